@@ -1,0 +1,29 @@
+import type { Resource } from '../kube/resource.ts';
+import type { Outcome } from '../runtime/outcome.ts';
+import type { Actions, Policy, Rule } from '../runtime/rule.ts';
+import type { TraceEvent } from '../runtime/trace.ts';
+
+export interface Result {
+  readonly policy: Policy;
+  readonly rule: Rule;
+  readonly outcome: Outcome;
+  /** What this result does to an admission: a failure by the rule's action, an error by the failure policy. */
+  readonly actions: Actions;
+  readonly milliseconds: number;
+}
+
+/** The steps of one rule, whether or not it matched. */
+export interface RuleTrace {
+  readonly policy: Policy;
+  readonly rule: Rule;
+  readonly events: readonly TraceEvent[];
+}
+
+export interface Evaluation {
+  /** By phase, then in the order of the policies and their rules. */
+  readonly results: readonly Result[];
+  /** The object or payload after every mutation. It is the very one that was given if nothing changed it. */
+  readonly patched: Resource | undefined;
+  /** Empty unless the set was compiled with tracing. */
+  readonly traces: readonly RuleTrace[];
+}

@@ -1,0 +1,48 @@
+import type { Resource } from '../kube/resource.ts';
+import type { Json, JsonPath } from '../values/json.ts';
+
+export type Status = 'pass' | 'fail' | 'skip' | 'warn' | 'error';
+
+/** The field that made a rule fail. */
+export interface Violation {
+  readonly path: JsonPath;
+  /** Undefined where the field is absent. */
+  readonly found: Json | undefined;
+  readonly wanted: Json;
+}
+
+export interface GeneratedResource {
+  /** Complete, with Kyverno's labels. */
+  readonly resource: Resource;
+  /** What it is a clone of. */
+  readonly source?: Resource;
+}
+
+export interface MutatedTarget {
+  readonly before: Resource;
+  readonly after: Resource;
+  readonly subresource?: string;
+}
+
+/** What one rule says of one request. */
+export interface Outcome {
+  readonly status: Status;
+  readonly message: string;
+  /** Stands in for the rule's name in results, where one rule gives several outcomes. */
+  readonly name?: string;
+  readonly violations?: readonly Violation[];
+  /** The `properties` of the report row. */
+  readonly properties?: Readonly<Record<string, string>>;
+  readonly auditAnnotations?: Readonly<Record<string, string>>;
+  /** The reason of a denial's Status, such as Forbidden. */
+  readonly reason?: string;
+  /** From `mutate` and `verifyImages`: the whole resource or payload after the rule. */
+  readonly patched?: Resource;
+  readonly generated?: readonly GeneratedResource[];
+  /** From `mutateExisting`, which gives one outcome a target. */
+  readonly target?: MutatedTarget;
+  /** From `cleanup`: whether the resource is to go. */
+  readonly deletes?: boolean;
+  /** The exceptions that made this a skip, as `namespace/name`. */
+  readonly exceptions?: readonly string[];
+}

@@ -1,0 +1,64 @@
+import type { UserInfo } from '../kube/admission.ts';
+import type { Discovery } from '../kube/discovery.ts';
+import type { GroupVersionKind, Resource } from '../kube/resource.ts';
+import type { LabelSelector } from '../kube/selector.ts';
+import type { Json, JsonObject } from '../values/json.ts';
+import type { ImagePorts } from './image-ports.ts';
+
+export type Awaitable<T> = T | Promise<T>;
+
+export type ResourceRef = { apiVersion: string; kind: string; namespace?: string; name: string; subresource?: string };
+
+/** With no namespace, a namespaced kind is listed in all of them. */
+export type ResourceQuery = { apiVersion: string; kind: string; namespace?: string; selector?: LabelSelector };
+
+/** A call to the Kubernetes API. The path may hold a query. */
+export type ApiCall = { method: 'GET' | 'POST'; path: string; body?: Json };
+
+export type HttpCall = {
+  method: 'GET' | 'POST';
+  url: string;
+  headers?: Record<string, string>;
+  body?: Json;
+  caBundle?: string;
+};
+
+export type HttpReply = { status: number; body: Json };
+
+/** The `spec` of a SubjectAccessReview. */
+export type AccessQuery = {
+  user: UserInfo;
+  resourceAttributes?: JsonObject;
+  nonResourceAttributes?: { path: string; verb: string };
+};
+
+export type AccessReply = { allowed: boolean; reason?: string; error?: string };
+
+export type Roles = { roles: string[]; clusterRoles: string[] };
+
+/**
+ * All that the engine can learn of the world. A port that has its answer at hand returns it, and the request stays
+ * synchronous. One that returns a promise suspends the policy that asked. One that throws makes that rule an error.
+ */
+export interface Ports {
+  /** Milliseconds since the epoch. Read once a request. */
+  now(): number;
+  /** From 0 up to but not including 1. */
+  random(): number;
+  discovery(): Discovery;
+  /** The OpenAPI schema of a custom resource. Built-in kinds are known to the engine. */
+  customSchema(kind: GroupVersionKind): Awaitable<JsonObject | undefined>;
+  /** The roles that are bound to a user, as `namespace:name`, and the cluster roles. */
+  roles(user: UserInfo): Awaitable<Roles>;
+  /** Undefined where there is no such resource. Namespaces and ConfigMaps are read through here too. */
+  getResource(ref: ResourceRef): Awaitable<Resource | undefined>;
+  listResources(query: ResourceQuery): Awaitable<Resource[]>;
+  /** Throws on any status but 2xx. */
+  apiCall(call: ApiCall): Awaitable<Json>;
+  /** Gives any status back, and throws only where no reply came or the call is not allowed. */
+  http(call: HttpCall): Awaitable<HttpReply>;
+  /** The data of a GlobalContextEntry, or of one of its projections. */
+  globalContext(name: string, projection?: string): Awaitable<Json>;
+  authorize(query: AccessQuery): Awaitable<AccessReply>;
+  images: ImagePorts;
+}

@@ -1,0 +1,33 @@
+import type { AdmissionRequest } from '../kube/admission.ts';
+import type { Json, JsonObject } from '../values/json.ts';
+
+/**
+ * The stages of an evaluation, in the order in which they run. `mutate` and `verifyImages` change the resource,
+ * `validate` judges it, and the rest compute work for a controller to carry out.
+ */
+export const PHASES = ['mutate', 'verifyImages', 'validate', 'generate', 'mutateExisting', 'cleanup'] as const;
+
+export type Phase = (typeof PHASES)[number];
+
+export interface Request {
+  readonly admission: AdmissionRequest;
+  /** By default, all of them. */
+  readonly phases?: readonly Phase[];
+  /** Policies with `admission: false` sit out an admission, and those with `background: false` a background scan. */
+  readonly trigger?: 'admission' | 'background';
+  /** Any JSON. Policies in a payload mode see this and nothing else; other policies do not see a payload. */
+  readonly payload?: { readonly mode: 'JSON' | 'HTTP' | 'Envoy'; readonly value: Json };
+  /**
+   * Variables that stand in for a classic rule's own, as from a values file. A key may be a dotted path, such as
+   * `request.operation` or `settings.data.env`. A context entry whose name is given here is not looked up.
+   */
+  readonly values?: (policy: string, rule: string) => JsonObject | undefined;
+  /** Narrows the run to some rules. */
+  readonly only?: (policy: PolicyIdentity, rule: string) => boolean;
+}
+
+export interface PolicyIdentity {
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace?: string | undefined;
+}

@@ -1,0 +1,91 @@
+import type { Operation } from '../kube/admission.ts';
+import type { LabelSelector } from '../kube/selector.ts';
+import type { Document } from '../policy/document.ts';
+import type { JsonObject, JsonPath } from '../values/json.ts';
+import type { Outcome } from './outcome.ts';
+import type { Phase, PolicyIdentity } from './request.ts';
+import type { Scope } from './scope.ts';
+
+/**
+ * Some requests that a rule may match, for the engine's index, webhook registration and background scans. It may be
+ * wider than the rule's `matches`, never narrower. Each name may hold wildcards. Classic rules name a `kind`, and CEL
+ * kinds a `resource`; the other is `*`.
+ */
+export interface Target {
+  readonly group: string;
+  readonly version: string;
+  readonly kind: string;
+  readonly resource: string;
+  /** Empty for the resource itself. */
+  readonly subresource: string;
+  readonly operations: readonly Operation[];
+  readonly scope?: 'Cluster' | 'Namespaced';
+}
+
+/** What a failed rule does to an admission. */
+export interface Actions {
+  readonly deny: boolean;
+  readonly warn: boolean;
+}
+
+/** The one shape that both languages lower to. */
+export interface Rule {
+  /** As in reports. It is empty for the kinds whose results name no rule. */
+  readonly name: string;
+  readonly phase: Phase;
+  /** Where in the policy's document it is written. */
+  readonly path: JsonPath;
+  /** For a rule derived for Pod controllers: its text, as the policy's status shows it. */
+  readonly autogen?: JsonObject;
+  readonly targets: readonly Target[];
+  /** Whether the rule is about this request. A rule that is not gives no result. To throw is an error result. */
+  matches(scope: Scope): boolean;
+  /** Runs after `matches`. An outcome from it is the rule's result, and comes before any exception. */
+  precheck?(scope: Scope): Outcome | undefined;
+  /** `scope.exceptions` holds the partial exceptions that matched. To return nothing gives no result. */
+  run(scope: Scope): Outcome | readonly Outcome[] | undefined;
+  actions(scope: Scope): Actions;
+  /** Whether a failure on UPDATE is a skip when the old object failed too. */
+  readonly allowExistingViolations?: boolean;
+  /** Added to the properties of each of its results. */
+  properties?(scope: Scope): Readonly<Record<string, string>>;
+}
+
+/** What a policy asks of the webhook that serves it. */
+export interface WebhookNeeds {
+  readonly timeoutSeconds?: number | undefined;
+  readonly matchConditions?: readonly { name: string; expression: string }[] | undefined;
+  readonly namespaceSelector?: LabelSelector | undefined;
+  readonly objectSelector?: LabelSelector | undefined;
+}
+
+export interface Policy extends PolicyIdentity {
+  readonly document: Document;
+  readonly language: 'classic' | 'cel' | 'native';
+  /** Undefined for a policy about Kubernetes resources. */
+  readonly payloadMode?: 'JSON' | 'HTTP' | 'Envoy' | undefined;
+  readonly admission: boolean;
+  readonly background: boolean;
+  readonly failurePolicy: 'Fail' | 'Ignore';
+  /** `applyRules: One`: stop at the first rule of a phase that passes or fails. */
+  readonly stopAtFirst?: boolean;
+  /** `reinvocationPolicy: IfNeeded`: mutate once more if a later policy changed the resource. */
+  readonly reinvoke?: boolean;
+  readonly webhook: WebhookNeeds;
+  readonly rules: readonly Rule[];
+}
+
+/** A PolicyException of either API group. */
+export interface Exception {
+  readonly document: Document;
+  /** `namespace/name`. */
+  readonly key: string;
+  /** Whether it exempts only some controls, images or values. Such an exception is the rule's to apply. */
+  readonly partial: boolean;
+  /** Whether it names the rule. Asked once, when the set is built. */
+  names(policy: Policy, rule: Rule): boolean;
+  /** To throw makes the rule an error. */
+  matches(scope: Scope): boolean;
+  /** The result of a rule that these exceptions, of which this is the first, exempt whole. */
+  outcome(matched: readonly Exception[]): Outcome;
+}

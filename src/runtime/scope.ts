@@ -1,0 +1,37 @@
+import type { AdmissionRequest } from '../kube/admission.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { Json } from '../values/json.ts';
+import type { Lookups } from './lookups.ts';
+import type { Ports } from './ports.ts';
+import type { Request } from './request.ts';
+import type { Exception, Policy, Rule } from './rule.ts';
+import type { TraceEvent } from './trace.ts';
+import type { World } from './world.ts';
+
+/** What a running rule sees. The engine reuses it from rule to rule, so a rule must not keep it. */
+export interface Scope {
+  readonly request: Request;
+  /** The request, with the object as earlier mutations left it. */
+  readonly admission: AdmissionRequest;
+  /** What is judged: the object, or on DELETE the old object. */
+  readonly resource: Resource;
+  readonly policy: Policy;
+  readonly rule: Rule;
+  /** Lookups, confined to the policy's namespace if it has one. */
+  readonly world: World;
+  /** For lookups that `world` does not offer. Whoever uses these must confine a namespaced policy. */
+  readonly ports: Ports;
+  readonly lookups: Lookups;
+  /** The partial exceptions that matched. */
+  readonly exceptions: readonly Exception[];
+  /** Present only in a set that was compiled with tracing. */
+  readonly trace: TraceEvent[] | undefined;
+  /** The payload of the request, as earlier mutations left it. */
+  readonly payload: Json | undefined;
+  /** The same throughout a request. */
+  now(): number;
+  /** Gives the same sequence when a suspended policy runs again. */
+  random(): number;
+  /** Computes something once for this state of the object. `compute` is the key, so define it once. */
+  shared<T>(compute: (scope: Scope) => T): T;
+}

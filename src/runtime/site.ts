@@ -1,0 +1,56 @@
+import type { Diagnostic, Document } from '../policy/document.ts';
+import type { JsonPath } from '../values/json.ts';
+
+/** Settings that are fixed when a set is compiled. */
+export interface Settings {
+  /** Whether rules are built with the code that records a trace. */
+  readonly trace: boolean;
+  /** The registry of an image that names none. */
+  readonly defaultRegistry: string;
+  /** Whether `images` variables spell out the default registry. */
+  readonly spellDefaultRegistry: boolean;
+}
+
+/** What every part of one document's compilation shares. */
+export interface Compilation {
+  readonly document: Document;
+  readonly settings: Settings;
+  readonly diagnostics: Diagnostic[];
+}
+
+type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
+
+/** A place in a document that is being compiled, where faults can be reported. Any error rejects the document. */
+export class Site {
+  readonly compilation: Compilation;
+  readonly path: JsonPath;
+
+  constructor(compilation: Compilation, path: JsonPath = []) {
+    this.compilation = compilation;
+    this.path = path;
+  }
+
+  get settings(): Settings {
+    return this.compilation.settings;
+  }
+
+  at(...steps: JsonPath): Site {
+    return new Site(this.compilation, [...this.path, ...steps]);
+  }
+
+  error(message: string, detail?: Detail): void {
+    this.#report('error', message, detail);
+  }
+
+  warn(message: string, detail?: Detail): void {
+    this.#report('warning', message, detail);
+  }
+
+  #report(severity: Diagnostic['severity'], message: string, detail?: Detail): void {
+    const { document, diagnostics } = this.compilation;
+    // An autogen variant repeats the faults of the rule that it came from.
+    const place = this.path.join('/');
+    if (diagnostics.some((known) => known.message === message && known.path.join('/') === place)) return;
+    diagnostics.push({ severity, document, path: this.path, message, ...detail });
+  }
+}

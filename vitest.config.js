@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    // These need programs besides Node; `npm run test:cluster` installs them and runs these.
+    exclude: ['test/cluster/**'],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+});
