@@ -1,0 +1,23 @@
+import { Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+
+type CommandModule = { define(command: Command): void };
+
+/** In the order of `--help`. A command sets `process.exitCode`, and throws an InputError for input it cannot use. */
+const COMMANDS: Record<string, () => Promise<CommandModule>> = {
+  version: () => import('./commands/version.ts'),
+};
+
+/** The whole command line, or only as much of it as `wanted` needs where that names a command. */
+export async function createProgram(wanted = ''): Promise<Command> {
+  const program = new Command('thyra')
+    .description(manifest.description)
+    .version(manifest.version, '--version')
+    .enablePositionalOptions()
+    .showHelpAfterError('(add --help for usage)')
+    .exitOverride();
+  const entries = Object.entries(COMMANDS);
+  const named = entries.filter(([name]) => name === wanted);
+  for (const [name, load] of named.length > 0 ? named : entries) (await load()).define(program.command(name));
+  return program;
+}

@@ -1,0 +1,30 @@
+import { EvaluationError } from './errors.ts';
+
+/** How far lists and maps may nest in any text that is read. The deepest public CRDs reach about 50. */
+export const MAX_DEPTH = 200;
+
+export const TOO_DEEP = `lists and maps are nested deeper than the limit of ${MAX_DEPTH}`;
+
+/** YAML or JSON that cannot be read. Lines and columns count from 1. */
+export class TextError extends EvaluationError {
+  readonly reason: string;
+  readonly line: number;
+  readonly column: number;
+
+  constructor(reason: string, text: string, offset: number) {
+    const before = text.slice(0, Math.min(offset, text.trimEnd().length));
+    const line = countLines(before) + 1;
+    const column = before.length - before.lastIndexOf('\n');
+    super(`line ${line}, column ${column}: ${reason}`);
+    this.reason = reason;
+    this.line = line;
+    this.column = column;
+  }
+}
+
+/** The number of line ends. */
+export function countLines(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) count++;
+  return count;
+}

@@ -1,0 +1,75 @@
+import { FAILSAFE_SCHEMA, Type } from 'js-yaml';
+import { narrowInteger } from './json-text.ts';
+
+// Plain scalars as kubectl reads them: YAML 1.1's booleans and octals, but dates and 12:30:45 stay text.
+
+const TAG = 'tag:yaml.org,2002:';
+const NULLS = new Set([null, '', '~', 'null', 'Null', 'NULL']);
+const TRUE = ['y', 'Y', 'yes', 'Yes', 'YES', 'true', 'True', 'TRUE', 'on', 'On', 'ON'];
+const BOOLEANS = new Set([...TRUE, 'n', 'N', 'no', 'No', 'NO', 'false', 'False', 'FALSE', 'off', 'Off', 'OFF']);
+const INTEGER = /^[-+]?(?:0[xX][\da-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9]\d{0,19})$/;
+const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
+
+function digitsOf(text: string | null): string {
+  const first = text?.charCodeAt(0) ?? 0;
+  // From `+` to `9`, which leaves most words with no more work done.
+  return text !== null && first >= 0x2b && first <= 0x39 ? text.replaceAll('_', '') : '';
+}
+
+function isInteger(text: string | null): boolean {
+  const digits = digitsOf(text);
+  return digits !== '' && INTEGER.test(digits);
+}
+
+function isFloat(text: string | null): boolean {
+  const digits = digitsOf(text);
+  return digits !== '' && FLOAT.test(digits) && Number.isFinite(Number(digits));
+}
+
+function readInteger(text: string): number | bigint {
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
+  const magnitude = BigInt(
+    digitsOf(text)
+      .replace(/^[-+]/, '')
+      .replace(/^0(?=\d)/, '0o'),
+  );
+  return narrowInteger(text.startsWith('-') ? -magnitude : magnitude);
+}
+
+export const numberTypes = [
+  new Type(`${TAG}int`, {
+    kind: 'scalar',
+    resolve: isInteger,
+    construct: readInteger,
+    predicate: (value: unknown) => typeof value === 'bigint' || Number.isSafeInteger(value),
+    represent: String,
+  }),
+  new Type(`${TAG}float`, {
+    kind: 'scalar',
+    resolve: isFloat,
+    construct: (text: string) => Number(digitsOf(text)),
+    predicate: (value: unknown) => typeof value === 'number',
+    represent: (value: unknown) => (Number.isInteger(value) ? Number(value).toExponential() : String(value)),
+  }),
+];
+
+export const kubectlSchema = FAILSAFE_SCHEMA.extend({
+  implicit: [
+    new Type(`${TAG}null`, {
+      kind: 'scalar',
+      resolve: (text: string | null) => text === null || (text.length <= 4 && NULLS.has(text)),
+      construct: () => null,
+    }),
+    new Type(`${TAG}bool`, {
+      kind: 'scalar',
+      resolve: (text: string | null) => text !== null && text.length <= 5 && BOOLEANS.has(text),
+      construct: (text: string) => TRUE.includes(text),
+    }),
+    ...numberTypes,
+    new Type(`${TAG}merge`, { kind: 'scalar', resolve: (text: string | null) => text === '<<' }),
+  ],
+  // kubectl passes over a tag that it does not know, such as in `image: !nginx`.
+  explicit: (['scalar', 'sequence', 'mapping'] as const).map(
+    (kind) => new Type('', { kind, multi: true, construct: (value: unknown) => value ?? '' }),
+  ),
+});
