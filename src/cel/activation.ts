@@ -1,0 +1,40 @@
+import { CostLimitError } from './errors.ts';
+import type { Value } from './values/value.ts';
+
+/** Kubernetes' budget for one policy. A unit is about one operation, one item visited or ten characters read. */
+export const MAX_COST = 10_000_000;
+
+/** The value of each declared variable. A getter makes one lazy. */
+export type Bindings = Readonly<Record<string, Value | undefined>>;
+
+export interface Sources {
+  /** Milliseconds since the epoch. */
+  now(): number;
+  /** Uniform in [0, 1). */
+  random(): number;
+}
+
+const NO_LOCALS: Value[] = [];
+
+/** What programs read while they run. All that run with one activation share its cost budget. */
+export class Activation<Host = unknown> {
+  readonly bindings: Bindings;
+  readonly sources: Sources;
+  /** Whatever the caller's own libraries need. */
+  readonly host: Host;
+  /** The variables of the macros in the program that is running. */
+  locals = NO_LOCALS;
+  #budget = MAX_COST;
+
+  constructor(bindings: Bindings, sources: Sources, host: Host) {
+    this.bindings = bindings;
+    this.sources = sources;
+    this.host = host;
+  }
+
+  charge(cost: number): void {
+    if ((this.#budget -= cost) < 0) {
+      throw new CostLimitError(`operation cancelled: actual cost limit exceeded (the limit is ${MAX_COST})`);
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import { EvaluationError } from '../values/errors.ts';
+import type { Span } from './syntax/ast.ts';
+
+/** A syntax or type error. */
+export class CelCompileError extends EvaluationError {
+  readonly span: Span;
+  readonly fix: string | undefined;
+
+  constructor(message: string, { start, end }: Span, fix?: string) {
+    super(message);
+    this.span = { start, end };
+    this.fix = fix;
+  }
+}
+
+/** The cost budget is spent. No operator or macro absorbs this. */
+export class CostLimitError extends EvaluationError {}
+
+/** Whether `&&`, `||` and the macros may set an error aside when another operand decides the result. */
+export function isAbsorbable(error: unknown): error is EvaluationError {
+  return error instanceof EvaluationError && !(error instanceof CostLimitError);
+}
+
+export function fail(message: string): never {
+  throw new EvaluationError(message);
+}
+
+export function noSuchOverload(): never {
+  return fail('no such overload');
+}

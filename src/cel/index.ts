@@ -1,0 +1,21 @@
+export { Activation, type Bindings, type Sources } from './activation.ts';
+export { DYN, formatType, objectType, parseType, type Type } from './check/type.ts';
+export { type CompileOptions, Environment, type EnvironmentOptions, type Program } from './environment.ts';
+export { CelCompileError, CostLimitError } from './errors.ts';
+export { kubernetesLibraries, kyvernoLibraries } from './libraries/bundles.ts';
+export {
+  type AccessDecision,
+  type AccessReview,
+  authorizerLibrary,
+  authorizerValue,
+  resourceCheckValue,
+} from './libraries/kubernetes/authorizer.ts';
+export { mutationLibrary } from './libraries/kubernetes/mutation.ts';
+export type { Library } from './library.ts';
+export { childrenOf, dottedName, type Expression, type Span } from './syntax/ast.ts';
+export { parse } from './syntax/parser.ts';
+export { toJson } from './values/json.ts';
+export { LazyFields } from './values/lazy-fields.ts';
+export { Optional } from './values/optional.ts';
+export { Struct } from './values/struct.ts';
+export { Handle, Opaque, typeNameOf, type Value } from './values/value.ts';
