@@ -1,0 +1,72 @@
+// Finds the real programs that cluster tests need, and installs those that are missing.
+import { execFileSync } from 'node:child_process';
+import { accessSync, constants } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const CONDA_PREFIX = fileURLToPath(new URL('../../.cache/programs', import.meta.url));
+
+const SOURCES = {
+  etcd: { conda: 'etcd' },
+  'kube-apiserver': { conda: 'kubernetes-server=1.34' },
+  'kube-controller-manager': { conda: 'kubernetes-server=1.34' },
+  kubectl: { conda: 'kubernetes-client=1.34' },
+  helm: { conda: 'kubernetes-helm' },
+  cosign: { conda: 'cosign' },
+  kyverno: { conda: 'kyverno-cli=1.17.1' },
+  'docker-registry': { apt: 'docker-registry' },
+  chromium: { apt: 'chromium' },
+};
+
+/** PATH, followed by the folder that missing programs are installed into. */
+export const programPath = [process.env.PATH, join(CONDA_PREFIX, 'bin')].join(delimiter);
+
+function isExecutable(path) {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function find(name) {
+  return programPath
+    .split(delimiter)
+    .map((folder) => join(folder, name))
+    .find(isExecutable);
+}
+
+/** The path of a program. A test that lacks one fails here: it is never skipped. */
+export function program(name) {
+  const path = find(name);
+  if (!path) throw new Error(`${name} is not on PATH. \`npm run test:cluster\` installs it.`);
+  return path;
+}
+
+function install(installer, packages, commands) {
+  if (packages.length === 0) return;
+  if (!find(installer)) {
+    throw new Error(`Cannot install ${packages.join(', ')} without ${installer}. Install it, or put them on PATH.`);
+  }
+  const needsSudo = installer === 'apt-get' && process.getuid() !== 0;
+  for (const args of commands) {
+    const [command, ...rest] = [...(needsSudo ? ['sudo'] : []), installer, ...args];
+    execFileSync(command, rest, { stdio: 'inherit', env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' } });
+  }
+}
+
+/** Installs whichever of the named programs are missing, and throws if one still is. */
+export function ensurePrograms(names = Object.keys(SOURCES)) {
+  const missing = names.filter((name) => !find(name));
+  const packagesFrom = (source) => [...new Set(missing.flatMap((name) => SOURCES[name][source] ?? []))];
+  const conda = packagesFrom('conda');
+  const verb = isExecutable(join(CONDA_PREFIX, 'conda-meta')) ? 'install' : 'create';
+  install('micromamba', conda, [[verb, '-y', '-q', '-p', CONDA_PREFIX, '-c', 'conda-forge', ...conda]]);
+  const apt = packagesFrom('apt');
+  install('apt-get', apt, [
+    ['update', '-qq'],
+    ['install', '-y', '-qq', '--no-install-recommends', ...apt],
+  ]);
+  names.forEach(program);
+}

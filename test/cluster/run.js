@@ -1,0 +1,15 @@
+// `npm run test:cluster [-- FILTER...]`: installs missing programs, then runs the tests that need them.
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { ensurePrograms, programPath } from './programs.js';
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const passes = (...args) =>
+  spawnSync(process.execPath, args, { stdio: 'inherit', env: { ...process.env, PATH: programPath } }).status === 0;
+
+ensurePrograms();
+const filters = process.argv.slice(2);
+const results = [
+  passes(here('../../node_modules/vitest/vitest.mjs'), 'run', '--config', here('vitest.config.js'), ...filters),
+];
+process.exitCode = results.every(Boolean) ? 0 : 1;

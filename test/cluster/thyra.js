@@ -1,0 +1,99 @@
+// Runs the built `thyra serve` against a control plane.
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { fileURLToPath } from 'node:url';
+import { freePort, startChild } from './child.js';
+import { exchange } from './http.js';
+
+export const THYRA = fileURLToPath(new URL('../../bin/thyra.js', import.meta.url));
+
+/** Runs a command to its end, and gives `{code, stdout, stderr}`. */
+export const runThyra = (...args) => startChild(process.execPath, [THYRA, ...args]).exited;
+
+/** Installs the CRDs as a user would. */
+export async function installCrds(cluster) {
+  const { code, stdout, stderr } = await runThyra('install', '--crds-only');
+  if (code !== 0) throw new Error(`thyra install --crds-only failed: ${stderr}`);
+  await cluster.apply(stdout);
+}
+
+/** Stands where a Service would: hands each connection to the next replica that is ready. */
+async function startService(replicas) {
+  let turn = 0;
+  const server = createServer((client) => {
+    const ready = replicas.filter((replica) => replica.wasReady && replica.isRunning());
+    const candidates = ready.length > 0 ? ready : replicas;
+    const upstream = connect(candidates[turn++ % candidates.length].port, '127.0.0.1');
+    for (const [from, to] of [
+      [client, upstream],
+      [upstream, client],
+    ]) {
+      from.setNoDelay().on('error', () => to.destroy());
+      from.pipe(to);
+    }
+  });
+  await once(server.listen(await freePort(), '127.0.0.1').unref(), 'listening');
+  return server;
+}
+
+/** One process on a fixed port, which can be killed and started again. */
+function createReplica(port, argumentsFor, env) {
+  let child;
+  const replica = {
+    port,
+    url: `https://127.0.0.1:${port}`,
+    wasReady: false,
+    pid: () => child.pid,
+    isRunning: () => child?.isRunning() ?? false,
+    log: (mark) => child.log(mark),
+    logMark: () => child.logMark(),
+    /** Gives `{status, text}`. The certificate is not checked, as a kubelet's probe does not. */
+    get: (path) => exchange(replica.url + path, { rejectUnauthorized: false, agent: false }),
+    kill: (signal) => child?.kill(signal),
+    async start({ wait = true } = {}) {
+      replica.wasReady = false;
+      child = startChild(process.execPath, argumentsFor(port), { env: { ...process.env, ...env } });
+      if (wait) await replica.untilReady();
+    },
+    async untilReady() {
+      await child.until(async () => (await replica.get('/readyz')).status === 200, 90_000);
+      replica.wasReady = true;
+    },
+  };
+  return replica;
+}
+
+/**
+ * Creates the namespace, starts the replicas and waits for /readyz. The CRDs must be there: see `installCrds`.
+ * The result has `replicas`, `webhookUrl` and `stop`, and the first replica's `url`, `get`, `log`, `kill` and `start`.
+ */
+export async function startThyra(cluster, options = {}) {
+  const { name = 'kyverno', namespace = 'kyverno', kubeconfig = cluster.kubeconfig } = options;
+  const { flags = [], replicas: count = 1, env = {}, wait = true } = options;
+  const home = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
+  if (!(await cluster.get(home))) await cluster.create(home);
+
+  const argumentsFor = (port) => [
+    THYRA,
+    'serve',
+    ...['--kubeconfig', kubeconfig, '--webhook-url', webhookUrl, '--listen', `127.0.0.1:${port}`],
+    ...['--name', name, '--namespace', namespace, ...flags],
+  ];
+  const replicas = [];
+  while (replicas.length < count) replicas.push(createReplica(await freePort(), argumentsFor, env));
+  const service = count > 1 ? await startService(replicas) : undefined;
+  const webhookUrl = `https://127.0.0.1:${service?.address().port ?? replicas[0].port}`;
+
+  async function stop(signal) {
+    await Promise.all(replicas.map((replica) => replica.kill(signal)));
+    service?.close();
+  }
+
+  try {
+    await Promise.all(replicas.map((replica) => replica.start({ wait })));
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { ...replicas[0], replicas, webhookUrl, stop };
+}
