@@ -1,0 +1,169 @@
+import type { Resource } from '../kube/resource.ts';
+import type { Json, JsonObject } from '../values/json.ts';
+import { formatJson, parseJson } from '../values/json-text.ts';
+import { tolerate } from './api-error.ts';
+import { OversizedError, readBounded } from './bounded-body.ts';
+import type { Connection } from './connection.ts';
+import { type Address, type Collection, formatPath, type Query } from './paths.ts';
+import { type Exchange, Transport } from './transport.ts';
+
+const MAX_RESPONSE_BYTES = 64 << 20;
+const MAX_EVENT_CHARACTERS = 16 << 20;
+const MAX_SILENCE_MS = 30_000;
+const PAGE_SIZE = 250;
+const WATCH_SECONDS = 240;
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+  apply: 'application/apply-patch+yaml',
+};
+
+export interface CallOptions {
+  readonly body?: Json | undefined;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly maxBytes?: number;
+  readonly timeoutMs?: number;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface Page {
+  readonly items: Resource[];
+  readonly resourceVersion: string;
+}
+
+export interface WatchEvent {
+  readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
+  readonly object: Resource;
+}
+
+type Named = Address & { readonly name: string };
+type List = { apiVersion: string; kind: string; metadata: Record<string, string>; items: Resource[] | null };
+
+/** The Kubernetes API on plain JSON. Any status but 2xx throws an ApiError, unless a method says otherwise. */
+export class ApiClient {
+  readonly #transport: Transport;
+
+  constructor(connection: Connection) {
+    this.#transport = new Transport(connection);
+  }
+
+  async call(method: Exchange['method'], path: string, options: CallOptions = {}): Promise<Json> {
+    const { body, headers, signal, maxBytes = MAX_RESPONSE_BYTES, timeoutMs = MAX_SILENCE_MS } = options;
+    const response = await this.#transport.send({
+      method,
+      path,
+      headers: { accept: 'application/json, */*', 'content-type': 'application/json', ...headers },
+      body: body === undefined ? undefined : formatJson(body),
+      timeoutMs,
+      signal,
+    });
+    const text = (await readBounded(response.body, maxBytes)).toString();
+    try {
+      return text ? parseJson(text) : null;
+    } catch {
+      // A parser's message quotes the body.
+      throw new Error(`the response from ${path} is not JSON`);
+    }
+  }
+
+  /** Undefined where there is no such resource. */
+  get(address: Named, options?: CallOptions): Promise<Resource | undefined> {
+    return tolerate(this.#send('GET', address, {}, options), 404);
+  }
+
+  create(address: Address, body: Resource, query?: Query): Promise<Resource> {
+    return this.#send('POST', address, query, { body });
+  }
+
+  /** Fails with 409 if the body has a resourceVersion that is no longer current. */
+  replace(address: Named, body: Resource, options?: CallOptions): Promise<Resource> {
+    return this.#send('PUT', address, {}, { ...options, body });
+  }
+
+  /** `apply` is server-side apply, forced. */
+  patch(address: Named, type: keyof typeof PATCH_TYPES, body: Json): Promise<Resource> {
+    const query = type === 'apply' ? { fieldManager: 'thyra', force: true } : {};
+    return this.#send('PATCH', address, query, { body, headers: { 'content-type': PATCH_TYPES[type] } });
+  }
+
+  /** Takes DeleteOptions, such as `preconditions`. False where there was no such resource. */
+  async delete(address: Named, options: JsonObject = {}): Promise<boolean> {
+    return (await tolerate(this.#send('DELETE', address, {}, { body: options }), 404)) !== undefined;
+  }
+
+  /** One consistent list, a page at a time. Throws 410 if the reader is so slow that its snapshot is compacted. */
+  async *pages(collection: Collection, signal?: AbortSignal): AsyncGenerator<Page> {
+    let limit = PAGE_SIZE;
+    let next: string | undefined;
+    for (;;) {
+      const path = collectionPath(collection, { limit, continue: next });
+      let list: List;
+      try {
+        list = (await this.call('GET', path, { headers: accept(collection, 'List'), signal })) as List;
+      } catch (error) {
+        if (!(error instanceof OversizedError) || limit === 1) throw error;
+        limit = Math.ceil(limit / 5);
+        continue;
+      }
+      // The items of a built-in list do not say what they are.
+      const type = { apiVersion: list.apiVersion, kind: list.kind.replace(/List$/, '') };
+      const items = (list.items ?? []).map((item) => (item.kind ? item : { ...type, ...item }));
+      yield { items, resourceVersion: list.metadata.resourceVersion ?? '' };
+      next = list.metadata.continue;
+      if (!next) return;
+    }
+  }
+
+  async list(collection: Collection, maxItems = Infinity): Promise<Resource[]> {
+    const all: Resource[] = [];
+    for await (const { items } of this.pages(collection)) {
+      for (const item of items) all.push(item);
+      if (all.length > maxItems) throw new Error(`a list of ${collection.resource} is past the limit of ${maxItems}`);
+    }
+    return all;
+  }
+
+  /** One watch request, which the server ends after some minutes. `Cache` is what keeps watching. */
+  async *watch(collection: Collection, resourceVersion: string, signal: AbortSignal): AsyncGenerator<WatchEvent> {
+    const timeoutSeconds = Math.round(WATCH_SECONDS * (1 + Math.random() / 2));
+    const { body } = await this.#transport.send({
+      method: 'GET',
+      path: collectionPath(collection, { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds }),
+      headers: accept(collection, ''),
+      timeoutMs: timeoutSeconds * 1000 + MAX_SILENCE_MS,
+      isWatch: true,
+      signal,
+    });
+    const decoder = new TextDecoder();
+    let partial = '';
+    for await (const chunk of body) {
+      const lines = decoder.decode(chunk as Buffer, { stream: true }).split('\n');
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? '';
+      if (partial.length > MAX_EVENT_CHARACTERS) {
+        throw new Error(`a watch event is past the limit of ${MAX_EVENT_CHARACTERS} characters`);
+      }
+      for (const line of lines) if (line) yield parseJson(line) as unknown as WatchEvent;
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#transport.close();
+  }
+
+  async #send(method: Exchange['method'], address: Address, query?: Query, options?: CallOptions): Promise<Resource> {
+    return (await this.call(method, formatPath(address, query), options)) as Resource;
+  }
+}
+
+function collectionPath(collection: Collection, query: Query): string {
+  const { group, version, resource, namespace, labelSelector, fieldSelector } = collection;
+  return formatPath({ group, version, resource, namespace }, { labelSelector, fieldSelector, ...query });
+}
+
+function accept({ metadataOnly }: Collection, suffix: 'List' | ''): Record<string, string> {
+  const partial = `application/json;as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1,`;
+  return { accept: `${metadataOnly ? partial : ''}application/json` };
+}

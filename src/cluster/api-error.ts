@@ -1,0 +1,26 @@
+/** A reply from the API server with a status other than 2xx. */
+export class ApiError extends Error {
+  readonly status: number;
+  /** Of the Status object, such as AlreadyExists or Conflict. */
+  readonly reason: string | undefined;
+
+  constructor(status: number, message: string, reason?: string) {
+    super(message);
+    this.status = status;
+    this.reason = reason;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Turns the given statuses into undefined. */
+export async function tolerate<T>(call: Promise<T>, ...statuses: number[]): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (hasStatus(error, ...statuses)) return undefined;
+    throw error;
+  }
+}

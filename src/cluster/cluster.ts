@@ -1,0 +1,61 @@
+import { setMaxListeners } from 'node:events';
+import type { ResourceQuery } from '../runtime/ports.ts';
+import { ApiClient } from './api-client.ts';
+import { type Connection, type ConnectionOptions, findConnection } from './connection.ts';
+import { LiveDiscovery } from './discovery.ts';
+import type { Address } from './paths.ts';
+import type { Log, Session } from './session.ts';
+
+export interface ClusterOptions extends ConnectionOptions {
+  /** For a server: discovery follows new CRDs, and lookups are served from watches. A command leaves it off. */
+  readonly follow?: boolean;
+  readonly log?: Log;
+}
+
+const SILENT: Log = { debug() {}, info() {}, warn() {} };
+
+/** One cluster, from `open` until `close`, which ends every watch, queue and election that was given its signal. */
+export class Cluster implements Session {
+  readonly api: ApiClient;
+  readonly log: Log;
+  readonly signal: AbortSignal;
+  readonly discovery: LiveDiscovery;
+  readonly follows: boolean;
+  /** The Pod's own namespace, or that of the kubeconfig's context. */
+  readonly namespace: string | undefined;
+  readonly #life = new AbortController();
+
+  /** Rejects if the API server cannot be reached. */
+  static async open(options: ClusterOptions): Promise<Cluster> {
+    const cluster = new Cluster(await findConnection(options), options);
+    try {
+      await cluster.discovery.refresh();
+    } catch (error) {
+      await cluster.close();
+      throw error;
+    }
+    if (cluster.follows) cluster.discovery.follow();
+    return cluster;
+  }
+
+  private constructor(connection: Connection, { follow = false, log = SILENT }: ClusterOptions) {
+    this.api = new ApiClient(connection);
+    this.log = log;
+    this.signal = this.#life.signal;
+    this.follows = follow;
+    this.namespace = connection.namespace;
+    this.discovery = new LiveDiscovery(this);
+    setMaxListeners(0, this.signal);
+  }
+
+  /** Where resources of a kind are. A cluster-wide kind drops the namespace. */
+  async locate({ apiVersion, kind, namespace }: Partial<ResourceQuery>): Promise<Address> {
+    const { group, version, resource, namespaced } = await this.discovery.resolve(apiVersion, kind ?? '');
+    return { group, version, resource, namespace: namespaced ? namespace : undefined };
+  }
+
+  async close(): Promise<void> {
+    this.#life.abort();
+    await this.api.close();
+  }
+}

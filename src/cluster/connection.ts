@@ -1,0 +1,53 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { isIPv6 } from 'node:net';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+
+export interface Credentials {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+}
+
+/** Where an API server is, and how to prove who calls. */
+export interface Connection {
+  readonly server: string;
+  readonly ca?: string | undefined;
+  readonly serverName?: string | undefined;
+  readonly insecure?: boolean | undefined;
+  readonly proxy?: string | undefined;
+  /** The Pod's own namespace, or that of the kubeconfig's context. */
+  readonly namespace?: string | undefined;
+  /** Asked again every minute and after a 401, which is how a rotated token is picked up. */
+  credentials(): Promise<Credentials>;
+}
+
+export interface ConnectionOptions {
+  readonly kubeconfig?: string | undefined;
+  readonly context?: string | undefined;
+}
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/** By the given kubeconfig, else $KUBECONFIG, else the Pod's service account, else ~/.kube/config. */
+export async function findConnection({ kubeconfig, context }: ConnectionOptions): Promise<Connection> {
+  const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
+  if (!kubeconfig && !KUBECONFIG && host) return serviceAccountConnection(host, port, SERVICE_ACCOUNT);
+  const candidates = kubeconfig ? [kubeconfig] : (KUBECONFIG || join(homedir(), '.kube', 'config')).split(delimiter);
+  const files = candidates.filter((file) => existsSync(file));
+  if (files.length === 0) throw new Error(`there is no kubeconfig at ${candidates.join(' or ')}`);
+  const { kubeconfigConnection } = await import('./kubeconfig.ts');
+  return kubeconfigConnection(files, context);
+}
+
+export function serviceAccountConnection(host: string, port: string, folder: string): Connection {
+  return {
+    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+    ca: readFileSync(join(folder, 'ca.crt'), 'utf8'),
+    namespace: readFileSync(join(folder, 'namespace'), 'utf8').trim(),
+    credentials: async () => ({
+      headers: { authorization: `Bearer ${(await readFile(join(folder, 'token'), 'utf8')).trim()}` },
+    }),
+  };
+}

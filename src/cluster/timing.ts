@@ -1,0 +1,21 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Waits, but no longer than until the signal aborts. Never rejects. */
+export function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
+  return sleep(milliseconds, undefined, { signal }).catch(() => undefined);
+}
+
+/** Doubles with each failure, with jitter so that replicas do not retry in step. */
+export function backoff(failures: number, firstMs: number, maxMs: number): number {
+  return Math.min(firstMs * 2 ** (failures - 1), maxMs) * (0.75 + Math.random() / 4);
+}
+
+/** A controller that also aborts with its parent, and that the parent forgets once it has aborted. */
+export function childController(parent: AbortSignal): AbortController {
+  const child = new AbortController();
+  if (parent.aborted) child.abort();
+  else parent.addEventListener('abort', () => child.abort(), { signal: child.signal });
+  setMaxListeners(0, child.signal);
+  return child;
+}

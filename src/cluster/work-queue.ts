@@ -1,0 +1,139 @@
+import { messageOf } from '../values/errors.ts';
+import type { Session } from './session.ts';
+import { backoff } from './timing.ts';
+
+export interface QueueOptions {
+  readonly name: string;
+  /** To throw has the key tried again after a back-off. No key runs twice at once. */
+  readonly work: (key: string) => Promise<void>;
+  readonly concurrency?: number;
+  /** How many keys may be waiting, delayed or running. Past it a new key is dropped. */
+  readonly maxKeys?: number;
+  /** By default a key is tried until it succeeds. */
+  readonly maxAttempts?: number;
+  readonly maxRetryMs?: number;
+  /** Called after each failed attempt, counted from 1. */
+  readonly onFailure?: (key: string, error: unknown, attempts: number) => void;
+}
+
+const MAX_KEYS = 10_000;
+const FIRST_RETRY_MS = 100;
+const MAX_RETRY_MS = 30_000;
+
+interface Item {
+  failures: number;
+  running: boolean;
+  /** Whether it was added while it ran. */
+  again: boolean;
+  delay?: { timer: NodeJS.Timeout; due: number } | undefined;
+}
+
+/** Runs work by key. A key that is added many times before it runs, runs once. */
+export class WorkQueue {
+  readonly name: string;
+  drops = 0;
+  retries = 0;
+  readonly #session: Pick<Session, 'log' | 'signal'>;
+  readonly #options: QueueOptions;
+  readonly #items = new Map<string, Item>();
+  readonly #waiting = new Set<string>();
+  #workers = 0;
+  #onIdle: (() => void)[] = [];
+
+  constructor(session: Pick<Session, 'log' | 'signal'>, options: QueueOptions) {
+    this.name = options.name;
+    this.#session = session;
+    this.#options = options;
+    session.signal.addEventListener('abort', () => {
+      for (const item of this.#items.values()) clearTimeout(item.delay?.timer);
+      this.#items.clear();
+      this.#waiting.clear();
+    });
+  }
+
+  get depth(): number {
+    return this.#items.size;
+  }
+
+  /** False if the key was dropped. Of several delays for one key, the one that ends first counts. */
+  add(key: string, delayMs = 0): boolean {
+    if (this.#session.signal.aborted) return false;
+    let item = this.#items.get(key);
+    if (!item) {
+      if (this.#items.size >= (this.#options.maxKeys ?? MAX_KEYS)) {
+        this.drops++;
+        return false;
+      }
+      this.#items.set(key, (item = { failures: 0, running: false, again: false }));
+    }
+    if (delayMs > 0) this.#delay(key, item, delayMs);
+    else this.#wake(key, item);
+    return true;
+  }
+
+  /** Resolves when nothing is running or waiting to. Delayed keys do not count. */
+  idle(): Promise<void> {
+    return this.#workers === 0 ? Promise.resolve() : new Promise((resolve) => this.#onIdle.push(resolve));
+  }
+
+  #delay(key: string, item: Item, delayMs: number): void {
+    const due = performance.now() + delayMs;
+    if (item.again || this.#waiting.has(key) || (item.delay && item.delay.due <= due)) return;
+    clearTimeout(item.delay?.timer);
+    item.delay = { due, timer: setTimeout(() => this.#wake(key, item), delayMs) };
+  }
+
+  #wake(key: string, item: Item): void {
+    clearTimeout(item.delay?.timer);
+    item.delay = undefined;
+    if (item.running) {
+      item.again = true;
+      return;
+    }
+    this.#waiting.add(key);
+    if (this.#workers >= (this.#options.concurrency ?? 1)) return;
+    this.#workers++;
+    setImmediate(() => void this.#drain());
+  }
+
+  async #drain(): Promise<void> {
+    // A Set's iterator skips what other workers have taken, and reaches what is added meanwhile.
+    for (const key of this.#waiting) {
+      this.#waiting.delete(key);
+      await this.#run(key, this.#items.get(key)!);
+    }
+    if (--this.#workers === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
+  }
+
+  async #run(key: string, item: Item): Promise<void> {
+    const { work, onFailure, maxAttempts = Infinity, maxRetryMs = MAX_RETRY_MS } = this.#options;
+    const { log, signal } = this.#session;
+    item.running = true;
+    try {
+      await work(key);
+      item.failures = 0;
+    } catch (error) {
+      if (signal.aborted) return;
+      const attempts = ++item.failures;
+      log[attempts === 3 ? 'warn' : 'debug'](
+        { queue: this.name, key, attempts, error: messageOf(error) },
+        'work failed',
+      );
+      if (attempts < maxAttempts) {
+        this.retries++;
+        this.#delay(key, item, backoff(attempts, FIRST_RETRY_MS, maxRetryMs));
+      } else {
+        this.drops++;
+      }
+      onFailure?.(key, error, attempts);
+    }
+    item.running = false;
+    if (signal.aborted) return;
+    if (item.again) {
+      item.again = false;
+      this.#wake(key, item);
+    } else if (!item.delay) {
+      this.#items.delete(key);
+    }
+  }
+}
