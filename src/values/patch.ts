@@ -8,7 +8,7 @@ export type PatchOperation =
   | { op: 'remove'; path: string }
   | { op: 'move' | 'copy'; path: string; from: string };
 
-/** Departures from RFC 6902. Kyverno's classic policies use all three. */
+/** Departures from RFC 6902. Kyverno's classic policies use the first three. */
 export interface PatchOptions {
   /** `-1` is the last item, and on `add` the place after it. */
   readonly negativeIndices?: boolean;
@@ -16,7 +16,12 @@ export interface PatchOptions {
   readonly createParents?: boolean;
   /** To remove what is not there changes nothing. */
   readonly tolerateMissingOnRemove?: boolean;
+  /** `replace` sets a key that its map lacks, as in the API server. */
+  readonly replaceMissingKey?: boolean;
 }
+
+/** A `test` operation did not hold. */
+export class PatchTestFailure extends EvaluationError {}
 
 const MAX_PATH_STEPS = 1000;
 /** A created list is filled with nulls up to the index in the path. */
@@ -80,7 +85,7 @@ class Patcher {
         if (this.#get(root, steps.slice(0, -1)) !== undefined) {
           if (deepEqual(this.#get(root, steps) ?? null, operation.value ?? null)) return root;
         }
-        throw new EvaluationError(`testing value ${path} failed: test failed`);
+        throw new PatchTestFailure(`testing value ${path} failed: test failed`);
       case 'copy': {
         const value = found(this.#get(root, stepsOf(operation.from)), op, operation.from);
         this.#countCopied(value);
@@ -110,7 +115,9 @@ class Patcher {
   #replace(root: Json, steps: string[], value: Json): Json | undefined {
     if (steps.length === 0) return value;
     return this.#edit(root, steps, 0, false, (container, key) =>
-      this.#child(container, key) === undefined ? undefined : this.#set(container, key, value),
+      this.#child(container, key) !== undefined || (this.#options.replaceMissingKey && isObject(container))
+        ? this.#set(container, key, value)
+        : undefined,
     );
   }
 

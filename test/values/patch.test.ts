@@ -50,6 +50,10 @@ describe('applyPatch', () => {
     expect(() => applyPatch(start, doubling)).toThrow('limit of 1000000');
   });
 
+  test('can let replace set a missing key', () => {
+    expect(applyPatch({}, [{ op: 'replace', path: '/a', value: 1 }], { replaceMissingKey: true })).toEqual({ a: 1 });
+  });
+
   test('checks the shape of operations', () => {
     expect(() => toPatchOperations([{ op: 'add', path: '/a' }])).toThrow('missing value');
     expect(() => toPatchOperations([{ op: 'ad', path: '/a' }])).toThrow('op must be');
