@@ -1,0 +1,56 @@
+import { isObject, valueAt, type JsonObject } from '../values/json.ts';
+import { objectMetaSchema } from './builtin.ts';
+import type { ApiResource } from './discovery.ts';
+import type { Schema } from './openapi.ts';
+import { guessPlural } from './plural.ts';
+import type { Resource } from './resource.ts';
+
+const VERBS = ['create', 'delete', 'deletecollection', 'get', 'list', 'patch', 'update', 'watch'];
+const SUBRESOURCE_VERBS = ['get', 'patch', 'update'];
+const SCALE = { group: 'autoscaling', version: 'v1', kind: 'Scale' };
+
+export function isCrd({ apiVersion, kind }: Resource): boolean {
+  return kind === 'CustomResourceDefinition' && apiVersion === 'apiextensions.k8s.io/v1';
+}
+
+/** The discovery rows that a CRD adds, those of its storage version first. None if it names no group or kind. */
+export function crdResources(crd: Resource): ApiResource[] {
+  const group = valueAt(crd, ['spec', 'group']);
+  const kind = valueAt(crd, ['spec', 'names', 'kind']);
+  const plural = valueAt(crd, ['spec', 'names', 'plural']);
+  if (typeof group !== 'string' || typeof kind !== 'string') return [];
+  const resource = typeof plural === 'string' ? plural : guessPlural(kind);
+  const namespaced = valueAt(crd, ['spec', 'scope']) !== 'Cluster';
+  return servedVersions(crd).flatMap((served) => {
+    const version = String(served.name);
+    const row = { group, version, kind, resource, namespaced, verbs: VERBS };
+    const subresources = Object.entries({ status: { group, version, kind }, scale: SCALE })
+      .filter(([name]) => valueAt(served, ['subresources', name]))
+      .map(([subresource, bodyKind]) => ({ ...row, subresource, bodyKind, verbs: SUBRESOURCE_VERBS }));
+    return [row, ...subresources];
+  });
+}
+
+/** With the standard fields, which a CRD leaves to the API server. */
+export function crdSchema(crd: Resource, version: string): Schema | undefined {
+  const schema = valueAt(
+    servedVersions(crd).find(({ name }) => name === version),
+    ['schema', 'openAPIV3Schema'],
+  );
+  return isObject(schema) ? withObjectFields(schema) : undefined;
+}
+
+export function withObjectFields(schema: Schema): Schema {
+  const text: Schema = { type: 'string' };
+  return {
+    ...schema,
+    properties: { ...schema.properties, apiVersion: text, kind: text, metadata: objectMetaSchema() },
+  };
+}
+
+function servedVersions(crd: Resource): JsonObject[] {
+  const versions = valueAt(crd, ['spec', 'versions']);
+  return (Array.isArray(versions) ? versions.filter(isObject) : [])
+    .filter(({ served }) => served !== false)
+    .sort((left, right) => Number(right.storage === true) - Number(left.storage === true));
+}
