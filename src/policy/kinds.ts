@@ -1,4 +1,5 @@
 import type { Schema } from '../kube/openapi.ts';
+import { guessPlural } from '../kube/plural.ts';
 import { deletingPolicy, generatingPolicy, mutatingPolicy, validatingPolicy } from './schema/cel-policies.ts';
 import { classicPolicy } from './schema/classic-policy.ts';
 import { cleanupPolicy } from './schema/cleanup-policy.ts';
@@ -7,7 +8,7 @@ import { globalContextEntry } from './schema/global-context-entry.ts';
 import { imageValidatingPolicy } from './schema/image-validating-policy.ts';
 import * as native from './schema/native.ts';
 import { openReport, policyReport } from './schema/reports.ts';
-import { guessPlural } from '../kube/plural.ts';
+import { updateRequest } from './schema/update-request.ts';
 
 export interface KindDefinition {
   readonly group: string;
@@ -15,7 +16,7 @@ export interface KindDefinition {
   readonly plural: string;
   readonly shortName?: string | undefined;
   readonly namespaced: boolean;
-  readonly role: 'policy' | 'exception' | 'binding' | 'context' | 'report';
+  readonly role: 'policy' | 'exception' | 'binding' | 'context' | 'report' | 'work';
   /** The preferred one first. One schema serves them all. */
   readonly versions: readonly string[];
   /** The version in which Kyverno stores it. Absent for the kinds that are built into Kubernetes. */
@@ -72,6 +73,7 @@ export const KINDS: readonly KindDefinition[] = [
   namespacedKind(CLASSIC_V2, 'CleanupPolicy', cleanupPolicy, 'cleanpol'),
   namespacedKind({ ...CLASSIC_V2, role: 'exception' }, 'PolicyException', classicException, 'polex'),
   clusterKind(CONTEXT, 'GlobalContextEntry', globalContextEntry, 'gctxentry'),
+  namespacedKind({ ...CLASSIC_V2, versions: ['v2'], role: 'work' }, 'UpdateRequest', updateRequest, 'ur'),
   ...celKinds('ValidatingPolicy', validatingPolicy, 'vpol'),
   ...celKinds('MutatingPolicy', mutatingPolicy, 'mpol'),
   ...celKinds('GeneratingPolicy', generatingPolicy, 'gpol'),
