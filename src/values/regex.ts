@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { type Matcher, RE2JS, RE2JSException } from 're2js';
 import { EvaluationError } from './errors.ts';
+import { LimitError } from './limit-error.ts';
 
 const MAX_REGEX_LENGTH = 16_384;
 // Matching takes time in proportion to the text times the program, and `(a{1000}b{1000}...)` is a large program.
@@ -107,7 +108,7 @@ export function compileRegex(pattern: string): Regex {
 
 function compileProgram(pattern: string): RE2JS {
   if (pattern.length > MAX_REGEX_LENGTH) {
-    throw new EvaluationError(`a regular expression is longer than the limit of ${MAX_REGEX_LENGTH} characters`);
+    throw new LimitError(`a regular expression is longer than the limit of ${MAX_REGEX_LENGTH} characters`);
   }
   try {
     const program = RE2JS.compile(pattern);
@@ -115,11 +116,11 @@ function compileProgram(pattern: string): RE2JS {
   } catch (error) {
     throw error instanceof RE2JSException ? new EvaluationError(error.message) : error;
   }
-  throw new EvaluationError(`a regular expression is larger than the limit of ${MAX_REGEX_INSTRUCTIONS} instructions`);
+  throw new LimitError(`a regular expression is larger than the limit of ${MAX_REGEX_INSTRUCTIONS} instructions`);
 }
 
 function checkReplacedLength(length: number): void {
   if (length > MAX_REPLACED_LENGTH) {
-    throw new EvaluationError(`a replacement is longer than the limit of ${MAX_REPLACED_LENGTH} characters`);
+    throw new LimitError(`a replacement is longer than the limit of ${MAX_REPLACED_LENGTH} characters`);
   }
 }

@@ -1,0 +1,82 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { EvaluationError } from '../values/errors.ts';
+import { isNumeric, isObject, type Json } from '../values/json.ts';
+import { LimitError } from '../values/limit-error.ts';
+import type { Node, NodeOf } from './ast.ts';
+import { ArgumentError, HostError, JmesPathSyntaxError } from './errors.ts';
+import { type JmesPathFunction, type Parameter, signatureOf } from './functions/definition.ts';
+import { FUNCTIONS } from './functions/index.ts';
+import { formatGoValue } from './go-text.ts';
+import type { Evaluator, Root, Run } from './run.ts';
+
+type Argument = (value: Json | Root, run: Run) => unknown;
+
+const MAX_SHOWN_VALUE = 200;
+
+const isText = (value: Json): boolean => typeof value === 'string';
+
+const ACCEPTS: Readonly<Record<string, (value: Json) => boolean>> = {
+  any: () => true,
+  string: isText,
+  number: isNumeric,
+  object: isObject,
+  array: Array.isArray,
+  'array[string]': (value) => Array.isArray(value) && value.every(isText),
+  'array[number]': (value) => Array.isArray(value) && value.every(isNumeric),
+};
+
+export function compileCall(node: NodeOf<'call'>, compile: (node: Node) => Evaluator): Evaluator {
+  const { parameters, variadic, call } = resolve(node);
+  const args = node.args.flatMap((argument, at) => {
+    const parameter = parameters[variadic ? 0 : at];
+    return parameter ? [compileArgument(argument, parameter, compile)] : [];
+  });
+  return (value, run) => {
+    const values = args.map((argument) => argument(value, run));
+    try {
+      const result = variadic ? call(values, run) : call(...values, run);
+      run.spendOnLength(result);
+      return result;
+    } catch (error) {
+      const refused = error instanceof EvaluationError && !(error instanceof LimitError || error instanceof HostError);
+      throw refused ? new ArgumentError(error.message) : error;
+    }
+  };
+}
+
+function resolve({ name, nameSpan, args, span }: NodeOf<'call'>): JmesPathFunction {
+  const definition = FUNCTIONS.get(name);
+  if (!definition) {
+    const near = closest(name.slice(0, 40), [...FUNCTIONS.keys()]);
+    const fix = distance(name, near) <= 3 ? `did you mean ${near}?` : '`thyra jp function` lists the functions';
+    throw new JmesPathSyntaxError(`unknown function: ${name}`, nameSpan, fix);
+  }
+  const wanted = definition.parameters.length;
+  // Kyverno lets a function that has no parameters be given anything.
+  if (args.length === wanted || (args.length > wanted && (definition.variadic || wanted === 0))) return definition;
+  const count = `${definition.variadic ? 'at least ' : ''}${wanted} argument${wanted === 1 ? '' : 's'}`;
+  throw new JmesPathSyntaxError(`${name} takes ${count}, not ${args.length}`, span, signatureOf(definition));
+}
+
+function compileArgument(node: Node, parameter: Parameter, compile: (node: Node) => Evaluator): Argument {
+  if (parameter === 'expref') {
+    if (node.type !== 'reference') {
+      throw new JmesPathSyntaxError('this argument must be an expression reference', node.span, 'put & before it');
+    }
+    const operand = compile(node.operand);
+    return (_, run) => (item: Json) => operand(item, run) ?? null;
+  }
+  const evaluate = compile(node);
+  const types = parameter.split('|');
+  const checks = types.flatMap((type) => ACCEPTS[type] ?? []);
+  const expected = `[]jmespath.JpType{${types.map((type) => `"${type}"`).join(', ')}}`;
+  return (value, run) => {
+    const argument = evaluate(value, run) ?? null;
+    run.spendOnLength(argument);
+    for (const accepts of checks) if (accepts(argument)) return argument;
+    run.spendOnContents(argument);
+    const shown = formatGoValue(argument);
+    const brief = shown.length > MAX_SHOWN_VALUE ? `${shown.slice(0, MAX_SHOWN_VALUE)}...` : shown;
+    throw new ArgumentError(`Invalid type for: ${brief}, expected: ${expected}`);
+  };
+}

@@ -1,0 +1,51 @@
+import { EvaluationError } from '../values/errors.ts';
+import type { Json } from '../values/json.ts';
+import { fieldChain, type Node } from './ast.ts';
+import { ArgumentError, MissingKeyError } from './errors.ts';
+import { compileEvaluator } from './evaluators.ts';
+import { compileFieldChain } from './fields.ts';
+import { parseJmesPath } from './parser.ts';
+import { type Environment, type ImageSettings, type Root, Run } from './run.ts';
+
+export { JmesPathSyntaxError, MissingKeyError } from './errors.ts';
+export { type Environment, Root } from './run.ts';
+
+export interface Query {
+  readonly ast: Node;
+  /** Throws a MissingKeyError where Kyverno's dialect does, and an EvaluationError for any other fault. */
+  run(data: Json | Root, environment: Environment): Json;
+}
+
+const DOCKER_HUB: ImageSettings = { defaultRegistry: 'docker.io', spellDefaultRegistry: true };
+
+/** Throws a JmesPathSyntaxError. */
+export function compileJmesPath(text: string, images = DOCKER_HUB): Query {
+  const ast = parseJmesPath(text);
+  const names = fieldChain(ast);
+  return { ast, run: names ? chainRunner(names) : generalRunner(ast, images) };
+}
+
+/** Most expressions are only a chain of keys, which allocates nothing. */
+function chainRunner(names: readonly string[]): Query['run'] {
+  const follow = compileFieldChain(names);
+  const trail = { missingKey: '' };
+  return (data) => present(follow(data, trail), trail);
+}
+
+function generalRunner(ast: Node, images: ImageSettings): Query['run'] {
+  const evaluate = compileEvaluator(ast);
+  return (data, environment) => {
+    const run = new Run(environment, images);
+    try {
+      return present(evaluate(data, run), run);
+    } catch (error) {
+      // This query may be a lazy variable of another, whose `[]` must not forgive it.
+      throw error instanceof ArgumentError ? new EvaluationError(error.message) : error;
+    }
+  };
+}
+
+function present(result: Json | undefined, trail: Pick<Run, 'missingKey'>): Json {
+  if (result === undefined) throw new MissingKeyError(trail.missingKey);
+  return result;
+}

@@ -1,0 +1,34 @@
+import { EvaluationError } from '../values/errors.ts';
+import type { Span } from './ast.ts';
+
+/** An expression that can never run: bad syntax, an unknown function or a wrong number of arguments. */
+export class JmesPathSyntaxError extends EvaluationError {
+  readonly span: Span;
+  readonly fix: string | undefined;
+
+  constructor(message: string, { start, end }: Span, fix?: string) {
+    super(message);
+    this.span = { start, end };
+    this.fix = fix;
+  }
+}
+
+/** The result of the whole expression is a key that its map lacks, which Kyverno tells from null. */
+export class MissingKeyError extends EvaluationError {
+  readonly key: string;
+
+  constructor(key: string) {
+    super(`Unknown key "${key}" in path`);
+    this.key = key;
+  }
+}
+
+/** A function or a slice refused its arguments. It is a class of its own because some operators make null of it. */
+export class ArgumentError extends EvaluationError {}
+
+/** A function could not learn what it needed from its host, which is no fault of its arguments. */
+export class HostError extends EvaluationError {}
+
+export function functionError(name: string, cause: string): EvaluationError {
+  return new EvaluationError(`JMESPath function '${name}': ${cause}`);
+}

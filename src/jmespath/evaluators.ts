@@ -1,0 +1,140 @@
+import { deepEqual, isNumeric, type Json, type JsonObject, setOwn } from '../values/json.ts';
+import { type Comparator, fieldChain, type Node, type NodeOf } from './ast.ts';
+import { compileCall } from './calls.ts';
+import { JmesPathSyntaxError } from './errors.ts';
+import { compileFieldChain } from './fields.ts';
+import { flatten, forgiving, mapValues, project, slice } from './projections.ts';
+import { type Evaluator, Root } from './run.ts';
+import { isTruthy } from './semantics.ts';
+
+/**
+ * `[@, @]` doubles a value without copying it, so a chain of those can make one too large ever to print or compare.
+ * Once an expression's multi-selects could together repeat a value this often, each further one pays for its contents.
+ */
+const MAX_FREE_REPEATS = 256;
+
+const current: Evaluator = (value) => (value instanceof Root ? value.all() : value);
+
+const ordering =
+  (holds: (left: number | bigint, right: number | bigint) => boolean) =>
+  (left: Json, right: Json): boolean | null =>
+    isNumeric(left) && isNumeric(right) ? holds(left, right) : null;
+
+const COMPARATORS: Readonly<Record<Comparator, (left: Json, right: Json) => boolean | null>> = {
+  '==': deepEqual,
+  '!=': (left, right) => !deepEqual(left, right),
+  '<': ordering((left, right) => left < right),
+  '<=': ordering((left, right) => left <= right),
+  '>': ordering((left, right) => left > right),
+  '>=': ordering((left, right) => left >= right),
+};
+
+/** A missing key passes up through `.`, `[0]` and the right of `&&`. Everything else reads it as null. */
+export function compileEvaluator(ast: Node): Evaluator {
+  let repeats = 1;
+
+  function compile(node: Node): Evaluator {
+    const names = fieldChain(node);
+    if (names) return compileFieldChain(names);
+    switch (node.type) {
+      case 'literal':
+        return () => node.value;
+      case 'index':
+        return index(compile(node.left), node.index);
+      case 'slice':
+        return slice(compile(node.left), node);
+      case 'flatten':
+        return flatten(forgiving(compile(node.left)));
+      case 'projection':
+        return project(compile(node.left), compile(node.right));
+      case 'valueProjection':
+        return project(mapValues(forgiving(compile(node.left))), compile(node.right));
+      case 'filter':
+        return project(forgiving(compile(node.left)), compile(node.right), compile(node.condition));
+      case 'child':
+      case 'pipe':
+      case 'or':
+      case 'and':
+        return BINARY[node.type](compile(node.left), compile(node.right));
+      case 'comparison':
+        return comparison(node.operator, compile(node.left), compile(node.right));
+      case 'not':
+        return not(compile(node.operand));
+      case 'list':
+        return bounded(selectList(node.items.map(compile)), node.items.length);
+      case 'object':
+        return bounded(selectObject(node, compile), node.entries.length);
+      case 'call':
+        return compileCall(node, compile);
+      case 'reference':
+        throw new JmesPathSyntaxError('& belongs only in an argument of map, sort_by, min_by or max_by', node.span);
+      default:
+        return current;
+    }
+  }
+
+  function bounded(select: Evaluator, width: number): Evaluator {
+    repeats *= width;
+    const free = repeats <= MAX_FREE_REPEATS;
+    return (value, run) => {
+      if (value === null) return null;
+      const result = select(value, run) ?? null;
+      if (free) run.spend(width);
+      else run.spendOnContents(result);
+      return result;
+    };
+  }
+
+  return compile(ast);
+}
+
+const BINARY = {
+  child: (left, right) => (value, run) => {
+    const parent = left(value, run);
+    return parent === undefined ? undefined : right(parent, run);
+  },
+  pipe: (left, right) => (value, run) => right(left(value, run) ?? null, run) ?? null,
+  or: (left, right) => (value, run) => {
+    const first = left(value, run);
+    return isTruthy(first) ? first : (right(value, run) ?? null);
+  },
+  and: (left, right) => (value, run) => {
+    const first = left(value, run) ?? null;
+    return isTruthy(first) ? right(value, run) : first;
+  },
+} satisfies Record<string, (left: Evaluator, right: Evaluator) => Evaluator>;
+
+function index(left: Evaluator, at: number): Evaluator {
+  return (value, run) => {
+    const items = left(value, run);
+    if (items === undefined) return undefined;
+    return Array.isArray(items) ? (items.at(at) ?? null) : null;
+  };
+}
+
+function not(operand: Evaluator): Evaluator {
+  return (value, run) => !isTruthy(operand(value, run));
+}
+
+function comparison(operator: Comparator, left: Evaluator, right: Evaluator): Evaluator {
+  const compare = COMPARATORS[operator];
+  return (value, run) => {
+    const first = left(value, run) ?? null;
+    const second = right(value, run) ?? null;
+    if (typeof first === 'object' && typeof second === 'object' && second !== null) run.spendOnContents(second);
+    return compare(first, second);
+  };
+}
+
+function selectList(items: readonly Evaluator[]): Evaluator {
+  return (value, run) => items.map((item) => item(value, run) ?? null);
+}
+
+function selectObject(node: NodeOf<'object'>, compile: (node: Node) => Evaluator): Evaluator {
+  const entries = node.entries.map(({ key, value }) => [key, compile(value)] as const);
+  return (value, run) => {
+    const result: JsonObject = {};
+    for (const [key, evaluate] of entries) setOwn(result, key, evaluate(value, run) ?? null);
+    return result;
+  };
+}

@@ -1,0 +1,24 @@
+import { type Json, type JsonObject, own } from '../values/json.ts';
+import { type Evaluator, Root, type Run } from './run.ts';
+
+/** `a.b.c` as one loop. A key of anything but a map is null, and only a map can lack one. */
+export function compileFieldChain(
+  names: readonly string[],
+): (value: Json | Root, run: Pick<Run, 'missingKey'>) => ReturnType<Evaluator> {
+  // Asking whether a key is an object's own is slow, and needed only for names such as `constructor`.
+  const inherited = names.some((name) => name in Object.prototype);
+  return (start, run) => {
+    let value: Json | Root | undefined = start;
+    for (let at = 0; at < names.length; at++) {
+      const name = names[at] as string;
+      if (typeof value !== 'object' || value === null || Array.isArray(value)) return null;
+      if (at === 0 && value instanceof Root) value = value.get(name);
+      else value = inherited ? own(value as JsonObject, name) : (value as JsonObject)[name];
+      if (value === undefined) {
+        run.missingKey = name;
+        return undefined;
+      }
+    }
+    return value as Json;
+  };
+}

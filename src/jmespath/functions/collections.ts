@@ -1,0 +1,81 @@
+import { deepEqual, isNumeric, type Json, type JsonObject, own } from '../../values/json.ts';
+import { functionError } from '../errors.ts';
+import type { Run } from '../run.ts';
+import { sortedEntries } from '../semantics.ts';
+import { define, defineVariadic, type Numeric } from './definition.ts';
+
+export const collectionFunctions = [
+  define('length', ['string|array|object'], 'number', 'how many characters, items or keys there are', length),
+  define('contains', ['array|string', 'any'], 'bool', 'whether a list has an item, or a text has a part', contains),
+  define('keys', ['object'], 'array[string]', 'the keys of a map, sorted', (object) =>
+    sortedEntries(object).map(([key]) => key),
+  ),
+  define('values', ['object'], 'array', 'the values of a map, in the order of its sorted keys', (object) =>
+    sortedEntries(object).map(([, value]) => value),
+  ),
+  define('map', ['expref', 'array'], 'array', 'an expression of each item, keeping nulls', (expression, items) =>
+    items.map((item) => expression(item)),
+  ),
+  define('reverse', ['array|string'], 'array|string', 'a list or a text, backwards', (value) =>
+    typeof value === 'string' ? Array.from(value).reverse().join('') : value.toReversed(),
+  ),
+  defineVariadic('merge', 'object', 'object', 'the keys of all the maps, a later one winning', (objects, run) => {
+    const entries = objects.flatMap((object) => Object.entries(object));
+    run.spend(entries.length);
+    return Object.fromEntries(entries);
+  }),
+  defineVariadic(
+    'not_null',
+    'any',
+    'any',
+    'the first argument that is not null',
+    (values) => values.find((value) => value !== null) ?? null,
+  ),
+  define('lookup', ['object|array', 'string|number'], 'any', 'the value at a key or an index, or null', lookup),
+  define(
+    'items',
+    ['object|array', 'string', 'string'],
+    'array',
+    'each entry as a map of its key and its value, under the two names given',
+    (collection, keyName, valueName) =>
+      (Array.isArray(collection) ? [...collection.entries()] : sortedEntries(collection)).map(([key, value]) => ({
+        [keyName]: key,
+        [valueName]: value,
+      })),
+  ),
+  define('object_from_lists', ['array', 'array'], 'object', 'a map of these keys to those values', (keys, values) =>
+    Object.fromEntries(
+      keys.map((key, at) => {
+        if (typeof key === 'object') throw functionError('object_from_lists', 'argument #1 is not of type StringArray');
+        return [String(key), values[at] ?? null];
+      }),
+    ),
+  ),
+];
+
+function length(value: string | Json[] | JsonObject, run: Run): number {
+  if (typeof value === 'string') return /[\ud800-\udbff]/.test(value) ? Array.from(value).length : value.length;
+  if (Array.isArray(value)) return value.length;
+  const count = Object.keys(value).length;
+  run.spend(count);
+  return count;
+}
+
+function contains(whole: string | Json[], part: Json, run: Run): boolean {
+  if (typeof whole === 'string') return typeof part === 'string' && whole.includes(part);
+  if (typeof part !== 'object' || part === null) return whole.includes(part);
+  run.spendOnContents(whole);
+  return whole.some((item) => deepEqual(item, part));
+}
+
+function lookup(collection: JsonObject | Json[], key: string | Numeric): Json {
+  if (!Array.isArray(collection)) {
+    if (typeof key !== 'string') throw functionError('lookup', 'argument #2 is not of type String');
+    return own(collection, key) ?? null;
+  }
+  if (!isNumeric(key)) throw functionError('lookup', 'argument #2 is not of type Number');
+  const index = Number(key);
+  if (!Number.isInteger(index))
+    throw functionError('lookup', `argument #2: expected an integer number but got: ${key}`);
+  return collection[index] ?? null;
+}

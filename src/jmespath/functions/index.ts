@@ -1,0 +1,28 @@
+import { arithmeticFunctions } from './arithmetic.ts';
+import { collectionFunctions } from './collections.ts';
+import { conversionFunctions } from './conversions.ts';
+import type { JmesPathFunction } from './definition.ts';
+import { encodingFunctions } from './encodings.ts';
+import { locationFunctions } from './locations.ts';
+import { matchingFunctions } from './matching.ts';
+import { numberFunctions } from './numbers.ts';
+import { orderingFunctions } from './ordering.ts';
+import { randomFunctions } from './random.ts';
+import { textFunctions } from './text.ts';
+import { timeFunctions } from './time.ts';
+
+export const FUNCTIONS: ReadonlyMap<string, JmesPathFunction> = new Map(
+  [
+    ...arithmeticFunctions,
+    ...collectionFunctions,
+    ...conversionFunctions,
+    ...encodingFunctions,
+    ...locationFunctions,
+    ...matchingFunctions,
+    ...numberFunctions,
+    ...orderingFunctions,
+    ...randomFunctions,
+    ...textFunctions,
+    ...timeFunctions,
+  ].map((definition) => [definition.name, definition]),
+);

@@ -1,0 +1,75 @@
+import { isObject, type Json } from '../values/json.ts';
+import type { NodeOf } from './ast.ts';
+import { ArgumentError } from './errors.ts';
+import type { Evaluator } from './run.ts';
+import { isTruthy, sortedEntries } from './semantics.ts';
+
+export function project(left: Evaluator, right: Evaluator, condition?: Evaluator): Evaluator {
+  return (value, run) => {
+    const items = left(value, run);
+    if (!Array.isArray(items)) return null;
+    run.spend(items.length);
+    const results: Json[] = [];
+    for (const item of items) {
+      if (condition && !isTruthy(condition(item, run))) continue;
+      const result = right(item, run);
+      if (result !== undefined && result !== null) results.push(result);
+    }
+    return results;
+  };
+}
+
+export function flatten(left: Evaluator): Evaluator {
+  return (value, run) => {
+    const items = left(value, run);
+    if (!Array.isArray(items)) return null;
+    const results: Json[] = [];
+    for (const item of items) {
+      if (Array.isArray(item)) {
+        run.spend(item.length);
+        for (const inner of item) results.push(inner);
+      } else {
+        results.push(item);
+      }
+    }
+    return results;
+  };
+}
+
+export function mapValues(left: Evaluator): Evaluator {
+  return (value, run) => {
+    const object = left(value, run);
+    return isObject(object) ? sortedEntries(object).map(([, item]) => item) : null;
+  };
+}
+
+export function slice(left: Evaluator, { from, to, step = 1 }: NodeOf<'slice'>): Evaluator {
+  return (value, run) => {
+    const items = left(value, run);
+    if (!Array.isArray(items)) return null;
+    if (step === 0) throw new ArgumentError('Invalid slice, step cannot be 0');
+    const [low, high] = step > 0 ? [0, items.length] : [-1, items.length - 1];
+    const place = (at: number): number => Math.min(Math.max(at < 0 ? at + items.length : at, low), high);
+    const end = place(to ?? step * Infinity);
+    const results: Json[] = [];
+    for (let at = place(from ?? -step * Infinity); step > 0 ? at < end : at > end; at += step) {
+      results.push(items[at] ?? null);
+    }
+    return results;
+  };
+}
+
+/**
+ * In Kyverno's dialect `[]`, `[?...]` and `.*` make null of a wrong argument on their left, and policies lean on
+ * it, as in `split(absent, ',')[]`. A failed lookup or a passed limit is still an error.
+ */
+export function forgiving(left: Evaluator): Evaluator {
+  return (value, run) => {
+    try {
+      return left(value, run);
+    } catch (error) {
+      if (error instanceof ArgumentError) return null;
+      throw error;
+    }
+  };
+}

@@ -1,0 +1,67 @@
+import { isObject, type Json, type JsonObject } from '../values/json.ts';
+import { LimitError } from '../values/limit-error.ts';
+
+/** A top-level object whose keys are worked out when they are read. Whatever it throws passes through a query. */
+export abstract class Root {
+  abstract get(name: string): Json | undefined;
+  abstract all(): JsonObject;
+}
+
+/** What the impure functions ask of their host. */
+export interface Environment {
+  /** Milliseconds since 1970. */
+  now(): number;
+  /** From 0 up to 1. */
+  random(): number;
+  /** The IP addresses of a host name, for `is_external_url`. */
+  addressesOf?(host: string): readonly string[];
+}
+
+export interface ImageSettings {
+  readonly defaultRegistry: string;
+  readonly spellDefaultRegistry: boolean;
+}
+
+/** Gives undefined for a missing key, whose name it leaves in the run. */
+export type Evaluator = (value: Json | Root, run: Run) => Json | undefined;
+
+const MAX_STEPS = 10_000_000;
+const MAX_TEXT_LENGTH = 16 * 1024 * 1024;
+const CHARACTERS_PER_STEP = 8;
+
+/** The state of one run of one query. */
+export class Run {
+  readonly environment: Environment;
+  readonly images: ImageSettings;
+  missingKey = '';
+  #steps = 0;
+
+  constructor(environment: Environment, images: ImageSettings) {
+    this.environment = environment;
+    this.images = images;
+  }
+
+  spend(steps: number): void {
+    this.#steps += steps;
+    if (this.#steps > MAX_STEPS) throw new LimitError(`the expression takes more than the limit of ${MAX_STEPS} steps`);
+  }
+
+  /** Pays for one pass over a text or over the items of a list. */
+  spendOnLength(value: unknown): void {
+    if (typeof value === 'string') this.spend(Math.ceil(value.length / CHARACTERS_PER_STEP));
+    else this.spend(Array.isArray(value) ? value.length : 1);
+  }
+
+  /** Pays for everything in a value, and so stops soon however often the value repeats its parts. */
+  spendOnContents(value: Json): void {
+    this.spendOnLength(value);
+    if (Array.isArray(value)) for (const item of value) this.spendOnContents(item);
+    else if (isObject(value)) for (const item of Object.values(value)) this.spendOnContents(item);
+  }
+}
+
+/** Call it before making the text. */
+export function checkTextLength(length: number): void {
+  if (length > MAX_TEXT_LENGTH)
+    throw new LimitError(`a text is longer than the limit of ${MAX_TEXT_LENGTH} characters`);
+}
