@@ -1,8 +1,5 @@
-import { CostLimitError } from './errors.ts';
+import { Budget } from './cost.ts';
 import type { Value } from './values/value.ts';
-
-/** Kubernetes' budget for one policy. A unit is about one operation, one item visited or ten characters read. */
-export const MAX_COST = 10_000_000;
 
 /** The value of each declared variable. A getter makes one lazy. */
 export type Bindings = Readonly<Record<string, Value | undefined>>;
@@ -24,17 +21,11 @@ export class Activation<Host = unknown> {
   readonly host: Host;
   /** The variables of the macros in the program that is running. */
   locals = NO_LOCALS;
-  #budget = MAX_COST;
+  readonly budget = new Budget();
 
   constructor(bindings: Bindings, sources: Sources, host: Host) {
     this.bindings = bindings;
     this.sources = sources;
     this.host = host;
-  }
-
-  charge(cost: number): void {
-    if ((this.#budget -= cost) < 0) {
-      throw new CostLimitError(`operation cancelled: actual cost limit exceeded (the limit is ${MAX_COST})`);
-    }
   }
 }

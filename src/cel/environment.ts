@@ -23,6 +23,8 @@ export interface CompileOptions {
   readonly unchecked?: boolean;
   /** The namespace in which names are looked up first. */
   readonly container?: string;
+  /** Fail where the specification does and Kubernetes does not: on `has(null.f)`, `null.?f` and a repeated map key. */
+  readonly strict?: boolean;
 }
 
 /** A compiled expression. It holds no state of any request. */
@@ -56,7 +58,8 @@ export class Environment {
   }
 
   /** Throws a CelCompileError. */
-  compile(source: string, { expect, unchecked = false, container = '' }: CompileOptions = {}): Program {
+  compile(source: string, options: CompileOptions = {}): Program {
+    const { expect, unchecked = false, container = '', strict = false } = options;
     const ast = parse(source);
     const homogeneousLiterals = this.#homogeneousLiterals;
     const checked = check(ast, this.#declarations, { unchecked, container, homogeneousLiterals });
@@ -64,6 +67,6 @@ export class Environment {
     if (expect && !expect.includes(type.name)) {
       throw new CelCompileError(`must evaluate to ${expect.join(' or ')} but got ${formatType(type)}`, ast);
     }
-    return { source, ast, type, variables, evaluate: plan(ast, checked) };
+    return { source, ast, type, variables, evaluate: plan(ast, checked, strict) };
   }
 }

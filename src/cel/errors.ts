@@ -1,4 +1,5 @@
 import { EvaluationError } from '../values/errors.ts';
+import { LimitError } from '../values/limit-error.ts';
 import type { Span } from './syntax/ast.ts';
 
 /** A syntax or type error. */
@@ -14,7 +15,7 @@ export class CelCompileError extends EvaluationError {
 }
 
 /** The cost budget is spent. No operator or macro absorbs this. */
-export class CostLimitError extends EvaluationError {}
+export class CostLimitError extends LimitError {}
 
 /** Whether `&&`, `||` and the macros may set an error aside when another operand decides the result. */
 export function isAbsorbable(error: unknown): error is EvaluationError {

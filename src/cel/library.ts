@@ -5,6 +5,7 @@ import type { Value } from './values/value.ts';
  * Overloads by signature. `math.ceil(double): double` is a function and `<string>.charAt(int): string` a method, whose
  * receiver is its first argument. A single capital letter is a type parameter, and a last type followed by `...` repeats.
  * An implementation is called only with arguments of its signature's types; the items of a list or map are not checked.
+ * A `double` comes and goes as a plain number, and a `pattern` is a string that arrives as a compiled expression.
  * It reports a fault by throwing an EvaluationError.
  */
 export type Functions = Readonly<Record<string, (...args: never[]) => Value>>;
@@ -29,4 +30,6 @@ export interface Library {
   readonly constants?: Readonly<Record<string, Value>>;
   /** Named types with fields. At run time such a value is a plain object, or an Opaque that has `field`. */
   readonly objects?: Readonly<Record<string, ObjectDeclaration>>;
+  /** Functions for which a literal argument that cannot work, such as a bad pattern, is a compile error. */
+  readonly checkedLiterals?: readonly string[];
 }

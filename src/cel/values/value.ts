@@ -19,8 +19,12 @@ export abstract class Opaque {
   abstract get typeName(): string;
 
   equals(other: Value): boolean {
-    return this === other;
+    if (this === other) return true;
+    return this.compare !== undefined && typeNameOf(other) === this.typeName && this.compare(other as this) === 0;
   }
+
+  /** Present on values that have an order: -1, 0 or 1. */
+  compare?(other: this): number;
 
   /** What stands for this value in a resource or a message. It may in turn hold Opaques. */
   toPlain(): Value {

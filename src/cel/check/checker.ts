@@ -1,0 +1,119 @@
+import { didYouMean } from '../../values/nearest.ts';
+import { dottedName, type Expression, type Has, type Identifier, type Index, type Select } from '../syntax/ast.ts';
+import { checkCall } from './calls.ts';
+import { checkComprehension } from './comprehensions.ts';
+import {
+  candidateNames,
+  type CheckOptions,
+  type Context,
+  type Reference,
+  refuse,
+  startsWithLocal,
+  undeclared,
+} from './context.ts';
+import { type Declarations, typeOfConstant } from './declarations.ts';
+import { Inference } from './inference.ts';
+import { checkHomogeneity, checkList, checkMap, checkStruct, fieldType } from './literals.ts';
+import { BOOL, DYN, formatType, INT, namedType, parameterOf, type Type } from './type.ts';
+
+export interface Checked {
+  readonly type: Type;
+  readonly references: ReadonlyMap<Expression, Reference>;
+  readonly variables: ReadonlySet<string>;
+}
+
+/** Resolves names and overloads, and infers types. Throws a CelCompileError for the first fault. */
+export function check(root: Expression, declarations: Declarations, options: CheckOptions): Checked {
+  const inference = new Inference();
+  const references = new Map<Expression, Reference>();
+  const typeOf = (node: Expression): Type => inference.resolve(checkNode(context, node));
+  const context: Context = { declarations, options, inference, references, locals: [], siblings: [], typeOf };
+  const type = inference.resolve(typeOf(root), DYN);
+  if (options.homogeneousLiterals) checkHomogeneity(context);
+  const variables = new Set<string>();
+  for (const reference of references.values()) {
+    if (reference.kind === 'variable') variables.add(reference.variable.name);
+  }
+  return { type, references, variables };
+}
+
+function checkNode(context: Context, node: Expression): Type {
+  switch (node.kind) {
+    case 'literal':
+      return typeOfConstant(node.value);
+    case 'identifier':
+      return checkIdentifier(context, node);
+    case 'select':
+      return declaredVariable(context, node) ?? checkSelect(context, node);
+    case 'has':
+      checkSelect(context, node);
+      return BOOL;
+    case 'index':
+      return checkIndex(context, node);
+    case 'call':
+      return checkCall(context, node);
+    case 'list':
+      return checkList(context, node);
+    case 'map':
+      return checkMap(context, node);
+    case 'struct':
+      return checkStruct(context, node);
+    case 'comprehension':
+      return checkComprehension(context, node);
+  }
+}
+
+function checkIdentifier(context: Context, node: Identifier): Type {
+  const slot = context.locals.findLastIndex((local) => local.name === node.name);
+  const local = context.locals[slot];
+  if (local) context.references.set(node, { kind: 'local', slot });
+  const type = local?.type ?? declaredVariable(context, node);
+  if (type) return type;
+  const names = [...context.locals.map(({ name }) => name), ...context.declarations.variableNames()];
+  return undeclared(context, node.name, node, didYouMean(node.name, names));
+}
+
+function declaredVariable(context: Context, node: Expression): Type | undefined {
+  const dotted = dottedName(node);
+  if (dotted === undefined || startsWithLocal(context, dotted)) return undefined;
+  for (const name of candidateNames(context, dotted)) {
+    const variable = context.declarations.variable(name);
+    if (!variable) continue;
+    context.references.set(node, { kind: 'variable', variable });
+    return variable.type;
+  }
+  return undefined;
+}
+
+/** Reading from an optional gives an optional. */
+function throughOptional(operand: Type, optional: boolean, read: (type: Type) => Type): Type {
+  const wrapped = operand.name === 'optional_type';
+  const type = read(wrapped ? parameterOf(operand, 0) : operand);
+  return wrapped || optional ? namedType('optional_type', type) : type;
+}
+
+function checkSelect(context: Context, node: Select | Has): Type {
+  return throughOptional(context.typeOf(node.operand), node.kind === 'select' && node.optional, (type) => {
+    if (type.name === 'map') return parameterOf(type, 1);
+    if (type.name === 'dyn' || (type.variable && context.inference.fit([DYN], [type]))) return DYN;
+    const end = node.kind === 'has' ? node.end - 1 : node.end;
+    const span = { start: end - node.field.length, end };
+    return (
+      fieldType(context, type, node.field, span) ??
+      refuse(context, `type '${formatType(type)}' does not support field selection`, span)
+    );
+  });
+}
+
+function checkIndex(context: Context, node: Index): Type {
+  const operand = context.typeOf(node.operand);
+  const key = context.typeOf(node.key);
+  return throughOptional(operand, node.optional, (type) => {
+    if (type.name === 'dyn' || type.variable) return DYN;
+    if (type.name === 'list' && context.inference.fit([key], [INT])) return parameterOf(type, 0);
+    if (type.name === 'map' && context.inference.fit([key], [parameterOf(type, 0)])) return parameterOf(type, 1);
+    const name = node.optional ? '_[?_]' : '_[_]';
+    const applied = `(${formatType(operand)}, ${formatType(key)})`;
+    return refuse(context, `found no matching overload for '${name}' applied to '${applied}'`, node);
+  });
+}

@@ -1,0 +1,73 @@
+import { didYouMean } from '../../values/nearest.ts';
+import type { Item, ListLiteral, MapLiteral, Span, StructLiteral } from '../syntax/ast.ts';
+import { candidateNames, type Context, mismatch, refuse, undeclared } from './context.ts';
+import { freshVariable, mostGeneral, sameType } from './inference.ts';
+import { DYN, formatType, namedType, parameterOf, parseType, type Type } from './type.ts';
+
+function itemType(context: Context, { value, optional }: Item): Type {
+  const type = context.typeOf(value);
+  if (!optional || type.name === 'dyn') return type;
+  if (type.name === 'optional_type') return parameterOf(type, 0);
+  return mismatch(context, value, namedType('optional_type', type), type);
+}
+
+function join(context: Context, parts: (readonly [Span, Type])[]): Type {
+  context.siblings.push(parts);
+  let joined: Type | undefined;
+  for (const [, type] of parts) {
+    if (!joined) joined = type;
+    else joined = context.inference.fit([joined], [type]) ? mostGeneral(joined, type) : DYN;
+  }
+  return joined ?? freshVariable();
+}
+
+export function checkList(context: Context, { items }: ListLiteral): Type {
+  const parts = items.map((item) => [item.value, itemType(context, item)] as const);
+  return namedType('list', join(context, parts));
+}
+
+export function checkMap(context: Context, { entries }: MapLiteral): Type {
+  const keys = entries.map(({ key }) => [key, context.typeOf(key)] as const);
+  const values = entries.map((entry) => [entry.value, itemType(context, entry)] as const);
+  return namedType('map', join(context, keys), join(context, values));
+}
+
+export function checkHomogeneity(context: Context): void {
+  for (const parts of context.siblings) {
+    let wanted: Type | undefined;
+    for (const [span, part] of parts) {
+      const type = context.inference.resolve(part, DYN);
+      wanted ??= type;
+      if (sameType(wanted, type)) continue;
+      mismatch(context, span, wanted, type, 'the items of a literal share one type: wrap each in dyn() to mix types');
+    }
+  }
+}
+
+export function checkStruct(context: Context, node: StructLiteral): Type {
+  const name = candidateNames(context, node.name).find((candidate) => context.declarations.object(candidate)?.literal);
+  if (name === undefined)
+    return undeclared(context, node.name, { start: node.start, end: node.start + node.name.length });
+  context.references.set(node, { kind: 'struct', name });
+  const type = namedType(name);
+  for (const field of node.fields) {
+    const wanted = fieldType(context, type, field.name, field.at) ?? DYN;
+    const actual = itemType(context, field);
+    if (context.inference.fit([actual], [wanted])) continue;
+    const message = `expected type of field '${field.name}' is '${formatType(wanted)}' but provided type is '${formatType(actual)}'`;
+    refuse(context, message, field.value);
+  }
+  return type;
+}
+
+/** Undefined if the type has no fields at all. */
+export function fieldType(context: Context, type: Type, name: string, span: Span): Type | undefined {
+  const missing = (names: string[]): Type =>
+    refuse(context, `undefined field '${name}'`, span, didYouMean(name, names));
+  if (type.fields) return type.fields.get(name) ?? missing([...type.fields.keys()]);
+  const declaration = context.declarations.object(type.name);
+  if (!declaration) return undefined;
+  const { fields } = declaration;
+  if (!fields) return DYN;
+  return Object.hasOwn(fields, name) ? parseType(fields[name] as string) : missing(Object.keys(fields));
+}

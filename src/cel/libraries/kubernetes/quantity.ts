@@ -1,0 +1,66 @@
+import {
+  addQuantities,
+  compareQuantities,
+  integerQuantity,
+  parseQuantity,
+  type Quantity,
+  quantityToInteger,
+  quantityToNumber,
+  subtractQuantities,
+} from '../../../values/quantity.ts';
+import { fail } from '../../errors.ts';
+import type { Functions, Library } from '../../library.ts';
+import { MAX_INT, MIN_INT, narrow } from '../../values/numbers.ts';
+import type { Int } from '../../values/value.ts';
+import { Ordered, orderingMethods } from './ordering.ts';
+
+const QUANTITY = 'kubernetes.Quantity';
+
+function wrap(value: Quantity): Ordered<Quantity> {
+  return new Ordered(QUANTITY, value, compareQuantities);
+}
+
+/** Kubernetes takes a missing number for zero: `Mi` and `.` are quantities. */
+function parse(text: string): Quantity | undefined {
+  return parseQuantity(text) ?? (text === '' ? undefined : parseQuantity(text.replace(/^([+-]?)\.?(?![\d.])/, '$10')));
+}
+
+function refuse(text: string): never {
+  if (/^[+-]?\d*(?:\.\d*)?[eEinumkKMGTP]+[-+]?\d*$/.test(text)) fail("unable to parse quantity's suffix");
+  return fail("quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'");
+}
+
+/** As in Kubernetes, one that is held to decimal places is no integer, whatever its amount: `1000m`, `1.5Gi`. */
+function integerOf({ value }: Ordered<Quantity>): Int | undefined {
+  const integer = value.places > 0 ? undefined : quantityToInteger(value);
+  return integer === undefined || integer < MIN_INT || integer > MAX_INT ? undefined : narrow(integer);
+}
+
+function arithmetic(name: string, operate: (left: Quantity, right: Quantity) => Quantity): Functions {
+  return {
+    [`<${QUANTITY}>.${name}(${QUANTITY}): ${QUANTITY}`]: (left: Ordered<Quantity>, right: Ordered<Quantity>) =>
+      wrap(operate(left.value, right.value)),
+    [`<${QUANTITY}>.${name}(int): ${QUANTITY}`]: (left: Ordered<Quantity>, right: Int) =>
+      wrap(operate(left.value, integerQuantity(BigInt(right)))),
+  };
+}
+
+function sign({ value }: Ordered<Quantity>): number {
+  return Math.sign(Number(value.nanos));
+}
+
+export const quantity: Library = {
+  functions: {
+    [`quantity(string): ${QUANTITY}`]: (text: string) => wrap(parse(text) ?? refuse(text)),
+    'isQuantity(string): bool': (text: string) => parse(text) !== undefined,
+    [`sign(${QUANTITY}): int`]: sign,
+    [`<${QUANTITY}>.sign(): int`]: sign,
+    [`<${QUANTITY}>.isInteger(): bool`]: (amount: Ordered<Quantity>) => integerOf(amount) !== undefined,
+    [`<${QUANTITY}>.asInteger(): int`]: (amount: Ordered<Quantity>) =>
+      integerOf(amount) ?? fail('cannot convert value to integer'),
+    [`<${QUANTITY}>.asApproximateFloat(): double`]: ({ value }: Ordered<Quantity>) => quantityToNumber(value),
+    ...arithmetic('add', addQuantities),
+    ...arithmetic('sub', subtractQuantities),
+    ...orderingMethods(QUANTITY),
+  },
+};

@@ -1,0 +1,17 @@
+import { formatJson, parseJson } from '../../../values/json-text.ts';
+import { parseYaml } from '../../../values/yaml.ts';
+import { charge } from '../../cost.ts';
+import type { Library } from '../../library.ts';
+import { convertToJson } from '../../values/json.ts';
+import type { Value } from '../../values/value.ts';
+
+export const documents: Library = {
+  functions: {
+    'json.unmarshal(string): dyn': parseJson,
+    'json.marshal(dyn): string': (value: Value) => formatJson(convertToJson(value)),
+    'yaml.parse(string): dyn': (text: string) => {
+      charge(text.length);
+      return parseYaml(text);
+    },
+  },
+};

@@ -1,0 +1,75 @@
+import { fail } from '../errors.ts';
+import { entryOf, isMap } from '../values/maps.ts';
+import { numberIn, wholeNumberIn } from '../values/numbers.ts';
+import { Optional } from '../values/optional.ts';
+import { describeKey } from '../values/text.ts';
+import { isList, isPlainMap, Opaque, typeNameOf, type Value } from '../values/value.ts';
+import { intern, optionalStep, type RunMaybe, type Step } from './step.ts';
+
+/** Undefined if the key is absent. As in Kubernetes, every key is absent from null or a scalar, unless `strict`. */
+function find(container: Value, key: Value, strict: boolean): Value | undefined {
+  if (isList(container)) {
+    const index = wholeNumberIn(key);
+    if (index !== undefined) return container[Number(index)];
+    if (numberIn(key) !== undefined) fail(`unsupported index value ${describeKey(key)} in list`);
+    return fail(`unsupported index type '${typeNameOf(key)}' in list`);
+  }
+  if (isMap(container)) return entryOf(container, key);
+  if (container instanceof Optional)
+    return container.value === undefined ? undefined : find(container.value, key, strict);
+  if (container instanceof Opaque && container.field && typeof key === 'string') return container.field(key);
+  return strict ? fail(`no such key: ${describeKey(key)}`) : undefined;
+}
+
+function read(container: Value, key: Value, strict: boolean): Value {
+  const value = find(container, key, strict);
+  if (container instanceof Optional) return Optional.of(value);
+  if (value !== undefined) return value;
+  return fail(`${isList(container) ? 'index out of bounds' : 'no such key'}: ${describeKey(key)}`);
+}
+
+/** Whether a plain object can be asked for the name directly: one that it inherits would pass for an entry. */
+function isOrdinary(name: string): boolean {
+  return !(name in Object.prototype);
+}
+
+function findField(operand: Step, name: string, strict: boolean): RunMaybe {
+  const from = operand.maybe ?? operand.run;
+  const field = intern(name);
+  const ordinary = isOrdinary(name);
+  return (activation) => {
+    const container = from(activation);
+    if (container === undefined) return undefined;
+    return ordinary && isPlainMap(container) ? container[field] : find(container, field, strict);
+  };
+}
+
+export function planSelect(operand: Step, name: string, optional: boolean, strict: boolean): Step {
+  if (optional || operand.maybe) return optionalStep(findField(operand, name, strict));
+  const from = operand.run;
+  const field = intern(name);
+  const ordinary = isOrdinary(name);
+  return {
+    run: (activation) => {
+      const container = from(activation);
+      const value = ordinary && isPlainMap(container) ? container[field] : undefined;
+      return value === undefined ? read(container, field, strict) : value;
+    },
+  };
+}
+
+export function planHas(operand: Step, name: string, strict: boolean): Step {
+  const field = findField(operand, name, strict);
+  return { run: (activation) => field(activation) !== undefined };
+}
+
+export function planIndex(operand: Step, key: Step, optional: boolean, strict: boolean): Step {
+  if (typeof key.constant === 'string') return planSelect(operand, key.constant, optional, strict);
+  const { run, maybe } = operand;
+  if (!optional && !maybe) return { run: (activation) => read(run(activation), key.run(activation), strict) };
+  const from = maybe ?? run;
+  return optionalStep((activation) => {
+    const container = from(activation);
+    return container === undefined ? undefined : find(container, key.run(activation), strict);
+  });
+}

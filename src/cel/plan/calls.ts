@@ -1,0 +1,121 @@
+import { EvaluationError } from '../../values/errors.ts';
+import { compileRegex } from '../../values/regex.ts';
+import type { Activation } from '../activation.ts';
+import type { Reference } from '../check/context.ts';
+import type { Overload } from '../check/overload.ts';
+import { parameterOf, type Type } from '../check/type.ts';
+import { charge, chargeText } from '../cost.ts';
+import { CelCompileError, fail } from '../errors.ts';
+import { double, numberIn } from '../values/numbers.ts';
+import { isList, typeNameOf, type Value } from '../values/value.ts';
+import type { Run, Step } from './step.ts';
+
+type Callee = Extract<Reference, { kind: 'function' }>;
+type Test = (value: Value) => boolean;
+type Apply = (activation: Activation, args: Value[]) => Value;
+
+export interface PlannedCall {
+  readonly step: Step;
+  /** Calls the overload that the values fit. */
+  readonly apply: Apply;
+}
+
+/** Compiling a pattern that is only known at run time, a character. */
+const PATTERN_COST = 10;
+
+export function planCall(callee: Callee, args: readonly Step[]): PlannedCall {
+  // Even with one overload the values are tested: a `dyn` may hold anything.
+  const candidates = callee.overloads.map((overload) => ({
+    tests: overload.parameters.map(testFor),
+    call: adapt(overload, callee, args),
+  }));
+  const apply: Apply = (activation, values) => {
+    for (const { tests, call } of candidates) {
+      let at = 0;
+      while (at < tests.length && (tests[at] as Test)(values[at] as Value)) at++;
+      if (at < tests.length) continue;
+      const result = call(activation, values);
+      chargeForSize(result);
+      return result;
+    }
+    return fail(noOverloadMessage(callee, values));
+  };
+  const runs = args.map(({ run }) => run);
+  return { apply, step: { run: gather(runs, apply) } };
+}
+
+function gather(runs: readonly Run[], apply: Apply): Run {
+  const [first, second] = runs;
+  if (first && runs.length === 1) return (activation) => apply(activation, [first(activation)]);
+  if (first && second && runs.length === 2) {
+    return (activation) => apply(activation, [first(activation), second(activation)]);
+  }
+  return (activation) =>
+    apply(
+      activation,
+      runs.map((run) => run(activation)),
+    );
+}
+
+function chargeForSize(value: Value): void {
+  if (typeof value === 'string') chargeText(value.length);
+  else if (isList(value)) charge(value.length);
+}
+
+function testFor(type: Type): Test {
+  const { name } = type;
+  if (name === 'dyn' || type.variable) return () => true;
+  if (name === 'string' || name === 'pattern') return (value) => typeof value === 'string';
+  if (name === 'list') {
+    // As in cel-go, the first item speaks for the rest.
+    const item = testFor(parameterOf(type, 0));
+    return (value) => isList(value) && (value.length === 0 || item(value[0] as Value));
+  }
+  return (value) => typeNameOf(value) === name;
+}
+
+function adapt(overload: Overload, callee: Callee, args: readonly Step[]): Apply {
+  const implementation = overload.implementation as (...args: unknown[]) => Value;
+  const converters = overload.parameters.map(({ name }, at) => {
+    if (name === 'pattern') return patternConverter(callee, at, args[at]?.constant);
+    return name === 'double' ? numberIn : undefined;
+  });
+  const converts = converters.some(Boolean);
+  const boxes = overload.result.name === 'double';
+  const { needsHost } = overload;
+  // The length of a list is known without reading it.
+  const readsLists = callee.name !== 'size';
+  return (activation, values) => {
+    for (const value of values) if (readsLists || typeof value === 'string') chargeForSize(value);
+    const given = converts ? values.map((value, at) => converters[at]?.(value) ?? value) : values;
+    const result = needsHost ? implementation(activation, ...given) : implementation(...given);
+    return boxes && typeof result === 'number' ? double(result) : result;
+  };
+}
+
+function patternConverter(callee: Callee, at: number, constant: Value | undefined): (value: Value) => unknown {
+  if (typeof constant === 'string') {
+    try {
+      const compiled = compileRegex(constant);
+      return () => compiled;
+    } catch (error) {
+      if (!(error instanceof EvaluationError)) throw error;
+      const node = callee.args[at];
+      if (callee.checksLiterals && node) {
+        throw new CelCompileError(`invalid ${callee.name} argument: ${error.message}`, node);
+      }
+    }
+  }
+  return (value) => {
+    charge((value as string).length * PATTERN_COST);
+    return compileRegex(value as string);
+  };
+}
+
+/** The functions that cel-go hands to their first argument, which then does not say what was called. */
+const RECEIVED = /^(?:\W|_|size$|matches$)/;
+
+function noOverloadMessage({ name }: Callee, values: readonly Value[]): string {
+  if (RECEIVED.test(name)) return 'no such overload';
+  return `no such overload: ${name}(${values.map(typeNameOf).join(', ')})`;
+}

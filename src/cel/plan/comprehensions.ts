@@ -1,0 +1,165 @@
+import type { EvaluationError } from '../../values/errors.ts';
+import type { Activation } from '../activation.ts';
+import { charge } from '../cost.ts';
+import { fail, noSuchOverload } from '../errors.ts';
+import type { Macro } from '../syntax/ast.ts';
+import { sortByKeys } from '../values/compare.ts';
+import { entriesOf, entryOf, isMap, keysOf, MapBuilder, type MapValue } from '../values/maps.ts';
+import { describeKey } from '../values/text.ts';
+import { Handle, isList, typeNameOf, type Value } from '../values/value.ts';
+import { absorb, raise } from './logic.ts';
+import { contentOf, optionalStep, type RunMaybe, type Step } from './step.ts';
+
+interface Loop {
+  /** Where the first variable is kept. A second one follows it. */
+  readonly slot: number;
+  readonly pairs: boolean;
+  /** Of one turn. */
+  readonly cost: number;
+  readonly range: Step;
+  readonly filter: Step | undefined;
+  readonly body: Step;
+}
+
+export function planComprehension(macro: Macro, loop: Loop): Step {
+  const { slot } = loop;
+  const body = loop.body.run;
+  const first = planLocal(slot, false).run;
+  switch (macro) {
+    case 'all':
+    case 'exists':
+      return quantifier(loop, macro === 'exists');
+    case 'existsOne': {
+      const matches = collect({ ...loop, filter: loop.body }, first);
+      return { run: (activation) => matches(activation).length === 1 };
+    }
+    case 'filter':
+      return { run: collect({ ...loop, filter: loop.body }, first) };
+    case 'map':
+    case 'transformList':
+      return { run: collect(loop, body) };
+    case 'sortBy': {
+      const keyed = collect(loop, (activation) => [first(activation), body(activation)] as const);
+      return { run: (activation) => sortByKeys(keyed(activation)) };
+    }
+    case 'transformMap':
+      return mapOf(collect(loop, (activation) => [[first(activation), body(activation)] as const]));
+    case 'transformMapEntry':
+      return mapOf(
+        collect(loop, (activation) => {
+          const entries = body(activation);
+          return isMap(entries) ? entriesOf(entries) : noSuchOverload();
+        }),
+      );
+    case 'optMap':
+      return optionalStep(withContent(loop, body));
+    case 'optFlatMap':
+      return optionalStep(withContent(loop, contentOf(loop.body, noSuchOverload)));
+    case 'bind':
+      return binding(loop);
+  }
+}
+
+function itemsOf(range: Value): readonly Value[] {
+  if (isList(range)) return range;
+  return isMap(range) ? keysOf(range) : fail(`got '${typeNameOf(range)}', expected iterable type`);
+}
+
+function enter({ locals }: Activation, { slot, pairs, cost }: Loop, range: Value, item: Value, at: number): void {
+  charge(cost);
+  if (pairs) {
+    locals[slot] = isList(range) ? at : item;
+    locals[slot + 1] = isList(range) ? item : (entryOf(range as MapValue, item) as Value);
+  } else {
+    locals[slot] = item;
+  }
+}
+
+/** `exists`, which `true` decides, or `all`, which `false` does: an error counts only if no item decides. */
+function quantifier(loop: Loop, decisive: boolean): Step {
+  const [rangeOf, test] = [loop.range.run, loop.body.run];
+  return {
+    run: (activation) => {
+      const range = rangeOf(activation);
+      const items = itemsOf(range);
+      let fault: Value | EvaluationError | undefined;
+      for (let at = 0; at < items.length; at++) {
+        enter(activation, loop, range, items[at] as Value, at);
+        let outcome: Value | EvaluationError;
+        try {
+          outcome = test(activation);
+        } catch (error) {
+          outcome = absorb(error);
+        }
+        if (outcome === decisive) return decisive;
+        if (outcome !== !decisive && fault === undefined) fault = outcome;
+      }
+      return fault === undefined ? !decisive : raise(fault);
+    },
+  };
+}
+
+function collect<T>(loop: Loop, produce: (activation: Activation) => T): (activation: Activation) => T[] {
+  const [rangeOf, filter] = [loop.range.run, loop.filter?.run];
+  return (activation) => {
+    const range = rangeOf(activation);
+    const items = itemsOf(range);
+    const results: T[] = [];
+    for (let at = 0; at < items.length; at++) {
+      enter(activation, loop, range, items[at] as Value, at);
+      const kept = filter ? filter(activation) : true;
+      if (kept === true) results.push(produce(activation));
+      else if (kept !== false) noSuchOverload();
+    }
+    return results;
+  };
+}
+
+function mapOf(groups: (activation: Activation) => (readonly (readonly [Value, Value])[])[]): Step {
+  return {
+    run: (activation) => {
+      const builder = new MapBuilder();
+      for (const [key, value] of groups(activation).flat()) {
+        if (builder.has(key)) fail(`insert failed: key ${describeKey(key)} already exists`);
+        builder.set(key, value);
+      }
+      return builder.map;
+    },
+  };
+}
+
+function withContent({ slot, range }: Loop, then: RunMaybe): RunMaybe {
+  const content = contentOf(range, noSuchOverload);
+  return (activation) => {
+    const value = content(activation);
+    if (value === undefined) return undefined;
+    activation.locals[slot] = value;
+    return then(activation);
+  };
+}
+
+const FAULT = 'fault';
+
+/** In `cel.bind`, a value that fails is an error only where the body reads it. */
+function binding({ slot, range, body }: Loop): Step {
+  return {
+    run: (activation) => {
+      try {
+        activation.locals[slot] = range.run(activation);
+      } catch (error) {
+        activation.locals[slot] = new Handle(FAULT, absorb(error));
+      }
+      return body.run(activation);
+    },
+  };
+}
+
+export function planLocal(slot: number, mayFail: boolean): Step {
+  if (!mayFail) return { run: (activation) => activation.locals[slot] as Value };
+  return {
+    run: (activation) => {
+      const value = activation.locals[slot] as Value;
+      return value instanceof Handle && value.typeName === FAULT ? raise(value.value) : value;
+    },
+  };
+}

@@ -1,0 +1,21 @@
+import { formatDouble, isDouble, numberIn } from './numbers.ts';
+import { typeNameOf, type Value } from './value.ts';
+
+const SURROGATE = /[\uD800-\uDFFF]/;
+
+/** CEL counts and indexes a string by code point. Most strings can stand for their own list of them. */
+export function codePoints(text: string): string | string[] {
+  return SURROGATE.test(text) ? Array.from(text) : text;
+}
+
+export function textOf(points: string | string[]): string {
+  return typeof points === 'string' ? points : points.join('');
+}
+
+/** A key or an index as an error message shows it. */
+export function describeKey(key: Value): string {
+  if (typeof key === 'string' || typeof key === 'boolean') return String(key);
+  const number = numberIn(key);
+  if (number === undefined) return typeNameOf(key);
+  return isDouble(key) ? formatDouble(Number(number)) : String(number);
+}
