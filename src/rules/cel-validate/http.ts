@@ -1,0 +1,54 @@
+import { Handle, type Value } from '../../cel/index.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
+import { isObject, type JsonObject, valueAt } from '../../values/json.ts';
+import { ALLOWED, type Protocol } from './authorization.ts';
+
+const RESPONSE = 'http.CheckResponse';
+const OK = 'http.CheckResponseOk';
+const DENIED = 'http.CheckResponseDenied';
+
+const UNSET = {
+  method: '',
+  header: {},
+  host: '',
+  protocol: '',
+  contentLength: 0,
+  body: '',
+  scheme: '',
+  path: '',
+  query: {},
+  fragment: '',
+};
+
+function respond({ value }: Handle<Outcome>): Value {
+  return new Handle(RESPONSE, value);
+}
+
+function header(attributes: JsonObject, name: string): Value {
+  const headers = attributes['header'];
+  const found = Object.entries(isObject(headers) ? headers : {}).find(
+    ([key]) => key.toLowerCase() === name.toLowerCase(),
+  );
+  return found?.[1] ?? [];
+}
+
+export const httpProtocol: Protocol = {
+  responseType: RESPONSE,
+  library: {
+    objects: { [RESPONSE]: { fields: {} } },
+    functions: {
+      [`http.Allowed(): ${OK}`]: () => new Handle(OK, ALLOWED),
+      [`http.Denied(string): ${DENIED}`]: (reason: string) =>
+        new Handle<Outcome>(DENIED, { status: 'fail', message: `request denied, reason: ${reason}` }),
+      [`<${OK}>.Response(): ${RESPONSE}`]: respond,
+      [`<${DENIED}>.Response(): ${RESPONSE}`]: respond,
+      '<map(string, dyn)>.Header(string): list(string)': header,
+      '<map(string, dyn)>.QueryParam(string): list(string)': (attributes: JsonObject, name: string) =>
+        valueAt(attributes, ['query', name]) ?? [],
+    },
+  },
+  read(payload) {
+    const attributes = valueAt(payload, ['attributes']);
+    return { attributes: { ...UNSET, ...(isObject(attributes) && attributes) } };
+  },
+};

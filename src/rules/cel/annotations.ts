@@ -1,0 +1,36 @@
+import type { AuditAnnotation } from '../../policy/types.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
+import type { Site } from '../../runtime/site.ts';
+import { setOwn } from '../../values/json.ts';
+import type { Expressions } from './expressions.ts';
+import { explained } from './faults.ts';
+import type { Run } from './run.ts';
+
+/** As in Kubernetes, which cuts a longer value short. */
+const MAX_ANNOTATION_LENGTH = 10 * 1024;
+
+export type Annotate = (outcome: Outcome, run: Run) => Outcome;
+
+/** Adds the annotations that have a value to an outcome. Kyverno's kinds show them in reports too. */
+export function compileAnnotations(
+  expressions: Expressions,
+  annotations: readonly AuditAnnotation[] | undefined,
+  site: Site,
+): Annotate {
+  if (!annotations?.length) return (outcome) => outcome;
+  const compiled = annotations.map(({ key, valueExpression }, index) => ({
+    key,
+    evaluate: expressions.compile(valueExpression, site.at(index, 'valueExpression'), {
+      expect: ['string', 'null_type'],
+    }),
+  }));
+  return (outcome, run) => {
+    const auditAnnotations: Record<string, string> = {};
+    for (const { key, evaluate } of compiled) {
+      const value = explained(`failed to evaluate auditAnnotation '${key}'`, () => evaluate(run));
+      if (typeof value === 'string' && value) setOwn(auditAnnotations, key, value.slice(0, MAX_ANNOTATION_LENGTH));
+    }
+    if (run.host.scope.policy.language !== 'cel') return { ...outcome, auditAnnotations };
+    return { ...outcome, auditAnnotations, properties: { ...outcome.properties, ...auditAnnotations } };
+  };
+}

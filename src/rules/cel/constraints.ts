@@ -1,0 +1,154 @@
+import { type AdmissionRequest, OPERATIONS } from '../../kube/admission.ts';
+import { compileSelector, isEmptySelector, type LabelMatcher, type LabelSelector } from '../../kube/selector.ts';
+import type { MatchResources, ResourceRule } from '../../policy/types.ts';
+import type { Target } from '../../runtime/rule.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { Site } from '../../runtime/site.ts';
+import { faultOf } from './faults.ts';
+import { isAboutNamespace, namespaceOrStub } from './run.ts';
+
+/** A rule stands for every combination of its groups, versions and resources. */
+const MAX_TARGETS = 10_000;
+
+/** What constraints look at: a request, or an existing resource described as one. */
+export type Candidate = Pick<
+  AdmissionRequest,
+  'resource' | 'subResource' | 'operation' | 'name' | 'namespace' | 'object' | 'oldObject'
+>;
+
+export interface Constraints {
+  readonly targets: readonly Target[];
+  matches(scope: Scope): boolean;
+  selects(candidate: Candidate, scope: Scope): boolean;
+}
+
+interface CompiledRule {
+  readonly targets: readonly Target[];
+  readonly names: readonly string[];
+}
+
+/** With no `resourceRules` every resource is selected, as for a binding. */
+export function compileConstraints(constraints: MatchResources | undefined, site: Site): Constraints {
+  const included = compileRules(constraints?.resourceRules, site.at('resourceRules'));
+  const excluded = compileRules(constraints?.excludeResourceRules, site.at('excludeResourceRules'));
+  const objectLabels = compileLabels(constraints?.objectSelector, site.at('objectSelector'));
+  const namespaceLabels = compileLabels(constraints?.namespaceSelector, site.at('namespaceSelector'));
+  const mismatch = (candidate: Candidate, scope: Scope): string | undefined => {
+    if (included.length > 0 && !isCovered(included, candidate)) return 'no resource rule covers the request';
+    if (isCovered(excluded, candidate)) return 'an excludeResourceRule covers the request';
+    if (objectLabels && !hasLabels(objectLabels, candidate)) return 'the objectSelector does not select the object';
+    if (namespaceLabels && !isInNamespace(namespaceLabels, candidate, scope)) {
+      return 'the namespaceSelector does not select the namespace';
+    }
+    return undefined;
+  };
+  const traced = (scope: Scope): boolean => {
+    const reason = mismatch(scope.admission, scope);
+    scope.trace?.push({ step: 'match', path: site.path, held: !reason, text: reason ?? 'the request is selected' });
+    return !reason;
+  };
+  return {
+    targets: included.flatMap(({ targets }) => targets),
+    matches: site.settings.trace ? traced : (scope) => mismatch(scope.admission, scope) === undefined,
+    selects: (candidate, scope) => mismatch(candidate, scope) === undefined,
+  };
+}
+
+/** A policy's own constraints, which must name some resource. `site` is that of the spec. */
+export function compileMatchConstraints(constraints: MatchResources | undefined, site: Site): Constraints {
+  if (!constraints?.resourceRules?.length) {
+    site.at('matchConstraints').error('a matchConstraints with at least one resource rule is required');
+  }
+  return compileConstraints(constraints, site.at('matchConstraints'));
+}
+
+/** For choosing among resources that already exist, where no operation is under way. */
+export function forAnyOperation(constraints: MatchResources | undefined): MatchResources {
+  const widen = (rules: ResourceRule[] = []): ResourceRule[] => rules.map((rule) => ({ ...rule, operations: ['*'] }));
+  return {
+    ...constraints,
+    resourceRules: widen(constraints?.resourceRules),
+    excludeResourceRules: widen(constraints?.excludeResourceRules),
+  };
+}
+
+/** A policy in a payload mode sees every payload. */
+export const ANY_PAYLOAD: Constraints = { targets: [], matches: () => true, selects: () => true };
+
+export function coversResource(target: Target, { group, version, resource }: Candidate['resource']): boolean {
+  return fits(target.resource, resource) && fits(target.group, group) && fits(target.version, version);
+}
+
+function compileRules(rules: readonly ResourceRule[] = [], site: Site): CompiledRule[] {
+  let room = MAX_TARGETS;
+  return rules.map((rule, index) => {
+    const { apiGroups = [], apiVersions = [], resources = [], operations: named = [], resourceNames = [] } = rule;
+    if ((room -= apiGroups.length * apiVersions.length * resources.length) < 0) {
+      site.error(`the rules name more than the limit of ${MAX_TARGETS} resources`);
+      return { targets: [], names: [] };
+    }
+    named.forEach((name, at) => {
+      if (name === '*' || OPERATIONS.some((operation) => operation === name)) return;
+      site.at(index, 'operations', at).warn(`"${name}" matches no request: use ${OPERATIONS.join(', ')} or *`);
+    });
+    const operations = OPERATIONS.filter((operation) => named.includes(operation) || named.includes('*'));
+    const scope = rule.scope === 'Cluster' || rule.scope === 'Namespaced' ? rule.scope : undefined;
+    const targets = apiGroups.flatMap((group) =>
+      apiVersions.flatMap((version) =>
+        resources.map((path): Target => {
+          const [resource = '', subresource = ''] = path.split('/');
+          return { group, version, kind: '*', resource, subresource, operations, scope };
+        }),
+      ),
+    );
+    return { targets, names: resourceNames };
+  });
+}
+
+function compileLabels(selector: LabelSelector | undefined, site: Site): LabelMatcher | undefined {
+  try {
+    return isEmptySelector(selector) ? undefined : compileSelector(selector);
+  } catch (error) {
+    site.error(faultOf(error));
+    return undefined;
+  }
+}
+
+function isCovered(rules: readonly CompiledRule[], candidate: Candidate): boolean {
+  for (const { targets, names } of rules) {
+    for (const target of targets) if (covers(target, candidate) && hasName(names, candidate)) return true;
+  }
+  return false;
+}
+
+function covers(target: Target, candidate: Candidate): boolean {
+  return (
+    coversResource(target, candidate.resource) &&
+    fits(target.subresource, candidate.subResource ?? '') &&
+    target.operations.includes(candidate.operation) &&
+    (!target.scope || (target.scope === 'Cluster') === (!candidate.namespace || isAboutNamespace(candidate)))
+  );
+}
+
+function fits(wanted: string, name: string): boolean {
+  return wanted === name || wanted === '*';
+}
+
+function hasName(names: readonly string[], { name, object }: Candidate): boolean {
+  if (names.length === 0) return true;
+  if (name) return names.includes(name);
+  return names.some((wanted) => object?.metadata?.generateName?.startsWith(wanted));
+}
+
+function hasLabels(matches: LabelMatcher, { object, oldObject }: Candidate): boolean {
+  return Boolean((object && matches(object.metadata?.labels)) || (oldObject && matches(oldObject.metadata?.labels)));
+}
+
+/** A Namespace is judged by its own labels, and any other cluster-wide resource is always selected. */
+function isInNamespace(matches: LabelMatcher, candidate: Candidate, scope: Scope): boolean {
+  if (isAboutNamespace(candidate)) {
+    const { name = '', labels } = (candidate.object ?? candidate.oldObject)?.metadata ?? {};
+    return matches({ 'kubernetes.io/metadata.name': name, ...labels });
+  }
+  return !candidate.namespace || matches(namespaceOrStub(scope, candidate.namespace).metadata?.labels);
+}

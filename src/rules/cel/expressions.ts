@@ -1,0 +1,120 @@
+import {
+  Activation,
+  type Bindings,
+  CelCompileError,
+  DYN,
+  type Environment,
+  LazyFields,
+  objectType,
+  type Program,
+  type Type,
+  type Value,
+} from '../../cel/index.ts';
+import type { NamedExpression } from '../../policy/types.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { Site } from '../../runtime/site.ts';
+import type { TraceEvent } from '../../runtime/trace.ts';
+import { EvaluationError } from '../../values/errors.ts';
+import { inContext } from './faults.ts';
+import { Inputs, type Run } from './run.ts';
+import { tracedTest, tracedVariable } from './tracing.ts';
+
+export type Evaluate = (run: Run) => Value;
+
+export type Test = (run: Run) => boolean;
+
+interface Options {
+  readonly variables?: readonly NamedExpression[] | undefined;
+  /** Whether faults name their expression, in the API server's words. */
+  readonly kubernetesWording?: boolean;
+  readonly namespaced?: boolean;
+}
+
+interface Expectation {
+  /** The names of the types that the result may have. */
+  readonly expect?: readonly string[];
+  /** Where the expression starts within the field's text. */
+  readonly offset?: number;
+  /** Whether the policy loads in spite of a fault. */
+  readonly optional?: boolean;
+}
+
+const VARIABLES = 'kyverno.variables';
+
+/** Compiles the expressions of one policy, which share its `variables`, and starts their runs. */
+export class Expressions {
+  readonly #environment: Environment;
+  readonly #options: Options;
+  readonly #variables = new Map<string, { evaluate: Evaluate }>();
+
+  /** `site` is that of the object that has `variables`. */
+  constructor(base: Environment, site: Site, options: Options = {}) {
+    const types = new Map<string, Type>();
+    this.#environment = base.extend({ variables: { variables: objectType(VARIABLES, types) } });
+    this.#options = options;
+    options.variables?.forEach(({ name, expression }, index) => {
+      const at = site.at('variables', index, 'expression');
+      const program = this.#program(expression, at, {});
+      let evaluate = this.#worded(program, `composited variable "${name}" fails to evaluate`);
+      if (site.settings.trace) evaluate = tracedVariable(evaluate, name, at);
+      types.set(name, program?.type ?? DYN);
+      this.#variables.set(name, { evaluate });
+    });
+  }
+
+  /** A fault is reported at `site`, and what is returned then always throws. */
+  compile(source: string, site: Site, expectation: Expectation = {}): Evaluate {
+    return this.#worded(this.#program(source, site, expectation), `expression '${source}' resulted in error`);
+  }
+
+  compileTest(source: string, site: Site, step: TraceEvent['step']): Test {
+    const program = this.#program(source, site, { expect: ['bool'] });
+    const evaluate = this.#worded(program, `expression '${source}' resulted in error`);
+    const test: Test = (run) => {
+      const value = evaluate(run);
+      if (typeof value === 'boolean') return value;
+      throw new EvaluationError(`expression '${source}' did not evaluate to a bool`);
+    };
+    return program && site.settings.trace ? tracedTest(test, program, this.#environment, { step, site }) : test;
+  }
+
+  /** Pass `inputs` to bind other values than the request's, or a subclass to bind more names. */
+  start(scope: Scope, inputs: Inputs = new Inputs(scope)): Run {
+    const run = new Activation(inputs as unknown as Bindings, scope, inputs);
+    if (this.#variables.size > 0) inputs.variables = new LazyFields(VARIABLES, this.#variables, run);
+    return run;
+  }
+
+  #program(source: string, site: Site, { expect, offset = 0, optional }: Expectation): Program | undefined {
+    try {
+      const program = this.#environment.compile(source, { expect });
+      if (this.#options.namespaced && program.variables.has('http')) {
+        site.error('http.* is not allowed in namespaced policies');
+      }
+      return program;
+    } catch (error) {
+      if (!(error instanceof CelCompileError)) throw error;
+      const detail = { span: { start: offset + error.span.start, end: offset + error.span.end }, fix: error.fix };
+      if (optional) site.warn(error.message, detail);
+      else site.error(error.message, detail);
+      return undefined;
+    }
+  }
+
+  #worded(program: Program | undefined, context: string): Evaluate {
+    if (!program) return invalid;
+    const { evaluate } = program;
+    if (!this.#options.kubernetesWording) return evaluate;
+    return (run) => {
+      try {
+        return evaluate(run);
+      } catch (error) {
+        throw inContext(context, error);
+      }
+    };
+  }
+}
+
+function invalid(): never {
+  throw new EvaluationError('the expression is not valid');
+}

@@ -1,0 +1,12 @@
+import { toJson, type Value } from '../../../cel/index.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import { isObject } from '../../../values/json.ts';
+
+/** The items of a map argument are not checked before the call. */
+export function toTextMap(value: Value, what: string): Record<string, string> {
+  const map = toJson(value);
+  if (isObject(map) && Object.values(map).every((item) => typeof item === 'string')) {
+    return map as Record<string, string>;
+  }
+  throw new EvaluationError(`${what} must be a map of strings`);
+}

@@ -1,0 +1,27 @@
+import type { AccessDecision, AccessReview } from '../../../cel/index.ts';
+import type { UserInfo } from '../../../kube/admission.ts';
+import type { Scope } from '../../../runtime/scope.ts';
+
+/** Puts the questions of `authorizer` to the cluster as SubjectAccessReviews. */
+export function authorizeIn(scope: Scope): (review: AccessReview) => AccessDecision {
+  return ({ verb, serviceAccount, resource, path }) => {
+    const user = serviceAccount ? userOf(serviceAccount) : scope.admission.userInfo;
+    if (!resource) return scope.world.authorize({ user, nonResourceAttributes: { path: path ?? '', verb } });
+    const { fieldSelector, labelSelector, ...attributes } = resource;
+    const resourceAttributes = {
+      ...attributes,
+      verb,
+      version: '*',
+      ...(fieldSelector && { fieldSelector: { rawSelector: fieldSelector } }),
+      ...(labelSelector && { labelSelector: { rawSelector: labelSelector } }),
+    };
+    return scope.world.authorize({ user, resourceAttributes });
+  };
+}
+
+function userOf({ namespace, name }: { namespace: string; name: string }): UserInfo {
+  return {
+    username: `system:serviceaccount:${namespace}:${name}`,
+    groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`],
+  };
+}

@@ -1,0 +1,43 @@
+import { Handle, type Library, toJson, type Value } from '../../../cel/index.ts';
+import type { HttpCall } from '../../../runtime/ports.ts';
+import { isObject } from '../../../values/json.ts';
+import { explained } from '../faults.ts';
+import type { Run } from '../run.ts';
+import { toTextMap } from './arguments.ts';
+import { inBothSpellings } from './spellings.ts';
+
+const CONTEXT = 'http.Context';
+const HEADERS = 'map(string, string)';
+
+/** It carries a CA bundle. */
+type Client = Handle<string | undefined>;
+
+export const DEFAULT_HTTP_CLIENT: Client = new Handle(CONTEXT, undefined);
+
+function send({ host }: Run, client: Client, call: HttpCall, headers: Value = {}): Value {
+  const { status, body } = explained('request failed', () =>
+    host.scope.world.http({ ...call, headers: toTextMap(headers, 'headers'), caBundle: client.value }),
+  );
+  return isObject(body) ? { ...body, statusCode: status } : { body, statusCode: status };
+}
+
+function get(run: Run, client: Client, url: string, headers?: Value): Value {
+  return send(run, client, { method: 'GET', url }, headers);
+}
+
+function post(run: Run, client: Client, url: string, body: Value, headers?: Value): Value {
+  return send(run, client, { method: 'POST', url, body: toJson(body) }, headers);
+}
+
+export const httpLibrary: Library = {
+  // A variable and not a constant, so that a program tells whether it makes calls.
+  variables: { http: CONTEXT },
+  hostFunctions: inBothSpellings(CONTEXT, {
+    'Get(string): dyn': get,
+    [`Get(string, ${HEADERS}): dyn`]: get,
+    'Post(string, dyn): dyn': post,
+    [`Post(string, dyn, ${HEADERS}): dyn`]: post,
+    [`Client(string): ${CONTEXT}`]: (_run: Run, client: Client, caBundle: string) =>
+      caBundle ? new Handle(CONTEXT, caBundle) : client,
+  }),
+};

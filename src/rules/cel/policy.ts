@@ -1,0 +1,110 @@
+import { CelCompileError, type Library } from '../../cel/index.ts';
+import type { Resource } from '../../kube/resource.ts';
+import type { MatchResources, NamedExpression } from '../../policy/types.ts';
+import type { Actions, Policy, Rule, WebhookNeeds } from '../../runtime/rule.ts';
+import type { Site } from '../../runtime/site.ts';
+import { kubernetesEnvironment, kyvernoEnvironment } from './environments.ts';
+import { Expressions } from './expressions.ts';
+
+export const KYVERNO_GROUP = 'policies.kyverno.io';
+
+export const NATIVE_GROUP = 'admissionregistration.k8s.io';
+
+export const DENY: Actions = { deny: true, warn: false };
+
+export const REPORT_ONLY: Actions = { deny: false, warn: false };
+
+/** The fields that the CEL kinds share. */
+export interface PolicySpec {
+  readonly matchConstraints?: MatchResources;
+  readonly matchConditions?: NamedExpression[];
+  readonly variables?: NamedExpression[];
+  readonly failurePolicy?: 'Fail' | 'Ignore';
+  readonly reinvocationPolicy?: string;
+  readonly webhookConfiguration?: { readonly timeoutSeconds?: number };
+  readonly evaluation?: {
+    readonly mode?: string;
+    readonly admission?: { readonly enabled?: boolean };
+    readonly background?: { readonly enabled?: boolean };
+  };
+}
+
+/** A kind and its Namespaced form. */
+export function bothScopes(kind: string): string[] {
+  return [kind, `Namespaced${kind}`];
+}
+
+export function isNamespaced(site: Site): boolean {
+  return String(site.compilation.document.value.kind).startsWith('Namespaced');
+}
+
+/** The expressions of a policies.kyverno.io kind. `site` is that of the spec. */
+export function kyvernoExpressions({ variables }: PolicySpec, site: Site, ...libraries: Library[]): Expressions {
+  const namespaced = isNamespaced(site);
+  return new Expressions(kyvernoEnvironment(namespaced, ...libraries), site, { variables, namespaced });
+}
+
+export function actionsOf(named: readonly string[] | undefined): Actions {
+  return named?.length ? { deny: named.includes('Deny'), warn: named.includes('Warn') } : DENY;
+}
+
+/** The mode, if it is one of `supported` and not Kubernetes. `site` is that of the spec. */
+export function payloadModeOf<Mode extends string>(spec: PolicySpec, supported: Mode[], site: Site): Mode | undefined {
+  const mode = spec.evaluation?.mode || 'Kubernetes';
+  const found = supported.find((name) => name === mode);
+  if (!found && mode !== 'Kubernetes') {
+    site.at('evaluation', 'mode').error(`the mode must be one of ${['Kubernetes', ...supported].join(', ')}`);
+  }
+  return found;
+}
+
+export function describePolicy(
+  value: Resource & { readonly spec: PolicySpec },
+  site: Site,
+  rules: readonly Rule[],
+  payloadMode?: Policy['payloadMode'],
+): Policy {
+  const { spec, metadata } = value;
+  return {
+    kind: String(value.kind),
+    name: metadata?.name ?? '',
+    namespace: isNamespaced(site) ? metadata?.namespace || 'default' : undefined,
+    document: site.compilation.document,
+    language: String(value.apiVersion).startsWith(NATIVE_GROUP) ? 'native' : 'cel',
+    payloadMode,
+    admission: spec.evaluation?.admission?.enabled ?? true,
+    background: spec.evaluation?.background?.enabled ?? true,
+    failurePolicy: spec.failurePolicy ?? 'Fail',
+    reinvoke: spec.reinvocationPolicy === 'IfNeeded',
+    webhook: webhookNeeds(spec, rules),
+    rules,
+  };
+}
+
+function webhookNeeds(spec: PolicySpec, rules: readonly Rule[]): WebhookNeeds {
+  // Conditions that were written for Pods would turn their controllers away.
+  const conditions = rules.some(({ autogen }) => autogen) ? [] : (spec.matchConditions ?? []);
+  let portable: NamedExpression[] | undefined;
+  return {
+    timeoutSeconds: spec.webhookConfiguration?.timeoutSeconds,
+    namespaceSelector: spec.matchConstraints?.namespaceSelector,
+    objectSelector: spec.matchConstraints?.objectSelector,
+    get matchConditions() {
+      portable ??= conditions.filter(({ expression }) => suitsWebhook(expression));
+      return portable.length > 0 ? portable : undefined;
+    },
+  };
+}
+
+/** Whether the API server can evaluate it before it calls a webhook. */
+function suitsWebhook(expression: string): boolean {
+  if (/\brequest\s*\.\??\s*(?:uid|object|oldObject)\b/.test(expression)) return false;
+  try {
+    return !kubernetesEnvironment()
+      .compile(expression, { expect: ['bool'] })
+      .variables.has('namespaceObject');
+  } catch (error) {
+    if (error instanceof CelCompileError) return false;
+    throw error;
+  }
+}

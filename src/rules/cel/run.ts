@@ -1,0 +1,94 @@
+import { type Activation, authorizerValue, resourceCheckValue, type Value } from '../../cel/index.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { Resource } from '../../kube/resource.ts';
+import type { Exception } from '../../runtime/rule.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { CelException } from '../../policy/types.ts';
+import { authorizeIn } from './libraries/authorizer.ts';
+import { DEFAULT_HTTP_CLIENT } from './libraries/http.ts';
+
+/** One evaluation of one policy. Its expressions share the variables and the cost budget. */
+export type Run = Activation<Inputs>;
+
+/** What a GeneratingPolicy has read and asked for so far. */
+export interface Generation {
+  readonly fetched: Set<unknown>;
+  readonly wanted: { readonly namespace: string; readonly value: Value }[];
+}
+
+/** The names that expressions read. Those that cost something are getters, so only a policy that reads one pays. */
+export class Inputs {
+  readonly scope: Scope;
+  object: Value;
+  oldObject: Value;
+  params: Value = null;
+  variables: Value = null;
+  /** The namespace that `namespaceObject` describes. */
+  namespaceName: string | undefined;
+  partialExceptions: readonly Exception[];
+  generation: Generation | undefined = undefined;
+
+  constructor(scope: Scope) {
+    const { admission, payload } = scope;
+    this.scope = scope;
+    this.object = payload === undefined ? (admission.object ?? null) : payload;
+    this.oldObject = admission.oldObject ?? null;
+    this.namespaceName = admission.namespace;
+    this.partialExceptions = scope.exceptions;
+  }
+
+  get request(): Value {
+    const { scope } = this;
+    return scope.policy.language === 'native' ? scope.shared(withKnownUser) : scope.admission;
+  }
+
+  get namespaceObject(): Value {
+    const { scope, namespaceName: name } = this;
+    const isNamespace = isAboutNamespace(scope.admission);
+    if (scope.policy.language !== 'cel') return !name || isNamespace ? null : namespaceOrStub(scope, name);
+    if (isNamespace && this.object === scope.admission.object) return scope.resource;
+    return name ? (scope.world.namespace(name) ?? null) : null;
+  }
+
+  get exceptions(): Value {
+    const specs = this.partialExceptions.map(({ document }) => (document.value as CelException).spec);
+    return {
+      allowedImages: specs.flatMap(({ images }) => images ?? []),
+      allowedValues: specs.flatMap(({ allowedValues }) => allowedValues ?? []),
+    };
+  }
+
+  get http(): Value {
+    return DEFAULT_HTTP_CLIENT;
+  }
+
+  get authorizer(): Value {
+    return authorizerValue(authorizeIn(this.scope));
+  }
+
+  get 'authorizer.requestResource'(): Value {
+    const { resource, subResource: subresource, namespace, name } = this.scope.admission;
+    const attributes = { group: resource.group, resource: resource.resource, subresource, namespace, name };
+    return resourceCheckValue(authorizeIn(this.scope), attributes);
+  }
+}
+
+export function isAboutNamespace({ resource }: Pick<AdmissionRequest, 'resource'>): boolean {
+  return resource.resource === 'namespaces' && resource.group === '';
+}
+
+/** Files seldom hold the Namespace of what they describe, but every Namespace has its name as a label. */
+export function namespaceOrStub(scope: Scope, name: string): Resource {
+  return scope.world.namespace(name) ?? { metadata: { name, labels: { 'kubernetes.io/metadata.name': name } } };
+}
+
+// The API server always knows the user, so native policies read these fields unguarded. A scan knows no user.
+const SCAN_USER = 'system:kyverno:background-scan';
+
+function withKnownUser({ admission }: Scope): Value {
+  if (admission.userInfo.username) return admission;
+  return {
+    ...admission,
+    userInfo: { uid: SCAN_USER, groups: [SCAN_USER], ...admission.userInfo, username: SCAN_USER },
+  };
+}

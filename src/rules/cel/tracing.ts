@@ -1,0 +1,82 @@
+import {
+  CelCompileError,
+  childrenOf,
+  type Environment,
+  type Expression,
+  type Program,
+  toJson,
+  type Value,
+} from '../../cel/index.ts';
+import type { Site } from '../../runtime/site.ts';
+import type { TraceEvent } from '../../runtime/trace.ts';
+import type { Json } from '../../values/json.ts';
+import type { Evaluate, Test } from './expressions.ts';
+import { faultOf } from './faults.ts';
+import type { Run } from './run.ts';
+
+/** Reading these has no effect. A variable records itself, if and when the policy reads it. */
+const INPUTS = new Set(['object', 'oldObject', 'request', 'params', 'namespaceObject', 'exceptions']);
+
+export function tracedTest(
+  test: Test,
+  program: Program,
+  environment: Environment,
+  { step, site: { path } }: { step: TraceEvent['step']; site: Site },
+): Test {
+  const fields = [...new Set(fieldsRead(program.ast).map(({ start, end }) => program.source.slice(start, end)))];
+  const probes = fields.flatMap((field) => compileProbe(field, environment));
+  const text = program.source.trim();
+  const record = (run: Run, held: boolean, note = ''): void => {
+    const values = Object.fromEntries(probes.map((probe) => [probe.source, shown(() => probe.evaluate(run))]));
+    run.host.scope.trace?.push({ step, path, held, text: text + note, values });
+  };
+  return (run) => {
+    let held: boolean;
+    try {
+      held = test(run);
+    } catch (error) {
+      record(run, false, ` (${faultOf(error)})`);
+      throw error;
+    }
+    record(run, held);
+    return held;
+  };
+}
+
+export function tracedVariable(evaluate: Evaluate, name: string, { path }: Site): Evaluate {
+  const text = `variables.${name}`;
+  return (run) => {
+    const value = evaluate(run);
+    run.host.scope.trace?.push({ step: 'variable', path, held: true, text, values: { [text]: shown(() => value) } });
+    return value;
+  };
+}
+
+function compileProbe(field: string, environment: Environment): Program[] {
+  try {
+    return [environment.compile(field)];
+  } catch (error) {
+    // The span of a path that holds parentheses may cut through them.
+    if (error instanceof CelCompileError) return [];
+    throw error;
+  }
+}
+
+function shown(read: () => Value): Json {
+  try {
+    return toJson(read());
+  } catch (error) {
+    return `<${faultOf(error)}>`;
+  }
+}
+
+/** The longest paths, such as `object.spec.replicas`, that start at an input. */
+function fieldsRead(node: Expression): Expression[] {
+  return node.kind !== 'identifier' && isPath(node) ? [node] : childrenOf(node).flatMap(fieldsRead);
+}
+
+function isPath(node: Expression): boolean {
+  if (node.kind === 'identifier') return INPUTS.has(node.name);
+  if (node.kind === 'index') return node.key.kind === 'literal' && isPath(node.operand);
+  return (node.kind === 'select' || node.kind === 'has') && isPath(node.operand);
+}
