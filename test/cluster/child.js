@@ -9,6 +9,8 @@ import { eventually } from './eventually.js';
 
 const MAX_LOG_CHARACTERS = 4_000_000;
 
+export const toFlags = (flags) => Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
+
 /** Runs a shell line when this process ends, however it ends: the shell sees its input close. Gives a canceller. */
 function afterThisProcess(line, argument) {
   const watchdog = spawn('sh', ['-c', `read -r _; ${line}`, 'watchdog', argument], {

@@ -3,7 +3,7 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createApi } from './api.js';
-import { freePort, startChild, temporaryFolder } from './child.js';
+import { freePort, startChild, temporaryFolder, toFlags } from './child.js';
 import { program } from './programs.js';
 
 /** What a policy engine relies on. Workload controllers are left to the tests that want Pods made. */
@@ -14,8 +14,6 @@ export const BASIC_CONTROLLERS = [
   'clusterrole-aggregation-controller',
   'validatingadmissionpolicy-status-controller',
 ];
-
-const toFlags = (flags) => Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
 
 // Memory is cheaper here than the collector's CPU time.
 const startGo = (name, args) => startChild(program(name), args, { env: { ...process.env, GOGC: '300' } });
@@ -38,9 +36,11 @@ async function startEtcd(folder) {
  * Options:
  * - `controllers`: true for BASIC_CONTROLLERS, or a list of names. Without them a deleted namespace never goes, owned
  *   objects are not collected, and Pods need no service account.
- * - `apiServerFlags`: more arguments, which win over ours.
+ * - `apiServerFlags`, `controllerFlags`: more arguments, which win over ours.
+ * - `prepare(api)`: runs before the controllers start. The garbage collector takes 30 s to notice a later CRD.
  */
-export async function startControlPlane({ controllers = false, apiServerFlags = [] } = {}) {
+export async function startControlPlane(options = {}) {
+  const { controllers = false, apiServerFlags = [], controllerFlags = [], prepare } = options;
   const folder = temporaryFolder('cluster');
   const write = (name, content) => {
     writeFileSync(join(folder.path, name), content, { mode: 0o600 });
@@ -56,6 +56,7 @@ export async function startControlPlane({ controllers = false, apiServerFlags = 
   const children = {};
   let etcdUrl;
   let api;
+  let kubeconfig;
 
   function kubeconfigFor(userToken) {
     const authority = readFileSync(caFile, 'base64');
@@ -100,10 +101,10 @@ export async function startControlPlane({ controllers = false, apiServerFlags = 
     });
   }
 
-  async function startControllers(kubeconfig) {
+  function startControllers(names) {
     const flags = toFlags({
       kubeconfig,
-      controllers: (controllers === true ? BASIC_CONTROLLERS : controllers).join(),
+      controllers: names.join(),
       'secure-port': 0,
       'leader-elect': false,
       'service-account-private-key-file': keyFile,
@@ -112,8 +113,8 @@ export async function startControlPlane({ controllers = false, apiServerFlags = 
       'kube-api-qps': 500,
       'kube-api-burst': 1000,
     });
-    children.controllers = startGo('kube-controller-manager', flags);
-    await children.controllers.until(() => api.request('GET', '/api/v1/namespaces/default/serviceaccounts/default'));
+    children[names] = startGo('kube-controller-manager', [...flags, ...controllerFlags]);
+    return children[names];
   }
 
   async function stopApiServer() {
@@ -130,8 +131,12 @@ export async function startControlPlane({ controllers = false, apiServerFlags = 
   try {
     ({ url: etcdUrl, child: children.etcd } = await startEtcd(folder.path));
     await startApiServer();
-    const kubeconfig = kubeconfigFor(token);
-    if (controllers) await startControllers(kubeconfig);
+    kubeconfig = kubeconfigFor(token);
+    await prepare?.(api);
+    if (controllers) {
+      const manager = startControllers(controllers === true ? BASIC_CONTROLLERS : controllers);
+      await manager.until(() => api.request('GET', '/api/v1/namespaces/default/serviceaccounts/default'));
+    }
     return {
       ...api,
       url,
@@ -142,6 +147,9 @@ export async function startControlPlane({ controllers = false, apiServerFlags = 
       /** Removed with the cluster. */
       folder: folder.path,
       children,
+      etcdUrl,
+      /** Starts one more controller manager, with the named controllers, and gives its process. */
+      startControllers,
       kubeconfigFor,
       /** A kubeconfig with only the rights of a service account, which must exist. */
       async serviceAccountKubeconfig(namespace, name) {

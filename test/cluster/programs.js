@@ -16,6 +16,8 @@ const SOURCES = {
   kyverno: { conda: 'kyverno-cli=1.17.1' },
   'docker-registry': { apt: 'docker-registry' },
   chromium: { apt: 'chromium' },
+  openssl: { apt: 'openssl' },
+  jq: { apt: 'jq' },
 };
 
 /** PATH, followed by the folder that missing programs are installed into. */

@@ -1,4 +1,5 @@
-// `npm run test:cluster [-- FILTER...]`: installs missing programs, then runs the tests that need them.
+// `npm run test:cluster [-- FILTER...]`: installs missing programs, then runs the tests that need them and,
+// with no filter, the fixed sample of Chainsaw scenarios.
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { ensurePrograms, programPath } from './programs.js';
@@ -12,4 +13,5 @@ const filters = process.argv.slice(2);
 const results = [
   passes(here('../../node_modules/vitest/vitest.mjs'), 'run', '--config', here('vitest.config.js'), ...filters),
 ];
+if (filters.length === 0) results.push(passes(here('../chainsaw/run.js'), '--sample', '--jobs=4'));
 process.exitCode = results.every(Boolean) ? 0 : 1;

@@ -2,7 +2,8 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import { freePort, startChild } from './child.js';
+import { freePort, startChild, toFlags } from './child.js';
+import { policyDefinitions } from './crds.js';
 import { exchange } from './http.js';
 
 export const THYRA = fileURLToPath(new URL('../../bin/thyra.js', import.meta.url));
@@ -10,12 +11,7 @@ export const THYRA = fileURLToPath(new URL('../../bin/thyra.js', import.meta.url
 /** Runs a command to its end, and gives `{code, stdout, stderr}`. */
 export const runThyra = (...args) => startChild(process.execPath, [THYRA, ...args]).exited;
 
-/** Installs the CRDs as a user would. */
-export async function installCrds(cluster) {
-  const { code, stdout, stderr } = await runThyra('install', '--crds-only');
-  if (code !== 0) throw new Error(`thyra install --crds-only failed: ${stderr}`);
-  await cluster.apply(stdout);
-}
+export const installCrds = async (cluster) => cluster.apply(await policyDefinitions());
 
 /** Stands where a Service would: hands each connection to the next replica that is ready. */
 async function startService(replicas) {
@@ -69,16 +65,14 @@ function createReplica(port, argumentsFor, env) {
  */
 export async function startThyra(cluster, options = {}) {
   const { name = 'kyverno', namespace = 'kyverno', kubeconfig = cluster.kubeconfig } = options;
-  const { flags = [], replicas: count = 1, env = {}, wait = true } = options;
+  const { flags = [], replicas: count = 1, env = {}, wait = true, entry = THYRA } = options;
   const home = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
   if (!(await cluster.get(home))) await cluster.create(home);
 
-  const argumentsFor = (port) => [
-    THYRA,
-    'serve',
-    ...['--kubeconfig', kubeconfig, '--webhook-url', webhookUrl, '--listen', `127.0.0.1:${port}`],
-    ...['--name', name, '--namespace', namespace, ...flags],
-  ];
+  const argumentsFor = (port) => {
+    const ours = { kubeconfig, 'webhook-url': webhookUrl, listen: `127.0.0.1:${port}`, name, namespace };
+    return [entry, 'serve', ...toFlags(ours), ...flags];
+  };
   const replicas = [];
   while (replicas.length < count) replicas.push(createReplica(await freePort(), argumentsFor, env));
   const service = count > 1 ? await startService(replicas) : undefined;

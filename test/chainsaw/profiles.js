@@ -1,0 +1,12 @@
+// How Thyra is run for each area. These follow the Helm values that Kyverno's own CI uses for the same scenarios.
+
+const STANDARD = {
+  flags: [],
+  /** A key of RIGHTS in fixtures.js. */
+  account: 'background-controller',
+};
+
+/** The first entry whose pattern matches the area changes the standard. */
+const VARIATIONS = [[/cleanup$|deleting-policies$|^ttl$/, { account: 'cleanup-controller' }]];
+
+export const profileOf = (area) => ({ ...STANDARD, ...VARIATIONS.find(([pattern]) => pattern.test(area))?.[1] });
