@@ -1,3 +1,4 @@
+import type { ImageSettings } from '../kube/normalize-image.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
 import { fieldChain, type Node } from './ast.ts';
@@ -5,7 +6,7 @@ import { ArgumentError, MissingKeyError } from './errors.ts';
 import { compileEvaluator } from './evaluators.ts';
 import { compileFieldChain } from './fields.ts';
 import { parseJmesPath } from './parser.ts';
-import { type Environment, type ImageSettings, type Root, Run } from './run.ts';
+import { type Environment, type Root, Run } from './run.ts';
 
 export { JmesPathSyntaxError, MissingKeyError } from './errors.ts';
 export { type Environment, Root } from './run.ts';

@@ -1,3 +1,4 @@
+import type { ImageSettings } from '../kube/normalize-image.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { LimitError } from '../values/limit-error.ts';
 
@@ -15,11 +16,6 @@ export interface Environment {
   random(): number;
   /** The IP addresses of a host name, for `is_external_url`. */
   addressesOf?(host: string): readonly string[];
-}
-
-export interface ImageSettings {
-  readonly defaultRegistry: string;
-  readonly spellDefaultRegistry: boolean;
 }
 
 /** Gives undefined for a missing key, whose name it leaves in the run. */

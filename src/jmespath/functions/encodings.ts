@@ -3,6 +3,7 @@ import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { decodeBase64Text, encodeBase64Text } from '../../values/base64.ts';
 import { EvaluationError } from '../../values/errors.ts';
+import { decodeCertificate } from '../../values/x509.ts';
 import { define, type JmesPathFunction } from './definition.ts';
 
 export const encodingFunctions = [
@@ -12,6 +13,13 @@ export const encodingFunctions = [
     if (text === undefined) throw new EvaluationError('illegal base64 data');
     return text;
   }),
+  define(
+    'x509_decode',
+    ['string'],
+    'object',
+    'the fields of a PEM certificate or certificate request',
+    decodeCertificate,
+  ),
   digest('md5', 'MD5', md5),
   digest('sha1', 'SHA-1', sha1),
   digest('sha256', 'SHA-256', sha256),

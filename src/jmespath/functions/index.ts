@@ -7,7 +7,6 @@ import { locationFunctions } from './locations.ts';
 import { matchingFunctions } from './matching.ts';
 import { numberFunctions } from './numbers.ts';
 import { orderingFunctions } from './ordering.ts';
-import { randomFunctions } from './random.ts';
 import { textFunctions } from './text.ts';
 import { timeFunctions } from './time.ts';
 
@@ -21,7 +20,6 @@ export const FUNCTIONS: ReadonlyMap<string, JmesPathFunction> = new Map(
     ...matchingFunctions,
     ...numberFunctions,
     ...orderingFunctions,
-    ...randomFunctions,
     ...textFunctions,
     ...timeFunctions,
   ].map((definition) => [definition.name, definition]),

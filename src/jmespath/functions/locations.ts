@@ -1,15 +1,17 @@
 import ipaddr from 'ipaddr.js';
-import { namesRegistry, parseImageReference } from '../../kube/image-reference.ts';
+import { normalizeImage } from '../../kube/normalize-image.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { functionError, HostError } from '../errors.ts';
-import type { Environment, Run } from '../run.ts';
+import type { Environment } from '../run.ts';
 import { define } from './definition.ts';
 
 const INTERNAL_RANGES = new Set(['loopback', 'private', 'uniqueLocal', 'linkLocal', 'unspecified']);
 
 export const locationFunctions = [
   define('path_canonicalize', ['string'], 'string', 'a path without repeated slashes, "." or ".."', cleanPath),
-  define('image_normalize', ['string'], 'string', 'an image with its registry and its tag spelt out', normalizeImage),
+  define('image_normalize', ['string'], 'string', 'an image with its registry and its tag spelt out', (image, run) =>
+    normalizeImage(image, run.images),
+  ),
   define(
     'is_external_url',
     ['string'],
@@ -31,12 +33,6 @@ function cleanPath(path: string): string {
     else if (!root) steps.push(step);
   }
   return root + steps.join('/') || '.';
-}
-
-function normalizeImage(image: string, { images }: Run): string {
-  const { registry, path, tag, digest } = parseImageReference(image, images.defaultRegistry);
-  const spelt = registry !== '' && (images.spellDefaultRegistry || namesRegistry(image));
-  return `${spelt ? `${registry}/` : ''}${path}${digest ? `@${digest}` : `:${tag || 'latest'}`}`;
 }
 
 function hostOf(url: string): string {

@@ -1,5 +1,6 @@
 import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, own } from '../../values/json.ts';
+import { randomText } from '../../values/random-text.ts';
 import { compileRegex } from '../../values/regex.ts';
 import { parseVersion, parseVersionRange, type Version } from '../../values/semver.ts';
 import { matchWildcard } from '../../values/wildcard.ts';
@@ -28,6 +29,12 @@ export const matchingFunctions = [
     'string',
     'replaces each match in the second argument with the third as it stands',
     (pattern, text, replacement) => compileRegex(pattern).replaceAllLiteral(String(text), String(replacement)),
+  ),
+  define('random', ['string'], 'string', 'a random text that a regular expression matches', (pattern, run) =>
+    randomText(pattern, () => {
+      run.spend(1);
+      return run.environment.random();
+    }),
   ),
   define(
     'pattern_match',

@@ -1,15 +1,16 @@
 import { LRUCache } from 'lru-cache';
-import { EvaluationError } from '../../values/errors.ts';
-import { LimitError } from '../../values/limit-error.ts';
-import { compileRegex } from '../../values/regex.ts';
-import type { Run } from '../run.ts';
-import { define } from './definition.ts';
+import { EvaluationError } from './errors.ts';
+import { LimitError } from './limit-error.ts';
+import { compileRegex } from './regex.ts';
 
-type Generator = (run: Run) => string;
+/** Gives a whole number below the one it is given. */
+type Draw = (below: number) => number;
+type Generator = (draw: Draw) => string;
 
 /** How many more times than its least `*`, `+` and `{n,}` may repeat. */
 const MAX_OPEN_REPEATS = 32;
 const MAX_RANDOM_PATTERN_LENGTH = 1000;
+const MAX_RANDOM_DRAWS = 100_000;
 const MAX_CACHED_GENERATORS = 100;
 
 // A repetition, the start of a group, quoted text, a class, an escape or one character.
@@ -20,11 +21,15 @@ const MATCHES_NO_CHARACTER = /^(?:[$^]|\\[AbBz]|\(\?.*\))$/;
 
 const generators = new LRUCache<string, Generator>({ max: MAX_CACHED_GENERATORS, memoMethod: compileGenerator });
 
-export const randomFunctions = [
-  define('random', ['string'], 'string', 'a random text that a regular expression matches', (pattern, run) =>
-    generators.memo(pattern)(run),
-  ),
-];
+/** A text that the regular expression matches. `random` gives numbers from 0 up to 1. */
+export function randomText(pattern: string, random: () => number): string {
+  let draws = 0;
+  return generators.memo(pattern)((below) => {
+    if (++draws > MAX_RANDOM_DRAWS)
+      throw new LimitError(`random needs more than the limit of ${MAX_RANDOM_DRAWS} draws`);
+    return Math.floor(random() * below);
+  });
+}
 
 function compileGenerator(pattern: string): Generator {
   if (pattern === '') throw new EvaluationError('no pattern provided');
@@ -47,12 +52,12 @@ function alternatives(tokens: string[]): Generator {
     else if (MATCHES_NO_CHARACTER.test(token)) sequence.push(() => '');
     else if (token.startsWith('(')) sequence.push(alternatives(tokens));
     else if (token.startsWith('\\Q'))
-      sequence.push(...Array.from(token.replace(/^\\Q|\\E$/g, ''), (text) => () => text));
+      sequence.push(...Array.from(token.replace(/^\\Q|\\E$/g, ''), (text) => (draw: Draw) => pick([text], draw)));
     else sequence.push(character(token));
   }
-  return (run) =>
-    pick(choices, run)
-      .map((generate) => generate(run))
+  return (draw) =>
+    pick(choices, draw)
+      .map((generate) => generate(draw))
       .join('');
 }
 
@@ -60,26 +65,24 @@ function repeat(generate: Generator, [, sign, from, comma, to]: RegExpExecArray)
   const least = sign ? Number(sign === '+') : Number(from);
   const open = sign ? sign !== '?' : comma && !to;
   const most = open ? least + MAX_OPEN_REPEATS : Number(sign ? 1 : to || from);
-  return (run) => {
-    const length = least + Math.floor(run.environment.random() * (most - least + 1));
-    run.spend(length);
-    return Array.from({ length }, () => generate(run)).join('');
+  return (draw) => {
+    const length = least + draw(most - least + 1);
+    return Array.from({ length }, () => generate(draw)).join('');
   };
 }
 
 /** Asks the regular expression engine what a class holds: its printable ASCII if it has any. */
 function character(token: string): Generator {
-  if (!/^[[\\.]/.test(token)) return () => token;
+  if (!/^[[\\.]/.test(token)) return (draw) => pick([token], draw);
   const regex = compileRegex(token);
   const within = (first: number, last: number): string[] =>
     regex.findAll(Array.from({ length: last - first + 1 }, (_, at) => String.fromCharCode(first + at)).join(''), 256);
   const printable = within(0x20, 0x7e);
   const members = printable.length > 0 ? printable : within(0, 0xd7ff);
   if (members.length === 0) throw new EvaluationError(`random cannot make a character of ${token}`);
-  return (run) => pick(members, run);
+  return (draw) => pick(members, draw);
 }
 
-function pick<T>(choices: readonly T[], run: Run): T {
-  run.spend(1);
-  return choices[Math.floor(run.environment.random() * choices.length)] as T;
+function pick<T>(choices: readonly T[], draw: Draw): T {
+  return choices[draw(choices.length)] as T;
 }
