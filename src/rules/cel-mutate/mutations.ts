@@ -1,6 +1,6 @@
 import { toJson, type Value } from '../../cel/index.ts';
-import { builtinSchema } from '../../kube/builtin.ts';
-import { fieldSchema, type Schema } from '../../kube/openapi.ts';
+import { builtinSchema, objectMetaSchema } from '../../kube/builtin.ts';
+import type { Schema } from '../../kube/openapi.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Mutation } from '../../policy/types.ts';
 import type { Scope } from '../../runtime/scope.ts';
@@ -69,6 +69,5 @@ function schemaOf(resource: Resource, scope: Scope): Schema | undefined {
     additionalProperties: true,
   };
   // A CRD does not describe `metadata`, whose finalizers and owners merge as everywhere else.
-  const metadata = fieldSchema(builtinSchema({ group: '', version: 'v1', kind: 'ConfigMap' }), 'metadata') ?? {};
-  return { ...custom, properties: { ...custom.properties, metadata } };
+  return { ...custom, properties: { ...custom.properties, metadata: objectMetaSchema() } };
 }

@@ -1,5 +1,8 @@
 import { Handle, type Value } from '../../cel/index.ts';
+import { Bytes } from '../../cel/values/bytes.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
+import { decodeBase64 } from '../../values/base64.ts';
+import { EvaluationError } from '../../values/errors.ts';
 import { isObject, type JsonObject, valueAt } from '../../values/json.ts';
 import { ALLOWED, type Protocol } from './authorization.ts';
 
@@ -49,6 +52,9 @@ export const httpProtocol: Protocol = {
   },
   read(payload) {
     const attributes = valueAt(payload, ['attributes']);
-    return { attributes: { ...UNSET, ...(isObject(attributes) && attributes) } };
+    const fields = { ...UNSET, ...(isObject(attributes) && attributes) };
+    const body = decodeBase64(String(fields.body ?? ''));
+    if (!body) throw new EvaluationError('attributes.body must be base64');
+    return { attributes: { ...fields, body: new Bytes(body) } };
   },
 };

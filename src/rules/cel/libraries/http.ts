@@ -18,7 +18,10 @@ function send({ host }: Run, client: Client, call: HttpCall, headers: Value = {}
   const { status, body } = explained('request failed', () =>
     host.scope.world.http({ ...call, headers: toTextMap(headers, 'headers'), caBundle: client.value }),
   );
-  return isObject(body) ? { ...body, statusCode: status } : { body, statusCode: status };
+  if (!isObject(body)) return { body, statusCode: status };
+  const reply = { ...body, statusCode: status };
+  // Kyverno gives the fields of a real reply directly and those of a mocked one under `body`. Either is readable here.
+  return Object.hasOwn(body, 'body') ? reply : Object.defineProperty(reply, 'body', { value: body });
 }
 
 function get(run: Run, client: Client, url: string, headers?: Value): Value {
