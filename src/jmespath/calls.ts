@@ -6,7 +6,7 @@ import type { Node, NodeOf } from './ast.ts';
 import { ArgumentError, HostError, JmesPathSyntaxError } from './errors.ts';
 import { type JmesPathFunction, type Parameter, signatureOf } from './functions/definition.ts';
 import { FUNCTIONS } from './functions/index.ts';
-import { formatGoValue } from './go-text.ts';
+import { formatGoValue } from '../values/go-text.ts';
 import type { Evaluator, Root, Run } from './run.ts';
 
 type Argument = (value: Json | Root, run: Run) => unknown;

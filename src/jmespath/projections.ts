@@ -2,7 +2,8 @@ import { isObject, type Json } from '../values/json.ts';
 import type { NodeOf } from './ast.ts';
 import { ArgumentError } from './errors.ts';
 import type { Evaluator } from './run.ts';
-import { isTruthy, sortedEntries } from './semantics.ts';
+import { sortedEntries } from '../values/go-text.ts';
+import { isTruthy } from './semantics.ts';
 
 export function project(left: Evaluator, right: Evaluator, condition?: Evaluator): Evaluator {
   return (value, run) => {

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from '../values/json.ts';
+import { isObject, type Json } from '../values/json.ts';
 
 /** Zero is true. Null, false and whatever is empty are not. */
 export function isTruthy(value: Json | undefined): boolean {
@@ -6,19 +6,6 @@ export function isTruthy(value: Json | undefined): boolean {
   if (Array.isArray(value)) return value.length > 0;
   for (const _ in value) return true;
   return false;
-}
-
-/** By code point, as Go orders text. JavaScript's own order puts emoji before U+E000. */
-export function compareText(left: string, right: string): number {
-  if (left === right) return 0;
-  let at = 0;
-  while (left.charCodeAt(at) === right.charCodeAt(at)) at++;
-  return (left.codePointAt(at) ?? -1) < (right.codePointAt(at) ?? -1) ? -1 : 1;
-}
-
-/** Go gives a map's entries in a random order, so any fixed one is compatible. */
-export function sortedEntries(object: JsonObject): [string, Json][] {
-  return Object.entries(object).sort(([left], [right]) => compareText(left, right));
 }
 
 export function typeName(value: Json): string {

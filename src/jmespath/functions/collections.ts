@@ -1,7 +1,7 @@
 import { deepEqual, isNumeric, type Json, type JsonObject, own } from '../../values/json.ts';
 import { functionError } from '../errors.ts';
 import type { Run } from '../run.ts';
-import { sortedEntries } from '../semantics.ts';
+import { sortedEntries } from '../../values/go-text.ts';
 import { define, defineVariadic, type Numeric } from './definition.ts';
 
 export const collectionFunctions = [

@@ -2,7 +2,7 @@ import { parseJson } from '../../values/json-text.ts';
 import { isNumeric, type Json } from '../../values/json.ts';
 import { parseYamlDocuments } from '../../values/yaml.ts';
 import { functionError } from '../errors.ts';
-import { formatGoJson } from '../go-text.ts';
+import { formatGoJson } from '../../values/go-text.ts';
 import { checkTextLength } from '../run.ts';
 import { typeName } from '../semantics.ts';
 import { define } from './definition.ts';

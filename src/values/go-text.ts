@@ -1,5 +1,17 @@
-import { isObject, type Json } from '../values/json.ts';
-import { sortedEntries } from './semantics.ts';
+import { isObject, type Json, type JsonObject } from './json.ts';
+
+/** By code point, as Go orders text. JavaScript's own order puts emoji before U+E000. */
+export function compareText(left: string, right: string): number {
+  if (left === right) return 0;
+  let at = 0;
+  while (left.charCodeAt(at) === right.charCodeAt(at)) at++;
+  return (left.codePointAt(at) ?? -1) < (right.codePointAt(at) ?? -1) ? -1 : 1;
+}
+
+/** Go gives a map's entries in a random order, so any fixed one is compatible. */
+export function sortedEntries(object: JsonObject): [string, Json][] {
+  return Object.entries(object).sort(([left], [right]) => compareText(left, right));
+}
 
 /** JSON as Go writes it: keys sorted, and the characters that matter to HTML escaped. */
 export function formatGoJson(value: Json, indent = '', margin = indent && '\n'): string {
