@@ -72,7 +72,7 @@ function portsOver(existing) {
   };
 }
 
-export async function run(values, object, { existing = [], ports = {}, admission = {}, trace, ...request }: any = {}) {
+export async function run(values, object, { existing = [], ports = {}, admission = {}, trace, ...request } = {}) {
   const set = load(values, { trace });
   const errors = set.diagnostics.filter(({ severity }) => severity === 'error');
   if (errors.length > 0) throw new Error(errors.map(({ message }) => message).join('\n'));

@@ -145,6 +145,18 @@ describe('autogen', () => {
     expect((await run(onPods(), deployment({ containers: [] }))).statuses).toEqual(['pass']);
   });
 
+  test('a condition reaches the webhook once for each family, guarded by kind', () => {
+    const { matchConditions } = load(onPods({ matchConditions: conditions('has(object.spec.a)') })).policies[0].webhook;
+    expect(matchConditions.map(({ name }) => name)).toEqual([
+      'autogen-c0',
+      'autogen-cronjobs-c0',
+      'autogen-defaults-c0',
+    ]);
+    expect(matchConditions[1].expression).toBe(
+      "!((object.apiVersion == 'batch/v1' && object.kind =='CronJob')) || (has(object.spec.jobTemplate.spec.template.spec.a))",
+    );
+  });
+
   test('only the controllers that are named', async () => {
     const some = onPods({ autogen: { podControllers: { controllers: ['jobs'] } } });
     expect((await run(some, deployment())).statuses).toEqual([]);

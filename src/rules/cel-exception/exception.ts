@@ -53,7 +53,8 @@ class ConditionalException implements Exception {
       return this.#conditions(run);
     } catch (error) {
       // An error that is ignored would exempt the resource as surely as a match.
-      if (error instanceof EvaluationError && scope.policy.failurePolicy === 'Ignore') return false;
+      const isIgnored = scope.policy.failurePolicy === 'Ignore' && scope.rule.phase !== 'generate';
+      if (error instanceof EvaluationError && isIgnored) return false;
       throw error;
     }
   }

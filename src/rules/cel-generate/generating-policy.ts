@@ -54,6 +54,7 @@ export const generatingPolicyCompiler: KindCompiler = {
       },
       actions: () => REPORT_ONLY,
     };
-    return { policy: describePolicy(policy, site, [rule]) };
+    // Generation follows a write, and so never stands in its way.
+    return { policy: { ...describePolicy(policy, site, [rule]), failurePolicy: 'Ignore' } };
   },
 };

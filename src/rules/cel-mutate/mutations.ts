@@ -1,5 +1,6 @@
 import { toJson, type Value } from '../../cel/index.ts';
-import { builtinSchema, objectMetaSchema } from '../../kube/builtin.ts';
+import { builtinSchema } from '../../kube/builtin.ts';
+import { withObjectFields } from '../../kube/crd.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Mutation } from '../../policy/types.ts';
@@ -65,9 +66,6 @@ function schemaOf(resource: Resource, scope: Scope): Schema | undefined {
   const builtin = builtinSchema(kind);
   if (builtin) return builtin;
   const key = `schema ${resource.apiVersion} ${resource.kind}`;
-  const custom = (scope.lookups.get(key, () => scope.ports.customSchema(kind)) as Schema | undefined) ?? {
-    additionalProperties: true,
-  };
-  // A CRD does not describe `metadata`, whose finalizers and owners merge as everywhere else.
-  return { ...custom, properties: { ...custom.properties, metadata: objectMetaSchema() } };
+  const custom = scope.lookups.get(key, () => scope.ports.customSchema(kind)) as Schema | undefined;
+  return withObjectFields(custom ?? { additionalProperties: true });
 }

@@ -1,10 +1,11 @@
-import { CelCompileError, type Library } from '../../cel/index.ts';
+import type { Library } from '../../cel/index.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { MatchResources, NamedExpression } from '../../policy/types.ts';
-import type { Actions, Policy, Rule, WebhookNeeds } from '../../runtime/rule.ts';
+import type { Actions, Policy, Rule } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
-import { kubernetesEnvironment, kyvernoEnvironment } from './environments.ts';
+import { kyvernoEnvironment } from './environments.ts';
 import { Expressions } from './expressions.ts';
+import { webhookNeeds } from './webhook.ts';
 
 export const KYVERNO_GROUP = 'policies.kyverno.io';
 
@@ -25,6 +26,7 @@ export interface PolicySpec {
   readonly evaluation?: {
     readonly mode?: string;
     readonly admission?: { readonly enabled?: boolean };
+    readonly synchronize?: { readonly enabled?: boolean };
     readonly background?: { readonly enabled?: boolean };
   };
 }
@@ -79,32 +81,4 @@ export function describePolicy(
     webhook: webhookNeeds(spec, rules),
     rules,
   };
-}
-
-function webhookNeeds(spec: PolicySpec, rules: readonly Rule[]): WebhookNeeds {
-  // Conditions that were written for Pods would turn their controllers away.
-  const conditions = rules.some(({ autogen }) => autogen) ? [] : (spec.matchConditions ?? []);
-  let portable: NamedExpression[] | undefined;
-  return {
-    timeoutSeconds: spec.webhookConfiguration?.timeoutSeconds,
-    namespaceSelector: spec.matchConstraints?.namespaceSelector,
-    objectSelector: spec.matchConstraints?.objectSelector,
-    get matchConditions() {
-      portable ??= conditions.filter(({ expression }) => suitsWebhook(expression));
-      return portable.length > 0 ? portable : undefined;
-    },
-  };
-}
-
-/** Whether the API server can evaluate it before it calls a webhook. */
-function suitsWebhook(expression: string): boolean {
-  if (/\brequest\s*\.\??\s*(?:uid|object|oldObject)\b/.test(expression)) return false;
-  try {
-    return !kubernetesEnvironment()
-      .compile(expression, { expect: ['bool'] })
-      .variables.has('namespaceObject');
-  } catch (error) {
-    if (error instanceof CelCompileError) return false;
-    throw error;
-  }
 }
