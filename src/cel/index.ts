@@ -11,9 +11,11 @@ export {
   resourceCheckValue,
 } from './libraries/kubernetes/authorizer.ts';
 export { mutationLibrary } from './libraries/kubernetes/mutation.ts';
+export { lenientOrValueLibrary } from './libraries/kyverno/or-value.ts';
 export type { Library } from './library.ts';
 export { childrenOf, dottedName, type Expression, type Span } from './syntax/ast.ts';
 export { parse } from './syntax/parser.ts';
+export { Bytes } from './values/bytes.ts';
 export { toJson } from './values/json.ts';
 export { LazyFields } from './values/lazy-fields.ts';
 export { Optional } from './values/optional.ts';

@@ -21,8 +21,7 @@ const latestFormat = formatLibrary({
   scientific: finite((value, precision) => padExponent(value.toExponential(precision))),
   decimal: (value) => (Number.isFinite(value) ? undefined : String(value)),
 });
-const libraries = kyvernoLibraries.filter((library) => !library.functions?.['<dyn>.orValue(dyn): dyn']);
-const base = new Environment({ libraries: [latestFormat, ...libraries] });
+const base = new Environment({ libraries: [latestFormat, ...kyvernoLibraries] });
 
 const MESSAGES =
   /TestAllTypes|TestRequired|GlobalEnum|cel\.expr\.conformance|google\.protobuf\.(?!Duration|Timestamp)|"wrapper"|google\.protobuf\.\w+\{/;
@@ -111,8 +110,12 @@ function run({ expr, typeEnv = [], bindings = {}, container, disableCheck, check
   else if (!checkOnly) expect(exact(evaluate())).toEqual(exact(readValue(value)));
 }
 
-// The API server counts all the milliseconds of a duration, and a policy must mean the same here.
-const AS_IN_KUBERNETES = { 'timestamps/duration_converters/get_milliseconds': { value: { int64Value: '123321' } } };
+// Where the API server departs from the specification, a policy must mean the same here as there.
+const AS_IN_KUBERNETES = {
+  'timestamps/duration_converters/get_milliseconds': { value: { int64Value: '123321' } },
+  'string_ext/value_errors/indexof_out_of_range': { value: { int64Value: '-1' }, evalError: undefined },
+  'string_ext/value_errors/lastindexof_out_of_range': { value: { int64Value: '-1' }, evalError: undefined },
+};
 
 const all = tests.suites.flatMap((suite) =>
   (suite.suites ?? []).flatMap((section) =>

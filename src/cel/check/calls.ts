@@ -31,6 +31,8 @@ export function checkCall(context: Context, node: Call): Type {
     const [returned = DYN, ...parameters] = instantiate([overload.result, ...overload.parameters]);
     if (!inference.fit(types, parameters)) continue;
     fitting.push(overload);
+    // An overload that takes anything does not blur the result of one that is particular.
+    if (result && parameters.every((parameter) => parameter.name === 'dyn')) continue;
     const type = inference.resolve(returned);
     result = !result || sameType(result, type) ? type : DYN;
   }

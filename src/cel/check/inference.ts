@@ -1,7 +1,10 @@
+import { CelCompileError } from '../errors.ts';
 import { DYN, type Type } from './type.ts';
 
 /** Types can double with each macro of a chain. Past this many parts one is taken as `dyn`. */
 const MAX_TYPE_SIZE = 64;
+
+const MAX_INFERENCE_STEPS = 2_000_000;
 
 const NEVER_NULL = new Set(['bool', 'int', 'uint', 'double', 'string', 'bytes', 'list', 'map', 'type']);
 const STRING: Type = { name: 'string', parameters: [] };
@@ -45,6 +48,7 @@ export function instantiate(types: readonly Type[]): Type[] {
 /** What the type variables of one expression have been found to be. A variable may later widen to `dyn`. */
 export class Inference {
   readonly #bound = new Map<Type, Type>();
+  #steps = 0;
   #trail: [Type, Type | undefined][] = [];
 
   /** Whether each type fits its counterpart. Nothing is learnt from a failure. */
@@ -72,6 +76,10 @@ export class Inference {
   }
 
   #fits(left: Type, right: Type): boolean {
+    if (++this.#steps > MAX_INFERENCE_STEPS) {
+      const message = `checking the types takes more than the limit of ${MAX_INFERENCE_STEPS} steps`;
+      throw new CelCompileError(message, { start: 0, end: 1 });
+    }
     if (right.variable) {
       if (this.#bind(right, left)) return true;
       if (this.#bound.has(right)) return false;

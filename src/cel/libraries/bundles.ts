@@ -1,5 +1,4 @@
 import type { Library } from '../library.ts';
-import type { Value } from '../values/value.ts';
 import { encoders } from './extensions/encoders.ts';
 import { formatLibrary } from './extensions/format.ts';
 import { lists } from './extensions/lists.ts';
@@ -19,6 +18,7 @@ import { gzip } from './kyverno/gzip.ts';
 import { hash } from './kyverno/hash.ts';
 import { image } from './kyverno/image.ts';
 import { math as kyvernoMath } from './kyverno/math.ts';
+import { lenientOrValueLibrary } from './kyverno/or-value.ts';
 import { time as kyvernoTime } from './kyverno/time.ts';
 import { transform } from './kyverno/transform.ts';
 import { user } from './kyverno/user.ts';
@@ -29,14 +29,7 @@ import { conversions } from './standard/conversions.ts';
 import { optionals } from './standard/optionals.ts';
 import { time } from './standard/time.ts';
 
-export const standardLibraries: readonly Library[] = [
-  arithmetic,
-  comparison,
-  conversions,
-  collections,
-  time,
-  optionals,
-];
+const standardLibraries: readonly Library[] = [arithmetic, comparison, conversions, collections, time, optionals];
 
 const shared: readonly Library[] = [
   ...standardLibraries,
@@ -56,7 +49,7 @@ const shared: readonly Library[] = [
 /** What the API server offers to an admission policy, but for the authorizer and mutation. */
 export const kubernetesLibraries: readonly Library[] = [
   ...shared,
-  { checkedLiterals: ['duration', 'timestamp', 'matches', 'find', 'findAll'] },
+  { checkedLiterals: ['bool', 'int', 'uint', 'double', 'duration', 'timestamp', 'matches', 'find', 'findAll'] },
 ];
 
 /** What Kyverno offers to its own kinds, but for the functions that look things up. */
@@ -73,6 +66,5 @@ export const kyvernoLibraries: readonly Library[] = [
   kyvernoTime,
   transform,
   gzip,
-  // Kyverno lets `orValue` follow a value that is no optional.
-  { functions: { '<dyn>.orValue(dyn): dyn': (value: Value) => value } },
+  lenientOrValueLibrary,
 ];

@@ -8,6 +8,7 @@ import { intern, optionalStep, type RunMaybe, type Step } from './step.ts';
 
 /** Undefined if the key is absent. As in Kubernetes, every key is absent from null or a scalar, unless `strict`. */
 function find(container: Value, key: Value, strict: boolean): Value | undefined {
+  if (container instanceof Opaque && container.field && typeof key === 'string') return container.field(key);
   if (isList(container)) {
     const index = wholeNumberIn(key);
     if (index !== undefined) return container[Number(index)];
@@ -17,7 +18,6 @@ function find(container: Value, key: Value, strict: boolean): Value | undefined 
   if (isMap(container)) return entryOf(container, key);
   if (container instanceof Optional)
     return container.value === undefined ? undefined : find(container.value, key, strict);
-  if (container instanceof Opaque && container.field && typeof key === 'string') return container.field(key);
   return strict ? fail(`no such key: ${describeKey(key)}`) : undefined;
 }
 
@@ -33,19 +33,23 @@ function isOrdinary(name: string): boolean {
   return !(name in Object.prototype);
 }
 
-function findField(operand: Step, name: string, strict: boolean): RunMaybe {
-  const from = operand.maybe ?? operand.run;
-  const field = intern(name);
-  const ordinary = isOrdinary(name);
-  return (activation) => {
-    const container = from(activation);
-    if (container === undefined) return undefined;
-    return ordinary && isPlainMap(container) ? container[field] : find(container, field, strict);
+function optionalField(operand: Step, name: string, strict: boolean): Step & { maybe: RunMaybe } {
+  const from = operand.chain?.from ?? operand.maybe ?? operand.run;
+  const fields = [...(operand.chain?.fields ?? []), intern(name)];
+  const ordinary = fields.every(isOrdinary);
+  const maybe: RunMaybe = (activation) => {
+    let value = from(activation);
+    for (let at = 0; at < fields.length && value !== undefined; at++) {
+      const field = fields[at] as string;
+      value = ordinary && isPlainMap(value) ? value[field] : find(value, field, strict);
+    }
+    return value;
   };
+  return { ...optionalStep(maybe), maybe, chain: { from, fields } };
 }
 
 export function planSelect(operand: Step, name: string, optional: boolean, strict: boolean): Step {
-  if (optional || operand.maybe) return optionalStep(findField(operand, name, strict));
+  if (optional || operand.maybe) return optionalField(operand, name, strict);
   const from = operand.run;
   const field = intern(name);
   const ordinary = isOrdinary(name);
@@ -59,7 +63,7 @@ export function planSelect(operand: Step, name: string, optional: boolean, stric
 }
 
 export function planHas(operand: Step, name: string, strict: boolean): Step {
-  const field = findField(operand, name, strict);
+  const field = optionalField(operand, name, strict).maybe;
   return { run: (activation) => field(activation) !== undefined };
 }
 

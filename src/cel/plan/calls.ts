@@ -8,6 +8,7 @@ import { charge, chargeText } from '../cost.ts';
 import { CelCompileError, fail } from '../errors.ts';
 import { double, numberIn } from '../values/numbers.ts';
 import { isList, typeNameOf, type Value } from '../values/value.ts';
+import { noOverloadMessage } from './wording.ts';
 import type { Run, Step } from './step.ts';
 
 type Callee = Extract<Reference, { kind: 'function' }>;
@@ -38,7 +39,7 @@ export function planCall(callee: Callee, args: readonly Step[]): PlannedCall {
       chargeForSize(result);
       return result;
     }
-    return fail(noOverloadMessage(callee, values));
+    return fail(noOverloadMessage(callee.name, values));
   };
   const runs = args.map(({ run }) => run);
   return { apply, step: { run: gather(runs, apply) } };
@@ -62,6 +63,11 @@ function chargeForSize(value: Value): void {
   else if (isList(value)) charge(value.length);
 }
 
+/** As Kubernetes reckons it, and at least a unit a character. */
+function chargeForSearch(text: string, pattern: string): void {
+  charge(text.length * Math.ceil(pattern.length / 40));
+}
+
 function testFor(type: Type): Test {
   const { name } = type;
   if (name === 'dyn' || type.variable) return () => true;
@@ -83,10 +89,10 @@ function adapt(overload: Overload, callee: Callee, args: readonly Step[]): Apply
   const converts = converters.some(Boolean);
   const boxes = overload.result.name === 'double';
   const { needsHost } = overload;
-  // The length of a list is known without reading it.
-  const readsLists = callee.name !== 'size';
+  const patternAt = overload.parameters.findIndex(({ name }) => name === 'pattern');
   return (activation, values) => {
-    for (const value of values) if (readsLists || typeof value === 'string') chargeForSize(value);
+    for (const value of values) chargeForSize(value);
+    if (patternAt > 0) chargeForSearch(values[0] as string, values[patternAt] as string);
     const given = converts ? values.map((value, at) => converters[at]?.(value) ?? value) : values;
     const result = needsHost ? implementation(activation, ...given) : implementation(...given);
     return boxes && typeof result === 'number' ? double(result) : result;
@@ -110,12 +116,4 @@ function patternConverter(callee: Callee, at: number, constant: Value | undefine
     charge((value as string).length * PATTERN_COST);
     return compileRegex(value as string);
   };
-}
-
-/** The functions that cel-go hands to their first argument, which then does not say what was called. */
-const RECEIVED = /^(?:\W|_|size$|matches$)/;
-
-function noOverloadMessage({ name }: Callee, values: readonly Value[]): string {
-  if (RECEIVED.test(name)) return 'no such overload';
-  return `no such overload: ${name}(${values.map(typeNameOf).join(', ')})`;
 }

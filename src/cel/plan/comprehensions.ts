@@ -6,8 +6,9 @@ import type { Macro } from '../syntax/ast.ts';
 import { sortByKeys } from '../values/compare.ts';
 import { entriesOf, entryOf, isMap, keysOf, MapBuilder, type MapValue } from '../values/maps.ts';
 import { describeKey } from '../values/text.ts';
-import { Handle, isList, typeNameOf, type Value } from '../values/value.ts';
+import { Handle, isList, type Value } from '../values/value.ts';
 import { absorb, raise } from './logic.ts';
+import { notIterableMessage } from './wording.ts';
 import { contentOf, optionalStep, type RunMaybe, type Step } from './step.ts';
 
 interface Loop {
@@ -62,7 +63,7 @@ export function planComprehension(macro: Macro, loop: Loop): Step {
 
 function itemsOf(range: Value): readonly Value[] {
   if (isList(range)) return range;
-  return isMap(range) ? keysOf(range) : fail(`got '${typeNameOf(range)}', expected iterable type`);
+  return isMap(range) ? keysOf(range) : fail(notIterableMessage(range));
 }
 
 function enter({ locals }: Activation, { slot, pairs, cost }: Loop, range: Value, item: Value, at: number): void {

@@ -17,6 +17,7 @@ export function planOperator(name: string, args: readonly Step[], general: Plann
   if (!second) {
     if (name === '!_') return negation(left);
     if (name === 'hasValue' && maybe) return { run: (activation) => maybe(activation) !== undefined };
+    if (name === 'size') return size(left, general);
     return name === 'dyn' ? first : undefined;
   }
   if (third) return name === '_?_:_' ? conditional(left, second.run, third.run) : undefined;
@@ -24,6 +25,12 @@ export function planOperator(name: string, args: readonly Step[], general: Plann
     case '_==_':
     case '_!=_':
       return equality(first, second, name === '_==_');
+    case '_<_':
+    case '_>=_':
+      return ordering(left, second.run, general, 1, name === '_<_');
+    case '_>_':
+    case '_<=_':
+      return ordering(left, second.run, general, -1, name === '_>_');
     case '@in':
       return membership(left, second.constant);
     case '_+_':
@@ -63,6 +70,27 @@ function equalsOnlyItself(value: Value | undefined): boolean {
 function equality({ run: left }: Step, { run: right, constant }: Step, wanted: boolean): Step {
   if (equalsOnlyItself(constant)) return { run: (activation) => (left(activation) === constant) === wanted };
   return { run: (activation) => equals(left(activation), right(activation)) === wanted };
+}
+
+function size(operand: Run, general: PlannedCall): Step {
+  return {
+    run: (activation) => {
+      const value = operand(activation);
+      return isList(value) ? value.length : general.apply(activation, [value]);
+    },
+  };
+}
+
+/** Whether `left < right` is as `wanted`. A direction of -1 turns that into `left > right`. */
+function ordering(left: Run, right: Run, general: PlannedCall, direction: number, wanted: boolean): Step {
+  return {
+    run: (activation) => {
+      const a = left(activation);
+      const b = right(activation);
+      if (!Number.isSafeInteger(a) || !Number.isSafeInteger(b)) return general.apply(activation, [a, b]);
+      return (a as number) * direction < (b as number) * direction === wanted;
+    },
+  };
 }
 
 function membership(item: Run, list: Value | undefined): Step | undefined {

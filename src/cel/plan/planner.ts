@@ -23,7 +23,8 @@ const NO_REQUEST = new Activation({}, { now: () => 0, random: () => 0 }, undefin
 /** Turns a checked expression into closures. */
 export function plan(root: Expression, checked: Checked, strict: boolean): Run {
   const planner = new Planner(checked, strict);
-  const { run } = withBudget(new Budget(MAX_FOLDING_COST), () => planner.step(root));
+  const { run, constant } = withBudget(new Budget(MAX_FOLDING_COST), () => planner.step(root));
+  if (constant !== undefined) return run;
   const { slots } = planner;
   return (activation) => {
     // A lazy variable runs its own program in the middle of this one.

@@ -12,6 +12,8 @@ export interface Step {
   readonly constant?: Value;
   /** For a step that always gives an optional: the content alone, so that a chain of them allocates nothing. */
   readonly maybe?: RunMaybe;
+  /** For a chain of optional fields: where it starts, so that the next field can join one loop. */
+  readonly chain?: { readonly from: RunMaybe; readonly fields: readonly string[] };
 }
 
 /** The engine's one copy of a text, which is found as a key and compared by address. */

@@ -22,7 +22,8 @@ export class LazyFields extends Opaque {
   readonly typeName: string;
   readonly #fields: ReadonlyMap<string, Computed>;
   readonly #activation: Activation;
-  #known: Map<string, Value | Failure | typeof UNDER_WAY> | undefined;
+  /** Names, each followed by what is known of it. There are few, and a Map would cost more than the policy. */
+  readonly #known: (Value | Failure | typeof UNDER_WAY | undefined)[] = [];
 
   constructor(typeName: string, fields: ReadonlyMap<string, Computed>, activation: Activation) {
     super();
@@ -32,21 +33,21 @@ export class LazyFields extends Opaque {
   }
 
   override field(name: string): Value | undefined {
-    const known = (this.#known ??= new Map<string, Value | Failure | typeof UNDER_WAY>());
-    const earlier = known.get(name);
+    const known = this.#known;
+    let at = 0;
+    while (at < known.length && known[at] !== name) at += 2;
+    const earlier = at < known.length ? known[at + 1] : undefined;
     if (earlier === UNDER_WAY) return fail(`variable "${name}" depends on itself`);
     if (earlier instanceof Failure) throw earlier.error;
     if (earlier !== undefined) return earlier;
     const computed = this.#fields.get(name);
     if (!computed) return undefined;
-    known.set(name, UNDER_WAY);
+    known[at] = name;
+    known[at + 1] = UNDER_WAY;
     try {
-      const value = computed.evaluate(this.#activation);
-      known.set(name, value);
-      return value;
+      return (known[at + 1] = computed.evaluate(this.#activation));
     } catch (error) {
-      if (isAbsorbable(error)) known.set(name, new Failure(error));
-      else known.delete(name);
+      known[at + 1] = isAbsorbable(error) ? new Failure(error) : undefined;
       throw error;
     }
   }

@@ -60,7 +60,7 @@ const KUBERNETES_STYLE: FormatStyle = {
     if (!Number.isFinite(value)) return notFinite(value).padStart(width);
     const [mantissa, exponent = ''] = value.toExponential(6).split('e');
     const raised = Array.from(exponent.slice(1).padStart(2, '0'), (digit) => '⁰¹²³⁴⁵⁶⁷⁸⁹'.charAt(Number(digit)));
-    return `${mantissa}\u202f×\u202f10${exponent.startsWith('-') ? '⁻' : ''}${raised.join('')}`.padStart(width);
+    return `${mantissa}×10${exponent.startsWith('-') ? '⁻' : ''}${raised.join('')}`.padStart(width);
   },
   decimal: () => undefined,
 };

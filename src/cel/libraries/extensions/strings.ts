@@ -22,10 +22,12 @@ function substring(text: string, start: Int, end?: Int): string {
   return textOf(points.slice(position(start, points.length), position(end ?? points.length, points.length)));
 }
 
-/** A search whose start and result count code points. */
+/** A search whose start and result count code points. As in Kubernetes, a start past the end finds nothing. */
 function search(find: (text: string, part: string, from?: number) => number): (...args: never[]) => Value {
   return (text: string, part: string, from?: Int) => {
     const points = codePoints(text);
+    if (from !== undefined && part === '') return from;
+    if (from !== undefined && from >= points.length) return -1;
     const start = from === undefined ? undefined : textOf(points.slice(0, position(from, points.length))).length;
     const found = find(text, part, start);
     return found < 0 ? -1 : codePoints(text.slice(0, found)).length;

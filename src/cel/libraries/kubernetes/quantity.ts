@@ -22,7 +22,10 @@ function wrap(value: Quantity): Ordered<Quantity> {
 
 /** Kubernetes takes a missing number for zero: `Mi` and `.` are quantities. */
 function parse(text: string): Quantity | undefined {
-  return parseQuantity(text) ?? (text === '' ? undefined : parseQuantity(text.replace(/^([+-]?)\.?(?![\d.])/, '$10')));
+  const parsed = parseQuantity(text);
+  if (parsed || text === '') return parsed;
+  const zero = parseQuantity(text.replace(/^[+-]?\.?(?![\d.])/, '0'));
+  return zero?.nanos === 0n ? zero : undefined;
 }
 
 function refuse(text: string): never {
@@ -37,11 +40,17 @@ function integerOf({ value }: Ordered<Quantity>): Int | undefined {
 }
 
 function arithmetic(name: string, operate: (left: Quantity, right: Quantity) => Quantity): Functions {
+  const combine = (left: Quantity, right: Quantity): Ordered<Quantity> => {
+    // The places of a zero do not carry over.
+    const places = right.nanos === 0n ? left.places : left.nanos === 0n ? right.places : undefined;
+    const result = operate(left, right);
+    return wrap(places === undefined ? result : { ...result, places });
+  };
   return {
     [`<${QUANTITY}>.${name}(${QUANTITY}): ${QUANTITY}`]: (left: Ordered<Quantity>, right: Ordered<Quantity>) =>
-      wrap(operate(left.value, right.value)),
+      combine(left.value, right.value),
     [`<${QUANTITY}>.${name}(int): ${QUANTITY}`]: (left: Ordered<Quantity>, right: Int) =>
-      wrap(operate(left.value, integerQuantity(BigInt(right)))),
+      combine(left.value, integerQuantity(BigInt(right))),
   };
 }
 

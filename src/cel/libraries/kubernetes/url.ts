@@ -78,7 +78,7 @@ function parse(text: string): Url {
   if (fault) refuse(fault);
   const [address, fragment] = cut(text, '#');
   const parts = escapeFault(fragment) ?? split(address, fragment);
-  return typeof parts === 'string' ? refuse(`parse ${JSON.stringify(text)}: ${parts}`) : new Url(URL_TYPE, parts);
+  return typeof parts === 'string' ? refuse(`parse ${JSON.stringify(address)}: ${parts}`) : new Url(URL_TYPE, parts);
 }
 
 function hostAndPort({ value: { host } }: Url): [string, string] {
