@@ -1,6 +1,7 @@
 import type { AuditAnnotation } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Site } from '../../runtime/site.ts';
+import { EvaluationError } from '../../values/errors.ts';
 import { setOwn } from '../../values/json.ts';
 import type { Expressions } from './expressions.ts';
 import { explained } from './faults.ts';
@@ -21,14 +22,17 @@ export function compileAnnotations(
   const compiled = annotations.map(({ key, valueExpression }, index) => ({
     key,
     evaluate: expressions.compile(valueExpression, site.at(index, 'valueExpression'), {
-      expect: ['string', 'null_type'],
+      expect: ['string', 'null_type', 'dyn'],
     }),
   }));
   return (outcome, run) => {
     const auditAnnotations: Record<string, string> = {};
     for (const { key, evaluate } of compiled) {
       const value = explained(`failed to evaluate auditAnnotation '${key}'`, () => evaluate(run));
-      if (typeof value === 'string' && value) setOwn(auditAnnotations, key, value.slice(0, MAX_ANNOTATION_LENGTH));
+      if (value !== null && typeof value !== 'string') {
+        throw new EvaluationError(`auditAnnotation '${key}' must evaluate to a string or null`);
+      }
+      if (value) setOwn(auditAnnotations, key, value.slice(0, MAX_ANNOTATION_LENGTH));
     }
     if (run.host.scope.policy.language !== 'cel') return { ...outcome, auditAnnotations };
     return { ...outcome, auditAnnotations, properties: { ...outcome.properties, ...auditAnnotations } };
