@@ -23,7 +23,7 @@ describe('errors that are set aside', () => {
 
   test.each(ABSORBERS)('%s absorbs a missing key, but no suspended lookup or spent budget', (form) => {
     expect(evaluate(form.replace('X', 'object.missing'))).toBeTypeOf('boolean');
-    expect(() => evaluate(form.replace('X', 'lookup()'), {}, within)).toThrow(suspension);
+    expect(() => evaluate(form.replace('X', 'lookup()'), {}, within)).toThrow(Suspension);
     expect(() => evaluate(form.replace('X', 'lists.range(20000000) == []'))).toThrow(CostLimitError);
   });
 });

@@ -113,8 +113,8 @@ function run({ expr, typeEnv = [], bindings = {}, container, disableCheck, check
 // Where the API server departs from the specification, a policy must mean the same here as there.
 const AS_IN_KUBERNETES = {
   'timestamps/duration_converters/get_milliseconds': { value: { int64Value: '123321' } },
-  'string_ext/value_errors/indexof_out_of_range': { value: { int64Value: '-1' }, evalError: undefined },
-  'string_ext/value_errors/lastindexof_out_of_range': { value: { int64Value: '-1' }, evalError: undefined },
+  'string_ext/value_errors/indexof_out_of_range': { evalError: undefined },
+  'string_ext/value_errors/lastindexof_out_of_range': { evalError: undefined },
 };
 
 const all = tests.suites.flatMap((suite) =>

@@ -19,9 +19,11 @@ import { hash } from './kyverno/hash.ts';
 import { image } from './kyverno/image.ts';
 import { math as kyvernoMath } from './kyverno/math.ts';
 import { lenientOrValueLibrary } from './kyverno/or-value.ts';
+import { random } from './kyverno/random.ts';
 import { time as kyvernoTime } from './kyverno/time.ts';
 import { transform } from './kyverno/transform.ts';
 import { user } from './kyverno/user.ts';
+import { x509 } from './kyverno/x509.ts';
 import { arithmetic } from './standard/arithmetic.ts';
 import { collections } from './standard/collections.ts';
 import { comparison } from './standard/comparison.ts';
@@ -66,5 +68,7 @@ export const kyvernoLibraries: readonly Library[] = [
   kyvernoTime,
   transform,
   gzip,
+  random,
+  x509,
   lenientOrValueLibrary,
 ];

@@ -1,4 +1,5 @@
-import { formatJson, parseJson } from '../../../values/json-text.ts';
+import { formatGoJson } from '../../../values/go-text.ts';
+import { parseJson } from '../../../values/json-text.ts';
 import { parseYaml } from '../../../values/yaml.ts';
 import { charge } from '../../cost.ts';
 import type { Library } from '../../library.ts';
@@ -8,7 +9,7 @@ import type { Value } from '../../values/value.ts';
 export const documents: Library = {
   functions: {
     'json.unmarshal(string): dyn': parseJson,
-    'json.marshal(dyn): string': (value: Value) => formatJson(convertToJson(value)),
+    'json.marshal(dyn): string': (value: Value) => formatGoJson(convertToJson(value)),
     'yaml.parse(string): dyn': (text: string) => {
       charge(text.length);
       return parseYaml(text);
