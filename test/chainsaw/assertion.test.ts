@@ -53,6 +53,7 @@ describe('obstacles found by reading', () => {
     [{ written: [policy({ apiCall: { service: { url: 'https://example.test' } } })] }, 'public-host'],
     [{ written: [policy({ expression: 'http.Get(variables.url)' })] }, 'public-host'],
     [{ written: [verifier, { kind: 'Pod' }] }, 'public-host'],
+    [{ written: [policy({ expression: 'http.post(\n"http://api.shop.svc/", {})' })] }, 'kubelet'],
     [{ written: [verifier] }, undefined],
     [{ scripts: ['./absent.sh now'] }, 'missing-file'],
     [{ scripts: ['# see https://example.test\nkubectl get pods'] }, undefined],

@@ -15,6 +15,9 @@ import { findScenarios, LIBRARY_PREFIX, withContents } from './scenarios.js';
 import { detectObstacle, readList, readSetAside } from './set-aside.js';
 import { createStage } from './stage.js';
 
+/** A server that cannot start would otherwise cost a new cluster for every scenario. */
+const MAX_FAILED_STARTS = 3;
+
 const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 program
@@ -72,6 +75,7 @@ function copyBuild(folder) {
   return join(folder, 'bin/thyra.js');
 }
 
+/** Says whether the cluster and the server started. */
 async function runOne(scenario, stage) {
   const limits = { longestWait: options.timeout ?? Infinity, longestSleep: options.maxSleep ?? Infinity };
   let staged, mark, failure;
@@ -93,7 +97,7 @@ async function runOne(scenario, stage) {
       describeFailure(failure, log, results.writeLog(scenario.name, `${scenario.file}\n${failure}\n\n${log}`)),
     );
   }
-  if (!staged) return;
+  if (!staged) return scenario.unreadable !== undefined;
   if (failure !== undefined && options.pause) {
     console.log(`      paused: export KUBECONFIG=${staged.cluster.kubeconfig}`);
     await once(process.stdin.resume(), 'data');
@@ -101,6 +105,7 @@ async function runOne(scenario, stage) {
   }
   const spoiled = await stage.reset();
   if (spoiled) console.error(`      starting a new cluster after ${scenario.name}: ${spoiled}`);
+  return true;
 }
 
 async function runAll(scenarios) {
@@ -111,7 +116,9 @@ async function runAll(scenarios) {
   const queue = scenarios.toSorted((a, b) => setUpOf(a).localeCompare(setUpOf(b)));
   const job = async () => {
     const stage = createStage(settings);
-    while (queue.length > 0) await runOne(queue.shift(), stage);
+    for (let failedStarts = 0; queue.length > 0 && failedStarts < MAX_FAILED_STARTS;) {
+      failedStarts = (await runOne(queue.shift(), stage)) ? 0 : failedStarts + 1;
+    }
     await stage.stop();
   };
   await Promise.all(Array.from({ length: Math.min(options.jobs, queue.length) }, job));

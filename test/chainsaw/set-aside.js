@@ -6,7 +6,8 @@ import { GROUP_NAMES, verifiesImages } from './areas.js';
 const REASONS = ['kubelet', 'public-host', 'missing-file', 'kyverno-internals'];
 
 const NETWORK_COMMAND = /(?:^|[\s;|&(`])(curl|wget|oras|crane|cosign|notation|docker|git|helm|nc|ssh) /m;
-const URL_TO_FETCH = /"service":\{[^]*?"url":"([^"]+)|\bhttp\.[\w.()]*?(?:Get|Post)\(\s*\\?["']?([^"'\\,)]+)/;
+const URL_TO_FETCH =
+  /"service":\{[^]*?"url":"([^"]+)|\bhttp\.[\w.()]*?(?:[Gg]et|[Pp]ost)\((?:\s|\\n)*\\?["']?([^"'\\,)]+)/;
 const IMAGE_LOOKUP = /"imageRegistry":|\.GetMetadata\(/i;
 const HAS_IMAGES = /^(Pod|Deployment|StatefulSet|DaemonSet|ReplicaSet|Job|CronJob|Task|TaskRun|PipelineRun)$/;
 
@@ -51,7 +52,8 @@ function missingFile({ scripts, absentFiles, folder }) {
 /** What reading alone shows. It holds for any folder of scenarios, so that none is run against another's host. */
 export function detectObstacle(scenario) {
   const host = foreignHost(scenario);
-  if (host) return { reason: 'public-host', detail: host };
+  // A Service inside the cluster is answered by a running Pod.
+  if (host) return { reason: /\.svc\b/.test(host) ? 'kubelet' : 'public-host', detail: host };
   const file = missingFile(scenario);
   return file && { reason: 'missing-file', detail: file };
 }

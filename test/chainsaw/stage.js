@@ -20,6 +20,7 @@ const CONTROLLERS = [
   'root-ca-certificate-publisher-controller',
   'serviceaccount-token-controller',
 ];
+const MAX_SHUTDOWN_MS = 20_000;
 const WORKLOAD_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job', 'CronJob'];
 
 const objectsIn = (folder) => matchingFiles(folder, '*.yaml').flatMap(readObjects);
@@ -79,7 +80,9 @@ export function createStage({ definitions, entry, server }) {
 
   async function startServer({ flags, account }) {
     // An orderly stop gives up the Leases, which the next process would otherwise wait for.
+    const impatience = setTimeout(() => thyra.stop(), MAX_SHUTDOWN_MS);
     await thyra?.stop('SIGTERM');
+    clearTimeout(impatience);
     const kubeconfig = await cluster.serviceAccountKubeconfig(HOME, accountName(account));
     thyra = await startThyra(cluster, { entry, flags, kubeconfig, env: confinement() });
     restore = undefined;
