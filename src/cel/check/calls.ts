@@ -32,7 +32,7 @@ export function checkCall(context: Context, node: Call): Type {
     if (!inference.fit(types, parameters)) continue;
     fitting.push(overload);
     // An overload that takes anything does not blur the result of one that is particular.
-    if (result && parameters.every((parameter) => parameter.name === 'dyn')) continue;
+    if (result && parameters.every(takesAnything)) continue;
     const type = inference.resolve(returned);
     result = !result || sameType(result, type) ? type : DYN;
   }
@@ -42,6 +42,10 @@ export function checkCall(context: Context, node: Call): Type {
   if (result) return result;
   const message = `found no matching overload for '${name}' applied to '${describe('', method, types)}'`;
   return refuse(context, message, node.at, usage(name, declared));
+}
+
+function takesAnything({ name, parameters }: Type): boolean {
+  return name === 'dyn' || (name === 'list' && parameters.every(takesAnything));
 }
 
 /** The name of the function, if this is no method call: `size(x)`, or `math.ceil(x)`. */

@@ -47,6 +47,7 @@ export const lists: Library = {
   functions: {
     '<list(A)>.slice(int, int): list(A)': slice,
     '<list(list(A))>.flatten(): list(A)': flatten,
+    '<list(dyn)>.flatten(): list(dyn)': flatten,
     '<list(dyn)>.flatten(int): list(dyn)': flatten,
     '<list(A)>.distinct(): list(A)': distinct,
     '<list(A)>.reverse(): list(A)': (list: Value[]) => list.toReversed(),
