@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import type { Command, Option } from 'commander';
 import { refuse } from './input-error.ts';
 
 const TRUE = /^(?:1|t|true)$/i;
@@ -8,11 +8,13 @@ const FALSE = /^(?:0|f|false)$/i;
 export function spellBooleans(program: Command, words: readonly string[]): string[] {
   let command = program;
   const spelt: string[] = [];
-  let takesValue = false;
+  let takesValue: boolean = false;
   for (const [at, word] of words.entries()) {
     if (word === '--') return [...spelt, ...words.slice(at)];
     const [flag = '', value] = word.split(/=(.*)/s);
-    const option = takesValue ? undefined : command.options.find(({ long, short }) => flag === long || flag === short);
+    const option: Option | undefined = takesValue
+      ? undefined
+      : command.options.find(({ long, short }) => flag === long || flag === short);
     const negation = `--no-${(option?.long ?? flag).slice(2)}`;
     const negatable = !takesValue && flag.startsWith('-') && command.options.some(({ long }) => long === negation);
     if (!takesValue) command = command.commands.find((child) => child.name() === word) ?? command;
