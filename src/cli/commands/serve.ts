@@ -1,0 +1,65 @@
+import { Option, type Command } from 'commander';
+import { backgroundControllers } from '../../controllers/background.ts';
+import { commaList } from '../go-flags.ts';
+import { address, duration, httpsUrl, label, wholeNumber, type ServeOptions } from '../serve/options.ts';
+
+export function define(command: Command): void {
+  command.description('Run the admission server, with policies from files or from a cluster');
+  const add = (
+    syntax: string,
+    help: string,
+    parse?: (text: string, earlier: never) => unknown,
+    fallback?: string,
+  ): Option => {
+    const option = new Option(syntax, help);
+    if (parse) option.argParser(parse);
+    if (fallback !== undefined) option.default(parse ? parse(fallback, undefined as never) : fallback, fallback);
+    command.addOption(option);
+    return option;
+  };
+
+  add('--policies <path...>', 'files or folders of policies, reloaded when they change; without it, use a cluster');
+  add('--listen <host:port>', 'where to serve; port 0 takes a free one', address, '127.0.0.1:9443');
+  add('--probe-listen <host:port>', 'also serve /livez, /readyz and /metrics here, in plain HTTP', address);
+  add('--tls-cert <file>', 'the certificate, reloaded when it changes (default: self-signed)');
+  add('--tls-key <file>', 'its private key');
+  add('--plain-http', 'serve without TLS (with --policies only)').conflicts(['tlsCert', 'tlsKey']);
+  add('--shadow', 'log what would have been done, and never deny or patch');
+  add(
+    '--exception-namespaces <list>',
+    "where exceptions count, or '*' (default: --namespace; for files, any)",
+    commaList,
+  );
+  add('--record-mutations', 'list the rules that changed a resource in an annotation on it');
+  add('--http-allow <list>', 'URL prefixes that policies may call (default: any)', commaList);
+  add('--http-block <list>', 'hosts and CIDR ranges that policies may not call', commaList);
+  add('--log-level <level>', 'debug logs every review', undefined, 'info').choices(['debug', 'info', 'warn', 'error']);
+  add('--metrics-omit-labels <list>', 'labels to sum over, such as resource_namespace', commaList);
+  add('--otlp-traces <url>', 'send OpenTelemetry traces here, such as http://collector:4318/v1/traces');
+  add('--shutdown-delay <duration>', 'how long to go on serving, unready, after SIGTERM', duration, '0s');
+
+  command.optionsGroup('In a cluster:');
+  for (const option of [
+    add('--kubeconfig <file>', "default: $KUBECONFIG, the Pod's service account, or ~/.kube/config"),
+    add('--context <name>', 'the context of the kubeconfig'),
+    add('--webhook-url <url>', 'how the API server reaches this one (default: the Service NAME-svc)', httpsUrl),
+    add('--service-port <port>', 'the port of that Service', wholeNumber(1, 65_535), '443'),
+    add('--name <name>', 'the prefix of the objects that it owns', label, 'thyra'),
+    add('--namespace <name>', 'where its Secrets, Leases and ConfigMap are', label, 'thyra'),
+    add('--webhook-timeout <seconds>', 'for policies that state none', wholeNumber(1, 30), '10'),
+    add('--webhook-owner <clusterrole>', 'have the webhook configurations deleted with this ClusterRole'),
+    add('--force-failure-policy-ignore', 'treat every policy as failurePolicy: Ignore'),
+    add('--tls-secret <name>', 'serve the tls.crt, tls.key and ca.crt of this Secret').conflicts('tlsCert'),
+    add('--tls-ca <file>', 'the authority of --tls-cert (default: the certificate itself)'),
+    add('--certificate-lifetime <duration>', 'of the certificates that it issues', duration, '3600h'),
+    add('--lease-seconds <seconds>', 'how long a dead leader is waited for', wholeNumber(1, 3600), '15'),
+    add('--omit-events <list>', 'reasons of Events not to write, such as PolicySkipped', commaList),
+    ...backgroundControllers
+      .flatMap(({ flags = [] }) => flags)
+      .map(({ syntax, help, fallback }) => add(syntax, help).default(fallback)),
+  ]) {
+    option.conflicts('policies');
+  }
+
+  command.action(async (options: ServeOptions) => (await import('../serve/run.ts')).serve(options));
+}

@@ -1,0 +1,115 @@
+import { keyOf, withoutManagedFields } from '../../cluster/cache.ts';
+import type { Session } from '../../cluster/session.ts';
+import { backoff, childController, pause } from '../../cluster/timing.ts';
+import { follow } from '../../cluster/watch.ts';
+import { compileJmesPath } from '../../jmespath/compile.ts';
+import type { Resource } from '../../kube/resource.ts';
+import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import { EvaluationError, messageOf } from '../../values/errors.ts';
+import type { Json } from '../../values/json.ts';
+import { Observable } from '../observable.ts';
+import { checkEntry, refreshMilliseconds, type EntrySpec } from './check.ts';
+
+const MAX_WATCHED_RESOURCES = 50_000;
+const MIN_REFRESH_MILLISECONDS = 1000;
+const MAX_REFRESH_MILLISECONDS = 86_400_000;
+const MAX_RETRY_MILLISECONDS = 30_000;
+
+type Call = NonNullable<EntrySpec['apiCall']>;
+
+/** `load` is called when the data is first read, so a burst of changes costs one copy. */
+export type State = { load: () => Json } | { fault: string } | undefined;
+
+/** The data of one GlobalContextEntry, kept current until `stop`. */
+export class Entry {
+  readonly resource: Resource;
+  readonly state = new Observable<State>(undefined);
+  readonly #life: AbortController;
+  readonly #projected = new Map<string, Json>();
+
+  constructor(session: Session, ports: Ports, resource: Resource) {
+    this.resource = resource;
+    this.#life = childController(session.signal);
+    this.state.onChange(() => this.#projected.clear());
+    const [fault] = checkEntry(resource);
+    const { kubernetesResource, apiCall } = resource.spec as EntrySpec;
+    if (fault) this.state.set({ fault });
+    else if (apiCall) void this.#poll(apiCall, ports);
+    else if (kubernetesResource) this.#watch(session, kubernetesResource);
+  }
+
+  read(projection: string): Awaitable<Json> {
+    const state = this.state.value;
+    if (!state) return this.state.until(Boolean).then(() => this.read(projection));
+    if ('fault' in state) throw new EvaluationError(state.fault);
+    if (!this.#projected.has(projection)) this.#projected.set(projection, this.#project(state.load, projection));
+    return this.#projected.get(projection) as Json;
+  }
+
+  stop(): void {
+    this.#life.abort();
+    if (!this.state.value) this.state.set({ fault: 'the entry was changed or deleted before it had loaded' });
+  }
+
+  #project(load: () => Json, name: string): Json {
+    if (!name) return load();
+    const query = (this.resource.spec as EntrySpec).projections?.find((projection) => projection.name === name);
+    if (!query) throw new EvaluationError(`projection "${name}" not found`);
+    return compileJmesPath(query.jmesPath).run(load(), { now: Date.now, random: Math.random });
+  }
+
+  #watch({ api, log }: Session, { group = '', ...rest }: NonNullable<EntrySpec['kubernetesResource']>): void {
+    let items = new Map<string, Resource>();
+    let listing: Map<string, Resource> | undefined;
+    const publish = (): void => {
+      if (!listing) this.state.set({ load: () => [...items.values()] });
+    };
+    void follow(
+      { api, log, signal: this.#life.signal },
+      { group, ...rest },
+      {
+        listing: () => (listing = new Map()),
+        seen: (resource) => {
+          if ((listing ?? items).set(keyOf(resource), withoutManagedFields(resource)).size <= MAX_WATCHED_RESOURCES) {
+            return publish();
+          }
+          this.#life.abort();
+          (listing ??= items).clear();
+          this.state.set({ fault: `an entry may hold at most ${MAX_WATCHED_RESOURCES} resources` });
+        },
+        listed: () => {
+          if (this.#life.signal.aborted) return;
+          [items, listing] = [listing ?? items, undefined];
+          publish();
+        },
+        deleted: (resource) => items.delete(keyOf(resource)) && publish(),
+        failed: (error) => this.state.value ?? this.state.set({ fault: messageOf(error) }),
+      },
+    );
+  }
+
+  async #poll(call: Call, ports: Ports): Promise<void> {
+    const { signal } = this.#life;
+    const interval = Math.min(Math.max(refreshMilliseconds(call), MIN_REFRESH_MILLISECONDS), MAX_REFRESH_MILLISECONDS);
+    for (let failures = 0; !signal.aborted;) {
+      try {
+        const data = await fetchData(call, ports);
+        failures = 0;
+        this.state.set({ load: () => data });
+      } catch (error) {
+        if (++failures >= (call.retryLimit ?? 3)) this.state.set({ fault: messageOf(error) });
+      }
+      await pause(failures > 0 ? backoff(failures, 50, Math.min(interval, MAX_RETRY_MILLISECONDS)) : interval, signal);
+    }
+  }
+}
+
+async function fetchData({ method = 'GET', urlPath = '', service, data = [] }: Call, ports: Ports): Promise<Json> {
+  const verb = method === 'POST' ? 'POST' : 'GET';
+  const body = Object.fromEntries(data.map(({ key, value }) => [key, value as Json]));
+  if (!service) return ports.apiCall({ method: verb, path: urlPath, body });
+  const headers = Object.fromEntries((service.headers ?? []).map(({ key, value }) => [key, value]));
+  const reply = await ports.http({ method: verb, url: service.url, caBundle: service.caBundle, headers, body });
+  if (reply.status < 200 || reply.status > 299) throw new Error(`the service answered with HTTP ${reply.status}`);
+  return reply.body;
+}

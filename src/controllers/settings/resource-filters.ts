@@ -1,0 +1,37 @@
+import { parseKindSelector } from '../../kube/kind-selector.ts';
+import type { GroupVersionKind } from '../../kube/resource.ts';
+import { compileWildcard, type TextMatcher } from '../../values/wildcard.ts';
+
+const MAX_REMEMBERED_KINDS = 1000;
+
+type Filter = Record<'group' | 'version' | 'kind' | 'subresource' | 'namespace' | 'name', TextMatcher>;
+
+/** Compiles a run of `[kind,namespace,name]`. A filter on a namespace covers the Namespace itself too. */
+export function compileResourceFilters(
+  text: string,
+): (kind: GroupVersionKind, subresource: string, namespace: string, name: string) => boolean {
+  if (text.replace(/\[[^[\]]*\]|[\s,]/g, '')) throw new Error('must be a run of [kind,namespace,name]');
+  const filters = Array.from(text.matchAll(/\[([^[\]]+)\]/g), ([, entry = '']) => compileFilter(entry));
+  const byKind = new Map<string, Filter[]>();
+  return ({ group, version, kind }, subresource, namespace, name) => {
+    let candidates = byKind.get(kind);
+    if (!candidates) {
+      if (byKind.size >= MAX_REMEMBERED_KINDS) byKind.clear();
+      byKind.set(kind, (candidates = filters.filter((filter) => filter.kind(kind))));
+    }
+    const isNamespace = kind === 'Namespace' && group === '';
+    for (const filter of candidates) {
+      const isPlaced = (filter.namespace(namespace) && filter.name(name)) || (isNamespace && filter.namespace(name));
+      if (isPlaced && filter.group(group) && filter.version(version) && filter.subresource(subresource)) return true;
+    }
+    return false;
+  };
+}
+
+function compileFilter(entry: string): Filter {
+  const [selector = '', namespace = '', name = ''] = entry.split(',').map((part) => part.trim());
+  const patterns = { ...parseKindSelector(selector), namespace, name };
+  return Object.fromEntries(
+    Object.entries(patterns).map(([key, pattern]) => [key, compileWildcard(pattern)]),
+  ) as Filter;
+}

@@ -1,0 +1,124 @@
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { GroupVersionKind } from '../../kube/resource.ts';
+import { compileSelector, type LabelSelector } from '../../kube/selector.ts';
+import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import { messageOf } from '../../values/errors.ts';
+import { parseJson } from '../../values/json-text.ts';
+import { isObject } from '../../values/json.ts';
+import { compileExclusions, splitList, type ExclusionKey } from './exclusions.ts';
+import { compileResourceFilters } from './resource-filters.ts';
+
+export type MatchCondition = { name: string; expression: string };
+
+export type Selectors = { namespaceSelector?: LabelSelector; objectSelector?: LabelSelector };
+
+/** What Kyverno's ConfigMap says. */
+export interface ClusterSettings {
+  filtersResource(kind: GroupVersionKind, subresource: string, namespace: string, name: string): boolean;
+  excludesUser(user: AdmissionRequest['userInfo'], ports: Ports): Awaitable<boolean>;
+  readonly defaultRegistry: string;
+  readonly spellDefaultRegistry: boolean;
+  readonly successEvents: boolean;
+  /** Empty for all. */
+  readonly successEventActions: readonly string[];
+  readonly webhookSelectors: Selectors;
+  readonly webhookAnnotations: Record<string, string>;
+  readonly webhookLabels: Record<string, string>;
+  readonly matchConditions: MatchCondition[];
+}
+
+type Data = Record<
+  | ExclusionKey
+  | 'resourceFilters'
+  | 'defaultRegistry'
+  | 'enableDefaultRegistryMutation'
+  | 'generateSuccessEvents'
+  | 'successEventActions'
+  | 'webhooks'
+  | 'webhookAnnotations'
+  | 'webhookLabels'
+  | 'matchConditions',
+  string
+>;
+
+const FILTERED_KINDS = [
+  ...['Event', 'Lease', 'Binding', 'Pod/binding', 'TokenReview', 'SubjectAccessReview', 'SelfSubjectAccessReview'],
+  ...['Node', 'APIService', 'ReplicaSet'].flatMap((kind) => [kind, `${kind}/?*`]),
+];
+
+/** What a key that is left out means. These are the defaults of Kyverno's chart, and Leases. */
+function defaultSettings(namespace: string): Data {
+  const outside = (name: string): object => ({ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [name] });
+  return {
+    resourceFilters: [
+      ...[namespace, 'kube-system', 'kube-public', 'kube-node-lease'].map((name) => `[*/*,${name},*]`),
+      ...FILTERED_KINDS.map((kind) => `[${kind},*,*]`),
+    ].join(' '),
+    excludeGroups: 'system:nodes',
+    excludeUsernames: '',
+    excludeRoles: '',
+    excludeClusterRoles: '',
+    defaultRegistry: 'docker.io',
+    enableDefaultRegistryMutation: 'true',
+    generateSuccessEvents: 'false',
+    successEventActions: '',
+    webhooks: JSON.stringify({ namespaceSelector: { matchExpressions: ['kube-system', namespace].map(outside) } }),
+    webhookAnnotations: '{"admissions.enforcer/disabled":"true"}',
+    webhookLabels: '{}',
+    matchConditions: '[]',
+  };
+}
+
+/** Throws, naming the key, where a value cannot be used. */
+export function parseSettings(given: Partial<Data>, namespace: string): ClusterSettings {
+  const data = { ...defaultSettings(namespace), ...given };
+  const read = <T>(key: keyof Data, parse: (text: string) => T): T => {
+    try {
+      return parse(data[key].trim());
+    } catch (error) {
+      throw new Error(`${key}: ${messageOf(error)}`);
+    }
+  };
+  return {
+    filtersResource: read('resourceFilters', compileResourceFilters),
+    excludesUser: compileExclusions(data),
+    defaultRegistry: read('defaultRegistry', (text) => text || 'docker.io'),
+    spellDefaultRegistry: read('enableDefaultRegistryMutation', parseFlag),
+    successEvents: read('generateSuccessEvents', parseFlag),
+    successEventActions: read('successEventActions', splitList),
+    webhookSelectors: read('webhooks', parseSelectors),
+    webhookAnnotations: read('webhookAnnotations', parseTextMap),
+    webhookLabels: read('webhookLabels', parseTextMap),
+    matchConditions: read('matchConditions', parseConditions),
+  };
+}
+
+function parseFlag(text: string): boolean {
+  if (!/^(?:true|false)$/i.test(text)) throw new Error('must be true or false');
+  return text.toLowerCase() === 'true';
+}
+
+function parseSelectors(text: string): Selectors {
+  // Kyverno once took a list, of which it read the first.
+  const [value] = [parseJson(text || '{}')].flat();
+  if (!isObject(value)) throw new Error('must be an object with a namespaceSelector or an objectSelector');
+  const { namespaceSelector, objectSelector } = value as Selectors;
+  for (const selector of [namespaceSelector, objectSelector]) compileSelector(selector);
+  return { namespaceSelector, objectSelector };
+}
+
+function parseTextMap(text: string): Record<string, string> {
+  const value = parseJson(text || '{}');
+  if (!isObject(value) || !Object.values(value).every((item) => typeof item === 'string')) {
+    throw new Error('must be an object of strings');
+  }
+  return value as Record<string, string>;
+}
+
+function parseConditions(text: string): MatchCondition[] {
+  const value = parseJson(text || '[]');
+  if (!Array.isArray(value) || !value.every((item) => isObject(item) && item.name && item.expression)) {
+    throw new Error('must be a list of objects with a name and an expression');
+  }
+  return value as MatchCondition[];
+}

@@ -1,0 +1,26 @@
+import type { Session } from '../../cluster/session.ts';
+import { messageOf } from '../../values/errors.ts';
+import { Observable } from '../observable.ts';
+import { watchOne } from '../watch-one.ts';
+import { parseSettings, type ClusterSettings } from './settings.ts';
+
+/** Follows the ConfigMap. One that cannot be used leaves the settings as they were. */
+export async function watchSettings(
+  session: Session,
+  namespace: string,
+  name: string,
+): Promise<Observable<ClusterSettings>> {
+  const settings = new Observable(parseSettings({}, namespace));
+  const configMap = await watchOne(session, { group: '', version: 'v1', resource: 'configmaps', namespace, name });
+  const load = (): void => {
+    try {
+      settings.set(parseSettings((configMap.value?.data ?? {}) as Record<string, string>, namespace));
+      session.log.info({ configMap: name, found: configMap.value !== undefined }, 'loaded the settings');
+    } catch (error) {
+      session.log.warn({ configMap: name, error: messageOf(error) }, 'kept the last good settings');
+    }
+  };
+  configMap.onChange(load);
+  load();
+  return settings;
+}

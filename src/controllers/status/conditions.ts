@@ -1,0 +1,21 @@
+import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+
+const MAX_MESSAGE_LENGTH = 4096;
+
+export function condition(type: string, holds: boolean, message: string): JsonObject {
+  const [status, reason] = holds ? ['True', 'Succeeded'] : ['False', 'Failed'];
+  return { type, status, reason, message: message.slice(0, MAX_MESSAGE_LENGTH) };
+}
+
+/** Dates the wanted conditions. One keeps its time for as long as it keeps its status. */
+export function mergeConditions(stored: Json | undefined, wanted: readonly JsonObject[]): JsonObject[] {
+  const earlier = Array.isArray(stored) ? stored.filter(isObject) : [];
+  return wanted.map((next) => {
+    const same = earlier.find(({ type, status }) => type === next.type && status === next.status);
+    return { ...next, lastTransitionTime: same?.lastTransitionTime ?? timestamp() };
+  });
+}
+
+export function timestamp(): string {
+  return new Date().toISOString().replace(/\.\d+/, '');
+}

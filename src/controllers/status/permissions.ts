@@ -1,0 +1,39 @@
+import { LRUCache } from 'lru-cache';
+import type { ApiClient } from '../../cluster/api-client.ts';
+import type { Policy } from '../../runtime/rule.ts';
+import { valueAt } from '../../values/json.ts';
+
+export const RECHECK_MILLISECONDS = 5000;
+const MAX_REMEMBERED = 1000;
+const REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 'selfsubjectaccessreviews' };
+
+/** Says what this server would need, and lacks, to report on the resources of a CEL policy. */
+export class ReadPermissions {
+  readonly #api: ApiClient;
+  readonly #answers = new LRUCache<string, boolean>({ max: MAX_REMEMBERED, ttl: RECHECK_MILLISECONDS });
+
+  constructor(api: ApiClient) {
+    this.#api = api;
+  }
+
+  async missingFor(policy: Policy): Promise<string[]> {
+    const targets = policy.rules.flatMap((rule) => (rule.autogen ? [] : rule.targets));
+    const missing = new Set<string>();
+    for (const { group, version, resource, subresource } of targets) {
+      const path = subresource ? `${resource}/${subresource}` : resource;
+      for (const verb of ['get', 'list', 'watch']) {
+        const need = `${verb} ${group}/${version}, Resource=${path}`;
+        const allowed = this.#answers.get(need) ?? (await this.#ask(need, { verb, group, resource, subresource }));
+        if (!allowed) missing.add(`${need}: `);
+      }
+    }
+    return [...missing];
+  }
+
+  async #ask(need: string, resourceAttributes: Record<string, string>): Promise<boolean> {
+    const review = await this.#api.create(REVIEWS, { spec: { resourceAttributes } });
+    const allowed = valueAt(review, ['status', 'allowed']) === true;
+    this.#answers.set(need, allowed);
+    return allowed;
+  }
+}

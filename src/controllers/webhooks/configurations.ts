@@ -1,0 +1,97 @@
+import type { Address } from '../../cluster/paths.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { KINDS } from '../../policy/kinds.ts';
+import type { JsonObject } from '../../values/json.ts';
+import type { ClusterSettings } from '../settings/settings.ts';
+
+export const POLICY_PATH = '/policyvalidate';
+
+const GROUP = 'admissionregistration.k8s.io';
+const PURPOSES = {
+  mutate: { kind: 'MutatingWebhookConfiguration', suffix: 'resource-mutating-webhook-cfg' },
+  validate: { kind: 'ValidatingWebhookConfiguration', suffix: 'resource-validating-webhook-cfg' },
+  policies: { kind: 'ValidatingWebhookConfiguration', suffix: 'policy-validating-webhook-cfg' },
+};
+
+export type Purpose = keyof typeof PURPOSES;
+
+/** How the API server reaches this server, and what it is called. */
+export interface Registration {
+  readonly name: string;
+  readonly namespace: string;
+  /** With none, by the Service `NAME-svc`. */
+  readonly webhookUrl?: string | undefined;
+  readonly servicePort: number;
+  readonly webhookTimeout: number;
+  /** A ClusterRole, with whose deletion the configurations are collected. */
+  readonly webhookOwner?: string | undefined;
+  readonly shadow: boolean;
+}
+
+export interface Endpoint {
+  readonly path: string;
+  readonly fields: JsonObject;
+}
+
+export function addressOf(name: string, purpose: Purpose): Address & { name: string } {
+  const { kind, suffix } = PURPOSES[purpose];
+  return { group: GROUP, version: 'v1', resource: `${kind.toLowerCase()}s`, name: `${name}-${suffix}` };
+}
+
+/** With every default spelt out, so that it equals what the API server stores. */
+export function configurationOf(
+  purpose: Purpose,
+  endpoints: readonly Endpoint[],
+  registration: Registration,
+  { webhookLabels, webhookAnnotations }: ClusterSettings,
+  caBundle: string,
+): Resource {
+  const { name, namespace, webhookUrl, servicePort: port, shadow } = registration;
+  const webhooks = endpoints.map(({ path, fields: { matchConditions, ...fields } }) => ({
+    ...fields,
+    ...(Array.isArray(matchConditions) && matchConditions.length > 0 && { matchConditions }),
+    ...(shadow && { failurePolicy: 'Ignore' }),
+    admissionReviewVersions: ['v1'],
+    sideEffects: purpose === 'policies' ? 'None' : 'NoneOnDryRun',
+    clientConfig: {
+      caBundle: Buffer.from(caBundle).toString('base64'),
+      ...((webhookUrl
+        ? { url: webhookUrl + path }
+        : { service: { namespace, name: `${name}-svc`, path, port } }) as JsonObject),
+    },
+  }));
+  return {
+    apiVersion: `${GROUP}/v1`,
+    kind: PURPOSES[purpose].kind,
+    metadata: {
+      name: addressOf(name, purpose).name,
+      labels: { ...webhookLabels, 'webhook.kyverno.io/managed-by': name },
+      annotations: webhookAnnotations,
+    },
+    webhooks,
+  };
+}
+
+/** The webhook that judges policies, exceptions and global context entries as they are applied. */
+export function policyEndpoint({ name, webhookTimeout }: Registration): Endpoint {
+  const kinds = KINDS.filter(({ storageVersion, role }) => storageVersion && role !== 'report');
+  const rules = [...new Set(kinds.map(({ group }) => group))].map((group) => ({
+    apiGroups: [group],
+    apiVersions: ['*'],
+    operations: ['CREATE', 'UPDATE'],
+    resources: kinds.filter((kind) => kind.group === group).map(({ plural }) => plural),
+    scope: '*',
+  }));
+  return {
+    path: POLICY_PATH,
+    fields: {
+      name: `validate-policy.${name}.svc`,
+      failurePolicy: 'Fail',
+      matchPolicy: 'Equivalent',
+      timeoutSeconds: webhookTimeout,
+      namespaceSelector: {},
+      objectSelector: {},
+      rules,
+    },
+  };
+}

@@ -1,0 +1,183 @@
+import { hasStatus } from '../../cluster/api-error.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { WorkQueue } from '../../cluster/work-queue.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
+import type { OwnerReference, Resource } from '../../kube/resource.ts';
+import type { Policy } from '../../runtime/rule.ts';
+import { messageOf } from '../../values/errors.ts';
+import { deepEqual, valueAt, type Json } from '../../values/json.ts';
+import type { Objections } from '../host.ts';
+import { Observable } from '../observable.ts';
+import type { ClusterSettings } from '../settings/settings.ts';
+import { watchOne } from '../watch-one.ts';
+import { addressOf, configurationOf, policyEndpoint } from './configurations.ts';
+import type { Endpoint, Purpose, Registration } from './configurations.ts';
+import type { Stage } from './placement.ts';
+import { planWebhooks, type PlannedWebhook } from './plan.ts';
+
+/** API servers learn of a configuration by a watch, and tell nobody when they have. */
+const SETTLE_MILLISECONDS = 100;
+const STAGES: readonly Stage[] = ['mutate', 'validate'];
+const CLUSTER_ROLES = { group: 'rbac.authorization.k8s.io', version: 'v1', resource: 'clusterroles' };
+
+export interface Inputs {
+  readonly set: Observable<PolicySet>;
+  readonly settings: Observable<ClusterSettings>;
+  readonly caBundle: Observable<string>;
+}
+
+/** Keeps the webhook configurations to what the policies need. */
+export class Registrar {
+  /** The policies whose requests the API server is known to send, and why the rest are not yet, if a write failed. */
+  readonly registered = new Observable<{ policies: ReadonlySet<Policy>; fault?: string }>({ policies: new Set() });
+  /** The authorities that the API server trusts, or undefined until every configuration exists. */
+  readonly trusted = new Observable<string[] | undefined>(undefined);
+  readonly #cluster: Cluster;
+  readonly #registration: Registration;
+  readonly #inputs: Inputs;
+  readonly #observed = new Map<Purpose, Observable<Resource | undefined>>();
+  readonly #delegated = new WeakSet<Policy>();
+  readonly #unfiltered = new WeakSet<Policy>();
+  #queue: WorkQueue | undefined;
+
+  constructor(cluster: Cluster, registration: Registration, inputs: Inputs) {
+    this.#cluster = cluster;
+    this.#registration = registration;
+    this.#inputs = inputs;
+  }
+
+  async start(): Promise<void> {
+    const purposes: readonly Purpose[] = this.#registration.shadow ? STAGES : ['policies', ...STAGES];
+    for (const purpose of purposes) {
+      this.#observed.set(purpose, await watchOne(this.#cluster, addressOf(this.#registration.name, purpose)));
+    }
+    const { set, settings, caBundle } = this.#inputs;
+    for (const input of [set, settings, caBundle, this.#cluster.discovery]) input.onChange(() => this.#enqueue());
+    for (const observed of this.#observed.values()) observed.onChange(() => this.#observe());
+    this.#observe();
+  }
+
+  lead(signal: AbortSignal): void {
+    this.registered.set({ policies: new Set() });
+    const options = { name: 'webhooks', work: () => this.#reconcile(signal), maxRetryMs: 2000 };
+    this.#queue = new WorkQueue({ log: this.#cluster.log, signal }, options);
+    this.#enqueue();
+  }
+
+  delegate(policy: Policy, delegated: boolean): void {
+    if (delegated === this.#delegated.has(policy)) return;
+    if (delegated) this.#delegated.add(policy);
+    else this.#delegated.delete(policy);
+    this.#enqueue();
+  }
+
+  /** A classic policy's match conditions are run by the API server alone, so it is the one to say if they are valid. */
+  async check(policy: Policy): Promise<Objections> {
+    if (policy.language !== 'classic' || !policy.webhook.matchConditions?.length) return {};
+    const { path, fields } = policyEndpoint(this.#registration);
+    const trial = this.#desired('policies', [
+      { path, fields: { ...fields, matchConditions: [...policy.webhook.matchConditions] } },
+    ]);
+    const { name, ...collection } = addressOf(this.#registration.name, 'policies');
+    try {
+      await this.#cluster.api.create(collection, { ...trial, metadata: { generateName: name } }, { dryRun: 'All' });
+      return {};
+    } catch (error) {
+      if (!hasStatus(error, 422)) throw error;
+      return {
+        errors: [error.message.replace(/^.*? is invalid: /, '').replaceAll('webhooks[0]', 'spec.webhookConfiguration')],
+      };
+    }
+  }
+
+  #enqueue(): void {
+    this.#queue?.add('configurations');
+  }
+
+  #observe(): void {
+    const configurations = Array.from(this.#observed.values(), ({ value }) => value);
+    const bundles = configurations.flatMap((configuration) => {
+      const bundle = valueAt(configuration, ['webhooks', 0, 'clientConfig', 'caBundle']);
+      return typeof bundle === 'string' ? [Buffer.from(bundle, 'base64').toString()] : [];
+    });
+    this.trusted.set(configurations.includes(undefined) ? undefined : bundles);
+    this.#enqueue();
+  }
+
+  async #reconcile(signal: AbortSignal): Promise<void> {
+    if (!this.#inputs.caBundle.value) return;
+    const { policies } = this.#inputs.set.value;
+    const enforced = policies.filter((policy) => !this.#delegated.has(policy));
+    try {
+      const writes = STAGES.map((stage) => this.#register(stage, enforced));
+      if (this.#observed.has('policies')) writes.push(this.#write('policies', [policyEndpoint(this.#registration)]));
+      await Promise.allSettled(writes).then(() => Promise.all(writes));
+    } catch (error) {
+      if (!hasStatus(error, 409)) this.registered.set({ ...this.registered.value, fault: messageOf(error) });
+      throw error;
+    }
+    setTimeout(() => signal.aborted || this.registered.set({ policies: new Set(policies) }), SETTLE_MILLISECONDS);
+  }
+
+  async #register(stage: Stage, policies: readonly Policy[]): Promise<void> {
+    const { name, webhookTimeout: timeoutSeconds } = this.#registration;
+    const settings = this.#inputs.settings.value;
+    const discovery = this.#cluster.discovery.current;
+    const planned = planWebhooks(stage, policies, {
+      name,
+      timeoutSeconds,
+      settings,
+      discovery,
+      unfiltered: this.#unfiltered,
+    });
+    try {
+      await this.#write(stage, planned);
+    } catch (error) {
+      if (!hasStatus(error, 422) || !this.#unfilter(planned, error.message)) throw error;
+      await this.#register(stage, policies);
+    }
+  }
+
+  /** One policy's conditions or selectors, which may use Kyverno's CEL libraries, must not hold up the others. */
+  #unfilter(planned: readonly PlannedWebhook[], refusal: string): boolean {
+    const culprits = Array.from(refusal.matchAll(/webhooks\[(\d+)\]/g), ([, at]) => planned[Number(at)]?.policies ?? [])
+      .flat()
+      .filter((policy) => !this.#unfiltered.has(policy));
+    for (const policy of culprits) this.#unfiltered.add(policy);
+    return culprits.length > 0;
+  }
+
+  #desired(purpose: Purpose, endpoints: readonly Endpoint[]): Resource {
+    const { settings, caBundle } = this.#inputs;
+    return configurationOf(purpose, endpoints, this.#registration, settings.value, caBundle.value);
+  }
+
+  async #write(purpose: Purpose, endpoints: readonly Endpoint[]): Promise<void> {
+    const desired = this.#desired(purpose, endpoints);
+    const observed = this.#observed.get(purpose) as Observable<Resource | undefined>;
+    const stored = observed.value;
+    const isOwned = !this.#registration.webhookOwner || stored?.metadata?.ownerReferences;
+    if (stored && isOwned && deepEqual(essenceOf(stored), essenceOf(desired))) return;
+    const { api } = this.#cluster;
+    const { name, ...collection } = addressOf(this.#registration.name, purpose);
+    const metadata = { ...desired.metadata, ownerReferences: await this.#owners() };
+    const current = await api.get({ ...collection, name });
+    const resourceVersion = current?.metadata?.resourceVersion ?? '';
+    const body = { ...desired, metadata: { ...metadata, resourceVersion } };
+    const written = await (current ? api.replace({ ...collection, name }, body) : api.create(collection, body));
+    // The watch may lag behind this write, and would then say that there is nothing to undo.
+    if (written.metadata?.resourceVersion !== stored?.metadata?.resourceVersion) observed.set(written);
+  }
+
+  async #owners(): Promise<OwnerReference[]> {
+    const name = this.#registration.webhookOwner;
+    if (!name) return [];
+    const uid = (await this.#cluster.api.get({ ...CLUSTER_ROLES, name }))?.metadata?.uid;
+    if (!uid) throw new Error(`the ClusterRole ${name}, which is to own the webhook configurations, does not exist`);
+    return [{ apiVersion: `${CLUSTER_ROLES.group}/v1`, kind: 'ClusterRole', name, uid }];
+  }
+}
+
+function essenceOf({ metadata, webhooks }: Resource): Json {
+  return [metadata?.labels ?? {}, metadata?.annotations ?? {}, webhooks ?? []];
+}

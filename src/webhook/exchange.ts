@@ -1,0 +1,73 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { AdmissionRequest, AdmissionResponse } from '../kube/admission.ts';
+import type { Awaitable } from '../runtime/ports.ts';
+import { messageOf } from '../values/errors.ts';
+import { MAX_BODY_BYTES, type Load } from './load.ts';
+import { formatReview, MalformedReview, parseReview } from './review.ts';
+
+export interface Answer {
+  readonly response: AdmissionResponse;
+  /** Runs once the response is on its way. */
+  readonly afterwards?: () => void;
+}
+
+/** Times are on the clock of `performance.now()`. To throw is a 500, which the webhook's failure policy settles. */
+export type ReviewHandler = (admission: AdmissionRequest, started: number, deadline: number) => Awaitable<Answer>;
+
+export interface Endpoint {
+  readonly load: Load;
+  send(reply: ServerResponse, status: number, type: string, body: string): void;
+  refuse(reply: ServerResponse, status: number, reason: string): void;
+  fault(error: unknown): void;
+}
+
+const TOO_LARGE = `a review may be at most ${MAX_BODY_BYTES} bytes`;
+
+/** One review, from its first byte to its response. */
+export function exchange(
+  endpoint: Endpoint,
+  message: IncomingMessage,
+  reply: ServerResponse,
+  handle: ReviewHandler,
+  budget: number,
+): void {
+  const started = performance.now();
+  // A body of unstated length is booked at the most that it could be.
+  const booked = Number(message.headers['content-length'] ?? MAX_BODY_BYTES);
+  if (booked > MAX_BODY_BYTES) return endpoint.refuse(reply, 413, TOO_LARGE);
+  const overload = endpoint.load.enter(booked, started);
+  if (overload) {
+    reply.setHeader('retry-after', '1');
+    return endpoint.refuse(reply, 429, `overloaded: ${overload}`);
+  }
+  reply.on('close', () => endpoint.load.leave(booked));
+
+  const fail = (error: unknown): void => {
+    if (error instanceof MalformedReview) return endpoint.refuse(reply, 400, error.message);
+    endpoint.fault(error);
+    if (!reply.headersSent) endpoint.refuse(reply, 500, messageOf(error));
+  };
+  const respond = ({ response, afterwards }: Answer): void => {
+    endpoint.send(reply, 200, 'application/json', formatReview(response));
+    afterwards?.();
+  };
+
+  const chunks: Buffer[] = [];
+  let size = 0;
+  message.on('data', (chunk: Buffer) => {
+    size += chunk.length;
+    if (size <= MAX_BODY_BYTES) chunks.push(chunk);
+    else if (!reply.headersSent) endpoint.refuse(reply, 413, TOO_LARGE);
+  });
+  message.on('end', () => {
+    if (size > MAX_BODY_BYTES) return;
+    try {
+      const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+      const answer = handle(parseReview(body.toString()), started, started + budget);
+      if (answer instanceof Promise) answer.then(respond).catch(fail);
+      else respond(answer);
+    } catch (error) {
+      fail(error);
+    }
+  });
+}
