@@ -84,7 +84,7 @@ export function createStage({ definitions, entry, server }) {
     await thyra?.stop('SIGTERM');
     clearTimeout(impatience);
     const kubeconfig = await cluster.serviceAccountKubeconfig(HOME, accountName(account));
-    thyra = await startThyra(cluster, { entry, flags, kubeconfig, env: confinement() });
+    thyra = await startThyra(cluster, { entry, flags, kubeconfig, env: confinement(), byService: true });
     restore = undefined;
   }
 

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { createApi } from './api.js';
 import { freePort, startChild, temporaryFolder, toFlags } from './child.js';
 import { program } from './programs.js';
+import { startServiceProxy } from './service-proxy.js';
 
 /** What a policy engine relies on. Workload controllers are left to the tests that want Pods made. */
 export const BASIC_CONTROLLERS = [
@@ -16,7 +17,7 @@ export const BASIC_CONTROLLERS = [
 ];
 
 // Memory is cheaper here than the collector's CPU time.
-const startGo = (name, args) => startChild(program(name), args, { env: { ...process.env, GOGC: '300' } });
+const startGo = (name, args, env) => startChild(program(name), args, { env: { ...process.env, GOGC: '300', ...env } });
 
 async function startEtcd(folder) {
   const [url, peer] = [await freePort(), await freePort()].map((port) => `http://127.0.0.1:${port}`);
@@ -53,6 +54,7 @@ export async function startControlPlane(options = {}) {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const keyFile = write('accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }));
   const tokenFile = write('tokens.csv', `${token},kubernetes-admin,1,system:masters\n`);
+  const services = await startServiceProxy();
   const children = {};
   let etcdUrl;
   let api;
@@ -91,7 +93,7 @@ export async function startControlPlane(options = {}) {
       'runtime-config': 'admissionregistration.k8s.io/v1beta1=true,admissionregistration.k8s.io/v1alpha1=true',
       ...(controllers ? {} : { 'disable-admission-plugins': 'ServiceAccount' }),
     });
-    children.apiServer = startGo('kube-apiserver', [...flags, ...apiServerFlags]);
+    children.apiServer = startGo('kube-apiserver', [...flags, ...apiServerFlags], services.env);
     await children.apiServer.until(async () => {
       // The server writes its certificate before it listens.
       const candidate = api ?? createApi({ url, token, ca: readFileSync(caFile) });
@@ -125,6 +127,7 @@ export async function startControlPlane(options = {}) {
   async function stop() {
     await Promise.all(Object.values(children).map((child) => child.kill()));
     api?.closeConnections();
+    services.close();
     folder.remove();
   }
 
@@ -148,6 +151,8 @@ export async function startControlPlane(options = {}) {
       folder: folder.path,
       children,
       etcdUrl,
+      /** `routeService({name, namespace, port}, loopbackPort)` sends a Service's webhook calls to that port. */
+      routeService: services.route,
       /** Starts one more controller manager, with the named controllers, and gives its process. */
       startControllers,
       kubeconfigFor,

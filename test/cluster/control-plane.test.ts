@@ -1,4 +1,8 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { startChild } from './child.js';
@@ -35,4 +39,37 @@ test('a killed test leaves no process or folder', async () => {
   await parent.kill();
   await eventually(() => expect(exchange(`${started.etcdUrl}/health`)).rejects.toThrow('ECONNREFUSED'));
   await eventually(() => !existsSync(started.folder));
+});
+
+test('a webhook that names a Service is called on its loopback port', async () => {
+  const cluster = await startControlPlane();
+  onTestFinished(cluster.stop);
+  const request = 'req -x509 -newkey rsa:2048 -nodes -subj /CN=gate -addext subjectAltName=DNS:gate.shop.svc -keyout -';
+  const pem = execFileSync('openssl', request.split(' '), { stdio: 'pipe' });
+  const server = createServer({ key: pem, cert: pem }, async (incoming, outgoing) => {
+    const { request: asked, ...review } = await json(incoming);
+    const response = { uid: asked.uid, allowed: false, status: { message: 'the gate is shut' } };
+    outgoing.setHeader('content-type', 'application/json').end(JSON.stringify({ ...review, response }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const service = { name: 'gate', namespace: 'shop' };
+  await cluster.create({
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
+    metadata: { name: 'gate' },
+    webhooks: [
+      {
+        name: 'gate.shop.svc',
+        clientConfig: { service, caBundle: pem.toString('base64') },
+        rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: ['configmaps'], operations: ['CREATE'] }],
+        admissionReviewVersions: ['v1'],
+        sideEffects: 'None',
+      },
+    ],
+  });
+  const attempt = () => cluster.create(settings('any'), { dryRun: 'All' });
+  await eventually(() => expect(attempt()).rejects.toThrow('failed calling webhook'));
+  cluster.routeService(service, server.address().port);
+  await expect(attempt()).rejects.toThrow('the gate is shut');
 });

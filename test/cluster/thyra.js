@@ -1,10 +1,11 @@
 // Runs the built `thyra serve` against a control plane.
 import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { freePort, startChild, toFlags } from './child.js';
 import { policyDefinitions } from './crds.js';
 import { exchange } from './http.js';
+import { forward } from './service-proxy.js';
 
 export const THYRA = fileURLToPath(new URL('../../bin/thyra.js', import.meta.url));
 
@@ -19,14 +20,7 @@ async function startService(replicas) {
   const server = createServer((client) => {
     const ready = replicas.filter((replica) => replica.wasReady && replica.isRunning());
     const candidates = ready.length > 0 ? ready : replicas;
-    const upstream = connect(candidates[turn++ % candidates.length].port, '127.0.0.1');
-    for (const [from, to] of [
-      [client, upstream],
-      [upstream, client],
-    ]) {
-      from.setNoDelay().on('error', () => to.destroy());
-      from.pipe(to);
-    }
+    forward(client, candidates[turn++ % candidates.length].port);
   });
   await once(server.listen(await freePort(), '127.0.0.1').unref(), 'listening');
   return server;
@@ -61,22 +55,26 @@ function createReplica(port, argumentsFor, env) {
 
 /**
  * Creates the namespace, starts the replicas and waits for /readyz. The CRDs must be there: see `installCrds`.
+ * With `byService` it gets no --webhook-url, and is called through the Service NAME-svc as it would be in a Pod.
  * The result has `replicas`, `webhookUrl` and `stop`, and the first replica's `url`, `get`, `log`, `kill` and `start`.
  */
 export async function startThyra(cluster, options = {}) {
   const { name = 'kyverno', namespace = 'kyverno', kubeconfig = cluster.kubeconfig } = options;
-  const { flags = [], replicas: count = 1, env = {}, wait = true, entry = THYRA } = options;
+  const { flags = [], replicas: count = 1, env = {}, wait = true, entry = THYRA, byService = false } = options;
   const home = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
   if (!(await cluster.get(home))) await cluster.create(home);
 
   const argumentsFor = (port) => {
-    const ours = { kubeconfig, 'webhook-url': webhookUrl, listen: `127.0.0.1:${port}`, name, namespace };
+    const address = byService ? {} : { 'webhook-url': webhookUrl };
+    const ours = { kubeconfig, ...address, listen: `127.0.0.1:${port}`, name, namespace };
     return [entry, 'serve', ...toFlags(ours), ...flags];
   };
   const replicas = [];
   while (replicas.length < count) replicas.push(createReplica(await freePort(), argumentsFor, env));
   const service = count > 1 ? await startService(replicas) : undefined;
-  const webhookUrl = `https://127.0.0.1:${service?.address().port ?? replicas[0].port}`;
+  const frontPort = service?.address().port ?? replicas[0].port;
+  const webhookUrl = `https://127.0.0.1:${frontPort}`;
+  if (byService) cluster.routeService({ name: `${name}-svc`, namespace }, frontPort);
 
   async function stop(signal) {
     await Promise.all(replicas.map((replica) => replica.kill(signal)));
