@@ -1,10 +1,5 @@
+import type { Span } from '../values/expression-error.ts';
 import type { Json } from '../values/json.ts';
-
-/** Offsets into the text of the expression. */
-export interface Span {
-  readonly start: number;
-  readonly end: number;
-}
 
 export type Comparator = '==' | '!=' | '<' | '<=' | '>' | '>=';
 

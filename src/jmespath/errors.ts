@@ -1,17 +1,8 @@
 import { EvaluationError } from '../values/errors.ts';
-import type { Span } from './ast.ts';
+import { ExpressionError } from '../values/expression-error.ts';
 
 /** An expression that can never run: bad syntax, an unknown function or a wrong number of arguments. */
-export class JmesPathSyntaxError extends EvaluationError {
-  readonly span: Span;
-  readonly fix: string | undefined;
-
-  constructor(message: string, { start, end }: Span, fix?: string) {
-    super(message);
-    this.span = { start, end };
-    this.fix = fix;
-  }
-}
+export class JmesPathSyntaxError extends ExpressionError {}
 
 /** The result of the whole expression is a key that its map lacks, which Kyverno tells from null. */
 export class MissingKeyError extends EvaluationError {
