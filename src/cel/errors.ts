@@ -1,18 +1,9 @@
 import { EvaluationError } from '../values/errors.ts';
+import { ExpressionError } from '../values/expression-error.ts';
 import { LimitError } from '../values/limit-error.ts';
-import type { Span } from './syntax/ast.ts';
 
 /** A syntax or type error. */
-export class CelCompileError extends EvaluationError {
-  readonly span: Span;
-  readonly fix: string | undefined;
-
-  constructor(message: string, { start, end }: Span, fix?: string) {
-    super(message);
-    this.span = { start, end };
-    this.fix = fix;
-  }
-}
+export class CelCompileError extends ExpressionError {}
 
 /** The cost budget is spent. No operator or macro absorbs this. */
 export class CostLimitError extends LimitError {}

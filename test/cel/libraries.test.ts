@@ -75,6 +75,7 @@ describe.each(
 
 test.each([
   ['object.missing.field', 'no such key: missing'],
+  ["['a', 'b'].filter(key, object[key])", 'no such key: b'],
   ['object.mixed[2]', 'index out of bounds: 2'],
   ['object.whole + object.fraction', 'no such overload'],
   ['size(object.whole)', 'no such overload: size'],

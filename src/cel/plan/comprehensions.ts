@@ -106,13 +106,20 @@ function collect<T>(loop: Loop, produce: (activation: Activation) => T): (activa
     const range = rangeOf(activation);
     const items = itemsOf(range);
     const results: T[] = [];
+    let fault: EvaluationError | undefined;
     for (let at = 0; at < items.length; at++) {
       enter(activation, loop, range, items[at] as Value, at);
-      const kept = filter ? filter(activation) : true;
-      if (kept === true) results.push(produce(activation));
-      else if (kept !== false) noSuchOverload();
+      try {
+        const kept = filter ? filter(activation) : true;
+        if (typeof kept !== 'boolean') noSuchOverload();
+        if (kept && !fault) results.push(produce(activation));
+      } catch (error) {
+        if (!filter) throw error;
+        // Kubernetes reports the filter's last error.
+        fault = absorb(error);
+      }
     }
-    return results;
+    return fault ? raise(fault) : results;
   };
 }
 

@@ -1,10 +1,7 @@
+import type { Span } from '../../values/expression-error.ts';
 import type { Value } from '../values/value.ts';
 
-/** Offsets into the expression's text, in UTF-16 units. */
-export interface Span {
-  readonly start: number;
-  readonly end: number;
-}
+export type { Span };
 
 export interface Literal extends Span {
   readonly kind: 'literal';

@@ -19,7 +19,7 @@ abstract class BoxedNumber<T extends number | bigint> extends Opaque {
 }
 
 /** A double that, as a bare number, would be taken for an int. */
-export class WholeDouble extends BoxedNumber<number> {
+class WholeDouble extends BoxedNumber<number> {
   get typeName(): string {
     return 'double';
   }

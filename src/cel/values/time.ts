@@ -65,6 +65,9 @@ export class Timestamp extends Opaque implements Time {
   }
 
   override toPlain(): Value {
-    return formatRfc3339(this).replace(/(?=Z$|[+-]\d\d:\d\d$)/, fraction(this.nanosecond));
+    // In a zone ahead of UTC the last hours fall in the year 10000, to which JavaScript gives a sign.
+    return formatRfc3339(this)
+      .replace(/^\+0/, '')
+      .replace(/(?=Z$|[+-]\d\d:\d\d$)/, fraction(this.nanosecond));
   }
 }

@@ -14,7 +14,7 @@ import { quote } from './strings.ts';
 const MAX_PRECISION = 100;
 
 /** Where releases of the strings extension print differently. */
-export interface FormatStyle {
+interface FormatStyle {
   /** An item of a list or a map, given how it prints alone. */
   item(value: Value, text: string): string;
   readonly afterKey: string;
