@@ -22,6 +22,8 @@ export interface Request {
    * `request.operation` or `settings.data.env`. A context entry whose name is given here is not looked up.
    */
   readonly values?: (policy: string, rule: string) => JsonObject | undefined;
+  /** Lists the rules that changed the resource in its `policies.kyverno.io/last-applied-patches` annotation. */
+  readonly recordMutations?: boolean;
   /** Narrows the run to some rules. */
   readonly only?: (policy: PolicyIdentity, rule: string) => boolean;
 }

@@ -20,6 +20,8 @@ export interface Target {
   readonly subresource: string;
   readonly operations: readonly Operation[];
   readonly scope?: 'Cluster' | 'Namespaced';
+  /** Where given, only requests in these namespaces, or for these Namespaces. */
+  readonly namespaces?: readonly string[] | undefined;
 }
 
 /** What a failed rule does to an admission. */
@@ -71,6 +73,8 @@ export interface Policy extends PolicyIdentity {
   readonly stopAtFirst?: boolean;
   /** `reinvocationPolicy: IfNeeded`: mutate once more if a later policy changed the resource. */
   readonly reinvoke?: boolean;
+  /** Whether a passing rule warns too, as a mutation that announces itself does. */
+  readonly warnsOnPass?: boolean;
   readonly webhook: WebhookNeeds;
   readonly rules: readonly Rule[];
 }

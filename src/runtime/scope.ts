@@ -1,5 +1,5 @@
 import type { AdmissionRequest } from '../kube/admission.ts';
-import type { Resource } from '../kube/resource.ts';
+import type { GroupVersionKind, Resource } from '../kube/resource.ts';
 import type { Json } from '../values/json.ts';
 import type { Lookups } from './lookups.ts';
 import type { Ports } from './ports.ts';
@@ -15,6 +15,8 @@ export interface Scope {
   readonly admission: AdmissionRequest;
   /** What is judged: the object, or on DELETE the old object. */
   readonly resource: Resource;
+  /** The kind of the resource, or for a subresource that of its parent. */
+  readonly kind: GroupVersionKind;
   readonly policy: Policy;
   readonly rule: Rule;
   /** Lookups, confined to the policy's namespace if it has one. */
@@ -28,6 +30,8 @@ export interface Scope {
   readonly trace: TraceEvent[] | undefined;
   /** The payload of the request, as earlier mutations left it. */
   readonly payload: Json | undefined;
+  /** The running rule's own, to carry something from `precheck` to `run`. Cleared before each rule. */
+  memo: unknown;
   /** The same throughout a request. */
   now(): number;
   /** Gives the same sequence when a suspended policy runs again. */

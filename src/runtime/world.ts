@@ -18,6 +18,9 @@ import type {
   Roles,
 } from './ports.ts';
 
+/** Someone whom no policy names and no role is bound to. */
+export const UNKNOWN_USER: UserInfo = { username: 'thyra:unknown-user', groups: ['thyra:unknown-group'] };
+
 /**
  * The ports as a rule uses them: synchronous, asked once a request, and confined to one namespace for a namespaced
  * policy. Any method may throw a Suspension, which the caller must let pass, or an EvaluationError.
@@ -41,6 +44,7 @@ export class World {
   }
 
   roles(user: UserInfo): Roles {
+    if (user === UNKNOWN_USER) return { roles: [], clusterRoles: [] };
     return this.#ask('roles', user, () => this.#ports.roles(user));
   }
 

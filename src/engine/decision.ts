@@ -1,0 +1,38 @@
+import type { AdmissionRequest } from '../kube/admission.ts';
+import { diff } from '../values/diff.ts';
+import type { PatchOperation } from '../values/patch.ts';
+import { denialMessage, warningMessage } from './denial.ts';
+import type { Evaluation, Result } from './evaluation.ts';
+
+export interface Decision {
+  readonly allowed: boolean;
+  /** Why it is denied, in Kyverno's wording. */
+  readonly message?: string | undefined;
+  /** The reason of the Status, where a policy gives one. */
+  readonly reason?: string | undefined;
+  readonly warnings: readonly string[];
+  readonly auditAnnotations: Readonly<Record<string, string>> | undefined;
+  /** From the object as it was sent to the object after every mutation. Empty for a denial. */
+  readonly patch: readonly PatchOperation[];
+}
+
+/** What an admission controller answers, given the results. */
+export function decide({ results, patched }: Evaluation, admission: AdmissionRequest): Decision {
+  const denials: Result[] = [];
+  const warnings: string[] = [];
+  let auditAnnotations: Record<string, string> | undefined;
+  for (const result of results) {
+    if (result.actions.deny) denials.push(result);
+    else if (result.actions.warn) warnings.push(warningMessage(result));
+    if (result.outcome.auditAnnotations) auditAnnotations = { ...auditAnnotations, ...result.outcome.auditAnnotations };
+  }
+  const allowed = denials.length === 0;
+  return {
+    allowed,
+    message: allowed ? undefined : denialMessage(denials, admission),
+    reason: denials.find(({ outcome }) => outcome.reason)?.outcome.reason,
+    warnings,
+    auditAnnotations,
+    patch: allowed && patched && admission.object && patched !== admission.object ? diff(admission.object, patched) : [],
+  };
+}

@@ -1,0 +1,121 @@
+import type { Resource } from '../kube/resource.ts';
+import { Suspension } from '../runtime/lookups.ts';
+import type { Awaitable, Ports } from '../runtime/ports.ts';
+import { PHASES, type Phase, type Request } from '../runtime/request.ts';
+import type { Evaluation, Result, RuleTrace } from './evaluation.ts';
+import { recordMutations } from './mutation-record.ts';
+import type { Plan, PolicySet, Step } from './policy-set.ts';
+import { RequestScope } from './request-scope.ts';
+import { runStep } from './run-step.ts';
+
+/** Gives its answer at once, unless a rule has to wait for a port. A fault in a rule is a result, and is not thrown. */
+export function evaluate(set: PolicySet, request: Request, ports: Ports): Awaitable<Evaluation> {
+  return new Run(set, request, ports).from(0);
+}
+
+const NO_TRACES: readonly RuleTrace[] = [];
+
+class Run {
+  readonly #scope: RequestScope;
+  readonly #plan: Plan;
+  readonly #results: Result[] = [];
+  readonly #traces: RuleTrace[] | undefined;
+
+  constructor(set: PolicySet, request: Request, ports: Ports) {
+    this.#scope = new RequestScope(request, ports);
+    this.#plan = request.payload
+      ? set.planForPayload(request.payload.mode)
+      : set.planForResource(request.admission, this.#scope.kind);
+    this.#traces = set.settings.trace ? [] : undefined;
+  }
+
+  from(firstPhase: number): Awaitable<Evaluation> {
+    for (let at = firstPhase; at < PHASES.length; at++) {
+      const waiting = this.#runPhase(PHASES[at] as Phase);
+      if (waiting) return waiting.then(() => this.from(at + 1));
+    }
+    const { subject, request } = this.#scope;
+    const patched = request.recordMutations ? recordMutations(request, subject, this.#results) : subject;
+    return { results: this.#results, patched, traces: this.#traces ?? NO_TRACES };
+  }
+
+  #runPhase(phase: Phase): Promise<void> | undefined {
+    const { phases, admission, payload } = this.#scope.request;
+    const steps = this.#plan.get(phase);
+    if (!steps || (phases && !phases.includes(phase))) return undefined;
+    if (phase !== 'mutate' && phase !== 'verifyImages') return this.#runSideBySide(steps);
+    if (!payload && !admission.object) return undefined;
+    // Patching an object that is on its way out could put back the finalizer that was just taken off.
+    if (phase === 'mutate' && admission.operation === 'UPDATE' && admission.object?.metadata?.deletionTimestamp) {
+      return undefined;
+    }
+    return this.#runInTurn(this.#mutations(steps));
+  }
+
+  /** Each step on the output of the last, and then once more those that ask for it and have been overtaken. */
+  *#mutations(steps: readonly Step[]): Generator<Turn, void> {
+    const outputs = new Map<Step, Resource | undefined>();
+    for (const step of steps) {
+      yield { step, results: this.#results };
+      if (step.policy.reinvoke) outputs.set(step, this.#scope.subject);
+    }
+    for (const [step, output] of outputs) {
+      if (output === this.#scope.subject) continue;
+      const again: Result[] = [];
+      yield { step, results: again };
+      this.#results.push(...again.filter(({ outcome }) => outcome.status === 'error'));
+    }
+  }
+
+  #runInTurn(turns: Iterator<Turn, void>): Promise<void> | undefined {
+    for (let turn = turns.next(); !turn.done; turn = turns.next()) {
+      const suspension = this.#attempt(turn.value);
+      if (suspension) return this.#resume(turn.value, suspension).then(() => this.#runInTurn(turns));
+    }
+    return undefined;
+  }
+
+  /** Policies that change nothing wait for their lookups together. Their results keep the policies' order. */
+  #runSideBySide(steps: readonly Step[]): Promise<void> | undefined {
+    let late: { at: number; results: Result[]; done: Promise<void> }[] | undefined;
+    for (const step of steps) {
+      const suspension = this.#attempt({ step, results: this.#results });
+      if (!suspension) continue;
+      const results: Result[] = [];
+      (late ??= []).unshift({ at: this.#results.length, results, done: this.#resume({ step, results }, suspension) });
+    }
+    const waiting = late;
+    return (
+      waiting &&
+      Promise.all(waiting.map(({ done }) => done)).then(() => {
+        for (const { at, results } of waiting) this.#results.splice(at, 0, ...results);
+      })
+    );
+  }
+
+  async #resume(turn: Turn, first: Suspension): Promise<void> {
+    for (let suspension: Suspension | undefined = first; suspension; suspension = this.#attempt(turn)) {
+      await suspension.settled;
+    }
+  }
+
+  #attempt({ step, results }: Turn): Suspension | undefined {
+    if (sitsOut(step, this.#scope.request)) return undefined;
+    try {
+      runStep(step, this.#scope, results, this.#traces);
+      return undefined;
+    } catch (error) {
+      if (error instanceof Suspension) return error;
+      throw error;
+    }
+  }
+}
+
+interface Turn {
+  readonly step: Step;
+  readonly results: Result[];
+}
+
+function sitsOut({ policy }: Step, { trigger }: Request): boolean {
+  return (trigger === 'admission' && !policy.admission) || (trigger === 'background' && !policy.background);
+}

@@ -1,0 +1,112 @@
+import type { AdmissionRequest } from '../kube/admission.ts';
+import type { GroupVersionKind } from '../kube/resource.ts';
+import type { Diagnostic } from '../policy/document.ts';
+import type { Phase } from '../runtime/request.ts';
+import type { Exception, Policy, Rule, Target } from '../runtime/rule.ts';
+import type { Settings } from '../runtime/site.ts';
+import { matchWildcard } from '../values/wildcard.ts';
+
+export interface PlannedRule {
+  readonly rule: Rule;
+  readonly exceptions: readonly Exception[];
+}
+
+/** One policy's rules of one phase. */
+export interface Step {
+  readonly phase: Phase;
+  readonly policy: Policy;
+  readonly rules: readonly PlannedRule[];
+}
+
+/** The rules that are worth trying on one sort of request. */
+export type Plan = ReadonlyMap<Phase, readonly Step[]>;
+
+// Requests name kinds and namespaces freely, so the cache of plans needs a bound.
+const MAX_PLANS = 20_000;
+
+/** Compiled policies and exceptions. It never changes, so requests in flight keep theirs while another is loaded. */
+export class PolicySet {
+  /** The valid policies, in the order given. */
+  readonly policies: readonly Policy[];
+  readonly exceptions: readonly Exception[];
+  /** A document with an error among these is left out of the set. */
+  readonly diagnostics: readonly Diagnostic[];
+  readonly settings: Settings;
+  readonly #plans = new Map<string, Plan>();
+  readonly #planned = new Map<Rule, PlannedRule>();
+  readonly #variesByNamespace: boolean;
+
+  constructor(parts: Pick<PolicySet, 'policies' | 'exceptions' | 'diagnostics' | 'settings'>) {
+    this.policies = parts.policies;
+    this.exceptions = parts.exceptions;
+    this.diagnostics = parts.diagnostics;
+    this.settings = parts.settings;
+    this.#variesByNamespace = this.policies.some(
+      (policy) => policy.namespace || policy.rules.some((rule) => rule.targets.some((target) => target.namespaces)),
+    );
+  }
+
+  planForResource(admission: AdmissionRequest, kind: GroupVersionKind): Plan {
+    const { operation, resource, subResource = '' } = admission;
+    const namespace = this.#variesByNamespace ? namespaceOf(admission, kind) : '';
+    const key = `${operation} ${kind.group}/${kind.version}/${kind.kind} ${resource.resource}/${subResource} ${namespace}`;
+    return (
+      this.#plans.get(key) ??
+      this.#plan(key, (policy, rule) => {
+        if (policy.payloadMode) return false;
+        if (policy.namespace && (policy.namespace !== namespace || isNamespace(kind))) return false;
+        // A trace says why a rule did not match, so none may be passed over.
+        return this.settings.trace || rule.targets.some((target) => covers(target, admission, kind, namespace));
+      })
+    );
+  }
+
+  planForPayload(mode: NonNullable<Policy['payloadMode']>): Plan {
+    return this.#plans.get(mode) ?? this.#plan(mode, (policy) => policy.payloadMode === mode);
+  }
+
+  #plan(key: string, isCandidate: (policy: Policy, rule: Rule) => boolean): Plan {
+    const plan = new Map<Phase, Step[]>();
+    for (const policy of this.policies) {
+      const candidates = policy.rules.filter((rule) => isCandidate(policy, rule));
+      for (const phase of new Set(candidates.map((rule) => rule.phase))) {
+        const rules = candidates.filter((rule) => rule.phase === phase).map((rule) => this.#plannedRule(policy, rule));
+        if (!plan.has(phase)) plan.set(phase, []);
+        plan.get(phase)?.push({ phase, policy, rules });
+      }
+    }
+    if (this.#plans.size >= MAX_PLANS) this.#plans.clear();
+    this.#plans.set(key, plan);
+    return plan;
+  }
+
+  #plannedRule(policy: Policy, rule: Rule): PlannedRule {
+    const planned = this.#planned.get(rule) ?? {
+      rule,
+      exceptions: this.exceptions.filter((exception) => exception.names(policy, rule)),
+    };
+    this.#planned.set(rule, planned);
+    return planned;
+  }
+}
+
+function isNamespace(kind: GroupVersionKind): boolean {
+  return kind.kind === 'Namespace' && kind.group === '';
+}
+
+function namespaceOf(admission: AdmissionRequest, kind: GroupVersionKind): string {
+  const metadata = (admission.object ?? admission.oldObject)?.metadata;
+  return (isNamespace(kind) ? metadata?.name : admission.namespace || metadata?.namespace) ?? '';
+}
+
+function covers(target: Target, admission: AdmissionRequest, kind: GroupVersionKind, namespace: string): boolean {
+  return (
+    target.operations.includes(admission.operation) &&
+    matchWildcard(target.kind, kind.kind) &&
+    matchWildcard(target.resource, admission.resource.resource) &&
+    matchWildcard(target.subresource, admission.subResource ?? '') &&
+    matchWildcard(target.group, kind.group) &&
+    matchWildcard(target.version, kind.version) &&
+    (target.namespaces?.some((pattern) => matchWildcard(pattern, namespace)) ?? true)
+  );
+}

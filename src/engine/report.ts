@@ -1,0 +1,65 @@
+import type { Status } from '../runtime/outcome.ts';
+import type { Policy } from '../runtime/rule.ts';
+import type { Result } from './evaluation.ts';
+
+/** One of the `results` of a PolicyReport, without its resource and time. */
+export type ReportRow = {
+  source: string;
+  policy: string;
+  rule?: string;
+  result: Status;
+  message: string;
+  scored: boolean;
+  category?: string;
+  severity?: string;
+  properties: Record<string, string>;
+};
+
+type Heading = Omit<ReportRow, 'rule' | 'result' | 'message'>;
+
+const SEVERITIES = new Set(['critical', 'high', 'medium', 'low', 'info']);
+const headings = new WeakMap<Policy, Heading>();
+
+export function reportRow({ policy, rule, outcome }: Result): ReportRow {
+  const heading = headingOf(policy);
+  const { status, exceptions, properties } = outcome;
+  const row: ReportRow = {
+    ...heading,
+    result: status === 'fail' && !heading.scored ? 'warn' : status,
+    message: properties?.['message'] || properties?.[`${status}Message`] || outcome.message,
+  };
+  const name = outcome.name ?? rule.name;
+  if (name) row.rule = name;
+  if (properties) row.properties = { ...properties, ...heading.properties };
+  if (exceptions?.length) {
+    row.properties = { ...row.properties, exceptions: exceptions.map((key) => key.split('/').at(-1)).join(',') };
+  }
+  return row;
+}
+
+function headingOf(policy: Policy): Heading {
+  let heading = headings.get(policy);
+  if (heading) return heading;
+  const annotations = policy.document.value.metadata?.annotations ?? {};
+  const category = annotations['policies.kyverno.io/category'];
+  const severity = annotations['policies.kyverno.io/severity'];
+  heading = {
+    source: sourceOf(policy),
+    policy: policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name,
+    scored: annotations['policies.kyverno.io/scored'] !== 'false',
+    ...(category && { category }),
+    ...(severity && SEVERITIES.has(severity) && { severity }),
+    properties: { process: isScanned(policy) ? 'background scan' : 'admission review' },
+  };
+  headings.set(policy, heading);
+  return heading;
+}
+
+function sourceOf({ language, kind }: Policy): string {
+  if (language === 'classic') return 'kyverno';
+  return language === 'native' ? kind : `Kyverno${kind.replace(/^Namespaced/, '')}`;
+}
+
+function isScanned({ language, kind, background }: Policy): boolean {
+  return language === 'native' || (background && !kind.endsWith('GeneratingPolicy'));
+}

@@ -1,0 +1,124 @@
+import type { AdmissionRequest } from '../kube/admission.ts';
+import type { GroupVersionKind, Resource } from '../kube/resource.ts';
+import { Lookups } from '../runtime/lookups.ts';
+import type { Ports } from '../runtime/ports.ts';
+import type { Request } from '../runtime/request.ts';
+import type { Exception, Policy, Rule } from '../runtime/rule.ts';
+import type { Scope } from '../runtime/scope.ts';
+import type { TraceEvent } from '../runtime/trace.ts';
+import { UNKNOWN_USER, World } from '../runtime/world.ts';
+import type { Json } from '../values/json.ts';
+
+const NO_EXCEPTIONS: readonly Exception[] = [];
+
+/** What stays the same through a request, however often a policy is run again. */
+class Constants {
+  lookups: Lookups | undefined;
+  now: number | undefined;
+  randoms: Map<Rule, number[]> | undefined;
+}
+
+/** The engine's side of a Scope. One serves all the rules of a request, and most of it is made only if asked for. */
+export class RequestScope implements Scope {
+  readonly request: Request;
+  readonly ports: Ports;
+  readonly kind: GroupVersionKind;
+  admission: AdmissionRequest;
+  resource: Resource;
+  payload: Json | undefined;
+  // `enter` sets these two before any rule runs.
+  policy!: Policy;
+  rule!: Rule;
+  exceptions = NO_EXCEPTIONS;
+  trace: TraceEvent[] | undefined;
+  memo: unknown;
+  readonly #constants: Constants;
+  #shared: Map<unknown, unknown> | undefined;
+  #randomsDrawn = 0;
+
+  constructor(request: Request, ports: Ports, constants = new Constants()) {
+    this.request = request;
+    this.ports = ports;
+    this.admission = request.admission;
+    this.kind = parentKind(request.admission, ports);
+    this.resource = judged(request.admission);
+    this.payload = request.payload?.value;
+    this.#constants = constants;
+  }
+
+  get lookups(): Lookups {
+    return (this.#constants.lookups ??= new Lookups());
+  }
+
+  get world(): World {
+    return new World(this.ports, this.lookups, this.policy.namespace || undefined);
+  }
+
+  /** What mutation works on. */
+  get subject(): Resource | undefined {
+    return this.request.payload ? (this.payload as Resource) : (this.admission.object ?? undefined);
+  }
+
+  set subject(value: Resource | undefined) {
+    if (value === this.subject) return;
+    this.#shared = undefined;
+    if (this.request.payload) {
+      this.payload = value;
+    } else {
+      this.admission = { ...this.admission, object: value };
+      this.resource = judged(this.admission);
+    }
+  }
+
+  enter(policy: Policy, rule: Rule): void {
+    this.policy = policy;
+    this.rule = rule;
+    this.exceptions = NO_EXCEPTIONS;
+    this.memo = undefined;
+    this.#randomsDrawn = 0;
+  }
+
+  /** The same rule, on the old object as if an unknown user had just created it. */
+  forOldObject(): RequestScope {
+    const admission: AdmissionRequest = {
+      ...this.admission,
+      operation: 'CREATE',
+      userInfo: UNKNOWN_USER,
+      object: this.admission.oldObject,
+      oldObject: null,
+    };
+    const scope = new RequestScope({ ...this.request, admission }, this.ports, this.#constants);
+    scope.enter(this.policy, this.rule);
+    scope.exceptions = this.exceptions;
+    return scope;
+  }
+
+  now(): number {
+    return (this.#constants.now ??= this.ports.now());
+  }
+
+  random(): number {
+    const randoms = (this.#constants.randoms ??= new Map<Rule, number[]>());
+    const drawn = randoms.get(this.rule) ?? [];
+    randoms.set(this.rule, drawn);
+    return (drawn[this.#randomsDrawn++] ??= this.ports.random());
+  }
+
+  shared<T>(compute: (scope: Scope) => T): T {
+    const known = (this.#shared ??= new Map());
+    let value = known.get(compute) as T;
+    if (value === undefined) {
+      value = compute(this);
+      known.set(compute, value);
+    }
+    return value;
+  }
+}
+
+function judged({ operation, object, oldObject }: AdmissionRequest): Resource {
+  return (operation === 'DELETE' ? (oldObject ?? object) : object) ?? {};
+}
+
+function parentKind({ kind, resource, subResource }: AdmissionRequest, ports: Ports): GroupVersionKind {
+  return (subResource && ports.discovery().findResource(resource)) || kind;
+}

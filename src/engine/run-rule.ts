@@ -1,0 +1,92 @@
+import { Suspension } from '../runtime/lookups.ts';
+import type { Outcome } from '../runtime/outcome.ts';
+import type { Actions, Exception, Rule } from '../runtime/rule.ts';
+import { messageOf } from '../values/errors.ts';
+import { checkMutation } from './mutation-check.ts';
+import type { PlannedRule } from './policy-set.ts';
+import type { RequestScope } from './request-scope.ts';
+
+export type Outcomes = Outcome | readonly Outcome[] | undefined;
+
+const NOTHING: Actions = { deny: false, warn: false };
+const WARN: Actions = { deny: false, warn: true };
+const DENY: Actions = { deny: true, warn: false };
+
+const EXISTING_VIOLATION: Outcome = {
+  status: 'skip',
+  message: 'skipping the rule evaluation as pre-existing violations are allowed',
+};
+
+/** Match, preconditions, exceptions and the rule itself. Whatever goes wrong is an error, and never "no match". */
+export function runRule({ rule, exceptions }: PlannedRule, scope: RequestScope): Outcomes {
+  try {
+    if (!rule.matches(scope)) return undefined;
+    const outcomes = rule.precheck?.(scope) ?? applyExceptions(exceptions, scope) ?? rule.run(scope);
+    if (outcomes === undefined) return undefined;
+    if (isSeveral(outcomes)) return outcomes.map((outcome) => finish(outcome, rule, scope));
+    return finish(outcomes, rule, scope);
+  } catch (error) {
+    return errorOutcome(error);
+  }
+}
+
+export function isSeveral(outcomes: Outcomes): outcomes is readonly Outcome[] {
+  return Array.isArray(outcomes);
+}
+
+export function actionsFor({ status }: Outcome, scope: RequestScope): Actions {
+  if (status === 'skip') return NOTHING;
+  if (status === 'pass') return scope.policy.warnsOnPass ? WARN : NOTHING;
+  if (status === 'warn') return WARN;
+  const actions = scope.rule.phase === 'mutate' ? DENY : ruleActions(scope);
+  if (status === 'fail' || !actions.deny) return actions;
+  return scope.policy.failurePolicy === 'Fail' ? DENY : WARN;
+}
+
+// A rule whose action cannot be worked out is enforced.
+function ruleActions(scope: RequestScope): Actions {
+  try {
+    return scope.rule.actions(scope);
+  } catch (error) {
+    if (error instanceof Suspension) throw error;
+    return DENY;
+  }
+}
+
+function applyExceptions(exceptions: readonly Exception[], scope: RequestScope): Outcome | undefined {
+  if (exceptions.length === 0) return undefined;
+  const matched = exceptions.filter((exception) => {
+    const held = exception.matches(scope);
+    scope.trace?.push({ step: 'exception', path: scope.rule.path, held, text: `exception ${exception.key}` });
+    return held;
+  });
+  const whole = matched.filter((exception) => !exception.partial);
+  scope.exceptions = matched;
+  return whole[0]?.outcome(whole);
+}
+
+function finish(outcome: Outcome, rule: Rule, scope: RequestScope): Outcome {
+  let final = outcome;
+  if (outcome.status === 'fail' && isExistingViolation(rule, scope)) final = EXISTING_VIOLATION;
+  else if (outcome.patched && rule.phase === 'mutate') checkMutation(scope, outcome.patched);
+  return rule.properties ? { ...final, properties: { ...rule.properties(scope), ...final.properties } } : final;
+}
+
+function isExistingViolation(rule: Rule, scope: RequestScope): boolean {
+  const { operation, oldObject } = scope.admission;
+  if (operation !== 'UPDATE' || !oldObject || !rule.allowExistingViolations || !ruleActions(scope).deny) return false;
+  const old = scope.forOldObject();
+  try {
+    if (!rule.matches(old) || rule.precheck?.(old)) return false;
+    return [rule.run(old) ?? []].flat().some(({ status }) => status === 'fail');
+  } catch (error) {
+    // An error on the old object excuses nothing.
+    if (error instanceof Suspension) throw error;
+    return false;
+  }
+}
+
+function errorOutcome(error: unknown): Outcome {
+  if (error instanceof Suspension) throw error;
+  return { status: 'error', message: messageOf(error) };
+}

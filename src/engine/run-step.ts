@@ -1,0 +1,48 @@
+import type { Outcome } from '../runtime/outcome.ts';
+import type { Result, RuleTrace } from './evaluation.ts';
+import type { Step } from './policy-set.ts';
+import type { RequestScope } from './request-scope.ts';
+import { actionsFor, isSeveral, runRule } from './run-rule.ts';
+
+/**
+ * Runs one policy's rules of one phase and appends their results. It is all or nothing: a policy that is suspended
+ * leaves no result and no change behind, and one with an error contributes no patch.
+ */
+export function runStep(step: Step, scope: RequestScope, results: Result[], traces: RuleTrace[] | undefined): void {
+  const before = scope.subject;
+  const firstResult = results.length;
+  const firstTrace = traces?.length ?? 0;
+  try {
+    runRules(step, scope, results, traces);
+  } catch (error) {
+    scope.subject = before;
+    results.length = firstResult;
+    if (traces) traces.length = firstTrace;
+    throw error;
+  }
+  if (scope.subject !== before && results.slice(firstResult).some(({ outcome }) => outcome.status === 'error')) {
+    scope.subject = before;
+  }
+}
+
+function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[], traces?: RuleTrace[]): void {
+  const { only } = scope.request;
+  for (const planned of rules) {
+    const { rule } = planned;
+    if (only && !only(policy, rule.name)) continue;
+    scope.enter(policy, rule);
+    traces?.push({ policy, rule, events: (scope.trace = []) });
+    const started = performance.now();
+    const outcomes = runRule(planned, scope);
+    if (outcomes === undefined) continue;
+    const milliseconds = performance.now() - started;
+    if (isSeveral(outcomes)) for (const outcome of outcomes) record(outcome, milliseconds, scope, results);
+    else record(outcomes, milliseconds, scope, results);
+    if (policy.stopAtFirst && [outcomes].flat().some(({ status }) => status === 'pass' || status === 'fail')) return;
+  }
+}
+
+function record(outcome: Outcome, milliseconds: number, scope: RequestScope, results: Result[]): void {
+  results.push({ policy: scope.policy, rule: scope.rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
+  if (outcome.patched) scope.subject = outcome.patched;
+}
