@@ -1,1 +1,10 @@
-export {};
+export { compile, type CompileOptions } from './engine/compile.ts';
+export { decide, type Decision } from './engine/decision.ts';
+export { evaluate } from './engine/evaluate.ts';
+export type { Evaluation, Result } from './engine/evaluation.ts';
+export type { PolicySet } from './engine/policy-set.ts';
+export type { AdmissionRequest } from './kube/admission.ts';
+export type { Diagnostic, Document } from './policy/document.ts';
+export { noPorts } from './runtime/no-ports.ts';
+export type { Ports } from './runtime/ports.ts';
+export type { Request } from './runtime/request.ts';

@@ -1,6 +1,7 @@
 import { parseApiVersion, type Resource } from '../kube/resource.ts';
 import { checkDocument } from '../policy/check.ts';
 import type { Diagnostic, Document } from '../policy/document.ts';
+import { dropNulls } from '../policy/drop-nulls.ts';
 import type { Compiled, KindCompiler } from '../rules/kind-compiler.ts';
 import { kindCompilers } from '../rules/kinds.ts';
 import { Site, type Settings } from '../runtime/site.ts';
@@ -80,7 +81,7 @@ function compileDocument(
     const site = new Site({ document, settings, diagnostics });
     const validCompanions = companions.filter((companion) => !hasError(checkDocument(companion)));
     try {
-      compiled = compiler.compile(document.value, site, validCompanions);
+      compiled = compiler.compile(dropNulls(document.value), site, validCompanions);
     } catch (error) {
       site.error(messageOf(error));
     }

@@ -55,6 +55,10 @@ function ruleActions(scope: RequestScope): Actions {
 
 function applyExceptions(exceptions: readonly Exception[], scope: RequestScope): Outcome | undefined {
   if (exceptions.length === 0) return undefined;
+  if (scope.rule.appliesExceptions) {
+    scope.exceptions = exceptions;
+    return undefined;
+  }
   const matched = exceptions.filter((exception) => {
     const held = exception.matches(scope);
     scope.trace?.push({ step: 'exception', path: scope.rule.path, held, text: `exception ${exception.key}` });

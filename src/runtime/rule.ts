@@ -49,6 +49,8 @@ export interface Rule {
   actions(scope: Scope): Actions;
   /** Whether a failure on UPDATE is a skip when the old object failed too. */
   readonly allowExistingViolations?: boolean;
+  /** Whether the rule matches exceptions itself. `scope.exceptions` then holds all that name it. */
+  readonly appliesExceptions?: boolean;
   /** Added to the properties of each of its results. */
   properties?(scope: Scope): Readonly<Record<string, string>>;
 }

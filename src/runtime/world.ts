@@ -1,5 +1,5 @@
 import type { UserInfo } from '../kube/admission.ts';
-import type { Resource } from '../kube/resource.ts';
+import type { GroupVersionKind, Resource } from '../kube/resource.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { confineApiCall, confineQuery } from './confinement.ts';
@@ -41,6 +41,10 @@ export class World {
     return this.#lookups.get(`namespace ${name}`, () =>
       this.#ports.getResource({ apiVersion: 'v1', kind: 'Namespace', name }),
     );
+  }
+
+  customSchema(kind: GroupVersionKind): JsonObject | undefined {
+    return this.#ask('schema', kind, () => this.#ports.customSchema(kind));
   }
 
   roles(user: UserInfo): Roles {
