@@ -1,5 +1,4 @@
-import { Handle, type Value } from '../../cel/index.ts';
-import { Bytes } from '../../cel/values/bytes.ts';
+import { Bytes, Handle, type Value } from '../../cel/index.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import { decodeBase64 } from '../../values/base64.ts';
 import { EvaluationError } from '../../values/errors.ts';

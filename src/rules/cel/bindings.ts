@@ -1,4 +1,4 @@
-import type { Library } from '../../cel/index.ts';
+import { lenientOrValueLibrary, type Library } from '../../cel/index.ts';
 import type { Document } from '../../policy/document.ts';
 import type { MatchResources, ParamKind, ParamRef } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
@@ -32,7 +32,11 @@ export interface Bound {
 
 /** The expressions of a native policy or of `validate.cel`. `site` is that of `spec`. */
 export function kubernetesExpressions(spec: NativeSpec, site: Site, ...libraries: Library[]): Expressions {
-  const environment = kubernetesEnvironment(...libraries, ...(spec.paramKind ? [paramsLibrary] : []));
+  const environment = kubernetesEnvironment(
+    lenientOrValueLibrary,
+    ...libraries,
+    ...(spec.paramKind ? [paramsLibrary] : []),
+  );
   return new Expressions(environment, site, { variables: spec.variables, kubernetesWording: true });
 }
 
