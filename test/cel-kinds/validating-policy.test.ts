@@ -92,6 +92,11 @@ describe('loading', () => {
     expect(diagnostics[0].message).toContain(message);
   });
 
+  test('one expression is checked against the variables of each policy', () => {
+    const withVariable = (expression) => checking('variables.v > 1', { variables: [{ name: 'v', expression }] });
+    expect(load([withVariable('2'), withVariable("'a'"), checking('variables.v > 1')]).policies).toHaveLength(1);
+  });
+
   test('a webhook is given only the conditions that the API server can evaluate', () => {
     const matchConditions = conditions('request.name != "a"', 'namespaceObject != null', 'globalContext.Get("a") == 1');
     expect(load(checking('true', { matchConditions })).policies[0].webhook.matchConditions).toEqual([

@@ -5,9 +5,7 @@ import {
   DYN,
   type Environment,
   LazyFields,
-  objectType,
   type Program,
-  type Type,
   type Value,
 } from '../../cel/index.ts';
 import type { NamedExpression } from '../../policy/types.ts';
@@ -15,6 +13,7 @@ import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
+import { Compiler, VARIABLES_TYPE } from './compiler.ts';
 import { inContext } from './faults.ts';
 import { Inputs, type Run } from './run.ts';
 import { tracedTest, tracedVariable } from './tracing.ts';
@@ -39,25 +38,22 @@ interface Expectation {
   readonly optional?: boolean;
 }
 
-const VARIABLES = 'kyverno.variables';
-
 /** Compiles the expressions of one policy, which share its `variables`, and starts their runs. */
 export class Expressions {
-  readonly #environment: Environment;
+  readonly #compiler: Compiler;
   readonly #options: Options;
   readonly #variables = new Map<string, { evaluate: Evaluate }>();
 
   /** `site` is that of the object that has `variables`. */
   constructor(base: Environment, site: Site, options: Options = {}) {
-    const types = new Map<string, Type>();
-    this.#environment = base.extend({ variables: { variables: objectType(VARIABLES, types) } });
+    this.#compiler = new Compiler(base);
     this.#options = options;
     options.variables?.forEach(({ name, expression }, index) => {
       const at = site.at('variables', index, 'expression');
       const program = this.#program(expression, at, {});
       let evaluate = this.#worded(program, `composited variable "${name}" fails to evaluate`);
       if (site.settings.trace) evaluate = tracedVariable(evaluate, name, at);
-      types.set(name, program?.type ?? DYN);
+      this.#compiler.declareVariable(name, program?.type ?? DYN);
       this.#variables.set(name, { evaluate });
     });
   }
@@ -75,19 +71,19 @@ export class Expressions {
       if (typeof value === 'boolean') return value;
       throw new EvaluationError(`expression '${source}' did not evaluate to a bool`);
     };
-    return program && site.settings.trace ? tracedTest(test, program, this.#environment, { step, site }) : test;
+    return program && site.settings.trace ? tracedTest(test, program, this.#compiler, { step, site }) : test;
   }
 
   /** Pass `inputs` to bind other values than the request's, or a subclass to bind more names. */
   start(scope: Scope, inputs: Inputs = new Inputs(scope)): Run {
     const run = new Activation(inputs as unknown as Bindings, scope, inputs);
-    if (this.#variables.size > 0) inputs.variables = new LazyFields(VARIABLES, this.#variables, run);
+    if (this.#variables.size > 0) inputs.variables = new LazyFields(VARIABLES_TYPE, this.#variables, run);
     return run;
   }
 
   #program(source: string, site: Site, { expect, offset = 0, optional }: Expectation): Program | undefined {
     try {
-      const program = this.#environment.compile(source, { expect });
+      const program = this.#compiler.compile(source, expect);
       if (this.#options.namespaced && program.variables.has('http')) {
         site.error('http.* is not allowed in namespaced policies');
       }

@@ -1,15 +1,8 @@
-import {
-  CelCompileError,
-  childrenOf,
-  type Environment,
-  type Expression,
-  type Program,
-  toJson,
-  type Value,
-} from '../../cel/index.ts';
+import { CelCompileError, childrenOf, type Expression, type Program, toJson, type Value } from '../../cel/index.ts';
 import type { Site } from '../../runtime/site.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import type { Json } from '../../values/json.ts';
+import type { Compiler } from './compiler.ts';
 import type { Evaluate, Test } from './expressions.ts';
 import { faultOf } from './faults.ts';
 import type { Run } from './run.ts';
@@ -20,11 +13,11 @@ const INPUTS = new Set(['object', 'oldObject', 'request', 'params', 'namespaceOb
 export function tracedTest(
   test: Test,
   program: Program,
-  environment: Environment,
+  compiler: Compiler,
   { step, site: { path } }: { step: TraceEvent['step']; site: Site },
 ): Test {
   const fields = [...new Set(fieldsRead(program.ast).map(({ start, end }) => program.source.slice(start, end)))];
-  const probes = fields.flatMap((field) => compileProbe(field, environment));
+  const probes = fields.flatMap((field) => compileProbe(field, compiler));
   const text = program.source.trim();
   const record = (run: Run, held: boolean, note = ''): void => {
     const values = Object.fromEntries(probes.map((probe) => [probe.source, shown(() => probe.evaluate(run))]));
@@ -52,9 +45,9 @@ export function tracedVariable(evaluate: Evaluate, name: string, { path }: Site)
   };
 }
 
-function compileProbe(field: string, environment: Environment): Program[] {
+function compileProbe(field: string, compiler: Compiler): Program[] {
   try {
-    return [environment.compile(field)];
+    return [compiler.compile(field)];
   } catch (error) {
     // The span of a path that holds parentheses may cut through them.
     if (error instanceof CelCompileError) return [];
