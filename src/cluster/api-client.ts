@@ -3,15 +3,16 @@ import type { Json, JsonObject } from '../values/json.ts';
 import { formatJson, parseJson } from '../values/json-text.ts';
 import { tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
-import type { Connection } from './connection.ts';
 import { type Address, type Collection, formatPath, type Query } from './paths.ts';
-import { type Exchange, Transport } from './transport.ts';
+import type { Exchange, Transport } from './transport.ts';
 
 const MAX_RESPONSE_BYTES = 64 << 20;
 const MAX_EVENT_CHARACTERS = 16 << 20;
 const MAX_SILENCE_MS = 30_000;
 const PAGE_SIZE = 250;
 const WATCH_SECONDS = 240;
+
+export const FIELD_MANAGER = 'thyra';
 
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
@@ -44,9 +45,16 @@ type List = { apiVersion: string; kind: string; metadata: Record<string, string>
 /** The Kubernetes API on plain JSON. Any status but 2xx throws an ApiError, unless a method says otherwise. */
 export class ApiClient {
   readonly #transport: Transport;
+  readonly #headers: Readonly<Record<string, string>>;
 
-  constructor(connection: Connection) {
-    this.#transport = new Transport(connection);
+  constructor(transport: Transport, headers: Readonly<Record<string, string>> = {}) {
+    this.#transport = transport;
+    this.#headers = headers;
+  }
+
+  /** The same connections, with the rights of another user. */
+  impersonating(user: string): ApiClient {
+    return new ApiClient(this.#transport, { 'impersonate-user': user });
   }
 
   async call(method: Exchange['method'], path: string, options: CallOptions = {}): Promise<Json> {
@@ -54,7 +62,7 @@ export class ApiClient {
     const response = await this.#transport.send({
       method,
       path,
-      headers: { accept: 'application/json, */*', 'content-type': 'application/json', ...headers },
+      headers: { accept: 'application/json, */*', 'content-type': 'application/json', ...this.#headers, ...headers },
       body: body === undefined ? undefined : formatJson(body),
       timeoutMs,
       signal,
@@ -78,13 +86,13 @@ export class ApiClient {
   }
 
   /** Fails with 409 if the body has a resourceVersion that is no longer current. */
-  replace(address: Named, body: Resource, options?: CallOptions): Promise<Resource> {
-    return this.#send('PUT', address, {}, { ...options, body });
+  replace(address: Named, body: Resource, options?: CallOptions & { query?: Query }): Promise<Resource> {
+    return this.#send('PUT', address, options?.query, { ...options, body });
   }
 
   /** `apply` is server-side apply, forced. */
   patch(address: Named, type: keyof typeof PATCH_TYPES, body: Json): Promise<Resource> {
-    const query = type === 'apply' ? { fieldManager: 'thyra', force: true } : {};
+    const query = type === 'apply' ? { fieldManager: FIELD_MANAGER, force: true } : {};
     return this.#send('PATCH', address, query, { body, headers: { 'content-type': PATCH_TYPES[type] } });
   }
 
@@ -131,7 +139,7 @@ export class ApiClient {
     const { body } = await this.#transport.send({
       method: 'GET',
       path: collectionPath(collection, { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds }),
-      headers: accept(collection, ''),
+      headers: { ...this.#headers, ...accept(collection, '') },
       timeoutMs: timeoutSeconds * 1000 + MAX_SILENCE_MS,
       isWatch: true,
       signal,

@@ -12,6 +12,8 @@ export interface CacheOptions<T> {
   readonly onChange?: (key: string, value: T | undefined, previous: T | undefined) => void;
   /** Counts a type that the server does not serve yet as empty, so that the cache becomes ready. */
   readonly optional?: boolean;
+  /** Called when a list or watch fails. It is tried again. */
+  readonly onFailure?: (error: unknown) => void;
 }
 
 /** `namespace/name`, or the bare name of a cluster-wide resource. */
@@ -56,7 +58,10 @@ export class Cache<T> {
           markSynced();
         },
         deleted: (resource) => this.#remove(keyOf(resource)),
-        failed: (error) => options.optional && hasStatus(error, 404) && markSynced(),
+        failed: (error) => {
+          if (options.optional && hasStatus(error, 404)) markSynced();
+          options.onFailure?.(error);
+        },
       });
     });
   }

@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import type { ResourceQuery } from '../runtime/ports.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { ResourceQuery, ResourceRef } from '../runtime/ports.ts';
 import { ApiClient } from './api-client.ts';
 import { type Connection, type ConnectionOptions, findConnection } from './connection.ts';
 import { LiveDiscovery } from './discovery.ts';
 import type { Address } from './paths.ts';
 import type { Log, Session } from './session.ts';
+import { Transport } from './transport.ts';
 
 export interface ClusterOptions extends ConnectionOptions {
   /** For a server: discovery follows new CRDs, and lookups are served from watches. A command leaves it off. */
@@ -39,7 +41,7 @@ export class Cluster implements Session {
   }
 
   private constructor(connection: Connection, { follow = false, log = SILENT }: ClusterOptions) {
-    this.api = new ApiClient(connection);
+    this.api = new ApiClient(new Transport(connection));
     this.log = log;
     this.signal = this.#life.signal;
     this.follows = follow;
@@ -52,6 +54,11 @@ export class Cluster implements Session {
   async locate({ apiVersion, kind, namespace }: Partial<ResourceQuery>): Promise<Address> {
     const { group, version, resource, namespaced } = await this.discovery.resolve(apiVersion, kind ?? '');
     return { group, version, resource, namespace: namespaced ? namespace : undefined };
+  }
+
+  /** Straight from the API server. Undefined where there is no such resource. */
+  async read(ref: ResourceRef): Promise<Resource | undefined> {
+    return this.api.get({ ...(await this.locate(ref)), name: ref.name, subresource: ref.subresource });
   }
 
   async close(): Promise<void> {

@@ -31,18 +31,18 @@ export class ResourceReader {
 
   get(ref: ResourceRef): Awaitable<Resource | undefined> {
     if (!this.#cluster.follows) return this.#readOnce(ref);
-    if (ref.apiVersion !== 'v1' || ref.subresource) return this.#read(ref);
+    if (ref.apiVersion !== 'v1' || ref.subresource) return this.#cluster.read(ref);
     if (ref.kind === 'Namespace') {
       this.#namespaces ??= new Cache(this.#cluster, NAMESPACES, { project: withoutManagedFields });
-      return this.#namespaces.get(ref.name) ?? this.#read(ref);
+      return this.#namespaces.get(ref.name) ?? this.#cluster.read(ref);
     }
-    if (ref.kind !== 'ConfigMap') return this.#read(ref);
+    if (ref.kind !== 'ConfigMap') return this.#cluster.read(ref);
     const key = `${ref.namespace}/${ref.name}`;
     return this.#configMaps.get(key)?.get(key) ?? this.#readAndWatch(key, ref);
   }
 
   async #readAndWatch(key: string, ref: ResourceRef): Promise<Resource | undefined> {
-    const found = await this.#read(ref);
+    const found = await this.#cluster.read(ref);
     this.#configMaps.purgeStale();
     // When every watch is in use the rest are read each time, which is cheaper than evicting in a circle.
     if (found && !this.#configMaps.has(key) && this.#configMaps.size < MAX_WATCHED_CONFIG_MAPS) {
@@ -56,16 +56,11 @@ export class ResourceReader {
     const key = JSON.stringify(ref);
     const known = this.#remembered.get(key);
     if (known) return known;
-    const reading = this.#read(ref).then((found) => {
+    const reading = this.#cluster.read(ref).then((found) => {
       if (found) this.#remembered.set(key, found);
       return found;
     });
     this.#remembered.set(key, reading);
     return reading;
-  }
-
-  async #read(ref: ResourceRef): Promise<Resource | undefined> {
-    const address = await this.#cluster.locate(ref);
-    return this.#cluster.api.get({ ...address, name: ref.name, subresource: ref.subresource });
   }
 }

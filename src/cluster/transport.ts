@@ -81,7 +81,7 @@ export class Transport {
       origin: this.#origin,
       path: this.#prefix + exchange.path,
       method: exchange.method,
-      headers: { 'user-agent': 'thyra', ...exchange.headers, ...credentials.headers },
+      headers: { 'user-agent': 'thyra', ...credentials.headers, ...exchange.headers },
       body: exchange.body,
       headersTimeout: exchange.timeoutMs,
       bodyTimeout: exchange.timeoutMs,

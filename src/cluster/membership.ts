@@ -1,0 +1,110 @@
+import { createHash } from 'node:crypto';
+import { messageOf } from '../values/errors.ts';
+import { tolerate } from './api-error.ts';
+import { Cache } from './cache.ts';
+import { DEFAULT_LEASE_SECONDS, type LeaseOptions, LEASES, type LeaseSpec, microTime } from './lease.ts';
+import type { Session } from './session.ts';
+import { pause } from './timing.ts';
+
+const GROUP_LABEL = 'thyra/member-of';
+const RENEWALS_PER_LEASE = 3;
+
+/** Whether a key is this replica's to work on. */
+export type Share = (key: string) => boolean;
+
+interface Member {
+  readonly name: string;
+  readonly version: string;
+  readonly leaseMs: number;
+  /** By this process's clock, so that clocks need not agree. */
+  readonly seenAt: number;
+}
+
+/** Divides keys among replicas. Each holds a Lease, and any of them removes the Lease of one that has died. */
+export class Membership {
+  readonly ready: Promise<void>;
+  /** Resolves once the session has ended and the Lease is removed. */
+  readonly left: Promise<void>;
+  readonly #session: Session;
+  readonly #options: LeaseOptions;
+  readonly #own: string;
+  readonly #members: Cache<Member>;
+  #share: Share;
+
+  /** `onChange` is given the share as it was before. */
+  constructor(session: Session, options: LeaseOptions, onChange: (previous: Share) => void) {
+    const { namespace, name, identity } = options;
+    this.#session = session;
+    this.#options = options;
+    this.#own = `${name}-${createHash('sha256').update(identity).digest('hex').slice(0, 10)}`;
+    this.#share = shareOf(this.#own, []);
+    this.#members = new Cache<Member>(
+      session,
+      { ...LEASES, namespace, labelSelector: `${GROUP_LABEL}=${name}` },
+      {
+        project: ({ metadata, spec }) => ({
+          name: metadata?.name ?? '',
+          version: metadata?.resourceVersion ?? '',
+          leaseMs: ((spec as LeaseSpec).leaseDurationSeconds ?? DEFAULT_LEASE_SECONDS) * 1000,
+          seenAt: performance.now(),
+        }),
+        onChange: (_, member, before) => {
+          if ((member && before) || (member ?? before)?.name === this.#own) return;
+          const previous = this.#share;
+          this.#share = shareOf(
+            this.#own,
+            this.#members.values().map((each) => each.name),
+          );
+          onChange(previous);
+        },
+      },
+    );
+    this.ready = this.#members.ready;
+    this.left = this.#renew();
+  }
+
+  owns(key: string): boolean {
+    return this.#share(key);
+  }
+
+  async #renew(): Promise<void> {
+    const { api, log, signal } = this.#session;
+    const { namespace, name, identity, leaseSeconds = DEFAULT_LEASE_SECONDS } = this.#options;
+    const address = { ...LEASES, namespace, name: this.#own };
+    const report = (error: unknown): void => log.debug({ error: messageOf(error) }, 'could not write a Lease');
+    let reachableSince = performance.now();
+    while (!signal.aborted) {
+      const spec = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(leaseSeconds), renewTime: microTime() };
+      const metadata = { name: this.#own, labels: { [GROUP_LABEL]: name } };
+      try {
+        await api.patch(address, 'apply', { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata, spec });
+        await this.#removeDead(reachableSince);
+      } catch (error) {
+        // The others could not renew either.
+        reachableSince = performance.now();
+        report(error);
+      }
+      await pause((leaseSeconds * 1000) / RENEWALS_PER_LEASE, signal);
+    }
+    await api.delete(address).catch(report);
+  }
+
+  async #removeDead(reachableSince: number): Promise<void> {
+    for (const { name, version, leaseMs, seenAt } of this.#members.values()) {
+      if (performance.now() - Math.max(seenAt, reachableSince) <= leaseMs) continue;
+      const address = { ...LEASES, namespace: this.#options.namespace, name };
+      await tolerate(this.#session.api.delete(address, { preconditions: { resourceVersion: version } }), 409);
+    }
+  }
+}
+
+/** Rendezvous hashing: when a member comes or goes, only its own keys move. */
+export function shareOf(own: string, members: readonly string[]): Share {
+  const others = members.filter((member) => member !== own);
+  const score = (member: string, key: string): string => createHash('sha1').update(`${member} ${key}`).digest('hex');
+  return (key) => {
+    if (others.length === 0) return true;
+    const ours = score(own, key);
+    return others.every((other) => score(other, key) < ours);
+  };
+}

@@ -1,0 +1,47 @@
+import type { AdmissionRequest, Operation } from '../kube/admission.ts';
+import type { ApiResource, Discovery } from '../kube/discovery.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { Target } from '../runtime/rule.ts';
+import { matchWildcard } from '../values/wildcard.ts';
+
+/** The stored types that some targets name, each once, in the most preferred version that a target allows. */
+export function scanTypes(discovery: Discovery, targets: readonly Target[]): ApiResource[] {
+  const found = new Map<string, ApiResource>();
+  for (const row of discovery.resources) {
+    if (row.subresource || !row.verbs.includes('list') || found.has(typeKey(row))) continue;
+    if (targets.some((target) => targetsType(target, row))) found.set(typeKey(row), row);
+  }
+  return [...found.values()];
+}
+
+export function targetsType(target: Target, row: ApiResource): boolean {
+  return (
+    matchWildcard(target.kind, row.kind) &&
+    matchWildcard(target.resource, row.resource) &&
+    matchWildcard(target.subresource, '') &&
+    matchWildcard(target.group, row.group) &&
+    matchWildcard(target.version, row.version) &&
+    (target.scope === undefined || (target.scope === 'Namespaced') === row.namespaced)
+  );
+}
+
+/** Names a type across its versions. */
+export function typeKey({ group, resource }: { group: string; resource: string }): string {
+  return group ? `${resource}.${group}` : resource;
+}
+
+/** The request by which a stored resource is judged. It comes from no user. */
+export function storedRequest(row: ApiResource, object: Resource, operation: Operation = 'CREATE'): AdmissionRequest {
+  const { group, version, kind, resource } = row;
+  return {
+    uid: '',
+    kind: { group, version, kind },
+    resource: { group, version, resource },
+    name: object.metadata?.name,
+    namespace: object.metadata?.namespace,
+    operation,
+    userInfo: {},
+    object,
+    oldObject: operation === 'CREATE' ? null : object,
+  };
+}

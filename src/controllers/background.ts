@@ -1,0 +1,43 @@
+import type { Controller } from './host.ts';
+
+/** Every command loads this list for its flags, so each controller's code is imported only when it starts. */
+export const backgroundControllers: Controller[] = [
+  {
+    flags: [
+      {
+        syntax: '--report-api <group>',
+        help: 'write reports of wgpolicyk8s.io or openreports.io, or none',
+        fallback: 'wgpolicyk8s.io',
+      },
+      {
+        syntax: '--report-results <list>',
+        help: 'the results that reports hold',
+        fallback: 'pass,fail,warn,error,skip',
+      },
+      {
+        syntax: '--report-rules <list>',
+        help: 'the rule types that are reported',
+        fallback: 'validate,mutate,mutateExisting,generate,verifyImages',
+      },
+    ],
+    start: async (host) => (await import('./reports/admission.ts')).reportAdmissions(host),
+  },
+  {
+    flags: [
+      {
+        syntax: '--background-interval <duration>',
+        help: 'the time between scans, and between passes over existing triggers',
+        fallback: '1h',
+      },
+      { syntax: '--no-background-scan', help: 'report only what admission finds' },
+      { syntax: '--scan-honors-filters', help: 'leave what resourceFilters name out of scans too' },
+    ],
+    start: async (host) => (await import('./scan/scanner.ts')).startScanner(host),
+  },
+  { start: async (host) => (await import('./generate/start.ts')).startGenerate(host) },
+  { start: async (host) => (await import('./mutate-existing/start.ts')).startMutateExisting(host) },
+  {
+    flags: [{ syntax: '--cleanup-as <user>', help: 'impersonate this user for cleanup policies and the ttl label' }],
+    start: async (host) => (await import('./cleanup/start.ts')).startCleanup(host),
+  },
+];

@@ -1,0 +1,68 @@
+import type { Rule } from '../../runtime/rule.ts';
+import { formatJson } from '../../values/json-text.ts';
+import { type JsonObject, valueAt } from '../../values/json.ts';
+import { digest } from '../work/digest.ts';
+import { objectAt, type PolicyRule, specOf, textOf } from '../work/rules.ts';
+
+/** What a generate rule asks of the controller, in either language. */
+export interface Behavior {
+  readonly synchronize: boolean;
+  readonly generateExisting: boolean;
+  readonly orphan: boolean;
+  readonly serverSideApply: boolean;
+  /** Whether it clones whatever a list gives, so that a new source concerns it too. */
+  readonly listsSources: boolean;
+  /** Whether it may depend on who made the request, or on their roles. */
+  readonly usesRequester: boolean;
+  /** Changes when a classic rule is pointed at other targets or sources. */
+  readonly aim: string;
+}
+
+const REQUESTER_VARIABLE = /userInfo|(?<![.\w"])serviceAccountName|request\.(?:clusterR|r)oles|authorizer/;
+const REQUESTER_MATCH = /"(?:subjects|roles|clusterRoles)":\[[{"]/;
+const behaviors = new WeakMap<Rule, Behavior>();
+
+export function behaviorOf(owner: PolicyRule): Behavior {
+  let behavior = behaviors.get(owner.rule);
+  if (!behavior) {
+    behavior = owner.policy.language === 'classic' ? classic(owner) : cel(owner);
+    behaviors.set(owner.rule, behavior);
+  }
+  return behavior;
+}
+
+function classic(owner: PolicyRule): Behavior {
+  const spec = specOf(owner.policy);
+  const rule = textOf(owner);
+  const generate = objectAt(rule, 'generate');
+  return {
+    synchronize: generate.synchronize === true,
+    generateExisting: (generate.generateExisting ?? spec.generateExisting) === true,
+    orphan: generate.orphanDownstreamOnPolicyDelete === true,
+    serverSideApply: spec.useServerSideApply === true,
+    listsSources: formatJson(generate).includes('"cloneList":{"'),
+    usesRequester:
+      REQUESTER_VARIABLE.test(formatJson(rule)) || REQUESTER_MATCH.test(formatJson([rule.match, rule.exclude])),
+    aim: aimOf(generate),
+  };
+}
+
+export function aimOf({ apiVersion, kind, namespace, name, clone, cloneList }: JsonObject): string {
+  const given = (part: unknown): unknown => (part && formatJson(part) !== '{}' ? part : null);
+  return digest([apiVersion, kind, namespace, name, clone, cloneList].map(given)).slice(0, 8);
+}
+
+function cel({ policy }: PolicyRule): Behavior {
+  const spec = specOf(policy);
+  const isOn = (name: string): boolean => valueAt(spec, ['evaluation', name, 'enabled']) === true;
+  const text = formatJson(spec);
+  return {
+    synchronize: isOn('synchronize'),
+    generateExisting: isOn('generateExisting'),
+    orphan: isOn('orphanDownstreamOnPolicyDelete'),
+    serverSideApply: (spec.useServerSideApply ?? valueAt(spec, ['evaluation', 'useServerSideApply'])) === true,
+    listsSources: /resource\.list\(/i.test(text),
+    usesRequester: REQUESTER_VARIABLE.test(text),
+    aim: '',
+  };
+}

@@ -1,0 +1,60 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import type { Address } from '../../cluster/paths.ts';
+import { typeKey } from '../../cluster/scan-types.ts';
+import type { UserInfo } from '../../kube/admission.ts';
+import type { Metadata } from '../../kube/resource.ts';
+import type { ObjectReference } from '../events/event.ts';
+
+export const ORIGIN_ANNOTATION = 'thyra/origin';
+
+/** Why a synchronized resource exists. It is all that is needed to generate it again. */
+export interface Origin {
+  /** A `ruleKey`. */
+  readonly rule: string;
+  readonly trigger: ObjectReference;
+  /** Absent where the request cannot be repeated: a deletion, or a call to a subresource. */
+  readonly operation?: 'CREATE' | 'UPDATE' | undefined;
+  /** Only for a rule that depends on it. */
+  readonly user?: UserInfo | undefined;
+  /** `namespace/name` of what it is a clone of. */
+  readonly source?: string | undefined;
+  readonly aim: string;
+  /** A keyed digest of what the rule gave. */
+  readonly content: string;
+}
+
+export type Target = Address & { readonly name: string };
+
+export function targetKey(target: Target): string {
+  return `${typeKey(target)} ${target.namespace ?? ''}/${target.name}`;
+}
+
+/** What one rule generates for one trigger is synchronized as one family. */
+export function familyKey(rule: string, triggerUid: string | undefined): string {
+  return `${triggerUid ?? ''} ${rule}`;
+}
+
+export function familyOf({ rule, trigger }: Origin): string {
+  return familyKey(rule, trigger.uid);
+}
+
+/**
+ * Anyone who can edit a resource can write labels and annotations. So an origin is signed, together with the name
+ * of the resource that it is on, and nothing is deleted or rewritten on the word of one that does not verify.
+ */
+export function signOrigin(key: Buffer, target: Target, origin: Origin): string {
+  const text = JSON.stringify(origin);
+  return `${signature(key, target, text)} ${text}`;
+}
+
+export function verifyOrigin(key: Buffer, target: Target, { annotations }: Metadata): Origin | undefined {
+  const [given = '', text = ''] = (annotations?.[ORIGIN_ANNOTATION] ?? '').split(/ (.*)/s);
+  const [found, wanted] = [Buffer.from(given), Buffer.from(signature(key, target, text))];
+  return found.length === wanted.length && timingSafeEqual(found, wanted) ? (JSON.parse(text) as Origin) : undefined;
+}
+
+function signature(key: Buffer, target: Target, text: string): string {
+  return createHmac('sha256', key)
+    .update(`${targetKey(target)}\n${text}`)
+    .digest('base64url');
+}

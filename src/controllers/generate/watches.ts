@@ -1,0 +1,162 @@
+import { hasStatus } from '../../cluster/api-error.ts';
+import { typeKey } from '../../cluster/scan-types.ts';
+import type { Session } from '../../cluster/session.ts';
+import { childController } from '../../cluster/timing.ts';
+import { follow } from '../../cluster/watch.ts';
+import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
+import { GenerateLabel } from '../../rules/generate/labels.ts';
+import type { Downstream, Families } from './families.ts';
+import { type Origin, type Target, targetKey, verifyOrigin } from './origin.ts';
+
+export interface WatchEvents {
+  /** A member is new, changed or gone. `change` names the version that was seen. */
+  drifted(origin: Origin, change: string): void;
+  sourceChanged(member: Downstream, source: string): void;
+}
+
+interface Watched {
+  readonly type: GroupVersionResource;
+  readonly life: AbortController;
+  /** Gives nothing once there has been a whole list, and until then the latest failure. */
+  failure: Promise<unknown>;
+  followsSources: boolean;
+}
+
+export function changeKey(target: Target, version: string | undefined): string {
+  return `${targetKey(target)} ${version}`;
+}
+
+/** Keeps `families` true from watches of metadata, and says when a member or a source changes. */
+export class Watches {
+  readonly #session: Session;
+  readonly #key: Buffer;
+  readonly #families: Families;
+  readonly #events: WatchEvents;
+  readonly #watched = new Map<string, Watched>();
+
+  constructor(session: Session, key: Buffer, families: Families, events: WatchEvents) {
+    this.#session = session;
+    this.#key = key;
+    this.#families = families;
+    this.#events = events;
+  }
+
+  /** Throws unless every member of these types is known. */
+  async ready(types: readonly GroupVersionResource[]): Promise<void> {
+    for (const watched of types.map((type) => this.start(type))) {
+      const failure = await watched.failure;
+      if (failure && !hasStatus(failure, 404)) throw failure;
+    }
+  }
+
+  start({ group, version, resource }: GroupVersionResource): Watched {
+    const type = { group, version, resource };
+    let watched = this.#watched.get(typeKey(type));
+    if (!watched) {
+      watched = {
+        type,
+        life: childController(this.#session.signal),
+        failure: Promise.resolve(),
+        followsSources: false,
+      };
+      this.#watched.set(typeKey(type), watched);
+      this.#followMembers(watched);
+    }
+    return watched;
+  }
+
+  /** A clone has its source's type. No label marks a source, so the metadata of the whole type goes by. */
+  followSources(target: Target): void {
+    const watched = this.start(target);
+    if (watched.followsSources) return;
+    watched.followsSources = true;
+    const type = typeKey(target);
+    let isListing = false;
+    const changed = ({ metadata: { namespace = '', name } = {} }: Resource): void => {
+      if (isListing) return;
+      for (const member of this.#families.clonedFrom(type, namespace))
+        this.#events.sourceChanged(member, `${namespace}/${name}`);
+    };
+    void follow(
+      { ...this.#session, signal: watched.life.signal },
+      { ...watched.type, metadataOnly: true },
+      {
+        listing: () => (isListing = true),
+        listed: () => {
+          isListing = false;
+          // Any source may have changed while nothing was watching.
+          for (const member of this.#families.ofType(type)) {
+            if (member.origin.source !== undefined) this.#events.sourceChanged(member, member.origin.source);
+          }
+        },
+        seen: changed,
+        deleted: changed,
+      },
+    );
+  }
+
+  keepOnly(types: readonly GroupVersionResource[]): void {
+    const wanted = new Set(types.map(typeKey));
+    for (const [type, { life }] of this.#watched) {
+      if (wanted.has(type)) continue;
+      life.abort();
+      this.#watched.delete(type);
+    }
+  }
+
+  #followMembers(watched: Watched): void {
+    const { type, life } = watched;
+    const targetOf = ({ metadata }: Resource): Target => ({
+      ...type,
+      namespace: metadata?.namespace,
+      name: metadata?.name ?? '',
+    });
+    let unseen = new Map<string, Downstream>();
+    let isListed = false;
+    let wake: (failure: unknown) => void;
+    watched.failure = new Promise((resolve) => (wake = resolve));
+    const settle = (failure: unknown): void => {
+      wake(failure);
+      watched.failure = Promise.resolve(failure);
+    };
+    life.signal.addEventListener('abort', () => settle(new Error('the watch has ended')));
+    void follow(
+      { ...this.#session, signal: life.signal },
+      { ...type, labelSelector: GenerateLabel.policyName, metadataOnly: true },
+      {
+        listing: () =>
+          (unseen = new Map(this.#families.ofType(typeKey(type)).map((member) => [targetKey(member.target), member]))),
+        seen: (found) => {
+          unseen.delete(targetKey(targetOf(found)));
+          this.#observe(targetOf(found), found, true);
+        },
+        deleted: (found) => this.#observe(targetOf(found), found, false),
+        listed: () => {
+          for (const [key, member] of unseen) if (this.#families.member(key) === member) this.#lose(key, 'unlisted');
+          isListed = true;
+          settle(undefined);
+        },
+        failed: (error) => isListed || settle(error),
+      },
+    );
+  }
+
+  #observe(target: Target, { metadata = {} }: Resource, exists: boolean): void {
+    const key = targetKey(target);
+    const known = this.#families.member(key);
+    const version = BigInt(metadata.resourceVersion ?? 0);
+    // The watch trails this server's own writes, which are already known.
+    if (known && (version < known.version || (exists && version === known.version))) return;
+    const change = changeKey(target, metadata.resourceVersion);
+    const origin = exists ? verifyOrigin(this.#key, target, metadata) : undefined;
+    if (!origin) return this.#lose(key, change);
+    this.#families.put(target, origin, metadata, known?.settled);
+    if (origin.source !== undefined) this.followSources(target);
+    this.#events.drifted(origin, change);
+  }
+
+  #lose(key: string, change: string): void {
+    const member = this.#families.remove(key);
+    if (member) this.#events.drifted(member.origin, change);
+  }
+}

@@ -1,0 +1,61 @@
+import type { ApiClient } from '../../cluster/api-client.ts';
+import { tolerate } from '../../cluster/api-error.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { isObject, type Json, own } from '../../values/json.ts';
+import { digest } from '../work/digest.ts';
+import { OWN_WRITE } from '../work/own-writes.ts';
+import type { Behavior } from './behavior.ts';
+import type { Target } from './origin.ts';
+
+export interface Written {
+  readonly stored: Resource;
+  readonly isNew: boolean;
+}
+
+/** Creates a resource that is missing and, for a synchronized rule, corrects one that differs. */
+export async function writeDownstream(
+  api: ApiClient,
+  { synchronize, serverSideApply }: Behavior,
+  target: Target,
+  desired: Resource,
+  settled: string | undefined,
+): Promise<Written> {
+  const live = await api.get(target);
+  if (!live) {
+    const creating = serverSideApply
+      ? api.patch(target, 'apply', desired)
+      : api.create({ ...target, name: undefined }, desired, OWN_WRITE);
+    return { stored: await creating, isNew: true };
+  }
+  const untouched = { stored: live, isNew: false };
+  if (!synchronize || live.metadata?.deletionTimestamp) return untouched;
+  // The annotations hold a digest of what the rule gave, so they differ when that does.
+  const isSameRule = contains(live.metadata?.annotations, desired.metadata?.annotations);
+  if (isSameRule && [settled, fingerprint(desired)].includes(fingerprint(live))) return untouched;
+  const { finalizers, ownerReferences, resourceVersion = '' } = live.metadata ?? {};
+  const metadata = {
+    ...(finalizers && { finalizers }),
+    ...(ownerReferences && { ownerReferences }),
+    ...desired.metadata,
+    resourceVersion,
+  };
+  const updating = serverSideApply
+    ? api.patch(target, 'apply', desired)
+    : api.replace(target, { ...desired, metadata }, { query: OWN_WRITE });
+  // What the cluster filled in for good, such as a claim's volume, cannot be taken out again.
+  const stored = await (isSameRule && contains(live, desired) ? tolerate(updating, 422) : updating);
+  return { stored: stored ?? live, isNew: false };
+}
+
+/** Of all that synchronization holds in place. Other controllers may add annotations, finalizers and a status. */
+export function fingerprint({ metadata, status: _, ...content }: Resource): string {
+  return digest([content, metadata?.labels]);
+}
+
+function contains(whole: Json | undefined, part: Json | undefined): boolean {
+  if (Array.isArray(part)) {
+    return Array.isArray(whole) && whole.length === part.length && part.every((item, at) => contains(whole[at], item));
+  }
+  if (!isObject(part)) return part === undefined || whole === part;
+  return isObject(whole) && Object.entries(part).every(([key, value]) => contains(own(whole, key), value));
+}

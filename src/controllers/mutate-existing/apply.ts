@@ -1,0 +1,82 @@
+import { hasStatus } from '../../cluster/api-error.ts';
+import type { Result } from '../../engine/evaluation.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { Resource } from '../../kube/resource.ts';
+import type { MutatedTarget } from '../../runtime/outcome.ts';
+import { deepEqual } from '../../values/json.ts';
+import { referenceTo } from '../events/event.ts';
+import type { Host } from '../host.ts';
+import { outboxOf } from '../reports/outbox.ts';
+import { RuleFailure } from '../work/failures.ts';
+import { OWN_WRITE } from '../work/own-writes.ts';
+import { type PolicyRule, runRule } from '../work/rules.ts';
+
+const MAX_CONFLICTS = 5;
+
+/**
+ * Writes what a rule makes of its targets. On a conflict the rule runs again on fresh targets. `written` holds the
+ * targets that are done, so that a patch that appends is not applied twice by a retry.
+ */
+export async function mutateTargets(
+  host: Host,
+  owner: PolicyRule,
+  admission: AdmissionRequest,
+  trigger: Resource,
+  written = new Set<string>(),
+): Promise<void> {
+  const isPass = admission.uid === '';
+  for (let attempt = 1; ; attempt++) {
+    const results = await runRule(
+      host,
+      owner,
+      admission,
+      isPass && owner.policy.language === 'cel' ? 'background' : undefined,
+    );
+    const failures: unknown[] = [];
+    for (const { outcome } of results) {
+      if (outcome.status === 'error' || outcome.status === 'fail') failures.push(new RuleFailure(outcome.message));
+      if (outcome.status !== 'pass' || !outcome.target) continue;
+      await write(host, owner, outcome.target, written).catch((error: unknown) => failures.push(error));
+    }
+    if (failures.length === 0) return report(host, trigger, results);
+    if (attempt === MAX_CONFLICTS || !failures.some((error) => hasStatus(error, 409))) throw failures[0];
+  }
+}
+
+async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, written: Set<string>): Promise<void> {
+  const { before, after, subresource } = target;
+  const related = referenceTo(before);
+  const key = `${related.uid} ${subresource}`;
+  if (written.has(key) || deepEqual(before, after)) return;
+  // The address and version come from what was read, whatever the patch did to them.
+  const address = await host.cluster.locate(related);
+  const type = host.cluster.discovery.current.findResource(address);
+  if (type && host.settings().filtersResource(type, subresource ?? '', related.namespace ?? '', related.name)) return;
+  const metadata = { ...after.metadata, resourceVersion: before.metadata?.resourceVersion ?? '' };
+  try {
+    await host.cluster.api.replace(
+      { ...address, name: related.name, subresource },
+      { ...after, metadata },
+      { query: OWN_WRITE },
+    );
+  } catch (error) {
+    if (hasStatus(error, 404)) return;
+    throw error;
+  }
+  written.add(key);
+  const regarding = referenceTo(policy.document.value);
+  host.emit({
+    source: 'mutate',
+    reason: 'PolicyApplied',
+    action: 'Resource Mutated',
+    regarding,
+    related,
+    message: 'resource mutated',
+  });
+}
+
+/** A classic rule is reported on its trigger, and a MutatingPolicy on each target. */
+function report(host: Host, trigger: Resource, results: readonly Result[]): void {
+  if (results[0]?.policy.language === 'classic') return outboxOf(host).add(trigger, results);
+  for (const result of results) outboxOf(host).add(result.outcome.target?.before ?? trigger, [result]);
+}

@@ -1,0 +1,77 @@
+import { LRUCache } from 'lru-cache';
+import type { Policy } from '../../runtime/rule.ts';
+import type { Host } from '../host.ts';
+import { startPending } from '../pending/start.ts';
+import { literal, missingRights, namedType, type Need } from '../work/access.ts';
+import { passOverRules } from '../work/rule-passes.ts';
+import { objectAt, objectsAt, type PolicyRule, ruleKey, rulesOf, specOf, textOf } from '../work/rules.ts';
+import { walkTargets } from '../work/walk.ts';
+import { mutateTargets } from './apply.ts';
+
+const MAX_REMEMBERED_TASKS = 1000;
+
+export async function startMutateExisting(host: Host): Promise<void> {
+  host.checkPolicies(async ({ policy }) => ({ errors: await missingRights(host, needsOf(host, policy)) }));
+
+  await startPending(host, {
+    name: 'mutate',
+    phase: 'mutateExisting',
+    retracts: () => false,
+    lead: () => {
+      const written = new LRUCache<string, Set<string>>({ max: MAX_REMEMBERED_TASKS, memoMethod: () => new Set() });
+      return async (task) => {
+        const key = `${task.admission.uid} ${ruleKey(task)}`;
+        await mutateTargets(host, task, task.admission, task.trigger, written.memo(key));
+        written.delete(key);
+      };
+    },
+  });
+
+  passOverRules(host, {
+    phase: 'mutateExisting',
+    source: 'mutate',
+    lead: (session) => async (key) => {
+      const owner = rulesOf(host.policies(), 'mutateExisting').get(key);
+      if (!owner || !actsOnExisting(owner)) return;
+      // Triggers often share targets, so one at a time keeps them from conflicting with each other.
+      let turn = Promise.resolve();
+      await walkTargets(host, session, owner, (admission, trigger) => {
+        const mutate = (): Promise<void> => mutateTargets(host, owner, admission, trigger);
+        return (turn = turn.then(mutate, mutate));
+      });
+    },
+  });
+}
+
+function actsOnExisting(owner: PolicyRule): boolean {
+  if (owner.policy.language !== 'classic') return true;
+  const own = objectAt(textOf(owner), 'mutate').mutateExistingOnPolicyUpdate;
+  return (own ?? specOf(owner.policy).mutateExistingOnPolicyUpdate) === true;
+}
+
+function needsOf(host: Host, policy: Policy): Need[] {
+  const verbs = ['get', 'update'];
+  if (!policy.rules.some((rule) => rule.phase === 'mutateExisting')) return [];
+  if (policy.language === 'classic') {
+    return objectsAt(specOf(policy), 'rules')
+      .flatMap((rule) => objectsAt(rule, 'mutate', 'targets'))
+      .flatMap(({ apiVersion, kind, namespace, name }) =>
+        namedType(host, apiVersion, kind).map((found) => ({
+          ...found,
+          verbs,
+          namespace: policy.namespace ?? literal(namespace),
+          name: literal(name),
+        })),
+      );
+  }
+  const { targetMatchConstraints, matchConstraints } = specOf(policy);
+  return objectsAt(targetMatchConstraints ?? matchConstraints, 'resourceRules').flatMap(({ apiGroups, resources }) =>
+    (apiGroups as string[]).flatMap((group) =>
+      (resources as string[]).flatMap((path) => {
+        const [resource = '', subresource] = path.split('/');
+        const type = host.cluster.discovery.current.findResource({ group, resource });
+        return type ? [{ type, subresource, verbs, namespace: policy.namespace }] : [];
+      }),
+    ),
+  );
+}

@@ -1,0 +1,128 @@
+import { Membership } from '../../cluster/membership.ts';
+import type { WorkQueue } from '../../cluster/work-queue.ts';
+import type { Rule } from '../../runtime/rule.ts';
+import type { Host } from '../host.ts';
+import { reportStore } from '../reports/store.ts';
+import { backgroundIntervalMs, every } from '../work/interval.ts';
+import { measuredQueue, sessionOf } from '../work/queues.ts';
+import { NativePolicies } from './native-policies.ts';
+import { type ScannedType, ScanPlan } from './plan.ts';
+import { removeStaleRows, reportedUnits } from './stale-rows.ts';
+import { TypeScan } from './type-scan.ts';
+
+// Policies come in bursts, and replicas start together.
+const SETTLE_MS = 1000;
+const CHANGE_SETTLE_MS = 200;
+const MAX_CHANGE_ATTEMPTS = 5;
+const MAX_RETRY_MS = 300_000;
+const STALE_ROWS = 'stale rows';
+
+export function startScanner(host: Host): void {
+  if (reportStore(host).settings.types) new Scanner(host).start();
+}
+
+/** Keeps this replica's share of the reports true: as policies, resources and replicas change, and on the interval. */
+class Scanner {
+  readonly #host: Host;
+  readonly #scans = new Map<string, TypeScan>();
+  readonly #passes: WorkQueue;
+  readonly #changes: WorkQueue;
+  readonly #plans: WorkQueue;
+  readonly #members: Membership;
+  readonly #native: NativePolicies;
+  #plan: ScanPlan | undefined;
+  #reported = new Map<string, Rule[]>();
+
+  constructor(host: Host) {
+    const { signal, namespace, name, identity, leaseSeconds } = host;
+    this.#host = host;
+    this.#plans = measuredQueue(host, signal, { name: 'scan-plan', work: async () => this.#replan() });
+    this.#passes = measuredQueue(host, signal, {
+      name: 'scan',
+      maxRetryMs: MAX_RETRY_MS,
+      work: (type) => this.#pass(type),
+    });
+    this.#changes = measuredQueue(host, signal, {
+      name: 'scan-changes',
+      concurrency: 4,
+      maxAttempts: MAX_CHANGE_ATTEMPTS,
+      work: async (item) => {
+        const [type = '', key = ''] = item.split(/ (.*)/);
+        await this.#scans.get(type)?.rescan(key);
+      },
+      onFailure: (item, _, attempts) => attempts === MAX_CHANGE_ATTEMPTS && this.#lost(item.split(' ')[0] ?? ''),
+    });
+    this.#native = new NativePolicies(host, () => this.#plans.add('', CHANGE_SETTLE_MS));
+    this.#members = new Membership(
+      sessionOf(host, signal),
+      { namespace, name: `${name}-scan`, identity, leaseSeconds },
+      (previous) => {
+        for (const scan of this.#scans.values()) scan.requestGainedSince(previous);
+        this.#passes.add(STALE_ROWS, SETTLE_MS);
+      },
+    );
+  }
+
+  start(): void {
+    const host = this.#host;
+    host.onStop(() => this.#members.left);
+    host.onPolicies(() => this.#plans.add(''));
+    host.cluster.discovery.onChange(() => this.#plans.add(''), host.signal);
+    this.#replan();
+    this.#passes.add(STALE_ROWS, SETTLE_MS);
+    every(backgroundIntervalMs(host), host.signal, () => {
+      for (const scan of this.#scans.values()) scan.requestAll();
+      this.#passes.add(STALE_ROWS);
+    });
+  }
+
+  async #pass(type: string): Promise<void> {
+    const host = this.#host;
+    await this.#members.ready;
+    if (type !== STALE_ROWS) return this.#scans.get(type)?.run();
+    if (!this.#native.synced) throw new Error('native admission policies are not loaded yet');
+    await removeStaleRows(
+      host,
+      sessionOf(host, host.signal),
+      (key) => this.#members.owns(key),
+      () => this.#reported,
+    );
+  }
+
+  #replan(): void {
+    const host = this.#host;
+    const store = reportStore(host);
+    const sets = [host.policies(), this.#native.set];
+    const reported = reportedUnits(host, sets);
+    const isGone = ([unit, rules]: [string, Rule[]]): boolean => reported.get(unit)?.[0] !== rules[0];
+    if ([...this.#reported].some(isGone)) this.#passes.add(STALE_ROWS, SETTLE_MS);
+    this.#reported = reported;
+
+    const scanned = host.flags.backgroundScan === false ? [] : sets;
+    const plan = new ScanPlan(scanned, host.cluster.discovery.current, (rule) => store.reports(rule));
+    for (const [type, scan] of this.#scans) {
+      if (plan.types.get(type)?.row.version === scan.row.version) continue;
+      scan.stop();
+      this.#scans.delete(type);
+    }
+    for (const [type, rules] of plan.types) {
+      const scan = this.#scans.get(type);
+      if (scan) scan.update(rules, plan.changesSince(this.#plan, type));
+      else this.#scans.set(type, this.#startScan(type, rules));
+    }
+    this.#plan = plan;
+    store.coverage = { units: plan.units, watches: (type) => this.#scans.get(type)?.isWatching === true };
+  }
+
+  #startScan(type: string, scanned: ScannedType): TypeScan {
+    return new TypeScan(this.#host, scanned, {
+      owns: (key) => this.#members.owns(key),
+      due: () => this.#passes.add(type, SETTLE_MS),
+      changed: (key) => this.#changes.add(`${type} ${key}`, CHANGE_SETTLE_MS) || this.#lost(type),
+    });
+  }
+
+  #lost(type: string): void {
+    this.#scans.get(type)?.requestAll();
+  }
+}

@@ -1,0 +1,45 @@
+import type { Session } from '../../cluster/session.ts';
+import type { WorkQueue } from '../../cluster/work-queue.ts';
+import type { Phase } from '../../runtime/request.ts';
+import type { PolicyEvent } from '../events/event.ts';
+import type { Host } from '../host.ts';
+import { emitFailure } from './failures.ts';
+import { backgroundIntervalMs, every } from './interval.ts';
+import { measuredQueue, sessionOf } from './queues.ts';
+import { followRules, rulesOf } from './rules.ts';
+
+const ATTEMPTS_BEFORE_EVENT = 3;
+const MAX_ATTEMPTS = 9;
+
+export interface RulePasses {
+  readonly phase: Phase;
+  readonly source: PolicyEvent['source'];
+  /** Called at the start of a term. What it gives is called with the key of a rule, which may have gone. */
+  readonly lead: (session: Session, queue: WorkQueue) => (key: string) => Promise<void>;
+}
+
+/** Has the leader go over each rule of a phase: when its term starts, when the rule changes, and on the interval. */
+export function passOverRules(host: Host, { phase, source, lead }: RulePasses): void {
+  const intervalMs = backgroundIntervalMs(host);
+  let current: WorkQueue | undefined;
+  followRules(host, phase, (key) => current?.add(key));
+  host.whileLeader((signal) => {
+    const queue = measuredQueue(host, signal, {
+      name: `${source}-rules`,
+      concurrency: 4,
+      maxAttempts: MAX_ATTEMPTS,
+      work: (key) => pass(key),
+      onFailure: (key, error, attempts) => {
+        const rule = rulesOf(host.policies(), phase).get(key);
+        if (rule && attempts === ATTEMPTS_BEFORE_EVENT) emitFailure(host, source, rule, error);
+      },
+    });
+    const pass = lead(sessionOf(host, signal), queue);
+    const addAll = (): void => {
+      for (const key of rulesOf(host.policies(), phase).keys()) queue.add(key);
+    };
+    current = queue;
+    addAll();
+    every(intervalMs, signal, addAll);
+  });
+}
