@@ -34,8 +34,8 @@ export function checkChange(before: readonly JsonObject[], after: readonly JsonO
   if (after.length < before.length) return {};
   if (loses((rule) => aimOf(objectAt(rule, 'generate')))) return { warnings: [STALE_TARGETS] };
   const isSynchronized = before.some((rule) => objectAt(rule, 'generate').synchronize === true);
-  const identity = ({ generate: _, match, skipBackgroundRequests = true, ...rest }: JsonObject): string =>
-    digest([rest, skipBackgroundRequests, isSynchronized ? match : null]);
+  const identity = ({ match, skipBackgroundRequests = true, ...rest }: JsonObject): string =>
+    digest([{ ...rest, generate: null }, skipBackgroundRequests, isSynchronized ? match : null]);
   return loses(identity) ? { errors: [IMMUTABLE] } : {};
 }
 

@@ -48,8 +48,8 @@ export async function writeDownstream(
 }
 
 /** Of all that synchronization holds in place. Other controllers may add annotations, finalizers and a status. */
-export function fingerprint({ metadata, status: _, ...content }: Resource): string {
-  return digest([content, metadata?.labels]);
+export function fingerprint({ metadata, ...content }: Resource): string {
+  return digest([{ ...content, status: null }, metadata?.labels]);
 }
 
 function contains(whole: Json | undefined, part: Json | undefined): boolean {
