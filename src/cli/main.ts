@@ -1,22 +1,20 @@
 import { CommanderError } from 'commander';
-import { messageOf } from '../values/errors.ts';
 import { spellBooleans } from './go-flags.ts';
-import { InputError } from './input-error.ts';
+import { describeError } from './input-error.ts';
 import { createProgram } from './program.ts';
 
 // A reader that has seen enough, such as `head`, must not turn into a crash or change the verdict.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') fail(error);
+  if (error.code !== 'EPIPE') void fail(error);
 });
 
-function fail(error: unknown): void {
+async function fail(error: unknown): Promise<void> {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
     return;
   }
-  if (process.env.THYRA_DEBUG) console.error(error);
-  else console.error(error instanceof InputError ? error.message : `error: ${messageOf(error)}`);
   process.exitCode = 2;
+  console.error(process.env.THYRA_DEBUG ? error : await describeError(error));
 }
 
 try {
@@ -24,5 +22,5 @@ try {
   const program = await createProgram(words[0]);
   await program.parseAsync(spellBooleans(program, words), { from: 'user' });
 } catch (error) {
-  fail(error);
+  await fail(error);
 }

@@ -1,0 +1,31 @@
+import type { Diagnostic } from '../../policy/document.ts';
+import { locateDiagnostic, type Position } from '../../policy/position.ts';
+
+/** One thing that a check says, in the shape that the formats for CI share. */
+export interface Finding {
+  /** What was checked: `policy/rule`, or the code of a lint. */
+  readonly check: string;
+  /** What it was checked on. */
+  readonly subject: string;
+  /** A format that lists only problems leaves out `pass` and `skip`. */
+  readonly level: 'error' | 'warning' | 'pass' | 'skip';
+  readonly message: string;
+  /** What the check is for. */
+  readonly description?: string | undefined;
+  readonly position?: Pick<Position, 'file' | 'line' | 'column' | 'length'> | undefined;
+}
+
+export function isProblem({ level }: Finding): boolean {
+  return level === 'error' || level === 'warning';
+}
+
+export async function findingOf(diagnostic: Diagnostic): Promise<Finding> {
+  const { code = 'policy', severity, message, fix, document } = diagnostic;
+  return {
+    check: code,
+    subject: `${document.value.kind}/${document.value.metadata?.name}`,
+    level: severity,
+    message: fix ? `${message} (${fix})` : message,
+    position: await locateDiagnostic(diagnostic),
+  };
+}

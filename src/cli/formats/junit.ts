@@ -1,0 +1,46 @@
+import type { Finding } from './finding.ts';
+import { escapeMarkup } from './markup.ts';
+
+/** One test suite a check, and one test case a subject. A warning passes, with its text as output. */
+export function formatJunit(findings: readonly Finding[]): string {
+  const suites = new Map<string, Finding[]>();
+  for (const finding of findings) {
+    if (!suites.get(finding.check)?.push(finding)) suites.set(finding.check, [finding]);
+  }
+  return [
+    '<?xml version="1.0" encoding="UTF-8"?>',
+    `<testsuites${attributes(totals(findings))}>`,
+    ...[...suites].flatMap(([name, cases]) => [
+      `  <testsuite${attributes({ name, ...totals(cases), skipped: count(cases, 'skip') })}>`,
+      ...cases.map(testCase),
+      '  </testsuite>',
+    ]),
+    '</testsuites>\n',
+  ].join('\n');
+}
+
+function testCase({ check, subject, level, message, position }: Finding): string {
+  const start = `    <testcase${attributes({ classname: check, name: subject, file: position?.file, line: position?.line })}`;
+  if (level === 'pass') return `${start}/>`;
+  const detail = escapeMarkup(position ? `${position.file}:${position.line}: ${message}` : message);
+  const body = {
+    error: `<failure${attributes({ message: message.split('\n', 1)[0] })}>${detail}</failure>`,
+    warning: `<system-out>${detail}</system-out>`,
+    skip: `<skipped${attributes({ message })}/>`,
+  }[level];
+  return `${start}>${body}</testcase>`;
+}
+
+function totals(findings: readonly Finding[]): Record<string, number> {
+  return { tests: findings.length, failures: count(findings, 'error'), errors: 0 };
+}
+
+function count(findings: readonly Finding[], wanted: Finding['level']): number {
+  return findings.filter(({ level }) => level === wanted).length;
+}
+
+function attributes(values: Record<string, string | number | undefined>): string {
+  return Object.entries(values)
+    .map(([name, value]) => (value === undefined ? '' : ` ${name}="${escapeMarkup(String(value))}"`))
+    .join('');
+}

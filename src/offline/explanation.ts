@@ -1,0 +1,59 @@
+import type { Evaluation } from '../engine/evaluation.ts';
+import { reportRow } from '../engine/report.ts';
+import { formatFieldPath } from '../policy/format-diagnostic.ts';
+import type { Status, Violation } from '../runtime/outcome.ts';
+import type { Policy, Rule } from '../runtime/rule.ts';
+import type { TraceEvent } from '../runtime/trace.ts';
+import { formatJson } from '../values/json-text.ts';
+import type { Json } from '../values/json.ts';
+
+const MAX_SHOWN_VALUE = 200;
+
+export interface Explanation {
+  readonly policy: Policy;
+  readonly rule: Rule;
+  readonly steps: readonly TraceEvent[];
+  /** Empty where the rule did not match. */
+  readonly verdicts: readonly { status: Status; message: string; violations: readonly Violation[] }[];
+}
+
+/** Joins each rule's trace with its results. The set must have been compiled with `trace: true`. */
+export function explain({ traces, results }: Evaluation): Explanation[] {
+  const all = traces.map(({ policy, rule, events }) => ({
+    policy,
+    rule,
+    steps: events,
+    verdicts: results
+      .filter((result) => result.rule === rule)
+      .map((result) => {
+        const { result: status, message } = reportRow(result);
+        return { status, message, violations: result.outcome.violations ?? [] };
+      }),
+  }));
+  // A rule and its variants for Pod controllers are one rule to the author, so only the one that matters is kept.
+  const isVariant = (one: Explanation, other: Explanation): boolean =>
+    one.policy === other.policy && one.rule.path.join() === other.rule.path.join();
+  return all.filter((one) => {
+    const variants = all.filter((other) => isVariant(one, other));
+    if (one.verdicts.length > 0) return true;
+    if (variants.some(({ verdicts }) => verdicts.length > 0)) return false;
+    const progress = ({ steps }: Explanation): number => steps.filter(({ held }) => held).length;
+    return one === variants.reduce((best, other) => (progress(other) > progress(best) ? other : best));
+  });
+}
+
+export function formatStep({ step, held, text, values = {} }: TraceEvent): string[] {
+  return [
+    `${held ? 'yes' : 'no '}  ${step}: ${text}`,
+    ...Object.entries(values).map(([expression, value]) => `       ${expression} = ${formatValue(value)}`),
+  ];
+}
+
+export function formatViolation({ path, found, wanted }: Violation): string {
+  return `${formatFieldPath(path)}: found ${formatValue(found)}, wanted ${formatValue(wanted)}`;
+}
+
+export function formatValue(value: Json | undefined): string {
+  const text = value === undefined ? 'nothing' : formatJson(value);
+  return text.length > MAX_SHOWN_VALUE ? `${text.slice(0, MAX_SHOWN_VALUE)}…` : text;
+}

@@ -1,0 +1,55 @@
+import { compileJmesPath } from '../jmespath/compile.ts';
+import { formatApiVersion, type Resource } from '../kube/resource.ts';
+import type { Ports } from '../runtime/ports.ts';
+import { EvaluationError } from '../values/errors.ts';
+import { isObject, own, type Json } from '../values/json.ts';
+import type { GlobalContextMock } from './file-schemas.ts';
+
+type EntrySpec = {
+  kubernetesResource?: { group?: string; version: string; resource: string; namespace?: string };
+  apiCall?: { method?: 'GET' | 'POST'; urlPath?: string; service?: { url: string; caBundle?: string } };
+  projections?: { name: string; jmesPath: string }[];
+};
+
+/** The data that a test file gives for an entry. */
+export function mockedEntry(mock: GlobalContextMock, projection: string | undefined, ports: Ports): Json {
+  const search = (expression: string, data: Json): Json => compileJmesPath(expression).run(data, ports);
+  const given = mock.resources ?? mock.data ?? null;
+  const root = mock.fieldPath ? search(mock.fieldPath, given) : given;
+  const value = mock.projections?.length
+    ? Object.fromEntries(mock.projections.map(({ name, path }) => [name, search(path, root)]))
+    : root;
+  const found = projection ? (isObject(value) ? own(value, projection) : undefined) : value;
+  if (found === undefined) throw noProjection(mock.name, projection);
+  return found;
+}
+
+/** The data of a GlobalContextEntry among the manifests, worked out through the other ports. */
+export async function declaredEntry(entry: Resource, projection: string | undefined, ports: Ports): Promise<Json> {
+  const spec = (entry.spec ?? {}) as EntrySpec;
+  const data = await load(spec, ports);
+  if (!projection) return data;
+  const wanted = spec.projections?.find(({ name }) => name === projection);
+  if (!wanted) throw noProjection(entry.metadata?.name, projection);
+  return compileJmesPath(wanted.jmesPath).run(data, ports);
+}
+
+async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): Promise<Json> {
+  if (kubernetesResource) {
+    const row = ports.discovery().findResource({ group: '', ...kubernetesResource });
+    const { namespace } = kubernetesResource;
+    return row ? ports.listResources({ apiVersion: formatApiVersion(row), kind: row.kind, namespace }) : [];
+  }
+  const method = apiCall?.method ?? 'GET';
+  if (!apiCall?.service) return ports.apiCall({ method, path: apiCall?.urlPath ?? '' });
+  return bodyOf(await ports.http({ method, ...apiCall.service }));
+}
+
+export function bodyOf({ status, body }: { status: number; body: Json }): Json {
+  if (status < 200 || status > 299) throw new EvaluationError(`HTTP ${status}`);
+  return body;
+}
+
+function noProjection(entry: string | undefined, projection: string | undefined): EvaluationError {
+  return new EvaluationError(`global context entry ${entry} has no projection ${projection}`);
+}

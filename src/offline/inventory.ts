@@ -1,0 +1,100 @@
+import { builtinDiscovery } from '../kube/builtin.ts';
+import { crdResources, crdSchema, isCrd } from '../kube/crd.ts';
+import { Discovery, type ApiResource } from '../kube/discovery.ts';
+import type { Schema } from '../kube/openapi.ts';
+import { guessPlural } from '../kube/plural.ts';
+import { kindOf, parseApiVersion, type GroupVersionKind, type Resource } from '../kube/resource.ts';
+import { KINDS } from '../policy/kinds.ts';
+import { isObject, setOwn, type Json, type JsonObject } from '../values/json.ts';
+import type { Manifest } from './manifests.ts';
+
+const VERBS = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
+const MAP_FIELDS = new Set(['annotations', 'labels', 'matchLabels', 'nodeSelector', 'data', 'stringData']);
+
+/** Manifests that stand in for a cluster. Those of a kind are parsed and kept only once a policy asks for that kind. */
+export class Inventory {
+  readonly #manifests: readonly Manifest[];
+  readonly #kinds = new Map<string, Map<string, Resource>>();
+  #discovery: Discovery | undefined;
+  #crds: Resource[] | undefined;
+
+  /** Of two with the same name, the first counts. */
+  constructor(manifests: readonly Manifest[]) {
+    this.#manifests = manifests;
+  }
+
+  /** The built-in kinds, those of the CRDs, and a guess for each other kind among the manifests. */
+  get discovery(): Discovery {
+    if (this.#discovery) return this.#discovery;
+    const rows = [...builtinDiscovery().resources, ...this.#definitions.flatMap(crdResources)];
+    const known = new Discovery(rows);
+    const types = new Map(this.#manifests.map((manifest) => [`${manifest.apiVersion} ${manifest.kind}`, manifest]));
+    for (const { apiVersion, kind } of types.values()) {
+      const type = kindOf({ apiVersion, kind });
+      if (!known.findKind(type)) rows.push(guessResource(type, known));
+    }
+    return (this.#discovery = new Discovery(rows));
+  }
+
+  schemaOf({ group, version, kind }: GroupVersionKind): Schema | undefined {
+    const crd = this.#definitions.find((each) =>
+      crdResources(each).some((row) => row.group === group && row.kind === kind),
+    );
+    return crd && crdSchema(crd, version);
+  }
+
+  /** By `namespace/name`. With no apiVersion, those of any group. */
+  ofKind(apiVersion: string, kind: string): ReadonlyMap<string, Resource> {
+    const group = apiVersion ? parseApiVersion(apiVersion).group : undefined;
+    const key = `${group} ${kind}`;
+    let found = this.#kinds.get(key);
+    if (found) return found;
+    found = new Map();
+    for (const manifest of this.#manifests) {
+      if (manifest.kind !== kind || (group !== undefined && parseApiVersion(manifest.apiVersion).group !== group))
+        continue;
+      const resource = asSubmitted(manifest.read().value, this.discovery);
+      const name = `${resource.metadata?.namespace ?? ''}/${resource.metadata?.name}`;
+      if (!found.has(name)) found.set(name, resource);
+    }
+    this.#kinds.set(key, found);
+    return found;
+  }
+
+  get #definitions(): Resource[] {
+    return (this.#crds ??= this.#manifests
+      .filter(({ apiVersion, kind }) => isCrd({ apiVersion, kind }))
+      .map((manifest) => manifest.read().value));
+  }
+}
+
+/** What is known of a kind in another version, and otherwise a namespaced kind with a regular plural. */
+export function guessResource(type: GroupVersionKind, discovery: Discovery): ApiResource {
+  const { group, kind } = type;
+  const other = discovery.findKind({ group, kind });
+  const own = KINDS.find((definition) => definition.group === group && definition.kind === kind);
+  const resource = other?.resource ?? own?.plural ?? guessPlural(kind);
+  return { ...type, resource, namespaced: (other ?? own)?.namespaced ?? true, verbs: VERBS };
+}
+
+/** A manifest as a policy sees it: in `default` if it needs a namespace, and with Helm's `labels:` an empty map. */
+export function asSubmitted(manifest: Resource, discovery: Discovery): Resource {
+  const resource = fillEmptyMaps(manifest) as Resource;
+  if (resource.metadata?.namespace || !guessResource(kindOf(resource), discovery).namespaced) return resource;
+  return { ...resource, metadata: { ...resource.metadata, namespace: 'default' } };
+}
+
+function fillEmptyMaps(value: Json): Json {
+  if (typeof value !== 'object' || value === null) return value;
+  if (!isObject(value)) {
+    const items = value.map(fillEmptyMaps);
+    return items.some((item, at) => item !== value[at]) ? items : value;
+  }
+  let copy: JsonObject | undefined;
+  for (const key in value) {
+    const member = value[key] as Json;
+    const filled = member === null && MAP_FIELDS.has(key) ? {} : fillEmptyMaps(member);
+    if (filled !== member) setOwn((copy ??= { ...value }), key, filled);
+  }
+  return copy ?? value;
+}

@@ -1,0 +1,85 @@
+import { evaluate } from '../engine/evaluate.ts';
+import type { Evaluation } from '../engine/evaluation.ts';
+import type { PolicySet } from '../engine/policy-set.ts';
+import type { Operation, UserInfo } from '../kube/admission.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { Ports } from '../runtime/ports.ts';
+import type { Request } from '../runtime/request.ts';
+import type { Policy } from '../runtime/rule.ts';
+import { deepEqual, type JsonObject } from '../values/json.ts';
+import type { Values } from './file-schemas.ts';
+import { applyValues, operationIn, resourceValues, ruleValues } from './given-values.ts';
+import { admissionFor } from './request.ts';
+import type { Subject } from './subject.ts';
+
+/** What a subject is judged by. */
+export interface Court {
+  readonly set: PolicySet;
+  readonly ports: Ports;
+  readonly values?: Values | undefined;
+  readonly userInfo?: UserInfo | undefined;
+}
+
+export interface Judgement extends Evaluation {
+  readonly subject: Subject;
+}
+
+/** Makes the request for a subject and evaluates it. `operation` comes before any in the values. */
+export async function judge(court: Court, subject: Subject, operation?: Operation): Promise<Judgement> {
+  const { set, ports } = court;
+  if (subject.payload) return { ...(await evaluate(set, payloadRequest(court, subject.payload), ports)), subject };
+  const evaluations: Evaluation[] = [];
+  let patched = subject.resource;
+  for (const audience of audiencesOf(court, subject.resource)) {
+    const evaluation = await evaluate(set, resourceRequest(court, patched, audience, operation), ports);
+    if (evaluation.results.some(({ outcome }) => outcome.patched)) patched = evaluation.patched ?? patched;
+    evaluations.push(evaluation);
+  }
+  // To a ValidatingPolicy in JSON mode, a manifest is a payload like any other.
+  if (set.policies.some(({ payloadMode }) => payloadMode === 'JSON')) {
+    const request = payloadRequest(court, { mode: 'JSON', value: patched });
+    evaluations.push(await evaluate(set, { ...request, phases: ['validate'] }, ports));
+  }
+  const results = evaluations.flatMap((evaluation) => evaluation.results);
+  return { subject, patched, results, traces: evaluations.flatMap(({ traces }) => traces) };
+}
+
+/** Policies that are given the same values, and so can share a request. Without `policies`, all of them. */
+interface Audience {
+  readonly values: JsonObject;
+  readonly policies?: Policy[];
+}
+
+function audiencesOf({ set, values = {} }: Court, { metadata }: Resource): Audience[] {
+  if (!values.policies?.length) return [{ values: values.globalValues ?? {} }];
+  const audiences: Required<Audience>[] = [];
+  for (const policy of set.policies) {
+    const given = resourceValues(values, policy.language === 'classic' ? policy.name : undefined, metadata?.name);
+    const same = audiences.find((audience) => deepEqual(audience.values, given));
+    if (same) same.policies.push(policy);
+    else audiences.push({ values: given, policies: [policy] });
+  }
+  return audiences;
+}
+
+function resourceRequest(court: Court, resource: Resource, audience: Audience, operation?: Operation): Request {
+  const { ports, values, userInfo } = court;
+  const options = {
+    operation: operation ?? operationIn(audience.values),
+    userInfo,
+    subresources: values?.subresources,
+  };
+  const plain = admissionFor(resource, ports.discovery(), options);
+  if (!values) return { admission: plain };
+  const { admission, variables } = applyValues(plain, audience.values);
+  const { policies } = audience;
+  return {
+    admission,
+    values: (policy, rule) => ({ ...variables, ...ruleValues(values, policy, rule) }),
+    only: policies && ((policy) => policies.includes(policy as Policy)),
+  };
+}
+
+function payloadRequest({ ports }: Court, payload: Request['payload']): Request {
+  return { admission: { ...admissionFor({}, ports.discovery()), object: null }, payload };
+}

@@ -1,0 +1,40 @@
+import type { AdmissionRequest, Operation, UserInfo } from '../kube/admission.ts';
+import type { Discovery } from '../kube/discovery.ts';
+import { kindOf, type Resource } from '../kube/resource.ts';
+import type { Values } from './file-schemas.ts';
+import { guessResource } from './inventory.ts';
+
+export interface RequestOptions {
+  readonly operation?: Operation | undefined;
+  readonly userInfo?: UserInfo | undefined;
+  readonly subresources?: Values['subresources'];
+}
+
+/** The request that an API server would make for a manifest. On UPDATE it is the old object as well as the new. */
+export function admissionFor(resource: Resource, discovery: Discovery, options: RequestOptions = {}): AdmissionRequest {
+  const { operation = 'CREATE', userInfo = {}, subresources } = options;
+  const kind = kindOf(resource);
+  const sent = subresources?.find(
+    ({ subresource: { group = '', version = kind.version, kind: name } }) =>
+      name === kind.kind && group === kind.group && version === kind.version,
+  );
+  const { group = '', version = '', kind: owner = '' } = sent?.parentResource ?? kind;
+  const plural = sent?.parentResource.name ?? guessResource({ group, version, kind: owner }, discovery).resource;
+  const subResource = sent?.subresource.name?.split('/')[1];
+  const path = { group, version, resource: plural };
+  return {
+    uid: '',
+    kind,
+    resource: path,
+    requestKind: kind,
+    requestResource: path,
+    ...(subResource && { subResource, requestSubResource: subResource }),
+    name: resource.metadata?.name ?? '',
+    namespace: resource.metadata?.namespace ?? '',
+    operation,
+    userInfo,
+    object: operation === 'DELETE' ? null : resource,
+    oldObject: operation === 'UPDATE' || operation === 'DELETE' ? resource : null,
+    dryRun: false,
+  };
+}
