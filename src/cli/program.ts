@@ -6,6 +6,7 @@ type CommandModule = { define(command: Command): void };
 /** In the order of `--help`. A command sets `process.exitCode`, and throws an InputError for input it cannot use. */
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   jp: () => import('./commands/jp.ts'),
+  serve: () => import('./commands/serve.ts'),
   version: () => import('./commands/version.ts'),
 };
 

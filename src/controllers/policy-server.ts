@@ -90,7 +90,15 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
   const after: Parameters<Host['afterAdmission']>[0][] = [];
   const finishers = [(): Promise<void> => recorder.flush()];
   const host: Host = {
-    ...{ name, namespace, identity, leaseSeconds, cluster, ports, log, registry, whileLeader },
+    name,
+    namespace,
+    identity,
+    leaseSeconds,
+    cluster,
+    ports,
+    log,
+    registry,
+    whileLeader,
     flags: { ...options },
     signal: life.signal,
     onStop: (finish) => finishers.push(finish),

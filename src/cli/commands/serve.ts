@@ -12,7 +12,7 @@ export function define(command: Command): void {
     fallback?: string,
   ): Option => {
     const option = new Option(syntax, help);
-    if (parse) option.argParser(parse);
+    if (parse) option.argParser(parse as (text: string) => unknown);
     if (fallback !== undefined) option.default(parse ? parse(fallback, undefined as never) : fallback, fallback);
     command.addOption(option);
     return option;

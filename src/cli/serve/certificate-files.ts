@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import type { Credentials } from '../../controllers/certificates/serving.ts';
 import { messageOf } from '../../values/errors.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import { pollFiles } from './poll-files.ts';
 import type { Shared } from './source.ts';
 

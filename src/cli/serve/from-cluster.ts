@@ -7,7 +7,7 @@ import { startPolicyServer } from '../../controllers/policy-server.ts';
 import { POLICY_PATH } from '../../controllers/webhooks/configurations.ts';
 import { enforce, type Enforcement } from '../../webhook/enforcer.ts';
 import type { ReviewHandler } from '../../webhook/exchange.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { outsidePorts } from './outside-ports.ts';
 import type { Shared, Source } from './source.ts';
@@ -52,7 +52,11 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   await serving.keyPair.until(Boolean);
 
   const enforcement: Enforcement = {
-    ...{ ports, log, metrics, shadow, recordMutations },
+    ports,
+    log,
+    metrics,
+    shadow,
+    recordMutations,
     policies: () => set.value,
     bypasses: controllers.bypasses,
     beforeAdmitting: controllers.beforeAdmitting,

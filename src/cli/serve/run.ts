@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { AdmissionMetrics } from '../../webhook/metrics/admission-metrics.ts';
 import { WebhookServer } from '../../webhook/server.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import type { ServeOptions } from './options.ts';
 import type { Shared, Source } from './source.ts';
 

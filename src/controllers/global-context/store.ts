@@ -3,8 +3,8 @@ import { tolerate } from '../../cluster/api-error.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { MissingEntryError } from '../../runtime/missing-entry.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
-import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, valueAt, type Json } from '../../values/json.ts';
 import { referenceTo, type PolicyEvent } from '../events/event.ts';
 import { condition, mergeConditions, timestamp } from '../status/conditions.ts';
@@ -34,7 +34,7 @@ export class GlobalContext {
 
   read(name: string, projection = ''): Awaitable<Json> {
     const entry = this.#entries.get(name);
-    if (!entry) throw new EvaluationError(`there is no GlobalContextEntry ${name}`);
+    if (!entry) throw new MissingEntryError(name);
     return entry.read(projection);
   }
 

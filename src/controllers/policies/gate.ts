@@ -29,7 +29,8 @@ export class PolicyGate {
     const errors = objections.flatMap((objection) => objection.errors ?? []);
     const warnings = objections.flatMap((objection) => objection.warnings ?? []);
     if (errors.length === 0) return { uid, allowed: true, warnings };
-    return { uid, allowed: false, warnings, status: { status: 'Failure', message: errors.join('; ') } };
+    const message = errors.length > 1 ? `[${errors.join(', ')}]` : errors.join();
+    return { uid, allowed: false, warnings, status: { status: 'Failure', message } };
   }
 
   async #objections(value: Resource, admission: AdmissionRequest): Promise<Objections[]> {

@@ -66,7 +66,8 @@ export class PolicyStore {
   }
 
   #watch({ group, kind, plural, storageVersion = '' }: KindDefinition): Cache<string> {
-    const served = this.#cluster.discovery.current.findKind({ group, kind });
+    const { current } = this.#cluster.discovery;
+    const served = current.findKind({ group, version: storageVersion, kind }) ?? current.findKind({ group, kind });
     if (!served) this.#cluster.log.warn({ kind, group }, 'the cluster has no CRD for this kind yet');
     const type = { group, version: served?.version ?? storageVersion, resource: plural };
     return new Cache(this.#cluster, type, {

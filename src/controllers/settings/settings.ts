@@ -42,7 +42,13 @@ type Data = Record<
 >;
 
 const FILTERED_KINDS = [
-  ...['Event', 'Lease', 'Binding', 'Pod/binding', 'TokenReview', 'SubjectAccessReview', 'SelfSubjectAccessReview'],
+  'Event',
+  'Lease',
+  'Binding',
+  'Pod/binding',
+  'TokenReview',
+  'SubjectAccessReview',
+  'SelfSubjectAccessReview',
   ...['Node', 'APIService', 'ReplicaSet'].flatMap((kind) => [kind, `${kind}/?*`]),
 ];
 

@@ -1,12 +1,13 @@
 import type { Address } from '../../cluster/paths.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { KINDS } from '../../policy/kinds.ts';
+import { KINDS, type KindDefinition } from '../../policy/kinds.ts';
 import type { JsonObject } from '../../values/json.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 
 export const POLICY_PATH = '/policyvalidate';
 
 const GROUP = 'admissionregistration.k8s.io';
+const JUDGED_ROLES = ['policy', 'exception', 'context'];
 const PURPOSES = {
   mutate: { kind: 'MutatingWebhookConfiguration', suffix: 'resource-mutating-webhook-cfg' },
   validate: { kind: 'ValidatingWebhookConfiguration', suffix: 'resource-validating-webhook-cfg' },
@@ -72,26 +73,34 @@ export function configurationOf(
   };
 }
 
-/** The webhook that judges policies, exceptions and global context entries as they are applied. */
-export function policyEndpoint({ name, webhookTimeout }: Registration): Endpoint {
-  const kinds = KINDS.filter(({ storageVersion, role }) => storageVersion && role !== 'report');
-  const rules = [...new Set(kinds.map(({ group }) => group))].map((group) => ({
-    apiGroups: [group],
-    apiVersions: ['*'],
-    operations: ['CREATE', 'UPDATE'],
-    resources: kinds.filter((kind) => kind.group === group).map(({ plural }) => plural),
-    scope: '*',
-  }));
-  return {
+/** The webhooks that judge policies, exceptions and global context entries as they are applied. */
+export function policyEndpoints({ name, namespace, webhookTimeout }: Registration): [Endpoint, Endpoint] {
+  const judged = KINDS.filter(({ storageVersion, role }) => storageVersion && JUDGED_ROLES.includes(role));
+  const isMain = ({ role, kind }: KindDefinition): boolean => role === 'policy' && !kind.endsWith('CleanupPolicy');
+  const endpoint = (webhookName: string, kinds: readonly KindDefinition[]): Endpoint => ({
     path: POLICY_PATH,
     fields: {
-      name: `validate-policy.${name}.svc`,
+      name: webhookName,
       failurePolicy: 'Fail',
       matchPolicy: 'Equivalent',
       timeoutSeconds: webhookTimeout,
       namespaceSelector: {},
       objectSelector: {},
-      rules,
+      rules: [...new Set(kinds.map(({ group }) => group))].map((group) => ({
+        apiGroups: [group],
+        apiVersions: ['*'],
+        operations: ['CREATE', 'UPDATE'],
+        resources: kinds.filter((kind) => kind.group === group).map(({ plural }) => plural),
+        scope: '*',
+      })),
     },
-  };
+  });
+  // A refusal quotes the webhook's name, so each kind has the one that it has under Kyverno.
+  return [
+    endpoint(`validate-policy.${name}.svc`, judged.filter(isMain)),
+    endpoint(
+      `${name}-svc.${namespace}.svc`,
+      judged.filter((kind) => !isMain(kind)),
+    ),
+  ];
 }

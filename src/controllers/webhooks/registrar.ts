@@ -10,7 +10,7 @@ import type { Objections } from '../host.ts';
 import { Observable } from '../observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 import { watchOne } from '../watch-one.ts';
-import { addressOf, configurationOf, policyEndpoint } from './configurations.ts';
+import { addressOf, configurationOf, policyEndpoints } from './configurations.ts';
 import type { Endpoint, Purpose, Registration } from './configurations.ts';
 import type { Stage } from './placement.ts';
 import { planWebhooks, type PlannedWebhook } from './plan.ts';
@@ -74,7 +74,7 @@ export class Registrar {
   /** A classic policy's match conditions are run by the API server alone, so it is the one to say if they are valid. */
   async check(policy: Policy): Promise<Objections> {
     if (policy.language !== 'classic' || !policy.webhook.matchConditions?.length) return {};
-    const { path, fields } = policyEndpoint(this.#registration);
+    const [{ path, fields }] = policyEndpoints(this.#registration);
     const trial = this.#desired('policies', [
       { path, fields: { ...fields, matchConditions: [...policy.webhook.matchConditions] } },
     ]);
@@ -110,7 +110,7 @@ export class Registrar {
     const enforced = policies.filter((policy) => !this.#delegated.has(policy));
     try {
       const writes = STAGES.map((stage) => this.#register(stage, enforced));
-      if (this.#observed.has('policies')) writes.push(this.#write('policies', [policyEndpoint(this.#registration)]));
+      if (this.#observed.has('policies')) writes.push(this.#write('policies', policyEndpoints(this.#registration)));
       await Promise.allSettled(writes).then(() => Promise.all(writes));
     } catch (error) {
       if (!hasStatus(error, 409)) this.registered.set({ ...this.registered.value, fault: messageOf(error) });

@@ -1,0 +1,62 @@
+import { Observable } from '../../controllers/observable.ts';
+import { compile } from '../../engine/compile.ts';
+import { describeError, refuse, refuseErrors } from '../../offline/input-error.ts';
+import { Inventory } from '../../offline/inventory.ts';
+import { manifestOf } from '../../offline/manifests.ts';
+import { isMeantAsPolicy } from '../../offline/policy-documents.ts';
+import { offlinePorts } from '../../offline/ports.ts';
+import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
+import { enforce } from '../../webhook/enforcer.ts';
+import type { ReviewHandler } from '../../webhook/exchange.ts';
+import type { KeyPair } from '../../webhook/server.ts';
+import { loadDocuments } from '../files/load.ts';
+import { followCertificateFiles } from './certificate-files.ts';
+import { outsidePorts } from './outside-ports.ts';
+import { pollFiles } from './poll-files.ts';
+import type { Shared, Source } from './source.ts';
+
+const SELF_SIGNED_MILLISECONDS = 365 * 86_400_000;
+
+export async function fromFiles(paths: readonly string[], shared: Shared): Promise<Source> {
+  const { options, log, metrics, trace: afterReview } = shared;
+  const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
+  const outside = outsidePorts(options);
+  let handlers = new Map<string, ReviewHandler>();
+
+  async function load(): Promise<void> {
+    const documents = await loadDocuments(paths);
+    const set = compile(
+      documents.filter(({ value }) => isMeantAsPolicy(value)),
+      { exceptionNamespaces },
+    );
+    refuseErrors(set.diagnostics);
+    // A file is empty for a moment while it is saved, and that must not admit everything.
+    if (set.policies.length === 0) refuse(`no policies in ${paths.join(', ')}`);
+    for (const diagnostic of set.diagnostics) {
+      log.warn({ policy: diagnostic.document.value.metadata?.name }, summarizeDiagnostic(diagnostic));
+    }
+    const ports = offlinePorts(new Inventory(documents.map(({ value }) => manifestOf(value))), {}, outside);
+    const enforcement = { ports, log, metrics, shadow, recordMutations, policies: () => set, afterReview };
+    handlers = new Map((['mutate', 'validate'] as const).map((stage) => [`/${stage}`, enforce(enforcement, stage)]));
+    metrics.usePolicies(set.policies);
+    log.info({ policies: set.policies.length, exceptions: set.exceptions.length }, 'loaded the policies');
+  }
+
+  await pollFiles(paths, load, async (error) =>
+    log.error({ error: await describeError(error) }, 'kept the last good policies'),
+  );
+  return { keyPair: await keyPairOf(shared), route: (path) => handlers.get(path) };
+}
+
+async function keyPairOf(shared: Shared): Promise<Source['keyPair']> {
+  const { tlsCert, plainHttp, listen } = shared.options;
+  const keyPair = new Observable<KeyPair | undefined>(undefined);
+  if (tlsCert) {
+    await followCertificateFiles(shared, ({ cert, key }) => keyPair.set({ cert, key }));
+  } else if (!plainHttp) {
+    const { issue } = await import('../../controllers/certificates/issue.ts');
+    const hosts = [...new Set(['localhost', '127.0.0.1', '::1', listen.host ?? 'localhost'])];
+    keyPair.set(await issue({ commonName: 'thyra', hosts, milliseconds: SELF_SIGNED_MILLISECONDS }));
+  }
+  return keyPair;
+}
