@@ -1,4 +1,5 @@
 import { Membership } from '../../cluster/membership.ts';
+import { pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Rule } from '../../runtime/rule.ts';
 import type { Host } from '../host.ts';
@@ -12,6 +13,7 @@ import { TypeScan } from './type-scan.ts';
 
 // Policies come in bursts, and replicas start together.
 const SETTLE_MS = 1000;
+const MAX_SETTLING_MS = 10_000;
 const CHANGE_SETTLE_MS = 200;
 const MAX_CHANGE_ATTEMPTS = 5;
 const MAX_RETRY_MS = 300_000;
@@ -31,6 +33,7 @@ class Scanner {
   readonly #members: Membership;
   readonly #native: NativePolicies;
   #plan: ScanPlan | undefined;
+  #lastChange = 0;
   #reported = new Map<string, Rule[]>();
 
   constructor(host: Host) {
@@ -57,6 +60,7 @@ class Scanner {
       sessionOf(host, signal),
       { namespace, name: `${name}-scan`, identity, leaseSeconds },
       (previous) => {
+        this.#lastChange = performance.now();
         for (const scan of this.#scans.values()) scan.requestGainedSince(previous);
         this.#passes.add(STALE_ROWS, SETTLE_MS);
       },
@@ -79,6 +83,7 @@ class Scanner {
   async #pass(type: string): Promise<void> {
     const host = this.#host;
     await this.#members.ready;
+    await this.#settled();
     if (type !== STALE_ROWS) return this.#scans.get(type)?.run();
     if (!this.#native.synced) throw new Error('native admission policies are not loaded yet');
     await removeStaleRows(
@@ -89,7 +94,14 @@ class Scanner {
     );
   }
 
+  async #settled(): Promise<void> {
+    const latest = performance.now() + MAX_SETTLING_MS;
+    const remaining = (): number => Math.min(this.#lastChange + SETTLE_MS, latest) - performance.now();
+    while (remaining() > 0 && !this.#host.signal.aborted) await pause(remaining(), this.#host.signal);
+  }
+
   #replan(): void {
+    this.#lastChange = performance.now();
     const host = this.#host;
     const store = reportStore(host);
     const sets = [host.policies(), this.#native.set];

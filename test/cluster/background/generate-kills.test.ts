@@ -1,0 +1,77 @@
+import { expect, test } from 'vitest';
+import { eventually } from '../eventually.js';
+import { startThyra } from '../thyra.js';
+import { clusterPolicy, core, enforce, inParallel, matching, pendingRecords, startCluster } from './fixtures.js';
+
+const NAMESPACES = 500;
+const KILLS_AT = [60, 140, 220, 380, 460];
+const RESTART_AT = 300;
+
+// The rule names its requester, which only the pending record knows: no later pass could make up for a lost one.
+const policy = clusterPolicy(
+  'owners',
+  {
+    match: matching('Namespace', { tenant: 'yes' }),
+    generate: {
+      synchronize: true,
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      name: 'owner',
+      namespace: '{{ request.object.metadata.name }}',
+      data: { data: { namespace: '{{ request.object.metadata.name }}', by: '{{ request.userInfo.username }}' } },
+    },
+  },
+  { background: false },
+);
+
+test('no generate work is lost to five kills of the leader and a restart of the API server', async ({
+  onTestFinished,
+}) => {
+  const cluster = await startCluster();
+  onTestFinished(() => cluster.stop());
+  const thyra = await startThyra(cluster, { replicas: 2, flags: ['--lease-seconds=4'] });
+  onTestFinished(() => thyra.stop('SIGKILL'));
+  await enforce(cluster, policy);
+
+  const leads = (replica) =>
+    replica
+      .log()
+      .match(/became the leader|stopped leading/g)
+      ?.at(-1) === 'became the leader';
+  async function killLeader() {
+    const leader = await eventually(() => thyra.replicas.find(leads) ?? false);
+    await leader.kill('SIGKILL');
+    await leader.start();
+  }
+
+  // Creation goes on through each fault, and waits only before the next, so that every one strikes amid work.
+  let fault = Promise.resolve();
+  let gate = fault;
+  await inParallel(NAMESPACES, 8, async (at) => {
+    if (KILLS_AT.includes(at) || at === RESTART_AT) {
+      gate = fault;
+      fault = fault.then(at === RESTART_AT ? cluster.restartApiServer : killLeader);
+    }
+    await gate;
+    const namespace = core('Namespace', '', `tenant-${at}`, {}, { labels: { tenant: 'yes' } });
+    await eventually(() => cluster.create(namespace).catch((error) => expect(error.status).toBe(409)), {
+      timeout: 120_000,
+    });
+  });
+  await fault;
+
+  const wanted = Array.from(
+    { length: NAMESPACES },
+    (_, at) => `tenant-${at}/owner tenant-${at} kubernetes-admin`,
+  ).sort();
+  await eventually(
+    async () => {
+      const made = await cluster.list('v1', 'ConfigMap', { labelSelector: 'generate.kyverno.io/policy-name=owners' });
+      expect(
+        made.map(({ metadata, data }) => `${metadata.namespace}/${metadata.name} ${data.namespace} ${data.by}`).sort(),
+      ).toEqual(wanted);
+      expect(await pendingRecords(cluster)).toEqual([]);
+    },
+    { timeout: 150_000 },
+  );
+});

@@ -1,0 +1,160 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { eventually } from '../eventually.js';
+import { startThyra } from '../thyra.js';
+import { clusterPolicy, core, enforce, matching, pendingRecords, startCluster } from './fixtures.js';
+
+let cluster, thyra;
+beforeAll(async () => {
+  cluster = await startCluster();
+  thyra = await startThyra(cluster, { flags: ['--lease-seconds=8', '--shutdown-delay=0s'] });
+});
+afterAll(async () => {
+  await thyra?.stop('SIGKILL');
+  await cluster?.stop();
+});
+
+/** Service accounts labelled `set: NAME` each get a ConfigMap of their own name. */
+const generating = (name, generate = {}) =>
+  clusterPolicy(name, {
+    match: matching('ServiceAccount', { set: name }),
+    generate: {
+      synchronize: true,
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      name: '{{ request.object.metadata.name }}',
+      namespace: 'default',
+      data: { data: { key: 'right' } },
+      ...generate,
+    },
+  });
+const trigger = (name, set) => core('ServiceAccount', 'default', name, {}, { labels: { set } });
+const map = (name, data?, metadata?) => core('ConfigMap', 'default', name, data && { data }, metadata);
+const holds = (name, data) => eventually(async () => expect((await cluster.get(map(name)))?.data).toEqual(data));
+const goes = (name) => eventually(async () => expect(await cluster.get(map(name))).toBeUndefined());
+
+test('a synchronized resource is repaired, follows its policy, and goes with its trigger', async () => {
+  await enforce(cluster, generating('kept'));
+  await cluster.create(trigger('kept', 'kept'));
+  await holds('kept', { key: 'right' });
+  await cluster.patch(map('kept'), { data: { key: 'wrong', extra: 'x' }, metadata: { labels: null } });
+  await holds('kept', { key: 'right' });
+  await cluster.delete(map('kept'));
+  await holds('kept', { key: 'right' });
+  await cluster.apply(generating('kept', { data: { data: { key: 'newer' } } }));
+  await holds('kept', { key: 'newer' });
+  await cluster.patch(trigger('kept'), { metadata: { labels: { set: 'none' } } });
+  await goes('kept');
+  await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
+});
+
+test('a dry run, and a request that fails after admission, generate nothing', async () => {
+  await cluster.create(trigger('taken', 'none'));
+  await enforce(cluster, generating('stored'));
+  await cluster.create(trigger('dry', 'stored'), { dryRun: 'All' });
+  await expect(cluster.create(trigger('taken', 'stored'))).rejects.toMatchObject({ status: 409 });
+  await cluster.create(trigger('real', 'stored'));
+  await holds('real', { key: 'right' });
+  expect([await cluster.get(map('dry')), await cluster.get(map('taken'))]).toEqual([undefined, undefined]);
+  expect((await pendingRecords(cluster)).map(({ spec }) => spec.resource.name)).not.toContain('dry');
+});
+
+test('copied labels and annotations do not get a resource deleted', async () => {
+  await enforce(cluster, generating('owned'));
+  await cluster.create(trigger('owned', 'owned'));
+  await holds('owned', { key: 'right' });
+  const { labels, annotations } = (await cluster.get(map('owned'))).metadata;
+  await cluster.create(map('bystander', { mine: 'yes' }, { labels, annotations }));
+  await cluster.delete(trigger('owned'));
+  await goes('owned');
+  await cluster.delete(generating('owned'));
+  await eventually(async () => {
+    const { data } = await cluster.get(core('Secret', 'kyverno', 'kyverno-generate'));
+    expect(atob(data.rules)).not.toContain('owned');
+  });
+  await holds('bystander', { mine: 'yes' });
+});
+
+test('what Kyverno generated is adopted, and other old triggers are left alone', async () => {
+  const { uid } = (await cluster.create(trigger('inherited', 'adopting'))).metadata;
+  await cluster.create(trigger('passed-over', 'adopting'));
+  const labels = { 'generate.kyverno.io/policy-name': 'adopting', 'generate.kyverno.io/trigger-uid': uid };
+  const before = await cluster.create(map('inherited', { key: 'old' }, { labels }));
+  await enforce(cluster, generating('adopting'));
+  await holds('inherited', { key: 'right' });
+  expect((await cluster.get(before)).metadata.uid).toBe(before.metadata.uid);
+  await cluster.delete(trigger('inherited'));
+  await goes('inherited');
+  expect(await cluster.get(map('passed-over'))).toBeUndefined();
+});
+
+test('a clone follows its source, in a GeneratingPolicy', async () => {
+  await cluster.apply([core('Namespace', '', 'copies'), map('source', { key: '1' })]);
+  await enforce(cluster, {
+    apiVersion: 'policies.kyverno.io/v1',
+    kind: 'GeneratingPolicy',
+    metadata: { name: 'cloning' },
+    spec: {
+      evaluation: { synchronize: { enabled: true } },
+      matchConstraints: {
+        resourceRules: [
+          {
+            apiGroups: [''],
+            apiVersions: ['v1'],
+            operations: ['CREATE'],
+            resources: ['serviceaccounts'],
+            resourceNames: ['cloner'],
+          },
+        ],
+      },
+      generate: [{ expression: 'generator.Apply("copies", [resource.Get("v1", "configmaps", "default", "source")])' }],
+    },
+  });
+  const copy = async () => (await cluster.get(core('ConfigMap', 'copies', 'source')))?.data;
+  await cluster.create(trigger('cloner', 'none'));
+  await eventually(async () => expect(await copy()).toEqual({ key: '1' }));
+  await cluster.patch(map('source'), { data: { key: '2' } });
+  await eventually(async () => expect(await copy()).toEqual({ key: '2' }));
+  await cluster.delete(map('source'));
+  await eventually(async () => expect(await copy()).toBeUndefined());
+});
+
+test('a lasting failure is an Event, and the work is done once it can be', async () => {
+  await enforce(cluster, generating('failing', { namespace: 'later' }));
+  await cluster.create(trigger('failing', 'failing'));
+  await eventually(async () => {
+    const events = await cluster.list('v1', 'Event', {
+      fieldSelector: 'reason=PolicyError,involvedObject.name=failing',
+    });
+    expect(events[0]?.message).toContain('namespaces "later" not found');
+  });
+  await cluster.create(core('Namespace', '', 'later'));
+  await eventually(async () => expect(await cluster.get(core('ConfigMap', 'later', 'failing'))).toBeDefined());
+});
+
+test('mutating an existing resource does not loop, even where it is its own trigger', async () => {
+  const appending = (name, skipBackgroundRequests) =>
+    clusterPolicy(name, {
+      match: matching('ConfigMap', { set: name }),
+      skipBackgroundRequests,
+      mutate: {
+        targets: [{ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default', name }],
+        patchStrategicMerge: { data: { tally: '{{ target.data.tally }}x' } },
+      },
+    });
+  await enforce(cluster, appending('once', true));
+  await enforce(cluster, appending('echo', false));
+  for (const name of ['once', 'echo']) await cluster.create(map(name, { tally: '-' }, { labels: { set: name } }));
+  await eventually(() => thyra.log().includes('triggers itself in a loop'));
+  await holds('echo', { tally: `-${'x'.repeat(11)}` });
+  await holds('once', { tally: '-x' });
+});
+
+test('a policy that is deleted while no server runs still takes its resources with it', async () => {
+  await enforce(cluster, generating('brief'));
+  await cluster.create(trigger('brief', 'brief'));
+  await holds('brief', { key: 'right' });
+  await thyra.kill('SIGTERM');
+  await cluster.delete(generating('brief'));
+  await thyra.start();
+  await goes('brief');
+});

@@ -1,0 +1,131 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { eventually } from '../eventually.js';
+import { runThyra, startThyra } from '../thyra.js';
+import { clusterPolicy, core, enforce, inParallel, matching, metric, reportsOf, startCluster } from './fixtures.js';
+
+const PODS = 60;
+const SCANNED = 'thyra_scan_resources_total{resource="pods"}';
+const PASSES = 'thyra_scan_duration_seconds_count{resource="pods"}';
+
+const pod = (name, image, labels = {}) =>
+  core('Pod', 'default', name, { spec: { containers: [{ name: 'main', image }] } }, { labels });
+const classic = clusterPolicy('team', {
+  match: matching('Pod'),
+  validate: { failureAction: 'Audit', message: 'A team is needed.', pattern: { metadata: { labels: { team: '?*' } } } },
+});
+const cel = {
+  apiVersion: 'policies.kyverno.io/v1',
+  kind: 'ValidatingPolicy',
+  metadata: { name: 'pinned' },
+  spec: {
+    validationActions: ['Audit'],
+    matchConstraints: {
+      resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE', 'UPDATE'], resources: ['pods'] }],
+    },
+    validations: [
+      { expression: 'object.spec.containers.all(c, !c.image.endsWith(":latest"))', message: 'Pin the image.' },
+    ],
+  },
+};
+
+let cluster, thyra;
+const line = (subject, row) => [subject.kind, subject.name, row.policy, row.rule, row.result, row.message].join(' | ');
+const lines = async () =>
+  (await reportsOf(cluster)).flatMap(({ scope, results }) => results.map((row) => line(scope, row))).sort();
+const resultsFor = async (name) =>
+  (await reportsOf(cluster))
+    .find(({ scope }) => scope.name === name)
+    ?.results.map((row) => `${row.policy} ${row.result}`);
+
+beforeAll(async () => {
+  cluster = await startCluster();
+  await inParallel(PODS, 8, (at) =>
+    cluster.create(pod(`pod-${at}`, at % 3 ? 'app:1' : 'app:latest', at % 2 ? { team: 'a' } : {})),
+  );
+  thyra = await startThyra(cluster, { replicas: 3, flags: ['--exception-namespaces=default', '--shutdown-delay=0s'] });
+  await eventually(
+    async () =>
+      (await cluster.list('coordination.k8s.io/v1', 'Lease', { labelSelector: 'thyra/member-of' })).length === 3,
+  );
+});
+afterAll(async () => {
+  await thyra?.stop('SIGKILL');
+  await cluster?.stop();
+});
+
+test('three replicas scan each resource once, and each gets one report that it owns', async () => {
+  await enforce(cluster, classic);
+  await eventually(async () => expect(await metric(thyra.replicas, PASSES)).toBe(3));
+  expect(await metric(thyra.replicas, SCANNED)).toBe(PODS);
+  for (const replica of thyra.replicas) expect(await metric([replica], SCANNED)).toBeLessThan(PODS);
+  const owners = (await reportsOf(cluster)).map(
+    ({ metadata }) => `${metadata.name} ${metadata.ownerReferences[0].uid}`,
+  );
+  expect(owners.sort()).toEqual(
+    (await cluster.list('v1', 'Pod')).map(({ metadata: { uid } }) => `${uid} ${uid}`).sort(),
+  );
+});
+
+test('the reports equal what apply --cluster says', async () => {
+  await enforce(cluster, cel);
+  const file = join(cluster.folder, 'policies.yaml');
+  writeFileSync(file, [classic, cel].map((policy) => JSON.stringify(policy)).join('\n---\n'));
+  const { stdout } = await runThyra(
+    'apply',
+    file,
+    '--cluster',
+    '--kubeconfig',
+    cluster.kubeconfig,
+    '--policy-report',
+    '--output-format',
+    'json',
+  );
+  const said = JSON.parse(stdout)
+    .results.map((row) => line(row.resources[0], row))
+    .sort();
+  expect(said).toHaveLength(2 * PODS);
+  await eventually(async () => expect(await lines()).toEqual(said));
+});
+
+test('a scan that finds nothing changed writes nothing', async () => {
+  const versions = async () => (await reportsOf(cluster)).map(({ metadata }) => metadata.resourceVersion);
+  const before = await versions();
+  const [survivor, ...leavers] = thyra.replicas;
+  await Promise.all(thyra.replicas.map((replica) => replica.kill('SIGTERM')));
+  await survivor.start();
+  await eventually(async () => (await metric([survivor], PASSES)) > 0 && (await metric([survivor], SCANNED)) >= PODS);
+  expect(leavers.some((replica) => replica.isRunning())).toBe(false);
+  expect(await metric([survivor], 'thyra_report_writes_total')).toBe(0);
+  expect(await versions()).toEqual(before);
+});
+
+test('a report follows its resource, an exception and a deleted policy', async () => {
+  await eventually(() => cluster.patch(pod('pod-0'), { metadata: { labels: { team: 'b' } } }));
+  await eventually(async () => expect(await resultsFor('pod-0')).toEqual(['pinned fail', 'team pass']));
+  await cluster.apply({
+    apiVersion: 'kyverno.io/v2',
+    kind: 'PolicyException',
+    metadata: { name: 'second', namespace: 'default' },
+    spec: {
+      exceptions: [{ policyName: 'team', ruleNames: ['rule'] }],
+      match: { any: [{ resources: { kinds: ['Pod'], names: ['pod-2'] } }] },
+    },
+  });
+  await eventually(async () => expect(await resultsFor('pod-2')).toEqual(['pinned pass', 'team skip']));
+  await cluster.delete(cel);
+  await eventually(async () => expect(await resultsFor('pod-2')).toEqual(['team skip']));
+  await cluster.delete(classic);
+  await eventually(async () => expect(await reportsOf(cluster)).toEqual([]));
+});
+
+test('a rule that is not scanned is reported from admission, but not for a dry run or a failed request', async () => {
+  await enforce(cluster, { ...classic, spec: { ...classic.spec, background: false } });
+  await cluster.create(pod('dry', 'app:1'), { dryRun: 'All' });
+  await expect(cluster.create(pod('pod-1', 'app:1'))).rejects.toMatchObject({ status: 409 });
+  await cluster.create(pod('real', 'app:1'));
+  await eventually(async () => expect(await resultsFor('real')).toEqual(['team fail']));
+  await eventually(async () => expect(await metric([thyra], 'thyra_queue_depth{queue="reports"}')).toBe(0));
+  expect((await reportsOf(cluster)).map(({ scope }) => scope.name)).toEqual(['real']);
+});
