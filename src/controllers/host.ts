@@ -15,7 +15,7 @@ import type { ClusterSettings } from './settings/settings.ts';
 /** A background controller. It is listed in background.ts, which every command loads, so `start` imports the rest. */
 export interface Controller {
   /** Flags of `serve`, in commander's syntax. Their values reach `host.flags` in camel case, as text or booleans. */
-  readonly flags?: readonly { syntax: string; help: string; fallback?: string | boolean }[];
+  readonly flags?: readonly { syntax: string; help: string; fallback?: string }[];
   /** Called on every replica once policies and settings are loaded, before it turns ready. Never under --shadow. */
   start(host: Host): Awaitable<void>;
 }

@@ -56,7 +56,7 @@ export function define(command: Command): void {
     add('--omit-events <list>', 'reasons of Events not to write, such as PolicySkipped', commaList),
     ...backgroundControllers
       .flatMap(({ flags = [] }) => flags)
-      .map(({ syntax, help, fallback }) => add(syntax, help).default(fallback)),
+      .map(({ syntax, help, fallback }) => add(syntax, help, undefined, fallback)),
   ]) {
     option.conflicts('policies');
   }
