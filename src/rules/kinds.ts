@@ -1,4 +1,10 @@
 import { celKindCompilers } from './cel-kinds.ts';
+import { classicExceptionCompiler } from './classic/exception.ts';
+import { classicPolicyCompiler } from './classic/policy.ts';
 import type { KindCompiler } from './kind-compiler.ts';
 
-export const kindCompilers: readonly KindCompiler[] = [...celKindCompilers];
+export const kindCompilers: readonly KindCompiler[] = [
+  classicPolicyCompiler,
+  classicExceptionCompiler,
+  ...celKindCompilers,
+];

@@ -48,3 +48,14 @@ export function deepEqual(left: Json | undefined, right: Json | undefined): bool
   const keys = Object.keys(left);
   return keys.length === Object.keys(right).length && keys.every((key) => deepEqual(left[key], own(right, key)));
 }
+
+/** Where this very list or map lies within `root`. */
+export function pathTo(root: Json, part: Json): JsonPath | undefined {
+  if (root === part) return [];
+  if (typeof root !== 'object' || root === null) return undefined;
+  for (const [step, item] of Array.isArray(root) ? root.entries() : Object.entries(root)) {
+    const rest = pathTo(item, part);
+    if (rest) return [step, ...rest];
+  }
+  return undefined;
+}

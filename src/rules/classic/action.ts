@@ -1,0 +1,32 @@
+import { compileSelector } from '../../kube/selector.ts';
+import type { ActionOverride, ClassicPolicy } from '../../policy/types.ts';
+import type { Actions } from '../../runtime/rule.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import { compileWildcards } from '../../values/wildcard.ts';
+import { namespaceLabels, namespaceOf } from './filter.ts';
+
+const ENFORCE: Actions = { deny: true, warn: false };
+export const NO_ACTIONS: Actions = { deny: false, warn: false };
+
+/** The most particular setting wins: the rule's overrides, its action, the policy's overrides, and then its action. */
+export function compileActions(
+  rule: { failureAction?: string; failureActionOverrides?: ActionOverride[] },
+  { spec }: ClassicPolicy,
+): (scope: Scope) => Actions {
+  const audit: Actions = { deny: false, warn: spec.emitWarning ?? false };
+  const actionsOf = (action: string | undefined): Actions => (action?.toLowerCase() === 'enforce' ? ENFORCE : audit);
+  const otherwise = actionsOf(rule.failureAction ?? spec.validationFailureAction);
+  const inherited = rule.failureAction ? [] : (spec.validationFailureActionOverrides ?? []);
+  const overrides = [...(rule.failureActionOverrides ?? []), ...inherited]
+    .filter(({ action }) => action)
+    .map((override) => ({ applies: compileOverride(override), actions: actionsOf(override.action) }));
+  if (overrides.length === 0) return () => otherwise;
+  return (scope) => overrides.find(({ applies }) => applies(scope))?.actions ?? otherwise;
+}
+
+function compileOverride({ namespaces, namespaceSelector }: ActionOverride): (scope: Scope) => boolean {
+  const isNamed = namespaces && compileWildcards(namespaces);
+  const isSelected = namespaceSelector && compileSelector(namespaceSelector);
+  if (!isNamed && !isSelected) return () => false;
+  return (scope) => (isNamed?.(namespaceOf(scope)) ?? true) && (isSelected?.(namespaceLabels(scope)) ?? true);
+}

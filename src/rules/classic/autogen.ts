@@ -1,0 +1,123 @@
+import { parseKindSelector } from '../../kube/kind-selector.ts';
+import { POD_CONTROLLERS } from '../../kube/pod-controllers.ts';
+import type {
+  ClassicPolicy,
+  ClassicRule,
+  Match,
+  MutateForeach,
+  ResourceDescription,
+  ResourceFilter,
+} from '../../policy/types.ts';
+import { isObject, type Json } from '../../values/json.ts';
+
+const ANNOTATION = 'pod-policies.kyverno.io/autogen-controllers';
+const MAX_NAME_LENGTH = 63;
+
+interface Variant {
+  readonly prefix: string;
+  readonly kinds: string[];
+  readonly template: readonly string[];
+}
+
+/** For a rule about Pods, the same rule for the templates of the controllers that make them. */
+export function autogenFor(policy: ClassicPolicy): (rule: ClassicRule) => ClassicRule[] {
+  const variants = (policy.spec.rules ?? []).every(allowsAutogen) ? variantsOf(policy) : [];
+  return (rule) => (isAboutPods(rule) ? variants.map((variant) => derive(rule, variant)) : []);
+}
+
+function variantsOf({ metadata }: ClassicPolicy): Variant[] {
+  const listed = metadata?.annotations?.[ANNOTATION];
+  const names = listed?.split(',').map((name) => name.trim()) ?? [...POD_CONTROLLERS.keys()];
+  const spelt = (wanted: (name: string) => boolean): string[] =>
+    names
+      .filter((name) => name && name !== 'none' && name !== 'Pod' && wanted(name))
+      .sort()
+      .map((name) => [POD_CONTROLLERS.get(name)?.apiVersion, name].filter(Boolean).join('/'));
+  return [
+    { prefix: 'autogen', kinds: spelt((name) => name !== 'CronJob'), template: ['spec', 'template'] },
+    {
+      prefix: 'autogen-cronjob',
+      kinds: spelt((name) => name === 'CronJob'),
+      template: ['spec', 'jobTemplate', 'spec', 'template'],
+    },
+  ].filter(({ kinds }) => kinds.length > 0);
+}
+
+/** One rule that could mean something else on a controller turns autogen off for its whole policy. */
+function allowsAutogen(rule: ClassicRule): boolean {
+  if (rule.generate || patchesByPath(rule.mutate)) return false;
+  return [...descriptionsOf(rule.match), ...descriptionsOf(rule.exclude)].every(
+    ({ name, names, selector, annotations, kinds = [] }) =>
+      !name && !names?.length && !selector && !annotations && !(kinds.length > 1 && kinds.some(isPod)),
+  );
+}
+
+function patchesByPath(mutation: MutateForeach | undefined): boolean {
+  return Boolean(mutation?.patchesJson6902) || (mutation?.foreach?.some(patchesByPath) ?? false);
+}
+
+function isAboutPods(rule: ClassicRule): boolean {
+  const kindsOf = (block: Match | undefined): string[] => descriptionsOf(block).flatMap(({ kinds }) => kinds ?? []);
+  const excluded = kindsOf(rule.exclude);
+  if (rule.name.startsWith('autogen-') || rule.mutate?.targets || rule.validate?.manifests) return false;
+  return kindsOf(rule.match).some(isPod) && (excluded.length === 0 || excluded.some(isPod));
+}
+
+function descriptionsOf(block: Match | undefined): ResourceDescription[] {
+  return [block, ...(block?.any ?? []), ...(block?.all ?? [])].flatMap((filter) => filter?.resources ?? []);
+}
+
+function isPod(kind: string): boolean {
+  const selector = parseKindSelector(kind);
+  return selector.kind === 'Pod' && ['', 'ephemeralcontainers'].includes(selector.subresource);
+}
+
+function derive(source: ClassicRule, { prefix, kinds, template }: Variant): ClassicRule {
+  const rule = redirect(source, source.validate?.cel ? CEL_FIELD : VARIABLE_FIELD, template) as ClassicRule;
+  const wrap = (value: Json): Json => template.reduceRight<Json>((inner, key) => ({ [key]: inner }), value);
+  const wrapMutation = <T extends MutateForeach>(mutation: T): T => ({
+    ...mutation,
+    ...(mutation.patchStrategicMerge && { patchStrategicMerge: wrap(mutation.patchStrategicMerge) }),
+    ...(mutation.foreach && { foreach: mutation.foreach.map(wrapMutation) }),
+  });
+  const { validate, mutate, exclude } = rule;
+  return {
+    ...rule,
+    name: `${prefix}-${rule.name}`.slice(0, MAX_NAME_LENGTH),
+    match: retarget(rule.match, kinds),
+    ...(exclude && { exclude: retarget(exclude, kinds) }),
+    ...(mutate && { mutate: wrapMutation(mutate) }),
+    ...(validate && {
+      validate: {
+        ...validate,
+        ...(validate.pattern && { pattern: wrap(validate.pattern) }),
+        ...(Array.isArray(validate.anyPattern) && { anyPattern: validate.anyPattern.map(wrap) }),
+      },
+    }),
+  };
+}
+
+function retarget(block: Match, kinds: string[]): Match {
+  const swap = <T extends ResourceFilter>(filter: T): T =>
+    filter.resources?.kinds?.some(isPod) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
+  return {
+    ...swap(block),
+    ...(block.any && { any: block.any.map(swap) }),
+    ...(block.all && { all: block.all.map(swap) }),
+  };
+}
+
+const VARIABLE_FIELD = /(request\.(?:object|oldObject))\.(spec|metadata)/g;
+const CEL_FIELD = /\b(object|oldObject)\.(spec|metadata)/g;
+
+/** Points every mention of the Pod's spec and metadata, and every absolute reference, at the template. */
+function redirect(value: Json, field: RegExp, template: readonly string[]): Json {
+  const inText = (text: string): string =>
+    text
+      .replaceAll(field, `$1.${template.join('.')}.$2`)
+      .replaceAll(/(\$\([<>=!]*)(?=\/)/g, `$1/${template.join('/')}`);
+  if (typeof value === 'string') return inText(value);
+  if (Array.isArray(value)) return value.map((item) => redirect(item, field, template));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [inText(key), redirect(item, field, template)]));
+}

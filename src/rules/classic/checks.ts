@@ -1,0 +1,92 @@
+import { compileSelector } from '../../kube/selector.ts';
+import type { ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
+import type { Site } from '../../runtime/site.ts';
+import { hasVariables } from '../../runtime/variables/syntax.ts';
+import { messageOf } from '../../values/errors.ts';
+import { isObject, type Json } from '../../values/json.ts';
+import { filtersOf } from './match.ts';
+
+const RULE_TYPES = ['validate', 'mutate', 'generate', 'verifyImages'] as const;
+
+/** What a schema cannot say, and no one type of rule owns. */
+export function checkPolicy({ kind, spec }: ClassicPolicy, site: Site): void {
+  const at = site.at('spec');
+  const rules = spec.rules ?? [];
+  if (spec.admission === false && spec.background === false) {
+    at.at('admission').error('disabling both admission and background processing is not allowed');
+  }
+  if (kind === 'Policy' && spec.validationFailureActionOverrides?.length) {
+    at.at('validationFailureActionOverrides').error(
+      'Use of validationFailureActionOverrides is supported only with ClusterPolicy',
+    );
+  }
+  for (const [index, rule] of rules.entries()) {
+    const ruleSite = at.at('rules', index);
+    if (rules.findIndex(({ name }) => name === rule.name) < index) {
+      ruleSite.at('name').error(`Duplicate rule name: '${rule.name}'`);
+    }
+    checkRule(rule, ruleSite);
+  }
+}
+
+function checkRule(rule: ClassicRule, site: Site): void {
+  const types = RULE_TYPES.filter((type) => Object.keys(rule[type] ?? {}).length > 0);
+  if (types.length !== 1) {
+    site.error(
+      `${types.length === 0 ? 'No operation' : 'Multiple operations'} defined in the rule '${rule.name}': it takes one of ${RULE_TYPES.join(', ')}`,
+    );
+  }
+  if (rule.celPreconditions?.length && !rule.validate?.cel) {
+    site.at('celPreconditions').error('celPrecondition can only be used with validate.cel', { onKey: true });
+  }
+  checkMatch(rule.match, site.at('match'));
+  if (rule.exclude) checkMatch(rule.exclude, site.at('exclude'));
+  if (filtersOf(rule.match, site).every(({ filter }) => isEmpty(filter))) {
+    site.at('match').error('match resources not specified', { onKey: true });
+  }
+}
+
+export function checkMatch(block: Match, site: Site): void {
+  if ((block.any?.length || block.all?.length) && !isEmpty({ resources: block.resources })) {
+    site.at('resources').error("can't specify any/all together with resources", { onKey: true });
+  }
+  for (const each of filtersOf(block, site)) checkFilter(each.filter, each.site);
+}
+
+function checkFilter({ resources = {}, subjects = [], roles = [] }: ResourceFilter, site: Site): void {
+  if (holdsVariables(resources))
+    site.at('resources').error('variables are not allowed in match or exclude', { onKey: true });
+  for (const field of ['selector', 'namespaceSelector'] as const) {
+    try {
+      compileSelector(resources[field]);
+    } catch (error) {
+      site.at('resources', field).error(messageOf(error));
+    }
+  }
+  for (const [index, { kind, namespace }] of subjects.entries()) {
+    const at = site.at('subjects', index);
+    if (!['User', 'Group', 'ServiceAccount'].includes(kind)) {
+      at.at('kind').error("kind must be 'User', 'Group', or 'ServiceAccount'");
+    }
+    if (kind === 'ServiceAccount' && !namespace) at.error('namespace is required when Kind is ServiceAccount');
+  }
+  for (const [index, role] of roles.entries()) {
+    if (!role.includes(':')) site.at('roles', index).error('Role is expected to be in namespace:name format');
+  }
+}
+
+function isEmpty({ resources, subjects, roles, clusterRoles }: ResourceFilter): boolean {
+  return [resources, subjects, roles, clusterRoles].every((part) => Object.keys(part ?? {}).length === 0);
+}
+
+function holdsVariables(value: Json): boolean {
+  if (typeof value === 'string') return hasVariables(value);
+  return (isObject(value) || Array.isArray(value)) && Object.values(value).some(holdsVariables);
+}
+
+/** For fields that are alternatives. */
+export function checkExactlyOne<T extends object>(spec: T, fields: readonly (keyof T & string)[], site: Site): void {
+  const count = fields.filter((field) => spec[field] !== undefined && spec[field] !== '').length;
+  if (count === 0) site.error(`one of ${fields.join(', ')} must be specified`, { onKey: true });
+  if (count > 1) site.error(`only one of ${fields.join(', ')} can be specified`, { onKey: true });
+}

@@ -1,0 +1,69 @@
+import { MissingKeyError } from '../../jmespath/compile.ts';
+import type { ClassicException, PodSecurityExclusion } from '../../policy/types.ts';
+import { compileConditions } from '../../runtime/conditions/conditions.ts';
+import type { Exception } from '../../runtime/rule.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { Site } from '../../runtime/site.ts';
+import type { Context } from '../../runtime/variables/context.ts';
+import { compileWildcards } from '../../values/wildcard.ts';
+import type { KindCompiler } from '../kind-compiler.ts';
+import { checkExclusion } from '../pod-security/exclusions.ts';
+import { checkMatch } from './checks.ts';
+import { compileBlock } from './match.ts';
+
+export const classicExceptionCompiler: KindCompiler = {
+  group: 'kyverno.io',
+  kinds: ['PolicyException'],
+  compile: (value, site) => ({ exception: compileException(value as ClassicException, site) }),
+};
+
+const exclusions = new WeakMap<Exception, readonly PodSecurityExclusion[]>();
+
+/** The Pod Security controls that the matching exceptions lift. */
+export function exceptedControls({ exceptions }: Scope): PodSecurityExclusion[] {
+  return exceptions.flatMap((exception) => exclusions.get(exception) ?? []);
+}
+
+function compileException({ metadata, spec }: ClassicException, site: Site): Exception {
+  const at = site.at('spec');
+  checkMatch(spec.match, at.at('match'));
+  spec.podSecurity?.forEach((exclusion, index) => checkExclusion(exclusion, at.at('podSecurity', index)));
+  const lifted = spec.exceptions.map(({ policyName, ruleNames }, index) => {
+    if (!policyName) at.at('exceptions', index, 'policyName').error('An exception requires a policy name');
+    return { policyName, hasRule: compileWildcards(ruleNames) };
+  });
+  const inMatch = compileBlock(spec.match, at.at('match'), 'exception');
+  const { any, all } = spec.conditions ?? {};
+  const conditions = compileConditions({ any: any?.length ? any : undefined, all }, at.at('conditions'), 'exception');
+  const conditionsHold = (scope: Scope): boolean => {
+    try {
+      // A classic rule's precheck, which comes first, has left its context here.
+      return conditions(scope.memo as Context).held;
+    } catch (error) {
+      if (error instanceof MissingKeyError) return false;
+      throw error;
+    }
+  };
+  const exception: Exception = {
+    document: site.compilation.document,
+    key: [metadata?.namespace, metadata?.name].filter(Boolean).join('/'),
+    partial: Boolean(spec.podSecurity?.length),
+    names: (policy, rule) => {
+      const name = policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name;
+      const isClassic = policy.kind === 'ClusterPolicy' || policy.kind === 'Policy';
+      return isClassic && lifted.some(({ policyName, hasRule }) => policyName === name && hasRule(rule.name));
+    },
+    matches: (scope) =>
+      (spec.background !== false || scope.request.trigger !== 'background') && inMatch(scope) && conditionsHold(scope),
+    outcome: (matched) => {
+      const keys = matched.map(({ key }) => key);
+      return {
+        status: 'skip',
+        message: `rule is skipped due to policy exceptions${keys.join(', ')}`,
+        exceptions: keys,
+      };
+    },
+  };
+  exclusions.set(exception, spec.podSecurity ?? []);
+  return exception;
+}

@@ -1,0 +1,142 @@
+import { parseKindSelector } from '../../kube/kind-selector.ts';
+import type { GroupVersionKind } from '../../kube/resource.ts';
+import { compileEntry, compileSelector, isEmptySelector } from '../../kube/selector.ts';
+import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/types.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { Site } from '../../runtime/site.ts';
+import type { Json } from '../../values/json.ts';
+import { compileWildcard, compileWildcards } from '../../values/wildcard.ts';
+
+/** One field of a filter. */
+export interface Clause {
+  readonly site: Site;
+  readonly name: string;
+  readonly wanted: Json;
+  readonly holds: (scope: Scope) => boolean;
+  /** For a trace. */
+  readonly found: (scope: Scope) => Json | undefined;
+  readonly isAboutUser?: boolean;
+}
+
+type Test = Pick<Clause, 'holds' | 'found'>;
+
+/** Cheap clauses come first, so that a request of another kind causes no lookup. */
+export function compileClauses(filter: ResourceFilter, site: Site): Clause[] {
+  const { resources = {}, subjects, roles, clusterRoles } = filter;
+  const ofResource = Object.entries(resourceTests(resources)).flatMap(([name, test]) => {
+    const wanted = resources[name as keyof ResourceDescription] ?? null;
+    return test ? { site: site.at('resources', name), name, wanted, ...test } : [];
+  });
+  const userTests = {
+    subjects: subjects?.length && subjectTest(subjects),
+    roles: roles?.length && roleTest(roles, 'roles'),
+    clusterRoles: clusterRoles?.length && roleTest(clusterRoles, 'clusterRoles'),
+  };
+  const ofUser = Object.entries(userTests).flatMap(([name, test]) => {
+    const wanted = filter[name as keyof typeof userTests] ?? null;
+    return test ? { site: site.at(name), name, wanted, isAboutUser: true, ...test } : [];
+  });
+  return [...ofResource, ...ofUser];
+}
+
+function resourceTests(description: ResourceDescription): Record<string, Test | 0 | '' | undefined> {
+  const { operations, kinds, name, names, namespaces, annotations, selector, namespaceSelector } = description;
+  return {
+    operations: operations?.length && test(operationOf, (operation) => operations.includes(operation)),
+    kinds: kinds?.length && kindTest(kinds),
+    name: name && test(nameOf, compileWildcard(name)),
+    names: names?.length && test(nameOf, compileWildcards(names)),
+    namespaces: namespaces?.length && test(namespaceOf, compileWildcards(namespaces)),
+    annotations: annotations && annotationTest(annotations),
+    selector: selector && test(({ resource }) => resource.metadata?.labels, compileSelector(selector)),
+    namespaceSelector: namespaceSelector && namespaceSelectorTest(namespaceSelector),
+  };
+}
+
+function test<T extends Json | undefined>(found: (scope: Scope) => T, accepts: (value: T) => boolean): Test {
+  return { found, holds: (scope) => accepts(found(scope)) };
+}
+
+function operationOf({ admission }: Scope): Scope['admission']['operation'] {
+  return admission.operation;
+}
+
+// The body of a subresource, such as that of `pods/exec`, has no metadata of its own.
+function nameOf({ resource, admission }: Scope): string {
+  return resource.metadata?.name || resource.metadata?.generateName || admission.name || '';
+}
+
+export function namespaceOf(scope: Scope): string {
+  if (isNamespace(scope.kind)) return nameOf(scope);
+  return scope.resource.metadata?.namespace || scope.admission.namespace || '';
+}
+
+function isNamespace({ group, kind }: GroupVersionKind): boolean {
+  return kind === 'Namespace' && group === '';
+}
+
+function kindTest(kinds: readonly string[]): Test {
+  const selectors = kinds.map(parseKindSelector).map(({ group, version, kind, subresource }) => ({
+    group: compileWildcard(group),
+    version: compileWildcard(version),
+    kind: compileWildcard(kind),
+    subresource: compileWildcard(subresource),
+  }));
+  return {
+    found: ({ kind, admission }) => [kind.kind, admission.subResource].filter(Boolean).join('/'),
+    holds: ({ kind, admission: { subResource = '' } }) => {
+      for (const selector of selectors) {
+        if (!selector.kind(kind.kind) || !selector.group(kind.group) || !selector.version(kind.version)) continue;
+        // An ephemeral container is part of its Pod, or it would be a way round every Pod rule.
+        if (selector.subresource(subResource) || (subResource === 'ephemeralcontainers' && kind.kind === 'Pod')) {
+          return true;
+        }
+      }
+      return false;
+    },
+  };
+}
+
+function annotationTest(wanted: Readonly<Record<string, string>>): Test {
+  const entries = Object.entries(wanted).map(([key, value]) => compileEntry(key, value));
+  return test(
+    ({ resource }) => resource.metadata?.annotations ?? {},
+    (annotations) => entries.every((holds) => holds(annotations)),
+  );
+}
+
+function namespaceSelectorTest(selector: NonNullable<ResourceDescription['namespaceSelector']>): Test {
+  const matches = compileSelector(selector);
+  const isEmpty = isEmptySelector(selector);
+  return {
+    found: namespaceLabels,
+    holds: (scope) => !isNamespace(scope.kind) && (isEmpty || matches(namespaceLabels(scope))),
+  };
+}
+
+export function namespaceLabels(scope: Scope): Record<string, string> {
+  const name = namespaceOf(scope);
+  if (!name) return {};
+  const namespace = isNamespace(scope.kind) ? scope.resource : scope.world.namespace(name);
+  return namespace?.metadata?.labels ?? {};
+}
+
+function subjectTest(subjects: readonly Subject[]): Test {
+  const ofKind = (kind: string): Subject[] => subjects.filter((subject) => subject.kind === kind);
+  const isGroup = compileWildcards(ofKind('Group').map(({ name }) => name));
+  const isUser = compileWildcards([
+    ...ofKind('User').map(({ name }) => name),
+    ...ofKind('ServiceAccount').map(({ namespace = '', name }) => `system:serviceaccount:${namespace}:${name}`),
+  ]);
+  return test(
+    ({ admission }) => admission.userInfo,
+    ({ username, groups }) => (username !== undefined && isUser(username)) || (groups?.some(isGroup) ?? false),
+  );
+}
+
+function roleTest(wanted: readonly string[], field: 'roles' | 'clusterRoles'): Test {
+  return test(
+    (scope) => scope.world.roles(scope.admission.userInfo)[field],
+    (held) => held.some((role) => wanted.includes(role)),
+  );
+}

@@ -1,0 +1,29 @@
+import type { Conditions, ContextEntry } from '../../policy/types.ts';
+import { compileConditions, joinMessages } from '../../runtime/conditions/conditions.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
+import type { Site } from '../../runtime/site.ts';
+import type { Context } from '../../runtime/variables/context.ts';
+import { compileEntries } from '../../runtime/variables/entries.ts';
+import type { Render } from '../../runtime/variables/text.ts';
+
+/** The context entries and preconditions of a rule, a loop or a target. */
+export interface Gate {
+  readonly enter: Render<Context>;
+  /** Given the context that `enter` made: a skip, unless the preconditions hold. */
+  readonly check: Render<Outcome | undefined>;
+}
+
+const NOT_MET: Outcome = { status: 'skip', message: 'preconditions not met' };
+
+export function compileGate(spec: { context?: ContextEntry[]; preconditions?: Conditions }, site: Site): Gate {
+  const hold = compileConditions(spec.preconditions, site.at('preconditions'), 'precondition');
+  return {
+    enter: compileEntries(spec.context, site.at('context')),
+    check: (context) => {
+      const { held, messages } = hold(context);
+      if (held) return undefined;
+      const detail = messages.length > 0 && joinMessages(messages, context);
+      return detail ? { status: 'skip', message: `${NOT_MET.message}; ${detail}` } : NOT_MET;
+    },
+  };
+}

@@ -1,0 +1,93 @@
+import type { Operation } from '../../kube/admission.ts';
+import { parseKindSelector } from '../../kube/kind-selector.ts';
+import type { Match, ResourceFilter } from '../../policy/types.ts';
+import type { Target } from '../../runtime/rule.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { Site } from '../../runtime/site.ts';
+import { asText } from '../../runtime/variables/text.ts';
+import { matchWildcard } from '../../values/wildcard.ts';
+import { compileClauses, type Clause } from './filter.ts';
+
+type Predicate = (scope: Scope) => boolean;
+
+/** `exception` is as strict as `exclude`: it never holds for want of a known user. */
+type Purpose = 'match' | 'exclude' | 'exception';
+
+/** The filters of a block in any of its three forms, each with its place. */
+export function filtersOf(block: Match, site: Site): { filter: ResourceFilter; site: Site }[] {
+  const form = block.any?.length ? 'any' : 'all';
+  const listed = block[form]?.map((filter, index) => ({ filter, site: site.at(form, index) }));
+  return listed?.length ? listed : [{ filter: block, site }];
+}
+
+export function compileMatch(spec: { match: Match; exclude?: Match }, site: Site): Predicate {
+  const matches = compileBlock(spec.match, site.at('match'), 'match');
+  if (!spec.exclude) return matches;
+  const excludes = compileBlock(spec.exclude, site.at('exclude'), 'exclude');
+  return (scope) => matches(scope) && !excludes(scope);
+}
+
+export function compileBlock(block: Match, site: Site, purpose: Purpose): Predicate {
+  const filters = filtersOf(block, site).map((each) => compileFilter(each.filter, each.site, purpose));
+  const [only] = filters;
+  if (only && filters.length === 1) return only;
+  return block.any?.length
+    ? (scope) => filters.some((holds) => holds(scope))
+    : (scope) => filters.every((holds) => holds(scope));
+}
+
+function compileFilter(filter: ResourceFilter, site: Site, purpose: Purpose): Predicate {
+  const tests = compileClauses(filter, site).map((clause) => {
+    // A scan, or a file, has no requester. The rule is then taken to be about everyone.
+    const holds: Predicate =
+      clause.isAboutUser && purpose === 'match' ? (scope) => clause.holds(scope) || isAnonymous(scope) : clause.holds;
+    return site.settings.trace && purpose !== 'exception' ? traced(holds, clause, purpose) : holds;
+  });
+  const [only] = tests;
+  if (!only) return () => false;
+  return tests.length === 1 ? only : (scope) => tests.every((holds) => holds(scope));
+}
+
+function isAnonymous(scope: Scope): boolean {
+  const { userInfo } = scope.admission;
+  if (userInfo.username || userInfo.groups?.length) return false;
+  const { roles, clusterRoles } = scope.world.roles(userInfo);
+  return roles.length + clusterRoles.length === 0;
+}
+
+function traced(holds: Predicate, { site, name, wanted, found }: Clause, step: 'match' | 'exclude'): Predicate {
+  return (scope) => {
+    const held = holds(scope);
+    const values = { [name]: found(scope) ?? null };
+    scope.trace?.push({ step, path: site.path, held, text: `${name} ${asText(wanted)}`, values });
+    return held;
+  };
+}
+
+/** What a match block may match. Under `all`, any one filter that names kinds bounds the whole. */
+export function targetsOf(block: Match, site: Site, byDefault: readonly Operation[]): Target[] {
+  const descriptions = filtersOf(block, site).map(({ filter }) => filter.resources ?? {});
+  const bounds = block.any?.length
+    ? descriptions
+    : [
+        {
+          kinds: descriptions.find(({ kinds }) => kinds?.length)?.kinds,
+          operations: descriptions.find(({ operations }) => operations?.length)?.operations,
+          namespaces: descriptions.find(({ namespaces }) => namespaces?.length)?.namespaces,
+        },
+      ];
+  return bounds.flatMap(({ kinds, operations, namespaces }) =>
+    (kinds?.length ? kinds : ['*']).map(parseKindSelector).flatMap((selector) => {
+      const target: Target = {
+        ...selector,
+        resource: '*',
+        operations: operations?.length ? operations : byDefault,
+        namespaces: namespaces?.length ? namespaces : undefined,
+      };
+      const bringsEphemeral = matchWildcard(selector.kind, 'Pod') && matchWildcard(selector.group, '');
+      return bringsEphemeral && !selector.subresource
+        ? [target, { ...target, group: '', kind: 'Pod', subresource: 'ephemeralcontainers' }]
+        : [target];
+    }),
+  );
+}

@@ -1,0 +1,16 @@
+import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
+import type { Rule } from '../../runtime/rule.ts';
+import type { Site } from '../../runtime/site.ts';
+import type { Context } from '../../runtime/variables/context.ts';
+
+/** What a type of rule adds to the match, context, preconditions and exceptions that all classic rules share. */
+export interface RuleBody extends Pick<Rule, 'phase' | 'actions' | 'allowExistingViolations'> {
+  /** What it handles where its match block names no operations. */
+  readonly operations: Rule['targets'][number]['operations'];
+  /** `context` has the rule's context entries, and its `scope` the request. */
+  run(context: Context): Outcome | readonly Outcome[] | undefined;
+}
+
+/** Gives nothing for a rule of another type. `site` is the rule. */
+export type RuleType = (rule: ClassicRule, policy: ClassicPolicy, site: Site) => readonly RuleBody[];

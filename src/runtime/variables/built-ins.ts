@@ -1,0 +1,92 @@
+import { isObject, own, type Json, type JsonObject } from '../../values/json.ts';
+import { compileImageExtraction, imagesVariable } from '../images.ts';
+import type { Scope } from '../scope.ts';
+import type { ImageExtractor } from '../../policy/types.ts';
+import type { Site } from '../site.ts';
+import { Context } from './context.ts';
+
+type Loaders = ReadonlyMap<string, (scope: Scope) => Json | undefined>;
+
+const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
+const READS_ROLES = /request\.(?:roles|clusterRoles)|\{\{\s*request\s*\}\}/;
+
+/** Makes the context that a rule starts with. */
+export function compileBuiltIns(
+  site: Site,
+  extractors?: Readonly<Record<string, ImageExtractor[]>>,
+): (scope: Scope) => Context {
+  const extract = compileImageExtraction(extractors, site);
+  const images = (scope: Scope): Json | undefined => imagesVariable(extract(scope));
+  // Roles take a lookup, so only a document that names them pays for it.
+  const request = readsRoles(site.compilation.document.value) ? requestWithRoles : plainRequest;
+  const loaders: Loaders = new Map([
+    ['request', (scope) => scope.shared(request)],
+    ['images', (scope) => scope.shared(images)],
+    ['serviceAccountName', (scope) => serviceAccount(scope)?.[2] ?? ''],
+    ['serviceAccountNamespace', (scope) => serviceAccount(scope)?.[1] ?? ''],
+  ]);
+  return (scope) => new BuiltIns(scope, loaders);
+}
+
+function readsRoles(value: Json): boolean {
+  if (typeof value === 'string') return READS_ROLES.test(value);
+  return typeof value === 'object' && value !== null && Object.values(value).some(readsRoles);
+}
+
+function plainRequest({ admission }: Scope): JsonObject {
+  const isComplete = admission.object !== undefined && admission.oldObject !== undefined;
+  return (isComplete ? admission : { object: null, oldObject: null, ...admission }) as JsonObject;
+}
+
+function requestWithRoles(scope: Scope): JsonObject {
+  return { ...plainRequest(scope), ...scope.world.roles(scope.admission.userInfo) };
+}
+
+function serviceAccount({ admission }: Scope): RegExpExecArray | null {
+  return SERVICE_ACCOUNT.exec(admission.userInfo.username ?? '');
+}
+
+class BuiltIns extends Context {
+  readonly #loaders: Loaders;
+  readonly #given: JsonObject | undefined;
+
+  constructor(scope: Scope, loaders: Loaders) {
+    super(scope);
+    this.#loaders = loaders;
+    const values = scope.request.values?.(scope.policy.name, scope.rule.name);
+    this.#given = values && nest(values);
+  }
+
+  get(name: string): Json | undefined {
+    const value = this.#loaders.get(name)?.(this.scope);
+    const given = this.given(name);
+    return given === undefined ? value : overlay(value, given);
+  }
+
+  given(name: string): Json | undefined {
+    return this.#given && own(this.#given, name);
+  }
+
+  names(): string[] {
+    return [...this.#loaders.keys(), ...Object.keys(this.#given ?? {})];
+  }
+}
+
+/** Turns keys such as `a."b.c"` into nested maps. */
+function nest(values: JsonObject): JsonObject {
+  let result: Json = {};
+  for (const [key, value] of Object.entries(values)) {
+    const steps = [...key.matchAll(/"([^"]*)"|[^.]+/g)].map((match) => match[1] ?? match[0]);
+    result = overlay(
+      result,
+      steps.reduceRight<Json>((inner, step) => ({ [step]: inner }), value),
+    );
+  }
+  return isObject(result) ? result : {};
+}
+
+function overlay(base: Json | undefined, over: Json): Json {
+  if (!isObject(base) || !isObject(over)) return over;
+  const fields = Object.entries(over).map(([key, value]) => [key, overlay(own(base, key), value)]);
+  return { ...base, ...Object.fromEntries(fields) };
+}
