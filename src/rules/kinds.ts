@@ -1,10 +1,12 @@
 import { celKindCompilers } from './cel-kinds.ts';
 import { classicExceptionCompiler } from './classic/exception.ts';
 import { classicPolicyCompiler } from './classic/policy.ts';
+import { cleanupPolicyCompiler } from './cleanup/policy.ts';
 import type { KindCompiler } from './kind-compiler.ts';
 
 export const kindCompilers: readonly KindCompiler[] = [
   classicPolicyCompiler,
   classicExceptionCompiler,
+  cleanupPolicyCompiler,
   ...celKindCompilers,
 ];

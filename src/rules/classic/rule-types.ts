@@ -1,4 +1,6 @@
+import { generateRule } from '../generate/rule.ts';
+import { mutateRule } from '../mutate/rule.ts';
 import { validateRule } from '../validate/rule.ts';
 import type { RuleType } from './rule-type.ts';
 
-export const ruleTypes: readonly RuleType[] = [validateRule];
+export const ruleTypes: readonly RuleType[] = [validateRule, mutateRule, generateRule];

@@ -1,0 +1,78 @@
+import { parseKindSelector } from '../../kube/kind-selector.ts';
+import { formatApiVersion, type Resource } from '../../kube/resource.ts';
+import type { LabelSelector } from '../../kube/selector.ts';
+import type { MutateTarget } from '../../policy/types.ts';
+import { mapConcurrently } from '../../runtime/lookups.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import type { Site } from '../../runtime/site.ts';
+import { compileValue } from '../../runtime/variables/template.ts';
+import { compileString, type Render } from '../../runtime/variables/text.ts';
+import { EvaluationError } from '../../values/errors.ts';
+import { hasWildcard, matchWildcard } from '../../values/wildcard.ts';
+
+interface Found {
+  readonly resource: Resource;
+  readonly subresource: string | undefined;
+}
+
+/** Finds the existing resources that a target names. Its name and namespace may be left out, or hold wildcards. */
+export function compileTargetLookup(spec: MutateTarget, site: Site): Render<Found[]> {
+  if (!spec.kind) site.error('a target needs a kind');
+  const text = (field: 'apiVersion' | 'kind' | 'namespace' | 'name'): Render<string> =>
+    compileString(spec[field] ?? '', site.at(field));
+  const [apiVersionOf, kindOf, namespaceOf, nameOf] = [
+    text('apiVersion'),
+    text('kind'),
+    text('namespace'),
+    text('name'),
+  ];
+  const selectorOf = spec.selector && compileValue(spec.selector, site.at('selector'));
+  return (context) => {
+    const { world } = context.scope;
+    const { subresource, ...type } = resolveKind(apiVersionOf(context), kindOf(context), context.scope);
+    const [namespace, name] = [namespaceOf(context) || world.confinedTo || '', nameOf(context)];
+    const selector = selectorOf?.(context) as LabelSelector | undefined;
+    const query = {
+      apiVersion: type.apiVersion,
+      kind: type.kind,
+      namespace: type.namespaced && isExact(namespace) ? namespace : undefined,
+    };
+    if (isExact(name) && !selector && (query.namespace || !type.namespaced)) {
+      const resource = world.getResource({ ...query, name, subresource });
+      if (!resource) throw new EvaluationError(`${type.kind} "${name}" not found`);
+      return [{ resource, subresource }];
+    }
+    const listed = world
+      .listResources({ ...query, selector })
+      .filter(
+        ({ metadata }) =>
+          matchWildcard(name || '*', metadata?.name ?? '') &&
+          (!type.namespaced || matchWildcard(namespace || '*', metadata?.namespace ?? '')),
+      );
+    return mapConcurrently(listed, (parent) => {
+      const place = { namespace: parent.metadata?.namespace, name: parent.metadata?.name ?? '' };
+      const resource = subresource ? world.getResource({ ...query, ...place, subresource }) : parent;
+      return resource ? { resource, subresource } : [];
+    }).flat();
+  };
+}
+
+function isExact(name: string): boolean {
+  return name !== '' && !hasWildcard(name);
+}
+
+function resolveKind(
+  apiVersion: string,
+  kindText: string,
+  { ports }: Scope,
+): { apiVersion: string; kind: string; subresource: string | undefined; namespaced: boolean } {
+  const { group, version, kind, subresource } = parseKindSelector([apiVersion, kindText].filter(Boolean).join('/'));
+  const exact = (part: string): string | undefined => (hasWildcard(part) ? undefined : part);
+  const served = ports.discovery().findKind({ group: exact(group), version: exact(version), kind });
+  return {
+    apiVersion: served ? formatApiVersion(served) : apiVersion,
+    kind,
+    subresource: subresource || undefined,
+    namespaced: served?.namespaced ?? true,
+  };
+}
