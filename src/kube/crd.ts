@@ -4,10 +4,33 @@ import type { ApiResource } from './discovery.ts';
 import type { Schema } from './openapi.ts';
 import { guessPlural } from './plural.ts';
 import type { Resource } from './resource.ts';
+import { schemaFaults } from './schema-faults.ts';
 
 const VERBS = ['create', 'delete', 'deletecollection', 'get', 'list', 'patch', 'update', 'watch'];
 const SUBRESOURCE_VERBS = ['get', 'patch', 'update'];
 const SCALE = { group: 'autoscaling', version: 'v1', kind: 'Scale' };
+
+const TEXTS: Schema = { type: 'array', items: { type: 'string' } };
+const NESTED: Schema = { shapes: () => [KEYWORDS] };
+
+/** The keywords whose types the code that reads a schema relies on. */
+const KEYWORDS: Schema = {
+  type: 'object',
+  additionalProperties: true,
+  not: { required: ['shapes'] },
+  properties: {
+    properties: { type: 'object', additionalProperties: NESTED },
+    additionalProperties: { shapes: () => [KEYWORDS, { type: 'boolean' }] },
+    items: NESTED,
+    oneOf: { type: 'array', items: NESTED },
+    not: NESTED,
+    required: TEXTS,
+    enum: { type: 'array' },
+    'x-kubernetes-list-map-keys': TEXTS,
+  },
+};
+
+const prepared = new WeakMap<JsonObject, Schema | undefined>();
 
 export function isCrd({ apiVersion, kind }: Resource): boolean {
   return kind === 'CustomResourceDefinition' && apiVersion === 'apiextensions.k8s.io/v1';
@@ -31,13 +54,14 @@ export function crdResources(crd: Resource): ApiResource[] {
   });
 }
 
-/** With the standard fields, which a CRD leaves to the API server. */
+/** With the standard fields, which a CRD leaves to the API server. Undefined if it is absent or malformed. */
 export function crdSchema(crd: Resource, version: string): Schema | undefined {
-  const schema = valueAt(
-    servedVersions(crd).find(({ name }) => name === version),
-    ['schema', 'openAPIV3Schema'],
-  );
-  return isObject(schema) ? withObjectFields(schema) : undefined;
+  const served = servedVersions(crd).find(({ name }) => name === version);
+  const schema = valueAt(served, ['schema', 'openAPIV3Schema']);
+  if (!isObject(schema)) return undefined;
+  if (!prepared.has(schema))
+    prepared.set(schema, schemaFaults(KEYWORDS, schema).length === 0 ? withObjectFields(schema) : undefined);
+  return prepared.get(schema);
 }
 
 export function withObjectFields(schema: Schema): Schema {
@@ -51,6 +75,6 @@ export function withObjectFields(schema: Schema): Schema {
 function servedVersions(crd: Resource): JsonObject[] {
   const versions = valueAt(crd, ['spec', 'versions']);
   return (Array.isArray(versions) ? versions.filter(isObject) : [])
-    .filter(({ served }) => served !== false)
+    .filter(({ name, served }) => typeof name === 'string' && served !== false)
     .sort((left, right) => Number(right.storage === true) - Number(left.storage === true));
 }

@@ -1,9 +1,9 @@
 import { distance } from 'fastest-levenshtein';
 
 /** The candidate that `name` is most likely a misspelling of, if any is near enough. */
-export function nearestName(name: string, candidates: Iterable<string>): string | undefined {
+export function nearestName(name: string, candidates: Iterable<string>, mostEdits = 3): string | undefined {
   const wanted = name.toLowerCase();
-  let least = Math.min(Math.max(name.length / 3, name.length > 3 ? 2 : 1), 3) + 0.5;
+  let least = Math.min(Math.max(Math.floor(name.length / 3), name.length > 3 ? 2 : 1), mostEdits) + 1;
   let nearest: string | undefined;
   for (const candidate of candidates) {
     if (Math.abs(candidate.length - name.length) > least) continue;

@@ -59,5 +59,7 @@ test('a CRD gives discovery rows and a schema', () => {
   expect(newSchemaErrors(crdSchema(crd, 'v1'), {}, { metadata: { name: 'a' }, size: true })).toEqual([
     '/size: expected a string or an integer, found a boolean',
   ]);
+  schema.openAPIV3Schema = { properties: { size: { enum: 1 } } };
+  expect(crdSchema(crd, 'v1')).toBeUndefined();
   expect(crdResources({ spec: 1 })).toEqual([]);
 });

@@ -1,0 +1,71 @@
+import { isCrd } from '../../kube/crd.ts';
+import { LINT_CODES, LOADING_CODES } from '../../lint/findings.ts';
+import { isLintable, lint } from '../../lint/lint.ts';
+import { refuse } from '../../offline/input-error.ts';
+import { findManifests } from '../../offline/manifests.ts';
+import type { Diagnostic } from '../../policy/document.ts';
+import { formatDiagnostic, formatFieldPath } from '../../policy/format-diagnostic.ts';
+import { locateDiagnostic } from '../../policy/position.ts';
+import { didYouMean } from '../../values/nearest.ts';
+import { readSources } from '../files/read.ts';
+import { FINDING_FORMATS } from '../formats/finding-formats.ts';
+import { findingOf } from '../formats/finding.ts';
+import { counted } from '../terminal.ts';
+
+export interface LintFlags {
+  readonly outputFormat: 'text' | 'json' | keyof typeof FINDING_FORMATS;
+  readonly strict?: boolean;
+  readonly ignore?: readonly string[];
+  readonly skipOthers?: boolean;
+}
+
+export async function runLint(
+  paths: readonly string[],
+  { outputFormat, strict, ignore = [], skipOthers }: LintFlags,
+): Promise<void> {
+  for (const code of ignore.filter((name) => !LINT_CODES.some((known) => known === name))) {
+    refuse(`--ignore: there is no code "${code}"; ${didYouMean(code, LINT_CODES) ?? `use ${LINT_CODES.join(', ')}`}`);
+  }
+  const sources = (await readSources(paths)).map((source) => (skipOthers ? { ...source, inFolder: true } : source));
+  const documents = findManifests(sources)
+    .manifests.filter(({ apiVersion, kind }) => isLintable({ apiVersion, kind }) || isCrd({ apiVersion, kind }))
+    .map((manifest) => manifest.read());
+  const policies = documents.filter(({ value }) => !isCrd(value)).length;
+  if (policies === 0 && !skipOthers) refuse(`no policies in ${paths.join(', ')}`);
+
+  const isShown = ({ code = '', severity }: Diagnostic): boolean =>
+    !ignore.includes(code) || (severity === 'error' && LOADING_CODES.some((name) => name === code));
+  const diagnostics = lint(documents).filter(isShown);
+  const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
+  process.stdout.write(await format(diagnostics, outputFormat));
+  console.error(
+    `${counted(policies, 'policy', 'policies')}: ${counted(errors, 'error')}, ${counted(diagnostics.length - errors, 'warning')}`,
+  );
+  process.exitCode = (strict ? diagnostics.length : errors) > 0 ? 1 : 0;
+}
+
+async function format(diagnostics: readonly Diagnostic[], name: LintFlags['outputFormat']): Promise<string> {
+  if (name === 'text')
+    return (await Promise.all(diagnostics.map(formatDiagnostic))).map((text) => `${text}\n\n`).join('');
+  if (name === 'json') return `${JSON.stringify(await Promise.all(diagnostics.map(toRecord)), null, 2)}\n`;
+  return FINDING_FORMATS[name](await Promise.all(diagnostics.map(findingOf)));
+}
+
+async function toRecord(diagnostic: Diagnostic): Promise<object> {
+  const { code, severity, message, fix, path, document } = diagnostic;
+  const { file, line, column, length } = (await locateDiagnostic(diagnostic)) ?? {};
+  const { kind, metadata } = document.value;
+  return {
+    code,
+    severity,
+    message,
+    fix,
+    kind,
+    name: metadata?.name,
+    field: formatFieldPath(path),
+    file,
+    line,
+    column,
+    length,
+  };
+}

@@ -1,0 +1,42 @@
+import type { CheckInput } from '../check.ts';
+
+/** What a cluster must be able to write in order to run, to authorise anyone, or to have a bad policy taken away. */
+const VITAL_KINDS = [
+  'Node',
+  'Lease',
+  'TokenReview',
+  'SubjectAccessReview',
+  'APIService',
+  'ClusterPolicy',
+  'ValidatingPolicy',
+  'MutatingPolicy',
+];
+
+/** What a cluster does not survive the loss of. */
+const FOUNDATIONS = [
+  'Node',
+  'Namespace',
+  'CustomResourceDefinition',
+  'ClusterRole',
+  'ClusterRoleBinding',
+  'APIService',
+];
+
+export function checkLockout({ outline, findings }: CheckInput): void {
+  const deletes = outline.effect === 'delete';
+  if (outline.conditional || !(deletes || outline.blocks)) return;
+  for (const { path, rows, narrowing } of outline.selections) {
+    const kinds = (deletes ? FOUNDATIONS : VITAL_KINDS).filter((kind) => rows.some((row) => row.kind === kind));
+    if (narrowing || kinds.length === 0) continue;
+    const listed = kinds.slice(0, 4).join(', ');
+    const message = deletes
+      ? `this deletes every ${listed}`
+      : `this can deny the cluster's own writes of every ${listed}`;
+    findings.warn(
+      'cluster-lockout',
+      { path },
+      message,
+      deletes ? 'add a selector or a condition' : 'name fewer kinds, or leave out system users and namespaces',
+    );
+  }
+}

@@ -1,0 +1,58 @@
+import type { Diagnostic, Document } from '../policy/document.ts';
+import type { JsonPath } from '../values/json.ts';
+
+/** An error with one of these keeps the policy from loading. */
+export const LOADING_CODES = ['schema', 'invalid-policy'] as const;
+
+/** Each has an entry in docs/lint.md. */
+export const LINT_CODES = [
+  ...LOADING_CODES,
+  'unknown-kind',
+  'missing-schema',
+  'unknown-field',
+  'unknown-value',
+  'wrong-type',
+  'undefined-variable',
+  'misplaced-anchor',
+  'never-matches',
+  'forgotten-anchor',
+  'not-idempotent',
+  'conflicting-mutation',
+  'cluster-lockout',
+  'too-large',
+] as const;
+
+export type LintCode = (typeof LINT_CODES)[number];
+
+export type Place = Pick<Diagnostic, 'path' | 'onKey' | 'span'>;
+
+/** The findings on one document. */
+export class Findings {
+  readonly diagnostics: Diagnostic[] = [];
+  readonly #document: Document;
+  readonly #seen = new Set<string>();
+
+  constructor(document: Document) {
+    this.#document = document;
+  }
+
+  error(code: LintCode, place: Place, message: string, fix: string): void {
+    this.add('error', code, place, message, fix);
+  }
+
+  warn(code: LintCode, place: Place, message: string, fix: string): void {
+    this.add('warning', code, place, message, fix);
+  }
+
+  add(severity: Diagnostic['severity'], code: LintCode, place: Place, message: string, fix: string): void {
+    // One expression often repeats a name, first to test for it and then to read it.
+    const identity = JSON.stringify([place.path, message]);
+    if (this.#seen.has(identity)) return;
+    this.#seen.add(identity);
+    this.diagnostics.push({ severity, code, document: this.#document, ...place, message, fix });
+  }
+}
+
+export function atKey(path: JsonPath): Place {
+  return { path, onKey: true };
+}

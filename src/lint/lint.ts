@@ -1,0 +1,105 @@
+import { compile } from '../engine/compile.ts';
+import { kindOf, type Resource } from '../kube/resource.ts';
+import { checkDocument } from '../policy/check.ts';
+import type { Diagnostic, Document } from '../policy/document.ts';
+import { dropNulls } from '../policy/drop-nulls.ts';
+import { findKindDefinition, KINDS } from '../policy/kinds.ts';
+import type { ClassicException, ClassicPolicy, CleanupPolicy } from '../policy/types.ts';
+import { Catalog, type CatalogOptions } from './catalog.ts';
+import type { Check, OutlinedRule } from './check.ts';
+import { checkAnchors } from './checks/anchors.ts';
+import { checkConflicts } from './checks/conflicts.ts';
+import { checkExpressionFields } from './checks/expression-fields.ts';
+import { checkForgottenAnchors } from './checks/forgotten-anchors.ts';
+import { checkIdempotence } from './checks/idempotence.ts';
+import { checkJsonPatchFields } from './checks/json-patch-fields.ts';
+import { checkKinds } from './checks/kinds.ts';
+import { checkLockout } from './checks/lockout.ts';
+import { checkNeverMatches } from './checks/never-matches.ts';
+import { checkPatternFields } from './checks/pattern-fields.ts';
+import { atKey, Findings, LINT_CODES } from './findings.ts';
+import { outlineCelDocument } from './outline/cel.ts';
+import { outlineClassicException, outlineClassicPolicy, outlineCleanupPolicy } from './outline/classic.ts';
+import type { Outline } from './outline/outline.ts';
+import { isTooLarge, TOO_LARGE } from './size.ts';
+
+const CHECKS: readonly Check[] = [
+  checkKinds,
+  checkPatternFields,
+  checkJsonPatchFields,
+  checkExpressionFields,
+  checkAnchors,
+  checkForgottenAnchors,
+  checkNeverMatches,
+  checkIdempotence,
+  checkConflicts,
+  checkLockout,
+];
+
+const IGNORE_ANNOTATION = 'thyra.io/lint-ignore';
+
+export interface LintOptions extends CatalogOptions {
+  /** Policies that are already in force. They are not checked, but a mutation may conflict with theirs. */
+  readonly installed?: readonly Document[] | undefined;
+}
+
+/** Whether lint has anything to say of it. A misspelt kind or group of a policy counts. */
+export function isLintable(value: Resource): boolean {
+  if (typeof value.apiVersion !== 'string' || typeof value.kind !== 'string') return false;
+  const gvk = kindOf(value);
+  const role = findKindDefinition(gvk)?.role;
+  if (role) return role !== 'report' && role !== 'work';
+  return (
+    gvk.group !== 'admissionregistration.k8s.io' &&
+    KINDS.some((known) => known.group === gvk.group && known.role === 'policy')
+  );
+}
+
+/** All that `compile` would say of the policies among the documents, and the mistakes that it lets pass. CRDs give schemas. */
+export function lint(documents: readonly Document[], options: LintOptions = {}): Diagnostic[] {
+  const policies = documents.filter(({ value }) => isLintable(value));
+  const loading = compile(policies).diagnostics.map((found) =>
+    LINT_CODES.some((code) => code === found.code) ? found : { ...found, code: 'invalid-policy' },
+  );
+  const order = new Map(documents.map((document, index) => [document, index]));
+  return [...loading, ...findMistakes(documents, options)].sort(
+    (left, right) => (order.get(left.document) ?? 0) - (order.get(right.document) ?? 0),
+  );
+}
+
+/** Only the mistakes that `compile` lets pass. */
+export function findMistakes(documents: readonly Document[], options: LintOptions = {}): Diagnostic[] {
+  const catalog = new Catalog(
+    documents.map(({ value }) => value),
+    options,
+  );
+  const rulesOf = (document: Document): OutlinedRule[] =>
+    outlinesOf(document, catalog).map((outline) => ({ document, outline }));
+  const mutates = ({ outline }: OutlinedRule): boolean => outline.effect === 'mutate';
+  let earlier: OutlinedRule[] | undefined;
+  return documents.flatMap((document) => {
+    const findings = new Findings(document);
+    if (isLintable(document.value) && isTooLarge(document.value)) {
+      findings.warn('too-large', atKey(['spec']), TOO_LARGE, 'split the policy');
+    }
+    for (const rule of rulesOf(document)) {
+      if (mutates(rule)) earlier ??= (options.installed ?? []).flatMap(rulesOf).filter(mutates);
+      for (const check of CHECKS) check({ ...rule, catalog, findings, earlier: earlier ?? [] });
+      if (mutates(rule)) earlier?.push(rule);
+    }
+    const listed = document.value.metadata?.annotations?.[IGNORE_ANNOTATION];
+    const ignored = typeof listed === 'string' ? listed.split(/[\s,]+/) : [];
+    return findings.diagnostics.filter(({ code = '' }) => !ignored.includes(code));
+  });
+}
+
+function outlinesOf(document: Document, catalog: Catalog): Outline[] {
+  if (!isLintable(document.value) || isTooLarge(document.value)) return [];
+  if (checkDocument(document).some(({ severity }) => severity === 'error')) return [];
+  const value = dropNulls(document.value);
+  const { group, kind } = kindOf(value);
+  if (group !== 'kyverno.io') return [outlineCelDocument(catalog, value)];
+  if (kind.endsWith('CleanupPolicy')) return [outlineCleanupPolicy(catalog, value as CleanupPolicy)];
+  if (kind === 'PolicyException') return [outlineClassicException(catalog, value as ClassicException)];
+  return kind.endsWith('Policy') ? outlineClassicPolicy(catalog, value as ClassicPolicy) : [];
+}

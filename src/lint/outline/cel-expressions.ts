@@ -1,0 +1,47 @@
+import { builtinSchema } from '../../kube/builtin.ts';
+import type { Schema } from '../../kube/openapi.ts';
+import { parseApiVersion } from '../../kube/resource.ts';
+import type { NamedExpression, ParamKind } from '../../policy/types.ts';
+import { isObject, type Json, type JsonPath } from '../../values/json.ts';
+import type { Catalog } from '../catalog.ts';
+import { expressionShapes } from '../cel-shapes.ts';
+import { ANY, oneOf, type Shapes } from '../shapes.ts';
+import type { CelExpression } from './outline.ts';
+import { requestShape } from './request-shape.ts';
+
+const EXPRESSION_FIELDS = ['expression', 'messageExpression', 'valueExpression', 'subjectExpression'];
+
+/** Every CEL expression within `holder`. The compiler checks the names of variables; here they only get shapes. */
+export function celExpressions(
+  catalog: Catalog,
+  holder: Json,
+  path: JsonPath,
+  subject: Shapes,
+  { variables: declared = [], paramKind }: { variables?: NamedExpression[]; paramKind?: ParamKind },
+): CelExpression[] {
+  const properties: Record<string, Schema> = Object.create(null) as Record<string, Schema>;
+  const variables = new Map<string, Shapes>([
+    ['object', subject],
+    ['oldObject', subject],
+    ['request', [requestShape(subject)]],
+    ['namespaceObject', [builtinSchema({ group: '', version: 'v1', kind: 'Namespace' }) ?? {}]],
+    ['params', paramShapes(catalog, paramKind)],
+    ['variables', [{ type: 'object', properties, additionalProperties: true }]],
+  ]);
+  for (const { name, expression } of declared)
+    properties[name] = oneOf(expressionShapes({ path, text: expression, variables }));
+
+  const visit = (value: Json, where: JsonPath): CelExpression[] => {
+    if (Array.isArray(value)) return value.flatMap((item, index) => visit(item, [...where, index]));
+    if (isObject(value)) return Object.entries(value).flatMap(([key, field]) => visit(field, [...where, key]));
+    return typeof value === 'string' && EXPRESSION_FIELDS.includes(String(where.at(-1)))
+      ? [{ path: where, text: value, variables }]
+      : [];
+  };
+  return visit(holder, path);
+}
+
+function paramShapes(catalog: Catalog, { apiVersion, kind }: ParamKind = {}): Shapes {
+  if (!apiVersion || !kind) return ANY;
+  return catalog.shapesOf(catalog.find({ ...parseApiVersion(apiVersion), kind, resource: '*', subresource: '' }));
+}

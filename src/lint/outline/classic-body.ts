@@ -1,0 +1,197 @@
+import { parseApiVersion } from '../../kube/resource.ts';
+import type {
+  ClassicRule,
+  ContextEntry,
+  Generate,
+  Mutate,
+  MutateForeach,
+  Validate,
+  ValidateForeach,
+} from '../../policy/types.ts';
+import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
+import type { Catalog } from '../catalog.ts';
+import { queryShapes } from '../jmespath-shapes.ts';
+import { ANY, canBe, itemsOf, union, type Shapes } from '../shapes.ts';
+import { apiCallShapes, configMapShapes, rootOf, type Variables } from './classic-variables.ts';
+import { mention, shapesOfMentions, type Fragment, type Mention, type Query } from './outline.ts';
+import { isComputed, splitTemplate } from './templates.ts';
+
+/** A place in a rule, with what is in reach there. */
+export interface Reach {
+  readonly path: JsonPath;
+  readonly variables: Variables;
+  /** What a pattern or patch at this place describes. */
+  readonly subject: Shapes;
+  readonly depth: number;
+}
+
+type Loop = Pick<ValidateForeach, 'list' | 'context' | 'preconditions'>;
+
+export function at(reach: Reach, ...steps: JsonPath): Reach {
+  return { ...reach, path: [...reach.path, ...steps] };
+}
+
+/** Gathers the queries and fragments of a classic rule, each with the variables that it can see. */
+export class ClassicBody {
+  readonly fragments: Fragment[] = [];
+  readonly queries: Query[] = [];
+  readonly mentions: Mention[] = [];
+  readonly #catalog: Catalog;
+
+  constructor(catalog: Catalog) {
+    this.#catalog = catalog;
+  }
+
+  rule(rule: ClassicRule, start: Reach): void {
+    const reach = this.context(rule.context, start);
+    this.templates(rule, ['preconditions', 'reportProperties'], reach);
+    if (rule.validate) this.#validate(rule.validate, at(reach, 'validate'));
+    if (rule.mutate) this.#mutate(rule.mutate, at(reach, 'mutate'));
+    if (rule.generate) this.#generate(rule.generate, at(reach, 'generate'));
+  }
+
+  context(entries: readonly ContextEntry[] = [], start: Reach): Reach {
+    // Entries load on use, so one may name a later one. `a.b` defines a part of `a`.
+    const names = entries.map(({ name }) => name.split('.')[0] ?? '');
+    let variables: Variables = { ...Object.fromEntries(names.map((name) => [name, ANY])), ...start.variables };
+    for (const [index, entry] of entries.entries()) {
+      const reach = { ...at(start, 'context', index), variables };
+      this.templates(entry, Object.keys(entry), reach);
+      const shapes = this.#entry(entry, reach);
+      variables = { ...variables, [names[index] ?? '']: names[index] === entry.name ? shapes : ANY };
+    }
+    return { ...start, variables };
+  }
+
+  /** Notes every `{{ }}` in these fields. */
+  templates(holder: JsonObject, fields: readonly string[], { path, variables }: Reach): void {
+    const root = rootOf(variables);
+    const note = (text: string, where: JsonPath, onKey: boolean): void => {
+      for (const query of splitTemplate(text).queries) this.queries.push({ ...query, path: where, onKey, root });
+    };
+    const visit = (value: Json | undefined, where: JsonPath): void => {
+      if (typeof value === 'string') note(value, where, false);
+      else if (Array.isArray(value)) value.forEach((item, index) => visit(item, [...where, index]));
+      else if (isObject(value)) {
+        for (const [key, field] of Object.entries(value)) {
+          note(key, [...where, key], true);
+          visit(field, [...where, key]);
+        }
+      }
+    };
+    for (const field of fields) visit(holder[field], [...path, field]);
+  }
+
+  #entry({ variable, apiCall, configMap }: ContextEntry, reach: Reach): Shapes {
+    if (configMap) return configMapShapes();
+    const source = variable ?? apiCall;
+    let shapes = ANY;
+    if (apiCall?.urlPath && apiCall.method !== 'POST') shapes = apiCallShapes(this.#catalog, apiCall.urlPath);
+    if (source?.jmesPath) {
+      const root = variable && variable.value === undefined ? rootOf(reach.variables) : shapes;
+      shapes = this.#query(source.jmesPath, [...reach.path, variable ? 'variable' : 'apiCall', 'jmesPath'], root);
+    }
+    return source?.default === undefined ? shapes : union(shapes, ANY);
+  }
+
+  #query(source: string, path: JsonPath, root: Shapes): Shapes {
+    const query = { path, onKey: false, offset: 0, text: splitTemplate(source).blanked, root };
+    this.queries.push(query);
+    return queryShapes(query);
+  }
+
+  #enter(loop: Loop, outer: Reach): Reach {
+    this.templates(loop, ['list'], outer);
+    const list = this.#query(loop.list ?? '', [...outer.path, 'list'], rootOf(outer.variables));
+    // A value that is not a list is looped over as a list of one.
+    const element = union(
+      itemsOf(list),
+      list.filter(({ type }) => type !== 'array'),
+    );
+    const index: Shapes = [{ type: 'integer' }];
+    const { depth } = outer;
+    const named = { element, elementIndex: index, [`element${depth}`]: element, [`elementIndex${depth}`]: index };
+    const reach = this.context(loop.context, {
+      ...outer,
+      depth: depth + 1,
+      variables: { ...outer.variables, ...named },
+    });
+    this.templates(loop, ['preconditions'], reach);
+    return reach;
+  }
+
+  #fragment(use: Fragment['use'], value: Json | undefined, { path, subject, depth }: Reach): void {
+    if (value !== undefined) this.fragments.push({ use, path, value, shapes: subject, looped: depth > 0 });
+  }
+
+  #validate(validate: Validate, reach: Reach): void {
+    // A failure inside a loop fills in the message there, so it may use the variables of any of them.
+    const variables = { ...reach.variables };
+    for (const inner of this.#checks(validate, reach)) {
+      for (const [name, shapes] of Object.entries(inner))
+        variables[name] = union(Object.hasOwn(variables, name) ? (variables[name] ?? []) : [], shapes);
+    }
+    this.templates(validate, ['message'], { ...reach, variables });
+  }
+
+  #checks(checks: Validate | ValidateForeach, reach: Reach): Variables[] {
+    this.templates(checks, ['pattern', 'anyPattern', 'deny'], reach);
+    this.#fragment('pattern', checks.pattern, at(reach, 'pattern'));
+    if (Array.isArray(checks.anyPattern)) {
+      checks.anyPattern.forEach((pattern, index) => this.#fragment('pattern', pattern, at(reach, 'anyPattern', index)));
+    }
+    return (checks.foreach ?? []).flatMap((loop, index) => {
+      const inner = this.#enter(loop, at(reach, 'foreach', index));
+      const element = inner.variables.element ?? ANY;
+      const onElement = loop.elementScope ?? canBe(element, 'object');
+      return [inner.variables, ...this.#checks(loop, { ...inner, subject: onElement ? element : reach.subject })];
+    });
+  }
+
+  #mutate(mutate: Mutate, start: Reach): void {
+    if (!mutate.targets?.length) return this.#patches(mutate, start);
+    let { variables } = start;
+    const targets = mutate.targets.map((target, index) => {
+      const place = at(start, 'targets', index);
+      const shapes = this.#resource(target, place);
+      this.templates(target, ['name', 'namespace', 'selector'], place);
+      const reach = this.context(target.context, { ...place, variables: { ...start.variables, target: shapes } });
+      this.templates(target, ['preconditions'], reach);
+      variables = {
+        ...variables,
+        ...Object.fromEntries(Object.keys(reach.variables).map((name) => [name, ANY])),
+        ...start.variables,
+      };
+      return shapes;
+    });
+    const subject = union(...targets);
+    this.#patches(mutate, { ...start, subject, variables: { ...variables, target: subject } });
+  }
+
+  #patches(patches: Mutate | MutateForeach, reach: Reach): void {
+    this.templates(patches, ['patchStrategicMerge', 'patchesJson6902'], reach);
+    this.#fragment('merge', patches.patchStrategicMerge, at(reach, 'patchStrategicMerge'));
+    this.#fragment('json-patch', patches.patchesJson6902, at(reach, 'patchesJson6902'));
+    patches.foreach?.forEach((loop, index) => this.#patches(loop, this.#enter(loop, at(reach, 'foreach', index))));
+  }
+
+  #generate(generate: Generate, reach: Reach): void {
+    this.templates(generate, ['apiVersion', 'kind', 'name', 'namespace', 'data', 'clone', 'cloneList'], reach);
+    this.#fragment('data', generate.data, { ...at(reach, 'data'), subject: this.#resource(generate, reach) });
+    generate.foreach?.forEach((loop, index) => this.#generate(loop, this.#enter(loop, at(reach, 'foreach', index))));
+  }
+
+  #resource({ apiVersion, kind }: { apiVersion?: string; kind?: string }, { path }: Reach): Shapes {
+    if (!kind || isComputed(kind + apiVersion)) return [this.#catalog.anyResource];
+    const [name = '', subresource = ''] = kind.split('/');
+    const names = {
+      ...(apiVersion ? parseApiVersion(apiVersion) : { group: '*', version: '*' }),
+      kind: name,
+      resource: '*',
+      subresource,
+    };
+    const named = mention(this.#catalog, [...path, 'kind'], kind, names);
+    this.mentions.push(named);
+    return shapesOfMentions(this.#catalog, [named]);
+  }
+}
