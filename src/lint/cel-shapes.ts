@@ -14,7 +14,7 @@ import type { Findings, Place } from './findings.ts';
 import { HOLE } from './jmespath-shapes.ts';
 import type { CelExpression } from './outline/outline.ts';
 import { usePointer } from './pointers.ts';
-import { ANY, canBe, fieldOf, itemsOf, listOf, TEXT, union, useField, valuesOf, type Shapes } from './shapes.ts';
+import { ANY, canBe, itemsOf, listOf, TEXT, union, useField, valuesOf, type Shapes } from './shapes.ts';
 
 type Variables = CelExpression['variables'];
 
