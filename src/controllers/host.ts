@@ -74,8 +74,8 @@ export interface Host {
 
   /** Queues an Event, unless settings omit it or the queue is full. */
   emit(event: PolicyEvent): void;
-  /** Counts a background scan's results in the metrics, and emits Events for its violations. */
-  recordScan(admission: AdmissionRequest, evaluation: Evaluation): void;
+  /** Counts a background scan's results in the metrics, and emits Events for its violations if they are news. */
+  recordScan(admission: AdmissionRequest, evaluation: Evaluation, isNews: boolean): void;
 
   /** Runs before an allowing response of the validate stage, which waits if it gives a promise. On the hot path. */
   beforeAdmitting(hook: (admitted: Admitted) => Promise<void> | undefined): void;

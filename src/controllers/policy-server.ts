@@ -79,7 +79,7 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
   const registrar = new Registrar(cluster, options, { set: store.set, settings, caBundle: serving.caBundle });
   const statuses = new StatusWriter(cluster, store, registrar.registered);
   const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
-  const gate = new PolicyGate(cluster, store);
+  const gate = new PolicyGate(cluster, ports, store);
   gate.checks.push(({ policy }) => registrar.check(policy));
   registrar.trusted.onChange((trusted) => serving.observe(trusted));
   await Promise.all([store.start(), globalContext.start(ports), registrar.start()]);
@@ -107,8 +107,9 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
     settings: () => settings.value,
     onSettings: (listener) => settings.onChange(listener),
     emit: (event) => recorder.emit(() => [event]),
-    recordScan: (admission, { results }) => {
+    recordScan: (admission, { results }, isNews) => {
       around.countScan(admission, results);
+      if (!isNews) return;
       const violations = results.filter(({ outcome }) => outcome.status !== 'pass');
       recordResults(recorder, { source: 'scan', admission, results: violations, blocked: false, set: store.set.value });
     },

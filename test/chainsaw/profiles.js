@@ -10,6 +10,8 @@ const STANDARD = {
 const VARIATIONS = [
   [/cleanup$|deleting-policies$|^ttl$/, { account: 'cleanup-controller' }],
   [/^force-failure-policy-ignore$/, { flags: [...STANDARD.flags, '--force-failure-policy-ignore'] }],
+  [/^openreports$/, { flags: [...STANDARD.flags, '--report-api=openreports.io'] }],
+  [/^reports-exclude-result$/, { flags: [...STANDARD.flags, '--report-results=fail'] }],
   [/^policy-exceptions-disabled$/, { flags: ['--exception-namespaces='] }],
 ];
 

@@ -4,21 +4,24 @@ import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.t
 import type { Resource } from '../../kube/resource.ts';
 import type { Diagnostic } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
-import type { Awaitable } from '../../runtime/ports.ts';
+import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import { messageOf } from '../../values/errors.ts';
 import { deepEqual } from '../../values/json.ts';
 import { checkEntry } from '../global-context/check.ts';
 import type { Candidate, Objections } from '../host.ts';
-import { checkKinds } from './check-kinds.ts';
 import type { PolicyStore } from './store.ts';
 
 /** Judges policies, exceptions and global context entries as they are applied. */
 export class PolicyGate {
-  readonly checks: ((candidate: Candidate) => Awaitable<Objections>)[];
+  readonly checks: ((candidate: Candidate) => Awaitable<Objections>)[] = [(candidate) => this.#lint(candidate)];
+  readonly #cluster: Cluster;
+  readonly #ports: Ports;
   readonly #store: PolicyStore;
 
-  constructor(cluster: Cluster, store: PolicyStore) {
+  constructor(cluster: Cluster, ports: Ports, store: PolicyStore) {
+    this.#cluster = cluster;
+    this.#ports = ports;
     this.#store = store;
-    this.checks = [({ policy }) => checkKinds(cluster.discovery, policy)];
   }
 
   async review(admission: AdmissionRequest): Promise<AdmissionResponse> {
@@ -31,6 +34,20 @@ export class PolicyGate {
     if (errors.length === 0) return { uid, allowed: true, warnings };
     const message = errors.length > 1 ? `[${errors.join(', ')}]` : errors.join();
     return { uid, allowed: false, warnings, status: { status: 'Failure', message } };
+  }
+
+  /** Likely mistakes are only ever warnings, and so is a failure to look for them. */
+  async #lint({ policy }: Candidate): Promise<Objections> {
+    const installed = this.#store.set.value.policies.map(({ document }) => document);
+    try {
+      const { findMistakesWithPorts } = await import('../../lint/with-ports.ts');
+      return {
+        warnings: (await findMistakesWithPorts(policy.document, this.#ports, installed)).map(summarizeDiagnostic),
+      };
+    } catch (error) {
+      this.#cluster.log.warn({ policy: policy.name, error: messageOf(error) }, 'could not lint a policy');
+      return {};
+    }
   }
 
   async #objections(value: Resource, admission: AdmissionRequest): Promise<Objections[]> {

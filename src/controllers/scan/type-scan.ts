@@ -128,10 +128,10 @@ export class TypeScan {
     const admission = storedRequest(this.row, resource);
     const results = isFiltered ? [] : await selection.evaluate(admission, host.ports);
     metricsOf(host).resources.inc({ resource: typeKey(this.row) });
-    host.recordScan(admission, { results, patched: resource, traces: [] });
     const rows = store.rowsOf(results);
     const isCurrent =
       reported === null ? rows.length === 0 : selection === scanned.all && reported === rowsDigest(rows);
+    host.recordScan(admission, { results, patched: resource, traces: [] }, !isCurrent);
     if (!isCurrent) {
       await store.write(referenceTo(resource), { units: selection.units, rows }, reported === null ? null : undefined);
     }

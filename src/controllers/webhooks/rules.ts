@@ -1,6 +1,7 @@
 import { OPERATIONS, type Operation } from '../../kube/admission.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Policy, Rule, Target } from '../../runtime/rule.ts';
+import { valueAt } from '../../values/json.ts';
 import { matchWildcard } from '../../values/wildcard.ts';
 
 export type WebhookRule = {
@@ -26,7 +27,7 @@ export interface Registered {
   readonly rule: Rule;
 }
 
-export function servedBy(discovery: Discovery, target: Target): ApiResource[] {
+function servedBy(discovery: Discovery, target: Target): ApiResource[] {
   return discovery.resources.filter(
     (row) =>
       matchWildcard(target.kind, row.kind) &&
@@ -64,12 +65,12 @@ function needsOf({ policy, rule }: Registered, discovery: Discovery): Need[] {
   return needs;
 }
 
-function operationsOf(policy: Policy, { phase }: Rule, { operations }: Target): readonly Operation[] {
+function operationsOf(policy: Policy, { phase, path }: Rule, { operations }: Target): readonly Operation[] {
   // What was generated must follow its trigger when that changes or goes, whatever the policy matches.
   if (phase === 'generate') return OPERATIONS;
   if (policy.language !== 'classic' || (phase !== 'mutate' && phase !== 'verifyImages')) return operations;
-  const isUnstated = operations.length === OPERATIONS.length;
-  return operations.filter((operation) => operation !== 'DELETE' && !(isUnstated && operation === 'CONNECT'));
+  const connects = JSON.stringify(valueAt(policy.document.value, [...path, 'match']))?.includes('"CONNECT"');
+  return operations.filter((operation) => operation !== 'DELETE' && (connects || operation !== 'CONNECT'));
 }
 
 function resourcesOf(policy: Policy, target: Target, discovery: Discovery): Omit<Need, 'operation'>[] {

@@ -1,0 +1,176 @@
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { addLabel, clusterPolicy, pod, requireLabel, validatingPolicy } from '../../webhook/fixtures.ts';
+import { startControlPlane } from '../control-plane.js';
+import { eventually } from '../eventually.js';
+import { installCrds, startThyra } from '../thyra.js';
+import { attempt, configuration, enforce, untilAnswer } from './fixtures.ts';
+
+const VALIDATING = configuration('thyra-resource-validating-webhook-cfg');
+const SETTINGS = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: 'thyra', name: 'thyra' } };
+const configMap = (name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name } });
+let cluster;
+let thyra;
+
+beforeAll(async () => {
+  cluster = await startControlPlane();
+  await installCrds(cluster);
+  thyra = await startThyra(cluster, { name: 'thyra', namespace: 'thyra' });
+});
+afterAll(() => Promise.all([thyra?.stop(), cluster?.stop()]));
+afterEach(async () => {
+  for (const path of ['kyverno.io/v1/clusterpolicies', 'policies.kyverno.io/v1/validatingpolicies']) {
+    await cluster.request('DELETE', `/apis/${path}`);
+  }
+  await eventually(async () => expect((await cluster.get(VALIDATING)).webhooks).toBeUndefined());
+});
+
+test('a policy is enforced by the time that it is Ready, with its counts and autogen rules', async () => {
+  const policy = { ...requireLabel('team'), metadata: { name: 'require-team' } };
+  const status = await enforce(cluster, policy);
+  expect(await attempt(cluster)).toContain('"validate.thyra.svc-fail" denied the request');
+  expect(status.rulecount).toEqual({ validate: 1, mutate: 0, generate: 0, verifyimages: 0 });
+  expect(status.autogen.rules.map(({ name }) => name)).toEqual(['autogen-rule', 'autogen-cronjob-rule']);
+  await enforce(cluster, addLabel('team'));
+  expect((await cluster.create(pod(), { dryRun: 'All' })).metadata.labels).toEqual({ team: 'yes' });
+});
+
+test('an invalid policy or exception is refused at apply, with the reason', async () => {
+  const badQuery = clusterPolicy('bad', { validate: { message: '{{ lenght(request.object) }}', deny: {} } });
+  expect(await attempt(cluster, badQuery)).toMatch(/denied the request: spec.rules\[0\].validate.message.*lenght/);
+  expect(await attempt(cluster, validatingPolicy('bad', 'object.'))).toContain('spec.validations[0].expression');
+  const webhookConfiguration = { matchConditions: [{ name: 'bad', expression: 'nothing.here' }] };
+  expect(await attempt(cluster, requireLabel('team', { webhookConfiguration }))).toContain(
+    'spec.webhookConfiguration.matchConditions[0].expression',
+  );
+  const exception = (expression) => ({
+    apiVersion: 'policies.kyverno.io/v1',
+    kind: 'PolicyException',
+    metadata: { name: 'e', namespace: 'default' },
+    spec: { policyRefs: [{ kind: 'ValidatingPolicy', name: 'p' }], matchConditions: [{ name: 'c', expression }] },
+  });
+  expect(await attempt(cluster, exception('1 +'))).toContain('denied the request');
+});
+
+test('an exception counts only from the allowed namespace', async () => {
+  await enforce(cluster, requireLabel('team'));
+  const exception = (namespace, names) => ({
+    apiVersion: 'kyverno.io/v2',
+    kind: 'PolicyException',
+    metadata: { name: 'spare', namespace },
+    spec: {
+      exceptions: [{ policyName: 'require-team', ruleNames: ['rule'] }],
+      match: { any: [{ resources: { kinds: ['Pod'], names } }] },
+    },
+  });
+  const stray = exception('default', ['web']);
+  expect((await cluster.send('POST', await cluster.collectionPath(stray), stray)).warnings.join()).toContain(
+    'no effect',
+  );
+  await cluster.apply(exception('thyra', ['spared']));
+  await untilAnswer(cluster, { ...pod(), metadata: { name: 'spared' } }, 'admitted');
+  expect(await attempt(cluster)).toContain('needs team');
+});
+
+test('a selector that the API server refuses holds up no policy', async () => {
+  const odd = validatingPolicy('odd', 'false');
+  odd.spec.matchConstraints.objectSelector = { matchExpressions: [{ key: 'not a key', operator: 'DoesNotExist' }] };
+  await enforce(cluster, odd);
+  await enforce(cluster, requireLabel('team'));
+  expect(await attempt(cluster)).toContain('needs team');
+  expect(await attempt(cluster, configMap('a'))).toContain('odd says no');
+});
+
+test('a policy reaches a kind that is defined later, and a deleted configuration is put back', async () => {
+  const match = { any: [{ resources: { kinds: ['Widget'] } }] };
+  await enforce(cluster, clusterPolicy('no-widgets', { match, validate: { failureAction: 'Enforce', deny: {} } }));
+  await cluster.apply({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'widgets.example.test' },
+    spec: {
+      group: 'example.test',
+      scope: 'Namespaced',
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
+    },
+  });
+  await untilAnswer(cluster, { apiVersion: 'example.test/v1', kind: 'Widget', metadata: { name: 'w' } }, 'no-widgets');
+  await cluster.delete(VALIDATING);
+  await eventually(async () => expect((await cluster.get(VALIDATING)).webhooks).toHaveLength(1));
+});
+
+test('settings are reloaded live, and broken ones change nothing', async () => {
+  await enforce(cluster, requireLabel('team'));
+  await cluster.apply({ ...SETTINGS, data: { excludeUsernames: 'kubernetes-*' } });
+  await untilAnswer(cluster, pod(), 'admitted');
+  await cluster.apply({ ...SETTINGS, data: { webhooks: '{' } });
+  await eventually(() => thyra.log().includes('kept the last good settings'));
+  expect(await attempt(cluster)).toBe('admitted');
+  await cluster.delete(SETTINGS);
+  await untilAnswer(cluster, pod(), 'needs team');
+});
+
+test('a denial becomes an Event on the policy', async () => {
+  await enforce(cluster, requireLabel('told'));
+  await expect(cluster.create(pod())).rejects.toThrow('needs told');
+  await eventually(async () =>
+    expect(await cluster.list('events.k8s.io/v1', 'Event')).toContainEqual(
+      expect.objectContaining({
+        action: 'Resource Blocked',
+        regarding: expect.objectContaining({ name: 'require-told' }),
+      }),
+    ),
+  );
+});
+
+test.each([
+  [
+    'watched',
+    { kubernetesResource: { version: 'v1', resource: 'configmaps', namespace: 'default' } },
+    '[].metadata.name',
+  ],
+  [
+    'polled',
+    { apiCall: { urlPath: '/api/v1/namespaces/default/configmaps', refreshInterval: '1s' } },
+    'items[].metadata.name',
+  ],
+])('a %s GlobalContextEntry follows the cluster', async (name, source, jmesPath) => {
+  const spec = { ...source, projections: [{ name: 'names', jmesPath }] };
+  const entry = { apiVersion: 'kyverno.io/v2', kind: 'GlobalContextEntry', metadata: { name }, spec };
+  await cluster.apply(entry);
+  await eventually(async () => expect((await cluster.get(entry)).status.lastRefreshTime).toBeDefined());
+  const conditions = { all: [{ key: name, operator: 'AnyNotIn', value: '{{ names }}' }] };
+  const context = [{ name: 'names', globalReference: { name: `${name}.names` } }];
+  await cluster.apply(configMap('other'));
+  await enforce(
+    cluster,
+    clusterPolicy(name, { context, validate: { failureAction: 'Enforce', message: 'absent', deny: { conditions } } }),
+  );
+  await untilAnswer(cluster, pod(), 'absent');
+  await cluster.create(configMap(name));
+  await untilAnswer(cluster, pod(), 'admitted');
+});
+
+test('a server in shadow logs, and neither blocks nor writes anything but its own objects', async () => {
+  await thyra.stop('SIGTERM');
+  for (const name of ['policy', 'resource'])
+    await cluster.delete(configuration(`thyra-${name}-validating-webhook-cfg`));
+  await cluster.delete(configuration('thyra-resource-mutating-webhook-cfg', 'Mutating'));
+  const shadow = await startThyra(cluster, { name: 'trial', namespace: 'trial', flags: ['--shadow'] });
+  try {
+    await eventually(() => cluster.apply([requireLabel('shadowed'), addLabel('shadowed')]));
+    await eventually(async () => {
+      await cluster.create(pod(), { dryRun: 'All' });
+      expect(shadow.log()).toMatch(/would have mutated[^]*would have denied/);
+    });
+    expect((await cluster.create(pod())).metadata.labels).toBeUndefined();
+  } finally {
+    await shadow.stop('SIGTERM');
+  }
+  const configurations = await cluster.list(VALIDATING.apiVersion, VALIDATING.kind);
+  expect(configurations).toMatchObject([{ webhooks: [{ failurePolicy: 'Ignore' }] }]);
+  expect((await cluster.get(requireLabel('shadowed'))).status).toBeUndefined();
+  expect(JSON.stringify(await cluster.list('events.k8s.io/v1', 'Event'))).not.toContain('shadowed');
+  expect(JSON.stringify(await cluster.list('wgpolicyk8s.io/v1alpha2', 'PolicyReport'))).not.toContain('shadowed');
+  thyra = await startThyra(cluster, { name: 'thyra', namespace: 'thyra' });
+});

@@ -1,0 +1,28 @@
+import { expect, test } from 'vitest';
+import { AdmissionMetrics, MAX_SUBJECTS } from '../../src/webhook/metrics/admission-metrics.ts';
+import { pod, reviewOf } from './fixtures.ts';
+
+const count = (metrics, namespace, milliseconds = 1) =>
+  metrics.countReview('validate', reviewOf(pod(), { namespace }).request, [], true, milliseconds);
+const linesOf = (text, name) => text.split('\n').filter((line) => line.startsWith(name));
+
+test('buckets are cumulative', () => {
+  const metrics = new AdmissionMetrics();
+  for (const milliseconds of [1, 7, 10, 40_000]) count(metrics, 'a', milliseconds);
+  const buckets = linesOf(metrics.scrape([]), 'kyverno_admission_review_duration_seconds_bucket');
+  expect(buckets.map((line) => Number(line.split(' ')[1]))).toEqual([1, ...Array(14).fill(3), 4]);
+});
+
+test('series are bounded, and no request goes uncounted', () => {
+  const metrics = new AdmissionMetrics();
+  for (let at = 0; at < 3 * MAX_SUBJECTS; at++) count(metrics, `n${at}`);
+  expect(linesOf(metrics.scrape([]), 'kyverno_admission_requests_total')).toHaveLength(MAX_SUBJECTS + 1);
+  const summed = linesOf(metrics.scrape(['resource_namespace']), 'kyverno_admission_requests_total');
+  expect(summed).toEqual([expect.stringContaining(`} ${3 * MAX_SUBJECTS}`)]);
+});
+
+test('a label’s value stays text', () => {
+  const metrics = new AdmissionMetrics();
+  count(metrics, 'a"} 1\nforged\\');
+  expect(metrics.scrape([])).toContain(String.raw`resource_namespace="a\"} 1\nforged\\"} 1`);
+});

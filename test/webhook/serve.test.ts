@@ -1,0 +1,224 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { issue } from '../../src/controllers/certificates/issue.ts';
+import { applyPatch } from '../../src/values/patch.ts';
+import { MAX_BODY_BYTES } from '../../src/webhook/load.ts';
+import { startChild, temporaryFolder } from '../cluster/child.js';
+import { eventually } from '../cluster/eventually.js';
+import { exchange } from '../cluster/http.js';
+import { runThyra, THYRA } from '../cluster/thyra.js';
+import { addLabel, clusterPolicy, pod, requireLabel, reviewOf } from './fixtures.ts';
+
+const folder = temporaryFolder('serve');
+afterAll(() => folder.remove());
+
+function write(name, ...documents) {
+  const text = documents.map((each) => (typeof each === 'string' ? each : JSON.stringify(each))).join('\n---\n');
+  writeFileSync(join(folder.path, name), text);
+  return join(folder.path, name);
+}
+
+async function serve(policies, ...flags) {
+  const child = startChild(process.execPath, [
+    THYRA,
+    'serve',
+    '--policies',
+    policies,
+    '--listen',
+    '127.0.0.1:0',
+    ...flags,
+  ]);
+  const logged = (msg) =>
+    child
+      .log()
+      .split('\n')
+      .filter((line) => line.includes(`"msg":"${msg}"`))
+      .map((line) => JSON.parse(line));
+  await child.until(() => logged('listening').length > 0);
+  const [{ url }] = logged('listening');
+  const send = (path, options = {}) => exchange(url + path, { rejectUnauthorized: false, agent: false, ...options });
+  const post = (path, body, options = {}) =>
+    send(path, { method: 'POST', headers: { 'content-type': 'application/json' }, body, ...options });
+  const review = async (path, object) => JSON.parse((await post(path, JSON.stringify(reviewOf(object)))).text).response;
+  return { ...child, url, logged, send, post, review };
+}
+
+async function serveForTest(policies, ...flags) {
+  const server = await serve(policies, ...flags);
+  onTestFinished(async () => void (await server.kill()));
+  return server;
+}
+
+/** A service of the test's own, which answers only when told to. */
+async function startService(onRequest) {
+  const service = createServer(onRequest);
+  await once(service.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => service.close().closeAllConnections());
+  return { service, url: `http://127.0.0.1:${service.address().port}` };
+}
+
+const asking = (name, url, failurePolicy) =>
+  clusterPolicy(
+    name,
+    {
+      context: [{ name: 'answer', apiCall: { service: { url } } }],
+      validate: {
+        failureAction: 'Enforce',
+        deny: { conditions: { any: [{ key: '{{ answer.ok }}', operator: 'NotEquals', value: true }] } },
+      },
+    },
+    { failurePolicy },
+  );
+
+describe('with the default certificate', () => {
+  let server;
+  beforeAll(async () => {
+    const warning = requireLabel('owner', { emitWarning: true }, 'Audit');
+    server = await serve(write('usual.yaml', requireLabel('team'), warning, addLabel('seen')));
+  });
+  afterAll(() => server.kill());
+
+  test('admits, warns, and denies in Kyverno’s wording', async () => {
+    expect(server.url).toMatch(/^https:/);
+    expect(await server.review('/validate', pod({ team: 'a', owner: 'b' }))).toMatchObject({
+      uid: 'u1',
+      allowed: true,
+    });
+    expect((await server.review('/validate', pod({ team: 'a' }))).warnings[0]).toContain('needs owner');
+    const { allowed, status } = await server.review('/validate', pod());
+    expect(allowed).toBe(false);
+    expect(status.message).toContain('resource Pod/default/web was blocked due to the following policies');
+    await eventually(() =>
+      expect(server.logged('denied')).toMatchObject([{ user: 'ada', rules: 'require-team/rule' }]),
+    );
+    expect(server.logged('admitted')).toEqual([]);
+  });
+
+  test('mutates with a patch, and does not validate there', async () => {
+    const { allowed, patchType, patch } = await server.review('/mutate', pod());
+    expect([allowed, patchType]).toEqual([true, 'JSONPatch']);
+    expect(applyPatch(pod(), JSON.parse(atob(patch)))).toEqual(pod({ seen: 'yes' }));
+  });
+
+  test('refuses what is not a review, and goes on serving', async () => {
+    const statusOf = async (...call) => (await server.post(...call)).status;
+    expect(await statusOf('/validate', '{"apiVersion":')).toBe(400);
+    expect(await statusOf('/validate', JSON.stringify(reviewOf(null)))).toBe(400);
+    expect(await statusOf('/validate', '['.repeat(100_000) + ']'.repeat(100_000))).toBe(400);
+    expect(await statusOf('/validate', '{}', { headers: { 'content-type': 'text/plain' } })).toBe(415);
+    expect(await statusOf('/elsewhere', '{}')).toBe(404);
+    expect((await server.send('/validate')).status).toBe(405);
+    const headers = { 'content-type': 'application/json', connection: 'keep-alive' };
+    const oversized = await server.post('/validate', ' '.repeat(MAX_BODY_BYTES + 1), { headers });
+    expect(oversized).toMatchObject({ status: 413, text: expect.stringContaining(String(MAX_BODY_BYTES)) });
+    expect((await server.review('/validate', pod({ team: 'a' }))).allowed).toBe(true);
+  });
+
+  test('answers probes, and gives Kyverno’s metrics', async () => {
+    for (const path of ['/livez', '/readyz']) expect((await server.send(path)).status).toBe(200);
+    const request = { namespace: 'metered' };
+    for (let turn = 0; turn < 2; turn++)
+      await server.post('/validate', JSON.stringify(reviewOf(pod({}, 'metered'), request)));
+    const lines = (await server.send('/metrics')).text.split('\n');
+    const sample = (...parts) => lines.filter((line) => parts.every((part) => line.includes(part)));
+    expect(sample('kyverno_policy_results_total', 'metered', 'require-team')).toEqual([
+      'kyverno_policy_results_total{policy_name="require-team",policy_namespace="-",policy_type="cluster",' +
+        'policy_background_mode="true",policy_validation_mode="enforce",rule_name="rule",rule_type="validate",' +
+        'rule_result="fail",rule_execution_cause="admission_request",dry_run="false",resource_kind="Pod",' +
+        'resource_namespace="metered",resource_request_operation="create"} 2',
+    ]);
+    expect(sample('kyverno_admission_requests_total', 'metered', 'request_allowed="false"', '} 2')).toHaveLength(1);
+    expect(sample('kyverno_admission_review_duration_seconds_bucket', 'le="+Inf"')).not.toEqual([]);
+    expect(sample('kyverno_policy_execution_duration_seconds_sum', 'require-team')).not.toEqual([]);
+  });
+});
+
+test('reloads changed files, and keeps the last good set when they are broken', async () => {
+  const server = await serveForTest(write('changing.yaml', requireLabel('team')), '--plain-http');
+  write('changing.yaml', requireLabel('tier'));
+  await eventually(async () => (await server.review('/validate', pod({ tier: 'a' }))).allowed);
+  for (const [turn, broken] of ['a: [', clusterPolicy('typo', { validat: {} }), ''].entries()) {
+    write('changing.yaml', broken);
+    await eventually(() => server.logged('kept the last good policies').length > turn);
+    expect((await server.review('/validate', pod())).status.message).toContain('needs tier');
+  }
+});
+
+test('does not start without usable policies or a usable certificate', async () => {
+  const start = (...flags) => runThyra('serve', '--listen', '127.0.0.1:0', '--policies', ...flags);
+  const broken = await start(write('broken.yaml', clusterPolicy('typo', { validat: {} })));
+  expect(broken).toMatchObject({ code: 2, stderr: expect.stringContaining('broken.yaml:1:') });
+  const good = write('good.yaml', requireLabel('team'));
+  const notPem = await start(good, '--tls-cert', good, '--tls-key', good);
+  expect(notPem).toMatchObject({ code: 2, stderr: expect.stringContaining('are not a certificate and its key') });
+});
+
+test('serves the given certificate, and its successor', async () => {
+  const next = async () => {
+    const pair = await issue({ commonName: 'test', hosts: ['127.0.0.1'], milliseconds: 3_600_000 });
+    return {
+      ca: pair.cert,
+      flags: ['--tls-cert', write('tls.crt', pair.cert), '--tls-key', write('tls.key', pair.key)],
+    };
+  };
+  const first = await next();
+  const server = await serveForTest(write('tls.yaml', requireLabel('team')), ...first.flags);
+  const probe = ({ ca }) => server.send('/livez', { ca, rejectUnauthorized: true });
+  await probe(first);
+  const second = await next();
+  await eventually(() => probe(second));
+  await expect(probe(first)).rejects.toThrow('certificate');
+});
+
+test('a lookup that outlasts the deadline is an error of its policy, under that policy’s failurePolicy', async () => {
+  const { url } = await startService(() => {});
+  const policies = write('slow.yaml', asking('strict', `${url}/a`, 'Fail'), asking('lax', `${url}/b`, 'Ignore'));
+  const server = await serveForTest(policies, '--plain-http');
+  const { allowed, status } = await server.review('/validate?timeout=1s', pod());
+  expect(allowed).toBe(false);
+  expect(status.message).toMatch(/strict[^]*deadline/);
+  expect(status.message).not.toContain('lax');
+});
+
+test('on SIGTERM it turns unready, finishes the open review and exits 0', async () => {
+  const { service, url } = await startService(() => {});
+  const server = await serveForTest(
+    write('drain.yaml', asking('slow', url, 'Fail')),
+    '--plain-http',
+    '--shutdown-delay',
+    '2s',
+  );
+  const open = server.review('/validate?timeout=30s', pod());
+  const [, reply] = await once(service, 'request');
+  server.signal('SIGTERM');
+  await eventually(async () => (await server.send('/readyz').catch(() => ({ status: 503 }))).status === 503);
+  await eventually(() => expect(server.send('/livez')).rejects.toThrow('ECONNREFUSED'));
+  reply.end('{"ok":true}');
+  expect((await open).allowed).toBe(true);
+  expect((await server.exited).code).toBe(0);
+});
+
+test('in shadow it only logs, and it sends traces', async () => {
+  let exported = '';
+  const collector = await startService((request, reply) =>
+    request.on('data', (chunk) => (exported += chunk)).on('end', () => reply.end('{}')),
+  );
+  const policies = write('shadow.yaml', requireLabel('team'), addLabel('seen'));
+  const server = await serveForTest(
+    policies,
+    '--plain-http',
+    '--shadow',
+    '--otlp-traces',
+    `${collector.url}/v1/traces`,
+  );
+  for (const path of ['/mutate', '/validate'])
+    expect(await server.review(path, pod())).toEqual({ uid: 'u1', allowed: true });
+  await server.kill('SIGTERM');
+  expect(server.logged('would have denied')).toMatchObject([{ rules: 'require-team/rule' }]);
+  expect(server.logged('would have mutated')).toMatchObject([{ paths: ['/metadata/labels/seen'] }]);
+  const { spans } = JSON.parse(exported).resourceSpans[0].scopeSpans[0];
+  expect(spans.map(({ name }) => name)).toEqual(['RULE rule', 'MUTATE', 'RULE rule', 'VALIDATE']);
+});
