@@ -5,8 +5,14 @@ type CommandModule = { define(command: Command): void };
 
 /** In the order of `--help`. A command sets `process.exitCode`, and throws an InputError for input it cannot use. */
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
+  apply: () => import('./commands/apply.ts'),
+  test: () => import('./commands/test.ts'),
+  lint: () => import('./commands/lint.ts'),
+  explain: () => import('./commands/explain.ts'),
+  diff: () => import('./commands/diff.ts'),
   jp: () => import('./commands/jp.ts'),
   serve: () => import('./commands/serve.ts'),
+  completion: () => import('./commands/completion.ts'),
   version: () => import('./commands/version.ts'),
 };
 

@@ -7,7 +7,6 @@ import type { FileReader, Source } from '../../offline/source.ts';
 import type { RemoteOptions } from './remote.ts';
 
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
-const DATA_FILE = /\.(?:ya?ml|json)$/i;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -17,6 +16,10 @@ export const filesRead = new Set<string>();
 export function identityOf(path: string): string | undefined {
   const stats = statSync(path, { throwIfNoEntry: false, bigint: true });
   return stats?.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+}
+
+export function isDataFile(name: string): boolean {
+  return /\.(?:ya?ml|json)$/i.test(name);
 }
 
 export function isUrl(path: string): boolean {
@@ -29,11 +32,11 @@ export async function readSources(paths: readonly string[], remote: RemoteOption
   for (const path of paths) {
     if (path === '-') {
       sources.set(path, decode('<stdin>', await buffer(process.stdin)));
-    } else if (isUrl(path) && DATA_FILE.test(new URL(path).pathname)) {
+    } else if (isUrl(path) && isDataFile(new URL(path).pathname)) {
       sources.set(path, decode(path, await (await import('./remote.ts')).download(path)));
     } else {
       const root = await localPath(path, remote);
-      for (const file of listFiles(root, (name) => DATA_FILE.test(name))) {
+      for (const file of listFiles(root, isDataFile)) {
         sources.set(join(file), { ...readSource(file), inFolder: file !== root });
       }
     }

@@ -1,0 +1,113 @@
+import { existsSync } from 'node:fs';
+import { compile } from '../../engine/compile.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
+import type { Values } from '../../offline/file-schemas.ts';
+import { refuse, refuseErrors } from '../../offline/input-error.ts';
+import type { Court } from '../../offline/judge.ts';
+import { findManifests, type Manifest } from '../../offline/manifests.ts';
+import { isException } from '../../offline/policy-documents.ts';
+import { payloadSubjects, resourceSubject, type Subject } from '../../offline/subject.ts';
+import { loadSurroundings } from '../../offline/surroundings.ts';
+import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
+import { diskReader, isDataFile, isUrl, readSources } from '../files/read.ts';
+import type { InputFlags } from '../input-flags.ts';
+import { outsidePorts } from '../outside-ports.ts';
+import { counted } from '../terminal.ts';
+import { readExceptions, readPolicies } from './policies.ts';
+
+export interface Inputs<Groups extends readonly unknown[]> {
+  /** One for each group of policy paths. */
+  readonly courts: { [Index in keyof Groups]: Court };
+  /** Each is parsed or fetched only when its turn comes. */
+  readonly subjects: Iterable<Subject> | AsyncIterable<Subject>;
+  /** Not known in advance for a cluster. */
+  readonly count: number | undefined;
+}
+
+export async function openInputs<const Groups extends readonly (readonly string[])[]>(
+  groups: Groups,
+  flags: InputFlags & { explain?: boolean },
+): Promise<Inputs<Groups>> {
+  const { resource = [], json = [], httpPayload = [], envoyPayload = [], cluster } = flags;
+  if ([groups, resource, json, httpPayload, envoyPayload].flat(2).filter((path) => path === '-').length > 1) {
+    refuse('standard input can be read only once');
+  }
+  // With a cluster, -r may also give the name of something in it.
+  const names = cluster
+    ? resource.filter((path) => path !== '-' && !isUrl(path) && !isDataFile(path) && !existsSync(path))
+    : [];
+  const paths = resource.filter((path) => !names.includes(path));
+  const loaded = [];
+  for (const group of groups) loaded.push(await readPolicies(group, flags));
+  const { manifests, skipped } = findManifests(await readSources(paths));
+  if (skipped > 0)
+    console.error(`note: skipped ${counted(skipped, 'document')} that ${skipped === 1 ? 'is' : 'are'} no manifest`);
+  const payloads: Subject[] = [];
+  for (const [mode, files] of [
+    ['JSON', json],
+    ['HTTP', httpPayload],
+    ['Envoy', envoyPayload],
+  ] as const) {
+    payloads.push(...(await readSources(files)).flatMap((source) => payloadSubjects(source, mode)));
+  }
+  const fromCluster = cluster && (names.length > 0 || paths.length + payloads.length === 0);
+  if (!fromCluster && manifests.length + payloads.length === 0) {
+    refuse(
+      paths.length > 0
+        ? `no resources in ${paths.join(', ').replace(/^-$/, 'standard input')}`
+        : 'no resources: give -r PATH or --cluster',
+    );
+  }
+
+  const inline = flags.exceptionsWithinResources
+    ? manifests.filter(({ apiVersion, kind }) => isException({ apiVersion, kind }))
+    : [];
+  const exceptions = [...(await readExceptions(flags.exception ?? [])), ...inline.map((manifest) => manifest.read())];
+  const sets = loaded.map(({ documents }) => compile([...documents, ...exceptions], { trace: flags.explain }));
+  for (const set of sets) await reportDiagnostics(set);
+
+  const outside = await outsidePorts(flags);
+  const { targetResource = [], parameterResource = [], crdPaths = [] } = flags;
+  const given = findManifests(await readSources([...targetResource, ...parameterResource, ...crdPaths])).manifests;
+  const surroundings = await loadSurroundings(
+    {
+      manifests: [...given, ...manifests, ...loaded.flatMap(({ supporting }) => supporting)],
+      valuesFile: flags.valuesFile,
+      values: flags.set && valuesOf(flags.set),
+      userInfoFile: flags.userinfo,
+      contextFile: flags.contextFile,
+      outside,
+    },
+    diskReader,
+  );
+  const live = cluster ? await (await import('./cluster.ts')).openCluster(flags, surroundings.ports) : undefined;
+  const ports = live?.ports ?? surroundings.ports;
+  const courts = sets.map((set) => ({ ...surroundings, ports, set })) as Inputs<Groups>['courts'];
+  const local = localSubjects(manifests, payloads, ports);
+  const subjects = live?.subjects(local, fromCluster ? sets : [], names) ?? local;
+  return { courts, subjects, count: fromCluster ? undefined : manifests.length + payloads.length };
+}
+
+function* localSubjects(
+  manifests: readonly Manifest[],
+  payloads: readonly Subject[],
+  ports: Court['ports'],
+): Generator<Subject> {
+  for (const manifest of manifests) yield resourceSubject(manifest.read(), ports.discovery());
+  yield* payloads;
+}
+
+async function reportDiagnostics({ diagnostics }: PolicySet): Promise<void> {
+  refuseErrors(diagnostics);
+  for (const warning of diagnostics) console.error(await formatDiagnostic(warning));
+}
+
+function valuesOf(settings: readonly string[]): Values {
+  const entries = settings.map((setting) => {
+    const [name, value] = setting.split(/=(.*)/s);
+    return name && value !== undefined
+      ? [name.trim(), value.trim()]
+      : refuse(`--set takes NAME=VALUE, not "${setting}"`);
+  });
+  return { globalValues: Object.fromEntries(entries) };
+}

@@ -1,0 +1,51 @@
+import { InputError, refuse } from '../../offline/input-error.ts';
+import { findManifests, manifestOf, type Manifest } from '../../offline/manifests.ts';
+import { isException, isMeantAsPolicy } from '../../offline/policy-documents.ts';
+import type { Document } from '../../policy/document.ts';
+import { readSources } from '../files/read.ts';
+import type { InputFlags } from '../input-flags.ts';
+import { counted } from '../terminal.ts';
+
+/** What policies may bring along. Other manifests beside them, such as those of their tests, are passed over. */
+const SUPPORTING_KINDS = new Set(['CustomResourceDefinition', 'GlobalContextEntry']);
+
+export async function readPolicies(
+  paths: readonly string[],
+  flags: InputFlags,
+): Promise<{ documents: Document[]; supporting: Manifest[] }> {
+  const documents: Document[] = [];
+  const supporting: Manifest[] = [];
+  let skipped = 0;
+  for (const source of await readSources(paths, flags)) {
+    const found = findManifests([source]);
+    const all = found.manifests.map((manifest) => manifest.read());
+    const policies = all.filter(({ value }) => isMeantAsPolicy(value));
+    const others = all.filter(({ value }) => SUPPORTING_KINDS.has(String(value.kind)));
+    if (!source.inFolder && policies.length + others.length + found.skipped === 0) {
+      throw new InputError(
+        `${source.file}: error: the file holds no policy\n  fix: if it holds resources, put -r before it`,
+      );
+    }
+    documents.push(...policies);
+    supporting.push(...others.map(({ value }) => manifestOf(value)));
+    skipped += found.skipped + all.length - policies.length - others.length;
+  }
+  if (skipped > 0)
+    console.error(
+      `note: skipped ${counted(skipped, 'document')} among the policies that ${skipped === 1 ? 'is' : 'are'} no policy`,
+    );
+  const used = flags.exceptionsWithinPolicies ? documents : documents.filter(({ value }) => !isException(value));
+  if (used.length < documents.length)
+    console.error('note: the exceptions among the policies count only with --exceptions-within-policies');
+  if (documents.every(({ value }) => isException(value))) refuse(`no policies in ${paths.join(', ')}`);
+  return { documents: used, supporting };
+}
+
+export async function readExceptions(paths: readonly string[]): Promise<Document[]> {
+  const documents = findManifests(await readSources(paths)).manifests.map((manifest) => manifest.read());
+  const exceptions = documents.filter(
+    ({ value }) => isException(value) || (isMeantAsPolicy(value) && /Exc/i.test(String(value.kind))),
+  );
+  if (paths.length > 0 && exceptions.length === 0) console.error(`warning: no exceptions in ${paths.join(', ')}`);
+  return exceptions;
+}

@@ -1,0 +1,37 @@
+import { formatViolation } from '../../offline/explanation.ts';
+import { subjectLabel, type Subject } from '../../offline/subject.ts';
+import { FINDING_FORMATS } from '../formats/finding-formats.ts';
+import type { Finding } from '../formats/finding.ts';
+import { formatTotals, isNewProblem, positionOf, ruleLabel, type Entry, type Printer, type Run } from './printer.ts';
+
+const LEVELS = { pass: 'pass', skip: 'skip', warn: 'warning', fail: 'error', error: 'error' } as const;
+
+export function createPrinter({ flags, output }: Run): Printer {
+  const format = flags.outputFormat as keyof typeof FINDING_FORMATS;
+  const findings: Finding[] = [];
+  return {
+    async add({ subject }, entries) {
+      for (const entry of format === 'junit' ? entries : entries.filter(isNewProblem))
+        findings.push(await findingOf(subject, entry));
+    },
+    async end(totals) {
+      output.write(await FINDING_FORMATS[format](findings));
+      console.error(formatTotals(totals));
+    },
+  };
+}
+
+export async function findingOf(subject: Subject, entry: Entry): Promise<Finding> {
+  const { row, result, known } = entry;
+  return {
+    check: ruleLabel(row),
+    subject: subjectLabel(subject),
+    level: known ? 'skip' : LEVELS[row.result],
+    message: [
+      (known ? 'in the baseline: ' : '') + row.message,
+      ...(result.outcome.violations ?? []).map(formatViolation),
+    ].join('\n'),
+    description: result.policy.document.value.metadata?.annotations?.['policies.kyverno.io/description']?.toString(),
+    position: isNewProblem(entry) ? await positionOf(subject, result) : undefined,
+  };
+}

@@ -1,0 +1,70 @@
+import type { Subject } from '../../offline/subject.ts';
+import type { Rule } from '../../runtime/rule.ts';
+import { formatYaml } from '../../values/yaml.ts';
+import type { Entry, Printer, Run } from './printer.ts';
+
+const HEADER = { kind: 'ClusterReport', apiVersion: 'openreports.io/v1alpha1', metadata: { name: 'merged' } };
+
+/** The pieces of a report, so that it can be written a result at a time. */
+interface Syntax {
+  readonly start: string;
+  /** A result up to its resources. */
+  row(fields: object): string;
+  /** The rest of a result. */
+  resources(resources: object[]): string;
+  between(index: number): string;
+  end(summary: object, isEmpty: boolean): string;
+}
+
+const SYNTAXES: Record<'json' | 'yaml', Syntax> = {
+  json: {
+    start: `${JSON.stringify(HEADER).slice(0, -1)},"results":[`,
+    row: (fields) => JSON.stringify(fields).slice(0, -1),
+    resources: (resources) => `,"resources":${JSON.stringify(resources)}}`,
+    between: (index) => (index > 0 ? ',' : ''),
+    end: (summary) => `],"summary":${JSON.stringify(summary)}}\n`,
+  },
+  yaml: {
+    start: `${formatYaml(HEADER)}results:`,
+    row: (fields) => formatYaml([fields]),
+    resources: (resources) => formatYaml({ resources }).replace(/^(?=.)/gm, '  '),
+    between: (index) => (index > 0 ? '' : '\n'),
+    end: (summary, isEmpty) => (isEmpty ? ' []\n' : '') + formatYaml({ summary }),
+  },
+};
+
+export function createPrinter({ flags, output }: Run): Printer {
+  const syntax = SYNTAXES[flags.outputFormat === 'json' ? 'json' : 'yaml'];
+  const timestamp = { seconds: Math.floor(Date.now() / 1000), nanos: 0 };
+  // Most results of a rule are the same pass, so the text of the last one is kept.
+  const passes = new Map<Rule, { row: Entry['row']; text: string }>();
+  const textOf = ({ result, row }: Entry): string => {
+    const last = passes.get(result.rule);
+    const isPass = row.result === 'pass';
+    if (
+      isPass &&
+      last?.row.message === row.message &&
+      last.row.rule === row.rule &&
+      last.row.properties === row.properties
+    )
+      return last.text;
+    const text = syntax.row({ ...row, timestamp });
+    if (isPass) passes.set(result.rule, { row, text });
+    return text;
+  };
+  let written = 0;
+  output.write(syntax.start);
+  return {
+    add({ subject }, entries) {
+      if (entries.length === 0) return;
+      const resources = syntax.resources([referenceTo(subject)]);
+      for (const entry of entries) output.write(syntax.between(written++) + textOf(entry) + resources);
+    },
+    end: (totals) => output.write(syntax.end(totals, written === 0)),
+  };
+}
+
+export function referenceTo({ resource: { apiVersion, kind, metadata } }: Subject): Record<string, string | undefined> {
+  const { namespace, name, uid, resourceVersion } = metadata ?? {};
+  return { kind, namespace, name, uid: uid?.toString(), apiVersion, resourceVersion: resourceVersion?.toString() };
+}

@@ -1,0 +1,75 @@
+import type { Resource } from '../../kube/resource.ts';
+import { formatViolation } from '../../offline/explanation.ts';
+import type { Judgement } from '../../offline/judge.ts';
+import { generatedBy } from '../../offline/products.ts';
+import { subjectLabel, type Subject } from '../../offline/subject.ts';
+import { locate } from '../../policy/position.ts';
+import type { JsonPath } from '../../values/json.ts';
+import { formatYaml } from '../../values/yaml.ts';
+import { paletteFor, printable } from '../terminal.ts';
+import { formatTotals, isNewProblem, type Entry, type Printer, type Run } from './printer.ts';
+
+const HEADINGS: Record<string, string> = { fail: 'failed:', warn: 'failed as audit warning:', error: 'has an error:' };
+
+/** For people. With `--stdin`, only manifests go to standard output. */
+export function createPrinter({ flags, court: { set }, output, count }: Run): Printer {
+  const palette = paletteFor(flags);
+  const say = (text: string): void => void (flags.stdin ? process.stderr : output).write(text);
+  const show = (heading: string, resource: Resource): void => {
+    output.write(`${flags.stdin ? '' : `\n${printable(heading)}\n`}${formatYaml(resource)}---\n`);
+  };
+  const rules = set.policies.reduce(
+    (sum, { language, rules: { length } }) => sum + (language === 'classic' ? length : 1),
+    0,
+  );
+  const exceptions = set.exceptions.length > 0 ? ` with ${set.exceptions.length} exception(s)` : '';
+  if (!flags.stdin)
+    say(`\nApplying ${rules} policy rule(s) to ${count ?? "the cluster's"} resource(s)${exceptions}...\n`);
+
+  const showProducts = ({ subject, results, patched }: Judgement): void => {
+    const label = subjectLabel(subject);
+    const mutators = new Set(results.filter(({ outcome }) => outcome.patched).map(({ policy }) => policy.name));
+    if (patched && (flags.stdin || mutators.size > 0))
+      show(`policy ${[...mutators].join(', ')} applied to ${label}:`, patched);
+    for (const result of results) {
+      const { policy, outcome } = result;
+      for (const resource of generatedBy(result)) show(`policy ${policy.name} generated for ${label}:`, resource);
+      if (outcome.target && outcome.status === 'pass')
+        show(`policy ${policy.name} patched a target for ${label}:`, outcome.target.after);
+    }
+  };
+  return {
+    async add(judgement, entries) {
+      if (!flags.output) showProducts(judgement);
+      let lastHeading = '';
+      let number = 0;
+      for (const entry of entries.filter(isNewProblem)) {
+        const { row } = entry;
+        const heading = printable(
+          `policy ${row.policy} -> resource ${subjectLabel(judgement.subject)} ${HEADINGS[row.result]}`,
+        );
+        if (heading !== lastHeading) {
+          say(`${palette[row.result](heading)}\n`);
+          [lastHeading, number] = [heading, 0];
+        }
+        const lines = [
+          `${++number} - ${row.rule ?? ''} ${row.message || 'validation failed'}`,
+          ...(await placesOf(judgement.subject, entry)),
+        ];
+        say(`${printable(lines.join('\n    '))}\n`);
+      }
+    },
+    end: (totals) => say(`\n${formatTotals(totals)} \n`),
+  };
+}
+
+export async function placesOf({ origin }: Subject, { result: { outcome } }: Entry): Promise<string[]> {
+  const place = async (path: JsonPath): Promise<string[]> => {
+    const position = origin && (await locate(origin, path));
+    return position ? [`${position.file}:${position.line}:${position.column}`] : [];
+  };
+  if (!outcome.violations?.length) return place([]);
+  return Promise.all(
+    outcome.violations.map(async (each) => [...(await place(each.path)), formatViolation(each)].join(': ')),
+  );
+}

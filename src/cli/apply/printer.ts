@@ -1,0 +1,49 @@
+import type { Result } from '../../engine/evaluation.ts';
+import type { ReportRow } from '../../engine/report.ts';
+import type { Court, Judgement } from '../../offline/judge.ts';
+import type { Subject } from '../../offline/subject.ts';
+import { locate, type Position } from '../../policy/position.ts';
+import type { Status } from '../../runtime/outcome.ts';
+import type { Awaitable } from '../../runtime/ports.ts';
+import type { ApplyFlags } from '../commands/apply.ts';
+import type { Output } from '../terminal.ts';
+
+export interface Entry {
+  readonly result: Result;
+  /** With the status that `--audit-warn` gives. */
+  readonly row: ReportRow;
+  /** Whether the baseline holds it. */
+  readonly known: boolean;
+}
+
+export type Totals = Record<Status, number>;
+
+export interface Run {
+  readonly flags: ApplyFlags;
+  readonly court: Court;
+  readonly output: Output;
+  readonly count: number | undefined;
+}
+
+/** One way to show a run. It is given each subject as soon as that is judged. */
+export interface Printer {
+  add(judgement: Judgement, entries: readonly Entry[]): Awaitable<void>;
+  end(totals: Totals): Awaitable<void>;
+}
+
+export function isNewProblem({ row, known }: Entry): boolean {
+  return !known && row.result !== 'pass' && row.result !== 'skip';
+}
+
+export function ruleLabel({ policy, rule }: ReportRow): string {
+  return rule && rule !== policy ? `${policy}/${rule}` : policy;
+}
+
+/** The first field at fault, and otherwise the start of the manifest. */
+export function positionOf({ origin }: Subject, { outcome }: Result): Promise<Position> | undefined {
+  return origin && locate(origin, outcome.violations?.[0]?.path ?? []);
+}
+
+export function formatTotals({ pass, fail, warn, error, skip }: Totals): string {
+  return `pass: ${pass}, fail: ${fail}, warn: ${warn}, error: ${error}, skip: ${skip}`;
+}

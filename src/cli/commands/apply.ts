@@ -1,0 +1,57 @@
+import { Option, type Command } from 'commander';
+import { addInputFlags, exitStatus, type InputFlags } from '../input-flags.ts';
+
+const FORMATS = ['yaml', 'json', 'sarif', 'junit', 'github', 'html'] as const;
+
+export interface ApplyFlags extends InputFlags {
+  output?: string;
+  policyReport?: boolean;
+  outputFormat?: (typeof FORMATS)[number];
+  table?: boolean;
+  detailedResults?: boolean;
+  stdin?: boolean;
+  explain?: boolean;
+  baseline?: string;
+  auditWarn?: boolean;
+  warnExitCode?: number;
+  warnNoPass?: boolean;
+  generateExceptions?: boolean;
+  generatedExceptionTtl?: string;
+  showPerformance?: boolean;
+}
+
+/** Kyverno's flags for work that Thyra always does, or does not need. */
+const WITHOUT_EFFECT = ['--continue-on-fail', '--continue-on-error', '--concurrent <n>', '--batch-size <n>'];
+
+export function define(command: Command): void {
+  command
+    .description('Check, mutate and generate resources with policies')
+    .argument('<policy...>', 'files, folders, URLs or -');
+  addInputFlags(command)
+    .option('-o, --output <path>', 'write mutated and generated resources to a folder, or to one .yaml file')
+    .option('-p, --policy-report', 'print a policy report')
+    .addOption(new Option('--output-format <format>', 'print a report in this format').choices(FORMATS))
+    .option('-t, --table', 'print a table of results')
+    .option('--detailed-results', 'add messages to the table')
+    .option('-i, --stdin', 'print only manifests, to be piped to kubectl')
+    .addOption(
+      new Option('--explain', 'say why each rule decided as it did').conflicts([
+        'policyReport',
+        'outputFormat',
+        'table',
+        'stdin',
+        'generateExceptions',
+      ]),
+    )
+    .option('--baseline <report>', 'fail only on violations that this earlier report does not hold')
+    .option('--audit-warn', 'count the failures of rules in Audit as warnings')
+    .option('--warn-exit-code <status>', 'the exit status when there are warnings and nothing worse', exitStatus)
+    .option('--warn-no-pass', 'use that status too when nothing passed')
+    .option('--generate-exceptions', 'print an exception for each violation')
+    .option('--generated-exception-ttl <duration>', 'how long those exceptions last; 0 for ever', '720h')
+    .option('--show-performance', 'say how long the run took')
+    .action(async (policies: string[], flags: ApplyFlags) => {
+      process.exitCode = await (await import('../apply/run.ts')).apply(policies, flags);
+    });
+  for (const flags of WITHOUT_EFFECT) command.addOption(new Option(flags).hideHelp());
+}

@@ -1,0 +1,47 @@
+import { Option, type Command } from 'commander';
+
+export interface TestFlags {
+  fileName: string;
+  gitBranch?: string;
+  testCaseSelector?: string;
+  outputFormat?: 'json' | 'yaml' | 'markdown' | 'junit';
+  registry?: boolean;
+  failOnly?: boolean;
+  removeColor?: boolean;
+  detailedResults?: boolean;
+  requireTests?: boolean;
+  strict?: boolean;
+  coverage?: boolean;
+  lcov?: string;
+  watch?: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .description('Run test suites')
+    .argument('<path...>', 'folders to search for suites, test files, or the URL of a Git repository')
+    .option('-f, --file-name <name>', 'the name of the test files', 'kyverno-test.yaml')
+    .option('-t, --test-case-selector <selector>', 'run only some tests: policy=NAME,rule=NAME,resource=NAME')
+    .addOption(
+      new Option('-o, --output-format <format>', 'print this in place of tables').choices([
+        'json',
+        'yaml',
+        'markdown',
+        'junit',
+      ]),
+    )
+    .option('--fail-only', 'list only the tests that fail')
+    .option('--detailed-results', 'add the message of each result')
+    .option('--remove-color', 'use no colour')
+    .option('--require-tests', 'fail if no test is found')
+    .option('--strict', 'fail each expectation that checked nothing')
+    .option('--coverage', 'list the rules and conditions that were not seen to go both ways')
+    .option('--lcov <file>', 'write the coverage to a file as LCOV')
+    .option('--watch', 'run again whenever a file changes')
+    .option('--registry', 'let policies reach image registries, with your Docker credentials')
+    .option('-b, --git-branch <branch>', 'the branch of a Git repository')
+    .action(async (paths: string[], flags: TestFlags) => {
+      if (flags.watch) await (await import('../test/watch.ts')).watchTests(paths, flags);
+      else process.exitCode = await (await import('../test/run.ts')).runTests(paths, flags);
+    });
+}

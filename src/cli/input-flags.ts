@@ -1,0 +1,72 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { commaList } from './go-flags.ts';
+
+/** The flags that say what is judged and in what surroundings, which `apply`, `explain` and `diff` share. */
+export interface InputFlags {
+  resource?: string[];
+  json?: string[];
+  httpPayload?: string[];
+  envoyPayload?: string[];
+  exception?: string[];
+  exceptionsWithinResources?: boolean;
+  exceptionsWithinPolicies?: boolean;
+  valuesFile?: string;
+  set?: string[];
+  userinfo?: string;
+  contextFile?: string;
+  targetResource?: string[];
+  parameterResource?: string[];
+  crdPaths?: string[];
+  registry?: boolean;
+  cluster?: boolean;
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  clusterWideResources?: boolean;
+  gitBranch?: string;
+  username?: string;
+  password?: string;
+  removeColor?: boolean;
+}
+
+export function addInputFlags(command: Command): Command {
+  const list = (flags: string, description: string, alias?: string): void => {
+    const option = new Option(flags, description).argParser(commaList);
+    command.addOption(option);
+    if (!alias) return;
+    command.addOption(new Option(`--${alias} <path>`).hideHelp());
+    command.on(`option:${alias}`, (value: string) => command.emit(`option:${option.name()}`, value));
+  };
+  list('-r, --resource <path>', 'manifests to judge: a file, a folder, a URL or - (repeatable)', 'resources');
+  list('--json <path>', 'any JSON to judge, for policies in JSON mode');
+  list('--http-payload <path>', 'HTTP requests to judge');
+  list('--envoy-payload <path>', 'Envoy check requests to judge');
+  list('-e, --exception <path>', 'policy exceptions', 'exceptions');
+  list('-s, --set <name=value>', 'the value of a variable');
+  list('--target-resource <path>', 'resources for mutate-existing rules to change', 'target-resources');
+  list('--parameter-resource <path>', 'parameter resources');
+  list('--crd-paths <path>', 'CRDs of the custom resources', 'crd-path');
+  return command
+    .option('-f, --values-file <file>', 'values for variables, and the labels of namespaces')
+    .option('-u, --userinfo <file>', 'the user who makes the requests, and their roles')
+    .option('--context-file <file>', 'resources and image data for policies to look up')
+    .option('--exceptions-within-resources', 'use the exceptions among the resources')
+    .addOption(new Option('--exceptions-with-resources').hideHelp().implies({ exceptionsWithinResources: true }))
+    .option('--exceptions-within-policies', 'use the exceptions among the policies')
+    .option('--registry', 'let policies reach image registries, with your Docker credentials')
+    .option('-c, --cluster', 'judge what a cluster holds, and look things up in it')
+    .option('--kubeconfig <file>', 'the kubeconfig for --cluster')
+    .option('--context <name>', 'the kubeconfig context for --cluster')
+    .option('-n, --namespace <name>', 'with --cluster, judge only this namespace')
+    .option('--cluster-wide-resources', 'with --cluster, judge only resources that have no namespace')
+    .option('-b, --git-branch <branch>', 'the branch, where policies come from a Git repository')
+    .option('--username <name>', 'the user for the Git repository')
+    .option('--password <password>', 'the password or token for the Git repository')
+    .option('--remove-color', 'use no colour');
+}
+
+export function exitStatus(text: string): number {
+  if (!/^\d{1,3}$/.test(text) || Number(text) > 255)
+    throw new InvalidArgumentError('It must be a number from 0 to 255.');
+  return Number(text);
+}

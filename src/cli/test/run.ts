@@ -1,0 +1,67 @@
+import { testFile } from '../../offline/file-schemas.ts';
+import { describeError, InputError, refuse } from '../../offline/input-error.ts';
+import type { FileReader } from '../../offline/source.ts';
+import { Coverage } from '../../offline/suite/coverage.ts';
+import { loadSuite } from '../../offline/suite/load.ts';
+import { runSuite } from '../../offline/suite/run.ts';
+import { parseTestSelector } from '../../offline/suite/selector.ts';
+import { readTypedFile } from '../../offline/typed-file.ts';
+import type { TestFlags } from '../commands/test.ts';
+import { diskReader, listFiles, localPath, readSource } from '../files/read.ts';
+import { outsidePorts } from '../outside-ports.ts';
+import { counted } from '../terminal.ts';
+import { reportCoverage } from './coverage.ts';
+import { TestPrinter } from './print.ts';
+
+export async function findTestFiles(paths: readonly string[], flags: TestFlags): Promise<string[]> {
+  const roots = await Promise.all(paths.map((path) => localPath(path, flags)));
+  return [...new Set(roots.flatMap((root) => listFiles(root, (name) => name === flags.fileName, holdsTests)))];
+}
+
+// Suites usually live in `.kyverno-test`, so dot-folders are searched.
+export function holdsTests(folder: string): boolean {
+  return folder !== '.git' && folder !== 'node_modules';
+}
+
+/** Gives the exit status. A suite that cannot be read is reported, and the others still run. */
+export async function runTests(
+  paths: readonly string[],
+  flags: TestFlags,
+  files: FileReader = diskReader,
+): Promise<number> {
+  const narrow = parseTestSelector(flags.testCaseSelector ?? '');
+  const found = await findTestFiles(paths, flags);
+  const coverage = flags.coverage || flags.lcov ? new Coverage() : undefined;
+  const options = { trace: coverage !== undefined, outside: await outsidePorts(flags) };
+  const printer = new TestPrinter(flags);
+  let unusable = 0;
+  for (const file of found) {
+    try {
+      for (const { value: test, origin } of readTypedFile(readSource(file), testFile)) {
+        if (flags.testCaseSelector && !test.checks && !test.results?.some(narrow)) continue;
+        const suite = await loadSuite(test, origin, files, options);
+        const { rows, judgements } = await runSuite(suite, { strict: flags.strict, narrow });
+        await printer.add(suite, rows);
+        for (const policy of suite.court.set.policies) coverage?.addPolicy(policy);
+        for (const judgement of judgements) coverage?.count(judgement);
+      }
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      printer.addUnusable(file, await describeError(error));
+      unusable++;
+    }
+  }
+  const { tests, failed } = await printer.end();
+  if (coverage) await reportCoverage(coverage.points, flags);
+  if (unusable > 0) {
+    console.error(`error: ${counted(unusable, 'test file')} could not be run`);
+    return 2;
+  }
+  if (tests === 0) {
+    const reason =
+      found.length > 0 ? 'no tests found' : `no tests found: there is no ${flags.fileName} in ${paths.join(', ')}`;
+    if (flags.requireTests || flags.strict) refuse(reason);
+    console.error(`warning: ${reason}`);
+  }
+  return failed > 0 ? 1 : 0;
+}

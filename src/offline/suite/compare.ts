@@ -1,0 +1,36 @@
+import type { Resource } from '../../kube/resource.ts';
+import { isObject, type Json } from '../../values/json.ts';
+import { differences, formatDifference } from '../differences.ts';
+import { withoutControllerLabels } from '../products.ts';
+import { rowLabel, type Verdict } from './row.ts';
+
+export const NOT_LISTED = 'Resource error';
+
+/** The failure, unless a resource of the same type and name among `expected` equals it. */
+export function compareResource(actual: Resource, expected: readonly Resource[], file: string): Verdict | undefined {
+  const namesakes = expected.filter((resource) => rowLabel(resource) === rowLabel(actual));
+  if (namesakes.length === 0)
+    return { passed: false, reason: NOT_LISTED, message: `${file} does not hold ${rowLabel(actual)}` };
+  const got = tidy(withoutControllerLabels(actual));
+  const found = namesakes.map((wanted) => differences(tidy(withoutControllerLabels(wanted)), got));
+  if (found.some(({ length }) => length === 0)) return undefined;
+  const lines = (found[0] ?? []).map((difference) => `  ${formatDifference(difference, 'want', 'got')}`);
+  return {
+    passed: false,
+    reason: 'Resource diff',
+    message: [`the resource differs from ${file}:`, ...lines].join('\n'),
+  };
+}
+
+/** Existing suites rely on null, `{}` and `[]` being the same as nothing. */
+function tidy(value: Json): Json | undefined {
+  if (Array.isArray(value)) {
+    const items = value.map(tidy).filter((item) => item !== undefined);
+    return items.length > 0 ? items : undefined;
+  }
+  if (!isObject(value)) return value ?? undefined;
+  const members = Object.entries(value)
+    .map(([key, member]) => [key, tidy(member)])
+    .filter(([, member]) => member !== undefined);
+  return members.length > 0 ? Object.fromEntries(members) : undefined;
+}

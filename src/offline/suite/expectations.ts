@@ -1,0 +1,180 @@
+import type { Result } from '../../engine/evaluation.ts';
+import { reportRow } from '../../engine/report.ts';
+import { formatApiVersion, type Resource } from '../../kube/resource.ts';
+import type { Policy } from '../../runtime/rule.ts';
+import { didYouMean } from '../../values/nearest.ts';
+import { matchWildcard } from '../../values/wildcard.ts';
+import type { Expectation } from '../file-schemas.ts';
+import type { Judgement } from '../judge.ts';
+import { generatedBy, resourceAfter } from '../products.ts';
+import { compareResource, NOT_LISTED } from './compare.ts';
+import type { Suite } from './load.ts';
+import { excluded, rowLabel, type Verdict } from './row.ts';
+
+/** Something that an expectation can name: a subject, or the target of a mutate-existing rule. */
+export interface Candidate {
+  readonly name: string;
+  readonly label: string;
+  readonly resource: Resource;
+  readonly judgement: Judgement;
+  readonly results: readonly Result[];
+  readonly isTarget?: boolean;
+}
+
+type Checked = Verdict & { resource: string };
+
+export async function checkExpectation(
+  suite: Suite,
+  expectation: Expectation,
+  candidates: readonly Candidate[],
+): Promise<Checked[]> {
+  const { chosen, missing } = choose(expectation, candidates);
+  const known = suite.court.set.policies;
+  const policies = policiesNamed(expectation.policy, known);
+  if (policies.length === 0) {
+    const message = withHint(
+      `there is no policy ${expectation.policy}`,
+      expectation.policy,
+      known.map(({ name }) => name),
+    );
+    const labels = [...chosen.map(({ label }) => label), ...missing];
+    return (labels.length > 0 ? labels : ['']).map((resource) => ({
+      resource,
+      passed: false,
+      reason: 'Not found',
+      message,
+    }));
+  }
+  const rows: Checked[] = [];
+  for (const candidate of chosen) {
+    const results = candidate.results.filter(
+      (result) => policies.includes(result.policy) && isOfRule(result, expectation.rule),
+    );
+    if (results.length === 0) rows.push({ resource: candidate.label, ...excluded(whyNoResult(expectation, policies)) });
+    for (const result of results) rows.push(...(await checkResult(suite, expectation, candidate, result)));
+  }
+  const names = candidates.map(({ name }) => name);
+  rows.push(
+    ...missing.map((name) => ({ resource: name, ...excluded(withHint(`there is no resource ${name}`, name, names)) })),
+  );
+  return rows.length > 0 ? rows : [{ resource: '', ...excluded('the suite has no resources') }];
+}
+
+function policiesNamed(written: string, policies: readonly Policy[]): Policy[] {
+  const named = policies.filter(({ name }) => name === written.split('/').at(-1));
+  const exact = named.filter(({ namespace, name }) => `${namespace}/${name}` === written);
+  return exact.length > 0 ? exact : named;
+}
+
+function choose(
+  { resources = [], resourceSpecs = [] }: Expectation,
+  candidates: readonly Candidate[],
+): { chosen: Candidate[]; missing: string[] } {
+  const choices = [
+    ...resources.map((written) => ({
+      written,
+      found: candidates.filter(({ name, resource }) =>
+        [name, `${resource.metadata?.namespace ?? 'default'}/${name}`].some(
+          (text) => text === written || (written.includes('/') === text.includes('/') && matchWildcard(written, text)),
+        ),
+      ),
+    })),
+    ...resourceSpecs.map(({ group = '', version = '', kind, namespace, name = '' }) => ({
+      written: name,
+      found: candidates.filter(
+        ({ resource: { apiVersion, metadata, kind: actual } }) =>
+          apiVersion === formatApiVersion({ group, version }) &&
+          (kind ?? actual) === actual &&
+          (metadata?.namespace ?? 'default') === (namespace || 'default') &&
+          metadata?.name === name,
+      ),
+    })),
+  ];
+  return {
+    chosen: choices.length > 0 ? choices.flatMap(({ found }) => found) : [...candidates],
+    missing: choices.filter(({ found }) => found.length === 0).map(({ written }) => written),
+  };
+}
+
+function isOfRule({ policy, rule }: Pick<Result, 'policy' | 'rule'>, written: string | undefined): boolean {
+  if (!written || policy.language !== 'classic') return true;
+  return ['', 'autogen-', 'autogen-cronjob-'].some(
+    (prefix) =>
+      rule.name === (rule.autogen ? (prefix + written).slice(0, 63) : written) || rule.name === prefix + written,
+  );
+}
+
+function whyNoResult({ rule: written = '' }: Expectation, policies: readonly Policy[]): string {
+  const rules = policies.flatMap((policy) => policy.rules.map((rule) => ({ policy, rule })));
+  if (rules.some((rule) => isOfRule(rule, written))) return 'the rule does not match this resource';
+  return withHint(
+    `the policy has no rule ${written}`,
+    written,
+    rules.map(({ rule }) => rule.name),
+  );
+}
+
+function withHint(message: string, written: string, names: readonly string[]): string {
+  const hint = didYouMean(written, names);
+  return hint ? `${message}; ${hint}` : message;
+}
+
+async function checkResult(
+  suite: Suite,
+  expectation: Expectation,
+  candidate: Candidate,
+  result: Result,
+): Promise<Checked[]> {
+  const { result: got, message } = reportRow(result);
+  const passed = got === expectation.result;
+  const status = { passed, reason: passed ? 'Ok' : `Want ${expectation.result}, got ${got}`, message };
+  const compare = async (actual: Resource, files: readonly string[]): Promise<Verdict | undefined> =>
+    files.length > 0
+      ? compareResource(actual, (await Promise.all(files.map(suite.resourcesIn))).flat(), files.join(', '))
+      : undefined;
+
+  const {
+    patchedResources,
+    generatedResource,
+    generatedResources = generatedResource ? [generatedResource] : [],
+  } = expectation;
+  if (result.rule.phase === 'generate') {
+    const made = generatedBy(result);
+    if (made.length > 0) {
+      return Promise.all(
+        made.map(async (resource) => ({
+          resource: `/${resource.metadata?.name}`,
+          ...((await compare(resource, generatedResources)) ?? status),
+        })),
+      );
+    }
+    const isUnchecked = passed && got === 'pass' && generatedResources.length > 0;
+    return [
+      { resource: candidate.label, ...(isUnchecked ? excluded('the rule generated nothing to compare') : status) },
+    ];
+  }
+  const actual =
+    (candidate.isTarget && result.outcome.target?.after) ||
+    resourceAfter(candidate.judgement, result.policy, suite.court.set.policies);
+  const fault = await compare(actual, patchedResources ? [patchedResources] : []);
+  const isExcused = fault?.reason === NOT_LISTED && !expectation.failOnMissingResources;
+  return [{ resource: candidate.label, ...(isExcused ? excluded(fault.message) : (fault ?? status)) }];
+}
+
+export function candidatesOf(name: string, judgement: Judgement): Candidate[] {
+  const { subject, results } = judgement;
+  const label = subject.payload ? (name.includes('/') ? name : `/${name}`) : rowLabel(subject.resource);
+  const targets = results.flatMap((result) => {
+    const resource = result.outcome.target?.before;
+    if (!resource) return [];
+    return {
+      name: resource.metadata?.name ?? '',
+      label: rowLabel(resource),
+      resource,
+      judgement,
+      results: [result],
+      isTarget: true,
+    };
+  });
+  return [{ name, label, resource: subject.resource, judgement, results }, ...targets];
+}

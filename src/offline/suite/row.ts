@@ -1,0 +1,27 @@
+import type { Resource } from '../../kube/resource.ts';
+import type { JsonPath } from '../../values/json.ts';
+
+export interface Verdict {
+  readonly passed: boolean;
+  /** `Ok`, `Excluded` for an expectation that checked nothing, or a few words on a failure. */
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface TestRow extends Verdict {
+  readonly policy: string;
+  readonly rule: string;
+  readonly resource: string;
+  /** Where in the test file the expectation is written. */
+  readonly path: JsonPath;
+}
+
+export const EXCLUDED = 'Excluded';
+
+export function excluded(message: string): Verdict {
+  return { passed: true, reason: EXCLUDED, message };
+}
+
+export function rowLabel({ apiVersion, kind, metadata }: Resource): string {
+  return `${apiVersion}/${kind}/${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`;
+}

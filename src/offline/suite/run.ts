@@ -1,0 +1,52 @@
+import type { Expectation } from '../file-schemas.ts';
+import { judge, type Judgement } from '../judge.ts';
+import { runCheck } from './checks.ts';
+import { candidatesOf, checkExpectation, type Candidate } from './expectations.ts';
+import type { Suite } from './load.ts';
+import { EXCLUDED, type TestRow } from './row.ts';
+
+export interface RunOptions {
+  /** Whether an expectation that checked nothing fails. */
+  readonly strict?: boolean | undefined;
+  /** Gives the part of an expectation that is to run, if any. */
+  readonly narrow?: (expectation: Expectation) => Expectation | undefined;
+}
+
+export interface SuiteRun {
+  readonly rows: readonly TestRow[];
+  /** One for each subject and operation. */
+  readonly judgements: readonly Judgement[];
+}
+
+export async function runSuite(suite: Suite, { strict, narrow = (each) => each }: RunOptions = {}): Promise<SuiteRun> {
+  const byOperation = new Map<Expectation['operation'], Candidate[]>();
+  const candidatesFor = async (operation: Expectation['operation']): Promise<Candidate[]> => {
+    const known = byOperation.get(operation);
+    if (known) return known;
+    const candidates: Candidate[] = [];
+    for (const { name, subject } of suite.subjects)
+      candidates.push(...candidatesOf(name, await judge(suite.court, subject, operation)));
+    byOperation.set(operation, candidates);
+    return candidates;
+  };
+  const judgementsOf = (candidates: readonly Candidate[]): Judgement[] => [
+    ...new Set(candidates.map(({ judgement }) => judgement)),
+  ];
+
+  const rows: TestRow[] = [];
+  for (const [at, written] of (suite.test.results ?? []).entries()) {
+    const expectation = narrow(written);
+    if (!expectation) continue;
+    const { policy, rule = '', operation } = expectation;
+    const checked = await checkExpectation(suite, expectation, await candidatesFor(operation));
+    rows.push(...checked.map((row) => ({ ...row, policy, rule, path: ['results', at] })));
+  }
+  for (const [at, check] of (suite.test.checks ?? []).entries()) {
+    const checked = runCheck(check, judgementsOf(await candidatesFor(undefined)), suite.court.ports);
+    rows.push(...checked.map((row) => ({ ...row, path: ['checks', at] })));
+  }
+  return {
+    rows: strict ? rows.map((row) => (row.reason === EXCLUDED ? { ...row, passed: false } : row)) : rows,
+    judgements: judgementsOf([...byOperation.values()].flat()),
+  };
+}

@@ -1,0 +1,22 @@
+import { matchWildcard } from '../../values/wildcard.ts';
+import type { Expectation } from '../file-schemas.ts';
+import { refuse } from '../input-error.ts';
+
+/** Reads `policy=a,rule=b*,resource=c`. */
+export function parseTestSelector(text: string): (expectation: Expectation) => Expectation | undefined {
+  const wanted = { policy: '*', rule: '*', resource: '*' };
+  for (const term of text.split(',').filter(Boolean)) {
+    const [key, value, ...more] = term.split('=').map((part) => part.trim());
+    if ((key !== 'policy' && key !== 'rule' && key !== 'resource') || value === undefined || more.length > 0) {
+      refuse(`"${term}" is not policy=NAME, rule=NAME or resource=NAME`);
+    }
+    wanted[key] = value;
+  }
+  return (expectation) => {
+    const { policy, rule, resources: named } = expectation;
+    if (!matchWildcard(wanted.policy, policy) || (rule && !matchWildcard(wanted.rule, rule))) return undefined;
+    if (wanted.resource === '*') return expectation;
+    const resources = named?.length ? named.filter((name) => matchWildcard(wanted.resource, name)) : [wanted.resource];
+    return resources.length > 0 ? { ...expectation, resources, resourceSpecs: [] } : undefined;
+  };
+}
