@@ -5,6 +5,8 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     // These need programs besides Node; `npm run test:cluster` installs them and runs these.
     exclude: ['test/cluster/**'],
+    // Importing the engine again for each file would take longer than the tests do.
+    isolate: false,
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },
