@@ -34,8 +34,10 @@ export function addInputFlags(command: Command): Command {
     const option = new Option(flags, description).argParser(commaList);
     command.addOption(option);
     if (!alias) return;
-    command.addOption(new Option(`--${alias} <path>`).hideHelp());
-    command.on(`option:${alias}`, (value: string) => command.emit(`option:${option.name()}`, value));
+    const name = option.attributeName();
+    const pass = (value: string): void =>
+      void command.setOptionValue(name, commaList(value, command.getOptionValue(name)));
+    command.addOption(new Option(`--${alias} <path>`).hideHelp().argParser(pass));
   };
   list('-r, --resource <path>', 'manifests to judge: a file, a folder, a URL or - (repeatable)', 'resources');
   list('--json <path>', 'any JSON to judge, for policies in JSON mode');

@@ -32,7 +32,9 @@ export function createPrinter({ flags: { output: path = '' }, court: { set } }: 
         (policy.language === 'classic' && !subject.payload) || results.some((result) => result.policy === policy);
       write(fileFor(subject.resource.metadata?.name ?? 'payload', 'mutated'), [
         ...mutators.filter(shows).map((policy) => resourceAfter(judgement, policy, set.policies)),
-        ...results.flatMap(({ outcome }) => (outcome.status === 'pass' && outcome.target?.after) || []),
+        ...results.flatMap(({ outcome }) =>
+          outcome.status === 'pass' && outcome.target ? [outcome.target.after] : [],
+        ),
       ]);
       for (const result of results) write(fileFor(result.policy.name, 'generated'), generatedBy(result));
     },
