@@ -13,6 +13,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   jp: () => import('./commands/jp.ts'),
   serve: () => import('./commands/serve.ts'),
   completion: () => import('./commands/completion.ts'),
+  install: () => import('./commands/install.ts'),
   version: () => import('./commands/version.ts'),
 };
 
