@@ -1,2 +1,5 @@
 #!/usr/bin/env node
-import '../dist/cli/main.js';
+import { readFileSync } from 'node:fs';
+import { CODE_CACHE, load } from './load.js';
+
+load(readFileSync(CODE_CACHE));

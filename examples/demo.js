@@ -59,6 +59,7 @@ function withChanges(object, changes) {
 
 const serve = ['serve', '--policies', here('policies'), '--listen', '127.0.0.1:0', '--plain-http'];
 const server = spawn(process.execPath, [here('../bin/thyra.js'), ...serve], { stdio: ['ignore', 'pipe', 'inherit'] });
+process.on('exit', () => server.kill());
 try {
   const url = await addressOf(server);
   server.stdout.resume();

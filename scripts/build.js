@@ -1,24 +1,49 @@
 // Bundles the source into dist/. With --release it also writes the library's type declarations.
-import { execSync } from 'node:child_process';
-import { globSync } from 'tinyglobby';
-import { rmSync } from 'node:fs';
+import { execFileSync, execSync } from 'node:child_process';
+import { readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
+
+// Finding the files of these would take longer than a small run does. cborg is here because it cannot be required.
+const BUNDLED = [
+  '@noble/hashes',
+  'cborg',
+  'commander',
+  'croner',
+  'fastest-levenshtein',
+  'fflate',
+  'ipaddr.js',
+  'js-yaml',
+  'lossless-json',
+  'lru-cache',
+  're2js',
+  'yaml',
+];
+
+const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const common = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
 
 rmSync('dist', { recursive: true, force: true });
 
-await build({
-  // A worker is started by its path, so each is an entry of its own.
-  entryPoints: globSync(['src/index.ts', 'src/cli/main.ts', 'src/**/*.worker.ts']),
-  outbase: 'src',
-  outdir: 'dist',
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  packages: 'external',
-  chunkNames: 'chunks/[name]-[hash]',
-  logLevel: 'warning',
-});
+await Promise.all([
+  build({ ...common, entryPoints: ['src/index.ts'], outfile: 'dist/index.js', format: 'esm', packages: 'external' }),
+  // One script, whose modules still run only when they are imported. bin/load.js says why it is not an ES module.
+  build({
+    ...common,
+    entryPoints: ['src/cli/main.ts'],
+    outfile: 'dist/cli.cjs',
+    format: 'cjs',
+    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+    supported: { 'dynamic-import': false },
+    define: { 'import.meta.url': 'moduleUrl' },
+  }),
+]);
+
+execFileSync(process.execPath, [
+  'scripts/write-code-cache.js',
+  'apply',
+  'examples/policies',
+  '-r',
+  'examples/manifests',
+]);
 
 if (process.argv.includes('--release')) execSync('npx --no-install tsc --noCheck', { stdio: 'inherit' });

@@ -17,10 +17,9 @@ async function fail(error: unknown): Promise<void> {
   console.error(process.env.THYRA_DEBUG ? error : await describeError(error));
 }
 
-try {
-  const words = process.argv.slice(2);
+async function main(words: string[]): Promise<void> {
   const program = await createProgram(words[0]);
   await program.parseAsync(spellBooleans(program, words), { from: 'user' });
-} catch (error) {
-  await fail(error);
 }
+
+main(process.argv.slice(2)).catch(fail);
