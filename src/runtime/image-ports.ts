@@ -1,15 +1,100 @@
-import type { JsonObject } from '../values/json.ts';
+import type { Json, JsonObject } from '../values/json.ts';
 
+/** A Secret is `name`, in the engine's namespace or else the policy's, or `namespace/name`. */
 export type RegistryCredentials = { secrets?: string[]; providers?: string[]; allowInsecureRegistry?: boolean };
 
 export type ImageQuery = {
   reference: string;
   credentials?: RegistryCredentials;
-  /** Set for a namespaced policy, which may use the Secrets of this namespace and no others. */
+  /** The pull Secrets that the resource names, as `namespace/name`. One that cannot be read is passed over. */
+  pullSecrets?: string[];
+  /** Set for a namespaced policy, which may use the Secrets of this namespace and no other credentials. */
   confinedTo?: string;
 };
+
+/** Each field that is given must match. `subject` and `issuer` may hold wildcards unless the identity is `literal`. */
+export type Identity = {
+  subject?: string;
+  subjectRegExp?: string;
+  issuer?: string;
+  issuerRegExp?: string;
+  literal?: boolean;
+};
+
+/** What to trust in place of the host's Sigstore trust root, and which proofs to do without. */
+export type Transparency = {
+  rekorUrl?: string;
+  rekorKey?: string;
+  ignoreTlog?: boolean;
+  ctlogKey?: string;
+  ignoreSct?: boolean;
+  /** A signature must then have a timestamp from this authority. */
+  tsaChain?: string;
+  /** A Sigstore trusted root, as JSON. */
+  trustedRoot?: string;
+  /** `root` is a root.json in base64, and `rootUrl` the address of one. */
+  tuf?: { mirror?: string; root?: string; rootUrl?: string };
+};
+
+type Common = {
+  /** What the signature must say, beside the digest. */
+  annotations?: Record<string, string>;
+  /** Where signatures are kept, if not beside the image. */
+  repository?: string;
+};
+
+/** With no `key` or `certificate`, the signature's own certificate must lead to `roots`, or else to Fulcio. */
+export type CosignSigner = Common &
+  Transparency & {
+    scheme: 'cosign';
+    /** Where to look: under the `.sig` and `.att` tags, among classic referrers, or in Sigstore bundles. */
+    formats: ('tags' | 'referrers' | 'bundles')[];
+    tagPrefix?: string;
+    key?: string;
+    hash?: string;
+    certificate?: string;
+    roots?: string;
+    /** One must match, unless there are none. */
+    identities?: Identity[];
+    extensions?: Record<string, string>;
+  };
+
+export type NotarySigner = Common & { scheme: 'notary'; certificates: string; tsaCertificates?: string };
+
+/** `unsigned` reads a referrer and verifies nothing. */
+export type Signer = CosignSigner | NotarySigner | (Common & { scheme: 'unsigned' });
+
+/** `reference` has a digest. */
+export type VerifyQuery = ImageQuery & {
+  signer: Signer;
+  /** The predicate type or artifact type of the statements that are wanted. Without it, the image's own signature. */
+  attestation?: string;
+  /** `only` answers from the cache or refuses, and asks no registry. */
+  cache?: 'use' | 'only' | 'bypass';
+};
+
+/** The signed annotations of a resource, without their domain, or else the image that holds the manifests. */
+export type ManifestQuery = Omit<ImageQuery, 'reference'> & {
+  signer: CosignSigner;
+  source: { annotations: Record<string, string> } | { reference: string };
+};
+
+/** A definite no. A registry that cannot be asked is not one: the port throws, and `failurePolicy` decides. */
+export type Refusal = { refused: string };
+
+type Answer<T> = T | Refusal | Promise<T | Refusal>;
+
+export interface SignaturePorts {
+  /** What a tag points to now. */
+  resolve(query: ImageQuery): Answer<{ digest: string }>;
+  /** Each statement has a `predicate`. */
+  verify(query: VerifyQuery): Answer<{ statements: JsonObject[] }>;
+  readSignedManifests(query: ManifestQuery): Answer<{ documents: Json[] }>;
+}
 
 export interface ImagePorts {
   /** The value of an `imageRegistry` context entry: image, resolvedImage, registry, manifest, configData and so on. */
   data(query: ImageQuery): JsonObject | Promise<JsonObject>;
+  /** Absent from a host that cannot check signatures. */
+  signatures?: SignaturePorts;
 }

@@ -1,0 +1,62 @@
+import { valueAt } from '../../values/json.ts';
+import { parseObject, tagFor, type Descriptor, type Repository } from '../registry/repository.ts';
+import { parseCertificates } from '../trust/certificates.ts';
+import { parseLogBundle } from './rekor.ts';
+import type { ClaimReader, Search } from './search.ts';
+import { simpleClaim, statementClaim, type Claim } from './signature.ts';
+
+/** The layers of the `.sig` or `.att` tag, one signature each. */
+export async function findByTag(search: Search): Promise<ClaimReader[]> {
+  const { store, digest, attestation, tagPrefix = '' } = search;
+  const manifest = await store.findManifest(`${tagPrefix}${tagFor(digest)}.${attestation ? 'att' : 'sig'}`);
+  return readersOf(manifest?.content.layers ?? [], search);
+}
+
+/** The same layers, attached as OCI 1.1 referrers. */
+export async function findByReferrer(search: Search): Promise<ClaimReader[]> {
+  const wanted = `application/vnd.dev.cosign.artifact.${search.attestation ? 'att' : 'sig'}.v1+json`;
+  const manifests = await search.store.referrers(search.digest, (type) => type === wanted);
+  return readersOf(
+    manifests.flatMap(({ content }) => content.layers ?? []),
+    search,
+  );
+}
+
+function readersOf(layers: readonly Descriptor[], { store, digest, attestation }: Search): ClaimReader[] {
+  return layers
+    .filter(({ annotations }) => !attestation || (annotations?.predicateType ?? attestation) === attestation)
+    .map((layer) => () => readLayer(store, layer, attestation ? digest : undefined));
+}
+
+async function readLayer(store: Repository, layer: Descriptor, attested: string | undefined): Promise<Claim> {
+  const blob = await store.blob(layer);
+  const annotation = (name: string): string | undefined => layer.annotations?.[`dev.sigstore.cosign/${name}`];
+  const [certificate, bundle, timestamp] = [
+    annotation('certificate'),
+    annotation('bundle'),
+    annotation('rfc3161timestamp'),
+  ];
+  const proofs = {
+    certificates: certificate ? parseCertificates(`${certificate}\n${annotation('chain') ?? ''}`) : [],
+    logEntries: bundle ? [parseLogBundle(bundle)] : [],
+    timestamps: timestamp ? [fromBase64(parseObject(timestamp, 'the timestamp').SignedRFC3161Timestamp)] : [],
+  };
+  if (!attested) {
+    return simpleClaim(blob, {
+      ...proofs,
+      value: fromBase64(layer.annotations?.['dev.cosignproject.cosign/signature']),
+    });
+  }
+  const envelope = parseObject(blob, 'the attestation');
+  const value = fromBase64(valueAt(envelope, ['signatures', 0, 'sig']));
+  return statementClaim(
+    String(envelope.payloadType),
+    fromBase64(envelope.payload),
+    { ...proofs, value, envelope: blob },
+    attested,
+  );
+}
+
+function fromBase64(text: unknown): Buffer {
+  return Buffer.from(typeof text === 'string' ? text : '', 'base64');
+}

@@ -1,0 +1,100 @@
+import { createHash, type KeyObject } from 'node:crypto';
+import type { TransparencyLogEntry } from '@sigstore/bundle';
+import type { TrustMaterial } from '@sigstore/verify';
+// The package's own Verifier takes neither intoto 0.0.1 entries nor chains that come with the signature.
+import { verifyTLogBody, verifyTLogInclusion } from '@sigstore/verify/dist/tlog/index.js';
+import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
+import { parseObject } from '../registry/repository.ts';
+import type { Traffic } from '../registry/traffic.ts';
+import { Rejection } from '../rejection.ts';
+import type { Signature } from './signature.ts';
+
+const MAX_REKOR_BYTES = 4 << 20;
+
+/** The `bundle` annotation of a classic signature: a log entry and the log's signed promise to include it. */
+export function parseLogBundle(text: string): TransparencyLogEntry {
+  const { Payload: entry, SignedEntryTimestamp: promise } = parseObject(text, 'the Rekor bundle');
+  if (!isObject(entry)) throw new Rejection('the Rekor bundle has no entry');
+  return toEntry(entry, promise);
+}
+
+/** Asks the log for the entries of a signature that was stored without one. */
+export async function findLogEntries(
+  traffic: Traffic,
+  url: string,
+  signature: Signature,
+  key: KeyObject,
+): Promise<TransparencyLogEntry[]> {
+  const pem = signature.certificates[0]?.toString() ?? key.export({ type: 'spki', format: 'pem' });
+  const response = await traffic.send({
+    url: `${url.replace(/\/$/, '')}/api/v1/log/entries/retrieve`,
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({
+      entries: [{ apiVersion: '0.0.1', ...proposal(signature, Buffer.from(pem).toString('base64')) }],
+    }),
+    maxBytes: MAX_REKOR_BYTES,
+  });
+  if (response.status !== 200) throw new Rejection(`the transparency log answered with status ${response.status}`);
+  const found = JSON.parse(response.body.toString()) as Record<string, JsonObject>[];
+  return found
+    .flatMap((byId) => Object.values(byId))
+    .map((entry) => toEntry(entry, valueAt(entry, ['verification', 'signedEntryTimestamp'])));
+}
+
+/** Checks that a trusted log holds this very signature. Gives the time of logging, where the log has signed that. */
+export function verifyLogEntry(
+  entry: TransparencyLogEntry,
+  signature: Signature,
+  logs: TrustMaterial['tlogs'],
+): Date | undefined {
+  verifyTLogInclusion(entry, logs);
+  const { kind, version } = entry.kindVersion;
+  if (kind === 'intoto' && version === '0.0.1') {
+    const logged = valueAt(parseObject(entry.canonicalizedBody, 'the log entry'), ['spec', 'content', 'hash', 'value']);
+    if (!signature.envelope || logged !== sha256(signature.envelope).toString('hex')) {
+      throw new Rejection('the log entry is of another attestation');
+    }
+  } else {
+    verifyTLogBody(entry, {
+      signature: signature.value,
+      compareSignature: (logged) => logged.equals(signature.value),
+      compareDigest: (logged) => [signature.payload, signature.signed].some((bytes) => logged.equals(sha256(bytes))),
+      verifySignature: () => false,
+    });
+  }
+  return entry.inclusionPromise && new Date(Number(entry.integratedTime) * 1000);
+}
+
+function proposal({ envelope, payload, value }: Signature, verifier: string): JsonObject {
+  if (envelope)
+    return { kind: 'dsse', spec: { proposedContent: { envelope: envelope.toString(), verifiers: [verifier] } } };
+  return {
+    kind: 'hashedrekord',
+    spec: {
+      data: { hash: { algorithm: 'sha256', value: sha256(payload).toString('hex') } },
+      signature: { content: value.toString('base64'), publicKey: { content: verifier } },
+    },
+  };
+}
+
+function toEntry(
+  { body, integratedTime, logIndex, logID }: JsonObject,
+  promise: Json | undefined,
+): TransparencyLogEntry {
+  const canonicalizedBody = Buffer.from(String(body), 'base64');
+  const { kind, apiVersion } = parseObject(canonicalizedBody, 'the log entry');
+  return {
+    logIndex: String(logIndex),
+    logId: { keyId: Buffer.from(String(logID), 'hex') },
+    kindVersion: { kind: String(kind), version: String(apiVersion) },
+    integratedTime: String(integratedTime),
+    inclusionPromise: { signedEntryTimestamp: Buffer.from(String(promise), 'base64') },
+    inclusionProof: undefined,
+    canonicalizedBody,
+  };
+}
+
+function sha256(bytes: Buffer): Buffer {
+  return createHash('sha256').update(bytes).digest();
+}

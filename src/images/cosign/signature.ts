@@ -1,0 +1,58 @@
+import type { X509Certificate } from 'node:crypto';
+import type { TransparencyLogEntry } from '@sigstore/bundle';
+import { dsse } from '@sigstore/core';
+import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
+import { parseObject } from '../registry/repository.ts';
+import { Rejection } from '../rejection.ts';
+
+const IN_TOTO = 'application/vnd.in-toto+json';
+
+/** A signature in any of cosign's formats, not yet verified. */
+export interface Signature {
+  /** The bytes that were signed. */
+  readonly signed: Buffer;
+  /** What a log entry has the hash of. For DSSE, that is the payload alone. */
+  readonly payload: Buffer;
+  readonly value: Buffer;
+  /** The DSSE envelope as it was stored, for a classic attestation. */
+  readonly envelope?: Buffer | undefined;
+  readonly certificates: readonly X509Certificate[];
+  readonly logEntries: readonly TransparencyLogEntry[];
+  readonly timestamps: readonly Buffer[];
+}
+
+/** What a signature says of an image, to be believed once it is verified. */
+export interface Claim {
+  readonly signature: Signature;
+  readonly digests: readonly string[];
+  readonly annotations?: Json | undefined;
+  readonly statement?: JsonObject | undefined;
+}
+
+type Proofs = Omit<Signature, 'signed' | 'payload'>;
+
+/** The claim of cosign's "simple signing" payload. */
+export function simpleClaim(payload: Buffer, proofs: Proofs): Claim {
+  const content = parseObject(payload, 'the signed payload');
+  const digest = valueAt(content, ['critical', 'image', 'docker-manifest-digest']);
+  return {
+    signature: { ...proofs, signed: payload, payload },
+    digests: typeof digest === 'string' ? [digest] : [],
+    annotations: content.optional,
+  };
+}
+
+/** The claim of an in-toto statement in a DSSE envelope. */
+export function statementClaim(payloadType: string, payload: Buffer, proofs: Proofs, digest: string): Claim {
+  if (payloadType !== IN_TOTO) throw new Rejection('the envelope does not hold an in-toto statement');
+  const statement = parseObject(payload, 'the statement');
+  const [algorithm = '', hex] = digest.split(':');
+  const subjects = Array.isArray(statement.subject) ? statement.subject : [];
+  const subject = subjects.find((one) => valueAt(one, ['digest', algorithm]) === hex);
+  return {
+    signature: { ...proofs, signed: dsse.preAuthEncoding(payloadType, payload), payload },
+    digests: subject ? [digest] : [],
+    annotations: isObject(subject) ? subject.annotations : undefined,
+    statement,
+  };
+}

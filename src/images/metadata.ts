@@ -1,0 +1,28 @@
+import type { JsonObject } from '../values/json.ts';
+import { parseObject, type Manifest, type Repository } from './registry/repository.ts';
+import { Rejection } from './rejection.ts';
+
+const MAX_INDEX_DEPTH = 3;
+
+/** The value of an `imageRegistry` context entry. Of an index, the image is that for linux/amd64, or else the first. */
+export async function readMetadata(repository: Repository, top: Manifest): Promise<JsonObject> {
+  let image = top;
+  for (let depth = 0; image.content.manifests; depth++) {
+    const runnable = image.content.manifests.filter(({ platform }) => platform?.os !== 'unknown');
+    const chosen =
+      runnable.find(({ platform }) => platform?.os === 'linux' && platform.architecture === 'amd64') ?? runnable[0];
+    if (!chosen) throw new Rejection('the index holds no image');
+    if (depth === MAX_INDEX_DEPTH) throw new Rejection(`indexes are nested past the limit of ${MAX_INDEX_DEPTH}`);
+    image = await repository.manifest(chosen.digest);
+  }
+  const { config } = image.content;
+  if (!config) throw new Rejection('the manifest has no config');
+  return {
+    resolvedImage: `${repository.name}@${top.digest}`,
+    registry: repository.location.host,
+    repository: repository.location.path,
+    manifestList: image === top ? null : top.content,
+    manifest: image.content,
+    configData: parseObject(await repository.blob(config), 'the config'),
+  };
+}

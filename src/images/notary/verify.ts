@@ -1,0 +1,41 @@
+import type { NotarySigner } from '../../runtime/image-ports.ts';
+import type { JsonObject } from '../../values/json.ts';
+import { checkAnnotations } from '../annotations.ts';
+import { readReferrers } from '../referrers.ts';
+import type { Manifest, Repository } from '../registry/repository.ts';
+import { acceptedOf, Rejection } from '../rejection.ts';
+import { parseCertificates } from '../trust/certificates.ts';
+import { checkEnvelope } from './envelope-check.ts';
+import { parseEnvelope } from './envelopes.ts';
+
+const SIGNATURE_TYPE = 'application/vnd.cncf.notary.signature';
+
+/** Throws unless the signer has signed the digest or, for an attestation, one of its referrers of that type. */
+export async function verifyNotary(
+  home: Repository,
+  digest: string,
+  signer: NotarySigner,
+  attestation: string | undefined,
+): Promise<JsonObject[]> {
+  const store = home.sibling(signer.repository);
+  const trust = {
+    authorities: parseCertificates(signer.certificates),
+    timestampAuthorities: signer.tsaCertificates ? parseCertificates(signer.tsaCertificates) : undefined,
+  };
+  const checkSigned = async (subject: string): Promise<void> => {
+    const accept = async ({ content }: Manifest): Promise<void> => {
+      const [layer] = content.layers ?? [];
+      if (!layer) throw new Rejection('the signature manifest has no layer');
+      const target = checkEnvelope(parseEnvelope(layer.mediaType, await store.blob(layer)), trust);
+      if (target.digest !== subject) throw new Rejection('it is for another artifact');
+      checkAnnotations(target.annotations, signer.annotations);
+    };
+    const signatures = await store.referrers(subject, (type) => type === SIGNATURE_TYPE);
+    await acceptedOf(signatures, accept, {
+      headline: signatures.length > 0 ? 'no matching signatures' : 'no signatures found',
+    });
+  };
+  if (attestation) return readReferrers(store, digest, attestation, checkSigned);
+  await checkSigned(digest);
+  return [];
+}

@@ -1,0 +1,89 @@
+import { execFile } from 'node:child_process';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import { matchWildcard } from '../../values/wildcard.ts';
+import { Outage } from '../rejection.ts';
+import { canonicalHost, DOCKER_HUB, type Location } from './location.ts';
+
+const MAX_HELPER_MS = 10_000;
+
+export interface Credential {
+  readonly username?: string | undefined;
+  readonly password?: string | undefined;
+  /** An OAuth refresh token, to be exchanged at the registry's token service. */
+  readonly identityToken?: string | undefined;
+  readonly registryToken?: string | undefined;
+}
+
+/** Text that is not a JSON object is an empty one. A parser's message would quote the credentials. */
+export function parseConfig(text: string): JsonObject {
+  try {
+    const value = JSON.parse(text) as Json;
+    return isObject(value) ? value : {};
+  } catch {
+    return {};
+  }
+}
+
+/** The entry of an `auths` map that is most particular to a repository, by the kubelet's rules. */
+export function findAuth(auths: Json | undefined, location: Location): Credential | undefined {
+  const entry = mostParticular(auths, location);
+  if (!isObject(entry)) return undefined;
+  const [username, ...password] = Buffer.from(textOf(entry.auth) ?? '', 'base64')
+    .toString()
+    .split(':');
+  const credential = {
+    username: username || textOf(entry.username),
+    password: password.join(':') || textOf(entry.password),
+    identityToken: textOf(entry.identitytoken),
+    registryToken: textOf(entry.registrytoken),
+  };
+  return Object.values(credential).some(Boolean) ? credential : undefined;
+}
+
+/** What `docker login` has stored, in the config file or with a helper. */
+export async function fromDockerConfig(location: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
+  const file = join(env.DOCKER_CONFIG ?? join(env.HOME ?? homedir(), '.docker'), 'config.json');
+  const config = parseConfig(await readFile(file, 'utf8').catch(() => ''));
+  const helper = textOf(mostParticular(config.credHelpers, location)) ?? textOf(config.credsStore);
+  return (helper ? await fromHelper(helper, location, env) : undefined) ?? findAuth(config.auths, location);
+}
+
+/** Speaks Docker's credential helper protocol with `docker-credential-NAME`. */
+export function fromHelper(name: string, { host }: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
+  const program = `docker-credential-${name}`;
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, ['get'], { env, timeout: MAX_HELPER_MS }, (error, output) => {
+      if (error?.killed) return reject(new Outage(`${program} did not answer within the limit of ${MAX_HELPER_MS} ms`));
+      const { Username, Secret } = error ? {} : parseConfig(output);
+      const secret = textOf(Secret);
+      if (!secret) return resolve(undefined);
+      resolve(Username === '<token>' ? { identityToken: secret } : { username: textOf(Username), password: secret });
+    });
+    child.stdin?.on('error', () => {}).end(host === DOCKER_HUB ? `https://${host}/v1/` : host);
+  });
+}
+
+function mostParticular(entries: Json | undefined, location: Location): Json | undefined {
+  if (!isObject(entries)) return undefined;
+  const matching = Object.entries(entries).filter(([key]) => covers(key, location));
+  return matching.toSorted(([left], [right]) => right.length - left.length)[0]?.[1];
+}
+
+function covers(key: string, { host, path }: Location): boolean {
+  const [keyHost = '', ...steps] = key.replace(/^https?:\/\//, '').split('/');
+  const prefix = steps.filter((step, at) => step && !(at === 0 && /^v[12]$/.test(step))).join('/');
+  // A star stands for one label, so that `*.example.com` cannot match another domain or port.
+  const [wanted = [], labels = []] = [canonicalHost(keyHost), host].map((name) => name.split(/(?=[.:])/));
+  return (
+    wanted.length === labels.length &&
+    wanted.every((label, at) => matchWildcard(label, labels[at] ?? '')) &&
+    (!prefix || `${path}/`.startsWith(`${prefix}/`))
+  );
+}
+
+function textOf(value: Json | undefined): string | undefined {
+  return typeof value === 'string' && value ? value : undefined;
+}

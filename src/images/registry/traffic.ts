@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { messageOf } from '../../values/errors.ts';
+import { Outage } from '../rejection.ts';
+import type { HttpResponse, ImageSettings, Send } from '../settings.ts';
+
+const MAX_REQUEST_MS = 8000;
+const MAX_REQUESTS = 48;
+const MAX_REQUESTS_PER_HOST = 12;
+const MAX_HOSTS = 1000;
+const MAX_RETRIES = 3;
+const FIRST_BACKOFF_MS = 200;
+const RETRIED = new Set([408, 429, 500, 502, 503, 504]);
+
+type Request = Omit<Parameters<Send>[0], 'timeoutMs'>;
+
+/** The server did not answer at all, and said so before the time was up. */
+export class Unreachable extends Outage {}
+
+/** Bounds the requests under way, so that memory is bounded and one slow host cannot hold up the others. */
+export class Traffic {
+  readonly #send: Send;
+  readonly #timeoutMs: number;
+  readonly #overall = pLimit(MAX_REQUESTS);
+  readonly #byHost = new LRUCache<string, LimitFunction>({
+    max: MAX_HOSTS,
+    memoMethod: () => pLimit(MAX_REQUESTS_PER_HOST),
+  });
+
+  constructor({ send, requestTimeoutMs = MAX_REQUEST_MS }: ImageSettings) {
+    this.#send = send;
+    this.#timeoutMs = requestTimeoutMs;
+  }
+
+  /** One time limit covers the wait for a turn and the retries. A server that stays busy or broken is an Outage. */
+  async send(request: Request): Promise<HttpResponse> {
+    const { host } = new URL(request.url);
+    const deadline = performance.now() + this.#timeoutMs;
+    for (let attempt = 0; ; attempt++) {
+      const response = await this.#byHost.memo(host)(() => this.#overall(() => this.#once(request, host, deadline)));
+      if (!RETRIED.has(response.status) && response.status < 500) return response;
+      const wait = retryAfter(response) || FIRST_BACKOFF_MS * 2 ** attempt * (0.5 + Math.random());
+      if (!RETRIED.has(response.status) || attempt === MAX_RETRIES || performance.now() + wait >= deadline) {
+        throw new Outage(`${host} answered with status ${response.status}`);
+      }
+      await sleep(wait);
+    }
+  }
+
+  async #once(request: Request, host: string, deadline: number): Promise<HttpResponse> {
+    const timeoutMs = Math.ceil(deadline - performance.now());
+    const late = `${host} did not answer within the limit of ${this.#timeoutMs} ms`;
+    if (timeoutMs <= 0) throw new Outage(late);
+    try {
+      return await this.#send({ ...request, timeoutMs });
+    } catch (error) {
+      // A timer may fire a little before the clock agrees.
+      if (performance.now() >= deadline - 5) throw new Outage(late);
+      const { code, reason } = error as { code?: string; reason?: string };
+      // OpenSSL's whole message names its own source files.
+      const message = `${host}: ${reason ?? (messageOf(error) || code)}`;
+      throw code ? new Unreachable(message) : new Outage(message);
+    }
+  }
+}
+
+function retryAfter({ headers }: HttpResponse): number {
+  const text = String(headers['retry-after'] ?? '');
+  return Math.max(Number(text) * 1000 || Date.parse(text) - Date.now() || 0, 0);
+}

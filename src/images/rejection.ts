@@ -1,0 +1,30 @@
+import { messageOf } from '../values/errors.ts';
+
+const MAX_REASONS = 5;
+const MAX_REASON_LENGTH = 500;
+
+/** The evidence is missing or wrong. Unlike an outage, this is never excused by `failurePolicy: Ignore`. */
+export class Rejection extends Error {}
+
+/** A registry, log or mirror could not be asked, so nothing is known. */
+export class Outage extends Error {}
+
+/** Whatever is not an outage counts against the image, so that evidence which breaks a parser cannot fail open. */
+export function reasonOf(error: unknown): string {
+  if (error instanceof Outage) throw error;
+  return messageOf(error).slice(0, MAX_REASON_LENGTH);
+}
+
+/** What `check` accepts of the candidates. It throws if that is none, or if an outage may have hidden one of `all`. */
+export async function acceptedOf<T, R>(
+  candidates: readonly T[],
+  check: (candidate: T) => Promise<R>,
+  { headline, all = false }: { headline: string; all?: boolean },
+): Promise<R[]> {
+  const settled = await Promise.allSettled(candidates.map(check));
+  const accepted = settled.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  if (accepted.length > 0 && !all) return accepted;
+  const reasons = new Set(settled.flatMap((result) => (result.status === 'rejected' ? reasonOf(result.reason) : [])));
+  if (accepted.length > 0) return accepted;
+  throw new Rejection([headline, [...reasons].slice(0, MAX_REASONS).join('; ')].filter(Boolean).join(': '));
+}
