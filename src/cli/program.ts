@@ -11,6 +11,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   explain: () => import('./commands/explain.ts'),
   diff: () => import('./commands/diff.ts'),
   jp: () => import('./commands/jp.ts'),
+  lint: () => import('./commands/lint.ts'),
   serve: () => import('./commands/serve.ts'),
   completion: () => import('./commands/completion.ts'),
   install: () => import('./commands/install.ts'),

@@ -1,8 +1,11 @@
 import type { Diagnostic, Document } from '../policy/document.ts';
 import type { JsonPath } from '../values/json.ts';
 
+/** The webhook denies a policy for this finding, and only warns of the others. */
+export const REFUSED = 'refused-in-cluster';
+
 /** An error with one of these keeps the policy from loading. */
-export const LOADING_CODES = ['schema', 'invalid-policy'] as const;
+export const LOADING_CODES = ['schema', 'invalid-policy', REFUSED] as const;
 
 /** Each has an entry in docs/lint.md. */
 export const LINT_CODES = [

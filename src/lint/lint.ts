@@ -17,13 +17,15 @@ import { checkKinds } from './checks/kinds.ts';
 import { checkLockout } from './checks/lockout.ts';
 import { checkNeverMatches } from './checks/never-matches.ts';
 import { checkPatternFields } from './checks/pattern-fields.ts';
-import { atKey, Findings, LINT_CODES } from './findings.ts';
+import { checkRefusals } from './checks/refusals.ts';
+import { atKey, Findings, LINT_CODES, REFUSED } from './findings.ts';
 import { outlineCelDocument } from './outline/cel.ts';
 import { outlineClassicException, outlineClassicPolicy, outlineCleanupPolicy } from './outline/classic.ts';
 import type { Outline } from './outline/outline.ts';
 import { isTooLarge, TOO_LARGE } from './size.ts';
 
 const CHECKS: readonly Check[] = [
+  checkRefusals,
   checkKinds,
   checkPatternFields,
   checkJsonPatchFields,
@@ -89,7 +91,7 @@ export function findMistakes(documents: readonly Document[], options: LintOption
     }
     const listed = document.value.metadata?.annotations?.[IGNORE_ANNOTATION];
     const ignored = typeof listed === 'string' ? listed.split(/[\s,]+/) : [];
-    return findings.diagnostics.filter(({ code = '' }) => !ignored.includes(code));
+    return findings.diagnostics.filter(({ code = '' }) => code === REFUSED || !ignored.includes(code));
   });
 }
 

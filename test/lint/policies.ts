@@ -2,7 +2,10 @@ import { parseYaml } from '../../src/values/yaml.ts';
 
 export function classic(rules, name = 'p') {
   const match = { any: [{ resources: { kinds: ['Pod'] } }] };
-  const spec = { rules: [parseYaml(rules)].flat().map((rule, index) => ({ name: `r${index}`, match, ...rule })) };
+  const spec = {
+    background: false,
+    rules: [parseYaml(rules)].flat().map((rule, index) => ({ name: `r${index}`, match, ...rule })),
+  };
   return { apiVersion: 'kyverno.io/v1', kind: 'ClusterPolicy', metadata: { name }, spec };
 }
 

@@ -4,7 +4,7 @@ import { formatApiVersion } from '../../kube/resource.ts';
 import { didYouMean, nearestName } from '../../values/nearest.ts';
 import type { Catalog } from '../catalog.ts';
 import type { CheckInput } from '../check.ts';
-import type { Findings } from '../findings.ts';
+import { REFUSED, type Findings } from '../findings.ts';
 import { isOpenEnded, type Mention } from '../outline/outline.ts';
 import { isComputed } from '../outline/templates.ts';
 import { abridge } from '../shapes.ts';
@@ -30,6 +30,12 @@ function explain({ path, text, names, by }: Mention, catalog: Catalog, findings:
     const fix =
       didYouMean(names.subresource, known) ?? (known.length > 0 ? `use one of ${abridge(known)}` : `write ${name}`);
     return findings.error('unknown-kind', place, `${name} has no subresource "${names.subresource}"`, fix);
+  }
+
+  const carrier = catalog.rows.find(({ bodyKind }) => bodyKind?.kind === name);
+  if (carrier && names.group === '*' && !catalog.rows.some(({ kind }) => kind === name)) {
+    const fix = `name the subresource, as in ${carrier.kind}/${carrier.subresource}`;
+    return findings.error(REFUSED, place, `${name} is what is sent to a subresource, and not a resource`, fix);
   }
 
   const isBuiltinGroup = builtinDiscovery().resources.some(({ group }) => group === names.group);

@@ -67,7 +67,8 @@ export class ClassicBody {
   templates(holder: JsonObject, fields: readonly string[], { path, variables }: Reach): void {
     const root = rootOf(variables);
     const note = (text: string, where: JsonPath, onKey: boolean): void => {
-      for (const query of splitTemplate(text).queries) this.queries.push({ ...query, path: where, onKey, root });
+      for (const query of splitTemplate(text).queries)
+        this.queries.push({ ...query, path: where, onKey, root, embedded: true });
     };
     const visit = (value: Json | undefined, where: JsonPath): void => {
       if (typeof value === 'string') note(value, where, false);
@@ -95,7 +96,7 @@ export class ClassicBody {
   }
 
   #query(source: string, path: JsonPath, root: Shapes): Shapes {
-    const query = { path, onKey: false, offset: 0, text: splitTemplate(source).blanked, root };
+    const query = { path, onKey: false, embedded: false, offset: 0, text: splitTemplate(source).blanked, root };
     this.queries.push(query);
     return queryShapes(query);
   }

@@ -1,6 +1,6 @@
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Schema } from '../../kube/openapi.ts';
-import type { ClassicRule } from '../../policy/types.ts';
+import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
 import { hasWildcard } from '../../values/wildcard.ts';
 import type { Catalog, ResourceNames } from '../catalog.ts';
@@ -37,6 +37,8 @@ export interface Fragment {
 export interface Query {
   readonly path: JsonPath;
   readonly onKey: boolean;
+  /** Whether it stands within `{{ }}`. */
+  readonly embedded: boolean;
   readonly offset: number;
   readonly text: string;
   readonly root: Shapes;
@@ -63,6 +65,8 @@ export interface Outline {
   readonly queries: readonly Query[];
   readonly expressions: readonly CelExpression[];
   readonly classic?: Pick<ClassicRule, 'match' | 'exclude' | 'preconditions'>;
+  /** For a rule of a ClusterPolicy or Policy. */
+  readonly source?: { readonly policy: ClassicPolicy; readonly rule: ClassicRule };
 }
 
 export function mention(catalog: Catalog, path: JsonPath, text: string, names: ResourceNames): Mention {
