@@ -47,7 +47,7 @@ export function define(command: Command): void {
     add('--name <name>', 'the prefix of the objects that it owns', label, 'thyra'),
     add('--namespace <name>', 'where its Secrets, Leases and ConfigMap are', label, 'thyra'),
     add('--webhook-timeout <seconds>', 'for policies that state none', wholeNumber(1, 30), '10'),
-    add('--webhook-owner <clusterrole>', 'have the webhook configurations deleted with this ClusterRole'),
+    add('--webhook-owner <name>', 'a ValidatingWebhookConfiguration whose deletion takes ours with it'),
     add('--force-failure-policy-ignore', 'treat every policy as failurePolicy: Ignore'),
     add('--tls-secret <name>', 'serve the tls.crt, tls.key and ca.crt of this Secret').conflicts('tlsCert'),
     add('--tls-ca <file>', 'the authority of --tls-cert (default: the certificate itself)'),

@@ -9,11 +9,15 @@ import { messageOf } from '../../values/errors.ts';
 import { deepEqual } from '../../values/json.ts';
 import { checkEntry } from '../global-context/check.ts';
 import type { Candidate, Objections } from '../host.ts';
+import { checkKinds } from './check-kinds.ts';
 import type { PolicyStore } from './store.ts';
 
 /** Judges policies, exceptions and global context entries as they are applied. */
 export class PolicyGate {
-  readonly checks: ((candidate: Candidate) => Awaitable<Objections>)[] = [(candidate) => this.#lint(candidate)];
+  readonly checks: ((candidate: Candidate) => Awaitable<Objections>)[] = [
+    (candidate) => checkKinds(this.#cluster.discovery, candidate),
+    (candidate) => this.#lint(candidate),
+  ];
   readonly #cluster: Cluster;
   readonly #ports: Ports;
   readonly #store: PolicyStore;

@@ -24,7 +24,7 @@ export interface Registration {
   readonly webhookUrl?: string | undefined;
   readonly servicePort: number;
   readonly webhookTimeout: number;
-  /** A ClusterRole, with whose deletion the configurations are collected. */
+  /** A ValidatingWebhookConfiguration, with whose deletion ours are collected. No webhook can block that deletion. */
   readonly webhookOwner?: string | undefined;
   readonly shadow: boolean;
 }

@@ -12,9 +12,12 @@ const MAX_NAME_LENGTH = 200;
 /** A path names its policies, and must fit in a request line. */
 const MAX_PATH_LENGTH = 8000;
 const LEASE = { group: 'coordination.k8s.io', version: 'v1', kind: 'Lease' };
-const NOT_A_LEASE = {
-  name: 'thyra-exclude-leases',
-  expression: `!(request.resource.group == '${LEASE.group}' && request.resource.resource == 'leases')`,
+const LEASES = { name: 'leases', groups: [LEASE.group], resources: ['leases'] };
+/** A replica asks these as it starts, when there may be no other to answer the webhook. */
+const SELF_REVIEWS = {
+  name: 'self-reviews',
+  groups: ['authentication.k8s.io', 'authorization.k8s.io'],
+  resources: ['selfsubjectreviews', 'selfsubjectaccessreviews'],
 };
 
 export interface Circumstances {
@@ -109,7 +112,8 @@ function webhookOf(family: Family, policies: readonly Policy[], given: Circumsta
         ...(given.unfiltered.has(first) ? [] : (first.webhook.matchConditions ?? [])),
         ...settings.matchConditions,
         // Filtering Leases here alone would let an outage stop every leader election, and every node's heartbeat.
-        ...(rules.some(reachesLeases) && settings.filtersResource(LEASE, '', '', '') ? [NOT_A_LEASE] : []),
+        ...(settings.filtersResource(LEASE, '', '', '') ? exemption(LEASES, rules) : []),
+        ...exemption(SELF_REVIEWS, rules),
       ],
       rules,
     },
@@ -140,11 +144,15 @@ function both(left: LabelSelector | undefined, right: LabelSelector | undefined)
   };
 }
 
-function reachesLeases({ apiGroups, resources }: WebhookRule): boolean {
-  return (
-    apiGroups.some((group) => group === '*' || group === LEASE.group) &&
-    resources.some((resource) => /^(?:\*|leases)(?:\/\*)?$/.test(resource))
-  );
+/** The condition that keeps some resources from a webhook, if its rules reach them. */
+function exemption({ name, groups, resources }: typeof LEASES, rules: readonly WebhookRule[]): MatchCondition[] {
+  const overlap = (named: string[], exempt: string[]): boolean =>
+    named.some((each) => ['*', ...exempt].includes(each.replace(/\/\*$/, '')));
+  if (!rules.some((rule) => overlap(rule.apiGroups, groups) && overlap(rule.resources, resources))) return [];
+  const [inGroup, isNamed] = [`group in ${JSON.stringify(groups)}`, `resource in ${JSON.stringify(resources)}`];
+  return [
+    { name: `thyra-exclude-${name}`, expression: `!(request.resource.${inGroup} && request.resource.${isNamed})` },
+  ];
 }
 
 function digest(value: unknown): string {

@@ -18,7 +18,6 @@ import { planWebhooks, type PlannedWebhook } from './plan.ts';
 /** API servers learn of a configuration by a watch, and tell nobody when they have. */
 const SETTLE_MILLISECONDS = 100;
 const STAGES: readonly Stage[] = ['mutate', 'validate'];
-const CLUSTER_ROLES = { group: 'rbac.authorization.k8s.io', version: 'v1', resource: 'clusterroles' };
 
 export interface Inputs {
   readonly set: Observable<PolicySet>;
@@ -172,9 +171,10 @@ export class Registrar {
   async #owners(): Promise<OwnerReference[]> {
     const name = this.#registration.webhookOwner;
     if (!name) return [];
-    const uid = (await this.#cluster.api.get({ ...CLUSTER_ROLES, name }))?.metadata?.uid;
-    if (!uid) throw new Error(`the ClusterRole ${name}, which is to own the webhook configurations, does not exist`);
-    return [{ apiVersion: `${CLUSTER_ROLES.group}/v1`, kind: 'ClusterRole', name, uid }];
+    const owner = await this.#cluster.api.get({ ...addressOf(name, 'validate'), name });
+    const { apiVersion = '', kind = '', metadata } = owner ?? {};
+    if (!metadata?.uid) throw new Error(`the ValidatingWebhookConfiguration ${name} of --webhook-owner does not exist`);
+    return [{ apiVersion, kind, name, uid: metadata.uid }];
   }
 }
 

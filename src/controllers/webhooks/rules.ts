@@ -27,7 +27,7 @@ export interface Registered {
   readonly rule: Rule;
 }
 
-function servedBy(discovery: Discovery, target: Target): ApiResource[] {
+export function servedBy(discovery: Discovery, target: Target): ApiResource[] {
   return discovery.resources.filter(
     (row) =>
       matchWildcard(target.kind, row.kind) &&

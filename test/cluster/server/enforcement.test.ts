@@ -82,7 +82,9 @@ test('a selector that the API server refuses holds up no policy', async () => {
 
 test('a policy reaches a kind that is defined later, and a deleted configuration is put back', async () => {
   const match = { any: [{ resources: { kinds: ['Widget'] } }] };
-  await enforce(cluster, clusterPolicy('no-widgets', { match, validate: { failureAction: 'Enforce', deny: {} } }));
+  expect(await attempt(cluster, clusterPolicy('early', { match, validate: { deny: {} } }))).toContain('no kind Widget');
+  await enforce(cluster, clusterPolicy('widgets', { match, mutate: addLabel('seen').spec.rules[0].mutate }));
+  await enforce(cluster, requireLabel('team'));
   await cluster.apply({
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
@@ -94,7 +96,8 @@ test('a policy reaches a kind that is defined later, and a deleted configuration
       versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
     },
   });
-  await untilAnswer(cluster, { apiVersion: 'example.test/v1', kind: 'Widget', metadata: { name: 'w' } }, 'no-widgets');
+  const widget = { apiVersion: 'example.test/v1', kind: 'Widget', metadata: { name: 'w' } };
+  await eventually(async () => (await cluster.create(widget, { dryRun: 'All' })).metadata.labels.seen === 'yes');
   await cluster.delete(VALIDATING);
   await eventually(async () => expect((await cluster.get(VALIDATING)).webhooks).toHaveLength(1));
 });
