@@ -57,7 +57,7 @@ export function compileConstraints(constraints: MatchResources | undefined, site
 /** A policy's own constraints, which must name some resource. `site` is that of the spec. */
 export function compileMatchConstraints(constraints: MatchResources | undefined, site: Site): Constraints {
   if (!constraints?.resourceRules?.length) {
-    site.at('matchConstraints').error('a matchConstraints with at least one resource rule is required');
+    site.at('matchConstraints').error('Required value: a matchConstraints with at least one resource rule is required');
   }
   return compileConstraints(constraints, site.at('matchConstraints'));
 }
