@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { MissingEntryError } from '../../src/runtime/missing-entry.ts';
 import { configMap, load, policy, run } from './harness.ts';
 
 const checking = (expression, kind = 'ValidatingPolicy') => policy(kind, { validations: [{ expression }] });
@@ -51,6 +52,14 @@ test('globalContext and image metadata', async () => {
   const expression = `globalContext.get('e', 'p') == 'e/p' &&
     cel.bind(i, image.GetMetadata('app:1'), i.config.os == 'linux' && i.tag == '1' && i.digest == 'sha256:0')`;
   expect((await run(checking(expression), configMap(), { ports })).statuses).toEqual(['pass']);
+});
+
+test.each([
+  [new MissingEntryError('e'), 'pass'],
+  [new Error('not ready'), 'error'],
+])('only a global context entry that does not exist is null: %s', async (error, status) => {
+  const ports = { globalContext: () => Promise.reject(error) };
+  expect((await run(checking("globalContext.Get('e') == null"), configMap(), { ports })).statuses).toEqual([status]);
 });
 
 test('the authorizer asks about the user, or about a service account', async () => {

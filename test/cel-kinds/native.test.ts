@@ -24,6 +24,11 @@ describe('ValidatingAdmissionPolicy', () => {
     ]);
   });
 
+  test('a rule that names no operation covers them all', async () => {
+    const loose = checking({ expression: 'false' }, { matchConstraints: on('configmaps', '', []) });
+    expect((await run(loose, object)).statuses).toEqual(['fail']);
+  });
+
   test('with no binding it reports and does not deny', async () => {
     const { results } = await run(checking({ expression: 'false' }), object);
     expect(results).toMatchObject([{ outcome: { status: 'fail' }, actions: { deny: false } }]);

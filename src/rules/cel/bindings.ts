@@ -43,7 +43,7 @@ export function kubernetesExpressions(spec: NativeSpec, site: Site, ...libraries
 /** A policy with no binding is still evaluated, so that it can be tried on files. `site` is that of the spec. */
 export function bind(spec: NativeSpec, site: Site, companions: readonly Document[]): Bound[] {
   const name = site.compilation.document.value.metadata?.name ?? '';
-  const { targets, matches } = compileMatchConstraints(spec.matchConstraints, site);
+  const { targets, matches } = compileMatchConstraints(withOperations(spec.matchConstraints, site), site);
   const rule = { name, path: site.path, targets, matches };
   const bound = companions.flatMap((document): Bound[] => {
     const binding = document.value['spec'] as BindingSpec;
@@ -63,4 +63,14 @@ export function bind(spec: NativeSpec, site: Site, companions: readonly Document
     return [{ binding, params, rule: { ...rule, matches: matchesBoth, properties: () => properties } }];
   });
   return bound.length > 0 ? bound : [{ binding: undefined, params: compileParams(undefined, undefined), rule }];
+}
+
+/** The API server refuses a rule that names no operation. On files, to match nothing would pass every resource. */
+function withOperations(constraints: MatchResources | undefined, site: Site): MatchResources {
+  const resourceRules = (constraints?.resourceRules ?? []).map((rule, index) => {
+    if (rule.operations?.length) return rule;
+    site.at('matchConstraints', 'resourceRules', index).warn('the API server requires operations; all are assumed');
+    return { ...rule, operations: ['*'] };
+  });
+  return { ...constraints, resourceRules };
 }
