@@ -30,7 +30,7 @@ const RIGHTS = {
     rule('', 'configmaps secrets namespaces pods nodes nodes/status resourcequotas limitranges', WRITE),
     rule(RBAC, 'roles rolebindings clusterroles clusterrolebindings', WRITE),
     rule('networking.k8s.io', 'ingresses ingressclasses networkpolicies', WRITE),
-    rule('resource.k8s.io', 'resourceclaims resourceclaimtemplates', WRITE),
+    rule('resource.k8s.io', 'resourceclaims resourceclaimtemplates', `${WRITE} deletecollection`),
   ],
   'cleanup-controller': [rule('', 'pods', `${READ} delete`)],
 };

@@ -10,6 +10,8 @@ export interface Behavior {
   readonly generateExisting: boolean;
   readonly orphan: boolean;
   readonly serverSideApply: boolean;
+  /** Whether each trigger applies the resource again, even without `synchronize`. */
+  readonly reapplies: boolean;
   /** Whether it clones whatever a list gives, so that a new source concerns it too. */
   readonly listsSources: boolean;
   /** Whether it may depend on who made the request, or on their roles. */
@@ -40,6 +42,7 @@ function classic(owner: PolicyRule): Behavior {
     generateExisting: (generate.generateExisting ?? spec.generateExisting) === true,
     orphan: generate.orphanDownstreamOnPolicyDelete === true,
     serverSideApply: spec.useServerSideApply === true,
+    reapplies: false,
     listsSources: formatJson(generate).includes('"cloneList":{"'),
     usesRequester:
       REQUESTER_VARIABLE.test(formatJson(rule)) || REQUESTER_MATCH.test(formatJson([rule.match, rule.exclude])),
@@ -60,7 +63,8 @@ function cel({ policy }: PolicyRule): Behavior {
     synchronize: isOn('synchronize'),
     generateExisting: isOn('generateExisting'),
     orphan: isOn('orphanDownstreamOnPolicyDelete'),
-    serverSideApply: (spec.useServerSideApply ?? valueAt(spec, ['evaluation', 'useServerSideApply'])) === true,
+    serverSideApply: spec.useServerSideApply === true,
+    reapplies: spec.useServerSideApply === true,
     listsSources: /resource\.list\(/i.test(text),
     usesRequester: REQUESTER_VARIABLE.test(text),
     aim: '',

@@ -4,7 +4,7 @@ import type { Session } from '../../cluster/session.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { GenerateLabel } from '../../rules/generate/labels.ts';
+import { GenerateLabel, withLabels } from '../../rules/generate/labels.ts';
 import type { GeneratedResource } from '../../runtime/outcome.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../host.ts';
@@ -138,7 +138,7 @@ export class Generator {
     const { session, ledger, families, watches, wrote } = this.#parts;
     const behavior = behaviorOf(job);
     const origin = behavior.synchronize ? originOf(job, generated, ledger.key) : undefined;
-    let desired = generated.resource;
+    let desired = withTextLabels(generated.resource);
     if (origin) {
       // The type is stored first, so that a successor will find whatever this term writes.
       await this.#enterType(job, target);
@@ -208,6 +208,12 @@ export class Generator {
       message: 'resource generated',
     });
   }
+}
+
+// A variable such as `{{ elementIndex }}` keeps its type, and the API server takes only text.
+function withTextLabels(resource: Resource): Resource {
+  const labels = Object.entries(resource.metadata?.labels ?? {}).map(([key, value]) => [key, String(value)]);
+  return withLabels(resource, Object.fromEntries(labels));
 }
 
 export function applied(results: readonly Result[]): boolean {

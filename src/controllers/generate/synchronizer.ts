@@ -89,11 +89,12 @@ export class Synchronizer {
     });
   }
 
-  // A precondition such as "there is none yet" fails for the old trigger too, and must not undo its own work.
   async #stoppedApplying(task: Task): Promise<boolean> {
     const { admission } = task;
-    const now = await runRule(this.#host, task, { ...admission, oldObject: admission.object });
+    const now = await runRule(this.#host, task, admission);
     if (now.some(({ outcome }) => outcome.status !== 'skip' || outcome.exceptions?.length)) return false;
+    if (task.policy.language !== 'classic') return true;
+    // A precondition such as "there is none yet" fails for the old trigger too, and must not undo its own work.
     return applied(await runRule(this.#host, task, { ...admission, object: admission.oldObject }));
   }
 

@@ -1,6 +1,7 @@
 import type { ApiClient } from '../../cluster/api-client.ts';
 import { tolerate } from '../../cluster/api-error.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { GenerateLabel } from '../../rules/generate/labels.ts';
 import { isObject, type Json, own } from '../../values/json.ts';
 import { digest } from '../work/digest.ts';
 import { OWN_WRITE } from '../work/own-writes.ts';
@@ -15,7 +16,7 @@ export interface Written {
 /** Creates a resource that is missing and, for a synchronized rule, corrects one that differs. */
 export async function writeDownstream(
   api: ApiClient,
-  { synchronize, serverSideApply }: Behavior,
+  { synchronize, serverSideApply, reapplies }: Behavior,
   target: Target,
   desired: Resource,
   settled: string | undefined,
@@ -28,7 +29,9 @@ export async function writeDownstream(
     return { stored: await creating, isNew: true };
   }
   const untouched = { stored: live, isNew: false };
-  if (!synchronize || live.metadata?.deletionTimestamp) return untouched;
+  const policyOf = ({ metadata }: Resource): unknown => metadata?.labels?.[GenerateLabel.policyName];
+  const isReapplied = reapplies && policyOf(live) === policyOf(desired);
+  if (!(synchronize || isReapplied) || live.metadata?.deletionTimestamp) return untouched;
   // The annotations hold a digest of what the rule gave, so they differ when that does.
   const isSameRule = contains(live.metadata?.annotations, desired.metadata?.annotations);
   if (isSameRule && [settled, fingerprint(desired)].includes(fingerprint(live))) return untouched;

@@ -46,12 +46,12 @@ export function pendingRequest(
   admission: AdmissionRequest,
   rules: string[],
   retracts: string[],
-  usesOld: boolean,
+  needsOld: boolean,
 ): PendingRequest {
   const { operation, subResource } = admission;
   const object = admission.object && withoutManagedFields(admission.object);
   const oldObject = admission.oldObject && withoutManagedFields(admission.oldObject);
-  const keepsOld = operation === 'DELETE' ? rules.length > 0 : usesOld || retracts.length > 0;
+  const keepsOld = operation === 'DELETE' ? rules.length > 0 : needsOld;
   // An update that changes nothing is never stored, and leaves the version as it was.
   const supersedes = operation === 'UPDATE' && !deepEqual(object, oldObject) && oldObject?.metadata?.resourceVersion;
   return {

@@ -40,11 +40,11 @@ export async function recordWork(host: Host, work: Work): Promise<void> {
     const now = await current.matches(admission);
     const before = heeding.some(work.retracts) ? await matchesBefore(current, admission) : undefined;
     const runs = heeding.filter((each) => now.has(each.rule) && (!isDelete || actsOnDelete(each)));
+    // A CEL policy's match conditions are part of its run, which the probe leaves out.
+    const isCertain = ({ policy, rule }: PolicyRule): boolean =>
+      policy.language === 'classic' && now.get(rule) === true;
     const retracts = heeding.filter(
-      (each) =>
-        work.retracts(each) &&
-        before?.has(each.rule) &&
-        (isDelete ? !runs.includes(each) : now.get(each.rule) !== true),
+      (each) => work.retracts(each) && before?.has(each.rule) && (isDelete ? !runs.includes(each) : !isCertain(each)),
     );
     const writes = [...new Set([...runs, ...retracts].map(({ policy }) => policy))].map((policy) => {
       const names = (rules: PolicyRule[]): string[] =>
@@ -55,7 +55,8 @@ export async function recordWork(host: Host, work: Work): Promise<void> {
       if (isEcho && echoes.set(name, (echoes.get(name) ?? 0) + 1).get(name)! > MAX_ECHOES_A_MINUTE) {
         return host.log.warn({ policy: policy.name, trigger: admission.name }, 'a policy triggers itself in a loop');
       }
-      return append(host, empty, pendingRequest(admission, names(runs), names(retracts), usesOldObject(policy)));
+      const needsOld = usesOldObject(policy) || (policy.language === 'classic' && names(retracts).length > 0);
+      return append(host, empty, pendingRequest(admission, names(runs), names(retracts), needsOld));
     });
     await Promise.all(writes);
   };

@@ -24,7 +24,8 @@ export const ownWriteTest = perHost(async (host) => {
   const self = await ownUser(host);
   const predecessor = `system:serviceaccount:${host.namespace}:${host.name}-background-controller`;
   return ({ userInfo, operation, options, oldObject }: AdmissionRequest): boolean => {
-    if (userInfo.username !== self) return userInfo.username === predecessor;
+    if (userInfo.username === predecessor) return true;
+    if (userInfo.username !== self) return false;
     if (operation === 'DELETE') return oldObject?.metadata?.labels?.[GenerateLabel.policyName] !== undefined;
     return valueAt(options, ['fieldManager']) === FIELD_MANAGER;
   };
