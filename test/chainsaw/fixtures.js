@@ -32,6 +32,7 @@ const RIGHTS = {
     rule('networking.k8s.io', 'ingresses ingressclasses networkpolicies', WRITE),
     rule('resource.k8s.io', 'resourceclaims resourceclaimtemplates', `${WRITE} deletecollection`),
   ],
+  'admission-controller': [],
   'cleanup-controller': [rule('', 'pods', `${READ} delete`)],
 };
 
@@ -57,7 +58,9 @@ function accountObjects(account) {
       { name: `${name}:${role}`, ...metadata },
       { subjects, roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: role } },
     );
-  const clusterRoleSelectors = [account, 'admission-controller', 'reports-controller'].flatMap(selectorsOf);
+  const clusterRoleSelectors = [...new Set([account, 'admission-controller', 'reports-controller'])].flatMap(
+    selectorsOf,
+  );
   return [
     core('ServiceAccount', { name, namespace: HOME }),
     rbac('ClusterRole', { name: `kyverno:${account}` }, { aggregationRule: { clusterRoleSelectors } }),

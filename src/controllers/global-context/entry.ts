@@ -1,3 +1,4 @@
+import { hasStatus } from '../../cluster/api-error.ts';
 import { keyOf, withoutManagedFields } from '../../cluster/cache.ts';
 import type { Session } from '../../cluster/session.ts';
 import { backoff, childController, pause } from '../../cluster/timing.ts';
@@ -17,8 +18,11 @@ const MAX_RETRY_MILLISECONDS = 30_000;
 
 type Call = NonNullable<EntrySpec['apiCall']>;
 
-/** `load` is called when the data is first read, so a burst of changes costs one copy. */
-export type State = { load: () => Json } | { fault: string } | undefined;
+/**
+ * `load` is called when the data is first read, so a burst of changes costs one copy. A `fault` is for the entry's
+ * status. Its `summary` is for denials, whose readers need not learn what this server may do.
+ */
+export type State = { load: () => Json } | { fault: string; summary?: string } | undefined;
 
 /** The data of one GlobalContextEntry, kept current until `stop`. */
 export class Entry {
@@ -41,7 +45,7 @@ export class Entry {
   read(projection: string): Awaitable<Json> {
     const state = this.state.value;
     if (!state) return this.state.until(Boolean).then(() => this.read(projection));
-    if ('fault' in state) throw new EvaluationError(state.fault);
+    if ('fault' in state) throw new EvaluationError(state.summary ?? state.fault);
     if (!this.#projected.has(projection)) this.#projected.set(projection, this.#project(state.load, projection));
     return this.#projected.get(projection) as Json;
   }
@@ -97,11 +101,18 @@ export class Entry {
         failures = 0;
         this.state.set({ load: () => data });
       } catch (error) {
-        if (++failures >= (call.retryLimit ?? 3)) this.state.set({ fault: messageOf(error) });
+        if (++failures >= (call.retryLimit ?? 3))
+          this.state.set({ fault: messageOf(error), summary: summaryOf(call, error) });
       }
       await pause(failures > 0 ? backoff(failures, 50, Math.min(interval, MAX_RETRY_MILLISECONDS)) : interval, signal);
     }
   }
+}
+
+/** In Kyverno's words. */
+function summaryOf({ method = 'GET', urlPath }: Call, error: unknown): string | undefined {
+  const cause = hasStatus(error, 401, 403) ? 'permission denied: unknown' : messageOf(error);
+  return urlPath && `failed to ${method} resource with raw url: ${urlPath}: ${cause}`;
 }
 
 async function fetchData({ method = 'GET', urlPath = '', service, data = [] }: Call, ports: Ports): Promise<Json> {

@@ -5,15 +5,15 @@ import { hasWildcard } from '../../values/wildcard.ts';
 import type { Candidate, Objections } from '../host.ts';
 import { servedBy } from '../webhooks/rules.ts';
 
-/** As in Kyverno, a classic validate rule is refused for a kind that the cluster does not serve: it would guard nothing. */
+/** As in Kyverno, a classic validate rule is refused if the cluster serves none of its kinds: it would guard nothing. */
 export async function checkKinds(discovery: LiveDiscovery, { policy, previous }: Candidate): Promise<Objections> {
   if (policy.language !== 'classic' || deepEqual(previous?.spec, policy.document.value.spec)) return {};
   const isUnknown = (target: Target): boolean =>
     !hasWildcard(target.kind) && servedBy(discovery.current, target).length === 0;
   const rules = policy.rules.filter(({ phase, autogen }) => phase === 'validate' && !autogen);
-  if (rules.some(({ targets }) => targets.some(isUnknown))) await discovery.refresh();
+  if (rules.some(({ targets }) => targets.every(isUnknown))) await discovery.refresh();
   const errors = rules.flatMap(({ name, targets }) =>
-    targets.filter(isUnknown).map(({ group, version, kind, subresource }) => {
+    (targets.every(isUnknown) ? targets : []).map(({ group, version, kind, subresource }) => {
       const written = [group, version, kind, subresource].filter((part) => part && part !== '*').join('/');
       return `rule ${name}: the cluster serves no kind ${written} (check its spelling, or install its CRD first)`;
     }),

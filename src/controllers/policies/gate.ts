@@ -1,22 +1,22 @@
 import type { Cluster } from '../../cluster/cluster.ts';
 import { compile } from '../../engine/compile.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
-import type { Resource } from '../../kube/resource.ts';
-import type { Diagnostic } from '../../policy/document.ts';
+import type { GroupVersionKind, Resource } from '../../kube/resource.ts';
+import type { Diagnostic, Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
-import { messageOf } from '../../values/errors.ts';
-import { deepEqual } from '../../values/json.ts';
+import { deepEqual, type JsonObject } from '../../values/json.ts';
 import { checkEntry } from '../global-context/check.ts';
 import type { Candidate, Objections } from '../host.ts';
 import { checkKinds } from './check-kinds.ts';
+import { checkDeprecations } from './deprecations.ts';
 import type { PolicyStore } from './store.ts';
 
 /** Judges policies, exceptions and global context entries as they are applied. */
 export class PolicyGate {
   readonly checks: ((candidate: Candidate) => Awaitable<Objections>)[] = [
     (candidate) => checkKinds(this.#cluster.discovery, candidate),
-    (candidate) => this.#lint(candidate),
+    checkDeprecations,
   ];
   readonly #cluster: Cluster;
   readonly #ports: Ports;
@@ -40,18 +40,21 @@ export class PolicyGate {
     return { uid, allowed: false, warnings, status: { status: 'Failure', message } };
   }
 
-  /** Likely mistakes are only ever warnings, and so is a failure to look for them. */
-  async #lint({ policy }: Candidate): Promise<Objections> {
-    const installed = this.#store.set.value.policies.map(({ document }) => document);
-    try {
-      const { findMistakesWithPorts } = await import('../../lint/with-ports.ts');
-      return {
-        warnings: (await findMistakesWithPorts(policy.document, this.#ports, installed)).map(summarizeDiagnostic),
-      };
-    } catch (error) {
-      this.#cluster.log.warn({ policy: policy.name, error: messageOf(error) }, 'could not lint a policy');
-      return {};
-    }
+  /** Likely mistakes are warnings, but for those that Kyverno refuses at apply. */
+  async #lint(document: Document): Promise<Objections> {
+    const [{ findMistakesWithPorts }, { REFUSED }] = await Promise.all([
+      import('../../lint/with-ports.ts'),
+      import('../../lint/findings.ts'),
+    ]);
+    const installed = this.#store.set.value.policies.map((policy) => policy.document);
+    // A schema that cannot be read leaves those fields unchecked, and must not keep the policy out.
+    const customSchema = async (kind: GroupVersionKind): Promise<JsonObject | undefined> =>
+      Promise.resolve(this.#ports.customSchema(kind)).catch(() => undefined);
+    const found = await findMistakesWithPorts(document, { discovery: this.#ports.discovery, customSchema }, installed);
+    return {
+      errors: found.filter(({ code }) => code === REFUSED).map(summarizeDiagnostic),
+      warnings: found.filter(({ code }) => code !== REFUSED).map(summarizeDiagnostic),
+    };
   }
 
   async #objections(value: Resource, admission: AdmissionRequest): Promise<Objections[]> {
@@ -65,11 +68,12 @@ export class PolicyGate {
       const allowed = options.exceptionNamespaces?.join(', ') || 'none';
       found.warnings.push(`this exception has no effect: the namespaces that may hold exceptions are ${allowed}`);
     }
+    const fitsSchema = !diagnostics.some(({ severity, code }) => severity === 'error' && code === 'schema');
     const previous = admission.oldObject ?? undefined;
     const checked = policies.flatMap((policy) =>
       this.checks.map(async (check) => check({ policy, previous, admission })),
     );
-    return [found, ...(await Promise.all(checked))];
+    return [found, ...(await Promise.all([fitsSchema ? this.#lint({ value }) : {}, ...checked]))];
   }
 }
 

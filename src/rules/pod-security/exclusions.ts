@@ -49,12 +49,12 @@ export function checkExclusion(
   { controlName, images, restrictedField, values }: PodSecurityExclusion,
   site: Site,
 ): void {
+  const invalid = `Invalid value: "${controlName}"`;
   if (!images?.length && CONTAINER_CONTROLS.includes(controlName)) {
-    const fix = 'add images: ["*"] to exclude every container';
-    site.at('controlName').error('exclude.images must be specified for the container level control', { fix });
+    site.at('controlName').error(`${invalid}: exclude.images must be specified for the container level control`);
   }
   if (images?.length && POD_CONTROLS.includes(controlName)) {
-    site.at('controlName').error('exclude.images must not be specified for the pod level control');
+    site.at('controlName').error(`${invalid}: exclude.images must not be specified for the pod level control`);
   }
   if (restrictedField && !values?.length) site.at('values').error('Forbidden: values is required');
   if (!restrictedField && values?.length) site.at('restrictedField').error('Forbidden: restrictedField is required');
