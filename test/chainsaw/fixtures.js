@@ -28,7 +28,8 @@ const OWN_RIGHTS = [
 const RIGHTS = {
   'background-controller': [
     rule('', 'configmaps secrets namespaces pods nodes nodes/status resourcequotas limitranges', WRITE),
-    rule(RBAC, 'roles rolebindings clusterroles clusterrolebindings', WRITE),
+    rule('*', 'roles rolebindings', WRITE),
+    rule(RBAC, 'clusterroles clusterrolebindings', WRITE),
     rule('networking.k8s.io', 'ingresses ingressclasses networkpolicies', WRITE),
     rule('resource.k8s.io', 'resourceclaims resourceclaimtemplates', `${WRITE} deletecollection`),
   ],

@@ -50,7 +50,6 @@ function actsOnExisting(owner: PolicyRule): boolean {
 }
 
 function needsOf(host: Host, policy: Policy): Need[] {
-  const verbs = ['get', 'update'];
   if (!policy.rules.some((rule) => rule.phase === 'mutateExisting')) return [];
   if (policy.language === 'classic') {
     return objectsAt(specOf(policy), 'rules')
@@ -58,7 +57,7 @@ function needsOf(host: Host, policy: Policy): Need[] {
       .flatMap(({ apiVersion, kind, namespace, name }) =>
         namedType(host, apiVersion, kind).map((found) => ({
           ...found,
-          verbs,
+          verbs: ['get', 'update'],
           namespace: policy.namespace ?? literal(namespace),
           name: literal(name),
         })),
@@ -70,7 +69,14 @@ function needsOf(host: Host, policy: Policy): Need[] {
       (resources as string[]).flatMap((path) => {
         const [resource = '', subresource] = path.split('/');
         const type = host.cluster.discovery.current.findResource({ group, resource });
-        return type ? [{ type, subresource, verbs, namespace: policy.namespace }] : [];
+        const { namespace } = policy;
+        // The resource itself is read, and written back through the subresource.
+        return type
+          ? [
+              { type, verbs: ['get'], namespace },
+              { type, subresource, verbs: ['update'], namespace },
+            ]
+          : [];
       }),
     ),
   );

@@ -52,6 +52,10 @@ export function rowOf(result: Result): ReportRow {
   if (target && result.policy.language === 'classic') {
     row.properties = { ...row.properties, 'patched-target': describe(target.after) };
   }
+  if (row.source === 'MutatingAdmissionPolicy' && row.properties.binding) {
+    const { binding, ...rest } = row.properties;
+    row.properties = { ...rest, mapBinding: binding };
+  }
   row.message = row.message.slice(0, MAX_MESSAGE_CHARACTERS);
   return row;
 }

@@ -50,9 +50,9 @@ export class Selection {
       const { results, patched } = await evaluate(set, { admission, phases, trigger: 'background', only }, ports);
       const isUnapplied = phases[0] === 'mutate' && !deepEqual(patched, admission.object);
       for (const result of results.filter(isReportable)) {
-        const { status, properties } = result.outcome;
-        const fails = isUnapplied && status === 'pass' && result.policy.language === 'cel';
-        all.push(fails ? { ...result, outcome: { ...NOT_APPLIED, properties } } : result);
+        const { status, properties, name } = result.outcome;
+        const fails = isUnapplied && status === 'pass';
+        all.push(fails ? { ...result, outcome: { ...NOT_APPLIED, properties, name } } : result);
       }
     }
     return all;
