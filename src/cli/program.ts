@@ -7,7 +7,6 @@ type CommandModule = { define(command: Command): void };
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   apply: () => import('./commands/apply.ts'),
   test: () => import('./commands/test.ts'),
-  lint: () => import('./commands/lint.ts'),
   explain: () => import('./commands/explain.ts'),
   diff: () => import('./commands/diff.ts'),
   jp: () => import('./commands/jp.ts'),

@@ -48,10 +48,12 @@ export class Findings {
   }
 
   add(severity: Diagnostic['severity'], code: LintCode, place: Place, message: string, fix: string): void {
-    // One expression often repeats a name, first to test for it and then to read it.
+    // One expression often repeats a name, first to test for it and then to read it. And the first check to mark a
+    // part of a text is enough.
     const identity = JSON.stringify([place.path, message]);
-    if (this.#seen.has(identity)) return;
-    this.#seen.add(identity);
+    const spot = place.span ? JSON.stringify([place.path, place.span]) : identity;
+    if (this.#seen.has(identity) || this.#seen.has(spot)) return;
+    this.#seen.add(identity).add(spot);
     this.diagnostics.push({ severity, code, document: this.#document, ...place, message, fix });
   }
 }

@@ -3,7 +3,8 @@ import { kindOf, type Resource } from '../kube/resource.ts';
 import { checkDocument } from '../policy/check.ts';
 import type { Diagnostic, Document } from '../policy/document.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
-import { findKindDefinition, KINDS } from '../policy/kinds.ts';
+import { isMeantAsPolicy } from '../policy/intent.ts';
+import { findKindDefinition } from '../policy/kinds.ts';
 import type { ClassicException, ClassicPolicy, CleanupPolicy } from '../policy/types.ts';
 import { Catalog, type CatalogOptions } from './catalog.ts';
 import type { Check, OutlinedRule } from './check.ts';
@@ -48,13 +49,7 @@ export interface LintOptions extends CatalogOptions {
 /** Whether lint has anything to say of it. A misspelt kind or group of a policy counts. */
 export function isLintable(value: Resource): boolean {
   if (typeof value.apiVersion !== 'string' || typeof value.kind !== 'string') return false;
-  const gvk = kindOf(value);
-  const role = findKindDefinition(gvk)?.role;
-  if (role) return role !== 'report' && role !== 'work';
-  return (
-    gvk.group !== 'admissionregistration.k8s.io' &&
-    KINDS.some((known) => known.group === gvk.group && known.role === 'policy')
-  );
+  return isMeantAsPolicy(value) || findKindDefinition(kindOf(value))?.role === 'context';
 }
 
 /** All that `compile` would say of the policies among the documents, and the mistakes that it lets pass. CRDs give schemas. */
@@ -63,10 +58,7 @@ export function lint(documents: readonly Document[], options: LintOptions = {}):
   const loading = compile(policies).diagnostics.map((found) =>
     LINT_CODES.some((code) => code === found.code) ? found : { ...found, code: 'invalid-policy' },
   );
-  const order = new Map(documents.map((document, index) => [document, index]));
-  return [...loading, ...findMistakes(documents, options)].sort(
-    (left, right) => (order.get(left.document) ?? 0) - (order.get(right.document) ?? 0),
-  );
+  return [...loading, ...findMistakes(documents, options)];
 }
 
 /** Only the mistakes that `compile` lets pass. */

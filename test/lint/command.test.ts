@@ -37,6 +37,7 @@ test.each([
   [[wrong], 1],
   [[wrong, '--ignore', 'unknown-field'], 0],
   [[invalid, '--ignore', 'schema'], 1],
+  [[file('group.yaml', { ...classic('validate: {deny: {}}'), apiVersion: 'kyverno.oi/v1' })], 1],
   [[doubtful], 0],
   [[doubtful, '--strict'], 1],
 ])('exit status of run %#', async (words, status) => expect((await run(...words)).status).toBe(status));

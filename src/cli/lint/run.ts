@@ -2,8 +2,8 @@ import { isCrd } from '../../kube/crd.ts';
 import { LINT_CODES, LOADING_CODES } from '../../lint/findings.ts';
 import { isLintable, lint } from '../../lint/lint.ts';
 import { refuse } from '../../offline/input-error.ts';
-import { findManifests } from '../../offline/manifests.ts';
-import type { Diagnostic } from '../../policy/document.ts';
+import { readManifests } from '../../offline/manifests.ts';
+import type { Diagnostic, Document } from '../../policy/document.ts';
 import { formatDiagnostic, formatFieldPath } from '../../policy/format-diagnostic.ts';
 import { locateDiagnostic } from '../../policy/position.ts';
 import { didYouMean } from '../../values/nearest.ts';
@@ -27,21 +27,33 @@ export async function runLint(
     refuse(`--ignore: there is no code "${code}"; ${didYouMean(code, LINT_CODES) ?? `use ${LINT_CODES.join(', ')}`}`);
   }
   const sources = (await readSources(paths)).map((source) => (skipOthers ? { ...source, inFolder: true } : source));
-  const documents = findManifests(sources)
-    .manifests.filter(({ apiVersion, kind }) => isLintable({ apiVersion, kind }) || isCrd({ apiVersion, kind }))
-    .map((manifest) => manifest.read());
+  const documents = readManifests(sources).filter(({ value }) => isLintable(value) || isCrd(value));
   const policies = documents.filter(({ value }) => !isCrd(value)).length;
   if (policies === 0 && !skipOthers) refuse(`no policies in ${paths.join(', ')}`);
 
   const isShown = ({ code = '', severity }: Diagnostic): boolean =>
     !ignore.includes(code) || (severity === 'error' && LOADING_CODES.some((name) => name === code));
-  const diagnostics = lint(documents).filter(isShown);
+  const diagnostics = await inTextOrder(lint(documents).filter(isShown), documents);
   const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
   process.stdout.write(await format(diagnostics, outputFormat));
   console.error(
     `${counted(policies, 'policy', 'policies')}: ${counted(errors, 'error')}, ${counted(diagnostics.length - errors, 'warning')}`,
   );
   process.exitCode = (strict ? diagnostics.length : errors) > 0 ? 1 : 0;
+}
+
+async function inTextOrder(diagnostics: readonly Diagnostic[], documents: readonly Document[]): Promise<Diagnostic[]> {
+  const ranks = new Map(documents.map((document, index) => [document, index]));
+  const placed = [];
+  for (const diagnostic of diagnostics)
+    placed.push({
+      diagnostic,
+      rank: ranks.get(diagnostic.document) ?? 0,
+      start: (await locateDiagnostic(diagnostic))?.range.start ?? 0,
+    });
+  return placed
+    .sort((left, right) => left.rank - right.rank || left.start - right.start)
+    .map(({ diagnostic }) => diagnostic);
 }
 
 async function format(diagnostics: readonly Diagnostic[], name: LintFlags['outputFormat']): Promise<string> {

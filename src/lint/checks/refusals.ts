@@ -18,7 +18,7 @@ export function checkRefusals(input: CheckInput): void {
       ...outline.source,
       outline,
       catalog,
-      refuse: (path, message, fix) => findings.error(REFUSED, { path }, message, fix),
+      refuse: (path, message, fix, span) => findings.error(REFUSED, { path, span }, message, fix),
     });
   }
 }

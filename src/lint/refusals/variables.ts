@@ -1,5 +1,6 @@
 import { fieldChain } from '../../jmespath/ast.ts';
 import { isObject, type Json } from '../../values/json.ts';
+import { didYouMean } from '../../values/nearest.ts';
 import { HOLE, parseQueryIfValid } from '../jmespath-shapes.ts';
 import { fieldNames } from '../shapes.ts';
 import type { RefusalInput } from './refusal.ts';
@@ -10,7 +11,7 @@ const PASSES = /request|element|image|serviceAccountName/;
 /** A plain `{{ name.field }}` that nothing in the rule defines. */
 export function refuseUndefinedVariables({ rule, outline, refuse }: RefusalInput): void {
   const defined = contextNames(rule);
-  for (const { path, text, root, embedded } of outline.queries) {
+  for (const { path, text, root, embedded, offset } of outline.queries) {
     const ast = embedded && !PASSES.test(text) && !text.includes(HOLE) ? parseQueryIfValid(text) : undefined;
     const [name] = (ast && fieldChain(ast)) ?? [];
     if (
@@ -19,7 +20,9 @@ export function refuseUndefinedVariables({ rule, outline, refuse }: RefusalInput
       defined.some((prefix) => text.trim().startsWith(prefix))
     )
       continue;
-    refuse(path, `policy contains invalid variables: ${name} is not defined`, 'define it in the context of the rule');
+    const start = offset + text.indexOf(name);
+    const fix = didYouMean(name, fieldNames(root)) ?? "add it to the rule's context";
+    refuse(path, `policy contains invalid variables: ${name} is not defined`, fix, { start, end: start + name.length });
   }
 }
 
