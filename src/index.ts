@@ -4,6 +4,7 @@ export { evaluate } from './engine/evaluate.ts';
 export type { Evaluation, Result } from './engine/evaluation.ts';
 export type { PolicySet } from './engine/policy-set.ts';
 export type { AdmissionRequest } from './kube/admission.ts';
+export { lint, type LintOptions } from './lint/lint.ts';
 export type { Diagnostic, Document } from './policy/document.ts';
 export { noPorts } from './runtime/no-ports.ts';
 export type { Ports } from './runtime/ports.ts';

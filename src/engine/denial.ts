@@ -26,12 +26,12 @@ function celMessage({ policy, outcome, actions }: Result): string {
 
 function blockedMessage(denials: readonly Result[], admission: AdmissionRequest): string {
   const metadata = (admission.object ?? admission.oldObject)?.metadata;
-  const resource = `${admission.kind.kind}/${admission.namespace ?? ''}/${metadata?.name ?? admission.name ?? ''}`;
+  const resource = `${admission.kind.kind}/${metadata ? (metadata.namespace ?? '') : (admission.namespace ?? '')}/${metadata?.name ?? admission.name ?? ''}`;
   let text = `\n\nresource ${resource} was blocked due to the following policies \n\n`;
   let lastPolicy: string | undefined;
   for (const { policy, rule, outcome } of denials.toSorted(byName)) {
     if (policy.name !== lastPolicy) text += `${policy.name}:\n`;
-    text += `  ${rule.name}: ${yamlText(outcome.message)}\n`;
+    text += `  ${rule.name}: ${yamlText(outcome.message, rule.name.length + 4)}\n`;
     lastPolicy = policy.name;
   }
   return text;
@@ -42,10 +42,24 @@ function byName(left: Result, right: Result): number {
   return a.name < b.name ? -1 : Number(a.name > b.name);
 }
 
+const WIDTH = 80;
 const NEEDS_QUOTES = /^[^\p{L}]|: | #|[\s:]$/u;
 
 // The listing reads as YAML. A YAML library would cost more here than all the rules of a request.
-function yamlText(text: string): string {
+function yamlText(text: string, column: number): string {
   if (text.includes('\n')) return `|-\n    ${text.trimEnd().replaceAll('\n', '\n    ')}`;
-  return NEEDS_QUOTES.test(text) ? `'${text.replaceAll("'", "''")}'` : text;
+  return fold(NEEDS_QUOTES.test(text) ? `'${text.replaceAll("'", "''")}'` : text, column);
+}
+
+/** As Go's YAML writer does: at the first lone space past the width. */
+function fold(text: string, column: number): string {
+  let folded = '';
+  let start = 0;
+  for (let at = text.indexOf(' ', WIDTH + 1 - column); at >= 0; at = text.indexOf(' ', at + 1)) {
+    if (text[at - 1] === ' ' || text[at + 1] === ' ') continue;
+    folded += `${text.slice(start, at)}\n    `;
+    start = at + 1;
+    at = start + WIDTH - 4;
+  }
+  return folded + text.slice(start);
 }

@@ -2,6 +2,7 @@ import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
 import { messageOf } from '../values/errors.ts';
+import { matchWildcard } from '../values/wildcard.ts';
 import { checkMutation } from './mutation-check.ts';
 import type { PlannedRule } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
@@ -77,7 +78,15 @@ function finish(outcome: Outcome, rule: Rule, scope: RequestScope): Outcome {
 }
 
 function isExistingViolation(rule: Rule, scope: RequestScope): boolean {
-  const { operation, oldObject } = scope.admission;
+  const { operation, oldObject, subResource } = scope.admission;
+  // Nothing is created through a subresource, so a rule about one never matched the old object's creation.
+  if (
+    subResource &&
+    !rule.targets.some(
+      (target) => matchWildcard(target.subresource, '') && matchWildcard(target.kind, oldObject?.kind ?? ''),
+    )
+  )
+    return false;
   if (operation !== 'UPDATE' || !oldObject || !rule.allowExistingViolations || !ruleActions(scope).deny) return false;
   const old = scope.forOldObject();
   try {

@@ -61,4 +61,6 @@ export interface Ports {
   globalContext(name: string, projection?: string): Awaitable<Json>;
   authorize(query: AccessQuery): Awaitable<AccessReply>;
   images: ImagePorts;
+  /** Set where only some resources are known, as with files. The source of a clone may then lie elsewhere. */
+  readonly isPartial?: boolean;
 }

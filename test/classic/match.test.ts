@@ -73,7 +73,7 @@ describe('autogen', () => {
   const names = (document) => compiled(document).policies[0].rules.map(({ name }) => name);
 
   test('a CronJob is judged by its template', () => {
-    const cronJob = yaml('{apiVersion: batch/v1, kind: CronJob, metadata: {name: a}}');
+    const cronJob = yaml('{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}');
     cronJob.spec = { jobTemplate: { spec: { template: pod() } } };
     expect(outcomes(run(policy({ validate }), cronJob))[0].message).toBe(
       'validation error: app. rule autogen-cronjob-check failed at path /spec/jobTemplate/spec/template/spec/hostPID/',

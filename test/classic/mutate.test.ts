@@ -107,6 +107,18 @@ describe('other resources', () => {
     expect({ ...resource.metadata, labels: undefined }).toEqual({ name: 'copy', namespace: 'shop' });
   });
 
+  test('a missing source is an error, unless only some resources are known', () => {
+    const generate = {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      name: 'a',
+      namespace: 'shop',
+      clone: { namespace: 'base', name: 'db' },
+    };
+    expect(statuses(run(policy({ generate }), pod()))).toEqual(['error']);
+    expect(statuses(run(policy({ generate }), pod(), { ports: { isPartial: true } }))).toEqual(['pass']);
+  });
+
   test.each([
     { generate: { apiVersion: 'v1', kind: 'Secret', name: 'a', namespace: "{{ 'bank' }}", data: {} } },
     { generate: { apiVersion: 'v1', kind: 'Namespace', name: 'a', data: {} } },

@@ -94,6 +94,12 @@ describe('context entries', () => {
     expect(outcome.message).not.toContain('swordfish');
   });
 
+  test('a derived rule has the values of its source', () => {
+    const request = { values: (_, rule) => (rule === 'check' ? { mode: 'given' } : undefined) };
+    const job = { ...pod(), apiVersion: 'batch/v1', kind: 'Job' };
+    expect(said('{{ mode }}', job, {}, { request })).toBe('given');
+  });
+
   test('given values stand in for entries and for parts of the request', () => {
     const request = { values: () => ({ 'settings.data."a.b"': 'given', 'request.operation': 'UPDATE' }) };
     expect(

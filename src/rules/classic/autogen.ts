@@ -25,6 +25,16 @@ export function autogenFor(policy: ClassicPolicy): (rule: ClassicRule) => Classi
   return (rule) => (isAboutPods(rule) ? variants.map((variant) => derive(rule, variant)) : []);
 }
 
+/** A status names the served version of each controller, but a manifest may be written in an older one. */
+export function inAnyVersion(derived: ClassicRule): ClassicRule {
+  const widen = <T extends ResourceFilter>(filter: T): T => {
+    const kinds = filter.resources?.kinds?.map((kind) => kind.replace(/^(apps|batch)\/v1\//, '$1/*/'));
+    return kinds ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
+  };
+  const { match, exclude } = derived;
+  return { ...derived, match: mapFilters(match, widen), ...(exclude && { exclude: mapFilters(exclude, widen) }) };
+}
+
 function variantsOf({ metadata }: ClassicPolicy): Variant[] {
   const listed = metadata?.annotations?.[ANNOTATION];
   const names = listed?.split(',').map((name) => name.trim()) ?? [...POD_CONTROLLERS.keys()];
@@ -100,11 +110,12 @@ function derive(source: ClassicRule, { prefix, kinds, template }: Variant): Clas
 function retarget(block: Match, kinds: string[]): Match {
   const swap = <T extends ResourceFilter>(filter: T): T =>
     filter.resources?.kinds?.some(isPod) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
-  return {
-    ...swap(block),
-    ...(block.any && { any: block.any.map(swap) }),
-    ...(block.all && { all: block.all.map(swap) }),
-  };
+  return mapFilters(block, swap);
+}
+
+function mapFilters(block: Match, change: <T extends ResourceFilter>(filter: T) => T): Match {
+  const { any, all } = block;
+  return { ...change(block), ...(any && { any: any.map(change) }), ...(all && { all: all.map(change) }) };
 }
 
 const VARIABLE_FIELD = /(request\.(?:object|oldObject))\.(spec|metadata)/g;

@@ -9,7 +9,7 @@ import { explained } from '../../runtime/variables/entries.ts';
 import { compileString } from '../../runtime/variables/text.ts';
 import { compileCelConditions } from '../cel-validate/classic.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
-import { autogenFor } from './autogen.ts';
+import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy } from './checks.ts';
 import { compileGate } from './gate.ts';
 import { compileMatch, targetsOf } from './match.ts';
@@ -37,7 +37,7 @@ function compilePolicy(policy: ClassicPolicy, site: Site): Policy {
   const derive = autogenFor(policy);
   const derived = sources.flatMap((source, index) =>
     derive(source).flatMap((autogen) =>
-      compileRule(autogen, policy, unreported.at('spec', 'rules', index), isWanted).map((rule) => ({
+      compileRule(inAnyVersion(autogen), policy, unreported.at('spec', 'rules', index), isWanted).map((rule) => ({
         ...rule,
         autogen,
       })),

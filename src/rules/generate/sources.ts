@@ -55,6 +55,7 @@ function compileClone(clone: NonNullable<GenerateForeach['clone']>, site: Site, 
     const from = { ...place, namespace: namespaceOf(context), name: nameOf(context) };
     if (from.namespace === place.namespace && from.name === place.name) return [];
     const source = context.scope.world.getResource(from);
+    if (!source && context.scope.ports.isPartial) return [];
     if (!source)
       throw new EvaluationError(
         `source resource ${from.apiVersion}/${from.kind}/${from.namespace}/${from.name} not found`,

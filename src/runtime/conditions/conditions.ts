@@ -63,6 +63,21 @@ export function tryRender(message: Render<string>, context: Context): string | u
   }
 }
 
+/** Says which side failed. The error keeps its class, by which a missing key is told from other faults. */
+function substituting(side: string, render: Render | undefined): Render | undefined {
+  if (!render) return undefined;
+  return (context) => {
+    try {
+      return render(context);
+    } catch (error) {
+      if (error instanceof EvaluationError) {
+        error.message = `failed to substitute variables in condition ${side}: ${error.message}`;
+      }
+      throw error;
+    }
+  };
+}
+
 function compileCondition(condition: Condition, site: Site, step: TraceEvent['step']): Check {
   const name = condition.operator ?? '';
   const operator = findOperator(name);
@@ -72,8 +87,8 @@ function compileCondition(condition: Condition, site: Site, step: TraceEvent['st
   }
   const key = parseValue(condition.key ?? null, site.at('key'));
   const value = parseValue(condition.value ?? null, site.at('value'));
-  const keyOf = key.render ?? ((): Json => key.source);
-  const valueOf = value.render;
+  const keyOf = substituting('key', key.render) ?? ((): Json => key.source);
+  const valueOf = substituting('value', value.render);
   const fixedTest = operator(value.source);
   const message = condition.message ? compileString(condition.message, site.at('message')) : undefined;
   if (!site.settings.trace) {

@@ -53,7 +53,7 @@ class BuiltIns extends Context {
   constructor(scope: Scope, loaders: Loaders) {
     super(scope);
     this.#loaders = loaders;
-    const values = scope.request.values?.(scope.policy.name, scope.rule.name);
+    const values = valuesFor(scope);
     this.#given = values && nest(values);
   }
 
@@ -70,6 +70,14 @@ class BuiltIns extends Context {
   names(): string[] {
     return [...this.#loaders.keys(), ...Object.keys(this.#given ?? {})];
   }
+}
+
+/** A derived rule has the values of its source, too. */
+function valuesFor({ request: { values }, policy, rule }: Scope): JsonObject | undefined {
+  const given = values?.(policy.name, rule.name);
+  if (!values || !rule.autogen) return given;
+  const inherited = values(policy.name, rule.name.replace(/^autogen-(?:cronjob-)?/, ''));
+  return inherited ? { ...inherited, ...given } : given;
 }
 
 /** Turns keys such as `a."b.c"` into nested maps. */

@@ -11,7 +11,6 @@ type Source<K extends keyof ContextEntry> = NonNullable<ContextEntry[K]>;
 const RESERVED_NAMES = new Set([
   'request',
   'images',
-  'image',
   'element',
   'elementIndex',
   'serviceAccountName',
@@ -37,10 +36,11 @@ function compileEntry(entry: ContextEntry, site: Site): Render {
     site.at('name').error(`entry name ${name} is invalid as it conflicts with a pre-defined variable ${name}`);
   }
   const load = compileSource(entry, site);
+  const failure = `failed to ${entry.globalReference ? 'marshal APICall data for' : 'load'} context entry ${name}`;
   return (context) => {
     const given = context.given(name);
     if (given !== undefined) return given;
-    const value = explained(`failed to load context entry ${name}`, () => load(context));
+    const value = explained(failure, () => load(context));
     // Only a value that the policy computes is shown: what was looked up may be secret.
     const values = entry.variable ? { [name]: value } : undefined;
     context.scope.trace?.push({ step: 'variable', path: site.path, held: true, text: name, values });

@@ -116,9 +116,9 @@ function resolve(run: Query['run'], context: Context, expression: string): Json 
     return run(context, context.scope);
   } catch (error) {
     if (error instanceof MissingKeyError) {
-      error.message = `failed to resolve ${expression}: JMESPath query failed: Unknown key "${error.key}" in path`;
+      error.message = `failed to resolve ${expression} at path : JMESPath query failed: Unknown key "${error.key}" in path`;
     } else if (error instanceof EvaluationError) {
-      throw new EvaluationError(`failed to resolve ${expression}: ${error.message}`);
+      throw new EvaluationError(`failed to resolve ${expression} at path : ${error.message}`);
     }
     throw error;
   }
