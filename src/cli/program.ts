@@ -9,6 +9,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   test: () => import('./commands/test.ts'),
   explain: () => import('./commands/explain.ts'),
   diff: () => import('./commands/diff.ts'),
+  create: () => import('./commands/create.ts'),
   jp: () => import('./commands/jp.ts'),
   lint: () => import('./commands/lint.ts'),
   serve: () => import('./commands/serve.ts'),

@@ -25,7 +25,7 @@ export function answerApiCall({ method, path }: ApiCall, reader: Reader): Json {
   }
   const type = { apiVersion: formatApiVersion(row), kind: row.kind };
   if (name) {
-    const found = reader.getResource({ ...type, namespace, name: decodeURIComponent(name) });
+    const found = reader.getResource({ ...type, namespace, name: name.replace(/%3a/gi, ':') });
     if (!found) throw new EvaluationError(`${resource} "${name}" not found`);
     return found;
   }

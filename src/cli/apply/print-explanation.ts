@@ -10,8 +10,8 @@ import { formatTotals, isNewProblem, ruleLabel, type Printer, type Run } from '.
 
 export function createPrinter({ flags, output, court }: Run): Printer {
   const palette = paletteFor(flags);
-  const at = async (origin: Origin | undefined, path: JsonPath): Promise<string> =>
-    origin ? palette.faint(printable(`  (${origin.file}:${(await locate(origin, path)).line})`)) : '';
+  const at = async (origin: Origin | undefined, path: JsonPath, prefix = `${origin?.file}:`): Promise<string> =>
+    origin ? palette.faint(printable(`  (${prefix}${(await locate(origin, path)).line})`)) : '';
   const detail = (text: string): void => output.write(`    ${printable(text).replaceAll('\n', '\n    ')}\n`);
   return {
     async add(judgement, entries) {
@@ -26,7 +26,7 @@ export function createPrinter({ flags, output, court }: Run): Printer {
         output.write(`  ${printable(label)}: ${verdict}${await at(origin, rule.path)}\n`);
         for (const step of steps) {
           const [first = '', ...values] = formatStep(step);
-          output.write(`    ${printable(first).replace(/\s*\n\s*/g, ' ')}${await at(origin, step.path)}\n`);
+          output.write(`    ${printable(first).replace(/\s*\n\s*/g, ' ')}${await at(origin, step.path, 'line ')}\n`);
           values.forEach(detail);
         }
         for (const entry of own) {

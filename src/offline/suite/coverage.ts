@@ -54,7 +54,8 @@ export class Coverage {
     };
     for (const { policy, rule, events } of traces) {
       for (const { path, held, step } of events) {
-        if (step !== 'variable') tally(keyOf(policy, 'condition', path), held);
+        const clause = path.at(-1) === 'expression' ? path.slice(0, -1) : path;
+        if (step !== 'variable') tally(keyOf(policy, 'condition', clause), held);
       }
       const statuses = results.filter((result) => result.rule === rule).map(({ outcome }) => outcome.status);
       const canFail = rule.phase === 'validate' || rule.phase === 'verifyImages';

@@ -153,12 +153,13 @@ async function checkResult(
       { resource: candidate.label, ...(isUnchecked ? excluded('the rule generated nothing to compare') : status) },
     ];
   }
-  const actual =
-    (candidate.isTarget && result.outcome.target?.after) ||
-    resourceAfter(candidate.judgement, result.policy, suite.court.set.policies);
-  const fault = await compare(actual, patchedResources ? [patchedResources] : []);
+  const fault = await compare(mutatedForm(suite, candidate, result), patchedResources ? [patchedResources] : []);
   const isExcused = fault?.reason === NOT_LISTED && !expectation.failOnMissingResources;
   return [{ resource: candidate.label, ...(isExcused ? excluded(fault.message) : (fault ?? status)) }];
+}
+
+export function mutatedForm({ court }: Suite, { isTarget, judgement }: Candidate, result: Result): Resource {
+  return (isTarget && result.outcome.target?.after) || resourceAfter(judgement, result.policy, court.set.policies);
 }
 
 export function candidatesOf(name: string, judgement: Judgement): Candidate[] {

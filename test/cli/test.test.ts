@@ -1,0 +1,101 @@
+import { spawn } from 'node:child_process';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { addLabel, denyIf, noLatest, pod, policy, THYRA, workspace } from './workspace.ts';
+
+const expecting = (result, name, more = {}) => ({
+  policy: 'pinned',
+  rule: 'check',
+  resources: [name],
+  result,
+  ...more,
+});
+const suite = (...results) => ({ policies: ['../p.yaml'], resources: ['../r.yaml'], results });
+const files = {
+  'p.yaml': policy('pinned', noLatest()),
+  'r.yaml': [pod('good', 'a:1'), pod('bad', 'a:latest')],
+  '.kyverno-test/kyverno-test.yaml': suite(expecting('pass', 'good'), expecting('fail', 'bad')),
+};
+
+test('a suite fails once its check is disabled', () => {
+  const { run, write, read } = workspace(files);
+  expect(run('test .')).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('2 tests passed and 0 tests failed'),
+  });
+  write('p.yaml', read('p.yaml').replace('!*:latest', '*'));
+  const { status, stdout } = run('test . -o json --fail-only');
+  expect(status).toBe(1);
+  expect(JSON.parse(stdout)).toEqual([
+    {
+      ID: 1,
+      POLICY: 'pinned',
+      RULE: 'check',
+      RESOURCE: 'v1/Pod/default/bad',
+      RESULT: 'Fail',
+      REASON: 'Want fail, got pass',
+    },
+  ]);
+});
+
+test('an expectation that checked nothing is a warning, and under --strict a failure', () => {
+  const { run } = workspace({ ...files, 't/kyverno-test.yaml': suite(expecting('fail', 'bad', { rule: 'chek' })) });
+  expect(run('test t')).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(/yaml:6:3: warning: .*did you mean "check"/),
+  });
+  expect(run('test t --strict -o junit')).toMatchObject({ status: 1, stdout: expect.stringContaining('failures="1"') });
+});
+
+test('a suite that cannot be read is status 2, and the others still run', () => {
+  const { run } = workspace({ ...files, 't/kyverno-test.yaml': { ...suite(), resluts: [] } });
+  const { status, stdout, stderr } = run('test . -t resource=goo*');
+  expect(status).toBe(2);
+  expect(stderr).toContain('did you mean "results"');
+  expect(stdout).toContain('1 tests passed and 1 tests failed');
+});
+
+test('coverage names what went only one way', () => {
+  const preconditions = { all: [{ key: '{{ request.operation }}', operator: 'Equals', value: 'CREATE' }] };
+  const { run, read } = workspace({
+    ...files,
+    'p.yaml': policy('pinned', { preconditions, ...denyIf('{{ request.name }}', 'Equals', 'bad') }),
+  });
+  const { stdout } = run('test . --coverage --lcov lcov.info');
+  expect(stdout).toMatch(/p.yaml:16 .* spec.rules\[0\].preconditions.all\[0\] │ false /);
+  expect(stdout).toContain('1 of 1 rules and 1 of 2 conditions');
+  expect(read('lcov.info')).toMatch(/^SF:p.yaml\n[^]*BRDA:16,1,0,2\nBRDA:16,1,1,0\n[^]*BRF:6\nBRH:5\n/);
+});
+
+test('create test writes a suite that passes, and that notices a change', () => {
+  const generate = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    name: '{{ request.name }}',
+    namespace: 'default',
+    data: { data: { a: 'b' } },
+  };
+  const { run, write, read } = workspace({
+    'p.yaml': [
+      policy('pinned', noLatest()),
+      policy('label', addLabel({ team: 'shop' })),
+      policy('make', { generate }, { names: ['good'] }),
+    ],
+    'r.yaml': [...files['r.yaml'], pod('bad', 'a:1', { namespace: 'other' })],
+  });
+  expect(run('create test -p p.yaml -r r.yaml -o t').status).toBe(0);
+  expect(run('test t --strict').stdout).toContain('7 tests passed and 0 tests failed');
+  expect(run('create test -p p.yaml -r r.yaml -o t').stderr).toContain('exists');
+  write('p.yaml', read('p.yaml').replace('team: shop', 'team: search'));
+  expect(run('test t').stderr).toContain('metadata.labels.team: want "shop", got "search"');
+});
+
+test('--watch runs again when a policy outside the folder changes', async () => {
+  const { folder, write } = workspace(files);
+  const child = spawn(process.execPath, [THYRA, 'test', '.kyverno-test', '--watch'], { cwd: folder });
+  onTestFinished(() => void child.kill());
+  let printed = '';
+  child.stdout.on('data', (text) => (printed += text));
+  await vi.waitFor(() => expect(printed).toContain('0 tests failed'), { timeout: 30_000 });
+  write('p.yaml', policy('pinned', denyIf('a', 'Equals', 'b')));
+  await vi.waitFor(() => expect(printed).toContain('1 tests failed'), { timeout: 30_000 });
+});
