@@ -116,6 +116,9 @@ interface Turn {
   readonly results: Result[];
 }
 
-function sitsOut({ policy }: Step, { trigger }: Request): boolean {
-  return (trigger === 'admission' && !policy.admission) || (trigger === 'background' && !policy.background);
+function sitsOut({ policy, phase }: Step, { trigger }: Request): boolean {
+  return (
+    (trigger === 'admission' && !policy.admission) ||
+    (trigger === 'background' && !policy.background && phase !== 'mutateExisting')
+  );
 }
