@@ -1,0 +1,23 @@
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata:
+  name: pinned-images
+spec:
+  rules:
+    - name: no-latest
+      match:
+        any:
+          - resources:
+              kinds: [Pod]
+      preconditions:
+        all:
+          - key: "{{ request.object.metadata.labels.tier || '' }}"
+            operator: NotEquals
+            value: sandbox
+      validate:
+        failureAction: Enforce
+        message: Give each image a version other than latest.
+        pattern:
+          spec:
+            containers:
+              - image: '*:* & !*:latest'

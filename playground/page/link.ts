@@ -1,0 +1,30 @@
+// The state lives in the address's fragment, which a browser sends to no server.
+import { deflateSync, inflateSync, strFromU8, strToU8 } from 'fflate';
+import { OPERATIONS, type Input } from '../protocol.ts';
+
+export const MAX_LINK_LENGTH = 64 * 1024;
+const MAX_STATE_BYTES = 1024 * 1024;
+
+/** Undefined where the input is too large for a link. */
+export function toFragment(input: Input): string | undefined {
+  const bytes = strToU8(JSON.stringify(input));
+  if (bytes.length > MAX_STATE_BYTES) return undefined;
+  const base64 = btoa(strFromU8(deflateSync(bytes), true));
+  const fragment = base64.replaceAll('+', '-').replaceAll('/', '_').replaceAll('=', '');
+  return fragment.length <= MAX_LINK_LENGTH ? fragment : undefined;
+}
+
+/** Undefined where it is damaged or too large. */
+export function fromFragment(fragment: string): Input | undefined {
+  if (fragment.length > MAX_LINK_LENGTH) return undefined;
+  try {
+    const packed = strToU8(atob(fragment.replaceAll('-', '+').replaceAll('_', '/')), true);
+    // What does not fit is cut off, and is then no JSON.
+    const bytes = inflateSync(packed, { out: new Uint8Array(MAX_STATE_BYTES) });
+    const { policy, resource, operation } = JSON.parse(strFromU8(bytes)) as Input;
+    const isInput = typeof policy === 'string' && typeof resource === 'string' && OPERATIONS.includes(operation);
+    return isInput ? { policy, resource, operation } : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,87 @@
+import type { Analysis, Place, Problem, RuleResult, Step, Verdict } from '../protocol.ts';
+import { button, element } from './elements.ts';
+
+export type Reveal = (place: Place) => void;
+
+const QUIET: readonly RuleResult['status'][] = ['pass', 'unmatched'];
+
+export function resultsView({ problems, verdicts }: Analysis, reveal: Reveal): HTMLElement[] {
+  const views = [...problemsView(problems, reveal), ...(verdicts ?? []).map((verdict) => verdictView(verdict, reveal))];
+  if (!verdicts) views.push(element('p', 'empty', 'Nothing runs until the errors are fixed.'));
+  else if (verdicts.length === 0) views.push(element('p', 'empty', 'Write a resource to see what happens to it.'));
+  return views;
+}
+
+export function problemsView(problems: readonly Problem[], reveal: Reveal): HTMLElement[] {
+  return problems.map(({ severity, message, fix, code, place }) =>
+    element(
+      'div',
+      `card problem ${severity}`,
+      element('div', 'row', badge(severity), element('span', 'name', code ?? ''), jump(place, reveal)),
+      element('p', 'message', message),
+      fix && element('p', 'message', element('b', '', 'Fix: '), fix),
+    ),
+  );
+}
+
+function verdictView({ title, allowed, results }: Verdict, reveal: Reveal): HTMLElement {
+  const word = allowed ? 'admitted' : 'denied';
+  const isAudited = allowed && results.some(({ status }) => status === 'fail');
+  return element(
+    'section',
+    `card verdict ${word}`,
+    element(
+      'h3',
+      'row',
+      element('span', 'name', title),
+      isAudited && element('small', '', 'failures are not enforced'),
+      badge(word),
+    ),
+    ...results.map((result) => ruleView(result, reveal)),
+    results.length === 0 && element('p', 'empty', 'No rule applies to this request.'),
+  );
+}
+
+function ruleView(
+  { policy, rule, status, message, place, steps, violations }: RuleResult,
+  reveal: Reveal,
+): HTMLElement {
+  const name = element('span', 'name', element('span', rule ? 'faint' : '', rule ? `${policy} / ` : policy), rule);
+  const view = element(
+    'details',
+    'rule',
+    element('summary', 'row', name, badge(status)),
+    message && element('div', 'row', element('p', 'message', message), jump(place, reveal)),
+    element('ol', 'steps', ...steps.map((step) => stepView(step, reveal))),
+    ...violations.map((violation) =>
+      element(
+        'div',
+        `row violation ${violation.severity}`,
+        element('code', '', violation.message),
+        jump(violation.place, reveal),
+      ),
+    ),
+  );
+  view.dataset.key = `${policy}/${rule}/${status}`;
+  view.open = !QUIET.includes(status);
+  return view;
+}
+
+function stepView({ held, kind, text, values, place }: Step, reveal: Reveal): HTMLElement {
+  return element(
+    'li',
+    '',
+    element('span', `held ${held ? 'yes' : 'no'}`, held ? 'yes' : 'no'),
+    element('span', 'faint', kind),
+    element('div', '', element('code', '', text), ...values.map((value) => element('code', 'faint', value))),
+    jump(place, reveal),
+  );
+}
+
+function badge(word: string): HTMLElement {
+  return element('span', `badge ${word}`, word === 'unmatched' ? 'not matched' : word);
+}
+
+function jump(place: Place | undefined, reveal: Reveal): HTMLElement | undefined {
+  return place && button('jump', `${place.editor}:${place.line}`, () => reveal(place));
+}
