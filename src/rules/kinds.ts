@@ -1,3 +1,4 @@
+import { imageValidatingPolicyCompiler } from './cel-images/image-validating-policy.ts';
 import { celKindCompilers } from './cel-kinds.ts';
 import { classicExceptionCompiler } from './classic/exception.ts';
 import { classicPolicyCompiler } from './classic/policy.ts';
@@ -9,4 +10,5 @@ export const kindCompilers: readonly KindCompiler[] = [
   classicExceptionCompiler,
   cleanupPolicyCompiler,
   ...celKindCompilers,
+  imageValidatingPolicyCompiler,
 ];

@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import { backgroundControllers } from '../../controllers/background.ts';
 import { commaList } from '../go-flags.ts';
+import { addTrustFlags } from '../image-flags.ts';
 import { address, duration, httpsUrl, label, wholeNumber, type ServeOptions } from '../serve/options.ts';
 
 export function define(command: Command): void {
@@ -37,6 +38,8 @@ export function define(command: Command): void {
   add('--metrics-omit-labels <list>', 'labels to sum over, such as resource_namespace', commaList);
   add('--otlp-traces <url>', 'send OpenTelemetry traces here, such as http://collector:4318/v1/traces');
   add('--shutdown-delay <duration>', 'how long to go on serving, unready, after SIGTERM', duration, '0s');
+  add('--image-cache-ttl <duration>', 'how long a verified digest stays verified; 0s is no cache', duration, '1h');
+  addTrustFlags(command);
 
   command.optionsGroup('In a cluster:');
   for (const option of [
@@ -53,6 +56,7 @@ export function define(command: Command): void {
     add('--tls-ca <file>', 'the authority of --tls-cert (default: the certificate itself)'),
     add('--certificate-lifetime <duration>', 'of the certificates that it issues', duration, '3600h'),
     add('--lease-seconds <seconds>', 'how long a dead leader is waited for', wholeNumber(1, 3600), '15'),
+    add('--image-pull-secrets <list>', 'Secrets in --namespace to use for every registry', commaList),
     add('--omit-events <list>', 'reasons of Events not to write, such as PolicySkipped', commaList),
     ...backgroundControllers
       .flatMap(({ flags = [] }) => flags)

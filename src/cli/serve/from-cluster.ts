@@ -37,7 +37,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   const { exceptionNamespaces = [options.namespace] } = options;
   const globalContext = new GlobalContext(cluster);
   const ports = livePorts(cluster, {
-    ...outsidePorts(options),
+    ...(await outsidePorts(options, (ref) => cluster.read(ref))),
     globalContext: (name, projection) => globalContext.read(name, projection),
   });
   const serving = new Serving();

@@ -20,7 +20,7 @@ const SELF_SIGNED_MILLISECONDS = 365 * 86_400_000;
 export async function fromFiles(paths: readonly string[], shared: Shared): Promise<Source> {
   const { options, log, metrics, trace: afterReview } = shared;
   const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
-  const outside = outsidePorts(options);
+  const outside = await outsidePorts(options);
   let handlers = new Map<string, ReviewHandler>();
 
   async function load(): Promise<void> {

@@ -1,9 +1,10 @@
 import { InvalidArgumentError } from 'commander';
 import { parseDuration } from '../../values/duration.ts';
 import type { Address } from '../../webhook/server.ts';
+import type { TrustFlags } from '../image-flags.ts';
 
 /** Durations are in milliseconds. */
-export interface ServeOptions {
+export interface ServeOptions extends TrustFlags {
   readonly policies?: string[];
   readonly listen: Address;
   readonly probeListen?: Address;
@@ -17,6 +18,8 @@ export interface ServeOptions {
   readonly recordMutations?: boolean;
   readonly httpAllow?: string[];
   readonly httpBlock?: string[];
+  readonly imageCacheTtl: number;
+  readonly imagePullSecrets?: string[];
   readonly logLevel: string;
   readonly metricsOmitLabels?: string[];
   readonly otlpTraces?: string;

@@ -1,15 +1,28 @@
 import { OutboundGuard } from '../../cluster/outbound-guard.ts';
 import type { OutboundClient } from '../../cluster/outbound.ts';
-import { noPorts } from '../../runtime/no-ports.ts';
 import type { Ports } from '../../runtime/ports.ts';
+import { imagePorts } from '../image-ports.ts';
 import type { ServeOptions } from './options.ts';
 
 /** The ports that reach beyond the cluster. Their code is loaded when a policy first uses them. */
-export function outsidePorts({ httpAllow: allow, httpBlock: block }: ServeOptions): Pick<Ports, 'http' | 'images'> {
+export async function outsidePorts(
+  options: ServeOptions,
+  getResource?: Ports['getResource'],
+): Promise<Pick<Ports, 'http' | 'images'>> {
+  const {
+    httpAllow: allow,
+    httpBlock: block,
+    namespace,
+    imagePullSecrets: pullSecrets,
+    imageCacheTtl: cacheMs,
+  } = options;
   // A mistake in the lists must stop the start, and not the first call.
   void new OutboundGuard({ allow, block });
   let loading: Promise<OutboundClient> | undefined;
   const outbound = (): Promise<OutboundClient> =>
     (loading ??= import('../../cluster/outbound.ts').then((module) => new module.OutboundClient({ allow, block })));
-  return { http: async (call) => (await outbound()).call(call), images: noPorts.images };
+  return {
+    http: async (call) => (await outbound()).call(call),
+    images: await imagePorts(options, { outbound, getResource, namespace, pullSecrets, cacheMs }),
+  };
 }

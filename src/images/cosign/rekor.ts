@@ -48,6 +48,10 @@ export function verifyLogEntry(
   signature: Signature,
   logs: TrustMaterial['tlogs'],
 ): Date | undefined {
+  // The library uses the name of a checkpoint's signer as a regular expression.
+  if (/\u2014 \S*[^\w\s.:/-]/.test(entry.inclusionProof?.checkpoint?.envelope ?? '')) {
+    throw new Rejection('the checkpoint does not name a log');
+  }
   verifyTLogInclusion(entry, logs);
   const { kind, version } = entry.kindVersion;
   if (kind === 'intoto' && version === '0.0.1') {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import pLimit, { type LimitFunction } from 'p-limit';
+import { limitFunction } from 'p-limit';
 import { messageOf } from '../../values/errors.ts';
 import { Outage } from '../rejection.ts';
 import type { HttpResponse, ImageSettings, Send } from '../settings.ts';
@@ -15,6 +15,8 @@ const RETRIED = new Set([408, 429, 500, 502, 503, 504]);
 
 type Request = Omit<Parameters<Send>[0], 'timeoutMs'>;
 
+type Gate = (send: () => Promise<HttpResponse>) => Promise<HttpResponse>;
+
 /** The server did not answer at all, and said so before the time was up. */
 export class Unreachable extends Outage {}
 
@@ -22,10 +24,10 @@ export class Unreachable extends Outage {}
 export class Traffic {
   readonly #send: Send;
   readonly #timeoutMs: number;
-  readonly #overall = pLimit(MAX_REQUESTS);
-  readonly #byHost = new LRUCache<string, LimitFunction>({
+  readonly #overall = gate(MAX_REQUESTS);
+  readonly #byHost = new LRUCache<string, Gate>({
     max: MAX_HOSTS,
-    memoMethod: () => pLimit(MAX_REQUESTS_PER_HOST),
+    memoMethod: () => gate(MAX_REQUESTS_PER_HOST),
   });
 
   constructor({ send, requestTimeoutMs = MAX_REQUEST_MS }: ImageSettings) {
@@ -63,6 +65,10 @@ export class Traffic {
       throw code ? new Unreachable(message) : new Outage(message);
     }
   }
+}
+
+function gate(concurrency: number): Gate {
+  return limitFunction((send) => send(), { concurrency });
 }
 
 function retryAfter({ headers }: HttpResponse): number {

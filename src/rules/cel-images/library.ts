@@ -5,7 +5,7 @@ import { mapConcurrently, Suspension } from '../../runtime/lookups.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { explained, faultOf } from '../cel/faults.ts';
-import { celImageData } from '../cel/libraries/image-data.ts';
+import { celImageData } from './image-shape.ts';
 import { isRefusal, Registry } from '../verify-images/registry.ts';
 import { repositoryOf } from '../verify-images/verify-image.ts';
 import type { ImageInputs } from './inputs.ts';

@@ -1,0 +1,17 @@
+import type { Command } from 'commander';
+
+export interface TrustFlags {
+  readonly allowInsecureRegistry?: boolean;
+  readonly sigstoreTrustedRoot?: string;
+  readonly tufMirror?: string;
+  readonly tufRoot?: string;
+}
+
+/** What every command that verifies images takes. */
+export function addTrustFlags(command: Command): Command {
+  return command
+    .option('--allow-insecure-registry', 'reach registries without verified TLS')
+    .option('--sigstore-trusted-root <file>', 'trust this trusted_root.json, and fetch none through TUF')
+    .option('--tuf-mirror <url>', "where to fetch the Sigstore trust root (default: Sigstore's public mirror)")
+    .option('--tuf-root <file>', 'the first root.json of that mirror');
+}

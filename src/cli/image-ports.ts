@@ -1,0 +1,63 @@
+import { readFile } from 'node:fs/promises';
+import type { OutboundClient } from '../cluster/outbound.ts';
+import type { ImageSettings } from '../images/settings.ts';
+import { refuse } from '../offline/input-error.ts';
+import type { ImagePorts } from '../runtime/image-ports.ts';
+import type { Awaitable, Ports } from '../runtime/ports.ts';
+import { messageOf } from '../values/errors.ts';
+import type { TrustFlags } from './image-flags.ts';
+
+type Live = Required<ImagePorts>;
+
+interface Host extends Pick<ImageSettings, 'pullSecrets' | 'cacheMs'> {
+  readonly outbound: () => Promise<Pick<OutboundClient, 'send'>>;
+  /** Reads pull Secrets. */
+  readonly getResource?: Ports['getResource'] | undefined;
+  readonly namespace?: string;
+}
+
+/** Registries and signatures. None of their code is loaded until a policy uses them. */
+export async function imagePorts(
+  flags: TrustFlags,
+  { outbound, getResource, namespace = 'thyra', ...rest }: Host,
+): Promise<Live> {
+  const settings: ImageSettings = {
+    ...rest,
+    namespace,
+    send: async (request) => (await outbound()).send(request),
+    getSecret: (home, name) => getResource?.({ apiVersion: 'v1', kind: 'Secret', namespace: home, name }),
+    allowInsecureRegistry: flags.allowInsecureRegistry,
+    tufMirror: flags.tufMirror,
+    tufRoot: await readText(flags.tufRoot),
+    trustedRoot: await readText(flags.sigstoreTrustedRoot),
+  };
+  let live: Live | undefined;
+  let loading: Promise<Live> | undefined;
+  const use = <T>(call: (ports: Live) => Awaitable<T>): Awaitable<T> =>
+    live
+      ? call(live)
+      : (loading ??= import('../images/ports.ts').then((module) => (live = module.liveImagePorts(settings)))).then(
+          call,
+        );
+  return {
+    data: (query) => use((ports) => ports.data(query)),
+    signatures: {
+      resolve: (query) => use(({ signatures }) => signatures.resolve(query)),
+      verify: (query) => use(({ signatures }) => signatures.verify(query)),
+      readSignedManifests: (query) => use(({ signatures }) => signatures.readSignedManifests(query)),
+    },
+  };
+}
+
+/** For a command without `--registry`: signatures in a manifest's own annotations are checked, and nothing is fetched. */
+export async function offlineImagePorts(flags: TrustFlags): Promise<ImagePorts> {
+  const unavailable = (): never => {
+    throw new Error('registries are reached only with --registry');
+  };
+  const { signatures } = await imagePorts(flags, { outbound: unavailable });
+  return { data: unavailable, signatures: { ...signatures, resolve: unavailable, verify: unavailable } };
+}
+
+async function readText(file: string | undefined): Promise<string | undefined> {
+  return file && readFile(file, 'utf8').catch((error: unknown) => refuse(messageOf(error)));
+}
