@@ -94,7 +94,7 @@ class Inference {
 
   #field(shapes: Shapes, name: string, span: Span, guarded: boolean): Shapes {
     const listFix = `reach the items with all, exists or map, as in .all(item, item.${name} …)`;
-    return useField(shapes, { name, place: this.#place(span), guarded, listFix }, this.#findings);
+    return useField(shapes, { name, place: this.#place(span), guarded, listFix, inCel: true }, this.#findings);
   }
 
   #call({ name, target, args }: Call, variables: Variables): Shapes {

@@ -78,12 +78,14 @@ export interface FieldUse {
   readonly guarded: boolean;
   /** How this language reaches into a list. */
   readonly listFix: string;
+  /** Whether to word the finding as Kubernetes' CEL type checker does. */
+  readonly inCel?: boolean;
 }
 
 /** The shapes of a field, after reporting it if it cannot exist. */
 export function useField(
   shapes: Shapes,
-  { name, place, guarded, listFix }: FieldUse,
+  { name, place, guarded, listFix, inCel }: FieldUse,
   findings: Findings | undefined,
 ): Shapes {
   const field = fieldOf(shapes, name);
@@ -104,7 +106,9 @@ export function useField(
   const names = fieldNames(shapes);
   const nearest = nearestName(name, names);
   const owners = [...new Set(shapes.flatMap(({ title }) => title ?? []))].slice(0, 3).join(' or ');
-  const message = `unknown field "${name}"${owners && ` in ${owners}`}`;
+  const message = inCel
+    ? `undefined field '${name}'${owners && `; it is not in ${owners}`}`
+    : `unknown field "${name}"${owners && ` in ${owners}`}`;
   const fix = nearest
     ? `did you mean "${nearest}"?`
     : (elsewhere(shapes, names, name) ?? `use one of ${abridge(names)}`);

@@ -143,9 +143,9 @@ class Patcher {
 
   #set(container: Container, key: string, value: Json): Container | undefined {
     if (!Array.isArray(container)) return withKey(container, key, value);
-    if (key === '-') return [...container, value];
     const index = this.#index(key, container.length);
     if (index !== undefined) return container.with(index, value);
+    if (key === '-' || (key === '-1' && this.#options.negativeIndices)) return [...container, value];
     return /^\d+$/.test(key) ? [...container, ...padding(Number(key) - container.length), value] : undefined;
   }
 

@@ -22,6 +22,7 @@ describe('applyPatch', () => {
     [{ op: 'replace', path: '/list/-3', value: 9 }, { list: [9, 2, 3] }],
     [{ op: 'remove', path: '/absent/key' }, {}],
     [{ op: 'add', path: '/none/a/-', value: 9 }, { none: { a: [9] } }],
+    [{ op: 'add', path: '/new/-1/a/-1', value: 9 }, { new: [{ a: [9] }] }],
     [{ op: 'add', path: '/new/1/a', value: 9 }, { new: [null, { a: 9 }] }],
   ])('only when lenient: %j', (operation, change) => {
     expect(applyPatch(start, [operation], lenient)).toEqual({ ...start, ...change });
