@@ -7,7 +7,7 @@ import type { Policy } from '../../runtime/rule.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host, Objections } from '../host.ts';
 import { missingRights } from '../work/access.ts';
-import { emitFailure } from '../work/failures.ts';
+import { emitFailure, isOutage } from '../work/failures.ts';
 import { passOverRules } from '../work/rule-passes.ts';
 import { objectAt, type PolicyRule, rulesOf, specOf } from '../work/rules.ts';
 import { cleanupUser } from './deleter.ts';
@@ -37,7 +37,10 @@ function scheduler(host: Host, session: Session, queue: WorkQueue): (key: string
     if (!lastRuns.has(policy)) lastRuns.set(policy, await storedLastRun(host, owner));
     if (nextAfter(lastRuns.get(policy)!) <= Date.now()) {
       const started = Date.now();
-      await sweep(host, session, owner).catch((error: unknown) => emitFailure(host, 'cleanup', owner, error));
+      await sweep(host, session, owner).catch((error: unknown) => {
+        if (isOutage(error)) throw error;
+        emitFailure(host, 'cleanup', owner, error);
+      });
       lastRuns.set(policy, started);
       host.addStatus(policy, { lastExecutionTime: new Date(started).toISOString().replace(/\.\d+/, '') });
     }

@@ -11,7 +11,7 @@ import type { Host } from '../host.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { digest } from '../work/digest.ts';
 import { isTerminating, RuleFailure } from '../work/failures.ts';
-import { type PolicyRule, ruleKey, runRule } from '../work/rules.ts';
+import { type PolicyRule, ruleKey, rulesOf, runRule } from '../work/rules.ts';
 import { behaviorOf } from './behavior.ts';
 import type { Downstream, Families } from './families.ts';
 import type { Entry, Ledger } from './ledger.ts';
@@ -135,8 +135,14 @@ export class Generator {
   }
 
   async #write(job: Job, target: Target, generated: GeneratedResource): Promise<void> {
-    const { session, ledger, families, watches, wrote } = this.#parts;
+    const { host, session, ledger, families, watches, wrote } = this.#parts;
     const behavior = behaviorOf(job);
+    const holder = rulesOf(host.policies(), 'generate').get(
+      families.member(targetKey(target))?.origin.rule ?? '',
+    )?.policy;
+    if (job.policy.namespace && holder && !holder.namespace) {
+      throw new RuleFailure(`${target.resource} ${target.name} is synchronized by the ${holder.kind} ${holder.name}`);
+    }
     const origin = behavior.synchronize ? originOf(job, generated, ledger.key) : undefined;
     let desired = withTextLabels(generated.resource);
     if (origin) {

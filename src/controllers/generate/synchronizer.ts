@@ -5,7 +5,7 @@ import { backoff } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Host } from '../host.ts';
 import type { Task } from '../pending/work.ts';
-import { emitFailure } from '../work/failures.ts';
+import { emitFailure, isOutage } from '../work/failures.ts';
 import { measuredQueue } from '../work/queues.ts';
 import { type PolicyRule, ruleKey, rulesOf, runRule } from '../work/rules.ts';
 import { behaviorOf } from './behavior.ts';
@@ -46,11 +46,12 @@ export class Synchronizer {
       concurrency: 8,
       maxKeys: MAX_FAMILIES_DUE,
       maxAttempts: MAX_ATTEMPTS,
+      outlasts: isOutage,
       work: (key) => this.inTurn(key, () => this.#repair(key)),
       onFailure: (key, error, attempts) => {
         const owner = this.#ownerOf(families.family(key)?.origin);
         if (owner && attempts === ATTEMPTS_BEFORE_EVENT) emitFailure(host, 'generate', owner, error);
-        if (attempts < MAX_ATTEMPTS) this.#note(key, ANY_REASON);
+        this.#note(key, ANY_REASON);
       },
     });
     this.watches = new Watches(session, ledger.key, families, {

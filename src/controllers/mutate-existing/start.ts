@@ -3,6 +3,7 @@ import type { Policy } from '../../runtime/rule.ts';
 import type { Host } from '../host.ts';
 import { startPending } from '../pending/start.ts';
 import { literal, missingRights, namedType, type Need } from '../work/access.ts';
+import { emitFailure, isOutage } from '../work/failures.ts';
 import { passOverRules } from '../work/rule-passes.ts';
 import { objectAt, objectsAt, type PolicyRule, ruleKey, rulesOf, specOf, textOf } from '../work/rules.ts';
 import { walkTargets } from '../work/walk.ts';
@@ -36,7 +37,12 @@ export async function startMutateExisting(host: Host): Promise<void> {
       // Triggers often share targets, so one at a time keeps them from conflicting with each other.
       let turn = Promise.resolve();
       await walkTargets(host, session, owner, (admission, trigger) => {
-        const mutate = (): Promise<void> => mutateTargets(host, owner, admission, trigger);
+        // To throw would have the whole pass made again, and every patch with it.
+        const mutate = (): Promise<void> =>
+          mutateTargets(host, owner, admission, trigger).catch((error: unknown) => {
+            if (isOutage(error)) throw error;
+            emitFailure(host, 'mutate', owner, error, trigger);
+          });
         return (turn = turn.then(mutate, mutate));
       });
     },

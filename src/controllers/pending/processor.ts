@@ -1,7 +1,6 @@
 import { tolerate } from '../../cluster/api-error.ts';
 import { Cache } from '../../cluster/cache.ts';
 import type { Session } from '../../cluster/session.ts';
-import { backoff } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { messageOf } from '../../values/errors.ts';
@@ -33,13 +32,12 @@ const MAX_REFUSALS = 12;
 const OVERFLOW_CHECK_MS = 10_000;
 const UNREADABLE: Resource = {};
 
-/** What this term has learnt of a record. All of it may be lost. */
+/** What this term has learnt of a request. All of it may be lost. */
 interface Progress {
-  /** When each request was first seen, by its UID. */
-  readonly seen: Map<string, number>;
+  readonly seenAt: number;
+  /** These two are by the name of a rule. */
   readonly done: Set<string>;
   readonly failures: Map<string, number>;
-  looks: number;
 }
 
 /** Carries out the records of one kind of work for one term, and removes each when it is done. */
@@ -49,7 +47,8 @@ export class Processor {
   readonly #work: Work;
   readonly #perform: (task: Task) => Promise<void>;
   readonly #queue: WorkQueue;
-  readonly #progress = new Map<string, Progress>();
+  /** By the name of a record, then by the UID of a request. */
+  readonly #progress = new Map<string, Map<string, Progress>>();
 
   constructor(host: Host, session: Session, work: Work) {
     this.#host = host;
@@ -87,17 +86,22 @@ export class Processor {
     const record = await api.get(address);
     if (!record) return void this.#progress.delete(name);
     const spec = specOfRecord(record);
-    const progress = this.#progress.get(name) ?? { seen: new Map(), done: new Set(), failures: new Map(), looks: 0 };
+    const known = this.#progress.get(name);
+    const fresh = (): Progress => ({ seenAt: performance.now(), done: new Set(), failures: new Map() });
+    const progress = new Map(spec.requests.map(({ admission: { uid } }) => [uid, known?.get(uid) ?? fresh()]));
     this.#progress.set(name, progress);
     const live = spec.requests.every(({ admission }) => isFleeting(admission))
       ? undefined
       : await this.#readTrigger(spec);
     const outcomes = [];
-    for (const request of spec.requests) outcomes.push(await this.#advance(spec, request, live, progress));
+    for (const request of spec.requests)
+      outcomes.push(await this.#advance(spec, request, live, progress.get(request.admission.uid)!));
     const failure = outcomes.find((outcome) => typeof outcome === 'object');
     if (failure) throw failure.error;
     if (outcomes.includes('waiting')) {
-      this.#queue.add(name, backoff(++progress.looks, FIRST_LOOK_MS, MAX_LOOK_MS));
+      // The longer a request has waited, the less likely it is to be stored.
+      const age = performance.now() - Math.max(...Array.from(progress.values(), ({ seenAt }) => seenAt));
+      this.#queue.add(name, Math.min(FIRST_LOOK_MS + age, MAX_LOOK_MS));
       return;
     }
     // A request that was added meanwhile changes the version, and brings the record back here.
@@ -122,15 +126,8 @@ export class Processor {
     live: Resource | undefined,
     progress: Progress,
   ): Promise<'done' | 'waiting' | { error: unknown }> {
-    const id = request.admission.uid;
-    if (!progress.seen.has(id)) {
-      progress.seen.set(id, performance.now());
-      progress.looks = 0;
-    }
-    const age = performance.now() - progress.seen.get(id)!;
-    const names = [...new Set([...request.rules, ...request.retracts])].filter(
-      (name) => !progress.done.has(`${id} ${name}`),
-    );
+    const age = performance.now() - progress.seenAt;
+    const names = [...new Set([...request.rules, ...request.retracts])].filter((name) => !progress.done.has(name));
     if (names.length === 0) return 'done';
     const rules = rulesOf(this.#host.policies(), this.#work.phase);
     const owners = names.flatMap((name) => rules.get(`${spec.policyKey}/${name}`) ?? []);
@@ -153,13 +150,14 @@ export class Processor {
         runs: request.rules.includes(name),
         retracts: request.retracts.includes(name),
       };
-      const failed = await this.#attempt(task, `${id} ${name}`, progress);
+      const failed = await this.#attempt(task, progress);
       failure ??= failed;
     }
     return failure ?? 'done';
   }
 
-  async #attempt(task: Task, key: string, progress: Progress): Promise<{ error: unknown } | undefined> {
+  async #attempt(task: Task, progress: Progress): Promise<{ error: unknown } | undefined> {
+    const key = task.rule.name;
     this.#session.signal.throwIfAborted();
     try {
       await this.#perform(task);

@@ -15,6 +15,10 @@ export function isRefusal(error: unknown): boolean {
   return error instanceof ApiError && error.status < 500 && !hasStatus(error, 401, 409, 429);
 }
 
+export function isOutage(error: unknown): boolean {
+  return !isRefusal(error);
+}
+
 /** Whether a write failed because its namespace is being deleted. */
 export function isTerminating(error: unknown): boolean {
   return hasStatus(error, 403) && error.message.includes('because it is being terminated');

@@ -3,7 +3,7 @@ import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Phase } from '../../runtime/request.ts';
 import type { PolicyEvent } from '../events/event.ts';
 import type { Host } from '../host.ts';
-import { emitFailure } from './failures.ts';
+import { emitFailure, isOutage } from './failures.ts';
 import { backgroundIntervalMs, every } from './interval.ts';
 import { measuredQueue, sessionOf } from './queues.ts';
 import { followRules, rulesOf } from './rules.ts';
@@ -28,6 +28,7 @@ export function passOverRules(host: Host, { phase, source, lead }: RulePasses): 
       name: `${source}-rules`,
       concurrency: 4,
       maxAttempts: MAX_ATTEMPTS,
+      outlasts: isOutage,
       work: (key) => pass(key),
       onFailure: (key, error, attempts) => {
         const rule = rulesOf(host.policies(), phase).get(key);

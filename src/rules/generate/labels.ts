@@ -16,7 +16,6 @@ export const GenerateLabel = {
   sourceVersion: 'generate.kyverno.io/source-version',
   sourceKind: 'generate.kyverno.io/source-kind',
   sourceNamespace: 'generate.kyverno.io/source-namespace',
-  sourceName: 'generate.kyverno.io/source-name',
   sourceUid: 'generate.kyverno.io/source-uid',
   /** On the source of a clone. */
   cloneSource: 'generate.kyverno.io/clone-source',
@@ -44,7 +43,6 @@ export function sourceLabels(source: Resource): Record<string, string> {
     [GenerateLabel.sourceVersion]: version,
     [GenerateLabel.sourceKind]: kind,
     [GenerateLabel.sourceNamespace]: source.metadata?.namespace ?? '',
-    [GenerateLabel.sourceName]: source.metadata?.name ?? '',
     [GenerateLabel.sourceUid]: source.metadata?.uid ?? '',
   };
 }

@@ -74,6 +74,17 @@ test('copied labels and annotations do not get a resource deleted', async () => 
   await holds('bystander', { mine: 'yes' });
 });
 
+test("a namespaced policy cannot take over a cluster policy's resource", async () => {
+  await enforce(cluster, generating('guarded'));
+  await cluster.create(trigger('guarded', 'guarded'));
+  await holds('guarded', { key: 'right' });
+  const rival = generating('rival', { name: 'guarded', data: { data: { key: 'mine' } } });
+  await enforce(cluster, { ...rival, kind: 'Policy', metadata: { name: 'rival', namespace: 'default' } });
+  await cluster.create(trigger('rival', 'rival'));
+  await eventually(() => thyra.log().includes('is synchronized by the ClusterPolicy guarded'));
+  await holds('guarded', { key: 'right' });
+});
+
 test('what Kyverno generated is adopted, and other old triggers are left alone', async () => {
   const { uid } = (await cluster.create(trigger('inherited', 'adopting'))).metadata;
   await cluster.create(trigger('passed-over', 'adopting'));
