@@ -5,7 +5,7 @@ import { InputError } from '../../src/offline/input-error.ts';
 import { Inventory } from '../../src/offline/inventory.ts';
 import { judge } from '../../src/offline/judge.ts';
 import { manifestOf, readManifests } from '../../src/offline/manifests.ts';
-import { isMeantAsPolicy } from '../../src/offline/policy-documents.ts';
+import { isMeantAsPolicy } from '../../src/policy/intent.ts';
 import { offlinePorts } from '../../src/offline/ports.ts';
 import { resourceSubject } from '../../src/offline/subject.ts';
 import type { Document } from '../../src/policy/document.ts';

@@ -23,11 +23,17 @@ const headings = new WeakMap<Policy, Heading>();
 export function reportRow({ policy, rule, outcome }: Result): ReportRow {
   const heading = headingOf(policy);
   const { status, exceptions, properties } = outcome;
+  // Spreading the heading is slow enough to show in a large report.
   const row: ReportRow = {
-    ...heading,
+    source: heading.source,
+    policy: heading.policy,
     result: status === 'fail' && !heading.scored ? 'warn' : status,
-    message: properties?.['message'] || properties?.[`${status}Message`] || outcome.message,
+    message: (properties && (properties['message'] || properties[`${status}Message`])) || outcome.message,
+    scored: heading.scored,
+    properties: heading.properties,
   };
+  if (heading.category) row.category = heading.category;
+  if (heading.severity) row.severity = heading.severity;
   const name = outcome.name ?? rule.name;
   if (name) row.rule = name;
   if (properties) row.properties = { ...properties, ...heading.properties };

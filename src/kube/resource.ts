@@ -40,5 +40,6 @@ export function formatApiVersion({ group, version }: { group: string; version: s
 }
 
 export function kindOf(resource: Resource): GroupVersionKind {
-  return { ...parseApiVersion(resource.apiVersion ?? ''), kind: resource.kind ?? '' };
+  const { group, version } = parseApiVersion(resource.apiVersion ?? '');
+  return { group, version, kind: resource.kind ?? '' };
 }

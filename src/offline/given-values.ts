@@ -1,6 +1,7 @@
 import { OPERATIONS, type AdmissionRequest, type Operation } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
-import { isObject, own, setOwn, type Json, type JsonObject } from '../values/json.ts';
+import { setOwn, type JsonObject } from '../values/json.ts';
+import { overlay, splitDottedKey } from '../values/overlay.ts';
 import type { Values } from './file-schemas.ts';
 import { refuse } from './input-error.ts';
 
@@ -40,21 +41,14 @@ export function applyValues(
   const changed = { ...admission };
   const variables: JsonObject = {};
   for (const [key, value] of Object.entries(values)) {
-    const [root, field, ...path] = Array.from(key.matchAll(/"([^"]*)"|[^.]+/g), ([plain, quoted]) => quoted ?? plain);
+    const [root, field, ...path] = splitDottedKey(key);
     if (root === 'request' && (field === 'object' || field === 'oldObject') && changed[field]) {
-      const patch = path.reduceRight<Json>((inner, step) => ({ [step]: inner }), value);
-      changed[field] = merge(changed[field], patch) as Resource;
+      changed[field] = overlay(changed[field], value, path) as Resource;
     } else if (key !== 'request.operation') {
       setOwn(variables, key, value);
     }
   }
   return { admission: changed, variables };
-}
-
-function merge(base: Json | undefined, patch: Json): Json {
-  if (!isObject(base) || !isObject(patch)) return patch;
-  const merged = Object.entries(patch).map(([key, value]) => [key, merge(own(base, key), value)]);
-  return { ...base, ...Object.fromEntries(merged) };
 }
 
 /** The Namespaces that a values file describes. */

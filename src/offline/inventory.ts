@@ -4,7 +4,7 @@ import { Discovery, type ApiResource } from '../kube/discovery.ts';
 import type { Schema } from '../kube/openapi.ts';
 import { guessPlural } from '../kube/plural.ts';
 import { kindOf, parseApiVersion, type GroupVersionKind, type Resource } from '../kube/resource.ts';
-import { KINDS } from '../policy/kinds.ts';
+import { findKindDefinition } from '../policy/kinds.ts';
 import { isObject, setOwn, type Json, type JsonObject } from '../values/json.ts';
 import type { Manifest } from './manifests.ts';
 
@@ -70,11 +70,10 @@ export class Inventory {
 
 /** What is known of a kind in another version, and otherwise a namespaced kind with a regular plural. */
 export function guessResource(type: GroupVersionKind, discovery: Discovery): ApiResource {
-  const { group, kind } = type;
-  const other = discovery.findKind({ group, kind });
-  const own = KINDS.find((definition) => definition.group === group && definition.kind === kind);
-  const resource = other?.resource ?? own?.plural ?? guessPlural(kind);
-  return { ...type, resource, namespaced: (other ?? own)?.namespaced ?? true, verbs: VERBS };
+  const { group, version, kind } = type;
+  const known = discovery.findKind({ group, kind }) ?? findKindDefinition(type);
+  const resource = known && 'plural' in known ? known.plural : (known?.resource ?? guessPlural(kind));
+  return { group, version, kind, resource, namespaced: known?.namespaced ?? true, verbs: VERBS };
 }
 
 /** A manifest as a policy sees it: in `default` if it needs a namespace, and with Helm's `labels:` an empty map. */

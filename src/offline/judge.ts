@@ -1,5 +1,5 @@
 import { evaluate } from '../engine/evaluate.ts';
-import type { Evaluation } from '../engine/evaluation.ts';
+import type { Evaluation, Result } from '../engine/evaluation.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Operation, UserInfo } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
@@ -40,8 +40,8 @@ export async function judge(court: Court, subject: Subject, operation?: Operatio
     const request = payloadRequest(court, { mode: 'JSON', value: patched });
     evaluations.push(await evaluate(set, { ...request, phases: ['validate'] }, ports));
   }
-  const results = evaluations.flatMap((evaluation) => evaluation.results);
-  return { subject, patched, results, traces: evaluations.flatMap(({ traces }) => traces) };
+  const results = ([] as Result[]).concat(...evaluations.map((evaluation) => evaluation.results));
+  return { subject, patched, results, traces: set.settings.trace ? evaluations.flatMap(({ traces }) => traces) : [] };
 }
 
 /** Policies that are given the same values, and so can share a request. Without `policies`, all of them. */

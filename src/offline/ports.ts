@@ -30,6 +30,7 @@ export function offlinePorts(inventory: Inventory, mocks: Mocks = {}, outside: P
   const ports: Ports = {
     ...base,
     ...reader,
+    isPartial: true,
     customSchema: (kind) => inventory.schemaOf(kind) as JsonObject | undefined,
     roles: () => mocks.roles ?? { roles: [], clusterRoles: [] },
     apiCall(call) {

@@ -22,13 +22,12 @@ export function admissionFor(resource: Resource, discovery: Discovery, options: 
   const plural = sent?.parentResource.name ?? guessResource({ group, version, kind: owner }, discovery).resource;
   const subResource = sent?.subresource.name?.split('/')[1];
   const path = { group, version, resource: plural };
-  return {
+  const request: AdmissionRequest = {
     uid: '',
     kind,
     resource: path,
     requestKind: kind,
     requestResource: path,
-    ...(subResource && { subResource, requestSubResource: subResource }),
     name: resource.metadata?.name ?? '',
     namespace: resource.metadata?.namespace ?? '',
     operation,
@@ -37,4 +36,5 @@ export function admissionFor(resource: Resource, discovery: Discovery, options: 
     oldObject: operation === 'UPDATE' || operation === 'DELETE' ? resource : null,
     dryRun: false,
   };
+  return subResource ? { ...request, subResource, requestSubResource: subResource } : request;
 }

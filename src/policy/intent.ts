@@ -14,3 +14,7 @@ export function isMeantAsPolicy(value: Resource): boolean {
   if (type.kind === 'Policy' || type.kind === 'ClusterPolicy') return Array.isArray(rules);
   return type.kind !== 'PolicyException' && KINDS.some(({ kind, role }) => kind === type.kind && role === 'policy');
 }
+
+export function isException(value: Resource): boolean {
+  return findKindDefinition(kindOf(value))?.role === 'exception';
+}

@@ -1,5 +1,6 @@
 import { FAILSAFE_SCHEMA, Type } from 'js-yaml';
 import { narrowInteger } from './json-text.ts';
+import type { Json } from './json.ts';
 
 // Plain scalars as kubectl reads them: YAML 1.1's booleans and octals, but dates and 12:30:45 stay text.
 
@@ -34,6 +35,15 @@ function readInteger(text: string): number | bigint {
       .replace(/^0(?=\d)/, '0o'),
   );
   return narrowInteger(text.startsWith('-') ? -magnitude : magnitude);
+}
+
+/** What the types below make of a scalar with no quotes or tag. */
+export function readPlainScalar(text: string): Json {
+  if (isInteger(text)) return readInteger(text);
+  if (isFloat(text)) return Number(digitsOf(text));
+  if (text.length > 5) return text;
+  if (NULLS.has(text)) return null;
+  return BOOLEANS.has(text) ? TRUE.includes(text) : text;
 }
 
 export const numberTypes = [

@@ -1,6 +1,7 @@
 import { DEFAULT_SCHEMA, dump, loadAll, YAMLException, type LoadOptions } from 'js-yaml';
 import type { Json } from './json.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP } from './text-error.ts';
+import { readBlockStyle } from './yaml-block.ts';
 import { kubectlSchema, numberTypes } from './yaml-scalars.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
@@ -53,6 +54,10 @@ const OPTIONS = { schema: kubectlSchema, json: true, maxDepth: MAX_DEPTH + 2 } a
 export function parseYamlSpan(text: string, { start, end }: Span): Json {
   if (text.charCodeAt(start) === 0xfeff) start++;
   const source = text.slice(start, end);
+  return readBlockStyle(source) ?? parseAnyStyle(source, text, start);
+}
+
+function parseAnyStyle(source: string, text: string, start: number): Json {
   let documents: Json[];
   try {
     documents = loadAll(source, undefined, OPTIONS) as Json[];

@@ -1,7 +1,10 @@
 import fc from 'fast-check';
+import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { formatJson, parseJson } from '../../src/values/json-text.ts';
 import { TextError } from '../../src/values/text-error.ts';
+import { readBlockStyle } from '../../src/values/yaml-block.ts';
+import { kubectlSchema } from '../../src/values/yaml-scalars.ts';
 import { formatYaml, parseYaml, parseYamlDocuments } from '../../src/values/yaml.ts';
 import { fuzzOptions } from './options.ts';
 
@@ -32,4 +35,74 @@ test('what is written is read back', () => {
     }),
     fuzzOptions,
   );
+});
+
+test('where the quick reader answers, the full parser agrees', () => {
+  const scalars = [
+    '',
+    'a',
+    'a b ',
+    'a:b',
+    'a: b',
+    'a:',
+    'a#b',
+    'a #b',
+    '#',
+    '-',
+    '-1',
+    '- a',
+    '---',
+    '010',
+    '1e3',
+    'no',
+    '~',
+    '<<',
+  ];
+  const others = [
+    '"a"',
+    '"a #b"',
+    "'a' #b",
+    "'a''b'",
+    '"a\\n"',
+    '"a": b',
+    '{}',
+    '[]',
+    '[a]',
+    '|',
+    '&a',
+    'a, [b]',
+    '...',
+  ];
+  const line = fc
+    .tuple(
+      fc.constantFrom('', '', '', '  ', '  ', ' ', '    '),
+      fc.constantFrom(
+        'a: ',
+        'b: ',
+        'c.d/e:  ',
+        'on: ',
+        '__proto__: ',
+        '- ',
+        '- a: ',
+        '-   b: ',
+        '- - ',
+        '',
+        'a:\n',
+        'b: #c\n  ',
+      ),
+      fc.oneof(fc.constant(''), fc.constantFrom(...scalars), fc.constantFrom(...scalars, ...others)),
+    )
+    .map((parts) => parts.join(''));
+  let answered = 0;
+  fc.assert(
+    fc.property(fc.constantFrom('', '---\n', '# a\n--- #b\n'), fc.array(line, { maxLength: 6 }), (start, lines) => {
+      const text = start + lines.join('\n');
+      const quick = readBlockStyle(text);
+      if (quick === undefined) return;
+      answered++;
+      expect(quick).toStrictEqual(load(text, { schema: kubectlSchema, json: true }));
+    }),
+    { ...fuzzOptions, numRuns: fuzzOptions.numRuns * 10 },
+  );
+  expect(answered).toBeGreaterThan(fuzzOptions.numRuns / 2);
 });

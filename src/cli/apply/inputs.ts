@@ -5,7 +5,7 @@ import type { Values } from '../../offline/file-schemas.ts';
 import { refuse, refuseErrors } from '../../offline/input-error.ts';
 import type { Court } from '../../offline/judge.ts';
 import { findManifests, type Manifest } from '../../offline/manifests.ts';
-import { isException } from '../../offline/policy-documents.ts';
+import { isException } from '../../policy/intent.ts';
 import { payloadSubjects, resourceSubject, type Subject } from '../../offline/subject.ts';
 import { loadSurroundings } from '../../offline/surroundings.ts';
 import { formatDiagnostic } from '../../policy/format-diagnostic.ts';

@@ -1,6 +1,6 @@
 import { InputError, refuse } from '../../offline/input-error.ts';
 import { findManifests, manifestOf, type Manifest } from '../../offline/manifests.ts';
-import { isException, isMeantAsPolicy } from '../../offline/policy-documents.ts';
+import { isException, isMeantAsPolicy } from '../../policy/intent.ts';
 import type { Document } from '../../policy/document.ts';
 import { readSources } from '../files/read.ts';
 import type { InputFlags } from '../input-flags.ts';

@@ -48,7 +48,7 @@ export function createPrinter({ flags, output }: Run): Printer {
       last.row.properties === row.properties
     )
       return last.text;
-    const text = syntax.row({ ...row, timestamp });
+    const text = syntax.row(Object.assign({}, row, { timestamp }));
     if (isPass) passes.set(result.rule, { row, text });
     return text;
   };

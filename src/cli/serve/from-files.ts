@@ -3,7 +3,7 @@ import { compile } from '../../engine/compile.ts';
 import { describeError, refuse, refuseErrors } from '../../offline/input-error.ts';
 import { Inventory } from '../../offline/inventory.ts';
 import { manifestOf } from '../../offline/manifests.ts';
-import { isMeantAsPolicy } from '../../offline/policy-documents.ts';
+import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { offlinePorts } from '../../offline/ports.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import { enforce } from '../../webhook/enforcer.ts';

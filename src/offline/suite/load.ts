@@ -6,7 +6,7 @@ import { clusterResourceFile, type TestFile } from '../file-schemas.ts';
 import { refuseErrors } from '../input-error.ts';
 import type { Court } from '../judge.ts';
 import { findManifests, manifestOf, type Manifest } from '../manifests.ts';
-import { isException, isMeantAsPolicy } from '../policy-documents.ts';
+import { isException, isMeantAsPolicy } from '../../policy/intent.ts';
 import type { FileReader, Source } from '../source.ts';
 import { payloadSubjects, resourceSubject, type Subject } from '../subject.ts';
 import { loadSurroundings } from '../surroundings.ts';

@@ -1,4 +1,5 @@
 import { isObject, own, type Json, type JsonObject } from '../../values/json.ts';
+import { overlay, splitDottedKey } from '../../values/overlay.ts';
 import { compileImageExtraction, imagesVariable } from '../images.ts';
 import type { Scope } from '../scope.ts';
 import type { ImageExtractor } from '../../policy/types.ts';
@@ -83,18 +84,6 @@ function valuesFor({ request: { values }, policy, rule }: Scope): JsonObject | u
 /** Turns keys such as `a."b.c"` into nested maps. */
 function nest(values: JsonObject): JsonObject {
   let result: Json = {};
-  for (const [key, value] of Object.entries(values)) {
-    const steps = [...key.matchAll(/"([^"]*)"|[^.]+/g)].map((match) => match[1] ?? match[0]);
-    result = overlay(
-      result,
-      steps.reduceRight<Json>((inner, step) => ({ [step]: inner }), value),
-    );
-  }
+  for (const [key, value] of Object.entries(values)) result = overlay(result, value, splitDottedKey(key));
   return isObject(result) ? result : {};
-}
-
-function overlay(base: Json | undefined, over: Json): Json {
-  if (!isObject(base) || !isObject(over)) return over;
-  const fields = Object.entries(over).map(([key, value]) => [key, overlay(own(base, key), value)]);
-  return { ...base, ...Object.fromEntries(fields) };
 }

@@ -1,0 +1,131 @@
+import type { Json, JsonObject } from './json.ts';
+import { MAX_DEPTH } from './text-error.ts';
+import { readPlainScalar } from './yaml-scalars.ts';
+
+const KEY = /[A-Za-z_][\w./-]*:(?![^ \n])/y;
+const QUOTED = /^(?:"[^"\\]*"|'[^']*')$/;
+const INDICATOR = /^(?:[?:,[\]{}#&*!|>'"%@`]|-(?: |$))/;
+const START = /---(?: +#.*| *)(?![^\n])/y;
+const [SPACE, HASH, DASH] = [0x20, 0x23, 0x2d];
+
+const OTHER_STYLE = Symbol('other style');
+
+/**
+ * Reads the YAML that programs write, several times faster than a full parser: printable ASCII in block maps and
+ * lists, with each scalar on one line. For anything else, valid or not, it gives undefined.
+ */
+export function readBlockStyle(text: string): Json | undefined {
+  if (/[^\n -~]/.test(text)) return undefined;
+  try {
+    return new BlockReader(text).document();
+  } catch (error) {
+    if (error === OTHER_STYLE) return undefined;
+    throw error;
+  }
+}
+
+class BlockReader {
+  readonly #text: string;
+  #at = 0;
+  #lineEnd = -1;
+  /** The column of `#at` at the start of a node, and -1 at the end of the text. */
+  #column = 0;
+
+  constructor(text: string) {
+    this.#text = text;
+  }
+
+  document(): Json {
+    this.#nextLine();
+    if (this.#column === 0 && this.#sees(START)) this.#nextLine();
+    if (this.#column < 0) throw OTHER_STYLE;
+    const value = this.#collection(1);
+    if (this.#column >= 0) throw OTHER_STYLE;
+    return value;
+  }
+
+  #collection(depth: number): Json {
+    if (depth > MAX_DEPTH) throw OTHER_STYLE;
+    const column = this.#column;
+    const value = this.#seesDash() ? this.#list(column, depth) : this.#map(column, depth);
+    if (this.#column > column) throw OTHER_STYLE;
+    return value;
+  }
+
+  #list(column: number, depth: number): Json[] {
+    const items: Json[] = [];
+    while (this.#column === column && this.#seesDash()) {
+      const dash = this.#at;
+      this.#skipSpaces(dash + 1);
+      this.#column += this.#at - dash;
+      items.push(this.#sees(KEY) || this.#seesDash() ? this.#collection(depth + 1) : this.#scalar());
+    }
+    return items;
+  }
+
+  #map(column: number, depth: number): JsonObject {
+    const map: JsonObject = {};
+    while (this.#column === column) {
+      if (!this.#sees(KEY)) throw OTHER_STYLE;
+      const key = this.#text.slice(this.#at, KEY.lastIndex - 1);
+      if (readPlainScalar(key) !== key || key === '__proto__') throw OTHER_STYLE;
+      this.#skipSpaces(KEY.lastIndex);
+      if (this.#hasContent()) {
+        map[key] = this.#scalar();
+      } else {
+        this.#nextLine();
+        const isNested = this.#column > column || (this.#column === column && this.#seesDash());
+        map[key] = isNested ? this.#collection(depth + 1) : null;
+      }
+    }
+    return map;
+  }
+
+  #scalar(): Json {
+    const rest = this.#text.slice(this.#at, this.#lineEnd);
+    const comment = rest.indexOf(' #');
+    const written = (comment < 0 ? rest : rest.slice(0, comment)).trimEnd();
+    this.#nextLine();
+    if (INDICATOR.test(written)) {
+      if (QUOTED.test(written)) return written.slice(1, -1);
+      if (written === '{}') return {};
+      if (written === '[]') return [];
+      throw OTHER_STYLE;
+    }
+    if (written === '' || written.endsWith(':') || written.includes(': ')) throw OTHER_STYLE;
+    return readPlainScalar(written);
+  }
+
+  /** Goes to the next line that is neither blank nor a comment. */
+  #nextLine(): void {
+    const text = this.#text;
+    while (this.#lineEnd < text.length) {
+      const start = this.#lineEnd + 1;
+      const end = text.indexOf('\n', start);
+      this.#lineEnd = end < 0 ? text.length : end;
+      this.#skipSpaces(start);
+      this.#column = this.#at - start;
+      if (this.#hasContent()) return;
+    }
+    this.#column = -1;
+  }
+
+  #skipSpaces(from: number): void {
+    let at = from;
+    while (at < this.#lineEnd && this.#text.charCodeAt(at) === SPACE) at++;
+    this.#at = at;
+  }
+
+  #hasContent(): boolean {
+    return this.#at < this.#lineEnd && this.#text.charCodeAt(this.#at) !== HASH;
+  }
+
+  #seesDash(): boolean {
+    return this.#text.charCodeAt(this.#at) === DASH && this.#text.charCodeAt(this.#at + 1) === SPACE;
+  }
+
+  #sees(pattern: RegExp): boolean {
+    pattern.lastIndex = this.#at;
+    return pattern.test(this.#text);
+  }
+}
