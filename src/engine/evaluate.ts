@@ -96,6 +96,7 @@ class Run {
   async #resume(turn: Turn, first: Suspension): Promise<void> {
     for (let suspension: Suspension | undefined = first; suspension; suspension = this.#attempt(turn)) {
       await suspension.settled;
+      this.#scope.lap();
     }
   }
 

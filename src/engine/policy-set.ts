@@ -24,6 +24,18 @@ export type Plan = ReadonlyMap<Phase, readonly Step[]>;
 // Requests name kinds and namespaces freely, so the cache of plans needs a bound.
 const MAX_PLANS = 20_000;
 
+/** Plans by one name after another, which is quicker than to join the names into a key. */
+class Slot {
+  plan: Plan | undefined;
+  #next: Map<string, Slot> | undefined;
+
+  within(name: string): Slot {
+    let slot = this.#next?.get(name);
+    if (!slot) (this.#next ??= new Map()).set(name, (slot = new Slot()));
+    return slot;
+  }
+}
+
 /** Compiled policies and exceptions. It never changes, so requests in flight keep theirs while another is loaded. */
 export class PolicySet {
   /** The valid policies, in the order given. */
@@ -32,7 +44,8 @@ export class PolicySet {
   /** A document with an error among these is left out of the set. */
   readonly diagnostics: readonly Diagnostic[];
   readonly settings: Settings;
-  readonly #plans = new Map<string, Plan>();
+  #slots = new Slot();
+  #planCount = 0;
   readonly #planned = new Map<Rule, PlannedRule>();
   readonly #variesByNamespace: boolean;
 
@@ -47,25 +60,29 @@ export class PolicySet {
   }
 
   planForResource(admission: AdmissionRequest, kind: GroupVersionKind): Plan {
-    const { operation, resource, subResource = '' } = admission;
     const namespace = this.#variesByNamespace ? namespaceOf(admission, kind) : '';
-    const key = `${operation} ${kind.group}/${kind.version}/${kind.kind} ${resource.resource}/${subResource} ${namespace}`;
-    return (
-      this.#plans.get(key) ??
-      this.#plan(key, (policy, rule) => {
-        if (policy.payloadMode) return false;
-        if (policy.namespace && (policy.namespace !== namespace || isNamespace(kind))) return false;
-        // A trace says why a rule did not match, so none may be passed over.
-        return this.settings.trace || rule.targets.some((target) => covers(target, admission, kind, namespace));
-      })
-    );
+    const { operation, subResource = '' } = admission;
+    const slot = this.#slots
+      .within(operation)
+      .within(kind.group)
+      .within(kind.version)
+      .within(kind.kind)
+      .within(admission.resource.resource)
+      .within(subResource)
+      .within(namespace);
+    return (slot.plan ??= this.#plan((policy, rule) => {
+      if (policy.payloadMode) return false;
+      if (policy.namespace && (policy.namespace !== namespace || isNamespace(kind))) return false;
+      // A trace says why a rule did not match, so none may be passed over.
+      return this.settings.trace || rule.targets.some((target) => covers(target, admission, kind, namespace));
+    }));
   }
 
   planForPayload(mode: NonNullable<Policy['payloadMode']>): Plan {
-    return this.#plans.get(mode) ?? this.#plan(mode, (policy) => policy.payloadMode === mode);
+    return (this.#slots.within(mode).plan ??= this.#plan((policy) => policy.payloadMode === mode));
   }
 
-  #plan(key: string, isCandidate: (policy: Policy, rule: Rule) => boolean): Plan {
+  #plan(isCandidate: (policy: Policy, rule: Rule) => boolean): Plan {
     const plan = new Map<Phase, Step[]>();
     for (const policy of this.policies) {
       const candidates = policy.rules.filter((rule) => isCandidate(policy, rule));
@@ -75,8 +92,7 @@ export class PolicySet {
         plan.get(phase)?.push({ phase, policy, rules });
       }
     }
-    if (this.#plans.size >= MAX_PLANS) this.#plans.clear();
-    this.#plans.set(key, plan);
+    if (++this.#planCount % MAX_PLANS === 0) this.#slots = new Slot();
     return plan;
   }
 

@@ -9,6 +9,8 @@ import type { TraceEvent } from '../runtime/trace.ts';
 import { UNKNOWN_USER, World } from '../runtime/world.ts';
 import type { Json } from '../values/json.ts';
 
+// In Node the global is a getter, which costs as much as the reading.
+const clock = performance;
 const NO_EXCEPTIONS: readonly Exception[] = [];
 
 /** What stays the same through a request, however often a policy is run again. */
@@ -35,6 +37,7 @@ export class RequestScope implements Scope {
   readonly #constants: Constants;
   #shared: Map<unknown, unknown> | undefined;
   #randomsDrawn = 0;
+  #lapStarted = clock.now();
 
   constructor(request: Request, ports: Ports, constants = new Constants()) {
     this.request = request;
@@ -76,6 +79,13 @@ export class RequestScope implements Scope {
     this.exceptions = NO_EXCEPTIONS;
     this.memo = undefined;
     this.#randomsDrawn = 0;
+  }
+
+  /** Milliseconds since the last call. One reading ends a rule and starts the next. */
+  lap(): number {
+    const started = this.#lapStarted;
+    this.#lapStarted = clock.now();
+    return this.#lapStarted - started;
   }
 
   /** The same rule, on the old object as if an unknown user had just created it. */

@@ -32,10 +32,9 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
     if (only && !only(policy, rule.name)) continue;
     scope.enter(policy, rule);
     traces?.push({ policy, rule, events: (scope.trace = []) });
-    const started = performance.now();
     const outcomes = runRule(planned, scope);
     if (outcomes === undefined) continue;
-    const milliseconds = performance.now() - started;
+    const milliseconds = scope.lap();
     if (isSeveral(outcomes)) for (const outcome of outcomes) record(outcome, milliseconds, scope, results);
     else record(outcomes, milliseconds, scope, results);
     if (policy.stopAtFirst && [outcomes].flat().some(({ status }) => status === 'pass' || status === 'fail')) return;

@@ -29,6 +29,7 @@ export function formatGoJson(value: Json, indent = '', margin = indent && '\n'):
 
 /** As Go's `%v` shows a value in an error. */
 export function formatGoValue(value: Json): string {
+  if (typeof value === 'string') return value;
   if (Array.isArray(value)) return `[${value.map(formatGoValue).join(' ')}]`;
   if (!isObject(value)) return String(value ?? '<nil>');
   const entries = sortedEntries(value).map(([key, item]) => `${key}:${formatGoValue(item)}`);

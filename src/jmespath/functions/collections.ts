@@ -1,14 +1,14 @@
 import { deepEqual, isNumeric, type Json, type JsonObject, own } from '../../values/json.ts';
 import { functionError } from '../errors.ts';
 import type { Run } from '../run.ts';
-import { sortedEntries } from '../../values/go-text.ts';
+import { compareText, sortedEntries } from '../../values/go-text.ts';
 import { define, defineVariadic, type Numeric } from './definition.ts';
 
 export const collectionFunctions = [
   define('length', ['string|array|object'], 'number', 'how many characters, items or keys there are', length),
   define('contains', ['array|string', 'any'], 'bool', 'whether a list has an item, or a text has a part', contains),
   define('keys', ['object'], 'array[string]', 'the keys of a map, sorted', (object) =>
-    sortedEntries(object).map(([key]) => key),
+    Object.keys(object).sort(compareText),
   ),
   define('values', ['object'], 'array', 'the values of a map, in the order of its sorted keys', (object) =>
     sortedEntries(object).map(([, value]) => value),

@@ -1,4 +1,4 @@
-import { parseKindSelector } from '../../kube/kind-selector.ts';
+import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.ts';
 import type { GroupVersionKind } from '../../kube/resource.ts';
 import { compileEntry, compileSelector, isEmptySelector } from '../../kube/selector.ts';
 import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/types.ts';
@@ -76,24 +76,25 @@ function isNamespace({ group, kind }: GroupVersionKind): boolean {
 }
 
 function kindTest(kinds: readonly string[]): Test {
-  const selectors = kinds.map(parseKindSelector).map(({ group, version, kind, subresource }) => ({
-    group: compileWildcard(group),
-    version: compileWildcard(version),
-    kind: compileWildcard(kind),
-    subresource: compileWildcard(subresource),
-  }));
+  const selectors = kinds.map(parseKindSelector).map(compileKindSelector);
   return {
     found: ({ kind, admission }) => [kind.kind, admission.subResource].filter(Boolean).join('/'),
-    holds: ({ kind, admission: { subResource = '' } }) => {
-      for (const selector of selectors) {
-        if (!selector.kind(kind.kind) || !selector.group(kind.group) || !selector.version(kind.version)) continue;
-        // An ephemeral container is part of its Pod, or it would be a way round every Pod rule.
-        if (selector.subresource(subResource) || (subResource === 'ephemeralcontainers' && kind.kind === 'Pod')) {
-          return true;
-        }
-      }
+    holds: ({ kind, admission }) => {
+      for (const selects of selectors) if (selects(kind, admission.subResource ?? '')) return true;
       return false;
     },
+  };
+}
+
+function compileKindSelector(wanted: KindSelector): (kind: GroupVersionKind, subresource: string) => boolean {
+  const [isGroup, isVersion] = [compileWildcard(wanted.group), compileWildcard(wanted.version)];
+  const [isKind, isSubresource] = [compileWildcard(wanted.kind), compileWildcard(wanted.subresource)];
+  const isPlainKind = wanted.group === '*' && wanted.version === '*' && !wanted.subresource;
+  return ({ group, version, kind }, subresource) => {
+    if (isPlainKind && kind === wanted.kind && !subresource) return true;
+    // An ephemeral container is part of its Pod, or it would be a way round every Pod rule.
+    const isPart = isSubresource(subresource) || (subresource === 'ephemeralcontainers' && kind === 'Pod');
+    return isPart && isKind(kind) && isGroup(group) && isVersion(version);
   };
 }
 

@@ -1,11 +1,14 @@
 import { formatGoValue } from '../../values/go-text.ts';
 import type { Json } from '../../values/json.ts';
-import { compileWildcard, compileWildcards, hasWildcard, matchWildcard } from '../../values/wildcard.ts';
+import { compileWildcard, hasWildcard, matchWildcard } from '../../values/wildcard.ts';
 import { compileScalar, isRange } from '../pattern/scalar.ts';
 import type { Operator } from './operators.ts';
 
 /** Undefined where the operands are of types that cannot be compared, which satisfies no operator. */
 type Contains = ((item: string) => boolean) | undefined;
+
+// A list from a variable is often read just once, and a short one is scanned sooner than a Set is built.
+const MAX_SCANNED = 16;
 
 /** AnyIn, AllIn, AnyNotIn and AllNotIn. A key that is not a list counts as a list of one. */
 export function membership(quantifier: 'some' | 'every', wanted: boolean): Operator {
@@ -53,8 +56,12 @@ function oneInText(value: string): Contains {
 
 /** A wildcard on either side matches. */
 function wildcardSet(members: readonly string[]): (item: string) => boolean {
-  const matches = compileWildcards(members);
-  return (item) => matches(item) || (hasWildcard(item) && members.some(compileWildcard(item)));
+  const patterns = members.filter(hasWildcard).map(compileWildcard);
+  const literals = members.length > MAX_SCANNED ? new Set(members) : undefined;
+  return (item) =>
+    (literals ? literals.has(item) : members.includes(item)) ||
+    patterns.some((matches) => matches(item)) ||
+    (hasWildcard(item) && members.some(compileWildcard(item)));
 }
 
 /** A list kept as JSON text, as in a ConfigMap. */

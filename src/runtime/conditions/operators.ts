@@ -16,9 +16,11 @@ const ORDERINGS: Readonly<Record<string, Comparison>> = {
   LessThanOrEquals: '<=',
 };
 
-// A key that is null is neither equal nor unequal to anything.
-const equals: Operator = (value) => (key) => key !== null && areEqual(key, value);
-const notEquals: Operator = (value) => (key) => key !== null && !areEqual(key, value);
+// Text that is no number, duration, quantity or wildcard, and so equals only itself.
+const WORD = /^[A-Za-z][^*?]*$/;
+
+const equals = equality(true);
+const notEquals = equality(false);
 
 export const OPERATORS: ReadonlyMap<string, Operator> = new Map([
   ['Equals', equals],
@@ -39,6 +41,14 @@ export const OPERATORS: ReadonlyMap<string, Operator> = new Map([
 
 export function findOperator(name: string): Operator | undefined {
   return [...OPERATORS].find(([known]) => known.toLowerCase() === name.toLowerCase())?.[1];
+}
+
+/** A key that is null is neither equal nor unequal to anything. */
+function equality(wanted: boolean): Operator {
+  return (value) => {
+    const isWord = typeof value === 'string' && WORD.test(value);
+    return (key) => key !== null && (isWord ? key === value : areEqual(key, value)) === wanted;
+  };
 }
 
 function areEqual(key: Json, value: Json): boolean {

@@ -1,37 +1,45 @@
-import { isObject, own, type Json, type JsonObject } from '../../values/json.ts';
+import { isObject, type Json, type JsonObject } from '../../values/json.ts';
 import { compileWildcard, hasWildcard } from '../../values/wildcard.ts';
 import { parseAnchor, type Anchor } from './anchor.ts';
 import { Miss, type Matcher } from './miss.ts';
 
-type FieldCheck = (map: JsonObject) => Miss | undefined;
 type Child = (part: Json) => Matcher;
+
+interface Field {
+  readonly key: string;
+  readonly matcher: Matcher;
+  /** Whether it holds where the key is absent, as most fields of most patterns do. */
+  readonly isOptional: boolean;
+  /** Takes over for a key that cannot simply be read. */
+  readonly special: ((map: JsonObject) => Miss | undefined) | undefined;
+}
 
 /** Anchors are tried first, since they decide whether the rest applies. The order fixes which failure is named. */
 export function buildMapMatcher(pattern: JsonObject, child: Child): Matcher {
-  const guards: FieldCheck[] = [];
-  const fields: FieldCheck[] = [];
+  const guards: Field[] = [];
+  const others: Field[] = [];
   for (const text of Object.keys(pattern).sort()) {
     const wanted = pattern[text] ?? null;
     const anchor = parseAnchor(text);
     const kind = anchor?.kind === 'addition' ? undefined : anchor?.kind;
-    const check = checkField(kind && anchor ? anchor.key : text, kind, valueMatcher(kind, wanted, child));
-    if (kind && kind !== 'global') guards.push(check);
-    else if (kind || holdsAnchors(wanted)) fields.unshift(check);
-    else fields.push(check);
+    const field = buildField(kind && anchor ? anchor.key : text, kind, valueMatcher(kind, wanted, child));
+    if (kind && kind !== 'global') guards.push(field);
+    else if (kind || holdsAnchors(wanted)) others.unshift(field);
+    else others.push(field);
   }
   return (value) => {
     if (!isObject(value)) return new Miss(value, pattern);
     let miss = checkGuards(guards, value);
-    for (let at = 0; !miss && at < fields.length; at++) miss = fields[at]?.(value);
+    for (let at = 0; !miss && at < others.length; at++) miss = checkField(others[at] as Field, value);
     return miss;
   };
 }
 
-function checkGuards(guards: readonly FieldCheck[], map: JsonObject): Miss | undefined {
+function checkGuards(guards: readonly Field[], map: JsonObject): Miss | undefined {
   let unmet: Miss | undefined;
   let applied = false;
-  for (const guard of guards) {
-    const miss = guard(map);
+  for (let at = 0; at < guards.length; at++) {
+    const miss = checkField(guards[at] as Field, map);
     if (!miss) applied = true;
     else if (miss.unmet && !miss.decisive) unmet ??= miss;
     else {
@@ -42,38 +50,38 @@ function checkGuards(guards: readonly FieldCheck[], map: JsonObject): Miss | und
   return applied ? undefined : unmet;
 }
 
-function checkField(key: string, kind: Anchor['kind'] | undefined, matcher: Matcher): FieldCheck {
-  if (hasWildcard(key)) return checkWildcardField(key, kind, matcher);
-  if (key in Object.prototype) return (map) => matcher(own(map, key))?.under(key);
-  return (map) => matcher(map[key])?.under(key);
+function checkField(field: Field, map: JsonObject): Miss | undefined {
+  if (field.special) return field.special(map);
+  const value = map[field.key];
+  return value === undefined && field.isOptional ? undefined : field.matcher(value)?.under(field.key);
+}
+
+function buildField(key: string, kind: Anchor['kind'] | undefined, matcher: Matcher): Field {
+  const isOptional = kind !== undefined && kind !== 'condition';
+  const isSpecial = hasWildcard(key) || key in Object.prototype;
+  const field = { key, matcher, isOptional, special: undefined };
+  return isSpecial ? { ...field, special: checkByNames(field, kind === 'condition' || kind === 'global') } : field;
 }
 
 /** A key with wildcards, as for labels, stands for every key that it matches. A condition needs only one to hold. */
-function checkWildcardField(key: string, kind: Anchor['kind'] | undefined, matcher: Matcher): FieldCheck {
+function checkByNames({ key, matcher, isOptional }: Field, isCondition: boolean): Field['special'] {
   const matches = compileWildcard(key);
   return (map) => {
     const names = Object.keys(map).filter(matches).sort();
-    if (names.length === 0) return matcher(undefined)?.under(key);
+    if (names.length === 0) return isOptional ? undefined : matcher(undefined)?.under(key);
     const misses = names.flatMap((name) => matcher(map[name])?.under(name) ?? []);
-    return (kind === 'condition' || kind === 'global') && misses.length < names.length ? undefined : misses[0];
+    return isCondition && misses.length < names.length ? undefined : misses[0];
   };
 }
 
 function valueMatcher(kind: Anchor['kind'] | undefined, wanted: Json, child: Child): Matcher {
-  if (kind === 'negation') return (value) => (value === undefined ? undefined : new Miss(value, null));
+  if (kind === 'negation') return (value) => new Miss(value, null);
   if (kind === 'existence') return existenceMatcher(wanted, child);
   if (!kind && wanted === '*') return requireAnyValue;
   const matcher = child(wanted);
-  switch (kind) {
-    case 'equality':
-      return (value) => (value === undefined ? undefined : matcher(value));
-    case 'global':
-      return (value) => (value === undefined ? undefined : matcher(value)?.asUnmet('global'));
-    case 'condition':
-      return (value) => (value === undefined ? new Miss(value, wanted) : matcher(value))?.asUnmet('conditional');
-    default:
-      return matcher;
-  }
+  if (kind === 'global') return (value) => matcher(value)?.asUnmet('global');
+  if (kind !== 'condition') return matcher;
+  return (value) => (value === undefined ? new Miss(value, wanted) : matcher(value))?.asUnmet('conditional');
 }
 
 function requireAnyValue(value: Json | undefined): Miss | undefined {
@@ -86,7 +94,6 @@ function requireAnyValue(value: Json | undefined): Miss | undefined {
 function existenceMatcher(wanted: Json, child: Child): Matcher {
   const matchers = Array.isArray(wanted) ? wanted.map(child) : undefined;
   return (value) => {
-    if (value === undefined) return undefined;
     const holds = Array.isArray(value) && matchers?.every((matcher) => value.some((item) => !matcher(item)));
     return holds ? undefined : new Miss(value, wanted);
   };

@@ -29,7 +29,16 @@ export function compileScalar(pattern: null | boolean | number | bigint | string
   const alternatives = pattern
     .split('|')
     .map((alternative) => alternative.split('&').map((term) => compileTerm(term.trim())));
-  return (value) => value === pattern || alternatives.some((terms) => terms.every((holds) => holds(value)));
+  const holds = alternatives.map((terms) => terms.reduce(both)).reduce(either);
+  return (value) => value === pattern || holds(value);
+}
+
+function both(left: ScalarTest, right: ScalarTest): ScalarTest {
+  return (value) => left(value) && right(value);
+}
+
+function either(left: ScalarTest, right: ScalarTest): ScalarTest {
+  return (value) => left(value) || right(value);
 }
 
 export function parseNumber(text: string): number | undefined {
@@ -48,7 +57,7 @@ function compileTerm(term: string): ScalarTest {
       compileComparison(outside ? '<' : '>=', low),
       compileComparison(outside ? '>' : '<=', high),
     ];
-    return outside ? (value) => above(value) || below(value) : (value) => above(value) && below(value);
+    return (outside ? either : both)(above, below);
   }
   const comparison = ((term.length > 1 && /^(?:[<>]=?|!)/.exec(term)?.[0]) || '') as Comparison;
   return compileComparison(comparison, term.slice(comparison.length).trim());
