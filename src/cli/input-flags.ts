@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { commaList } from './go-flags.ts';
+import { addTrustFlags } from './image-flags.ts';
 
 /** The flags that say what is judged and in what surroundings, which `apply`, `explain` and `diff` share. */
 export interface InputFlags {
@@ -48,7 +49,7 @@ export function addInputFlags(command: Command): Command {
   list('--target-resource <path>', 'resources for mutate-existing rules to change', 'target-resources');
   list('--parameter-resource <path>', 'parameter resources');
   list('--crd-paths <path>', 'CRDs of the custom resources', 'crd-path');
-  return command
+  return addTrustFlags(command)
     .option('-f, --values-file <file>', 'values for variables, and the labels of namespaces')
     .option('-u, --userinfo <file>', 'the user who makes the requests, and their roles')
     .option('--context-file <file>', 'resources and image data for policies to look up')

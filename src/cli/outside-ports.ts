@@ -1,6 +1,7 @@
 import type { OutboundClient } from '../cluster/outbound.ts';
-import { noPorts } from '../runtime/no-ports.ts';
 import type { Ports } from '../runtime/ports.ts';
+import type { TrustFlags } from './image-flags.ts';
+import { imagePorts, offlineImagePorts } from './image-ports.ts';
 
 let client: Promise<OutboundClient> | undefined;
 
@@ -10,6 +11,10 @@ function outbound(): Promise<OutboundClient> {
 }
 
 /** What a command may reach beyond its files: the services that policies call, and with `--registry`, registries. */
-export async function outsidePorts(_flags: { registry?: boolean }): Promise<Pick<Ports, 'http' | 'images'>> {
-  return { http: async (call) => (await outbound()).call(call), images: noPorts.images };
+export async function outsidePorts(
+  flags: TrustFlags & { registry?: boolean },
+  getResource?: Ports['getResource'],
+): Promise<Pick<Ports, 'http' | 'images'>> {
+  const images = await (flags.registry ? imagePorts(flags, { outbound, getResource }) : offlineImagePorts(flags));
+  return { http: async (call) => (await outbound()).call(call), images };
 }

@@ -66,7 +66,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
   const sets = loaded.map(({ documents }) => compile([...documents, ...exceptions], { trace: flags.explain }));
   for (const set of sets) await reportDiagnostics(set);
 
-  const outside = await outsidePorts(flags);
+  const outside = await outsidePorts(flags, (ref) => ports.getResource(ref));
   const { targetResource = [], parameterResource = [], crdPaths = [] } = flags;
   const given = findManifests(await readSources([...targetResource, ...parameterResource, ...crdPaths])).manifests;
   const surroundings = await loadSurroundings(
@@ -81,7 +81,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
     diskReader,
   );
   const live = cluster ? await (await import('./cluster.ts')).openCluster(flags, surroundings.ports) : undefined;
-  const ports = live?.ports ?? surroundings.ports;
+  const ports: Court['ports'] = live?.ports ?? surroundings.ports;
   const courts = sets.map((set) => ({ ...surroundings, ports, set })) as Inputs<Groups>['courts'];
   const local = localSubjects(manifests, payloads, ports);
   const subjects = live?.subjects(local, fromCluster ? sets : [], names) ?? local;

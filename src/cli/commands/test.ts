@@ -1,4 +1,5 @@
 import { Option, type Command } from 'commander';
+import { addTrustFlags } from '../image-flags.ts';
 
 export interface TestFlags {
   fileName: string;
@@ -17,6 +18,7 @@ export interface TestFlags {
 }
 
 export function define(command: Command): void {
+  addTrustFlags(command);
   command
     .description('Run test suites')
     .argument('<path...>', 'folders to search for suites, test files, or the URL of a Git repository')
