@@ -7,6 +7,7 @@ export default defineConfig({
     exclude: ['test/cluster/**'],
     // Importing the engine again for each file would take longer than the tests do.
     isolate: false,
+    experimental: { fsModuleCache: true, fsModuleCachePath: '.cache/vitest' },
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },

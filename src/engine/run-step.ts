@@ -42,6 +42,7 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
 }
 
 function record(outcome: Outcome, milliseconds: number, scope: RequestScope, results: Result[]): void {
-  results.push({ policy: scope.policy, rule: scope.rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
+  const { policy, rule } = scope;
+  if (!outcome.silent) results.push({ policy, rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
   if (outcome.patched) scope.subject = outcome.patched;
 }

@@ -38,6 +38,8 @@ export interface Outcome {
   readonly reason?: string;
   /** From `mutate` and `verifyImages`: the whole resource or payload after the rule. */
   readonly patched?: Resource;
+  /** Its patch is applied, and it gives no result. */
+  readonly silent?: boolean;
   readonly generated?: readonly GeneratedResource[];
   /** From `mutateExisting`, which gives one outcome a target. */
   readonly target?: MutatedTarget;
