@@ -65,7 +65,7 @@ function wildcardSet(members: readonly string[]): (item: string) => boolean {
 }
 
 /** A list kept as JSON text, as in a ConfigMap. */
-function listIn(text: string): string[] | undefined {
+export function listIn(text: string): string[] | undefined {
   if (!text.trimStart().startsWith('[')) return undefined;
   try {
     return (JSON.parse(text) as Json[]).map(formatGoValue);

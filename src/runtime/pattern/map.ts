@@ -99,7 +99,7 @@ function existenceMatcher(wanted: Json, child: Child): Matcher {
   };
 }
 
-function holdsAnchors(pattern: Json): boolean {
+export function holdsAnchors(pattern: Json): boolean {
   if (Array.isArray(pattern)) return pattern.some(holdsAnchors);
   return isObject(pattern) && Object.entries(pattern).some(([key, value]) => parseAnchor(key) || holdsAnchors(value));
 }

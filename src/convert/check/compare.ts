@@ -1,0 +1,121 @@
+import { evaluate } from '../../engine/evaluate.ts';
+import type { Evaluation, Result } from '../../engine/evaluation.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { Resource } from '../../kube/resource.ts';
+import type { Request } from '../../runtime/request.ts';
+import { deepEqual, type Json, type JsonPath, valueAt } from '../../values/json.ts';
+import type { Catalog } from '../catalog.ts';
+import type { Translation } from '../translate.ts';
+import { derivedTrials, givenTrials, type Trial } from './trials.ts';
+
+/** How old and new compared. Only requests on which either had something to say are counted. */
+export interface Evidence {
+  /** Requests made of the user's resources on which they agreed. */
+  given: number;
+  /** The same, of derived resources. */
+  derived: number;
+  /** Of those that agreed, how many the policy refused, changed or acted on. */
+  acted: number;
+  /** Requests on which the original gave an error, and the new policy a verdict. */
+  undecided: number;
+  disagreement?: Disagreement;
+}
+
+export interface Disagreement {
+  readonly message: string;
+  /** The rule. */
+  readonly path: JsonPath;
+  readonly admission: AdmissionRequest;
+}
+
+interface Subjects {
+  readonly before: PolicySet;
+  readonly after: PolicySet;
+  readonly translations: readonly Translation[];
+  readonly samples: readonly Resource[];
+  readonly catalog: Catalog;
+}
+
+/** What a user would notice of a run. */
+interface Effect {
+  readonly verdict: 'admits' | 'audits' | 'denies' | 'gives an error';
+  readonly products: Json;
+  readonly acts: boolean;
+  readonly detail: string;
+}
+
+/** Stops at the first disagreement. */
+export function compareRuns({ before, after, translations, samples }: Subjects): Evidence {
+  const evidence: Evidence = { given: 0, derived: 0, acted: 0, undecided: 0 };
+  for (const { rules, env } of translations.filter(
+    (each, at) => translations.findIndex((other) => other.env === each.env) === at,
+  )) {
+    const names = translations.flatMap((each) => (each.env === env ? (each.resources[0]?.metadata?.name ?? []) : []));
+    const sources = { given: givenTrials(samples, env), derived: derivedTrials(env) };
+    for (const source of ['given', 'derived'] as const) {
+      for (const trial of sources[source]) {
+        const was = run(before, trial, (_, rule) => rules.includes(rule) || rule === '');
+        const is = run(after, trial, ({ name }) => names.includes(name));
+        if (was.results.length + is.results.length === 0) continue;
+        const [old, now] = [effectOf(was, trial), effectOf(is, trial)];
+        if (agree(old, now, was)) {
+          evidence[source]++;
+          if (old.acts) evidence.acted++;
+        } else if (old.verdict === 'gives an error') {
+          evidence.undecided++;
+        } else {
+          const path = before.policies[0]?.rules.find(({ name }) => name === rules[0])?.path ?? [];
+          return {
+            ...evidence,
+            disagreement: { path, admission: trial.admission, message: describe(old, now, trial.admission, source) },
+          };
+        }
+      }
+    }
+  }
+  return evidence;
+}
+
+// The ports of a trial answer at once, so nothing waits.
+function run(set: PolicySet, { admission, ports }: Trial, only: Request['only']): Evaluation {
+  return evaluate(set, { admission, only }, ports) as Evaluation;
+}
+
+function effectOf({ results, patched }: Evaluation, { admission }: Trial): Effect {
+  const having = (status: string): Result | undefined => results.find(({ outcome }) => outcome.status === status);
+  const [error, failure] = [having('error'), having('fail')];
+  const made = results.flatMap(({ outcome }) => [
+    ...(outcome.generated ?? []).map(({ resource }) => withoutBookkeeping(resource)),
+    ...(outcome.target && !deepEqual(outcome.target.before, outcome.target.after) ? [outcome.target.after] : []),
+    ...(outcome.deletes ? ['deleted'] : []),
+  ]);
+  const changed = admission.object && patched && !deepEqual(patched, admission.object) ? patched : null;
+  return {
+    verdict: error ? 'gives an error' : !failure ? 'admits' : failure.actions.deny ? 'denies' : 'audits',
+    products: error ? null : { changed, made },
+    acts: !error && Boolean(failure ?? changed ?? made[0]),
+    detail: error?.outcome.message ?? '',
+  };
+}
+
+/** Each language labels what it generates with its own policy's name. */
+function withoutBookkeeping({ metadata, ...resource }: Resource): Json {
+  const labels = Object.entries(metadata?.labels ?? {}).filter(
+    ([key]) => !/^generate\.kyverno\.io\/|^app\.kubernetes\.io\/managed-by$/.test(key),
+  );
+  return { ...resource, metadata: { ...metadata, labels: Object.fromEntries(labels) } };
+}
+
+function agree(old: Effect, now: Effect, { results }: Evaluation): boolean {
+  // In `validate.cel` a fault is a failure.
+  const wasCel = results.some(({ policy, rule }) => valueAt(policy.document.value, [...rule.path, 'validate', 'cel']));
+  if (wasCel && old.acts && now.verdict === 'gives an error') return true;
+  return old.verdict === now.verdict && deepEqual(old.products, now.products);
+}
+
+function describe(old: Effect, now: Effect, { operation, kind, name }: AdmissionRequest, source: string): string {
+  const subject = `${operation} of ${source === 'given' ? `${kind.kind} ${name}` : `a derived ${kind.kind}`}`;
+  if (old.verdict === now.verdict) return `the translation disagrees on ${subject}: it gives another result`;
+  return `the translation disagrees on ${subject}: the original ${old.verdict}, and it ${now.verdict}${now.detail && ` (${now.detail})`}`;
+}

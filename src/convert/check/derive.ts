@@ -1,0 +1,87 @@
+// Inputs made from what a rule reads: each field present, absent, empty, and on either side of each condition.
+import type { Schema } from '../../kube/openapi.ts';
+import { parseQuantity } from '../../values/quantity.ts';
+import { isObject, type Json, type JsonObject, setOwn } from '../../values/json.ts';
+import type { Shape } from '../value/shape.ts';
+import { type Type, typeOf } from '../value/value.ts';
+
+/** Chooses one of `count` ways for a field to be. The first is the plainest. */
+export type Chooser = (shape: Shape, count: number) => number;
+
+const PLAIN: Record<Type, Json[]> = {
+  string: ['a', 'b', ''],
+  number: [1, 0, 3],
+  boolean: [true, false],
+  quantity: ['1Gi', '100m', '2'],
+  scalar: [1, 'a', 3],
+  unknown: ['a', 'b'],
+  object: [{}],
+  array: [[]],
+};
+
+const MAX_DEPTH = 24;
+
+/** Undefined stands for an absent field. */
+export function waysOf(shape: Shape, isRequired: boolean): (Json | undefined | typeof BUILD)[] {
+  const type = typeOf(shape);
+  const absent = isRequired ? [] : [undefined];
+  if (shape.fields.size > 0 && type !== 'array')
+    return [BUILD, ...absent, ...(shape.schema?.required?.length ? [] : [{}])];
+  if (type === 'array' || (type === 'unknown' && shape.items)) return [BUILD, ...absent, [], BUILD, BUILD];
+  if (type === 'object') return [BUILD, ...absent];
+  const samples = shape.samples.flatMap((sample) => fitted(sample, type));
+  const plain =
+    type === 'unknown' && samples.length > 0 && !samples.some((sample) => typeof sample === 'string')
+      ? []
+      : PLAIN[type];
+  return [...samples, ...plain, ...absent];
+}
+
+const BUILD = Symbol('made from its parts');
+
+/** A sample as a value of the field's type, if it can be one. */
+function fitted(sample: Json, type: Type): Json[] {
+  if (sample === null || typeof sample === 'object') return [];
+  const text = String(sample);
+  if (type === 'string') return [text];
+  if (type === 'number') return /^-?\d{1,15}$/.test(text) ? [Number(text)] : [];
+  if (type === 'quantity') return parseQuantity(text) ? [text] : [];
+  if (type === 'scalar') return typeof sample === 'boolean' ? [] : [sample];
+  return type === 'unknown' ? [sample] : [];
+}
+
+export function derive(shape: Shape, choose: Chooser, isRequired = true, depth = 0): Json | undefined {
+  const ways = waysOf(shape, isRequired);
+  const index = depth > MAX_DEPTH ? 0 : choose(shape, ways.length);
+  const way = ways[index];
+  if (way !== BUILD) return way;
+  if (typeOf(shape) === 'array' || (shape.fields.size === 0 && shape.items)) {
+    return Array.from({ length: index === 0 ? 1 : 2 }, () => derive(shape.item(), choose, true, depth + 1) ?? null);
+  }
+  const required = shape.schema?.required ?? [];
+  const object: JsonObject = {};
+  for (const key of new Set([...required, ...shape.fields.keys()])) {
+    if (!mayHave(shape.schema, key)) continue;
+    const value = derive(shape.field(key), choose, required.includes(key), depth + 1);
+    if (value !== undefined) setOwn(object, key, value);
+  }
+  return object;
+}
+
+function mayHave(schema: Schema | undefined, key: string): boolean {
+  return (
+    !schema?.title ||
+    !schema.properties ||
+    Object.hasOwn(schema.properties, key) ||
+    Boolean(schema.additionalProperties)
+  );
+}
+
+export function deriveObject(shape: Shape, choose: Chooser): JsonObject {
+  const value = derive(shape, choose);
+  return isObject(value) ? value : {};
+}
+
+export function shapesWithin(shape: Shape): Shape[] {
+  return [shape, ...[...shape.fields.values(), ...(shape.items ? [shape.items] : [])].flatMap(shapesWithin)];
+}

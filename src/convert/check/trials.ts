@@ -1,0 +1,175 @@
+import type { AdmissionRequest, Operation, UserInfo } from '../../kube/admission.ts';
+import { OPERATIONS } from '../../kube/admission.ts';
+import { guessPlural } from '../../kube/plural.ts';
+import { podTemplatePath } from '../../kube/pod-controllers.ts';
+import { formatApiVersion, kindOf, type Resource } from '../../kube/resource.ts';
+import type { Ports } from '../../runtime/ports.ts';
+import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import type { Catalog } from '../catalog.ts';
+import { bodyKindOf, type Matched } from '../match/kinds.ts';
+import type { Environment } from '../rule/environment.ts';
+import { seeded } from '../value/seeded.ts';
+import type { Shape } from '../value/shape.ts';
+import { type Chooser, deriveObject, shapesWithin, waysOf } from './derive.ts';
+import { derivedPorts } from './ports.ts';
+
+/** A request, and the world that it is made in. */
+export interface Trial {
+  readonly admission: AdmissionRequest;
+  readonly ports: Ports;
+}
+
+const RANDOM_TRIALS = 150;
+const MAX_VARIED_TRIALS = 600;
+const USER: UserInfo = { username: 'someone', groups: ['system:authenticated'] };
+
+/** A plain input, then each way of each field in turn, then seeded mixtures of them. */
+export function* derivedTrials(env: Environment): Generator<Trial> {
+  const { object, pod, request, namespace, lookups } = env.readings;
+  const shapes = [object, pod, request, namespace, ...lookups.values()].flatMap(shapesWithin);
+  const variations = shapes.flatMap((shape) =>
+    waysOf(shape, false)
+      .map((_, way) => ({ shape, way }))
+      .slice(1),
+  );
+  const random = seeded(variations.length);
+  const pick = <T>(items: readonly T[]): T => items[Math.floor(random() * items.length)] as T;
+  const plain: Chooser = () => 0;
+  const choosers: Chooser[] = [
+    plain,
+    ...variations.slice(0, MAX_VARIED_TRIALS).map(
+      ({ shape, way }): Chooser =>
+        (each, count) =>
+          each === shape ? way % count : 0,
+    ),
+    ...Array.from({ length: RANDOM_TRIALS }, (_, at): Chooser => mixture(random, [0.15, 0.4, 0.8][at % 3] ?? 0)),
+  ];
+  for (const [at, choose] of choosers.entries()) {
+    const isMixture = at >= choosers.length - RANDOM_TRIALS;
+    const matched = concrete(pick(env.matched));
+    const operation = isMixture && at % 4 === 0 ? pick(OPERATIONS) : pick(env.operations);
+    if ((operation === 'CONNECT') !== /^(?:exec|attach|portforward|proxy)$/.test(matched.subresource)) continue;
+    const body = deriveBody(matched, env, choose);
+    const old = operation === 'UPDATE' && random() < 0.7 ? deriveBody(matched, env, mixture(random, 0.2)) : body;
+    const { userInfo, ...asked } = deriveObject(request, choose);
+    const user = { ...USER, ...(isObject(userInfo) && userInfo) } as UserInfo;
+    const base = admissionOf(
+      body,
+      operation,
+      env.catalog,
+      { ...old, metadata: { ...old.metadata, ...identityOf(body) } },
+      matched,
+    );
+    const name =
+      matched.subresource && typeof asked['name'] === 'string' && asked['name'] ? { name: asked['name'] } : {};
+    yield {
+      admission: { ...base, ...name, userInfo: { ...user, username: user.username || 'someone' } },
+      ports: derivedPorts(env, choose, []),
+    };
+  }
+}
+
+/** The user's resources as they are created, left as they are by an update, and deleted. */
+export function* givenTrials(samples: readonly Resource[], env: Environment): Generator<Trial> {
+  for (const sample of samples) {
+    const row = env.catalog.discovery.findKind(kindOf(sample));
+    const namespace = sample.metadata?.namespace ?? (row?.namespaced === false ? undefined : 'default');
+    const body = withoutNulls({
+      ...sample,
+      metadata: { ...sample.metadata, ...(namespace && { namespace }) },
+    }) as Resource;
+    for (const operation of ['CREATE', 'UPDATE', 'DELETE'] as const) {
+      yield { admission: admissionOf(body, operation, env.catalog), ports: derivedPorts(env, () => 0, samples) };
+    }
+  }
+}
+
+/** The API server stores no null. */
+function withoutNulls(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, item]) => (item === null ? [] : [[key, withoutNulls(item)]])),
+  );
+}
+
+function mixture(random: () => number, share: number): Chooser {
+  return (shape: Shape, count) =>
+    random() < (shape.fields.size > 0 ? share / 2 : share) ? Math.floor(random() * count) : 0;
+}
+
+function concrete(matched: Matched): Matched {
+  const or = (part: string, example: string): string => (part === '*' ? example : part);
+  const kind = or(matched.kind, 'Example');
+  const resource = or(matched.resource, guessPlural(kind));
+  return {
+    ...matched,
+    group: or(matched.group, 'example.com'),
+    version: or(matched.version, 'v1'),
+    kind,
+    resource,
+    subresource: or(matched.subresource, ''),
+  };
+}
+
+function identityOf({ metadata }: Resource): JsonObject {
+  return {
+    ...(metadata?.name && { name: metadata.name }),
+    ...(metadata?.namespace && { namespace: metadata.namespace }),
+  };
+}
+
+function deriveBody(matched: Matched, env: Environment, choose: Chooser): Resource {
+  const type = bodyKindOf(matched);
+  let body: Resource = deriveObject(env.readings.object, choose);
+  const template = podTemplatePath(type.kind);
+  if (template && (env.autogen || env.readings.pod.fields.size > 0)) {
+    const pod = template.reduceRight<Json>((inner, key) => ({ [key]: inner }), deriveObject(env.readings.pod, choose));
+    body = overlay(body, pod) as Resource;
+  }
+  const { name, namespace, generateName, ...metadata } = body.metadata ?? {};
+  const identity = {
+    ...(!name && generateName && type.kind !== 'Namespace' ? { generateName } : { name: name || 'a' }),
+    ...(matched.row?.namespaced !== false && { namespace: namespace || env.namespace || 'a' }),
+  };
+  return { ...body, apiVersion: formatApiVersion(type), kind: type.kind, metadata: { ...identity, ...metadata } };
+}
+
+export function overlay(base: Json | undefined, over: Json): Json {
+  if (!isObject(base) || !isObject(over)) return over;
+  return {
+    ...base,
+    ...Object.fromEntries(Object.entries(over).map(([key, value]) => [key, overlay(base[key], value)])),
+  };
+}
+
+function admissionOf(
+  body: Resource,
+  operation: Operation,
+  { discovery }: Catalog,
+  old = body,
+  matched?: Matched,
+): AdmissionRequest {
+  const kind = kindOf(body);
+  const { group, version } = matched ?? kind;
+  const resource = {
+    group,
+    version,
+    resource: matched?.resource ?? discovery.findKind(kind)?.resource ?? guessPlural(kind.kind),
+  };
+  return {
+    uid: '',
+    kind,
+    resource,
+    requestKind: kind,
+    requestResource: resource,
+    ...(matched?.subresource && { subResource: matched.subresource }),
+    name: body.metadata?.name ?? '',
+    namespace: body.metadata?.namespace ?? '',
+    operation,
+    userInfo: USER,
+    object: operation === 'DELETE' ? null : body,
+    oldObject: operation === 'UPDATE' ? old : operation === 'DELETE' ? body : null,
+    dryRun: false,
+  };
+}

@@ -1,0 +1,83 @@
+import { compile } from '../engine/compile.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { Diagnostic, Document } from '../policy/document.ts';
+import { type Catalog, catalogOf } from './catalog.ts';
+import { compareRuns, type Evidence } from './check/compare.ts';
+import { Refusal } from './refusal.ts';
+import type { Target } from './rule/environment.ts';
+import { translatePolicy, type Translation } from './translate.ts';
+
+export interface ConvertOptions {
+  /** `cel`, the default, gives the policies.kyverno.io kinds, and `native` admission policies with their bindings. */
+  readonly to?: Target | undefined;
+  /** Classic PolicyExceptions. Those of other policies are passed over. */
+  readonly exceptions?: readonly Document[] | undefined;
+  /** Resources to run old and new on, besides those derived from the rules. CRDs among them also describe kinds. */
+  readonly resources?: readonly Resource[] | undefined;
+  /** By default, the built-in kinds and the CRDs in `resources`. */
+  readonly catalog?: Catalog | undefined;
+  /** False leaves out the comparison of old and new. The output is still compiled. */
+  readonly check?: boolean | undefined;
+}
+
+export interface Conversion {
+  /** Empty if there is an error among the diagnostics. */
+  readonly resources: readonly Resource[];
+  readonly translations: readonly Translation[];
+  /** Errors say what stopped the conversion, and warnings what to know about its result. */
+  readonly diagnostics: readonly Diagnostic[];
+  readonly evidence?: Evidence | undefined;
+}
+
+const CLASSIC_KINDS = ['ClusterPolicy', 'Policy', 'ClusterCleanupPolicy', 'CleanupPolicy'];
+
+export function isConvertible({ apiVersion, kind = '' }: Resource): boolean {
+  return Boolean(apiVersion?.startsWith('kyverno.io/')) && CLASSIC_KINDS.includes(kind);
+}
+
+export function isClassicException({ apiVersion, kind }: Resource): boolean {
+  return Boolean(apiVersion?.startsWith('kyverno.io/')) && kind === 'PolicyException';
+}
+
+/** Converts all of a classic policy or none of it. It does not throw for bad input. */
+export function convertPolicy(document: Document, options: ConvertOptions = {}): Conversion {
+  const { to = 'cel', exceptions = [], resources: samples = [], catalog = catalogOf(samples) } = options;
+  const notes = new Set<string>();
+  const refused = (message: string, place?: Partial<Diagnostic>): Conversion =>
+    failed([{ severity: 'error', document, path: [], message, ...place }]);
+  if (!isConvertible(document.value))
+    return refused(`only ${CLASSIC_KINDS.join(', ')} can be converted`, { path: ['kind'] });
+  const before = compile([document, ...exceptions]);
+  const faults = before.diagnostics.filter(({ severity }) => severity === 'error');
+  if (faults.length > 0) return failed(faults);
+  let translations: Translation[];
+  try {
+    translations = translatePolicy(document.value, {
+      target: to,
+      catalog,
+      exceptions,
+      note: (text) => notes.add(text),
+    });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return refused(`cannot convert ${error.message}`, { document: error.document ?? document, path: error.path ?? [] });
+  }
+  const resources = translations.flatMap((each) => each.resources);
+  const after = compile(resources.map((value) => ({ value })));
+  const fault = after.diagnostics.find(({ severity }) => severity === 'error');
+  if (fault) return { ...refused(`the translation is not a valid policy: ${fault.message}`), translations };
+  const evidence = options.check === false ? undefined : compareRuns({ before, after, translations, samples, catalog });
+  if (evidence?.disagreement)
+    return { ...refused(evidence.disagreement.message, { path: evidence.disagreement.path }), translations, evidence };
+  const diagnostics = [...notes].map((message): Diagnostic => ({
+    severity: 'warning',
+    document,
+    path: ['metadata', 'name'],
+    message,
+  }));
+  return { resources, translations, diagnostics, evidence };
+}
+
+function failed(diagnostics: readonly Diagnostic[]): Conversion {
+  return { resources: [], translations: [], diagnostics };
+}

@@ -1,0 +1,110 @@
+// What every written policy shares.
+import type { Resource } from '../kube/resource.ts';
+import type { ClassicPolicy, NamedExpression } from '../policy/types.ts';
+import type { Json, JsonObject } from '../values/json.ts';
+import { and, conjunctsOf, isTrue } from './cel/logic.ts';
+import { Printer } from './cel/print.ts';
+import { type Cel, contains, named, reads } from './cel/tree.ts';
+import type { NamedCondition } from './match/selection.ts';
+import type { Exemption } from './rule/exceptions.ts';
+import { objectName, type Unit } from './rule/unit.ts';
+
+export const KYVERNO_API = 'policies.kyverno.io/v1';
+
+const STALE_ANNOTATIONS = [
+  'kubectl.kubernetes.io/last-applied-configuration',
+  'pod-policies.kyverno.io/autogen-controllers',
+];
+
+/** Leaves out what is undefined or an empty list. */
+export function present(fields: Record<string, unknown>): JsonObject {
+  const kept = Object.entries(fields).filter(
+    ([, value]) => value !== undefined && !(Array.isArray(value) && value.length === 0),
+  );
+  return Object.fromEntries(kept) as JsonObject;
+}
+
+export function metadataFrom({ metadata }: Pick<Resource, 'metadata'>, name: string, namespace?: string): JsonObject {
+  const kept = Object.entries(metadata?.annotations ?? {}).filter(([key]) => !STALE_ANNOTATIONS.includes(key));
+  return present({
+    name,
+    namespace,
+    labels: metadata?.labels,
+    annotations: kept.length > 0 ? Object.fromEntries(kept) : undefined,
+  });
+}
+
+export function kyvernoPolicy(
+  kind: string,
+  source: Pick<Resource, 'metadata'>,
+  name: string,
+  namespace: string | undefined,
+  spec: Record<string, unknown>,
+): Resource {
+  return {
+    apiVersion: KYVERNO_API,
+    kind: namespace ? `Namespaced${kind}` : kind,
+    metadata: metadataFrom(source, name, namespace),
+    spec: present(spec),
+  };
+}
+
+export function failurePolicyOf({ spec }: ClassicPolicy): string | undefined {
+  return spec.webhookConfiguration?.failurePolicy ?? spec.failurePolicy;
+}
+
+/** The fields that say when a policy runs, each only where the source departs from the default. */
+export function settingsOf(
+  policy: ClassicPolicy,
+  more: JsonObject = {},
+  scans = true,
+): Record<string, Json | undefined> {
+  const { admission, background, webhookConfiguration, webhookTimeoutSeconds } = policy.spec;
+  const timeoutSeconds = webhookConfiguration?.timeoutSeconds ?? webhookTimeoutSeconds;
+  const evaluation = {
+    ...(admission === false && { admission: { enabled: false } }),
+    ...(scans && background === false && { background: { enabled: false } }),
+    ...more,
+  };
+  return {
+    webhookConfiguration: timeoutSeconds === undefined ? undefined : { timeoutSeconds },
+    evaluation: Object.keys(evaluation).length > 0 ? evaluation : undefined,
+  };
+}
+
+/** Classic autogen has been spelt out, so a policy about Pods alone must not be given more. */
+export const NO_AUTOGEN = { podControllers: { controllers: [] } };
+
+/** A match condition cannot read variables or the namespace, so what does is left in `guard`, for the body. */
+export function splitConditions(conditions: readonly NamedCondition[]): {
+  matchConditions: NamedExpression[];
+  guard: Cel;
+} {
+  const isLate = (cel: Cel): boolean => contains(cel, ({ op }) => op === 'variable') || reads(cel, 'namespaceObject');
+  const printer = new Printer();
+  const matchConditions = conditions.flatMap(({ name, holds }, index) => {
+    const early = and(...conjunctsOf(holds).filter((part) => !isLate(part)));
+    const isRepeat = conditions.findIndex((other) => other.name === name) < index;
+    return isTrue(early) ? [] : [{ name: isRepeat ? `${name}-${index}` : name, expression: printer.print(early) }];
+  });
+  const late = and(...conditions.flatMap(({ holds }) => conjunctsOf(holds).filter(isLate)));
+  return { matchConditions, guard: isTrue(late) ? late : named('applies', late) };
+}
+
+/** One exception for each that lifts the rule, naming only the policy that was written for it. */
+export function writeExceptions(exemptions: readonly Exemption[], policy: Resource, unit: Unit): Resource[] {
+  const name = policy.metadata?.name ?? '';
+  return exemptions.map(({ exception, holds }) => {
+    const own = exception.metadata?.name ?? '';
+    const isOnlyOne = exception.spec.exceptions.length === 1 && name === unit.policy.metadata?.name;
+    return {
+      apiVersion: KYVERNO_API,
+      kind: 'PolicyException',
+      metadata: metadataFrom(exception, isOnlyOne ? own : objectName(own, name), exception.metadata?.namespace),
+      spec: {
+        policyRefs: [{ name, kind: policy.kind ?? '' }],
+        matchConditions: [{ name: 'exempt', expression: new Printer(true).print(holds) }],
+      },
+    };
+  });
+}

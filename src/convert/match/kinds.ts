@@ -1,0 +1,143 @@
+import { objectMetaSchema } from '../../kube/builtin.ts';
+import type { ApiResource } from '../../kube/discovery.ts';
+import { type KindSelector, parseKindSelector } from '../../kube/kind-selector.ts';
+import type { Schema } from '../../kube/openapi.ts';
+import { guessPlural } from '../../kube/plural.ts';
+import { compileWildcard, hasWildcard, matchWildcard } from '../../values/wildcard.ts';
+import type { Catalog } from '../catalog.ts';
+import { and, choose, FALSE, or, TRUE } from '../cel/logic.ts';
+import { matchesAnyWildcard, matchesWildcard } from '../cel/text.ts';
+import { type Cel, literal, method, name, select } from '../cel/tree.ts';
+import { refuse } from '../refusal.ts';
+import { STRING } from '../value/value.ts';
+
+/** A resource that a rule matches. A part that is not known is `*`. */
+export interface Matched extends KindSelector {
+  readonly resource: string;
+  /** Absent where neither Kubernetes nor a CRD told of the kind. */
+  readonly row?: ApiResource;
+  /** Whether the resource rule takes in more than the kind, so that a condition must narrow it. */
+  readonly isWider?: boolean;
+}
+
+export function resolveKind(text: string, { discovery }: Catalog): Matched[] {
+  const wanted = parseKindSelector(text);
+  const widen = (part: string): string => (hasWildcard(part) ? '*' : part);
+  const isWider = Object.values(wanted).some((part) => hasWildcard(part) && part !== '*');
+  const parts = {
+    group: widen(wanted.group),
+    version: widen(wanted.version),
+    subresource: widen(wanted.subresource),
+    isWider,
+  };
+  if (hasWildcard(wanted.kind)) return [{ ...parts, kind: '*', resource: '*' }];
+  const rows = discovery.resources.filter(
+    (row) =>
+      row.kind === wanted.kind &&
+      (row.subresource ?? '') === (parts.subresource === '*' ? '' : parts.subresource) &&
+      matchWildcard(wanted.group, row.group) &&
+      matchWildcard(wanted.version, row.version),
+  );
+  if (rows.length === 0) return [{ ...parts, kind: wanted.kind, resource: guessPlural(wanted.kind) }];
+  return rows.map((row) => ({
+    ...parts,
+    group: row.group,
+    version: row.version,
+    kind: row.kind,
+    resource: row.resource,
+    row,
+  }));
+}
+
+export function bodyKindOf({ row, group, version, kind }: Matched): { group: string; version: string; kind: string } {
+  return row?.bodyKind ?? { group, version, kind };
+}
+
+/** What holds of the body of every request for these resources. */
+export function commonSchema(matched: readonly Matched[], catalog: Catalog): Schema {
+  const schemas = matched.map((each) => (each.subresource === '*' ? undefined : catalog.schemaOf(bodyKindOf(each))));
+  const hasMetadata = matched.every(({ subresource }, at) => !subresource || schemas[at]?.properties?.['metadata']);
+  const shared = intersect(schemas);
+  const isWorkload = matched.every(
+    ({ kind, row, subresource }) =>
+      row && !subresource && /^(?:Pod|Deployment|StatefulSet|DaemonSet|Job|CronJob)$/.test(kind),
+  );
+  return {
+    ...shared,
+    type: 'object',
+    properties: { ...shared?.properties, apiVersion: STRING, kind: STRING, metadata: objectMetaSchema() },
+    required: ['apiVersion', 'kind', ...(hasMetadata ? ['metadata'] : []), ...(isWorkload ? ['spec'] : [])],
+  };
+}
+
+/** A field that only some of the schemas have keeps its type, since it is absent from the others. */
+function intersect(schemas: readonly (Schema | undefined)[], inAll = true): Schema | undefined {
+  const [first] = schemas;
+  if (!first || schemas.some((schema) => !schema || schema.type !== first.type)) return undefined;
+  if (inAll && schemas.every((schema) => schema === first)) return first;
+  if (first.items) return { type: first.type, items: intersect(schemas.map((schema) => schema?.items)) };
+  if (!first.properties) return first;
+  const properties = {};
+  for (const key of new Set(schemas.flatMap((schema) => Object.keys(schema?.properties ?? {})))) {
+    const get = (): Schema | undefined => intersect(schemas.flatMap((schema) => schema?.properties?.[key] ?? []));
+    Object.defineProperty(properties, key, { enumerable: true, get });
+  }
+  const required = first.required?.filter((key) => schemas.every((schema) => schema?.required?.includes(key)));
+  return { type: first.type, properties, required };
+}
+
+/** Whether a request, which is known to be for one of `matched`, is for one of `kinds`. */
+export function isOfKinds(kinds: readonly string[], matched: readonly Matched[]): Cel {
+  const selectors = kinds.map(parseKindSelector);
+  if (matched.every((each) => selectors.some((selector) => PARTS.every((part) => covers(selector, each, part)))))
+    return TRUE;
+  const tests = selectors.map((selector) => ({ selector, parts: openParts(selector, matched) }));
+  const byKindAlone = tests.filter(({ parts }) => parts?.join() === 'kind');
+  const hasSubresources = matched.some(({ subresource }) => subresource);
+  const kindIs = (names: readonly string[]): Cel => {
+    const asWritten = matchesAnyWildcard(requestPart('kind', 'kind'), names);
+    if (!hasSubresources) return asWritten;
+    // The kind of a request for a subresource is that of its body.
+    if (names.some(hasWildcard)) refuse('a wildcard in a kind, in a rule that also matches subresources');
+    const plurals = names.map((each) => matched.find(({ kind }) => kind === each)?.resource ?? guessPlural(each));
+    return matchesAnyWildcard(requestPart('resource', 'resource'), plurals);
+  };
+  const partIs = (selector: KindSelector, part: keyof KindSelector): Cel => {
+    if (part === 'kind') return kindIs([selector.kind]);
+    if (part !== 'subresource') return matchesWildcard(requestPart('resource', part), selector[part]);
+    const subresource = method(select(name('request'), 'subResource', true), 'orValue', literal(''));
+    return matchesAnyWildcard(subresource, [
+      selector.subresource,
+      ...(selector.kind === 'Pod' ? ['ephemeralcontainers'] : []),
+    ]);
+  };
+  return or(
+    kindIs(byKindAlone.map(({ selector }) => selector.kind)),
+    ...tests
+      .filter((test) => !byKindAlone.includes(test))
+      .map(({ selector, parts }) =>
+        choose(literal(Boolean(parts)), and(...(parts ?? []).map((part) => partIs(selector, part))), FALSE),
+      ),
+  );
+}
+
+const PARTS = ['kind', 'group', 'version', 'subresource'] as const;
+
+function covers(selector: KindSelector, matched: Matched, part: keyof KindSelector): boolean {
+  return matched[part] === '*' ? selector[part] === '*' : compileWildcard(selector[part])(matched[part]);
+}
+
+/** The parts that a request must be asked about. Undefined if none of `matched` can be selected. */
+function openParts(selector: KindSelector, matched: readonly Matched[]): (keyof KindSelector)[] | undefined {
+  let left = matched;
+  const open = PARTS.filter((part) => {
+    const isSettled = left.every((each) => covers(selector, each, part));
+    left = left.filter((each) => each[part] === '*' || covers(selector, each, part));
+    return !isSettled;
+  });
+  return left.length > 0 ? open : undefined;
+}
+
+function requestPart(of: string, part: string): Cel {
+  return select(select(name('request'), of), part);
+}

@@ -1,0 +1,174 @@
+import { parseAnchor, type Anchor } from '../../runtime/pattern/anchor.ts';
+import { holdsAnchors } from '../../runtime/pattern/map.ts';
+import { hasVariables } from '../../runtime/variables/syntax.ts';
+import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
+import { hasWildcard } from '../../values/wildcard.ts';
+import { and, binary, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
+import { compareAsQuantities, matchesGlob, matchesWildcard } from '../cel/text.ts';
+import { type Cel, select } from '../cel/tree.ts';
+import { at, refuse } from '../refusal.ts';
+import { cases } from '../value/cases.ts';
+import { every, itemsOf, keysOf, some, where } from '../value/sequence.ts';
+import { spellWildcard } from '../value/shape.ts';
+import {
+  asText,
+  constant,
+  entry,
+  field,
+  knownValue,
+  orElse,
+  sure,
+  typeOf,
+  type Value,
+  zeroOf,
+} from '../value/value.ts';
+import { compileScalar } from '../../runtime/pattern/scalar.ts';
+import { matchesScalar, type Scalar } from './scalar.ts';
+import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type State } from './state.ts';
+
+/** Where in the policy a pattern is, and how to translate text with variables in it. */
+export interface Place {
+  readonly path: JsonPath;
+  readonly text: (text: string) => Value;
+}
+
+type Kind = Anchor['kind'] | undefined;
+
+const below = (place: Place, step: string | number): Place => ({ ...place, path: [...place.path, step] });
+
+/** A resource is taken to have maps and lists where the pattern has them, as its schema would require. */
+export function matchPattern(value: Value, pattern: Json, place: Place): State {
+  return at(place.path, () => {
+    const isLeaf = typeof pattern !== 'object' || pattern === null;
+    const passesAbsent =
+      isLeaf && !(typeof pattern === 'string' && hasVariables(pattern)) && compileScalar(pattern)(undefined);
+    return guarded(value, pattern, passesAbsent ? 'pass' : 'fail', (present) => matchPresent(present, pattern, place));
+  });
+}
+
+/** Tests presence only where absence ends otherwise than an empty value does. */
+function guarded(value: Value, pattern: Json, absent: Ending, match: (value: Value) => State): State {
+  if (isTrue(value.present)) return match(value);
+  if (isFalse(value.present)) return always(absent);
+  const isText = typeof pattern === 'string' && typeOf(value) === 'unknown';
+  const empty = Array.isArray(pattern) ? [] : isObject(pattern) ? {} : isText ? '' : zeroOf(value);
+  if (empty !== undefined && !misfits(value, pattern) && isTrue(match(constant(empty))[absent])) {
+    return match(isObject(pattern) ? value : orElse(value, empty));
+  }
+  return branch(value.present, match(sure(value)), always(absent));
+}
+
+function misfits(value: Value, pattern: Json): boolean {
+  const type = typeOf(value);
+  if (type === 'unknown' || typeof pattern !== 'object' || pattern === null) return false;
+  return type !== (Array.isArray(pattern) ? 'array' : 'object');
+}
+
+function matchPresent(value: Value, pattern: Json, place: Place): State {
+  if (misfits(value, pattern)) return always('fail');
+  if (isObject(pattern)) return matchMap(value, pattern, place);
+  if (!Array.isArray(pattern)) return passIf(matchesLeaf(value, pattern, place));
+  const [first] = pattern;
+  if (first === undefined) return always('fail');
+  if (Array.isArray(first)) refuse('a list of lists in a pattern', place.path);
+  const items = itemsOf(value);
+  const item = matchPattern(items.item, first, below(place, 0));
+  const fail = some(items, () => item.fail);
+  const skips = skipped(item);
+  const unmet = isFalse(skips)
+    ? FALSE
+    : and(
+        some(items, () => TRUE),
+        every(items, () => skips),
+      );
+  return { pass: and(not(fail), not(unmet)), fail, decisive: FALSE, unmet };
+}
+
+function matchesLeaf(value: Value, pattern: Scalar, place: Place): Cel {
+  if (typeof pattern !== 'string') return matchesScalar(value, pattern);
+  if (!hasVariables(pattern)) return matchesScalar(value, pattern.replaceAll('\\{{', '{{'));
+  const [, operator = '', rest = ''] = /^(>=|<=|[<>!])?\s*(.*)$/s.exec(pattern) ?? [];
+  if (/[|&]/.test(rest.replaceAll(/\{\{.*\}\}/gs, ''))) refuse('a variable among the alternatives of a pattern');
+  return cases(place.text(rest), (wanted) => {
+    const known = knownValue(wanted);
+    if (known !== undefined && (known === null || typeof known !== 'object')) {
+      return matchesScalar(value, operator ? `${operator}${known}` : known);
+    }
+    if (['array', 'object'].includes(typeOf(wanted))) refuse('a variable that stands for part of a pattern');
+    const relation = operator === '' ? '==' : operator === '!' ? '!=' : (operator as '<');
+    if (typeOf(value) === 'number' && typeOf(wanted) === 'number') return binary(value.get, relation, wanted.get);
+    if (typeOf(value) === 'quantity' || /[<>]/.test(operator))
+      return compareAsQuantities(asText(value), relation, asText(wanted));
+    const same = wanted.wild ? matchesGlob(asText(value), asText(wanted)) : binary(asText(value), '==', asText(wanted));
+    return operator ? not(same) : same;
+  });
+}
+
+/** In the engine's order, which decides between a failure and a condition that is not met. */
+function matchMap(map: Value, pattern: JsonObject, place: Place): State {
+  const [guards, fields]: [State[], State[]] = [[], []];
+  for (const text of Object.keys(pattern).sort()) {
+    const wanted = pattern[text] ?? null;
+    const anchor = parseAnchor(text);
+    const kind = anchor?.kind === 'addition' ? undefined : anchor?.kind;
+    const inner = below(place, text);
+    const state = at(inner.path, () => matchKey(map, kind && anchor ? anchor.key : text, kind, wanted, inner));
+    if (kind && kind !== 'global') guards.push(state);
+    else if (kind || holdsAnchors(wanted)) fields.unshift(state);
+    else fields.push(state);
+  }
+  return inTurn([asGuards(guards), ...fields]);
+}
+
+function matchKey(map: Value, key: string, kind: Kind, wanted: Json, place: Place): State {
+  if (hasVariables(key)) return matchField(entry(map, place.text(key)), kind, wanted, place);
+  if (!hasWildcard(key)) return matchField(field(map, key), kind, wanted, place);
+  const all = keysOf(map);
+  const keys = where(all, matchesWildcard(all.item.get, key));
+  const { schema, shapes } = field({ ...map, get: all.item.get }, spellWildcard(key));
+  const found = matchField({ get: select(map.get, all.item.get), present: TRUE, schema, shapes }, kind, wanted, place);
+  const none = matchField(constant(null), kind, wanted, place);
+  const exists = some(keys, () => TRUE);
+  if (kind === 'condition' || kind === 'global') {
+    return passIf(
+      or(
+        some(keys, () => found.pass),
+        and(none.pass, not(exists)),
+      ),
+      'decisive',
+    );
+  }
+  if (!isFalse(skipped(found))) refuse('a condition below a key with wildcards');
+  return passIf(
+    and(
+      or(none.pass, exists),
+      every(keys, () => found.pass),
+    ),
+  );
+}
+
+function matchField(value: Value, kind: Kind, wanted: Json, place: Place): State {
+  const match = (present: Value): State => matchPresent(present, wanted, place);
+  const decide = (present: Value): State => passIf(match(present).pass, 'decisive');
+  switch (kind) {
+    case 'negation':
+      return passIf(not(value.present));
+    case 'existence':
+      return branch(value.present, passIf(hasEach(sure(value), wanted, place)), always('pass'));
+    case 'equality':
+      return guarded(value, wanted, 'pass', match);
+    case 'global':
+      return guarded(value, wanted, 'pass', decide);
+    case 'condition':
+      return guarded(value, wanted, 'decisive', decide);
+    default:
+      return wanted === '*' ? passIf(value.present) : matchPattern(value, wanted, place);
+  }
+}
+
+function hasEach(list: Value, wanted: Json, place: Place): Cel {
+  if (!Array.isArray(wanted) || misfits(list, wanted)) return FALSE;
+  return and(
+    ...wanted.map((each, index) => some(itemsOf(list), (item) => matchPattern(item, each, below(place, index)).pass)),
+  );
+}

@@ -1,0 +1,58 @@
+import { and, choose, FALSE, not, or, TRUE } from '../cel/logic.ts';
+import type { Cel } from '../cel/tree.ts';
+
+/**
+ * The four ways in which part of a pattern can end, of which exactly one holds. Where a condition is not met, that is
+ * `decisive` for the map that holds the condition, and `unmet` further out, where a sibling that applies outweighs it.
+ */
+export interface State {
+  readonly pass: Cel;
+  readonly fail: Cel;
+  readonly decisive: Cel;
+  readonly unmet: Cel;
+}
+
+export type Ending = keyof State;
+
+const NEVER: State = { pass: FALSE, fail: FALSE, decisive: FALSE, unmet: FALSE };
+
+export const always = (ending: Ending): State => ({ ...NEVER, [ending]: TRUE });
+export const passIf = (test: Cel, otherwise: Ending = 'fail'): State => ({
+  ...NEVER,
+  pass: test,
+  [otherwise]: not(test),
+});
+export const skipped = ({ decisive, unmet }: State): Cel => or(decisive, unmet);
+
+export function branch(test: Cel, yes: State, no: State): State {
+  const pick = (ending: Ending): Cel => choose(test, yes[ending], no[ending]);
+  return { pass: pick('pass'), fail: pick('fail'), decisive: pick('decisive'), unmet: pick('unmet') };
+}
+
+/** The first that does not pass decides. */
+export function inTurn(states: readonly State[]): State {
+  return states.reduceRight(
+    (rest, first) => ({
+      pass: and(first.pass, rest.pass),
+      fail: or(first.fail, and(not(skipped(first)), rest.fail)),
+      decisive: or(first.decisive, and(first.pass, rest.decisive)),
+      unmet: or(first.unmet, and(first.pass, rest.unmet)),
+    }),
+    always('pass'),
+  );
+}
+
+/** The anchors of one map. One whose inner conditions are unmet is passed over, unless that is all of them. */
+export function asGuards(states: readonly State[]): State {
+  if (states.length === 0) return always('pass');
+  const stops = inTurn(
+    states.map((state) => ({ ...state, pass: and(not(state.fail), not(state.decisive)), unmet: FALSE })),
+  );
+  const noneApplied = and(...states.map(({ unmet }) => unmet));
+  return {
+    pass: and(stops.pass, not(noneApplied)),
+    fail: stops.fail,
+    decisive: FALSE,
+    unmet: or(stops.decisive, noneApplied),
+  };
+}

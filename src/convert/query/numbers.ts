@@ -1,0 +1,56 @@
+import { binary } from '../cel/logic.ts';
+import { call, type Cel, literal, method, type Operator } from '../cel/tree.ts';
+import { refuse } from '../refusal.ts';
+import { collect, itemsOf, project } from '../value/sequence.ts';
+import { addSamples, asText, computed, INTEGER, knownValue, typeOf, type Value } from '../value/value.ts';
+import type { Translation } from './functions.ts';
+
+const isInteger = ({ schema }: Value): boolean => schema?.type === 'integer';
+const isNumber = (value: Value): boolean => ['number', 'unknown'].includes(typeOf(value));
+const double = (get: Cel): Value => computed(get, { type: 'number' });
+
+export function asDouble(value: Value): Cel {
+  return value.schema?.type === 'number' && knownValue(value) === undefined ? value.get : call('double', value.get);
+}
+
+function arithmetic(operator: Operator): Translation {
+  return ([left, right]) => {
+    for (const value of [left, right]) addSamples(value, isNumber(value) ? [2] : ['2Gi', '512Mi']);
+    if (isInteger(left) && isInteger(right) && operator !== '/')
+      return computed(binary(left.get, operator, right.get), INTEGER);
+    if (isNumber(left) && isNumber(right)) return double(binary(asDouble(left), operator, asDouble(right)));
+    if (operator !== '/' || isNumber(left) || isNumber(right)) refuse('arithmetic that gives a quantity or a duration');
+    const amount = (value: Value): Cel => method(call('quantity', asText(value)), 'asApproximateFloat');
+    return double(binary(amount(left), '/', amount(right)));
+  };
+}
+
+function ofNumbers(name: string): Translation {
+  return ([list]) => {
+    const items = itemsOf(list);
+    if (!isNumber(items.item)) refuse(`${name}() of anything but numbers`);
+    addSamples(items.item, [2]);
+    if (isInteger(items.item)) return computed(method(list.get, name), INTEGER);
+    const doubles = collect(
+      project(items, (item) => ({ ...item, get: call('double', item.get), optional: undefined })),
+    );
+    return double(method(doubles.get, name));
+  };
+}
+
+export const numberFunctions: Readonly<Record<string, Translation>> = {
+  add: arithmetic('+'),
+  subtract: arithmetic('-'),
+  multiply: arithmetic('*'),
+  divide: arithmetic('/'),
+  sum: ofNumbers('sum'),
+  max: ofNumbers('max'),
+  min: ofNumbers('min'),
+  abs: ([value]) =>
+    double(
+      method(
+        { op: 'list', operands: [asDouble(value), binary(call('double', literal(0)), '-', asDouble(value))] },
+        'max',
+      ),
+    ),
+};

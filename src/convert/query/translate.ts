@@ -1,0 +1,194 @@
+import type { Node, NodeOf } from '../../jmespath/ast.ts';
+import type { Json } from '../../values/json.ts';
+import { and, binary, choose, FALSE, isTrue, not, or, TRUE } from '../cel/logic.ts';
+import { type Cel, literal, method, name } from '../cel/tree.ts';
+import { refuse } from '../refusal.ts';
+import type { Environment } from '../rule/environment.ts';
+import { imagesOf } from '../rule/images.ts';
+import { requestOf, serviceAccountPart } from '../rule/request.ts';
+import { cases, either, truthy } from '../value/cases.ts';
+import { collect, flatten, itemAt, itemsOf, project, valuesOf, where } from '../value/sequence.ts';
+import {
+  addSamples,
+  BOOLEAN,
+  computed,
+  constant,
+  entry,
+  field,
+  knownValue,
+  NULL,
+  type Sequence,
+  sure,
+  typeOf,
+  type Value,
+  within,
+} from '../value/value.ts';
+import { compareCounted } from '../rule/operators.ts';
+import { translateCall } from './functions.ts';
+import { joinTexts, listOf, mapOf, orNull } from './template.ts';
+
+export interface Frame {
+  readonly env: Environment;
+  /** The values of the variables nested in the expression. */
+  readonly nested: readonly Value[];
+}
+
+/** Between backticks it stands for JSON, and elsewhere for text. */
+export function placeholder(index: number, isJson: boolean): string {
+  return isJson ? `"__json${index}__"` : `__text${index}__`;
+}
+
+export function rootOf(env: Environment): Value {
+  const fields = (key: string): Value => {
+    const known = env.names.get(key);
+    if (known) return known();
+    if (key === 'request') return requestOf(env);
+    if (key === 'images') return imagesOf(env);
+    if (key === 'serviceAccountName') return serviceAccountPart(env, 3);
+    return key === 'serviceAccountNamespace'
+      ? serviceAccountPart(env, 2)
+      : refuse(`the variable ${key}, which is not defined here`);
+  };
+  return { ...computed(name('variables')), isVirtual: true, fields };
+}
+
+export function translateNode(node: Node, current: Value, frame: Frame): Value {
+  const of = (child: Node, subject = current): Value => translateNode(child, subject, frame);
+  switch (node.type) {
+    case 'literal':
+      return translateLiteral(node.value, frame);
+    case 'field':
+      return node.name.includes('__text') ? entry(current, withNested(node.name, frame)) : field(current, node.name);
+    case 'child': {
+      const parent = of(node.left);
+      return isSelection(node.right) ? of(node.right, parent) : within(parent, of(node.right, sure(parent)));
+    }
+    case 'pipe': {
+      const result = of(node.right, { ...of(node.left), nullable: true });
+      return isSelection(node.right) ? { ...result, nullable: true } : result;
+    }
+    case 'index': {
+      const list = of(node.left);
+      return list.nullable || list.sequence
+        ? itemAt(list, node.index)
+        : { ...itemAt(list, node.index), nullable: true };
+    }
+    case 'flatten': {
+      const list = of(node.left);
+      return isList(list) ? collect(flatten(list), list.present) : NULL;
+    }
+    case 'projection':
+      return projection(of(node.left), node.right, frame);
+    case 'valueProjection':
+      return projection(valuesOf(of(node.left)), node.right, frame);
+    case 'filter':
+      return projection(of(node.left), node.right, frame, node.condition);
+    case 'or':
+    case 'and':
+      return logical(node, of(node.left), of(node.right));
+    case 'not':
+      return computed(not(truthy(of(node.operand))), BOOLEAN);
+    case 'comparison':
+      return computed(compare(of(node.left), node.operator, of(node.right)), BOOLEAN);
+    case 'list':
+      return listOf(node.items.map((item) => of(item)));
+    case 'object':
+      return mapOf(node.entries.map(({ key, value }) => [constant(key), of(value)]));
+    case 'call':
+      return translateCall(
+        node.name,
+        node.args.map((arg) => of(arg)),
+        frame.env,
+      );
+    case 'slice':
+      return slice(of(node.left), node, frame.env);
+    case 'reference':
+      return refuse('an expression passed with &');
+    default:
+      return current;
+  }
+}
+
+function isSelection(node: Node): boolean {
+  return node.type === 'field' || (node.type === 'child' && isSelection(node.left) && isSelection(node.right));
+}
+
+function isList(value: Value): boolean {
+  return knownValue(value) !== null && ['array', 'unknown'].includes(typeOf(value));
+}
+
+function translateLiteral(value: Json, frame: Frame): Value {
+  if (typeof value === 'string') {
+    const index = /^__json(\d+)__$/.exec(value)?.[1];
+    return index ? (frame.nested[Number(index)] ?? NULL) : withNested(value, frame);
+  }
+  if (/__(?:text|json)\d+__/.test(JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? 0 : each)))) {
+    refuse('a variable within a JSON literal');
+  }
+  return constant(value);
+}
+
+function withNested(text: string, { nested, env }: Frame): Value {
+  const parts = text
+    .split(/__text(\d+)__/)
+    .map((part, at) => (at % 2 ? (nested[Number(part)] ?? NULL) : constant(part)));
+  const [first, only, last] = parts;
+  const isWhole = parts.length === 3 && first && last && knownValue(first) === '' && knownValue(last) === '';
+  return isWhole && only && typeOf(only) === 'string' && isTrue(only.present) ? only : joinTexts(parts, env);
+}
+
+function projection(list: Value, right: Node, frame: Frame, condition?: Node): Value {
+  if (!isList(list)) return NULL;
+  let items: Sequence = itemsOf(list);
+  if (condition) items = where(items, truthy(translateNode(condition, items.item, frame)));
+  return collect(
+    project(items, (item) => translateNode(right, item, frame)),
+    list.present,
+  );
+}
+
+function logical(node: Node, left: Value, right: Value): Value {
+  const areTests = [left, right].every((value) => typeOf(value) === 'boolean' && isTrue(value.present));
+  if (areTests) return computed((node.type === 'or' ? or : and)(left.get, right.get), BOOLEAN);
+  if (node.type === 'or') return { ...either(left, right), nullable: true };
+  // As a value this is `left` where that is false, of which nothing but its falsity is ever of use.
+  const present = and(truthy(left), right.present);
+  if (typeOf(right) === 'boolean') return computed(and(truthy(left), truthy(right)), BOOLEAN);
+  return { ...right, present, optional: undefined, either: undefined, nullable: true };
+}
+
+function compare(left: Value, operator: NodeOf<'comparison'>['operator'], right: Value): Cel {
+  addSamples(left, [knownValue(right) ?? null]);
+  addSamples(right, [knownValue(left) ?? null]);
+  if (operator === '!=') return not(compare(left, '==', right));
+  if (operator === '==' && left.optional && right.optional && !left.either && !right.either) {
+    return binary(left.optional, '==', right.optional);
+  }
+  return cases(left, (first) =>
+    cases(right, (second) => {
+      const nulls = [first, second].filter((each) => knownValue(each) === null).length;
+      if (nulls > 0) return literal(nulls === 2 && operator === '==');
+      const types = [typeOf(first), typeOf(second)].filter((type) => !['unknown', 'scalar', 'quantity'].includes(type));
+      if (operator === '==' ? types.length === 2 && types[0] !== types[1] : types.some((type) => type !== 'number'))
+        return FALSE;
+      if (
+        operator === '==' &&
+        typeof knownValue(second) === 'boolean' &&
+        first.get.op !== 'select' &&
+        types.length === 2
+      ) {
+        return choose(second.get, first.get, not(first.get));
+      }
+      return compareCounted(first, operator, second) ?? binary(orNull(first), operator, orNull(second));
+    }),
+  );
+}
+
+function slice(list: Value, { from = 0, to, step = 1 }: NodeOf<'slice'>, { target }: Environment): Value {
+  if (target === 'native' || step !== 1 || from < 0 || (to ?? 0) < 0) refuse('this slice of a list');
+  const size: Cel = { op: 'call', target: undefined, name: 'size', args: [list.get] };
+  const bound = (index: number): Cel =>
+    index === 0 ? literal(0) : choose(binary(size, '<', literal(index)), size, literal(index));
+  const get = method(list.get, 'slice', bound(from), to === undefined ? size : bound(Math.max(from, to)));
+  return within(list, { get, present: TRUE, schema: list.schema, shapes: list.shapes, nullable: true });
+}

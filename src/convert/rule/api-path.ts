@@ -1,0 +1,29 @@
+export interface ApiAddress {
+  readonly apiVersion: string;
+  readonly resource: string;
+  /** Empty for none. */
+  readonly namespace: string;
+  readonly name: string;
+  /** The terms of its label and field selectors. */
+  readonly selectors: readonly { readonly path: string[]; readonly operator: '==' | '!='; readonly value: string }[];
+}
+
+const PATH = /^\/?(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+))?\/([a-z\d.<>-]+)(?:\/([^/]+))?\/?$/;
+const TERM = /^([\w./-]+)(==?|!=)([^=()]*)$/;
+
+/** Undefined for a path that is no resource or list, or has a query that is more than equalities. */
+export function parseApiPath(text: string): ApiAddress | undefined {
+  const [path = '', query = ''] = text.split('?');
+  const [, group, version, namespace = '', resource, name = ''] = PATH.exec(path) ?? [];
+  if (!version || !resource) return undefined;
+  const selectors: ApiAddress['selectors'][number][] = [];
+  for (const [parameter, terms] of new URLSearchParams(query)) {
+    for (const term of terms.split(',')) {
+      const [, key, operator, value = ''] = TERM.exec(term) ?? [];
+      if (!key || !['labelSelector', 'fieldSelector'].includes(parameter)) return undefined;
+      const steps = parameter === 'labelSelector' ? ['metadata', 'labels', key] : key.split('.');
+      selectors.push({ path: steps, operator: operator === '!=' ? '!=' : '==', value });
+    }
+  }
+  return { apiVersion: group ? `${group}/${version}` : version, resource, namespace, name, selectors };
+}

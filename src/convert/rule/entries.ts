@@ -1,0 +1,72 @@
+import type { ContextEntry } from '../../policy/types.ts';
+import type { JsonPath } from '../../values/json.ts';
+import { choose, isTrue, TRUE } from '../cel/logic.ts';
+import { call, contains, named } from '../cel/tree.ts';
+import { translateQuery, translateValue } from '../query/template.ts';
+import { at, refuse } from '../refusal.ts';
+import { Shape } from '../value/shape.ts';
+import { knownValue, orElse, sure, typeOf, type Value } from '../value/value.ts';
+import { type Environment, withName } from './environment.ts';
+import { lookUp } from './lookups.ts';
+
+/** Adds context entries, each as a variable of its own name where it can be one. */
+export function withEntries(
+  entries: readonly ContextEntry[] | undefined,
+  path: JsonPath,
+  env: Environment,
+): Environment {
+  return (entries ?? []).reduce((outer, entry, index) => {
+    let hoisted: Value | undefined;
+    return withName(outer, entry.name, () => {
+      if (hoisted) return hoisted;
+      const value = at([...path, index], () =>
+        hoist(entry.name, translateEntry(entry, { ...outer, required: undefined }), env),
+      );
+      if (value.get.op === 'variable') hoisted = value;
+      return value;
+    });
+  }, env);
+}
+
+function translateEntry(entry: ContextEntry, env: Environment): Value {
+  if (entry.variable) return translateVariable(entry.variable, env);
+  if (env.target === 'native') refuse('a lookup, which the API server cannot make');
+  const jmesPath = (entry.apiCall ?? entry.globalReference ?? entry.imageRegistry)?.jmesPath;
+  const found = lookUp(entry, env);
+  if (!jmesPath) return found;
+  const value = translateQuery(jmesPath, env, found);
+  return value.nullable ? value : sure(value);
+}
+
+function translateVariable(
+  { value, jmesPath, default: fallback }: NonNullable<ContextEntry['variable']>,
+  env: Environment,
+): Value {
+  const subject = value == null ? undefined : translateValue(value, env);
+  const result = jmesPath ? translateQuery(jmesPath, env, subject) : (subject ?? refuse('a variable with no value'));
+  if (fallback == null || isTrue(result.present))
+    return knownValue(result) === null ? refuse('a variable that is always null') : sure(result);
+  const otherwise = translateValue(fallback, env);
+  const known = knownValue(otherwise);
+  const isAlike = typeOf(result) === typeOf(otherwise);
+  if (known !== undefined && (isAlike || typeOf(result) === 'unknown')) return orElse(result, known);
+  const get = choose(result.present, call('dyn', result.get), call('dyn', otherwise.get));
+  return { get, present: TRUE, schema: isAlike ? result.schema : undefined, shapes: result.shapes };
+}
+
+function hoist(name: string, value: Value, { target }: Environment): Value {
+  const isNested = contains(value.get, (node) => node.op === 'call' && node.name === 'flatten');
+  if (
+    value.isVirtual ||
+    value.either ||
+    value.duration ||
+    knownValue(value) !== undefined ||
+    (isNested && target === 'native')
+  )
+    return value;
+  const get = named(name, value.get);
+  if (get.op !== 'variable') return value;
+  const shapes = value.sequence?.item.shapes?.map((items) => Object.assign(new Shape(), { items })) ?? value.shapes;
+  const { present, nullable, schema, wild, fields } = value;
+  return { get, present, nullable, schema, wild, fields, shapes, hint: name };
+}

@@ -1,0 +1,45 @@
+import type { Operation } from '../../kube/admission.ts';
+import type { Catalog } from '../catalog.ts';
+import type { Cel } from '../cel/tree.ts';
+import type { Matched } from '../match/kinds.ts';
+import type { Shape } from '../value/shape.ts';
+import type { Value } from '../value/value.ts';
+
+export type Target = 'cel' | 'native';
+
+/** All that a rule reads, gathered while it is translated, for the self-check to vary. */
+export interface Readings {
+  readonly object: Shape;
+  /** The metadata and spec of a Pod, wherever the object keeps them. */
+  readonly pod: Shape;
+  readonly request: Shape;
+  readonly namespace: Shape;
+  /** By `apiVersion resource`, or `image`, `http` or `global`. */
+  readonly lookups: Map<string, Shape>;
+  /** The kinds of those resources, where the rule names them. */
+  readonly kinds: Map<string, string>;
+}
+
+/** Where an expression stands. */
+export interface Environment {
+  readonly target: Target;
+  readonly catalog: Catalog;
+  readonly readings: Readings;
+  /** That of a Policy, as opposed to a ClusterPolicy. */
+  readonly namespace: string | undefined;
+  readonly matched: readonly Matched[];
+  readonly operations: readonly Operation[];
+  /** Whether the rule is written for Pods and reaches into the templates of their controllers too. */
+  readonly autogen: boolean;
+  /** Whether the rule is asked about the old object, as if an unknown user had just created it. */
+  readonly asOld: boolean;
+  /** Context entries and loop variables. Each use is translated anew, so that it has macro variables of its own. */
+  readonly names: ReadonlyMap<string, () => Value>;
+  /** Collects what must be present for the variables that were read to have a value. */
+  readonly required?: Cel[] | undefined;
+  note(text: string): void;
+}
+
+export function withName(env: Environment, name: string, value: () => Value): Environment {
+  return { ...env, names: new Map([...env.names, [name, value]]) };
+}

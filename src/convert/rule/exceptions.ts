@@ -1,0 +1,59 @@
+import type { Document } from '../../policy/document.ts';
+import { dropNulls } from '../../policy/drop-nulls.ts';
+import type { ClassicException } from '../../policy/types.ts';
+import { compileWildcards } from '../../values/wildcard.ts';
+import { and, isFalse, TRUE } from '../cel/logic.ts';
+import type { Cel } from '../cel/tree.ts';
+import { translateBlock } from '../match/filter.ts';
+import { isOfKinds } from '../match/kinds.ts';
+import { at } from '../refusal.ts';
+import { translateConditions } from './conditions.ts';
+import type { Environment } from './environment.ts';
+import type { Unit } from './unit.ts';
+
+/** An exception, as it bears on one rule. */
+export interface Exemption {
+  readonly document: Document;
+  readonly exception: ClassicException;
+  readonly holds: Cel;
+}
+
+export function exemptionsOf(
+  { sources, policy }: Unit,
+  exceptions: readonly Document[],
+  env: Environment,
+): Exemption[] {
+  const policyName = [env.namespace, policy.metadata?.name].filter(Boolean).join('/');
+  return exceptions.flatMap((document) => {
+    const exception = dropNulls(document.value) as ClassicException;
+    const { spec } = exception;
+    const isLifted = compileWildcards(
+      spec.exceptions.flatMap((each) => (each.policyName === policyName ? each.ruleNames : [])),
+    );
+    const lifted = sources.filter(({ name }) => isLifted(name));
+    if (lifted.length === 0) return [];
+    const translate = (): Cel => {
+      if (spec.background === false && env.target === 'cel')
+        env.note(`the exception ${exception.metadata?.name} now applies to scans too`);
+      const { any, all } = spec.conditions ?? {};
+      return and(
+        lifted.length === sources.length
+          ? TRUE
+          : isOfKinds(
+              lifted.flatMap(({ kinds }) => kinds ?? []),
+              env.matched,
+            ),
+        at(['spec', 'match'], () => translateBlock(spec.match, env)),
+        // Autogen does not rewrite an exception, which reads the object as it is.
+        translateConditions(
+          { any: any?.length ? any : undefined, all },
+          ['spec', 'conditions'],
+          { ...env, autogen: false },
+          true,
+        ),
+      );
+    };
+    const holds = at(['spec'], translate, document);
+    return isFalse(holds) ? [] : [{ document, exception, holds }];
+  });
+}

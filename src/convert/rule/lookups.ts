@@ -1,0 +1,159 @@
+import type { Schema } from '../../kube/openapi.ts';
+import { formatApiVersion } from '../../kube/resource.ts';
+import type { ContextEntry } from '../../policy/types.ts';
+import { parseTemplate } from '../../runtime/variables/syntax.ts';
+import { binary, TRUE } from '../cel/logic.ts';
+import { call, type Cel, literal, method, name, named } from '../cel/tree.ts';
+import { mapOf, spellValue, translateText, translateValue } from '../query/template.ts';
+import { refuse } from '../refusal.ts';
+import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
+import { Shape } from '../value/shape.ts';
+import { constant, field, orElse, sure, type Value } from '../value/value.ts';
+import { parseApiPath } from './api-path.ts';
+import type { Environment } from './environment.ts';
+
+type ApiCall = NonNullable<ContextEntry['apiCall']>;
+
+export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: ContextEntry, env: Environment): Value {
+  const text = (template: string): Cel => spellValue(translateText(template, env), env);
+  if (configMap) {
+    const namespace = text(configMap.namespace || env.namespace || 'default');
+    return { ...getResource('v1', 'configmaps', namespace, text(configMap.name), env), wild: true };
+  }
+  if (apiCall) {
+    if (apiCall.default != null) refuse('a default for a failed call, since CEL cannot catch an error');
+    return apiCall.service ? callService(apiCall, apiCall.service, env) : callApi(apiCall, env);
+  }
+  if (imageRegistry) {
+    if (imageRegistry.imageRegistryCredentials) refuse('registry credentials in a context entry');
+    const data = reply('image', method(name('image'), 'GetMetadata', text(imageRegistry.reference)), undefined, env);
+    return {
+      ...data,
+      fields: (key) =>
+        key === 'configData' ? { ...sure(field(data, 'config')), shapes: field(data, key).shapes } : undefined,
+    };
+  }
+  const [entry = '', projection = ''] = globalReference?.name.split('.') ?? [];
+  return reply('global', method(name('globalContext'), 'Get', text(entry), text(projection)), undefined, env);
+}
+
+function reply(key: string, get: Cel, schema: Schema | undefined, { readings }: Environment): Value {
+  const shape = readings.lookups.get(key) ?? new Shape(schema);
+  readings.lookups.set(key, shape);
+  return { get, present: TRUE, schema, shapes: [shape] };
+}
+
+function schemaOf(apiVersion: string, resource: string, { catalog }: Environment): Schema {
+  const row = catalog.discovery.resources.find(
+    (each) => formatApiVersion(each) === apiVersion && each.resource === resource,
+  );
+  const metadata = catalog.schemaOf({ group: '', version: 'v1', kind: 'Pod' })?.properties?.['metadata'] ?? {};
+  const schema = row && catalog.schemaOf(row);
+  return {
+    ...schema,
+    type: 'object',
+    properties: { ...schema?.properties, metadata: { ...metadata, required: ['name'] } },
+    required: ['metadata'],
+  };
+}
+
+/** The functions of a namespaced policy take no namespace. */
+function callResource(
+  verb: string,
+  apiVersion: string,
+  resource: string,
+  namespace: Cel,
+  rest: Cel[],
+  env: Environment,
+): Cel {
+  return method(
+    name('resource'),
+    verb,
+    literal(apiVersion),
+    literal(resource),
+    ...(env.namespace ? [] : [namespace]),
+    ...rest,
+  );
+}
+
+export function getResource(
+  apiVersion: string,
+  resource: string,
+  namespace: Cel,
+  itsName: Cel,
+  env: Environment,
+): Value {
+  const get = callResource('Get', apiVersion, resource, namespace, [itsName], env);
+  return reply(`${apiVersion} ${resource}`, get, schemaOf(apiVersion, resource, env), env);
+}
+
+export function listResources(apiVersion: string, resource: string, namespace: Cel, env: Environment): Value {
+  const all = callResource('List', apiVersion, resource, namespace, [], env);
+  const { schema, shapes = [] } = reply(`${apiVersion} ${resource}`, all, schemaOf(apiVersion, resource, env), env);
+  const get = named(resource, { op: 'select', target: all, key: literal('items'), optional: false });
+  return {
+    get,
+    present: TRUE,
+    schema: { type: 'array', items: schema },
+    shapes: shapes.map((items) => Object.assign(new Shape(), { items })),
+    hint: resource,
+  };
+}
+
+function bodyOf({ data = [] }: ApiCall, env: Environment): Cel {
+  return call('dyn', mapOf(data.map(({ key, value }) => [translateValue(key, env), translateValue(value, env)])).get);
+}
+
+function callApi(source: ApiCall, env: Environment): Value {
+  const variables: string[] = [];
+  const written = source.urlPath ?? '';
+  const path = parseTemplate(written).map((piece) =>
+    typeof piece === 'string' ? piece : `<${variables.push(written.slice(piece.start, piece.end)) - 1}>`,
+  );
+  const text = (part: string): Cel =>
+    spellValue(
+      translateText(
+        part.replaceAll(/<(\d+)>/g, (_, at) => variables[Number(at)] ?? ''),
+        env,
+      ),
+      env,
+    );
+  const address = parseApiPath(path.join('')) ?? refuse(`the API path ${written}, which names no resource`);
+  const { apiVersion, resource, selectors } = address;
+  if (`${apiVersion}${resource}`.includes('<')) refuse('a variable in place of the kind in an API path');
+  const namespace = text(address.namespace);
+  if (source.method === 'POST')
+    return reply(
+      'post',
+      callResource('Post', apiVersion, resource, namespace, [bodyOf(source, env)], env),
+      undefined,
+      env,
+    );
+  if (address.name) return getResource(apiVersion, resource, namespace, text(address.name), env);
+  const all = listResources(apiVersion, resource, namespace, env);
+  const selected = selectors.reduce((items, { path: steps, operator, value }) => {
+    const found = fieldAt(items.item, steps);
+    if (!value.includes('<')) found.shapes?.forEach((shape) => shape.add([value]));
+    return where(items, binary(orElse(found, '').get, operator, text(value)));
+  }, itemsOf(all));
+  return mapOf([[constant('items'), selectors.length > 0 ? collect(selected) : all]]);
+}
+
+function callService(
+  source: ApiCall,
+  { url, caBundle, headers = [] }: NonNullable<ApiCall['service']>,
+  env: Environment,
+): Value {
+  const text = (template: string): Cel => spellValue(translateText(template, env), env);
+  const client = caBundle ? method(name('http'), 'Client', text(caBundle)) : name('http');
+  const sent: Cel[] =
+    headers.length > 0
+      ? [{ op: 'map', entries: headers.map(({ key, value }) => [literal(key), call('string', text(value))]) }]
+      : [];
+  const get =
+    source.method === 'POST'
+      ? method(client, 'Post', text(url), bodyOf(source, env), ...sent)
+      : method(client, 'Get', text(url), ...sent);
+  env.note('an HTTP reply that is not a success was an error, and is now read like any other');
+  return reply('http', get, undefined, env);
+}

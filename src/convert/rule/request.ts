@@ -1,0 +1,178 @@
+// The admission request and its objects, as the classic language sees them.
+import { builtinSchema, objectMetaSchema } from '../../kube/builtin.ts';
+import type { Operation } from '../../kube/admission.ts';
+import type { Schema } from '../../kube/openapi.ts';
+import { podTemplatePath } from '../../kube/pod-controllers.ts';
+import { binary, choose, isFalse, isTrue, TRUE } from '../cel/logic.ts';
+import { call, type Cel, concat, literal, method, name, named, select } from '../cel/tree.ts';
+import { commonSchema, type Matched } from '../match/kinds.ts';
+import { refuse } from '../refusal.ts';
+import { BOOLEAN, computed, constant, field, NULL, orElse, STRING, sure, type Value } from '../value/value.ts';
+import type { Environment } from './environment.ts';
+
+const texts = (...keys: string[]): Schema => ({
+  type: 'object',
+  properties: Object.fromEntries(keys.map((key) => [key, STRING])),
+  required: keys,
+});
+const TEXTS: Schema = { type: 'array', items: STRING };
+const [KIND, RESOURCE] = [texts('group', 'version', 'kind'), texts('group', 'version', 'resource')];
+
+export const REQUEST: Schema = {
+  type: 'object',
+  required: ['kind', 'resource', 'userInfo'],
+  properties: {
+    ...texts('name', 'namespace', 'subResource', 'requestSubResource').properties,
+    kind: KIND,
+    resource: RESOURCE,
+    requestKind: KIND,
+    requestResource: RESOURCE,
+    dryRun: BOOLEAN,
+    userInfo: {
+      type: 'object',
+      properties: {
+        username: STRING,
+        uid: STRING,
+        groups: TEXTS,
+        extra: { type: 'object', additionalProperties: TEXTS },
+      },
+    },
+  },
+};
+
+export function podSchema(): Schema {
+  return { ...builtinSchema({ group: '', version: 'v1', kind: 'Pod' }), required: ['spec'] };
+}
+
+/** `plain` is for conditions on metadata, which every kind has. */
+export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judged', plain = false): Value {
+  if (env.asOld && which === 'oldObject') return NULL;
+  const lacking: Record<typeof which, Operation[]> = {
+    object: ['DELETE'],
+    oldObject: ['CREATE', 'CONNECT'],
+    judged: [],
+  };
+  const having = env.operations.filter((operation) => !lacking[which].includes(operation));
+  if (having.length === 0) return NULL;
+  const root = rootOf(env, which);
+  // The API server checks `object` against the schema of each kind, where a classic rule expects no more than JSON.
+  const get = env.target === 'native' && !plain ? named('resource', call('dyn', root)) : named('resource', root);
+  const present = having.length === env.operations.length ? TRUE : binary(root, '!=', literal(null));
+  return {
+    get: plain ? root : get,
+    present,
+    nullable: true,
+    schema: commonSchema(env.matched, env.catalog),
+    shapes: [env.readings.object],
+  };
+}
+
+function rootOf({ asOld, operations }: Environment, which: 'object' | 'oldObject' | 'judged'): Cel {
+  const [object, oldObject] = [name('object'), name('oldObject')];
+  if (asOld || which === 'oldObject') return oldObject;
+  if (which === 'object' || !operations.includes('DELETE')) return object;
+  return operations.length === 1 ? oldObject : choose(binary(object, '!=', literal(null)), object, oldObject);
+}
+
+/** The Pod itself, or the template of a controller. */
+export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'): Value {
+  const whole = objectOf(env, which, true);
+  if (isFalse(whole.present)) return NULL;
+  const root = env.target === 'native' ? call('dyn', whole.get) : named('resource', whole.get);
+  const get = named(
+    'pod',
+    byTemplate(env, (path) => path.reduce<Cel>((parent, key) => select(parent, key), root)),
+  );
+  return { ...whole, get, schema: podSchema(), shapes: [env.readings.pod] };
+}
+
+/** Chooses by where the kind of the request keeps its Pod. */
+export function byTemplate({ matched }: Environment, at: (path: readonly string[]) => Cel): Cel {
+  const kinds = [...new Set(matched.map(({ kind }) => kind))];
+  const pathOf = (kind: string): string => (podTemplatePath(kind) ?? ['spec', 'template']).join('.');
+  const groups = [...new Set(kinds.map(pathOf))].map((path) => ({
+    path,
+    kinds: kinds.filter((kind) => pathOf(kind) === path),
+  }));
+  const [last, ...others] = groups.toSorted((left, right) => right.kinds.length - left.kinds.length);
+  const reach = (path = ''): Cel => at(path.split('.').filter(Boolean));
+  const kind = select(select(name('request'), 'kind'), 'kind');
+  return others.reduce(
+    (rest, group) => choose(binary(kind, 'in', literal(group.kinds)), reach(group.path), rest),
+    reach(last?.path),
+  );
+}
+
+/** What patterns and patches apply to. */
+export function subjectOf(env: Environment, which: 'object' | 'judged' = 'judged'): Value {
+  return env.autogen ? podOf(env, which) : objectOf(env, which);
+}
+
+export function operationOf({ operations, asOld }: Environment): Value {
+  const [first] = operations;
+  if (asOld) return constant('CREATE');
+  if (first && operations.length === 1) return constant(first);
+  return { ...computed(select(name('request'), 'operation'), STRING), choices: operations };
+}
+
+/** Besides its own fields it has `judged` and the Pods, to which the text of an expression is redirected. */
+export function requestOf(env: Environment): Value {
+  const plain: Value = { ...computed(name('request'), REQUEST), shapes: [env.readings.request] };
+  const fields = (key: string): Value | undefined => {
+    if (key === 'object' || key === 'oldObject' || key === 'judged') return objectOf(env, key);
+    if (key.endsWith('Pod')) return podOf(env, key.slice(0, -'Pod'.length) as 'object');
+    if (key === 'operation') return operationOf(env);
+    if (key === 'userInfo' && env.asOld) return constant({});
+    if (key === 'namespace' || key === 'name') {
+      const value = field(plain, key);
+      return key === 'namespace' && env.matched.every(({ row }) => row?.namespaced) ? sure(value) : orElse(value, '');
+    }
+    if (key === 'options') return { ...field(plain, key), schema: undefined };
+    return REQUEST.properties?.[key] ? undefined : refuse(`request.${key}, which CEL policies are not given`);
+  };
+  return { ...plain, fields };
+}
+
+const isNamespace = ({ kind, group }: Matched): boolean => kind === 'Namespace' && group === '';
+
+export function isAboutNamespace({ matched }: Environment): Cel {
+  if (!matched.some((each) => isNamespace(each) || each.kind === '*')) return literal(false);
+  return matched.every(isNamespace)
+    ? TRUE
+    : binary(select(select(name('request'), 'kind'), 'kind'), '==', literal('Namespace'));
+}
+
+export function nameOf(env: Environment): Cel {
+  const metadata = field(objectOf(env, 'judged', true), 'metadata');
+  const [written, generated] = [field(metadata, 'name'), field(metadata, 'generateName')];
+  generated.shapes?.forEach((shape) => shape.add(['generated-']));
+  if (!isTrue(metadata.present)) return field(requestOf(env), 'name').get;
+  if (env.matched.every(isNamespace) || !written.optional) return written.get;
+  return method(written.optional, 'orValue', orElse(generated, '').get);
+}
+
+export function namespaceOf(env: Environment): Cel {
+  const name = field(field(objectOf(env, 'judged', true), 'metadata'), 'name');
+  return choose(isAboutNamespace(env), name.get, field(requestOf(env), 'namespace').get);
+}
+
+export function namespaceLabels(env: Environment): Value {
+  const schema: Schema = { type: 'object', properties: { metadata: objectMetaSchema() }, required: ['metadata'] };
+  const present = env.matched.every(({ row }) => row?.namespaced)
+    ? TRUE
+    : binary(call('dyn', name('namespaceObject')), '!=', literal(null));
+  return field(
+    field({ get: name('namespaceObject'), present, schema, shapes: [env.readings.namespace] }, 'metadata'),
+    'labels',
+  );
+}
+
+/** `serviceAccountNamespace` is part 2 of the user's name, and `serviceAccountName` part 3. */
+export function serviceAccountPart(env: Environment, part: 2 | 3): Value {
+  if (env.asOld) return constant('');
+  const user = orElse(field(field(requestOf(env), 'userInfo'), 'username'), '');
+  user.shapes?.forEach((shape) => shape.add(['system:serviceaccount:a:b', 'system:serviceaccount:b:a']));
+  const isAccount = method(user.get, 'startsWith', concat([literal('system:serviceaccount:')]));
+  const get = choose(isAccount, select(method(user.get, 'split', literal(':')), literal(part)), literal(''));
+  return computed(named(part === 2 ? 'serviceAccountNamespace' : 'serviceAccountName', get), STRING);
+}

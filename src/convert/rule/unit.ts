@@ -1,0 +1,115 @@
+import { OPERATIONS, type Operation } from '../../kube/admission.ts';
+import { parseKindSelector } from '../../kube/kind-selector.ts';
+import type { Document } from '../../policy/document.ts';
+import type { ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
+import { autogenFor } from '../../rules/classic/autogen.ts';
+import type { JsonPath } from '../../values/json.ts';
+import type { Catalog } from '../catalog.ts';
+import { filtersIn } from '../match/filter.ts';
+import { commonSchema } from '../match/kinds.ts';
+import { type Reach, reachOf } from '../match/selection.ts';
+import { Shape } from '../value/shape.ts';
+import type { Environment, Target } from './environment.ts';
+import { podSchema, REQUEST } from './request.ts';
+
+/** What the rules of one policy are translated with. */
+export interface Job {
+  readonly target: Target;
+  readonly catalog: Catalog;
+  /** Classic exceptions, of any policy. */
+  readonly exceptions: readonly Document[];
+  note(text: string): void;
+}
+
+/** A rule, together with those derived from it for Pod controllers where one policy can say them all. */
+export interface Unit {
+  readonly policy: ClassicPolicy;
+  readonly rule: ClassicRule;
+  readonly path: JsonPath;
+  /** The name of what is written for it. */
+  readonly name: string;
+  /** The rules that it stands for. With several, each has the kinds that it is about. */
+  readonly sources: readonly { readonly name: string; readonly kinds?: readonly string[] }[];
+}
+
+const MAX_NAME_LENGTH = 63;
+
+export function unitsOf(policy: ClassicPolicy): Unit[] {
+  const derive = autogenFor(policy);
+  const units = (policy.spec.rules ?? []).flatMap((rule, index) => {
+    const path = ['spec', 'rules', index];
+    const all = [rule, ...derive(rule)];
+    if (all.length === 1 || !kindsIn(rule.match).every(isPod))
+      return all.map((each) => ({ rule: each, path, sources: [{ name: each.name }] }));
+    const sources = all.map(({ name, match }) => ({ name, kinds: [...new Set(kindsIn(match))] }));
+    const kinds = sources.flatMap((source) => source.kinds);
+    return [
+      {
+        rule: {
+          ...rule,
+          match: retarget(rule.match, kinds),
+          ...(rule.exclude && { exclude: retarget(rule.exclude, kinds) }),
+        },
+        path,
+        sources,
+      },
+    ];
+  });
+  const own = policy.metadata?.name ?? '';
+  return units.map((unit) => ({ ...unit, policy, name: units.length === 1 ? own : objectName(own, unit.rule.name) }));
+}
+
+/** Names are label values in reports, so a long one is cut and ends in a digest of the whole. */
+export function objectName(...parts: string[]): string {
+  const whole = parts
+    .join('-')
+    .toLowerCase()
+    .replaceAll(/[^a-z\d.]+/g, '-')
+    .replace(/[-.]+$/, '');
+  if (whole.length <= MAX_NAME_LENGTH) return whole;
+  const digest = [...whole].reduce((sum, character) => (sum * 31 + character.charCodeAt(0)) % 36 ** 5, 0).toString(36);
+  return `${whole.slice(0, MAX_NAME_LENGTH - 6).replace(/[-.]+$/, '')}-${digest}`;
+}
+
+function kindsIn(block: Match): string[] {
+  return filtersIn(block).filters.flatMap(({ resources }) => resources?.kinds ?? (block.any?.length ? ['*'] : []));
+}
+
+function isPod(text: string): boolean {
+  const { kind, subresource } = parseKindSelector(text);
+  return kind === 'Pod' && subresource === '';
+}
+
+function retarget(block: Match, kinds: string[]): Match {
+  const widen = (filter: ResourceFilter): ResourceFilter =>
+    filter.resources?.kinds?.some(isPod) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
+  return { [block.any?.length ? 'any' : 'all']: filtersIn(block).filters.map(widen) };
+}
+
+export function environmentOf(
+  unit: Pick<Unit, 'sources'> & { policy: Pick<ClassicPolicy, 'kind' | 'metadata'>; rule: { match: Match } },
+  byDefault: readonly Operation[],
+  { target, catalog, note }: Job,
+): { env: Environment; reaches: Reach[] } {
+  const reaches = reachOf(unit.rule.match, byDefault, catalog);
+  const matched = reaches.flatMap((reach) => reach.matched);
+  for (const { kind, resource } of matched.filter((each) => !each.row && each.kind !== '*')) {
+    note(`${kind} is taken to be the resource "${resource}"; give its CustomResourceDefinition to be sure`);
+  }
+  const { kind = '', metadata } = unit.policy;
+  const readings = {
+    object: new Shape(commonSchema(matched, catalog)),
+    pod: new Shape(podSchema()),
+    request: new Shape(REQUEST),
+    namespace: new Shape(catalog.schemaOf({ group: '', version: 'v1', kind: 'Namespace' })),
+    lookups: new Map<string, Shape>(),
+    kinds: new Map<string, string>(),
+  };
+  const operations = OPERATIONS.filter((operation) => reaches.some((reach) => reach.operations.includes(operation)));
+  const namespace = kind.startsWith('Cluster') ? undefined : metadata?.namespace || 'default';
+  const autogen = unit.sources.length > 1;
+  return {
+    reaches,
+    env: { target, catalog, readings, namespace, matched, operations, autogen, asOld: false, names: new Map(), note },
+  };
+}

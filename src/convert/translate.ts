@@ -1,0 +1,35 @@
+import type { Resource } from '../kube/resource.ts';
+import { dropNulls } from '../policy/drop-nulls.ts';
+import type { ClassicPolicy } from '../policy/types.ts';
+import { writeAdmissionPolicy } from './native/write.ts';
+import { at, refuse } from './refusal.ts';
+import type { Environment } from './rule/environment.ts';
+import { type Job, type Unit, unitsOf } from './rule/unit.ts';
+import { draftValidation } from './validate/draft.ts';
+import { writeValidatingPolicy } from './validate/write.ts';
+
+/** What was written for one rule and those derived from it. */
+export interface Translation {
+  /** The names of those rules. */
+  readonly rules: readonly string[];
+  /** The policy, and then its exceptions or its binding. */
+  readonly resources: readonly Resource[];
+  readonly env: Environment;
+}
+
+/** Throws a Refusal unless all of the policy, which must be valid, can be translated. */
+export function translatePolicy(source: Resource, job: Job): Translation[] {
+  const policy = dropNulls(source) as ClassicPolicy;
+  const units = unitsOf(policy);
+  if (policy.spec.applyRules === 'One' && units.length > 1)
+    refuse('applyRules: One, since each rule becomes a policy of its own', ['spec', 'applyRules']);
+  return units.flatMap((unit) => at(unit.path, () => translateUnit(unit, job)));
+}
+
+function translateUnit(unit: Unit, job: Job): Translation[] {
+  const { validate } = unit.rule;
+  const rules = unit.sources.map(({ name }) => name);
+  if (!validate) return refuse('this type of rule');
+  const write = job.target === 'native' ? writeAdmissionPolicy : writeValidatingPolicy;
+  return draftValidation(unit, validate, job).map((draft) => ({ rules, resources: write(draft), env: draft.env }));
+}

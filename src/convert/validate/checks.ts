@@ -1,0 +1,115 @@
+import type { Condition, ValidateForeach } from '../../policy/types.ts';
+import { resolveReferences } from '../../runtime/variables/references.ts';
+import { hasVariables, parseTemplate } from '../../runtime/variables/syntax.ts';
+import { Site } from '../../runtime/site.ts';
+import type { Json, JsonPath } from '../../values/json.ts';
+import { and, binary, choose, not, or } from '../cel/logic.ts';
+import { type Cel, concat, freeLocals, literal, select } from '../cel/tree.ts';
+import { matchPattern } from '../pattern/pattern.ts';
+import { spellValue, translateText } from '../query/template.ts';
+import { attempt } from '../refusal.ts';
+import { translateCondition, translateConditions } from '../rule/conditions.ts';
+import type { Environment } from '../rule/environment.ts';
+import { translateLoop } from '../rule/loop.ts';
+import { operationOf, subjectOf } from '../rule/request.ts';
+import { collect, some, where } from '../value/sequence.ts';
+import { computed, STRING, typeOf, type Value } from '../value/value.ts';
+
+/** One entry of `validations`. */
+export interface Check {
+  readonly holds: Cel;
+  /** A text, or an expression that gives one. */
+  readonly message: Cel;
+  /** What to say if that expression has a fault. */
+  readonly fallback?: string | undefined;
+  readonly reason?: string | undefined;
+}
+
+/** The pattern, deny or foreach of a rule or a loop. Within a loop, patterns apply to `element`. */
+export function translateChecks(
+  spec: ValidateForeach,
+  message: string,
+  path: JsonPath,
+  env: Environment,
+  element?: Value,
+  depth = 0,
+): Check[] {
+  if (spec.foreach) {
+    return spec.foreach.flatMap((each, index) => {
+      const place = [...path, 'foreach', index];
+      const { items, env: inner } = translateLoop(each, place, env, depth);
+      const isScoped = each.elementScope !== false && ['object', 'unknown'].includes(typeOf(items.item));
+      return translateChecks(each, message, place, inner, isScoped ? items.item : element, depth + 1).map((check) => {
+        const isAboutItem = freeLocals(check.message).length > 0;
+        const messages = collect({ ...where(items, not(check.holds)), item: computed(check.message, STRING) });
+        return {
+          ...check,
+          holds: not(some(items, () => not(check.holds))),
+          message: isAboutItem ? select(messages.get, literal(0)) : check.message,
+        };
+      });
+    });
+  }
+  const [text, fallback] = [translateMessage(message, env), withoutVariables(message)];
+  if (spec.deny) {
+    const { conditions } = spec.deny;
+    const holds = not(translateConditions(conditions, [...path, 'deny', 'conditions'], env));
+    const listed: Condition[] = Array.isArray(conditions)
+      ? conditions
+      : [...(conditions?.any ?? []), ...(conditions?.all ?? [])];
+    const details = listed.flatMap((each) =>
+      each.message
+        ? choose(translateCondition(each, env), translateMessage(`; ${each.message}`, env), literal(''))
+        : [],
+    );
+    return [{ holds, message: concat([text, ...details]), fallback }];
+  }
+  const subject = element ?? subjectOf(env);
+  const match = (pattern: Json, ...steps: JsonPath): ReturnType<typeof matchPattern> =>
+    matchPattern(subject, withReferences(pattern), {
+      path: [...path, ...steps],
+      text: (template) => translateText(template, env),
+    });
+  const states = Array.isArray(spec.anyPattern)
+    ? spec.anyPattern.map((each, index) => match(each, 'anyPattern', index))
+    : [match(spec.pattern ?? null, 'pattern')];
+  const [only] = states;
+  const holds =
+    only && states.length === 1
+      ? not(only.fail)
+      : or(...states.map(({ pass }) => pass), and(...states.map(({ fail }) => not(fail))));
+  // A pattern says what may be stored, so it has nothing to say of a deletion.
+  const isDeletion =
+    !element && env.operations.includes('DELETE')
+      ? binary(operationOf(env).get, '==', literal('DELETE'))
+      : literal(false);
+  return [{ holds: or(isDeletion, holds), message: text, fallback }];
+}
+
+/** The policy has compiled, so every reference leads somewhere and there is nothing to report. */
+export function withReferences(value: Json): Json {
+  const settings = { trace: false, defaultRegistry: '', spellDefaultRegistry: false };
+  return resolveReferences(value, new Site({ document: { value: {} }, settings, diagnostics: [] }));
+}
+
+/** The API server takes a message of one line. A variable that has no value is left empty. */
+export function translateMessage(message: string, env: Environment): Cel {
+  const line = message.replaceAll(/\s*\n\s*/g, ' ').trimEnd();
+  if (!hasVariables(line)) return literal(line);
+  const parts = parseTemplate(line).map((piece) => {
+    if (typeof piece === 'string') return literal(piece);
+    const [written, required] = [line.slice(piece.start, piece.end), [] as Cel[]];
+    const spelt = attempt(() => spellValue(translateText(written, { ...env, required }), env));
+    if (!spelt) env.note(`the message keeps ${written} as text`);
+    return spelt ? choose(and(...required), spelt, literal('')) : literal(written);
+  });
+  return concat(parts);
+}
+
+function withoutVariables(message: string): string {
+  const text = parseTemplate(message).map((piece) => (typeof piece === 'string' ? piece : '...'));
+  return text
+    .join('')
+    .replaceAll(/\s*\n\s*/g, ' ')
+    .trim();
+}

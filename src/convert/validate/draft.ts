@@ -1,0 +1,167 @@
+import { OPERATIONS } from '../../kube/admission.ts';
+import type { ActionOverride, MatchResources, Validate } from '../../policy/types.ts';
+import { and, binary, choose, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
+import { matchesAnyWildcard } from '../cel/text.ts';
+import { type Cel, literal, named } from '../cel/tree.ts';
+import { selects, translateBlock } from '../match/filter.ts';
+import { type NamedCondition, select } from '../match/selection.ts';
+import { at, attempt, refuse } from '../refusal.ts';
+import { translateConditions } from '../rule/conditions.ts';
+import { withEntries } from '../rule/entries.ts';
+import type { Environment } from '../rule/environment.ts';
+import { type Exemption, exemptionsOf } from '../rule/exceptions.ts';
+import { isAboutNamespace, namespaceLabels, namespaceOf, objectOf, operationOf } from '../rule/request.ts';
+import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
+import { fieldAt } from '../value/sequence.ts';
+import { addSamples } from '../value/value.ts';
+import { type Check, translateChecks } from './checks.ts';
+import { translatePodSecurity } from './pod-security.ts';
+import { keepCel, keepConditions } from './written-cel.ts';
+
+/** A validate rule with one action, ready to be written as either target. */
+export interface ValidationDraft {
+  readonly unit: Unit;
+  readonly name: string;
+  readonly env: Environment;
+  readonly enforces: boolean;
+  readonly constraints: MatchResources;
+  readonly conditions: readonly NamedCondition[];
+  readonly checks: readonly Check[];
+  readonly annotations: readonly { readonly key: string; readonly value: Cel }[];
+  /** The exceptions that lift the whole rule. */
+  readonly exemptions: readonly Exemption[];
+}
+
+type Body = Pick<ValidationDraft, 'conditions' | 'checks' | 'annotations' | 'exemptions'>;
+
+/** A rule whose action depends on the namespace gives two. */
+export function draftValidation(unit: Unit, validate: Validate, job: Job): ValidationDraft[] {
+  if (validate.manifests) refuse('validate.manifests, which has no CEL form', [...unit.path, 'validate', 'manifests']);
+  const { env: widest, reaches } = environmentOf(unit, OPERATIONS, job);
+  const canFail = (operation: Environment['operations'][number]): boolean => {
+    const body = attempt(() =>
+      translateBody(unit, validate, { ...widest, operations: [operation], note: () => {} }, job),
+    );
+    return !body || !isFalse(failure(body));
+  };
+  const operations = widest.operations.filter(canFail);
+  const env = { ...widest, operations: operations.length > 0 ? operations : widest.operations };
+  if (env.operations.length === 0) refuse('a match that no request can meet', [...unit.path, 'match']);
+  const { constraints, conditions } = select(unit.rule, reaches, unit.path, env);
+  const body = translateBody(unit, validate, env, job);
+  const enforced = isEnforced(unit, validate, env);
+  return [true, false].flatMap((enforces) => {
+    const applies = enforces ? enforced : not(enforced);
+    if (isFalse(applies)) return [];
+    const excused =
+      enforces && (validate.allowExistingViolations ?? true) ? violatedBefore(unit, validate, env, job) : FALSE;
+    return {
+      ...body,
+      unit,
+      env,
+      enforces,
+      constraints,
+      name: isTrue(applies) || enforces ? unit.name : objectName(unit.name, 'audit'),
+      conditions: [
+        ...conditions,
+        { name: enforces ? 'enforced-here' : 'audited-here', holds: applies },
+        ...body.conditions,
+      ],
+      checks: body.checks.map((check) => ({ ...check, holds: or(check.holds, excused) })),
+    };
+  });
+}
+
+function failure({ conditions, checks }: Body): Cel {
+  return and(...conditions.map(({ holds }) => holds), or(...checks.map(({ holds }) => not(holds))));
+}
+
+function translateBody(unit: Unit, validate: Validate, outer: Environment, job: Job): Body {
+  const { rule, path, policy } = unit;
+  const env = withEntries(rule.context, [...path, 'context'], outer);
+  const place = [...path, 'validate'];
+  const message = validate.message || (validate.cel ? '' : `rule ${rule.name} failed`);
+  const webhook = keepConditions(
+    policy.spec.webhookConfiguration?.matchConditions,
+    keepCel({}, '', { ...env, autogen: false }).rewrite,
+  );
+  const conditions = [
+    ...webhook,
+    { name: 'preconditions', holds: translateConditions(rule.preconditions, [...path, 'preconditions'], env) },
+  ];
+  const all = exemptionsOf(unit, job.exceptions, env);
+  const exemptions = all.filter(({ exception }) => !exception.spec.podSecurity?.length);
+  return at(place, () => {
+    if (validate.cel) {
+      const { checks, rewrite } = keepCel(validate.cel, message, env);
+      const annotations = (validate.cel.auditAnnotations ?? []).map(({ key, valueExpression }) => ({
+        key,
+        value: rewrite(valueExpression),
+      }));
+      return {
+        conditions: [...conditions, ...keepConditions(rule.celPreconditions, rewrite)],
+        checks,
+        annotations,
+        exemptions,
+      };
+    }
+    if (!validate.podSecurity)
+      return { conditions, checks: translateChecks(validate, message, place, env), annotations: [], exemptions };
+    const excepted = all.flatMap(({ exception, holds }) =>
+      (exception.spec.podSecurity ?? []).map((each) => ({ ...each, holds })),
+    );
+    const isStored = binary(operationOf(env).get, '!=', literal('DELETE'));
+    const checks = translatePodSecurity(validate.podSecurity, excepted, env);
+    return {
+      conditions: [
+        ...conditions,
+        ...(env.operations.includes('DELETE') ? [{ name: 'not-deleted', holds: isStored }] : []),
+      ],
+      checks,
+      annotations: [],
+      exemptions,
+    };
+  });
+}
+
+/** `allowExistingViolations`: an update is let through if the object broke the rule before it. */
+function violatedBefore(unit: Unit, validate: Validate, current: Environment, job: Job): Cel {
+  if (!current.operations.includes('UPDATE')) return FALSE;
+  const env: Environment = { ...current, asOld: true, operations: ['CREATE'], note: () => {} };
+  const matches = and(translateBlock(unit.rule.match, env, true), not(translateBlock(unit.rule.exclude, env)));
+  // A rule that cannot even be read of an object that is being created has no violation to excuse.
+  const body = isFalse(matches) ? undefined : attempt(() => translateBody(unit, validate, env, job));
+  const violated = and(
+    binary(operationOf(current).get, '==', literal('UPDATE')),
+    matches,
+    body ? failure(body) : FALSE,
+  );
+  return isFalse(violated) ? FALSE : named('alreadyViolated', violated);
+}
+
+function isEnforced({ policy: { spec } }: Unit, validate: Validate, env: Environment): Cel {
+  const enforces = (action: string | undefined): Cel => literal(action?.toLowerCase() === 'enforce');
+  const overrides = [
+    ...(validate.failureActionOverrides ?? []),
+    ...(validate.failureAction ? [] : (spec.validationFailureActionOverrides ?? [])),
+  ];
+  const applies = ({ namespaces, namespaceSelector }: ActionOverride): Cel => {
+    if (!namespaces && !namespaceSelector) return FALSE;
+    const metadata = fieldAt(objectOf(env, 'judged', true), ['metadata']);
+    addSamples(fieldAt(metadata, ['namespace']), namespaces ?? []);
+    const isSelected =
+      namespaceSelector &&
+      choose(
+        isAboutNamespace(env),
+        selects(namespaceSelector, fieldAt(metadata, ['labels'])),
+        selects(namespaceSelector, namespaceLabels(env)),
+      );
+    return and(namespaces ? matchesAnyWildcard(namespaceOf(env), namespaces) : TRUE, isSelected ?? TRUE);
+  };
+  return overrides
+    .filter(({ action }) => action)
+    .reduceRight(
+      (rest, override) => choose(applies(override), enforces(override.action), rest),
+      enforces(validate.failureAction ?? spec.validationFailureAction),
+    );
+}

@@ -1,0 +1,63 @@
+import type { CelValidation, NamedExpression } from '../../policy/types.ts';
+import { type Cel, literal, name, select } from '../cel/tree.ts';
+import { refuse } from '../refusal.ts';
+import type { Environment } from '../rule/environment.ts';
+import { operationOf, podOf } from '../rule/request.ts';
+import { OPERATIONS } from '../../kube/admission.ts';
+import { type Check, translateMessage } from './checks.ts';
+
+const TEXT = String.raw`[rR]'[^']*'|[rR]"[^"]*"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|//[^\n]*`;
+const NAME = String.raw`(?<![\w.])(?:variables\.\w+|request\.operation|(?:object|oldObject)(?:\.(?:spec|metadata))?|params|namespaceObject)\b`;
+const TOKEN = new RegExp(`(${TEXT}|${NAME})`);
+
+export interface WrittenCel {
+  readonly checks: Check[];
+  rewrite(expression: string): Cel;
+}
+
+/** CEL that is already there is kept as written, but for the names that autogen and the old object change. */
+export function keepCel(cel: CelValidation, message: string, env: Environment): WrittenCel {
+  const variables = new Map<string, Cel>();
+  const replace = (token: string): Cel | string => {
+    const [root = '', key] = token.split('.');
+    if (root === 'variables') return variables.get(key ?? '') ?? token;
+    if (root === 'request') return env.asOld ? operationOf(env).get : token;
+    if (root === 'params')
+      return env.target === 'native' ? token : refuse('parameters, which only native policies have');
+    if (root === 'namespaceObject') return name(root);
+    if (root !== 'object' && root !== 'oldObject') return token;
+    if (env.asOld && root === 'oldObject') return key ? `dyn(null).${key}` : 'dyn(null)';
+    const whole =
+      env.autogen && key ? podOf({ ...env, operations: OPERATIONS }, root).get : name(env.asOld ? 'oldObject' : root);
+    return key ? select(whole, key) : whole;
+  };
+  const rewrite = (expression: string): Cel => {
+    if (/'''|"""/.test(expression)) refuse('a triple-quoted text in an expression');
+    const parts = expression
+      .trim()
+      .split(TOKEN)
+      .map((part, at) => (at % 2 ? replace(part) : part));
+    return { op: 'source', parts: /\/\/[^\n'"]*$/.test(expression.trim()) ? [...parts, '\n'] : parts };
+  };
+  for (const variable of cel.variables ?? []) {
+    variables.set(variable.name, { op: 'variable', hint: variable.name, definition: rewrite(variable.expression) });
+  }
+  const checks = (cel.expressions ?? []).map((each): Check => {
+    const fallback = each.message?.trim().replaceAll(/\s*\n\s*/g, ' ') || undefined;
+    const text = fallback ? literal(fallback) : translateMessage(message, env);
+    return {
+      holds: rewrite(each.expression),
+      message: each.messageExpression ? rewrite(each.messageExpression) : text,
+      fallback,
+      reason: each.reason,
+    };
+  });
+  return { checks, rewrite };
+}
+
+export function keepConditions(
+  conditions: readonly NamedExpression[] | undefined,
+  rewrite: WrittenCel['rewrite'],
+): { name: string; holds: Cel }[] {
+  return (conditions ?? []).map((each) => ({ name: each.name, holds: rewrite(each.expression) }));
+}

@@ -1,0 +1,157 @@
+import { and, binary, choose, isTrue, macro, not, TRUE } from '../cel/logic.ts';
+import { hasType } from '../cel/text.ts';
+import { call, type Cel, concat, list, literal, local, method, named, select } from '../cel/tree.ts';
+import { field, knownValue, NULL, orElse, type Sequence, STRING, sure, typeOf, type Value } from './value.ts';
+
+/** The items of a list. An absent list has none. */
+export function itemsOf(value: Value): Sequence {
+  if (value.sequence) return value.sequence;
+  const each = local(singular(value.hint));
+  const shapes = value.shapes?.map((shape) => shape.item());
+  const item = { get: each, present: TRUE, schema: value.schema?.items, shapes, wild: value.wild };
+  return { loops: [{ local: each, over: orElse(value, []).get, where: TRUE }], item };
+}
+
+/** The keys of a map. An absent map has none. */
+export function keysOf(map: Value): Sequence {
+  const key = local('key');
+  const item = { get: key, present: TRUE, schema: STRING, shapes: map.shapes?.map((shape) => shape.keys()) };
+  return { loops: [{ local: key, over: orElse(map, {}).get, where: TRUE }], item };
+}
+
+export function valuesOf(map: Value): Value {
+  if (map.values) return map.values();
+  const keys = keysOf(map);
+  const { schema, shapes, wild } = field(map, 'sample');
+  const item = { get: select(map.get, keys.item.get), present: TRUE, schema, shapes, wild };
+  return collect({ ...keys, item }, map.present);
+}
+
+/** A value of any type as a list: itself if it is one, and else a list of it. */
+export function asList(value: Value): Value {
+  const type = typeOf(value);
+  if (type === 'array' || value.shapes?.some((shape) => shape.items)) return value;
+  const one = {
+    ...value,
+    optional: undefined,
+    either: undefined,
+    schema: { type: 'array' as const, items: value.schema },
+  };
+  const get = type === 'unknown' ? choose(hasType(value.get, 'list'), value.get, list([value.get])) : list([value.get]);
+  const each = local(singular(value.hint));
+  const loops = [{ local: each, over: choose(value.present, get, literal([])), where: TRUE }];
+  return { ...one, get, sequence: { loops, item: { ...sure(value), get: each, either: undefined } } };
+}
+
+export function where(sequence: Sequence, test: Cel): Sequence {
+  const last = sequence.loops.length - 1;
+  return {
+    ...sequence,
+    loops: sequence.loops.map((loop, at) => (at === last ? { ...loop, where: and(loop.where, test) } : loop)),
+  };
+}
+
+/** What `change` makes of each item, less what is absent. */
+export function project(sequence: Sequence, change: (item: Value) => Value): Sequence {
+  return { loops: sequence.loops, item: change(sequence.item) };
+}
+
+/** Leaves out absent items. It is put off until here so that a chain of optional fields needs no test of its own. */
+export function settled(sequence: Sequence): Sequence {
+  return isTrue(sequence.item.present)
+    ? sequence
+    : { ...where(sequence, sequence.item.present), item: sure(sequence.item) };
+}
+
+export function flatten(value: Value): Sequence {
+  const { parts } = value;
+  if (parts) return itemsOf(joined(parts, value));
+  const outer = itemsOf(value);
+  const type = typeOf(outer.item);
+  // Without a schema, a list is taken not to hold lists directly, which Kubernetes APIs avoid.
+  if (type !== 'array' && (type !== 'unknown' || outer.item.get.op === 'local')) return outer;
+  const inner = itemsOf(outer.item.parts ? joined(outer.item.parts, outer.item) : asList(outer.item));
+  return { loops: [...outer.loops, ...inner.loops], item: inner.item };
+}
+
+function joined(parts: readonly Value[], whole: Value): Value {
+  const lists = parts.map((part) => (typeOf(part) === 'unknown' ? part : asList(part)));
+  const areContainers = parts.every(({ hint }) => /containers$/i.test(hint ?? ''));
+  const all = choose(
+    whole.present,
+    concat(
+      lists.map((part) => orElse(part, []).get),
+      [],
+    ),
+    literal([]),
+  );
+  return {
+    get: areContainers ? named('containers', all) : all,
+    present: TRUE,
+    schema: lists[0]?.schema,
+    shapes: lists.flatMap(({ shapes }) => shapes ?? []),
+    hint: areContainers ? 'containers' : undefined,
+  };
+}
+
+export function some(sequence: Sequence, test: (item: Value) => Cel): Cel {
+  const { loops, item } = settled(sequence);
+  return loops.reduceRight((body, loop) => macro(loop.over, 'exists', loop.local, and(loop.where, body)), test(item));
+}
+
+export function every(sequence: Sequence, test: (item: Value) => Cel): Cel {
+  return not(some(sequence, (item) => not(test(item))));
+}
+
+export function count(sequence: Sequence): Cel {
+  const [inner, ...outer] = settled(sequence).loops.toReversed();
+  const size = inner ? call('size', kept(inner)) : literal(1);
+  return outer.reduce((body, loop) => method(macro(kept(loop), 'map', loop.local, body), 'sum'), size);
+}
+
+function kept(loop: Sequence['loops'][number]): Cel {
+  return isTrue(loop.where) ? loop.over : macro(loop.over, 'filter', loop.local, loop.where);
+}
+
+/** The sequence as a value, which is null where `present` does not hold. */
+export function collect(sequence: Sequence, present: Cel = TRUE): Value {
+  const { loops, item } = settled(sequence);
+  const get = loops.reduceRight((body, loop, at) => {
+    const mapped = macro(kept(loop), 'map', loop.local, body);
+    return at === loops.length - 1 || mapped.op === 'literal' ? mapped : method(mapped, 'flatten');
+  }, item.get);
+  return { get, present, nullable: true, schema: { type: 'array', items: item.schema }, sequence, wild: item.wild };
+}
+
+export function itemAt(value: Value, index: number): Value {
+  const known = knownValue(value);
+  if (known === null || (value.parts && !value.parts.at(index))) return NULL;
+  const part = value.parts?.at(index);
+  if (part) return part;
+  const { item } = itemsOf(value);
+  const all = orElse(value, []).get;
+  const key = index < 0 ? binary(call('size', all), '-', literal(-index)) : literal(index);
+  const optional: Cel = { op: 'select', target: all, key, optional: true };
+  const present = binary(call('size', all), '>', literal(index < 0 ? -index - 1 : index));
+  const { schema, shapes, wild } = item;
+  return {
+    get: { ...optional, target: value.get, optional: false },
+    optional,
+    present,
+    nullable: true,
+    schema,
+    shapes,
+    wild,
+  };
+}
+
+export function fieldAt(value: Value, path: readonly string[]): Value {
+  return path.reduce(field, value);
+}
+
+function singular(hint: string | undefined): string {
+  if (hint && /containers$/i.test(hint)) return 'container';
+  if (hint === 'add' || hint === 'drop') return 'capability';
+  const name = hint?.replace(/ies$/, 'y').replace(/(?<=ss)es$|(?<!s)s$/, '');
+  return name && name !== hint && !['resource', 'image', 'key'].includes(name) ? name : 'item';
+}

@@ -1,0 +1,64 @@
+import { fieldSchema, type Schema } from '../../kube/openapi.ts';
+import { EvaluationError } from '../../values/errors.ts';
+import { deepEqual, type Json } from '../../values/json.ts';
+import { randomText } from '../../values/random-text.ts';
+import { seeded } from './seeded.ts';
+
+/** What a rule reads of some input, and the values that it tells apart there. Test resources are made from it. */
+export class Shape {
+  readonly schema: Schema | undefined;
+  readonly fields = new Map<string, Shape>();
+  readonly samples: Json[] = [];
+  items: Shape | undefined;
+
+  constructor(schema?: Schema) {
+    this.schema = schema;
+  }
+
+  field(key: string): Shape {
+    const shape = this.fields.get(key) ?? new Shape(fieldSchema(this.schema, key));
+    this.fields.set(key, shape);
+    return shape;
+  }
+
+  item(): Shape {
+    return (this.items ??= new Shape(this.schema?.items));
+  }
+
+  /** A shape that stands for the keys of this map: its samples become fields. */
+  keys(): Shape {
+    const keys = new Shape({ type: 'string' });
+    keys.add = (samples) => {
+      for (const key of samples) if (typeof key === 'string' && key) this.field(key);
+    };
+    return keys;
+  }
+
+  addMatching(pattern: string): void {
+    const random = seeded(pattern.length);
+    try {
+      this.add([randomText(pattern, random), randomText(pattern, random)]);
+    } catch (error) {
+      if (!(error instanceof EvaluationError)) throw error;
+    }
+  }
+
+  add(samples: readonly Json[]): void {
+    for (const sample of samples)
+      if (!this.samples.some((known) => deepEqual(known, sample))) this.samples.push(sample);
+  }
+}
+
+/** Values on either side of an operand: a number, a quantity, a duration or a text with wildcards. */
+export function samplesAround(operand: Json): Json[] {
+  if (typeof operand === 'number') return [operand, operand - 1, operand + 1];
+  if (typeof operand === 'boolean') return [true, false];
+  if (typeof operand !== 'string') return Array.isArray(operand) ? operand.flatMap(samplesAround) : [];
+  const [, digits, unit] = /^(\d+(?:\.\d+)?)([A-Za-z]{0,2})$/.exec(operand) ?? [];
+  if (digits) return [0, -1, 1].map((step) => `${Math.max(Number(digits) + step, 0)}${unit}`);
+  return [spellWildcard(operand), operand.replaceAll('*', '').replaceAll('?', 'x'), `x${spellWildcard(operand)}x`];
+}
+
+export function spellWildcard(pattern: string): string {
+  return pattern.replaceAll('*', 'xy').replaceAll('?', 'z');
+}

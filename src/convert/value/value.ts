@@ -1,0 +1,162 @@
+import { fieldSchema, type Schema } from '../../kube/openapi.ts';
+import { isObject, own, type Json } from '../../values/json.ts';
+import { and, binary, choose, FALSE, isFalse, isTrue, TRUE } from '../cel/logic.ts';
+import { call, type Cel, constantOf, fieldName, literal, type Local, method, select } from '../cel/tree.ts';
+import { samplesAround, type Shape } from './shape.ts';
+
+/** Nested loops and what the innermost yields. It becomes nested macros, so most lists are never built. */
+export interface Sequence {
+  readonly loops: readonly { readonly local: Local; readonly over: Cel; readonly where: Cel }[];
+  readonly item: Value;
+}
+
+/** A value of the classic language, as CEL, with what is known of it before any request. */
+export interface Value {
+  /** It may fault unless `present` holds. */
+  readonly get: Cel;
+  readonly present: Cel;
+  /** The same as an optional, where it is a chain of fields. */
+  readonly optional?: Cel | undefined;
+  /** Whether absence is null, which a variable may be, rather than a missing key, which is an error. */
+  readonly nullable?: boolean | undefined;
+  readonly schema?: Schema | undefined;
+  readonly shapes?: readonly Shape[] | undefined;
+  /** What to call it, or one of its items. */
+  readonly hint?: string | undefined;
+  /** Whether it is text in which people write wildcards, such as the verbs of a Role. */
+  readonly wild?: boolean | undefined;
+  readonly sequence?: Sequence | undefined;
+  /** The items of a list that is written out. */
+  readonly parts?: readonly Value[] | undefined;
+  /** The two sides of `||`. */
+  readonly either?: readonly [Value, Value] | undefined;
+  /** For a length, what it counts. */
+  readonly counts?: Sequence | undefined;
+  /** For a text that spells a span of time, that span. */
+  readonly duration?: Cel | undefined;
+  /** For a sorted list, the list before, which serves wherever order does not matter. */
+  readonly unordered?: Value | undefined;
+  /** Every value that it can have. */
+  readonly choices?: readonly Json[] | undefined;
+  /** Fields that are worked out rather than selected. */
+  readonly fields?: ((key: string) => Value | undefined) | undefined;
+  /** The value of a key that is known only when the policy runs, and all values, where those are worked out. */
+  readonly entry?: ((key: Value) => Value) | undefined;
+  readonly values?: (() => Value) | undefined;
+  /** Whether only its fields can be read, and `get` is not the value itself. */
+  readonly isVirtual?: boolean | undefined;
+}
+
+/** `scalar` is a number or a text, and `unknown` may be anything. */
+export type Type = 'string' | 'number' | 'boolean' | 'array' | 'object' | 'quantity' | 'scalar' | 'unknown';
+
+export const STRING: Schema = { type: 'string' };
+export const INTEGER: Schema = { type: 'integer' };
+export const BOOLEAN: Schema = { type: 'boolean' };
+export const NULL: Value = { get: literal(null), present: FALSE, nullable: true };
+
+const ZEROS: Partial<Record<Type, Json>> = { string: '', number: 0, boolean: false, array: [], object: {}, scalar: '' };
+
+export function typeOf({ schema }: Pick<Value, 'schema'>): Type {
+  if (schema?.title === 'Quantity') return 'quantity';
+  if (schema?.['x-kubernetes-int-or-string'] || schema?.title === 'IntOrString') return 'scalar';
+  return schema?.type === 'integer' ? 'number' : (schema?.type ?? 'unknown');
+}
+
+export const zeroOf = (value: Value): Json | undefined => ZEROS[typeOf(value)];
+export const computed = (get: Cel, schema?: Schema): Value => ({ get, present: TRUE, schema });
+export const knownValue = (value: Value): Json | undefined =>
+  isTrue(value.present) || isFalse(value.present) ? constantOf(value.get) : undefined;
+
+export function constant(value: Json): Value {
+  return value === null ? NULL : computed(literal(value), schemaOfConstant(value));
+}
+
+function schemaOfConstant(value: Json): Schema | undefined {
+  if (Array.isArray(value)) {
+    const isUniform = value.every((item) => typeof item === typeof value[0]);
+    return { type: 'array', items: isUniform ? schemaOfConstant(value[0] ?? null) : undefined };
+  }
+  if (typeof value === 'object') return value ? { type: 'object' } : undefined;
+  if (typeof value === 'string' || typeof value === 'boolean') return { type: typeof value as 'string' | 'boolean' };
+  return Number.isInteger(Number(value)) ? INTEGER : { type: 'number' };
+}
+
+/** The value where it is known to be there. */
+export function sure(value: Value): Value {
+  return isTrue(value.present) ? value : { ...value, present: TRUE, optional: undefined, nullable: false };
+}
+
+export function orElse(value: Value, fallback: Json): Value {
+  if (isFalse(value.present)) return constant(fallback);
+  // The loops of a sequence run over nothing where it is absent.
+  if (isTrue(value.present) || (value.sequence && Array.isArray(fallback) && fallback.length === 0)) return sure(value);
+  const get = value.optional
+    ? method(value.optional, 'orValue', literal(fallback))
+    : choose(value.present, value.get, literal(fallback));
+  return { ...sure(value), get, sequence: undefined, counts: undefined, parts: undefined, choices: undefined };
+}
+
+export function field(parent: Value, key: string): Value {
+  const known = knownValue(parent);
+  if (known !== undefined && !isObject(known)) return { ...NULL, nullable: known !== null || parent.nullable };
+  if (known !== undefined)
+    return own(known, key) === undefined ? { ...NULL, nullable: false } : constant(own(known, key) ?? null);
+  const special = parent.fields?.(key);
+  if (special) return within(parent, special);
+  if (!['object', 'unknown'].includes(typeOf(parent))) return NULL;
+  const { schema } = parent;
+  return {
+    ...selection(parent, literal(key), schema?.required?.includes(key) ?? false),
+    schema: fieldSchema(schema, key),
+    shapes: parent.shapes?.map((shape) => shape.field(key)),
+    hint: key,
+    wild: parent.wild || schema?.title === 'PolicyRule' || /^hosts?$/.test(key),
+  };
+}
+
+/** A key that is known only when the policy runs. */
+export function entry(parent: Value, key: Value): Value {
+  const known = knownValue(key);
+  if (typeof known === 'string') return field(parent, known);
+  if (parent.entry) return within(parent, parent.entry(key));
+  const values = parent.schema?.additionalProperties;
+  addSamples(key, ['sample']);
+  return {
+    ...selection(parent, key.get, false),
+    schema: typeof values === 'object' ? values : undefined,
+    shapes: parent.shapes?.map((shape) => shape.field('sample')),
+    wild: parent.wild,
+  };
+}
+
+function selection(parent: Value, key: Cel, isRequired: boolean): Value {
+  const get = select(parent.get, key);
+  const { nullable } = parent;
+  if (parent.optional) {
+    const optional = select(parent.optional, key, true);
+    return { get, optional, present: method(optional, 'hasValue'), nullable };
+  }
+  if (isRequired) return { get, present: parent.present, nullable };
+  const has = fieldName(key) ? call('has', get) : binary(key, 'in', parent.get);
+  const optional = isTrue(parent.present) ? select(parent.get, key, true) : undefined;
+  return { get, optional, present: and(parent.present, has), nullable };
+}
+
+/** `inner` was worked out from `outer`, and is absent where that is. */
+export function within(outer: Value, inner: Value): Value {
+  if (isTrue(outer.present)) return inner;
+  const nullable = outer.nullable || inner.nullable;
+  return { ...inner, present: and(outer.present, inner.present), optional: undefined, either: undefined, nullable };
+}
+
+export function asText(value: Value): Cel {
+  const known = knownValue(value);
+  if (known !== undefined && typeof known !== 'object') return literal(String(known));
+  return typeOf(value) === 'string' ? value.get : call('string', value.get);
+}
+
+/** Notes that the rule tells this value apart by these operands. */
+export function addSamples(value: Value, operands: readonly Json[]): void {
+  for (const shape of value.shapes ?? []) shape.add(operands.flatMap(samplesAround));
+}
