@@ -73,7 +73,9 @@ function applyExceptions(exceptions: readonly Exception[], scope: RequestScope):
 function finish(outcome: Outcome, rule: Rule, scope: RequestScope): Outcome {
   let final = outcome;
   if (outcome.status === 'fail' && isExistingViolation(rule, scope)) final = EXISTING_VIOLATION;
-  else if (outcome.patched && rule.phase === 'mutate') checkMutation(scope, outcome.patched);
+  // MutatingPolicies in use add a field across kinds, and rely on the API server to drop it where it is unknown.
+  else if (outcome.patched && rule.phase === 'mutate' && scope.policy.language !== 'cel')
+    checkMutation(scope, outcome.patched);
   return rule.properties ? { ...final, properties: { ...rule.properties(scope), ...final.properties } } : final;
 }
 

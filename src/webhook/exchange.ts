@@ -32,15 +32,13 @@ export function exchange(
   budget: number,
 ): void {
   const started = performance.now();
-  // A body of unstated length is booked at the most that it could be.
-  const booked = Number(message.headers['content-length'] ?? MAX_BODY_BYTES);
-  if (booked > MAX_BODY_BYTES) return endpoint.refuse(reply, 413, TOO_LARGE);
-  const overload = endpoint.load.enter(booked, started);
-  if (overload) {
-    reply.setHeader('retry-after', '1');
-    return endpoint.refuse(reply, 429, `overloaded: ${overload}`);
-  }
-  reply.on('close', () => endpoint.load.leave(booked));
+  const { load } = endpoint;
+  if (Number(message.headers['content-length']) > MAX_BODY_BYTES) return endpoint.refuse(reply, 413, TOO_LARGE);
+  const overload = load.enter(started);
+  if (overload) return shed(endpoint, reply, overload);
+  const chunks: Buffer[] = [];
+  let size = 0;
+  reply.on('close', () => load.leave(size));
 
   const fail = (error: unknown): void => {
     if (error instanceof MalformedReview) return endpoint.refuse(reply, 400, error.message);
@@ -52,15 +50,21 @@ export function exchange(
     afterwards?.();
   };
 
-  const chunks: Buffer[] = [];
-  let size = 0;
   message.on('data', (chunk: Buffer) => {
-    size += chunk.length;
-    if (size <= MAX_BODY_BYTES) chunks.push(chunk);
-    else if (!reply.headersSent) endpoint.refuse(reply, 413, TOO_LARGE);
+    if (reply.headersSent || reply.closed) return;
+    const isTooLarge = size + chunk.length > MAX_BODY_BYTES;
+    const refusal = isTooLarge ? TOO_LARGE : load.hold(chunk.length);
+    if (!refusal) {
+      chunks.push(chunk);
+      size += chunk.length;
+      return;
+    }
+    chunks.length = 0;
+    if (isTooLarge) endpoint.refuse(reply, 413, refusal);
+    else shed(endpoint, reply, refusal);
   });
   message.on('end', () => {
-    if (size > MAX_BODY_BYTES) return;
+    if (reply.headersSent || reply.closed) return;
     try {
       const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
       const answer = handle(parseReview(body.toString()), started, started + budget);
@@ -70,4 +74,9 @@ export function exchange(
       fail(error);
     }
   });
+}
+
+function shed(endpoint: Endpoint, reply: ServerResponse, limit: string): void {
+  reply.setHeader('retry-after', '1');
+  endpoint.refuse(reply, 429, `overloaded: ${limit}`);
 }

@@ -17,9 +17,8 @@ export class Load {
   #reviewsInTurn = 0;
 
   /** Gives the limit that the review would pass, or else counts it until `leave`. */
-  enter(bytes: number, now: number): string | undefined {
+  enter(now: number): string | undefined {
     if (this.#openReviews >= MAX_OPEN_REVIEWS) return `${MAX_OPEN_REVIEWS} reviews are open`;
-    if (this.#openBytes + bytes > MAX_OPEN_BYTES) return `open reviews may hold at most ${MAX_OPEN_BYTES} bytes`;
     if (this.#reviewsInTurn++ === 0) {
       this.#turnStart = now;
       setImmediate(this.#endTurn);
@@ -27,6 +26,12 @@ export class Load {
       return `reviews are queueing for over ${MAX_QUEUE_MILLISECONDS} ms`;
     }
     this.#openReviews++;
+    return undefined;
+  }
+
+  /** The same for a part of its body. Bytes count as they arrive, so a sender cannot book what it never sends. */
+  hold(bytes: number): string | undefined {
+    if (this.#openBytes + bytes > MAX_OPEN_BYTES) return `open reviews may hold at most ${MAX_OPEN_BYTES} bytes`;
     this.#openBytes += bytes;
     return undefined;
   }

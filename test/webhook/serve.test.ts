@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { request as requestTls } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { issue } from '../../src/controllers/certificates/issue.ts';
@@ -114,6 +115,10 @@ describe('with the default certificate', () => {
     const headers = { 'content-type': 'application/json', connection: 'keep-alive' };
     const oversized = await server.post('/validate', ' '.repeat(MAX_BODY_BYTES + 1), { headers });
     expect(oversized).toMatchObject({ status: 413, text: expect.stringContaining(String(MAX_BODY_BYTES)) });
+    const chunked = requestTls(`${server.url}/validate`, { method: 'POST', headers, rejectUnauthorized: false });
+    chunked.write(' '.repeat(MAX_BODY_BYTES + 1));
+    expect((await once(chunked, 'response'))[0].statusCode).toBe(413);
+    chunked.on('error', () => {}).destroy();
     expect((await server.review('/validate', pod({ team: 'a' }))).allowed).toBe(true);
   });
 

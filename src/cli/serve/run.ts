@@ -3,6 +3,7 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import { AdmissionMetrics } from '../../webhook/metrics/admission-metrics.ts';
 import { WebhookServer } from '../../webhook/server.ts';
 import { refuse } from '../../offline/input-error.ts';
+import { shrinkWhenIdle } from './idle-memory.ts';
 import type { ServeOptions } from './options.ts';
 import type { Shared, Source } from './source.ts';
 
@@ -65,6 +66,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     });
     await source.registered;
     isReady = true;
+    shrinkWhenIdle();
     log.info({ url, probes, shadow: options.shadow }, 'listening');
     output.flush();
   } catch (error) {

@@ -70,7 +70,11 @@ export class GlobalContext {
     if (!state || !stored) return;
     const fault = 'fault' in state ? state.fault : undefined;
     const earlier = valueAt(stored, ['status', 'conditions']);
-    const conditions = mergeConditions(earlier, [condition('Ready', !fault, fault ?? 'Ready')]);
+    const conditions = mergeConditions(
+      earlier,
+      [condition('Ready', !fault, fault ?? 'Ready')],
+      stored.metadata?.generation,
+    );
     const status = { conditions, ...(!fault && { lastRefreshTime: timestamp() }) };
     await tolerate(api.patch({ ...this.#type, name, subresource: 'status' }, 'merge', { status }), 404);
     if (fault && !deepEqual(earlier, conditions)) {

@@ -7,12 +7,18 @@ export function condition(type: string, holds: boolean, message: string): JsonOb
   return { type, status, reason, message: message.slice(0, MAX_MESSAGE_LENGTH) };
 }
 
-/** Dates the wanted conditions. One keeps its time for as long as it keeps its status. */
-export function mergeConditions(stored: Json | undefined, wanted: readonly JsonObject[]): JsonObject[] {
+/** Dates the wanted conditions. One keeps its time for as long as it keeps its status.
+ * `kubectl wait` passes over a condition of an older generation.
+ */
+export function mergeConditions(
+  stored: Json | undefined,
+  wanted: readonly JsonObject[],
+  observedGeneration = 0,
+): JsonObject[] {
   const earlier = Array.isArray(stored) ? stored.filter(isObject) : [];
   return wanted.map((next) => {
     const same = earlier.find(({ type, status }) => type === next.type && status === next.status);
-    return { ...next, lastTransitionTime: same?.lastTransitionTime ?? timestamp() };
+    return { ...next, observedGeneration, lastTransitionTime: same?.lastTransitionTime ?? timestamp() };
   });
 }
 

@@ -5,6 +5,7 @@ import { condition, mergeConditions } from './conditions.ts';
 
 export interface Standing {
   readonly kind: string;
+  readonly generation: number | undefined;
   /** Undefined for one that does not compile. */
   readonly policy: Policy | undefined;
   /** Why it is not enforced as written. */
@@ -25,7 +26,7 @@ export function statusOf(standing: Standing): JsonObject {
   return { ...stored, ...fields };
 }
 
-function classicStatus({ policy, fault, stored }: Standing, extra: JsonObject[]): JsonObject {
+function classicStatus({ generation, policy, fault, stored }: Standing, extra: JsonObject[]): JsonObject {
   const rules = policy?.rules ?? [];
   const count = (...phases: Phase[]): number =>
     new Set(rules.filter((rule) => !rule.autogen && phases.includes(rule.phase)).map(({ name }) => name)).size;
@@ -35,7 +36,11 @@ function classicStatus({ policy, fault, stored }: Standing, extra: JsonObject[])
   return {
     validatingadmissionpolicy: { generated: false, message: '' },
     ...stored,
-    conditions: mergeConditions(stored.conditions, [condition('Ready', !fault, fault ?? 'Ready'), ...extra]),
+    conditions: mergeConditions(
+      stored.conditions,
+      [condition('Ready', !fault, fault ?? 'Ready'), ...extra],
+      generation,
+    ),
     autogen: derived.length > 0 ? { rules: derived } : {},
     rulecount: {
       validate: count('validate') - checksImages.length,
@@ -46,15 +51,18 @@ function classicStatus({ policy, fault, stored }: Standing, extra: JsonObject[])
   };
 }
 
-function celStatus({ kind, policy, fault, missingPermissions, stored }: Standing, extra: JsonObject[]): JsonObject {
+function celStatus(
+  { kind, generation, policy, fault, missingPermissions, stored }: Standing,
+  extra: JsonObject[],
+): JsonObject {
   const isServed = !policy || (policy.admission && !policy.payloadMode);
   const wanted = [
     ...(isServed ? [condition('WebhookConfigured', !fault, fault ?? 'Webhook configured.')] : []),
-    ...(policy ? [reportingCondition(policy, missingPermissions)] : []),
+    ...(policy ? [reportingCondition(missingPermissions)] : []),
     ...extra,
   ];
   const conditionStatus = {
-    conditions: mergeConditions(valueAt(stored, ['conditionStatus', 'conditions']), wanted),
+    conditions: mergeConditions(valueAt(stored, ['conditionStatus', 'conditions']), wanted, generation),
     ready: wanted.every(({ status }) => status === 'True'),
     message: '',
   };
@@ -72,9 +80,8 @@ export function isReported(policy: Policy): boolean {
   return policy.language === 'cel' && (policy.background || policy.kind.endsWith('GeneratingPolicy'));
 }
 
-function reportingCondition(policy: Policy, missing: readonly string[]): JsonObject {
-  let message = 'Policy is ready for reporting.';
-  if (!isReported(policy)) message = 'Background scanning disabled; reporting permissions not required.';
-  if (missing.length > 0) message = `Policy is not ready for reporting, missing permissions: ${missing.join('; ')}.`;
-  return condition('RBACPermissionsGranted', missing.length === 0, message);
+function reportingCondition(missing: readonly string[]): JsonObject {
+  const lack = `Policy is not ready for reporting, missing permissions: ${missing.join('; ')}.`;
+  const isGranted = missing.length === 0;
+  return condition('RBACPermissionsGranted', isGranted, isGranted ? 'Policy is ready for reporting.' : lack);
 }

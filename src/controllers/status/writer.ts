@@ -78,7 +78,15 @@ export class StatusWriter {
     const missingPermissions = policy && isReported(policy) ? await this.#permissions.missingFor(policy) : [];
     if (missingPermissions.length > 0) this.#queue?.add(key, RECHECK_MILLISECONDS);
     const added = this.#addedTo(document.value.metadata?.uid, key);
-    const wanted = statusOf({ kind, policy, fault, missingPermissions, stored, added });
+    const wanted = statusOf({
+      kind,
+      generation: document.value.metadata?.generation,
+      policy,
+      fault,
+      missingPermissions,
+      stored,
+      added,
+    });
     const last = this.#written.get(document);
     if (deepEqual(wanted, stored) || (deepEqual(last?.wanted, wanted) && deepEqual(last?.stored, stored))) return;
     const patch = [

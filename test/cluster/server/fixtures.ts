@@ -22,8 +22,11 @@ export const untilAnswer = (cluster, object, text) =>
 export async function enforce(cluster, policy) {
   await cluster.apply(policy);
   return eventually(async () => {
-    const { status } = await cluster.get(policy);
-    expect((status.conditionStatus ?? status).conditions[0].status).toBe('True');
+    const { status, metadata } = await cluster.get(policy);
+    expect((status.conditionStatus ?? status).conditions[0]).toMatchObject({
+      status: 'True',
+      observedGeneration: metadata.generation,
+    });
     return status;
   });
 }
