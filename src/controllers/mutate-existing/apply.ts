@@ -2,6 +2,7 @@ import { hasStatus } from '../../cluster/api-error.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
+import type { ClassicTarget } from '../../rules/mutate/targets.ts';
 import type { MutatedTarget } from '../../runtime/outcome.ts';
 import { deepEqual } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
@@ -43,13 +44,18 @@ export async function mutateTargets(
   }
 }
 
-async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, written: Set<string>): Promise<void> {
-  const { before, after, subresource } = target;
+async function write(
+  host: Host,
+  { policy }: PolicyRule,
+  target: MutatedTarget & Partial<ClassicTarget>,
+  written: Set<string>,
+): Promise<void> {
+  const { before, after, subresource, storedAs } = target;
   const related = referenceTo(before);
   const key = `${related.uid} ${subresource}`;
   if (written.has(key) || deepEqual(before, after)) return;
   // The address and version come from what was read, whatever the patch did to them.
-  const address = await host.cluster.locate(related);
+  const address = await host.cluster.locate({ ...related, ...storedAs });
   const type = host.cluster.discovery.current.findResource(address);
   if (type && host.settings().filtersResource(type, subresource ?? '', related.namespace ?? '', related.name)) return;
   const metadata = { ...after.metadata, resourceVersion: before.metadata?.resourceVersion ?? '' };

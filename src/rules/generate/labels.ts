@@ -17,8 +17,6 @@ export const GenerateLabel = {
   sourceKind: 'generate.kyverno.io/source-kind',
   sourceNamespace: 'generate.kyverno.io/source-namespace',
   sourceUid: 'generate.kyverno.io/source-uid',
-  /** On the source of a clone. */
-  cloneSource: 'generate.kyverno.io/clone-source',
 } as const;
 
 export function originLabels(policy: PolicyIdentity, rule: string, trigger: Resource): Record<string, string> {

@@ -11,7 +11,7 @@ import { NO_ACTIONS } from '../classic/action.ts';
 import { compileGate } from '../classic/gate.ts';
 import type { RuleBody, RuleType } from '../classic/rule-type.ts';
 import { compileMutation, type Mutation } from './mutation.ts';
-import { compileTargetLookup } from './targets.ts';
+import { type ClassicTarget, compileTargetLookup } from './targets.ts';
 
 const UNCHANGED: Outcome = { status: 'skip', message: 'no patches applied' };
 
@@ -55,12 +55,12 @@ function compileTarget(spec: MutateTarget, site: Site, mutation: Mutation): (con
   const lookUp = compileTargetLookup(spec, site);
   const gate = compileGate(spec, site);
   return (outer) =>
-    mapConcurrently(lookUp(outer), ({ resource: before, subresource }) =>
+    mapConcurrently(lookUp(outer), ({ resource: before, subresource, storedAs }) =>
       apart((): Outcome[] => {
         const context = gate.enter(outer.with('target', before));
         const skip = gate.check(context);
         const after = skip ? before : mutation(context, before);
-        const target = { before, after, subresource };
+        const target: ClassicTarget = { before, after, subresource, storedAs };
         return [
           after === before ? { ...(skip ?? UNCHANGED), target } : { status: 'pass', message: mutated(after), target },
         ];

@@ -3,6 +3,7 @@ import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { MutateTarget } from '../../policy/types.ts';
 import { mapConcurrently } from '../../runtime/lookups.ts';
+import type { MutatedTarget } from '../../runtime/outcome.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
 import { compileValue } from '../../runtime/variables/template.ts';
@@ -10,7 +11,12 @@ import { compileString, type Render } from '../../runtime/variables/text.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { hasWildcard, matchWildcard } from '../../values/wildcard.ts';
 
-interface Found {
+/** The body of a subresource may be of another kind, such as Scale, than the one under which it is written. */
+export interface ClassicTarget extends MutatedTarget {
+  readonly storedAs: { readonly apiVersion: string; readonly kind: string };
+}
+
+interface Found extends Pick<ClassicTarget, 'storedAs'> {
   readonly resource: Resource;
   readonly subresource: string | undefined;
 }
@@ -32,15 +38,15 @@ export function compileTargetLookup(spec: MutateTarget, site: Site): Render<Foun
     const { subresource, ...type } = resolveKind(apiVersionOf(context), kindOf(context), context.scope);
     const [namespace, name] = [namespaceOf(context) || world.confinedTo || '', nameOf(context)];
     const selector = selectorOf?.(context) as LabelSelector | undefined;
+    const storedAs = { apiVersion: type.apiVersion, kind: type.kind };
     const query = {
-      apiVersion: type.apiVersion,
-      kind: type.kind,
+      ...storedAs,
       namespace: type.namespaced && isExact(namespace) ? namespace : undefined,
     };
     if (isExact(name) && !selector && (query.namespace || !type.namespaced)) {
       const resource = world.getResource({ ...query, name, subresource });
       if (!resource) throw new EvaluationError(`${type.kind} "${name}" not found`);
-      return [{ resource, subresource }];
+      return [{ resource, subresource, storedAs }];
     }
     const listed = world
       .listResources({ ...query, selector })
@@ -52,7 +58,7 @@ export function compileTargetLookup(spec: MutateTarget, site: Site): Render<Foun
     return mapConcurrently(listed, (parent) => {
       const place = { namespace: parent.metadata?.namespace, name: parent.metadata?.name ?? '' };
       const resource = subresource ? world.getResource({ ...query, ...place, subresource }) : parent;
-      return resource ? { resource, subresource } : [];
+      return resource ? { resource, subresource, storedAs } : [];
     }).flat();
   };
 }

@@ -160,6 +160,16 @@ test('mutating an existing resource does not loop, even where it is its own trig
   await holds('once', { tally: '-x' });
 });
 
+test('an existing resource is mutated through a subresource when the policy is applied', async () => {
+  const template = { metadata: { labels: { app: 'a' } }, spec: { containers: [{ name: 'a', image: 'a' }] } };
+  const scaled = core('ReplicationController', 'default', 'scaled', { spec: { replicas: 1, template } });
+  await cluster.apply([scaled, trigger('scaling', 'scaling')]);
+  const targets = [{ apiVersion: 'v1', kind: 'ReplicationController/scale', namespace: 'default', name: 'scaled' }];
+  const mutate = { mutateExistingOnPolicyUpdate: true, targets, patchStrategicMerge: { spec: { replicas: 3 } } };
+  await enforce(cluster, clusterPolicy('scaling', { match: matching('ServiceAccount', { set: 'scaling' }), mutate }));
+  await eventually(async () => expect((await cluster.get(scaled)).spec.replicas).toBe(3));
+});
+
 test('a policy that is deleted while no server runs still takes its resources with it', async () => {
   await enforce(cluster, generating('brief'));
   await cluster.create(trigger('brief', 'brief'));
