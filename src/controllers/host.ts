@@ -91,4 +91,6 @@ export interface Host {
   addStatus(policy: Policy, fields: JsonObject): void;
   /** Takes a policy out of the webhooks, or puts it back, while the API server enforces it. For the leader. */
   delegate(policy: Policy, delegated: boolean): void;
+  /** Whether the webhook configurations, as last written, send this policy's requests. For the leader. */
+  isInWebhooks(policy: Policy): boolean;
 }

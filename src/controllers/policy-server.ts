@@ -118,6 +118,7 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
     checkPolicies: (check) => gate.checks.push(check),
     addStatus: (policy, fields) => statuses.add(policy, fields),
     delegate: (policy, delegated) => registrar.delegate(policy, delegated),
+    isInWebhooks: (policy) => registrar.isInWebhooks(policy),
   };
 
   whileLeader((signal) => registrar.lead(signal));

@@ -3,7 +3,7 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import { AdmissionMetrics } from '../../webhook/metrics/admission-metrics.ts';
 import { WebhookServer } from '../../webhook/server.ts';
 import { refuse } from '../../offline/input-error.ts';
-import { shrinkWhenIdle } from './idle-memory.ts';
+import { keepMemoryLow } from './idle-memory.ts';
 import type { ServeOptions } from './options.ts';
 import type { Shared, Source } from './source.ts';
 
@@ -12,6 +12,7 @@ const MAX_UNWRITTEN_LOG_BYTES = 8 << 20;
 /** Starts the server, which runs until SIGTERM or SIGINT has drained it. */
 export async function serve(options: ServeOptions): Promise<void> {
   if (!options.tlsCert !== !options.tlsKey) refuse('--tls-cert and --tls-key go together');
+  keepMemoryLow();
   // Lines are written in batches and off the event loop, so that a slow reader of the log delays no review.
   const output = pino.destination({
     sync: false,
@@ -66,7 +67,6 @@ export async function serve(options: ServeOptions): Promise<void> {
     });
     await source.registered;
     isReady = true;
-    shrinkWhenIdle();
     log.info({ url, probes, shadow: options.shadow }, 'listening');
     output.flush();
   } catch (error) {

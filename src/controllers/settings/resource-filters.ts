@@ -4,14 +4,16 @@ import { compileWildcard, type TextMatcher } from '../../values/wildcard.ts';
 
 const MAX_REMEMBERED_KINDS = 1000;
 
-type Filter = Record<'group' | 'version' | 'kind' | 'subresource' | 'namespace' | 'name', TextMatcher>;
+export type FilterPatterns = Record<'group' | 'version' | 'kind' | 'subresource' | 'namespace' | 'name', string>;
+
+type Filter = Record<keyof FilterPatterns, TextMatcher>;
 
 /** Compiles a run of `[kind,namespace,name]`. A filter on a namespace covers the Namespace itself too. */
 export function compileResourceFilters(
   text: string,
 ): (kind: GroupVersionKind, subresource: string, namespace: string, name: string) => boolean {
   if (text.replace(/\[[^[\]]*\]|[\s,]/g, '')) throw new Error('must be a run of [kind,namespace,name]');
-  const filters = Array.from(text.matchAll(/\[([^[\]]+)\]/g), ([, entry = '']) => compileFilter(entry));
+  const filters = parseResourceFilters(text).map(compileFilter);
   const byKind = new Map<string, Filter[]>();
   return ({ group, version, kind }, subresource, namespace, name) => {
     let candidates = byKind.get(kind);
@@ -28,9 +30,14 @@ export function compileResourceFilters(
   };
 }
 
-function compileFilter(entry: string): Filter {
-  const [selector = '', namespace = '', name = ''] = entry.split(',').map((part) => part.trim());
-  const patterns = { ...parseKindSelector(selector), namespace, name };
+export function parseResourceFilters(text: string): FilterPatterns[] {
+  return Array.from(text.matchAll(/\[([^[\]]+)\]/g), ([, entry = '']) => {
+    const [selector = '', namespace = '', name = ''] = entry.split(',').map((part) => part.trim());
+    return { ...parseKindSelector(selector), namespace, name };
+  });
+}
+
+function compileFilter(patterns: FilterPatterns): Filter {
   return Object.fromEntries(
     Object.entries(patterns).map(([key, pattern]) => [key, compileWildcard(pattern)]),
   ) as Filter;

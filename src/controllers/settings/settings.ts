@@ -14,6 +14,8 @@ export type Selectors = { namespaceSelector?: LabelSelector; objectSelector?: La
 
 /** What Kyverno's ConfigMap says. */
 export interface ClusterSettings {
+  /** The text of each key, for what must say the same in another language. */
+  readonly written: Data;
   filtersResource(kind: GroupVersionKind, subresource: string, namespace: string, name: string): boolean;
   excludesUser(user: AdmissionRequest['userInfo'], ports: Ports): Awaitable<boolean>;
   readonly defaultRegistry: string;
@@ -86,6 +88,7 @@ export function parseSettings(given: Partial<Data>, namespace: string): ClusterS
     }
   };
   return {
+    written: data,
     filtersResource: read('resourceFilters', compileResourceFilters),
     excludesUser: compileExclusions(data),
     defaultRegistry: read('defaultRegistry', (text) => text || 'docker.io'),

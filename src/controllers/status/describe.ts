@@ -19,7 +19,7 @@ export interface Standing {
 /** The status in Kyverno's shape, keeping the fields that others have written. */
 export function statusOf(standing: Standing): JsonObject {
   const { kind, stored, added } = standing;
-  const { conditions, ...fields } = added;
+  const { conditions, message: _, ...fields } = added;
   const extra = Array.isArray(conditions) ? conditions.filter(isObject) : [];
   if (kind === 'ClusterPolicy' || kind === 'Policy') return { ...classicStatus(standing, extra), ...fields };
   if (/(?:Validating|Mutating|Generating)Policy$/.test(kind)) return { ...celStatus(standing, extra), ...fields };
@@ -51,10 +51,14 @@ function classicStatus({ generation, policy, fault, stored }: Standing, extra: J
   };
 }
 
+<<<<<<< ours
 function celStatus(
   { kind, generation, policy, fault, missingPermissions, stored }: Standing,
   extra: JsonObject[],
 ): JsonObject {
+=======
+function celStatus({ kind, policy, fault, missingPermissions, stored, added }: Standing, extra: JsonObject[]): JsonObject {
+>>>>>>> theirs
   const isServed = !policy || (policy.admission && !policy.payloadMode);
   const wanted = [
     ...(isServed ? [condition('WebhookConfigured', !fault, fault ?? 'Webhook configured.')] : []),
@@ -64,7 +68,7 @@ function celStatus(
   const conditionStatus = {
     conditions: mergeConditions(valueAt(stored, ['conditionStatus', 'conditions']), wanted, generation),
     ready: wanted.every(({ status }) => status === 'True'),
-    message: '',
+    message: added.message ?? '',
   };
   if (kind.endsWith('GeneratingPolicy')) return { ...stored, conditionStatus };
   const configs = Object.assign({}, ...(policy?.rules ?? []).map(({ autogen }) => autogen)) as JsonObject;

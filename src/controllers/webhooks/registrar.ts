@@ -37,6 +37,7 @@ export class Registrar {
   readonly #observed = new Map<Purpose, Observable<Resource | undefined>>();
   readonly #delegated = new WeakSet<Policy>();
   readonly #unfiltered = new WeakSet<Policy>();
+  #served = new Set<Policy>();
   #queue: WorkQueue | undefined;
 
   constructor(cluster: Cluster, registration: Registration, inputs: Inputs) {
@@ -67,7 +68,12 @@ export class Registrar {
     if (delegated === this.#delegated.has(policy)) return;
     if (delegated) this.#delegated.add(policy);
     else this.#delegated.delete(policy);
+    this.#served.delete(policy);
     this.#enqueue();
+  }
+
+  isInWebhooks(policy: Policy): boolean {
+    return this.#served.has(policy) && this.registered.value.policies.has(policy);
   }
 
   /** A classic policy's match conditions are run by the API server alone, so it is the one to say if they are valid. */
@@ -115,6 +121,7 @@ export class Registrar {
       if (!hasStatus(error, 409)) this.registered.set({ ...this.registered.value, fault: messageOf(error) });
       throw error;
     }
+    this.#served = new Set(enforced.filter((policy) => !this.#delegated.has(policy)));
     setTimeout(() => signal.aborted || this.registered.set({ policies: new Set(policies) }), SETTLE_MILLISECONDS);
   }
 
