@@ -7,11 +7,10 @@ spec:
     - name: no-latest
       match:
         any:
-          - resources:
-              kinds: [Pod]
+          - resources: { kinds: [Pod] }
       preconditions:
         all:
-          - key: "{{ request.object.metadata.labels.tier || '' }}"
+          - key: '{{ request.namespace }}'
             operator: NotEquals
             value: sandbox
       validate:

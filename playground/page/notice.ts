@@ -1,13 +1,9 @@
 import { byId } from './elements.ts';
 
-const SHOWN_MILLISECONDS = 5000;
-
-let hiding: ReturnType<typeof setTimeout> | undefined;
-
+/** It stays until the next key or click. */
 export function notify(text: string): void {
   byId('notice').textContent = text;
-  clearTimeout(hiding);
-  hiding = setTimeout(() => byId('notice').replaceChildren(), SHOWN_MILLISECONDS);
+  for (const type of ['keydown', 'pointerdown']) addEventListener(type, dismiss, { once: true });
 }
 
 export function copy(text: string, what: string): void {
@@ -15,4 +11,8 @@ export function copy(text: string, what: string): void {
     () => notify(`Copied ${what}.`),
     () => notify('The browser did not allow copying.'),
   );
+}
+
+function dismiss(): void {
+  byId('notice').replaceChildren();
 }

@@ -37,13 +37,14 @@ function verdictView({ title, allowed, results }: Verdict, reveal: Reveal): HTML
       isAudited && element('small', '', 'failures are not enforced'),
       badge(word),
     ),
-    ...results.map((result) => ruleView(result, reveal)),
+    ...results.map((result) => ruleView(result, title, reveal)),
     results.length === 0 && element('p', 'empty', 'No rule applies to this request.'),
   );
 }
 
 function ruleView(
   { policy, rule, status, message, place, steps, violations }: RuleResult,
+  title: string,
   reveal: Reveal,
 ): HTMLElement {
   const name = element('span', 'name', element('span', rule ? 'faint' : '', rule ? `${policy} / ` : policy), rule);
@@ -62,7 +63,7 @@ function ruleView(
       ),
     ),
   );
-  view.dataset.key = `${policy}/${rule}/${status}`;
+  view.dataset.key = [title, policy, rule, status].join();
   view.open = !QUIET.includes(status);
   return view;
 }

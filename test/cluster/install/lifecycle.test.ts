@@ -1,7 +1,7 @@
 // There is no kubelet, so the test stands for it: it starts the Deployment's command under the Deployment's account.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { temporaryFolder } from '../child.js';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
@@ -97,6 +97,8 @@ beforeAll(async () => {
   [chart, cluster] = await Promise.all([prepareChart(), startControlPlane({ controllers: true, apiServerFlags })]);
 });
 
+beforeEach(({ onTestFailed }) => onTestFailed(() => console.error(servers.at(-1)?.log().slice(-3000))));
+
 afterAll(async () => {
   await Promise.all(servers.map((server) => server.stop()));
   await cluster?.stop();
@@ -111,6 +113,7 @@ test('under the rights that the chart gives, it enforces, reports, generates and
   await runDeployment('thyra');
   await cluster.create(core('ConfigMap', 'earlier'));
   await cluster.apply(POLICIES);
+  await outputOf(cluster.kubectl('wait', '--for=condition=Ready', 'clusterpolicy', '--all', '--timeout=60s'));
   await untilDenied();
 
   await cluster.create(core('Namespace', 'shop'));
@@ -124,7 +127,6 @@ test('under the rights that the chart gives, it enforces, reports, generates and
     expect(await cluster.get(expiring)).toBeUndefined();
     expect((await cluster.list('v1', 'Event')).map(({ reason }) => reason)).toContain('PolicyViolation');
   });
-  await outputOf(cluster.kubectl('wait', '--for=condition=Ready', 'clusterpolicy', '--all', '--timeout=60s'));
   expect(forbidden('thyra')).toEqual([]);
 });
 

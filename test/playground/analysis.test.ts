@@ -1,0 +1,37 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { analyse } from '../../playground/engine/analysis.ts';
+
+const example = (name) => readFileSync(`playground/examples/${name}.yaml`, 'utf8');
+const input = { policy: example('validate.policy'), resource: example('pods'), operation: 'CREATE' };
+const textAt = (text, { from, to }) => text.slice(from, to);
+
+test('a violation points at its field, and a step at its clause', async () => {
+  const { problems, verdicts } = await analyse(input);
+  const [{ violations, steps }] = verdicts[0].results;
+  expect(problems).toEqual([]);
+  expect(verdicts.map(({ allowed }) => allowed)).toEqual([false, true]);
+  expect(textAt(input.resource, violations[0].place)).toBe('nginx:latest');
+  expect(textAt(input.policy, steps.at(-1).place)).toBe('pattern');
+});
+
+test('a syntax error in a later document has its place', async () => {
+  const resource = `${input.resource}---\nkind: Pod\n  name: x\n`;
+  const { problems, verdicts } = await analyse({ ...input, resource });
+  const line = resource.split('\n').length - 1;
+  expect(problems).toMatchObject([{ severity: 'error', place: { editor: 'resource', line } }]);
+  expect(textAt(resource, problems[0].place)).toBe(':');
+  expect(verdicts).toBeUndefined();
+});
+
+test.each([
+  ['an invalid policy', { policy: input.policy.replace('NotEquals', 'Unlike') }, 'Unlike'],
+  ['no policy', { policy: '' }, 'no policy'],
+  ['a resource with no kind', { resource: 'apiVersion: v1\nmetadata: {}' }, 'no kind'],
+  ['too much text', { resource: '#'.repeat(300_000) }, 'limit of 262144'],
+  ['too many resources', { resource: Array(51).fill(input.resource).join('---\n') }, 'limit of 100'],
+])('%s gives a reason, and no verdict', async (_, change, reason) => {
+  const { problems, verdicts } = await analyse({ ...input, ...change });
+  expect(problems.map(({ message }) => message).join()).toContain(reason);
+  expect(verdicts).toBeUndefined();
+});
