@@ -175,6 +175,15 @@ describe('existing resources', () => {
     expect(evaluation.patched).toEqual(pod());
   });
 
+  test('with no targets named, the match conditions choose them', async () => {
+    const spec = {
+      matchConstraints: on('configmaps'),
+      matchConditions: conditions("object.metadata.name in ['a', 'new']"),
+    };
+    const evaluation = await run(targeting(undefined, spec), configMap('new'), { existing });
+    expect(changed(evaluation).map(([name]) => name)).toEqual(['a']);
+  });
+
   test('an exception is about the target', async () => {
     const spared = exception('MutatingPolicy', { matchConditions: conditions("object.metadata.name == 'b'") });
     const { statuses } = await run([targeting(on('configmaps')), spared], pod(), { existing });

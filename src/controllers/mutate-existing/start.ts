@@ -1,7 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { Host } from '../host.ts';
 import { startPending } from '../pending/start.ts';
+import type { Task } from '../pending/work.ts';
 import { literal, missingRights, namedType, type Need } from '../work/access.ts';
 import { emitFailure, isOutage } from '../work/failures.ts';
 import { passOverRules } from '../work/rule-passes.ts';
@@ -22,7 +24,7 @@ export async function startMutateExisting(host: Host): Promise<void> {
       const written = new LRUCache<string, Set<string>>({ max: MAX_REMEMBERED_TASKS, memoMethod: () => new Set() });
       return async (task) => {
         const key = `${task.admission.uid} ${ruleKey(task)}`;
-        await mutateTargets(host, task, task.admission, task.trigger, written.memo(key));
+        await mutateTargets(host, task, asAdmitted(task), task.trigger, written.memo(key));
         written.delete(key);
       };
     },
@@ -47,6 +49,13 @@ export async function startMutateExisting(host: Host): Promise<void> {
       });
     },
   });
+}
+
+/** A classic rule sees the resourceVersion that admission saw. Policies stamp it on a workload to restart it. */
+function asAdmitted({ policy, admission, supersedes }: Task): AdmissionRequest {
+  const { object } = admission;
+  if (policy.language !== 'classic' || !object || !supersedes) return admission;
+  return { ...admission, object: { ...object, metadata: { ...object.metadata, resourceVersion: supersedes } } };
 }
 
 function actsOnExisting(owner: PolicyRule): boolean {

@@ -147,6 +147,7 @@ export class Processor {
       const task = {
         ...owner,
         ...stored,
+        supersedes: request.supersedes,
         runs: request.rules.includes(name),
         retracts: request.retracts.includes(name),
       };

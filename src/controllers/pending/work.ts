@@ -8,6 +8,8 @@ export interface Task extends PolicyRule {
   /** With the trigger as it is stored now. */
   readonly admission: AdmissionRequest;
   readonly trigger: Resource;
+  /** The trigger's resourceVersion before an update. */
+  readonly supersedes: string | undefined;
   /** Whether the rule is to be run. If not, the task only retracts. */
   readonly runs: boolean;
   /** Whether the trigger may have stopped matching a synchronized rule. */

@@ -42,8 +42,8 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
   const expression =
     source && expressions.compile(source, site.at(field, 'expression'), { expect: ['map', 'list', 'dyn'] });
   const wanted = compileConditions(expressions, spec.targetMatchConditions, site.at('targetMatchConditions'));
-  const mutateAll = (found: readonly Found[], scope: Scope): Outcome[] =>
-    mapConcurrently(found, (target) => mutateTarget(target, wanted, parts, scope));
+  const mutateAll = (found: readonly Found[], scope: Scope, test = wanted): Outcome[] =>
+    mapConcurrently(found, (target) => mutateTarget(target, test, parts, scope));
   const common = {
     name: '',
     phase: 'mutateExisting',
@@ -60,7 +60,15 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
       run.host.partialExceptions = [];
       try {
         if (!applies(run)) return undefined;
-        if (!expression) return mutateAll(listTargets(constraints, spec[field]?.objectSelector, scope), scope);
+        if (!expression) {
+          // With no targets of its own, the policy is about the resources that its match conditions choose.
+          const isChosen: Test = (target) =>
+            (field !== 'matchConstraints' ||
+              addressOf(target.host.object) === addressOf(scope.resource) ||
+              applies(target)) &&
+            wanted(target);
+          return mutateAll(listTargets(constraints, spec[field]?.objectSelector, scope), scope, isChosen);
+        }
         // A trigger that was deleted is still what names the targets.
         run.host.object = scope.resource;
         return mutateAll(evaluateTargets(expression, constraints, run), scope);
