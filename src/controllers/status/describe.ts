@@ -51,14 +51,10 @@ function classicStatus({ generation, policy, fault, stored }: Standing, extra: J
   };
 }
 
-<<<<<<< ours
 function celStatus(
-  { kind, generation, policy, fault, missingPermissions, stored }: Standing,
+  { kind, generation, policy, fault, missingPermissions, stored, added }: Standing,
   extra: JsonObject[],
 ): JsonObject {
-=======
-function celStatus({ kind, policy, fault, missingPermissions, stored, added }: Standing, extra: JsonObject[]): JsonObject {
->>>>>>> theirs
   const isServed = !policy || (policy.admission && !policy.payloadMode);
   const wanted = [
     ...(isServed ? [condition('WebhookConfigured', !fault, fault ?? 'Webhook configured.')] : []),
