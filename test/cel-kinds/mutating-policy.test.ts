@@ -164,7 +164,7 @@ describe('existing resources', () => {
     );
   const changed = ({ outcomes }) =>
     outcomes
-      .filter(({ status }) => status === 'pass')
+      .filter(({ status, target }) => status === 'pass' && target)
       .map(({ target }) => [target.after.metadata.name, target.after.data.by]);
 
   test('a trigger changes the targets that are selected, and is left alone', async () => {
