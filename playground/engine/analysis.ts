@@ -12,6 +12,7 @@ import type { Document } from '../../src/policy/document.ts';
 import { TextError } from '../../src/values/text-error.ts';
 import { parseYamlDocuments } from '../../src/values/yaml.ts';
 import { failure, type Analysis, type EditorName, type Input, type Problem, type Verdict } from '../protocol.ts';
+import { conversionOf } from './conversion.ts';
 import { problemOf, syntaxProblem } from './problems.ts';
 import { verdictOf } from './verdict.ts';
 
@@ -28,7 +29,9 @@ export async function analyse(input: Input): Promise<Analysis> {
   const resources = await read('resource', input.resource, problems);
   if (!written) return { problems };
   const policies = written.filter(({ value }) => isMeantAsPolicy(value));
-  const others = [...written.filter((document) => !policies.includes(document)), ...(resources ?? [])];
+  const others = [...written.filter((document) => !policies.includes(document)), ...(resources ?? [])].map(
+    ({ value }) => value,
+  );
   const definitions = resources?.filter(({ value }) => isCrd(value)) ?? [];
   problems.push(...(await Promise.all(lint([...written, ...definitions]).map(problemOf))));
   if (policies.length === 0) problems.push({ severity: 'error', message: 'the policy editor holds no policy' });
@@ -41,13 +44,13 @@ export async function analyse(input: Input): Promise<Analysis> {
   // A verdict that leaves out a broken policy would read as that policy's consent.
   if (policies.length === 0 || set.diagnostics.some(({ severity }) => severity === 'error')) return { problems };
   if (!resources) return { problems };
-  const ports = offlinePorts(new Inventory(others.map(({ value }) => manifestOf(value))));
+  const ports = offlinePorts(new Inventory(others.map(manifestOf)));
   const verdicts: Verdict[] = [];
   for (const resource of resources) {
     const judgement = await judge({ set, ports }, resourceSubject(resource, ports.discovery()), input.operation);
     verdicts.push(await verdictOf(judgement, ports));
   }
-  return { problems, verdicts };
+  return { problems, verdicts, conversion: await conversionOf(policies, others) };
 }
 
 /** Undefined, with the reason added to `problems`, where the text cannot be used. */

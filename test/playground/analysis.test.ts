@@ -35,3 +35,11 @@ test.each([
   expect(problems.map(({ message }) => message).join()).toContain(reason);
   expect(verdicts).toBeUndefined();
 });
+
+test('a classic policy is given in CEL, which decides as it does', async () => {
+  const { conversion } = await analyse(input);
+  const again = await analyse({ ...input, policy: conversion.yaml });
+  expect(conversion.yaml).toContain('kind: ValidatingPolicy');
+  expect(again.verdicts.map(({ allowed }) => allowed)).toEqual([false, true]);
+  expect(again.conversion).toBeUndefined();
+});

@@ -69,9 +69,14 @@ test('the cases cover every verdict, and mutation', () => {
 
 test('the command line gives the results and resources that the browser gives', async () => {
   const output = join(folder.path, 'mutated.yaml');
+  const inputs = [policyFile, '-r', resourceFile, '--target-resource', policyFile, '--exceptions-within-policies'];
   const { stdout, stderr } = await runThyra(
-    ...['apply', policyFile, '-r', resourceFile, '--target-resource', policyFile, '--exceptions-within-policies'],
-    ...['--policy-report', '--output-format=json', '-o', output],
+    'apply',
+    ...inputs,
+    '--policy-report',
+    '--output-format=json',
+    '-o',
+    output,
   );
   expect(stdout, stderr).not.toBe('');
   const { results } = JSON.parse(stdout);
