@@ -8,6 +8,7 @@ import { childController } from '../cluster/timing.ts';
 import type { Result } from '../engine/evaluation.ts';
 import type { AdmissionRequest } from '../kube/admission.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
+import type { Request } from '../runtime/request.ts';
 import { backgroundControllers } from './background.ts';
 import { followSecret, manageSecrets } from './certificates/issuer.ts';
 import type { Serving } from './certificates/serving.ts';
@@ -16,6 +17,7 @@ import { EventRecorder } from './events/recorder.ts';
 import type { GlobalContext } from './global-context/store.ts';
 import type { Admitted, Host } from './host.ts';
 import { Observable } from './observable.ts';
+import { forBackgroundWrite } from './policies/background-writes.ts';
 import { PolicyGate } from './policies/gate.ts';
 import { PolicyStore, type StoreOptions } from './policies/store.ts';
 import { bypasses } from './settings/bypass.ts';
@@ -24,6 +26,7 @@ import { StatusWriter } from './status/writer.ts';
 import type { Registration } from './webhooks/configurations.ts';
 import { Registrar } from './webhooks/registrar.ts';
 import { Routes } from './webhooks/routes.ts';
+import { ownWriteTest } from './work/own-writes.ts';
 
 const MAX_STOP_MILLISECONDS = 5000;
 
@@ -54,6 +57,7 @@ export interface PolicyServer {
   /** Undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];
   bypasses(admission: AdmissionRequest, ports: Ports): Awaitable<boolean>;
+  narrowMutations(admission: AdmissionRequest, only: Request['only']): Request['only'];
   beforeAdmitting(admitted: Admitted): Promise<unknown> | undefined;
   afterReview(admitted: Admitted): void;
   /** Hands the Lease back, so that another replica leads while this one drains. */
@@ -130,6 +134,7 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
     );
     for (const controller of backgroundControllers) await controller.start(host);
   }
+  const isOwnWrite = await ownWriteTest(host);
   const session = { api: cluster.api, log, signal: candidacy.signal };
   const campaigning = campaign(session, { namespace, name, identity, leaseSeconds }, (signal) => term.set(signal));
 
@@ -139,6 +144,7 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
     gate,
     trusted: registrar.trusted,
     bypasses: (admission, limited) => bypasses(settings.value, admission, limited),
+    narrowMutations: (admission, only) => (isOwnWrite(admission) ? forBackgroundWrite(only) : only),
     beforeAdmitting: (admitted) => {
       let waits: Promise<void>[] | undefined;
       for (const hook of before) {

@@ -35,6 +35,7 @@ export interface Enforcement {
   policies(): PolicySet;
   /** Whether a request is admitted without a look. */
   bypasses?(admission: AdmissionRequest, ports: Ports): Awaitable<boolean>;
+  narrowMutations?(admission: AdmissionRequest, only: Request['only']): Request['only'];
   beforeAdmitting?(review: Review): Promise<unknown> | undefined;
   afterReview(review: Review): void;
 }
@@ -45,7 +46,8 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   const phases = PHASES[stage];
 
   function judge(admission: AdmissionRequest, ports: Ports, started: number): Awaitable<Answer> {
-    const request: Request = { admission, phases, trigger: 'admission', only, recordMutations };
+    const picked = (stage === 'mutate' && enforcement.narrowMutations?.(admission, only)) || only;
+    const request: Request = { admission, phases, trigger: 'admission', only: picked, recordMutations };
     const evaluation = evaluate(enforcement.policies(), request, ports);
     if (!(evaluation instanceof Promise)) return conclude(admission, evaluation, started);
     return evaluation.then((settled) => conclude(admission, settled, started));

@@ -59,6 +59,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
     recordMutations,
     policies: () => set.value,
     bypasses: controllers.bypasses,
+    narrowMutations: controllers.narrowMutations,
     beforeAdmitting: controllers.beforeAdmitting,
     afterReview: (review) => {
       shared.trace(review);

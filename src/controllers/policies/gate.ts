@@ -36,6 +36,8 @@ export class PolicyGate {
     const errors = objections.flatMap((objection) => objection.errors ?? []);
     const warnings = objections.flatMap((objection) => objection.warnings ?? []);
     if (errors.length === 0) return { uid, allowed: true, warnings };
+    // Kyverno gives a CEL kind's errors as warnings too, which puts each on a line of its own.
+    if (admission.kind.group === 'policies.kyverno.io') warnings.push(...errors);
     const message = errors.length > 1 ? `[${errors.join(', ')}]` : errors.join();
     return { uid, allowed: false, warnings, status: { status: 'Failure', message } };
   }
