@@ -31,7 +31,7 @@ export function formatHtmlReport(lines: readonly ReportLine[]): string {
 <div id="filters">
   <fieldset id="statuses"><legend>Status</legend></fieldset>
   <label>Policy <select id="policy"><option value="">All</option></select></label>
-  <label>Search <input id="search" type="search" placeholder="resource, rule, file or message"></label>
+  <label>Search <input id="search" type="search" placeholder="any text"></label>
 </div>
 <p id="shown" role="status"></p>
 <table>

@@ -1,0 +1,88 @@
+import { execFile, execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { chromium } from 'playwright-core';
+import { expect, onTestFinished, test } from 'vitest';
+import { parseJson } from '../../../src/values/json-text.ts';
+import { parseYaml } from '../../../src/values/yaml.ts';
+import { noLatest, pod, policy, THYRA, workspace } from '../../cli/workspace.ts';
+import { program } from '../programs.js';
+
+const files = {
+  'p.yaml': policy('pinned', noLatest()),
+  'r.yaml': [pod('good', 'a:1'), pod('bad', '<img src=x></script>:latest')],
+};
+
+test('scalars are read as kubectl reads them', () => {
+  const scalars =
+    'y N yes Off ~ Null 0644 089 0o17 0x1F -0b11 1_000 +5 1e3 .5 1. 1.2.3 2024-01-02 12:30:45 100m 9007199254740993 = _1';
+  const text = `apiVersion: a.example/v1\nkind: A\nmetadata:\n  name: a\nspec:\n${scalars.replace(/(\S+) ?/g, '- $1\n')}`;
+  const printed = execFileSync(program('kubectl'), 'patch --local -f - --type merge -p {} -o json'.split(' '), {
+    input: text,
+  });
+  expect(parseYaml(text)).toEqual(parseJson(String(printed)));
+});
+
+test('the HTML report filters its results, shows text as text and fetches nothing', async () => {
+  const { run, write, path } = workspace(files);
+  write('report.html', run('apply p.yaml -r r.yaml --output-format html').stdout);
+  const browser = await chromium.launch({ executablePath: program('chromium') });
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage();
+  const requests = [];
+  page.on('request', (request) => requests.push(request.url()));
+  await page.goto(pathToFileURL(path('report.html')).href);
+  const rows = () => page.locator('#rows tr').allInnerTexts();
+  expect(await rows()).toEqual([expect.stringContaining('<img src=x></script>')]);
+  expect(await page.getByRole('img').getAttribute('aria-label')).toBe('1 fail, 0 error, 0 warn, 1 pass, 0 skip');
+  await page.getByRole('checkbox', { name: 'pass' }).check();
+  expect(await rows()).toHaveLength(2);
+  await page.getByRole('searchbox').fill('good');
+  expect(await rows()).toEqual([expect.stringContaining('default/Pod/good')]);
+  expect(requests).toHaveLength(1);
+});
+
+test('policies come from a Git repository, and resources from a URL', async () => {
+  const { path, read } = workspace({ 'team/rules/pods/p.yaml': files['p.yaml'], 'r.yaml': files['r.yaml'] });
+  for (const line of ['init -q -b next', 'add .', '-c user.name=a -c user.email=a@example.test commit -q -m a']) {
+    execFileSync('git', line.split(' '), { cwd: path('team/rules') });
+  }
+  const server = createServer(async (request, response) => {
+    const { pathname, search } = new URL(request.url, 'http://localhost');
+    if (pathname === '/r.yaml') return response.end(read('r.yaml'));
+    if (request.headers.authorization !== `Basic ${btoa('me:secret')}`) return response.writeHead(403).end();
+    const env = {
+      ...process.env,
+      GIT_PROJECT_ROOT: path('.'),
+      GIT_HTTP_EXPORT_ALL: '1',
+      PATH_INFO: pathname,
+      QUERY_STRING: search.slice(1),
+      REQUEST_METHOD: request.method,
+      CONTENT_TYPE: request.headers['content-type'],
+    };
+    const output = execFileSync('git', ['http-backend'], { env, input: Buffer.concat(await request.toArray()) });
+    response.setHeader('content-type', /^Content-Type: (.*)/m.exec(String(output))[1]);
+    response.end(output.subarray(output.indexOf('\r\n\r\n') + 4));
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  const url = `http://127.0.0.1:${server.address().port}`;
+  const apply = (more) =>
+    promisify(execFile)(process.execPath, [
+      THYRA,
+      'apply',
+      `${url}/team/rules/pods`,
+      '-b',
+      'next',
+      '-r',
+      `${url}/r.yaml`,
+      ...more,
+    ]).catch((error) => error);
+  expect(await apply(['--username', 'me', '--password', 'secret'])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('pass: 1, fail: 1'),
+  });
+  expect(await apply([])).toMatchObject({ code: 2, stderr: expect.stringContaining('cannot clone') });
+});
