@@ -1,4 +1,4 @@
-// Bundles the source into dist/. With --release it also writes the library's type declarations.
+// Builds the package. With --quick, only the command line and the library's code.
 import { execFileSync, execSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
@@ -46,4 +46,8 @@ execFileSync(process.execPath, [
   'examples/manifests',
 ]);
 
-if (process.argv.includes('--release')) execSync('npx --no-install tsc --noCheck', { stdio: 'inherit' });
+if (!process.argv.includes('--quick')) {
+  await import('./build-playground.js');
+  execSync('node bin/thyra.js install --crds-only > charts/thyra/crds.yaml');
+  execSync('npx --no-install tsc --noCheck', { stdio: 'inherit' });
+}
