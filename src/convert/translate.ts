@@ -1,6 +1,9 @@
+import { translateCleanup } from './cleanup.ts';
+import { translateGenerate } from './generate.ts';
+import { translateMutate } from './mutate/write.ts';
 import type { Resource } from '../kube/resource.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
-import type { ClassicPolicy } from '../policy/types.ts';
+import type { ClassicPolicy, CleanupPolicy } from '../policy/types.ts';
 import { writeAdmissionPolicy } from './native/write.ts';
 import { at, refuse } from './refusal.ts';
 import type { Environment } from './rule/environment.ts';
@@ -19,6 +22,7 @@ export interface Translation {
 
 /** Throws a Refusal unless all of the policy, which must be valid, can be translated. */
 export function translatePolicy(source: Resource, job: Job): Translation[] {
+  if (source.kind?.endsWith('CleanupPolicy')) return [translateCleanup(dropNulls(source) as CleanupPolicy, job)];
   const policy = dropNulls(source) as ClassicPolicy;
   const units = unitsOf(policy);
   if (policy.spec.applyRules === 'One' && units.length > 1)
@@ -29,7 +33,16 @@ export function translatePolicy(source: Resource, job: Job): Translation[] {
 function translateUnit(unit: Unit, job: Job): Translation[] {
   const { validate } = unit.rule;
   const rules = unit.sources.map(({ name }) => name);
-  if (!validate) return refuse('this type of rule');
+  if (!validate) {
+    const { mutate, generate } = unit.rule;
+    if (job.target === 'native') refuse('anything but a validate rule to a native policy');
+    const written = mutate
+      ? translateMutate(unit, mutate, job)
+      : generate
+        ? [translateGenerate(unit, generate, job)]
+        : refuse('this type of rule');
+    return written.map((each) => ({ ...each, rules }));
+  }
   const write = job.target === 'native' ? writeAdmissionPolicy : writeValidatingPolicy;
   return draftValidation(unit, validate, job).map((draft) => ({ rules, resources: write(draft), env: draft.env }));
 }

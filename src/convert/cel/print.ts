@@ -1,3 +1,4 @@
+import { isTrue } from './logic.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import {
   type Cel,
@@ -26,12 +27,12 @@ type Names = ReadonlyMap<Local, string>;
 /** Prints the expressions of one policy, and collects the variables that they use, each after those it depends on. */
 export class Printer {
   readonly variables: { name: string; expression: string }[] = [];
-  readonly #inlines: boolean;
+  readonly #inlines: (variable: Variable) => boolean;
   readonly #known = new Map<Variable, string>();
 
-  /** With `inlines`, for places where a policy's variables cannot be read, each is spelt out. */
-  constructor(inlines = false) {
-    this.#inlines = inlines;
+  /** `inlines` chooses the variables that are spelt out instead, for places where they could not be read. */
+  constructor(inlines: boolean | ((variable: Variable) => boolean) = false) {
+    this.#inlines = typeof inlines === 'function' ? inlines : () => inlines;
   }
 
   print(cel: Cel): string {
@@ -40,7 +41,7 @@ export class Printer {
   }
 
   #print(given: Cel, least: number, names: Names, depth: number): string {
-    const cel = given.op === 'variable' && this.#inlines ? given.definition : spellOut(given);
+    const cel = given.op === 'variable' && this.#inlines(given) ? given.definition : spellOut(given);
     if (cel !== given) return this.#print(cel, least, names, depth);
     if (levelOf(cel) >= least) return this.#bare(cel, names, depth);
     return `(${indent(this.#bare(cel, names, depth + 1), ' ')})`;
@@ -101,6 +102,16 @@ export class Printer {
         const head = `${print(cel.target, LEVEL.member)}.${cel.name}(${name},`;
         const body = this.#print(cel.body, 0, new Map([...names, [cel.local, name]]), depth + 2);
         return fits(`${head} ${body})`) ? `${head} ${body})` : `${head}\n  ${indent(body)})`;
+      }
+      case 'indexed': {
+        const [index, item] = [cel.index, cel.local].map(({ hint }) =>
+          freeName(hint, [...TAKEN, ...names.values()]),
+        ) as [string, string];
+        const bound = new Map([...names, [cel.index, index], [cel.local, item]]);
+        const parts = [...(isTrue(cel.where) ? [] : [cel.where]), cel.body].map((part) =>
+          this.#print(part, 0, bound, depth + 2),
+        );
+        return `${print(cel.target, LEVEL.member)}.transformList(${index}, ${item},\n  ${indent(parts.join(',\n'))})`;
       }
       case 'list':
         return enclose('[', alike(cel.operands).map(inner), ']');

@@ -33,6 +33,15 @@ export type Cel =
   | { readonly op: 'select'; readonly target: Cel; readonly key: Cel; readonly optional: boolean }
   | { readonly op: 'call'; readonly target: Cel | undefined; readonly name: string; readonly args: readonly Cel[] }
   | { readonly op: 'macro'; readonly target: Cel; readonly name: Macro; readonly local: Local; readonly body: Cel }
+  /** A `map` whose body also sees the place of each item, and runs only where `where` holds. */
+  | {
+      readonly op: 'indexed';
+      readonly target: Cel;
+      readonly index: Local;
+      readonly local: Local;
+      readonly where: Cel;
+      readonly body: Cel;
+    }
   /** A map, or with `type` a message such as JSONPatch. */
   | { readonly op: 'map'; readonly type?: string; readonly entries: readonly (readonly [Cel, Cel])[] };
 
@@ -108,6 +117,7 @@ export function childrenOf(cel: Cel): readonly Cel[] {
   if (cel.op === 'select') return [cel.target, cel.key];
   if (cel.op === 'call') return cel.target ? [cel.target, ...cel.args] : cel.args;
   if (cel.op === 'macro') return [cel.target, cel.body];
+  if (cel.op === 'indexed') return [cel.target, cel.where, cel.body];
   if (cel.op === 'variable') return [cel.definition];
   return cel.op === 'map' ? cel.entries.flat() : [];
 }
@@ -123,6 +133,7 @@ export function reads(cel: Cel, text: string): boolean {
 export function freeLocals(cel: Cel): Local[] {
   if (cel.op === 'local') return [cel];
   const inner = childrenOf(cel).flatMap(freeLocals);
+  if (cel.op === 'indexed') return inner.filter((each) => each !== cel.local && each !== cel.index);
   return cel.op === 'macro' ? inner.filter((each) => each !== cel.local) : inner;
 }
 

@@ -27,6 +27,8 @@ export interface Disagreement {
   /** The rule. */
   readonly path: JsonPath;
   readonly admission: AdmissionRequest;
+  /** What the original and the translation changed or made. */
+  readonly products: readonly [Json, Json];
 }
 
 interface Subjects {
@@ -59,7 +61,7 @@ export function compareRuns({ before, after, translations, samples }: Subjects):
         const is = run(after, trial, ({ name }) => names.includes(name));
         if (was.results.length + is.results.length === 0) continue;
         const [old, now] = [effectOf(was, trial), effectOf(is, trial)];
-        if (agree(old, now, was)) {
+        if (agree(old, now, was) || bothBlock(old, is, trial)) {
           evidence[source]++;
           if (old.acts) evidence.acted++;
         } else if (old.verdict === 'gives an error') {
@@ -68,7 +70,12 @@ export function compareRuns({ before, after, translations, samples }: Subjects):
           const path = before.policies[0]?.rules.find(({ name }) => name === rules[0])?.path ?? [];
           return {
             ...evidence,
-            disagreement: { path, admission: trial.admission, message: describe(old, now, trial.admission, source) },
+            disagreement: {
+              path,
+              admission: trial.admission,
+              products: [old.products, now.products],
+              message: describe(old, now, trial.admission, source),
+            },
           };
         }
       }
@@ -112,6 +119,11 @@ function agree(old: Effect, now: Effect, { results }: Evaluation): boolean {
   const wasCel = results.some(({ policy, rule }) => valueAt(policy.document.value, [...rule.path, 'validate', 'cel']));
   if (wasCel && old.acts && now.verdict === 'gives an error') return true;
   return old.verdict === now.verdict && deepEqual(old.products, now.products);
+}
+
+/** Asking whether the old object broke the rule too can turn a denial into an error that denies. */
+function bothBlock(old: Effect, { results }: Evaluation, { admission }: Trial): boolean {
+  return old.verdict === 'denies' && admission.operation === 'UPDATE' && results.some(({ actions }) => actions.deny);
 }
 
 function describe(old: Effect, now: Effect, { operation, kind, name }: AdmissionRequest, source: string): string {

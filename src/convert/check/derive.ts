@@ -1,5 +1,5 @@
 // Inputs made from what a rule reads: each field present, absent, empty, and on either side of each condition.
-import type { Schema } from '../../kube/openapi.ts';
+import { type Schema, strategicMergeKeys } from '../../kube/openapi.ts';
 import { parseQuantity } from '../../values/quantity.ts';
 import { isObject, type Json, type JsonObject, setOwn } from '../../values/json.ts';
 import type { Shape } from '../value/shape.ts';
@@ -56,9 +56,17 @@ export function derive(shape: Shape, choose: Chooser, isRequired = true, depth =
   const way = ways[index];
   if (way !== BUILD) return way;
   if (typeOf(shape) === 'array' || (shape.fields.size === 0 && shape.items)) {
-    return Array.from({ length: index === 0 ? 1 : 2 }, () => derive(shape.item(), choose, true, depth + 1) ?? null);
+    const items = Array.from(
+      { length: index === 0 ? 1 : 2 },
+      () => derive(shape.item(), choose, true, depth + 1) ?? null,
+    );
+    return withDistinctKeys(items, shape);
   }
-  const required = shape.schema?.required ?? [];
+  // Validation wants an image of a container, though its schema does not.
+  const required = [
+    ...(shape.schema?.required ?? []),
+    ...(shape.schema?.title?.endsWith('Container') ? ['image'] : []),
+  ];
   const object: JsonObject = {};
   for (const key of new Set([...required, ...shape.fields.keys()])) {
     if (!mayHave(shape.schema, key)) continue;
@@ -66,6 +74,20 @@ export function derive(shape: Shape, choose: Chooser, isRequired = true, depth =
     if (value !== undefined) setOwn(object, key, value);
   }
   return object;
+}
+
+/** Items of a list that is merged by key have that key, and no two the same. */
+function withDistinctKeys(items: Json[], { schema }: Shape): Json[] {
+  const [key] = strategicMergeKeys(schema) ?? [];
+  if (!key) return items;
+  return items.map((item, at) => {
+    if (!isObject(item)) return item;
+    const given = item[key] || (schema?.items?.properties?.[key]?.type === 'integer' ? 1 : 'a');
+    const isTaken = items
+      .slice(0, at)
+      .some((other) => (isObject(other) && (other[key] || given) === given) || (isObject(other) && !other[key]));
+    return { ...item, [key]: !isTaken ? given : typeof given === 'number' ? given + 1000 : `${String(given)}${at}` };
+  });
 }
 
 function mayHave(schema: Schema | undefined, key: string): boolean {

@@ -63,7 +63,7 @@ export function derivedPorts(env: Environment, choose: Chooser, samples: readonl
       const address = parseApiPath(path);
       const row =
         address && discovery.findResource({ ...parseApiVersion(address.apiVersion), resource: address.resource });
-      if (!row) throw new EvaluationError(`${path} was not found`);
+      if (!row || path.endsWith('/')) throw new EvaluationError(`${path} was not found`);
       const found = find(address.apiVersion, row.kind, address.namespace, address.name ? [address.name] : some);
       const isSelected = (item: Resource): boolean =>
         address.selectors.every(

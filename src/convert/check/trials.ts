@@ -4,7 +4,7 @@ import { guessPlural } from '../../kube/plural.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import { formatApiVersion, kindOf, type Resource } from '../../kube/resource.ts';
 import type { Ports } from '../../runtime/ports.ts';
-import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import { valueAt, isObject, type Json, type JsonObject } from '../../values/json.ts';
 import type { Catalog } from '../catalog.ts';
 import { bodyKindOf, type Matched } from '../match/kinds.ts';
 import type { Environment } from '../rule/environment.ts';
@@ -47,7 +47,7 @@ export function* derivedTrials(env: Environment): Generator<Trial> {
   for (const [at, choose] of choosers.entries()) {
     const isMixture = at >= choosers.length - RANDOM_TRIALS;
     const matched = concrete(pick(env.matched));
-    const operation = isMixture && at % 4 === 0 ? pick(OPERATIONS) : pick(env.operations);
+    const operation = isMixture && at % 4 === 0 && !env.isScan ? pick(OPERATIONS) : pick(env.operations);
     if ((operation === 'CONNECT') !== /^(?:exec|attach|portforward|proxy)$/.test(matched.subresource)) continue;
     const body = deriveBody(matched, env, choose);
     const old = operation === 'UPDATE' && random() < 0.7 ? deriveBody(matched, env, mixture(random, 0.2)) : body;
@@ -78,7 +78,7 @@ export function* givenTrials(samples: readonly Resource[], env: Environment): Ge
       ...sample,
       metadata: { ...sample.metadata, ...(namespace && { namespace }) },
     }) as Resource;
-    for (const operation of ['CREATE', 'UPDATE', 'DELETE'] as const) {
+    for (const operation of OPERATIONS.slice(0, env.isScan ? 1 : 3)) {
       yield { admission: admissionOf(body, operation, env.catalog), ports: derivedPorts(env, () => 0, samples) };
     }
   }
@@ -127,6 +127,7 @@ function deriveBody(matched: Matched, env: Environment, choose: Chooser): Resour
     const pod = template.reduceRight<Json>((inner, key) => ({ [key]: inner }), deriveObject(env.readings.pod, choose));
     body = overlay(body, pod) as Resource;
   }
+  if (template) body = withDistinctContainers(body, template);
   const { name, namespace, generateName, ...metadata } = body.metadata ?? {};
   const identity = {
     ...(!name && generateName && type.kind !== 'Namespace' ? { generateName } : { name: name || 'a' }),
@@ -135,7 +136,23 @@ function deriveBody(matched: Matched, env: Environment, choose: Chooser): Resour
   return { ...body, apiVersion: formatApiVersion(type), kind: type.kind, metadata: { ...identity, ...metadata } };
 }
 
-export function overlay(base: Json | undefined, over: Json): Json {
+/** No two containers of a Pod share a name, whichever list they are in. */
+function withDistinctContainers(body: Resource, template: readonly string[]): Resource {
+  const path = [...template, 'spec'];
+  const renamed = ['initContainers', 'ephemeralContainers'].flatMap((key) => {
+    const list = valueAt(body, [...path, key]);
+    return Array.isArray(list)
+      ? [[key, list.filter(isObject).map((item) => ({ ...item, name: `${key[0]}${String(item['name'])}` }))]]
+      : [];
+  });
+  if (renamed.length === 0) return body;
+  return overlay(
+    body,
+    path.reduceRight<Json>((inner, key) => ({ [key]: inner }), Object.fromEntries(renamed)),
+  ) as Resource;
+}
+
+function overlay(base: Json | undefined, over: Json): Json {
   if (!isObject(base) || !isObject(over)) return over;
   return {
     ...base,

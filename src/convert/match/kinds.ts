@@ -18,6 +18,8 @@ export interface Matched extends KindSelector {
   readonly row?: ApiResource;
   /** Whether the resource rule takes in more than the kind, so that a condition must narrow it. */
   readonly isWider?: boolean;
+  /** Whether the rule names no version, and so matches those that the catalog lacks too. */
+  readonly anyVersion?: boolean;
 }
 
 export function resolveKind(text: string, { discovery }: Catalog): Matched[] {
@@ -46,6 +48,7 @@ export function resolveKind(text: string, { discovery }: Catalog): Matched[] {
     kind: row.kind,
     resource: row.resource,
     row,
+    anyVersion: parts.version === '*',
   }));
 }
 

@@ -205,6 +205,9 @@ const FUNCTIONS: Readonly<Record<string, Translation>> = {
 /** These have a result for null. Any other function of null is an error, as a missing key is in CEL. */
 const TAKE_NULL = new Set(['to_string', 'not_null']);
 
+/** These give a sequence, which must be empty where the map is absent. */
+const WALK_MAPS = new Set(['keys', 'values']);
+
 export function translateCall(function_: string, args: readonly Value[], env: Environment): Value {
   const folded = IMPURE.test(function_) ? undefined : fold(function_, args);
   if (folded !== undefined) return constant(folded);
@@ -216,7 +219,10 @@ export function translateCall(function_: string, args: readonly Value[], env: En
     [...given, ...(function_ === 'not_null' ? [] : [NULL, NULL, NULL].slice(given.length))] as [Value, Value, Value];
   if (TAKE_NULL.has(function_)) return translate(padded(args), env);
   if (args.some((arg) => knownValue(arg) === null)) return { ...NULL, nullable: false };
-  const result = translate(padded(args.map((arg) => (arg.sequence ? orElse(arg, []) : sure(arg)))), env);
+  const result = translate(
+    padded(args.map((arg) => (WALK_MAPS.has(function_) ? arg : arg.sequence ? orElse(arg, []) : sure(arg)))),
+    env,
+  );
   const present = and(...args.map((arg) => arg.present));
   return isTrue(present) ? result : { ...result, present: and(present, result.present), nullable: false };
 }

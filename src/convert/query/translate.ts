@@ -42,6 +42,7 @@ export function rootOf(env: Environment): Value {
   const fields = (key: string): Value => {
     const known = env.names.get(key);
     if (known) return known();
+    if (key === '') return { ...NULL, nullable: false };
     if (key === 'request') return requestOf(env);
     if (key === 'images') return imagesOf(env);
     if (key === 'serviceAccountName') return serviceAccountPart(env, 3);
@@ -61,7 +62,9 @@ export function translateNode(node: Node, current: Value, frame: Frame): Value {
       return node.name.includes('__text') ? entry(current, withNested(node.name, frame)) : field(current, node.name);
     case 'child': {
       const parent = of(node.left);
-      return isSelection(node.right) ? of(node.right, parent) : within(parent, of(node.right, sure(parent)));
+      return isSelection(node.right)
+        ? of(node.right, parent)
+        : within(parent, of(node.right, ['list', 'object'].includes(node.right.type) ? sure(parent) : parent));
     }
     case 'pipe': {
       const result = of(node.right, { ...of(node.left), nullable: true });

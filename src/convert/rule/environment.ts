@@ -37,6 +37,12 @@ export interface Environment {
   readonly names: ReadonlyMap<string, () => Value>;
   /** Collects what must be present for the variables that were read to have a value. */
   readonly required?: Cel[] | undefined;
+  /** Whether the kind, name and namespace are read from the object, as mutations and deletions must. */
+  readonly fromObject?: boolean | undefined;
+  /** Whether `object` is an existing resource that is being changed, and no longer that of the request. */
+  readonly inTarget?: boolean | undefined;
+  /** Whether the rule is about stored resources and sees no real request. */
+  readonly isScan?: boolean | undefined;
   note(text: string): void;
 }
 

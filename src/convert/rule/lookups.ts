@@ -8,7 +8,7 @@ import { mapOf, spellValue, translateText, translateValue } from '../query/templ
 import { refuse } from '../refusal.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
 import { Shape } from '../value/shape.ts';
-import { constant, field, orElse, sure, type Value } from '../value/value.ts';
+import { constant, field, orElse, type Value } from '../value/value.ts';
 import { parseApiPath } from './api-path.ts';
 import type { Environment } from './environment.ts';
 
@@ -30,7 +30,9 @@ export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: C
     return {
       ...data,
       fields: (key) =>
-        key === 'configData' ? { ...sure(field(data, 'config')), shapes: field(data, key).shapes } : undefined,
+        key === 'configData'
+          ? { ...field({ ...data, shapes: [] }, 'config'), shapes: field(data, key).shapes }
+          : undefined,
     };
   }
   const [entry = '', projection = ''] = globalReference?.name.split('.') ?? [];
@@ -53,7 +55,7 @@ function schemaOf(apiVersion: string, resource: string, { catalog }: Environment
     ...schema,
     type: 'object',
     properties: { ...schema?.properties, metadata: { ...metadata, required: ['name'] } },
-    required: ['metadata'],
+    required: resource === 'configmaps' ? ['metadata', 'data'] : ['metadata'],
   };
 }
 

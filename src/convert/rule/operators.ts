@@ -35,6 +35,7 @@ export function areEqual(key: Value, value: Value): Cel {
   if (known === undefined) return areEqualUnknown(key, value);
   if (typeof known !== 'string') {
     if (!['unknown', 'scalar', 'quantity', typeOf(value)].includes(type)) return FALSE;
+    if (key.schema?.type === 'number' && isNumeric(known)) return order(key, '==', Number(known));
     return compareCounted(key, '==', value) ?? binary(key.get, '==', value.get);
   }
   if (type === 'number') {

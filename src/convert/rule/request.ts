@@ -47,6 +47,7 @@ export function podSchema(): Schema {
 /** `plain` is for conditions on metadata, which every kind has. */
 export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judged', plain = false): Value {
   if (env.asOld && which === 'oldObject') return NULL;
+  if (env.inTarget) return triggerOf(env);
   const lacking: Record<typeof which, Operation[]> = {
     object: ['DELETE'],
     oldObject: ['CREATE', 'CONNECT'],
@@ -65,6 +66,24 @@ export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judg
     schema: commonSchema(env.matched, env.catalog),
     shapes: [env.readings.object],
   };
+}
+
+/** While a target is changed, only the request tells of the resource that caused it. */
+function triggerOf(env: Environment): Value {
+  const only = (known: Record<string, () => Value>): Value => ({
+    ...computed(name('request'), { type: 'object' }),
+    isVirtual: true,
+    fields: (key) =>
+      Object.hasOwn(known, key)
+        ? known[key]?.()
+        : refuse(`the trigger's ${key} in the patch of a target, where only its name and namespace are known`),
+  });
+  const asked = (key: string) => (): Value => field(requestOf(env), key);
+  return only({ metadata: () => only({ name: asked('name'), namespace: asked('namespace') }) });
+}
+
+function kindOf({ fromObject }: Environment): Cel {
+  return fromObject ? select(name('object'), 'kind') : select(select(name('request'), 'kind'), 'kind');
 }
 
 function rootOf({ asOld, operations }: Environment, which: 'object' | 'oldObject' | 'judged'): Cel {
@@ -87,7 +106,8 @@ export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'
 }
 
 /** Chooses by where the kind of the request keeps its Pod. */
-export function byTemplate({ matched }: Environment, at: (path: readonly string[]) => Cel): Cel {
+export function byTemplate(env: Environment, at: (path: readonly string[]) => Cel): Cel {
+  const { matched } = env;
   const kinds = [...new Set(matched.map(({ kind }) => kind))];
   const pathOf = (kind: string): string => (podTemplatePath(kind) ?? ['spec', 'template']).join('.');
   const groups = [...new Set(kinds.map(pathOf))].map((path) => ({
@@ -96,7 +116,7 @@ export function byTemplate({ matched }: Environment, at: (path: readonly string[
   }));
   const [last, ...others] = groups.toSorted((left, right) => right.kinds.length - left.kinds.length);
   const reach = (path = ''): Cel => at(path.split('.').filter(Boolean));
-  const kind = select(select(name('request'), 'kind'), 'kind');
+  const kind = kindOf(env);
   return others.reduce(
     (rest, group) => choose(binary(kind, 'in', literal(group.kinds)), reach(group.path), rest),
     reach(last?.path),
@@ -124,7 +144,7 @@ export function requestOf(env: Environment): Value {
     if (key === 'operation') return operationOf(env);
     if (key === 'userInfo' && env.asOld) return constant({});
     if (key === 'namespace' || key === 'name') {
-      const value = field(plain, key);
+      const value = field(env.fromObject ? field(objectOf(env, 'judged', true), 'metadata') : plain, key);
       return key === 'namespace' && env.matched.every(({ row }) => row?.namespaced) ? sure(value) : orElse(value, '');
     }
     if (key === 'options') return { ...field(plain, key), schema: undefined };
@@ -135,11 +155,10 @@ export function requestOf(env: Environment): Value {
 
 const isNamespace = ({ kind, group }: Matched): boolean => kind === 'Namespace' && group === '';
 
-export function isAboutNamespace({ matched }: Environment): Cel {
+export function isAboutNamespace(env: Environment): Cel {
+  const { matched } = env;
   if (!matched.some((each) => isNamespace(each) || each.kind === '*')) return literal(false);
-  return matched.every(isNamespace)
-    ? TRUE
-    : binary(select(select(name('request'), 'kind'), 'kind'), '==', literal('Namespace'));
+  return matched.every(isNamespace) ? TRUE : binary(kindOf(env), '==', literal('Namespace'));
 }
 
 export function nameOf(env: Environment): Cel {

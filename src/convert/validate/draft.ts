@@ -6,8 +6,7 @@ import { type Cel, literal, named } from '../cel/tree.ts';
 import { selects, translateBlock } from '../match/filter.ts';
 import { type NamedCondition, select } from '../match/selection.ts';
 import { at, attempt, refuse } from '../refusal.ts';
-import { translateConditions } from '../rule/conditions.ts';
-import { withEntries } from '../rule/entries.ts';
+import { openGate } from '../rule/gate.ts';
 import type { Environment } from '../rule/environment.ts';
 import { type Exemption, exemptionsOf } from '../rule/exceptions.ts';
 import { isAboutNamespace, namespaceLabels, namespaceOf, objectOf, operationOf } from '../rule/request.ts';
@@ -77,18 +76,10 @@ function failure({ conditions, checks }: Body): Cel {
 }
 
 function translateBody(unit: Unit, validate: Validate, outer: Environment, job: Job): Body {
-  const { rule, path, policy } = unit;
-  const env = withEntries(rule.context, [...path, 'context'], outer);
+  const { rule, path } = unit;
+  const { env, conditions } = openGate(unit, outer);
   const place = [...path, 'validate'];
   const message = validate.message || (validate.cel ? '' : `rule ${rule.name} failed`);
-  const webhook = keepConditions(
-    policy.spec.webhookConfiguration?.matchConditions,
-    keepCel({}, '', { ...env, autogen: false }).rewrite,
-  );
-  const conditions = [
-    ...webhook,
-    { name: 'preconditions', holds: translateConditions(rule.preconditions, [...path, 'preconditions'], env) },
-  ];
   const all = exemptionsOf(unit, job.exceptions, env);
   const exemptions = all.filter(({ exception }) => !exception.spec.podSecurity?.length);
   return at(place, () => {

@@ -91,9 +91,10 @@ export function orElse(value: Value, fallback: Json): Value {
   if (isFalse(value.present)) return constant(fallback);
   // The loops of a sequence run over nothing where it is absent.
   if (isTrue(value.present) || (value.sequence && Array.isArray(fallback) && fallback.length === 0)) return sure(value);
+  const otherwise = value.schema?.type === 'number' && fallback === 0 ? call('double', literal(0)) : literal(fallback);
   const get = value.optional
-    ? method(value.optional, 'orValue', literal(fallback))
-    : choose(value.present, value.get, literal(fallback));
+    ? method(value.optional, 'orValue', otherwise)
+    : choose(value.present, value.get, otherwise);
   return { ...sure(value), get, sequence: undefined, counts: undefined, parts: undefined, choices: undefined };
 }
 

@@ -52,7 +52,7 @@ function checkPaths(operations: PatchOperation[], site: Site): PatchOperation[] 
   return operations;
 }
 
-function isBare(text: string, { start, end }: Variable): boolean {
+export function isBare(text: string, { start, end }: Variable): boolean {
   return (
     /(?::|^\s*-|[[,])$/m.test(text.slice(0, start).trimEnd().split('\n').at(-1) ?? '') &&
     /^[ \t]*(?:$|[\r\n,}\]#])/.test(text.slice(end))

@@ -102,11 +102,11 @@ function isPatch(result: Patch | Unmet | undefined): result is Patch {
   return result !== undefined && !(result instanceof Unmet);
 }
 
-function isCondition({ kind }: Anchor): boolean {
+export function isCondition({ kind }: Anchor): boolean {
   return kind === 'condition' || kind === 'global';
 }
 
-function holdsAnchor(value: Json, isWanted: (anchor: Anchor) => boolean): boolean {
+export function holdsAnchor(value: Json, isWanted: (anchor: Anchor) => boolean): boolean {
   if (Array.isArray(value)) return value.some((item) => holdsAnchor(item, isWanted));
   if (!isObject(value)) return false;
   return Object.entries(value).some(([key, item]) => {

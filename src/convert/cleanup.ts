@@ -1,0 +1,52 @@
+import type { CleanupPolicy } from '../policy/types.ts';
+import { isTrue } from './cel/logic.ts';
+import { Printer } from './cel/print.ts';
+import { reads } from './cel/tree.ts';
+import { kyvernoPolicy } from './manifest.ts';
+import { filtersIn } from './match/filter.ts';
+import { select } from './match/selection.ts';
+import { refuse } from './refusal.ts';
+import { translateConditions } from './rule/conditions.ts';
+import { withEntries } from './rule/entries.ts';
+import { withName } from './rule/environment.ts';
+import { objectOf } from './rule/request.ts';
+import { environmentOf, type Job } from './rule/unit.ts';
+import type { Translation } from './translate.ts';
+
+export function translateCleanup(policy: CleanupPolicy, job: Job): Translation {
+  if (job.target === 'native') refuse('a cleanup policy to a native policy', ['kind']);
+  const { spec } = policy;
+  if (
+    [spec.match, spec.exclude ?? {}].some((block) =>
+      filtersIn(block).filters.some(({ resources }) => resources?.operations?.length),
+    )
+  ) {
+    refuse('operations in a cleanup policy', ['spec', 'match']);
+  }
+  const { env: widest, reaches } = environmentOf({ policy, rule: spec, sources: [{ name: '' }] }, ['CREATE'], job);
+  const outer = { ...widest, fromObject: true, isScan: true };
+  const { constraints, conditions } = select(spec, reaches, ['spec'], outer);
+  const env = withEntries(
+    spec.context,
+    ['spec', 'context'],
+    withName(outer, 'target', () => objectOf(outer, 'object')),
+  );
+  const { any, all } = spec.conditions ?? {};
+  const due = translateConditions({ any: any?.length ? any : undefined, all }, ['spec', 'conditions'], env);
+  const printer = new Printer();
+  const written = [...conditions, { name: 'conditions', holds: due }]
+    .filter(({ holds }) => !isTrue(holds))
+    .map(({ name, holds }) => {
+      if (reads(holds, 'request')) refuse('a cleanup policy that tells its kinds apart or reads the request', ['spec']);
+      return { name, expression: printer.print(holds) };
+    });
+  const resourceRules = constraints.resourceRules?.map((rule) => ({ ...rule, operations: ['*'] }));
+  const resource = kyvernoPolicy('DeletingPolicy', policy, policy.metadata?.name ?? '', env.namespace, {
+    schedule: spec.schedule,
+    deletionPropagationPolicy: spec.deletionPropagationPolicy,
+    matchConstraints: { ...constraints, resourceRules },
+    variables: printer.variables,
+    conditions: written,
+  });
+  return { rules: [''], resources: [resource], env };
+}

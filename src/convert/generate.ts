@@ -1,0 +1,116 @@
+import { formatApiVersion } from '../kube/resource.ts';
+import type { Generate, GenerateForeach } from '../policy/types.ts';
+import { hasVariables } from '../runtime/variables/syntax.ts';
+import { isObject, type JsonPath } from '../values/json.ts';
+import { and, binary, choose, not, TRUE } from './cel/logic.ts';
+import { Printer } from './cel/print.ts';
+import { type Cel, isSame, list, literal, method, name, named } from './cel/tree.ts';
+import { kyvernoPolicy, present, settingsOf, splitConditions, writeExceptions } from './manifest.ts';
+import { selects } from './match/filter.ts';
+import { resolveKind } from './match/kinds.ts';
+import { select } from './match/selection.ts';
+import { spellValue, translateText, translateValue } from './query/template.ts';
+import { at, refuse } from './refusal.ts';
+import type { Environment } from './rule/environment.ts';
+import { exemptionsOf } from './rule/exceptions.ts';
+import { openGate } from './rule/gate.ts';
+import { getResource, listResources } from './rule/lookups.ts';
+import { translateLoop } from './rule/loop.ts';
+import { environmentOf, type Job, type Unit } from './rule/unit.ts';
+import type { Translation } from './translate.ts';
+import { withReferences } from './validate/checks.ts';
+import { collect, every, fieldAt, itemsOf, where } from './value/sequence.ts';
+import { orElse } from './value/value.ts';
+
+export function translateGenerate(unit: Unit, generate: Generate, job: Job): Omit<Translation, 'rules'> {
+  const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], job);
+  const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
+  const { env, conditions: gate } = openGate(unit, outer);
+  const path = [...unit.path, 'generate'];
+  const steps = generate.foreach?.flatMap((each, index) => {
+    const { items, env: inner } = translateLoop(each, [...path, 'foreach', index], env, 0);
+    return translateSource(each, [...path, 'foreach', index], inner).map((step) => every(items, () => step));
+  });
+  const { matchConditions, guard } = splitConditions([...conditions, ...gate]);
+  const printer = new Printer();
+  // The branches are spelt out, since `||` would not promise to leave the call unmade.
+  const guarded = (step: Cel): Cel =>
+    guard.op === 'literal' ? choose(guard, step, TRUE) : { op: '?:', test: guard, yes: step, no: TRUE };
+  const expressions = (steps ?? translateSource(generate, path, env)).map((step) => ({
+    expression: printer.print(guarded(step)),
+  }));
+  const { spec } = unit.policy;
+  const toggle = (enabled: boolean | undefined): { enabled: true } | undefined => (enabled ? { enabled } : undefined);
+  const evaluation = present({
+    synchronize: toggle(generate.synchronize),
+    generateExisting: toggle(generate.generateExisting ?? spec.generateExisting ?? spec.generateExistingOnPolicyUpdate),
+    orphanDownstreamOnPolicyDelete: toggle(generate.orphanDownstreamOnPolicyDelete),
+    skipBackgroundRequests: unit.rule.skipBackgroundRequests === false ? false : undefined,
+  });
+  const policy = kyvernoPolicy('GeneratingPolicy', unit.policy, unit.name, env.namespace, {
+    ...settingsOf(unit.policy, evaluation, false),
+    useServerSideApply: spec.useServerSideApply || undefined,
+    matchConstraints: constraints,
+    matchConditions,
+    variables: printer.variables,
+    generate: expressions,
+  });
+  return { env, resources: [policy, ...writeExceptions(exemptionsOf(unit, job.exceptions, env), policy, unit)] };
+}
+
+function translateSource(spec: GenerateForeach, path: JsonPath, env: Environment): Cel[] {
+  const text = (template = ''): Cel => spellValue(translateText(template, env), env);
+  const apply = (resources: Cel): Cel =>
+    method(name('generator'), 'Apply', ...(env.namespace ? [] : [text(spec.namespace)]), resources);
+  const typeOf = (written: string): { apiVersion: string; kind: string; resource: string } => {
+    const [found] = resolveKind(written, env.catalog);
+    if (!found || hasVariables(written) || found.version === '*')
+      refuse('a clone whose kind is a variable or of no known version');
+    const apiVersion = formatApiVersion({ ...found, group: found.group === '*' ? '' : found.group });
+    env.readings.kinds.set(`${apiVersion} ${found.resource}`, found.kind);
+    return { apiVersion, kind: found.kind, resource: found.resource };
+  };
+  return at(path, () => {
+    const { clone, cloneList, data = {} } = spec;
+    if (cloneList?.kinds?.length) {
+      if (hasVariables(JSON.stringify(cloneList.selector ?? {}))) refuse('a variable in the selector of cloneList');
+      return cloneList.kinds.map(typeOf).map(({ apiVersion, resource }) => {
+        const all = itemsOf(listResources(apiVersion, resource, text(cloneList.namespace), env));
+        const isElsewhere = binary(
+          orElse(fieldAt(all.item, ['metadata', 'namespace']), '').get,
+          '!=',
+          text(spec.namespace || env.namespace),
+        );
+        return apply(
+          collect(
+            where(all, and(isElsewhere, selects(cloneList.selector ?? {}, fieldAt(all.item, ['metadata', 'labels'])))),
+          ).get,
+        );
+      });
+    }
+    const written = [spec.apiVersion, spec.kind].filter(Boolean).join('/');
+    if (clone?.name) {
+      if (!isSame(text(clone.name), text(spec.name)))
+        refuse('a clone under another name, which would no longer follow its source');
+      const { apiVersion, resource } = typeOf(written);
+      const source = named(
+        'source',
+        getResource(apiVersion, resource, text(clone.namespace), text(clone.name), env).get,
+      );
+      return [
+        apply(choose(not(binary(text(clone.namespace), '==', text(spec.namespace))), list([source]), literal([]))),
+      ];
+    }
+    const content = withReferences(data);
+    const metadata = isObject(content) ? (content['metadata'] ?? {}) : undefined;
+    if (!isObject(content) || !isObject(metadata)) refuse('generated data or metadata that is one variable');
+    const { namespace: _, ...kept } = metadata;
+    const head = {
+      apiVersion: spec.apiVersion || typeOf(written).apiVersion,
+      kind: spec.kind ?? '',
+      metadata: { ...kept, name: spec.name ?? '' },
+    };
+    const resource = at([...path, 'data'], () => translateValue({ ...head, ...content, ...head }, env));
+    return [apply(list([named('downstream', resource.get)]))];
+  });
+}
