@@ -1,9 +1,9 @@
-// Scenarios that cannot run here, each for one of four reasons.
+// Scenarios that cannot run here, each for one of five reasons.
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { GROUP_NAMES, verifiesImages } from './areas.js';
 
-const REASONS = ['kubelet', 'public-host', 'missing-file', 'kyverno-internals'];
+const REASONS = ['kubelet', 'public-host', 'missing-file', 'kyverno-internals', 'newer-kubernetes'];
 
 const NETWORK_COMMAND = /(?:^|[\s;|&(`])(curl|wget|oras|crane|cosign|notation|docker|git|helm|nc|ssh) /m;
 const URL_TO_FETCH =

@@ -100,7 +100,7 @@ function liftSelectors(match: Match, env: Environment): { match: Match; selector
   };
 }
 
-function resourceRules(reaches: readonly Reach[], env: Environment): ResourceRule[] {
+export function resourceRules(reaches: readonly Reach[], env: Environment): ResourceRule[] {
   const rules = new Map<string, ResourceRule & { resources: string[] }>();
   for (const { matched, operations: wanted } of reaches) {
     const operations = env.operations.filter((operation) => wanted.includes(operation));

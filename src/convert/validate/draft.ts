@@ -52,8 +52,8 @@ export function draftValidation(unit: Unit, validate: Validate, job: Job): Valid
   return [true, false].flatMap((enforces) => {
     const applies = enforces ? enforced : not(enforced);
     if (isFalse(applies)) return [];
-    const excused =
-      enforces && (validate.allowExistingViolations ?? true) ? violatedBefore(unit, validate, env, job) : FALSE;
+    const excuses = enforces && !validate.cel && (validate.allowExistingViolations ?? true);
+    const excused = excuses ? violatedBefore(unit, validate, env, job) : FALSE;
     return {
       ...body,
       unit,

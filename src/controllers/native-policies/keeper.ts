@@ -1,0 +1,168 @@
+import { hasStatus } from '../../cluster/api-error.ts';
+import type { WorkQueue } from '../../cluster/work-queue.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
+import type { Exception, Policy } from '../../runtime/rule.ts';
+import { messageOf } from '../../values/errors.ts';
+import { referenceTo } from '../events/event.ts';
+import type { Host } from '../host.ts';
+import { measuredQueue } from '../work/queues.ts';
+import { objectAt, policyKey } from '../work/rules.ts';
+import { NameTakenError, NativeObjects } from './objects.ts';
+import { type Plan, planNative, type Sources } from './plan.ts';
+import { asksForNative } from './request.ts';
+
+/** An API server compiles the policies that it has seen once a second, and tells nobody when it has. */
+const ACTIVATION_MS = 3000;
+const WEBHOOK_POLL_MS = 250;
+const NAME_POLL_MS = 30_000;
+const MAX_DELAY_MS = 3_600_000;
+
+interface State {
+  readonly sources: Sources;
+  readonly plan: Plan;
+}
+
+export function keepNativePolicies(host: Host): void {
+  let keeper: Keeper | undefined;
+  host.whileLeader((signal) => (keeper = new Keeper(host, signal)));
+  host.onPolicies((set) => keeper?.follow(set));
+  host.onSettings(() => keeper?.follow(host.policies()));
+  host.cluster.discovery.onChange(() => keeper?.follow(host.policies()), host.signal);
+}
+
+/** Keeps each policy enforced by the webhook, by its native form, or for a moment by both, but never by neither. */
+class Keeper {
+  readonly #host: Host;
+  readonly #queue: WorkQueue;
+  readonly #objects: NativeObjects;
+  readonly #states = new Map<string, State>();
+  /** When each policy's objects were last written, until they are taken to be active. */
+  readonly #writtenAt = new Map<string, number>();
+  #policies = new Map<string, Policy>();
+
+  constructor(host: Host, signal: AbortSignal) {
+    this.#host = host;
+    this.#queue = measuredQueue(host, signal, { name: 'native-policies', work: (key) => this.#reconcile(key) });
+    this.#objects = new NativeObjects(host, signal, (owner) => this.#queue.add(owner));
+    signal.addEventListener('abort', () => this.#policies.forEach((policy) => host.delegate(policy, false)));
+    this.follow(host.policies());
+  }
+
+  follow({ policies }: PolicySet): void {
+    const before = this.#policies;
+    this.#policies = new Map(policies.map((policy) => [policyKey(policy), policy]));
+    for (const key of this.#states.keys()) if (!this.#policies.has(key)) this.#queue.add(key);
+    for (const [key, policy] of this.#policies) {
+      const state = this.#states.get(key);
+      if (state ? !isSame(state.sources, this.#sourcesOf(policy)) : before.get(key) !== policy) this.#queue.add(key);
+    }
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    const policy = this.#policies.get(key);
+    // The garbage collector removes what a deleted policy owned. One that has become invalid keeps it.
+    if (!policy || policy.document.value.metadata?.deletionTimestamp) {
+      this.#states.delete(key);
+      this.#writtenAt.delete(key);
+      return;
+    }
+    if (!asksForNative(policy) || this.#host.flags.nativePolicies === false) {
+      const hadAny = this.#states.delete(key) || this.#objects.ownedBy(key).length > 0;
+      return hadAny ? this.#withdraw(key, policy, 'not enabled') : undefined;
+    }
+    const { sources, plan } = this.#stateOf(key, policy);
+    if (plan.refusal) return this.#withdraw(key, policy, plan.refusal);
+    try {
+      await this.#install(key, policy, plan);
+    } catch (error) {
+      const isFinal = error instanceof NameTakenError || hasStatus(error, 400, 422);
+      // An outage of the API server says nothing against what it has stored.
+      if (isFinal || hasStatus(error, 403, 404)) await this.#withdraw(key, policy, messageOf(error));
+      if (!isFinal) throw error;
+      if (error instanceof NameTakenError) this.#queue.add(key, NAME_POLL_MS);
+      else this.#states.set(key, { sources, plan: { objects: [], refusal: error.message } });
+    }
+  }
+
+  #sourcesOf(policy: Policy): Sources {
+    const host = this.#host;
+    const exceptions = host
+      .policies()
+      .exceptions.filter((each) => policy.rules.some((rule) => each.names(policy, rule)) && lifeOf(each) > 0);
+    const discovery = host.cluster.discovery.current;
+    return { policy, exceptions, discovery, settings: host.settings(), manager: host.name };
+  }
+
+  #stateOf(key: string, policy: Policy): State {
+    const sources = this.#sourcesOf(policy);
+    const soonest = Math.min(...sources.exceptions.map(lifeOf));
+    if (soonest < Infinity) this.#queue.add(key, Math.min(soonest + 1, MAX_DELAY_MS));
+    const known = this.#states.get(key);
+    if (known && isSame(known.sources, sources)) return known;
+    const state = { sources, plan: planNative(sources) };
+    this.#states.set(key, state);
+    return state;
+  }
+
+  async #install(key: string, policy: Policy, { objects }: Plan): Promise<void> {
+    let isChanged = false;
+    const differs = (): void => {
+      isChanged = true;
+      this.#writtenAt.set(key, performance.now());
+      this.#host.delegate(policy, false);
+    };
+    const kept: string[] = [];
+    for (const object of objects) kept.push(await this.#objects.ensure(object, differs));
+    if (isChanged) this.#writtenAt.set(key, performance.now());
+    const wait = (this.#writtenAt.get(key) ?? -Infinity) + ACTIVATION_MS - performance.now();
+    if (wait > 0) return void this.#queue.add(key, wait);
+    const left = this.#objects.ownedBy(key).filter(({ uid }) => !kept.includes(uid));
+    for (const each of left) await this.#objects.remove(each);
+    this.#host.delegate(policy, true);
+    this.#setStatus(policy, true, '');
+    if (!this.#writtenAt.delete(key)) return;
+    for (const related of objects.map(referenceTo)) {
+      const message = `generated the ${related.kind} ${related.name}`;
+      const regarding = referenceTo(policy.document.value);
+      this.#host.emit({
+        source: 'generate',
+        reason: 'PolicyApplied',
+        action: 'Resource Generated',
+        regarding,
+        related,
+        message,
+      });
+    }
+  }
+
+  async #withdraw(key: string, policy: Policy, reason: string): Promise<void> {
+    this.#host.delegate(policy, false);
+    this.#setStatus(policy, false, `no native policy is generated: ${reason}`);
+    const owned = this.#objects.ownedBy(key);
+    if (owned.length > 0 && !this.#host.isInWebhooks(policy)) return void this.#queue.add(key, WEBHOOK_POLL_MS);
+    for (const each of owned) await this.#objects.remove(each);
+  }
+
+  #setStatus(policy: Policy, generated: boolean, message: string): void {
+    const fields = { generated, message };
+    this.#host.addStatus(policy, policy.language === 'classic' ? { validatingadmissionpolicy: fields } : fields);
+  }
+}
+
+/** Milliseconds until an exception expires. */
+function lifeOf({ document }: Exception): number {
+  const { expiresAt } = objectAt(document.value, 'spec');
+  return typeof expiresAt === 'string' ? Date.parse(expiresAt) - Date.now() : Infinity;
+}
+
+function isSame(left: Sources, right: Sources): boolean {
+  const partsOf = ({ policy, discovery, settings, exceptions }: Sources): unknown[] => [
+    policy,
+    discovery,
+    settings,
+    exceptions.length,
+    ...exceptions,
+  ];
+  const theirs = partsOf(right);
+  return partsOf(left).every((part, index) => part === theirs[index]);
+}

@@ -1,0 +1,29 @@
+import type { Resource } from '../../kube/resource.ts';
+import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
+import type { JsonObject } from '../../values/json.ts';
+import { present } from '../manifest.ts';
+import { refuseUnserved } from './source.ts';
+
+interface Parts {
+  readonly kind: 'ValidatingAdmissionPolicy' | 'MutatingAdmissionPolicy';
+  readonly version?: string;
+  readonly metadata: JsonObject;
+  readonly spec: Record<string, unknown>;
+  readonly binding?: Record<string, unknown>;
+}
+
+/** A policy, and the binding without which it does nothing. */
+export function policyAndBinding({ kind, version = 'v1', metadata, spec: fields, binding }: Parts): Resource[] {
+  const apiVersion = `${NATIVE_GROUP}/${version}`;
+  const spec = present(fields);
+  refuseUnserved(spec);
+  return [
+    { apiVersion, kind, metadata, spec },
+    {
+      apiVersion,
+      kind: `${kind}Binding`,
+      metadata: present({ name: `${String(metadata.name)}-binding`, labels: metadata.labels }),
+      spec: present({ policyName: metadata.name, ...binding }),
+    },
+  ];
+}
