@@ -76,16 +76,15 @@ function withOthersStarted<T>({ host }: ImageRun, image: string, ask: (image: st
     return ask(image);
   } catch (error) {
     if (!(error instanceof Suspension)) throw error;
-    const waits = [error.settled];
     for (const other of new Set(Object.values(host.images).flat())) {
       try {
         ask(other);
       } catch (later) {
-        if (later instanceof Suspension) waits.push(later.settled);
-        else faultOf(later);
+        // The lookup keeps its answer or its fault for when the policy asks.
+        if (!(later instanceof Suspension)) faultOf(later);
       }
     }
-    throw new Suspension(Promise.all(waits));
+    throw error;
   }
 }
 

@@ -31,17 +31,18 @@ export function compilePinning(
     const images = unpinned(scope, applies);
     if (images.length === 0) return undefined;
     const registry = new Registry(scope, declared.credentials);
-    let patched = scope.resource;
-    try {
-      for (const [image, answer] of mapConcurrently(
-        images,
-        (one) => [one, registry.resolve(one.info.reference)] as const,
-      )) {
-        if (!isRefusal(answer)) patched = pinImage(patched, image, answer.digest);
+    const answers = mapConcurrently(images, (image) => {
+      try {
+        return { image, answer: registry.resolve(image.info.reference) };
+      } catch (error) {
+        return { image, fault: faultOf(error) };
       }
-    } catch (error) {
-      return { status: 'error', name: 'mutateDigest', message: `failed to update digest: ${faultOf(error)}` };
-    }
-    return { status: 'pass', message: 'mutated image digest', patched, silent: true };
+    });
+    let patched = scope.resource;
+    for (const { image, answer } of answers)
+      if (answer && !isRefusal(answer)) patched = pinImage(patched, image, answer.digest);
+    const faults = answers.flatMap(({ fault }) => fault ?? []);
+    if (faults.length === 0) return { status: 'pass', message: 'mutated image digest', patched, silent: true };
+    return { status: 'error', name: 'mutateDigest', message: `failed to update digest: ${faults.join('; ')}`, patched };
   };
 }
