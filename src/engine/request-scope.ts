@@ -114,6 +114,10 @@ export class RequestScope implements Scope {
     return (drawn[this.#randomsDrawn++] ??= this.ports.random());
   }
 
+  addressesOf(host: string): readonly string[] {
+    return this.lookups.get(`addresses ${host}`, () => this.ports.addressesOf?.(host) ?? []);
+  }
+
   shared<T>(compute: (scope: Scope) => T): T {
     const known = (this.#shared ??= new Map());
     let value = known.get(compute) as T;

@@ -20,7 +20,9 @@ export function runStep(step: Step, scope: RequestScope, results: Result[], trac
     if (traces) traces.length = firstTrace;
     throw error;
   }
-  if (scope.subject !== before && results.slice(firstResult).some(({ outcome }) => outcome.status === 'error')) {
+  // A digest that was verified stays pinned, whatever became of the other images.
+  if (step.phase !== 'mutate' || scope.subject === before) return;
+  if (results.slice(firstResult).some(({ outcome }) => outcome.status === 'error')) {
     scope.subject = before;
   }
 }

@@ -60,6 +60,8 @@ export interface Ports {
   /** The data of a GlobalContextEntry, or of one of its projections. */
   globalContext(name: string, projection?: string): Awaitable<Json>;
   authorize(query: AccessQuery): Awaitable<AccessReply>;
+  /** The IP addresses of a host name, for `is_external_url`. */
+  addressesOf?: ((host: string) => Awaitable<string[]>) | undefined;
   images: ImagePorts;
   /** Set where only some resources are known, as with files. The source of a clone may then lie elsewhere. */
   readonly isPartial?: boolean;

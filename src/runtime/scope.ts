@@ -36,6 +36,8 @@ export interface Scope {
   now(): number;
   /** Gives the same sequence when a suspended policy runs again. */
   random(): number;
+  /** Empty where the host resolves no names. */
+  addressesOf(host: string): readonly string[];
   /** Computes something once for this state of the object. `compute` is the key, so define it once. */
   shared<T>(compute: (scope: Scope) => T): T;
 }

@@ -123,3 +123,9 @@ test('compile leaves out a bad document, says why, and reuses what has not chang
   expect(first.diagnostics).toMatchObject([{ severity: 'error', path: ['spec', 'rules', 0, 'validate'] }]);
   expect(compile([good], { previous: first }).policies[0]).toBe(first.policies[0]);
 });
+
+test('is_external_url judges a name by the addresses that the port gives', async () => {
+  const rule = saying("external: {{ is_external_url('https://hooks.example.test/') }}");
+  const ports = { addressesOf: async () => ['10.0.0.7'] };
+  expect(outcomes(await run(policy(rule), pod(), { ports }))[0].message).toBe('external: false');
+});
