@@ -65,7 +65,10 @@ class Lock {
     const { api } = this.#session;
     const { namespace, name } = this.#address;
     const limit = { timeoutMs: this.leaseMs / 3 };
-    const lease = await api.get(this.#address, limit);
+    // A holder renews with one call. Until that succeeds, what it last wrote cannot be trusted again.
+    const held = this.#held;
+    this.#held = undefined;
+    const lease = held ?? (await api.get(this.#address, limit));
     const old = (lease?.spec ?? {}) as LeaseSpec;
     const isOurs = old.holderIdentity === this.#identity;
     if (lease && old.holderIdentity && !isOurs && !this.#hasExpired(lease, old)) return false;

@@ -40,4 +40,8 @@ export const backgroundControllers: Controller[] = [
     flags: [{ syntax: '--cleanup-as <user>', help: 'impersonate this user for cleanup policies and the ttl label' }],
     start: async (host) => (await import('./cleanup/start.ts')).startCleanup(host),
   },
+  {
+    flags: [{ syntax: '--no-native-policies', help: 'generate no native admission policies, whatever policies ask' }],
+    start: async (host) => (await import('./native-policies/keeper.ts')).keepNativePolicies(host),
+  },
 ];

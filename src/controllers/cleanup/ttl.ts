@@ -1,6 +1,7 @@
 import { Cache } from '../../cluster/cache.ts';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { Session } from '../../cluster/session.ts';
+import { pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { formatApiVersion, type Metadata, type Resource } from '../../kube/resource.ts';
@@ -20,6 +21,7 @@ const RULES_REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 
 // No Role can be in a namespace of this name, so the answer holds only cluster-wide rights.
 const NO_NAMESPACE = '-';
 const TICK_MS = 10_000;
+const MAX_FIRST_LIST_MS = 2000;
 
 interface Expiring {
   readonly metadata: Metadata;
@@ -103,6 +105,8 @@ export class TtlController {
         },
       );
       this.#watched.set(name, { type, cache });
+      // Dozens of handshakes at once could hold up the renewal of the Lease, just as a term begins.
+      await Promise.race([cache.ready, pause(MAX_FIRST_LIST_MS, this.#session.signal)]);
     }
   }
 

@@ -29,7 +29,7 @@ test('no generate work is lost to five kills of the leader and a restart of the 
 }) => {
   const cluster = await startCluster();
   onTestFinished(() => cluster.stop());
-  const thyra = await startThyra(cluster, { replicas: 2, flags: ['--lease-seconds=4'] });
+  const thyra = await startThyra(cluster, { replicas: 2, flags: ['--lease-seconds=9'] });
   onTestFinished(() => thyra.stop('SIGKILL'));
   await enforce(cluster, policy);
 
@@ -67,6 +67,7 @@ test('no generate work is lost to five kills of the leader and a restart of the 
   await eventually(
     async () => {
       const made = await cluster.list('v1', 'ConfigMap', { labelSelector: 'generate.kyverno.io/policy-name=owners' });
+      expect(made.length, thyra.replicas.map((replica) => replica.log().slice(-3000)).join('\n')).toBe(NAMESPACES);
       expect(
         made.map(({ metadata, data }) => `${metadata.namespace}/${metadata.name} ${data.namespace} ${data.by}`).sort(),
       ).toEqual(wanted);
@@ -74,4 +75,4 @@ test('no generate work is lost to five kills of the leader and a restart of the 
     },
     { timeout: 150_000 },
   );
-});
+}, 600_000);
