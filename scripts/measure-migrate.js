@@ -9,6 +9,7 @@ import { dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual, parseArgs } from 'node:util';
 import { importSource } from './import-source.js';
 
+const STAND_INS = ['PodTemplate', 'Endpoints', 'LimitRange', 'ResourceQuota', 'ConfigMap', 'Secret'];
 const LEAST = { validate: 0.9, mutate: 0.7, generate: 0.7 };
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -43,46 +44,68 @@ function typeOf({ spec }) {
   );
 }
 
-/** The CLI needs a CRD to tell the resource name of a custom kind. */
-function crdsFor(resources) {
-  const kinds = resources.map(kindOf).filter((kind) => kind.group.includes('.') && !builtinDiscovery().findKind(kind));
-  return [...new Map(kinds.map((kind) => [`${kind.group}/${kind.kind}`, kind])).values()].map(
-    ({ group, version, kind }) => ({
-      apiVersion: 'apiextensions.k8s.io/v1',
-      kind: 'CustomResourceDefinition',
-      metadata: { name: `${guessPlural(kind)}.${group}` },
+/**
+ * With no cluster, Kyverno 1.17 cannot run a CEL policy on a custom kind. Each such kind is sent as a built-in one,
+ * and the resource rules that cover it name that one too. The expressions are run as they are.
+ */
+function disguise(policies, resources) {
+  const isCustom = (resource) => resource.apiVersion?.includes('/') && !builtinDiscovery().findKind(kindOf(resource));
+  const spare = STAND_INS.filter((kind) => resources.every((resource) => resource.kind !== kind));
+  const custom = [
+    ...new Map(resources.filter(isCustom).map((each) => [`${each.apiVersion} ${each.kind}`, kindOf(each)])).values(),
+  ];
+  const standIn = (type) => spare[custom.findIndex((each) => isDeepStrictEqual(each, type))];
+  const fits = (names, name) => names.includes(name) || names.includes('*');
+  const widen = (rule) => [
+    rule,
+    ...custom
+      .filter(
+        ({ group, version, kind }) =>
+          fits(rule.apiGroups, group) && fits(rule.apiVersions, version) && fits(rule.resources, guessPlural(kind)),
+      )
+      .map((type) => ({ ...rule, apiGroups: [''], apiVersions: ['v1'], resources: [guessPlural(standIn(type))] })),
+  ];
+  return {
+    policies: policies.map(({ spec, ...policy }) => ({
+      ...policy,
       spec: {
-        group,
-        scope: 'Namespaced',
-        names: { kind, plural: guessPlural(kind), singular: kind.toLowerCase() },
-        versions: [
-          {
-            name: version,
-            served: true,
-            storage: true,
-            schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
-          },
-        ],
+        ...spec,
+        matchConstraints: {
+          ...spec.matchConstraints,
+          resourceRules: spec.matchConstraints.resourceRules.flatMap(widen),
+        },
       },
-    }),
-  );
+    })),
+    resources: resources.map((each) =>
+      isCustom(each) ? { ...each, apiVersion: 'v1', kind: standIn(kindOf(each)) } : each,
+    ),
+    restore(resource) {
+      const { group, version, kind } = custom[spare.indexOf(resource.kind)] ?? {};
+      return kind ? { ...resource, apiVersion: `${group}/${version}`, kind } : resource;
+    },
+    isUsed: custom.length > 0,
+  };
 }
 
-function askKyverno(policies, recorded, resources) {
+function askKyverno(converted, recorded, tested) {
+  const { policies, resources, restore, isUsed } = disguise(converted, tested);
   const folder = mkdtempSync(join(tmpdir(), 'migrate-'));
   const write = (name, values) => {
     writeFileSync(join(folder, name), values.map((value) => formatYaml(value)).join('---\n'));
     return join(folder, name);
   };
   try {
-    const given = recorded.apply.slice(1).map((arg) => (arg.startsWith('-') ? arg : recorded.path(arg)));
-    const crds = crdsFor(resources).flatMap((crd, at) => ['--crd-path', write(`crd${at}.yaml`, [crd])]);
-    const output = join(folder, 'out.yaml');
+    const files = isUsed ? [write('resources.yaml', resources)] : after(recorded.apply, '-r').map(recorded.path);
+    const given = [
+      ...files.flatMap((file) => ['-r', file]),
+      ...after(recorded.apply, '-f').flatMap((file) => ['-f', recorded.path(file)]),
+    ];
+
+    const output = join(folder, 'out');
     const args = [
       'apply',
       write('policies.yaml', policies),
       ...given,
-      ...crds,
       '--policy-report',
       '--output-format',
       'json',
@@ -94,9 +117,14 @@ function askKyverno(policies, recorded, resources) {
     if (error) throw error;
     const rows = stdout
       .split('\n')
-      .filter((line) => line.startsWith('{"kind"'))
-      .flatMap((line) => JSON.parse(line).results ?? []);
-    return { rows, outputs: existsSync(output) ? read(output) : [], said: `${stderr}${stdout}`.trim().slice(0, 400) };
+      .filter((line) => line.includes('{"kind"'))
+      .flatMap((line) => JSON.parse(line.slice(line.indexOf('{"kind"'))).results ?? [])
+      .map((row) => ({ ...row, resources: row.resources.map(restore) }));
+    return {
+      rows,
+      outputs: existsSync(output) ? readdirSync(output).flatMap((file) => read(join(output, file)).map(restore)) : [],
+      said: `${stderr}${stdout}`.trim().slice(0, 400),
+    };
   } finally {
     rmSync(folder, { recursive: true });
   }
@@ -178,7 +206,13 @@ for (const file of files.filter((each) => new RegExp(flags.only).test(each)).sor
     for (const recorded of flags['no-replay'] ? [] : own) {
       const reason = obstacle(policy, recorded);
       const found = reason ? [] : differences(conversion, recorded, resourcesOf(recorded));
-      const outcome = reason ?? (found.length > 0 ? 'disagreed' : 'agreed');
+      const outcome =
+        reason ??
+        (found.length > 0
+          ? 'disagreed'
+          : disguise([], resourcesOf(recorded)).isUsed
+            ? 'agreed, on a stand-in for a custom kind'
+            : 'agreed');
       replays[outcome] = (replays[outcome] ?? 0) + 1;
       for (const line of found.slice(0, 3)) console.log(`differs ${file}: ${line.slice(0, 600)}`);
     }

@@ -12,6 +12,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   create: () => import('./commands/create.ts'),
   jp: () => import('./commands/jp.ts'),
   lint: () => import('./commands/lint.ts'),
+  migrate: () => import('./commands/migrate.ts'),
   serve: () => import('./commands/serve.ts'),
   completion: () => import('./commands/completion.ts'),
   install: () => import('./commands/install.ts'),

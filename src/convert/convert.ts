@@ -63,6 +63,9 @@ export function convertPolicy(document: Document, options: ConvertOptions = {}):
     return refused(`cannot convert ${error.message}`, { document: error.document ?? document, path: error.path ?? [] });
   }
   const resources = translations.flatMap((each) => each.resources);
+  const identities = resources.map(({ kind, metadata }) => `${kind} ${metadata?.namespace ?? ''}/${metadata?.name}`);
+  if (new Set(identities).size < identities.length)
+    return refused('two rules would give policies of one name', { path: ['spec', 'rules'], fix: 'rename one of them' });
   const after = compile(resources.map((value) => ({ value })));
   const fault = after.diagnostics.find(({ severity }) => severity === 'error');
   if (fault) return { ...refused(`the translation is not a valid policy: ${fault.message}`), translations };

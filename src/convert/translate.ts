@@ -1,3 +1,4 @@
+import { translateImages } from './images.ts';
 import { translateCleanup } from './cleanup.ts';
 import { translateGenerate } from './generate.ts';
 import { translateMutate } from './mutate/write.ts';
@@ -34,13 +35,13 @@ function translateUnit(unit: Unit, job: Job): Translation[] {
   const { validate } = unit.rule;
   const rules = unit.sources.map(({ name }) => name);
   if (!validate) {
-    const { mutate, generate } = unit.rule;
+    const { mutate, generate, verifyImages = [] } = unit.rule;
     if (job.target === 'native') refuse('anything but a validate rule to a native policy');
     const written = mutate
       ? translateMutate(unit, mutate, job)
       : generate
         ? [translateGenerate(unit, generate, job)]
-        : refuse('this type of rule');
+        : translateImages(unit, verifyImages, job);
     return written.map((each) => ({ ...each, rules }));
   }
   const write = job.target === 'native' ? writeAdmissionPolicy : writeValidatingPolicy;

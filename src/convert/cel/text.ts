@@ -13,11 +13,15 @@ export function matchesWildcard(text: Cel, pattern: string): Cel {
   if (/^(?:\*+\?\**|\?\*+)$/.test(pattern)) return binary(text, '!=', literal(''));
   const [, before, core, after] = /^(\**)([^*?]+)(\**)$/.exec(pattern) ?? [];
   if (core) return method(text, before && after ? 'contains' : before ? 'endsWith' : 'startsWith', literal(core));
+  return method(text, 'matches', literal(wildcardRegex(pattern)));
+}
+
+export function wildcardRegex(pattern: string): string {
   const body = pattern
     .replaceAll(/[\\^$.|+()[\]{}]/g, '\\$&')
     .replaceAll('?', '.')
     .replaceAll(/\*+/g, '.*');
-  return method(text, 'matches', literal(`(?s)^${body}$`));
+  return `(?s)^${body}$`;
 }
 
 export function matchesAnyWildcard(text: Cel, patterns: readonly string[]): Cel {

@@ -27,6 +27,7 @@ export interface Disagreement {
   /** The rule. */
   readonly path: JsonPath;
   readonly admission: AdmissionRequest;
+  readonly isDerived: boolean;
   /** What the original and the translation changed or made. */
   readonly products: readonly [Json, Json];
 }
@@ -73,6 +74,7 @@ export function compareRuns({ before, after, translations, samples }: Subjects):
             disagreement: {
               path,
               admission: trial.admission,
+              isDerived: source === 'derived',
               products: [old.products, now.products],
               message: describe(old, now, trial.admission, source),
             },
@@ -97,7 +99,12 @@ function effectOf({ results, patched }: Evaluation, { admission }: Trial): Effec
     ...(outcome.target && !deepEqual(outcome.target.before, outcome.target.after) ? [outcome.target.after] : []),
     ...(outcome.deletes ? ['deleted'] : []),
   ]);
-  const changed = admission.object && patched && !deepEqual(patched, admission.object) ? patched : null;
+  // Each language has its own annotation for what it has verified.
+  const isAboutImages = results.some(
+    ({ rule, policy }) => rule.phase === 'verifyImages' || policy.kind.endsWith('ImageValidatingPolicy'),
+  );
+  const changed =
+    !isAboutImages && admission.object && patched && !deepEqual(patched, admission.object) ? patched : null;
   return {
     verdict: error ? 'gives an error' : !failure ? 'admits' : failure.actions.deny ? 'denies' : 'audits',
     products: error ? null : { changed, made },

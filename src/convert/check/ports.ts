@@ -1,3 +1,5 @@
+import { Shape } from '../value/shape.ts';
+import { derivedSignatures } from './signatures.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { formatApiVersion, parseApiVersion, type Resource } from '../../kube/resource.ts';
 import { guessPlural } from '../../kube/plural.ts';
@@ -11,6 +13,7 @@ import type { Environment } from '../rule/environment.ts';
 import { type Chooser, deriveObject } from './derive.ts';
 
 const NOW = Date.UTC(2027, 0, 15, 14, 30);
+const SIGNED = new Shape();
 const discoveries = new WeakMap<Environment['readings'], Discovery>();
 
 /** A world that holds `samples` and, of whatever else the rule looks up, what `choose` makes. Old and new share it. */
@@ -73,7 +76,14 @@ export function derivedPorts(env: Environment, choose: Chooser, samples: readonl
     },
     http: () => ({ status: 200, body: reply('http') }),
     globalContext: () => reply('global'),
-    images: { ...noPorts.images, data: ({ reference }) => reply('image', reference) },
+    images: {
+      ...noPorts.images,
+      data: ({ reference }) => reply('image', reference),
+      signatures: derivedSignatures(
+        () => choose(SIGNED, 2) === 0,
+        () => reply('predicate'),
+      ),
+    },
   };
 }
 

@@ -107,7 +107,7 @@ export function resourceRules(reaches: readonly Reach[], env: Environment): Reso
     for (const { group, resource, subresource, kind } of operations.length > 0 ? matched : []) {
       const versions = matched
         .filter((each) => each.group === group && each.resource === resource)
-        .map(({ version, anyVersion }) => (anyVersion && env.target === 'cel' ? '*' : version));
+        .map(({ version, anyVersion }) => (anyVersion && group && env.target === 'cel' ? '*' : version));
       const apiVersions = versions.includes('*') ? ['*'] : [...new Set(versions)];
       const key = JSON.stringify([group, apiVersions, operations, resource === '*' && subresource]);
       const rule = rules.get(key) ?? { apiGroups: [group], apiVersions, operations, resources: [] };

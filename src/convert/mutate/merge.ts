@@ -1,4 +1,5 @@
 // `patchStrategicMerge` as JSON Patch, which unlike an apply configuration can keep the order of a list.
+import { truthy } from '../value/cases.ts';
 import { strategicMergeKeys } from '../../kube/openapi.ts';
 import { holdsAnchor, isCondition } from '../../rules/mutate/overlay.ts';
 import { parseAnchor } from '../../runtime/pattern/anchor.ts';
@@ -181,11 +182,12 @@ function editItems(spot: Spot, pattern: Json, place: Place): Omit<Overlay, 'unme
     fields,
     inner,
   );
-  const isEdited = and(field(all.item, 'name').present, isElement, not(unmet), active);
+  const isWanted = and(isElement, not(unmet), active);
+  const isEdited = and(truthy(field(all.item, 'name')), isWanted);
   const edited = where(all, isEdited);
   const isUsed = some(edited, () => TRUE);
   const [loop] = all.loops;
-  if (!loop || isTrue(isEdited) || !strategicMergeKeys(spot.value.schema))
+  if (!loop || isTrue(isWanted) || !strategicMergeKeys(spot.value.schema))
     return { active: isUsed, edits: forEachItem(edited, loop?.over ?? literal([]), index, edits) };
   const front = named('edited', macro(loop.over, 'filter', loop.local, isEdited));
   const reorder = set(spot.path, concat([front, macro(loop.over, 'filter', loop.local, not(isEdited))], []));

@@ -44,6 +44,7 @@ export function rootOf(env: Environment): Value {
     if (known) return known();
     if (key === '') return { ...NULL, nullable: false };
     if (key === 'request') return requestOf(env);
+    if (env.outermost) return field(env.outermost, key);
     if (key === 'images') return imagesOf(env);
     if (key === 'serviceAccountName') return serviceAccountPart(env, 3);
     return key === 'serviceAccountNamespace'

@@ -43,6 +43,8 @@ export interface Environment {
   readonly inTarget?: boolean | undefined;
   /** Whether the rule is about stored resources and sees no real request. */
   readonly isScan?: boolean | undefined;
+  /** A map whose fields are variables too, as those of an attestation's predicate are. */
+  readonly outermost?: Value | undefined;
   note(text: string): void;
 }
 

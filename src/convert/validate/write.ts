@@ -15,7 +15,12 @@ import {
 import type { ValidationDraft } from './draft.ts';
 
 /** The fields that a ValidatingPolicy and a ValidatingAdmissionPolicy share. */
-export function validationFields({ constraints, conditions, checks, annotations }: ValidationDraft): JsonObject {
+export function validationFields({
+  constraints,
+  conditions,
+  checks,
+  annotations,
+}: Pick<ValidationDraft, 'constraints' | 'conditions' | 'checks' | 'annotations'>): JsonObject {
   const { matchConditions, guard } = splitConditions(conditions);
   const printer = new Printer();
   const needed = checks.filter(({ holds }) => !isTrue(holds));

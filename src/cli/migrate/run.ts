@@ -1,0 +1,118 @@
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { type Conversion, convertPolicy, isClassicException, isConvertible } from '../../convert/convert.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { refuse, refuseErrors } from '../../offline/input-error.ts';
+import { compile } from '../../engine/compile.ts';
+import { isCrd } from '../../kube/crd.ts';
+import type { Document } from '../../policy/document.ts';
+import type { ClassicException } from '../../policy/types.ts';
+import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
+import { formatYaml } from '../../values/yaml.ts';
+import type { MigrateFlags } from '../commands/migrate.ts';
+import { loadDocuments } from '../files/load.ts';
+import { counted } from '../terminal.ts';
+import { findSuites, migrateSuite, resourcesOf } from './suites.ts';
+import { formatDocuments, say, writeAll } from './write.ts';
+
+/** Gives the exit status: 1 if any policy was not converted. The others still are. */
+export async function runMigrate(
+  paths: readonly string[],
+  { to, output, resource = [] }: MigrateFlags,
+): Promise<number> {
+  const documents = await loadDocuments(paths);
+  const policies = documents.filter(({ value }) => isConvertible(value));
+  const exceptions = documents.filter(({ value }) => isClassicException(value));
+  if (policies.length === 0) refuse('there is no classic policy to convert');
+  const { diagnostics, exceptions: valid } = compile([...policies, ...exceptions]);
+  refuseErrors(valid.length < exceptions.length || policies.length === 1 ? diagnostics : []);
+  const given = [...(await loadDocuments(resource)), ...documents.filter(({ value }) => isCrd(value))].map(
+    ({ value }) => value,
+  );
+  const suites = await findSuites(policies);
+  const done = new Map<Document, Conversion>();
+  for (const policy of policies) {
+    const tested = suites.filter((suite) => suite.policies.includes(policy)).flatMap(resourcesOf);
+    const conversion = withOwnNames(
+      policy,
+      convertPolicy(policy, { to, exceptions, resources: [...given, ...tested] }),
+      done,
+    );
+    await report(policy, conversion);
+    if (conversion.resources.length > 0) done.set(policy, conversion);
+  }
+  reportUnused(exceptions, policies);
+  if (output) {
+    const files = fileNames([...done.keys()], output);
+    const contents = new Map<string, Resource[]>();
+    for (const [policy, file] of files)
+      contents.set(file, [...(contents.get(file) ?? []), ...(done.get(policy)?.resources ?? [])]);
+    const written = new Map([...contents].map(([file, resources]) => [file, formatDocuments(resources)]));
+    for (const suite of to === 'cel' ? suites : []) {
+      for (const [file, text] of await migrateSuite(suite, done, files, written)) written.set(file, text);
+    }
+    writeAll(written);
+  } else {
+    process.stdout.write(formatDocuments([...done.values()].flatMap(({ resources }) => resources)));
+    if (to === 'cel' && suites.length > 0)
+      say(`note: give -o FOLDER to have ${counted(suites.length, 'test suite')} rewritten too`);
+  }
+  say(`${done.size} of ${counted(policies.length, 'policy', 'policies')} converted`);
+  return done.size === policies.length ? 0 : 1;
+}
+
+async function report({ value }: Document, { resources, diagnostics, evidence }: Conversion): Promise<void> {
+  for (const diagnostic of diagnostics) say(await formatDiagnostic(diagnostic));
+  const label = `${value.kind} ${value.metadata?.name}`;
+  const { admission } = evidence?.disagreement ?? {};
+  // The user's own resources are named and not shown, since they may be Secrets.
+  if (admission && evidence?.disagreement?.isDerived)
+    say(formatYaml({ object: admission.object, oldObject: admission.oldObject }).replaceAll(/^(?=.)/gm, '  '));
+  if (resources.length === 0 || !evidence) return say(`${label}: not converted`);
+  const { given, derived, acted, undecided } = evidence;
+  say(
+    `${label}: old and new agreed on ${counted(given + derived, 'request')} (${given} with your resources, ${derived} derived), and acted on ${acted}`,
+  );
+  if (acted === 0) say('  none of them made the policy act, so give resources that do with -r');
+  if (undecided > 0) say(`  on ${undecided} more the original gave an error, where the new one gives a verdict`);
+}
+
+/** Applied together, a second resource of one name would replace the first. */
+function withOwnNames(document: Document, conversion: Conversion, done: ReadonlyMap<Document, Conversion>): Conversion {
+  const identity = ({ kind, metadata }: Resource): string =>
+    `${kind} ${[metadata?.namespace, metadata?.name].filter(Boolean).join('/')}`;
+  const taken = new Set([...done.values()].flatMap(({ resources }) => resources.map(identity)));
+  const clash = conversion.resources.map(identity).find((each) => taken.has(each));
+  if (!clash) return conversion;
+  const message = `${clash} is already written for another policy`;
+  return {
+    resources: [],
+    translations: [],
+    diagnostics: [{ severity: 'error', document, path: ['metadata', 'name'], message, fix: 'rename one of them' }],
+  };
+}
+
+function reportUnused(exceptions: readonly Document[], policies: readonly Document[]): void {
+  const names = policies.map(({ value: { kind, metadata } }) =>
+    kind === 'Policy' ? `${metadata?.namespace ?? 'default'}/${metadata?.name}` : metadata?.name,
+  );
+  for (const { value } of exceptions) {
+    const named = (value as ClassicException).spec.exceptions.map(({ policyName }) => policyName);
+    for (const name of named.filter((each) => !names.includes(each)))
+      say(`warning: the exception ${value.metadata?.name} also names ${name}, which was not given`);
+  }
+}
+
+/** Each file keeps its name, and as much of its folder as tells it from the others. */
+function fileNames(policies: readonly Document[], output: string): Map<Document, string> {
+  const sourceOf = ({ origin }: Document): string =>
+    resolve(
+      /\.ya?ml$/.test(origin?.file ?? '')
+        ? (origin?.file ?? '')
+        : `${basename(origin?.file ?? '').replaceAll(/[^\w.-]/g, '') || 'policies'}.yaml`,
+    );
+  const sources = policies.map(sourceOf);
+  let root = dirname(sources[0] ?? '.');
+  while (sources.some((source) => relative(root, source).startsWith('..')) && root !== dirname(root))
+    root = dirname(root);
+  return new Map(policies.map((policy) => [policy, join(output, relative(root, sourceOf(policy)))]));
+}
