@@ -21,11 +21,12 @@ export class ReadPermissions {
     const missing = new Set<string>();
     for (const { group, version, resource, subresource } of targets) {
       const path = subresource ? `${resource}/${subresource}` : resource;
-      for (const verb of ['get', 'list', 'watch']) {
+      const lacks = ['get', 'list', 'watch'].map(async (verb) => {
         const need = `${verb} ${group}/${version}, Resource=${path}`;
         const allowed = this.#answers.get(need) ?? (await this.#ask(need, { verb, group, resource, subresource }));
-        if (!allowed) missing.add(`${need}: `);
-      }
+        return allowed ? [] : [`${need}: `];
+      });
+      for (const lack of (await Promise.all(lacks)).flat()) missing.add(lack);
     }
     return [...missing];
   }

@@ -17,7 +17,7 @@ const LEASES = { name: 'leases', groups: [LEASE.group], resources: ['leases'] };
 const SELF_REVIEWS = {
   name: 'self-reviews',
   groups: ['authentication.k8s.io', 'authorization.k8s.io'],
-  resources: ['selfsubjectreviews', 'selfsubjectaccessreviews'],
+  resources: ['selfsubjectreviews', 'selfsubjectaccessreviews', 'selfsubjectrulesreviews'],
 };
 
 export interface Circumstances {

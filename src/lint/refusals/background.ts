@@ -16,7 +16,8 @@ export function refuseInBackground({ policy: { spec }, rule, outline, catalog, r
   for (const block of ['match', 'exclude'] as const) {
     for (const { filter, path } of filtersOf(rule[block], [...outline.path, block])) {
       const field = requesterField(filter);
-      if (field) refuse([...path, field], `${ONLY_SELECT}: ${field} is not known in a scan`, FIX);
+      if (field)
+        refuse([...path, field], `${ONLY_SELECT}: invalid variable used: ${field} is not known in a scan`, FIX);
       if (filter.resources?.kinds?.includes('*')) {
         refuse([...path, 'resources', 'kinds'], 'wildcard policy not allowed in background mode', FIX);
       }
