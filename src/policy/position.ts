@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type * as Yaml from 'yaml';
 import type { JsonPath } from '../values/json.ts';
 import { splitYamlDocuments, type Span } from '../values/yaml.ts';
+import { locateInBlockStyle } from './block-position.ts';
 import type { Diagnostic, Origin } from './document.ts';
 
 export interface Position {
@@ -40,16 +41,20 @@ export async function locate(
   path: JsonPath,
   part: Pick<Diagnostic, 'onKey' | 'span'> = {},
 ): Promise<Position> {
-  const yaml = await import('yaml');
   const index = indexOf(origin);
   const { start: base, end } = index.documents[origin.index] ?? { start: 0, end: 0 };
   const source = origin.text.slice(base, end);
+  const steps = [...(origin.prefix ?? []), ...path];
+  const quick = part.span ? undefined : locateInBlockStyle(source, steps, part.onKey);
+  if (quick) return positionOf(origin.file, index, { start: base + quick.start, end: base + quick.end });
+
+  const yaml = await import('yaml');
   const document =
     index.parsed.get(origin.index) ??
     yaml.parseDocument(source, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
   index.parsed.set(origin.index, document);
 
-  const { key, node, exact } = descend(yaml, document, [...(origin.prefix ?? []), ...path]);
+  const { key, node, exact } = descend(yaml, document, steps);
   const showsValue = exact && !part.onKey && yaml.isScalar(node) && node.range?.[0] !== node.range?.[1];
   const shown = showsValue ? node : (key ?? (yaml.isMap(node) ? node.items[0]?.key : node));
   const [from = 0, to = from] = (yaml.isNode(shown) && shown.range) || [];

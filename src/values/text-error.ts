@@ -5,6 +5,12 @@ export const MAX_DEPTH = 200;
 
 export const TOO_DEEP = `lists and maps are nested deeper than the limit of ${MAX_DEPTH}`;
 
+/** A part of a text, by its offsets. */
+export interface Span {
+  readonly start: number;
+  readonly end: number;
+}
+
 /** YAML or JSON that cannot be read. Lines and columns count from 1. */
 export class TextError extends EvaluationError {
   readonly reason: string;

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from './json.ts';
-import { MAX_DEPTH } from './text-error.ts';
+import { MAX_DEPTH, type Span } from './text-error.ts';
 import { readPlainScalar } from './yaml-scalars.ts';
 
 const KEY = /[A-Za-z_][\w./-]*:(?![^ \n])/y;
@@ -10,14 +10,17 @@ const [SPACE, HASH, DASH] = [0x20, 0x23, 0x2d];
 
 const OTHER_STYLE = Symbol('other style');
 
+/** Told where each key and list item starts, and where its value is written if that is on the same line. */
+export type EntryListener = (parent: Json, step: string | number, start: number, value?: Span) => void;
+
 /**
  * Reads the YAML that programs write, several times faster than a full parser: printable ASCII in block maps and
  * lists, with each scalar on one line. For anything else, valid or not, it gives undefined.
  */
-export function readBlockStyle(text: string): Json | undefined {
+export function readBlockStyle(text: string, onEntry?: EntryListener): Json | undefined {
   if (/[^\n -~]/.test(text)) return undefined;
   try {
-    return new BlockReader(text).document();
+    return new BlockReader(text, onEntry).document();
   } catch (error) {
     if (error === OTHER_STYLE) return undefined;
     throw error;
@@ -26,12 +29,14 @@ export function readBlockStyle(text: string): Json | undefined {
 
 class BlockReader {
   readonly #text: string;
+  readonly #onEntry: EntryListener | undefined;
   #at = 0;
   #lineEnd = -1;
   /** The column of `#at` at the start of a node, and -1 at the end of the text. */
   #column = 0;
 
-  constructor(text: string) {
+  constructor(text: string, onEntry: EntryListener | undefined) {
+    this.#onEntry = onEntry;
     this.#text = text;
   }
 
@@ -58,7 +63,9 @@ class BlockReader {
       const dash = this.#at;
       this.#skipSpaces(dash + 1);
       this.#column += this.#at - dash;
-      items.push(this.#sees(KEY) || this.#seesDash() ? this.#collection(depth + 1) : this.#scalar());
+      const isNested = this.#sees(KEY) || this.#seesDash();
+      if (isNested) this.#onEntry?.(items, items.length, this.#at);
+      items.push(isNested ? this.#collection(depth + 1) : this.#scalar(items, items.length, this.#at));
     }
     return items;
   }
@@ -67,12 +74,14 @@ class BlockReader {
     const map: JsonObject = {};
     while (this.#column === column) {
       if (!this.#sees(KEY)) throw OTHER_STYLE;
-      const key = this.#text.slice(this.#at, KEY.lastIndex - 1);
+      const start = this.#at;
+      const key = this.#text.slice(start, KEY.lastIndex - 1);
       if (readPlainScalar(key) !== key || key === '__proto__') throw OTHER_STYLE;
       this.#skipSpaces(KEY.lastIndex);
       if (this.#hasContent()) {
-        map[key] = this.#scalar();
+        map[key] = this.#scalar(map, key, start);
       } else {
+        this.#onEntry?.(map, key, start);
         this.#nextLine();
         const isNested = this.#column > column || (this.#column === column && this.#seesDash());
         map[key] = isNested ? this.#collection(depth + 1) : null;
@@ -81,10 +90,11 @@ class BlockReader {
     return map;
   }
 
-  #scalar(): Json {
+  #scalar(parent: Json, step: string | number, start: number): Json {
     const rest = this.#text.slice(this.#at, this.#lineEnd);
     const comment = rest.indexOf(' #');
     const written = (comment < 0 ? rest : rest.slice(0, comment)).trimEnd();
+    this.#onEntry?.(parent, step, start, { start: this.#at, end: this.#at + written.length });
     this.#nextLine();
     if (INDICATOR.test(written)) {
       if (QUOTED.test(written)) return written.slice(1, -1);

@@ -1,17 +1,13 @@
 import { DEFAULT_SCHEMA, dump, loadAll, YAMLException, type LoadOptions } from 'js-yaml';
 import type { Json } from './json.ts';
-import { MAX_DEPTH, TextError, TOO_DEEP } from './text-error.ts';
+import { MAX_DEPTH, TextError, TOO_DEEP, type Span } from './text-error.ts';
 import { readBlockStyle } from './yaml-block.ts';
 import { kubectlSchema, numberTypes } from './yaml-scalars.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
 export const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
 
-/** The part of a text that holds one document, from its `---`. */
-export interface Span {
-  readonly start: number;
-  readonly end: number;
-}
+export type { Span };
 
 /** Every document, an empty one as null. Throws a TextError. */
 export function parseYamlDocuments(text: string): Json[] {

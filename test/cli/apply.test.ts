@@ -68,6 +68,13 @@ test.each([
   expect(stderr).not.toMatch(/\n\s+at /);
 });
 
+test('a misspelt kind, which no rule would match, gets a warning', () => {
+  const { stderr } = workspace({ ...files, 'x.yaml': { ...pod('a', 'a:latest'), kind: 'pod' } }).run(
+    'apply p.yaml -r r.yaml,x.yaml -v 4',
+  );
+  expect(stderr).toMatch(/^x.yaml:2:7: warning: [^]*did you mean "Pod"/);
+});
+
 test('-o writes each step of mutation, and no name leads out of its folder', () => {
   const { run, read, path } = workspace({
     'p.yaml': [policy('one', addLabel({ a: '1' })), policy('two', addLabel({ b: '2' }))],

@@ -28,6 +28,7 @@ export async function openCluster(flags: InputFlags, offline: Ports): Promise<Li
   });
   const ports: Ports = {
     ...live,
+    addressesOf: offline.addressesOf,
     roles: flags.userinfo ? offline.roles : live.roles,
     getResource: (ref) => offline.getResource(ref) ?? live.getResource(ref),
   };

@@ -6,6 +6,7 @@ import { refuse, refuseErrors } from '../../offline/input-error.ts';
 import type { Court } from '../../offline/judge.ts';
 import { findManifests, type Manifest } from '../../offline/manifests.ts';
 import { isException } from '../../policy/intent.ts';
+import { misspeltKinds } from '../../offline/misspelt-kinds.ts';
 import { payloadSubjects, resourceSubject, type Subject } from '../../offline/subject.ts';
 import { loadSurroundings } from '../../offline/surroundings.ts';
 import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
@@ -42,6 +43,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
   const { manifests, skipped } = findManifests(await readSources(paths));
   if (skipped > 0)
     console.error(`note: skipped ${counted(skipped, 'document')} that ${skipped === 1 ? 'is' : 'are'} no manifest`);
+  for (const warning of misspeltKinds(manifests)) console.error(await formatDiagnostic(warning));
   const payloads: Subject[] = [];
   for (const [mode, files] of [
     ['JSON', json],

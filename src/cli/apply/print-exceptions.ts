@@ -10,6 +10,7 @@ export function createPrinter({ flags: { generatedExceptionTtl = '0', outputForm
   const ttl =
     parseDuration(generatedExceptionTtl) ?? refuse(`"${generatedExceptionTtl}" is not a duration, such as 720h`);
   const labels = ttl > 0n ? { 'cleanup.kyverno.io/ttl': formatDuration(ttl) } : undefined;
+  const items: object[] = [];
   return {
     add({ subject: { resource, payload } }, entries) {
       for (const entry of entries) {
@@ -30,10 +31,14 @@ export function createPrinter({ flags: { generatedExceptionTtl = '0', outputForm
             ? ['kyverno.io/v2', classicSpec(resource, entry)]
             : ['policies.kyverno.io/v1', celSpec(resource, result)];
         const exception = { apiVersion, kind: 'PolicyException', metadata, spec };
-        output.write(outputFormat === 'json' ? `${JSON.stringify(exception)}\n` : `---\n${formatYaml(exception)}`);
+        if (outputFormat === 'json') items.push(exception);
+        else output.write(`---\n${formatYaml(exception)}`);
       }
     },
-    end: (totals) => console.error(formatTotals(totals)),
+    end(totals) {
+      if (outputFormat === 'json') output.write(`${JSON.stringify({ apiVersion: 'v1', kind: 'List', items })}\n`);
+      console.error(formatTotals(totals));
+    },
   };
 }
 

@@ -21,7 +21,13 @@ export interface ApplyFlags extends InputFlags {
 }
 
 /** Kyverno's flags for work that Thyra always does, or does not need. */
-const WITHOUT_EFFECT = ['--continue-on-fail', '--continue-on-error', '--concurrent <n>', '--batch-size <n>'];
+const WITHOUT_EFFECT = [
+  '--continue-on-fail',
+  '--continue-on-error',
+  '--concurrent <n>',
+  '--batch-size <n>',
+  '-v, --v <level>',
+];
 
 export function define(command: Command): void {
   command
