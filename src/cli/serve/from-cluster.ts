@@ -36,10 +36,12 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   const { shadow = false, recordMutations = false, forceFailurePolicyIgnore = false, omitEvents = [] } = options;
   const { exceptionNamespaces = [options.namespace] } = options;
   const globalContext = new GlobalContext(cluster);
-  const ports = livePorts(cluster, {
-    ...(await outsidePorts(options, (ref) => cluster.read(ref))),
+  const outside = await outsidePorts(options, (ref) => cluster.read(ref));
+  const live = livePorts(cluster, {
+    ...outside,
     globalContext: (name, projection) => globalContext.read(name, projection),
   });
+  const ports = { ...outside, ...live };
   const serving = new Serving();
   if (options.tlsCert) await followCertificateFiles(shared, (credentials) => serving.offer(credentials));
   const controllers = await startPolicyServer(

@@ -1,6 +1,7 @@
 import { OutboundGuard } from '../../cluster/outbound-guard.ts';
 import type { OutboundClient } from '../../cluster/outbound.ts';
 import type { Ports } from '../../runtime/ports.ts';
+import { addressesOf } from '../host-addresses.ts';
 import { imagePorts } from '../image-ports.ts';
 import type { ServeOptions } from './options.ts';
 
@@ -8,7 +9,7 @@ import type { ServeOptions } from './options.ts';
 export async function outsidePorts(
   options: ServeOptions,
   getResource?: Ports['getResource'],
-): Promise<Pick<Ports, 'http' | 'images'>> {
+): Promise<Pick<Ports, 'http' | 'images' | 'addressesOf'>> {
   const {
     httpAllow: allow,
     httpBlock: block,
@@ -22,6 +23,7 @@ export async function outsidePorts(
   const outbound = (): Promise<OutboundClient> =>
     (loading ??= import('../../cluster/outbound.ts').then((module) => new module.OutboundClient({ allow, block })));
   return {
+    addressesOf,
     http: async (call) => (await outbound()).call(call),
     images: await imagePorts(options, { outbound, getResource, namespace, pullSecrets, cacheMs }),
   };

@@ -17,7 +17,7 @@ beforeAll(async () => {
   await installCrds(cluster);
   thyra = await startThyra(cluster, {
     ...OPTIONS,
-    replicas: 2,
+    replicas: 3,
     flags: ['--lease-seconds', '4', '--shutdown-delay', '1s'],
   });
   await enforce(cluster, requireLabel('team'));
@@ -100,10 +100,9 @@ test('with every replica down, kube-system, its own namespace and Leases are ope
     metadata: { namespace: 'default', name: 'any' },
   };
   expect(await attempt(cluster, lease)).toBe('admitted');
-  await cluster.delete(everything);
 });
 
-test('it serves a supplied Secret, and renews a certificate of its own before that expires', async () => {
+test('it starts under a policy on everything, serves a supplied Secret, and renews a certificate of its own before that expires', async () => {
   const issuer = await issue({ commonName: 'ca', hosts: [], milliseconds: 3_600_000 });
   const { cert, key } = await issue({ commonName: 'server', hosts: ['127.0.0.1'], milliseconds: 3_600_000, issuer });
   await cluster.apply({
