@@ -8,7 +8,7 @@ import { compileFieldChain } from './fields.ts';
 import { parseJmesPath } from './parser.ts';
 import { type Environment, type Root, Run } from './run.ts';
 
-export { JmesPathSyntaxError, MissingKeyError } from './errors.ts';
+export { AbsentValueError, JmesPathSyntaxError, MissingKeyError } from './errors.ts';
 export { type Environment, Root } from './run.ts';
 
 export interface Query {

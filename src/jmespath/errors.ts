@@ -14,6 +14,14 @@ export class MissingKeyError extends EvaluationError {
   }
 }
 
+/** A `Root` was given no value for a name. `||` reads that as a missing key; anywhere else it ends the query. */
+export class AbsentValueError extends MissingKeyError {
+  constructor(key: string, message: string) {
+    super(key);
+    this.message = message;
+  }
+}
+
 /** A function or a slice refused its arguments. It is a class of its own because some operators make null of it. */
 export class ArgumentError extends EvaluationError {}
 

@@ -1,7 +1,7 @@
 import { deepEqual, isNumeric, type Json, type JsonObject, setOwn } from '../values/json.ts';
 import { type Comparator, fieldChain, type Node, type NodeOf } from './ast.ts';
 import { compileCall } from './calls.ts';
-import { JmesPathSyntaxError } from './errors.ts';
+import { AbsentValueError, JmesPathSyntaxError } from './errors.ts';
 import { compileFieldChain } from './fields.ts';
 import { flatten, forgiving, mapValues, project, slice } from './projections.ts';
 import { type Evaluator, Root } from './run.ts';
@@ -95,7 +95,12 @@ const BINARY = {
   },
   pipe: (left, right) => (value, run) => right(left(value, run) ?? null, run) ?? null,
   or: (left, right) => (value, run) => {
-    const first = left(value, run);
+    let first: Json | undefined;
+    try {
+      first = left(value, run);
+    } catch (error) {
+      if (!(error instanceof AbsentValueError)) throw error;
+    }
     return isTruthy(first) ? first : (right(value, run) ?? null);
   },
   and: (left, right) => (value, run) => {

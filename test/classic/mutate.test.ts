@@ -142,3 +142,27 @@ describe('other resources', () => {
     expect(statuses(run(policy(rule, {}, { namespace: 'shop' }), pod(), { ports }))).toEqual(['error']);
   });
 });
+
+describe('what a patch leaves alone', () => {
+  test('a name beside an anchor renames no item', () => {
+    const { patched } = run(merging('spec: {containers: [{name: b, +(tty): true}]}'), pod({ containers }));
+    expect(patched.spec.containers).toEqual(containers.map((each) => ({ ...each, tty: true })));
+  });
+
+  test('the lists of a version that is no longer served are still merged', () => {
+    const holding = (items) => ({ spec: { jobTemplate: { spec: { template: { spec: { containers: items } } } } } });
+    const job = { apiVersion: 'batch/v1beta1', kind: 'CronJob', metadata: { name: 'old' }, ...holding(containers) };
+    const { patched } = run(merging('spec: {containers: [{name: a, tty: true}]}'), job);
+    expect(patched).toMatchObject(holding([{ ...containers[0], tty: true }, containers[1]]));
+  });
+
+  test.each([
+    ['|\n    one\n    two', 'one\ntwo'],
+    ['|\n    one\n', 'one\n'],
+    ['{{ request.object.metadata.annotations.line }}', 'a:1'],
+  ])('the line breaks of the value %j', (value, wanted) => {
+    const object = pod({}, { annotations: { line: 'a:1\n' } });
+    const { patched } = run(patching(`- op: add\n  path: /metadata/annotations/x\n  value: ${value}`), object);
+    expect(patched.metadata.annotations.x).toBe(wanted);
+  });
+});

@@ -142,3 +142,32 @@ describe('a namespaced policy', () => {
     expect(attempt(entry)).toEqual(['error', 0]);
   });
 });
+
+describe('a context entry with nothing behind it', () => {
+  const context = [{ name: 'limits', configMap: { name: 'limits' } }];
+  const statusOf = (expression, isPartial) =>
+    statuses(run(policy(reading(expression, context)), pod(), { ports: { isPartial } }))[0];
+
+  test('gives way to a default only where the host has just files', () => {
+    expect(statusOf("limits.data.mode || 'x'", true)).toBe('fail');
+    expect(statusOf("limits.data.mode || 'x'", false)).toBe('error');
+    expect(statusOf('limits.data.mode', true)).toBe('error');
+    expect(statusOf('limits.data.*', true)).toBe('error');
+  });
+
+  test('a given value does not replace what the policy computes', () => {
+    const rest = { context: [{ name: 'mode', variable: { value: 'own' } }] };
+    expect(said('{{ mode }}', pod(), rest, { request: { values: () => ({ mode: 'given' }) } })).toBe('own');
+  });
+
+  test('a loop passes over an item whose precondition reads a missing key through a variable', () => {
+    const loop = {
+      list: 'request.object.spec.containers',
+      context: [{ name: 'tty', variable: { jmesPath: 'element.tty' } }],
+      preconditions: { all: [{ key: '{{ tty }}', operator: 'Equals', value: true }] },
+      deny: {},
+    };
+    const object = pod({ containers: [{ name: 'a' }, { name: 'b', tty: true }] });
+    expect(statuses(run(policy({ validate: { foreach: [loop] } }), object))).toEqual(['fail']);
+  });
+});

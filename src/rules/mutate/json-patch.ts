@@ -28,7 +28,7 @@ export function compileJsonPatch(written: string, site: Site): Render<PatchOpera
     })
     .join('');
   try {
-    const tree = parseYaml(marked);
+    const tree = parsePatch(marked);
     if (slots.length === 0) {
       const operations = checkPaths(toPatchOperations(tree), site);
       return () => operations;
@@ -42,7 +42,20 @@ export function compileJsonPatch(written: string, site: Site): Render<PatchOpera
   }
   // Here the variables are meant to supply the operations themselves.
   const render = compileString(text, site);
-  return (context) => toPatchOperations(parseYaml(render(context)));
+  return (context) => toPatchOperations(parsePatch(render(context)));
+}
+
+/** A block scalar that ends the text ends as the text does. The parser would add a line break of its own. */
+function parsePatch(text: string): Json {
+  const tree = parseYaml(text);
+  const lastLine = text.slice(text.lastIndexOf('\n') + 1).trim();
+  const trimLast = (value: Json): Json => {
+    if (typeof value === 'string') return value.endsWith(`${lastLine}\n`) ? value.slice(0, -1) : value;
+    if (Array.isArray(value)) return value.map((item, at) => (at === value.length - 1 ? trimLast(item) : item));
+    const last = isObject(value) && Object.entries(value).at(-1);
+    return last ? { ...value, [last[0]]: trimLast(last[1]) } : value;
+  };
+  return lastLine ? trimLast(tree) : tree;
 }
 
 function checkPaths(operations: PatchOperation[], site: Site): PatchOperation[] {
@@ -81,10 +94,11 @@ function compileTree(value: Json, slots: readonly Slot[]): Render {
 }
 
 function typed(value: Json): Json {
-  if (typeof value !== 'string' || !/^(?:[[{"']|[\w.+-]+$)/.test(value)) return value;
+  if (typeof value !== 'string') return value;
+  const text = value.trim();
   try {
-    return parseYaml(value);
+    return /^(?:[[{"']|[\w.+-]+$)/.test(text) ? parseYaml(text) : text;
   } catch {
-    return value;
+    return text;
   }
 }

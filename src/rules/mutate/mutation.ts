@@ -1,4 +1,5 @@
-import { builtinSchema } from '../../kube/builtin.ts';
+import { builtinDiscovery, builtinSchema } from '../../kube/builtin.ts';
+import type { Schema } from '../../kube/openapi.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { MutateForeach } from '../../policy/types.ts';
 import type { Site } from '../../runtime/site.ts';
@@ -60,8 +61,16 @@ function compileMerge(pattern: Json, site: Site): Mutation {
     const held = !(patch instanceof Unmet);
     context.scope.trace?.push({ step: 'pattern', path: site.path, held, text: 'the conditions of the patch' });
     if (patch === undefined || patch instanceof Unmet) return resource;
-    return asResource(merge(resource, patch, builtinSchema(kindOf(resource))));
+    return asResource(merge(resource, patch, mergeSchema(resource)));
   };
+}
+
+/** A version that is no longer served merges its lists as the current one does, or a patch would replace them. */
+function mergeSchema(resource: Resource): Schema | undefined {
+  const type = kindOf(resource);
+  return (
+    builtinSchema(type) ?? builtinSchema(builtinDiscovery().findKind({ group: type.group, kind: type.kind }) ?? type)
+  );
 }
 
 function compilePatches(text: string, site: Site): Mutation {

@@ -93,8 +93,10 @@ function holdsForSome(overlay: Overlay, current: Json | undefined): boolean {
 // Kyverno can address an item only by its name, so a policy does not expect items without one to change.
 function editsOf(overlay: Overlay, current: Json | undefined): ItemEdit[] {
   return (Array.isArray(current) ? current : []).flatMap((item, index) => {
-    const part = isObject(item) && item['name'] ? overlay(item) : undefined;
-    return isPatch(part) ? new ItemEdit(index, part) : [];
+    if (!isObject(item) || !item['name']) return [];
+    const part = overlay(item) as Json | Unmet | undefined;
+    // A rule is for every item that it fits, so a name in it must not rename them.
+    return isPatch(part) && isObject(part) ? new ItemEdit(index, { ...part, name: item['name'] }) : [];
   });
 }
 

@@ -1,6 +1,8 @@
+import { AbsentValueError, MissingKeyError } from '../../jmespath/compile.ts';
 import type { ContextEntry } from '../../policy/types.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
+import { NotGivenError } from '../not-given.ts';
 import type { Site } from '../site.ts';
 import type { Context } from './context.ts';
 import { compileValue } from './template.ts';
@@ -38,9 +40,19 @@ function compileEntry(entry: ContextEntry, site: Site): Render {
   const load = compileSource(entry, site);
   const failure = `failed to ${entry.globalReference ? 'marshal APICall data for' : 'load'} context entry ${name}`;
   return (context) => {
-    const given = context.given(name);
+    // A given value stands in for a lookup. What the policy computes is what is being tested.
+    const given = entry.variable ? undefined : context.given(name);
     if (given !== undefined) return given;
-    const value = explained(failure, () => load(context));
+    let value: Json;
+    try {
+      value = load(context);
+    } catch (error) {
+      if (!(error instanceof EvaluationError)) throw error;
+      const message = `${failure}: ${error.message}`;
+      if (error instanceof NotGivenError) throw new AbsentValueError(name, message);
+      // A loop passes over an item for a missing key, also one that its precondition reads through a variable.
+      throw entry.variable && error instanceof MissingKeyError ? error : new EvaluationError(message);
+    }
     // Only a value that the policy computes is shown: what was looked up may be secret.
     const values = entry.variable ? { [name]: value } : undefined;
     context.scope.trace?.push({ step: 'variable', path: site.path, held: true, text: name, values });
@@ -93,8 +105,10 @@ function compileConfigMap(source: Source<'configMap'>, site: Site): Render {
     const { world } = context.scope;
     const [name, namespace] = [nameOf(context), namespaceOf(context) || world.confinedTo || 'default'];
     const found = world.getResource({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name });
-    if (!found)
-      throw new EvaluationError(`failed to get configmap ${namespace}/${name} : configmaps "${name}" not found`);
+    if (!found) {
+      const message = `failed to get configmap ${namespace}/${name} : configmaps "${name}" not found`;
+      throw context.scope.ports.isPartial ? new NotGivenError(message) : new EvaluationError(message);
+    }
     return { data: found['data'] ?? null, metadata: found.metadata ?? {} };
   };
 }

@@ -1,4 +1,4 @@
-import { MissingKeyError, type Query } from '../../jmespath/compile.ts';
+import { AbsentValueError, MissingKeyError, type Query } from '../../jmespath/compile.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { formatGoJson } from '../../values/go-text.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
@@ -115,7 +115,9 @@ function resolve(run: Query['run'], context: Context, expression: string): Json 
   try {
     return run(context, context.scope);
   } catch (error) {
-    if (error instanceof MissingKeyError) {
+    if (error instanceof AbsentValueError) {
+      error.message = `failed to resolve ${expression} at path : ${error.message}`;
+    } else if (error instanceof MissingKeyError) {
       error.message = `failed to resolve ${expression} at path : JMESPath query failed: Unknown key "${error.key}" in path`;
     } else if (error instanceof EvaluationError) {
       throw new EvaluationError(`failed to resolve ${expression} at path : ${error.message}`);
