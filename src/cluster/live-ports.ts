@@ -15,13 +15,17 @@ const MAX_LISTED = 10_000;
 const ACCESS_REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 'subjectaccessreviews' };
 
 /** Ports over a cluster. The host supplies those that are not about the Kubernetes API. */
-export function livePorts(cluster: Cluster, others: Pick<Ports, 'http' | 'images' | 'globalContext'>): Ports {
+export function livePorts(
+  cluster: Cluster,
+  others: Pick<Ports, 'http' | 'images' | 'globalContext' | 'addressesOf'>,
+): Ports {
   const reader = new ResourceReader(cluster);
   const bindings = new RoleBindings(cluster);
   const schemas = new CustomSchemas(cluster);
   return {
     http: others.http,
     images: others.images,
+    addressesOf: others.addressesOf,
     globalContext: others.globalContext,
     now: Date.now,
     random: Math.random,

@@ -134,7 +134,7 @@ export class OutboundClient {
 }
 
 /** The addresses that are checked are the ones connected to, so a name cannot change its answer in between. */
-export function guardedLookup(guard: OutboundGuard): LookupFunction {
+function guardedLookup(guard: OutboundGuard): LookupFunction {
   return (hostname, options, callback) =>
     lookup(hostname, options, (error, found, family) => {
       try {

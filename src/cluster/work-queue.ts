@@ -40,7 +40,6 @@ export class WorkQueue {
   readonly #items = new Map<string, Item>();
   readonly #waiting = new Set<string>();
   #workers = 0;
-  #onIdle: (() => void)[] = [];
 
   constructor(session: Pick<Session, 'log' | 'signal'>, options: QueueOptions) {
     this.name = options.name;
@@ -73,11 +72,6 @@ export class WorkQueue {
     return true;
   }
 
-  /** Resolves when nothing is running or waiting to. Delayed keys do not count. */
-  idle(): Promise<void> {
-    return this.#workers === 0 ? Promise.resolve() : new Promise((resolve) => this.#onIdle.push(resolve));
-  }
-
   #delay(key: string, item: Item, delayMs: number): void {
     const due = performance.now() + delayMs;
     if (item.again || this.#waiting.has(key) || (item.delay && item.delay.due <= due)) return;
@@ -104,7 +98,7 @@ export class WorkQueue {
       this.#waiting.delete(key);
       await this.#run(key, this.#items.get(key)!);
     }
-    if (--this.#workers === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
+    this.#workers--;
   }
 
   async #run(key: string, item: Item): Promise<void> {

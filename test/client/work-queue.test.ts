@@ -18,9 +18,8 @@ test('a key added many times runs once, and once more if it is added while it ru
     },
   });
   for (let count = 0; count < 5; count++) queue.add('a');
-  await queue.idle();
+  await vi.waitFor(() => expect(queue.depth).toBe(0), 30_000);
   expect(runs).toEqual(['start a', 'end a', 'start a', 'end a']);
-  expect(queue.depth).toBe(0);
 });
 
 test('a full queue drops new keys and counts them', () => {
@@ -50,7 +49,7 @@ test('nothing runs after the signal', async () => {
   const queue = queueOf({ work }, life.signal);
   queue.add('a');
   life.abort();
-  await queue.idle();
+  await new Promise(setImmediate);
   expect(queue.add('b')).toBe(false);
   expect(work).not.toHaveBeenCalled();
 });

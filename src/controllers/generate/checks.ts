@@ -25,7 +25,7 @@ function generateRules(policy: Resource | undefined): JsonObject[] {
 }
 
 /** What a rule is called and what it matches tie it to what it has generated. */
-export function checkChange(before: readonly JsonObject[], after: readonly JsonObject[]): Objections {
+function checkChange(before: readonly JsonObject[], after: readonly JsonObject[]): Objections {
   const loses = (identify: (rule: JsonObject) => string): boolean => {
     const kept = new Set(after.map(identify));
     return before.some((rule) => !kept.has(identify(rule)));

@@ -31,7 +31,7 @@ interface Batch {
 }
 
 /** Results that wait to be merged into reports. All that gather for one resource cost one write. */
-export class Outbox {
+class Outbox {
   readonly #host: Host;
   readonly #store: ReportStore;
   readonly #waiting = new Map<string, Batch[]>();
