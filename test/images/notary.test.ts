@@ -56,6 +56,8 @@ describe.each([
   test('an expired certificate passes only with a trusted timestamp from its lifetime', async () => {
     const expired = await certify('old', { issuer: root, days: [-3, -1] });
     const signedAt = new Date(Date.now() - 2 * 86_400_000);
+    // DER writes this fraction with one digit.
+    signedAt.setMilliseconds(500);
     const tsa = await lastWeek(() => initializeTSA(keyPair(), signedAt));
     const stamp = async (signature) => {
       const artifactHash = createHash('sha256').update(signature).digest();

@@ -226,3 +226,23 @@ test('bad or oversized evidence is a failure, which Ignore does not excuse, and 
   signImage(registry, image, key);
   expect((await judge(SIGNED, image)).status).toBe('pass');
 });
+
+test("one registry's outage neither unpins another's image nor excuses it", async () => {
+  const [{ registry, image }, broken] = [await signedImage(), await signedImage()];
+  broken.registry.intercept = (_, response) => response.writeHead(501).end();
+  const decision = async (other) => {
+    const object = podOf(other.tagged, broken.image.tagged);
+    const evaluation = await run(verifying(SIGNED, { failurePolicy: 'Ignore' }), object, {
+      ports: { images: portsWith() },
+    });
+    return decide(evaluation, admissionOf(object));
+  };
+  const { allowed, patch } = await decision(image);
+  expect(allowed).toBe(true);
+  expect(patch).toContainEqual({
+    op: 'replace',
+    path: '/spec/containers/0/image',
+    value: `${image.tagged}@${image.digest}`,
+  });
+  expect((await decision(registry.image('unsigned'))).allowed).toBe(false);
+});

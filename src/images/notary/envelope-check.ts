@@ -20,7 +20,7 @@ const ALGORITHM_OF_KEY = new Map<unknown, string>([
   ['secp521r1', 'ES512'],
 ]);
 
-export interface TrustStore {
+interface TrustStore {
   readonly authorities: readonly X509Certificate[];
   readonly timestampAuthorities: readonly X509Certificate[] | undefined;
 }

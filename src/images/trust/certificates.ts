@@ -9,7 +9,7 @@ const ANY_USAGE = '2.5.29.37.0';
 const USAGES = { 'code signing': '1.3.6.1.5.5.7.3.3', timestamping: '1.3.6.1.5.5.7.3.8' };
 const PEM_BLOCK = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
-export interface ChainCheck {
+interface ChainCheck {
   readonly trusted: readonly X509Certificate[];
   /** Certificates that came with the signature. They prove nothing by themselves. */
   readonly intermediates?: readonly X509Certificate[] | undefined;

@@ -9,7 +9,7 @@ import { failed, PASSED, tallySet, worstOf, type Finding } from './attestors.ts'
 import type { Demands, Entry } from './entry.ts';
 import { isRefusal, Registry } from './registry.ts';
 
-export interface ImageVerdict {
+interface ImageVerdict {
   readonly status: Finding['status'];
   readonly message: string;
   /** The digest that was verified. */
