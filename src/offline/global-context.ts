@@ -1,9 +1,9 @@
-import { compileJmesPath } from '../jmespath/compile.ts';
 import { formatApiVersion, type Resource } from '../kube/resource.ts';
 import type { Ports } from '../runtime/ports.ts';
 import { EvaluationError } from '../values/errors.ts';
 import { isObject, own, type Json } from '../values/json.ts';
 import type { GlobalContextMock } from './file-schemas.ts';
+import { search } from './search.ts';
 
 type EntrySpec = {
   kubernetesResource?: { group?: string; version: string; resource: string; namespace?: string };
@@ -13,11 +13,10 @@ type EntrySpec = {
 
 /** The data that a test file gives for an entry. */
 export function mockedEntry(mock: GlobalContextMock, projection: string | undefined, ports: Ports): Json {
-  const search = (expression: string, data: Json): Json => compileJmesPath(expression).run(data, ports);
   const given = mock.resources ?? mock.data ?? null;
-  const root = mock.fieldPath ? search(mock.fieldPath, given) : given;
+  const root = mock.fieldPath ? search(mock.fieldPath, given, ports) : given;
   const value = mock.projections?.length
-    ? Object.fromEntries(mock.projections.map(({ name, path }) => [name, search(path, root)]))
+    ? Object.fromEntries(mock.projections.map(({ name, path }) => [name, search(path, root, ports)]))
     : root;
   const found = projection ? (isObject(value) ? own(value, projection) : undefined) : value;
   if (found === undefined) throw noProjection(mock.name, projection);
@@ -31,7 +30,7 @@ export async function declaredEntry(entry: Resource, projection: string | undefi
   if (!projection) return data;
   const wanted = spec.projections?.find(({ name }) => name === projection);
   if (!wanted) throw noProjection(entry.metadata?.name, projection);
-  return compileJmesPath(wanted.jmesPath).run(data, ports);
+  return search(wanted.jmesPath, data, ports);
 }
 
 async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): Promise<Json> {

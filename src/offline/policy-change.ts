@@ -1,9 +1,10 @@
 import type { Result } from '../engine/evaluation.ts';
 import { reportRow } from '../engine/report.ts';
-import type { JsonObject } from '../values/json.ts';
+import type { Resource } from '../kube/resource.ts';
 import { differences, formatDifference } from './differences.ts';
 import type { Judgement } from './judge.ts';
 import { generatedBy, withoutControllerLabels } from './products.ts';
+import { shownValue } from './secrets.ts';
 import { rowLabel } from './suite/row.ts';
 
 export interface Change {
@@ -28,8 +29,6 @@ export function changesBetween(before: Judgement, after: Judgement): Change[] {
   const [wasBlocked, isBlocked] = [before.results.some(blocks), after.results.some(blocks)];
   const blocking = isBlocked && !wasBlocked ? after.results.filter(blocks) : [];
   const released = wasBlocked && !isBlocked ? before.results.filter(blocks) : [];
-  const fields = (left: JsonObject | undefined, right: JsonObject | undefined): string[] =>
-    differences(left, right).map((difference) => formatDifference(difference, 'was', 'now'));
   const changes: Change[] = [
     { change: 'newly blocked', details: blocking.map(describe) },
     { change: 'newly allowed', details: released.map(describe) },
@@ -47,9 +46,9 @@ export function changesBetween(before: Judgement, after: Judgement): Change[] {
     },
     {
       change: 'mutated differently',
-      details: [...fields(before.patched, after.patched), ...fields(targetsOf(before), targetsOf(after))],
+      details: [...fieldChanges(before.patched, after.patched), ...changesAmong(targetsOf(before), targetsOf(after))],
     },
-    { change: 'generates differently', details: fields(generatedIn(before), generatedIn(after)) },
+    { change: 'generates differently', details: changesAmong(generatedIn(before), generatedIn(after)) },
   ];
   return changes.filter(({ details }) => details.length > 0);
 }
@@ -63,17 +62,29 @@ function describe(result: Result): string {
   return `${nameOf(result)}: ${reportRow(result).message}`;
 }
 
-function targetsOf({ results }: Judgement): JsonObject {
-  return Object.fromEntries(
-    results.flatMap(({ outcome: { target } }) => (target ? [[rowLabel(target.before), target.after]] : [])),
+function fieldChanges(before: Resource | undefined, after: Resource | undefined): string[] {
+  return differences(before, after).map(({ path, left, right }) =>
+    formatDifference(
+      { path, left: shownValue(before, path, left), right: shownValue(after, path, right) },
+      'was',
+      'now',
+    ),
   );
 }
 
-function generatedIn({ results }: Judgement): JsonObject {
-  return Object.fromEntries(
-    results
-      .flatMap(generatedBy)
-      .map(withoutControllerLabels)
-      .map((resource) => [rowLabel(resource), resource]),
-  );
+function changesAmong(before: readonly Resource[], after: readonly Resource[]): string[] {
+  return [...new Set([...before, ...after].map(rowLabel))].flatMap((label) => {
+    const [was, now] = [before, after].map((all) => all.findLast((resource) => rowLabel(resource) === label));
+    const lines =
+      was && now ? fieldChanges(was, now) : [now ? 'only under the new policies' : 'only under the old policies'];
+    return lines.map((line) => `${label}: ${line}`);
+  });
+}
+
+function targetsOf({ results }: Judgement): Resource[] {
+  return results.flatMap(({ outcome: { status, target } }) => (target && status === 'pass' ? [target.after] : []));
+}
+
+function generatedIn({ results }: Judgement): Resource[] {
+  return results.flatMap(generatedBy).map(withoutControllerLabels);
 }

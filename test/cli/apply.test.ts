@@ -97,6 +97,8 @@ test('-o replaces no input, and leaves nothing behind after an error', () => {
   });
   symlinkSync('r.yaml', path('link.yaml'));
   expect(run('apply m.yaml -r link.yaml -o r.yaml').stderr).toContain('r.yaml is an input');
+  symlinkSync('.', path('folder.yaml'));
+  expect(run('apply m.yaml -r r.yaml -o folder.yaml').stderr).toContain('not a plain file');
   expect(run('apply m.yaml -r r.yaml,x.yaml -o old.yaml').status).toBe(2);
   expect([read('r.yaml'), read('old.yaml')]).toEqual([toText(files['r.yaml']), 'kept']);
   expect(readdirSync(path('.')).filter((name) => name.startsWith('.'))).toEqual([]);
@@ -160,6 +162,20 @@ test('diff tells blocking from reporting, and shows changed mutations', () => {
   ]);
   expect(run('diff new.yaml old.yaml -r r.yaml').stdout).toContain('newly allowed: default/Pod/bad');
   expect(run('diff new.yaml new.yaml -r r.yaml')).toMatchObject({ status: 0, stdout: '2 resources: no change\n' });
+});
+
+test("a Secret's data stays out of violations and differences", () => {
+  const kinds = { kinds: ['Secret'] };
+  const { run } = workspace({
+    'p.yaml': policy('p', { validate: { pattern: { stringData: { key: 'a*' } } } }, kinds),
+    'm.yaml': policy('m', { mutate: { patchStrategicMerge: { stringData: { key: 'other' } } } }, kinds),
+    'r.yaml': { apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' }, stringData: { key: 'hunter2' } },
+  });
+  for (const line of ['apply p.yaml', 'apply p.yaml --output-format github', 'diff p.yaml m.yaml']) {
+    const { stdout } = run(`${line} -r r.yaml`);
+    expect(stdout).toContain('"(hidden)"');
+    expect(stdout).not.toContain('hunter2');
+  }
 });
 
 test('completion offers commands, flags and their values', () => {

@@ -2,7 +2,16 @@ import { formatViolation } from '../../offline/explanation.ts';
 import { subjectLabel, type Subject } from '../../offline/subject.ts';
 import { FINDING_FORMATS } from '../formats/finding-formats.ts';
 import type { Finding } from '../formats/finding.ts';
-import { formatTotals, isNewProblem, positionOf, ruleLabel, type Entry, type Printer, type Run } from './printer.ts';
+import {
+  formatTotals,
+  isNewProblem,
+  positionOf,
+  ruleLabel,
+  violationsOf,
+  type Entry,
+  type Printer,
+  type Run,
+} from './printer.ts';
 
 const LEVELS = { pass: 'pass', skip: 'skip', warn: 'warning', fail: 'error', error: 'error' } as const;
 
@@ -29,7 +38,7 @@ export async function findingOf(subject: Subject, entry: Entry): Promise<Finding
     level: known ? 'skip' : LEVELS[row.result],
     message: [
       (known ? 'in the baseline: ' : '') + row.message,
-      ...(result.outcome.violations ?? []).map(formatViolation),
+      ...violationsOf(subject, result).map(formatViolation),
     ].join('\n'),
     description: result.policy.document.value.metadata?.annotations?.['policies.kyverno.io/description']?.toString(),
     position: isNewProblem(entry) ? await positionOf(subject, result) : undefined,

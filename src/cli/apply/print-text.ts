@@ -7,7 +7,7 @@ import { locate } from '../../policy/position.ts';
 import type { JsonPath } from '../../values/json.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import { paletteFor, printable } from '../terminal.ts';
-import { formatTotals, isNewProblem, type Entry, type Printer, type Run } from './printer.ts';
+import { formatTotals, isNewProblem, violationsOf, type Entry, type Printer, type Run } from './printer.ts';
 
 const HEADINGS: Record<string, string> = { fail: 'failed:', warn: 'failed as audit warning:', error: 'has an error:' };
 
@@ -63,13 +63,13 @@ export function createPrinter({ flags, court: { set }, output, count }: Run): Pr
   };
 }
 
-export async function placesOf({ origin }: Subject, { result: { outcome } }: Entry): Promise<string[]> {
+export async function placesOf(subject: Subject, { result }: Entry): Promise<string[]> {
+  const { origin } = subject;
+  const violations = violationsOf(subject, result);
   const place = async (path: JsonPath): Promise<string[]> => {
     const position = origin && (await locate(origin, path));
     return position ? [`${position.file}:${position.line}:${position.column}`] : [];
   };
-  if (!outcome.violations?.length) return place([]);
-  return Promise.all(
-    outcome.violations.map(async (each) => [...(await place(each.path)), formatViolation(each)].join(': ')),
-  );
+  if (violations.length === 0) return place([]);
+  return Promise.all(violations.map(async (each) => [...(await place(each.path)), formatViolation(each)].join(': ')));
 }

@@ -1,9 +1,10 @@
 import type { Result } from '../../engine/evaluation.ts';
 import type { ReportRow } from '../../engine/report.ts';
 import type { Court, Judgement } from '../../offline/judge.ts';
+import { shownValue } from '../../offline/secrets.ts';
 import type { Subject } from '../../offline/subject.ts';
 import { locate, type Position } from '../../policy/position.ts';
-import type { Status } from '../../runtime/outcome.ts';
+import type { Status, Violation } from '../../runtime/outcome.ts';
 import type { Awaitable } from '../../runtime/ports.ts';
 import type { ApplyFlags } from '../commands/apply.ts';
 import type { Output } from '../terminal.ts';
@@ -37,6 +38,10 @@ export function isNewProblem({ row, known }: Entry): boolean {
 
 export function ruleLabel({ policy, rule }: ReportRow): string {
   return rule && rule !== policy ? `${policy}/${rule}` : policy;
+}
+
+export function violationsOf({ resource }: Subject, { outcome }: Result): Violation[] {
+  return (outcome.violations ?? []).map((each) => ({ ...each, found: shownValue(resource, each.path, each.found) }));
 }
 
 /** The first field at fault, and otherwise the start of the manifest. */

@@ -12,7 +12,8 @@ const MAX_STEM_LENGTH = 230;
 
 /** `-o`: each resource as each mutating policy left it, changed or not, then targets and generated resources. */
 export function createPrinter({ flags: { output: path = '' }, court: { set } }: Run): Printer {
-  const files = new OutputFiles();
+  // What is written may hold Secrets.
+  const files = new OutputFiles(0o600);
   const isOneFile = /\.ya?ml$/.test(path);
   if (isOneFile) files.append(path, '');
   else onFile(path, () => mkdirSync(path, { recursive: true }));

@@ -1,11 +1,11 @@
 import type { Result } from '../../engine/evaluation.ts';
-import { compileJmesPath } from '../../jmespath/compile.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, isObject, own, type Json, type JsonPath } from '../../values/json.ts';
 import { formatDifference, type Difference } from '../differences.ts';
 import type { TestFile } from '../file-schemas.ts';
 import type { Judgement } from '../judge.ts';
+import { search } from '../search.ts';
 import { excluded, rowLabel, type TestRow, type Verdict } from './row.ts';
 
 type Check = NonNullable<TestFile['checks']>[number];
@@ -69,9 +69,7 @@ function dataOf({ rule, outcome }: Result): Json {
 /** An assertion tree: a key in parentheses is JMESPath, and one after `~.` applies its tree to each element. */
 function mismatches(tree: Json, value: Json | undefined, ports: Ports, path: JsonPath = []): Difference[] {
   const query = (text: string): Json | undefined =>
-    text.startsWith('(') && text.endsWith(')')
-      ? compileJmesPath(text.slice(1, -1)).run(value ?? null, ports)
-      : undefined;
+    text.startsWith('(') && text.endsWith(')') ? search(text.slice(1, -1), value ?? null, ports) : undefined;
   if (Array.isArray(tree) && Array.isArray(value) && tree.length === value.length) {
     return tree.flatMap((item, at) => mismatches(item, value[at], ports, [...path, at]));
   }
