@@ -76,7 +76,7 @@ async function scan(cluster, replicas) {
 
 async function versions(cluster, path) {
   const { items } = await cluster.request('GET', `/apis/${path}`, undefined, METADATA_ONLY);
-  return items.map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`);
+  return (items ?? []).map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`);
 }
 
 async function measure(cluster, pods, replicas) {
