@@ -146,9 +146,12 @@ function hasLabels(matches: LabelMatcher, { object, oldObject }: Candidate): boo
 
 /** A Namespace is judged by its own labels, and any other cluster-wide resource is always selected. */
 function isInNamespace(matches: LabelMatcher, candidate: Candidate, scope: Scope): boolean {
-  if (isAboutNamespace(candidate)) {
-    const { name = '', labels } = (candidate.object ?? candidate.oldObject)?.metadata ?? {};
-    return matches({ 'kubernetes.io/metadata.name': name, ...labels });
-  }
-  return !candidate.namespace || matches(namespaceOrStub(scope, candidate.namespace).metadata?.labels);
+  const isOwn = isAboutNamespace(candidate);
+  if (!isOwn && !candidate.namespace) return true;
+  const namespace = isOwn
+    ? (candidate.object ?? candidate.oldObject)
+    : namespaceOrStub(scope, candidate.namespace ?? '');
+  const { name = '', labels } = namespace?.metadata ?? {};
+  // The API server gives every Namespace this label, which a file may leave out.
+  return matches({ 'kubernetes.io/metadata.name': name, ...labels });
 }
