@@ -35,6 +35,15 @@ spec:
         namespace: '{{ request.object.metadata.name }}'
         synchronize: true
         data: {spec: {hard: {pods: '5'}}}
+---
+apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
+metadata: {name: made-native}
+spec:
+  validationActions: [Deny]
+  autogen: {validatingAdmissionPolicy: {enabled: true}}
+  matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [services], operations: [CREATE]}]}
+  validations: [{expression: "object.spec.type != 'NodePort'"}]
 `;
 
 const folder = temporaryFolder('audit');
@@ -124,6 +133,7 @@ test('under the rights that the chart gives, it enforces, reports, generates and
     const reports = await cluster.list('wgpolicyk8s.io/v1alpha2', 'PolicyReport');
     expect(reports.find(({ scope }) => scope.name === 'earlier')?.summary.fail).toBe(1);
     expect(await cluster.get(core('ResourceQuota', 'pods', { namespace: 'shop' }))).toBeDefined();
+    expect(await cluster.list('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicyBinding')).toHaveLength(1);
     expect(await cluster.get(expiring)).toBeUndefined();
     expect((await cluster.list('v1', 'Event')).map(({ reason }) => reason)).toContain('PolicyViolation');
   });
