@@ -1,8 +1,8 @@
 import { OutboundGuard } from '../../cluster/outbound-guard.ts';
-import type { OutboundClient } from '../../cluster/outbound.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { addressesOf } from '../host-addresses.ts';
 import { imagePorts } from '../image-ports.ts';
+import { lazyOutbound } from '../outside-ports.ts';
 import type { ServeOptions } from './options.ts';
 
 /** The ports that reach beyond the cluster. Their code is loaded when a policy first uses them. */
@@ -19,9 +19,7 @@ export async function outsidePorts(
   } = options;
   // A mistake in the lists must stop the start, and not the first call.
   void new OutboundGuard({ allow, block });
-  let loading: Promise<OutboundClient> | undefined;
-  const outbound = (): Promise<OutboundClient> =>
-    (loading ??= import('../../cluster/outbound.ts').then((module) => new module.OutboundClient({ allow, block })));
+  const outbound = lazyOutbound({ allow, block });
   return {
     addressesOf,
     http: async (call) => (await outbound()).call(call),
