@@ -3,9 +3,12 @@ import type { OutboundClient } from '../cluster/outbound.ts';
 import type { ImageSettings } from '../images/settings.ts';
 import { refuse } from '../offline/input-error.ts';
 import type { ImagePorts } from '../runtime/image-ports.ts';
+import { NotGivenError } from '../runtime/not-given.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
 import { messageOf } from '../values/errors.ts';
 import type { TrustFlags } from './image-flags.ts';
+
+const NO_REGISTRY = 'registries are reached only with --registry';
 
 type Live = Required<ImagePorts>;
 
@@ -52,10 +55,13 @@ export async function imagePorts(
 /** For a command without `--registry`: signatures in a manifest's own annotations are checked, and nothing is fetched. */
 export async function offlineImagePorts(flags: TrustFlags): Promise<ImagePorts> {
   const unavailable = (): never => {
-    throw new Error('registries are reached only with --registry');
+    throw new Error(NO_REGISTRY);
   };
   const { signatures } = await imagePorts(flags, { outbound: unavailable });
-  return { data: unavailable, signatures: { ...signatures, resolve: unavailable, verify: unavailable } };
+  const data = (): never => {
+    throw new NotGivenError(NO_REGISTRY);
+  };
+  return { data, signatures: { ...signatures, resolve: unavailable, verify: unavailable } };
 }
 
 async function readText(file: string | undefined): Promise<string | undefined> {

@@ -1,8 +1,8 @@
-import { formatApiVersion } from '../kube/resource.ts';
-import type { LabelRequirement } from '../kube/selector.ts';
-import type { ApiCall, ResourceQuery, ResourceRef } from '../runtime/ports.ts';
-import type { Resource } from '../kube/resource.ts';
 import type { Discovery } from '../kube/discovery.ts';
+import { formatApiVersion, type Resource } from '../kube/resource.ts';
+import type { LabelRequirement } from '../kube/selector.ts';
+import { NotGivenError } from '../runtime/not-given.ts';
+import type { ApiCall, ResourceQuery, ResourceRef } from '../runtime/ports.ts';
 import { EvaluationError } from '../values/errors.ts';
 import { valueAt, type Json } from '../values/json.ts';
 
@@ -21,12 +21,12 @@ export function answerApiCall({ method, path }: ApiCall, reader: Reader): Json {
   const [, group = '', version = '', namespace, resource = '', name] = RESOURCE_PATH.exec(pathname) ?? [];
   const row = reader.discovery().findResource({ group, version, resource });
   if (method !== 'GET' || !row) {
-    throw new EvaluationError(`${method} ${pathname} cannot be answered from files: give its value or use a cluster`);
+    throw new NotGivenError(`${method} ${pathname} cannot be answered from files: give its value or use a cluster`);
   }
   const type = { apiVersion: formatApiVersion(row), kind: row.kind };
   if (name) {
     const found = reader.getResource({ ...type, namespace, name: name.replace(/%3a/gi, ':') });
-    if (!found) throw new EvaluationError(`${resource} "${name}" not found`);
+    if (!found) throw new NotGivenError(`${resource} "${name}" not found`);
     return found;
   }
   const selector = { matchExpressions: parseSelector(searchParams.get('labelSelector')) };

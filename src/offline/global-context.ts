@@ -1,15 +1,12 @@
 import { formatApiVersion, type Resource } from '../kube/resource.ts';
+import type { GlobalContextEntry } from '../policy/types.ts';
 import type { Ports } from '../runtime/ports.ts';
 import { EvaluationError } from '../values/errors.ts';
 import { isObject, own, type Json } from '../values/json.ts';
 import type { GlobalContextMock } from './file-schemas.ts';
 import { search } from './search.ts';
 
-type EntrySpec = {
-  kubernetesResource?: { group?: string; version: string; resource: string; namespace?: string };
-  apiCall?: { method?: 'GET' | 'POST'; urlPath?: string; service?: { url: string; caBundle?: string } };
-  projections?: { name: string; jmesPath: string }[];
-};
+type EntrySpec = GlobalContextEntry['spec'];
 
 /** The data that a test file gives for an entry. */
 export function mockedEntry(mock: GlobalContextMock, projection: string | undefined, ports: Ports): Json {
@@ -39,13 +36,21 @@ async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): P
     const { namespace } = kubernetesResource;
     return row ? ports.listResources({ apiVersion: formatApiVersion(row), kind: row.kind, namespace }) : [];
   }
-  const method = apiCall?.method ?? 'GET';
-  if (!apiCall?.service) return ports.apiCall({ method, path: apiCall?.urlPath ?? '' });
-  return bodyOf(await ports.http({ method, ...apiCall.service }));
+  return fetchEntryData(apiCall ?? {}, ports);
+}
+
+/** Makes the call of an entry, once. */
+export async function fetchEntryData(call: NonNullable<EntrySpec['apiCall']>, ports: Ports): Promise<Json> {
+  const { urlPath = '', service, data = [] } = call;
+  const method = call.method === 'POST' ? 'POST' : 'GET';
+  const body = Object.fromEntries(data.map(({ key, value }) => [key, value as Json]));
+  if (!service) return ports.apiCall({ method, path: urlPath, body });
+  const headers = Object.fromEntries((service.headers ?? []).map(({ key, value }) => [key, value]));
+  return bodyOf(await ports.http({ method, url: service.url, caBundle: service.caBundle, headers, body }));
 }
 
 export function bodyOf({ status, body }: { status: number; body: Json }): Json {
-  if (status < 200 || status > 299) throw new EvaluationError(`HTTP ${status}`);
+  if (status < 200 || status > 299) throw new EvaluationError(`the service answered with HTTP ${status}`);
   return body;
 }
 

@@ -4,7 +4,7 @@ import type { PolicySet } from '../engine/policy-set.ts';
 import type { Operation, UserInfo } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
 import type { Ports } from '../runtime/ports.ts';
-import type { Request } from '../runtime/request.ts';
+import { PHASES, type Request } from '../runtime/request.ts';
 import type { Policy } from '../runtime/rule.ts';
 import { deepEqual, type JsonObject } from '../values/json.ts';
 import type { Values } from './file-schemas.ts';
@@ -24,16 +24,22 @@ export interface Judgement extends Evaluation {
   readonly subject: Subject;
 }
 
+const STAGES = [PHASES.slice(0, PHASES.indexOf('validate')), PHASES.slice(PHASES.indexOf('validate'))];
+
 /** Makes the request for a subject and evaluates it. `operation` comes before any in the values. */
 export async function judge(court: Court, subject: Subject, operation?: Operation): Promise<Judgement> {
   const { set, ports } = court;
   if (subject.payload) return { ...(await evaluate(set, payloadRequest(court, subject.payload), ports)), subject };
   const evaluations: Evaluation[] = [];
   let patched = subject.resource;
-  for (const audience of audiencesOf(court, subject.resource)) {
-    const evaluation = await evaluate(set, resourceRequest(court, patched, audience, operation), ports);
-    if (evaluation.results.some(({ outcome }) => outcome.patched)) patched = evaluation.patched ?? patched;
-    evaluations.push(evaluation);
+  const audiences = audiencesOf(court, subject.resource);
+  // Every policy mutates before any validates, whichever values it is given.
+  for (const phases of audiences.length > 1 ? STAGES : [PHASES]) {
+    for (const audience of audiences) {
+      const evaluation = await evaluate(set, resourceRequest(court, patched, audience, { operation, phases }), ports);
+      if (evaluation.results.some(({ outcome }) => outcome.patched)) patched = evaluation.patched ?? patched;
+      evaluations.push(evaluation);
+    }
   }
   // To a ValidatingPolicy in JSON mode, a manifest is a payload like any other.
   if (set.policies.some(({ payloadMode }) => payloadMode === 'JSON')) {
@@ -62,7 +68,12 @@ function audiencesOf({ set, values = {} }: Court, { metadata }: Resource): Audie
   return audiences;
 }
 
-function resourceRequest(court: Court, resource: Resource, audience: Audience, operation?: Operation): Request {
+function resourceRequest(
+  court: Court,
+  resource: Resource,
+  audience: Audience,
+  { operation, phases }: Pick<Request, 'phases'> & { operation?: Operation },
+): Request {
   const { ports, values, userInfo } = court;
   const options = {
     operation: operation ?? operationIn(audience.values),
@@ -75,6 +86,7 @@ function resourceRequest(court: Court, resource: Resource, audience: Audience, o
   const { policies } = audience;
   return {
     admission,
+    phases,
     values: (policy, rule) => ({ ...variables, ...ruleValues(values, policy, rule) }),
     only: policies && ((policy) => policies.includes(policy as Policy)),
   };

@@ -1,7 +1,7 @@
 import { compileSelector } from '../kube/selector.ts';
 import { noPorts } from '../runtime/no-ports.ts';
+import { NotGivenError } from '../runtime/not-given.ts';
 import type { HttpReply, Ports, Roles } from '../runtime/ports.ts';
-import { EvaluationError } from '../values/errors.ts';
 import type { JsonObject } from '../values/json.ts';
 import { answerApiCall, type Reader } from './api-call.ts';
 import type { ApiCallMock, GlobalContextMock } from './file-schemas.ts';
@@ -42,7 +42,7 @@ export function offlinePorts(inventory: Inventory, mocks: Mocks = {}, outside: P
       const mock = mocks.globalContextEntries?.find((entry) => entry.name === name);
       if (mock) return mockedEntry(mock, projection, ports);
       const entry = reader.getResource({ apiVersion: 'kyverno.io/v2', kind: 'GlobalContextEntry', name });
-      if (!entry) throw new EvaluationError(`there is no GlobalContextEntry ${name} in the input`);
+      if (!entry) throw new NotGivenError(`there is no GlobalContextEntry ${name} in the input`);
       return declaredEntry(entry, projection, ports);
     },
     images: {

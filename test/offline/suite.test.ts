@@ -52,6 +52,21 @@ test('a value under request.object changes what a pattern sees', async () => {
   expect(await reasons(rule, { values, results: [on('a', 'pass')] })).toEqual(['Ok']);
 });
 
+test('validation sees the mutations of a later policy that has other values', async () => {
+  const p = [
+    policy('p', { validate: { pattern: { metadata: { labels: { t: 'u' } } } } }),
+    policy('m', addLabel({ t: '{{ t }}' })),
+  ];
+  const values = { policies: [{ name: 'm', resources: [{ name: 'a', values: { t: 'u' } }] }] };
+  expect(await reasons({}, { values, results: [on('a', 'pass')] }, { p })).toEqual(['Ok']);
+});
+
+test('a lookup that files cannot answer gives way to a default', async () => {
+  const context = [{ name: 'found', apiCall: { urlPath: '/version' } }];
+  const rule = { context, ...denyIf("{{ found.major || 'none' }}", 'Equals', 'none') };
+  expect(await reasons(rule, { results: [on('a', 'fail')] })).toEqual(['Ok']);
+});
+
 test('a user has the roles of the UserInfo file', async () => {
   const rule = { ...noLatest(), exclude: { any: [{ clusterRoles: ['admin'] }] } };
   expect(

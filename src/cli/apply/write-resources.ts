@@ -1,7 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Resource } from '../../kube/resource.ts';
+import { isEmptySelector } from '../../kube/selector.ts';
 import { generatedBy, resourceAfter } from '../../offline/products.ts';
+import type { MutatingPolicy } from '../../policy/types.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import { onFile } from '../files/read.ts';
@@ -30,7 +32,7 @@ export function createPrinter({ flags: { output: path = '' }, court: { set } }: 
     add(judgement) {
       const { subject, results } = judgement;
       const shows = (policy: Policy): boolean =>
-        (policy.language === 'classic' && !subject.payload) || results.some((result) => result.policy === policy);
+        (!subject.payload && showsUnmatched(policy)) || results.some((result) => result.policy === policy);
       write(fileFor(subject.resource.metadata?.name ?? 'payload', 'mutated'), [
         ...mutators.filter(shows).map((policy) => resourceAfter(judgement, policy, set.policies)),
         ...results.flatMap(({ outcome }) =>
@@ -41,4 +43,16 @@ export function createPrinter({ flags: { output: path = '' }, court: { set } }: 
     },
     end: () => files.commit(),
   };
+}
+
+/** Kyverno leaves out what a MutatingPolicy does not match only if the policy has one plain resource rule. */
+function showsUnmatched({ language, payloadMode, document }: Policy): boolean {
+  if (language !== 'cel' || payloadMode) return language === 'classic';
+  const { resourceRules, excludeResourceRules, namespaceSelector, objectSelector } =
+    (document.value as MutatingPolicy).spec.matchConstraints ?? {};
+  return (
+    resourceRules?.length !== 1 ||
+    Boolean(resourceRules[0]?.resourceNames?.length || excludeResourceRules?.length) ||
+    ![namespaceSelector, objectSelector].every(isEmptySelector)
+  );
 }

@@ -5,6 +5,7 @@ import { backoff, childController, pause } from '../../cluster/timing.ts';
 import { follow } from '../../cluster/watch.ts';
 import { compileJmesPath } from '../../jmespath/compile.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { fetchEntryData } from '../../offline/global-context.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { EvaluationError, messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
@@ -97,7 +98,7 @@ export class Entry {
     const interval = Math.min(Math.max(refreshMilliseconds(call), MIN_REFRESH_MILLISECONDS), MAX_REFRESH_MILLISECONDS);
     for (let failures = 0; !signal.aborted;) {
       try {
-        const data = await fetchData(call, ports);
+        const data = await fetchEntryData(call, ports);
         failures = 0;
         this.state.set({ load: () => data });
       } catch (error) {
@@ -113,14 +114,4 @@ export class Entry {
 function summaryOf({ method = 'GET', urlPath }: Call, error: unknown): string | undefined {
   const cause = hasStatus(error, 401, 403) ? 'permission denied: unknown' : messageOf(error);
   return urlPath && `failed to ${method} resource with raw url: ${urlPath}: ${cause}`;
-}
-
-async function fetchData({ method = 'GET', urlPath = '', service, data = [] }: Call, ports: Ports): Promise<Json> {
-  const verb = method === 'POST' ? 'POST' : 'GET';
-  const body = Object.fromEntries(data.map(({ key, value }) => [key, value as Json]));
-  if (!service) return ports.apiCall({ method: verb, path: urlPath, body });
-  const headers = Object.fromEntries((service.headers ?? []).map(({ key, value }) => [key, value]));
-  const reply = await ports.http({ method: verb, url: service.url, caBundle: service.caBundle, headers, body });
-  if (reply.status < 200 || reply.status > 299) throw new Error(`the service answered with HTTP ${reply.status}`);
-  return reply.body;
 }
