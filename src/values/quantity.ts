@@ -9,7 +9,7 @@ export interface Quantity {
   readonly places: number;
 }
 
-export const NANOS_PER_UNIT = 1_000_000_000n;
+const NANOS_PER_UNIT = 1_000_000_000n;
 
 // Without these, `1e999999999` would ask for a number of a billion digits.
 const MAX_QUANTITY_EXPONENT = 1000;

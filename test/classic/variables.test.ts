@@ -145,12 +145,13 @@ describe('a namespaced policy', () => {
 
 describe('a context entry with nothing behind it', () => {
   const context = [{ name: 'limits', configMap: { name: 'limits' } }];
-  const statusOf = (expression, isPartial) =>
-    statuses(run(policy(reading(expression, context)), pod(), { ports: { isPartial } }))[0];
+  const statusOf = (expression, isPartial, trigger) =>
+    statuses(run(policy(reading(expression, context)), pod(), { ports: { isPartial }, request: { trigger } }))[0];
 
   test('gives way to a default only where the host has just files', () => {
     expect(statusOf("limits.data.mode || 'x'", true)).toBe('fail');
     expect(statusOf("limits.data.mode || 'x'", false)).toBe('error');
+    expect(statusOf("limits.data.mode || 'x'", true, 'admission')).toBe('error');
     expect(statusOf('limits.data.mode', true)).toBe('error');
     expect(statusOf('limits.data.*', true)).toBe('error');
   });
@@ -169,5 +170,21 @@ describe('a context entry with nothing behind it', () => {
     };
     const object = pod({ containers: [{ name: 'a' }, { name: 'b', tty: true }] });
     expect(statuses(run(policy({ validate: { foreach: [loop] } }), object))).toEqual(['fail']);
+  });
+});
+
+describe('references', () => {
+  const labelling = policy({
+    mutate: { patchStrategicMerge: { metadata: { labels: { rule: '$(./../../../../../name)' } } } },
+  });
+
+  test('reach the name of the rule, from a derived rule too', () => {
+    const job = { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'once' }, spec: { template: {} } };
+    expect(run(labelling, pod()).patched.metadata.labels).toEqual({ rule: 'check' });
+    expect(run(labelling, job).patched.spec.template.metadata.labels).toEqual({ rule: 'check' });
+  });
+
+  test('are escaped in a message as in a patch', () => {
+    expect(said('write \\$(HOME)', pod())).toBe('write $(HOME)');
   });
 });

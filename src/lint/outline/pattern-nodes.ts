@@ -23,7 +23,7 @@ export function isCondition(anchor: string | undefined): boolean {
   return anchor === '' || anchor === '<';
 }
 
-export function splitKey(key: string): Pick<PatternNode, 'anchor'> & { name: string } {
+function splitKey(key: string): Pick<PatternNode, 'anchor'> & { name: string } {
   const parsed = parseAnchor(key);
   return { name: parsed?.key ?? key, anchor: parsed?.modifier };
 }

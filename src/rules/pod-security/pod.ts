@@ -1,3 +1,4 @@
+import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
@@ -17,18 +18,8 @@ export interface Pod {
   readonly containers: readonly Part[];
 }
 
-const TEMPLATE = ['spec', 'template'];
-
-const POD_PATHS = new Map<string | undefined, readonly string[]>([
-  ['Pod', []],
-  ['CronJob', ['spec', 'jobTemplate', ...TEMPLATE]],
-  ...['DaemonSet', 'Deployment', 'Job', 'ReplicaSet', 'ReplicationController', 'StatefulSet'].map(
-    (kind) => [kind, TEMPLATE] as const,
-  ),
-]);
-
 export function podOf(resource: Resource): Pod {
-  const path = POD_PATHS.get(resource.kind);
+  const path = podTemplatePath(resource.kind ?? '');
   if (!path) throw unreadable('could not find correct resource type');
   const pod = path.reduce<JsonObject>((parent, key) => asMap(parent[key], key), resource);
   const spec = asMap(pod.spec, 'spec');

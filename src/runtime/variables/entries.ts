@@ -49,7 +49,9 @@ function compileEntry(entry: ContextEntry, site: Site): Render {
     } catch (error) {
       if (!(error instanceof EvaluationError)) throw error;
       const message = `${failure}: ${error.message}`;
-      if (error instanceof NotGivenError) throw new AbsentValueError(name, message);
+      // Kyverno's command line leaves such an entry out. A server that lacks the data must not decide without it.
+      if (error instanceof NotGivenError && context.scope.request.trigger !== 'admission')
+        throw new AbsentValueError(name, message);
       // A loop passes over an item for a missing key, also one that its precondition reads through a variable.
       throw entry.variable && error instanceof MissingKeyError ? error : new EvaluationError(message);
     }

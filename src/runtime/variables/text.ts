@@ -27,7 +27,7 @@ export function compileText(text: string, site: Site, place: JsonPath = []): Ren
 }
 
 export function compileString(text: string, site: Site): Render<string> {
-  const render = compileText(text, site);
+  const render = compileText(text.replaceAll('\\$(', '$('), site);
   return (context) => asText(render(context));
 }
 
