@@ -5,8 +5,8 @@ export default defineConfig({
   root: fileURLToPath(new URL('../..', import.meta.url)),
   test: {
     include: ['test/cluster/**/*.test.ts'],
-    // Each file starts a control plane, which takes a core while it starts.
-    maxWorkers: '50%',
+    // Each file has its own control plane, and spends most of its time waiting for it.
+    maxWorkers: 3,
     testTimeout: 300_000,
     hookTimeout: 300_000,
   },
