@@ -16,7 +16,7 @@ export interface HttpResponse {
   readonly body: Buffer;
 }
 
-/** The host's outbound client. It follows redirects without credentials, and throws past a limit. */
+/** The host's outbound client. It follows redirects without credentials, and throws an OversizedError past `maxBytes`. */
 export type Send = (request: HttpRequest) => Promise<HttpResponse>;
 
 export interface ImageSettings {

@@ -153,3 +153,32 @@ test.each([
 ])('the glob %s matches %s: %s', (glob, text, expected) => {
   expect(compileGlob(glob)(text)).toBe(expected);
 });
+
+test('an image that is selected by its tag is still verified once it is pinned', async () => {
+  const { image, unsigned, judge } = await setUp();
+  for (const reference of [{ glob: '*:v1' }, { expression: "ref.endsWith(':v1')" }]) {
+    const byTag = checking(SIGNED, { matchImageReferences: [reference] });
+    expect((await judge(byTag, podOf(image.tagged))).statuses).toEqual(['pass']);
+    expect((await judge(byTag, podOf(unsigned.tagged))).outcomes).toMatchObject([failing('refused')]);
+  }
+});
+
+test('an image that is selected by its short name is still verified once it is pinned', async () => {
+  const digest = `sha256:${'a'.repeat(64)}`;
+  const signatures = { resolve: () => ({ digest }), verify: () => ({ refused: 'no signatures found' }) };
+  for (const [reference, image, cause] of [
+    [{ glob: 'shop/app' }, `docker.io/shop/app:latest@${digest}`, 'refused'],
+    [{ expression: "ref.startsWith('shop/')" }, `shop/app@${digest}`, 'refused'],
+    [{ expression: "ref == 'shop/app'" }, 'shop/app', 'does not have a digest'],
+  ]) {
+    const short = checking(SIGNED, { matchImageReferences: [reference] });
+    const { outcomes, patched } = await run(short, podOf('shop/app'), { ports: { images: { signatures } } });
+    expect(outcomes).toMatchObject([failing(cause)]);
+    expect(patched.spec.containers[0].image).toBe(image);
+  }
+});
+
+test('an attestation with an empty type, which any signature would satisfy, is invalid', async () => {
+  const untyped = checking('true', { attestations: [{ name: 'scan', intoto: { type: '' } }] });
+  await expect(run(untyped, podOf('app'))).rejects.toThrow('an attestation needs a type');
+});

@@ -288,3 +288,17 @@ test("a certificate chain must lead to the policy's root through authorities tha
   const server = await certify('server', { issuer: root, usage: '1.3.6.1.5.5.7.3.1' });
   expect(await verdict({ certChain }, server)).toMatchObject(failing('code signing'));
 });
+
+test('what a log or a TUF mirror answers stays out of the message', async () => {
+  const service = `http://${await listen((_, response) => response.end('hunter2'))}`;
+  const key = keyPair();
+  const logged = signedBy(byKey(key, { rekor: { url: service, pubkey: keys.log.pem } }));
+  const root = JSON.stringify(initializeTUFRepo([]).rootMeta.toJSON());
+  for (const { message } of [
+    await judge(logged, await signed(classic, { key, unlogged: true })),
+    await judge(signedBy(KEYLESS), await signed(classic), portsWith({ tufMirror: service, tufRoot: root })),
+  ]) {
+    expect(message).not.toContain('hunter2');
+    expect(message).toContain('is not a JSON');
+  }
+});

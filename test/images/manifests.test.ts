@@ -2,7 +2,8 @@ import { sign } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
 import { expect, test } from 'vitest';
-import { outcomes, policy, run } from '../classic/harness.ts';
+import { differences } from '../../src/rules/verify-images/manifest-diff.ts';
+import { outcomes, pod, policy, run } from '../classic/harness.ts';
 import { base64, byKey, failing, keyPair, portsWith, signedBy, signImage } from './harness.ts';
 import { startRegistry } from './registry.ts';
 
@@ -89,4 +90,12 @@ test('reads the manifests from a signed image', async () => {
   expect((await judge(SERVICE, manifests)).message).toContain('no signatures found');
   signImage(registry, bundle, alice);
   expect((await judge(SERVICE, manifests)).status).toBe('pass');
+});
+
+test("a volume's own name may differ, but not the name of what it mounts", () => {
+  const mounting = (name, configMap) => pod({ volumes: [{ name, configMap: { name: configMap } }] });
+  expect(differences(mounting('a', 'signed'), mounting('b', 'signed'), [])).toEqual([]);
+  expect(differences(mounting('a', 'signed'), mounting('a', 'other'), [])).toMatchObject([
+    { key: 'spec.volumes.0.configMap.name' },
+  ]);
 });

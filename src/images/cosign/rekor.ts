@@ -4,7 +4,7 @@ import type { TrustMaterial } from '@sigstore/verify';
 // The package's own Verifier takes neither intoto 0.0.1 entries nor chains that come with the signature.
 import { verifyTLogBody, verifyTLogInclusion } from '@sigstore/verify/dist/tlog/index.js';
 import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
-import { parseObject } from '../registry/repository.ts';
+import { parseObject, parseQuietly } from '../registry/repository.ts';
 import type { Traffic } from '../registry/traffic.ts';
 import { Rejection } from '../rejection.ts';
 import type { Signature } from './signature.ts';
@@ -36,8 +36,9 @@ export async function findLogEntries(
     maxBytes: MAX_REKOR_BYTES,
   });
   if (response.status !== 200) throw new Rejection(`the transparency log answered with status ${response.status}`);
-  const found = JSON.parse(response.body.toString()) as Record<string, JsonObject>[];
-  return found
+  const found = parseQuietly(response.body);
+  if (!Array.isArray(found)) throw new Rejection("the transparency log's answer is not a JSON list");
+  return (found as Record<string, JsonObject>[])
     .flatMap((byId) => Object.values(byId))
     .map((entry) => toEntry(entry, valueAt(entry, ['verification', 'signedEntryTimestamp'])));
 }

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { parseJson } from '../../values/json-text.ts';
-import { isObject, type JsonObject } from '../../values/json.ts';
+import { isObject, type Json, type JsonObject } from '../../values/json.ts';
 import { Outage, Rejection } from '../rejection.ts';
 import type { HttpResponse } from '../settings.ts';
 import type { Access } from './access.ts';
 import type { RegistryClient } from './client.ts';
 import { locate, type Location } from './location.ts';
+import { Flood } from './traffic.ts';
 
 const MAX_MANIFEST_BYTES = 4 << 20;
 const MAX_BLOB_BYTES = 16 << 20;
@@ -96,9 +97,14 @@ export class Repository {
     if (!(size >= 0 && size <= MAX_BLOB_BYTES))
       throw new Rejection(`a blob is past the limit of ${MAX_BLOB_BYTES} bytes`);
     this.#spend(size);
-    const bytes = this.#bodyOf(
-      await this.#get(`blobs/${checkedDigest(digest)}`, '*/*', Math.max(size, MIN_RESPONSE_BYTES), false),
+    const route = `blobs/${checkedDigest(digest)}`;
+    const response = await this.#get(route, '*/*', Math.max(size, MIN_RESPONSE_BYTES), false).catch(
+      (error: unknown) => {
+        // Whoever can push writes the size, and must not be able to turn a verdict into an outage with it.
+        throw error instanceof Flood ? new Rejection(`the blob ${digest} is larger than its descriptor says`) : error;
+      },
     );
+    const bytes = this.#bodyOf(response);
     checkContent(bytes, digest);
     return bytes;
   }
@@ -161,15 +167,19 @@ export function tagFor(digest: string): string {
   return digest.replace(':', '-');
 }
 
-/** The message does not quote the text, which a registry chose. */
-export function parseObject(bytes: Buffer | string, what: string): JsonObject {
+/** Undefined for what is not JSON. A parser's message would quote the text, which a server chose. */
+export function parseQuietly(bytes: Buffer | string): Json | undefined {
   try {
-    const value = parseJson(bytes.toString());
-    if (isObject(value)) return value;
+    return parseJson(bytes.toString());
   } catch {
-    // The same refusal follows.
+    return undefined;
   }
-  throw new Rejection(`${what} is not a JSON object`);
+}
+
+export function parseObject(bytes: Buffer | string, what: string): JsonObject {
+  const value = parseQuietly(bytes);
+  if (!isObject(value)) throw new Rejection(`${what} is not a JSON object`);
+  return value;
 }
 
 function digestOf(bytes: Buffer, algorithm: string): string {

@@ -20,6 +20,9 @@ type Gate = (send: () => Promise<HttpResponse>) => Promise<HttpResponse>;
 /** The server did not answer at all, and said so before the time was up. */
 export class Unreachable extends Outage {}
 
+/** The response was larger than the request allowed. */
+export class Flood extends Outage {}
+
 /** Bounds the requests under way, so that memory is bounded and one slow host cannot hold up the others. */
 export class Traffic {
   readonly #send: Send;
@@ -59,9 +62,10 @@ export class Traffic {
     } catch (error) {
       // A timer may fire a little before the clock agrees.
       if (performance.now() >= deadline - 5) throw new Outage(late);
-      const { code, reason } = error as { code?: string; reason?: string };
+      const { name, code, reason } = error as { name?: string; code?: string; reason?: string };
       // OpenSSL's whole message names its own source files.
       const message = `${host}: ${reason ?? (messageOf(error) || code)}`;
+      if (name === 'OversizedError') throw new Flood(message);
       throw code ? new Unreachable(message) : new Outage(message);
     }
   }

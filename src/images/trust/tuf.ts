@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { BaseFetcher, Updater } from 'tuf-js';
 import { DownloadHTTPError } from 'tuf-js/dist/error.js';
+import { parseObject } from '../registry/repository.ts';
 import type { Traffic } from '../registry/traffic.ts';
 
 const MAX_TUF_FILE_BYTES = 5 << 20;
@@ -27,6 +28,8 @@ class Fetcher extends BaseFetcher {
 export async function download(traffic: Traffic, url: string): Promise<Buffer> {
   const { status, body } = await traffic.send({ url, maxBytes: MAX_TUF_FILE_BYTES });
   if (status !== 200) throw new DownloadHTTPError(`${url} answered with status ${status}`, status);
+  // The library's message for what is not JSON would quote it.
+  parseObject(body, url);
   return body;
 }
 

@@ -48,9 +48,11 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
 function compileRuns(spec: Spec, site: Site): Record<'validate' | 'pin', Rule['run']> {
   const expressions = kyvernoExpressions(spec, site, imageVerifyLibrary);
   const { attestations = [], attestors } = spec;
-  attestations.forEach((attestation, index) =>
-    checkExactlyOne(attestation, ['intoto', 'referrer'], site.at('attestations', index)),
-  );
+  attestations.forEach((attestation, index) => {
+    const at = site.at('attestations', index);
+    checkExactlyOne(attestation, ['intoto', 'referrer'], at);
+    if ((attestation.intoto ?? attestation.referrer)?.type === '') at.error('an attestation needs a type');
+  });
   const handles = attestors.map((attestor, index) => {
     const at = site.at('attestors', index);
     if (attestors.findIndex(({ name }) => name === attestor.name) < index)

@@ -39,8 +39,14 @@ export function compilePinning(
       }
     });
     let patched = scope.resource;
-    for (const { image, answer } of answers)
-      if (answer && !isRefusal(answer)) patched = pinImage(patched, image, answer.digest);
+    for (const { image, answer } of answers) {
+      if (!answer || isRefusal(answer)) continue;
+      // Validation must still select the image, or it would be admitted unverified.
+      const reference = [image.info.reference, String(valueAt(scope.resource, image.path))].find((spelling) =>
+        declared.selects(`${spelling}@${answer.digest}`, scope),
+      );
+      if (reference) patched = pinImage(patched, { ...image, info: { ...image.info, reference } }, answer.digest);
+    }
     const faults = answers.flatMap(({ fault }) => fault ?? []);
     if (faults.length === 0) return { status: 'pass', message: 'mutated image digest', patched, silent: true };
     return { status: 'error', name: 'mutateDigest', message: `failed to update digest: ${faults.join('; ')}`, patched };

@@ -17,6 +17,9 @@ type Selects = (image: string, scope: Scope) => boolean;
 
 const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
 
+/** A tag and a digest. Pinning verifies nothing, so what was selected before it must still be selected after. */
+const PINNED = /:[^/:@]+@/;
+
 let environment: Environment | undefined;
 
 /** An image matches as it is written or in full, so that `nginx` cannot slip past `docker.io/*`. */
@@ -24,9 +27,17 @@ export function compileSelection({ matchImageReferences = [] }: Spec, site: Site
   const tests = matchImageReferences.map(({ glob, expression = '' }, index) => {
     const at = site.at('matchImageReferences', index, glob === undefined ? 'expression' : 'glob');
     try {
-      if (glob === undefined) return compileTest(expression);
+      if (glob === undefined) {
+        const test = compileTest(expression);
+        return (image: string, scope: Scope): boolean =>
+          test(image, scope) || (PINNED.test(image) && test(withoutDigest(image), scope));
+      }
       const matches = compileGlob(glob);
-      return (image: string): boolean => matches(image) || matches(normalizeImage(image, site.settings));
+      return (image: string): boolean =>
+        matches(image) ||
+        matches(normalizeImage(image, site.settings)) ||
+        (PINNED.test(image) &&
+          spellingsBeforePinning(image, site.settings.defaultRegistry).some((one) => matches(one)));
     } catch (error) {
       if (error instanceof CelCompileError) at.error(error.message, { span: error.span, fix: error.fix });
       else at.error(faultOf(error));
@@ -34,6 +45,17 @@ export function compileSelection({ matchImageReferences = [] }: Spec, site: Site
     }
   });
   return (image, scope) => tests.length === 0 || tests.some((test) => test(image, scope));
+}
+
+function withoutDigest(image: string): string {
+  return image.slice(0, image.indexOf('@'));
+}
+
+/** Pinning also spells out the default registry and tag. */
+function spellingsBeforePinning(image: string, defaultRegistry: string): string[] {
+  const full = withoutDigest(image);
+  const names = full.startsWith(`${defaultRegistry}/`) ? [full, full.slice(defaultRegistry.length + 1)] : [full];
+  return names.flatMap((name) => [name, name.replace(/:latest$/, '')]);
 }
 
 function compileTest(expression: string): Selects {

@@ -76,11 +76,15 @@ const ALWAYS_WRITTEN = /(?:^|\.)(?:metadata|annotations|labels|spec|resources|se
 /** The fields in which a resource differs from the manifest that was signed. Null counts as absent. */
 export function differences(signed: Json, resource: Resource, ignored: Ignored): Difference[] {
   const template = podTemplatePath(resource.kind ?? '');
-  const patterns = [
-    ...[...ADDED, ...ignored].flatMap(({ objects, fields = [] }) => (selects(objects, resource) ? fields : [])),
+  const fieldsIn = (list: Ignored): string[] =>
+    list.flatMap(({ objects, fields = [] }) => (selects(objects, resource) ? fields : []));
+  const added = new Set([
+    ...fieldsIn(ADDED),
     ...(template ? under([...template, 'spec'].join('.'), ADDED_TO_POD_SPEC) : []),
-  ];
-  const isIgnored = compileWildcards(patterns);
+  ]);
+  const isListed = compileWildcards(fieldsIn(ignored));
+  // In what is added, a star is one index: `volumes.*.name` must not cover `volumes.0.configMap.name`.
+  const isIgnored = (key: string): boolean => added.has(key.replaceAll(/\.\d+(?=\.)/g, '.*')) || isListed(key);
   const found: Difference[] = [];
   const compare = (before: Json, after: Json, key: string): void => {
     if (found.length >= MAX_DIFFERENCES || (key && isIgnored(key)) || deepEqual(before, after)) return;

@@ -1,0 +1,12 @@
+import { expect, test } from 'vitest';
+import { compileGlob } from '../../src/rules/cel-images/glob.ts';
+import { matchWildcard } from '../../src/values/wildcard.ts';
+
+// A matcher that backtracks would not finish these in a lifetime.
+test.each(['*a', '*?a'])('a run of %s does not take exponential time', (unit) => {
+  const pattern = `${unit.repeat(40)}*b*`;
+  for (const matches of [(text) => matchWildcard(pattern, text), compileGlob(pattern)]) {
+    expect(matches('a'.repeat(500))).toBe(false);
+    expect(matches(`${'a'.repeat(500)}b`)).toBe(true);
+  }
+});
