@@ -64,7 +64,7 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
           // With no targets of its own, the policy is about the resources that its match conditions choose.
           const isChosen: Test = (target) =>
             (field !== 'matchConstraints' ||
-              addressOf(target.host.object) === addressOf(scope.resource) ||
+              addressOf(target.host.object as Resource) === addressOf(scope.resource) ||
               applies(target)) &&
             wanted(target);
           return mutateAll(listTargets(constraints, spec[field]?.objectSelector, scope), scope, isChosen);
