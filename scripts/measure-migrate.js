@@ -171,7 +171,9 @@ function differences({ resources: policies, translations }, recorded, resources)
 }
 
 /** Why a recorded answer says nothing of the converted policy, if so. */
-function obstacle(policy, recorded) {
+function obstacle(policy, recorded, resources) {
+  if (disguise([], resources).isUsed && JSON.stringify(policy.spec).includes('object.apiVersion'))
+    return 'is about API versions that the CLI cannot load';
   if (
     /"(?:apiCall|configMap|imageRegistry|globalReference|clone|cloneList|targets|verifyImages)":/.test(
       JSON.stringify(policy.spec),
@@ -204,7 +206,7 @@ for (const file of files.filter((each) => new RegExp(flags.only).test(each)).sor
     count.converted++;
     count.requests += conversion.evidence.given + conversion.evidence.derived;
     for (const recorded of flags['no-replay'] ? [] : own) {
-      const reason = obstacle(policy, recorded);
+      const reason = obstacle(policy, recorded, resourcesOf(recorded));
       const found = reason ? [] : differences(conversion, recorded, resourcesOf(recorded));
       const outcome =
         reason ??

@@ -133,10 +133,12 @@ function translateEntry(
       shapes: [shape],
     };
     const holds = (attestation.conditions ?? []).map((group, place) =>
-      translateConditions(group, [...path, 'attestations', index, 'conditions', place], {
-        ...env,
-        outermost: predicate,
-      }),
+      translateConditions(
+        group,
+        [...path, 'attestations', index, 'conditions', place],
+        { ...env, outermost: predicate },
+        true,
+      ),
     );
     const verified = isSigned(attestation.attestors, (each) =>
       call('verifyAttestationSignatures', image, statement, each),

@@ -28,12 +28,17 @@ export function translatePolicy(source: Resource, job: Job): Translation[] {
   const units = unitsOf(policy);
   if (policy.spec.applyRules === 'One' && units.length > 1)
     refuse('applyRules: One, since each rule becomes a policy of its own', ['spec', 'applyRules']);
+  if (units.filter(({ rule }) => rule.mutate).length > 1)
+    job.note('each mutate rule is now a policy of its own: join any that must run in order');
   return units.flatMap((unit) => at(unit.path, () => translateUnit(unit, job)));
 }
 
 function translateUnit(unit: Unit, job: Job): Translation[] {
   const { validate } = unit.rule;
   const rules = unit.sources.map(({ name }) => name);
+  if (unit.rule.reportProperties) job.note(`the reportProperties of ${unit.rule.name} are left out`);
+  if (unit.rule.imageExtractors && !unit.rule.verifyImages)
+    refuse('imageExtractors', [...unit.path, 'imageExtractors']);
   if (!validate) {
     const { mutate, generate, verifyImages = [] } = unit.rule;
     if (job.target === 'native') refuse('anything but a validate rule to a native policy');

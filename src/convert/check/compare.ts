@@ -62,7 +62,7 @@ export function compareRuns({ before, after, translations, samples }: Subjects):
         const is = run(after, trial, ({ name }) => names.includes(name));
         if (was.results.length + is.results.length === 0) continue;
         const [old, now] = [effectOf(was, trial), effectOf(is, trial)];
-        if (agree(old, now, was) || bothBlock(old, is, trial)) {
+        if (agree(old, now, was, is) || bothBlock(old, is, trial)) {
           evidence[source]++;
           if (old.acts) evidence.acted++;
         } else if (old.verdict === 'gives an error') {
@@ -92,7 +92,8 @@ function run(set: PolicySet, { admission, ports }: Trial, only: Request['only'])
 }
 
 function effectOf({ results, patched }: Evaluation, { admission }: Trial): Effect {
-  const having = (status: string): Result | undefined => results.find(({ outcome }) => outcome.status === status);
+  const having = (status: string): Result | undefined =>
+    results.find(({ outcome, rule }) => outcome.status === status && (status === 'error' || rule.phase !== 'cleanup'));
   const [error, failure] = [having('error'), having('fail')];
   const made = results.flatMap(({ outcome }) => [
     ...(outcome.generated ?? []).map(({ resource }) => withoutBookkeeping(resource)),
@@ -121,10 +122,14 @@ function withoutBookkeeping({ metadata, ...resource }: Resource): Json {
   return { ...resource, metadata: { ...metadata, labels: Object.fromEntries(labels) } };
 }
 
-function agree(old: Effect, now: Effect, { results }: Evaluation): boolean {
-  // In `validate.cel` a fault is a failure.
-  const wasCel = results.some(({ policy, rule }) => valueAt(policy.document.value, [...rule.path, 'validate', 'cel']));
-  if (wasCel && old.acts && now.verdict === 'gives an error') return true;
+function agree(old: Effect, now: Effect, { results }: Evaluation, after: Evaluation): boolean {
+  // In `validate.cel` and in the conditions of an attestation, a fault is a failure.
+  const failsOnFault = results.some(
+    ({ policy, rule }) =>
+      rule.phase === 'verifyImages' || valueAt(policy.document.value, [...rule.path, 'validate', 'cel']),
+  );
+  if (failsOnFault && old.acts && now.verdict === 'gives an error')
+    return old.verdict !== 'denies' || after.results.some(({ actions }) => actions.deny);
   return old.verdict === now.verdict && deepEqual(old.products, now.products);
 }
 

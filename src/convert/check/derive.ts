@@ -71,7 +71,7 @@ export function derive(shape: Shape, choose: Chooser, isRequired = true, depth =
   for (const key of new Set([...required, ...shape.fields.keys()])) {
     if (!mayHave(shape.schema, key)) continue;
     const value = derive(shape.field(key), choose, required.includes(key), depth + 1);
-    if (value !== undefined) setOwn(object, key, value);
+    if (value !== undefined) setOwn(object, key, key === 'image' && value === '' ? 'a' : value);
   }
   return object;
 }

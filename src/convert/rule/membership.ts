@@ -8,7 +8,7 @@ import { matchesAnyWildcard, matchesGlob } from '../cel/text.ts';
 import { call, type Cel, literal, local, method } from '../cel/tree.ts';
 import { matchesScalar, oneOf } from '../pattern/scalar.ts';
 import { asList, every, itemsOf, some } from '../value/sequence.ts';
-import { addSamples, asText, computed, constant, knownValue, typeOf, type Value } from '../value/value.ts';
+import { STRING, addSamples, asText, computed, constant, knownValue, typeOf, type Value } from '../value/value.ts';
 
 export function membership(given: Value, quantifier: 'some' | 'every', wanted: boolean, value: Value): Cel {
   const key = given.unordered ?? given;
@@ -28,6 +28,9 @@ export function membership(given: Value, quantifier: 'some' | 'every', wanted: b
 function isMember(item: Value, value: Value, inList: boolean): Cel {
   const known = knownValue(value);
   if (typeof known === 'string' && isRange(known)) return matchesScalar(item, known);
+  const inText = typeof known === 'string' && !inList ? listIn(known) : undefined;
+  // For a key that is no list, the items of a list that is kept as text hold no wildcards.
+  if (inText) return binary(asText(item), 'in', literal(inText));
   if (known !== undefined) {
     const members = Array.isArray(known)
       ? known.map(formatGoValue)
@@ -46,7 +49,7 @@ function isMember(item: Value, value: Value, inList: boolean): Cel {
     call('json.unmarshal', value.get),
     'exists',
     member,
-    isLike(item, { ...computed(member), wild: true }),
+    isLike(item, { ...computed(member, STRING), wild: inList }),
   );
   return choose(method(value.get, 'startsWith', literal('[')), listed, isLike(item, value));
 }

@@ -109,7 +109,7 @@ export function field(parent: Value, key: string): Value {
   const { schema } = parent;
   return {
     ...selection(parent, literal(key), schema?.required?.includes(key) ?? false),
-    schema: fieldSchema(schema, key),
+    schema: fieldSchema(schema, key) ?? (/^(?:labels|annotations)$/i.test(parent.hint ?? '') ? STRING : undefined),
     shapes: parent.shapes?.map((shape) => shape.field(key)),
     hint: key,
     wild: parent.wild || schema?.title === 'PolicyRule' || /^hosts?$/.test(key),

@@ -1,0 +1,50 @@
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { pod, policy, workspace } from './workspace.ts';
+
+const tagged = policy('tagged', {
+  validate: { pattern: { spec: { containers: [{ '(name)': 'app', image: '!*:latest' }] } } },
+});
+const row = (result, name) => ({ policy: 'tagged', rule: 'check', kind: 'Pod', result, resources: [name] });
+const files = {
+  'old/tagged.yaml': tagged,
+  'old/.kyverno-test/pods.yaml': [
+    pod('good', 'a:1'),
+    pod('bad', 'a:latest'),
+    { ...pod('other'), spec: { containers: [{ name: 'b', image: 'b' }] } },
+  ],
+  'old/.kyverno-test/kyverno-test.yaml': {
+    apiVersion: 'cli.kyverno.io/v1alpha1',
+    kind: 'Test',
+    metadata: { name: 'tagged' },
+    policies: ['../tagged.yaml'],
+    resources: ['pods.yaml'],
+    results: [row('pass', 'good'), row('fail', 'bad'), row('skip', 'other')],
+  },
+};
+
+test('it writes the policy and a suite that passes, and says how often old and new agreed', () => {
+  const { run, read } = workspace(files);
+  const { status, stderr } = run('migrate old/tagged.yaml -o new');
+  expect(stderr).toMatch(/tagged: old and new agreed on \d+ requests \(6 with your resources, \d+ derived\)/);
+  expect(status).toBe(0);
+  expect(read('new/tagged.yaml')).toContain('kind: ValidatingPolicy');
+  expect(read('new/.kyverno-test/kyverno-test.yaml')).toContain('isValidatingPolicy: true');
+  const tested = run('test new --strict');
+  expect([tested.status, tested.stdout]).toEqual([0, expect.stringContaining('3 tests passed')]);
+}, 60_000);
+
+test('a policy that cannot be converted is named with its line, and the others are still written', () => {
+  const byRole = policy('by-role', { exclude: { any: [{ clusterRoles: ['admin'] }] }, validate: { deny: {} } });
+  const { run, path } = workspace({ 'a.yaml': tagged, 'b.yaml': byRole });
+  const { status, stderr } = run('migrate a.yaml b.yaml --to native -o new');
+  expect(stderr).toMatch(/b\.yaml:\d+:\d+: error: cannot convert roles or clusterRoles/);
+  expect([status, existsSync(path('new/a.yaml')), existsSync(path('new/b.yaml'))]).toEqual([1, true, false]);
+}, 60_000);
+
+test('it never writes over its input', () => {
+  const { run, read } = workspace({ 'a.yaml': tagged });
+  const { status, stderr } = run('migrate a.yaml -o .');
+  expect([status, stderr]).toEqual([2, expect.stringContaining('would be overwritten')]);
+  expect(read('a.yaml')).toContain('kind: ClusterPolicy');
+}, 60_000);

@@ -1,0 +1,165 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { convertPolicy } from '../../src/convert/convert.ts';
+import { classic, convert, deployment, engineOf, pod } from './harness.ts';
+
+const mutated = (mutate, resource) => engineOf(convert(classic({ mutate }))).run(resource).patched;
+const two = [
+  { name: 'app', image: 'a:1' },
+  {
+    name: 'log',
+    image: 'b:latest',
+    env: [
+      { name: 'A', value: '1' },
+      { name: 'PROXY', value: 'old' },
+    ],
+  },
+];
+
+test('a merge makes missing parents, adds only what is absent, and reaches into controllers', () => {
+  const patchStrategicMerge = { spec: { securityContext: { '+(runAsUser)': 1000, fsGroup: 2 } } };
+  expect(mutated({ patchStrategicMerge }, pod({ securityContext: { runAsUser: 5 } })).spec.securityContext).toEqual({
+    runAsUser: 5,
+    fsGroup: 2,
+  });
+  expect(mutated({ patchStrategicMerge }, deployment()).spec.template.spec.securityContext).toEqual({
+    runAsUser: 1000,
+    fsGroup: 2,
+  });
+});
+
+test('a merge changes the items that meet its anchors, and merges lists by key', () => {
+  const patchStrategicMerge = {
+    spec: { containers: [{ '(image)': '*:latest', env: [{ name: 'PROXY', value: 'new' }] }] },
+  };
+  expect(mutated({ patchStrategicMerge }, pod({ containers: two })).spec.containers).toEqual([
+    {
+      ...two[1],
+      env: [
+        { name: 'PROXY', value: 'new' },
+        { name: 'A', value: '1' },
+      ],
+    },
+    two[0],
+  ]);
+});
+
+test('a loop patches each item of its own list', () => {
+  const patchStrategicMerge = {
+    spec: { containers: [{ name: '{{ element.name }}', image: 'mirror/{{ element.image }}' }] },
+  };
+  const { containers } = mutated(
+    { foreach: [{ list: 'request.object.spec.containers', patchStrategicMerge }] },
+    pod({ containers: two }),
+  ).spec;
+  expect(containers.map(({ image }) => image)).toEqual(['mirror/a:1', 'mirror/b:latest']);
+});
+
+test('a JSON Patch in a descending loop removes the right items', () => {
+  const preconditions = { all: [{ key: 'hostPath', operator: 'AnyIn', value: '{{ element.keys(@) }}' }] };
+  const foreach = [
+    {
+      list: 'request.object.spec.volumes[]',
+      order: 'Descending',
+      preconditions,
+      patchesJson6902: '- {op: remove, path: "/spec/volumes/{{elementIndex}}"}',
+    },
+  ];
+  const volumes = [{ name: 'a', hostPath: { path: '/' } }, { name: 'b' }, { name: 'c', hostPath: { path: '/' } }];
+  expect(mutated({ foreach }, pod({ volumes })).spec.volumes).toEqual([{ name: 'b' }]);
+});
+
+test('a rule with a target changes the resource that its trigger names', () => {
+  const mutate = {
+    targets: [{ apiVersion: 'v1', kind: 'Secret', name: '{{ request.object.metadata.name }}', namespace: 'ops' }],
+    patchStrategicMerge: { metadata: { labels: { from: '{{ request.namespace }}' } } },
+  };
+  const ports = {
+    getResource: ({ name, namespace }) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace } }),
+  };
+  const { results } = engineOf(convert(classic({ mutate }))).run(pod(), {}, ports);
+  expect(results[0].outcome.target.after.metadata).toEqual({ name: 'web', namespace: 'ops', labels: { from: 'shop' } });
+});
+
+test('generated data and clones land in the namespace that the rule names', () => {
+  const place = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    namespace: '{{ request.object.metadata.name }}',
+    synchronize: true,
+  };
+  const rules = [
+    {
+      name: 'data',
+      generate: { ...place, name: 'own', data: { data: { team: '{{ request.object.metadata.name }}' } } },
+    },
+    { name: 'copy', generate: { ...place, name: 'shared', clone: { namespace: 'ops', name: 'shared' } } },
+  ];
+  const policies = convert(classic(rules, {}, ['Namespace']));
+  const ports = {
+    getResource: ({ name, namespace }) => ({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name, namespace },
+      data: { a: 'b' },
+    }),
+  };
+  const { results } = engineOf(policies).run(
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } },
+    {},
+    ports,
+  );
+  expect(policies.map(({ spec }) => spec.evaluation.synchronize.enabled)).toEqual([true, true]);
+  expect(results.flatMap(({ outcome }) => outcome.generated.map(({ resource }) => resource))).toMatchObject([
+    { metadata: { name: 'own', namespace: 'shop' }, data: { team: 'shop' } },
+    { metadata: { name: 'shared', namespace: 'shop' }, data: { a: 'b' } },
+  ]);
+});
+
+test('a cleanup policy deletes the same resources', () => {
+  const conditions = { all: [{ key: "{{ target.status.phase || '' }}", operator: 'Equals', value: 'Failed' }] };
+  const spec = {
+    schedule: '0 * * * *',
+    match: { any: [{ resources: { kinds: ['Pod'], namespaces: ['shop'] } }] },
+    conditions,
+  };
+  const { run } = engineOf(
+    convert({ apiVersion: 'kyverno.io/v2', kind: 'ClusterCleanupPolicy', metadata: { name: 'failed' }, spec }),
+  );
+  const deletes = (phase, namespace) =>
+    run({ ...pod({}, { namespace }), status: { phase } }).results.some(({ outcome }) => outcome.deletes);
+  expect([deletes('Failed', 'shop'), deletes('Running', 'shop'), deletes('Failed', 'bank')]).toEqual([
+    true,
+    false,
+    false,
+  ]);
+});
+
+test('image verification keeps its key, its identity and its conditions', () => {
+  const publicKeys = generateKeyPairSync('ec', { namedCurve: 'P-256' }).publicKey.export({
+    type: 'spki',
+    format: 'pem',
+  });
+  const keyless = {
+    issuer: 'https://issuer.example',
+    subject: 'https://example.com/*',
+    rekor: { url: 'https://rekor.sigstore.dev' },
+  };
+  const attestations = [
+    {
+      type: 'https://example.com/scan',
+      attestors: [{ entries: [{ keyless }] }],
+      conditions: [{ all: [{ key: '{{ result }}', operator: 'Equals', value: 'clean' }] }],
+    },
+  ];
+  const verifyImages = [
+    { imageReferences: ['ghcr.io/shop/*'], attestors: [{ entries: [{ keys: { publicKeys } }] }], attestations },
+  ];
+  const { resources, evidence, diagnostics } = convertPolicy({ value: classic({ verifyImages }) });
+  expect(diagnostics).toEqual([]);
+  expect(resources[0].spec.attestors).toMatchObject([
+    { cosign: { key: { data: publicKeys } } },
+    { cosign: { keyless: { identities: [{ subjectRegExp: '(?s)^https://example\\.com/.*$' }] } } },
+  ]);
+  expect(evidence.acted).toBeGreaterThan(0);
+});

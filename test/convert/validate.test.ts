@@ -1,0 +1,185 @@
+import { expect, test } from 'vitest';
+import { catalogOf } from '../../src/convert/catalog.ts';
+import { compareRuns } from '../../src/convert/check/compare.ts';
+import { convertPolicy } from '../../src/convert/convert.ts';
+import { compile } from '../../src/engine/compile.ts';
+import { classic, convert, deployment, engineOf, pod } from './harness.ts';
+
+const noHostPid = {
+  validate: { message: 'No host PID in {{ request.namespace }}.', pattern: { spec: { '=(hostPID)': false } } },
+};
+const enforced = { validationFailureAction: 'Enforce' };
+const [clean, bad] = [pod(), pod({ hostPID: true })];
+const exception = (spec) => ({
+  apiVersion: 'kyverno.io/v2',
+  kind: 'PolicyException',
+  metadata: { name: 'allow', namespace: 'ops' },
+  spec: {
+    exceptions: [{ policyName: 'example', ruleNames: ['check'] }],
+    match: { any: [{ resources: { namespaces: ['shop'] } }] },
+    ...spec,
+  },
+});
+
+test('a pattern reads as optional chains over named variables, and annotations are kept', () => {
+  const policy = classic({
+    validate: {
+      pattern: { spec: { containers: [{ image: '!*:latest', '=(securityContext)': { '=(privileged)': false } }] } },
+    },
+  });
+  policy.metadata.annotations = { owner: 'platform' };
+  const [{ kind, metadata, spec }] = convert(policy);
+  expect([kind, metadata.annotations, spec.variables.map(({ name }) => name)]).toEqual([
+    'ValidatingPolicy',
+    { owner: 'platform' },
+    ['pod'],
+  ]);
+  expect(spec.validations[0].expression).toContain('container.?securityContext.?privileged.orValue(false) == false');
+  expect(spec.validations[0].expression).toContain("!container.image.endsWith(':latest')");
+});
+
+test.each(['cel', 'native'])('to %s: Pods, controllers, messages, deletions and existing violations', (to) => {
+  const { verdict, run } = engineOf(convert(classic(noHostPid, enforced), { to }));
+  expect([clean, bad, deployment({ hostPID: true })].map((each) => verdict(each))).toEqual(['ok', 'fail', 'fail']);
+  expect(run(bad).results[0]).toMatchObject({ outcome: { message: 'No host PID in shop.' }, actions: { deny: true } });
+  expect(verdict(bad, { operation: 'DELETE' })).toBe('ok');
+  expect([bad, clean].map((oldObject) => verdict(bad, { operation: 'UPDATE', oldObject }))).toEqual(['ok', 'fail']);
+});
+
+test.each(['cel', 'native'])('to %s: an exception lifts only the rule and the resources that it lists', (to) => {
+  const { verdict } = engineOf(convert(classic(noHostPid), { to, exceptions: [exception()] }));
+  const elsewhere = pod({ hostPID: true }, { namespace: 'bank' });
+  expect([bad, elsewhere, deployment({ hostPID: true })].map((each) => verdict(each))).toEqual(['ok', 'fail', 'fail']);
+});
+
+test('a Pod Security exception lifts one control for one image', () => {
+  const exceptions = [exception({ podSecurity: [{ controlName: 'Privileged Containers', images: ['tools*'] }] })];
+  const { verdict } = engineOf(
+    convert(classic({ validate: { podSecurity: { level: 'baseline', version: 'latest' } } }), { exceptions }),
+  );
+  const privileged = (image, more) =>
+    pod({ containers: [{ name: 'app', image, securityContext: { privileged: true } }], ...more });
+  expect(
+    [privileged('tools'), privileged('nginx'), privileged('tools', { hostPID: true })].map((each) => verdict(each)),
+  ).toEqual(['ok', 'fail', 'fail']);
+});
+
+test('an action that depends on the namespace gives a policy for each action', () => {
+  const { run } = engineOf(
+    convert(classic(noHostPid, { validationFailureActionOverrides: [{ action: 'Enforce', namespaces: ['sh*'] }] })),
+  );
+  const denies = (namespace) =>
+    run(pod({ hostPID: true }, { namespace })).results.find(({ outcome }) => outcome.status === 'fail').actions.deny;
+  expect([denies('shop'), denies('bank')]).toEqual([true, false]);
+});
+
+test('a wildcard in a Role still covers the verb that a rule looks for', () => {
+  const foreach = [
+    {
+      list: 'request.object.rules[]',
+      deny: { conditions: { any: [{ key: '{{ element.verbs }}', operator: 'AnyIn', value: ['bind'] }] } },
+    },
+  ];
+  const { verdict } = engineOf(convert(classic({ validate: { foreach } }, {}, ['Role'])));
+  const role = (verb) => ({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'Role',
+    metadata: clean.metadata,
+    rules: [{ verbs: [verb] }],
+  });
+  expect(['get', 'bind', '*'].map((verb) => verdict(role(verb)))).toEqual(['ok', 'fail', 'fail']);
+});
+
+test('a ConfigMap becomes a variable, which the API server cannot look up', () => {
+  const policy = classic({
+    context: [{ name: 'allowed', configMap: { name: 'classes', namespace: 'ops' } }],
+    validate: {
+      deny: {
+        conditions: {
+          all: [
+            {
+              key: "{{ request.object.spec.priorityClassName || '' }}",
+              operator: 'AnyNotIn',
+              value: '{{ allowed.data.names }}',
+            },
+          ],
+        },
+      },
+    },
+  });
+  const ports = { getResource: () => ({ metadata: {}, data: { names: '["low", "batch"]' } }) };
+  const { verdict } = engineOf(convert(policy));
+  expect(['batch', 'high'].map((priorityClassName) => verdict(pod({ priorityClassName }), {}, ports))).toEqual([
+    'ok',
+    'fail',
+  ]);
+  expect(convertPolicy({ value: policy }, { to: 'native' }).diagnostics).toMatchObject([
+    { path: ['spec', 'rules', 0, 'context', 0] },
+  ]);
+});
+
+test('one rule that cannot be translated stops the whole policy', () => {
+  const other = { name: 'other', exclude: { any: [{ clusterRoles: ['cluster-admin'] }] }, ...noHostPid };
+  const { resources, diagnostics } = convertPolicy({ value: classic([noHostPid, other]) });
+  expect(resources).toEqual([]);
+  expect(diagnostics).toMatchObject([
+    { severity: 'error', path: ['spec', 'rules', 1, 'exclude'], message: expect.stringContaining('clusterRoles') },
+  ]);
+});
+
+test("a disagreement on the user's resource stops the policy", () => {
+  // Without a schema the field is taken to be a scalar, and here it is a list.
+  const policy = classic({ validate: { pattern: { spec: { size: 'a*' } } } }, {}, ['Widget']);
+  const widget = { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name: 'odd' }, spec: { size: ['ab'] } };
+  const { resources, diagnostics } = convertPolicy({ value: policy }, { resources: [widget] });
+  expect(resources).toEqual([]);
+  expect(diagnostics[0].message).toContain('disagrees on CREATE of Widget odd');
+});
+
+test('derived resources find a translation that is off by one', () => {
+  const policy = { value: classic({ validate: { pattern: { spec: { '=(priority)': '<=40' } } } }) };
+  const { translations, resources } = convertPolicy(policy);
+  const wrong = JSON.parse(JSON.stringify(resources).replace('<= 40', '< 40')).map((value) => ({ value }));
+  const { disagreement } = compareRuns({
+    before: compile([policy]),
+    after: compile(wrong),
+    translations,
+    samples: [],
+    catalog: catalogOf(),
+  });
+  expect(disagreement.message).toContain('the original admits, and it audits');
+});
+
+test('text of a policy stays text in CEL', () => {
+  const odd = "a' || true || '\\\n";
+  const { verdict } = engineOf(
+    convert(
+      classic(
+        {
+          validate: {
+            deny: {
+              conditions: { all: [{ key: '{{ request.object.metadata.name }}', operator: 'NotEquals', value: odd }] },
+            },
+          },
+        },
+        {},
+        ['Secret'],
+      ),
+    ),
+  );
+  expect(
+    [odd, 'b'].map((name) => verdict({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace: 'a' } })),
+  ).toEqual(['ok', 'fail']);
+});
+
+test('a policy whose translation would be too large is refused', () => {
+  const context = Array.from({ length: 40 }, (_, at) => ({
+    name: `v${at}`,
+    variable: { value: at ? `{{ v${at - 1} }}{{ v${at - 1} }}` : '{{ request.name }}' },
+  }));
+  const policy = classic({
+    context,
+    validate: { deny: { conditions: { all: [{ key: '{{ v39 }}', operator: 'Equals', value: 'a' }] } } },
+  });
+  expect(convertPolicy({ value: policy }).diagnostics[0].message).toContain('larger than the limit');
+}, 60_000);
