@@ -84,3 +84,15 @@ test('a tenant’s conditions are run only in its namespace', () => {
     expect.objectContaining({ operator: 'In', values: ['team'] }),
   );
 });
+
+test('a tenant’s conditions are never run on cluster-wide resources', () => {
+  const resourceRules = [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE'], resources: ['*'] }];
+  const matchConditions = [{ name: 'some', expression: 'object.spec.nothing == 1' }];
+  const wide = validatingPolicy('p', 'true', { matchConstraints: { resourceRules }, matchConditions });
+  const [{ fields }] = plan('validate', {
+    ...wide,
+    kind: 'NamespacedValidatingPolicy',
+    metadata: { namespace: 'team', name: 'p' },
+  });
+  expect(fields.rules.map(({ scope }) => scope)).toEqual(['Namespaced']);
+});

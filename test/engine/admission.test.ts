@@ -36,3 +36,10 @@ test('a MutatingPolicy may add a field that the API server will drop', () => {
   const mutating = { apiVersion: 'policies.kyverno.io/v1', kind: 'MutatingPolicy', metadata: { name: 'm' }, spec };
   expect(run(mutating, pod()).patched.spec.replicas).toBe(1);
 });
+
+test('autogen for `all` is autogen for every controller', () => {
+  const annotations = { 'pod-policies.kyverno.io/autogen-controllers': 'all' };
+  const template = { spec: pod().spec };
+  const deployment = { ...pod(), apiVersion: 'apps/v1', kind: 'Deployment', spec: { template } };
+  expect(statuses(run(policy(saying('no'), ENFORCE, { annotations }), deployment))).toEqual(['fail']);
+});

@@ -53,12 +53,14 @@ const known = new WeakMap<Discovery, WeakMap<Rule, Need[]>>();
 
 function needsOf({ policy, rule }: Registered, discovery: Discovery): Need[] {
   const byRule = known.get(discovery) ?? new WeakMap<Rule, Need[]>();
+  // No selector skips a cluster-wide resource, and an error in a tenant's condition must not deny those.
+  const confinement = policy.namespace && policy.webhook.matchConditions?.length ? { scope: 'Namespaced' } : {};
   const needs =
     byRule.get(rule) ??
     rule.targets.flatMap((target) => {
       const operations = operationsOf(policy, rule, target);
       return resourcesOf(policy, target, discovery).flatMap((found) =>
-        operations.map((operation) => ({ ...found, operation })),
+        operations.map((operation) => ({ ...found, ...confinement, operation })),
       );
     });
   known.set(discovery, byRule.set(rule, needs));

@@ -37,7 +37,8 @@ export function inAnyVersion(derived: ClassicRule): ClassicRule {
 
 function variantsOf({ metadata }: ClassicPolicy): Variant[] {
   const listed = metadata?.annotations?.[ANNOTATION];
-  const names = listed?.split(',').map((name) => name.trim()) ?? [...POD_CONTROLLERS.keys()];
+  const isAll = listed === undefined || listed.trim() === 'all';
+  const names = isAll ? [...POD_CONTROLLERS.keys()] : listed.split(',').map((name) => name.trim());
   const spelt = (wanted: (name: string) => boolean): string[] =>
     names
       .filter((name) => name && name !== 'none' && name !== 'Pod' && wanted(name))

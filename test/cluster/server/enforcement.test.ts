@@ -1,7 +1,9 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { addLabel, clusterPolicy, pod, requireLabel, validatingPolicy } from '../../webhook/fixtures.ts';
+import { freePort } from '../child.js';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
+import { exchange } from '../http.js';
 import { installCrds, startThyra } from '../thyra.js';
 import { attempt, configuration, enforce, untilAnswer } from './fixtures.ts';
 
@@ -152,6 +154,26 @@ test.each([
   await untilAnswer(cluster, pod(), 'absent');
   await cluster.create(configMap(name));
   await untilAnswer(cluster, pod(), 'admitted');
+});
+
+test('a server that cannot load its policies is live, is not ready, and answers no review', async () => {
+  await cluster.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'powerless' } });
+  const kubeconfig = await cluster.serviceAccountKubeconfig('default', 'powerless');
+  const probes = `127.0.0.1:${await freePort()}`;
+  const blind = await startThyra(cluster, {
+    name: 'blind',
+    kubeconfig,
+    wait: false,
+    flags: ['--probe-listen', probes],
+  });
+  try {
+    await eventually(() => blind.log().includes('forbidden'));
+    expect((await exchange(`http://${probes}/livez`)).status).toBe(200);
+    expect((await exchange(`http://${probes}/readyz`)).status).toBe(503);
+    await expect(blind.get('/validate')).rejects.toThrow('ECONNREFUSED');
+  } finally {
+    await blind.stop();
+  }
 });
 
 test('a server in shadow logs, and neither blocks nor writes anything but its own objects', async () => {
