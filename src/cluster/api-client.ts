@@ -1,7 +1,7 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { formatJson, parseJson } from '../values/json-text.ts';
-import { tolerate } from './api-error.ts';
+import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
 import { type Address, type Collection, formatPath, type Query } from './paths.ts';
 import type { Exchange, Transport } from './transport.ts';
@@ -101,8 +101,8 @@ export class ApiClient {
     return (await tolerate(this.#send('DELETE', address, {}, { body: options }), 404)) !== undefined;
   }
 
-  /** One consistent list, a page at a time. Throws 410 if the reader is so slow that its snapshot is compacted. */
-  async *pages(collection: Collection, signal?: AbortSignal): AsyncGenerator<Page> {
+  /** One list, a page at a time. If its snapshot is compacted meanwhile it throws 410, unless it `mayDrift` to a newer. */
+  async *pages(collection: Collection, signal?: AbortSignal, mayDrift = false): AsyncGenerator<Page> {
     let limit = PAGE_SIZE;
     let next: string | undefined;
     for (;;) {
@@ -111,6 +111,10 @@ export class ApiClient {
       try {
         list = (await this.call('GET', path, { headers: accept(collection, 'List'), signal })) as List;
       } catch (error) {
+        if (mayDrift && hasStatus(error, 410) && error.resumeAt) {
+          next = error.resumeAt;
+          continue;
+        }
         if (!(error instanceof OversizedError) || limit === 1) throw error;
         limit = Math.ceil(limit / 5);
         continue;

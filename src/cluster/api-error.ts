@@ -4,6 +4,9 @@ export class ApiError extends Error {
   /** Of the Status object, such as AlreadyExists or Conflict. */
   readonly reason: string | undefined;
 
+  /** With a 410 from a list: where to go on, in a newer snapshot. */
+  resumeAt: string | undefined;
+
   constructor(status: number, message: string, reason?: string) {
     super(message);
     this.status = status;

@@ -10,4 +10,6 @@ export async function readBounded(body: AsyncIterable<Buffer>, maxBytes: number)
   return Buffer.concat(chunks, size);
 }
 
-export class OversizedError extends Error {}
+export class OversizedError extends Error {
+  override name = 'OversizedError';
+}

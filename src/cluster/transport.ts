@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, type Dispatcher, ProxyAgent } from 'undici';
-import { isObject } from '../values/json.ts';
+import { isObject, valueAt } from '../values/json.ts';
 import { ApiError } from './api-error.ts';
 import { readBounded } from './bounded-body.ts';
 import type { Connection, Credentials } from './connection.ts';
@@ -128,7 +128,9 @@ async function toApiError({ statusCode, headers, body }: Dispatcher.ResponseData
   const text = (await readBounded(body, MAX_ERROR_BYTES)).toString();
   const status = String(headers['content-type']).startsWith('application/json') ? parseOrNothing(text) : undefined;
   if (isObject(status) && status.kind === 'Status' && typeof status.message === 'string') {
-    return new ApiError(statusCode, status.message, typeof status.reason === 'string' ? status.reason : undefined);
+    const error = new ApiError(statusCode, status.message, status.reason as string | undefined);
+    error.resumeAt = valueAt(status, ['metadata', 'continue']) as string | undefined;
+    return error;
   }
   if (statusCode === 404) return new ApiError(404, 'the server could not find the requested resource', 'NotFound');
   return new ApiError(statusCode, `the API server answered ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`);

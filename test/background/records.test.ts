@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
 import { pendingRequest, withRequests } from '../../src/controllers/pending/record.ts';
-import { revise, unitOfRow } from '../../src/controllers/reports/rows.ts';
+import { revise, rowOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
 const secret = (resourceVersion, key) => ({ metadata: { name: 's', resourceVersion }, data: { key } });
 const update = (from) => ({
@@ -63,4 +63,16 @@ test('a report that is too long keeps its failures', () => {
   const rows = revise([], revision(...passes, row('z', 'fail')), 0);
   expect(rows).toHaveLength(1000);
   expect(rows.at(-1).result).toBe('fail');
+});
+
+test('a row about a Secret keeps only a message that cannot quote it', () => {
+  const messageOf = (kind, status, spec) => {
+    const policy = { language: 'classic', kind: 'ClusterPolicy', name: 'p', document: { value: { spec } } };
+    return rowOf({ policy, rule: { name: 'r' }, outcome: { status, message: 'text' } }, { apiVersion: 'v1', kind })
+      .message;
+  };
+  expect(messageOf('Secret', 'error', {})).toContain('left out');
+  expect(messageOf('Secret', 'fail', { message: '{{ request.object.data }}' })).toContain('left out');
+  expect(messageOf('Secret', 'fail', { message: 'text' })).toBe('text');
+  expect(messageOf('ConfigMap', 'error', {})).toBe('text');
 });

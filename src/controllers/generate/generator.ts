@@ -10,7 +10,7 @@ import { referenceTo } from '../events/event.ts';
 import type { Host } from '../host.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { digest } from '../work/digest.ts';
-import { isTerminating, RuleFailure } from '../work/failures.ts';
+import { isTerminating, refuseOutside, RuleFailure } from '../work/failures.ts';
 import { type PolicyRule, ruleKey, rulesOf, runRule } from '../work/rules.ts';
 import { behaviorOf } from './behavior.ts';
 import type { Downstream, Families } from './families.ts';
@@ -117,6 +117,7 @@ export class Generator {
       removes: orphan ? 'nothing' : isClassic && !listsSources ? 'data' : 'all',
       ...change,
     };
+    this.#parts.session.signal.throwIfAborted();
     await ledger.set(ruleKey(owner), entry);
     return entry;
   }
@@ -137,6 +138,8 @@ export class Generator {
   async #write(job: Job, target: Target, generated: GeneratedResource): Promise<void> {
     const { host, session, ledger, families, watches, wrote } = this.#parts;
     const behavior = behaviorOf(job);
+    refuseOutside(job.policy, target.namespace);
+    if (job.policy.namespace && behavior.synchronize) await watches.ready([target]);
     const holder = rulesOf(host.policies(), 'generate').get(
       families.member(targetKey(target))?.origin.rule ?? '',
     )?.policy;

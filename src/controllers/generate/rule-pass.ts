@@ -17,7 +17,8 @@ const MAX_CLOCK_SKEW_MS = 5000;
 export async function passOverRule(host: Host, session: Session, sync: Synchronizer, key: string): Promise<void> {
   const owner = rulesOf(host.policies(), 'generate').get(key);
   const stored = sync.ledger.entries.get(key);
-  if (!owner) return stored && (await isDeleted(host, stored)) ? forget(sync, key, stored) : undefined;
+  if (!owner)
+    return stored && (await isDeleted(host, stored)) && !session.signal.aborted ? forget(sync, key, stored) : undefined;
   const { synchronize, generateExisting, usesRequester } = behaviorOf(owner);
   if (!synchronize) {
     if (stored) await forget(sync, key, { ...stored, removes: 'nothing' });

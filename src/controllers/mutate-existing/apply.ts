@@ -8,7 +8,7 @@ import { deepEqual } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../host.ts';
 import { outboxOf } from '../reports/outbox.ts';
-import { RuleFailure } from '../work/failures.ts';
+import { refuseOutside, RuleFailure } from '../work/failures.ts';
 import { OWN_WRITE } from '../work/own-writes.ts';
 import { type PolicyRule, runRule } from '../work/rules.ts';
 
@@ -56,6 +56,7 @@ async function write(
   if (written.has(key) || deepEqual(before, after)) return;
   // The address and version come from what was read, whatever the patch did to them.
   const address = await host.cluster.locate({ ...related, ...storedAs });
+  refuseOutside(policy, address.namespace);
   const type = host.cluster.discovery.current.findResource(address);
   if (type && host.settings().filtersResource(type, subresource ?? '', related.namespace ?? '', related.name)) return;
   const metadata = { ...after.metadata, resourceVersion: before.metadata?.resourceVersion ?? '' };

@@ -56,10 +56,10 @@ export class ReportStore {
     return this.settings.phases.has(rule.phase) && isReported(policy);
   }
 
-  rowsOf(results: readonly Result[]): ReportRow[] {
+  rowsOf(results: readonly Result[], subject: ObjectReference): ReportRow[] {
     return results
       .filter(isReportable)
-      .map(rowOf)
+      .map((result) => rowOf(result, subject))
       .filter((row) => this.settings.results.has(row.result));
   }
 

@@ -16,7 +16,7 @@ export async function walk(
   visit: (resource: Resource) => Promise<void>,
 ): Promise<void> {
   const failures: unknown[] = [];
-  for await (const { items } of api.pages(collection, signal)) {
+  for await (const { items } of api.pages(collection, signal, true)) {
     const remaining = items.values();
     const work = async (): Promise<void> => {
       for (const item of remaining) {
