@@ -113,12 +113,24 @@ describe('with the default certificate', () => {
     expect(await statusOf('/elsewhere', '{}')).toBe(404);
     expect((await server.send('/validate')).status).toBe(405);
     const headers = { 'content-type': 'application/json', connection: 'keep-alive' };
-    const oversized = await server.post('/validate', ' '.repeat(MAX_BODY_BYTES + 1), { headers });
-    expect(oversized).toMatchObject({ status: 413, text: expect.stringContaining(String(MAX_BODY_BYTES)) });
-    const chunked = requestTls(`${server.url}/validate`, { method: 'POST', headers, rejectUnauthorized: false });
-    chunked.write(' '.repeat(MAX_BODY_BYTES + 1));
-    expect((await once(chunked, 'response'))[0].statusCode).toBe(413);
-    chunked.on('error', () => {}).destroy();
+    const unfinished = async (moreHeaders, body) => {
+      const options = {
+        method: 'POST',
+        headers: { ...headers, ...moreHeaders },
+        rejectUnauthorized: false,
+        agent: false,
+      };
+      const request = requestTls(`${server.url}/validate`, options).on('error', () => {});
+      // A socket that is destroyed with a write still pending raises an error that nothing can catch.
+      const written = new Promise((resolve) => request.write(body, resolve));
+      const [[response]] = await Promise.all([once(request, 'response'), written]);
+      const [reason] = await once(response.setEncoding('utf8'), 'data');
+      request.destroy();
+      return [response.statusCode, reason];
+    };
+    const tooLarge = [413, expect.stringContaining(String(MAX_BODY_BYTES))];
+    expect(await unfinished({ 'content-length': MAX_BODY_BYTES + 1 }, ' ')).toEqual(tooLarge);
+    expect(await unfinished({}, ' '.repeat(MAX_BODY_BYTES + 1))).toEqual(tooLarge);
     expect((await server.review('/validate', pod({ team: 'a' }))).allowed).toBe(true);
   });
 
