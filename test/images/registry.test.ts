@@ -216,6 +216,7 @@ test('bad or oversized evidence is a failure, which Ignore does not excuse, and 
     [null],
     [layer],
     [{ ...layer, size: 1e9 }],
+    [{ ...registry.blob('app', 'x'.repeat(1 << 17)), size: 1 }],
     [{ ...layer, digest: '../../x' }],
     Array(101).fill(layer),
   ]) {
