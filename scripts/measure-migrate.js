@@ -18,14 +18,22 @@ const { values: flags, positionals } = parseArgs({
 const [corpus] = positionals;
 if (!corpus) throw new Error('name the folder that holds library/ and expected.jsonl');
 
-const { convertPolicy, isConvertible, parseYamlDocuments, formatYaml, builtinDiscovery, kindOf, guessPlural } =
-  await importSource(
-    'src/convert/convert.ts',
-    'src/values/yaml.ts',
-    'src/kube/builtin.ts',
-    'src/kube/resource.ts',
-    'src/kube/plural.ts',
-  );
+const {
+  convertPolicy,
+  isConvertible,
+  parseYamlDocuments,
+  formatYaml,
+  builtinDiscovery,
+  kindOf,
+  formatApiVersion,
+  guessPlural,
+} = await importSource(
+  'src/convert/convert.ts',
+  'src/values/yaml.ts',
+  'src/kube/builtin.ts',
+  'src/kube/resource.ts',
+  'src/kube/plural.ts',
+);
 
 const read = (file) => parseYamlDocuments(readFileSync(file, 'utf8')).filter((value) => value?.kind);
 const after = (args, flag) => args.filter((_, at) => args[at - 1] === flag);
@@ -49,7 +57,7 @@ function typeOf({ spec }) {
  * and the resource rules that cover it name that one too. The expressions are run as they are.
  */
 function disguise(policies, resources) {
-  const isCustom = (resource) => resource.apiVersion?.includes('/') && !builtinDiscovery().findKind(kindOf(resource));
+  const isCustom = (resource) => !builtinDiscovery().findKind(kindOf(resource));
   const spare = STAND_INS.filter((kind) => resources.every((resource) => resource.kind !== kind));
   const custom = [
     ...new Map(resources.filter(isCustom).map((each) => [`${each.apiVersion} ${each.kind}`, kindOf(each)])).values(),
@@ -81,7 +89,7 @@ function disguise(policies, resources) {
     ),
     restore(resource) {
       const { group, version, kind } = custom[spare.indexOf(resource.kind)] ?? {};
-      return kind ? { ...resource, apiVersion: `${group}/${version}`, kind } : resource;
+      return kind ? { ...resource, apiVersion: formatApiVersion({ group, version }), kind } : resource;
     },
     isUsed: custom.length > 0,
   };
@@ -131,8 +139,8 @@ function askKyverno(converted, recorded, tested) {
 }
 
 /** Each language labels what it generates in its own way, and the CLI fills in the default namespace. */
-function comparable({ metadata: { labels = {}, namespace = 'default', ...metadata }, ...resource }) {
-  const own = Object.entries(labels).filter(([key]) => !/^generate\.kyverno\.io\/|\/managed-by$/.test(key));
+function comparable({ metadata: { labels, namespace = 'default', ...metadata }, ...resource }) {
+  const own = Object.entries(labels ?? {}).filter(([key]) => !/^generate\.kyverno\.io\/|\/managed-by$/.test(key));
   return { ...resource, metadata: { ...metadata, namespace, labels: Object.fromEntries(own) } };
 }
 

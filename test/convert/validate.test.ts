@@ -87,6 +87,7 @@ test('a wildcard in a Role still covers the verb that a rule looks for', () => {
     metadata: clean.metadata,
     rules: [{ verbs: [verb] }],
   });
+  expect(verdict({ ...role(), rules: null })).toBe('ok');
   expect(['get', 'bind', '*'].map((verb) => verdict(role(verb)))).toEqual(['ok', 'fail', 'fail']);
 });
 
@@ -183,3 +184,14 @@ test('a policy whose translation would be too large is refused', () => {
   });
   expect(convertPolicy({ value: policy }).diagnostics[0].message).toContain('larger than the limit');
 }, 60_000);
+
+test('a wildcard that an expression builds is still a wildcard, and a list in a message is JSON', () => {
+  const value = "{{ request.userInfo.groups[].join('-', [@, '*']) }}";
+  const conditions = { all: [{ key: '{{ request.object.metadata.name }}', operator: 'AnyNotIn', value }] };
+  const validate = { message: 'Use {{ request.userInfo.groups }}', deny: { conditions } };
+  const { verdict, run } = engineOf(convert(classic({ validate }, {}, ['Namespace'])));
+  const request = { userInfo: { username: 'someone', groups: ['team'] } };
+  const named = (name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+  expect(verdict(named('team-a'), request)).toBe('ok');
+  expect(run(named('other'), request).results[0].outcome.message).toBe('Use ["team"]');
+});

@@ -84,12 +84,14 @@ export function* givenTrials(samples: readonly Resource[], env: Environment): Ge
   }
 }
 
-/** The API server stores no null. */
+/** The API server leaves out nulls, but for the rules of a Role. */
 function withoutNulls(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isObject(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).flatMap(([key, item]) => (item === null ? [] : [[key, withoutNulls(item)]])),
+    Object.entries(value).flatMap(([key, item]) =>
+      item === null && key !== 'rules' ? [] : [[key, withoutNulls(item)]],
+    ),
   );
 }
 

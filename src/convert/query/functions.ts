@@ -24,7 +24,7 @@ import {
   type Value,
 } from '../value/value.ts';
 import { numberFunctions } from './numbers.ts';
-import { listOf, spellValue } from './template.ts';
+import { joinTexts, listOf, spellValue } from './template.ts';
 
 export type Translation = (args: readonly [Value, Value, Value, ...Value[]], env: Environment) => Value;
 
@@ -138,9 +138,9 @@ const FUNCTIONS: Readonly<Record<string, Translation>> = {
   replace_all: textMethod('replace'),
   replace: textMethod('replace'),
   split: textMethod('split', (get) => computed(get, { type: 'array', items: STRING })),
-  join: ([separator, items]) => {
-    const parts = items.parts?.flatMap((part) => [separator.get, part.get]).slice(1);
-    return text(parts ? concat(parts) : method(items.get, 'join', separator.get));
+  join: ([separator, items], env) => {
+    const parts = items.parts?.flatMap((part) => [separator, part]).slice(1);
+    return parts ? joinTexts(parts, env) : text(method(items.get, 'join', separator.get));
   },
   trim_prefix: ([subject, prefix]) =>
     text(

@@ -1,4 +1,5 @@
 // Text and values with `{{ }}` in them.
+import { spellJson } from './json.ts';
 import { parseJmesPath } from '../../jmespath/parser.ts';
 import { JmesPathSyntaxError } from '../../jmespath/errors.ts';
 import { hasVariables, parseTemplate, type Piece } from '../../runtime/variables/syntax.ts';
@@ -20,11 +21,12 @@ export function translateText(text: string, env: Environment): Value {
   );
   const [first] = values;
   if (first && values.length === 1) return first;
-  return { ...joinTexts(values, env), wild: pieces.some((piece) => typeof piece === 'string' && hasWildcard(piece)) };
+  return joinTexts(values, env);
 }
 
 export function joinTexts(values: readonly Value[], env: Environment): Value {
-  return computed(concat(values.map((value) => spellValue(value, env))), STRING);
+  const wild = values.map(knownValue).some((known) => typeof known === 'string' && hasWildcard(known));
+  return { ...computed(concat(values.map((value) => spellValue(value, env))), STRING), wild };
 }
 
 /** A value as it is written into a text. */
@@ -34,7 +36,7 @@ export function spellValue(value: Value, env: Environment): Cel {
   if (value.isVirtual) refuse('a whole image description as a text');
   const isPlain = !['array', 'object'].includes(typeOf(value));
   if (!isPlain && env.target === 'native') refuse('a list or map written into a text, which the API server cannot do');
-  return choose(value.present, isPlain ? asText(value) : call('json.marshal', value.get), literal('null'));
+  return choose(value.present, isPlain ? asText(value) : spellJson(sure(value)), literal('null'));
 }
 
 export function translateValue(value: Json, env: Environment): Value {

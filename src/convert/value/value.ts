@@ -107,8 +107,15 @@ export function field(parent: Value, key: string): Value {
   if (special) return within(parent, special);
   if (!['object', 'unknown'].includes(typeOf(parent))) return NULL;
   const { schema } = parent;
+  const selected = selection(parent, literal(key), schema?.required?.includes(key) ?? false);
+  // The API server spells a Role with no rules as `rules: null`.
+  const mayBeNull = key === 'rules' && fieldSchema(schema, key)?.items?.title === 'PolicyRule';
   return {
-    ...selection(parent, literal(key), schema?.required?.includes(key) ?? false),
+    ...selected,
+    ...(mayBeNull && {
+      present: and(selected.present, binary(selected.get, '!=', literal(null))),
+      optional: undefined,
+    }),
     schema: fieldSchema(schema, key) ?? (/^(?:labels|annotations)$/i.test(parent.hint ?? '') ? STRING : undefined),
     shapes: parent.shapes?.map((shape) => shape.field(key)),
     hint: key,
