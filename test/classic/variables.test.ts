@@ -188,3 +188,11 @@ describe('references', () => {
     expect(said('write \\$(HOME)', pod())).toBe('write $(HOME)');
   });
 });
+
+test.each(['request.clusterRoles', 'request."clusterRoles"', 'request.{r: clusterRoles}.r', 'request | clusterRoles'])(
+  'the roles of the requester are looked up for %s',
+  (expression) => {
+    const ports = { roles: () => ({ roles: [], clusterRoles: ['admin'] }) };
+    expect(said(`{{ ${expression} }}`, pod(), {}, { ports })).toBe('["admin"]');
+  },
+);

@@ -9,7 +9,10 @@ import { Context } from './context.ts';
 type Loaders = ReadonlyMap<string, (scope: Scope) => Json | undefined>;
 
 const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
-const READS_ROLES = /request\.(?:roles|clusterRoles)|\{\{\s*request\s*\}\}/;
+// Any use of `request` but that of another of its fields may reach the roles.
+const READS_ROLES = /\brequest(?:\.(?:roles|clusterRoles|\W)|\s*[|,)}\]])/;
+
+const requestLoaders = new WeakMap<JsonObject, (scope: Scope) => JsonObject>();
 
 /** Makes the context that a rule starts with. */
 export function compileBuiltIns(
@@ -19,7 +22,10 @@ export function compileBuiltIns(
   const extract = compileImageExtraction(extractors, site);
   const images = (scope: Scope): Json | undefined => imagesVariable(extract(scope));
   // Roles take a lookup, so only a document that names them pays for it.
-  const request = readsRoles(site.compilation.document.value) ? requestWithRoles : plainRequest;
+  const document = site.compilation.document.value;
+  const request =
+    requestLoaders.get(document) ?? (readsRoles(document['spec'] ?? null) ? requestWithRoles : plainRequest);
+  requestLoaders.set(document, request);
   const loaders: Loaders = new Map([
     ['request', (scope) => scope.shared(request)],
     ['images', (scope) => scope.shared(images)],
