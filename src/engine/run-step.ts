@@ -1,4 +1,5 @@
 import type { Outcome } from '../runtime/outcome.ts';
+import { redact } from '../runtime/redaction.ts';
 import type { Result, RuleTrace } from './evaluation.ts';
 import type { Step } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
@@ -43,8 +44,10 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
   }
 }
 
-function record(outcome: Outcome, milliseconds: number, scope: RequestScope, results: Result[]): void {
+function record(given: Outcome, milliseconds: number, scope: RequestScope, results: Result[]): void {
   const { policy, rule } = scope;
+  const outcome =
+    given.status === 'error' ? { ...given, message: redact(given.message, scope.lookups.values()) } : given;
   if (!outcome.silent) results.push({ policy, rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
   if (outcome.patched) scope.subject = outcome.patched;
 }

@@ -29,6 +29,11 @@ export class Lookups {
     throw answer;
   }
 
+  /** Every answer that has come. */
+  values(): unknown[] {
+    return [...this.#answers.values()].flatMap((answer) => ('value' in answer ? [answer.value] : []));
+  }
+
   #answer(key: string, ask: () => unknown): Answer {
     let answer = this.#answers.get(key);
     if (answer) return answer;

@@ -24,7 +24,8 @@ export const verifyImagesRule: RuleType = (rule, policy, site) => {
   const body = (phase: RuleBody['phase'], judge: typeof verifyAndPin | typeof requireVerified): RuleBody => ({
     phase,
     operations: ['CREATE', 'UPDATE'],
-    actions,
+    // An audited image warns once, when it fails verification.
+    actions: phase === 'verifyImages' ? (scope) => ({ ...actions(scope), warn: true }) : actions,
     run(context) {
       const matches = matchesOf(context);
       return matches.length > 0 ? judge(matches, context) : undefined;
