@@ -64,6 +64,12 @@ export class TypeScan {
   }
 
   update(scanned: ScannedType, changedUnits: ReadonlySet<string>): void {
+    if (
+      changedUnits.size === 0 &&
+      scanned.rules.length === this.#scanned.rules.length &&
+      scanned.rules.every(({ set }, at) => set === this.#scanned.rules[at]?.set)
+    )
+      return;
     this.#scanned = scanned;
     for (const unit of changedUnits) this.#due.units.add(unit);
     if (changedUnits.size > 0) this.#events.due();
