@@ -80,6 +80,13 @@ describe('autogen', () => {
     );
   });
 
+  test('the rule for CronJobs leaves alone a controller that the source names', () => {
+    const match = { any: ['Pod', 'Deployment'].map((kind) => ({ resources: { kinds: [kind] } })) };
+    const deployment = { ...pod(), apiVersion: 'apps/v1', kind: 'Deployment' };
+    const { results } = run(policy({ validate, match }), deployment);
+    expect(results.map(({ rule }) => rule.name)).toEqual(['check', 'autogen-check']);
+  });
+
   test('an annotation or a filter by name narrows it', () => {
     const annotated = (value) =>
       policy({ validate }, {}, { annotations: { 'pod-policies.kyverno.io/autogen-controllers': value } });

@@ -69,10 +69,7 @@ test('Enforce denies with the image and the cause, and Audit admits without pinn
   const { image, ports } = await signedImage(bob);
   const object = podOf(image.tagged);
   const decision = async (failureAction) =>
-    decide(
-      await run(verifying({ ...signedBy(byKey(alice)), failureAction }, { emitWarning: true }), object, { ports }),
-      admissionOf(object),
-    );
+    decide(await run(verifying({ ...signedBy(byKey(alice)), failureAction }), object, { ports }), admissionOf(object));
   expect((await decision('Enforce')).message.replaceAll(/\s+/g, ' ')).toContain(
     `${image.tagged}: .attestors[0].entries[0].keys: no matching signatures: invalid signature`,
   );

@@ -153,6 +153,14 @@ describe('with the default certificate', () => {
   });
 });
 
+test('a Namespace that is not among the files is an error for a rule that selects by it', async () => {
+  const match = { any: [{ resources: { kinds: ['Pod'], namespaceSelector: { matchLabels: { tier: 'prod' } } } }] };
+  const policy = clusterPolicy('prod', { match, validate: { failureAction: 'Enforce', deny: {} } });
+  const server = await serveForTest(write('selecting.yaml', policy), '--plain-http');
+  const { allowed, status } = await server.review('/validate', pod());
+  expect([allowed, status.message]).toEqual([false, expect.stringContaining('Namespace default')]);
+});
+
 test('reloads changed files, and keeps the last good set when they are broken', async () => {
   const server = await serveForTest(write('changing.yaml', requireLabel('team')), '--plain-http');
   write('changing.yaml', requireLabel('tier'));

@@ -6,6 +6,8 @@ import { manifestOf } from '../../offline/manifests.ts';
 import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { offlinePorts } from '../../offline/ports.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
+import type { Ports } from '../../runtime/ports.ts';
+import { EvaluationError } from '../../values/errors.ts';
 import { enforce } from '../../webhook/enforcer.ts';
 import type { ReviewHandler } from '../../webhook/exchange.ts';
 import type { KeyPair } from '../../webhook/server.ts';
@@ -35,7 +37,8 @@ export async function fromFiles(paths: readonly string[], shared: Shared): Promi
     for (const diagnostic of set.diagnostics) {
       log.warn({ policy: diagnostic.document.value.metadata?.name }, summarizeDiagnostic(diagnostic));
     }
-    const ports = offlinePorts(new Inventory(documents.map(({ value }) => manifestOf(value))), {}, outside);
+    const inventory = new Inventory(documents.map(({ value }) => manifestOf(value)));
+    const ports = requiringNamespaces(offlinePorts(inventory, {}, outside));
     const enforcement = { ports, log, metrics, shadow, recordMutations, policies: () => set, afterReview };
     handlers = new Map((['mutate', 'validate'] as const).map((stage) => [`/${stage}`, enforce(enforcement, stage)]));
     metrics.usePolicies(set.policies);
@@ -46,6 +49,18 @@ export async function fromFiles(paths: readonly string[], shared: Shared): Promi
     log.error({ error: await describeError(error) }, 'kept the last good policies'),
   );
   return { keyPair: await keyPairOf(shared), route: (path) => handlers.get(path) };
+}
+
+/** A request's Namespace exists, so to take an unknown one as unlabelled would let it slip past selectors. */
+function requiringNamespaces(ports: Ports): Ports {
+  return {
+    ...ports,
+    getResource(ref) {
+      const found = ports.getResource(ref);
+      if (found || ref.kind !== 'Namespace') return found;
+      throw new EvaluationError(`the Namespace ${ref.name} is not among the server's files`);
+    },
+  };
 }
 
 async function keyPairOf(shared: Shared): Promise<Source['keyPair']> {

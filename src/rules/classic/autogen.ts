@@ -95,7 +95,8 @@ function derive(source: ClassicRule, { prefix, kinds, template }: Variant): Clas
   return {
     ...rule,
     name: `${prefix}-${rule.name}`.slice(0, MAX_NAME_LENGTH),
-    match: retarget(rule.match, kinds),
+    // A filter for a controller beside the one for Pods must not bring it under the rule for CronJobs.
+    match: retarget(rule.match, kinds, template.includes('jobTemplate') ? () => true : isPod),
     ...(exclude && { exclude: retarget(exclude, kinds) }),
     ...(mutate && { mutate: wrapMutation(mutate) }),
     ...(validate && {
@@ -108,9 +109,9 @@ function derive(source: ClassicRule, { prefix, kinds, template }: Variant): Clas
   };
 }
 
-function retarget(block: Match, kinds: string[]): Match {
+function retarget(block: Match, kinds: string[], isReplaced = isPod): Match {
   const swap = <T extends ResourceFilter>(filter: T): T =>
-    filter.resources?.kinds?.some(isPod) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
+    filter.resources?.kinds?.some(isReplaced) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
   return mapFilters(block, swap);
 }
 
