@@ -33,6 +33,7 @@ export function decide({ results, patched }: Evaluation, admission: AdmissionReq
     reason: denials.find(({ outcome }) => outcome.reason)?.outcome.reason,
     warnings,
     auditAnnotations,
-    patch: allowed && patched && admission.object && patched !== admission.object ? diff(admission.object, patched) : [],
+    patch:
+      allowed && patched && admission.object && patched !== admission.object ? diff(admission.object, patched) : [],
   };
 }

@@ -82,11 +82,9 @@ function compileCondition(condition: Condition, site: Site, step: TraceEvent['st
   const name = condition.operator ?? '';
   const operator = findOperator(name);
   if (!operator) {
-    site
-      .at('operator')
-      .error(`entered value of \`operator\` is invalid: "${name}" is not an operator`, {
-        fix: didYouMean(name, [...OPERATORS.keys()]),
-      });
+    site.at('operator').error(`entered value of \`operator\` is invalid: "${name}" is not an operator`, {
+      fix: didYouMean(name, [...OPERATORS.keys()]),
+    });
     return { holds: () => false, message: undefined };
   }
   const key = parseValue(condition.key ?? null, site.at('key'));
