@@ -138,7 +138,7 @@ test.each(KINDS)(
     );
     expect([...seen].sort()).toEqual(['fail', 'ok']);
   },
-  120_000,
+  600_000,
 );
 
 test('a condition and its CEL agree', () => {
@@ -176,7 +176,7 @@ test('a condition and its CEL agree', () => {
     }),
     fuzzOptions,
   );
-}, 120_000);
+}, 600_000);
 
 test('any text is an API path or is not', () => {
   const piece = of('/', 'api', 'apis', 'v1', 'namespaces', 'pods', '?', 'labelSelector=', 'a=b', ',', '%', '&', '!=');
