@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AdmissionRequest, AdmissionResponse } from '../kube/admission.ts';
 import type { Awaitable } from '../runtime/ports.ts';
 import { messageOf } from '../values/errors.ts';
+import type { Batch, Job } from './batch.ts';
 import { MAX_BODY_BYTES, type Load } from './load.ts';
 import { formatReview, MalformedReview, parseReview } from './review.ts';
 
@@ -16,6 +17,7 @@ export type ReviewHandler = (admission: AdmissionRequest, started: number, deadl
 
 export interface Endpoint {
   readonly load: Load;
+  readonly batch: Batch;
   send(reply: ServerResponse, status: number, type: string, body: string): void;
   refuse(reply: ServerResponse, status: number, reason: string): void;
   fault(error: unknown): void;
@@ -46,8 +48,23 @@ export function exchange(
     if (!reply.headersSent) endpoint.refuse(reply, 500, messageOf(error));
   };
   const respond = ({ response, afterwards }: Answer): void => {
-    endpoint.send(reply, 200, 'application/json', formatReview(response));
-    afterwards?.();
+    try {
+      endpoint.send(reply, 200, 'application/json', formatReview(response));
+      afterwards?.();
+    } catch (error) {
+      fail(error);
+    }
+  };
+  const judge: Job = () => {
+    try {
+      const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+      const answer = handle(parseReview(body.toString()), started, started + budget);
+      if (!(answer instanceof Promise)) return () => respond(answer);
+      answer.then(respond, fail);
+    } catch (error) {
+      fail(error);
+    }
+    return undefined;
   };
 
   message.on('data', (chunk: Buffer) => {
@@ -64,15 +81,7 @@ export function exchange(
     else shed(endpoint, reply, refusal);
   });
   message.on('end', () => {
-    if (reply.headersSent || reply.closed) return;
-    try {
-      const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
-      const answer = handle(parseReview(body.toString()), started, started + budget);
-      if (answer instanceof Promise) answer.then(respond).catch(fail);
-      else respond(answer);
-    } catch (error) {
-      fail(error);
-    }
+    if (!reply.headersSent && !reply.closed) endpoint.batch.add(judge);
   });
 }
 

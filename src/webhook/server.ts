@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
+import { Batch } from './batch.ts';
 import { budgetOf } from './deadline.ts';
 import { exchange, type Endpoint, type ReviewHandler } from './exchange.ts';
 import { Load } from './load.ts';
@@ -32,6 +33,7 @@ export interface Service {
 
 export class WebhookServer implements Endpoint {
   readonly load = new Load();
+  readonly batch = new Batch();
   readonly #service: Service;
   readonly #listeners: http.Server[] = [];
   readonly #refusals: Counter;
