@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
-import { CODE_CACHE, load } from './load.js';
+const { readFileSync } = require('node:fs');
+const { CODE_CACHE, load } = require('./load.js');
 
 load(readFileSync(CODE_CACHE));

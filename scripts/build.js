@@ -32,19 +32,18 @@ await Promise.all([
     entryPoints: ['src/cli/main.ts'],
     outfile: 'dist/cli.cjs',
     format: 'cjs',
+    banner: { js: '(function (require, moduleUrl) {' },
+    footer: { js: '})' },
+    minifyWhitespace: true,
     external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': 'moduleUrl' },
   }),
 ]);
 
-execFileSync(process.execPath, [
-  'scripts/write-code-cache.js',
-  'apply',
-  'examples/policies',
-  '-r',
-  'examples/manifests',
-]);
+const warmUp =
+  'apply examples/policies scripts/warm-up.yaml -r examples/manifests --policy-report --output-format json';
+execFileSync(process.execPath, ['scripts/write-code-cache.js', ...warmUp.split(' ')]);
 
 if (!process.argv.includes('--quick')) {
   await import('./build-playground.js');

@@ -195,3 +195,10 @@ test('a wildcard that an expression builds is still a wildcard, and a list in a 
   expect(verdict(named('team-a'), request)).toBe('ok');
   expect(run(named('other'), request).results[0].outcome.message).toBe('Use ["team"]');
 });
+
+test('written CEL takes the name of the namespace from the request', () => {
+  const policy = classic({
+    validate: { cel: { expressions: [{ expression: "namespaceObject.metadata.name != 'shop'" }] } },
+  });
+  expect(convert(policy)[0].spec.validations[0].expression).toBe("request.namespace != 'shop'");
+});

@@ -7,7 +7,7 @@ import { OPERATIONS } from '../../kube/admission.ts';
 import { type Check, translateMessage } from './checks.ts';
 
 const TEXT = String.raw`[rR]'[^']*'|[rR]"[^"]*"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|//[^\n]*`;
-const NAME = String.raw`(?<![\w.])(?:variables\.\w+|request\.operation|(?:object|oldObject)(?:\.(?:spec|metadata))?|params|namespaceObject)\b`;
+const NAME = String.raw`(?<![\w.])(?:variables\.\w+|request\.operation|(?:object|oldObject)(?:\.(?:spec|metadata))?|params|namespaceObject(?:\.metadata\.name)?)\b`;
 const TOKEN = new RegExp(`(${TEXT}|${NAME})`);
 
 export interface WrittenCel {
@@ -24,7 +24,7 @@ export function keepCel(cel: CelValidation, message: string, env: Environment): 
     if (root === 'request') return env.asOld ? operationOf(env).get : token;
     if (root === 'params')
       return env.target === 'native' ? token : refuse('parameters, which only native policies have');
-    if (root === 'namespaceObject') return name(root);
+    if (root === 'namespaceObject') return key ? namespaceName(env) : name(root);
     if (root !== 'object' && root !== 'oldObject') return token;
     if (env.asOld && root === 'oldObject') return key ? `dyn(null).${key}` : 'dyn(null)';
     const whole =
@@ -53,6 +53,12 @@ export function keepCel(cel: CelValidation, message: string, env: Environment): 
     };
   });
   return { checks, rewrite };
+}
+
+/** Kyverno's CLI gives the CEL kinds no `namespaceObject` without a values file, but the request has the same name. */
+function namespaceName({ target, matched }: Environment): Cel {
+  if (target === 'cel' && matched.every(({ row }) => row?.namespaced)) return select(name('request'), 'namespace');
+  return select(select(name('namespaceObject'), 'metadata'), 'name');
 }
 
 export function keepConditions(

@@ -1,0 +1,31 @@
+# The build runs this beside the examples, so that the code which usual policies need is saved compiled.
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata:
+  name: warm-up
+  annotations:
+    policies.kyverno.io/description: >-
+      Folded
+      text.
+spec:
+  rules:
+    - name: loop
+      match: { any: [{ resources: { kinds: [Pod], operations: [CREATE] } }] }
+      preconditions:
+        all:
+          - { key: "{{ request.operation || 'none' }}", operator: NotEquals, value: DELETE }
+      validate:
+        message: '{{ request.name }}'
+        foreach:
+          - list: request.object.spec.[containers, initContainers][]
+            deny:
+              conditions:
+                any:
+                  - { key: '{{ element.ports[].keys(@)[] || `[]` }}', operator: AnyNotIn, value: [name] }
+                  - { key: '{{ length(element.name) }}', operator: GreaterThan, value: 0 }
+    - name: alternatives
+      match: { any: [{ resources: { kinds: [Pod] } }] }
+      validate:
+        anyPattern:
+          - spec: { =(volumes): [{ X(hostPath): 'null' }], priority: '>0 | 1Gi' }
+          - metadata: { =(annotations): { =(team/*): '?*' } }
