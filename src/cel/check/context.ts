@@ -61,7 +61,8 @@ export function undeclared(context: Context, name: string, span: Span, fix?: str
 /** The full names that a name may stand for, the innermost first. */
 export function candidateNames({ options: { container } }: Context, name: string): string[] {
   if (name.startsWith('.')) return [name.slice(1)];
-  const parts = container === '' ? [] : container.split('.');
+  if (container === '') return [name];
+  const parts = container.split('.');
   return [...parts.map((_, dropped) => [...parts.slice(0, parts.length - dropped), name].join('.')), name];
 }
 

@@ -9,19 +9,18 @@ export interface Variable {
   readonly constant?: Value;
 }
 
-const indexes = new WeakMap<Library, ReadonlyMap<string, DeclaredOverload[]>>();
-
-function functionsOf(library: Library): ReadonlyMap<string, DeclaredOverload[]> {
-  const known = indexes.get(library);
-  if (known) return known;
+function functionsOf(libraries: readonly Library[]): ReadonlyMap<string, DeclaredOverload[]> {
   const index = new Map<string, DeclaredOverload[]>();
-  for (const table of [library.functions, library.hostFunctions]) {
+  const add = (table: Library['functions' | 'hostFunctions'], needsHost: boolean): void => {
     for (const [signature, implementation] of Object.entries(table ?? {})) {
-      const declared = new DeclaredOverload(signature, implementation, table !== library.functions);
-      index.set(declared.name, [...(index.get(declared.name) ?? []), declared]);
+      const declared = new DeclaredOverload(signature, implementation, needsHost);
+      if (!index.get(declared.name)?.push(declared)) index.set(declared.name, [declared]);
     }
+  };
+  for (const library of libraries) {
+    add(library.functions, false);
+    add(library.hostFunctions, true);
   }
-  indexes.set(library, index);
   return index;
 }
 
@@ -38,14 +37,16 @@ function withDynParameters(name: string): Type {
 /** The variables, functions and types of an environment, over those of the one that it extends. */
 export class Declarations {
   readonly #parent: Declarations | undefined;
-  readonly #libraries: readonly Library[];
+  readonly #functions: ReadonlyMap<string, DeclaredOverload[]>;
+  readonly #checkedLiterals: ReadonlySet<string>;
   readonly #variables = new Map<string, Variable>();
   readonly #overloads = new Map<string, readonly Overload[]>();
   readonly #objects: ReadonlyMap<string, ObjectDeclaration>;
 
   constructor(libraries: readonly Library[], variables: readonly [string, Type][], parent?: Declarations) {
     this.#parent = parent;
-    this.#libraries = libraries;
+    this.#functions = functionsOf(libraries);
+    this.#checkedLiterals = new Set(libraries.flatMap((library) => library.checkedLiterals ?? []));
     this.#objects = new Map(libraries.flatMap((library) => Object.entries(library.objects ?? {})));
     for (const library of libraries) {
       for (const [name, constant] of Object.entries(library.constants ?? {})) {
@@ -65,10 +66,11 @@ export class Declarations {
   overloads(name: string): readonly Overload[] {
     const known = this.#overloads.get(name);
     if (known) return known;
-    const declared = this.#libraries.flatMap((library) => functionsOf(library).get(name) ?? []);
-    const overloads = [...(this.#parent?.overloads(name) ?? []), ...declared.map(({ overload }) => overload)];
-    // Only declared names are kept, since policies can ask for any number of others.
-    if (overloads.length > 0) this.#overloads.set(name, overloads);
+    const inherited = this.#parent?.overloads(name) ?? [];
+    const declared = this.#functions.get(name);
+    if (!declared) return inherited;
+    const overloads = [...inherited, ...declared.map(({ overload }) => overload)];
+    this.#overloads.set(name, overloads);
     return overloads;
   }
 
@@ -78,8 +80,7 @@ export class Declarations {
   }
 
   checksLiterals(name: string): boolean {
-    const own = this.#libraries.some((library) => library.checkedLiterals?.includes(name));
-    return own || (this.#parent?.checksLiterals(name) ?? false);
+    return this.#checkedLiterals.has(name) || (this.#parent?.checksLiterals(name) ?? false);
   }
 
   variableNames(): string[] {
@@ -87,7 +88,6 @@ export class Declarations {
   }
 
   functionNames(): string[] {
-    const own = this.#libraries.flatMap((library) => [...functionsOf(library).keys()]);
-    return [...own, ...(this.#parent?.functionNames() ?? [])];
+    return [...this.#functions.keys(), ...(this.#parent?.functionNames() ?? [])];
   }
 }

@@ -64,6 +64,7 @@ export class Inference {
 
   /** The type with what is known put in. `unknown` replaces the variables that remain. */
   resolve(root: Type, unknown?: Type): Type {
+    if (!root.variable && root.parameters.length === 0) return root;
     let size = 0;
     const visit = (type: Type): Type => {
       if (++size > MAX_TYPE_SIZE) return DYN;

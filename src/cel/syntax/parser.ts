@@ -120,8 +120,10 @@ class Parser {
   #logical(symbol: '||' | '&&'): Expression {
     const terms: (Span & { node: Expression; at: Span })[] = [];
     do {
-      const [at, { start }] = [this.#previous, this.#next];
+      const at = this.#previous;
+      const { start } = this.#next;
       const node = symbol === '||' ? this.#logical('&&') : this.#binary(0);
+      if (terms.length === 0 && this.#next.text !== symbol) return node;
       terms.push({ node, at, ...this.#from(start) });
     } while (this.#accept(symbol));
     const join = (from: number, to: number): (typeof terms)[number] => {

@@ -20,9 +20,10 @@ export const encodingFunctions = [
     'the fields of a PEM certificate or certificate request',
     decodeCertificate,
   ),
-  digest('md5', 'MD5', md5),
-  digest('sha1', 'SHA-1', sha1),
-  digest('sha256', 'SHA-256', sha256),
+  // Naming a hash only when it is called lets the command line put off loading it.
+  digest('md5', 'MD5', (bytes) => md5(bytes)),
+  digest('sha1', 'SHA-1', (bytes) => sha1(bytes)),
+  digest('sha256', 'SHA-256', (bytes) => sha256(bytes)),
 ];
 
 function digest(name: string, title: string, hash: (bytes: Uint8Array) => Uint8Array): JmesPathFunction {
