@@ -5,8 +5,11 @@ import { compileMatcher } from '../../src/runtime/pattern/matcher.ts';
 import { parseTemplate } from '../../src/runtime/variables/syntax.ts';
 import { formatGoJson } from '../../src/values/go-text.ts';
 import { applyPatch } from '../../src/values/patch.ts';
-import { admissionOf, policy } from '../classic/harness.ts';
+import { admissionOf, outcomes, pod, policy } from '../classic/harness.ts';
 import { fuzzOptions } from './options.ts';
+
+// The engine turns whatever is thrown into a result, so a crash shows only by its words.
+const CRASH = /is not a function|Cannot read|not iterable|call stack/;
 
 const joined = (...tokens) => fc.array(fc.constantFrom(...tokens), { maxLength: 12 }).map((parts) => parts.join(''));
 const text = joined(
@@ -70,20 +73,49 @@ test('a pattern matches or names a place', () => {
   );
 });
 
+const steps = fc.array(fc.oneof(name, fc.constantFrom('0', '-', '-1')), { maxLength: 3 });
+const pointer = steps.map((each) => ['/spec', ...each].join('/'));
+const operation = fc.record({
+  op: fc.constantFrom('add', 'add', 'remove', 'replace', 'move', 'copy'),
+  path: pointer,
+  from: pointer,
+  value: fc.oneof(values, text),
+});
+const mutation = fc.oneof(
+  patterns.map((spec) => ({ patchStrategicMerge: { spec } })),
+  fc.array(operation, { minLength: 1, maxLength: 2 }).map((list) => ({ patchesJson6902: JSON.stringify(list) })),
+);
+
 test('the patch of a decision gives the mutated resource, and the input is left alone', () => {
+  let patches = 0;
   fc.assert(
-    fc.property(patterns, values, (overlay, spec) => {
+    fc.property(fc.array(mutation, { minLength: 1, maxLength: 2 }), values, (mutations, spec) => {
       const match = { resources: { kinds: ['Widget'] } };
-      const set = compile([{ value: policy({ match, mutate: { patchStrategicMerge: { spec: overlay } } }) }]);
+      const set = compile(
+        mutations.map((mutate, at) => ({ value: policy({ match, mutate }, {}, { name: `p${at}` }) })),
+      );
       const admission = admissionOf({ apiVersion: 'example.io/v1', kind: 'Widget', metadata: { name: 'w' }, spec });
       const before = JSON.stringify(admission);
       const evaluation = evaluate(set, { admission }, noPorts);
-      for (const { outcome } of evaluation.results)
-        expect(outcome.message).not.toMatch(/is not a function|Cannot read|not iterable/);
-      expect(formatGoJson(applyPatch(admission.object, decide(evaluation, admission).patch))).toBe(
-        formatGoJson(evaluation.patched),
-      );
+      for (const { message } of [...set.diagnostics, ...outcomes(evaluation)]) expect(message).not.toMatch(CRASH);
       expect(JSON.stringify(admission)).toBe(before);
+      const { allowed, patch } = decide(evaluation, admission);
+      if (!allowed) return;
+      if (patch.length > 0) patches++;
+      expect(formatGoJson(applyPatch(admission.object, patch))).toBe(formatGoJson(evaluation.patched));
+    }),
+    fuzzOptions,
+  );
+  expect(patches).toBeGreaterThan(fuzzOptions.numRuns / 10);
+});
+
+test('variables and references in a pattern or a message give a verdict or a clear error', () => {
+  fc.assert(
+    fc.property(patterns, text, values, (spec, message, given) => {
+      const set = compile([{ value: policy({ validate: { message, pattern: { spec } } }) }]);
+      const evaluation = evaluate(set, { admission: admissionOf(pod(given)) }, noPorts);
+      expect(evaluation.results).toHaveLength(set.policies.length);
+      for (const each of [...set.diagnostics, ...outcomes(evaluation)]) expect(each.message).not.toMatch(CRASH);
     }),
     fuzzOptions,
   );
