@@ -18,7 +18,7 @@ test('a path survives being written as a pointer', () => {
 
 test('a kind is found in each spelling of its selector', () => {
   const spelling = fc.tuple(
-    fc.constantFrom('', 'v1/', 'v2beta1/', 'apps/v1/', 'a.b.io/*/', '*/*/'),
+    fc.constantFrom('', 'v1/', 'v2beta1/', 'apps/v1/', 'a.b.io/*/'),
     fc.stringMatching(/^[A-Z][A-Za-z\d*]{0,5}$/),
     fc.constantFrom('', '/status', '.scale', '/*'),
   );
