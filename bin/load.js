@@ -1,5 +1,5 @@
 // Compiling the command line takes longer than most runs of it. Node 20 can reuse compiled code only for a script,
-// so the build saves that code beside the bundle. V8 ignores it if another version of V8 wrote it.
+// so the build saves that code beside each one. V8 ignores it if another version of V8 wrote it.
 // This folder is CommonJS, since starting the loader of ES modules is a tenth of a small run.
 const { readFileSync } = require('node:fs');
 const { createRequire } = require('node:module');
@@ -7,12 +7,38 @@ const { join } = require('node:path');
 const { pathToFileURL } = require('node:url');
 const { Script } = require('node:vm');
 
-const BUNDLE = join(__dirname, '../dist/cli.cjs');
+/** Each has a script that leaves the other commands out. */
+const QUICK_COMMANDS = ['apply', 'test'];
 
-exports.CODE_CACHE = join(__dirname, '../dist/cli.cache');
+/** Each has a script of its own, since most runs need none of them. */
+const LIBRARIES = ['cborg', 'croner', 'fflate', 'js-yaml', 'lossless-json', 're2js', 'yaml'];
 
-exports.load = (cachedData) => {
-  const script = new Script(readFileSync(BUNDLE, 'utf8'), { filename: BUNDLE, cachedData });
-  script.runInThisContext()(createRequire(BUNDLE), pathToFileURL(BUNDLE).href);
-  return script;
-};
+/** Imported on the way to every run, and seldom used. */
+const SELDOM_USED = ['node:child_process', 'node:dns/promises', 'node:fs/promises', 'node:stream/consumers'];
+
+const fileOf = (name) => join(__dirname, '../dist', `${name}.cjs`);
+const requireInstalled = createRequire(fileOf('cli'));
+const loaded = new Map();
+
+function load(name) {
+  if (!loaded.has(name)) {
+    const filename = fileOf(name);
+    // The build checks that it is ASCII, which is quicker to read this way.
+    const source = readFileSync(filename, 'latin1');
+    const script = new Script(source, { filename, cachedData: readFileSync(`${filename}.cache`) });
+    const module = { exports: {} };
+    script.runInThisContext()(requireOnUse, module, pathToFileURL(filename).href);
+    loaded.set(name, { script, exports: module.exports });
+  }
+  return loaded.get(name).exports;
+}
+
+function requireOnUse(name) {
+  const obtain = LIBRARIES.includes(name) ? load : SELDOM_USED.includes(name) ? requireInstalled : undefined;
+  if (!obtain) return requireInstalled(name);
+  return new Proxy({}, { get: (_, key) => obtain(name)[key], ownKeys: () => Object.keys(obtain(name)) });
+}
+
+const run = (command) => load(QUICK_COMMANDS.includes(command) ? command : 'cli');
+
+module.exports = { QUICK_COMMANDS, LIBRARIES, fileOf, loaded, run };

@@ -1,49 +1,77 @@
 // Builds the package. With --quick, only the command line and the library's code.
 import { execFileSync, execSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import loader from '../bin/load.js';
+import { withPlainSpreads } from './plain-spreads.js';
 
-// Finding the files of these would take longer than a small run does. cborg is here because it cannot be required.
-const BUNDLED = [
-  '@noble/hashes',
-  'cborg',
-  'commander',
-  'croner',
-  'fastest-levenshtein',
-  'fflate',
-  'ipaddr.js',
-  'js-yaml',
-  'lossless-json',
-  'lru-cache',
-  're2js',
-  'yaml',
+// Finding the files of these would take longer than a small run does.
+const BUNDLED = ['@noble/hashes', 'commander', 'fastest-levenshtein', 'ipaddr.js', 'lru-cache'];
+
+/** Between them they reach the code that usual runs need, so that it is saved compiled. */
+const WARM_UPS = [
+  'apply examples/policies scripts/warm-up/classic.yaml -r examples/manifests --policy-report --output-format json',
+  'test scripts/warm-up',
+  'lint examples/policies',
 ];
 
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-const common = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
 
-rmSync('dist', { recursive: true, force: true });
+async function bundle(options) {
+  const common = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning', write: false };
+  return (await build({ ...common, ...options })).outputFiles[0].text;
+}
 
-await Promise.all([
-  build({ ...common, entryPoints: ['src/index.ts'], outfile: 'dist/index.js', format: 'esm', packages: 'external' }),
-  // One script, whose modules still run only when they are imported. bin/load.js says why it is not an ES module.
-  build({
-    ...common,
-    entryPoints: ['src/cli/main.ts'],
-    outfile: 'dist/cli.cjs',
+/** One script, whose modules still run only when they are imported. bin/load.js says why it is not an ES module. */
+async function writeScript(name, options, rewrite = String) {
+  const code = await bundle({
     format: 'cjs',
-    banner: { js: '(function (require, moduleUrl) {' },
+    banner: { js: '(function (require, module, moduleUrl) {' },
     footer: { js: '})' },
     minifyWhitespace: true,
-    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': 'moduleUrl' },
-  }),
+    ...options,
+  });
+  const [foreign] = /.{0,40}\P{ASCII}/u.exec(code) ?? [];
+  if (foreign) throw new Error(`${name} must be ASCII; use an escape in: ${foreign}`);
+  writeFileSync(loader.fileOf(name), rewrite(code));
+  writeFileSync(`${loader.fileOf(name)}.cache`, '');
+}
+
+/** `only` names the one command that it holds. */
+function writeCommandLine(name, only) {
+  const otherCommands = {
+    name: 'other-commands',
+    setup: ({ onResolve }) =>
+      onResolve({ filter: /^\.\/commands\// }, ({ path, kind }) =>
+        kind === 'dynamic-import' && path !== `./commands/${only}.ts` ? { external: true } : undefined,
+      ),
+  };
+  const external = Object.keys(dependencies).filter((dependency) => !BUNDLED.includes(dependency));
+  const options = { entryPoints: ['src/cli/main.ts'], external, plugins: only ? [otherCommands] : [] };
+  return writeScript(name, options, withPlainSpreads);
+}
+
+async function writeLibrary() {
+  const code = await bundle({ entryPoints: ['src/index.ts'], format: 'esm', packages: 'external' });
+  writeFileSync('dist/index.js', withPlainSpreads(code));
+}
+
+rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist');
+
+await Promise.all([
+  writeLibrary(),
+  writeCommandLine('cli'),
+  ...loader.QUICK_COMMANDS.map((command) => writeCommandLine(command, command)),
+  ...loader.LIBRARIES.map((name) =>
+    writeScript(name, { stdin: { contents: `export * from '${name}'`, resolveDir: '.' } }),
+  ),
 ]);
 
-const warmUp =
-  'apply examples/policies scripts/warm-up.yaml -r examples/manifests --policy-report --output-format json';
-execFileSync(process.execPath, ['scripts/write-code-cache.js', ...warmUp.split(' ')]);
+for (const words of WARM_UPS)
+  execFileSync(process.execPath, ['scripts/write-code-cache.js', ...words.split(' ')], { stdio: 'pipe' });
 
 if (!process.argv.includes('--quick')) {
   await import('./build-playground.js');

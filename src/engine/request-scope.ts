@@ -133,6 +133,6 @@ function judged({ operation, object, oldObject }: AdmissionRequest): Resource {
   return (operation === 'DELETE' ? (oldObject ?? object) : object) ?? {};
 }
 
-function parentKind({ kind, resource, subResource }: AdmissionRequest, ports: Ports): GroupVersionKind {
+export function parentKind({ kind, resource, subResource }: AdmissionRequest, ports: Ports): GroupVersionKind {
   return (subResource && ports.discovery().findResource(resource)) || kind;
 }

@@ -2,9 +2,10 @@ import type { Json, JsonObject } from './json.ts';
 import { MAX_DEPTH, type Span } from './text-error.ts';
 import { readPlainScalar } from './yaml-scalars.ts';
 
-const KEY = /[A-Za-z_][\w./-]*:(?![^ \n])/y;
+const KEY = /(?:[A-Za-z_]|[=+^<]?\()[\w./()*-]*:(?![^ \n])/y;
 const QUOTED = /^(?:"[^"\\]*"|'[^']*')$/;
 const INDICATOR = /^(?:[?:,[\]{}#&*!|>'"%@`]|-(?: |$))/;
+const TEXT_BLOCK = /^[|>]-?$/;
 const START = /---(?: +#.*| *)(?![^\n])/y;
 const [SPACE, HASH, DASH] = [0x20, 0x23, 0x2d];
 
@@ -14,8 +15,8 @@ const OTHER_STYLE = Symbol('other style');
 export type EntryListener = (parent: Json, step: string | number, start: number, value?: Span) => void;
 
 /**
- * Reads the YAML that programs write, several times faster than a full parser: printable ASCII in block maps and
- * lists, with each scalar on one line. For anything else, valid or not, it gives undefined.
+ * Reads the YAML of most manifests and policies, several times faster than a full parser: printable ASCII in block
+ * maps and lists, with each scalar on one line or in an even block. For anything else, valid or not, it gives undefined.
  */
 export function readBlockStyle(text: string, onEntry?: EntryListener): Json | undefined {
   if (/[^\n -~]/.test(text)) return undefined;
@@ -65,7 +66,7 @@ class BlockReader {
       this.#column += this.#at - dash;
       const isNested = this.#sees(KEY) || this.#seesDash();
       if (isNested) this.#onEntry?.(items, items.length, this.#at);
-      items.push(isNested ? this.#collection(depth + 1) : this.#scalar(items, items.length, this.#at));
+      items.push(isNested ? this.#collection(depth + 1) : this.#scalar(items, items.length, this.#at, column));
     }
     return items;
   }
@@ -79,7 +80,7 @@ class BlockReader {
       if (readPlainScalar(key) !== key || key === '__proto__') throw OTHER_STYLE;
       this.#skipSpaces(KEY.lastIndex);
       if (this.#hasContent()) {
-        map[key] = this.#scalar(map, key, start);
+        map[key] = this.#scalar(map, key, start, column);
       } else {
         this.#onEntry?.(map, key, start);
         this.#nextLine();
@@ -90,20 +91,39 @@ class BlockReader {
     return map;
   }
 
-  #scalar(parent: Json, step: string | number, start: number): Json {
+  #scalar(parent: Json, step: string | number, start: number, column: number): Json {
     const rest = this.#text.slice(this.#at, this.#lineEnd);
     const comment = rest.indexOf(' #');
     const written = (comment < 0 ? rest : rest.slice(0, comment)).trimEnd();
     this.#onEntry?.(parent, step, start, { start: this.#at, end: this.#at + written.length });
+    const isPlain = !INDICATOR.test(written);
+    const value = isPlain
+      ? plainValue(written)
+      : TEXT_BLOCK.test(written)
+        ? this.#textBlock(written, column)
+        : markedValue(written);
     this.#nextLine();
-    if (INDICATOR.test(written)) {
-      if (QUOTED.test(written)) return written.slice(1, -1);
-      if (written === '{}') return {};
-      if (written === '[]') return [];
-      throw OTHER_STYLE;
+    return value;
+  }
+
+  /** The lines under a `|` or a `>`, where none is blank and all are indented alike. */
+  #textBlock(header: string, column: number): string {
+    const text = this.#text;
+    const lines: string[] = [];
+    let indent: number | undefined;
+    for (;;) {
+      const start = this.#lineEnd + 1;
+      let at = start;
+      while (text.charCodeAt(at) === SPACE) at++;
+      const end = text.indexOf('\n', at);
+      if (at === end || (at > start && end < 0)) throw OTHER_STYLE;
+      if (at - start <= column) break;
+      if (at - start !== (indent ??= at - start)) throw OTHER_STYLE;
+      lines.push(text.slice(at, end));
+      this.#lineEnd = end;
     }
-    if (written === '' || written.endsWith(':') || written.includes(': ')) throw OTHER_STYLE;
-    return readPlainScalar(written);
+    if (lines.length === 0) throw OTHER_STYLE;
+    return lines.join(header.startsWith('|') ? '\n' : ' ') + (header.endsWith('-') ? '' : '\n');
   }
 
   /** Goes to the next line that is neither blank nor a comment. */
@@ -138,4 +158,16 @@ class BlockReader {
     pattern.lastIndex = this.#at;
     return pattern.test(this.#text);
   }
+}
+
+function plainValue(written: string): Json {
+  if (written === '' || written.endsWith(':') || written.includes(': ')) throw OTHER_STYLE;
+  return readPlainScalar(written);
+}
+
+function markedValue(written: string): Json {
+  if (QUOTED.test(written)) return written.slice(1, -1);
+  if (written === '{}') return {};
+  if (written === '[]') return [];
+  throw OTHER_STYLE;
 }

@@ -1,6 +1,7 @@
-import { FAILSAFE_SCHEMA, Type } from 'js-yaml';
+import { DEFAULT_SCHEMA, FAILSAFE_SCHEMA, Type, type Schema } from 'js-yaml';
 import { narrowInteger } from './json-text.ts';
 import type { Json } from './json.ts';
+import { once } from './once.ts';
 
 // Plain scalars as kubectl reads them: YAML 1.1's booleans and octals, but dates and 12:30:45 stay text.
 
@@ -11,10 +12,14 @@ const BOOLEANS = new Set([...TRUE, 'n', 'N', 'no', 'No', 'NO', 'false', 'False',
 const INTEGER = /^[-+]?(?:0[xX][\da-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9]\d{0,19})$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 
+/** From `+` to `9`, which leaves most words with no more work done. */
+function startsAsNumber(text: string): boolean {
+  const first = text.charCodeAt(0);
+  return first >= 0x2b && first <= 0x39;
+}
+
 function digitsOf(text: string | null): string {
-  const first = text?.charCodeAt(0) ?? 0;
-  // From `+` to `9`, which leaves most words with no more work done.
-  return text !== null && first >= 0x2b && first <= 0x39 ? text.replaceAll('_', '') : '';
+  return text !== null && startsAsNumber(text) ? text.replaceAll('_', '') : '';
 }
 
 function isInteger(text: string | null): boolean {
@@ -39,14 +44,16 @@ function readInteger(text: string): number | bigint {
 
 /** What the types below make of a scalar with no quotes or tag. */
 export function readPlainScalar(text: string): Json {
-  if (isInteger(text)) return readInteger(text);
-  if (isFloat(text)) return Number(digitsOf(text));
+  if (startsAsNumber(text)) {
+    if (isInteger(text)) return readInteger(text);
+    return isFloat(text) ? Number(digitsOf(text)) : text;
+  }
   if (text.length > 5) return text;
   if (NULLS.has(text)) return null;
   return BOOLEANS.has(text) ? TRUE.includes(text) : text;
 }
 
-export const numberTypes = [
+const numberTypes = (): Type[] => [
   new Type(`${TAG}int`, {
     kind: 'scalar',
     resolve: isInteger,
@@ -63,23 +70,28 @@ export const numberTypes = [
   }),
 ];
 
-export const kubectlSchema = FAILSAFE_SCHEMA.extend({
-  implicit: [
-    new Type(`${TAG}null`, {
-      kind: 'scalar',
-      resolve: (text: string | null) => text === null || (text.length <= 4 && NULLS.has(text)),
-      construct: () => null,
-    }),
-    new Type(`${TAG}bool`, {
-      kind: 'scalar',
-      resolve: (text: string | null) => text !== null && text.length <= 5 && BOOLEANS.has(text),
-      construct: (text: string) => TRUE.includes(text),
-    }),
-    ...numberTypes,
-    new Type(`${TAG}merge`, { kind: 'scalar', resolve: (text: string | null) => text === '<<' }),
-  ],
-  // kubectl passes over a tag that it does not know, such as in `image: !nginx`.
-  explicit: (['scalar', 'sequence', 'mapping'] as const).map(
-    (kind) => new Type('', { kind, multi: true, construct: (value: unknown) => value ?? '' }),
-  ),
-});
+export const readingSchema = once((): Schema =>
+  FAILSAFE_SCHEMA.extend({
+    implicit: [
+      new Type(`${TAG}null`, {
+        kind: 'scalar',
+        resolve: (text: string | null) => text === null || (text.length <= 4 && NULLS.has(text)),
+        construct: () => null,
+      }),
+      new Type(`${TAG}bool`, {
+        kind: 'scalar',
+        resolve: (text: string | null) => text !== null && text.length <= 5 && BOOLEANS.has(text),
+        construct: (text: string) => TRUE.includes(text),
+      }),
+      ...numberTypes(),
+      new Type(`${TAG}merge`, { kind: 'scalar', resolve: (text: string | null) => text === '<<' }),
+    ],
+    // kubectl passes over a tag that it does not know, such as in `image: !nginx`.
+    explicit: (['scalar', 'sequence', 'mapping'] as const).map(
+      (kind) => new Type('', { kind, multi: true, construct: (value: unknown) => value ?? '' }),
+    ),
+  }),
+);
+
+/** The default schema beneath makes text be quoted wherever any common parser would take it for something else. */
+export const writingSchema = once((): Schema => DEFAULT_SCHEMA.extend({ implicit: numberTypes() }));

@@ -1,8 +1,8 @@
-import { DEFAULT_SCHEMA, dump, loadAll, YAMLException, type LoadOptions } from 'js-yaml';
+import { dump, loadAll, YAMLException, type LoadOptions } from 'js-yaml';
 import type { Json } from './json.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP, type Span } from './text-error.ts';
 import { readBlockStyle } from './yaml-block.ts';
-import { kubectlSchema, numberTypes } from './yaml-scalars.ts';
+import { readingSchema, writingSchema } from './yaml-scalars.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
 export const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
@@ -45,7 +45,7 @@ export function splitYamlDocuments(text: string): Span[] {
 }
 
 // `json` makes the last of two equal keys win. js-yaml counts a scalar as a level, and its first key as another.
-const OPTIONS = { schema: kubectlSchema, json: true, maxDepth: MAX_DEPTH + 2 } as LoadOptions;
+const OPTIONS = { json: true, maxDepth: MAX_DEPTH + 2 } as LoadOptions;
 
 export function parseYamlSpan(text: string, { start, end }: Span): Json {
   if (text.charCodeAt(start) === 0xfeff) start++;
@@ -56,7 +56,7 @@ export function parseYamlSpan(text: string, { start, end }: Span): Json {
 function parseAnyStyle(source: string, text: string, start: number): Json {
   let documents: Json[];
   try {
-    documents = loadAll(source, undefined, OPTIONS) as Json[];
+    documents = loadAll(source, undefined, { ...OPTIONS, schema: readingSchema() }) as Json[];
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const reason = error.reason.includes('maxDepth') ? TOO_DEEP : error.reason;
@@ -95,13 +95,10 @@ function checkTree(root: Json, source: string, text: string, start: number): voi
   visit(root, 1);
 }
 
-// The default schema beneath makes text be quoted wherever any common parser would take it for something else.
-const writingSchema = DEFAULT_SCHEMA.extend({ implicit: numberTypes });
-
 /** One document with no `---`, laid out as kubectl does. */
 export function formatYaml(value: unknown, { sortKeys = false } = {}): string {
   return dump(value, {
-    schema: writingSchema,
+    schema: writingSchema(),
     sortKeys,
     lineWidth: -1,
     noRefs: true,

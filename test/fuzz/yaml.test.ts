@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { formatJson, parseJson } from '../../src/values/json-text.ts';
 import { TextError } from '../../src/values/text-error.ts';
 import { readBlockStyle } from '../../src/values/yaml-block.ts';
-import { kubectlSchema } from '../../src/values/yaml-scalars.ts';
+import { readingSchema } from '../../src/values/yaml-scalars.ts';
 import { formatYaml, parseYaml, parseYamlDocuments } from '../../src/values/yaml.ts';
 import { fuzzOptions } from './options.ts';
 
@@ -69,6 +69,10 @@ test('where the quick reader answers, the full parser agrees', () => {
     '[]',
     '[a]',
     '|',
+    '|-\n  a\n  #b ',
+    '>\n    a\n    b',
+    '>-\n      a: b\n',
+    '>+\n  a',
     '&a',
     'a, [b]',
     '...',
@@ -81,6 +85,8 @@ test('where the quick reader answers, the full parser agrees', () => {
         'b: ',
         'c.d/e:  ',
         'on: ',
+        '=(a): ',
+        '<(a*): ',
         '__proto__: ',
         '- ',
         '- a: ',
@@ -100,7 +106,7 @@ test('where the quick reader answers, the full parser agrees', () => {
       const quick = readBlockStyle(text);
       if (quick === undefined) return;
       answered++;
-      expect(quick).toStrictEqual(load(text, { schema: kubectlSchema, json: true }));
+      expect(quick).toStrictEqual(load(text, { schema: readingSchema(), json: true }));
     }),
     { ...fuzzOptions, numRuns: fuzzOptions.numRuns * 10 },
   );

@@ -3,7 +3,7 @@ import { reportRow } from '../../engine/report.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { didYouMean } from '../../values/nearest.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { compileWildcard } from '../../values/wildcard.ts';
 import type { Expectation } from '../file-schemas.ts';
 import type { Judgement } from '../judge.ts';
 import { generatedBy, resourceAfter } from '../products.ts';
@@ -73,11 +73,7 @@ function choose(
   const choices = [
     ...resources.map((written) => ({
       written,
-      found: candidates.filter(({ name, resource }) =>
-        [name, `${resource.metadata?.namespace ?? 'default'}/${name}`].some(
-          (text) => text === written || (written.includes('/') === text.includes('/') && matchWildcard(written, text)),
-        ),
-      ),
+      found: candidates.filter(isNamed(written)),
     })),
     ...resourceSpecs.map(({ group = '', version = '', kind, namespace, name = '' }) => ({
       written: name,
@@ -94,6 +90,14 @@ function choose(
     chosen: choices.length > 0 ? choices.flatMap(({ found }) => found) : [...candidates],
     missing: choices.filter(({ found }) => found.length === 0).map(({ written }) => written),
   };
+}
+
+/** A name with a slash is `namespace/name`, or the path of a payload. */
+function isNamed(written: string): (candidate: Candidate) => boolean {
+  const matches = compileWildcard(written);
+  if (!written.includes('/')) return ({ name }) => matches(name) && !name.includes('/');
+  return ({ name, resource }) =>
+    (name.includes('/') && matches(name)) || matches(`${resource.metadata?.namespace ?? 'default'}/${name}`);
 }
 
 function isOfRule({ policy, rule }: Pick<Result, 'policy' | 'rule'>, written: string | undefined): boolean {

@@ -8,7 +8,7 @@ import type {
   ResourceDescription,
   ResourceFilter,
 } from '../../policy/types.ts';
-import { isObject, type Json } from '../../values/json.ts';
+import { isObject, setOwn, type Json, type JsonObject } from '../../values/json.ts';
 
 const ANNOTATION = 'pod-policies.kyverno.io/autogen-controllers';
 const MAX_NAME_LENGTH = 63;
@@ -121,16 +121,23 @@ function mapFilters(block: Match, change: <T extends ResourceFilter>(filter: T) 
 }
 
 const VARIABLE_FIELD = /(request\.(?:object|oldObject))\.(spec|metadata)/g;
+const ABSOLUTE_REFERENCE = /(\$\([<>=!]*)(?=\/)/g;
 const CEL_FIELD = /\b(object|oldObject)\.(spec|metadata)/g;
 
 /** Points every mention of the Pod's spec and metadata, and every absolute reference, at the template. */
 function redirect(value: Json, field: RegExp, template: readonly string[]): Json {
+  const [inField, inReference] = [`$1.${template.join('.')}.$2`, `$1/${template.join('/')}`];
   const inText = (text: string): string =>
-    text
-      .replaceAll(field, `$1.${template.join('.')}.$2`)
-      .replaceAll(/(\$\([<>=!]*)(?=\/)/g, `$1/${template.join('/')}`);
-  if (typeof value === 'string') return inText(value);
-  if (Array.isArray(value)) return value.map((item) => redirect(item, field, template));
-  if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [inText(key), redirect(item, field, template)]));
+    text.includes('bject.') || text.includes('$(')
+      ? text.replaceAll(field, inField).replaceAll(ABSOLUTE_REFERENCE, inReference)
+      : text;
+  const visit = (part: Json): Json => {
+    if (typeof part === 'string') return inText(part);
+    if (Array.isArray(part)) return part.map(visit);
+    if (!isObject(part)) return part;
+    const copy: JsonObject = {};
+    for (const key in part) setOwn(copy, inText(key), visit(part[key] as Json));
+    return copy;
+  };
+  return visit(value);
 }

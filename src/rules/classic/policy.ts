@@ -7,12 +7,14 @@ import { compileBuiltIns } from '../../runtime/variables/built-ins.ts';
 import type { Context } from '../../runtime/variables/context.ts';
 import { explained } from '../../runtime/variables/entries.ts';
 import { compileString } from '../../runtime/variables/text.ts';
+import { once } from '../../values/once.ts';
 import { compileCelConditions } from '../cel-validate/classic.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy } from './checks.ts';
 import { compileGate } from './gate.ts';
 import { compileMatch, targetsOf } from './match.ts';
+import type { RuleBody } from './rule-type.ts';
 import { ruleTypes } from './rule-types.ts';
 
 export const classicPolicyCompiler: KindCompiler = {
@@ -29,20 +31,27 @@ function compilePolicy(policy: ClassicPolicy, site: Site): Policy {
   const isWanted =
     conditions && compileCelConditions(conditions, site.at('spec', 'webhookConfiguration', 'matchConditions'));
   const sources = spec.rules ?? [];
-  const written = sources.flatMap((rule, index) =>
-    compileRule(rule, policy, site.at('spec', 'rules', index), isWanted),
-  );
+  const derive = autogenFor(policy);
   // A derived rule could only repeat the faults of its source, in places that the document does not have.
   const unreported = new Site({ ...site.compilation, diagnostics: [] });
-  const derive = autogenFor(policy);
-  const derived = sources.flatMap((source, index) =>
-    derive(source).flatMap((autogen) =>
-      compileRule(inAnyVersion(autogen), policy, unreported.at('spec', 'rules', index), isWanted).map((rule) => ({
-        ...rule,
-        autogen,
-      })),
-    ),
-  );
+  const written: Rule[] = [];
+  const derived: Rule[] = [];
+  for (const [index, source] of (spec.rules ?? []).entries()) {
+    const bodies = compileRule(source, policy, site.at('spec', 'rules', index), isWanted);
+    written.push(...bodies.map(({ rule }) => rule));
+    for (const autogen of derive(source)) {
+      const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index)];
+      const compiled = once(() => compileRule(variant, policy, at, isWanted));
+      derived.push(
+        ...bodies.map(({ rule, operations }, body) => ({
+          ...onFirstUse(rule, () => compiled()[body]?.rule as Rule),
+          name: variant.name,
+          autogen,
+          targets: targetsOf(variant.match, at, operations),
+        })),
+      );
+    }
+  }
   return {
     kind,
     name: metadata?.name ?? metadata?.generateName ?? '',
@@ -59,12 +68,24 @@ function compilePolicy(policy: ClassicPolicy, site: Site): Policy {
   };
 }
 
+/** Most runs meet few of the Pod controllers, so a rule for them is compiled when a request first comes its way. */
+function onFirstUse(source: Rule, compiled: () => Rule): Rule {
+  return {
+    ...source,
+    matches: (scope) => compiled().matches(scope),
+    precheck: (scope) => compiled().precheck?.(scope),
+    run: (scope) => compiled().run(scope),
+    properties: source.properties && ((scope) => compiled().properties?.(scope) ?? {}),
+  };
+}
+
+/** One for each phase that it acts in, with the operations that it handles where it names none. */
 function compileRule(
   rule: ClassicRule,
   policy: ClassicPolicy,
   site: Site,
   isWanted: ((scope: Scope) => boolean) | undefined,
-): Rule[] {
+): { rule: Rule; operations: RuleBody['operations'] }[] {
   const inMatch = compileMatch(rule, site);
   const builtIns = compileBuiltIns(site, rule.imageExtractors);
   const gate = compileGate(rule, site);
@@ -78,17 +99,20 @@ function compileRule(
   const bodies = ruleTypes.flatMap((compileBodies) => compileBodies(rule, policy, site));
   if (bodies.length === 0) site.error(`rule ${rule.name} holds nothing that can be carried out`);
   return bodies.map((body) => ({
-    name: rule.name,
-    phase: body.phase,
-    path: site.path,
-    autogen: undefined,
-    targets: targetsOf(rule.match, site, body.operations),
-    matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
-    precheck,
-    run: (scope) => body.run(contextOf(scope)),
-    actions: body.actions,
-    allowExistingViolations: body.allowExistingViolations,
-    properties: properties && ((scope) => properties(contextOf(scope))),
+    operations: body.operations,
+    rule: {
+      name: rule.name,
+      phase: body.phase,
+      path: site.path,
+      autogen: undefined,
+      targets: targetsOf(rule.match, site, body.operations),
+      matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
+      precheck,
+      run: (scope) => body.run(contextOf(scope)),
+      actions: body.actions,
+      allowExistingViolations: body.allowExistingViolations,
+      properties: properties && ((scope) => properties(contextOf(scope))),
+    },
   }));
 }
 

@@ -40,7 +40,7 @@ export const OPERATORS: ReadonlyMap<string, Operator> = new Map([
 ]);
 
 export function findOperator(name: string): Operator | undefined {
-  return [...OPERATORS].find(([known]) => known.toLowerCase() === name.toLowerCase())?.[1];
+  return OPERATORS.get(name) ?? [...OPERATORS].find(([known]) => known.toLowerCase() === name.toLowerCase())?.[1];
 }
 
 /** A key that is null is neither equal nor unequal to anything. */

@@ -17,6 +17,7 @@ const ANCHOR = /^([+<=X^]?)\((.+)\)$/;
 
 /** Reads a pattern key such as `=(name)`. Undefined for an ordinary key. */
 export function parseAnchor(text: string): Anchor | undefined {
+  if (!text.includes('(')) return undefined;
   const [, written, key] = ANCHOR.exec(text.trim()) ?? [];
   const modifier = written as Anchor['modifier'];
   return key === undefined ? undefined : { modifier, kind: KINDS[modifier], key };

@@ -101,5 +101,7 @@ function existenceMatcher(wanted: Json, child: Child): Matcher {
 
 export function holdsAnchors(pattern: Json): boolean {
   if (Array.isArray(pattern)) return pattern.some(holdsAnchors);
-  return isObject(pattern) && Object.entries(pattern).some(([key, value]) => parseAnchor(key) || holdsAnchors(value));
+  return (
+    isObject(pattern) && Object.keys(pattern).some((key) => parseAnchor(key) || holdsAnchors(pattern[key] ?? null))
+  );
 }

@@ -14,7 +14,15 @@ export interface Template {
 }
 
 export function parseValue(value: Json, site: Site): Template {
-  return parseAt(resolveReferences(value, site), site, []);
+  return isLiteral(value) ? { source: value, render: undefined } : parseAt(resolveReferences(value, site), site, []);
+}
+
+/** Whether it has nothing that could be a variable, a reference or the escape of one. */
+function isLiteral(value: Json | undefined): boolean {
+  if (typeof value === 'string') return !value.includes('{{') && !value.includes('$(');
+  if (Array.isArray(value)) return value.every(isLiteral);
+  if (isObject(value)) for (const key in value) if (!isLiteral(key) || !isLiteral(value[key])) return false;
+  return true;
 }
 
 export function compileValue(value: Json, site: Site): Render {

@@ -1,12 +1,8 @@
-# The build runs this beside the examples, so that the code which usual policies need is saved compiled.
+# The build runs this folder, so that the code which usual policies need is saved compiled.
 apiVersion: kyverno.io/v1
 kind: ClusterPolicy
 metadata:
   name: warm-up
-  annotations:
-    policies.kyverno.io/description: >-
-      Folded
-      text.
 spec:
   rules:
     - name: loop
@@ -29,3 +25,35 @@ spec:
         anyPattern:
           - spec: { =(volumes): [{ X(hostPath): 'null' }], priority: '>0 | 1Gi' }
           - metadata: { =(annotations): { =(team/*): '?*' } }
+    - name: registry
+      match: { any: [{ resources: { kinds: [Pod] } }] }
+      mutate:
+        foreach:
+          - list: request.object.spec.containers[]
+            patchStrategicMerge:
+              spec:
+                containers:
+                  - name: '{{ element.name }}'
+                    image: "{{ regex_replace_all('^([a-z]+/)?(.*)$', '{{ element.image }}', 'mirror/$2') }}"
+---
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata:
+  name: patches
+  annotations:
+    policies.kyverno.io/description: >-
+      Folded
+      text.
+spec:
+  rules:
+    - name: label
+      match:
+        any:
+          - resources:
+              kinds:
+                - Pod
+      mutate:
+        patchesJson6902: |-
+          - op: add
+            path: /metadata/labels/seen
+            value: 'true'
