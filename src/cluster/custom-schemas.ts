@@ -3,9 +3,9 @@ import type { GroupVersionKind } from '../kube/resource.ts';
 import type { Awaitable } from '../runtime/ports.ts';
 import { type JsonObject, valueAt } from '../values/json.ts';
 import type { Cluster } from './cluster.ts';
+import { CUSTOM_DEFINITIONS } from './core-types.ts';
 
 const MAX_SCHEMAS = 64;
-const DEFINITIONS = { group: 'apiextensions.k8s.io', version: 'v1', resource: 'customresourcedefinitions' };
 
 type Entry = { schema: JsonObject | undefined; definitionChanges: number };
 
@@ -27,7 +27,7 @@ export class CustomSchemas {
     const key = `${name}/${row.version}`;
     const known = this.#known.get(key);
     if (known?.definitionChanges === definitionChanges) return known.schema;
-    return api.get({ ...DEFINITIONS, name }).then((definition) => {
+    return api.get({ ...CUSTOM_DEFINITIONS, name }).then((definition) => {
       const versions = (valueAt(definition, ['spec', 'versions']) ?? []) as JsonObject[];
       const served = versions.find((version) => version.name === row.version);
       const schema = valueAt(served, ['schema', 'openAPIV3Schema']) as JsonObject | undefined;

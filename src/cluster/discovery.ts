@@ -1,17 +1,15 @@
 import { type ApiResource, Discovery } from '../kube/discovery.ts';
-import { type GroupVersionKind, parseApiVersion } from '../kube/resource.ts';
+import { type GroupVersionKind, type GroupVersionResource, parseApiVersion } from '../kube/resource.ts';
 import { messageOf } from '../values/errors.ts';
 import { Cache } from './cache.ts';
+import { CUSTOM_DEFINITIONS } from './core-types.ts';
 import type { Session } from './session.ts';
-import { pause } from './timing.ts';
+import { every, pause } from './timing.ts';
 
 const AGGREGATED = ['v2', 'v2beta1']
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
   .join(',');
-const DEFINITIONS = [
-  { group: 'apiextensions.k8s.io', version: 'v1', resource: 'customresourcedefinitions' },
-  { group: 'apiregistration.k8s.io', version: 'v1', resource: 'apiservices' },
-];
+const API_SERVICES = { group: 'apiregistration.k8s.io', version: 'v1', resource: 'apiservices' };
 // Discovery trails the definition that changes it, so a change is followed by several reads.
 const SETTLING_MS = [50, 250, 1000, 3000];
 const POLL_MS = 60_000;
@@ -30,6 +28,7 @@ export class LiveDiscovery {
   #reading: Promise<void> | undefined;
   #readAt = 0;
   #definitionChanges = 0;
+  #apiServices: Cache<true> | undefined;
 
   constructor(session: Session) {
     this.#session = session;
@@ -86,11 +85,11 @@ export class LiveDiscovery {
       }
       isSettling = false;
     };
-    for (const type of DEFINITIONS) {
-      void new Cache(this.#session, { ...type, metadataOnly: true }, { project: () => true, onChange: settle });
-    }
-    const timer = setInterval(refresh, POLL_MS);
-    signal.addEventListener('abort', () => clearInterval(timer));
+    const watch = (type: GroupVersionResource): Cache<true> =>
+      new Cache<true>(this.#session, { ...type, metadataOnly: true }, { project: () => true, onChange: settle });
+    watch(CUSTOM_DEFINITIONS);
+    this.#apiServices = watch(API_SERVICES);
+    every(POLL_MS, signal, refresh);
   }
 
   async #read(): Promise<void> {
@@ -104,10 +103,23 @@ export class LiveDiscovery {
     const rows = groups.flatMap(({ metadata, versions = [] }) =>
       versions.flatMap((served) => this.#rowsOf(metadata?.name ?? '', served)),
     );
+    rows.push(...this.#unannounced(rows));
     this.#readAt = performance.now();
     if (JSON.stringify(rows) === JSON.stringify(this.#current.resources)) return;
     this.#current = new Discovery(rows);
     for (const listener of this.#listeners) listener();
+  }
+
+  /**
+   * An API server that is starting leaves out custom kinds, so a version keeps its kinds for as long as it has an
+   * APIService. Otherwise policies about them would drop out of the webhooks.
+   */
+  #unannounced(announced: readonly ApiResource[]): ApiResource[] {
+    const serviceOf = ({ group, version }: ApiResource): string => `${version}.${group}`;
+    const present = new Set(announced.map(serviceOf));
+    return this.#current.resources.filter(
+      (row) => !present.has(serviceOf(row)) && this.#apiServices?.get(serviceOf(row)),
+    );
   }
 
   #rowsOf(group: string, { version, freshness, resources = [] }: ServedVersion): ApiResource[] {

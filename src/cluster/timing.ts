@@ -6,6 +6,12 @@ export function pause(milliseconds: number, signal: AbortSignal): Promise<void> 
   return sleep(milliseconds, undefined, { signal }).catch(() => undefined);
 }
 
+export function every(milliseconds: number, signal: AbortSignal, tick: () => void): void {
+  if (signal.aborted) return;
+  const timer = setInterval(tick, milliseconds);
+  signal.addEventListener('abort', () => clearInterval(timer));
+}
+
 /** Doubles with each failure, with jitter so that replicas do not retry in step. */
 export function backoff(failures: number, firstMs: number, maxMs: number): number {
   return Math.min(firstMs * 2 ** (failures - 1), maxMs) * (0.75 + Math.random() / 4);
@@ -14,8 +20,11 @@ export function backoff(failures: number, firstMs: number, maxMs: number): numbe
 /** A controller that also aborts with its parent, and that the parent forgets once it has aborted. */
 export function childController(parent: AbortSignal): AbortController {
   const child = new AbortController();
-  if (parent.aborted) child.abort();
-  else parent.addEventListener('abort', () => child.abort(), { signal: child.signal });
+  const abort = (): void => child.abort();
   setMaxListeners(0, child.signal);
+  // Not by the listener's `signal` option: on Node 20 that holds only for a parent's latest child.
+  child.signal.addEventListener('abort', () => parent.removeEventListener('abort', abort));
+  if (parent.aborted) abort();
+  else parent.addEventListener('abort', abort);
   return child;
 }

@@ -135,6 +135,8 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
     for (const controller of backgroundControllers) await controller.start(host);
   }
   const isOwnWrite = await ownWriteTest(host);
+  // The first read may have met an API server that was starting, and a leader registers only the kinds that it knows.
+  await cluster.discovery.refresh();
   const session = { api: cluster.api, log, signal: candidacy.signal };
   const campaigning = campaign(session, { namespace, name, identity, leaseSeconds }, (signal) => term.set(signal));
 

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import type { Cluster } from '../../cluster/cluster.ts';
+import { SECRETS } from '../../cluster/core-types.ts';
 import { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Observable } from '../observable.ts';
@@ -9,7 +10,6 @@ import type { KeyPair, Order } from './issue.ts';
 import { certificateOf, certificatesIn, keyPairIn, millisecondsLeft, secretField } from './pem.ts';
 import type { Serving } from './serving.ts';
 
-const SECRETS = { group: '', version: 'v1', resource: 'secrets' };
 const MANAGED_BY = 'cert.kyverno.io/managed-by';
 const AUTHORITY_LIFETIMES = 4;
 const RENEWAL_SHARE = 1 / 3;

@@ -1,13 +1,12 @@
 import { Cache } from '../../cluster/cache.ts';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { Session } from '../../cluster/session.ts';
-import { pause } from '../../cluster/timing.ts';
+import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { formatApiVersion, type Metadata, type Resource } from '../../kube/resource.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../host.ts';
-import { every } from '../work/interval.ts';
 import { measuredQueue } from '../work/queues.ts';
 import { objectsAt } from '../work/rules.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';

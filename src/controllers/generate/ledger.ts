@@ -1,11 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import type { ApiClient } from '../../cluster/api-client.ts';
 import { tolerate } from '../../cluster/api-error.ts';
+import { SECRETS } from '../../cluster/core-types.ts';
 import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
 import type { ObjectReference } from '../events/event.ts';
 import { objectAt } from '../work/rules.ts';
-
-const SECRETS = { group: '', version: 'v1', resource: 'secrets' };
 
 type Place = typeof SECRETS & { namespace: string; name: string };
 

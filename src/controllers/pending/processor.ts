@@ -1,6 +1,7 @@
 import { tolerate } from '../../cluster/api-error.ts';
 import { Cache } from '../../cluster/cache.ts';
 import type { Session } from '../../cluster/session.ts';
+import { every } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { messageOf } from '../../values/errors.ts';
@@ -8,7 +9,6 @@ import type { Host } from '../host.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { resultOf } from '../reports/rows.ts';
 import { emitFailure, isRefusal } from '../work/failures.ts';
-import { every } from '../work/interval.ts';
 import { measuredQueue } from '../work/queues.ts';
 import { rulesOf } from '../work/rules.ts';
 import {

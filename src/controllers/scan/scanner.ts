@@ -1,10 +1,10 @@
 import { Membership } from '../../cluster/membership.ts';
-import { pause } from '../../cluster/timing.ts';
+import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Rule } from '../../runtime/rule.ts';
 import type { Host } from '../host.ts';
 import { reportStore } from '../reports/store.ts';
-import { backgroundIntervalMs, every } from '../work/interval.ts';
+import { backgroundIntervalMs } from '../work/interval.ts';
 import { measuredQueue, sessionOf } from '../work/queues.ts';
 import { NativePolicies } from './native-policies.ts';
 import { type ScannedType, ScanPlan } from './plan.ts';

@@ -1,3 +1,4 @@
+import { CONFIG_MAPS } from '../../cluster/core-types.ts';
 import type { Session } from '../../cluster/session.ts';
 import { messageOf } from '../../values/errors.ts';
 import { Observable } from '../observable.ts';
@@ -11,7 +12,7 @@ export async function watchSettings(
   name: string,
 ): Promise<Observable<ClusterSettings>> {
   const settings = new Observable(parseSettings({}, namespace));
-  const configMap = await watchOne(session, { group: '', version: 'v1', resource: 'configmaps', namespace, name });
+  const configMap = await watchOne(session, { ...CONFIG_MAPS, namespace, name });
   const load = (): void => {
     try {
       settings.set(parseSettings((configMap.value?.data ?? {}) as Record<string, string>, namespace));

@@ -12,9 +12,3 @@ export function backgroundIntervalMs({ flags }: Host): number {
   }
   return milliseconds;
 }
-
-export function every(milliseconds: number, signal: AbortSignal, tick: () => void): void {
-  if (signal.aborted) return;
-  const timer = setInterval(tick, milliseconds);
-  signal.addEventListener('abort', () => clearInterval(timer));
-}

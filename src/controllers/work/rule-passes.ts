@@ -1,10 +1,11 @@
 import type { Session } from '../../cluster/session.ts';
+import { every } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Phase } from '../../runtime/request.ts';
 import type { PolicyEvent } from '../events/event.ts';
 import type { Host } from '../host.ts';
 import { emitFailure, isOutage } from './failures.ts';
-import { backgroundIntervalMs, every } from './interval.ts';
+import { backgroundIntervalMs } from './interval.ts';
 import { measuredQueue, sessionOf } from './queues.ts';
 import { followRules, rulesOf } from './rules.ts';
 

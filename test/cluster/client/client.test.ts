@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ApiClient } from '../../../src/cluster/api-client.ts';
 import { Cache } from '../../../src/cluster/cache.ts';
@@ -10,6 +11,7 @@ import { livePorts } from '../../../src/cluster/live-ports.ts';
 import { Transport } from '../../../src/cluster/transport.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
+import { exchange } from '../http.js';
 
 const MAPS = { group: '', version: 'v1', resource: 'configmaps', namespace: 'default' };
 const map = (name, data = {}, labels = {}) => ({
@@ -21,7 +23,8 @@ const map = (name, data = {}, labels = {}) => ({
 let plane, cluster, ports;
 
 beforeAll(async () => {
-  plane = await startControlPlane();
+  // Secrets are listed straight from etcd, so that a compaction ends a list of them at once.
+  plane = await startControlPlane({ apiServerFlags: ['--watch-cache-sizes=secrets#0'] });
   cluster = await Cluster.open({ kubeconfig: plane.kubeconfig, follow: true });
   ports = livePorts(cluster, {});
 });
@@ -47,6 +50,51 @@ test('lists in pages, and gives each item its kind', async () => {
   await expect(cluster.api.call('GET', '/api/v1/configmaps', { maxBytes: 1000 })).rejects.toThrow(
     'limit of 1000 bytes',
   );
+});
+
+test('a list whose snapshot is compacted fails, unless it may go on in a newer one', async () => {
+  const secrets = { ...MAPS, resource: 'secrets' };
+  const create = (name) => cluster.api.create(secrets, { metadata: { name } });
+  await Promise.all(Array.from({ length: 260 }, (_, at) => create(`secret-${at}`)));
+  const [exact, drifting] = [cluster.api.pages(secrets), cluster.api.pages(secrets, undefined, true)];
+  await exact.next();
+  const { items } = (await drifting.next()).value;
+
+  const revision = (await create('the-latest')).metadata.resourceVersion;
+  const body = JSON.stringify({ revision, physical: true });
+  expect((await exchange(`${plane.etcdUrl}/v3/kv/compaction`, { method: 'POST', body })).status).toBe(200);
+
+  await expect(exact.next()).rejects.toMatchObject({ status: 410 });
+  for await (const page of drifting) items.push(...page.items);
+  expect(items).toEqual(await plane.list('v1', 'Secret', { namespace: 'default' }));
+  expect(items).toHaveLength(261);
+});
+
+test('a throttled call is made five times, and succeeds if it is let through meanwhile', async () => {
+  // An eviction that a disruption budget forbids is answered with 429.
+  const metadata = { namespace: 'default', name: 'guarded' };
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata, spec: { containers: [{ name: 'a', image: 'a' }] } };
+  const budget = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata, spec: { selector: {} } };
+  await plane.apply([pod, budget]);
+  const setStatus = async (object, status) =>
+    plane.request('PATCH', `${await plane.pathOf(object)}/status`, { status });
+  await setStatus(pod, { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] });
+  await setStatus(budget, { observedGeneration: 1 });
+  const evict = () =>
+    cluster.api.create(
+      { ...MAPS, resource: 'pods', name: 'guarded', subresource: 'eviction' },
+      { apiVersion: 'policy/v1', kind: 'Eviction', metadata },
+    );
+  const refusals = async () =>
+    Number(
+      /^apiserver_request_total\{code="429".*"eviction".* (\d+)$/m.exec(await plane.request('GET', '/metrics'))[1],
+    );
+
+  await expect(evict()).rejects.toMatchObject({ status: 429 });
+  await eventually(async () => expect(await refusals()).toBe(5));
+  const relent = eventually(async () => (await refusals()) > 5).then(() => plane.delete(budget));
+  await Promise.all([evict(), relent]);
+  expect(await plane.get(pod)).toBeUndefined();
 });
 
 test('discovery follows a new CRD, and its schema is found', async () => {
@@ -157,6 +205,22 @@ test('one of two leads, and the other takes over when it stops', async () => {
   await eventually(() => terms.size === 2);
   for (const { life } of Object.values(candidates)) life.abort();
   await Promise.all([candidates.a.done, candidates.b.done]);
+});
+
+test('a custom kind stays known while the API server starts, and goes with its definition', async () => {
+  const findGear = () => ports.discovery().findKind({ kind: 'Gear' });
+  const gear = findGear();
+  const seen = new Set();
+  let isRestarting = true;
+  const restart = plane.restartApiServer().finally(() => (isRestarting = false));
+  while (isRestarting) {
+    await cluster.discovery.refresh().catch(() => sleep(10));
+    seen.add(findGear()?.resource);
+  }
+  await restart;
+  expect([...seen]).toEqual([gear.resource]);
+  await plane.request('DELETE', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gears.example.test');
+  await eventually(() => expect(findGear()).toBeUndefined());
 });
 
 test('a cache misses nothing across a restart of the API server', async () => {
