@@ -17,6 +17,7 @@ export function paletteFor({ removeColor }: { removeColor?: boolean }): Palette 
 
 /** Text from a resource must not move the cursor, nor start a line that a CI runner takes for a command. */
 export function printable(text: string): string {
+  if (!/[^ -~]|::/.test(text)) return text;
   return text.replace(/[^\n\P{Cc}]/gu, ' ').replace(/^( *):(?=:)/gm, '$1: ');
 }
 

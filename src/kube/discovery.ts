@@ -26,6 +26,10 @@ export class Discovery {
     }
   }
 
+  with(more: readonly ApiResource[]): Discovery {
+    return more.length === 0 ? this : new Discovery([...this.resources, ...more]);
+  }
+
   /** A group or version that is left out matches any. */
   findKind(wanted: { group?: string; version?: string; kind: string }): ApiResource | undefined {
     return firstIn(this.#byKind.get(wanted.kind), wanted);

@@ -24,7 +24,7 @@ const TYPE_NAMES = {
   boolean: 'a boolean',
 };
 
-/** A null field counts as absent. Subtrees that are also in `known` at the same place are not visited. */
+/** A null field counts as absent. Subtrees that are also in `known`, at the same place or in the same list, are not visited. */
 export function schemaFaults(schema: Schema, value: Json, known?: Json): SchemaFault[] {
   const walk = new Walk();
   walk.visit(schema, value, known);
@@ -96,7 +96,11 @@ class Walk {
   #visitList(schema: Schema, list: Json[], known: Json[]): void {
     this.#checkRange('the number of items', list.length, schema.minItems, schema.maxItems);
     if (!schema.items) return;
-    for (const [at, item] of list.entries()) {
+    // A merge moves the items that it names to the front, so those that it leaves alone shift.
+    const unchanged = known.length > 1 ? new Set(known) : undefined;
+    for (let at = 0; at < list.length; at++) {
+      const item = list[at] as Json;
+      if (unchanged?.has(item)) continue;
       this.#path.push(at);
       this.visit(schema.items, item, known[at]);
       this.#path.pop();
@@ -105,11 +109,13 @@ class Walk {
 
   #visitObject(schema: Schema, object: JsonObject, known: JsonObject): void {
     const meant: (string | undefined)[] = [];
-    for (const [key, value] of Object.entries(object)) {
-      if (value === null || value === own(known, key) || this.faults.length >= MAX_FAULTS) continue;
+    for (const key in object) {
+      const value = object[key] as Json;
+      const before = own(known, key);
+      if (value === null || value === before || this.faults.length >= MAX_FAULTS) continue;
       const field = fieldSchema(schema, key);
       this.#path.push(key);
-      if (field) this.visit(field, value, own(known, key));
+      if (field) this.visit(field, value, before);
       else if (isClosed(schema)) {
         const fix = didYouMean(key, Object.keys(schema.properties ?? {}));
         meant.push(fix);
@@ -117,6 +123,11 @@ class Walk {
       }
       this.#path.pop();
     }
+    if (schema.required || schema.not || schema.oneOf) this.#checkPresence(schema, object, meant);
+  }
+
+  /** `meant` holds the hints for unknown fields, since a field that is only misspelt is not also missing. */
+  #checkPresence(schema: Schema, object: JsonObject, meant: readonly (string | undefined)[]): void {
     const isSet = (key: string): boolean => (own(object, key) ?? null) !== null;
     for (const key of schema.required ?? []) {
       if (!isSet(key) && !meant.some((fix) => fix?.includes(`"${key}"`)))

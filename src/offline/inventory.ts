@@ -1,11 +1,11 @@
 import { builtinDiscovery } from '../kube/builtin.ts';
 import { crdResources, crdSchema, isCrd } from '../kube/crd.ts';
-import { Discovery, type ApiResource } from '../kube/discovery.ts';
+import type { ApiResource, Discovery } from '../kube/discovery.ts';
 import type { Schema } from '../kube/openapi.ts';
 import { guessPlural } from '../kube/plural.ts';
 import { kindOf, parseApiVersion, type GroupVersionKind, type Resource } from '../kube/resource.ts';
 import { findKindDefinition } from '../policy/kinds.ts';
-import { isObject, setOwn, type Json, type JsonObject } from '../values/json.ts';
+import { setOwn, type Json, type JsonObject } from '../values/json.ts';
 import type { Manifest } from './manifests.ts';
 
 const VERBS = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
@@ -26,14 +26,12 @@ export class Inventory {
   /** The built-in kinds, those of the CRDs, and a guess for each other kind among the manifests. */
   get discovery(): Discovery {
     if (this.#discovery) return this.#discovery;
-    const rows = [...builtinDiscovery().resources, ...this.#definitions.flatMap(crdResources)];
-    const known = new Discovery(rows);
+    const known = builtinDiscovery().with(this.#definitions.flatMap(crdResources));
     const types = new Map(this.#manifests.map((manifest) => [`${manifest.apiVersion} ${manifest.kind}`, manifest]));
-    for (const { apiVersion, kind } of types.values()) {
-      const type = kindOf({ apiVersion, kind });
-      if (!known.findKind(type)) rows.push(guessResource(type, known));
-    }
-    return (this.#discovery = new Discovery(rows));
+    const unknown = Array.from(types.values(), ({ apiVersion, kind }) => kindOf({ apiVersion, kind })).filter(
+      (type) => !known.findKind(type),
+    );
+    return (this.#discovery = known.with(unknown.map((type) => guessResource(type, known))));
   }
 
   schemaOf({ group, version, kind }: GroupVersionKind): Schema | undefined {
@@ -83,16 +81,22 @@ export function asSubmitted(manifest: Resource, discovery: Discovery): Resource 
   return { ...resource, metadata: { ...resource.metadata, namespace: 'default' } };
 }
 
-function fillEmptyMaps(value: Json): Json {
-  if (typeof value !== 'object' || value === null) return value;
-  if (!isObject(value)) {
-    const items = value.map(fillEmptyMaps);
-    return items.some((item, at) => item !== value[at]) ? items : value;
+function fillEmptyMaps(value: Json[] | JsonObject): Json {
+  if (Array.isArray(value)) {
+    let items = value;
+    for (let at = 0; at < value.length; at++) {
+      const item = value[at];
+      if (typeof item !== 'object' || item === null) continue;
+      const filled = fillEmptyMaps(item);
+      if (filled !== item) (items = items === value ? [...value] : items)[at] = filled;
+    }
+    return items;
   }
   let copy: JsonObject | undefined;
   for (const key in value) {
-    const member = value[key] as Json;
-    const filled = member === null && MAP_FIELDS.has(key) ? {} : fillEmptyMaps(member);
+    const member = value[key];
+    if (typeof member !== 'object') continue;
+    const filled = member ? fillEmptyMaps(member) : MAP_FIELDS.has(key) ? {} : null;
     if (filled !== member) setOwn((copy ??= { ...value }), key, filled);
   }
   return copy ?? value;

@@ -9,8 +9,7 @@ import { parseDocument, type Source } from './source.ts';
 const TOOL_FILE = /^(?:cli\.kyverno\.io|chainsaw\.kyverno\.io|kustomize\.config\.k8s\.io)\//;
 
 // Reading the kind off the text puts off the cost of parsing, so that each document need be parsed only once.
-const PLAIN_HEADER = /^(apiVersion|kind): +([\w./-]+) *\r?$/gm;
-const ANY_HEADER = /^["']?(?:apiVersion|kind)\b/gm;
+const HEADER = /^(?:["'](?:apiVersion|kind)\b|(apiVersion|kind)\b(?:: +([\w./-]+) *\r?$)?)/gm;
 
 /** A manifest whose type is known and that is parsed each time it is asked for. */
 export interface Manifest {
@@ -68,9 +67,12 @@ export function manifestOf(value: Resource): Manifest {
 
 function plainHeader(text: string, { start, end }: Span): Pick<Manifest, 'apiVersion' | 'kind'> | undefined {
   const source = text.slice(start, end);
-  const { apiVersion, kind } = Object.fromEntries(Array.from(source.matchAll(PLAIN_HEADER), (match) => match.slice(1)));
-  if (!apiVersion || !kind || kind.endsWith('List') || TOOL_FILE.test(apiVersion)) return undefined;
-  return source.match(ANY_HEADER)?.length === 2 ? { apiVersion, kind } : undefined;
+  HEADER.lastIndex = 0;
+  const first = HEADER.exec(source);
+  const second = first && HEADER.exec(source);
+  if (!second || first[1] === second[1] || HEADER.test(source)) return undefined;
+  const [apiVersion, kind] = first[1] === 'kind' ? [second[2], first[2]] : [first[2], second[2]];
+  return apiVersion && kind && !kind.endsWith('List') && !TOOL_FILE.test(apiVersion) ? { apiVersion, kind } : undefined;
 }
 
 // Two of the three are enough, so that a manifest that lacks one is an error and is not passed over.

@@ -1,9 +1,9 @@
-import type { Schema } from '../kube/openapi.ts';
+import { fieldSchema, type Schema } from '../kube/openapi.ts';
 import type { Resource } from '../kube/resource.ts';
 import { schemaFaults } from '../kube/schema-faults.ts';
 import type { Origin } from '../policy/document.ts';
 import type { Typed } from '../policy/schema/builder.ts';
-import { isObject, type Json } from '../values/json.ts';
+import { isObject, setOwn, type Json, type JsonObject } from '../values/json.ts';
 import { splitYamlDocuments } from '../values/yaml.ts';
 import { InputError, refuseErrors } from './input-error.ts';
 import { parseDocument, type Source } from './source.ts';
@@ -29,18 +29,20 @@ export function readTypedFile<T>(source: Source, schema: Typed<T>): { value: T; 
 
 /** Kyverno reads these files as Go does: keys in any case, null as absent, and any scalar where text is wanted. */
 function conform(value: Json, schema: Schema): Json {
-  const { type, items, properties, additionalProperties } = schema;
+  const { type, items, properties } = schema;
   if (type === 'string' && typeof value !== 'object') return String(value);
   if (items && Array.isArray(value)) return value.map((item) => conform(item, items));
   if (type !== 'object' || !isObject(value)) return value;
-  const fields = new Map(Object.entries(properties ?? {}).map((field) => [field[0].toLowerCase(), field]));
-  const other = typeof additionalProperties === 'object' ? additionalProperties : {};
-  return Object.fromEntries(
-    Object.entries(value)
-      .filter(([, member]) => member !== null || !properties)
-      .map(([written, member]) => {
-        const [key, field] = fields.get(written.toLowerCase()) ?? [written, other];
-        return [key, conform(member, field)];
-      }),
-  );
+  const conformed: JsonObject = {};
+  for (const [written, member] of Object.entries(value)) {
+    if (member === null && properties) continue;
+    const key = spellingOf(written, properties ?? {});
+    setOwn(conformed, key, conform(member, fieldSchema(schema, key) ?? {}));
+  }
+  return conformed;
+}
+
+function spellingOf(written: string, fields: object): string {
+  if (Object.hasOwn(fields, written)) return written;
+  return Object.keys(fields).find((key) => key.toLowerCase() === written.toLowerCase()) ?? written;
 }

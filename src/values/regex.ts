@@ -9,11 +9,12 @@ const MAX_REGEX_INSTRUCTIONS = 20_000;
 const MAX_CACHED_REGEXES = 500;
 const MAX_REPLACED_LENGTH = 16 * 1024 * 1024;
 
-const TEMPLATE_REFERENCE = /\$(?:\$|([\p{L}\p{Nd}_]+)|\{([\p{L}\p{Nd}_]+)\})/gu;
+const TEMPLATE_REFERENCE = /\$(\$|[\p{L}\p{Nd}_]+|\{[\p{L}\p{Nd}_]+\})/u;
 
 /** A regular expression with Go's syntax and meaning, which a search takes linear time to run. */
 export class Regex {
   readonly #program: RE2JS;
+  #template: { text: string; pieces: (string | number)[] } | undefined;
 
   constructor(program: RE2JS) {
     this.#program = program;
@@ -50,14 +51,14 @@ export class Regex {
   /** In the template, `$1`, `${1}` and `${name}` are groups and `$$` is a dollar. An unknown group is empty. */
   replaceAll(text: string, template: string): string {
     if (!template.includes('$')) return this.replaceAllLiteral(text, template);
+    const pieces = this.#piecesOf(template);
     return this.replaceEach(text, (group) => {
-      let length = 0;
-      return template.replace(TEMPLATE_REFERENCE, (_, bare?: string, braced?: string) => {
-        const name = bare ?? braced;
-        const value = name === undefined ? '$' : group(this.#groupNumber(name));
-        checkReplacedLength((length += value.length));
-        return value;
-      });
+      let replacement = '';
+      for (const piece of pieces) {
+        replacement += typeof piece === 'string' ? piece : group(piece);
+        checkReplacedLength(replacement.length);
+      }
+      return replacement;
     });
   }
 
@@ -76,6 +77,17 @@ export class Regex {
       checkReplacedLength(result.length);
     }
     return result + text.slice(copied);
+  }
+
+  /** Text, and the numbers of groups. A pattern is nearly always used with one template, so the last is kept. */
+  #piecesOf(template: string): readonly (string | number)[] {
+    if (this.#template?.text !== template) {
+      const pieces = template
+        .split(TEMPLATE_REFERENCE)
+        .map((part, at) => (at % 2 === 0 ? part : part === '$' ? '$' : this.#groupNumber(part.replace(/[{}]/g, ''))));
+      this.#template = { text: template, pieces };
+    }
+    return this.#template.pieces;
   }
 
   #groupNumber(name: string): number {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, realpathSync, statSync, type BigIntStats } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { getSystemErrorMap } from 'node:util';
@@ -15,7 +15,11 @@ export const filesRead = new Set<string>();
 
 export function identityOf(path: string): string | undefined {
   const stats = statSync(path, { throwIfNoEntry: false, bigint: true });
-  return stats?.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+  return stats?.isFile() ? identify(stats) : undefined;
+}
+
+function identify({ dev, ino }: BigIntStats): string {
+  return `${dev}:${ino}`;
 }
 
 export function isDataFile(name: string): boolean {
@@ -60,25 +64,30 @@ export function listFiles(
   enters: (name: string) => boolean = (name) => !name.startsWith('.'),
 ): string[] {
   const visited = new Set<string>();
-  const walk = (folder: string): string[] => {
-    const real = realpathSync(folder);
-    if (visited.has(real)) return [];
+  const files: string[] = [];
+  // `real` is the folder with no link in its path, by which a loop of links is noticed.
+  const walk = (folder: string, real: string): void => {
+    if (visited.has(real)) return;
     visited.add(real);
-    return readdirSync(folder)
-      .sort()
-      .flatMap((name) => {
-        const path = join(folder, name);
-        if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return enters(name) ? walk(path) : [];
-        return wanted(name) ? [path] : [];
-      });
+    for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      const { name } = entry;
+      const isLink = entry.isSymbolicLink();
+      if (!(isLink ? statSync(join(folder, name), { throwIfNoEntry: false }) : entry)?.isDirectory()) {
+        if (wanted(name)) files.push(join(folder, name));
+      } else if (enters(name)) {
+        walk(join(folder, name), isLink ? realpathSync(join(folder, name)) : join(real, name));
+      }
+    }
   };
-  return onFile(root, () => (statSync(root).isDirectory() ? walk(root) : [root]));
+  onFile(root, () => (statSync(root).isDirectory() ? walk(root, realpathSync(root)) : files.push(root)));
+  return files;
 }
 
 export function readSource(file: string): Source {
   return onFile(file, () => {
-    if (statSync(file).size > MAX_FILE_BYTES) throw tooLarge(file);
-    filesRead.add(identityOf(file) ?? '');
+    const stats = statSync(file, { bigint: true });
+    if (stats.size > MAX_FILE_BYTES) throw tooLarge(file);
+    filesRead.add(identify(stats));
     return decode(file, readFileSync(file));
   });
 }

@@ -30,7 +30,6 @@ function compilePolicy(policy: ClassicPolicy, site: Site): Policy {
   const conditions = webhook?.matchConditions;
   const isWanted =
     conditions && compileCelConditions(conditions, site.at('spec', 'webhookConfiguration', 'matchConditions'));
-  const sources = spec.rules ?? [];
   const derive = autogenFor(policy);
   // A derived rule could only repeat the faults of its source, in places that the document does not have.
   const unreported = new Site({ ...site.compilation, diagnostics: [] });

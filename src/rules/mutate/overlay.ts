@@ -29,7 +29,8 @@ export function buildOverlay(level: Json, child: Child): Overlay {
 function buildMap(map: JsonObject, child: Child): Overlay {
   const conditions: { key: string; holds: (value: Json) => boolean; unmet: Unmet }[] = [];
   const fields: { key: string; overlay: Overlay; onlyIfAbsent: boolean }[] = [];
-  for (const [text, value] of Object.entries(map)) {
+  for (const text in map) {
+    const value = map[text] as Json;
     const anchor = parseAnchor(text);
     if (anchor && isCondition(anchor)) {
       // `(key)` around additions asks only that the key be there.
@@ -111,8 +112,9 @@ export function isCondition({ kind }: Anchor): boolean {
 export function holdsAnchor(value: Json, isWanted: (anchor: Anchor) => boolean): boolean {
   if (Array.isArray(value)) return value.some((item) => holdsAnchor(item, isWanted));
   if (!isObject(value)) return false;
-  return Object.entries(value).some(([key, item]) => {
+  for (const key in value) {
     const anchor = parseAnchor(key);
-    return (anchor && isWanted(anchor)) || holdsAnchor(item, isWanted);
-  });
+    if ((anchor && isWanted(anchor)) || holdsAnchor(value[key] as Json, isWanted)) return true;
+  }
+  return false;
 }
