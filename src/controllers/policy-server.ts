@@ -19,6 +19,7 @@ import type { Admitted, Host } from './host.ts';
 import { Observable } from './observable.ts';
 import { forBackgroundWrite } from './policies/background-writes.ts';
 import { PolicyGate } from './policies/gate.ts';
+import { measureInvalid } from './policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from './policies/store.ts';
 import { bypasses } from './settings/bypass.ts';
 import { watchSettings } from './settings/watch.ts';
@@ -80,6 +81,7 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
 
   const settings = await watchSettings(cluster, namespace, name);
   const store = new PolicyStore(cluster, settings, options);
+  measureInvalid(store, registry);
   const registrar = new Registrar(cluster, options, { set: store.set, settings, caBundle: serving.caBundle });
   const statuses = new StatusWriter(cluster, store, registrar.registered);
   const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
@@ -142,7 +144,7 @@ export async function startPolicyServer(options: ServerOptions, around: Surround
 
   return {
     set: store.set,
-    routes: new Routes(store.set),
+    routes: new Routes(store.set, (policy) => shadow || store.isReady(policy)),
     gate,
     trusted: registrar.trusted,
     bypasses: (admission, limited) => bypasses(settings.value, admission, limited),

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
 import { pendingRequest, withRequests } from '../../src/controllers/pending/record.ts';
+import { mayReadSecretData, withoutSecretData } from '../../src/controllers/pending/secret-data.ts';
 import { revise, rowOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
 const secret = (resourceVersion, key) => ({ metadata: { name: 's', resourceVersion }, data: { key } });
@@ -23,6 +24,38 @@ test('a pending record is bounded, and keeps its first request and every rule', 
   expect(requests).toHaveLength(8);
   expect(requests[0]).toEqual(created);
   expect(requests.flatMap(({ rules }) => rules)).toHaveLength(31);
+});
+
+test('a deletion stays in a record that later updates overfill', () => {
+  const deleted = pendingRequest({ ...update(1), operation: 'DELETE', object: null }, ['on-delete'], [], false);
+  const updates = Array.from({ length: 12 }, (_, at) => pendingRequest(update(at), ['on-update'], [], false));
+  expect(withRequests({ spec: {} }, updates.toSpliced(1, 0, deleted)).spec.requests).toContainEqual(deleted);
+});
+
+test('a Secret is recorded without its data, and any other kind whole', () => {
+  const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': 'before', kept: 'yes' };
+  const oldObject = { type: 'Opaque', metadata: { annotations }, data: { key: 'before' } };
+  const recorded = (resource) =>
+    withoutSecretData({ admission: { resource: { group: '', resource }, oldObject } }).admission.oldObject;
+  expect(recorded('secrets')).toEqual({ type: 'Opaque', metadata: { annotations: { kept: 'yes' } } });
+  expect(recorded('configmaps')).toEqual(oldObject);
+});
+
+test.each([
+  [false, { name: '{{ request.object.metadata.name }}', data: { data: { by: '{{ request.userInfo.username }}' } } }],
+  [false, { names: ['*'], key: '{{ request.oldObject.metadata.annotations.owner }}' }],
+  [false, { expression: "oldObject.type == 'Opaque' && object.metadata.labels['a'] == 'b'" }],
+  [true, { key: '{{ request.object.data.token }}' }],
+  [true, { data: { '{{ request.oldObject.data.token }}': 'a' } }],
+  [true, { key: '{{ to_string(request.oldObject) }}' }],
+  [true, { key: '{{ request.object.metadata.annotations }}' }],
+  [true, { key: '{{ request.object.metadata }}' }],
+  [true, { key: '{{ request.* }}' }],
+  [true, { variable: { jmesPath: 'to_string(@)' } }],
+  [true, { expression: 'object != oldObject' }],
+  [true, { expression: 'string(request)' }],
+])('whether a policy may read the data of a Secret is %s for %j', (expected, rule) => {
+  expect(mayReadSecretData({ value: { spec: { rules: [rule] } } })).toBe(expected);
 });
 
 test('an origin holds only unchanged, on its own resource and under its own key', () => {

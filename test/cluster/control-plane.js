@@ -2,6 +2,7 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createApi } from './api.js';
 import { freePort, startChild, temporaryFolder, toFlags } from './child.js';
 import { program } from './programs.js';
@@ -169,8 +170,11 @@ export async function startControlPlane(options = {}) {
       startApiServer,
       /** SIGKILL, then the same address and data. */
       restartApiServer: () => stopApiServer().then(startApiServer),
-      pauseEtcd: () => children.etcd.signal('SIGSTOP'),
-      resumeEtcd: () => children.etcd.signal('SIGCONT'),
+      async pauseEtcd(milliseconds) {
+        children.etcd.signal('SIGSTOP');
+        await sleep(milliseconds);
+        children.etcd.signal('SIGCONT');
+      },
       stop,
     };
   } catch (error) {

@@ -20,10 +20,10 @@ test('objects survive a restart of the API server, and a write waits for a pause
   expect(await cluster.get(settings('before'))).toMatchObject(settings('before'));
   expect(await cluster.list('admissionregistration.k8s.io/v1beta1', 'MutatingAdmissionPolicy')).toEqual([]);
 
-  cluster.pauseEtcd();
+  const pause = cluster.pauseEtcd(1000);
   const write = cluster.create(settings('during'));
   expect(await Promise.race([write, sleep(500, 'waiting')])).toBe('waiting');
-  cluster.resumeEtcd();
+  await pause;
   expect(await write).toMatchObject(settings('during'));
 });
 

@@ -4,6 +4,7 @@ import { createServer } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { freePort, startChild, toFlags } from './child.js';
 import { policyDefinitions } from './crds.js';
+import { eventually } from './eventually.js';
 import { exchange } from './http.js';
 import { forward } from './service-proxy.js';
 
@@ -13,6 +14,16 @@ export const THYRA = fileURLToPath(new URL('../../bin/thyra.js', import.meta.url
 export const runThyra = (...args) => startChild(process.execPath, [THYRA, ...args]).exited;
 
 export const installCrds = async (cluster) => cluster.apply(await policyDefinitions());
+
+export const leads = (replica) =>
+  replica.log().lastIndexOf('became the leader') > replica.log().lastIndexOf('stopped leading');
+
+/** Sends the leader SIGKILL as soon as there is one, and gives that replica. */
+export async function killLeader({ replicas }) {
+  const leader = await eventually(() => replicas.find(leads) ?? false);
+  await leader.kill('SIGKILL');
+  return leader;
+}
 
 /** Stands where a Service would: hands each connection to the next replica that is ready. */
 async function startService(replicas) {

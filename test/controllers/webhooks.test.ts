@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { Observable } from '../../src/controllers/observable.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
 import { planWebhooks } from '../../src/controllers/webhooks/plan.ts';
@@ -71,11 +71,20 @@ test('each policy is on exactly one webhook, whose path leads back to it', () =>
   }
 });
 
-test('a policy that moves to another webhook is still enforced on the old one until that changes', () => {
+test('a policy that moves to another webhook is enforced on the old one until the new is registered', ({
+  onTestFinished,
+}) => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  let isRegistered = false;
   const set = new Observable(setOf(requireLabel('a')));
-  const routes = new Routes(set);
+  const { only } = new Routes(set, () => isRegistered).find('/validate/fail');
   set.set(setOf(requireLabel('a', { failurePolicy: 'Ignore' })));
-  expect(routes.find('/validate/fail').only(set.value.policies[0], 'rule')).toBe(true);
+  set.set(setOf(requireLabel('a', { failurePolicy: 'Ignore', background: false })));
+  vi.advanceTimersByTime(60_000);
+  expect(only(set.value.policies[0], 'rule')).toBe(true);
+  isRegistered = true;
+  expect(only(set.value.policies[0], 'rule')).toBe(false);
 });
 
 test('a tenant’s conditions are run only in its namespace', () => {

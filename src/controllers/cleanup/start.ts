@@ -6,10 +6,12 @@ import { parseSchedule } from '../../values/schedule.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host, Objections } from '../host.ts';
+import { timestamp } from '../status/conditions.ts';
 import { missingRights } from '../work/access.ts';
 import { emitFailure, isOutage } from '../work/failures.ts';
 import { passOverRules } from '../work/rule-passes.ts';
-import { objectAt, type PolicyRule, rulesOf, specOf } from '../work/rules.ts';
+import { objectAt, specOf } from '../work/policy-text.ts';
+import { type PolicyRule, rulesOf } from '../work/rules.ts';
 import { cleanupUser } from './deleter.ts';
 import { sweep } from './sweep.ts';
 import { TtlController } from './ttl.ts';
@@ -42,7 +44,7 @@ function scheduler(host: Host, session: Session, queue: WorkQueue): (key: string
         emitFailure(host, 'cleanup', owner, error);
       });
       lastRuns.set(policy, started);
-      host.addStatus(policy, { lastExecutionTime: new Date(started).toISOString().replace(/\.\d+/, '') });
+      host.addStatus(policy, { lastExecutionTime: timestamp(started) });
     }
     queue.add(key, Math.min(nextAfter(lastRuns.get(policy)!) - Date.now() + 1, MAX_WAIT_MS));
   };

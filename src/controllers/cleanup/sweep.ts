@@ -7,7 +7,8 @@ import { messageOf } from '../../values/errors.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../host.ts';
 import { RuleFailure } from '../work/failures.ts';
-import { type PolicyRule, specOf } from '../work/rules.ts';
+import { specOf } from '../work/policy-text.ts';
+import type { PolicyRule } from '../work/rules.ts';
 import { walkTargets } from '../work/walk.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';
 

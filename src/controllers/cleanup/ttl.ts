@@ -8,7 +8,7 @@ import { formatApiVersion, type Metadata, type Resource } from '../../kube/resou
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../host.ts';
 import { measuredQueue } from '../work/queues.ts';
-import { objectsAt } from '../work/rules.ts';
+import { objectsAt } from '../work/policy-text.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';
 import { expiryOf } from './expiry.ts';
 

@@ -2,7 +2,8 @@ import type { Rule } from '../../runtime/rule.ts';
 import { formatJson } from '../../values/json-text.ts';
 import { type JsonObject, valueAt } from '../../values/json.ts';
 import { digest } from '../work/digest.ts';
-import { objectAt, type PolicyRule, specOf, textOf } from '../work/rules.ts';
+import { objectAt, specOf, textOf } from '../work/policy-text.ts';
+import type { PolicyRule } from '../work/rules.ts';
 
 /** What a generate rule asks of the controller, in either language. */
 export interface Behavior {

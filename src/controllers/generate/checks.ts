@@ -4,7 +4,7 @@ import type { JsonObject } from '../../values/json.ts';
 import type { Candidate, Host, Objections } from '../host.ts';
 import { literal, missingRights, namedType, type Need } from '../work/access.ts';
 import { digest } from '../work/digest.ts';
-import { objectAt, objectsAt } from '../work/rules.ts';
+import { objectAt, objectsAt } from '../work/policy-text.ts';
 import { aimOf } from './behavior.ts';
 
 const STALE_TARGETS =

@@ -4,7 +4,7 @@ import { tolerate } from '../../cluster/api-error.ts';
 import { SECRETS } from '../../cluster/core-types.ts';
 import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
 import type { ObjectReference } from '../events/event.ts';
-import { objectAt } from '../work/rules.ts';
+import { objectAt } from '../work/policy-text.ts';
 
 type Place = typeof SECRETS & { namespace: string; name: string };
 

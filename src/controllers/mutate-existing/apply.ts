@@ -10,7 +10,8 @@ import type { Host } from '../host.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { refuseOutside, RuleFailure } from '../work/failures.ts';
 import { OWN_WRITE } from '../work/own-writes.ts';
-import { type PolicyRule, runRule } from '../work/rules.ts';
+import type { PolicyRule } from '../work/rules.ts';
+import { runRule } from '../work/run-rule.ts';
 
 const MAX_CONFLICTS = 5;
 

@@ -7,7 +7,8 @@ import type { Task } from '../pending/work.ts';
 import { literal, missingRights, namedType, type Need } from '../work/access.ts';
 import { emitFailure, isOutage } from '../work/failures.ts';
 import { passOverRules } from '../work/rule-passes.ts';
-import { objectAt, objectsAt, type PolicyRule, ruleKey, rulesOf, specOf, textOf } from '../work/rules.ts';
+import { objectAt, objectsAt, specOf, textOf } from '../work/policy-text.ts';
+import { type PolicyRule, ruleKey, rulesOf } from '../work/rules.ts';
 import { walkTargets } from '../work/walk.ts';
 import { mutateTargets } from './apply.ts';
 

@@ -4,7 +4,7 @@ import type { ClassicException, ClassicPolicy, Match } from '../../policy/types.
 import type { Exception, Policy } from '../../runtime/rule.ts';
 import { valueAt } from '../../values/json.ts';
 import { hasWildcard } from '../../values/wildcard.ts';
-import { objectsAt, specOf } from '../work/rules.ts';
+import { objectsAt, specOf } from '../work/policy-text.ts';
 
 export const OPT_IN = 'thyra.io/generate-native';
 

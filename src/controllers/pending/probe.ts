@@ -1,5 +1,6 @@
 import { evaluate } from '../../engine/evaluate.ts';
 import { PolicySet } from '../../engine/policy-set.ts';
+import { parentKind } from '../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Ports } from '../../runtime/ports.ts';
@@ -55,8 +56,7 @@ export class Probe {
   /** The rules that are about this kind and operation. Nothing is evaluated. */
   candidates(admission: AdmissionRequest): PolicyRule[] {
     if (this.#set.policies.length === 0) return [];
-    const steps =
-      this.#set.planForResource(admission, kindOfRequest(admission, this.#ports)).get(this.#phases[0]!) ?? [];
+    const steps = this.#set.planForResource(admission, parentKind(admission, this.#ports)).get(this.#phases[0]!) ?? [];
     return steps.flatMap((step) => step.rules.map(({ rule }) => this.#originals.get(rule)!));
   }
 
@@ -65,12 +65,4 @@ export class Probe {
     const possible = results.filter(({ outcome }) => outcome.status !== 'skip');
     return new Map(possible.map(({ rule, outcome }) => [this.#originals.get(rule)!.rule, outcome.status === 'pass']));
   }
-}
-
-/** That of the parent, for a subresource. */
-export function kindOfRequest(
-  { kind, resource, subResource }: AdmissionRequest,
-  ports: Ports,
-): AdmissionRequest['kind'] {
-  return (subResource && ports.discovery().findResource(resource)) || kind;
 }

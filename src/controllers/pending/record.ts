@@ -100,8 +100,12 @@ export function withRequests(record: Resource, requests: readonly PendingRequest
   const isTooBig = (): boolean =>
     JSON.stringify(kept, (_, part: unknown) => (typeof part === 'bigint' ? 0 : part)).length > MAX_RECORD_CHARACTERS;
   while (kept.length > 2 && (kept.length > MAX_REQUESTS || isTooBig())) {
-    const [lost] = kept.splice(1, 1);
-    kept[1] = absorb(kept[1]!, lost!);
+    // Two updates merge without loss. Any other request, such as a deletion, goes only if there are no such two.
+    const at = Math.max(
+      kept.findIndex((each, index) => index > 0 && isUpdate(each) && isUpdate(kept[index + 1])),
+      1,
+    );
+    kept.splice(at, 2, absorb(kept[at + 1]!, kept[at]!));
   }
   return {
     ...withoutManagedFields(record),
@@ -109,9 +113,13 @@ export function withRequests(record: Resource, requests: readonly PendingRequest
   };
 }
 
+function isUpdate(request: PendingRequest | undefined): boolean {
+  return request?.admission.operation === 'UPDATE';
+}
+
 /** Two updates in a row, as one that starts where the first did. */
 function absorb(later: PendingRequest, earlier: PendingRequest): PendingRequest {
-  if (later.admission.operation !== 'UPDATE' || earlier.admission.operation !== 'UPDATE') return later;
+  if (!isUpdate(later) || !isUpdate(earlier)) return later;
   return {
     admission: { ...later.admission, oldObject: earlier.admission.oldObject ?? later.admission.oldObject },
     rules: [...new Set([...earlier.rules, ...later.rules])],

@@ -1,13 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import { hasStatus, tolerate } from '../../cluster/api-error.ts';
+import { parentKind } from '../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { formatJson } from '../../values/json-text.ts';
 import type { Admitted, Host } from '../host.ts';
-import { ownWriteTest } from '../work/own-writes.ts';
-import { objectAt, objectsAt, type PolicyRule, specOf, textOf } from '../work/rules.ts';
-import { kindOfRequest, type Matches, Probe } from './probe.ts';
+import { ownWriteTest, skipsBackgroundRequests } from '../work/own-writes.ts';
+import { objectAt, objectsAt, specOf, textOf } from '../work/policy-text.ts';
+import type { PolicyRule } from '../work/rules.ts';
+import { type Matches, Probe } from './probe.ts';
 import {
   emptyRecord,
   type PendingRequest,
@@ -16,6 +18,7 @@ import {
   UPDATE_REQUESTS,
   withRequests,
 } from './record.ts';
+import { mayReadSecretData, withoutSecretData } from './secret-data.ts';
 import type { Work } from './work.ts';
 
 const MAX_CONFLICTS = 8;
@@ -49,14 +52,16 @@ export async function recordWork(host: Host, work: Work): Promise<void> {
     const writes = [...new Set([...runs, ...retracts].map(({ policy }) => policy))].map((policy) => {
       const names = (rules: PolicyRule[]): string[] =>
         rules.filter((each) => each.policy === policy).map(({ rule }) => rule.name);
-      const empty = emptyRecord(work.name, policy, admission, kindOfRequest(admission, host.ports).kind);
+      const empty = emptyRecord(work.name, policy, admission, parentKind(admission, host.ports).kind);
       const name = empty.metadata?.name ?? '';
       // A rule that heeds our own writes, and changes its trigger each time, would otherwise never stop.
       if (isEcho && echoes.set(name, (echoes.get(name) ?? 0) + 1).get(name)! > MAX_ECHOES_A_MINUTE) {
         return host.log.warn({ policy: policy.name, trigger: admission.name }, 'a policy triggers itself in a loop');
       }
       const needsOld = usesOldObject(policy) || (policy.language === 'classic' && names(retracts).length > 0);
-      return append(host, empty, pendingRequest(admission, names(runs), names(retracts), needsOld));
+      const request = pendingRequest(admission, names(runs), names(retracts), needsOld);
+      const bare = withoutSecretData(request);
+      return append(host, empty, bare === request || needsSecretData(host, policy) ? request : bare);
     });
     await Promise.all(writes);
   };
@@ -106,11 +111,6 @@ async function append({ cluster: { api }, namespace }: Host, empty: Resource, re
   }
 }
 
-export function skipsBackgroundRequests(owner: PolicyRule): boolean {
-  const holder = owner.policy.language === 'classic' ? textOf(owner) : objectAt(specOf(owner.policy), 'evaluation');
-  return holder.skipBackgroundRequests !== false;
-}
-
 /** A rule acts on a deletion only if it names that operation. */
 function actsOnDelete(owner: PolicyRule): boolean {
   const { match } = textOf(owner);
@@ -119,6 +119,11 @@ function actsOnDelete(owner: PolicyRule): boolean {
       ? [match, ...objectsAt(match, 'any'), ...objectsAt(match, 'all')].map((block) => objectAt(block, 'resources'))
       : objectsAt(specOf(owner.policy), 'matchConstraints', 'resourceRules');
   return blocks.some(({ operations }) => Array.isArray(operations) && operations.includes('DELETE'));
+}
+
+function needsSecretData(host: Host, policy: Policy): boolean {
+  const exceptions = host.policies().exceptions.filter((each) => policy.rules.some((rule) => each.names(policy, rule)));
+  return [policy, ...exceptions].some(({ document }) => mayReadSecretData(document));
 }
 
 const oldObjectUsers = new WeakMap<Policy, boolean>();

@@ -7,9 +7,11 @@ import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import { KINDS, type KindDefinition } from '../../policy/kinds.ts';
+import type { Policy } from '../../runtime/rule.ts';
 import { deepEqual, isObject, type JsonObject } from '../../values/json.ts';
 import { Observable } from '../observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
+import { objectsAt } from '../work/policy-text.ts';
 
 export interface StoreOptions {
   readonly exceptionNamespaces: readonly string[];
@@ -63,6 +65,14 @@ export class PolicyStore {
   /** Why a stored document is not in the set. */
   faultOf(document: Document): string | undefined {
     return this.#faults.get(document);
+  }
+
+  /** Whether a leader has said, of this version of a classic policy or a later one, that it is registered. */
+  isReady({ document: { value } }: Policy): boolean {
+    return objectsAt(this.stored.get(storeKey(value))?.status, 'conditions').some(
+      ({ type, status, observedGeneration }) =>
+        type === 'Ready' && status === 'True' && Number(observedGeneration) >= (value.metadata?.generation ?? 0),
+    );
   }
 
   #watch({ group, kind, plural, storageVersion = '' }: KindDefinition): Cache<string> {
@@ -121,7 +131,7 @@ export class PolicyStore {
     this.#noteFaults(set);
     const standIns = [...this.#faults.keys()].flatMap(({ value }) => earlier.get(value.metadata?.uid) ?? []);
     if (standIns.length > 0) {
-      set = compile([...documents, ...standIns].sort(byName), { ...this.compileOptions, previous: set });
+      set = compile([...documents, ...standIns].sort(byName), { ...this.compileOptions, previous });
     }
     this.#cluster.log.info({ policies: set.policies.length, exceptions: set.exceptions.length }, 'loaded the policies');
     this.set.set(set);

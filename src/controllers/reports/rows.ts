@@ -5,7 +5,8 @@ import type { Outcome } from '../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
 import { formatJson } from '../../values/json-text.ts';
 import { digest } from '../work/digest.ts';
-import { type PolicyRule, specOf } from '../work/rules.ts';
+import { specOf } from '../work/policy-text.ts';
+import type { PolicyRule } from '../work/rules.ts';
 
 const MAX_ROWS = 1000;
 const MAX_MESSAGE_CHARACTERS = 4096;

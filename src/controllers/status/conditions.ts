@@ -7,8 +7,9 @@ export function condition(type: string, holds: boolean, message: string): JsonOb
   return { type, status, reason, message: message.slice(0, MAX_MESSAGE_LENGTH) };
 }
 
-/** Dates the wanted conditions. One keeps its time for as long as it keeps its status.
- * `kubectl wait` passes over a condition of an older generation.
+/**
+ * Dates the wanted conditions. One keeps its time for as long as it keeps its status. `kubectl wait` passes over a
+ * condition of an older generation.
  */
 export function mergeConditions(
   stored: Json | undefined,
@@ -22,6 +23,6 @@ export function mergeConditions(
   });
 }
 
-export function timestamp(): string {
-  return new Date().toISOString().replace(/\.\d+/, '');
+export function timestamp(at = Date.now()): string {
+  return new Date(at).toISOString().replace(/\.\d+/, '');
 }

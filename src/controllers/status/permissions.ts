@@ -1,11 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import type { ApiClient } from '../../cluster/api-client.ts';
+import { mayDo } from '../../cluster/self-access.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import { valueAt } from '../../values/json.ts';
 
 export const RECHECK_MILLISECONDS = 5000;
 const MAX_REMEMBERED = 1000;
-const REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 'selfsubjectaccessreviews' };
 
 /** Says what this server would need, and lacks, to report on the resources of a CEL policy. */
 export class ReadPermissions {
@@ -32,8 +31,7 @@ export class ReadPermissions {
   }
 
   async #ask(need: string, resourceAttributes: Record<string, string>): Promise<boolean> {
-    const review = await this.#api.create(REVIEWS, { spec: { resourceAttributes } });
-    const allowed = valueAt(review, ['status', 'allowed']) === true;
+    const allowed = await mayDo(this.#api, resourceAttributes);
     this.#answers.set(need, allowed);
     return allowed;
   }

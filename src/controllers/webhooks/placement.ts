@@ -52,8 +52,12 @@ export function needsOwnWebhook(policy: Policy): boolean {
   return !!matchConditions?.length || (policy.language !== 'classic' && (!!timeoutSeconds || isExact(policy)));
 }
 
+/** What sets a webhook of the policy's own apart, in its name and its path. Empty for a shared one. */
+export function ownParts(policy: Policy): string[] {
+  return needsOwnWebhook(policy) ? ['finegrained', policy.namespace ?? [], policy.name].flat() : [];
+}
+
 /** What follows the family's path, for a classic policy. */
 export function classicSuffix(policy: Policy): string {
-  const own = needsOwnWebhook(policy) ? ['finegrained', policy.namespace ?? [], policy.name].flat() : [];
-  return `/${[policy.failurePolicy.toLowerCase(), ...own].join('/')}`;
+  return `/${[policy.failurePolicy.toLowerCase(), ...ownParts(policy)].join('/')}`;
 }

@@ -3,7 +3,7 @@ import type { Discovery } from '../../kube/discovery.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { ClusterSettings, MatchCondition } from '../settings/settings.ts';
-import { belongsTo, classicSuffix, FAMILIES, isExact, needsOwnWebhook, PHASES_OF } from './placement.ts';
+import { belongsTo, classicSuffix, FAMILIES, isExact, needsOwnWebhook, ownParts, PHASES_OF } from './placement.ts';
 import type { Family, Stage } from './placement.ts';
 import { webhookRules, type WebhookRule } from './rules.ts';
 
@@ -95,14 +95,13 @@ function webhookOf(family: Family, policies: readonly Policy[], given: Circumsta
     policy.rules.filter(({ phase }) => PHASES_OF[family.stage].includes(phase)).map((rule) => ({ policy, rule })),
   );
   const rules = webhookRules(registered, discovery);
-  const own = needsOwnWebhook(first) ? ['finegrained', first.namespace ?? [], first.name].flat() : [];
   const timeouts = policies.map(({ webhook }) => webhook.timeoutSeconds ?? given.timeoutSeconds);
   const reinvokes = !family.kind || policies.some(({ reinvoke }) => reinvoke);
   return {
     path: family.path + (family.kind ? policies.map(({ name }) => `/${name}`).join('') : classicSuffix(first)),
     policies,
     fields: {
-      name: [`${family.stem}.${given.name}.svc`, first.failurePolicy.toLowerCase(), ...own].join('-'),
+      name: [`${family.stem}.${given.name}.svc`, first.failurePolicy.toLowerCase(), ...ownParts(first)].join('-'),
       failurePolicy: first.failurePolicy,
       matchPolicy: isExact(first) ? 'Exact' : 'Equivalent',
       timeoutSeconds: Math.min(Math.max(1, ...timeouts), MAX_TIMEOUT_SECONDS),

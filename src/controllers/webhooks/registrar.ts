@@ -36,7 +36,8 @@ export class Registrar {
   readonly #inputs: Inputs;
   readonly #observed = new Map<Purpose, Observable<Resource | undefined>>();
   readonly #delegated = new WeakSet<Policy>();
-  readonly #unfiltered = new WeakSet<Policy>();
+  /** For one state of the settings, whose conditions and selectors may have been what was refused. */
+  #unfiltered = new WeakSet<Policy>();
   #served = new Set<Policy>();
   #queue: WorkQueue | undefined;
 
@@ -52,6 +53,7 @@ export class Registrar {
       this.#observed.set(purpose, await watchOne(this.#cluster, addressOf(this.#registration.name, purpose)));
     }
     const { set, settings, caBundle } = this.#inputs;
+    settings.onChange(() => (this.#unfiltered = new WeakSet()));
     for (const input of [set, settings, caBundle, this.#cluster.discovery]) input.onChange(() => this.#enqueue());
     for (const observed of this.#observed.values()) observed.onChange(() => this.#observe());
     this.#observe();
@@ -129,28 +131,14 @@ export class Registrar {
     const { name, webhookTimeout: timeoutSeconds } = this.#registration;
     const settings = this.#inputs.settings.value;
     const discovery = this.#cluster.discovery.current;
-    const planned = planWebhooks(stage, policies, {
-      name,
-      timeoutSeconds,
-      settings,
-      discovery,
-      unfiltered: this.#unfiltered,
-    });
+    const unfiltered = this.#unfiltered;
+    const planned = planWebhooks(stage, policies, { name, timeoutSeconds, settings, discovery, unfiltered });
     try {
       await this.#write(stage, planned);
     } catch (error) {
-      if (!hasStatus(error, 422) || !this.#unfilter(planned, error.message)) throw error;
+      if (!hasStatus(error, 422) || !unfilter(planned, error.message, unfiltered)) throw error;
       await this.#register(stage, policies);
     }
-  }
-
-  /** One policy's conditions or selectors, which may use Kyverno's CEL libraries, must not hold up the others. */
-  #unfilter(planned: readonly PlannedWebhook[], refusal: string): boolean {
-    const culprits = Array.from(refusal.matchAll(/webhooks\[(\d+)\]/g), ([, at]) => planned[Number(at)]?.policies ?? [])
-      .flat()
-      .filter((policy) => !this.#unfiltered.has(policy));
-    for (const policy of culprits) this.#unfiltered.add(policy);
-    return culprits.length > 0;
   }
 
   #desired(purpose: Purpose, endpoints: readonly Endpoint[]): Resource {
@@ -183,6 +171,15 @@ export class Registrar {
     if (!metadata?.uid) throw new Error(`the ValidatingWebhookConfiguration ${name} of --webhook-owner does not exist`);
     return [{ apiVersion, kind, name, uid: metadata.uid }];
   }
+}
+
+/** One policy's conditions or selectors, which may use Kyverno's CEL libraries, must not hold up the others. */
+function unfilter(planned: readonly PlannedWebhook[], refusal: string, unfiltered: WeakSet<Policy>): boolean {
+  const culprits = Array.from(refusal.matchAll(/webhooks\[(\d+)\]/g), ([, at]) => planned[Number(at)]?.policies ?? [])
+    .flat()
+    .filter((policy) => !unfiltered.has(policy));
+  for (const policy of culprits) unfiltered.add(policy);
+  return culprits.length > 0;
 }
 
 function essenceOf({ metadata, webhooks }: Resource): Json {

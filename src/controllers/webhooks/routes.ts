@@ -4,8 +4,14 @@ import type { Policy } from '../../runtime/rule.ts';
 import type { Observable } from '../observable.ts';
 import { belongsTo, classicSuffix, FAMILIES, type Family, type Stage } from './placement.ts';
 
-/** How long a policy that has moved to another webhook still validates on the old one, which is then reconfigured. */
-const HANDOVER_MILLISECONDS = 3000;
+/** Time for every API server to see a new configuration. */
+const MIN_HANDOVER_MILLISECONDS = 3000;
+
+/** The webhooks that a classic policy has left. It still validates there until its new one is registered. */
+interface Departure {
+  readonly suffixes: ReadonlySet<string>;
+  readonly at: number;
+}
 
 export interface Route {
   readonly stage: Stage;
@@ -17,9 +23,11 @@ export interface Route {
  * for a configuration that is a little older or newer than its own policies.
  */
 export class Routes {
-  readonly #departures = new WeakMap<PolicyIdentity, { suffix: string; until: number }>();
+  readonly #departures = new WeakMap<PolicyIdentity, Departure>();
+  readonly #isRegistered: (policy: Policy) => boolean;
 
-  constructor(set: Observable<PolicySet>) {
+  constructor(set: Observable<PolicySet>, isRegistered: (policy: Policy) => boolean = () => true) {
+    this.#isRegistered = isRegistered;
     set.onChange((current, previous) => this.#noteMoves(current, previous));
   }
 
@@ -36,14 +44,19 @@ export class Routes {
     const only = (policy: PolicyIdentity): boolean => {
       let isMember = members.get(policy);
       if (isMember === undefined) members.set(policy, (isMember = isServed(policy as Policy)));
-      return isMember || (stage === 'validate' && this.#hasJustLeft(policy, suffix));
+      return isMember || (stage === 'validate' && this.#leaving(policy as Policy)?.has(suffix) === true);
     };
     return { stage, only };
   }
 
-  #hasJustLeft(policy: PolicyIdentity, suffix: string): boolean {
+  #leaving(policy: Policy): Departure['suffixes'] | undefined {
     const departure = this.#departures.get(policy);
-    return departure?.suffix === suffix && performance.now() < departure.until;
+    if (!departure) return undefined;
+    if (performance.now() < departure.at + MIN_HANDOVER_MILLISECONDS || !this.#isRegistered(policy)) {
+      return departure.suffixes;
+    }
+    this.#departures.delete(policy);
+    return undefined;
   }
 
   #noteMoves(current: PolicySet, previous: PolicySet): void {
@@ -52,7 +65,9 @@ export class Routes {
     for (const policy of current.policies) {
       const before = earlier.get(uidOf(policy));
       if (!before || before === policy || policy.language !== 'classic') continue;
-      this.#departures.set(policy, { suffix: classicSuffix(before), until: performance.now() + HANDOVER_MILLISECONDS });
+      const suffixes = new Set([...(this.#leaving(before) ?? []), classicSuffix(before)]);
+      suffixes.delete(classicSuffix(policy));
+      if (suffixes.size > 0) this.#departures.set(policy, { suffixes, at: performance.now() });
     }
   }
 }

@@ -1,12 +1,11 @@
 import type { ApiClient } from '../../cluster/api-client.ts';
+import { mayDo } from '../../cluster/self-access.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
-import { type Json, valueAt } from '../../values/json.ts';
+import type { Json } from '../../values/json.ts';
 import { hasWildcard } from '../../values/wildcard.ts';
 import type { Host } from '../host.ts';
 import { ownUser } from './own-writes.ts';
-
-const REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 'selfsubjectaccessreviews' };
 
 /** Some rights that a policy needs. What is left out means all. */
 export interface Need {
@@ -49,20 +48,15 @@ export async function missingRights(host: Host, needs: readonly Need[], as?: str
   return [...new Set(sentences.flat())];
 }
 
-async function isAllowed(
-  api: ApiClient,
-  { type, subresource = '', namespace, name }: Need,
-  verb: string,
-): Promise<boolean> {
-  const resourceAttributes = {
+function isAllowed(api: ApiClient, { type, subresource = '', namespace, name }: Need, verb: string): Promise<boolean> {
+  return mayDo(api, {
     verb,
     group: type.group,
     resource: type.resource,
     subresource,
     namespace: (type.namespaced && namespace) || '',
     name: name ?? '',
-  };
-  return valueAt(await api.create(REVIEWS, { spec: { resourceAttributes } }), ['status', 'allowed']) === true;
+  });
 }
 
 function describe(user: string, { type, verbs, subresource, namespace }: Need): string {

@@ -7,7 +7,7 @@ import type { Host } from '../host.ts';
 import { emitFailure, isOutage } from './failures.ts';
 import { backgroundIntervalMs } from './interval.ts';
 import { measuredQueue, sessionOf } from './queues.ts';
-import { followRules, rulesOf } from './rules.ts';
+import { rulesOf } from './rules.ts';
 
 const ATTEMPTS_BEFORE_EVENT = 3;
 const MAX_ATTEMPTS = 9;
@@ -23,7 +23,12 @@ export interface RulePasses {
 export function passOverRules(host: Host, { phase, source, lead }: RulePasses): void {
   const intervalMs = backgroundIntervalMs(host);
   let current: WorkQueue | undefined;
-  followRules(host, phase, (key) => current?.add(key));
+  host.onPolicies((set, previous) => {
+    const [now, before] = [rulesOf(set, phase), rulesOf(previous, phase)];
+    for (const key of new Set([...now.keys(), ...before.keys()])) {
+      if (now.get(key)?.policy !== before.get(key)?.policy) current?.add(key);
+    }
+  });
   host.whileLeader((signal) => {
     const queue = measuredQueue(host, signal, {
       name: `${source}-rules`,

@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
-import { startThyra } from '../thyra.js';
+import { killLeader, startThyra } from '../thyra.js';
 import { clusterPolicy, core, enforce, inParallel, matching, pendingRecords, startCluster } from './fixtures.js';
 
 const NAMESPACES = 500;
 const KILLS_AT = [60, 140, 220, 380, 460];
 const RESTART_AT = 300;
+const PAUSE_AT = 420;
 
 // The rule names its requester, which only the pending record knows: no later pass could make up for a lost one.
 const policy = clusterPolicy(
@@ -24,7 +25,7 @@ const policy = clusterPolicy(
   { background: false },
 );
 
-test('no generate work is lost to five kills of the leader and a restart of the API server', async ({
+test('no generate work is lost to five kills of the leader, a pause of etcd and a restart of the API server', async ({
   onTestFinished,
 }) => {
   const cluster = await startCluster();
@@ -33,24 +34,20 @@ test('no generate work is lost to five kills of the leader and a restart of the 
   onTestFinished(() => thyra.stop('SIGKILL'));
   await enforce(cluster, policy);
 
-  const leads = (replica) =>
-    replica
-      .log()
-      .match(/became the leader|stopped leading/g)
-      ?.at(-1) === 'became the leader';
-  async function killLeader() {
-    const leader = await eventually(() => thyra.replicas.find(leads) ?? false);
-    await leader.kill('SIGKILL');
-    await leader.start();
-  }
+  const faults = new Map([
+    ...KILLS_AT.map((at) => [at, async () => (await killLeader(thyra)).start()]),
+    [RESTART_AT, cluster.restartApiServer],
+    // Longer than a term, so that the leader has to give up.
+    [PAUSE_AT, () => cluster.pauseEtcd(7000)],
+  ]);
 
   // Creation goes on through each fault, and waits only before the next, so that every one strikes amid work.
   let fault = Promise.resolve();
   let gate = fault;
   await inParallel(NAMESPACES, 8, async (at) => {
-    if (KILLS_AT.includes(at) || at === RESTART_AT) {
+    if (faults.has(at)) {
       gate = fault;
-      fault = fault.then(at === RESTART_AT ? cluster.restartApiServer : killLeader);
+      fault = fault.then(faults.get(at));
     }
     await gate;
     const namespace = core('Namespace', '', `tenant-${at}`, {}, { labels: { tenant: 'yes' } });

@@ -170,6 +170,26 @@ test('an existing resource is mutated through a subresource when the policy is a
   await eventually(async () => expect((await cluster.get(scaled)).spec.replicas).toBe(3));
 });
 
+test("a pending record holds a Secret's old data only for a rule that reads it", async () => {
+  const secret = core('Secret', 'default', 'token', { stringData: { key: 'hidden' } }, { labels: { set: 'secret' } });
+  const match = { any: [{ resources: { kinds: ['Secret'], names: ['token'], operations: ['DELETE'] } }] };
+  // The namespace is missing, so the records stay until it is made.
+  const onDelete = (name, key) => {
+    const target = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'graves', name };
+    return clusterPolicy(name, { match, generate: { ...target, data: { data: { key } } } });
+  };
+  await enforce(cluster, onDelete('names', '{{ request.oldObject.metadata.name }}'));
+  await enforce(cluster, onDelete('reads', '{{ request.oldObject.data.key }}'));
+  await cluster.delete(await cluster.create(secret));
+  const records = (await pendingRecords(cluster)).filter(({ spec }) => spec.resource.kind === 'Secret');
+  const holdsData = ({ spec }) => [spec.policy, JSON.stringify(spec).includes(btoa('hidden'))];
+  expect(Object.fromEntries(records.map(holdsData))).toEqual({ names: false, reads: true });
+  await cluster.create(core('Namespace', '', 'graves'));
+  for (const [name, key] of Object.entries({ names: 'token', reads: btoa('hidden') })) {
+    await eventually(async () => expect((await cluster.get(core('ConfigMap', 'graves', name)))?.data).toEqual({ key }));
+  }
+});
+
 test('a policy that is deleted while no server runs still takes its resources with it', async () => {
   await enforce(cluster, generating('brief'));
   await cluster.create(trigger('brief', 'brief'));

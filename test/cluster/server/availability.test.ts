@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { issue } from '../../../src/controllers/certificates/issue.ts';
 import { clusterPolicy, pod, requireLabel } from '../../webhook/fixtures.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
-import { installCrds, startThyra } from '../thyra.js';
+import { exchange } from '../http.js';
+import { installCrds, killLeader, startThyra } from '../thyra.js';
 import { attempt, configuration, enforce, untilAnswer } from './fixtures.ts';
 
 const OPTIONS = { name: 'thyra', namespace: 'thyra' };
@@ -39,14 +41,28 @@ async function underLoad(disturb) {
   expect([...answers].sort()).toEqual(['bad: denied', 'good: admitted']);
 }
 
+/** What an API server does on a new connection, which under load it seldom needs. */
+async function shakeHands() {
+  const { webhooks } = await cluster.get(configuration('thyra-resource-validating-webhook-cfg'));
+  const ca = atob(webhooks[0].clientConfig.caBundle);
+  // An API server's view of the bundle trails what is stored.
+  await sleep(100);
+  await Promise.all(thyra.replicas.map(({ url }) => exchange(`${url}/livez`, { ca, agent: false })));
+}
+
 test('no request fails while the authority and certificate are replaced', () =>
   underLoad(async () => {
-    await cluster.delete(own('v1', 'Secret', 'thyra-svc.thyra.svc.thyra-tls-ca'));
-    await eventually(() => thyra.replicas.every((replica) => replica.log().includes('serving a new certificate')));
-    // Its connections go with it, so the next requests need a new handshake.
-    thyra.replicas[0].wasReady = false;
-    await thyra.replicas[0].kill('SIGTERM');
-    await thyra.replicas[0].start();
+    const marks = thyra.replicas.map((replica) => replica.logMark());
+    const hasSwitched = (replica, at) => replica.log(marks[at]).includes('serving a new certificate');
+    const rotation = cluster
+      .delete(own('v1', 'Secret', 'thyra-svc.thyra.svc.thyra-tls-ca'))
+      .then(() => eventually(() => thyra.replicas.every(hasSwitched)));
+    let isRotating = true;
+    const handshakes = async () => {
+      while (isRotating) await shakeHands();
+    };
+    await Promise.all([rotation.finally(() => (isRotating = false)), handshakes()]);
+    await shakeHands();
   }));
 
 test('no request fails in a rolling restart', () =>
@@ -59,10 +75,7 @@ test('no request fails in a rolling restart', () =>
   }));
 
 test('when the leader is killed, another replica registers new policies', async () => {
-  const isLeader = (replica) =>
-    replica.log().lastIndexOf('became the leader') > replica.log().lastIndexOf('stopped leading');
-  const leader = await eventually(() => thyra.replicas.find(isLeader) ?? false);
-  await leader.kill('SIGKILL');
+  const leader = await killLeader(thyra);
   await eventually(() => enforce(cluster, requireLabel('tier', { failurePolicy: 'Ignore' })));
   expect(await attempt(cluster, pod({ team: 'a' }))).toContain('needs tier');
   await leader.start();

@@ -1,10 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { addLabel, clusterPolicy, pod, requireLabel, validatingPolicy } from '../../webhook/fixtures.ts';
 import { freePort } from '../child.js';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
-import { installCrds, startThyra } from '../thyra.js';
+import { installCrds, leads, startThyra } from '../thyra.js';
 import { attempt, configuration, enforce, untilAnswer } from './fixtures.ts';
 
 const VALIDATING = configuration('thyra-resource-validating-webhook-cfg');
@@ -113,6 +114,46 @@ test('settings are reloaded live, and broken ones change nothing', async () => {
   expect(await attempt(cluster)).toBe('admitted');
   await cluster.delete(SETTINGS);
   await untilAnswer(cluster, pod(), 'needs team');
+});
+
+test('a policy gets its conditions back once settings that the API server refused are mended', async () => {
+  const matchConditions = [{ name: 'never', expression: 'false' }];
+  await enforce(cluster, requireLabel('team', { webhookConfiguration: { matchConditions } }));
+  await cluster.apply({ ...SETTINGS, data: { matchConditions: '[{"name": "bad", "expression": "nothing.here"}]' } });
+  await eventually(() => thyra.log().includes('nothing.here'));
+  await cluster.apply({ ...SETTINGS, data: { matchConditions: '[{"name": "good", "expression": "true"}]' } });
+  await eventually(async () =>
+    expect((await cluster.get(VALIDATING)).webhooks[0].matchConditions.map(({ name }) => name)).toEqual([
+      'never',
+      'good',
+    ]),
+  );
+  await cluster.delete(SETTINGS);
+});
+
+test('a policy whose failurePolicy changes while there is no leader stays enforced', async () => {
+  const lease = { ...SETTINGS, apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
+  await enforce(cluster, requireLabel('team', { failurePolicy: 'Ignore' }));
+  await cluster.patch(lease, { spec: { holderIdentity: 'gone', leaseDurationSeconds: 600 } });
+  try {
+    await eventually(() => !leads(thyra));
+    await cluster.apply(requireLabel('team', { failurePolicy: 'Fail' }));
+    // Longer than the shortest handover.
+    await sleep(3500);
+    expect(await attempt(cluster)).toContain('"validate.thyra.svc-ignore" denied');
+  } finally {
+    await cluster.delete(lease);
+  }
+  await untilAnswer(cluster, pod(), '"validate.thyra.svc-fail" denied');
+});
+
+test('a policy that was stored invalid says so in its status and in the metrics', async () => {
+  await thyra.kill('SIGTERM');
+  await cluster.delete(configuration('thyra-policy-validating-webhook-cfg'));
+  const policy = await eventually(() => cluster.apply(validatingPolicy('unjudged', 'object.')));
+  await thyra.start();
+  await eventually(async () => expect((await cluster.get(policy)).status.conditionStatus.ready).toBe(false));
+  expect((await thyra.get('/metrics')).text).toMatch(/^thyra_policy_invalid.*"unjudged",earlier_enforced="false"} 1$/m);
 });
 
 test('a denial becomes an Event on the policy', async () => {

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { pod, requireLabel } from '../../webhook/fixtures.ts';
 import { startCluster } from '../background/fixtures.js';
 import { eventually } from '../eventually.js';
-import { startThyra } from '../thyra.js';
+import { killLeader, startThyra } from '../thyra.js';
 import { enforce, untilAnswer } from './fixtures.ts';
 
 let cluster;
@@ -17,23 +17,10 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([thyra?.stop(), cluster?.stop()]));
 
-async function killLeader() {
-  const isLeader = (replica) =>
-    replica.log().lastIndexOf('became the leader') > replica.log().lastIndexOf('stopped leading');
-  const leader = await eventually(() => thyra.replicas.find(isLeader) ?? false);
-  await leader.kill('SIGKILL');
-  await leader.start();
-}
-
-async function pauseEtcd() {
-  cluster.pauseEtcd();
-  // Longer than the lease, so that the leader has to give up.
-  await sleep(6000).finally(cluster.resumeEtcd);
-}
-
 test.each([
-  ['the leader is killed', killLeader],
-  ['etcd is paused', pauseEtcd],
+  ['the leader is killed', async () => (await killLeader(thyra)).start()],
+  // Longer than the lease, so that the leader has to give up.
+  ['etcd is paused', () => cluster.pauseEtcd(6000)],
   ['the API server restarts', () => cluster.restartApiServer()],
 ])('no violating Pod is stored while %s', async (_, disturb) => {
   let running = true;

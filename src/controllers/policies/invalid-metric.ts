@@ -1,0 +1,21 @@
+import { Gauge, type Registry } from 'prom-client';
+import type { PolicyStore } from './store.ts';
+
+/** Something to alert on: a policy that no webhook judged, or that an upgrade refuses, may be guarding nothing. */
+export function measureInvalid(store: PolicyStore, registry: Registry): void {
+  const gauge = new Gauge({
+    name: 'thyra_policy_invalid',
+    help: 'Stored policies and exceptions that do not compile, and whether this replica enforces an earlier version.',
+    labelNames: ['policy_kind', 'policy_namespace', 'policy_name', 'earlier_enforced'],
+    registers: [registry],
+    collect() {
+      const enforced = new Set(store.set.value.policies.map(({ document }) => document.value.metadata?.uid));
+      gauge.reset();
+      for (const { document } of store.stored.values()) {
+        if (!store.faultOf(document)) continue;
+        const { kind = '', metadata: { namespace = '', name = '', uid } = {} } = document.value;
+        gauge.labels(kind, namespace, name, String(enforced.has(uid))).set(1);
+      }
+    },
+  });
+}
