@@ -1,7 +1,8 @@
-import { valueAt, type Json } from '../values/json.ts';
+import { annotationMismatch } from '../rules/verify-images/annotation-mismatch.ts';
+import type { Json } from '../values/json.ts';
 import { Rejection } from './rejection.ts';
 
-export function checkAnnotations(signed: Json | undefined, wanted: Readonly<Record<string, string>> = {}): void {
-  const missed = Object.keys(wanted).find((key) => valueAt(signed, [key]) !== wanted[key]);
-  if (missed !== undefined) throw new Rejection(`annotations mismatch: expected ${wanted[missed]} for key ${missed}`);
+export function checkAnnotations(signed: Json | undefined, wanted: Readonly<Record<string, string>> | undefined): void {
+  const mismatch = annotationMismatch(signed, wanted);
+  if (mismatch) throw new Rejection(mismatch);
 }

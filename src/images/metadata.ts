@@ -1,6 +1,7 @@
 import type { JsonObject } from '../values/json.ts';
-import { parseObject, type Manifest, type Repository } from './registry/repository.ts';
+import type { Manifest, Repository } from './registry/repository.ts';
 import { Rejection } from './rejection.ts';
+import { parseObject } from './untrusted-json.ts';
 
 const MAX_INDEX_DEPTH = 3;
 

@@ -1,6 +1,7 @@
 import { valueAt, type JsonObject } from '../values/json.ts';
-import { parseObject, type Manifest, type Repository } from './registry/repository.ts';
+import type { Manifest, Repository } from './registry/repository.ts';
 import { acceptedOf, Rejection } from './rejection.ts';
+import { parseObject } from './untrusted-json.ts';
 
 /** The referrers of one type that `check` accepts, each as its manifest with its one layer as `predicate`. */
 export async function readReferrers(

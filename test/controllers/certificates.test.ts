@@ -28,6 +28,14 @@ test('a certificate of a new authority is served only once the API server trusts
   expect(serving.caBundle.value).toBe(second.ca);
 });
 
+test('the authority in use stays trusted when two others follow it quickly', async () => {
+  const [first, second, third] = [await credentials(), await credentials(), await credentials()];
+  const serving = new Serving();
+  for (const each of [first, second, third]) serving.offer(each);
+  expect(serving.keyPair.value.cert).toBe(first.cert);
+  expect(serving.caBundle.value).toBe(third.ca + second.ca + first.ca);
+});
+
 test('a key that is not the certificate’s is passed over', async () => {
   const serving = new Serving();
   serving.offer({ ...(await credentials()), key: (await credentials()).key });

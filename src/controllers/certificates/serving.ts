@@ -20,6 +20,7 @@ export class Serving {
   readonly caBundle = new Observable('');
   readonly keyPair = new Observable<KeyPair | undefined>(undefined);
   #offered: Credentials | undefined;
+  #served: Credentials | undefined;
   #trusted: readonly string[] | undefined;
   #switching: NodeJS.Timeout | undefined;
   #overlap: NodeJS.Timeout | undefined;
@@ -31,7 +32,10 @@ export class Serving {
     this.#offered = credentials;
     const { ca } = credentials;
     if (ca !== earlier?.ca) {
-      this.caBundle.set(earlier ? `${ca.trim()}\n${earlier.ca}` : ca);
+      // Another replica may have switched to the earlier offer while this one has not.
+      const older = new Set([earlier?.ca, this.#served?.ca].filter((each) => each !== undefined));
+      older.delete(ca);
+      this.caBundle.set([ca, ...older].reduce((bundle, next) => `${bundle.trim()}\n${next}`));
       clearTimeout(this.#overlap);
       this.#overlap = setTimeout(() => this.caBundle.set(ca), OVERLAP_MILLISECONDS).unref();
     }
@@ -48,9 +52,12 @@ export class Serving {
 
   #advance(): void {
     const offered = this.#offered;
-    const current = this.keyPair.value;
+    const current = this.#served;
     if (!offered || this.#switching || offered.cert === current?.cert) return;
-    const adopt = (): void => this.keyPair.set({ cert: offered.cert, key: offered.key });
+    const adopt = (): void => {
+      this.#served = offered;
+      this.keyPair.set({ cert: offered.cert, key: offered.key });
+    };
     const served = current && certificateOf(current);
     if (!served || millisecondsLeft(served) <= 0) adopt();
     else if (this.#trusted?.every((bundle) => bundle.includes(offered.ca.trim()))) {

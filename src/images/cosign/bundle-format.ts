@@ -1,7 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { bundleFromJSON, type Bundle } from '@sigstore/bundle';
 import { valueAt } from '../../values/json.ts';
-import { parseObject, type Descriptor } from '../registry/repository.ts';
+import type { Descriptor } from '../registry/repository.ts';
+import { parseObject } from '../untrusted-json.ts';
 import type { ClaimReader, Search } from './search.ts';
 import { statementClaim, type Claim } from './signature.ts';
 

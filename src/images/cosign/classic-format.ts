@@ -1,6 +1,7 @@
 import { valueAt } from '../../values/json.ts';
-import { parseObject, tagFor, type Descriptor, type Repository } from '../registry/repository.ts';
+import { tagFor, type Descriptor, type Repository } from '../registry/repository.ts';
 import { parseCertificates } from '../trust/certificates.ts';
+import { parseObject } from '../untrusted-json.ts';
 import { parseLogBundle } from './rekor.ts';
 import type { ClaimReader, Search } from './search.ts';
 import { simpleClaim, statementClaim, type Claim } from './signature.ts';

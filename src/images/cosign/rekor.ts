@@ -4,9 +4,9 @@ import type { TrustMaterial } from '@sigstore/verify';
 // The package's own Verifier takes neither intoto 0.0.1 entries nor chains that come with the signature.
 import { verifyTLogBody, verifyTLogInclusion } from '@sigstore/verify/dist/tlog/index.js';
 import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
-import { parseObject, parseQuietly } from '../registry/repository.ts';
 import type { Traffic } from '../registry/traffic.ts';
 import { Rejection } from '../rejection.ts';
+import { parseObject, parseQuietly } from '../untrusted-json.ts';
 import type { Signature } from './signature.ts';
 
 const MAX_REKOR_BYTES = 4 << 20;

@@ -2,8 +2,8 @@ import type { X509Certificate } from 'node:crypto';
 import type { TransparencyLogEntry } from '@sigstore/bundle';
 import { dsse } from '@sigstore/core';
 import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
-import { parseObject } from '../registry/repository.ts';
 import { Rejection } from '../rejection.ts';
+import { parseObject } from '../untrusted-json.ts';
 
 const IN_TOTO = 'application/vnd.in-toto+json';
 

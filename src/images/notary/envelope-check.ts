@@ -1,9 +1,9 @@
 import { constants, verify, type KeyObject, type X509Certificate } from 'node:crypto';
 import { isObject, type JsonObject } from '../../values/json.ts';
-import { parseObject } from '../registry/repository.ts';
 import { Rejection } from '../rejection.ts';
 import { verifyChain } from '../trust/certificates.ts';
 import { verifyTimestamp } from '../trust/timestamps.ts';
+import { parseObject } from '../untrusted-json.ts';
 import type { Envelope } from './envelopes.ts';
 
 const PAYLOAD_TYPE = 'application/vnd.cncf.notary.payload.v1+json';

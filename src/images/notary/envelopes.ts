@@ -1,8 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { decode, encode } from 'cborg';
 import { isObject } from '../../values/json.ts';
-import { parseObject } from '../registry/repository.ts';
 import { Rejection } from '../rejection.ts';
+import { parseObject } from '../untrusted-json.ts';
 
 const TIMESTAMP = 'io.cncf.notary.timestampSignature';
 const COSE_SIGN1_TAG = 0xd2;

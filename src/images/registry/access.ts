@@ -3,7 +3,8 @@ import { messageOf } from '../../values/errors.ts';
 import { valueAt } from '../../values/json.ts';
 import { Outage, Rejection } from '../rejection.ts';
 import type { ImageSettings } from '../settings.ts';
-import { findAuth, fromDockerConfig, fromHelper, parseConfig, type Credential } from './docker-config.ts';
+import { parseConfig } from '../untrusted-json.ts';
+import { findAuth, fromDockerConfig, fromHelper, type Credential } from './docker-config.ts';
 import type { Location } from './location.ts';
 
 const MAX_PULL_SECRETS = 16;
@@ -81,7 +82,7 @@ async function fromSecret(
   try {
     const secret = await settings.getSecret(ref.namespace, ref.name);
     const read = (key: string): ReturnType<typeof parseConfig> =>
-      parseConfig(Buffer.from(String(valueAt(secret, ['data', key]) ?? ''), 'base64').toString());
+      parseConfig(Buffer.from(String(valueAt(secret, ['data', key]) ?? ''), 'base64'));
     return findAuth(read('.dockerconfigjson').auths ?? read('.dockercfg'), location);
   } catch (error) {
     if (ref.optional) return undefined;

@@ -2,9 +2,10 @@ import { LRUCache } from 'lru-cache';
 import { Flights } from '../flights.ts';
 import { Rejection } from '../rejection.ts';
 import type { HttpResponse, ImageSettings } from '../settings.ts';
+import { parseConfig } from '../untrusted-json.ts';
 import { credentialsFor, type Access } from './access.ts';
 import { parseChallenge, type Challenge } from './challenge.ts';
-import { parseConfig, type Credential } from './docker-config.ts';
+import type { Credential } from './docker-config.ts';
 import { isLoopback, type Location } from './location.ts';
 import { Unreachable, type Traffic } from './traffic.ts';
 
@@ -110,7 +111,7 @@ export class RegistryClient {
           }
         : { ...common, url: url.href, headers: authorization ? { authorization } : {} },
     );
-    const answer = response.status === 200 ? parseConfig(response.body.toString()) : {};
+    const answer = response.status === 200 ? parseConfig(response.body) : {};
     const token = answer.token || answer.access_token;
     return typeof token === 'string' ? `Bearer ${token}` : undefined;
   }

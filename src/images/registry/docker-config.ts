@@ -2,9 +2,10 @@ import { execFile } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import { isObject, type Json } from '../../values/json.ts';
 import { matchWildcard } from '../../values/wildcard.ts';
 import { Outage } from '../rejection.ts';
+import { parseConfig } from '../untrusted-json.ts';
 import { canonicalHost, DOCKER_HUB, type Location } from './location.ts';
 
 const MAX_HELPER_MS = 10_000;
@@ -15,16 +16,6 @@ export interface Credential {
   /** An OAuth refresh token, to be exchanged at the registry's token service. */
   readonly identityToken?: string | undefined;
   readonly registryToken?: string | undefined;
-}
-
-/** Text that is not a JSON object is an empty one. A parser's message would quote the credentials. */
-export function parseConfig(text: string): JsonObject {
-  try {
-    const value = JSON.parse(text) as Json;
-    return isObject(value) ? value : {};
-  } catch {
-    return {};
-  }
 }
 
 /** The entry of an `auths` map that is most particular to a repository, by the kubelet's rules. */

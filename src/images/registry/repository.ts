@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { parseJson } from '../../values/json-text.ts';
-import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import type { JsonObject } from '../../values/json.ts';
 import { Outage, Rejection } from '../rejection.ts';
 import type { HttpResponse } from '../settings.ts';
+import { parseObject } from '../untrusted-json.ts';
 import type { Access } from './access.ts';
 import type { RegistryClient } from './client.ts';
 import { locate, type Location } from './location.ts';
@@ -165,21 +165,6 @@ export class Repository {
 /** The stem of the tags under which a digest's signatures and referrers are kept. */
 export function tagFor(digest: string): string {
   return digest.replace(':', '-');
-}
-
-/** Undefined for what is not JSON. A parser's message would quote the text, which a server chose. */
-export function parseQuietly(bytes: Buffer | string): Json | undefined {
-  try {
-    return parseJson(bytes.toString());
-  } catch {
-    return undefined;
-  }
-}
-
-export function parseObject(bytes: Buffer | string, what: string): JsonObject {
-  const value = parseQuietly(bytes);
-  if (!isObject(value)) throw new Rejection(`${what} is not a JSON object`);
-  return value;
 }
 
 function digestOf(bytes: Buffer, algorithm: string): string {

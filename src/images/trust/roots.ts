@@ -5,10 +5,10 @@ import { LRUCache } from 'lru-cache';
 import type { Transparency } from '../../runtime/image-ports.ts';
 import { messageOf } from '../../values/errors.ts';
 import { Flights } from '../flights.ts';
-import { parseObject } from '../registry/repository.ts';
 import type { Traffic } from '../registry/traffic.ts';
 import { Outage } from '../rejection.ts';
 import type { ImageSettings } from '../settings.ts';
+import { parseObject } from '../untrusted-json.ts';
 
 const MAX_TRUST_ROOTS = 16;
 const MAX_TRUST_ROOT_AGE_MS = 6 * 3600_000;

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { BaseFetcher, Updater } from 'tuf-js';
 import { DownloadHTTPError } from 'tuf-js/dist/error.js';
-import { parseObject } from '../registry/repository.ts';
 import type { Traffic } from '../registry/traffic.ts';
+import { parseObject } from '../untrusted-json.ts';
 
 const MAX_TUF_FILE_BYTES = 5 << 20;
 const TARGET = 'trusted_root.json';

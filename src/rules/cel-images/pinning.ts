@@ -5,7 +5,7 @@ import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
 import { valueAt } from '../../values/json.ts';
 import { faultOf } from '../cel/faults.ts';
-import { pinImage } from '../verify-images/record.ts';
+import { pinImage } from '../verify-images/pin.ts';
 import { isRefusal, Registry } from '../verify-images/registry.ts';
 import type { Declarations } from './inputs.ts';
 

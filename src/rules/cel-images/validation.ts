@@ -8,9 +8,9 @@ import { compileKyvernoValidations } from '../cel-validate/kyverno-validations.t
 import type { Expressions, Test } from '../cel/expressions.ts';
 import { evaluationError } from '../cel/faults.ts';
 import { isRefusal, Registry } from '../verify-images/registry.ts';
+import { compileExtraction } from './extraction.ts';
 import type { ImageInputs } from './inputs.ts';
 import { Ledger } from './ledger.ts';
-import { compileExtraction } from './selection.ts';
 
 export function compileValidation(
   spec: ImageValidatingPolicy['spec'],

@@ -9,6 +9,7 @@ import { valueAt, type Json } from '../../values/json.ts';
 import { faultOf } from '../cel/faults.ts';
 import { compileActions } from '../classic/action.ts';
 import type { RuleType } from '../classic/rule-type.ts';
+import { annotationMismatch } from './annotation-mismatch.ts';
 import { failed, PASSED, tallySet, worstOf, type Finding } from './attestors.ts';
 import { checkAttestorSets } from './checks.ts';
 import { compileFillIn } from './fill-in.ts';
@@ -60,12 +61,12 @@ function verify(manifests: Manifests, scope: Scope): Outcome {
 function judge(given: Signer, manifests: Manifests, scope: Scope): Finding {
   if (given.scheme !== 'cosign') return failed('only cosign signs manifests');
   const { resource } = scope;
-  const { repository: reference, annotations: wanted = {}, ...rest } = given;
+  const { repository: reference, annotations: wanted, ...rest } = given;
   // As in `kubectl sigstore`, a key needs the transparency log only if the attestor names one.
   const signer = { ...rest, ignoreTlog: rest.ignoreTlog ?? rest.key !== undefined };
   const present = resource.metadata?.annotations ?? {};
-  const missed = Object.keys(wanted).find((key) => valueAt(present, [key]) !== wanted[key]);
-  if (missed !== undefined) return failed(`annotations mismatch: expected ${wanted[missed]} for key ${missed}`);
+  const mismatch = annotationMismatch(present, wanted);
+  if (mismatch) return failed(mismatch);
 
   const prefix = `${manifests.annotationDomain || DEFAULT_DOMAIN}/`;
   const annotations = Object.fromEntries(

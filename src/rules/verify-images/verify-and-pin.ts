@@ -4,7 +4,8 @@ import type { Outcome } from '../../runtime/outcome.ts';
 import type { Context } from '../../runtime/variables/context.ts';
 import { faultOf } from '../cel/faults.ts';
 import type { Entry } from './entry.ts';
-import { pinImage, recordImage } from './record.ts';
+import { pinImage } from './pin.ts';
+import { recordImage } from './record.ts';
 import { isRefusal, Registry } from './registry.ts';
 import { repositoryOf, verifyImage } from './verify-image.ts';
 
