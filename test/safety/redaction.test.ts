@@ -1,27 +1,88 @@
-import { expect, test } from 'vitest';
-import { outcomes, pod, policy, run } from '../classic/harness.ts';
+import { pino } from 'pino';
+import { expect, test, vi } from 'vitest';
+import { emitFailure, RuleFailure } from '../../src/controllers/work/failures.ts';
+import { noPorts } from '../../src/index.ts';
+import { enforce } from '../../src/webhook/enforcer.ts';
+import { AdmissionMetrics } from '../../src/webhook/metrics/admission-metrics.ts';
+import * as cel from '../cel-kinds/harness.ts';
+import { admissionOf, compiled, outcomes, pod, policy, run } from '../classic/harness.ts';
+import { byKey, failing, judge, keyPair, signedBy } from '../images/harness.ts';
+import { startRegistry } from '../images/registry.ts';
 
-const secret = { kind: 'Secret', data: { password: btoa('swordfish') } };
+const PASSWORD = 'swordfish';
+const secret = {
+  apiVersion: 'v1',
+  kind: 'Secret',
+  metadata: { name: 'login', namespace: 'shop' },
+  data: { password: btoa(PASSWORD) },
+};
+const SECRETS = { any: [{ resources: { kinds: ['Secret'] } }] };
 const viaApi = { urlPath: '/api/v1/namespaces/shop/secrets' };
+const viaService = { service: { url: 'https://service.test' } };
+
+function errorOf(apiCall, ports, expression) {
+  const conditions = [{ key: `{{ to_boolean(${expression}) }}`, operator: 'Equals', value: true }];
+  const rule = { context: [{ name: 'found', apiCall }], validate: { deny: { conditions } } };
+  const [{ status, message }] = outcomes(run(policy(rule), pod(), { ports }));
+  expect(status).toBe('error');
+  return message;
+}
 
 test.each([
   ['a Secret', viaApi, { apiCall: () => secret }, 'base64_decode(found.data.password)'],
+  ['a Secret in base64', viaApi, { apiCall: () => secret }, 'found.data.password'],
   [
     'a list of Secrets',
     viaApi,
     { apiCall: () => ({ kind: 'SecretList', items: [{ data: secret.data }] }) },
     'base64_decode(found.items[0].data.password)',
   ],
-  [
-    'a response',
-    { service: { url: 'https://service.test' } },
-    { http: () => ({ status: 200, body: { token: 'swordfish' } }) },
-    'found.token',
-  ],
+  ['a response', viaService, { http: () => ({ status: 200, body: { token: PASSWORD } }) }, 'found.token'],
 ])('an error does not quote %s', (_, apiCall, ports, expression) => {
-  const conditions = [{ key: `{{ to_boolean(${expression}) }}`, operator: 'Equals', value: true }];
-  const rule = { context: [{ name: 'found', apiCall }], validate: { deny: { conditions } } };
-  const [{ status, message }] = outcomes(run(policy(rule), pod(), { ports }));
-  expect(status).toBe('error');
-  expect(message).toContain("provided: '[redacted]'");
+  expect(errorOf(apiCall, ports, expression)).toContain("provided: '[redacted]'");
+});
+
+test('an error does not quote Secrets that CEL has listed', async () => {
+  const expression = "object.data[resource.List('v1', 'secrets', 'shop').items[0].data.password] == ''";
+  const validating = cel.policy('ValidatingPolicy', { validations: [{ expression }] });
+  const { outcome } = await cel.run(validating, cel.configMap(), { existing: [secret] });
+  expect(outcome).toMatchObject({ status: 'error', message: expect.stringContaining('no such key: [redacted]') });
+});
+
+test('the body of a failed call stays out of the result', async () => {
+  const message = errorOf(viaService, { http: () => ({ status: 500, body: { code: 8675309 } }) }, 'found');
+  expect(message).toMatch(/HTTP 500$/);
+
+  const registry = await startRegistry();
+  registry.intercept = (_, response) => response.writeHead(403).end(PASSWORD);
+  const outcome = await judge(signedBy(byKey(keyPair())), registry.image());
+  expect(outcome).toMatchObject(failing('status 403'));
+  expect(outcome.message).not.toContain(PASSWORD);
+});
+
+test.each([
+  ['mutate', { mutate: { patchStrategicMerge: { data: { copy: '{{ request.object.data.password }}' } } } }],
+  ['validate', { validate: { failureAction: 'Enforce', message: '{{ request.object.data.password }}', deny: {} } }],
+])('the log of a review at /%s holds nothing of a Secret', (stage, rule) => {
+  const set = compiled(policy({ match: SECRETS, ...rule }));
+  const write = vi.fn();
+  const metrics = new AdmissionMetrics();
+  metrics.usePolicies(set.policies);
+  const log = pino({ level: 'trace' }, { write });
+  const enforcement = { ports: noPorts, log, metrics, policies: () => set, afterReview: () => {} };
+  enforce(enforcement, stage)(admissionOf(secret), 0, Infinity).afterwards();
+  expect(write).toHaveBeenCalledOnce();
+  expect(write.mock.calls[0][0]).toMatch(/"msg":"(?:mutated|denied)"/);
+  expect(write.mock.calls[0][0]).not.toContain(secret.data.password);
+});
+
+test('the Event of background work that fails on a Secret does not quote it', () => {
+  const [owner] = compiled(policy({ match: SECRETS, validate: { deny: {} } })).policies;
+  const messageAbout = (trigger) => {
+    const emit = vi.fn();
+    emitFailure({ emit }, 'generate', { policy: owner, rule: owner.rules[0] }, new RuleFailure(PASSWORD), trigger);
+    return emit.mock.calls[0][0].message;
+  };
+  expect(messageAbout(pod())).toContain(PASSWORD);
+  for (const trigger of [secret, undefined]) expect(messageAbout(trigger)).not.toContain(PASSWORD);
 });

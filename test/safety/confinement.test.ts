@@ -1,0 +1,62 @@
+import { expect, test, vi } from 'vitest';
+import { refuseOutside } from '../../src/controllers/work/failures.ts';
+import { accessOf } from '../../src/images/registry/access.ts';
+import { builtinDiscovery } from '../../src/kube/builtin.ts';
+import * as cel from '../cel-kinds/harness.ts';
+import { outcomes, pod, policy, run, saying } from '../classic/harness.ts';
+
+const OUTSIDE = { status: 'error', message: expect.stringContaining('may not reach into namespace bank') };
+const AIMED = '{{ request.object.metadata.labels.aim }}';
+
+function tenantRule(rule, ports, aim = 'bank') {
+  const tenant = policy(rule, {}, { namespace: 'shop' });
+  return outcomes(run(tenant, pod({}, { labels: { aim } }), { ports: { discovery: builtinDiscovery, ...ports } }));
+}
+
+const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a', namespace: 'shop' } };
+const made = { apiVersion: 'v1', kind: 'Secret', name: 'b' };
+
+test.each([
+  ['writes', { ...made, namespace: AIMED, data: {} }],
+  ['clones to', { ...made, namespace: AIMED, clone: { namespace: 'shop', name: 'a' } }],
+  ['clones from', { ...made, namespace: 'shop', clone: { namespace: AIMED, name: 'a' } }],
+  ['clones a list to', { namespace: AIMED, cloneList: { namespace: 'shop', kinds: ['v1/Secret'] } }],
+  ['clones a list from', { namespace: 'shop', cloneList: { namespace: AIMED, kinds: ['v1/Secret'] } }],
+])('a namespaced policy %s no namespace that a variable names', (_, generate) => {
+  const ports = { getResource: () => secret, listResources: () => [secret] };
+  expect(tenantRule({ generate }, ports, 'shop')).toMatchObject([{ status: 'pass' }]);
+  expect(tenantRule({ generate }, ports)).toMatchObject([OUTSIDE]);
+});
+
+test('nor changes a target there that an expression makes up', async () => {
+  const mutating = cel.policy('NamespacedMutatingPolicy', {
+    evaluation: { mutateExisting: { enabled: true } },
+    targetMatchConstraints: { expression: 'object.data.target' },
+    mutations: [
+      { patchType: 'JSONPatch', jsonPatch: { expression: "[JSONPatch{op: 'add', path: '/data', value: {}}]" } },
+    ],
+  });
+  const target = cel.configMap('theirs', {}, { namespace: 'bank' });
+  const { outcomes: found } = await cel.run(mutating, cel.configMap('own', { target }), { phases: ['mutateExisting'] });
+  expect(found).toMatchObject([OUTSIDE]);
+});
+
+test.each(['bank', undefined])('a controller does not write for it in the namespace %s', (namespace) => {
+  expect(() => refuseOutside({ namespace: 'shop' }, 'shop')).not.toThrow();
+  expect(() => refuseOutside({ namespace: 'shop' }, namespace)).toThrow('may not write outside it');
+});
+
+test('the API path that is sent is the one that was checked', () => {
+  const apiCall = vi.fn(() => 'found');
+  const context = [{ name: 'found', apiCall: { urlPath: `/api/v1/namespaces/${AIMED}/../shop/pods` } }];
+  tenantRule(saying('{{ found }}', { context }), { apiCall });
+  expect(apiCall.mock.calls).toMatchObject([[{ path: '/api/v1/namespaces/shop/pods' }]]);
+});
+
+test("it reads an image's data with none of the engine's credentials", () => {
+  const settings = { namespace: 'thyra', pullSecrets: ['global', 'shop/global'] };
+  const data = (query) => ({ access: accessOf(query, settings) });
+  const context = [{ name: 'image', imageRegistry: { reference: 'registry.test/app' } }];
+  const [{ message }] = tenantRule(saying('may use {{ image.access }}', { context }), { images: { data } });
+  expect(message).toBe('may use {"insecure":false,"providers":[],"secrets":[]}');
+});
