@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { Agent } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { podSecurityPolicies, workloadPods } from './inputs.js';
+import { createSecureContext } from 'node:tls';
+import { median, podSecurityPolicies, workloadPods } from './inputs.js';
 import { mebibytes, post, reviewText, saturate, startStandalone } from './servers.js';
 
 const SECONDS = 10;
@@ -28,7 +29,8 @@ const server = await startStandalone([
     validate: { deny: { conditions: [{ key: '{{ reply }}', operator: 'Equals', value: 'no' }] } },
   }),
 ]);
-const agent = new Agent({ keepAlive: true, maxSockets: 1000, maxFreeSockets: 1000 });
+// Without a context to share, each connection would cost this script more than a review costs the server.
+const agent = new Agent({ keepAlive: true, maxFreeSockets: 2000, secureContext: createSecureContext() });
 
 async function timed(action) {
   const started = performance.now();
@@ -53,7 +55,7 @@ async function offer(perSecond, seconds, action) {
 function summary(calls) {
   const parts = [...new Set(calls.map(({ status }) => status))].map((status) => {
     const times = calls.filter((call) => call.status === status).map(({ milliseconds }) => milliseconds);
-    return `${times.length} x ${status}, slowest ${Math.max(...times).toFixed(0)} ms`;
+    return `${times.length} x ${status}, median ${median(times).toFixed(0)} ms, slowest ${Math.max(...times).toFixed(0)} ms`;
   });
   return parts.join('; ');
 }

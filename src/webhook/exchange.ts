@@ -2,8 +2,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AdmissionRequest, AdmissionResponse } from '../kube/admission.ts';
 import type { Awaitable } from '../runtime/ports.ts';
 import { messageOf } from '../values/errors.ts';
-import type { Batch, Job } from './batch.ts';
 import { MAX_BODY_BYTES, type Load } from './load.ts';
+import { MAX_QUEUE_MILLISECONDS, type Job, type ReviewQueue } from './queue.ts';
 import { formatReview, MalformedReview, parseReview } from './review.ts';
 
 export interface Answer {
@@ -17,13 +17,15 @@ export type ReviewHandler = (admission: AdmissionRequest, started: number, deadl
 
 export interface Endpoint {
   readonly load: Load;
-  readonly batch: Batch;
+  readonly queue: ReviewQueue;
   send(reply: ServerResponse, status: number, type: string, body: string): void;
   refuse(reply: ServerResponse, status: number, reason: string): void;
   fault(error: unknown): void;
 }
 
 const TOO_LARGE = `a review may be at most ${MAX_BODY_BYTES} bytes`;
+const QUEUE_FULL = `reviews would queue for over ${MAX_QUEUE_MILLISECONDS} ms`;
+const TOO_LATE = 'the review queued for half of its timeout';
 
 /** One review, from its first byte to its response. */
 export function exchange(
@@ -34,12 +36,13 @@ export function exchange(
   budget: number,
 ): void {
   const started = performance.now();
-  const { load } = endpoint;
+  const { load, queue } = endpoint;
   if (Number(message.headers['content-length']) > MAX_BODY_BYTES) return endpoint.refuse(reply, 413, TOO_LARGE);
-  const overload = load.enter(started);
+  const overload = queue.isFull ? QUEUE_FULL : load.enter();
   if (overload) return shed(endpoint, reply, overload);
   const chunks: Buffer[] = [];
   let size = 0;
+  let queued = started;
   reply.on('close', () => load.leave(size));
 
   const fail = (error: unknown): void => {
@@ -56,6 +59,8 @@ export function exchange(
     }
   };
   const judge: Job = () => {
+    if (reply.closed) return undefined;
+    if (performance.now() - queued > budget / 2) return () => shed(endpoint, reply, TOO_LATE);
     try {
       const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
       const answer = handle(parseReview(body.toString()), started, started + budget);
@@ -81,7 +86,8 @@ export function exchange(
     else shed(endpoint, reply, refusal);
   });
   message.on('end', () => {
-    if (!reply.headersSent && !reply.closed) endpoint.batch.add(judge);
+    queued = performance.now();
+    if (!reply.headersSent) queue.add(judge);
   });
 }
 

@@ -2,29 +2,15 @@
 export const MAX_BODY_BYTES = 7 * 1024 * 1024;
 export const MAX_OPEN_REVIEWS = 2000;
 export const MAX_OPEN_BYTES = 96 * 1024 * 1024;
-export const MAX_QUEUE_MILLISECONDS = 500;
-/** One slow review is not an overload, so this many are taken in every turn however long they last. */
-const MIN_REVIEWS_A_TURN = 16;
 
-/**
- * Says when to refuse work. Reviews queue in the sockets, and one turn of the event loop takes up all that are
- * waiting, so the age of the turn is how long the review at hand has queued.
- */
+/** What the open reviews hold, from their first byte to their response. */
 export class Load {
   #openReviews = 0;
   #openBytes = 0;
-  #turnStart = 0;
-  #reviewsInTurn = 0;
 
   /** Gives the limit that the review would pass, or else counts it until `leave`. */
-  enter(now: number): string | undefined {
+  enter(): string | undefined {
     if (this.#openReviews >= MAX_OPEN_REVIEWS) return `${MAX_OPEN_REVIEWS} reviews are open`;
-    if (this.#reviewsInTurn++ === 0) {
-      this.#turnStart = now;
-      setImmediate(this.#endTurn);
-    } else if (this.#reviewsInTurn > MIN_REVIEWS_A_TURN && now - this.#turnStart > MAX_QUEUE_MILLISECONDS) {
-      return `reviews are queueing for over ${MAX_QUEUE_MILLISECONDS} ms`;
-    }
     this.#openReviews++;
     return undefined;
   }
@@ -40,8 +26,4 @@ export class Load {
     this.#openReviews--;
     this.#openBytes -= bytes;
   }
-
-  readonly #endTurn = (): void => {
-    this.#reviewsInTurn = 0;
-  };
 }

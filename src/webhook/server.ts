@@ -5,10 +5,10 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
-import { Batch } from './batch.ts';
 import { budgetOf } from './deadline.ts';
 import { exchange, type Endpoint, type ReviewHandler } from './exchange.ts';
 import { Load } from './load.ts';
+import { ReviewQueue } from './queue.ts';
 
 const MAX_CONNECTIONS = 10_000;
 const MAX_RECEIVE_MILLISECONDS = 30_000;
@@ -33,7 +33,7 @@ export interface Service {
 
 export class WebhookServer implements Endpoint {
   readonly load = new Load();
-  readonly batch = new Batch();
+  readonly queue = new ReviewQueue();
   readonly #service: Service;
   readonly #listeners: http.Server[] = [];
   readonly #refusals: Counter;
@@ -110,6 +110,7 @@ export class WebhookServer implements Endpoint {
     listener.keepAliveTimeout = KEEP_ALIVE_MILLISECONDS;
     listener.headersTimeout = listener.requestTimeout = MAX_RECEIVE_MILLISECONDS;
     await once(listener.listen(port, host), 'listening');
+    listener.on('connection', () => this.queue.noteConnection());
     listener.on('error', (error) => this.fault(error));
     this.#listeners.push(listener);
     const scheme = listener instanceof https.Server ? 'https' : 'http';

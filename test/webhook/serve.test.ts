@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { request as requestTls } from 'node:https';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { issue } from '../../src/controllers/certificates/issue.ts';
 import { applyPatch } from '../../src/values/patch.ts';
@@ -206,6 +207,25 @@ test('a lookup that outlasts the deadline is an error of its policy, under that 
   expect(allowed).toBe(false);
   expect(status.message).toMatch(/strict[^]*deadline/);
   expect(status.message).not.toContain('lax');
+});
+
+test('past its capacity it refuses with Retry-After, gives the rest their verdict, and recovers', async () => {
+  const expression = 'object.metadata.labels.all(a, object.metadata.labels.all(b, a == b || a + b != b + a))';
+  const costly = clusterPolicy('costly', { validate: { cel: { expressions: [{ expression }] } } });
+  const server = await serveForTest(write('costly.yaml', costly, requireLabel('team')), '--plain-http');
+  const labels = Object.fromEntries(Array.from({ length: 250 }, (_, at) => [`key-${at}`, '']));
+  const body = JSON.stringify(reviewOf(pod(labels)));
+  const calls = [];
+  let refusal;
+  while (!refusal && calls.length < 1500) {
+    const call = server.post('/validate?timeout=30s', body);
+    calls.push(call.then((reply) => (reply.status === 429 ? (refusal = reply) : reply)));
+    await sleep(1);
+  }
+  const answered = (await Promise.all(calls)).filter(({ status }) => status !== 429);
+  expect(refusal).toMatchObject({ headers: { 'retry-after': '1' }, text: expect.stringContaining('queue for over') });
+  expect(new Set(answered.map(({ text }) => JSON.parse(text).response.allowed))).toEqual(new Set([false]));
+  expect((await server.review('/validate', pod({ team: 'a' }))).allowed).toBe(true);
 });
 
 test('on SIGTERM it turns unready, finishes the open review and exits 0', async () => {

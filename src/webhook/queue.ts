@@ -1,0 +1,72 @@
+export const MAX_QUEUE_MILLISECONDS = 500;
+/** A burst that ends sooner than this is never refused, since the pace of a quiet time says little about it. */
+const GRACE_MILLISECONDS = 100;
+const BATCH_SIZE = 16;
+/** Judging stops after this long, plus the one review that is then being judged, so that the sockets get a turn. */
+const SLICE_MILLISECONDS = 2;
+/** Node accepts one connection a turn. Judging waits this long for the rest, or they would queue unseen in the kernel. */
+const MAX_ACCEPTING_MILLISECONDS = 10;
+
+/** Judges one review, and gives what sends its answer if that is ready. Neither may throw. */
+export type Job = () => (() => void) | undefined;
+
+/** The reviews that wait for their verdict, and how long a new one would wait. */
+export class ReviewQueue {
+  readonly #jobs: Job[] = [];
+  #isScheduled = false;
+  #hasAccepted = false;
+  #lastEmpty = 0;
+  /** The end of the last slice, or the start of the first. */
+  #since = 0;
+  /** Milliseconds from one verdict to the next while reviews wait, with all that the process does between them. */
+  #pace = 0;
+
+  get isFull(): boolean {
+    return (
+      this.#jobs.length * this.#pace > MAX_QUEUE_MILLISECONDS && this.#since - this.#lastEmpty > GRACE_MILLISECONDS
+    );
+  }
+
+  add(job: Job): void {
+    this.#jobs.push(job);
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    this.#lastEmpty = this.#since = performance.now();
+    setImmediate(this.#turn);
+  }
+
+  noteConnection(): void {
+    this.#hasAccepted = true;
+  }
+
+  readonly #turn = (): void => {
+    const now = performance.now();
+    if (!this.#hasAccepted || now - this.#since > MAX_ACCEPTING_MILLISECONDS)
+      this.#judgeUntil(now + SLICE_MILLISECONDS);
+    this.#hasAccepted = false;
+    this.#isScheduled = this.#jobs.length > 0;
+    if (this.#isScheduled) setImmediate(this.#turn);
+  };
+
+  /** In batches, since TLS and the kernel push the policies out of the processor's caches. */
+  #judgeUntil(end: number): void {
+    let isDue = false;
+    while (!isDue && this.#jobs.length > 0) {
+      const senders: ReturnType<Job>[] = [];
+      while (!isDue && senders.length < BATCH_SIZE && this.#jobs.length > 0) {
+        senders.push(this.#jobs.shift()?.());
+        isDue = performance.now() >= end;
+      }
+      for (const send of senders) send?.();
+      this.#keepPace(senders.length);
+    }
+  }
+
+  /** A running mean. One slow review or one pause is no overload, so a sample counts for a few times the mean at most. */
+  #keepPace(count: number): void {
+    const now = performance.now();
+    const sample = Math.min((now - this.#since) / count, 4 * this.#pace + 1);
+    this.#pace += (sample - this.#pace) / 8;
+    this.#since = now;
+  }
+}
