@@ -69,7 +69,7 @@ export function convertPolicy(document: Document, options: ConvertOptions = {}):
   const after = compile(resources.map((value) => ({ value })));
   const fault = after.diagnostics.find(({ severity }) => severity === 'error');
   if (fault) return { ...refused(`the translation is not a valid policy: ${fault.message}`), translations };
-  const evidence = options.check === false ? undefined : compareRuns({ before, after, translations, samples, catalog });
+  const evidence = options.check === false ? undefined : compareRuns({ before, after, translations, samples });
   if (evidence?.disagreement)
     return { ...refused(evidence.disagreement.message, { path: evidence.disagreement.path }), translations, evidence };
   const diagnostics = [...notes].map((message): Diagnostic => ({

@@ -1,28 +1,25 @@
-import { formatApiVersion } from '../kube/resource.ts';
 import type { Generate, GenerateForeach } from '../policy/types.ts';
 import { hasVariables } from '../runtime/variables/syntax.ts';
 import { isObject, type JsonPath } from '../values/json.ts';
 import { and, binary, choose, not, TRUE } from './cel/logic.ts';
 import { Printer } from './cel/print.ts';
 import { type Cel, isSame, list, literal, method, name, named } from './cel/tree.ts';
-import { kyvernoPolicy, present, settingsOf, splitConditions, writeExceptions } from './manifest.ts';
+import { kyvernoPolicy, present, settingsOf, splitConditions, writeExceptions, type Written } from './manifest.ts';
 import { selects } from './match/filter.ts';
-import { resolveKind } from './match/kinds.ts';
 import { select } from './match/selection.ts';
-import { spellValue, translateText, translateValue } from './query/template.ts';
+import { spellText, translateValue } from './query/template.ts';
 import { at, refuse } from './refusal.ts';
 import type { Environment } from './rule/environment.ts';
 import { exemptionsOf } from './rule/exceptions.ts';
 import { openGate } from './rule/gate.ts';
-import { getResource, listResources } from './rule/lookups.ts';
+import { getResource, listResources, lookedUpKind } from './rule/lookups.ts';
 import { translateLoop } from './rule/loop.ts';
 import { environmentOf, type Job, type Unit } from './rule/unit.ts';
-import type { Translation } from './translate.ts';
 import { withReferences } from './validate/checks.ts';
 import { collect, every, fieldAt, itemsOf, where } from './value/sequence.ts';
 import { orElse } from './value/value.ts';
 
-export function translateGenerate(unit: Unit, generate: Generate, job: Job): Omit<Translation, 'rules'> {
+export function translateGenerate(unit: Unit, generate: Generate, job: Job): Written {
   const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], job);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
   const { env, conditions: gate } = openGate(unit, outer);
@@ -59,17 +56,11 @@ export function translateGenerate(unit: Unit, generate: Generate, job: Job): Omi
 }
 
 function translateSource(spec: GenerateForeach, path: JsonPath, env: Environment): Cel[] {
-  const text = (template = ''): Cel => spellValue(translateText(template, env), env);
+  const text = (template = ''): Cel => spellText(template, env);
   const apply = (resources: Cel): Cel =>
     method(name('generator'), 'Apply', ...(env.namespace ? [] : [text(spec.namespace)]), resources);
-  const typeOf = (written: string): { apiVersion: string; kind: string; resource: string } => {
-    const [found] = resolveKind(written, env.catalog);
-    if (!found || hasVariables(written) || found.version === '*')
-      refuse('a clone whose kind is a variable or of no known version');
-    const apiVersion = formatApiVersion({ ...found, group: found.group === '*' ? '' : found.group });
-    env.readings.kinds.set(`${apiVersion} ${found.resource}`, found.kind);
-    return { apiVersion, kind: found.kind, resource: found.resource };
-  };
+  const typeOf = (written: string): { apiVersion: string; resource: string } =>
+    lookedUpKind(written, env) ?? refuse('a clone whose kind is a variable or of no known version');
   return at(path, () => {
     const { clone, cloneList, data = {} } = spec;
     if (cloneList?.kinds?.length) {

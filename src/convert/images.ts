@@ -1,12 +1,20 @@
 // `verifyImages` as an ImageValidatingPolicy.
+import { podTemplatePath } from '../kube/pod-controllers.ts';
 import type { Attestor, AttestorSet, ImageVerification } from '../policy/types.ts';
 import { hasVariables } from '../runtime/variables/syntax.ts';
 import type { JsonObject, JsonPath } from '../values/json.ts';
-import { hasWildcard } from '../values/wildcard.ts';
+import { translateAttestor } from './attestors.ts';
 import { and, binary, FALSE, isTrue, macro } from './cel/logic.ts';
-import { wildcardRegex } from './cel/text.ts';
 import { call, type Cel, concat, list, literal, local, name, named, select as selectField } from './cel/tree.ts';
-import { failurePolicyOf, kyvernoPolicy, NO_AUTOGEN, present, settingsOf, writeExceptions } from './manifest.ts';
+import {
+  failurePolicyOf,
+  kyvernoPolicy,
+  NO_AUTOGEN,
+  present,
+  settingsOf,
+  writeExceptions,
+  type Written,
+} from './manifest.ts';
 import { select } from './match/selection.ts';
 import { at, refuse } from './refusal.ts';
 import { translateConditions } from './rule/conditions.ts';
@@ -15,22 +23,16 @@ import { exemptionsOf } from './rule/exceptions.ts';
 import { openGate } from './rule/gate.ts';
 import { podOf } from './rule/request.ts';
 import { environmentOf, type Job, objectName, type Unit } from './rule/unit.ts';
-import type { Translation } from './translate.ts';
 import type { Check } from './validate/checks.ts';
 import { validationFields } from './validate/write.ts';
 import { fieldAt, itemsOf } from './value/sequence.ts';
 import { Shape, spellWildcard } from './value/shape.ts';
 import { computed, field } from './value/value.ts';
-import { podTemplatePath } from '../kube/pod-controllers.ts';
 
 const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
 
 /** One policy for each entry, since each has its own images. */
-export function translateImages(
-  unit: Unit,
-  entries: readonly ImageVerification[],
-  job: Job,
-): Omit<Translation, 'rules'>[] {
+export function translateImages(unit: Unit, entries: readonly ImageVerification[], job: Job): Written[] {
   const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], job);
   if (unit.rule.imageExtractors || !outer.matched.every(({ kind }) => podTemplatePath(kind)))
     refuse('images outside Pods and their controllers', unit.path);
@@ -91,14 +93,9 @@ function translateEntry(
   }
   const [attestors, image] = [[] as JsonObject[], local('ref')];
   const declare = (attestor: Attestor): Cel => {
-    const { keys } = attestor;
-    const spec: JsonObject =
-      entry.type === 'Notary' ? { notary: notaryOf(attestor) } : { cosign: cosignOf(attestor, entry) };
-    if ((keys?.publicKeys?.match(/BEGIN /g)?.length ?? 0) > 1) refuse('several keys in one attestor');
-    return selectField(
-      name('attestors'),
-      `signer${attestors.push({ name: `signer${attestors.length + 1}`, ...spec })}`,
-    );
+    const signer = `signer${attestors.length + 1}`;
+    attestors.push({ name: signer, ...translateAttestor(attestor, entry) });
+    return selectField(name('attestors'), signer);
   };
   const isSigned = (sets: readonly AttestorSet[], verify: (signers: Cel) => Cel): Cel =>
     and(
@@ -161,54 +158,4 @@ function translateEntry(
       attestations: statements,
     }),
   };
-}
-
-function notaryOf({ certificates }: Attestor): JsonObject {
-  return {
-    certs: {
-      value:
-        [certificates?.cert, certificates?.certChain].filter(Boolean).join('\n') ||
-        refuse('a Notary attestor with no certificate'),
-    },
-  };
-}
-
-function cosignOf(
-  { keys, keyless, certificates, annotations, repository, signatureAlgorithm }: Attestor,
-  entry: ImageVerification,
-): JsonObject {
-  const { rekor, ctlog } = keys ?? keyless ?? certificates ?? {};
-  const some = (fields: Record<string, unknown>): JsonObject | undefined =>
-    Object.keys(present(fields)).length > 0 ? present(fields) : undefined;
-  if (keys && !keys.publicKeys?.includes('BEGIN ')) refuse('a key that is kept in a Secret or a key service');
-  // In the CEL kind a plain subject or issuer holds no wildcard.
-  const identity = (key: 'subject' | 'issuer'): Record<string, string | undefined> => {
-    const [plain, pattern] = [keyless?.[key] || undefined, keyless?.[`${key}RegExp`] || undefined];
-    if (plain && pattern) refuse(`both ${key} and ${key}RegExp`);
-    return plain && hasWildcard(plain)
-      ? { [`${key}RegExp`]: wildcardRegex(plain) }
-      : { [key]: plain, [`${key}RegExp`]: pattern };
-  };
-  const text = (value: string | undefined): JsonObject | undefined => some({ value });
-  return present({
-    key: keys && present({ data: keys.publicKeys, hashAlgorithm: keys.signatureAlgorithm ?? signatureAlgorithm }),
-    keyless:
-      keyless &&
-      present({
-        identities: [present({ ...identity('issuer'), ...identity('subject') })],
-        roots: keyless.roots,
-        additionalExtensions: keyless.additionalExtensions,
-      }),
-    certificate: certificates && present({ cert: text(certificates.cert), certChain: text(certificates.certChain) }),
-    annotations: some({ ...entry.annotations, ...annotations }),
-    source: some({ repository: repository ?? entry.repository }),
-    ctlog: some({
-      url: rekor?.url,
-      rekorPubKey: rekor?.pubkey,
-      insecureIgnoreTlog: rekor?.ignoreTlog,
-      ctLogPubKey: ctlog?.pubkey,
-      insecureIgnoreSCT: ctlog?.ignoreSCT,
-      tsaCertChain: ctlog?.tsaCertChain,
-    }),
-  });
 }

@@ -6,10 +6,17 @@ import { and, conjunctsOf, isTrue } from './cel/logic.ts';
 import { Printer } from './cel/print.ts';
 import { type Cel, contains, named, reads } from './cel/tree.ts';
 import type { NamedCondition } from './match/selection.ts';
+import type { Environment } from './rule/environment.ts';
 import type { Exemption } from './rule/exceptions.ts';
 import { objectName, type Unit } from './rule/unit.ts';
 
-export const KYVERNO_API = 'policies.kyverno.io/v1';
+/** A policy, then its exceptions or its binding, and what they were translated in. */
+export interface Written {
+  readonly resources: readonly Resource[];
+  readonly env: Environment;
+}
+
+const KYVERNO_API = 'policies.kyverno.io/v1';
 
 const STALE_ANNOTATIONS = [
   'kubectl.kubernetes.io/last-applied-configuration',
@@ -22,6 +29,11 @@ export function present(fields: Record<string, unknown>): JsonObject {
     ([, value]) => value !== undefined && !(Array.isArray(value) && value.length === 0),
   );
   return Object.fromEntries(kept) as JsonObject;
+}
+
+/** The API server takes a message of one line. */
+export function oneLine(message: string): string {
+  return message.replaceAll(/\s*\n\s*/g, ' ').trim();
 }
 
 export function metadataFrom({ metadata }: Pick<Resource, 'metadata'>, name: string, namespace?: string): JsonObject {

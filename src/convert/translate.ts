@@ -5,20 +5,17 @@ import { translateMutate } from './mutate/write.ts';
 import type { Resource } from '../kube/resource.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
 import type { ClassicPolicy, CleanupPolicy } from '../policy/types.ts';
+import type { Written } from './manifest.ts';
 import { writeAdmissionPolicy } from './native/write.ts';
 import { at, refuse } from './refusal.ts';
-import type { Environment } from './rule/environment.ts';
 import { type Job, type Unit, unitsOf } from './rule/unit.ts';
 import { draftValidation } from './validate/draft.ts';
 import { writeValidatingPolicy } from './validate/write.ts';
 
 /** What was written for one rule and those derived from it. */
-export interface Translation {
+export interface Translation extends Written {
   /** The names of those rules. */
   readonly rules: readonly string[];
-  /** The policy, and then its exceptions or its binding. */
-  readonly resources: readonly Resource[];
-  readonly env: Environment;
 }
 
 /** Throws a Refusal unless all of the policy, which must be valid, can be translated. */
@@ -43,7 +40,7 @@ function translateUnit(unit: Unit, job: Job): Translation[] {
     const { mutate, generate, verifyImages = [] } = unit.rule;
     if (job.target === 'native') refuse('anything but a validate rule to a native policy');
     const written = mutate
-      ? translateMutate(unit, mutate, job)
+      ? [translateMutate(unit, mutate, job)]
       : generate
         ? [translateGenerate(unit, generate, job)]
         : translateImages(unit, verifyImages, job);

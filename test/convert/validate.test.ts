@@ -202,3 +202,14 @@ test('written CEL takes the name of the namespace from the request', () => {
   });
   expect(convert(policy)[0].spec.validations[0].expression).toBe("request.namespace != 'shop'");
 });
+
+test('an absent member of a list that a query writes out is dropped when the list is flattened', () => {
+  const key = '{{ request.object.spec.containers[][[name] && [env[].name]][][][] | length(@) }}';
+  const policy = classic({ validate: { deny: { conditions: { all: [{ key, operator: 'Equals', value: 2 }] } } } });
+  const { verdict } = engineOf(convert(policy));
+  const containers = [
+    { name: 'bare', image: 'a' },
+    { name: 'set', image: 'a', env: [{ name: 'A' }, { name: 'B' }] },
+  ];
+  expect([verdict(pod({ containers })), verdict(clean)]).toEqual(['fail', 'ok']);
+});

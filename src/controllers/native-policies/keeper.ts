@@ -1,6 +1,7 @@
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
+import type { Resource } from '../../kube/resource.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
 import { messageOf } from '../../values/errors.ts';
 import { referenceTo } from '../events/event.ts';
@@ -8,12 +9,11 @@ import type { Host } from '../host.ts';
 import { measuredQueue } from '../work/queues.ts';
 import { objectAt } from '../work/policy-text.ts';
 import { policyKey } from '../work/rules.ts';
+import { Activations, FOLLOW_MS } from './activations.ts';
 import { NameTakenError, NativeObjects } from './objects.ts';
-import { type Plan, planNative, type Sources } from './plan.ts';
+import { nativeKindOf, type Plan, planNative, type Sources } from './plan.ts';
 import { asksForNative } from './request.ts';
 
-/** An API server compiles the policies that it has seen once a second, and tells nobody when it has. */
-const ACTIVATION_MS = 3000;
 const WEBHOOK_POLL_MS = 250;
 const NAME_POLL_MS = 30_000;
 const MAX_DELAY_MS = 3_600_000;
@@ -37,14 +37,16 @@ class Keeper {
   readonly #queue: WorkQueue;
   readonly #objects: NativeObjects;
   readonly #states = new Map<string, State>();
-  /** When each policy's objects were last written, until they are taken to be active. */
-  readonly #writtenAt = new Map<string, number>();
+  readonly #activations: Activations;
+  /** When the webhook was first seen to have each policy back, until its objects are removed. */
+  readonly #returnedAt = new Map<string, number>();
   #policies = new Map<string, Policy>();
 
   constructor(host: Host, signal: AbortSignal) {
     this.#host = host;
     this.#queue = measuredQueue(host, signal, { name: 'native-policies', work: (key) => this.#reconcile(key) });
     this.#objects = new NativeObjects(host, signal, (owner) => this.#queue.add(owner));
+    this.#activations = new Activations(host, signal, (key) => this.#queue.add(key));
     signal.addEventListener('abort', () => this.#policies.forEach((policy) => host.delegate(policy, false)));
     this.follow(host.policies());
   }
@@ -64,7 +66,8 @@ class Keeper {
     // The garbage collector removes what a deleted policy owned. One that has become invalid keeps it.
     if (!policy || policy.document.value.metadata?.deletionTimestamp) {
       this.#states.delete(key);
-      this.#writtenAt.delete(key);
+      this.#activations.forget(key);
+      this.#returnedAt.delete(key);
       return;
     }
     if (!asksForNative(policy) || this.#host.flags.nativePolicies === false) {
@@ -106,22 +109,28 @@ class Keeper {
   }
 
   async #install(key: string, policy: Policy, { objects }: Plan): Promise<void> {
-    let isChanged = false;
     const differs = (): void => {
-      isChanged = true;
-      this.#writtenAt.set(key, performance.now());
+      this.#activations.doubt(key);
       this.#host.delegate(policy, false);
     };
+    this.#returnedAt.delete(key);
     const kept: string[] = [];
     for (const object of objects) kept.push(await this.#objects.ensure(object, differs));
-    if (isChanged) this.#writtenAt.set(key, performance.now());
-    const wait = (this.#writtenAt.get(key) ?? -Infinity) + ACTIVATION_MS - performance.now();
-    if (wait > 0) return void this.#queue.add(key, wait);
+    const activation = this.#activations.check(key, nativeKindOf(policy));
+    if (activation && !activation.isActive) {
+      if (activation.fault)
+        this.#setStatus(policy, false, `the native policy is not known to be active: ${activation.fault}`);
+      return;
+    }
     const left = this.#objects.ownedBy(key).filter(({ uid }) => !kept.includes(uid));
     for (const each of left) await this.#objects.remove(each);
     this.#host.delegate(policy, true);
     this.#setStatus(policy, true, '');
-    if (!this.#writtenAt.delete(key)) return;
+    this.#activations.forget(key);
+    if (activation) this.#announce(policy, objects);
+  }
+
+  #announce(policy: Policy, objects: readonly Resource[]): void {
     for (const related of objects.map(referenceTo)) {
       const message = `generated the ${related.kind} ${related.name}`;
       const regarding = referenceTo(policy.document.value);
@@ -140,8 +149,17 @@ class Keeper {
     this.#host.delegate(policy, false);
     this.#setStatus(policy, false, `no native policy is generated: ${reason}`);
     const owned = this.#objects.ownedBy(key);
-    if (owned.length > 0 && !this.#host.isInWebhooks(policy)) return void this.#queue.add(key, WEBHOOK_POLL_MS);
+    if (owned.length > 0 && !this.#hasReturned(key, policy)) return void this.#queue.add(key, WEBHOOK_POLL_MS);
     for (const each of owned) await this.#objects.remove(each);
+    this.#returnedAt.delete(key);
+  }
+
+  /** Whether every API server has had time to see the policy in the webhook configuration. */
+  #hasReturned(key: string, policy: Policy): boolean {
+    if (!this.#host.isInWebhooks(policy)) return false;
+    const at = this.#returnedAt.get(key) ?? performance.now();
+    this.#returnedAt.set(key, at);
+    return performance.now() - at >= FOLLOW_MS;
   }
 
   #setStatus(policy: Policy, generated: boolean, message: string): void {

@@ -1,6 +1,7 @@
 import { convertPolicy } from '../../convert/convert.ts';
 import { withUniqueNames } from '../../convert/native/cel-exceptions.ts';
 import { nativeMutation, nativeValidation } from '../../convert/native/cel-kinds.ts';
+import type { NativeKind } from '../../convert/native/pair.ts';
 import { Refusal, refuse } from '../../convert/refusal.ts';
 import { compile } from '../../engine/compile.ts';
 import { builtinSchema } from '../../kube/builtin.ts';
@@ -51,6 +52,10 @@ export function planNative(sources: Sources): Plan {
   }
 }
 
+export function nativeKindOf({ kind }: Policy): NativeKind {
+  return kind === 'MutatingPolicy' ? 'MutatingAdmissionPolicy' : 'ValidatingAdmissionPolicy';
+}
+
 function translate(sources: Sources): readonly Resource[] {
   const { policy, exceptions } = sources;
   if (policy.namespace) refuse('a namespaced policy cannot own a cluster-wide one');
@@ -78,11 +83,10 @@ function translateClassic({ policy, exceptions, discovery }: Sources): readonly 
 function copyCelKind({ policy, exceptions, discovery }: Sources): readonly Resource[] {
   const value = dropNulls(policy.document.value);
   const excepted = exceptions.map(({ document }) => dropNulls(document.value) as CelException);
-  const validates = policy.kind === 'ValidatingPolicy';
-  const kind = validates ? 'ValidatingAdmissionPolicy' : 'MutatingAdmissionPolicy';
+  const kind = nativeKindOf(policy);
   const { version } = discovery.findKind({ group: NATIVE_GROUP, kind }) ?? refuse(`the cluster does not serve ${kind}`);
   const resources = explaining(() =>
-    validates
+    kind === 'ValidatingAdmissionPolicy'
       ? nativeValidation(value as ValidatingPolicy, excepted)
       : nativeMutation(value as MutatingPolicy, excepted, version),
   );

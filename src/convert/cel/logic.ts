@@ -1,6 +1,7 @@
 // Builders that leave out what a reader would strike out: constants, repeats and double negations.
 import { deepEqual } from '../../values/json.ts';
 import {
+  call,
   type Cel,
   checkSize,
   constantOf,
@@ -118,7 +119,7 @@ export function macro(target: Cel, name: Macro, local: Local, body: Cel): Cel {
       : { op: 'macro', target, name, local, body };
   }
   if (isEmpty || isFalse(body)) return FALSE;
-  if (isTrue(body)) return binary({ op: 'call', target: undefined, name: 'size', args: [target] }, '>', literal(0));
+  if (isTrue(body)) return binary(call('size', target), '>', literal(0));
   if (body.op === 'binary' && body.operator === '==') {
     const other = body.left === local ? body.right : body.right === local ? body.left : undefined;
     if (other && !freeLocals(other).includes(local)) return binary(other, 'in', target);

@@ -1,6 +1,7 @@
 import { isTrue } from './logic.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import {
+  call,
   type Cel,
   checkSize,
   fieldName,
@@ -28,10 +29,16 @@ type Names = ReadonlyMap<Local, string>;
 export class Printer {
   readonly variables: { name: string; expression: string }[] = [];
   readonly #inlines: (variable: Variable) => boolean;
+  readonly #hoists: readonly string[];
+  #isDeclaring = false;
   readonly #known = new Map<Variable, string>();
 
-  /** `inlines` chooses the variables that are spelt out instead, for places where they could not be read. */
-  constructor(inlines: boolean | ((variable: Variable) => boolean) = false) {
+  /**
+   * `inlines` chooses the variables that are spelt out instead, for places where they could not be read. `hoists` are
+   * names that only a variable can read, and so are reached through one.
+   */
+  constructor(inlines: boolean | ((variable: Variable) => boolean) = false, hoists: readonly string[] = []) {
+    this.#hoists = hoists;
     this.#inlines = typeof inlines === 'function' ? inlines : () => inlines;
   }
 
@@ -61,7 +68,8 @@ export class Printer {
       case 'literal':
         return printScalar(cel.value);
       case 'name':
-        return cel.text;
+        if (this.#isDeclaring || !this.#hoists.includes(cel.text)) return cel.text;
+        return `variables.${this.#declare({ op: 'variable', hint: `${cel.text} lookup`, definition: cel })}`;
       case 'source':
         return cel.parts.map((part) => (typeof part === 'string' ? part : print(part, LEVEL.member))).join('');
       case 'local':
@@ -130,7 +138,10 @@ export class Printer {
   #declare(variable: Variable): string {
     const known = this.#known.get(variable);
     if (known) return known;
+    const wasDeclaring = this.#isDeclaring;
+    this.#isDeclaring = true;
     const expression = this.print(variable.definition);
+    this.#isDeclaring = wasDeclaring;
     const isOld = reads(variable, 'oldObject') && !reads(variable, 'object') && !/old|already/i.test(variable.hint);
     const hint = isOld ? `old ${variable.hint}` : variable.hint;
     let name = this.variables.find(
@@ -165,7 +176,7 @@ function spellOut(cel: Cel): Cel {
 function alike(members: readonly Cel[]): readonly Cel[] {
   const types = new Set(members.map(evidentType));
   if (members.length < 2 || (types.size === 1 && !types.has(undefined))) return members;
-  return members.map((member) => ({ op: 'call', target: undefined, name: 'dyn', args: [member] }));
+  return members.map((member) => call('dyn', member));
 }
 
 function evidentType(given: Cel): string | undefined {

@@ -5,7 +5,6 @@ import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Request } from '../../runtime/request.ts';
 import { deepEqual, type Json, type JsonPath, valueAt } from '../../values/json.ts';
-import type { Catalog } from '../catalog.ts';
 import type { Translation } from '../translate.ts';
 import { derivedTrials, givenTrials, type Trial } from './trials.ts';
 
@@ -37,7 +36,6 @@ interface Subjects {
   readonly after: PolicySet;
   readonly translations: readonly Translation[];
   readonly samples: readonly Resource[];
-  readonly catalog: Catalog;
 }
 
 /** What a user would notice of a run. */

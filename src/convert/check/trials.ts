@@ -5,6 +5,7 @@ import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import { formatApiVersion, kindOf, type Resource } from '../../kube/resource.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { valueAt, isObject, type Json, type JsonObject } from '../../values/json.ts';
+import { overlay } from '../../values/overlay.ts';
 import type { Catalog } from '../catalog.ts';
 import { bodyKindOf, type Matched } from '../match/kinds.ts';
 import type { Environment } from '../rule/environment.ts';
@@ -125,10 +126,8 @@ function deriveBody(matched: Matched, env: Environment, choose: Chooser): Resour
   const type = bodyKindOf(matched);
   let body: Resource = deriveObject(env.readings.object, choose);
   const template = podTemplatePath(type.kind);
-  if (template && (env.autogen || env.readings.pod.fields.size > 0)) {
-    const pod = template.reduceRight<Json>((inner, key) => ({ [key]: inner }), deriveObject(env.readings.pod, choose));
-    body = overlay(body, pod) as Resource;
-  }
+  if (template && (env.autogen || env.readings.pod.fields.size > 0))
+    body = overlay(body, deriveObject(env.readings.pod, choose), template) as Resource;
   if (template) body = withDistinctContainers(body, template);
   const { name, namespace, generateName, ...metadata } = body.metadata ?? {};
   const identity = {
@@ -148,18 +147,7 @@ function withDistinctContainers(body: Resource, template: readonly string[]): Re
       : [];
   });
   if (renamed.length === 0) return body;
-  return overlay(
-    body,
-    path.reduceRight<Json>((inner, key) => ({ [key]: inner }), Object.fromEntries(renamed)),
-  ) as Resource;
-}
-
-function overlay(base: Json | undefined, over: Json): Json {
-  if (!isObject(base) || !isObject(over)) return over;
-  return {
-    ...base,
-    ...Object.fromEntries(Object.entries(over).map(([key, value]) => [key, overlay(base[key], value)])),
-  };
+  return overlay(body, Object.fromEntries(renamed), path) as Resource;
 }
 
 function admissionOf(

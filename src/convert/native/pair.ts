@@ -4,9 +4,11 @@ import type { JsonObject } from '../../values/json.ts';
 import { present } from '../manifest.ts';
 import { refuseUnserved } from './source.ts';
 
+export type NativeKind = 'ValidatingAdmissionPolicy' | 'MutatingAdmissionPolicy';
+
 interface Parts {
-  readonly kind: 'ValidatingAdmissionPolicy' | 'MutatingAdmissionPolicy';
-  readonly version?: string;
+  readonly kind: NativeKind;
+  readonly version?: string | undefined;
   readonly metadata: JsonObject;
   readonly spec: Record<string, unknown>;
   readonly binding?: Record<string, unknown>;

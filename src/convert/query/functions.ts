@@ -33,7 +33,7 @@ const test = (get: Cel): Value => computed(get, BOOLEAN);
 const IMPURE = /^(?:random|time_now|time_since|is_external_url)/;
 
 /** Wraps a translation that needs a library which the API server does not have. */
-export function kyvernoOnly(translate: Translation): Translation {
+function kyvernoOnly(translate: Translation): Translation {
   return (args, env) => (env.target === 'cel' ? translate(args, env) : refuse('a function that the API server lacks'));
 }
 

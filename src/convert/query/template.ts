@@ -24,6 +24,11 @@ export function translateText(text: string, env: Environment): Value {
   return joinTexts(values, env);
 }
 
+/** The same, always as a text. */
+export function spellText(template: string, env: Environment): Cel {
+  return spellValue(translateText(template, env), env);
+}
+
 export function joinTexts(values: readonly Value[], env: Environment): Value {
   const wild = values.map(knownValue).some((known) => typeof known === 'string' && hasWildcard(known));
   return { ...computed(concat(values.map((value) => spellValue(value, env))), STRING), wild };

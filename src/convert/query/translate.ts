@@ -1,7 +1,7 @@
 import type { Node, NodeOf } from '../../jmespath/ast.ts';
 import type { Json } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isTrue, not, or, TRUE } from '../cel/logic.ts';
-import { type Cel, literal, method, name } from '../cel/tree.ts';
+import { call, type Cel, literal, method, name } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { imagesOf } from '../rule/images.ts';
@@ -190,7 +190,7 @@ function compare(left: Value, operator: NodeOf<'comparison'>['operator'], right:
 
 function slice(list: Value, { from = 0, to, step = 1 }: NodeOf<'slice'>, { target }: Environment): Value {
   if (target === 'native' || step !== 1 || from < 0 || (to ?? 0) < 0) refuse('this slice of a list');
-  const size: Cel = { op: 'call', target: undefined, name: 'size', args: [list.get] };
+  const size = call('size', list.get);
   const bound = (index: number): Cel =>
     index === 0 ? literal(0) : choose(binary(size, '<', literal(index)), size, literal(index));
   const get = method(list.get, 'slice', bound(from), to === undefined ? size : bound(Math.max(from, to)));

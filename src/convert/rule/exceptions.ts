@@ -13,7 +13,6 @@ import type { Unit } from './unit.ts';
 
 /** An exception, as it bears on one rule. */
 export interface Exemption {
-  readonly document: Document;
   readonly exception: ClassicException;
   readonly holds: Cel;
 }
@@ -54,6 +53,6 @@ export function exemptionsOf(
       );
     };
     const holds = at(['spec'], translate, document);
-    return isFalse(holds) ? [] : [{ document, exception, holds }];
+    return isFalse(holds) ? [] : [{ exception, holds }];
   });
 }

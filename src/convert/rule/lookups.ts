@@ -1,10 +1,11 @@
 import type { Schema } from '../../kube/openapi.ts';
 import { formatApiVersion } from '../../kube/resource.ts';
 import type { ContextEntry } from '../../policy/types.ts';
-import { parseTemplate } from '../../runtime/variables/syntax.ts';
+import { hasVariables, parseTemplate } from '../../runtime/variables/syntax.ts';
 import { binary, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named } from '../cel/tree.ts';
-import { mapOf, spellValue, translateText, translateValue } from '../query/template.ts';
+import { type Matched, resolveKind } from '../match/kinds.ts';
+import { mapOf, spellText, translateValue } from '../query/template.ts';
 import { refuse } from '../refusal.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
 import { Shape } from '../value/shape.ts';
@@ -15,7 +16,7 @@ import type { Environment } from './environment.ts';
 type ApiCall = NonNullable<ContextEntry['apiCall']>;
 
 export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: ContextEntry, env: Environment): Value {
-  const text = (template: string): Cel => spellValue(translateText(template, env), env);
+  const text = (template: string): Cel => spellText(template, env);
   if (configMap) {
     const namespace = text(configMap.namespace || env.namespace || 'default');
     return { ...getResource('v1', 'configmaps', namespace, text(configMap.name), env), wild: true };
@@ -59,6 +60,9 @@ function schemaOf(apiVersion: string, resource: string, { catalog }: Environment
   };
 }
 
+/** Kyverno declares these replies to hold `any`, over which it compiles no loop. */
+const untyped = (get: Cel): Cel => call('dyn', get);
+
 /** The functions of a namespaced policy take no namespace. */
 function callResource(
   verb: string,
@@ -68,14 +72,18 @@ function callResource(
   rest: Cel[],
   env: Environment,
 ): Cel {
-  return method(
-    name('resource'),
-    verb,
-    literal(apiVersion),
-    literal(resource),
-    ...(env.namespace ? [] : [namespace]),
-    ...rest,
-  );
+  const args = [literal(apiVersion), literal(resource), ...(env.namespace ? [] : [namespace]), ...rest];
+  return untyped(method(name('resource'), verb, ...args));
+}
+
+/** A kind that a rule clones or targets. Undefined if it is a variable or of no known version. */
+export function lookedUpKind(written: string, env: Environment): (Matched & { apiVersion: string }) | undefined {
+  const [found] = resolveKind(written, env.catalog);
+  if (!found || hasVariables(written) || found.version === '*') return undefined;
+  const type = { ...found, group: found.group === '*' ? '' : found.group };
+  const apiVersion = formatApiVersion(type);
+  env.readings.kinds.set(`${apiVersion} ${found.resource}`, found.kind);
+  return { ...type, apiVersion };
 }
 
 export function getResource(
@@ -113,11 +121,8 @@ function callApi(source: ApiCall, env: Environment): Value {
     typeof piece === 'string' ? piece : `<${variables.push(written.slice(piece.start, piece.end)) - 1}>`,
   );
   const text = (part: string): Cel =>
-    spellValue(
-      translateText(
-        part.replaceAll(/<(\d+)>/g, (_, at) => variables[Number(at)] ?? ''),
-        env,
-      ),
+    spellText(
+      part.replaceAll(/<(\d+)>/g, (_, at) => variables[Number(at)] ?? ''),
       env,
     );
   const address = parseApiPath(path.join('')) ?? refuse(`the API path ${written}, which names no resource`);
@@ -146,7 +151,7 @@ function callService(
   { url, caBundle, headers = [] }: NonNullable<ApiCall['service']>,
   env: Environment,
 ): Value {
-  const text = (template: string): Cel => spellValue(translateText(template, env), env);
+  const text = (template: string): Cel => spellText(template, env);
   const client = caBundle ? method(name('http'), 'Client', text(caBundle)) : name('http');
   const sent: Cel[] =
     headers.length > 0
@@ -157,5 +162,5 @@ function callService(
       ? method(client, 'Post', text(url), bodyOf(source, env), ...sent)
       : method(client, 'Get', text(url), ...sent);
   env.note('an HTTP reply that is not a success was an error, and is now read like any other');
-  return reply('http', get, undefined, env);
+  return reply('http', untyped(get), undefined, env);
 }

@@ -4,7 +4,7 @@ import type { Operation } from '../../kube/admission.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import { binary, choose, isFalse, isTrue, TRUE } from '../cel/logic.ts';
-import { call, type Cel, concat, literal, method, name, named, select } from '../cel/tree.ts';
+import { call, type Cel, literal, method, name, named, select } from '../cel/tree.ts';
 import { commonSchema, type Matched } from '../match/kinds.ts';
 import { refuse } from '../refusal.ts';
 import { BOOLEAN, computed, constant, field, NULL, orElse, STRING, sure, type Value } from '../value/value.ts';
@@ -191,7 +191,7 @@ export function serviceAccountPart(env: Environment, part: 2 | 3): Value {
   if (env.asOld) return constant('');
   const user = orElse(field(field(requestOf(env), 'userInfo'), 'username'), '');
   user.shapes?.forEach((shape) => shape.add(['system:serviceaccount:a:b', 'system:serviceaccount:b:a']));
-  const isAccount = method(user.get, 'startsWith', concat([literal('system:serviceaccount:')]));
+  const isAccount = method(user.get, 'startsWith', literal('system:serviceaccount:'));
   const get = choose(isAccount, select(method(user.get, 'split', literal(':')), literal(part)), literal(''));
   return computed(named(part === 2 ? 'serviceAccountNamespace' : 'serviceAccountName', get), STRING);
 }

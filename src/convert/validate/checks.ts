@@ -5,8 +5,9 @@ import { Site } from '../../runtime/site.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
 import { and, binary, choose, not, or } from '../cel/logic.ts';
 import { type Cel, concat, freeLocals, literal, select } from '../cel/tree.ts';
+import { oneLine } from '../manifest.ts';
 import { matchPattern } from '../pattern/pattern.ts';
-import { spellValue, translateText } from '../query/template.ts';
+import { spellText, translateText } from '../query/template.ts';
 import { attempt } from '../refusal.ts';
 import { translateCondition, translateConditions } from '../rule/conditions.ts';
 import type { Environment } from '../rule/environment.ts';
@@ -92,14 +93,14 @@ export function withReferences(value: Json): Json {
   return resolveReferences(value, new Site({ document: { value: {} }, settings, diagnostics: [] }));
 }
 
-/** The API server takes a message of one line. A variable that has no value is left empty. */
+/** A variable that has no value is left empty. */
 export function translateMessage(message: string, env: Environment): Cel {
-  const line = message.replaceAll(/\s*\n\s*/g, ' ').trimEnd();
+  const line = oneLine(message);
   if (!hasVariables(line)) return literal(line);
   const parts = parseTemplate(line).map((piece) => {
     if (typeof piece === 'string') return literal(piece);
     const [written, required] = [line.slice(piece.start, piece.end), [] as Cel[]];
-    const spelt = attempt(() => spellValue(translateText(written, { ...env, required }), env));
+    const spelt = attempt(() => spellText(written, { ...env, required }));
     if (!spelt) env.note(`the message keeps ${written} as text`);
     return spelt ? choose(and(...required), spelt, literal('')) : literal(written);
   });
@@ -108,8 +109,5 @@ export function translateMessage(message: string, env: Environment): Cel {
 
 function withoutVariables(message: string): string {
   const text = parseTemplate(message).map((piece) => (typeof piece === 'string' ? piece : '...'));
-  return text
-    .join('')
-    .replaceAll(/\s*\n\s*/g, ' ')
-    .trim();
+  return oneLine(text.join(''));
 }

@@ -1,5 +1,6 @@
 import type { CelValidation, NamedExpression } from '../../policy/types.ts';
 import { type Cel, literal, name, select } from '../cel/tree.ts';
+import { oneLine } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { operationOf, podOf } from '../rule/request.ts';
@@ -43,7 +44,7 @@ export function keepCel(cel: CelValidation, message: string, env: Environment): 
     variables.set(variable.name, { op: 'variable', hint: variable.name, definition: rewrite(variable.expression) });
   }
   const checks = (cel.expressions ?? []).map((each): Check => {
-    const fallback = each.message?.trim().replaceAll(/\s*\n\s*/g, ' ') || undefined;
+    const fallback = oneLine(each.message ?? '') || undefined;
     const text = fallback ? literal(fallback) : translateMessage(message, env);
     return {
       holds: rewrite(each.expression),

@@ -75,7 +75,7 @@ export function flatten(value: Value): Sequence {
 }
 
 function joined(parts: readonly Value[], whole: Value): Value {
-  const lists = parts.map((part) => (typeOf(part) === 'unknown' ? part : asList(part)));
+  const lists = parts.map((part) => (typeOf(part) === 'unknown' ? part : asList(withoutNulls(part))));
   const areContainers = parts.every(({ hint }) => /containers$/i.test(hint ?? ''));
   const all = choose(
     whole.present,
@@ -92,6 +92,14 @@ function joined(parts: readonly Value[], whole: Value): Value {
     shapes: lists.flatMap(({ shapes }) => shapes ?? []),
     hint: areContainers ? 'containers' : undefined,
   };
+}
+
+/** A list that is written out holds null for what is absent, which the projection after a flatten drops. */
+function withoutNulls(value: Value): Value {
+  const { parts } = value;
+  if (!parts || parts.every(({ present }) => isTrue(present))) return value;
+  const kept = parts.map(({ present, get }) => choose(present, list([call('dyn', get)]), literal([])));
+  return { ...value, get: concat(kept, []), parts: undefined };
 }
 
 export function some(sequence: Sequence, test: (item: Value) => Cel): Cel {

@@ -28,6 +28,7 @@ const exception = (name, policy, expression, more = {}, namespace = 'thyra') => 
     ...more,
   },
 });
+const apiServerFlags = [];
 let cluster;
 let thyra;
 
@@ -54,7 +55,7 @@ async function admittedDuring(resource, change) {
 }
 
 beforeAll(async () => {
-  cluster = await startControlPlane({ controllers: true, prepare: installCrds });
+  cluster = await startControlPlane({ controllers: true, prepare: installCrds, apiServerFlags });
   await cluster.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } });
   thyra = await startThyra(cluster, { name: 'thyra', namespace: 'thyra' });
 });
@@ -69,6 +70,7 @@ test('a policy moves to the API server and back with no gap, and its drift is re
   expect(await attempt(cluster)).toContain("ValidatingAdmissionPolicy 'cpol-team'");
   expect(await attempt(cluster, pod({ team: 'a' }))).toBe('admitted');
   expect(await attempt(cluster, pod({}, 'kube-system'))).toBe('admitted');
+  expect(await cluster.get(native('thyra-load-probe'))).toBeUndefined();
 
   const { spec, metadata } = await cluster.get(generated);
   const tampered = {
@@ -161,4 +163,15 @@ test('native forms validate and mutate while the engine is down, and survive its
     Boolean(await cluster.get(native('vpol-down-binding', 'ValidatingAdmissionPolicyBinding'))),
   );
   expect((await cluster.get(native('vpol-down'))).metadata).toMatchObject({ uid: metadata.uid, generation: 1 });
+});
+
+test('a policy stays in the webhook while the API server stores native policies but runs none', async () => {
+  apiServerFlags.push('--disable-admission-plugins=ValidatingAdmissionPolicy');
+  await cluster.restartApiServer();
+  const policy = asking('idle', "object.metadata.name != 'idle'");
+  await eventually(() => cluster.apply(policy));
+  await untilAnswer(cluster, configMap('idle'), 'admission webhook');
+  expect(await admittedDuring(configMap('idle'), () => untilRefused(policy, 'not known to be active'))).toBe(0);
+  expect(await cluster.get(native('vpol-idle-binding', 'ValidatingAdmissionPolicyBinding'))).toBeDefined();
+  expect(await attempt(cluster, configMap('idle'))).toContain('admission webhook');
 });
