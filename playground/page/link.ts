@@ -1,5 +1,6 @@
 // The state lives in the address's fragment, which a browser sends to no server.
 import { deflateSync, inflateSync, strFromU8, strToU8 } from 'fflate';
+import { encodeBase64 } from '../../src/values/base64.ts';
 import { OPERATIONS, type Input } from '../protocol.ts';
 
 export const MAX_LINK_LENGTH = 64 * 1024;
@@ -9,7 +10,7 @@ const MAX_STATE_BYTES = 1024 * 1024;
 export function toFragment(input: Input): string | undefined {
   const bytes = strToU8(JSON.stringify(input));
   if (bytes.length > MAX_STATE_BYTES) return undefined;
-  const base64 = btoa(strFromU8(deflateSync(bytes), true));
+  const base64 = encodeBase64(deflateSync(bytes));
   const fragment = base64.replaceAll('+', '-').replaceAll('/', '_').replaceAll('=', '');
   return fragment.length <= MAX_LINK_LENGTH ? fragment : undefined;
 }

@@ -1,6 +1,6 @@
-export { Activation, type Bindings, type Sources } from './activation.ts';
-export { DYN, formatType, objectType, parseType, type Type } from './check/type.ts';
-export { type CompileOptions, Environment, type EnvironmentOptions, type Program } from './environment.ts';
+export { Activation, type Bindings } from './activation.ts';
+export { DYN, formatType, objectType, type Type } from './check/type.ts';
+export { Environment, type Program } from './environment.ts';
 export { CelCompileError, CostLimitError } from './errors.ts';
 export { kubernetesLibraries, kyvernoLibraries } from './libraries/bundles.ts';
 export {
@@ -13,11 +13,9 @@ export {
 export { mutationLibrary } from './libraries/kubernetes/mutation.ts';
 export { lenientOrValueLibrary } from './libraries/kyverno/or-value.ts';
 export type { Library } from './library.ts';
-export { childrenOf, dottedName, type Expression, type Span } from './syntax/ast.ts';
-export { parse } from './syntax/parser.ts';
+export { childrenOf, dottedName, type Expression, nodesOf } from './syntax/ast.ts';
+export { parse, parseIfValid } from './syntax/parser.ts';
 export { Bytes } from './values/bytes.ts';
 export { toJson } from './values/json.ts';
 export { LazyFields } from './values/lazy-fields.ts';
-export { Optional } from './values/optional.ts';
-export { Struct } from './values/struct.ts';
-export { Handle, Opaque, typeNameOf, type Value } from './values/value.ts';
+export { Handle, typeNameOf, type Value } from './values/value.ts';

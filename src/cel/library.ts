@@ -32,4 +32,6 @@ export interface Library {
   readonly objects?: Readonly<Record<string, ObjectDeclaration>>;
   /** Functions for which a literal argument that cannot work, such as a bad pattern, is a compile error. */
   readonly checkedLiterals?: readonly string[];
+  /** Namespaces of functions that other engines have and this one lacks, each with what to do about it. */
+  readonly unsupported?: Readonly<Record<string, string>>;
 }

@@ -1,12 +1,12 @@
-import { closest, distance } from 'fastest-levenshtein';
 import { EvaluationError } from '../values/errors.ts';
+import { formatGoValue } from '../values/go-text.ts';
 import { isNumeric, isObject, type Json } from '../values/json.ts';
 import { LimitError } from '../values/limit-error.ts';
+import { nearestName } from '../values/nearest.ts';
 import type { Node, NodeOf } from './ast.ts';
 import { ArgumentError, HostError, JmesPathSyntaxError } from './errors.ts';
 import { type JmesPathFunction, type Parameter, signatureOf } from './functions/definition.ts';
 import { FUNCTIONS } from './functions/index.ts';
-import { formatGoValue } from '../values/go-text.ts';
 import type { Evaluator, Root, Run } from './run.ts';
 
 type Argument = (value: Json | Root, run: Run) => unknown;
@@ -47,8 +47,8 @@ export function compileCall(node: NodeOf<'call'>, compile: (node: Node) => Evalu
 function resolve({ name, nameSpan, args, span }: NodeOf<'call'>): JmesPathFunction {
   const definition = FUNCTIONS.get(name);
   if (!definition) {
-    const near = closest(name.slice(0, 40), [...FUNCTIONS.keys()]);
-    const fix = distance(name, near) <= 3 ? `did you mean ${near}?` : '`thyra jp function` lists the functions';
+    const near = nearestName(name, FUNCTIONS.keys());
+    const fix = near ? `did you mean ${near}?` : '`thyra jp function` lists the functions';
     throw new JmesPathSyntaxError(`unknown function: ${name}`, nameSpan, fix);
   }
   const wanted = definition.parameters.length;

@@ -1,4 +1,3 @@
-import { CelCompileError } from '../cel/errors.ts';
 import {
   childrenOf,
   type Call,
@@ -7,7 +6,7 @@ import {
   type Span,
   type StructLiteral,
 } from '../cel/syntax/ast.ts';
-import { parse } from '../cel/syntax/parser.ts';
+import { parseIfValid } from '../cel/syntax/parser.ts';
 import type { Json } from '../values/json.ts';
 import { useConstant } from './constants.ts';
 import type { Findings, Place } from './findings.ts';
@@ -22,16 +21,6 @@ type Variables = CelExpression['variables'];
 const ESCAPES = new Map(Object.entries({ underscores: '__', dot: '.', dash: '-', slash: '/' }));
 
 const KEEPS_LIST = ['distinct', 'slice', 'reverse', 'sort', 'value'];
-
-/** Undefined for bad syntax, which is the compiler's to report. */
-export function parseIfValid(text: string): Expression | undefined {
-  try {
-    return parse(text);
-  } catch (error) {
-    if (error instanceof CelCompileError) return undefined;
-    throw error;
-  }
-}
 
 export function constantOf(node: Expression | undefined): Json | undefined {
   if (node?.kind !== 'literal') return undefined;
@@ -172,7 +161,8 @@ class Inference {
   }
 
   #place({ start, end }: Span): Place {
-    return { path: this.#expression.path, span: { start, end } };
+    const { path, offset } = this.#expression;
+    return { path, span: { start: offset + start, end: offset + end } };
   }
 }
 

@@ -13,7 +13,6 @@ import type * as imagePolicy from './schema/image-validating-policy.ts';
 import type * as match from './schema/match.ts';
 import type * as mutate from './schema/mutate.ts';
 import type * as native from './schema/native.ts';
-import type * as reports from './schema/reports.ts';
 import type * as validate from './schema/validate.ts';
 import type * as images from './schema/verify-images.ts';
 
@@ -28,7 +27,6 @@ export type ResourceFilter = Infer<typeof match.resourceFilter>;
 export type ResourceDescription = Infer<typeof match.resourceDescription>;
 export type Subject = Infer<typeof match.subject>;
 export type Condition = Infer<typeof conditions.condition>;
-export type AnyAllConditions = Infer<typeof conditions.anyAllConditions>;
 export type Conditions = Infer<typeof conditions.conditions>;
 export type ContextEntry = Infer<typeof context.contextEntry>;
 export type RegistryCredentials = Infer<typeof context.registryCredentials>;
@@ -47,7 +45,6 @@ export type Generate = Infer<typeof generate.generate>;
 export type GenerateForeach = Infer<typeof generate.generateForeach>;
 export type ImageVerification = Infer<typeof images.imageVerification>;
 export type { Attestor, AttestorSet } from './schema/verify-images.ts';
-export type Attestation = Infer<typeof images.attestation>;
 export type ImageExtractor = Infer<typeof images.imageExtractor>;
 
 export type ValidatingPolicy = Infer<typeof cel.validatingPolicy>;
@@ -72,6 +69,3 @@ export type AuditAnnotation = Infer<typeof admission.auditAnnotations>[number];
 export type Mutation = Infer<typeof admission.mutation>;
 export type ParamKind = Infer<typeof admission.paramKind>;
 export type ParamRef = Infer<typeof admission.paramRef>;
-
-export type PolicyReport = Infer<typeof reports.policyReport>;
-export type ReportResult = Infer<typeof reports.reportResult>;

@@ -47,4 +47,5 @@ test('the highest priority chooses the result', async () => {
 
 test('an expiry that cannot be read is refused', () => {
   expect(load(exception(KIND, { expiresAt: 'next week' })).exceptions).toEqual([]);
+  expect(load(exception(KIND, { expiresAt: '2031-02-31T00:00:00Z' })).exceptions).toEqual([]);
 });

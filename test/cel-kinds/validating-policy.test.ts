@@ -206,6 +206,15 @@ describe('payloads', () => {
     );
     expect((await runOnPayload(gate, {}, 'Envoy')).outcome.message).toBe('request denied with status code 403');
   });
+
+  test.each([
+    ['Envoy', 'jwt.Decode'],
+    ['Envoy', 'mcp.Parse'],
+    ['HTTP', 'jwks.Fetch'],
+  ])('%s: %s is refused on load, by its name', (mode, name) => {
+    const { diagnostics } = load(inMode(mode, `${name}('a')`));
+    expect(diagnostics).toMatchObject([{ severity: 'error', message: `${name} is not supported` }]);
+  });
 });
 
 test('a trace holds the match, each variable read and each test with its values', async () => {

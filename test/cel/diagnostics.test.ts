@@ -1,12 +1,6 @@
 import { expect, test } from 'vitest';
-import {
-  CelCompileError,
-  Environment,
-  formatType,
-  kubernetesLibraries,
-  objectType,
-  parseType,
-} from '../../src/cel/index.ts';
+import { parseType } from '../../src/cel/check/type.ts';
+import { CelCompileError, Environment, formatType, kubernetesLibraries, objectType } from '../../src/cel/index.ts';
 import { environment } from './evaluate.ts';
 
 function faultOf(source, within = environment, options = {}) {

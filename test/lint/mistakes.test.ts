@@ -65,6 +65,9 @@ describe('classic policies', () => {
       merge('{metadata: {labels: {a: "{{ request.object.metadata.labels.a }}-x"}}}'),
       'not-idempotent "{{ request.object.metadata.labels.a }}-x"',
     ],
+    [merge(`{metadata: {labels: {a: "{{ to_lower('{{ @ }}') }}"}}}`), ''],
+    [merge('{metadata: {labels: {a: "{{ @ }}{{ request.name }}"}}}'), 'not-idempotent "{{ @ }}{{ request.name }}"'],
+    ['preconditions: {all: [{key: "{{ request.name }}", operator: Equals, value: 9007199254740993}]}', ''],
     [patch('{op: replace, path: /spec/containers/0/imag, value: a}'), 'unknown-field imag'],
     [patch('{op: add, path: /spec/tolerations, value: {key: a}}'), 'wrong-type /spec/tolerations'],
     [patch('{op: remove, path: /spec/volumes/0}'), 'not-idempotent /spec/volumes/0'],
@@ -98,6 +101,8 @@ describe('CEL policies', () => {
     ["object.spec.containers.image == 'a'", 'wrong-type image'],
     ["object.spec.hostPID != 'true'", "wrong-type 'true'"],
     ["object.spec.restartPolicy in ['Never', 'always']", "unknown-value 'always'"],
+    ['!object.?spec.?hostPID.orValue(false)', 'unknown-field object.?spec'],
+    ["!has(oldObject['spec'].hostPID)", "unknown-field oldObject['spec']"],
     ["'lables' in namespaceObject.metadata", "unknown-field 'lables'"],
     ["object.metadata.labels.all(k, k != 'a') && object.metadata.labels.any == object.metadata.__namespace__", ''],
   ])('%s', async (expression, expected) => {
@@ -111,8 +116,30 @@ describe('CEL policies', () => {
     [{ operations: ['create'] }, 'never-matches create'],
     [{ apiGroups: ['*'], resources: ['*'] }, 'cluster-lockout "*"'],
   ])('matching %j', async (rule, expected) => {
-    const spec = { validationActions: ['Deny'], validations: [{ expression: 'true' }] };
+    const spec = { validations: [{ expression: 'true' }] };
     expect(await found(cel('ValidatingPolicy', spec, rule))).toBe(expected);
+  });
+
+  test('a policy that only audits, or has no autogen, is spared what follows from those', async () => {
+    const validations = [{ expression: 'object.?spec.hasValue()' }];
+    const everything = { apiGroups: ['*'], resources: ['*'] };
+    const autogen = { podControllers: { controllers: [] } };
+    expect(await found(cel('ValidatingPolicy', { validations, validationActions: ['Audit'] }, everything))).toBe('');
+    expect(await found(cel('ValidatingPolicy', { validations, autogen }))).toBe('');
+  });
+
+  test('a group among the versions is told apart', () => {
+    const rule = { apiVersions: ['apps/v1'], resources: ['deployments'] };
+    const [{ fix }] = lint([{ value: cel('ValidatingPolicy', { validations: [{ expression: 'true' }] }, rule) }]);
+    expect(fix).toBe('put apps in apiGroups and v1 in apiVersions');
+  });
+
+  test.each([
+    ['cel', 'unknown-field nme'],
+    ['none', ''],
+  ])('a template with interpolate: %s', async (interpolate, expected) => {
+    const value = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: for-(( object.metadata.nme ))\n';
+    expect(await found(cel('GeneratingPolicy', { generate: [{ template: { interpolate, value } }] }))).toBe(expected);
   });
 
   test.each([

@@ -12,6 +12,7 @@ export function checkCall(context: Context, node: Call): Type {
     for (const arg of node.args) requireType(context, arg, BOOL);
     return BOOL;
   }
+  refuseUnsupported(context, node);
   const global = globalName(context, node);
   const name = global ?? node.name;
   const method = global === undefined && node.target !== undefined;
@@ -55,6 +56,13 @@ function globalName(context: Context, { target, name }: Call): string | undefine
   return candidateNames(context, target ? `${namespace}.${name}` : name).find(
     (candidate) => context.declarations.overloads(candidate).length > 0,
   );
+}
+
+function refuseUnsupported(context: Context, { name, target, start, at }: Call): void {
+  if (target?.kind !== 'identifier') return;
+  const advice = context.declarations.adviceOnUnsupported(target.name);
+  if (advice === undefined || startsWithLocal(context, target.name)) return;
+  refuse(context, `${target.name}.${name} is not supported`, { start, end: at.end }, advice);
 }
 
 function unknownFunction(context: Context, { name, target, at }: Call): Type {

@@ -39,6 +39,7 @@ export class Declarations {
   readonly #parent: Declarations | undefined;
   readonly #functions: ReadonlyMap<string, DeclaredOverload[]>;
   readonly #checkedLiterals: ReadonlySet<string>;
+  readonly #unsupported: ReadonlyMap<string, string>;
   readonly #variables = new Map<string, Variable>();
   readonly #overloads = new Map<string, readonly Overload[]>();
   readonly #objects: ReadonlyMap<string, ObjectDeclaration>;
@@ -48,6 +49,7 @@ export class Declarations {
     this.#functions = functionsOf(libraries);
     this.#checkedLiterals = new Set(libraries.flatMap((library) => library.checkedLiterals ?? []));
     this.#objects = new Map(libraries.flatMap((library) => Object.entries(library.objects ?? {})));
+    this.#unsupported = new Map(libraries.flatMap((library) => Object.entries(library.unsupported ?? {})));
     for (const library of libraries) {
       for (const [name, constant] of Object.entries(library.constants ?? {})) {
         this.#variables.set(name, { name, type: typeOfConstant(constant), constant });
@@ -81,6 +83,10 @@ export class Declarations {
 
   checksLiterals(name: string): boolean {
     return this.#checkedLiterals.has(name) || (this.#parent?.checksLiterals(name) ?? false);
+  }
+
+  adviceOnUnsupported(namespace: string): string | undefined {
+    return this.#unsupported.get(namespace) ?? this.#parent?.adviceOnUnsupported(namespace);
   }
 
   variableNames(): string[] {

@@ -129,6 +129,11 @@ export function childrenOf(node: Expression): readonly Expression[] {
   }
 }
 
+/** An expression and all that lies within it, parents first. */
+export function nodesOf(node: Expression): Expression[] {
+  return [node, ...childrenOf(node).flatMap(nodesOf)];
+}
+
 /** `a.b.c` as text, if the expression is only names and dots. */
 export function dottedName(node: Expression): string | undefined {
   if (node.kind === 'identifier') return node.name;

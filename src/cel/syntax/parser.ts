@@ -38,6 +38,16 @@ export function parse(source: string): Expression {
   return root;
 }
 
+/** Undefined for bad syntax, which is left for the compiler to report. */
+export function parseIfValid(source: string): Expression | undefined {
+  try {
+    return parse(source);
+  } catch (error) {
+    if (error instanceof CelCompileError) return undefined;
+    throw error;
+  }
+}
+
 function checkDepth(node: Expression, depth: number): void {
   if (depth > MAX_EXPRESSION_DEPTH) throw tooDeep(node);
   for (const child of childrenOf(node)) checkDepth(child, depth + 1);

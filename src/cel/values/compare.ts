@@ -1,3 +1,4 @@
+import { compareText } from '../../values/go-text.ts';
 import { charge, chargeText } from '../cost.ts';
 import { fail, noSuchOverload } from '../errors.ts';
 import { entryOf, isMap, keysOf } from './maps.ts';
@@ -44,22 +45,16 @@ export function includes(list: readonly Value[], value: Value): boolean {
 
 /** -1, 0 or 1, for two values that have an order. */
 export function compare(left: Value, right: Value): number {
-  if (typeof left === 'string' && typeof right === 'string') return compareText(left, right);
+  if (typeof left === 'string' && typeof right === 'string') {
+    chargeText(Math.min(left.length, right.length));
+    return compareText(left, right);
+  }
   if (typeof left === 'boolean' && typeof right === 'boolean') return Number(left) - Number(right);
   const order = compareNumbers(left, right);
   if (order !== undefined) return Number.isNaN(order) ? fail('NaN values cannot be ordered') : order;
   if (left instanceof Opaque && left.compare && typeNameOf(right) === left.typeName)
     return left.compare(right as Opaque);
   return noSuchOverload();
-}
-
-/** By code point. JavaScript's own order, by UTF-16 unit, puts emoji before some letters. */
-function compareText(left: string, right: string): number {
-  const length = Math.min(left.length, right.length);
-  chargeText(length);
-  let at = 0;
-  while (at < length && left.charCodeAt(at) === right.charCodeAt(at)) at++;
-  return Math.sign((left.codePointAt(at) ?? -1) - (right.codePointAt(at) ?? -1));
 }
 
 /** The items, in the order of their keys. */

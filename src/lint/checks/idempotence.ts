@@ -43,12 +43,14 @@ export function checkIdempotence({ document, outline, findings }: CheckInput): v
 function extendsItself(node: PatternNode): boolean {
   if (typeof node.value !== 'string' || node.anchor !== undefined) return false;
   const { queries, blanked } = splitTemplate(node.value);
-  if (/^_*$/.test(blanked) && queries.length < 2) return false;
+  // A nested query is an argument of the one around it, which may make anything of it.
+  const outer = queries.filter(({ nested }) => !nested);
+  if (/^_*$/.test(blanked) && outer.length < 2) return false;
   const own: (string | undefined)[] = [];
   for (let step = node; step.parent; step = step.parent) own.unshift(step.name);
   const readsOwn = (ast: Node | undefined): boolean => {
     if (ast?.type === 'or') return childrenOf(ast).some(readsOwn);
     return ast?.type === 'current' || deepEqual(ast && fieldChain(ast), ['request', 'object', ...own.map(String)]);
   };
-  return queries.some(({ text }) => readsOwn(parseQueryIfValid(text)));
+  return outer.some(({ text }) => readsOwn(parseQueryIfValid(text)));
 }

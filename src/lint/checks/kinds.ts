@@ -1,6 +1,6 @@
 import { builtinDiscovery } from '../../kube/builtin.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
-import { formatApiVersion } from '../../kube/resource.ts';
+import { formatApiVersion, parseApiVersion } from '../../kube/resource.ts';
 import { didYouMean, nearestName } from '../../values/nearest.ts';
 import type { Catalog } from '../catalog.ts';
 import type { CheckInput } from '../check.ts';
@@ -30,6 +30,12 @@ function explain({ path, text, names, by }: Mention, catalog: Catalog, findings:
     const fix =
       didYouMean(names.subresource, known) ?? (known.length > 0 ? `use one of ${abridge(known)}` : `write ${name}`);
     return findings.error('unknown-kind', place, `${name} has no subresource "${names.subresource}"`, fix);
+  }
+
+  if (names.version.includes('/')) {
+    const { group, version } = parseApiVersion(names.version);
+    const fix = `put ${group} in apiGroups and ${version} in apiVersions`;
+    return findings.error('unknown-kind', place, `"${names.version}" is not a version`, fix);
   }
 
   const carrier = catalog.rows.find(({ bodyKind }) => bodyKind?.kind === name);

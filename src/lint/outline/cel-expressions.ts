@@ -2,7 +2,10 @@ import { builtinSchema } from '../../kube/builtin.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
 import type { NamedExpression, ParamKind } from '../../policy/types.ts';
+import { splitPlaceholders } from '../../rules/cel-generate/placeholders.ts';
+import { EvaluationError } from '../../values/errors.ts';
 import { isObject, type Json, type JsonPath } from '../../values/json.ts';
+import { parseYamlDocuments } from '../../values/yaml.ts';
 import type { Catalog } from '../catalog.ts';
 import { expressionShapes } from '../cel-shapes.ts';
 import { ANY, oneOf, type Shapes } from '../shapes.ts';
@@ -29,16 +32,39 @@ export function celExpressions(
     ['variables', [{ type: 'object', properties, additionalProperties: true }]],
   ]);
   for (const { name, expression } of declared)
-    properties[name] = oneOf(expressionShapes({ path, text: expression, variables }));
+    properties[name] = oneOf(expressionShapes({ path, offset: 0, text: expression, variables }));
 
   const visit = (value: Json, where: JsonPath): CelExpression[] => {
     if (Array.isArray(value)) return value.flatMap((item, index) => visit(item, [...where, index]));
+    if (isObject(value) && value.interpolate === 'cel' && typeof value.value === 'string') {
+      return placeholdersIn(value.value).map((found) => ({ ...found, path: [...where, 'value'], variables }));
+    }
     if (isObject(value)) return Object.entries(value).flatMap(([key, field]) => visit(field, [...where, key]));
     return typeof value === 'string' && EXPRESSION_FIELDS.includes(String(where.at(-1)))
-      ? [{ path: where, text: value, variables }]
+      ? [{ path: where, offset: 0, text: value, variables }]
       : [];
   };
   return visit(holder, path);
+}
+
+/** Those of a template that are written as they are read, with no escape of YAML's in them. */
+function placeholdersIn(template: string): Pick<CelExpression, 'offset' | 'text'>[] {
+  const textsOf = (value: Json): string[] => {
+    if (typeof value === 'string') return [value];
+    return typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsOf) : [];
+  };
+  try {
+    return textsOf(parseYamlDocuments(template))
+      .flatMap(splitPlaceholders)
+      .flatMap((piece) =>
+        typeof piece === 'string' ? [] : { text: piece.expression, offset: template.indexOf(piece.expression) },
+      )
+      .filter(({ offset }) => offset >= 0);
+  } catch (error) {
+    // The compiler reports a template that cannot be read.
+    if (error instanceof EvaluationError) return [];
+    throw error;
+  }
 }
 
 function paramShapes(catalog: Catalog, { apiVersion, kind }: ParamKind = {}): Shapes {

@@ -6,6 +6,7 @@ import type {
   ValidatingAdmissionPolicy,
   ValidatingPolicy,
 } from '../../policy/types.ts';
+import { actionsOf } from '../../rules/cel/policy.ts';
 import type { JsonPath } from '../../values/json.ts';
 import { compileWildcards, type TextMatcher } from '../../values/wildcard.ts';
 import type { Catalog } from '../catalog.ts';
@@ -71,15 +72,15 @@ export function outlineCelDocument(catalog: Catalog, { kind = '', spec: value }:
     isPayload || spec.targetMatchConstraints?.expression ? ANY : shapesOfMentions(catalog, [...selections, ...targets]);
   const effect = effectOf(spec);
   const isAdmitted = !kind.startsWith('Namespaced') && spec.evaluation?.admission?.enabled !== false;
+  // A native policy has no actions of its own: its bindings hold them.
+  const denies = kind.endsWith('ValidatingPolicy') && actionsOf(spec.validationActions).deny;
   return {
     path: ['spec'],
     effect,
     selections,
     mentions: [...excluded, ...targets, ...select('matchResources', 'resourceRules')],
     conditional: excluded.length > 0 || narrowingOf(spec.matchConditions, spec.conditions) !== '',
-    blocks:
-      isAdmitted &&
-      (effect === 'mutate' ? spec.failurePolicy !== 'Ignore' : spec.validationActions?.includes('Deny') === true),
+    blocks: isAdmitted && (effect === 'mutate' ? spec.failurePolicy !== 'Ignore' : denies),
     fragments: [],
     queries: [],
     expressions: isPayload ? [] : celExpressions(catalog, value ?? null, ['spec'], subject, spec),

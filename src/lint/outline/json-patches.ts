@@ -1,10 +1,10 @@
-import type { Expression } from '../../cel/syntax/ast.ts';
-import { childrenOf } from '../../cel/syntax/ast.ts';
+import { childrenOf, type Expression } from '../../cel/syntax/ast.ts';
+import { parseIfValid } from '../../cel/syntax/parser.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
 import { toPatchOperations } from '../../values/patch.ts';
 import { parseYaml } from '../../values/yaml.ts';
-import { constantOf, parseIfValid } from '../cel-shapes.ts';
+import { constantOf } from '../cel-shapes.ts';
 import type { Place } from '../findings.ts';
 import type { CelExpression, Fragment } from './outline.ts';
 import { splitTemplate } from './templates.ts';

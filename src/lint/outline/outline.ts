@@ -1,6 +1,7 @@
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
+import { formatJson } from '../../values/json-text.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
 import { hasWildcard } from '../../values/wildcard.ts';
 import type { Catalog, ResourceNames } from '../catalog.ts';
@@ -44,8 +45,10 @@ export interface Query {
   readonly root: Shapes;
 }
 
+/** CEL at `offset` within the text at `path`. */
 export interface CelExpression {
   readonly path: JsonPath;
+  readonly offset: number;
   readonly text: string;
   readonly variables: ReadonlyMap<string, Shapes>;
 }
@@ -92,5 +95,5 @@ export function selectsOperation({ operations }: Selection, operation: string): 
 export function narrowingOf(...parts: (Json | undefined)[]): string {
   const isEmpty = (part: Json | undefined): boolean =>
     !part || (typeof part === 'object' && Object.values(part).every(isEmpty));
-  return parts.every(isEmpty) ? '' : JSON.stringify(parts.map((part) => (isEmpty(part) ? null : part)));
+  return parts.every(isEmpty) ? '' : formatJson(parts.map((part) => (isEmpty(part) ? null : part)));
 }

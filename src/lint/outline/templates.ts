@@ -4,6 +4,8 @@ import { HOLE } from '../jmespath-shapes.ts';
 interface Embedded {
   readonly offset: number;
   readonly text: string;
+  /** Whether it stands within another query. */
+  readonly nested: boolean;
 }
 
 /** The queries in each `{{ }}`, and the text with those blanked out. Blanking keeps every offset as it was. */
@@ -15,7 +17,7 @@ export function splitTemplate(source: string): { queries: Embedded[]; blanked: s
       if (typeof piece === 'string') continue;
       const { inside, start, end } = piece;
       // `{{- x }}` asks that the value not be substituted again.
-      queries.push({ offset: start + 2, text: blank(inside, start + 2, end - 2).replace(/^-/, ' ') });
+      queries.push({ offset: start + 2, text: blank(inside, start + 2, end - 2).replace(/^-/, ' '), nested: from > 0 });
       const filler = source[start - 1] === '[' ? '0' : HOLE.charAt(0);
       text += source.slice(from + text.length, start) + filler.repeat(end - start);
     }

@@ -1,7 +1,8 @@
 import type { Expression } from '../../cel/syntax/ast.ts';
+import { parseIfValid } from '../../cel/syntax/parser.ts';
 import type { Json } from '../../values/json.ts';
 import { formatPointer } from '../../values/pointer.ts';
-import { constantOf, parseIfValid } from '../cel-shapes.ts';
+import { constantOf } from '../cel-shapes.ts';
 import type { Place } from '../findings.ts';
 import { HOLE } from '../jmespath-shapes.ts';
 import { celOperations, classicOperations, type WrittenOperation } from './json-patches.ts';

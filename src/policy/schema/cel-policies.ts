@@ -36,7 +36,7 @@ export const podControllers = object('Applies a policy on Pods to their controll
   controllers: texts('Plural names, such as deployments.'),
 });
 
-export const policyFields = {
+const policyFields = {
   matchConstraints: matchResources,
   matchConditions,
   variables,

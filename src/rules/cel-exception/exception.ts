@@ -6,6 +6,7 @@ import type { Exception, Policy } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { Site } from '../../runtime/site.ts';
 import { EvaluationError } from '../../values/errors.ts';
+import { parseRfc3339 } from '../../values/time.ts';
 import { compileConditions } from '../cel/conditions.ts';
 import { kyvernoEnvironment } from '../cel/environments.ts';
 import { Expressions, type Test } from '../cel/expressions.ts';
@@ -84,7 +85,7 @@ function priorityOf({ document }: Exception): number {
 }
 
 function parseExpiry(text: string, site: Site): number {
-  const expiry = /^\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : NaN;
-  if (Number.isNaN(expiry)) site.error('expiresAt must be an RFC 3339 time, such as 2027-05-01T00:00:00Z');
-  return expiry;
+  const expiry = parseRfc3339(text);
+  if (!expiry) site.error('expiresAt must be an RFC 3339 time, such as 2027-05-01T00:00:00Z');
+  return expiry ? Number(expiry.nanos / 1_000_000n) : -Infinity;
 }

@@ -1,4 +1,4 @@
-import { CelCompileError, childrenOf, type Expression, parse } from '../../cel/index.ts';
+import { nodesOf, parseIfValid } from '../../cel/index.ts';
 import type { MutatingPolicy } from '../../policy/types.ts';
 
 type Spec = MutatingPolicy['spec'];
@@ -26,15 +26,9 @@ export function rewriteMutations(spec: Spec, template: string): Spec {
 
 /** Moves the fields of `Object{...}` down to the template. */
 function nestObjects(source: string, template: string): string {
-  let root: Expression;
-  try {
-    root = parse(source);
-  } catch (error) {
-    // The policy as written has reported it.
-    if (error instanceof CelCompileError) return source;
-    throw error;
-  }
-  const structs = structsIn(root);
+  const root = parseIfValid(source);
+  if (!root) return source;
+  const structs = nodesOf(root).filter((node) => node.kind === 'struct');
   // Kyverno nests only an Object that is the whole expression. Any other changes the controller's own metadata, which
   // is kept; or it names a type within the template and so fails there, and is nested here.
   if (root.kind !== 'struct' && !structs.some(({ name }) => name.startsWith('Object.spec'))) return source;
@@ -50,8 +44,4 @@ function nestObjects(source: string, template: string): string {
     .toSorted((left, right) => right.at - left.at)
     .reduce((text, { at, text: inserted }) => text.slice(0, at) + inserted + text.slice(at), source)
     .trim();
-}
-
-function structsIn(node: Expression): Extract<Expression, { kind: 'struct' }>[] {
-  return [...(node.kind === 'struct' ? [node] : []), ...childrenOf(node).flatMap(structsIn)];
 }

@@ -21,9 +21,19 @@ export const ALLOWED: Outcome = { status: 'pass', message: 'request allowed' };
 
 const UNDECIDED: Outcome = { status: 'skip', message: 'request does not match' };
 
+const ADVICE = 'Thyra is not an authorization server: test this policy with Kyverno';
+
+const serverOnlyLibrary: Library = { unsupported: { jwt: ADVICE, jwks: ADVICE, mcp: ADVICE } };
+
+/** The `Response()` of each kind of answer, which is a Handle of its Outcome. */
+export function responseMethods(responseType: string, ...answerTypes: string[]): Library['functions'] {
+  const respond = ({ value }: Handle<Outcome>): Value => new Handle(responseType, value);
+  return Object.fromEntries(answerTypes.map((type) => [`<${type}>.Response(): ${responseType}`, respond]));
+}
+
 /** Each validation gives an answer or null, and the first answer decides. */
 export function compileAuthorization(spec: ValidatingPolicy['spec'], protocol: Protocol, site: Site): Rule['run'] {
-  const expressions = kyvernoExpressions(spec, site, protocol.library);
+  const expressions = kyvernoExpressions(spec, site, protocol.library, serverOnlyLibrary);
   const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
   const expect = [protocol.responseType, 'null_type'];
   const validations = (spec.validations ?? []).map(({ expression }, index) =>

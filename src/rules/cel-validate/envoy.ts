@@ -1,7 +1,7 @@
 import { Handle, type Value } from '../../cel/index.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import { isObject, type Json, type JsonObject, own } from '../../values/json.ts';
-import { ALLOWED, type Protocol } from './authorization.ts';
+import { ALLOWED, type Protocol, responseMethods } from './authorization.ts';
 
 const RESPONSE = 'envoy.service.auth.v3.CheckResponse';
 const OK = 'envoy.service.auth.v3.OkHttpResponse';
@@ -61,10 +61,6 @@ function readMessage(given: Json | undefined, unset: JsonObject): JsonObject {
   return message;
 }
 
-function respond({ value }: Handle<Outcome>): Value {
-  return new Handle(RESPONSE, value);
-}
-
 // A result says only whether the request is allowed, so what would be sent on to the proxy is checked and not kept.
 const DECORATIONS = {
   [OK]: [
@@ -92,8 +88,7 @@ export const envoyProtocol: Protocol = {
         new Handle<Outcome>(DENIED, { status: 'fail', message: `request denied with status code ${code}` }),
       [`envoy.Header(string, string): ${HEADER}`]: () => new Handle(HEADER, undefined),
       [`envoy.QueryParam(string, string): ${QUERY}`]: () => new Handle(QUERY, undefined),
-      [`<${OK}>.Response(): ${RESPONSE}`]: respond,
-      [`<${DENIED}>.Response(): ${RESPONSE}`]: respond,
+      ...responseMethods(RESPONSE, OK, DENIED),
       ...Object.fromEntries(
         Object.entries(DECORATIONS).flatMap(([type, methods]) =>
           methods.map((method) => [`<${type}>.${method}: ${type}`, (self: Value) => self]),

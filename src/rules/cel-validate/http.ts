@@ -3,7 +3,7 @@ import type { Outcome } from '../../runtime/outcome.ts';
 import { decodeBase64 } from '../../values/base64.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, type JsonObject, valueAt } from '../../values/json.ts';
-import { ALLOWED, type Protocol } from './authorization.ts';
+import { ALLOWED, type Protocol, responseMethods } from './authorization.ts';
 
 const RESPONSE = 'http.CheckResponse';
 const OK = 'http.CheckResponseOk';
@@ -22,10 +22,6 @@ const UNSET = {
   fragment: '',
 };
 
-function respond({ value }: Handle<Outcome>): Value {
-  return new Handle(RESPONSE, value);
-}
-
 function header(attributes: JsonObject, name: string): Value {
   const headers = attributes['header'];
   const found = Object.entries(isObject(headers) ? headers : {}).find(
@@ -42,8 +38,7 @@ export const httpProtocol: Protocol = {
       [`http.Allowed(): ${OK}`]: () => new Handle(OK, ALLOWED),
       [`http.Denied(string): ${DENIED}`]: (reason: string) =>
         new Handle<Outcome>(DENIED, { status: 'fail', message: `request denied, reason: ${reason}` }),
-      [`<${OK}>.Response(): ${RESPONSE}`]: respond,
-      [`<${DENIED}>.Response(): ${RESPONSE}`]: respond,
+      ...responseMethods(RESPONSE, OK, DENIED),
       '<map(string, dyn)>.Header(string): list(string)': header,
       '<map(string, dyn)>.QueryParam(string): list(string)': (attributes: JsonObject, name: string) =>
         valueAt(attributes, ['query', name]) ?? [],

@@ -6,12 +6,11 @@ import {
   dns1035LabelFaults,
   dnsLabelFaults,
   dnsSubdomainFaults,
+  type Faults,
   labelValueFaults,
   qualifiedNameFaults,
 } from './names.ts';
 import { requestUriFault } from './url.ts';
-
-type Faults = (text: string) => string[];
 
 const FORMAT = 'kubernetes.NamedFormat';
 const UUID = /^[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}$/i;

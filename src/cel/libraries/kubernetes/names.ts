@@ -5,7 +5,7 @@ const QUALIFIED = '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]';
 const ALPHANUMERIC_ENDS = 'must start and end with an alphanumeric character';
 const NAME_RULE = `consist of alphanumeric characters, '-', '_' or '.', and ${ALPHANUMERIC_ENDS}`;
 
-type Faults = (text: string) => string[];
+export type Faults = (text: string) => string[];
 
 function tooLong(text: string, limit: number): string[] {
   return new TextEncoder().encode(text).length > limit ? [`must be no more than ${limit} characters`] : [];
