@@ -3,15 +3,16 @@
 //   node scripts/measure-migrate.js CORPUS [--only REGEX] [--no-replay]
 // CORPUS holds library/ and expected.jsonl.
 import { parseArgs } from 'node:util';
+import { compilationFault } from './measure-migrate/compilation.js';
 import { differences } from './measure-migrate/differences.js';
 import { askKyverno } from './measure-migrate/kyverno.js';
 import { classicPolicies } from './measure-migrate/library.js';
-import { Unreplayable } from './measure-migrate/lookups.js';
 import { convertPolicy } from './measure-migrate/product.js';
-import { loadingRun, runsFor } from './measure-migrate/runs.js';
+import { runsFor } from './measure-migrate/runs.js';
+import { Unreplayable } from './measure-migrate/unreplayable.js';
 
 const LEAST = { validate: 0.9, mutate: 0.7, generate: 0.7 };
-const FAILURES = ['disagreed', 'not replayed', 'no case, not loaded'];
+const FAILURES = ['disagreed', 'not replayed', 'no case, not compiled'];
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: { only: { type: 'string', default: '' }, 'no-replay': { type: 'boolean' } },
@@ -42,10 +43,9 @@ function replay(policy, conversion, recorded) {
 }
 
 /** Of a policy with no recorded case, all that can be asked is whether Kyverno compiles it. */
-function load(conversion) {
-  const { fault, rows } = askKyverno(loadingRun(conversion));
-  const error = fault ?? rows.find(({ result }) => result === 'error')?.message;
-  return error ? { outcome: 'no case, not loaded', details: [error] } : { outcome: 'no case, loaded' };
+function compile({ resources }) {
+  const fault = compilationFault(resources);
+  return fault ? { outcome: 'no case, not compiled', details: [fault] } : { outcome: 'no case, compiled' };
 }
 
 const counts = {};
@@ -61,7 +61,7 @@ for (const { file, policy, cases } of classicPolicies(corpus, new RegExp(flags.o
   count.converted++;
   if (cases.length > 0) count['with a recorded case']++;
   if (flags['no-replay']) continue;
-  const results = cases.length > 0 ? cases.map((each) => replay(policy, conversion, each)) : [load(conversion)];
+  const results = cases.length > 0 ? cases.map((each) => replay(policy, conversion, each)) : [compile(conversion)];
   for (const { outcome, details = [] } of results) {
     outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
     for (const line of details.slice(0, 3))

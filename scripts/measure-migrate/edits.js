@@ -1,7 +1,7 @@
 // Without a cluster, Kyverno 1.17 sends a CEL policy only creations of the built-in kinds of its day. Any other request
 // is sent as one of those, and the policies are edited to take it for what it stands for.
-import { Unreplayable } from './lookups.js';
 import { guessPlural, parseApiVersion } from './product.js';
+import { Unreplayable } from './unreplayable.js';
 
 export const STAND_IN = { apiVersion: 'v1', kind: 'PodTemplate' };
 const STAND_IN_RULE = { apiGroups: [''], apiVersions: ['v1'], resources: ['podtemplates'] };
@@ -33,10 +33,6 @@ export function withOperation(policies, operation) {
   return editExpressions(withField(matching, 'request.operation', operation), (expression) =>
     expression.replaceAll(/(?<![.\w])oldObject\b/g, 'object'),
   );
-}
-
-export function withoutMatches(policies) {
-  return editRules(policies, (rules) => rules.map((rule) => ({ ...rule, operations: ['CONNECT'] })));
 }
 
 export function withKind(policies, { apiVersion, kind }) {

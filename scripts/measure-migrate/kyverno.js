@@ -8,6 +8,10 @@ import { formatYaml } from './product.js';
 
 const apiVersion = 'cli.kyverno.io/v1alpha1';
 
+/** The CLI has no stand-in for these two, and would use the network. */
+export const callsService = (policy) => /\bhttp(?:Lookup)?\.(?:Get|Post|Client)\(/.test(JSON.stringify(policy.spec));
+export const verifiesImages = ({ kind }) => kind.endsWith('ImageValidatingPolicy');
+
 /** Gives the rows of the report, the resources that were written, and a `fault` if the CLI did not get through. */
 export function askKyverno({ policies, resources, values, context, username, standsFor }) {
   const folder = mkdtempSync(join(tmpdir(), 'migrate-'));

@@ -2,10 +2,9 @@
 // resources and images that lead to that result.
 import { gives, preimage } from './preimage.js';
 import { builtinDiscovery, compileJmesPath, overlay, parseApiPath, parseApiVersion } from './product.js';
+import { Unreplayable } from './unreplayable.js';
 
 const VARIABLE = /\{\{\s*(.*?)\s*\}\}/g;
-
-export class Unreplayable extends Error {}
 
 /** The spec of a context file. `variables` holds the rule's values, nested, and `request`. */
 export function contextFor(rule, variables) {

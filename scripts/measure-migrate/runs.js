@@ -1,19 +1,8 @@
-import { STAND_IN, withField, withKind, withLookedUpKind, withOperation, withoutMatches } from './edits.js';
-import { contextFor, Unreplayable } from './lookups.js';
+import { STAND_IN, withField, withKind, withLookedUpKind, withOperation } from './edits.js';
+import { callsService, verifiesImages } from './kyverno.js';
+import { contextFor } from './lookups.js';
 import { builtinDiscovery, overlay, parseApiVersion, resourceValues, ruleValues, splitDottedKey } from './product.js';
-
-const EMPTY_POD = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'empty' }, spec: { containers: [] } };
-
-const callsService = (policy) => /\bhttp\.(?:Get|Post|Client)\(/.test(JSON.stringify(policy.spec));
-const verifiesImages = ({ kind }) => kind.endsWith('ImageValidatingPolicy');
-
-/** A call that only compiles the policies. One about images is compiled when it matches, so it gets a Pod with none. */
-export function loadingRun({ resources }) {
-  const policies = resources.flatMap((each) =>
-    verifiesImages(each) && !callsService(each) ? each : withoutMatches([each]),
-  );
-  return { policies, resources: [EMPTY_POD] };
-}
+import { Unreplayable } from './unreplayable.js';
 
 /** The calls of the CLI that put a recorded case to the converted policies. Resources share one where they can. */
 export function runsFor(policy, { translations, resources: written }, { resources, values, verdicts }) {

@@ -39,3 +39,13 @@ test('Kyverno runs a converted mutation that looks something up for each item', 
   const said = kyverno(classic({ mutate: { foreach } }), [pod()], { images: [{ image: 'nginx:1', resolvedImage }] });
   expect(said).toContain(`image: ${resolvedImage}`);
 });
+
+test('Kyverno runs a converted mutation whose lookup depends on the request', () => {
+  const context = [{ name: 'own', configMap: { namespace: 'shop', name: '{{ request.operation }}' } }];
+  const patchStrategicMerge = { metadata: { labels: { team: '{{ own.data.team }}' } } };
+  const metadata = { name: 'CREATE', namespace: 'shop' };
+  const resources = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { team: 'blue' } }];
+  expect(kyverno(classic({ context, mutate: { patchStrategicMerge } }), [pod()], { resources })).toContain(
+    'team: blue',
+  );
+});
