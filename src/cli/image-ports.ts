@@ -12,7 +12,7 @@ const NO_REGISTRY = 'registries are reached only with --registry';
 
 type Live = Required<ImagePorts>;
 
-interface Host extends Pick<ImageSettings, 'pullSecrets' | 'cacheMs'> {
+export interface ImageHost extends Pick<ImageSettings, 'pullSecrets' | 'cacheMs'> {
   readonly outbound: () => Promise<Pick<OutboundClient, 'send'>>;
   /** Reads pull Secrets. */
   readonly getResource?: Ports['getResource'] | undefined;
@@ -22,7 +22,7 @@ interface Host extends Pick<ImageSettings, 'pullSecrets' | 'cacheMs'> {
 /** Registries and signatures. None of their code is loaded until a policy uses them. */
 export async function imagePorts(
   flags: TrustFlags,
-  { outbound, getResource, namespace = 'thyra', ...rest }: Host,
+  { outbound, getResource, namespace = 'thyra', ...rest }: ImageHost,
 ): Promise<Live> {
   const settings: ImageSettings = {
     ...rest,

@@ -1,21 +1,24 @@
+import { lookup } from 'node:dns/promises';
 import type { OutboundClient } from '../cluster/outbound.ts';
 import type { Ports } from '../runtime/ports.ts';
-import { addressesOf } from './host-addresses.ts';
+import { once } from '../values/once.ts';
 import type { TrustFlags } from './image-flags.ts';
-import { imagePorts, offlineImagePorts } from './image-ports.ts';
+import { imagePorts, offlineImagePorts, type ImageHost } from './image-ports.ts';
 
-/** The HTTP library takes longer to load than most runs take, so it is loaded by the first call. */
-export function lazyOutbound(options: ConstructorParameters<typeof OutboundClient>[0]): () => Promise<OutboundClient> {
-  let client: Promise<OutboundClient> | undefined;
-  return () => (client ??= import('../cluster/outbound.ts').then((module) => new module.OutboundClient(options)));
-}
+export type OutsidePorts = Pick<Ports, 'http' | 'images' | 'addressesOf'>;
 
-/** What a command may reach beyond its files: the services that policies call, and with `--registry`, registries. */
+type Host = Omit<ImageHost, 'outbound'> & { readonly lists?: ConstructorParameters<typeof OutboundClient>[0] };
+
+/** What policies may reach beyond files and the cluster: the services that they call, and with `registry`, registries. */
 export async function outsidePorts(
   flags: TrustFlags & { registry?: boolean },
-  getResource?: Ports['getResource'],
-): Promise<Pick<Ports, 'http' | 'images' | 'addressesOf'>> {
-  const outbound = lazyOutbound({});
-  const images = await (flags.registry ? imagePorts(flags, { outbound, getResource }) : offlineImagePorts(flags));
-  return { http: async (call) => (await outbound()).call(call), images, addressesOf };
+  { lists = {}, ...host }: Host = {},
+): Promise<OutsidePorts> {
+  // The HTTP library takes longer to load than most runs take, so it is loaded by the first call.
+  const outbound = once(() => import('../cluster/outbound.ts').then((module) => new module.OutboundClient(lists)));
+  return {
+    http: async (call) => (await outbound()).call(call),
+    images: await (flags.registry ? imagePorts(flags, { ...host, outbound }) : offlineImagePorts(flags)),
+    addressesOf: async (name) => (await lookup(name, { all: true })).map(({ address }) => address),
+  };
 }

@@ -1,5 +1,5 @@
 import type { AdmissionRequest } from '../kube/admission.ts';
-import type { GroupVersionKind } from '../kube/resource.ts';
+import { isNamespace, type GroupVersionKind } from '../kube/resource.ts';
 import type { Diagnostic } from '../policy/document.ts';
 import type { Phase } from '../runtime/request.ts';
 import type { Exception, Policy, Rule, Target } from '../runtime/rule.ts';
@@ -104,10 +104,6 @@ export class PolicySet {
     this.#planned.set(rule, planned);
     return planned;
   }
-}
-
-function isNamespace(kind: GroupVersionKind): boolean {
-  return kind.kind === 'Namespace' && kind.group === '';
 }
 
 function namespaceOf(admission: AdmissionRequest, kind: GroupVersionKind): string {

@@ -1,4 +1,4 @@
-import type { ImageSettings } from '../kube/normalize-image.ts';
+import type { ImageSettings } from '../kube/image-info.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
 import { fieldChain, type Node } from './ast.ts';

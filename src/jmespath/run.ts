@@ -1,4 +1,4 @@
-import type { ImageSettings } from '../kube/normalize-image.ts';
+import type { ImageSettings } from '../kube/image-info.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { LimitError } from '../values/limit-error.ts';
 

@@ -39,6 +39,10 @@ export function formatApiVersion({ group, version }: { group: string; version: s
   return group ? `${group}/${version}` : version;
 }
 
+export function isNamespace({ group, kind }: Pick<GroupVersionKind, 'group' | 'kind'>): boolean {
+  return kind === 'Namespace' && group === '';
+}
+
 export function kindOf(resource: Resource): GroupVersionKind {
   const { group, version } = parseApiVersion(resource.apiVersion ?? '');
   return { group, version, kind: resource.kind ?? '' };

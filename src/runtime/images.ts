@@ -1,23 +1,12 @@
-import { namesRegistry, parseImageReference } from '../kube/image-reference.ts';
+import { describeImage, type ImageInfo } from '../kube/image-info.ts';
 import { podTemplatePath } from '../kube/pod-controllers.ts';
 import type { ImageExtractor } from '../policy/types.ts';
 import { EvaluationError } from '../values/errors.ts';
 import { isObject, own, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
 import { formatPointer } from '../values/pointer.ts';
 import type { Scope } from './scope.ts';
-import type { Settings, Site } from './site.ts';
+import type { Site } from './site.ts';
 import { compileQuery } from './variables/queries.ts';
-
-/** An image as policies see it. It has a tag or a digest or both. */
-export type ImageInfo = {
-  registry?: string;
-  path: string;
-  name: string;
-  tag?: string;
-  digest?: string;
-  reference: string;
-  referenceWithTag: string;
-};
 
 export interface FoundImage {
   /** Such as `containers`, or the name of an extractor. */
@@ -92,22 +81,6 @@ function holders(
   }
   if (!isObject(value)) throw new EvaluationError(`invalid image config at ${formatPointer(place)}`);
   return step === undefined ? [{ holder: value, place }] : holders(own(value, step), rest, [...place, step]);
-}
-
-export function describeImage(text: string, settings: Settings): ImageInfo {
-  const { path, name, digest, ...parsed } = parseImageReference(text, settings.defaultRegistry);
-  const registry = settings.spellDefaultRegistry || namesRegistry(text) ? parsed.registry : '';
-  const tag = parsed.tag || (digest ? '' : 'latest');
-  const repository = registry ? `${registry}/${path}` : path;
-  return {
-    ...(registry && { registry }),
-    path,
-    name,
-    ...(tag && { tag }),
-    ...(digest && { digest }),
-    reference: digest ? `${repository}@${digest}` : `${repository}:${tag}`,
-    referenceWithTag: `${repository}:${tag}`,
-  };
 }
 
 /** The `images` variable, which does not exist for a resource with none. */

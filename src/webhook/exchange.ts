@@ -39,7 +39,8 @@ export function exchange(
   const { load, queue } = endpoint;
   if (Number(message.headers['content-length']) > MAX_BODY_BYTES) return endpoint.refuse(reply, 413, TOO_LARGE);
   const overload = queue.isFull ? QUEUE_FULL : load.enter();
-  if (overload) return shed(endpoint, reply, overload);
+  // A client that is answered before it has sent everything drops its connection, and a new one costs a handshake.
+  if (overload) return void message.resume().on('end', () => shed(endpoint, reply, overload));
   const chunks: Buffer[] = [];
   let size = 0;
   let queued = started;

@@ -109,7 +109,7 @@ export class WebhookServer implements Endpoint {
     listener.maxConnections = MAX_CONNECTIONS;
     listener.keepAliveTimeout = KEEP_ALIVE_MILLISECONDS;
     listener.headersTimeout = listener.requestTimeout = MAX_RECEIVE_MILLISECONDS;
-    await once(listener.listen(port, host), 'listening');
+    await once(listener.listen({ port, host, backlog: MAX_CONNECTIONS }), 'listening');
     listener.on('connection', () => this.queue.noteConnection());
     listener.on('error', (error) => this.fault(error));
     this.#listeners.push(listener);

@@ -6,7 +6,7 @@ import { declaredEntry } from '../../offline/global-context.ts';
 import type { Subject } from '../../offline/subject.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import type { InputFlags } from '../input-flags.ts';
 
 export interface LiveInputs {

@@ -3,7 +3,7 @@ import type { Resource } from '../../kube/resource.ts';
 import { formatDuration, parseDuration } from '../../values/duration.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { formatYaml } from '../../values/yaml.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import { formatTotals, type Entry, type Printer, type Run } from './printer.ts';
 
 export function createPrinter({ flags: { generatedExceptionTtl = '0', outputFormat }, output }: Run): Printer {

@@ -10,13 +10,17 @@ import { paletteFor, printable } from '../terminal.ts';
 import { formatTotals, isNewProblem, violationsOf, type Entry, type Printer, type Run } from './printer.ts';
 
 const HEADINGS: Record<string, string> = { fail: 'failed:', warn: 'failed as audit warning:', error: 'has an error:' };
+// Scripts written for Kyverno search for these.
+const MUTATED = 'Mutation:\nMutation has been applied successfully.';
+const GENERATED = 'Generate:\nGeneration completed successfully.';
 
 /** For people. With `--stdin`, only manifests go to standard output. */
 export function createPrinter({ flags, court: { set }, output, count }: Run): Printer {
   const palette = paletteFor(flags);
   const say = (text: string): void => void (flags.stdin ? process.stderr : output).write(text);
-  const show = (heading: string, resource: Resource): void => {
-    output.write(`${flags.stdin ? '' : `\n${printable(heading)}\n`}${formatYaml(resource)}---\n`);
+  const show = (heading: string, resource: Resource, ending = MUTATED): void => {
+    const manifest = `${formatYaml(resource)}---\n`;
+    output.write(flags.stdin ? manifest : `\n${printable(heading)}\n${manifest}\n${ending}\n`);
   };
   const rules = set.policies.reduce(
     (sum, { language, rules: { length } }) => sum + (language === 'classic' ? length : 1),
@@ -33,7 +37,8 @@ export function createPrinter({ flags, court: { set }, output, count }: Run): Pr
       show(`policy ${[...mutators].join(', ')} applied to ${label}:`, patched);
     for (const result of results) {
       const { policy, outcome } = result;
-      for (const resource of generatedBy(result)) show(`policy ${policy.name} generated for ${label}:`, resource);
+      for (const resource of generatedBy(result))
+        show(`policy ${policy.name} generated for ${label}:`, resource, GENERATED);
       if (outcome.target && outcome.status === 'pass')
         show(`policy ${policy.name} patched a target for ${label}:`, outcome.target.after);
     }

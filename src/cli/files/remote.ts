@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { OutboundClient } from '../../cluster/outbound.ts';
 import { messageOf } from '../../values/errors.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 
 const MAX_DOWNLOAD_BYTES = 64 * 1024 * 1024;
 const MAX_FETCH_MS = 120_000;

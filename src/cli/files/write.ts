@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import { filesRead, identityOf, onFile } from './read.ts';
 
 /** Files that appear whole at `commit`, or not at all. None may be a file that was read. */

@@ -10,7 +10,7 @@ import { formatGoJson } from '../../values/go-text.ts';
 import type { Json } from '../../values/json.ts';
 import { countLines, TextError } from '../../values/text-error.ts';
 import { parseYamlDocuments } from '../../values/yaml.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import { formatTree } from './tree.ts';
 
 export interface QueryOptions {

@@ -9,7 +9,7 @@ import { enforce, type Enforcement } from '../../webhook/enforcer.ts';
 import type { ReviewHandler } from '../../webhook/exchange.ts';
 import { refuse } from '../../offline/input-error.ts';
 import { followCertificateFiles } from './certificate-files.ts';
-import { outsidePorts } from './outside-ports.ts';
+import { reachOf } from './reach.ts';
 import type { Shared, Source } from './source.ts';
 
 const MAX_REMEMBERED_ROUTES = 2000;
@@ -36,7 +36,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   const { shadow = false, recordMutations = false, forceFailurePolicyIgnore = false, omitEvents = [] } = options;
   const { exceptionNamespaces = [options.namespace] } = options;
   const globalContext = new GlobalContext(cluster);
-  const outside = await outsidePorts(options, (ref) => cluster.read(ref));
+  const outside = await reachOf(options, (ref) => cluster.read(ref));
   const live = livePorts(cluster, {
     ...outside,
     globalContext: (name, projection) => globalContext.read(name, projection),

@@ -13,7 +13,7 @@ import type { ReviewHandler } from '../../webhook/exchange.ts';
 import type { KeyPair } from '../../webhook/server.ts';
 import { loadDocuments } from '../files/load.ts';
 import { followCertificateFiles } from './certificate-files.ts';
-import { outsidePorts } from './outside-ports.ts';
+import { reachOf } from './reach.ts';
 import { pollFiles } from './poll-files.ts';
 import type { Shared, Source } from './source.ts';
 
@@ -22,7 +22,7 @@ const SELF_SIGNED_MILLISECONDS = 365 * 86_400_000;
 export async function fromFiles(paths: readonly string[], shared: Shared): Promise<Source> {
   const { options, log, metrics, trace: afterReview } = shared;
   const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
-  const outside = await outsidePorts(options);
+  const outside = await reachOf(options);
   let handlers = new Map<string, ReviewHandler>();
 
   async function load(): Promise<void> {

@@ -7,7 +7,7 @@ import { formatYaml } from '../../values/yaml.ts';
 import type { CreateTestFlags } from '../commands/create.ts';
 import { diskReader, isUrl } from '../files/read.ts';
 import { OutputFiles } from '../files/write.ts';
-import { refuse } from '../input-error.ts';
+import { refuse } from '../../offline/input-error.ts';
 import { outsidePorts } from '../outside-ports.ts';
 import { counted } from '../terminal.ts';
 

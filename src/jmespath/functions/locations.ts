@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { normalizeImage } from '../../kube/normalize-image.ts';
+import { normalizeImage } from '../../kube/image-info.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { functionError, HostError } from '../errors.ts';
 import type { Environment } from '../run.ts';

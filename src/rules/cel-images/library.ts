@@ -1,6 +1,6 @@
 import { Handle, type Activation, type Library, type Value } from '../../cel/index.ts';
 import type { ImageAttestation } from '../../policy/types.ts';
-import { describeImage } from '../../runtime/images.ts';
+import { describeImage } from '../../kube/image-info.ts';
 import { mapConcurrently, Suspension } from '../../runtime/lookups.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { JsonObject } from '../../values/json.ts';

@@ -1,5 +1,5 @@
 import { Activation, CelCompileError, Environment, kyvernoLibraries } from '../../cel/index.ts';
-import { normalizeImage } from '../../kube/normalize-image.ts';
+import { normalizeImage } from '../../kube/image-info.ts';
 import type { ImageValidatingPolicy } from '../../policy/types.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';

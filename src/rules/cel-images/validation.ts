@@ -1,5 +1,5 @@
 import type { ImageValidatingPolicy } from '../../policy/types.ts';
-import { describeImage } from '../../runtime/images.ts';
+import { describeImage } from '../../kube/image-info.ts';
 import { mapConcurrently } from '../../runtime/lookups.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Scope } from '../../runtime/scope.ts';

@@ -1,5 +1,5 @@
 import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.ts';
-import type { GroupVersionKind } from '../../kube/resource.ts';
+import { isNamespace, type GroupVersionKind } from '../../kube/resource.ts';
 import { compileEntry, compileSelector, isEmptySelector } from '../../kube/selector.ts';
 import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/types.ts';
 import type { Scope } from '../../runtime/scope.ts';
@@ -69,10 +69,6 @@ function nameOf({ resource, admission }: Scope): string {
 export function namespaceOf(scope: Scope): string {
   if (isNamespace(scope.kind)) return nameOf(scope);
   return scope.resource.metadata?.namespace || scope.admission.namespace || '';
-}
-
-function isNamespace({ group, kind }: GroupVersionKind): boolean {
-  return kind === 'Namespace' && group === '';
 }
 
 function kindTest(kinds: readonly string[]): Test {

@@ -1,4 +1,4 @@
-import { type ImageSettings, normalizeImage } from '../../kube/normalize-image.ts';
+import { type ImageSettings, normalizeImage } from '../../kube/image-info.ts';
 import type { PodSecurity } from '../../policy/types.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';

@@ -1,6 +1,6 @@
 import { joinMessages } from '../../runtime/conditions/conditions.ts';
 import type { Signer, VerifyQuery } from '../../runtime/image-ports.ts';
-import type { ImageInfo } from '../../runtime/images.ts';
+import type { ImageInfo } from '../../kube/image-info.ts';
 import { mapConcurrently } from '../../runtime/lookups.ts';
 import { Context } from '../../runtime/variables/context.ts';
 import { isObject, own, type Json, type JsonObject } from '../../values/json.ts';

@@ -1,5 +1,0 @@
-import { lookup } from 'node:dns/promises';
-
-export async function addressesOf(host: string): Promise<string[]> {
-  return (await lookup(host, { all: true })).map(({ address }) => address);
-}

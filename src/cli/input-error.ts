@@ -1,1 +1,0 @@
-export { describeError, InputError, refuse } from '../offline/input-error.ts';

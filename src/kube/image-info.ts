@@ -1,0 +1,38 @@
+import { namesRegistry, parseImageReference } from './image-reference.ts';
+
+export interface ImageSettings {
+  readonly defaultRegistry: string;
+  readonly spellDefaultRegistry: boolean;
+}
+
+/** An image as policies see it. It has a tag or a digest or both. */
+export type ImageInfo = {
+  registry?: string;
+  path: string;
+  name: string;
+  tag?: string;
+  digest?: string;
+  reference: string;
+  referenceWithTag: string;
+};
+
+/** With its registry, and with its digest or else its tag: the reference of `nginx` is `docker.io/nginx:latest`. */
+export function describeImage(text: string, settings: ImageSettings): ImageInfo {
+  const { path, name, digest, ...parsed } = parseImageReference(text, settings.defaultRegistry);
+  const registry = settings.spellDefaultRegistry || namesRegistry(text) ? parsed.registry : '';
+  const tag = parsed.tag || (digest ? '' : 'latest');
+  const repository = registry ? `${registry}/${path}` : path;
+  return {
+    ...(registry && { registry }),
+    path,
+    name,
+    ...(tag && { tag }),
+    ...(digest && { digest }),
+    reference: digest ? `${repository}@${digest}` : `${repository}:${tag}`,
+    referenceWithTag: `${repository}:${tag}`,
+  };
+}
+
+export function normalizeImage(text: string, settings: ImageSettings): string {
+  return describeImage(text, settings).reference;
+}
