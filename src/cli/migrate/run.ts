@@ -1,18 +1,16 @@
-import { basename, dirname, join, relative, resolve } from 'node:path';
 import { type Conversion, convertPolicy, isClassicException, isConvertible } from '../../convert/convert.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { refuse, refuseErrors } from '../../offline/input-error.ts';
 import { compile } from '../../engine/compile.ts';
 import { isCrd } from '../../kube/crd.ts';
 import type { Document } from '../../policy/document.ts';
-import type { ClassicException } from '../../policy/types.ts';
-import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
-import { formatYaml } from '../../values/yaml.ts';
 import type { MigrateFlags } from '../commands/migrate.ts';
 import { loadDocuments } from '../files/load.ts';
 import { counted } from '../terminal.ts';
-import { findSuites, migrateSuite, resourcesOf } from './suites.ts';
-import { formatDocuments, say, writeAll } from './write.ts';
+import { findSuites, resourcesOf } from './find-suites.ts';
+import { migrateSuite } from './migrate-suite.ts';
+import { report, reportUnused, say } from './report.ts';
+import { fileNames, formatDocuments, writeAll } from './write.ts';
 
 /** Gives the exit status: 1 if any policy was not converted. The others still are. */
 export async function runMigrate(
@@ -60,22 +58,6 @@ export async function runMigrate(
   return done.size === policies.length ? 0 : 1;
 }
 
-async function report({ value }: Document, { resources, diagnostics, evidence }: Conversion): Promise<void> {
-  for (const diagnostic of diagnostics) say(await formatDiagnostic(diagnostic));
-  const label = `${value.kind} ${value.metadata?.name}`;
-  const { admission } = evidence?.disagreement ?? {};
-  // The user's own resources are named and not shown, since they may be Secrets.
-  if (admission && evidence?.disagreement?.isDerived)
-    say(formatYaml({ object: admission.object, oldObject: admission.oldObject }).replaceAll(/^(?=.)/gm, '  '));
-  if (resources.length === 0 || !evidence) return say(`${label}: not converted`);
-  const { given, derived, acted, undecided } = evidence;
-  say(
-    `${label}: old and new agreed on ${counted(given + derived, 'request')} (${given} with your resources, ${derived} derived), and acted on ${acted}`,
-  );
-  if (acted === 0) say('  none of them made the policy act, so give resources that do with -r');
-  if (undecided > 0) say(`  on ${undecided} more the original gave an error, where the new one gives a verdict`);
-}
-
 /** Applied together, a second resource of one name would replace the first. */
 function withOwnNames(document: Document, conversion: Conversion, done: ReadonlyMap<Document, Conversion>): Conversion {
   const identity = ({ kind, metadata }: Resource): string =>
@@ -89,30 +71,4 @@ function withOwnNames(document: Document, conversion: Conversion, done: Readonly
     translations: [],
     diagnostics: [{ severity: 'error', document, path: ['metadata', 'name'], message, fix: 'rename one of them' }],
   };
-}
-
-function reportUnused(exceptions: readonly Document[], policies: readonly Document[]): void {
-  const names = policies.map(({ value: { kind, metadata } }) =>
-    kind === 'Policy' ? `${metadata?.namespace ?? 'default'}/${metadata?.name}` : metadata?.name,
-  );
-  for (const { value } of exceptions) {
-    const named = (value as ClassicException).spec.exceptions.map(({ policyName }) => policyName);
-    for (const name of named.filter((each) => !names.includes(each)))
-      say(`warning: the exception ${value.metadata?.name} also names ${name}, which was not given`);
-  }
-}
-
-/** Each file keeps its name, and as much of its folder as tells it from the others. */
-function fileNames(policies: readonly Document[], output: string): Map<Document, string> {
-  const sourceOf = ({ origin }: Document): string =>
-    resolve(
-      /\.ya?ml$/.test(origin?.file ?? '')
-        ? (origin?.file ?? '')
-        : `${basename(origin?.file ?? '').replaceAll(/[^\w.-]/g, '') || 'policies'}.yaml`,
-    );
-  const sources = policies.map(sourceOf);
-  let root = dirname(sources[0] ?? '.');
-  while (sources.some((source) => relative(root, source).startsWith('..')) && root !== dirname(root))
-    root = dirname(root);
-  return new Map(policies.map((policy) => [policy, join(output, relative(root, sourceOf(policy)))]));
 }

@@ -1,14 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { refuse } from '../../offline/input-error.ts';
+import type { Document } from '../../policy/document.ts';
 import type { Json } from '../../values/json.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import { filesRead, identityOf, onFile } from '../files/read.ts';
-import { printable } from '../terminal.ts';
-
-export function say(text: string): void {
-  process.stderr.write(`${printable(text)}\n`);
-}
 
 export function formatDocuments(values: readonly Json[]): string {
   return values.map((value) => formatYaml(value)).join('---\n');
@@ -27,4 +23,19 @@ export function writeAll(files: ReadonlyMap<string, string>): void {
       writeFileSync(file, text);
     });
   }
+}
+
+/** Each file keeps its name, and as much of its folder as tells it from the others. */
+export function fileNames(policies: readonly Document[], output: string): Map<Document, string> {
+  const sourceOf = ({ origin }: Document): string =>
+    resolve(
+      /\.ya?ml$/.test(origin?.file ?? '')
+        ? (origin?.file ?? '')
+        : `${basename(origin?.file ?? '').replaceAll(/[^\w.-]/g, '') || 'policies'}.yaml`,
+    );
+  const sources = policies.map(sourceOf);
+  let root = dirname(sources[0] ?? '.');
+  while (sources.some((source) => relative(root, source).startsWith('..')) && root !== dirname(root))
+    root = dirname(root);
+  return new Map(policies.map((policy) => [policy, join(output, relative(root, sourceOf(policy)))]));
 }
