@@ -6,6 +6,9 @@ import type { Compiled, KindCompiler } from '../rules/kind-compiler.ts';
 import { kindCompilers } from '../rules/kinds.ts';
 import { Site, type Settings } from '../runtime/site.ts';
 import { messageOf } from '../values/errors.ts';
+import { groupBy } from '../values/group-by.ts';
+import { formatJson } from '../values/json-text.ts';
+import { valueAt } from '../values/json.ts';
 import { matchWildcard } from '../values/wildcard.ts';
 import { PolicySet } from './policy-set.ts';
 
@@ -33,11 +36,11 @@ export function compile(documents: readonly Document[], options: CompileOptions 
   const reusable = options.previous && sameSettings(options.previous.settings, settings) ? options.previous : undefined;
   const known = reusable && entriesOfSet.get(reusable);
   const entries = new Map<Document, Entry>();
+  const bindings = groupBy(documents, ({ value }) => formatJson([value.kind, valueAt(value, ['spec', 'policyName'])]));
   for (const document of documents) {
     const compiler = compilerOf(document.value);
-    const companions = compiler?.companionKind
-      ? documents.filter(({ value }) => value.kind === compiler.companionKind)
-      : [];
+    const key = compiler?.companionKind && formatJson([compiler.companionKind, document.value.metadata?.name]);
+    const companions = (key && bindings.get(key)) || [];
     const earlier = known?.get(document);
     const isCurrent = earlier && sameItems(earlier.companions, companions);
     entries.set(document, isCurrent ? earlier : compileDocument(document, compiler, companions, settings));

@@ -5,7 +5,7 @@ import type { Result } from './evaluation.ts';
 export function denialMessage(denials: readonly Result[], admission: AdmissionRequest): string {
   const blocked = denials.filter(({ policy }) => policy.language === 'classic');
   const others = denials.filter(({ policy }) => policy.language !== 'classic').map(celMessage);
-  return (blocked.length > 0 ? [...others, blockedMessage(blocked, admission)] : others).join('; ');
+  return others.join('; ') + (blocked.length > 0 ? blockedMessage(blocked, admission) : '');
 }
 
 export function warningMessage(result: Result): string {

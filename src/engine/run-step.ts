@@ -47,7 +47,9 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
 function record(given: Outcome, milliseconds: number, scope: RequestScope, results: Result[]): void {
   const { policy, rule } = scope;
   const outcome =
-    given.status === 'error' ? { ...given, message: redact(given.message, scope.lookups.values()) } : given;
+    given.status === 'error' || given.isFault
+      ? { ...given, message: redact(given.message, scope.lookups.values()) }
+      : given;
   if (!outcome.silent) results.push({ policy, rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
   if (outcome.patched) scope.subject = outcome.patched;
 }

@@ -4,6 +4,7 @@ import { formatFieldPath } from '../policy/format-diagnostic.ts';
 import type { Status, Violation } from '../runtime/outcome.ts';
 import type { Policy, Rule } from '../runtime/rule.ts';
 import type { TraceEvent } from '../runtime/trace.ts';
+import { groupBy } from '../values/group-by.ts';
 import { formatJson } from '../values/json-text.ts';
 import type { Json } from '../values/json.ts';
 
@@ -19,23 +20,24 @@ export interface Explanation {
 
 /** Joins each rule's trace with its results. The set must have been compiled with `trace: true`. */
 export function explain({ traces, results }: Evaluation): Explanation[] {
+  const resultsOf = groupBy(results, ({ rule }) => rule);
   const all = traces.map(({ policy, rule, events }) => ({
     policy,
     rule,
     steps: events,
-    verdicts: results
-      .filter((result) => result.rule === rule)
-      .map((result) => {
-        const { result: status, message } = reportRow(result);
-        return { status, message, violations: result.outcome.violations ?? [] };
-      }),
+    verdicts: (resultsOf.get(rule) ?? []).map((result) => {
+      const { result: status, message } = reportRow(result);
+      return { status, message, violations: result.outcome.violations ?? [] };
+    }),
   }));
   // A rule and its variants for Pod controllers are one rule to the author, so only the one that matters is kept.
-  const isVariant = (one: Explanation, other: Explanation): boolean =>
-    one.policy === other.policy && one.rule.path.join() === other.rule.path.join();
+  const ofPolicy = groupBy(all, ({ policy }) => policy);
+  const variantsOf = new Map(
+    [...ofPolicy].map(([policy, rules]) => [policy, groupBy(rules, ({ rule }) => rule.path.join())]),
+  );
   return all.filter((one) => {
-    const variants = all.filter((other) => isVariant(one, other));
     if (one.verdicts.length > 0) return true;
+    const variants = variantsOf.get(one.policy)?.get(one.rule.path.join()) ?? [one];
     if (variants.some(({ verdicts }) => verdicts.length > 0)) return false;
     const progress = ({ steps }: Explanation): number => steps.filter(({ held }) => held).length;
     return one === variants.reduce((best, other) => (progress(other) > progress(best) ? other : best));

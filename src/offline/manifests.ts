@@ -49,7 +49,7 @@ export function findManifests(sources: readonly Source[]): Manifests {
     for (const [index, span] of splitYamlDocuments(source.text).entries()) {
       const origin = { file: source.file, text: source.text, index };
       const header = plainHeader(source.text, span);
-      const read = (): Document => checked({ value: parseDocument(source, span) as Resource, origin });
+      const read = (): Document => checked({ value: parseDocument(source, span) as Resource, origin }, header);
       if (header) manifests.push({ ...header, read });
       else add(parseDocument(source, span), origin);
     }
@@ -80,15 +80,16 @@ function looksLikeManifest(value: Resource): boolean {
   return [value.apiVersion, value.kind, value.metadata].filter((field) => field !== undefined).length >= 2;
 }
 
-function checked(document: Document): Document {
+function checked(document: Document, header?: Pick<Manifest, 'apiVersion' | 'kind'>): Document {
   const fault = (path: JsonPath, message: string): never => {
     throw new InputError([{ severity: 'error', document, path, message }]);
   };
   const { value } = document;
-  for (const field of ['apiVersion', 'kind']) {
+  for (const field of ['apiVersion', 'kind'] as const) {
     if (!isObject(value) || typeof value[field] !== 'string' || !value[field]) {
       fault([field], `this is not a Kubernetes manifest: it has no ${field}`);
     }
+    if (header && value[field] !== header[field]) fault([field], `${field} must be given once, on one line`);
   }
   const metadata = value.metadata ?? {};
   if (!isObject(metadata as Json)) fault(['metadata'], 'metadata must be a map');

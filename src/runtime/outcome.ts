@@ -28,6 +28,8 @@ export interface MutatedTarget {
 export interface Outcome {
   readonly status: Status;
   readonly message: string;
+  /** A failure whose message is that of an error, which may quote what was looked up. */
+  readonly isFault?: boolean;
   /** Stands in for the rule's name in results, where one rule gives several outcomes. */
   readonly name?: string;
   readonly violations?: readonly Violation[];

@@ -64,6 +64,8 @@ export function applyPatch(value: Json, operations: readonly PatchOperation[], o
 
 class Patcher {
   readonly #options: PatchOptions;
+  /** Maps that this patch has made and that stand in one place only, so that it need not copy them again. */
+  readonly #drafts = new Set<JsonObject>();
   #copied = 0;
 
   constructor(options: PatchOptions) {
@@ -89,6 +91,7 @@ class Patcher {
       case 'copy': {
         const value = found(this.#get(root, stepsOf(operation.from)), op, operation.from);
         this.#countCopied(value);
+        this.#drafts.clear();
         return found(this.#add(root, steps, value), op, path);
       }
       case 'move': {
@@ -106,7 +109,7 @@ class Patcher {
   #add(root: Json, steps: string[], value: Json, createParents = false): Json | undefined {
     if (steps.length === 0) return value;
     return this.#edit(root, steps, 0, createParents, (container, key) => {
-      if (!Array.isArray(container)) return withKey(container, key, value);
+      if (!Array.isArray(container)) return this.#withKey(container, key, value);
       const index = key === '-' ? container.length : this.#index(key, container.length + 1);
       return index === undefined ? undefined : container.toSpliced(index, 0, value);
     });
@@ -126,8 +129,9 @@ class Patcher {
     return this.#edit(root, steps, 0, false, (container, key) => {
       if (this.#child(container, key) === undefined) return undefined;
       if (Array.isArray(container)) return container.toSpliced(Number(key), 1);
-      const { [key]: _removed, ...rest } = container;
-      return rest;
+      const draft = this.#draftOf(container);
+      delete draft[key];
+      return draft;
     });
   }
 
@@ -142,11 +146,24 @@ class Patcher {
   }
 
   #set(container: Container, key: string, value: Json): Container | undefined {
-    if (!Array.isArray(container)) return withKey(container, key, value);
+    if (!Array.isArray(container)) return this.#withKey(container, key, value);
     const index = this.#index(key, container.length);
     if (index !== undefined) return container.with(index, value);
     if (key === '-' || (key === '-1' && this.#options.negativeIndices)) return [...container, value];
     return /^\d+$/.test(key) ? [...container, ...padding(Number(key) - container.length), value] : undefined;
+  }
+
+  #withKey(object: JsonObject, key: string, value: Json): JsonObject {
+    const draft = this.#draftOf(object);
+    setOwn(draft, key, value);
+    return draft;
+  }
+
+  #draftOf(object: JsonObject): JsonObject {
+    if (this.#drafts.has(object)) return object;
+    const draft = { ...object };
+    this.#drafts.add(draft);
+    return draft;
   }
 
   #get(root: Json, steps: string[]): Json | undefined {
@@ -198,10 +215,4 @@ function padding(length: number): Json[] {
   if (length > MAX_PADDING)
     throw new EvaluationError(`an index is past the end by more than the limit of ${MAX_PADDING}`);
   return Array.from({ length }, () => null);
-}
-
-function withKey(object: JsonObject, key: string, value: Json): JsonObject {
-  const copy = { ...object };
-  setOwn(copy, key, value);
-  return copy;
 }

@@ -98,8 +98,9 @@ function logReview(log: Logger, review: Review, { allowed, patch }: Decision, sh
   if (!notable && !log.isLevelEnabled('debug')) return;
   const { uid, kind, namespace, name, operation, userInfo } = review.admission;
   let rules = '';
-  for (const { policy, rule, actions } of review.evaluation.results) {
-    if (actions.deny) rules += `${rules && ' '}${policy.name}${rule.name && '/'}${rule.name}`;
+  for (const { policy, rule, actions, outcome } of review.evaluation.results) {
+    if (allowed ? outcome.patched : actions.deny)
+      rules += `${rules && ' '}${policy.name}${rule.name && '/'}${rule.name}`;
   }
   const paths = patch.length > 0 ? patch.map(({ path }) => path) : undefined;
   const fields = { uid, kind: kind.kind, namespace, name, operation, user: userInfo.username, rules, paths };

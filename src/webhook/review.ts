@@ -1,7 +1,7 @@
 import { OPERATIONS, type AdmissionRequest, type AdmissionResponse } from '../kube/admission.ts';
-import { messageOf } from '../values/errors.ts';
 import { parseJson } from '../values/json-text.ts';
 import { isObject, type Json } from '../values/json.ts';
+import { TextError, TOO_DEEP } from '../values/text-error.ts';
 
 const API_VERSION = 'admission.k8s.io/v1';
 
@@ -47,7 +47,10 @@ function parse(text: string): Json {
   try {
     return parseJson(text);
   } catch (error) {
-    throw new MalformedReview(`the body is not JSON: ${messageOf(error)}`);
+    if (!(error instanceof TextError)) throw error;
+    // The parser's own words may quote the body, and a refusal is logged.
+    const cause = error.reason === TOO_DEEP ? TOO_DEEP : `line ${error.line}, column ${error.column}`;
+    throw new MalformedReview(`the body is not JSON: ${cause}`);
   }
 }
 

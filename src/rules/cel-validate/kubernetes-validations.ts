@@ -39,7 +39,7 @@ export function compileKubernetesValidations(
   { conditions, validations, annotations }: Parts,
   style: Style,
 ): (scope: Scope, params: Params) => Outcome {
-  const fault = (message: string): Outcome => ({ status: style.faultStatus, message });
+  const fault = (message: string): Outcome => ({ status: style.faultStatus, message, isFault: true });
   const applies = compileConditions(expressions, conditions.list, conditions.site);
   const annotate = compileAnnotations(expressions, annotations.list, annotations.site);
   const check = compileChecks(expressions, validations.list, validations.site, {
