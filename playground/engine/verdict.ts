@@ -6,6 +6,7 @@ import { explain, formatValue, formatViolation, type Explanation } from '../../s
 import type { Judgement } from '../../src/offline/judge.ts';
 import { generatedBy } from '../../src/offline/products.ts';
 import { admissionFor } from '../../src/offline/request.ts';
+import type { Subject } from '../../src/offline/subject.ts';
 import type { Ports } from '../../src/runtime/ports.ts';
 import { formatYaml } from '../../src/values/yaml.ts';
 import type { Change, Problem, RuleResult, Verdict } from '../protocol.ts';
@@ -17,7 +18,7 @@ export async function verdictOf(judgement: Judgement, ports: Ports): Promise<Ver
   const { resource } = judgement.subject;
   const results = await Promise.all(explain(judgement).map((explanation) => resultsOf(explanation, judgement)));
   return {
-    title: titleOf(resource),
+    title: titleOfSubject(judgement.subject),
     allowed: decide(judgement, admissionFor(resource, ports.discovery())).allowed,
     results: results.flat(),
     changes: changesOf(judgement),
@@ -49,19 +50,26 @@ async function resultsOf({ policy, rule, steps }: Explanation, { results, subjec
   );
 }
 
-function changesOf({ subject: { resource }, patched = resource, results }: Judgement): Change[] {
+function changesOf({ subject, patched, results }: Judgement): Change[] {
+  const given = (subject.payload?.value ?? subject.resource) as Resource;
   const targets = results.flatMap(({ outcome }) => outcome.target ?? []);
   return [
-    changeOf('Mutated', resource, patched),
-    ...targets.map(({ before, after }) => changeOf('Mutated existing', before, after)),
-    ...results.flatMap(generatedBy).map((generated) => changeOf('Generated', undefined, generated)),
+    changeOf(`Mutated ${titleOfSubject(subject)}`, given, patched ?? given),
+    ...targets.map(({ before, after }) => changeOf(`Mutated existing ${titleOf(after)}`, before, after)),
+    ...results
+      .flatMap(generatedBy)
+      .map((generated) => changeOf(`Generated ${titleOf(generated)}`, undefined, generated)),
   ].filter(({ hunks }) => hunks.length > 0);
 }
 
-function changeOf(verb: string, before: Resource | undefined, after: Resource): Change {
+function changeOf(title: string, before: Resource | undefined, after: Resource): Change {
   const yaml = formatYaml(after);
   const { hunks } = structuredPatch('', '', before ? formatYaml(before) : '', yaml, '', '', { context: CONTEXT_LINES });
-  return { title: `${verb} ${titleOf(after)}`, hunks: hunks.map(({ lines }) => lines), yaml };
+  return { title, hunks: hunks.map(({ lines }) => lines), yaml };
+}
+
+function titleOfSubject({ resource, payload, origin }: Subject): string {
+  return payload ? `${payload.mode} payload ${(origin?.index ?? 0) + 1}` : titleOf(resource);
 }
 
 function titleOf({ kind, metadata }: Resource): string {

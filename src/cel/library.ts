@@ -22,6 +22,7 @@ export interface ObjectDeclaration {
 
 /** Types are written as in CEL: `dyn`, `list(string)`, `map(string, dyn)`, `optional_type(int)`, `kubernetes.URL`. */
 export interface Library {
+  /** Read when an environment is made. A table that takes work to build is a getter, so that other runs skip that. */
   readonly functions?: Functions;
   readonly hostFunctions?: HostFunctions;
   /** Variables whose values come from the activation. */

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type * as Yaml from 'yaml';
 import type { JsonPath } from '../values/json.ts';
 import { splitYamlDocuments, type Span } from '../values/yaml.ts';
-import { locateInBlockStyle } from './block-position.ts';
+import { blockLocator, type BlockLocator } from './block-position.ts';
 import type { Diagnostic, Origin } from './document.ts';
 
 export interface Position {
@@ -22,6 +22,7 @@ interface FileIndex {
   readonly text: string;
   readonly documents: readonly Span[];
   readonly lineStarts: readonly number[];
+  readonly locators: LRUCache<number, BlockLocator>;
   readonly parsed: LRUCache<number, Yaml.Document>;
 }
 
@@ -45,7 +46,9 @@ export async function locate(
   const { start: base, end } = index.documents[origin.index] ?? { start: 0, end: 0 };
   const source = origin.text.slice(base, end);
   const steps = [...(origin.prefix ?? []), ...path];
-  const quick = part.span ? undefined : locateInBlockStyle(source, steps, part.onKey);
+  const locator = index.locators.get(origin.index) ?? blockLocator(source);
+  index.locators.set(origin.index, locator);
+  const quick = part.span ? undefined : locator(steps, part.onKey);
   if (quick) return positionOf(origin.file, index, { start: base + quick.start, end: base + quick.end });
 
   const yaml = await import('yaml');
@@ -74,6 +77,7 @@ function indexOf({ file, text }: Origin): FileIndex {
     text,
     documents: splitYamlDocuments(text),
     lineStarts,
+    locators: new LRUCache({ max: MAX_PARSED_DOCUMENTS }),
     parsed: new LRUCache({ max: MAX_PARSED_DOCUMENTS }),
   };
   indexes.set(file, index);

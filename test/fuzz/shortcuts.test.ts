@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { locateInBlockStyle } from '../../src/policy/block-position.ts';
+import { blockLocator } from '../../src/policy/block-position.ts';
 import { locate } from '../../src/policy/position.ts';
 import { parseJson } from '../../src/values/json-text.ts';
 import { compileRegex } from '../../src/values/regex.ts';
@@ -53,7 +53,7 @@ test('the quick reader agrees with the full parser on a written document with sl
 test('a place that is found quickly is the one that the full parser finds', async () => {
   const path = fc.array(fc.oneof(key, fc.nat(2)), { maxLength: 3 });
   const property = fc.asyncProperty(written, path, async (text, steps) => {
-    const quick = locateInBlockStyle(text, steps);
+    const quick = blockLocator(text)(steps);
     // A tab is enough to send the text to the full parser.
     if (quick) expect(quick).toEqual((await locate({ file: 'f', text: `${text}#\t`, index: 0 }, steps)).range);
   });

@@ -43,3 +43,42 @@ test('a classic policy is given in CEL, which decides as it does', async () => {
   expect(again.verdicts.map(({ allowed }) => allowed)).toEqual([false, true]);
   expect(again.conversion).toBeUndefined();
 });
+
+function inMode(kind, mode, spec) {
+  const metadata = { name: 'p' };
+  return JSON.stringify({
+    apiVersion: 'policies.kyverno.io/v1',
+    kind,
+    metadata,
+    spec: { evaluation: { mode }, ...spec },
+  });
+}
+
+test.each([
+  ['JSON', 'object.size < 2', 'size: 1\n---\nsize: 2'],
+  [
+    'HTTP',
+    "object.attributes.method == 'GET' ? http.Allowed().Response() : http.Denied('no').Response()",
+    'attributes: { method: GET }\n---\nattributes: { method: PUT }',
+  ],
+])('a policy in %s mode judges payloads', async (mode, expression, resource) => {
+  const policy = inMode('ValidatingPolicy', mode, { validations: [{ expression }] });
+  expect((await analyse({ ...input, policy, resource })).verdicts).toMatchObject([
+    { title: `${mode} payload 1`, allowed: true, changes: [] },
+    { title: `${mode} payload 2`, allowed: false, changes: [] },
+  ]);
+  expect(await analyse({ ...input, policy, resource: '' })).toMatchObject({ problems: [], verdicts: [] });
+});
+
+test('to a policy in JSON mode, a manifest is still a resource', async () => {
+  const policy = inMode('ValidatingPolicy', 'JSON', { validations: [{ expression: "object.kind != 'Pod'" }] });
+  const { verdicts } = await analyse({ ...input, policy });
+  expect(verdicts[0]).toMatchObject({ title: 'Pod shop/checkout', allowed: false });
+});
+
+test('a mutated payload is shown as a diff', async () => {
+  const jsonPatch = { expression: "[JSONPatch{op: 'add', path: '/b', value: 2}]" };
+  const policy = inMode('MutatingPolicy', 'JSON', { mutations: [{ patchType: 'JSONPatch', jsonPatch }] });
+  const { verdicts } = await analyse({ ...input, policy, resource: 'a: 1' });
+  expect(verdicts[0].changes).toMatchObject([{ title: 'Mutated JSON payload 1', hunks: [[' a: 1', '+b: 2']] }]);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { locateInBlockStyle } from '../../src/policy/block-position.ts';
+import { blockLocator } from '../../src/policy/block-position.ts';
 import { locate } from '../../src/policy/position.ts';
 
 const text = '---\n# note\na: 1\nb:\n- c: "x y" # note\n  d: {}\n  e:\n- plain\na: last\n';
@@ -10,8 +10,8 @@ test.each(['', 'a', 'z', 'a.z', 'b', 'b.0', 'b.0.c', 'b.0.d', 'b.0.e', 'b.0.z', 
     const path = dotted ? dotted.split('.') : [];
     // A tab is enough to send the text to the full parser.
     const origin = { file: 'f', text: `${text}#\t`, index: 0 };
-    expect(locateInBlockStyle(text, path)).toEqual((await locate(origin, path)).range);
+    expect(blockLocator(text)(path)).toEqual((await locate(origin, path)).range);
     if (dotted === 'b.1') return;
-    expect(locateInBlockStyle(text, path, true)).toEqual((await locate(origin, path, { onKey: true })).range);
+    expect(blockLocator(text)(path, true)).toEqual((await locate(origin, path, { onKey: true })).range);
   },
 );

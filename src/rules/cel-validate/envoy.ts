@@ -82,18 +82,20 @@ export const envoyProtocol: Protocol = {
   responseType: RESPONSE,
   library: {
     objects: { [RESPONSE]: { fields: {} } },
-    functions: {
-      [`envoy.Allowed(): ${OK}`]: () => new Handle(OK, ALLOWED),
-      [`envoy.Denied(int): ${DENIED}`]: (code: number) =>
-        new Handle<Outcome>(DENIED, { status: 'fail', message: `request denied with status code ${code}` }),
-      [`envoy.Header(string, string): ${HEADER}`]: () => new Handle(HEADER, undefined),
-      [`envoy.QueryParam(string, string): ${QUERY}`]: () => new Handle(QUERY, undefined),
-      ...responseMethods(RESPONSE, OK, DENIED),
-      ...Object.fromEntries(
-        Object.entries(DECORATIONS).flatMap(([type, methods]) =>
-          methods.map((method) => [`<${type}>.${method}: ${type}`, (self: Value) => self]),
+    get functions() {
+      return {
+        [`envoy.Allowed(): ${OK}`]: () => new Handle(OK, ALLOWED),
+        [`envoy.Denied(int): ${DENIED}`]: (code: number) =>
+          new Handle<Outcome>(DENIED, { status: 'fail', message: `request denied with status code ${code}` }),
+        [`envoy.Header(string, string): ${HEADER}`]: () => new Handle(HEADER, undefined),
+        [`envoy.QueryParam(string, string): ${QUERY}`]: () => new Handle(QUERY, undefined),
+        ...responseMethods(RESPONSE, OK, DENIED),
+        ...Object.fromEntries(
+          Object.entries(DECORATIONS).flatMap(([type, methods]) =>
+            methods.map((method) => [`<${type}>.${method}: ${type}`, (self: Value) => self]),
+          ),
         ),
-      ),
+      };
     },
   },
   read: (payload) => readMessage(payload, UNSET),

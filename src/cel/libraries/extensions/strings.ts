@@ -4,8 +4,6 @@ import type { Library } from '../../library.ts';
 import { codePoints, textOf } from '../../values/text.ts';
 import { type Int, typeNameOf, type Value } from '../../values/value.ts';
 
-/** Go's white space, which has U+0085 and lacks U+FEFF. */
-const SPACE = /\p{White_Space}/u;
 const ESCAPES = new Map(Array.from('\x07\b\f\n\r\t\v\\"', (character, at) => [character, `\\${'abfnrtv\\"'[at]}`]));
 
 export function quote(text: string): string {
@@ -58,9 +56,11 @@ function replace(text: string, old: string, replacement: string, limit: Int = -1
 }
 
 function trim(text: string): string {
+  // Go's white space, which has U+0085 and lacks U+FEFF.
+  const space = /\p{White_Space}/u;
   let [start, end] = [0, text.length];
-  while (start < end && SPACE.test(text.charAt(start))) start++;
-  while (start < end && SPACE.test(text.charAt(end - 1))) end--;
+  while (start < end && space.test(text.charAt(start))) start++;
+  while (start < end && space.test(text.charAt(end - 1))) end--;
   return text.slice(start, end);
 }
 

@@ -53,12 +53,14 @@ const FORMATS = new Map(
 );
 
 export const formats: Library = {
-  functions: {
-    ...Object.fromEntries(Array.from(FORMATS, ([name, format]) => [`format.${name}(): ${FORMAT}`, () => format])),
-    [`format.named(string): optional(${FORMAT})`]: (name: string) => Optional.of(FORMATS.get(name)),
-    [`<${FORMAT}>.validate(string): optional(list(string))`]: (format: Handle<Faults>, text: string) => {
-      const faults = format.value(text);
-      return Optional.of(faults.length > 0 ? faults : undefined);
-    },
+  get functions() {
+    return {
+      ...Object.fromEntries(Array.from(FORMATS, ([name, format]) => [`format.${name}(): ${FORMAT}`, () => format])),
+      [`format.named(string): optional(${FORMAT})`]: (name: string) => Optional.of(FORMATS.get(name)),
+      [`<${FORMAT}>.validate(string): optional(list(string))`]: (format: Handle<Faults>, text: string) => {
+        const faults = format.value(text);
+        return Optional.of(faults.length > 0 ? faults : undefined);
+      },
+    };
   },
 };

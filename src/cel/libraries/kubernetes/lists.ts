@@ -29,19 +29,22 @@ function isSorted(list: Value[]): boolean {
 }
 
 export const lists: Library = {
-  functions: {
-    ...Object.fromEntries(
-      ORDERED_TYPES.flatMap((type) => [
-        [`<list(${type})>.isSorted(): bool`, isSorted],
-        [`<list(${type})>.min(): ${type}`, extreme('min', -1)],
-        [`<list(${type})>.max(): ${type}`, extreme('max', 1)],
-      ]),
-    ),
-    '<list(int)>.sum(): int': sumFrom(0),
-    '<list(uint)>.sum(): uint': sumFrom(new Uint(0n)),
-    '<list(double)>.sum(): double': sumFrom(double(0)),
-    '<list(duration)>.sum(): duration': sumFrom(new Duration(0n)),
-    '<list(A)>.indexOf(A): int': (list: Value[], value: Value) => list.findIndex((item) => equals(item, value)),
-    '<list(A)>.lastIndexOf(A): int': (list: Value[], value: Value) => list.findLastIndex((item) => equals(item, value)),
+  get functions() {
+    return {
+      ...Object.fromEntries(
+        ORDERED_TYPES.flatMap((type) => [
+          [`<list(${type})>.isSorted(): bool`, isSorted],
+          [`<list(${type})>.min(): ${type}`, extreme('min', -1)],
+          [`<list(${type})>.max(): ${type}`, extreme('max', 1)],
+        ]),
+      ),
+      '<list(int)>.sum(): int': sumFrom(0),
+      '<list(uint)>.sum(): uint': sumFrom(new Uint(0n)),
+      '<list(double)>.sum(): double': sumFrom(double(0)),
+      '<list(duration)>.sum(): duration': sumFrom(new Duration(0n)),
+      '<list(A)>.indexOf(A): int': (list: Value[], value: Value) => list.findIndex((item) => equals(item, value)),
+      '<list(A)>.lastIndexOf(A): int': (list: Value[], value: Value) =>
+        list.findLastIndex((item) => equals(item, value)),
+    };
   },
 };

@@ -3,7 +3,7 @@ import { parseDuration, SECOND } from '../../../values/duration.ts';
 import { parseRfc3339 } from '../../../values/time.ts';
 import { charge } from '../../cost.ts';
 import { fail } from '../../errors.ts';
-import type { Library } from '../../library.ts';
+import type { Functions, Library } from '../../library.ts';
 import { narrow } from '../../values/numbers.ts';
 import { Duration, Timestamp } from '../../values/time.ts';
 import { type Int, TypeValue } from '../../values/value.ts';
@@ -51,7 +51,7 @@ const TIMESTAMP_PARTS: Readonly<Record<string, (clock: Date) => number>> = {
   getMilliseconds: (clock) => clock.getUTCMilliseconds(),
 };
 
-const timestampParts = Object.entries(TIMESTAMP_PARTS).flatMap(([name, part]) => {
+function partMethods([name, part]: [string, (clock: Date) => number]): [string, Functions[string]][] {
   const read = (time: Timestamp, zone = ''): number => {
     const milliseconds = time.seconds * 1000 + Number(time.nanosecond / 1_000_000n);
     return part(new Date(milliseconds + offsetIn(zone, milliseconds) * 1000));
@@ -59,8 +59,8 @@ const timestampParts = Object.entries(TIMESTAMP_PARTS).flatMap(([name, part]) =>
   return [
     [`<timestamp>.${name}(): int`, read],
     [`<timestamp>.${name}(string): int`, read],
-  ] as const;
-});
+  ];
+}
 
 function inUnits(unit: bigint): (duration: Duration) => Int {
   return ({ nanos }) => narrow(nanos / unit);
@@ -71,28 +71,30 @@ export const time: Library = {
     'google.protobuf.Duration': new TypeValue('google.protobuf.Duration'),
     'google.protobuf.Timestamp': new TypeValue('google.protobuf.Timestamp'),
   },
-  functions: {
-    'timestamp(string): timestamp': (text: string) =>
-      new Timestamp(parseRfc3339(text) ?? conversionError('string', 'google.protobuf.Timestamp')),
-    'timestamp(int): timestamp': (seconds: Int) => new Timestamp({ nanos: BigInt(seconds) * SECOND, offset: 0 }),
-    'timestamp(timestamp): timestamp': (same: Timestamp) => same,
-    'duration(string): duration': (text: string) =>
-      new Duration(parseDuration(text) ?? conversionError('string', 'google.protobuf.Duration')),
-    'duration(duration): duration': (same: Duration) => same,
-    'int(timestamp): int': ({ seconds }: Timestamp) => seconds,
-    'int(duration): int': inUnits(1n),
-    'string(timestamp): string': (value: Timestamp) => value.toPlain(),
-    'string(duration): string': (value: Duration) => value.toPlain(),
-    '_+_(duration, duration): duration': (a: Duration, b: Duration) => new Duration(a.nanos + b.nanos),
-    '_+_(timestamp, duration): timestamp': (a: Timestamp, b: Duration) => a.plus(b.nanos),
-    '_+_(duration, timestamp): timestamp': (a: Duration, b: Timestamp) => b.plus(a.nanos),
-    '_-_(duration, duration): duration': (a: Duration, b: Duration) => new Duration(a.nanos - b.nanos),
-    '_-_(timestamp, duration): timestamp': (a: Timestamp, b: Duration) => a.plus(-b.nanos),
-    '_-_(timestamp, timestamp): duration': (a: Timestamp, b: Timestamp) => new Duration(a.nanos - b.nanos),
-    '<duration>.getHours(): int': inUnits(3600n * SECOND),
-    '<duration>.getMinutes(): int': inUnits(60n * SECOND),
-    '<duration>.getSeconds(): int': inUnits(SECOND),
-    '<duration>.getMilliseconds(): int': inUnits(1_000_000n),
-    ...Object.fromEntries(timestampParts),
+  get functions() {
+    return {
+      'timestamp(string): timestamp': (text: string) =>
+        new Timestamp(parseRfc3339(text) ?? conversionError('string', 'google.protobuf.Timestamp')),
+      'timestamp(int): timestamp': (seconds: Int) => new Timestamp({ nanos: BigInt(seconds) * SECOND, offset: 0 }),
+      'timestamp(timestamp): timestamp': (same: Timestamp) => same,
+      'duration(string): duration': (text: string) =>
+        new Duration(parseDuration(text) ?? conversionError('string', 'google.protobuf.Duration')),
+      'duration(duration): duration': (same: Duration) => same,
+      'int(timestamp): int': ({ seconds }: Timestamp) => seconds,
+      'int(duration): int': inUnits(1n),
+      'string(timestamp): string': (value: Timestamp) => value.toPlain(),
+      'string(duration): string': (value: Duration) => value.toPlain(),
+      '_+_(duration, duration): duration': (a: Duration, b: Duration) => new Duration(a.nanos + b.nanos),
+      '_+_(timestamp, duration): timestamp': (a: Timestamp, b: Duration) => a.plus(b.nanos),
+      '_+_(duration, timestamp): timestamp': (a: Duration, b: Timestamp) => b.plus(a.nanos),
+      '_-_(duration, duration): duration': (a: Duration, b: Duration) => new Duration(a.nanos - b.nanos),
+      '_-_(timestamp, duration): timestamp': (a: Timestamp, b: Duration) => a.plus(-b.nanos),
+      '_-_(timestamp, timestamp): duration': (a: Timestamp, b: Timestamp) => new Duration(a.nanos - b.nanos),
+      '<duration>.getHours(): int': inUnits(3600n * SECOND),
+      '<duration>.getMinutes(): int': inUnits(60n * SECOND),
+      '<duration>.getSeconds(): int': inUnits(SECOND),
+      '<duration>.getMilliseconds(): int': inUnits(1_000_000n),
+      ...Object.fromEntries(Object.entries(TIMESTAMP_PARTS).flatMap(partMethods)),
+    };
   },
 };

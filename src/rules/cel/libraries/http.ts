@@ -35,12 +35,14 @@ function post(run: Run, client: Client, url: string, body: Value, headers?: Valu
 export const httpLibrary: Library = {
   // A variable and not a constant, so that a program tells whether it makes calls.
   variables: { http: CONTEXT },
-  hostFunctions: inBothSpellings(CONTEXT, {
-    'Get(string): dyn': get,
-    [`Get(string, ${HEADERS}): dyn`]: get,
-    'Post(string, dyn): dyn': post,
-    [`Post(string, dyn, ${HEADERS}): dyn`]: post,
-    [`Client(string): ${CONTEXT}`]: (_run: Run, client: Client, caBundle: string) =>
-      caBundle ? new Handle(CONTEXT, caBundle) : client,
-  }),
+  get hostFunctions() {
+    return inBothSpellings(CONTEXT, {
+      'Get(string): dyn': get,
+      [`Get(string, ${HEADERS}): dyn`]: get,
+      'Post(string, dyn): dyn': post,
+      [`Post(string, dyn, ${HEADERS}): dyn`]: post,
+      [`Client(string): ${CONTEXT}`]: (_run: Run, client: Client, caBundle: string) =>
+        caBundle ? new Handle(CONTEXT, caBundle) : client,
+    });
+  },
 };

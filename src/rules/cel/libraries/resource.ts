@@ -97,13 +97,15 @@ function overloads(name: string, last: string, action: Action, takesNamespace: b
 function resourceLibrary(takesNamespace: boolean): Library {
   return {
     constants: { resource: new Handle(CONTEXT, undefined) },
-    hostFunctions: {
-      ...overloads('Get', 'string', get, takesNamespace),
-      ...overloads('List', '', list, takesNamespace),
-      ...overloads('List', LABELS, list, takesNamespace),
-      ...overloads('Post', OBJECT, post, takesNamespace),
-      ...overloads('Post', OBJECT, post, false),
-      ...inBothSpellings(CONTEXT, { [`ToGVR(string, string): ${GVR}`]: toGvr }),
+    get hostFunctions() {
+      return {
+        ...overloads('Get', 'string', get, takesNamespace),
+        ...overloads('List', '', list, takesNamespace),
+        ...overloads('List', LABELS, list, takesNamespace),
+        ...overloads('Post', OBJECT, post, takesNamespace),
+        ...overloads('Post', OBJECT, post, false),
+        ...inBothSpellings(CONTEXT, { [`ToGVR(string, string): ${GVR}`]: toGvr }),
+      };
     },
   };
 }
