@@ -14,7 +14,7 @@ const QUICK_COMMANDS = ['apply', 'test'];
 const LIBRARIES = ['cborg', 'croner', 'fflate', 'js-yaml', 'lossless-json', 're2js', 'yaml'];
 
 /** Imported on the way to every run, and seldom used. */
-const SELDOM_USED = ['node:child_process', 'node:dns/promises', 'node:fs/promises', 'node:stream/consumers'];
+const SELDOM_USED = ['node:child_process', 'node:dns/promises', 'node:fs/promises', 'node:os', 'node:stream/consumers'];
 
 const fileOf = (name) => join(__dirname, '../dist', `${name}.cjs`);
 const requireInstalled = createRequire(fileOf('cli'));

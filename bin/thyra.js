@@ -1,2 +1,8 @@
 #!/usr/bin/env node
-require('./load.js').run(process.argv[2]);
+try {
+  require('./load.js').run(process.argv[2]);
+} catch (error) {
+  // The status of a crash is 1, which would read as a violation.
+  process.exitCode = 2;
+  console.error(error.code === 'ENOENT' ? 'error: Thyra is not built\n  fix: run npm ci in its folder' : error);
+}

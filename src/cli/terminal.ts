@@ -55,11 +55,11 @@ let nextProgressAt = 1000;
 let showsProgress = false;
 
 /** A line on a terminal, from the second second of a run. */
-export function showProgress(text: () => string): void {
+export function showProgress(done: number, all: number | undefined): void {
   if (!process.stderr.isTTY || performance.now() < nextProgressAt) return;
   nextProgressAt = performance.now() + PROGRESS_EVERY_MS;
   showsProgress = true;
-  process.stderr.write(`\r${text()}\u001B[K`);
+  process.stderr.write(`\r${done}${all ? ` of ${all}` : ''} resources\u001B[K`);
 }
 
 export function clearProgress(): void {

@@ -3,12 +3,12 @@ import { InputError } from '../../offline/input-error.ts';
 import { readManifests } from '../../offline/manifests.ts';
 import type { Subject } from '../../offline/subject.ts';
 import { isObject, type Json, type JsonObject } from '../../values/json.ts';
-import { readSources } from '../files/read.ts';
+import type { Reader } from '../files/read.ts';
 import { referenceTo } from './print-report.ts';
 
 /** Reads policy reports, from `apply` or from a cluster. A violation is known by its rule, resource and status. */
-export async function readBaseline(path: string): Promise<(row: ReportRow, subject: Subject) => boolean> {
-  const reports = readManifests(await readSources([path])).filter(({ value }) => value.kind?.endsWith('Report'));
+export async function readBaseline(path: string, read: Reader): Promise<(row: ReportRow, subject: Subject) => boolean> {
+  const reports = readManifests(await read([path])).filter(({ value }) => value.kind?.endsWith('Report'));
   if (reports.length === 0) {
     throw new InputError(`${path}: error: this is not a policy report\n  fix: write one with apply --policy-report`);
   }

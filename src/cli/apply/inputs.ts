@@ -10,7 +10,7 @@ import { misspeltKinds } from '../../offline/misspelt-kinds.ts';
 import { payloadSubjects, resourceSubject, type Subject } from '../../offline/subject.ts';
 import { loadSurroundings } from '../../offline/surroundings.ts';
 import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
-import { diskReader, isDataFile, isUrl, readSources } from '../files/read.ts';
+import { diskReader, isDataFile, isUrl, readSources, type Reader } from '../files/read.ts';
 import type { InputFlags } from '../input-flags.ts';
 import { outsidePorts } from '../outside-ports.ts';
 import { counted } from '../terminal.ts';
@@ -21,6 +21,8 @@ export interface Inputs<Groups extends readonly unknown[]> {
   readonly courts: { [Index in keyof Groups]: Court };
   /** Each is parsed or fetched only when its turn comes. */
   readonly subjects: Iterable<Subject> | AsyncIterable<Subject>;
+  /** Some of those that come from files. */
+  subjectsBetween(start: number, end: number): Iterable<Subject>;
   /** Not known in advance for a cluster. */
   readonly count: number | undefined;
 }
@@ -28,19 +30,21 @@ export interface Inputs<Groups extends readonly unknown[]> {
 export async function openInputs<const Groups extends readonly (readonly string[])[]>(
   groups: Groups,
   flags: InputFlags & { explain?: boolean },
+  read: Reader = readSources,
 ): Promise<Inputs<Groups>> {
   const { resource = [], json = [], httpPayload = [], envoyPayload = [], cluster } = flags;
   if ([groups, resource, json, httpPayload, envoyPayload].flat(2).filter((path) => path === '-').length > 1) {
     refuse('standard input can be read only once');
   }
+  if (!cluster) warnOfIdleFlags(flags);
   // With a cluster, -r may also give the name of something in it.
   const names = cluster
     ? resource.filter((path) => path !== '-' && !isUrl(path) && !isDataFile(path) && !existsSync(path))
     : [];
   const paths = resource.filter((path) => !names.includes(path));
   const loaded = [];
-  for (const group of groups) loaded.push(await readPolicies(group, flags));
-  const { manifests, skipped } = findManifests(await readSources(paths));
+  for (const group of groups) loaded.push(await readPolicies(group, flags, read));
+  const { manifests, skipped } = findManifests(await read(paths));
   if (skipped > 0)
     console.error(`note: skipped ${counted(skipped, 'document')} that ${skipped === 1 ? 'is' : 'are'} no manifest`);
   for (const warning of misspeltKinds(manifests)) console.error(await formatDiagnostic(warning));
@@ -50,10 +54,11 @@ export async function openInputs<const Groups extends readonly (readonly string[
     ['HTTP', httpPayload],
     ['Envoy', envoyPayload],
   ] as const) {
-    payloads.push(...(await readSources(files)).flatMap((source) => payloadSubjects(source, mode)));
+    payloads.push(...(await read(files)).flatMap((source) => payloadSubjects(source, mode)));
   }
   const fromCluster = cluster && (names.length > 0 || paths.length + payloads.length === 0);
-  if (!fromCluster && manifests.length + payloads.length === 0) {
+  const count = manifests.length + payloads.length;
+  if (!fromCluster && count === 0) {
     refuse(
       paths.length > 0
         ? `no resources in ${paths.join(', ').replace(/^-$/, 'standard input')}`
@@ -64,13 +69,16 @@ export async function openInputs<const Groups extends readonly (readonly string[
   const inline = flags.exceptionsWithinResources
     ? manifests.filter(({ apiVersion, kind }) => isException({ apiVersion, kind }))
     : [];
-  const exceptions = [...(await readExceptions(flags.exception ?? [])), ...inline.map((manifest) => manifest.read())];
+  const exceptions = [
+    ...(await readExceptions(flags.exception ?? [], read)),
+    ...inline.map((manifest) => manifest.read()),
+  ];
   const sets = loaded.map(({ documents }) => compile([...documents, ...exceptions], { trace: flags.explain }));
   for (const set of sets) await reportDiagnostics(set);
 
   const outside = await outsidePorts(flags, { getResource: (ref) => ports.getResource(ref) });
   const { targetResource = [], parameterResource = [], crdPaths = [] } = flags;
-  const given = findManifests(await readSources([...targetResource, ...parameterResource, ...crdPaths])).manifests;
+  const given = findManifests(await read([...targetResource, ...parameterResource, ...crdPaths])).manifests;
   const surroundings = await loadSurroundings(
     {
       manifests: [...given, ...manifests, ...loaded.flatMap(({ supporting }) => supporting)],
@@ -80,23 +88,29 @@ export async function openInputs<const Groups extends readonly (readonly string[
       contextFile: flags.contextFile,
       outside,
     },
-    diskReader,
+    { ...diskReader, read: (path) => read([path]) },
   );
   const live = cluster ? await (await import('./cluster.ts')).openCluster(flags, surroundings.ports) : undefined;
   const ports: Court['ports'] = live?.ports ?? surroundings.ports;
   const courts = sets.map((set) => ({ ...surroundings, ports, set })) as Inputs<Groups>['courts'];
-  const local = localSubjects(manifests, payloads, ports);
+  function* subjectsBetween(start: number, end: number): Generator<Subject> {
+    for (let at = start; at < Math.min(end, count); at++) {
+      const manifest = manifests[at];
+      yield manifest
+        ? resourceSubject(manifest.read(), ports.discovery())
+        : (payloads[at - manifests.length] as Subject);
+    }
+  }
+  const local = subjectsBetween(0, count);
   const subjects = live?.subjects(local, fromCluster ? sets : [], names) ?? local;
-  return { courts, subjects, count: fromCluster ? undefined : manifests.length + payloads.length };
+  return { courts, subjects, subjectsBetween, count: fromCluster ? undefined : count };
 }
 
-function* localSubjects(
-  manifests: readonly Manifest[],
-  payloads: readonly Subject[],
-  ports: Court['ports'],
-): Generator<Subject> {
-  for (const manifest of manifests) yield resourceSubject(manifest.read(), ports.discovery());
-  yield* payloads;
+function warnOfIdleFlags({ namespace, kubeconfig, context, clusterWideResources }: InputFlags): void {
+  const given = { namespace, kubeconfig, context, 'cluster-wide-resources': clusterWideResources };
+  for (const [flag, value] of Object.entries(given)) {
+    if (value) console.error(`warning: --${flag} does nothing without --cluster`);
+  }
 }
 
 async function reportDiagnostics({ diagnostics }: PolicySet): Promise<void> {

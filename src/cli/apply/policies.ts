@@ -2,7 +2,7 @@ import { InputError, refuse } from '../../offline/input-error.ts';
 import { findManifests, manifestOf, type Manifest } from '../../offline/manifests.ts';
 import { isException, isMeantAsPolicy } from '../../policy/intent.ts';
 import type { Document } from '../../policy/document.ts';
-import { readSources } from '../files/read.ts';
+import type { Reader } from '../files/read.ts';
 import type { InputFlags } from '../input-flags.ts';
 import { counted } from '../terminal.ts';
 
@@ -12,11 +12,12 @@ const SUPPORTING_KINDS = new Set(['CustomResourceDefinition', 'GlobalContextEntr
 export async function readPolicies(
   paths: readonly string[],
   flags: InputFlags,
+  read: Reader,
 ): Promise<{ documents: Document[]; supporting: Manifest[] }> {
   const documents: Document[] = [];
   const supporting: Manifest[] = [];
   let skipped = 0;
-  for (const source of await readSources(paths, flags)) {
+  for (const source of await read(paths, flags)) {
     const found = findManifests([source]);
     const all = found.manifests.map((manifest) => manifest.read());
     const policies = all.filter(({ value }) => isMeantAsPolicy(value));
@@ -41,8 +42,8 @@ export async function readPolicies(
   return { documents: used, supporting };
 }
 
-export async function readExceptions(paths: readonly string[]): Promise<Document[]> {
-  const documents = findManifests(await readSources(paths)).manifests.map((manifest) => manifest.read());
+export async function readExceptions(paths: readonly string[], read: Reader): Promise<Document[]> {
+  const documents = findManifests(await read(paths)).manifests.map((manifest) => manifest.read());
   const exceptions = documents.filter(
     ({ value }) => isException(value) || (isMeantAsPolicy(value) && /Exc/i.test(String(value.kind))),
   );

@@ -1,3 +1,4 @@
+import type { Judgement } from '../../offline/judge.ts';
 import type { Subject } from '../../offline/subject.ts';
 import type { Rule } from '../../runtime/rule.ts';
 import { formatYaml } from '../../values/yaml.ts';
@@ -33,12 +34,12 @@ const SYNTAXES: Record<'json' | 'yaml', Syntax> = {
   },
 };
 
-export function createPrinter({ flags, output }: Run): Printer {
+export function createPrinter({ flags, output, startedAt }: Run): Printer {
   const syntax = SYNTAXES[flags.outputFormat === 'json' ? 'json' : 'yaml'];
-  const timestamp = { seconds: Math.floor(Date.now() / 1000), nanos: 0 };
+  const timestamp = { seconds: Math.floor(startedAt / 1000), nanos: 0 };
   // Most results of a rule are the same pass, so the text of the last one is kept.
   const passes = new Map<Rule, { row: Entry['row']; text: string }>();
-  const textOf = ({ result, row }: Entry): string => {
+  const rowText = ({ result, row }: Entry): string => {
     const last = passes.get(result.rule);
     const isPass = row.result === 'pass';
     if (
@@ -54,12 +55,17 @@ export function createPrinter({ flags, output }: Run): Printer {
   };
   let written = 0;
   output.write(syntax.start);
+  const textOf = ({ subject }: Judgement, entries: readonly Entry[]): string => {
+    if (entries.length === 0) return '';
+    const resources = syntax.resources([referenceTo(subject)]);
+    return entries.map(rowText).join(resources + syntax.between(1)) + resources;
+  };
+  const put = (text: string): void => {
+    if (text) output.write(syntax.between(written++) + text);
+  };
   return {
-    add({ subject }, entries) {
-      if (entries.length === 0) return;
-      const resources = syntax.resources([referenceTo(subject)]);
-      for (const entry of entries) output.write(syntax.between(written++) + textOf(entry) + resources);
-    },
+    apart: { textOf, put },
+    add: (judgement, entries) => put(textOf(judgement, entries)),
     end: (totals) => output.write(syntax.end(totals, written === 0)),
   };
 }

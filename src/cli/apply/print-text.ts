@@ -6,7 +6,7 @@ import { subjectLabel, type Subject } from '../../offline/subject.ts';
 import { locate } from '../../policy/position.ts';
 import type { JsonPath } from '../../values/json.ts';
 import { formatYaml } from '../../values/yaml.ts';
-import { paletteFor, printable } from '../terminal.ts';
+import { paletteFor, printable, type Palette } from '../terminal.ts';
 import { formatTotals, isNewProblem, violationsOf, type Entry, type Printer, type Run } from './printer.ts';
 
 const HEADINGS: Record<string, string> = { fail: 'failed:', warn: 'failed as audit warning:', error: 'has an error:' };
@@ -18,10 +18,6 @@ const GENERATED = 'Generate:\nGeneration completed successfully.';
 export function createPrinter({ flags, court: { set }, output, count }: Run): Printer {
   const palette = paletteFor(flags);
   const say = (text: string): void => void (flags.stdin ? process.stderr : output).write(text);
-  const show = (heading: string, resource: Resource, ending = MUTATED): void => {
-    const manifest = `${formatYaml(resource)}---\n`;
-    output.write(flags.stdin ? manifest : `\n${printable(heading)}\n${manifest}\n${ending}\n`);
-  };
   const rules = set.policies.reduce(
     (sum, { language, rules: { length } }) => sum + (language === 'classic' ? length : 1),
     0,
@@ -29,43 +25,56 @@ export function createPrinter({ flags, court: { set }, output, count }: Run): Pr
   const exceptions = set.exceptions.length > 0 ? ` with ${set.exceptions.length} exception(s)` : '';
   if (!flags.stdin)
     say(`\nApplying ${rules} policy rule(s) to ${count ?? "the cluster's"} resource(s)${exceptions}...\n`);
-
-  const showProducts = ({ subject, results, patched }: Judgement): void => {
-    const label = subjectLabel(subject);
-    const mutators = new Set(results.filter(({ outcome }) => outcome.patched).map(({ policy }) => policy.name));
-    if (patched && (flags.stdin || mutators.size > 0))
-      show(`policy ${[...mutators].join(', ')} applied to ${label}:`, patched);
-    for (const result of results) {
-      const { policy, outcome } = result;
-      for (const resource of generatedBy(result))
-        show(`policy ${policy.name} generated for ${label}:`, resource, GENERATED);
-      if (outcome.target && outcome.status === 'pass')
-        show(`policy ${policy.name} patched a target for ${label}:`, outcome.target.after);
-    }
-  };
+  const products = (judgement: Judgement): string => (flags.output ? '' : productsText(judgement, flags.stdin));
+  const textOf = async (judgement: Judgement, entries: readonly Entry[]): Promise<string> =>
+    products(judgement) + (await problemsText(judgement.subject, entries, palette));
   return {
+    apart: flags.stdin ? undefined : { textOf, put: say },
     async add(judgement, entries) {
-      if (!flags.output) showProducts(judgement);
-      let lastHeading = '';
-      let number = 0;
-      for (const entry of entries.filter(isNewProblem)) {
-        const { row } = entry;
-        const heading = printable(
-          `policy ${row.policy} -> resource ${subjectLabel(judgement.subject)} ${HEADINGS[row.result]}`,
-        );
-        if (heading !== lastHeading) {
-          say(`${palette[row.result](heading)}\n`);
-          [lastHeading, number] = [heading, 0];
-        }
-        const lines = [
-          `${++number} - ${row.rule ?? ''} ${row.message || 'validation failed'}`,
-          ...(await placesOf(judgement.subject, entry)),
-        ];
-        say(`${printable(lines.join('\n    '))}\n`);
-      }
+      output.write(products(judgement));
+      say(await problemsText(judgement.subject, entries, palette));
     },
     end: (totals) => say(`\n${formatTotals(totals)} \n`),
   };
+}
+
+function productsText({ subject, results, patched }: Judgement, isBare = false): string {
+  const show = (heading: string, resource: Resource, ending = MUTATED): string => {
+    const manifest = `${formatYaml(resource)}---\n`;
+    return isBare ? manifest : `\n${printable(`${heading} ${subjectLabel(subject)}:`)}\n${manifest}\n${ending}\n`;
+  };
+  const mutators = new Set(results.filter(({ outcome }) => outcome.patched).map(({ policy }) => policy.name));
+  let text =
+    patched && (isBare || mutators.size > 0) ? show(`policy ${[...mutators].join(', ')} applied to`, patched) : '';
+  for (const result of results) {
+    const { policy, outcome } = result;
+    for (const resource of generatedBy(result))
+      text += show(`policy ${policy.name} generated for`, resource, GENERATED);
+    if (outcome.target && outcome.status === 'pass') {
+      text += show(`policy ${policy.name} patched a target for`, outcome.target.after);
+    }
+  }
+  return text;
+}
+
+async function problemsText(subject: Subject, entries: readonly Entry[], palette: Palette): Promise<string> {
+  let text = '';
+  let lastHeading = '';
+  let number = 0;
+  for (const entry of entries.filter(isNewProblem)) {
+    const { row } = entry;
+    const heading = printable(`policy ${row.policy} -> resource ${subjectLabel(subject)} ${HEADINGS[row.result]}`);
+    if (heading !== lastHeading) {
+      text += `${palette[row.result](heading)}\n`;
+      [lastHeading, number] = [heading, 0];
+    }
+    const lines = [
+      `${++number} - ${row.rule ?? ''} ${row.message || 'validation failed'}`,
+      ...(await placesOf(subject, entry)),
+    ];
+    text += `${printable(lines.join('\n    '))}\n`;
+  }
+  return text;
 }
 
 export async function placesOf(subject: Subject, { result }: Entry): Promise<string[]> {

@@ -4,10 +4,11 @@ import type { Court, Judgement } from '../../offline/judge.ts';
 import { shownValue } from '../../offline/secrets.ts';
 import type { Subject } from '../../offline/subject.ts';
 import { locate, type Position } from '../../policy/position.ts';
-import type { Status, Violation } from '../../runtime/outcome.ts';
+import type { Violation } from '../../runtime/outcome.ts';
 import type { Awaitable } from '../../runtime/ports.ts';
 import type { ApplyFlags } from '../commands/apply.ts';
 import type { Output } from '../terminal.ts';
+import type { Totals } from './score.ts';
 
 export interface Entry {
   readonly result: Result;
@@ -17,19 +18,23 @@ export interface Entry {
   readonly known: boolean;
 }
 
-export type Totals = Record<Status, number>;
-
 export interface Run {
   readonly flags: ApplyFlags;
   readonly court: Court;
   readonly output: Output;
   readonly count: number | undefined;
+  readonly startedAt: number;
 }
 
 /** One way to show a run. It is given each subject as soon as that is judged. */
 export interface Printer {
   add(judgement: Judgement, entries: readonly Entry[]): Awaitable<void>;
   end(totals: Totals): Awaitable<void>;
+  /** `add` in two steps, for a printer whose text about one subject can be made on another thread. */
+  readonly apart?: {
+    textOf(judgement: Judgement, entries: readonly Entry[]): Awaitable<string>;
+    put(text: string): void;
+  };
 }
 
 export function isNewProblem({ row, known }: Entry): boolean {

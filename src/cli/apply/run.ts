@@ -1,78 +1,50 @@
-import type { Result } from '../../engine/evaluation.ts';
-import { reportRow, type ReportRow } from '../../engine/report.ts';
+import { availableParallelism } from 'node:os';
 import { judge } from '../../offline/judge.ts';
 import type { ApplyFlags } from '../commands/apply.ts';
-import { clearProgress, counted, Output, showProgress } from '../terminal.ts';
-import { readBaseline } from './baseline.ts';
-import { openInputs } from './inputs.ts';
-import type { Printer, Run, Totals } from './printer.ts';
+import { clearProgress, counted, showProgress } from '../terminal.ts';
+import { openSession, type Session } from './session.ts';
 
-type PrinterModule = { createPrinter(run: Run): Printer };
-
-/** The first whose test holds is used. */
-const PRINTERS: [test: (flags: ApplyFlags) => unknown, load: () => Promise<PrinterModule>][] = [
-  [({ outputFormat }) => outputFormat === 'html', () => import('./print-html.ts')],
-  [({ outputFormat }) => /sarif|junit|github/.test(outputFormat ?? ''), () => import('./print-findings.ts')],
-  [
-    (flags) => flags.policyReport || (flags.outputFormat && !flags.generateExceptions),
-    () => import('./print-report.ts'),
-  ],
-  [(flags) => flags.generateExceptions, () => import('./print-exceptions.ts')],
-  [(flags) => flags.table, () => import('./print-table.ts')],
-  [(flags) => flags.explain, () => import('./print-explanation.ts')],
-  [() => true, () => import('./print-text.ts')],
-];
+/** Below this, a second thread has hardly started when the first has finished. */
+const MIN_SHARED_SUBJECTS = 5000;
 
 /** Gives the exit status. */
 export async function apply(policies: readonly string[], flags: ApplyFlags): Promise<number> {
-  const isKnown = flags.baseline ? await readBaseline(flags.baseline) : undefined;
-  const {
-    courts: [court],
-    subjects,
-    count,
-  } = await openInputs([policies], flags);
-  const run: Run = { flags, court, count, output: new Output() };
-  const modules = [
-    PRINTERS.find(([test]) => test(flags))?.[1](),
-    flags.output ? import('./write-resources.ts') : undefined,
-  ];
-  const printers = (await Promise.all(modules)).flatMap((module) => module?.createPrinter(run) ?? []);
-  const [totals, fresh] = [noResults(), noResults()];
-  let judged = 0;
+  if (process.env.THYRA_SECOND_THREAD) return (await import('./second-thread.ts')).assist(policies, flags);
+  const session = await openSession(policies, flags);
+  const { printers, run, score } = session;
+  if (isShareable(session)) await (await import('./second-thread.ts')).judgeTogether(session);
+  else await judgeAlone(session);
+  clearProgress();
+  for (const printer of printers) await printer.end(score.totals);
+  run.output.flush();
+  return conclude(session);
+}
+
+function isShareable({ run: { flags, count = 0 }, printers }: Session): boolean {
+  // A second thread would repeat every call to the outside, and cannot tell whether a terminal wants colour.
+  if (flags.cluster || flags.registry || process.stdout.isTTY) return false;
+  return count >= MIN_SHARED_SUBJECTS && printers.every(({ apart }) => apart) && availableParallelism() > 1;
+}
+
+async function judgeAlone({ run, subjects, printers, score, entriesOf }: Session): Promise<void> {
   for await (const subject of subjects) {
-    const judgement = await judge(court, subject);
-    const entries = judgement.results.map((result) => {
-      const row = rowOf(result, flags);
-      const known = isKnown?.(row, subject) ?? false;
-      totals[row.result]++;
-      if (!known) fresh[row.result]++;
-      return { result, row, known };
-    });
+    const judgement = await judge(run.court, subject);
+    const entries = entriesOf(judgement, score);
     for (const printer of printers) await printer.add(judgement, entries);
     await run.output.drained();
-    judged++;
-    showProgress(() => `${judged}${count ? ` of ${count}` : ''} resources`);
+    showProgress(score.judged, run.count);
   }
-  clearProgress();
-  for (const printer of printers) await printer.end(totals);
-  run.output.flush();
+}
 
+function conclude({ run: { flags }, score: { totals, fresh, judged } }: Session): number {
   const failures = fresh.fail + fresh.error;
-  if (isKnown)
+  if (flags.baseline) {
     console.error(
       `${counted(failures, 'new violation')}, and ${totals.fail + totals.error - failures} in the baseline`,
     );
+  }
   if (Object.values(totals).every((total) => total === 0)) console.error('warning: no rule matched any resource');
   if (flags.showPerformance) console.error(`${counted(judged, 'resource')} in ${Math.round(performance.now())} ms`);
   if (failures > 0) return 1;
   return fresh.warn > 0 || (flags.warnNoPass && totals.pass === 0) ? (flags.warnExitCode ?? 0) : 0;
-}
-
-function noResults(): Totals {
-  return { pass: 0, fail: 0, warn: 0, error: 0, skip: 0 };
-}
-
-function rowOf(result: Result, { auditWarn }: ApplyFlags): ReportRow {
-  const row = reportRow(result);
-  return auditWarn && row.result === 'fail' && !result.actions.deny ? { ...row, result: 'warn' } : row;
 }

@@ -30,6 +30,8 @@ export function isUrl(path: string): boolean {
   return /^https?:\/\//.test(path);
 }
 
+export type Reader = typeof readSources;
+
 /** Each path is a file, a folder, `-` for standard input, the URL of a file or that of a Git repository. */
 export async function readSources(paths: readonly string[], remote: RemoteOptions = {}): Promise<Source[]> {
   const sources = new Map<string, Source>();
