@@ -115,31 +115,27 @@ const KINDS = [
 ];
 const target = of('cel', 'native');
 
-test.each(KINDS)(
-  'a pattern and its CEL agree on %o',
-  (type, layout) => {
-    const pattern = patternOf(layout.spec).map((spec) => ({ spec }));
-    const validate = fc.oneof(
-      pattern.map((each) => ({ pattern: each })),
-      pattern.map((each) => ({ pattern: each })),
-      fc.tuple(pattern, pattern).map((anyPattern) => ({ anyPattern })),
-    );
-    const seen = new Set();
-    fc.assert(
-      fc.property(
-        validate,
-        fc.array(resourceOf(layout), { minLength: 12, maxLength: 12 }),
-        target,
-        (rule, bodies, to) => {
-          for (const verdict of expectSame(rule, type, bodies, to)) seen.add(verdict);
-        },
-      ),
-      fuzzOptions,
-    );
-    expect([...seen].sort()).toEqual(['fail', 'ok']);
-  },
-  600_000,
-);
+test.each(KINDS)('a pattern and its CEL agree on %o', (type, layout) => {
+  const pattern = patternOf(layout.spec).map((spec) => ({ spec }));
+  const validate = fc.oneof(
+    pattern.map((each) => ({ pattern: each })),
+    pattern.map((each) => ({ pattern: each })),
+    fc.tuple(pattern, pattern).map((anyPattern) => ({ anyPattern })),
+  );
+  const seen = new Set();
+  fc.assert(
+    fc.property(
+      validate,
+      fc.array(resourceOf(layout), { minLength: 12, maxLength: 12 }),
+      target,
+      (rule, bodies, to) => {
+        for (const verdict of expectSame(rule, type, bodies, to)) seen.add(verdict);
+      },
+    ),
+    fuzzOptions,
+  );
+  expect([...seen].sort()).toEqual(['fail', 'ok']);
+});
 
 test('a condition and its CEL agree', () => {
   const spec = 'request.object.spec';
@@ -176,7 +172,7 @@ test('a condition and its CEL agree', () => {
     }),
     fuzzOptions,
   );
-}, 600_000);
+});
 
 test('any text is an API path or is not', () => {
   const piece = of('/', 'api', 'apis', 'v1', 'namespaces', 'pods', '?', 'labelSelector=', 'a=b', ',', '%', '&', '!=');

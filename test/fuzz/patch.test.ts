@@ -25,6 +25,26 @@ test('a diff turns one value into the other', () => {
   );
 });
 
+test('a patch does what its operations do one at a time', () => {
+  const short = fc.constantFrom('/a', '/b', '/a/a', '/a/b', '/b/a', '/b/b', '/a/a/b');
+  const operation = fc.record({ op, path: short, from: short, value: fc.constantFrom({}, 1) });
+  fc.assert(
+    fc.property(fc.array(operation, { maxLength: 20, size: 'max' }), (operations) => {
+      let stepwise = {};
+      const applicable = operations.filter((each) => {
+        try {
+          stepwise = applyPatch(stepwise, [each]);
+          return true;
+        } catch {
+          return false;
+        }
+      });
+      expect(applyPatch({}, applicable)).toEqual(stepwise);
+    }),
+    fuzzOptions,
+  );
+});
+
 test('a patch applies or is refused, and never changes its input', () => {
   const patches = fc.array(fc.record({ op, path, from: path, value }), { maxLength: 3 });
   fc.assert(

@@ -85,18 +85,14 @@ const documentsOf = (spec) =>
 test.each([
   ['any', () => json],
   ['a well-formed', fitting],
-])(
-  '%s document gives findings that can be shown, and never a crash',
-  async (_, spec) => {
-    await fc.assert(
-      fc.asyncProperty(documentsOf(spec), async (value) => {
-        const document = { value, origin: { file: 'p.yaml', text: formatYaml(value), index: 0 } };
-        for (const diagnostic of [...checkDocument(document), ...findMistakes([document])]) {
-          expect(await formatDiagnostic(diagnostic)).toMatch(/^p\.yaml:\d+:\d+: /);
-        }
-      }),
-      fuzzOptions,
-    );
-  },
-  600_000,
-);
+])('%s document gives findings that can be shown, and never a crash', async (_, spec) => {
+  await fc.assert(
+    fc.asyncProperty(documentsOf(spec), async (value) => {
+      const document = { value, origin: { file: 'p.yaml', text: formatYaml(value), index: 0 } };
+      for (const diagnostic of [...checkDocument(document), ...findMistakes([document])]) {
+        expect(await formatDiagnostic(diagnostic)).toMatch(/^p\.yaml:\d+:\d+: /);
+      }
+    }),
+    fuzzOptions,
+  );
+});

@@ -8,6 +8,7 @@ import { enforce } from '../../src/webhook/enforcer.ts';
 import { AdmissionMetrics } from '../../src/webhook/metrics/admission-metrics.ts';
 import { formatReview, MalformedReview, parseReview } from '../../src/webhook/review.ts';
 import { addLabel, pod, requireLabel, reviewOf, validatingPolicy } from '../webhook/fixtures.ts';
+import { damaged } from './damage.ts';
 import { fuzzOptions } from './options.ts';
 
 const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['*'], resources: ['pods'] }];
@@ -17,23 +18,7 @@ const metrics = new AdmissionMetrics();
 metrics.usePolicies(set.policies);
 
 const valid = reviewOf(pod({ team: 'a' }), { operation: 'UPDATE', oldObject: pod(), subResource: '', dryRun: false });
-const pathsIn = (value) =>
-  typeof value === 'object'
-    ? Object.keys(value).flatMap((key) => [[key], ...pathsIn(value[key]).map((path) => [key, ...path])])
-    : [];
-
-function replaced(value, [key, ...rest], replacement) {
-  if (key === undefined) return replacement;
-  if (typeof value !== 'object' || value === null) return value;
-  return Object.assign(Array.isArray(value) ? [...value] : { ...value }, {
-    [key]: replaced(value[key], rest, replacement),
-  });
-}
-
-const edit = fc.tuple(fc.constantFrom(...pathsIn(valid)), fc.option(fc.jsonValue({ maxDepth: 2 }), { nil: undefined }));
-const edited = fc
-  .array(edit, { maxLength: 3 })
-  .map((edits) => JSON.stringify(edits.reduce((review, [path, value]) => replaced(review, path, value), valid)));
+const edited = damaged(valid).map((review) => JSON.stringify(review));
 const cut = fc.tuple(edited, fc.nat(600), fc.string()).map(([text, at, insert]) => text.slice(0, at) + insert);
 
 test('any body gets a verdict or is called malformed, and a patch gives the mutated object', async () => {

@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
+import { findManifests } from '../../src/offline/manifests.ts';
 import { blockLocator } from '../../src/policy/block-position.ts';
 import { locate } from '../../src/policy/position.ts';
 import { parseJson } from '../../src/values/json-text.ts';
@@ -65,6 +66,17 @@ test('documents that are read one at a time are those of the whole text', () => 
   check(madeOf([...lines, '---x: 1\n', '%YAML 1.1\n---\n'], 7), (text) => {
     const [whole, apart] = [attempt(() => parseFully(text)), attempt(() => parseYamlDocuments(text))];
     if (whole && apart) expect(apart.filter(Boolean)).toEqual(whole.filter(Boolean));
+  });
+});
+
+test('the type that is read off the text of a manifest is the one that it has', () => {
+  const kinds = ['kind: Pod', 'kind: Job', '"kind": Job', '? kind\n: Job', '<<: {kind: Job}', '&k kind: Job'];
+  const others = ['!!str kind: Job', '"\\x6bind": Job', '  Set', 'a: "b', 'c"', 'a: |', 'a: {', '}', '# c'];
+  check(fc.array(fc.constantFrom(...kinds, ...others), { maxLength: 4 }), (lines) => {
+    const text = ['apiVersion: v1', ...lines].join('\n');
+    for (const manifest of attempt(() => findManifests([{ file: 'f', text }]).manifests) ?? []) {
+      expect(attempt(() => manifest.read().value.kind) ?? manifest.kind).toBe(manifest.kind);
+    }
   });
 });
 

@@ -4,6 +4,7 @@ import { emitFailure, RuleFailure } from '../../src/controllers/work/failures.ts
 import { noPorts } from '../../src/index.ts';
 import { enforce } from '../../src/webhook/enforcer.ts';
 import { AdmissionMetrics } from '../../src/webhook/metrics/admission-metrics.ts';
+import { parseReview } from '../../src/webhook/review.ts';
 import * as cel from '../cel-kinds/harness.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run } from '../classic/harness.ts';
 import { byKey, failing, judge, keyPair, signedBy } from '../images/harness.ts';
@@ -47,6 +48,23 @@ test('an error does not quote Secrets that CEL has listed', async () => {
   const validating = cel.policy('ValidatingPolicy', { validations: [{ expression }] });
   const { outcome } = await cel.run(validating, cel.configMap(), { existing: [secret] });
   expect(outcome).toMatchObject({ status: 'error', message: expect.stringContaining('no such key: [redacted]') });
+});
+
+test('nor does the failure that validate.cel makes of an error', () => {
+  const expressions = [{ expression: "object.metadata.labels[params.data.password] == ''" }];
+  const params = {
+    paramKind: { apiVersion: 'v1', kind: 'Secret' },
+    paramRef: { name: 'login', parameterNotFoundAction: 'Deny' },
+  };
+  const ports = { getResource: () => secret };
+  const [outcome] = outcomes(
+    run(policy({ validate: { cel: { ...params, expressions } } }), pod({}, { labels: {} }), { ports }),
+  );
+  expect(outcome).toMatchObject(failing('no such key: [redacted]'));
+});
+
+test('the refusal of a body that is not JSON says where, and quotes none of it', () => {
+  expect(() => parseReview('{"password": 1234x}')).toThrow(/^the body is not JSON: line 1, column \d+$/);
 });
 
 test('the body of a failed call stays out of the result', async () => {

@@ -1,0 +1,54 @@
+import { expect, test } from 'vitest';
+import { Lookups } from '../../src/runtime/lookups.ts';
+import { cachedQuery } from '../../src/runtime/variables/queries.ts';
+import { compileRegex } from '../../src/values/regex.ts';
+import { parseYaml } from '../../src/values/yaml.ts';
+import { admissionOf, compiled, outcomes, pod, policy, run, saying } from '../classic/harness.ts';
+
+const upTo = (length) => Array.from({ length }, (_, at) => at);
+
+test('nesting is bounded in block style, and through aliases', () => {
+  const indented = (levels) =>
+    upTo(levels)
+      .map((at) => `${' '.repeat(at)}a:`)
+      .join('\n');
+  const aliased = (levels) =>
+    upTo(levels - 1)
+      .map((at) => `a${at}: &a${at} [${at ? `*a${at - 1}` : ''}]`)
+      .join('\n');
+  for (const nested of [indented, aliased]) {
+    expect(parseYaml(nested(200))).toBeTypeOf('object');
+    expect(() => parseYaml(nested(210))).toThrow('limit of 200');
+  }
+});
+
+test('a request makes a bounded number of lookups', () => {
+  const lookups = new Lookups();
+  for (const at of upTo(2000)) lookups.get(String(at), () => at);
+  expect(lookups.get('7', () => 0)).toBe(7);
+  expect(() => lookups.get('one more', () => 0)).toThrow('at most 2000 lookups');
+});
+
+test('nested loops visit a bounded number of items', () => {
+  const list = 'request.object.spec.list';
+  const nested = policy({
+    validate: { foreach: [{ list, foreach: [{ list: 'request.object.spec.nulls', deny: {} }] }] },
+  });
+  const [outcome] = outcomes(run(nested, pod({ list: upTo(1001), nulls: Array(1000).fill(null) })));
+  expect(outcome).toMatchObject({ status: 'error', message: expect.stringContaining('at most 1000000 items') });
+});
+
+const settings = {};
+const set = compiled(policy(saying('no')));
+const admission = admissionOf(pod());
+
+test.each([
+  ['regular expressions', 500, (at) => compileRegex(`a${at}`)],
+  ['nested expressions', 2000, (at) => cachedQuery(`a${at}`, settings)],
+  ['plans', 20_000, (at) => set.planForResource(admission, { ...admission.kind, kind: `Kind${at}` })],
+])('the cache of %s holds at most %i', (_, limit, get) => {
+  const first = get(0);
+  expect(get(0)).toBe(first);
+  for (const at of upTo(limit)) get(at + 1);
+  expect(get(0)).not.toBe(first);
+});

@@ -1,0 +1,54 @@
+import { expect, test } from 'vitest';
+import { planNative } from '../../src/controllers/native-policies/plan.ts';
+import { parseSettings } from '../../src/controllers/settings/settings.ts';
+import { builtinDiscovery } from '../../src/kube/builtin.ts';
+import * as cel from '../cel-kinds/harness.ts';
+import { compiled, PODS, pod, policy, run, statuses } from '../classic/harness.ts';
+
+const exception = (policyName, spec = {}) => ({
+  apiVersion: 'kyverno.io/v2',
+  kind: 'PolicyException',
+  metadata: { name: 'e', namespace: 'thyra' },
+  spec: { exceptions: [{ policyName, ruleNames: ['check'] }], match: PODS, ...spec },
+});
+
+test.each([
+  ['p', 'skip'],
+  ['other', 'fail'],
+])('an exception to the policy %s leaves p with a %s', async (name, status) => {
+  const classic = policy({ validate: { deny: {} } }, {}, { name: 'p' });
+  expect(statuses(run([classic, exception(name)], pod()))).toEqual([status]);
+
+  const kind = 'ValidatingPolicy';
+  const documents = [
+    cel.policy(kind, { validations: [{ expression: 'false' }] }),
+    cel.exception(kind, { policyRefs: [{ kind, name }] }),
+  ];
+  expect((await cel.run(documents, cel.configMap())).statuses).toEqual([status]);
+});
+
+const HPA = 'HorizontalPodAutoscaler';
+const on = (kind, more = {}) => ({ any: [{ resources: { kinds: [kind] }, ...more }] });
+
+test.each([
+  [
+    'a condition',
+    { match: on(HPA), conditions: { all: [{ key: '{{ request.name }}', operator: 'Equals', value: 'a' }] } },
+  ],
+  ['a user', { match: on(HPA, { subjects: [{ kind: 'User', name: 'root' }] }), background: false }],
+  ['a version', { match: on(`autoscaling/v1/${HPA}`) }],
+])('in native form, an exception that depends on %s does not exempt the whole kind', (_, spec) => {
+  const rule = {
+    match: on(HPA),
+    validate: { failureAction: 'Enforce', cel: { expressions: [{ expression: 'false' }] } },
+  };
+  const source = policy(rule, {}, { annotations: { 'thyra.io/generate-native': 'true' } });
+  const exclusionsOf = (given) => {
+    const { policies, exceptions } = compiled([source, exception('sample', given)]);
+    const world = { discovery: builtinDiscovery(), settings: parseSettings({}, 'thyra'), manager: 'thyra' };
+    const { objects = [] } = planNative({ policy: policies[0], exceptions, ...world });
+    return objects.flatMap((object) => object.spec.matchConstraints?.excludeResourceRules ?? []);
+  };
+  expect(exclusionsOf({ match: on(HPA) })).not.toEqual([]);
+  expect(exclusionsOf(spec)).toEqual([]);
+});
