@@ -1,9 +1,9 @@
 // What unrelated policies and cluster mode cost the server, each beside its plain rate in the same run:
 //   node bench/serve.js [ROUNDS] [SECONDS]
 // The reviews are not dry runs, so in cluster mode they feed reports and events.
-import { enforce, reportsOf, startCluster } from '../test/cluster/background/fixtures.js';
+import { reportsOf, startCluster } from '../test/cluster/background/fixtures.js';
 import { eventually } from '../test/cluster/eventually.js';
-import { startThyra } from '../test/cluster/thyra.js';
+import { enforce, startThyra } from '../test/cluster/thyra.js';
 import { median, podSecurityPolicies, workloadPods } from './inputs.js';
 import { post, reviewText, saturate, startStandalone, storePods } from './servers.js';
 

@@ -1,8 +1,8 @@
 // Full load while a policy changes every second: node bench/soak.js [MINUTES]
 // wrk saturates the server, and meanwhile Pods with known verdicts go through the real API server.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { enforce, startCluster } from '../test/cluster/background/fixtures.js';
-import { startThyra } from '../test/cluster/thyra.js';
+import { startCluster } from '../test/cluster/background/fixtures.js';
+import { enforce, startThyra } from '../test/cluster/thyra.js';
 import { compile, decide, evaluate, noPorts } from '../dist/index.js';
 import { creationOf, podSecurityPolicies, workloadPods } from './inputs.js';
 import { mebibytes, saturate, storePods } from './servers.js';

@@ -22,11 +22,15 @@ export async function campaign(
   const lock = new Lock(session, options);
   let term: AbortController | undefined;
   let expiry: NodeJS.Timeout | undefined;
+  let lastFault: string | undefined;
   while (!signal.aborted) {
     const started = performance.now();
     const holds = await lock.take().catch((error: unknown) => {
-      log.debug({ lease: options.name, error: messageOf(error) }, 'could not take or renew the Lease');
+      const level = messageOf(error) === lastFault ? 'debug' : 'warn';
+      lastFault = messageOf(error);
+      log[level]({ lease: options.name, error: lastFault }, 'could not take or renew the Lease');
     });
+    if (holds !== undefined) lastFault = undefined;
     const remainingMs = lock.leaseMs * TERM_SHARE - (performance.now() - started);
     if (holds === false) term?.abort();
     if (holds && remainingMs > 0 && !signal.aborted) {

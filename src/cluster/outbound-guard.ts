@@ -11,6 +11,7 @@ type Range = ReturnType<typeof ipaddr.parseCIDR>;
 
 // Link-local ranges, and the metadata services of clouds that lie outside them.
 const ALWAYS_BLOCKED = ['169.254.0.0/16', 'fe80::/10', 'fd00:ec2::254', '100.100.100.200', 'metadata.google.internal'];
+const HOST_NAME = /^[\w-]+(?:\.[\w-]+)*\.?$/;
 const NAT64 = ipaddr.parseCIDR('64:ff9b::/96');
 // A server may decode these before it routes, and so leave an allowed path.
 const ESCAPED_SEPARATOR = /%(?:2f|5c|2e|25)/i;
@@ -31,8 +32,8 @@ export class OutboundGuard {
     for (const entry of [...ALWAYS_BLOCKED, ...block]) {
       if (ipaddr.isValidCIDR(entry)) this.#ranges.push(ipaddr.parseCIDR(entry));
       else if (ipaddr.isValid(entry)) this.#ranges.push([ipaddr.parse(entry), entry.includes(':') ? 128 : 32]);
-      else if (entry.includes('/')) throw new Error(`"${entry}" in the HTTP block list is not a CIDR range`);
-      else this.#hosts.add(entry.toLowerCase());
+      else if (HOST_NAME.test(entry)) this.#hosts.add(entry.toLowerCase().replace(/\.$/, ''));
+      else throw new Error(`"${entry}" in the HTTP block list is not a CIDR range, an address or a host name`);
     }
   }
 

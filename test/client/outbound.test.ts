@@ -91,3 +91,12 @@ describe('the client', async () => {
     await expect(get({}, `${first.url}/go`)).rejects.toThrow('limit of 5 redirects');
   });
 });
+
+test.each(['host.test:8080', '*.corp.test', 'not a host', 'https://host.test'])(
+  'the block list refuses %s, which would block nothing',
+  (entry) => expect(() => new OutboundGuard({ block: [entry] })).toThrow('in the HTTP block list is not'),
+);
+
+test('a blocked host may be written with its final dot', () => {
+  expect(() => new OutboundGuard({ block: ['Host.test.'] }).checkUrl(new URL('http://host.test'))).toThrow('blocked');
+});

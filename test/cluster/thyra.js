@@ -15,26 +15,50 @@ export const runThyra = (...args) => startChild(process.execPath, [THYRA, ...arg
 
 export const installCrds = async (cluster) => cluster.apply(await policyDefinitions());
 
+/** Applies a policy, and gives its status once that says that this very version is enforced. */
+export async function enforce(cluster, policy) {
+  await eventually(() => cluster.apply(policy));
+  return eventually(async () => {
+    const { status, metadata } = await cluster.get(policy);
+    const [first] = (status?.conditionStatus ?? status)?.conditions ?? [];
+    if (first?.status === 'True' && first.observedGeneration === metadata.generation) return status;
+    throw new Error(`generation ${metadata.generation} of ${metadata.name} is not ready: ${JSON.stringify(first)}`);
+  });
+}
+
 export const leads = (replica) =>
   replica.log().lastIndexOf('became the leader') > replica.log().lastIndexOf('stopped leading');
 
+export const findLeader = ({ replicas }) => eventually(() => replicas.find(leads) ?? false);
+
 /** Sends the leader SIGKILL as soon as there is one, and gives that replica. */
-export async function killLeader({ replicas }) {
-  const leader = await eventually(() => replicas.find(leads) ?? false);
+export async function killLeader(thyra) {
+  const leader = await findLeader(thyra);
   await leader.kill('SIGKILL');
   return leader;
 }
 
 /** Stands where a Service would: hands each connection to the next replica that is ready. */
 async function startService(replicas) {
+  const clients = new Set();
   let turn = 0;
+  let pinned;
   const server = createServer((client) => {
+    clients.add(client.on('close', () => clients.delete(client)));
     const ready = replicas.filter((replica) => replica.wasReady && replica.isRunning());
     const candidates = ready.length > 0 ? ready : replicas;
-    forward(client, candidates[turn++ % candidates.length].port);
+    forward(client, (pinned ?? candidates[turn++ % candidates.length]).port);
   });
   await once(server.listen(await freePort(), '127.0.0.1').unref(), 'listening');
-  return server;
+  return {
+    port: server.address().port,
+    close: () => server.close(),
+    /** Ends every connection, and hands all new ones to one replica, dead or alive. With none, to the ready again. */
+    pin(replica) {
+      pinned = replica;
+      for (const client of clients) client.destroy();
+    },
+  };
 }
 
 /** One process on a fixed port, which can be killed and started again. */
@@ -68,6 +92,7 @@ function createReplica(port, argumentsFor, env) {
  * Creates the namespace, starts the replicas and waits for /readyz. The CRDs must be there: see `installCrds`.
  * With `byService` it gets no --webhook-url, and is called through the Service NAME-svc as it would be in a Pod.
  * The result has `replicas`, `webhookUrl` and `stop`, and the first replica's `url`, `get`, `log`, `kill` and `start`.
+ * Several replicas stand behind a `service`.
  */
 export async function startThyra(cluster, options = {}) {
   const { name = 'kyverno', namespace = 'kyverno', kubeconfig = cluster.kubeconfig } = options;
@@ -83,7 +108,7 @@ export async function startThyra(cluster, options = {}) {
   const replicas = [];
   while (replicas.length < count) replicas.push(createReplica(await freePort(), argumentsFor, env));
   const service = count > 1 ? await startService(replicas) : undefined;
-  const frontPort = service?.address().port ?? replicas[0].port;
+  const frontPort = service?.port ?? replicas[0].port;
   const webhookUrl = `https://127.0.0.1:${frontPort}`;
   if (byService) cluster.routeService({ name: `${name}-svc`, namespace }, frontPort);
 
@@ -98,5 +123,5 @@ export async function startThyra(cluster, options = {}) {
     await stop();
     throw error;
   }
-  return { ...replicas[0], replicas, webhookUrl, stop };
+  return { ...replicas[0], replicas, service, webhookUrl, stop };
 }

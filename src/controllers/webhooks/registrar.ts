@@ -48,9 +48,15 @@ export class Registrar {
   }
 
   async start(): Promise<void> {
+    const { name, namespace, webhookUrl } = this.#registration;
+    if (!webhookUrl && !process.env.KUBERNETES_SERVICE_HOST) {
+      const advice =
+        'this is no Pod, and with no --webhook-url the API server will call a Service that may not lead here';
+      this.#cluster.log.warn({ service: `${namespace}/${name}-svc` }, advice);
+    }
     const purposes: readonly Purpose[] = this.#registration.shadow ? STAGES : ['policies', ...STAGES];
     for (const purpose of purposes) {
-      this.#observed.set(purpose, await watchOne(this.#cluster, addressOf(this.#registration.name, purpose)));
+      this.#observed.set(purpose, await watchOne(this.#cluster, addressOf(name, purpose)));
     }
     const { set, settings, caBundle } = this.#inputs;
     settings.onChange(() => (this.#unfiltered = new WeakSet()));

@@ -1,5 +1,4 @@
 import { startControlPlane } from '../control-plane.js';
-import { eventually } from '../eventually.js';
 import { installCrds } from '../thyra.js';
 
 export const core = (kind, namespace, name, rest = {}, metadata = {}) => ({
@@ -24,15 +23,6 @@ export async function startCluster(options) {
   const cluster = await startControlPlane(options);
   await installCrds(cluster);
   return cluster;
-}
-
-/** Applies a policy and waits until this version of it is enforced. */
-export async function enforce(cluster, policy) {
-  await eventually(() => cluster.apply(policy));
-  await eventually(async () => {
-    const { status } = await cluster.get(policy);
-    return status?.conditionStatus?.ready ?? status?.conditions?.[0]?.status === 'True';
-  });
 }
 
 export const pendingRecords = (cluster) => cluster.list('kyverno.io/v2', 'UpdateRequest');

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
-import { killLeader, startThyra } from '../thyra.js';
-import { clusterPolicy, core, enforce, inParallel, matching, pendingRecords, startCluster } from './fixtures.js';
+import { enforce, killLeader, startThyra } from '../thyra.js';
+import { clusterPolicy, core, inParallel, matching, pendingRecords, startCluster } from './fixtures.js';
 
 const NAMESPACES = 500;
 const KILLS_AT = [60, 140, 220, 380, 460];

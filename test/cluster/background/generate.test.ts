@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
-import { startThyra } from '../thyra.js';
-import { clusterPolicy, core, enforce, matching, pendingRecords, startCluster } from './fixtures.js';
+import { enforce, startThyra } from '../thyra.js';
+import { clusterPolicy, core, matching, pendingRecords, startCluster } from './fixtures.js';
 
 let cluster, thyra;
 beforeAll(async () => {

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
-import { runThyra, startThyra } from '../thyra.js';
-import { clusterPolicy, core, enforce, inParallel, matching, metric, reportsOf, startCluster } from './fixtures.js';
+import { enforce, runThyra, startThyra } from '../thyra.js';
+import { clusterPolicy, core, inParallel, matching, metric, reportsOf, startCluster } from './fixtures.js';
 
 const PODS = 60;
 const SCANNED = 'thyra_scan_resources_total{resource="pods"}';

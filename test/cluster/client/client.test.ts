@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { ApiClient } from '../../../src/cluster/api-client.ts';
 import { Cache } from '../../../src/cluster/cache.ts';
 import { Cluster } from '../../../src/cluster/cluster.ts';
@@ -205,6 +205,18 @@ test('one of two leads, and the other takes over when it stops', async () => {
   await eventually(() => terms.size === 2);
   for (const { life } of Object.values(candidates)) life.abort();
   await Promise.all([candidates.a.done, candidates.b.done]);
+});
+
+test('a Lease that cannot be taken is a warning, once', async () => {
+  const life = new AbortController();
+  const log = { debug: vi.fn(), warn: vi.fn() };
+  const options = { namespace: 'absent', name: 'lead', identity: 'a', leaseSeconds: 8 };
+  const done = campaign({ api: cluster.api, log, signal: life.signal }, options, () => {});
+  await eventually(() => expect(log.debug).toHaveBeenCalled());
+  life.abort();
+  await done;
+  const warnings = log.warn.mock.calls.map(([{ error }]) => error);
+  expect(warnings.filter((error) => error === 'namespaces "absent" not found')).toHaveLength(1);
 });
 
 test('a custom kind stays known while the API server starts, and goes with its definition', async () => {

@@ -2,8 +2,8 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { pod, requireLabel, validatingPolicy } from '../../webhook/fixtures.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
-import { attempt, configuration, enforce, untilAnswer } from '../server/fixtures.ts';
-import { installCrds, startThyra } from '../thyra.js';
+import { attempt, configuration, untilAnswer } from '../server/fixtures.ts';
+import { enforce, installCrds, startThyra } from '../thyra.js';
 
 const OPT_IN = { 'thyra.io/generate-native': 'true' };
 const native = (name, kind = 'ValidatingAdmissionPolicy') => ({

@@ -7,8 +7,8 @@ import { convertPolicy } from '../../../src/convert/convert.ts';
 import { parseYaml, parseYamlDocuments } from '../../../src/values/yaml.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
-import { configuration, enforce } from '../server/fixtures.ts';
-import { installCrds, startThyra } from '../thyra.js';
+import { configuration } from '../server/fixtures.ts';
+import { enforce, installCrds, startThyra } from '../thyra.js';
 
 const corpus = process.env.THYRA_CORPUS ?? fileURLToPath(new URL('../../../../shared/corpus', import.meta.url));
 const AT_ONCE = 8;

@@ -5,8 +5,8 @@ import { clusterPolicy, pod, requireLabel } from '../../webhook/fixtures.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
-import { installCrds, killLeader, startThyra } from '../thyra.js';
-import { attempt, configuration, enforce, untilAnswer } from './fixtures.ts';
+import { enforce, installCrds, killLeader, startThyra } from '../thyra.js';
+import { attempt, configuration, untilAnswer } from './fixtures.ts';
 
 const OPTIONS = { name: 'thyra', namespace: 'thyra' };
 const own = (apiVersion, kind, name) => ({ apiVersion, kind, metadata: { namespace: 'thyra', name } });

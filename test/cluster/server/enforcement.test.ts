@@ -5,8 +5,8 @@ import { freePort } from '../child.js';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
-import { installCrds, leads, startThyra } from '../thyra.js';
-import { attempt, configuration, enforce, untilAnswer } from './fixtures.ts';
+import { enforce, installCrds, leads, startThyra } from '../thyra.js';
+import { attempt, configuration, untilAnswer } from './fixtures.ts';
 
 const VALIDATING = configuration('thyra-resource-validating-webhook-cfg');
 const SETTINGS = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: 'thyra', name: 'thyra' } };

@@ -3,8 +3,8 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { pod, requireLabel } from '../../webhook/fixtures.ts';
 import { startCluster } from '../background/fixtures.js';
 import { eventually } from '../eventually.js';
-import { killLeader, startThyra } from '../thyra.js';
-import { enforce, untilAnswer } from './fixtures.ts';
+import { enforce, findLeader, startThyra } from '../thyra.js';
+import { untilAnswer } from './fixtures.ts';
 
 let cluster;
 let thyra;
@@ -17,8 +17,18 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([thyra?.stop(), cluster?.stop()]));
 
+// The API server keeps its connections, so unless it is sent to the leader it may never notice the kill.
+async function killServingLeader() {
+  const leader = await findLeader(thyra);
+  thyra.service.pin(leader);
+  await untilAnswer(cluster, pod(), 'needs team');
+  await leader.kill('SIGKILL');
+  await leader.start();
+  thyra.service.pin(undefined);
+}
+
 test.each([
-  ['the leader is killed', async () => (await killLeader(thyra)).start()],
+  ['the leader is killed', killServingLeader],
   // Longer than the lease, so that the leader has to give up.
   ['etcd is paused', () => cluster.pauseEtcd(6000)],
   ['the API server restarts', () => cluster.restartApiServer()],

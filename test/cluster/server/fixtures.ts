@@ -17,16 +17,3 @@ export const attempt = (cluster, object = pod()) =>
 
 export const untilAnswer = (cluster, object, text) =>
   eventually(async () => expect(await attempt(cluster, object)).toContain(text));
-
-/** Applies a policy, and gives its status once that says that this very policy is enforced. */
-export async function enforce(cluster, policy) {
-  await cluster.apply(policy);
-  return eventually(async () => {
-    const { status, metadata } = await cluster.get(policy);
-    expect((status.conditionStatus ?? status).conditions[0]).toMatchObject({
-      status: 'True',
-      observedGeneration: metadata.generation,
-    });
-    return status;
-  });
-}
