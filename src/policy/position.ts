@@ -21,11 +21,13 @@ export interface Position {
 interface FileIndex {
   readonly text: string;
   readonly documents: readonly Span[];
-  readonly lineStarts: readonly number[];
+  /** Where every so many lines start. */
+  readonly marks: readonly number[];
   readonly locators: LRUCache<number, BlockLocator>;
   readonly parsed: LRUCache<number, Yaml.Document>;
 }
 
+const LINES_A_MARK = 32;
 const MAX_INDEXED_FILES = 16;
 const MAX_PARSED_DOCUMENTS = 8;
 
@@ -71,12 +73,14 @@ export async function locate(
 function indexOf({ file, text }: Origin): FileIndex {
   const known = indexes.get(file);
   if (known?.text === text) return known;
-  const lineStarts = [0];
-  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) lineStarts.push(at + 1);
+  const marks = [0];
+  for (let line = 1, at = text.indexOf('\n'); at >= 0; line++, at = text.indexOf('\n', at + 1)) {
+    if (line % LINES_A_MARK === 0) marks.push(at + 1);
+  }
   const index: FileIndex = {
     text,
     documents: splitYamlDocuments(text),
-    lineStarts,
+    marks,
     locators: new LRUCache({ max: MAX_PARSED_DOCUMENTS }),
     parsed: new LRUCache({ max: MAX_PARSED_DOCUMENTS }),
   };
@@ -122,16 +126,19 @@ function spanInSource(scalar: Yaml.Scalar, source: string, span: Span): Span {
   return { start: start ?? at, end: at };
 }
 
-function positionOf(file: string, { text, lineStarts }: FileIndex, range: Span): Position {
+function positionOf(file: string, { text, marks }: FileIndex, range: Span): Position {
   let low = 0;
-  let high = lineStarts.length - 1;
+  let high = marks.length - 1;
   while (low < high) {
     const middle = Math.ceil((low + high) / 2);
-    if ((lineStarts[middle] ?? 0) <= range.start) low = middle;
+    if ((marks[middle] ?? 0) <= range.start) low = middle;
     else high = middle - 1;
   }
-  const lineStart = lineStarts[low] ?? 0;
-  const lineText = text.slice(lineStart, lineStarts[low + 1]).trimEnd();
+  let line = low * LINES_A_MARK + 1;
+  let lineStart = marks[low] ?? 0;
+  let lineEnd = text.indexOf('\n', lineStart);
+  for (; lineEnd >= 0 && lineEnd < range.start; line++) lineEnd = text.indexOf('\n', (lineStart = lineEnd + 1));
+  const lineText = text.slice(lineStart, lineEnd < 0 ? undefined : lineEnd).trimEnd();
   const length = Math.max(Math.min(range.end, lineStart + lineText.length) - range.start, 1);
-  return { file, line: low + 1, column: range.start - lineStart + 1, length, lineText, range };
+  return { file, line, column: range.start - lineStart + 1, length, lineText, range };
 }

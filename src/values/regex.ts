@@ -9,8 +9,6 @@ const MAX_REGEX_INSTRUCTIONS = 20_000;
 const MAX_CACHED_REGEXES = 500;
 const MAX_REPLACED_LENGTH = 16 * 1024 * 1024;
 
-const TEMPLATE_REFERENCE = /\$(\$|[\p{L}\p{Nd}_]+|\{[\p{L}\p{Nd}_]+\})/u;
-
 /** A regular expression with Go's syntax and meaning, which a search takes linear time to run. */
 export class Regex {
   readonly #program: RE2JS;
@@ -83,7 +81,7 @@ export class Regex {
   #piecesOf(template: string): readonly (string | number)[] {
     if (this.#template?.text !== template) {
       const pieces = template
-        .split(TEMPLATE_REFERENCE)
+        .split(/\$(\$|[\p{L}\p{Nd}_]+|\{[\p{L}\p{Nd}_]+\})/u)
         .map((part, at) => (at % 2 === 0 ? part : part === '$' ? '$' : this.#groupNumber(part.replace(/[{}]/g, ''))));
       this.#template = { text: template, pieces };
     }

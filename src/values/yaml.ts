@@ -1,4 +1,4 @@
-import { dump, loadAll, YAMLException, type LoadOptions } from 'js-yaml';
+import { dump, loadAll, YAMLException, type DumpOptions, type LoadOptions } from 'js-yaml';
 import type { Json } from './json.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP, type Span } from './text-error.ts';
 import { readBlockStyle } from './yaml-block.ts';
@@ -97,12 +97,15 @@ function checkTree(root: Json, source: string, text: string, start: number): voi
 
 /** One document with no `---`, laid out as kubectl does. */
 export function formatYaml(value: unknown, { sortKeys = false } = {}): string {
-  return dump(value, {
+  const options: DumpOptions = {
     schema: writingSchema(),
     sortKeys,
     lineWidth: -1,
     noRefs: true,
     noArrayIndent: true,
     quotingType: '"',
-  });
+  };
+  const text = dump(value, options);
+  // A CI runner takes such a line for a command, and quoted text stays on the line of its key.
+  return /^[ \t]*::/m.test(text) ? dump(value, { ...options, forceQuotes: true }) : text;
 }

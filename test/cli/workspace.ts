@@ -29,7 +29,13 @@ export function workspace(files = {}) {
   for (const [name, content] of Object.entries(files)) write(name, content);
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, FORCE_COLOR: undefined };
   const run = (line, input = '') =>
-    spawnSync(process.execPath, [THYRA, ...line.split(' ')], { cwd: folder, env, input, encoding: 'utf8' });
+    spawnSync(process.execPath, [THYRA, ...line.split(' ')], {
+      cwd: folder,
+      env,
+      input,
+      encoding: 'utf8',
+      maxBuffer: 2 ** 26,
+    });
   return { folder, path, write, run, read: (name) => readFileSync(path(name), 'utf8') };
 }
 

@@ -75,3 +75,8 @@ test.each([
 ])('refuses bad JSON (%#)', (text, message) => {
   expect(() => parseJson(text)).toThrow(message);
 });
+
+test('written text never starts a line as a command to a CI runner does', () => {
+  const value = { label: 'a\n::error::b' };
+  expect(formatYaml(value)).toBe('label: "a\\n::error::b"\n');
+});

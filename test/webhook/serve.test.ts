@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { request as requestTls } from 'node:https';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { connect as connectTls } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { issue } from '../../src/controllers/certificates/issue.ts';
 import { applyPatch } from '../../src/values/patch.ts';
@@ -244,6 +245,49 @@ test('on SIGTERM it turns unready, finishes the open review and exits 0', async 
   reply.end('{"ok":true}');
   expect((await open).allowed).toBe(true);
   expect((await server.exited).code).toBe(0);
+});
+
+describe('with two workers', () => {
+  async function serveTwice(name, ...policies) {
+    const server = await serveForTest(write(name, ...policies), '--workers', '2');
+    await eventually(() => server.logged('listening').length === 2);
+    return server;
+  }
+
+  test('both judge, under one certificate, and one scrape holds the counts of both', async () => {
+    const server = await serveTwice('two.yaml', requireLabel('team'));
+    const certificates = new Set();
+    for (let count = 0; count < 6; count++) {
+      expect((await server.review('/validate', pod())).allowed).toBe(false);
+      const socket = connectTls({ host: '127.0.0.1', port: new URL(server.url).port, rejectUnauthorized: false });
+      await once(socket, 'secureConnect');
+      certificates.add(socket.getPeerCertificate().fingerprint256);
+      socket.destroy();
+      await server.send('/livez');
+    }
+    expect(certificates.size).toBe(1);
+    const { text } = await server.send('/metrics');
+    const counts = [...text.matchAll(/^kyverno_admission_requests_total\{worker="(\d)",.* (\d+)$/gm)];
+    expect(counts.map(([, worker]) => worker)).toEqual(['0', '1']);
+    expect(Number(counts[0][2]) + Number(counts[1][2])).toBe(6);
+    expect(text.match(/^# TYPE process_resident_memory_bytes .*\n.*\n.*/gm)).toEqual([
+      expect.stringMatching(/gauge\n\w+\{worker="0"\} \d+\n\w+\{worker="1"\} \d+$/),
+    ]);
+    expect((await server.kill('SIGTERM')).code).toBe(0);
+    expect(server.logged('stopped')).toHaveLength(2);
+  });
+
+  test('when one dies, the other drains and the server ends with a failure', async () => {
+    const server = await serveTwice('dying.yaml', requireLabel('team'));
+    process.kill(server.logged('listening')[0].pid, 'SIGKILL');
+    expect((await server.exited).code).toBe(1);
+    expect(server.logged('stopped')).toHaveLength(1);
+  });
+
+  test('a start that fails ends them all', async () => {
+    const { code, stderr } = await runThyra('serve', '--workers', '2', '--policies', write('none.yaml', pod()));
+    expect([code, stderr]).toEqual([2, expect.stringContaining('no policies in')]);
+  });
 });
 
 test('in shadow it only logs, and it sends traces', async () => {

@@ -4,7 +4,7 @@ import type { PolicySet } from '../../engine/policy-set.ts';
 import type { Values } from '../../offline/file-schemas.ts';
 import { refuse, refuseErrors } from '../../offline/input-error.ts';
 import type { Court } from '../../offline/judge.ts';
-import { findManifests, type Manifest } from '../../offline/manifests.ts';
+import { findManifests } from '../../offline/manifests.ts';
 import { isException } from '../../policy/intent.ts';
 import { misspeltKinds } from '../../offline/misspelt-kinds.ts';
 import { payloadSubjects, resourceSubject, type Subject } from '../../offline/subject.ts';

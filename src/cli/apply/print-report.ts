@@ -8,7 +8,7 @@ const HEADER = { kind: 'ClusterReport', apiVersion: 'openreports.io/v1alpha1', m
 
 /** The pieces of a report, so that it can be written a result at a time. */
 interface Syntax {
-  readonly start: string;
+  start(): string;
   /** A result up to its resources. */
   row(fields: object): string;
   /** The rest of a result. */
@@ -19,14 +19,14 @@ interface Syntax {
 
 const SYNTAXES: Record<'json' | 'yaml', Syntax> = {
   json: {
-    start: `${JSON.stringify(HEADER).slice(0, -1)},"results":[`,
+    start: () => `${JSON.stringify(HEADER).slice(0, -1)},"results":[`,
     row: (fields) => JSON.stringify(fields).slice(0, -1),
     resources: (resources) => `,"resources":${JSON.stringify(resources)}}`,
     between: (index) => (index > 0 ? ',' : ''),
     end: (summary) => `],"summary":${JSON.stringify(summary)}}\n`,
   },
   yaml: {
-    start: `${formatYaml(HEADER)}results:`,
+    start: () => `${formatYaml(HEADER)}results:`,
     row: (fields) => formatYaml([fields]),
     resources: (resources) => formatYaml({ resources }).replace(/^(?=.)/gm, '  '),
     between: (index) => (index > 0 ? '' : '\n'),
@@ -54,7 +54,7 @@ export function createPrinter({ flags, output, startedAt }: Run): Printer {
     return text;
   };
   let written = 0;
-  output.write(syntax.start);
+  output.write(syntax.start());
   const textOf = ({ subject }: Judgement, entries: readonly Entry[]): string => {
     if (entries.length === 0) return '';
     const resources = syntax.resources([referenceTo(subject)]);

@@ -7,7 +7,7 @@ import { counted, showProgress } from '../terminal.ts';
 import { addScore, emptyScore, type Score } from './score.ts';
 import { openSession, type Premises, type Session } from './session.ts';
 
-const SUBJECTS_A_SHARE = 50;
+const SUBJECTS_A_SHARE = 25;
 /** Enough that the second thread has more to do while the first is too busy to hear from it. */
 const MAX_SHARES_AWAY = 3;
 const MAX_UNPRINTED_SHARES = 8;

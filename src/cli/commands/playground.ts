@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { wholeNumber } from '../serve/options.ts';
+import { wholeNumber } from '../flag-values.ts';
 
 export function define(command: Command): void {
   command

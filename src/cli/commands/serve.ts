@@ -1,8 +1,9 @@
 import { Option, type Command } from 'commander';
 import { backgroundControllers } from '../../controllers/background.ts';
+import { address, duration, httpsUrl, label, wholeNumber } from '../flag-values.ts';
 import { commaList } from '../go-flags.ts';
 import { addTrustFlags } from '../image-flags.ts';
-import { address, duration, httpsUrl, label, wholeNumber, type ServeOptions } from '../serve/options.ts';
+import type { ServeOptions } from '../serve/options.ts';
 
 export function define(command: Command): void {
   command.description('Run the admission server, with policies from files or from a cluster');
@@ -22,6 +23,7 @@ export function define(command: Command): void {
   add('--policies <path...>', 'files or folders of policies, reloaded when they change; without it, use a cluster');
   add('--listen <host:port>', 'where to serve; port 0 takes a free one', address, '127.0.0.1:9443');
   add('--probe-listen <host:port>', 'also serve /livez, /readyz and /metrics here, in plain HTTP', address);
+  add('--workers <count>', 'processes that share the ports, one for each core to use', wholeNumber(1, 64), '1');
   add('--tls-cert <file>', 'the certificate, reloaded when it changes (default: self-signed)');
   add('--tls-key <file>', 'its private key');
   add('--plain-http', 'serve without TLS (with --policies only)').conflicts(['tlsCert', 'tlsKey']);

@@ -17,8 +17,6 @@ import { reachOf } from './reach.ts';
 import { pollFiles } from './poll-files.ts';
 import type { Shared, Source } from './source.ts';
 
-const SELF_SIGNED_MILLISECONDS = 365 * 86_400_000;
-
 export async function fromFiles(paths: readonly string[], shared: Shared): Promise<Source> {
   const { options, log, metrics, trace: afterReview } = shared;
   const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
@@ -64,14 +62,12 @@ function requiringNamespaces(ports: Ports): Ports {
 }
 
 async function keyPairOf(shared: Shared): Promise<Source['keyPair']> {
-  const { tlsCert, plainHttp, listen } = shared.options;
+  const { tlsCert, plainHttp } = shared.options;
   const keyPair = new Observable<KeyPair | undefined>(undefined);
   if (tlsCert) {
     await followCertificateFiles(shared, ({ cert, key }) => keyPair.set({ cert, key }));
   } else if (!plainHttp) {
-    const { issue } = await import('../../controllers/certificates/issue.ts');
-    const hosts = [...new Set(['localhost', '127.0.0.1', '::1', listen.host ?? 'localhost'])];
-    keyPair.set(await issue({ commonName: 'thyra', hosts, milliseconds: SELF_SIGNED_MILLISECONDS }));
+    keyPair.set(await shared.selfSigned());
   }
   return keyPair;
 }

@@ -1,17 +1,23 @@
+import cluster from 'node:cluster';
 import { pino } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { AdmissionMetrics } from '../../webhook/metrics/admission-metrics.ts';
 import { WebhookServer } from '../../webhook/server.ts';
 import { refuse } from '../../offline/input-error.ts';
+import { once } from '../../values/once.ts';
 import { keepMemoryLow } from './idle-memory.ts';
 import type { ServeOptions } from './options.ts';
 import type { Shared, Source } from './source.ts';
+import { onStopSignal, selfSigned, type Supervisor } from './supervisor.ts';
+import { joinPrimary, superviseWorkers } from './workers.ts';
 
 const MAX_UNWRITTEN_LOG_BYTES = 8 << 20;
 
 /** Starts the server, which runs until SIGTERM or SIGINT has drained it. */
 export async function serve(options: ServeOptions): Promise<void> {
   if (!options.tlsCert !== !options.tlsKey) refuse('--tls-cert and --tls-key go together');
+  const keyPair = once(() => selfSigned(options));
+  if (options.workers > 1 && cluster.isPrimary) return superviseWorkers(options.workers, keyPair);
   keepMemoryLow();
   // Lines are written in batches and off the event loop, so that a slow reader of the log delays no review.
   const output = pino.destination({
@@ -20,14 +26,26 @@ export async function serve(options: ServeOptions): Promise<void> {
     periodicFlush: 50,
     maxLength: MAX_UNWRITTEN_LOG_BYTES,
   });
-  const log = pino({ level: options.logLevel, base: null, formatters: { level: (level) => ({ level }) } }, output);
+  const base = options.workers > 1 ? { pid: process.pid } : null;
+  const log = pino({ level: options.logLevel, base, formatters: { level: (level) => ({ level }) } }, output);
   const registry = new Registry();
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
   const metrics = new AdmissionMetrics();
+  const scrape = async (): Promise<string> =>
+    metrics.scrape(options.metricsOmitLabels ?? []) + (await registry.metrics());
+  const supervisor: Supervisor =
+    options.workers > 1 ? joinPrimary(scrape) : { metrics: scrape, keyPair, onStop: onStopSignal };
   const tracing = options.otlpTraces
     ? (await import('../../webhook/tracing.ts')).startTracing(options.otlpTraces, options.name)
     : undefined;
-  const shared: Shared = { options, log, registry, metrics, trace: (review) => tracing?.record(review) };
+  const shared: Shared = {
+    options,
+    log,
+    registry,
+    metrics,
+    selfSigned: supervisor.keyPair,
+    trace: (review) => tracing?.record(review),
+  };
 
   let source: Source | undefined;
   let isReady = false;
@@ -36,7 +54,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     registry,
     route: (path) => source?.route(path),
     ready: () => isReady,
-    metrics: async () => metrics.scrape(options.metricsOmitLabels ?? []) + (await registry.metrics()),
+    metrics: supervisor.metrics,
   });
 
   async function stop(signal: string): Promise<void> {
@@ -47,13 +65,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     output.end();
     output.once('close', () => process.exit());
   }
-  // A second signal ends the process at once.
-  const signals = ['SIGTERM', 'SIGINT'];
-  const onSignal = (signal: string): void => {
-    for (const name of signals) process.off(name, onSignal);
-    void stop(signal);
-  };
-  for (const name of signals) process.on(name, onSignal);
+  supervisor.onStop((signal) => void stop(signal));
 
   try {
     const probes = options.probeListen && (await server.listenForProbes(options.probeListen));
@@ -61,8 +73,8 @@ export async function serve(options: ServeOptions): Promise<void> {
       ? await (await import('./from-files.ts')).fromFiles(options.policies, shared)
       : await (await import('./from-cluster.ts')).fromCluster(shared);
     const url = await server.listen(options.listen, source.keyPair.value);
-    source.keyPair.onChange((keyPair) => {
-      if (keyPair) server.useKeyPair(keyPair);
+    source.keyPair.onChange((next) => {
+      if (next) server.useKeyPair(next);
       log.info('serving a new certificate');
     });
     await source.registered;
@@ -71,6 +83,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     output.flush();
   } catch (error) {
     await Promise.all([server.drain(0), source?.stop?.()]);
+    supervisor.leave?.();
     throw error;
   }
 }

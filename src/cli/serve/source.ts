@@ -14,6 +14,7 @@ export interface Shared {
   readonly registry: Registry;
   readonly metrics: AdmissionMetrics;
   trace(review: Review): void;
+  selfSigned(): Promise<KeyPair>;
 }
 
 /** Files or a cluster, with its policies loaded. */

@@ -1,0 +1,37 @@
+import { InvalidArgumentError } from 'commander';
+import { parseDuration } from '../values/duration.ts';
+import type { Address } from '../webhook/server.ts';
+
+/** With no host, as in `:9443`, it is every IPv4 and IPv6 address. */
+export function address(text: string): Address {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) invalid('HOST:PORT, such as 127.0.0.1:9443');
+  return { host: bracketed ?? (plain || undefined), port: Number(port) };
+}
+
+export function duration(text: string): number {
+  const nanoseconds = parseDuration(text);
+  if (nanoseconds === undefined || nanoseconds < 0n) invalid('a duration, such as 30s or 12h');
+  return Number(nanoseconds) / 1e6;
+}
+
+export function httpsUrl(text: string): string {
+  if (!/^https:\/\/[^?#@]+$/.test(text) || !URL.canParse(text)) invalid('an https URL with no query');
+  return text.replace(/\/$/, '');
+}
+
+export function label(text: string): string {
+  if (!/^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/.test(text)) invalid('at most 63 lower-case letters, digits and dashes');
+  return text;
+}
+
+export function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    const value = Number(text);
+    return Number.isInteger(value) && value >= least && value <= most ? value : invalid(`from ${least} to ${most}`);
+  };
+}
+
+function invalid(wanted: string): never {
+  throw new InvalidArgumentError(`It must be ${wanted}.`);
+}
