@@ -2,12 +2,14 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Status } from '../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
-import { Exposition, Tally, type Labels } from './exposition.ts';
+import { Exposition, type Labels } from './exposition.ts';
 import { celFamilyOf, policyLabels, ruleLabels } from './rule-labels.ts';
+import { Tallies, Tally } from './tally.ts';
 
 /** Combinations of kind, namespace and operation. Past this many, new namespaces are counted together. */
 export const MAX_SUBJECTS = 500;
 const OTHER = '_other';
+const STATUSES: readonly Status[] = ['pass', 'fail', 'warn', 'error', 'skip'];
 const WEBHOOKS = { mutate: 'MutatingWebhookConfiguration', validate: 'ValidatingWebhookConfiguration' };
 
 type Cause = 'admission_request' | 'background_scan';
@@ -27,7 +29,8 @@ interface Subject {
 interface RuleSeries {
   readonly labels: Labels;
   readonly celFamily: string | undefined;
-  readonly bySubject: (Partial<Record<Status, Tally>> | undefined)[];
+  /** For each subject, one for each status. */
+  readonly tallies: Tallies;
 }
 
 /** Kyverno's metrics. A request only adds to plain numbers; labels are put together when they are scraped. */
@@ -47,7 +50,7 @@ export class AdmissionMetrics {
         const labels = earlierByRule.get(rule)?.labels ?? { ...policyLabels(policy), ...ruleLabels(rule) };
         const key = [policy.kind, ...Object.values(labels)].join('\n');
         const known = this.#series.get(key) ?? earlier.get(key);
-        const series = known ?? { labels, celFamily: celFamilyOf(policy), bySubject: [] };
+        const series = known ?? { labels, celFamily: celFamilyOf(policy), tallies: new Tallies() };
         this.#series.set(key, series);
         this.#seriesByRule.set(rule, series);
       }
@@ -78,21 +81,18 @@ export class AdmissionMetrics {
     for (const series of this.#series.values()) {
       const labels = { ...series.labels, status_ready: 'true' };
       text.add('kyverno_policy_rule_info_total', 'gauge', 'The rules that are loaded.', labels, one);
-      series.bySubject.forEach((tallies = {}, index) => {
-        for (const [status, tally] of Object.entries(tallies)) {
-          exposeResults(text, series, this.#subjects[index] as Subject, status, tally);
-        }
-      });
+      for (const [index, tally] of series.tallies.entries()) {
+        const subject = this.#subjects[Math.floor(index / STATUSES.length)] as Subject;
+        exposeResults(text, series, subject, STATUSES[index % STATUSES.length] as Status, tally);
+      }
     }
     return text.toString();
   }
 
   #countResults({ index }: Subject, results: readonly Result[]): void {
     for (const { rule, outcome, milliseconds } of results) {
-      const series = this.#seriesByRule.get(rule);
-      if (!series) continue;
-      const tallies = (series.bySubject[index] ??= {});
-      (tallies[outcome.status] ??= new Tally()).add(milliseconds / 1000);
+      const status = outcome.status === 'pass' ? 0 : STATUSES.indexOf(outcome.status);
+      this.#seriesByRule.get(rule)?.tallies.add(index * STATUSES.length + status, milliseconds / 1000);
     }
   }
 

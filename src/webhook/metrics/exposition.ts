@@ -1,32 +1,6 @@
+import { BUCKETS, Tally } from './tally.ts';
+
 export type Labels = Record<string, string>;
-
-/** Kyverno's, in seconds. */
-const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 20, 25, 30];
-const FIRST_BUCKET = 0.005;
-
-/** A count and a sum of seconds. Most times fall in the first bucket, so only the others are counted apart. */
-export class Tally {
-  count = 0;
-  seconds = 0;
-  /** How many times were longer than each bucket's bound. */
-  longer: number[] | undefined;
-
-  add(seconds: number): void {
-    this.count++;
-    this.seconds += seconds;
-    if (seconds > FIRST_BUCKET) this.#addLonger((at) => Number(seconds > (BUCKETS[at] as number)));
-  }
-
-  merge({ count, seconds, longer }: Tally): void {
-    this.count += count;
-    this.seconds += seconds;
-    if (longer) this.#addLonger((at) => longer[at] as number);
-  }
-
-  #addLonger(amount: (bucket: number) => number): void {
-    this.longer = BUCKETS.map((_, at) => (this.longer?.[at] ?? 0) + amount(at));
-  }
-}
 
 interface Family {
   readonly type: 'counter' | 'gauge' | 'histogram';
