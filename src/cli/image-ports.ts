@@ -1,11 +1,9 @@
-import { readFile } from 'node:fs/promises';
 import type { OutboundClient } from '../cluster/outbound.ts';
 import type { ImageSettings } from '../images/settings.ts';
-import { refuse } from '../offline/input-error.ts';
 import type { ImagePorts } from '../runtime/image-ports.ts';
 import { NotGivenError } from '../runtime/not-given.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
-import { messageOf } from '../values/errors.ts';
+import { readSource } from './files/read.ts';
 import type { TrustFlags } from './image-flags.ts';
 
 const NO_REGISTRY = 'registries are reached only with --registry';
@@ -20,10 +18,10 @@ export interface ImageHost extends Pick<ImageSettings, 'pullSecrets' | 'cacheMs'
 }
 
 /** Registries and signatures. None of their code is loaded until a policy uses them. */
-export async function imagePorts(
+export function imagePorts(
   flags: TrustFlags,
   { outbound, getResource, namespace = 'thyra', ...rest }: ImageHost,
-): Promise<Live> {
+): Live {
   const settings: ImageSettings = {
     ...rest,
     namespace,
@@ -31,8 +29,8 @@ export async function imagePorts(
     getSecret: (home, name) => getResource?.({ apiVersion: 'v1', kind: 'Secret', namespace: home, name }),
     allowInsecureRegistry: flags.allowInsecureRegistry,
     tufMirror: flags.tufMirror,
-    tufRoot: await readText(flags.tufRoot),
-    trustedRoot: await readText(flags.sigstoreTrustedRoot),
+    tufRoot: flags.tufRoot && readSource(flags.tufRoot).text,
+    trustedRoot: flags.sigstoreTrustedRoot && readSource(flags.sigstoreTrustedRoot).text,
   };
   let live: Live | undefined;
   let loading: Promise<Live> | undefined;
@@ -53,17 +51,13 @@ export async function imagePorts(
 }
 
 /** For a command without `--registry`: signatures in a manifest's own annotations are checked, and nothing is fetched. */
-export async function offlineImagePorts(flags: TrustFlags): Promise<ImagePorts> {
+export function offlineImagePorts(flags: TrustFlags): ImagePorts {
   const unavailable = (): never => {
     throw new Error(NO_REGISTRY);
   };
-  const { signatures } = await imagePorts(flags, { outbound: unavailable });
+  const { signatures } = imagePorts(flags, { outbound: unavailable });
   const data = (): never => {
     throw new NotGivenError(NO_REGISTRY);
   };
   return { data, signatures: { ...signatures, resolve: unavailable, verify: unavailable } };
-}
-
-async function readText(file: string | undefined): Promise<string | undefined> {
-  return file && readFile(file, 'utf8').catch((error: unknown) => refuse(messageOf(error)));
 }

@@ -18,7 +18,7 @@ export async function outsidePorts(
   const outbound = once(() => import('../cluster/outbound.ts').then((module) => new module.OutboundClient(lists)));
   return {
     http: async (call) => (await outbound()).call(call),
-    images: await (flags.registry ? imagePorts(flags, { ...host, outbound }) : offlineImagePorts(flags)),
+    images: flags.registry ? imagePorts(flags, { ...host, outbound }) : offlineImagePorts(flags),
     addressesOf: async (name) => (await lookup(name, { all: true })).map(({ address }) => address),
   };
 }

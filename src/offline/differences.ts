@@ -1,6 +1,6 @@
 import { formatFieldPath } from '../policy/format-diagnostic.ts';
 import { deepEqual, isObject, own, type Json, type JsonPath } from '../values/json.ts';
-import { formatValue } from './explanation.ts';
+import { formatValue } from './format-value.ts';
 
 /** A side is undefined where it lacks the field. */
 export interface Difference {

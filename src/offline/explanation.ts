@@ -4,11 +4,8 @@ import { formatFieldPath } from '../policy/format-diagnostic.ts';
 import type { Status, Violation } from '../runtime/outcome.ts';
 import type { Policy, Rule } from '../runtime/rule.ts';
 import type { TraceEvent } from '../runtime/trace.ts';
+import { formatValue } from './format-value.ts';
 import { groupBy } from '../values/group-by.ts';
-import { formatJson } from '../values/json-text.ts';
-import type { Json } from '../values/json.ts';
-
-const MAX_SHOWN_VALUE = 200;
 
 export interface Explanation {
   readonly policy: Policy;
@@ -53,9 +50,4 @@ export function formatStep({ step, held, text, values = {} }: TraceEvent): strin
 
 export function formatViolation({ path, found, wanted }: Violation): string {
   return `${formatFieldPath(path)}: found ${formatValue(found)}, wanted ${formatValue(wanted)}`;
-}
-
-export function formatValue(value: Json | undefined): string {
-  const text = value === undefined ? 'nothing' : formatJson(value);
-  return text.length > MAX_SHOWN_VALUE ? `${text.slice(0, MAX_SHOWN_VALUE)}…` : text;
 }

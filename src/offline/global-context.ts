@@ -1,5 +1,6 @@
 import { formatApiVersion, type Resource } from '../kube/resource.ts';
 import type { GlobalContextEntry } from '../policy/types.ts';
+import { fetchEntryData } from '../runtime/entry-call.ts';
 import type { Ports } from '../runtime/ports.ts';
 import { EvaluationError } from '../values/errors.ts';
 import { isObject, own, type Json } from '../values/json.ts';
@@ -37,21 +38,6 @@ async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): P
     return row ? ports.listResources({ apiVersion: formatApiVersion(row), kind: row.kind, namespace }) : [];
   }
   return fetchEntryData(apiCall ?? {}, ports);
-}
-
-/** Makes the call of an entry, once. */
-export async function fetchEntryData(call: NonNullable<EntrySpec['apiCall']>, ports: Ports): Promise<Json> {
-  const { urlPath = '', service, data = [] } = call;
-  const method = call.method === 'POST' ? 'POST' : 'GET';
-  const body = Object.fromEntries(data.map(({ key, value }) => [key, value as Json]));
-  if (!service) return ports.apiCall({ method, path: urlPath, body });
-  const headers = Object.fromEntries((service.headers ?? []).map(({ key, value }) => [key, value]));
-  return bodyOf(await ports.http({ method, url: service.url, caBundle: service.caBundle, headers, body }));
-}
-
-export function bodyOf({ status, body }: { status: number; body: Json }): Json {
-  if (status < 200 || status > 299) throw new EvaluationError(`the service answered with HTTP ${status}`);
-  return body;
 }
 
 function noProjection(entry: string | undefined, projection: string | undefined): EvaluationError {

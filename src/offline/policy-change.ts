@@ -5,7 +5,7 @@ import { differences, formatDifference } from './differences.ts';
 import type { Judgement } from './judge.ts';
 import { generatedBy, withoutControllerLabels } from './products.ts';
 import { shownValue } from './secrets.ts';
-import { rowLabel } from './suite/row.ts';
+import { rowLabel } from './subject.ts';
 
 export interface Change {
   readonly change:

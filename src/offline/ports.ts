@@ -1,11 +1,12 @@
 import { compileSelector } from '../kube/selector.ts';
+import { bodyOf } from '../runtime/entry-call.ts';
 import { noPorts } from '../runtime/no-ports.ts';
 import { NotGivenError } from '../runtime/not-given.ts';
 import type { HttpReply, Ports, Roles } from '../runtime/ports.ts';
 import type { JsonObject } from '../values/json.ts';
 import { answerApiCall, type Reader } from './api-call.ts';
 import type { ApiCallMock, GlobalContextMock } from './file-schemas.ts';
-import { bodyOf, declaredEntry, mockedEntry } from './global-context.ts';
+import { declaredEntry, mockedEntry } from './global-context.ts';
 import type { Inventory } from './inventory.ts';
 
 /** Answers that are written down in advance. */

@@ -2,9 +2,9 @@ import type { AdmissionRequest, Operation, UserInfo } from '../kube/admission.ts
 import type { Discovery } from '../kube/discovery.ts';
 import { kindOf, type Resource } from '../kube/resource.ts';
 import type { Values } from './file-schemas.ts';
-import { guessResource } from './inventory.ts';
+import { guessResource } from './submitted.ts';
 
-export interface RequestOptions {
+interface RequestOptions {
   readonly operation?: Operation | undefined;
   readonly userInfo?: UserInfo | undefined;
   readonly subresources?: Values['subresources'];

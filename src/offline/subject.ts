@@ -4,8 +4,8 @@ import type { Document, Origin } from '../policy/document.ts';
 import type { Request } from '../runtime/request.ts';
 import { splitYamlDocuments } from '../values/yaml.ts';
 import { InputError } from './input-error.ts';
-import { asSubmitted } from './inventory.ts';
 import { parseDocument, type Source } from './source.ts';
+import { asSubmitted } from './submitted.ts';
 
 /** What is judged: a resource, or a payload, whose `resource` is empty. */
 export interface Subject {
@@ -35,4 +35,9 @@ export function payloadSubjects(source: Source, mode: NonNullable<Request['paylo
 export function subjectLabel({ resource: { kind, metadata }, payload }: Subject): string {
   if (payload) return `${payload.mode} payload`;
   return `${metadata?.namespace ?? ''}/${kind}/${metadata?.name ?? metadata?.generateName ?? ''}`;
+}
+
+/** `apiVersion/Kind/namespace/name`, as in the rows of a test. */
+export function rowLabel({ apiVersion, kind, metadata }: Resource): string {
+  return `${apiVersion}/${kind}/${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`;
 }

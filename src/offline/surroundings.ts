@@ -22,9 +22,17 @@ export interface Surroundings {
   readonly outside?: Partial<Ports> | undefined;
 }
 
-export async function loadSurroundings(given: Surroundings, files: FileReader): Promise<Omit<Court, 'set'>> {
-  const read = async <T>(path: string | undefined, schema: Typed<T>): Promise<T | undefined> =>
-    path ? (await files.read(path)).flatMap((source) => readTypedFile(source, schema))[0]?.value : undefined;
+export async function loadSurroundings(
+  given: Surroundings,
+  files: FileReader,
+): Promise<Omit<Court, 'set'> & { warnings: string[] }> {
+  const warnings: string[] = [];
+  const read = async <T>(path: string | undefined, schema: Typed<T>): Promise<T | undefined> => {
+    if (!path) return undefined;
+    const documents = (await files.read(path)).flatMap((source) => readTypedFile(source, schema));
+    if (documents.length > 1) warnings.push(`only the first document of ${path} is used`);
+    return documents[0]?.value;
+  };
   const written = await read(given.valuesFile, valuesFile);
   const globalValues = { ...written?.globalValues, ...given.values?.globalValues };
   const values = (written ?? given.values) && { ...written, ...given.values, globalValues };
@@ -34,5 +42,5 @@ export async function loadSurroundings(given: Surroundings, files: FileReader): 
   const inventory = new Inventory([...described.map(manifestOf), ...given.manifests]);
   const roles = { roles: user?.roles ?? [], clusterRoles: user?.clusterRoles ?? [] };
   const ports = offlinePorts(inventory, { ...given.mocks, images: context?.images, roles }, given.outside);
-  return { ports, values, userInfo: user?.userInfo };
+  return { ports, values, userInfo: user?.userInfo, warnings };
 }

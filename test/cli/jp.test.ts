@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, expect, test, vi } from 'vitest';
 import { define } from '../../src/cli/commands/jp.ts';
+import { workspace } from './workspace.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'thyra-jp-'));
 const file = (name, text) => {
@@ -42,8 +43,22 @@ test('an expression that fails on its input is status 1', async () => {
 test('input that cannot be used is refused with its place', async () => {
   await expect(jp('query', '-i', input, 'lenght(@)')).rejects.toThrow('| ^^^^^^\n  fix: did you mean length?');
   await expect(jp('query', '-i', file('bad.yaml', 'a: [1\nb: 2'), 'a')).rejects.toThrow('bad.yaml:2:');
-  await expect(jp('query', '-i', join(folder, 'absent'), 'a')).rejects.toThrow('cannot read');
+  await expect(jp('query', '-i', join(folder, 'absent'), 'a')).rejects.toThrow('absent: error: no such file');
   await expect(jp('function', 'absent')).rejects.toThrow('unknown function: absent');
+});
+
+test('files are UTF-8, with or without a byte-order mark', async () => {
+  expect(await jp('query', '-u', '-i', input, '-q', file('marked', '\uFEFFmetadata.name'))).toBe(
+    '# metadata.name\nweb',
+  );
+  await expect(jp('query', '-i', file('latin.yaml', Buffer.from('a: café', 'latin1')), 'a')).rejects.toThrow(
+    'not UTF-8',
+  );
+});
+
+test('the value comes from standard input, by default or as -', () => {
+  const { run } = workspace();
+  for (const line of ['jp query a', 'jp query -i - a']) expect(run(line, 'a: 1').stdout).toBe('# a\n1\n');
 });
 
 test('parse prints the tree, and function the signature', async () => {

@@ -54,6 +54,39 @@ test('a suite that cannot be read is status 2, and the others still run', () => 
   expect(stdout).toContain('1 tests passed and 1 tests failed');
 });
 
+test('a selector finds a resource however an expectation names it, and moves no expectation to another', () => {
+  const byType = (result, name) => expecting(result, name, { resources: [], resourceSpecs: [{ version: 'v1', name }] });
+  const all = suite(byType('pass', 'good'), byType('fail', 'bad'), expecting('fail', 'default/bad'));
+  const { run } = workspace({ ...files, 't/kyverno-test.yaml': all });
+  for (const name of ['bad', 'default/bad']) {
+    expect(run(`test t --strict -t resource=${name}`).stdout).toContain('2 tests passed and 0 tests failed');
+  }
+});
+
+test('a wrong result that patchedResources excuses is named in the warning', () => {
+  const { status, stderr } = workspace({
+    ...files,
+    'p.yaml': policy('pinned', addLabel({ a: 'b' })),
+    't/other.yaml': pod('other', 'a:1'),
+    't/kyverno-test.yaml': suite(expecting('skip', 'good', { patchedResources: 'other.yaml' })),
+  }).run('test t');
+  expect([status, stderr]).toEqual([
+    0,
+    expect.stringContaining('does not hold v1/Pod/default/good. Want skip, got pass'),
+  ]);
+});
+
+test('the later documents of a values file get a warning', () => {
+  const { run } = workspace({
+    ...files,
+    'v.yaml': [{ globalValues: { a: 1 } }, { globalValues: { b: 2 } }],
+    't/kyverno-test.yaml': { ...suite(expecting('pass', 'good')), variables: '../v.yaml' },
+  });
+  for (const line of ['test t', 'apply p.yaml -r r.yaml -f v.yaml']) {
+    expect(run(line).stderr).toContain('warning: only the first document of v.yaml is used');
+  }
+});
+
 test('coverage names what went only one way', () => {
   const preconditions = { all: [{ key: '{{ request.operation }}', operator: 'Equals', value: 'CREATE' }] };
   const { run, read } = workspace({

@@ -79,7 +79,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
   const outside = await outsidePorts(flags, { getResource: (ref) => ports.getResource(ref) });
   const { targetResource = [], parameterResource = [], crdPaths = [] } = flags;
   const given = findManifests(await read([...targetResource, ...parameterResource, ...crdPaths])).manifests;
-  const surroundings = await loadSurroundings(
+  const { warnings, ...surroundings } = await loadSurroundings(
     {
       manifests: [...given, ...manifests, ...loaded.flatMap(({ supporting }) => supporting)],
       valuesFile: flags.valuesFile,
@@ -90,6 +90,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
     },
     { ...diskReader, read: (path) => read([path]) },
   );
+  for (const warning of warnings) console.error(`warning: ${warning}`);
   const live = cluster ? await (await import('./cluster.ts')).openCluster(flags, surroundings.ports) : undefined;
   const ports: Court['ports'] = live?.ports ?? surroundings.ports;
   const courts = sets.map((set) => ({ ...surroundings, ports, set })) as Inputs<Groups>['courts'];

@@ -1,5 +1,4 @@
 import type { Finding } from './finding.ts';
-import { escapeMarkup } from './markup.ts';
 
 /** One test suite a check, and one test case a subject. A warning passes, with its text as output. */
 export function formatJunit(findings: readonly Finding[]): string {
@@ -22,7 +21,7 @@ export function formatJunit(findings: readonly Finding[]): string {
 function testCase({ check, subject, level, message, position }: Finding): string {
   const start = `    <testcase${attributes({ classname: check, name: subject, file: position?.file, line: position?.line })}`;
   if (level === 'pass') return `${start}/>`;
-  const detail = escapeMarkup(position ? `${position.file}:${position.line}: ${message}` : message);
+  const detail = escapeXml(position ? `${position.file}:${position.line}: ${message}` : message);
   const body = {
     error: `<failure${attributes({ message: message.split('\n', 1)[0] })}>${detail}</failure>`,
     warning: `<system-out>${detail}</system-out>`,
@@ -41,6 +40,13 @@ function count(findings: readonly Finding[], wanted: Finding['level']): number {
 
 function attributes(values: Record<string, string | number | undefined>): string {
   return Object.entries(values)
-    .map(([name, value]) => (value === undefined ? '' : ` ${name}="${escapeMarkup(String(value))}"`))
+    .map(([name, value]) => (value === undefined ? '' : ` ${name}="${escapeXml(String(value))}"`))
     .join('');
+}
+
+/** Text between tags or in a quoted attribute. XML has no way to write most control characters. */
+function escapeXml(text: string): string {
+  return text
+    .replace(/[^\t\n\r\P{Cc}]|\p{Cs}|[\uFFFE\uFFFF]/gu, '\uFFFD')
+    .replace(/[&<>"'\n]/g, (character) => `&#${character.charCodeAt(0)};`);
 }

@@ -1,6 +1,6 @@
 import { printable, type Paint } from '../terminal.ts';
 
-export type Cells = readonly string[];
+type Cells = readonly string[];
 
 /** `colour` is given each cell already padded, with the heading of its column. */
 export function formatTable(

@@ -1,16 +1,16 @@
-import { readFile } from 'node:fs/promises';
-import { text as readStream } from 'node:stream/consumers';
 import { compileJmesPath, JmesPathSyntaxError } from '../../jmespath/compile.ts';
 import { signatureOf } from '../../jmespath/functions/definition.ts';
 import { FUNCTIONS } from '../../jmespath/functions/index.ts';
 import { parseJmesPath } from '../../jmespath/parser.ts';
+import { parsing, refuse } from '../../offline/input-error.ts';
+import type { Source } from '../../offline/source.ts';
 import { formatExcerpt } from '../../policy/format-diagnostic.ts';
-import { EvaluationError, messageOf } from '../../values/errors.ts';
+import { EvaluationError } from '../../values/errors.ts';
 import { formatGoJson } from '../../values/go-text.ts';
 import type { Json } from '../../values/json.ts';
-import { countLines, TextError } from '../../values/text-error.ts';
+import { countLines } from '../../values/text-error.ts';
 import { parseYamlDocuments } from '../../values/yaml.ts';
-import { refuse } from '../../offline/input-error.ts';
+import { readSource, readSources } from '../files/read.ts';
 import { formatTree } from './tree.ts';
 
 export interface QueryOptions {
@@ -52,27 +52,21 @@ export function describeFunctions(names: readonly string[]): void {
 }
 
 async function readExpressions(words: readonly string[], files: readonly string[] = []): Promise<string[]> {
-  const texts = [...words, ...(await Promise.all(files.map(readText)))];
-  return texts.length > 0 ? texts : [await readStandardInput('an expression')];
+  const texts = [...words];
+  for (const file of words.length + files.length > 0 ? files : ['-'])
+    texts.push((await read(file, 'an expression')).text);
+  return texts;
 }
 
-async function readInput(file: string | undefined): Promise<Json> {
-  const text = await (file ? readText(file) : readStandardInput('a JSON or YAML value'));
-  try {
-    return parseYamlDocuments(text).find((document) => document !== null) ?? null;
-  } catch (error) {
-    if (!(error instanceof TextError)) throw error;
-    return refuse(`${file ?? 'standard input'}:${error.line}:${error.column}: ${error.reason}`);
-  }
+async function readInput(file = '-'): Promise<Json> {
+  const source = await read(file, 'a JSON or YAML value');
+  return parsing(source, () => parseYamlDocuments(source.text)).find((document) => document !== null) ?? null;
 }
 
-function readText(file: string): Promise<string> {
-  return readFile(file, 'utf8').catch((error: unknown) => refuse(`cannot read ${file}: ${messageOf(error)}`));
-}
-
-function readStandardInput(what: string): Promise<string> {
+async function read(file: string, what: string): Promise<Source> {
+  if (file !== '-') return readSource(file);
   if (process.stdin.isTTY) console.error(`Enter ${what}, then press Ctrl+D.`);
-  return readStream(process.stdin);
+  return (await readSources([file]))[0] as Source;
 }
 
 function withExcerpt<T>(text: string, read: (text: string) => T): T {

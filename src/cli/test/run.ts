@@ -13,7 +13,7 @@ import { counted } from '../terminal.ts';
 import { reportCoverage } from './coverage.ts';
 import { TestPrinter } from './print.ts';
 
-export async function findTestFiles(paths: readonly string[], flags: TestFlags): Promise<string[]> {
+async function findTestFiles(paths: readonly string[], flags: TestFlags): Promise<string[]> {
   const roots = await Promise.all(paths.map((path) => localPath(path, flags)));
   return [...new Set(roots.flatMap((root) => listFiles(root, (name) => name === flags.fileName, holdsTests)))];
 }

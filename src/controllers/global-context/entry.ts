@@ -5,7 +5,7 @@ import { backoff, childController, pause } from '../../cluster/timing.ts';
 import { follow } from '../../cluster/watch.ts';
 import { compileJmesPath } from '../../jmespath/compile.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { fetchEntryData } from '../../offline/global-context.ts';
+import { fetchEntryData } from '../../runtime/entry-call.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { EvaluationError, messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';

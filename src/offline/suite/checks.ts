@@ -6,7 +6,8 @@ import { formatDifference, type Difference } from '../differences.ts';
 import type { TestFile } from '../file-schemas.ts';
 import type { Judgement } from '../judge.ts';
 import { search } from '../search.ts';
-import { excluded, rowLabel, type TestRow, type Verdict } from './row.ts';
+import { rowLabel } from '../subject.ts';
+import { excluded, type TestRow, type Verdict } from './row.ts';
 
 type Check = NonNullable<TestFile['checks']>[number];
 

@@ -2,7 +2,8 @@ import type { Resource } from '../../kube/resource.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { differences, formatDifference } from '../differences.ts';
 import { withoutControllerLabels } from '../products.ts';
-import { rowLabel, type Verdict } from './row.ts';
+import { rowLabel } from '../subject.ts';
+import type { Verdict } from './row.ts';
 
 export const NOT_LISTED = 'Resource error';
 

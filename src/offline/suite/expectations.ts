@@ -5,21 +5,11 @@ import type { Policy } from '../../runtime/rule.ts';
 import { didYouMean } from '../../values/nearest.ts';
 import { compileWildcard } from '../../values/wildcard.ts';
 import type { Expectation } from '../file-schemas.ts';
-import type { Judgement } from '../judge.ts';
-import { generatedBy, resourceAfter } from '../products.ts';
+import { generatedBy } from '../products.ts';
+import { mutatedForm, type Candidate } from './candidates.ts';
 import { compareResource, NOT_LISTED } from './compare.ts';
 import type { Suite } from './load.ts';
-import { excluded, rowLabel, type Verdict } from './row.ts';
-
-/** Something that an expectation can name: a subject, or the target of a mutate-existing rule. */
-export interface Candidate {
-  readonly name: string;
-  readonly label: string;
-  readonly resource: Resource;
-  readonly judgement: Judgement;
-  readonly results: readonly Result[];
-  readonly isTarget?: boolean;
-}
+import { excluded, type Verdict } from './row.ts';
 
 type Checked = Verdict & { resource: string };
 
@@ -158,28 +148,9 @@ async function checkResult(
     ];
   }
   const fault = await compare(mutatedForm(suite, candidate, result), patchedResources ? [patchedResources] : []);
-  const isExcused = fault?.reason === NOT_LISTED && !expectation.failOnMissingResources;
-  return [{ resource: candidate.label, ...(isExcused ? excluded(fault.message) : (fault ?? status)) }];
-}
-
-export function mutatedForm({ court }: Suite, { isTarget, judgement }: Candidate, result: Result): Resource {
-  return (isTarget && result.outcome.target?.after) || resourceAfter(judgement, result.policy, court.set.policies);
-}
-
-export function candidatesOf(name: string, judgement: Judgement): Candidate[] {
-  const { subject, results } = judgement;
-  const label = subject.payload ? (name.includes('/') ? name : `/${name}`) : rowLabel(subject.resource);
-  const targets = results.flatMap((result) => {
-    const resource = result.outcome.target?.before;
-    if (!resource) return [];
-    return {
-      name: resource.metadata?.name ?? '',
-      label: rowLabel(resource),
-      resource,
-      judgement,
-      results: [result],
-      isTarget: true,
-    };
-  });
-  return [{ name, label, resource: subject.resource, judgement, results }, ...targets];
+  if (fault?.reason !== NOT_LISTED || expectation.failOnMissingResources) {
+    return [{ resource: candidate.label, ...(fault ?? status) }];
+  }
+  // Kyverno passes this whatever the result, and suites rely on that.
+  return [{ resource: candidate.label, ...excluded(passed ? fault.message : `${fault.message}. ${status.reason}`) }];
 }

@@ -23,7 +23,7 @@ export interface Suite {
   resourcesIn(path: string): Promise<Resource[]>;
 }
 
-export interface SuiteOptions {
+interface SuiteOptions {
   readonly trace?: boolean | undefined;
   readonly outside?: Partial<Ports> | undefined;
 }
@@ -61,7 +61,7 @@ export async function loadSuite(
       entry.resourceFiles ? { ...entry, resources: await values(entry.resourceFiles) } : entry,
     ),
   );
-  const surroundings = await loadSurroundings(
+  const { warnings: unread, ...surroundings } = await loadSurroundings(
     {
       manifests: [
         ...(await manifests([...cloneSources, ...(test.targetResources ?? []), ...(test.paramResources ?? [])])),
@@ -100,7 +100,7 @@ export async function loadSuite(
     expected.set(path, found);
     return found;
   };
-  return { test, origin, court: { set, ...surroundings }, subjects, warnings, resourcesIn };
+  return { test, origin, court: { set, ...surroundings }, subjects, warnings: [...unread, ...warnings], resourcesIn };
 }
 
 function withoutRepeats(all: readonly Subject[]): { subjects: Suite['subjects'][number][]; warnings: string[] } {

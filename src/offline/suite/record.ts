@@ -1,9 +1,8 @@
 import { reportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Expectation } from '../file-schemas.ts';
-import { judge } from '../judge.ts';
 import { generatedBy } from '../products.ts';
-import { candidatesOf, mutatedForm, type Candidate } from './expectations.ts';
+import { judgeCandidates, mutatedForm, type Candidate } from './candidates.ts';
 import type { Suite } from './load.ts';
 
 export interface Recording {
@@ -14,9 +13,7 @@ export interface Recording {
 
 /** Expectations that say what the suite's policies do now. */
 export async function recordSuite(suite: Suite): Promise<Recording> {
-  const candidates: Candidate[] = [];
-  for (const { name, subject } of suite.subjects)
-    candidates.push(...candidatesOf(name, await judge(suite.court, subject)));
+  const candidates = await judgeCandidates(suite);
   const expectations = new Map<string, Expectation>();
   const files = new Map<string, Set<Resource>>();
   const keep = (file: string, resources: readonly Resource[]): string | undefined => {

@@ -1,4 +1,3 @@
-import type { Resource } from '../../kube/resource.ts';
 import type { JsonPath } from '../../values/json.ts';
 
 export interface Verdict {
@@ -20,8 +19,4 @@ export const EXCLUDED = 'Excluded';
 
 export function excluded(message: string): Verdict {
   return { passed: true, reason: EXCLUDED, message };
-}
-
-export function rowLabel({ apiVersion, kind, metadata }: Resource): string {
-  return `${apiVersion}/${kind}/${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`;
 }

@@ -1,18 +1,19 @@
 import type { Expectation } from '../file-schemas.ts';
-import { judge, type Judgement } from '../judge.ts';
+import type { Judgement } from '../judge.ts';
+import { judgeCandidates, type Candidate } from './candidates.ts';
 import { runCheck } from './checks.ts';
-import { candidatesOf, checkExpectation, type Candidate } from './expectations.ts';
+import { checkExpectation } from './expectations.ts';
 import type { Suite } from './load.ts';
 import { EXCLUDED, type TestRow } from './row.ts';
 
-export interface RunOptions {
+interface RunOptions {
   /** Whether an expectation that checked nothing fails. */
   readonly strict?: boolean | undefined;
   /** Gives the part of an expectation that is to run, if any. */
   readonly narrow?: (expectation: Expectation) => Expectation | undefined;
 }
 
-export interface SuiteRun {
+interface SuiteRun {
   readonly rows: readonly TestRow[];
   /** One for each subject and operation. */
   readonly judgements: readonly Judgement[];
@@ -21,11 +22,7 @@ export interface SuiteRun {
 export async function runSuite(suite: Suite, { strict, narrow = (each) => each }: RunOptions = {}): Promise<SuiteRun> {
   const byOperation = new Map<Expectation['operation'], Candidate[]>();
   const candidatesFor = async (operation: Expectation['operation']): Promise<Candidate[]> => {
-    const known = byOperation.get(operation);
-    if (known) return known;
-    const candidates: Candidate[] = [];
-    for (const { name, subject } of suite.subjects)
-      candidates.push(...candidatesOf(name, await judge(suite.court, subject, operation)));
+    const candidates = byOperation.get(operation) ?? (await judgeCandidates(suite, operation));
     byOperation.set(operation, candidates);
     return candidates;
   };

@@ -12,11 +12,15 @@ export function parseTestSelector(text: string): (expectation: Expectation) => E
     }
     wanted[key] = value;
   }
+  const isWanted = (name: string): boolean =>
+    matchWildcard(wanted.resource, name) || matchWildcard(wanted.resource, name.slice(name.lastIndexOf('/') + 1));
   return (expectation) => {
-    const { policy, rule, resources: named } = expectation;
+    const { policy, rule, resources: names = [], resourceSpecs: specs = [] } = expectation;
     if (!matchWildcard(wanted.policy, policy) || (rule && !matchWildcard(wanted.rule, rule))) return undefined;
     if (wanted.resource === '*') return expectation;
-    const resources = named?.length ? named.filter((name) => matchWildcard(wanted.resource, name)) : [wanted.resource];
-    return resources.length > 0 ? { ...expectation, resources, resourceSpecs: [] } : undefined;
+    if (names.length + specs.length === 0) return { ...expectation, resources: [wanted.resource] };
+    const resources = names.filter(isWanted);
+    const resourceSpecs = specs.filter(({ namespace, name }) => isWanted(`${namespace || 'default'}/${name}`));
+    return resources.length + resourceSpecs.length > 0 ? { ...expectation, resources, resourceSpecs } : undefined;
   };
 }

@@ -16,7 +16,6 @@ const CEL_FAMILIES: Record<string, string> = {
   ValidatingPolicy: 'kyverno_validating_policy',
   ImageValidatingPolicy: 'kyverno_image_validating_policy',
   MutatingPolicy: 'kyverno_mutating_policy',
-  GeneratingPolicy: 'kyverno_generating_policy',
 };
 
 /** The stem of the names of the metrics that Kyverno keeps for a CEL kind alone. */

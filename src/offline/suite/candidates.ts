@@ -1,0 +1,46 @@
+import type { Result } from '../../engine/evaluation.ts';
+import type { Operation } from '../../kube/admission.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { judge, type Judgement } from '../judge.ts';
+import { resourceAfter } from '../products.ts';
+import { rowLabel } from '../subject.ts';
+import type { Suite } from './load.ts';
+
+/** Something that an expectation can name: a subject, or the target of a mutate-existing rule. */
+export interface Candidate {
+  readonly name: string;
+  readonly label: string;
+  readonly resource: Resource;
+  readonly judgement: Judgement;
+  readonly results: readonly Result[];
+  readonly isTarget?: boolean;
+}
+
+export async function judgeCandidates({ court, subjects }: Suite, operation?: Operation): Promise<Candidate[]> {
+  const candidates: Candidate[] = [];
+  for (const { name, subject } of subjects)
+    candidates.push(...candidatesOf(name, await judge(court, subject, operation)));
+  return candidates;
+}
+
+export function mutatedForm({ court }: Suite, { isTarget, judgement }: Candidate, result: Result): Resource {
+  return (isTarget && result.outcome.target?.after) || resourceAfter(judgement, result.policy, court.set.policies);
+}
+
+function candidatesOf(name: string, judgement: Judgement): Candidate[] {
+  const { subject, results } = judgement;
+  const label = subject.payload ? (name.includes('/') ? name : `/${name}`) : rowLabel(subject.resource);
+  const targets = results.flatMap((result) => {
+    const resource = result.outcome.target?.before;
+    if (!resource) return [];
+    return {
+      name: resource.metadata?.name ?? '',
+      label: rowLabel(resource),
+      resource,
+      judgement,
+      results: [result],
+      isTarget: true,
+    };
+  });
+  return [{ name, label, resource: subject.resource, judgement, results }, ...targets];
+}
