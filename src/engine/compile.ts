@@ -58,15 +58,6 @@ export function compile(documents: readonly Document[], options: CompileOptions 
   return set;
 }
 
-/** Whether `compile` has a use for it: a policy, an exception or a binding. */
-export function isPolicyDocument(value: Resource): boolean {
-  const { group } = parseApiVersion(String(value.apiVersion));
-  return kindCompilers.some(
-    (compiler) =>
-      compiler.group === group && [...compiler.kinds, compiler.companionKind ?? []].flat().includes(String(value.kind)),
-  );
-}
-
 function compilerOf(value: Resource): KindCompiler | undefined {
   const { group } = parseApiVersion(String(value.apiVersion));
   return kindCompilers.find((compiler) => compiler.group === group && compiler.kinds.includes(String(value.kind)));

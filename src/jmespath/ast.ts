@@ -1,4 +1,4 @@
-import type { Span } from '../values/expression-error.ts';
+import type { Span } from '../values/text-error.ts';
 import type { Json } from '../values/json.ts';
 
 export type Comparator = '==' | '!=' | '<' | '<=' | '>' | '>=';

@@ -1,7 +1,7 @@
 import { parseJson } from '../values/json-text.ts';
 import type { Json } from '../values/json.ts';
 import { TextError } from '../values/text-error.ts';
-import type { Span } from '../values/expression-error.ts';
+import type { Span } from '../values/text-error.ts';
 import { JmesPathSyntaxError } from './errors.ts';
 
 export interface Token extends Span {

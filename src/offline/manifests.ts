@@ -1,7 +1,8 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Document, Origin } from '../policy/document.ts';
 import { isObject, type Json, type JsonPath } from '../values/json.ts';
-import { splitYamlDocuments, type Span } from '../values/yaml.ts';
+import type { Span } from '../values/text-error.ts';
+import { splitYamlDocuments } from '../values/yaml.ts';
 import { InputError } from './input-error.ts';
 import { parseDocument, type Source } from './source.ts';
 

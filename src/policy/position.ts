@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import type * as Yaml from 'yaml';
 import type { JsonPath } from '../values/json.ts';
-import { splitYamlDocuments, type Span } from '../values/yaml.ts';
+import type { Span } from '../values/text-error.ts';
+import { splitYamlDocuments } from '../values/yaml.ts';
 import { blockLocator, type BlockLocator } from './block-position.ts';
 import type { Diagnostic, Origin } from './document.ts';
 

@@ -1,7 +1,7 @@
 import { EvaluationError, messageOf } from '../values/errors.ts';
 import type { Awaitable } from './ports.ts';
 
-export const MAX_LOOKUPS = 2000;
+const MAX_LOOKUPS = 2000;
 
 /**
  * Thrown through a rule whose lookup has no answer yet. The engine waits for `settled` and runs the policy again from

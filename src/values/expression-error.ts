@@ -1,10 +1,5 @@
 import { EvaluationError } from './errors.ts';
-
-/** Offsets into the text of an expression. */
-export interface Span {
-  readonly start: number;
-  readonly end: number;
-}
+import type { Span } from './text-error.ts';
 
 /** A fault in the text of an expression, with its place and, where one is near, the likely fix. */
 export class ExpressionError extends EvaluationError {

@@ -5,9 +5,7 @@ import { readBlockStyle } from './yaml-block.ts';
 import { readingSchema, writingSchema } from './yaml-scalars.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
-export const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
-
-export type { Span };
+const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
 
 /** Every document, an empty one as null. Throws a TextError. */
 export function parseYamlDocuments(text: string): Json[] {

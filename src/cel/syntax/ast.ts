@@ -1,4 +1,4 @@
-import type { Span } from '../../values/expression-error.ts';
+import type { Span } from '../../values/text-error.ts';
 import type { Value } from '../values/value.ts';
 
 export type { Span };
