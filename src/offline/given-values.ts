@@ -1,16 +1,16 @@
 import { OPERATIONS, type AdmissionRequest, type Operation } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
+import { finderBy } from '../values/group-by.ts';
 import { setOwn, type JsonObject } from '../values/json.ts';
 import { overlay, splitDottedKey } from '../values/overlay.ts';
 import type { Values } from './file-schemas.ts';
 import { refuse } from './input-error.ts';
 
+const named = finderBy(({ name }: { name?: string }) => name);
+
 /** The values for one policy and resource. Without a policy, the global ones. */
 export function resourceValues(values: Values, policy: string | undefined, resource: string | undefined): JsonObject {
-  const specific = (values.policies ?? [])
-    .filter(({ name }) => name === policy)
-    .flatMap(({ resources }) => resources ?? [])
-    .filter(({ name }) => name === resource);
+  const specific = named(values.policies ?? [], policy).flatMap(({ resources }) => named(resources ?? [], resource));
   return specific.reduce((all, each) => ({ ...all, ...each.values }), values.globalValues ?? {});
 }
 

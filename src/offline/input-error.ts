@@ -30,9 +30,13 @@ export function parsing<T>({ file, text }: { file: string; text: string }, parse
   } catch (error) {
     if (!(error instanceof TextError)) throw error;
     const { line, column, reason } = error;
-    const lineText = text.split('\n', line)[line - 1] ?? '';
+    const lines = text.split('\n', line);
+    const lineText = lines[line - 1] ?? '';
     const excerpt = formatExcerpt({ line, column, length: 1, lineText });
-    throw new InputError(`${file}:${line}:${column}: error: ${reason}\n${excerpt}`);
+    // It comes with text that is pasted from a web page, and looks like any other space.
+    const unseen = lines.slice(-2).some((each) => each.includes('\u00A0'));
+    const fix = unseen ? '\n  fix: replace the no-break spaces (U+00A0) near here with plain ones' : '';
+    throw new InputError(`${file}:${line}:${column}: error: ${reason}\n${excerpt}${fix}`);
   }
 }
 

@@ -16,6 +16,11 @@ export interface Candidate {
   readonly isTarget?: boolean;
 }
 
+/** Of `namespace/name`, or of the path of a payload. */
+export function lastPart(name: string): string {
+  return name.slice(name.lastIndexOf('/') + 1);
+}
+
 export async function judgeCandidates({ court, subjects }: Suite, operation?: Operation): Promise<Candidate[]> {
   const candidates: Candidate[] = [];
   for (const { name, subject } of subjects)

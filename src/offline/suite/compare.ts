@@ -1,4 +1,5 @@
 import type { Resource } from '../../kube/resource.ts';
+import { finderBy } from '../../values/group-by.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { differences, formatDifference } from '../differences.ts';
 import { withoutControllerLabels } from '../products.ts';
@@ -7,9 +8,11 @@ import type { Verdict } from './row.ts';
 
 export const NOT_LISTED = 'Resource error';
 
-/** The failure, unless a resource of the same type and name among `expected` equals it. */
-export function compareResource(actual: Resource, expected: readonly Resource[], file: string): Verdict | undefined {
-  const namesakes = expected.filter((resource) => rowLabel(resource) === rowLabel(actual));
+const labelled = finderBy(rowLabel);
+
+/** The failure, unless a resource of the same type and name in one of the `expected` lists equals it. */
+export function compareResource(actual: Resource, expected: readonly Resource[][], file: string): Verdict | undefined {
+  const namesakes = expected.flatMap((resources) => labelled(resources, rowLabel(actual)));
   if (namesakes.length === 0)
     return { passed: false, reason: NOT_LISTED, message: `${file} does not hold ${rowLabel(actual)}` };
   const got = tidy(withoutControllerLabels(actual));

@@ -2,14 +2,17 @@ import type { Result } from '../../engine/evaluation.ts';
 import { reportRow } from '../../engine/report.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import type { Policy } from '../../runtime/rule.ts';
+import { finderBy } from '../../values/group-by.ts';
 import { didYouMean } from '../../values/nearest.ts';
-import { compileWildcard } from '../../values/wildcard.ts';
+import { compileWildcard, hasWildcard } from '../../values/wildcard.ts';
 import type { Expectation } from '../file-schemas.ts';
 import { generatedBy } from '../products.ts';
-import { mutatedForm, type Candidate } from './candidates.ts';
+import { lastPart, mutatedForm, type Candidate } from './candidates.ts';
 import { compareResource, NOT_LISTED } from './compare.ts';
 import type { Suite } from './load.ts';
 import { excluded, type Verdict } from './row.ts';
+
+const endingIn = finderBy(({ name }: Candidate) => lastPart(name));
 
 type Checked = Verdict & { resource: string };
 
@@ -43,7 +46,7 @@ export async function checkExpectation(
     if (results.length === 0) rows.push({ resource: candidate.label, ...excluded(whyNoResult(expectation, policies)) });
     for (const result of results) rows.push(...(await checkResult(suite, expectation, candidate, result)));
   }
-  const names = candidates.map(({ name }) => name);
+  const names = missing.length > 0 ? candidates.map(({ name }) => name) : [];
   rows.push(
     ...missing.map((name) => ({ resource: name, ...excluded(withHint(`there is no resource ${name}`, name, names)) })),
   );
@@ -63,11 +66,11 @@ function choose(
   const choices = [
     ...resources.map((written) => ({
       written,
-      found: candidates.filter(isNamed(written)),
+      found: (hasWildcard(written) ? candidates : endingIn(candidates, lastPart(written))).filter(isNamed(written)),
     })),
     ...resourceSpecs.map(({ group = '', version = '', kind, namespace, name = '' }) => ({
       written: name,
-      found: candidates.filter(
+      found: endingIn(candidates, lastPart(name)).filter(
         ({ resource: { apiVersion, metadata, kind: actual } }) =>
           apiVersion === formatApiVersion({ group, version }) &&
           (kind ?? actual) === actual &&
@@ -124,7 +127,7 @@ async function checkResult(
   const status = { passed, reason: passed ? 'Ok' : `Want ${expectation.result}, got ${got}`, message };
   const compare = async (actual: Resource, files: readonly string[]): Promise<Verdict | undefined> =>
     files.length > 0
-      ? compareResource(actual, (await Promise.all(files.map(suite.resourcesIn))).flat(), files.join(', '))
+      ? compareResource(actual, await Promise.all(files.map(suite.resourcesIn)), files.join(', '))
       : undefined;
 
   const {

@@ -108,7 +108,8 @@ function withoutRepeats(all: readonly Subject[]): { subjects: Suite['subjects'][
   const warnings: string[] = [];
   for (const subject of all) {
     const { group, kind } = kindOf(subject.resource);
-    const { namespace = '', name = '' } = subject.resource.metadata ?? {};
+    const { metadata } = subject.resource;
+    const [namespace, name] = [metadata?.namespace ?? '', metadata?.name ?? ''];
     const key = `${group}/${kind}/${namespace}/${name}`;
     if (first.has(key)) warnings.push(`${kind} ${name} is given twice, and only the first is tested`);
     else first.set(key, { name, subject });

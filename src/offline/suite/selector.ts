@@ -1,6 +1,7 @@
 import { matchWildcard } from '../../values/wildcard.ts';
 import type { Expectation } from '../file-schemas.ts';
 import { refuse } from '../input-error.ts';
+import { lastPart } from './candidates.ts';
 
 /** Reads `policy=a,rule=b*,resource=c`. */
 export function parseTestSelector(text: string): (expectation: Expectation) => Expectation | undefined {
@@ -13,7 +14,7 @@ export function parseTestSelector(text: string): (expectation: Expectation) => E
     wanted[key] = value;
   }
   const isWanted = (name: string): boolean =>
-    matchWildcard(wanted.resource, name) || matchWildcard(wanted.resource, name.slice(name.lastIndexOf('/') + 1));
+    matchWildcard(wanted.resource, name) || matchWildcard(wanted.resource, lastPart(name));
   return (expectation) => {
     const { policy, rule, resources: names = [], resourceSpecs: specs = [] } = expectation;
     if (!matchWildcard(wanted.policy, policy) || (rule && !matchWildcard(wanted.rule, rule))) return undefined;
