@@ -1,4 +1,9 @@
+import { LimitError } from './limit-error.ts';
+
 export type TextMatcher = (text: string) => boolean;
+
+/** A condition may take both the pattern and the text from a resource. */
+const MAX_RETRACED = 10_000_000;
 
 export function hasWildcard(pattern: string): boolean {
   return pattern.includes('*') || pattern.includes('?');
@@ -44,6 +49,7 @@ function matchCharacters(pattern: readonly string[], text: readonly string[]): b
   let textAt = 0;
   let star = -1;
   let starTextAt = 0;
+  let retraced = 0;
   while (textAt < text.length) {
     const wanted = pattern[patternAt];
     if (wanted === '*') {
@@ -53,6 +59,9 @@ function matchCharacters(pattern: readonly string[], text: readonly string[]): b
       patternAt++;
       textAt++;
     } else if (star >= 0) {
+      retraced += textAt - starTextAt;
+      if (retraced > MAX_RETRACED)
+        throw new LimitError(`a wildcard takes more than the limit of ${MAX_RETRACED} steps`);
       patternAt = star + 1;
       textAt = ++starTextAt;
     } else {

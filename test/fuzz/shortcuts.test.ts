@@ -9,12 +9,12 @@ import { parseJson } from '../../src/values/json-text.ts';
 import { compileRegex } from '../../src/values/regex.ts';
 import { matchWildcard } from '../../src/values/wildcard.ts';
 import { readBlockStyle } from '../../src/values/yaml-block.ts';
-import { kubectlSchema } from '../../src/values/yaml-scalars.ts';
+import { readingSchema } from '../../src/values/yaml-scalars.ts';
 import { formatYaml, parseYamlDocuments } from '../../src/values/yaml.ts';
 import { fuzzOptions } from './options.ts';
 
 const check = (...args) => fc.assert(fc.property(...args), fuzzOptions);
-const parseFully = (text) => loadAll(text, undefined, { schema: kubectlSchema, json: true });
+const parseFully = (text) => loadAll(text, undefined, { schema: readingSchema(), json: true });
 const madeOf = (units, maxLength) => fc.string({ unit: fc.constantFrom(...units), maxLength });
 
 function attempt(read) {

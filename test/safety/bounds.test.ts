@@ -38,6 +38,29 @@ test('nested loops visit a bounded number of items', () => {
   expect(outcome).toMatchObject({ status: 'error', message: expect.stringContaining('at most 1000000 items') });
 });
 
+test.each([
+  ['text', (last) => ({ value: `{{ ${last} }}{{ ${last} }}` }), 'limit of 16777216 characters'],
+  ['a list', (last) => ({ value: [`{{ ${last} }}`, `{{ ${last} }}`] }), 'limit of 10000000 items'],
+  ['a query', (last) => ({ jmesPath: `[${last}, ${last}]` }), 'limit of 10000000 items'],
+])('variables that double %s are cut off', (_, doubled, limit) => {
+  const context = upTo(26).map((at) => ({ name: `v${at}`, variable: at ? doubled(`v${at - 1}`) : { value: 'ab' } }));
+  const outcomeOf = (name) => {
+    const conditions = [{ key: `{{ length(${name}) }}`, operator: 'GreaterThan', value: 0 }];
+    return outcomes(run(policy({ context, validate: { deny: { conditions } } }), pod()))[0];
+  };
+  expect(outcomeOf('v20').status).toBe('fail');
+  expect(outcomeOf('v25')).toMatchObject({ status: 'error', message: expect.stringContaining(limit) });
+});
+
+test.each([
+  { patchStrategicMerge: { spec: { copies: Array(100).fill('{{ request.object.spec }}') } } },
+  { patchesJson6902: `[{op: add, path: /spec/copies, value: [${Array(100).fill('{{ request.object.spec }}')}]}]` },
+])('a mutation that repeats a value is cut off (%#)', (mutate) => {
+  const widget = (length) => ({ ...pod({ text: 'a'.repeat(length) }), apiVersion: 'example.io/v1' });
+  expect(outcomes(run(policy({ mutate }), widget(10)))[0].status).toBe('pass');
+  expect(outcomes(run(policy({ mutate }), widget(1 << 20)))[0].message).toContain('limit of 10000000 items');
+});
+
 const settings = {};
 const set = compiled(policy(saying('no')));
 const admission = admissionOf(pod());

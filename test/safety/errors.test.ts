@@ -39,6 +39,19 @@ test('an error on the old object is no existing violation', () => {
   expect(statuses(from('neither'))).toEqual(['fail']);
 });
 
+test("a variable's default does not stand in for a value that is past a limit", () => {
+  const grown = { jmesPath: "replace_all(request.object.spec.text, 'a', request.object.spec.text)" };
+  const validate = { deny: { conditions: [{ key: '{{ size }}', operator: 'GreaterThan', value: 0 }] } };
+  for (const jmesPath of [`length(${grown.jmesPath})`, 'length(grown)']) {
+    const context = [
+      { name: 'grown', variable: grown },
+      { name: 'size', variable: { jmesPath, default: 0 } },
+    ];
+    const on = (length) => statuses(run(policy({ context, validate }), pod({ text: 'a'.repeat(length) })));
+    expect([on(5), on(5000)]).toEqual([['fail'], ['error']]);
+  }
+});
+
 test('the images of an object that is being deleted are still verified', async () => {
   const oldObject = pod({}, { deletionTimestamp: '2030-01-01T00:00:00Z' });
   const object = { ...podOf((await startRegistry()).image().tagged), metadata: oldObject.metadata };

@@ -10,3 +10,9 @@ test.each(['*a', '*?a'])('a run of %s does not take exponential time', (unit) =>
     expect(matches(`${'a'.repeat(500)}b`)).toBe(true);
   }
 });
+
+test('a long pattern on a long text is refused, and a short one is not', () => {
+  const text = 'a'.repeat(200_000);
+  expect(matchWildcard(`*?${'a'.repeat(40)}b`, text)).toBe(false);
+  expect(() => matchWildcard(`*?${'a'.repeat(200)}b`, text)).toThrow('limit of 10000000 steps');
+});

@@ -4,6 +4,7 @@ import { asText, compileString, compileVariable, type Render } from '../../runti
 import { messageOf } from '../../values/errors.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { toPatchOperations, type PatchOperation } from '../../values/patch.ts';
+import { checkSize } from '../../values/size.ts';
 import { parseYaml } from '../../values/yaml.ts';
 
 const SLOT = /THYRA_SLOT_(\d+)_/;
@@ -35,7 +36,7 @@ export function compileJsonPatch(written: string, site: Site): Render<PatchOpera
     }
     if (Array.isArray(tree) && tree.every(isObject)) {
       const render = compileTree(tree, slots);
-      return (context) => toPatchOperations(render(context));
+      return (context) => toPatchOperations(checkSize(render(context)));
     }
   } catch (error) {
     if (slots.length === 0) site.error(messageOf(error));

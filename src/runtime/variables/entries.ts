@@ -2,6 +2,8 @@ import { AbsentValueError, MissingKeyError } from '../../jmespath/compile.ts';
 import type { ContextEntry } from '../../policy/types.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
+import { LimitError } from '../../values/limit-error.ts';
+import { checkSize } from '../../values/size.ts';
 import { NotGivenError } from '../not-given.ts';
 import type { Site } from '../site.ts';
 import type { Context } from './context.ts';
@@ -52,6 +54,7 @@ function compileEntry(entry: ContextEntry, site: Site): Render {
       // Kyverno's command line leaves such an entry out. A server that lacks the data must not decide without it.
       if (error instanceof NotGivenError && context.scope.request.trigger !== 'admission')
         throw new AbsentValueError(name, message);
+      if (error instanceof LimitError) throw new LimitError(message);
       // A loop passes over an item for a missing key, also one that its precondition reads through a variable.
       throw entry.variable && error instanceof MissingKeyError ? error : new EvaluationError(message);
     }
@@ -91,12 +94,12 @@ function compileComputed({ value, jmesPath, default: fallback }: Source<'variabl
     try {
       if (run) result = run(data === undefined ? context : data, context.scope);
     } catch (error) {
-      if (!otherwise || !(error instanceof EvaluationError)) throw error;
+      if (!otherwise || !(error instanceof EvaluationError) || error instanceof LimitError) throw error;
       result = null;
     }
     result ??= otherwise?.(context) ?? null;
     if (result === null) throw new EvaluationError('it evaluated to nil');
-    return result;
+    return checkSize(result);
   };
 }
 

@@ -1,5 +1,6 @@
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, setOwn, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
+import { checkSize } from '../../values/size.ts';
 import type { Site } from '../site.ts';
 import { resolveReferences } from './references.ts';
 import { hasVariables } from './syntax.ts';
@@ -14,7 +15,10 @@ export interface Template {
 }
 
 export function parseValue(value: Json, site: Site): Template {
-  return isLiteral(value) ? { source: value, render: undefined } : parseAt(resolveReferences(value, site), site, []);
+  if (isLiteral(value)) return { source: value, render: undefined };
+  const { source, render } = parseAt(resolveReferences(value, site), site, []);
+  // Text gives one value as it stands, or a text of bounded length. A list or a map can repeat a value.
+  return { source, render: render && typeof source === 'object' ? (context) => checkSize(render(context)) : render };
 }
 
 /** Whether it has nothing that could be a variable, a reference or the escape of one. */

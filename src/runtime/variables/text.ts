@@ -1,4 +1,5 @@
 import { AbsentValueError, MissingKeyError, type Query } from '../../jmespath/compile.ts';
+import { checkTextLength } from '../../jmespath/run.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { formatGoJson } from '../../values/go-text.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
@@ -21,7 +22,10 @@ export function compileText(text: string, site: Site, place: JsonPath = []): Ren
   const parts = pieces.map((piece) => (typeof piece === 'string' ? piece : compileVariable(piece, site, place)));
   return (context) => {
     let result = '';
-    for (const part of parts) result += typeof part === 'string' ? part : asText(part(context));
+    for (const part of parts) {
+      result += typeof part === 'string' ? part : asText(part(context));
+      checkTextLength(result.length);
+    }
     return result;
   };
 }
