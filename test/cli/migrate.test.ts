@@ -42,6 +42,13 @@ test('a policy that cannot be converted is named with its line, and the others a
   expect([status, existsSync(path('new/a.yaml')), existsSync(path('new/b.yaml'))]).toEqual([1, true, false]);
 }, 60_000);
 
+test('a policy whose kind is misspelt is not passed over', () => {
+  const { run } = workspace({ 'a.yaml': tagged, 'b.yaml': { ...tagged, kind: 'Clusterpolicy' } });
+  const { status, stderr } = run('migrate a.yaml b.yaml');
+  expect(stderr).toMatch(/b\.yaml:\d+:\d+: error: only ClusterPolicy/);
+  expect([status, stderr]).toEqual([1, expect.stringContaining('1 of 2 policies converted')]);
+}, 60_000);
+
 test('it never writes over its input', () => {
   const { run, read } = workspace({ 'a.yaml': tagged });
   const { status, stderr } = run('migrate a.yaml -o .');

@@ -1,9 +1,11 @@
 import { type Conversion, convertPolicy, isClassicException, isConvertible } from '../../convert/convert.ts';
-import type { Resource } from '../../kube/resource.ts';
+import { kindOf, type Resource } from '../../kube/resource.ts';
 import { refuse, refuseErrors } from '../../offline/input-error.ts';
 import { compile } from '../../engine/compile.ts';
 import { isCrd } from '../../kube/crd.ts';
 import type { Document } from '../../policy/document.ts';
+import { isMeantAsPolicy } from '../../policy/intent.ts';
+import { findKindDefinition } from '../../policy/kinds.ts';
 import type { MigrateFlags } from '../commands/migrate.ts';
 import { loadDocuments } from '../files/load.ts';
 import { counted } from '../terminal.ts';
@@ -18,7 +20,7 @@ export async function runMigrate(
   { to, output, resource = [] }: MigrateFlags,
 ): Promise<number> {
   const documents = await loadDocuments(paths);
-  const policies = documents.filter(({ value }) => isConvertible(value));
+  const policies = documents.filter(({ value }) => isConvertible(value) || isMisspelt(value));
   const exceptions = documents.filter(({ value }) => isClassicException(value));
   if (policies.length === 0) refuse('there is no classic policy to convert');
   const { diagnostics, exceptions: valid } = compile([...policies, ...exceptions]);
@@ -56,6 +58,11 @@ export async function runMigrate(
   }
   say(`${done.size} of ${counted(policies.length, 'policy', 'policies')} converted`);
   return done.size === policies.length ? 0 : 1;
+}
+
+/** It is reported as not converted, rather than passed over. */
+function isMisspelt(value: Resource): boolean {
+  return isMeantAsPolicy(value) && !findKindDefinition(kindOf(value));
 }
 
 /** Applied together, a second resource of one name would replace the first. */

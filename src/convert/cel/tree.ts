@@ -147,9 +147,21 @@ export function checkSize(cel: Cel): number {
   return size;
 }
 
+const marks = new WeakMap<Cel, number>();
+
+/** Equal for expressions that are the same. Those of one pattern tend to differ only in a text deep within. */
+function markOf(cel: Cel): number {
+  let mark = marks.get(cel);
+  if (mark !== undefined) return mark;
+  const value = constantOf(cel);
+  const parts = typeof value === 'string' ? [...value].map((each) => each.charCodeAt(0)) : childrenOf(cel).map(markOf);
+  marks.set(cel, (mark = parts.reduce((sum, part) => (Math.imul(sum, 16_777_619) + part) | 0, checkSize(cel))));
+  return mark;
+}
+
 export function isSame(left: Cel, right: Cel): boolean {
   if (left === right) return true;
-  if (left.op !== right.op || left.op === 'local' || left.op === 'source' || checkSize(left) !== checkSize(right))
+  if (left.op !== right.op || left.op === 'local' || left.op === 'source' || markOf(left) !== markOf(right))
     return false;
   if (left.op === 'literal') return deepEqual(left.value, constantOf(right));
   const [ours, theirs] = [childrenOf(left), childrenOf(right)];
