@@ -46,7 +46,8 @@ test.each([
   const exclusionsOf = (given) => {
     const { policies, exceptions } = compiled([source, exception('sample', given)]);
     const world = { discovery: builtinDiscovery(), settings: parseSettings({}, 'thyra'), manager: 'thyra' };
-    const { objects = [] } = planNative({ policy: policies[0], exceptions, ...world });
+    const { objects, refusal } = planNative({ policy: policies[0], exceptions, ...world });
+    expect(refusal).toBeUndefined();
     return objects.flatMap((object) => object.spec.matchConstraints?.excludeResourceRules ?? []);
   };
   expect(exclusionsOf({ match: on(HPA) })).not.toEqual([]);
