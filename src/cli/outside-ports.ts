@@ -10,10 +10,10 @@ export type OutsidePorts = Pick<Ports, 'http' | 'images' | 'addressesOf'>;
 type Host = Omit<ImageHost, 'outbound'> & { readonly lists?: ConstructorParameters<typeof OutboundClient>[0] };
 
 /** What policies may reach beyond files and the cluster: the services that they call, and with `registry`, registries. */
-export async function outsidePorts(
+export function outsidePorts(
   flags: TrustFlags & { registry?: boolean },
   { lists = {}, ...host }: Host = {},
-): Promise<OutsidePorts> {
+): OutsidePorts {
   // The HTTP library takes longer to load than most runs take, so it is loaded by the first call.
   const outbound = once(() => import('../cluster/outbound.ts').then((module) => new module.OutboundClient(lists)));
   return {

@@ -1,7 +1,6 @@
 import { parseJson } from '../values/json-text.ts';
 import type { Json } from '../values/json.ts';
 import { TextError, type Span } from '../values/text-error.ts';
-
 import { parseYamlSpan } from '../values/yaml.ts';
 import { parsing } from './input-error.ts';
 

@@ -76,7 +76,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
   const sets = loaded.map(({ documents }) => compile([...documents, ...exceptions], { trace: flags.explain }));
   for (const set of sets) await reportDiagnostics(set);
 
-  const outside = await outsidePorts(flags, { getResource: (ref) => ports.getResource(ref) });
+  const outside = outsidePorts(flags, { getResource: (ref) => ports.getResource(ref) });
   const { targetResource = [], parameterResource = [], crdPaths = [] } = flags;
   const given = findManifests(await read([...targetResource, ...parameterResource, ...crdPaths])).manifests;
   const { warnings, ...surroundings } = await loadSurroundings(

@@ -36,7 +36,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   const { shadow = false, recordMutations = false, forceFailurePolicyIgnore = false, omitEvents = [] } = options;
   const { exceptionNamespaces = [options.namespace] } = options;
   const globalContext = new GlobalContext(cluster);
-  const outside = await reachOf(options, (ref) => cluster.read(ref));
+  const outside = reachOf(options, (ref) => cluster.read(ref));
   const live = livePorts(cluster, {
     ...outside,
     globalContext: (name, projection) => globalContext.read(name, projection),

@@ -20,7 +20,7 @@ import type { Shared, Source } from './source.ts';
 export async function fromFiles(paths: readonly string[], shared: Shared): Promise<Source> {
   const { options, log, metrics, trace: afterReview } = shared;
   const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
-  const outside = await reachOf(options);
+  const outside = reachOf(options);
   let handlers = new Map<string, ReviewHandler>();
 
   async function load(): Promise<void> {

@@ -4,7 +4,7 @@ import { outsidePorts, type OutsidePorts } from '../outside-ports.ts';
 import type { ServeOptions } from './options.ts';
 
 /** What the server's flags let policies reach beyond the cluster. */
-export function reachOf(options: ServeOptions, getResource?: Ports['getResource']): Promise<OutsidePorts> {
+export function reachOf(options: ServeOptions, getResource?: Ports['getResource']): OutsidePorts {
   const { namespace, imagePullSecrets: pullSecrets, imageCacheTtl: cacheMs } = options;
   const lists = { allow: options.httpAllow, block: options.httpBlock };
   // A mistake in the lists must stop the start, and not the first call.

@@ -26,7 +26,7 @@ export async function createTest(flags: CreateTestFlags): Promise<void> {
     variables: flags.values && near(flags.values),
     userinfo: flags.userinfo && near(flags.userinfo),
   };
-  const suite = await loadSuite(inputs, { file, text: '', index: 0 }, diskReader, { outside: await outsidePorts({}) });
+  const suite = await loadSuite(inputs, { file, text: '', index: 0 }, diskReader, { outside: outsidePorts({}) });
   const stated = (['pass', 'fail', 'skip'] as const).flatMap((result) =>
     (flags[result] ?? []).map((text) => parseResult(text, result)),
   );

@@ -32,7 +32,7 @@ export async function runTests(
   const narrow = parseTestSelector(flags.testCaseSelector ?? '');
   const found = await findTestFiles(paths, flags);
   const coverage = flags.coverage || flags.lcov ? new Coverage() : undefined;
-  const options = { trace: coverage !== undefined, outside: await outsidePorts(flags) };
+  const options = { trace: coverage !== undefined, outside: outsidePorts(flags) };
   const printer = new TestPrinter(flags);
   let unusable = 0;
   for (const file of found) {
