@@ -4,6 +4,8 @@ import { cachedQuery } from '../../src/runtime/variables/queries.ts';
 import { compileRegex } from '../../src/values/regex.ts';
 import { parseYaml } from '../../src/values/yaml.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run, saying } from '../classic/harness.ts';
+import { portsWith } from '../images/harness.ts';
+import { startRegistry } from '../images/registry.ts';
 
 const upTo = (length) => Array.from({ length }, (_, at) => at);
 
@@ -74,4 +76,17 @@ test.each([
   expect(get(0)).toBe(first);
   for (const at of upTo(limit)) get(at + 1);
   expect(get(0)).not.toBe(first);
+});
+
+test('the image cache lets its oldest entry go past 32 MiB', async () => {
+  const [registry, ports] = [await startRegistry(), portsWith()];
+  const [first, ...later] = upTo(3).map((at) => registry.image('app', { padding: String(at).repeat(11 << 20) }));
+  const isFetched = async ({ pinned }) => {
+    const before = registry.requests.length;
+    await ports.data({ reference: pinned });
+    return registry.requests.length > before;
+  };
+  expect([await isFetched(first), await isFetched(first)]).toEqual([true, false]);
+  for (const image of later) await isFetched(image);
+  expect(await isFetched(first)).toBe(true);
 });
