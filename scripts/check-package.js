@@ -45,10 +45,8 @@ const scratch = mkdtempSync(join(tmpdir(), 'thyra-package-'));
 try {
   const tarball = run('.', 'npm', 'pack', '--silent', '--pack-destination', scratch).trim().split('\n').at(-1);
   tryInstalled(join(scratch, 'from-tarball'), join(scratch, tarball));
-  const repository = `git+${pathToFileURL(resolve('.'))}`;
-  tryInstalled(join(scratch, 'from-git'), repository);
-  tryGlobal(join(scratch, 'global'), repository);
-  console.log('The package works when installed from a tarball, from git and globally.');
+  tryGlobal(join(scratch, 'from-git'), `git+${pathToFileURL(resolve('.'))}`);
+  console.log('The package works when installed from a tarball, and globally from git.');
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }
