@@ -1,4 +1,4 @@
-import { type Comparison, compileScalar, parseNumber } from '../../runtime/pattern/scalar.ts';
+import { type Comparison, compileScalar, parseNumber, RANGE } from '../../runtime/pattern/scalar.ts';
 import { parseDuration } from '../../values/duration.ts';
 import { isNumeric } from '../../values/json.ts';
 import { parseQuantity } from '../../values/quantity.ts';
@@ -19,7 +19,6 @@ import { addSamples, asText, knownValue, typeOf, type Value } from '../value/val
 
 export type Scalar = null | boolean | number | bigint | string;
 
-const RANGE = /^([-+]?\d+(?:\.\d+)?[A-Za-z]*)(!?)-([-+]?\d+(?:\.\d+)?[A-Za-z]*)$/;
 const OPERATORS: Readonly<Record<Comparison, Operator>> = {
   '': '==',
   '!': '!=',

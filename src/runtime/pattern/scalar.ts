@@ -17,7 +17,7 @@ export const SATISFIES: Readonly<Record<Comparison, (order: number) => boolean>>
   '>=': (order) => order >= 0,
 };
 
-const RANGE = /^([-+]?\d+(?:\.\d+)?[A-Za-z]*)(!?)-([-+]?\d+(?:\.\d+)?[A-Za-z]*)$/;
+export const RANGE = /^([-+]?\d+(?:\.\d+)?[A-Za-z]*)(!?)-([-+]?\d+(?:\.\d+)?[A-Za-z]*)$/;
 const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
 
 /** A leaf of a pattern: a literal, or text with wildcards, comparisons and ranges joined by `|` and `&`. */
