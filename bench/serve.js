@@ -1,4 +1,4 @@
-// What unrelated policies and cluster mode cost the server, each beside its plain rate in the same run:
+// The server with unrelated policies, with two workers and in cluster mode, each beside its plain rate in the same run:
 //   node bench/serve.js [ROUNDS] [SECONDS]
 // The reviews are not dry runs, so in cluster mode they feed reports and events.
 import { reportsOf, startCluster } from '../test/cluster/background/fixtures.js';
@@ -40,6 +40,7 @@ await eventually(async () => (await reportsOf(cluster)).length >= pods.length);
 const servers = {
   standalone: await startStandalone(policies),
   '1,000 more policies': await startStandalone([...policies, ...Array.from({ length: 1000 }, unrelatedPolicy)]),
+  'two workers': await startStandalone(policies, '--workers', '2'),
   'cluster mode': { url: `${inCluster.url}/validate/fail`, stop: inCluster.stop },
 };
 try {

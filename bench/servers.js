@@ -30,13 +30,13 @@ export const post = (url, body, agent) =>
   });
 
 /** `serve --policies`, over TLS. */
-export async function startStandalone(policies) {
+export async function startStandalone(policies, ...more) {
   const folder = temporaryFolder('bench');
   const file = join(folder.path, 'policies.yaml');
   writeFileSync(file, policies.map((policy) => JSON.stringify(policy)).join('\n---\n'));
   const [address, probes] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
   const flags = ['--policies', file, '--listen', address, '--probe-listen', probes];
-  const child = startChild(process.execPath, [THYRA, 'serve', ...flags]);
+  const child = startChild(process.execPath, [THYRA, 'serve', ...flags, ...more]);
   const probe = (path) => exchange(`http://${probes}${path}`, { agent: false });
   await child.until(async () => (await probe('/readyz')).status === 200);
   return { url: `https://${address}/validate`, pid: child.pid, probe, stop: () => child.kill().then(folder.remove) };

@@ -39,6 +39,12 @@ function requireOnUse(name) {
   return new Proxy({}, { get: (_, key) => obtain(name)[key], ownKeys: () => Object.keys(obtain(name)) });
 }
 
-const run = (command) => load(QUICK_COMMANDS.includes(command) ? command : 'cli');
+function run(command) {
+  if (!QUICK_COMMANDS.includes(command)) return load('cli');
+  // Node 20 has only the slow optimizer, and without inlining its code arrives in time to help a run of seconds.
+  // Saved code fits only the flags that it was made under, so this comes before any is loaded.
+  if (process.version.startsWith('v20.')) require('node:v8').setFlagsFromString('--no-turbo-inlining');
+  return load(command);
+}
 
 module.exports = { QUICK_COMMANDS, LIBRARIES, fileOf, loaded, run };

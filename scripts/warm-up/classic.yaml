@@ -57,3 +57,17 @@ spec:
           - op: add
             path: /metadata/labels/seen
             value: 'true'
+---
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata:
+  name: standard
+spec:
+  rules:
+    - name: restricted
+      match: { any: [{ resources: { kinds: [Pod] } }] }
+      validate:
+        podSecurity:
+          level: restricted
+          version: latest
+          exclude: [{ controlName: Seccomp, images: ['shop/*'] }]

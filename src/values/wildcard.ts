@@ -40,7 +40,7 @@ export function compileWildcards(patterns: readonly string[]): TextMatcher {
 }
 
 export function matchWildcard(pattern: string, text: string): boolean {
-  return hasWildcard(pattern) ? compileWildcard(pattern)(text) : pattern === text;
+  return pattern === text || pattern === '*' || (hasWildcard(pattern) && compileWildcard(pattern)(text));
 }
 
 // Only the last star is ever retried, which is what keeps this from taking exponential time.

@@ -6,7 +6,7 @@ import type { TestFlags } from '../commands/test.ts';
 import type { Finding } from '../formats/finding.ts';
 import { formatJunit } from '../formats/junit.ts';
 import { formatMarkdownTable, formatTable } from '../formats/table.ts';
-import { paletteFor, printable, type Paint } from '../terminal.ts';
+import { paletteFor, printable } from '../terminal.ts';
 
 const HEADINGS = ['ID', 'POLICY', 'RULE', 'RESOURCE', 'RESULT', 'REASON'];
 
@@ -78,12 +78,10 @@ export class TestPrinter {
 
   #table(rows: readonly Row[]): string {
     const { pass, fail, warn } = paletteFor(this.#flags);
-    const paints = new Map<string, Paint>([
-      ['RESULT Pass', pass],
-      ['RESULT Fail', fail],
-      [`REASON ${EXCLUDED}`, warn],
-    ]);
-    return formatTable(...this.#grid(rows), (heading, cell) => paints.get(`${heading} ${cell}`));
+    return formatTable(...this.#grid(rows), (heading, cell) => {
+      if (heading === 'RESULT' && cell !== heading) return cell === 'Pass' ? pass : fail;
+      return heading === 'REASON' && cell === EXCLUDED ? warn : undefined;
+    });
   }
 }
 

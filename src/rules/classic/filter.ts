@@ -5,7 +5,7 @@ import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
 import type { Json } from '../../values/json.ts';
-import { compileWildcard, compileWildcards } from '../../values/wildcard.ts';
+import { compileWildcard, compileWildcards, matchWildcard } from '../../values/wildcard.ts';
 
 /** One field of a filter. */
 export interface Clause {
@@ -72,26 +72,25 @@ export function namespaceOf(scope: Scope): string {
 }
 
 function kindTest(kinds: readonly string[]): Test {
-  const selectors = kinds.map(parseKindSelector).map(compileKindSelector);
+  const selectors = kinds.map(parseKindSelector);
   return {
     found: ({ kind, admission }) => [kind.kind, admission.subResource].filter(Boolean).join('/'),
     holds: ({ kind, admission }) => {
-      for (const selects of selectors) if (selects(kind, admission.subResource ?? '')) return true;
+      for (const wanted of selectors) if (selects(wanted, kind, admission.subResource ?? '')) return true;
       return false;
     },
   };
 }
 
-function compileKindSelector(wanted: KindSelector): (kind: GroupVersionKind, subresource: string) => boolean {
-  const [isGroup, isVersion] = [compileWildcard(wanted.group), compileWildcard(wanted.version)];
-  const [isKind, isSubresource] = [compileWildcard(wanted.kind), compileWildcard(wanted.subresource)];
-  const isPlainKind = wanted.group === '*' && wanted.version === '*' && !wanted.subresource;
-  return ({ group, version, kind }, subresource) => {
-    if (isPlainKind && kind === wanted.kind && !subresource) return true;
-    // An ephemeral container is part of its Pod, or it would be a way round every Pod rule.
-    const isPart = isSubresource(subresource) || (subresource === 'ephemeralcontainers' && kind === 'Pod');
-    return isPart && isKind(kind) && isGroup(group) && isVersion(version);
-  };
+function selects(wanted: KindSelector, { group, version, kind }: GroupVersionKind, subresource: string): boolean {
+  // An ephemeral container is part of its Pod, or it would be a way round every Pod rule.
+  const isPart = subresource === 'ephemeralcontainers' && kind === 'Pod';
+  return (
+    matchWildcard(wanted.kind, kind) &&
+    (isPart || matchWildcard(wanted.subresource, subresource)) &&
+    matchWildcard(wanted.group, group) &&
+    matchWildcard(wanted.version, version)
+  );
 }
 
 function annotationTest(wanted: Readonly<Record<string, string>>): Test {
