@@ -1,6 +1,7 @@
 import type { Discovery } from '../kube/discovery.ts';
 import { parseApiVersion } from '../kube/resource.ts';
 import { EvaluationError } from '../values/errors.ts';
+import { mayLeadElsewhere } from '../values/url-path.ts';
 import type { ApiCall, ResourceQuery } from './ports.ts';
 
 export function confineQuery<T extends ResourceQuery>(query: T, namespace: string, discovery: Discovery): T {
@@ -15,13 +16,11 @@ export function confineQuery<T extends ResourceQuery>(query: T, namespace: strin
 }
 
 const NAMESPACED_PATH = /^\/(?:api\/[^/]+|apis\/[^/]+\/[^/]+)\/namespaces\/([^/]+)(?:\/|$)/;
-// The API server decodes a path before it routes it, so an escaped separator or dot could lead elsewhere.
-const ESCAPED_SEPARATOR = /%(?:2f|5c|2e|25)/i;
 
 /** Returns the call with the path that was checked, so that no other is sent. */
 export function confineApiCall(call: ApiCall, namespace: string): ApiCall {
   const { pathname, search } = new URL(`https://api.invalid/${call.path.replace(/^\//, '')}`);
-  if (NAMESPACED_PATH.exec(pathname)?.[1] !== namespace || ESCAPED_SEPARATOR.test(pathname)) {
+  if (NAMESPACED_PATH.exec(pathname)?.[1] !== namespace || mayLeadElsewhere(pathname)) {
     throw new EvaluationError(`a policy in namespace ${namespace} may not call ${pathname}, which lies outside it`);
   }
   return { ...call, path: pathname + search };

@@ -18,8 +18,9 @@ function startsAsNumber(text: string): boolean {
   return first >= 0x2b && first <= 0x39;
 }
 
-function digitsOf(text: string | null): string {
-  return text !== null && startsAsNumber(text) ? text.replaceAll('_', '') : '';
+/** Where a tag stands on the line above its value, the parser passes a value that it has already read. */
+function digitsOf(text: unknown): string {
+  return typeof text === 'string' && startsAsNumber(text) ? text.replaceAll('_', '') : '';
 }
 
 function isInteger(text: string | null): boolean {

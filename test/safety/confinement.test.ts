@@ -53,6 +53,15 @@ test('the API path that is sent is the one that was checked', () => {
   expect(apiCall.mock.calls).toMatchObject([[{ path: '/api/v1/namespaces/shop/pods' }]]);
 });
 
+test('an API path does not climb out of the namespace after a name that starts with a dot', () => {
+  const apiCall = vi.fn(() => 'found');
+  const context = [{ name: 'found', apiCall: { urlPath: `/api/v1/namespaces/shop/.a/../../${AIMED}/secrets` } }];
+  const conditions = [{ key: '{{ found }}', operator: 'Equals', value: 'found' }];
+  const [{ message }] = tenantRule({ context, validate: { deny: { conditions } } }, { apiCall });
+  expect(message).toContain('lies outside it');
+  expect(apiCall).not.toHaveBeenCalled();
+});
+
 test("it reads an image's data with none of the engine's credentials", () => {
   const settings = { namespace: 'thyra', pullSecrets: ['global', 'shop/global'] };
   const data = (query) => ({ access: accessOf(query, settings) });

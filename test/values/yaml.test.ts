@@ -48,6 +48,7 @@ test.each([
   ['a: 1\n---\nb: 2\n c: 3\n', /^line 4, column 3: /],
   ['a:\n  name: {{ .Values.name }}\n', /^line 2, column 9: .*must be quoted/],
   [`a0: &a0 x\n${doubling}`, /^line 2, .*aliases add more than the limit/],
+  ['a: !!int\n  1', /^line 2, .*explicit tag/],
   ['a: &a [*a]', /through aliases.*nested deeper/],
   ['['.repeat(100_000), /nested deeper than the limit of 200/],
   ['a: 1\n---\nb: 2', /^line 2, .*one document/],
