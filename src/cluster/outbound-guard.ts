@@ -1,4 +1,5 @@
 import ipaddr from 'ipaddr.js';
+import { mayLeadElsewhere } from '../values/url-path.ts';
 
 export interface OutboundRules {
   /** URL prefixes. When there are any, no other URL may be called. */
@@ -13,8 +14,6 @@ type Range = ReturnType<typeof ipaddr.parseCIDR>;
 const ALWAYS_BLOCKED = ['169.254.0.0/16', 'fe80::/10', 'fd00:ec2::254', '100.100.100.200', 'metadata.google.internal'];
 const HOST_NAME = /^[\w-]+(?:\.[\w-]+)*\.?$/;
 const NAT64 = ipaddr.parseCIDR('64:ff9b::/96');
-// A server may decode these before it routes, and so leave an allowed path.
-const ESCAPED_SEPARATOR = /%(?:2f|5c|2e|25)/i;
 
 /** Decides where outbound HTTP may go. Each check throws to refuse. */
 export class OutboundGuard {
@@ -64,5 +63,5 @@ export class OutboundGuard {
 function isWithin(url: URL, prefix: URL): boolean {
   const folder = prefix.pathname.replace(/\/?$/, '/');
   if (url.origin !== prefix.origin) return false;
-  return folder === '/' || (`${url.pathname}/`.startsWith(folder) && !ESCAPED_SEPARATOR.test(url.pathname));
+  return folder === '/' || (`${url.pathname}/`.startsWith(folder) && !mayLeadElsewhere(url.pathname));
 }

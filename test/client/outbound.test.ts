@@ -30,6 +30,7 @@ describe('the guard', () => {
     ['https://api.test:443/v1/a?b=c', true],
     ['https://api.test/v10', false],
     ['https://api.test/v1/../admin', false],
+    ['https://api.test/v1/.a/../../admin', false],
     ['https://api.test/v1/..%2fadmin', false],
     ['https://api.test.evil.test/v1', false],
     ['https://api.test@evil.test/v1', false],
