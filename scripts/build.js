@@ -36,7 +36,7 @@ async function writeScript(name, options, rewrite = String) {
   const [foreign] = /.{0,40}\P{ASCII}/u.exec(code) ?? [];
   if (foreign) throw new Error(`${name} must be ASCII; use an escape in: ${foreign}`);
   writeFileSync(loader.fileOf(name), rewrite(code));
-  writeFileSync(`${loader.fileOf(name)}.cache`, '');
+  for (const ending of Object.values(loader.CACHES)) writeFileSync(loader.fileOf(name) + ending, '');
 }
 
 /** `only` names the one command that it holds. */

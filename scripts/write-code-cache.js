@@ -3,9 +3,7 @@ import { writeFileSync } from 'node:fs';
 import loader from '../bin/load.js';
 
 process.on('exit', (status) => {
-  for (const [name, { script }] of loader.loaded) {
-    writeFileSync(`${loader.fileOf(name)}.cache`, script.createCachedData());
-  }
+  for (const { script, cacheFile } of loader.loaded.values()) writeFileSync(cacheFile, script.createCachedData());
   // The examples hold a violation on purpose.
   if (status === 1) process.exitCode = 0;
 });

@@ -1,10 +1,11 @@
 import ipaddr from 'ipaddr.js';
 import { mayLeadElsewhere } from '../values/url-path.ts';
+import { compileWildcard, type TextMatcher } from '../values/wildcard.ts';
 
 export interface OutboundRules {
   /** URL prefixes. When there are any, no other URL may be called. */
   readonly allow?: readonly string[] | undefined;
-  /** Addresses, CIDR ranges and host names to refuse, besides those that always are. */
+  /** Addresses, CIDR ranges and hosts, with or without a port or wildcards, to refuse, besides those that always are. */
   readonly block?: readonly string[] | undefined;
 }
 
@@ -12,14 +13,13 @@ type Range = ReturnType<typeof ipaddr.parseCIDR>;
 
 // Link-local ranges, and the metadata services of clouds that lie outside them.
 const ALWAYS_BLOCKED = ['169.254.0.0/16', 'fe80::/10', 'fd00:ec2::254', '100.100.100.200', 'metadata.google.internal'];
-const HOST_NAME = /^[\w-]+(?:\.[\w-]+)*\.?$/;
 const NAT64 = ipaddr.parseCIDR('64:ff9b::/96');
 
 /** Decides where outbound HTTP may go. Each check throws to refuse. */
 export class OutboundGuard {
   readonly #allowed: URL[];
   readonly #ranges: Range[] = [];
-  readonly #hosts = new Set<string>();
+  readonly #hosts: TextMatcher[] = [];
 
   constructor({ allow = [], block = [] }: OutboundRules) {
     this.#allowed = allow.map((prefix) => {
@@ -31,8 +31,8 @@ export class OutboundGuard {
     for (const entry of [...ALWAYS_BLOCKED, ...block]) {
       if (ipaddr.isValidCIDR(entry)) this.#ranges.push(ipaddr.parseCIDR(entry));
       else if (ipaddr.isValid(entry)) this.#ranges.push([ipaddr.parse(entry), entry.includes(':') ? 128 : 32]);
-      else if (HOST_NAME.test(entry)) this.#hosts.add(entry.toLowerCase().replace(/\.$/, ''));
-      else throw new Error(`"${entry}" in the HTTP block list is not a CIDR range, an address or a host name`);
+      else if (entry.includes('/')) throw new Error(`"${entry}" in the HTTP block list is not a CIDR range`);
+      else this.#hosts.push(compileWildcard(entry.toLowerCase().replace(/\.(?=$|:\d+$)/, '')));
     }
   }
 
@@ -44,7 +44,9 @@ export class OutboundGuard {
       throw new Error(`${url.origin}${url.pathname} is not permitted: it is not on the HTTP allow list`);
     }
     const host = url.hostname.replace(/^\[|\]$|\.$/g, '');
-    if (this.#hosts.has(host)) throw new Error(`the host ${host} is blocked`);
+    const withPort = `${url.hostname.replace(/\.$/, '')}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`;
+    if (this.#hosts.some((matches) => matches(host) || matches(withPort)))
+      throw new Error(`the host ${host} is blocked`);
     if (ipaddr.isValid(host)) this.checkAddress(host);
   }
 

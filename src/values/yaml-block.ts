@@ -2,12 +2,18 @@ import type { Json, JsonObject } from './json.ts';
 import { MAX_DEPTH, type Span } from './text-error.ts';
 import { readPlainScalar } from './yaml-scalars.ts';
 
-const KEY = /(?:[A-Za-z_]|[=+^<]?\()[\w./()*-]*:(?![^ \n])/y;
+const KEY = /(?:[A-Za-z_]|[=+^<]?\()[\w./()*-]{0,400}:(?![^ \n])/y;
 const QUOTED = /^(?:"[^"\\]*"|'[^']*')$/;
 const INDICATOR = /^(?:[?:,[\]{}#&*!|>'"%@`]|-(?: |$))/;
+/** A scalar that is one word to the end of its line, as most are, and needs no search for a comment or a mark. */
+const WORD = /[\w/](?:[\w./:@-]*[\w/])?(?![^\n])/y;
 const TEXT_BLOCK = /^[|>]-?$/;
 const START = /---(?: +#.*| *)(?![^\n])/y;
 const [SPACE, HASH, DASH] = [0x20, 0x23, 0x2d];
+
+const MAX_KNOWN_KEYS = 4096;
+/** Documents repeat their keys, and an object takes a key much sooner if it is the very string that it has seen. */
+const knownKeys = new Map<string, string>();
 
 const OTHER_STYLE = Symbol('other style');
 
@@ -76,8 +82,8 @@ class BlockReader {
     while (this.#column === column) {
       if (!this.#sees(KEY)) throw OTHER_STYLE;
       const start = this.#at;
-      const key = this.#text.slice(start, KEY.lastIndex - 1);
-      if (readPlainScalar(key) !== key || key === '__proto__') throw OTHER_STYLE;
+      const written = this.#text.slice(start, KEY.lastIndex - 1);
+      const key = knownKeys.get(written) ?? newKey(written);
       this.#skipSpaces(KEY.lastIndex);
       if (this.#hasContent()) {
         map[key] = this.#scalar(map, key, start, column);
@@ -92,18 +98,18 @@ class BlockReader {
   }
 
   #scalar(parent: Json, step: string | number, start: number, column: number): Json {
+    const isWord = this.#sees(WORD);
     const rest = this.#text.slice(this.#at, this.#lineEnd);
-    const comment = rest.indexOf(' #');
-    const written = (comment < 0 ? rest : rest.slice(0, comment)).trimEnd();
+    const written = isWord ? rest : withoutComment(rest);
     this.#onEntry?.(parent, step, start, { start: this.#at, end: this.#at + written.length });
-    const isPlain = !INDICATOR.test(written);
-    const value = isPlain
-      ? plainValue(written)
-      : TEXT_BLOCK.test(written)
-        ? this.#textBlock(written, column)
-        : markedValue(written);
+    const value = isWord ? readPlainScalar(written) : this.#otherScalar(written, column);
     this.#nextLine();
     return value;
+  }
+
+  #otherScalar(written: string, column: number): Json {
+    if (!INDICATOR.test(written)) return plainValue(written);
+    return TEXT_BLOCK.test(written) ? this.#textBlock(written, column) : markedValue(written);
   }
 
   /** The lines under a `|` or a `>`, where none is blank and all are indented alike. */
@@ -158,6 +164,20 @@ class BlockReader {
     pattern.lastIndex = this.#at;
     return pattern.test(this.#text);
   }
+}
+
+function newKey(written: string): string {
+  if (readPlainScalar(written) !== written || written === '__proto__') throw OTHER_STYLE;
+  // A slice would keep its whole file alive, and the name of a property is a string of its own.
+  const key = Object.keys({ [written]: 0 })[0] as string;
+  if (knownKeys.size >= MAX_KNOWN_KEYS) knownKeys.clear();
+  knownKeys.set(key, key);
+  return key;
+}
+
+function withoutComment(text: string): string {
+  const comment = text.indexOf(' #');
+  return (comment < 0 ? text : text.slice(0, comment)).trimEnd();
 }
 
 function plainValue(written: string): Json {

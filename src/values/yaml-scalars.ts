@@ -10,6 +10,7 @@ const NULLS = new Set([null, '', '~', 'null', 'Null', 'NULL']);
 const TRUE = ['y', 'Y', 'yes', 'Yes', 'YES', 'true', 'True', 'TRUE', 'on', 'On', 'ON'];
 const BOOLEANS = new Set([...TRUE, 'n', 'N', 'no', 'No', 'NO', 'false', 'False', 'FALSE', 'off', 'Off', 'OFF']);
 const INTEGER = /^[-+]?(?:0[xX][\da-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9]\d{0,19})$/;
+const SMALL_INTEGER = /^[1-9]\d{0,14}$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 
 /** From `+` to `9`, which leaves most words with no more work done. */
@@ -34,7 +35,7 @@ function isFloat(text: string | null): boolean {
 }
 
 function readInteger(text: string): number | bigint {
-  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
+  if (SMALL_INTEGER.test(text)) return Number(text);
   const magnitude = BigInt(
     digitsOf(text)
       .replace(/^[-+]/, '')
@@ -46,6 +47,7 @@ function readInteger(text: string): number | bigint {
 /** What the types below make of a scalar with no quotes or tag. */
 export function readPlainScalar(text: string): Json {
   if (startsAsNumber(text)) {
+    if (SMALL_INTEGER.test(text)) return Number(text);
     if (isInteger(text)) return readInteger(text);
     return isFloat(text) ? Number(digitsOf(text)) : text;
   }

@@ -93,10 +93,16 @@ describe('the client', async () => {
   });
 });
 
-test.each(['host.test:8080', '*.corp.test', 'not a host', 'https://host.test'])(
-  'the block list refuses %s, which would block nothing',
-  (entry) => expect(() => new OutboundGuard({ block: [entry] })).toThrow('in the HTTP block list is not'),
-);
+test.each([
+  ['host.test:8080', 'http://host.test:8080/', 'http://host.test/'],
+  ['host.test:443', 'https://host.test./', 'http://host.test/'],
+  ['*.corp.test', 'https://a.b.corp.test:8443/', 'https://corp.test/'],
+  ['[::1]:80', 'http://[::1]/', 'http://[::1]:81/'],
+])('the block list entry %s refuses %s and not %s', (entry, refused, allowed) => {
+  const guard = new OutboundGuard({ block: [entry] });
+  expect(() => guard.checkUrl(new URL(refused))).toThrow('is blocked');
+  expect(() => guard.checkUrl(new URL(allowed))).not.toThrow();
+});
 
 test('a blocked host may be written with its final dot', () => {
   expect(() => new OutboundGuard({ block: ['Host.test.'] }).checkUrl(new URL('http://host.test'))).toThrow('blocked');

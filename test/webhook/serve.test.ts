@@ -287,6 +287,8 @@ describe('with two workers', () => {
   test('a start that fails ends them all', async () => {
     const { code, stderr } = await runThyra('serve', '--workers', '2', '--policies', write('none.yaml', pod()));
     expect([code, stderr]).toEqual([2, expect.stringContaining('no policies in')]);
+    const flags = ['--policies', write('one.yaml', requireLabel('team')), '--otlp-traces', 'not a url'];
+    expect((await runThyra('serve', '--workers', '2', ...flags)).code).toBe(2);
   });
 });
 

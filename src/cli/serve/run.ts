@@ -18,6 +18,14 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (!options.tlsCert !== !options.tlsKey) refuse('--tls-cert and --tls-key go together');
   const keyPair = once(() => selfSigned(options));
   if (options.workers > 1 && cluster.isPrimary) return superviseWorkers(options.workers, keyPair);
+  await start(options, keyPair).catch((error: unknown) => {
+    // The pipe to its primary would keep a worker alive.
+    cluster.worker?.disconnect();
+    throw error;
+  });
+}
+
+async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Promise<void> {
   keepMemoryLow();
   // Lines are written in batches and off the event loop, so that a slow reader of the log delays no review.
   const output = pino.destination({
@@ -83,7 +91,6 @@ export async function serve(options: ServeOptions): Promise<void> {
     output.flush();
   } catch (error) {
     await Promise.all([server.drain(0), source?.stop?.()]);
-    supervisor.leave?.();
     throw error;
   }
 }

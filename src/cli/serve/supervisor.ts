@@ -10,8 +10,6 @@ export interface Supervisor {
   /** A self-signed one. */
   keyPair(): Promise<KeyPair>;
   onStop(stop: (signal: string) => void): void;
-  /** Lets the process end after a start that failed. */
-  leave?(): void;
 }
 
 /** A second signal ends the process at once. */

@@ -48,6 +48,7 @@ class Line {
 /** Runs several servers on the same ports. If one ends, all do, so that whatever restarts the server sees it. */
 export function superviseWorkers(count: number, keyPair: () => Promise<KeyPair>): void {
   cluster.setupPrimary({ stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
+  for (const stream of [process.stdout, process.stderr]) stream.setMaxListeners(0);
   const lines: Line[] = [];
   const workers = Array.from({ length: count }, () => cluster.fork());
   const stopAll = (): void => workers.forEach((worker) => worker.process.kill('SIGTERM'));
@@ -70,8 +71,13 @@ export function superviseWorkers(count: number, keyPair: () => Promise<KeyPair>)
 /** Whole lines, so that those of two workers are never mixed. A slow reader holds the worker's log back. */
 function relay(from: Readable | null, to: NodeJS.WriteStream): void {
   if (!from) return;
+  let hasReader = true;
+  to.on('error', () => {
+    hasReader = false;
+    from.resume();
+  });
   createInterface(from).on('line', (line) => {
-    if (to.write(`${line}\n`) || from.isPaused()) return;
+    if (!hasReader || to.write(`${line}\n`) || from.isPaused()) return;
     from.pause();
     to.once('drain', () => from.resume());
   });
@@ -87,6 +93,5 @@ export function joinPrimary(metrics: () => Promise<string>): Supervisor {
     metrics: () => line.ask('all metrics') as Promise<string>,
     keyPair: () => line.ask('key pair') as Promise<KeyPair>,
     onStop: (stop) => void process.once('SIGTERM', stop),
-    leave: () => void worker.disconnect(),
   };
 }
