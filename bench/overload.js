@@ -69,6 +69,8 @@ try {
   // A review that takes milliseconds lets one machine offer three times what the server can answer.
   const heavy = into('costly', numbered(150));
   const { rate } = await saturate(server.url, [heavy], 4);
+  // To open them all at once would overload this script, and not the server. wrk does that below.
+  for (let count = 20; count <= 200; count += 20) await Promise.all(Array.from({ length: count }, sending(ordinary)));
   const [calls, probes] = await Promise.all([
     offer(3 * rate, SECONDS, sending(heavy)),
     offer(2, SECONDS, () => server.probe('/livez')),
@@ -76,6 +78,17 @@ try {
   console.log(`capacity ${rate.toFixed(0)} reviews/s; three times that for ${SECONDS} s: ${summary(calls)}`);
   console.log(`probes meanwhile: ${summary(probes)}; peak ${mebibytes(server.pid, 'VmHWM')} MiB`);
   console.log(`straight afterwards: ${summary(await offer(100, 1, sending(ordinary)))}`);
+
+  const [flood, floodProbes] = await Promise.all([
+    saturate(server.url, [heavy], SECONDS, 1000),
+    offer(2, SECONDS, () => server.probe('/livez')),
+  ]);
+  const verdicts = `${flood.count} answers, ${flood.count - flood.failed} of them verdicts`;
+  console.log(
+    `1,000 new connections that never pause: ${verdicts}, slowest ${flood.slowest}, errors ${flood.socketErrors}`,
+  );
+  console.log(`probes meanwhile: ${summary(floodProbes)}; peak ${mebibytes(server.pid, 'VmHWM')} MiB`);
+  await sleep(1000);
 
   const hard = {
     'a policy that spends its whole budget': into('costly', numbered(5000)),

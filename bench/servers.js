@@ -43,11 +43,11 @@ export async function startStandalone(policies, ...more) {
 }
 
 /** Sends reviews of these Pods as fast as they are answered. Gives reviews a second, and how many got no verdict. */
-export async function saturate(url, pods, seconds) {
+export async function saturate(url, pods, seconds, connections = 32) {
   const folder = temporaryFolder('wrk');
   writeFileSync(join(folder.path, 'reviews.jsonl'), pods.map(reviewText).join('\n'));
   writeFileSync(join(folder.path, 'post.lua'), WRK_SCRIPT);
-  const flags = ['-t1', '-c32', `-d${seconds}s`, '--timeout', '10s', '-s', 'post.lua'];
+  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout', '10s', '-s', 'post.lua'];
   const { stdout } = await promisify(execFile)('wrk', [...flags, url], { cwd: folder.path }).finally(folder.remove);
   const faults =
     stdout
@@ -57,6 +57,8 @@ export async function saturate(url, pods, seconds) {
   return {
     rate: Number(/Requests\/sec:\s+(\S+)/.exec(stdout)[1]),
     count: Number(/(\d+) requests in/.exec(stdout)[1]),
+    slowest: /Latency(?:\s+\S+){2}\s+(\S+)/.exec(stdout)[1],
+    socketErrors: /Socket errors: (.*)/.exec(stdout)?.[1] ?? 'none',
     failed: (faults.match(/\d+/g) ?? []).reduce((sum, count) => sum + Number(count), 0),
   };
 }

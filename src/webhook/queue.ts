@@ -1,9 +1,13 @@
 export const MAX_QUEUE_MILLISECONDS = 500;
-/** A burst that ends sooner than this is never refused, since the pace of a quiet time says little about it. */
+/** A burst that ends sooner than this is never refused, since its pace is not known yet. */
 const GRACE_MILLISECONDS = 100;
 const BATCH_SIZE = 16;
-/** Judging stops after this long, plus the one review that is then being judged, so that the sockets get a turn. */
-const SLICE_MILLISECONDS = 2;
+/**
+ * Judging stops after a slice, and the review at hand, so that the sockets get a turn. A slice is as long as their last
+ * turn was, so that refusing a flood cannot take all the time.
+ */
+const MIN_SLICE_MILLISECONDS = 2;
+const MAX_SLICE_MILLISECONDS = 50;
 /** Node accepts one connection a turn. Judging waits this long for the rest, or they would queue unseen in the kernel. */
 const MAX_ACCEPTING_MILLISECONDS = 10;
 
@@ -18,7 +22,7 @@ export class ReviewQueue {
   #lastEmpty = 0;
   /** The end of the last slice, or the start of the first. */
   #since = 0;
-  /** Milliseconds from one verdict to the next while reviews wait, with all that the process does between them. */
+  /** Milliseconds from one verdict to the next since the queue was last empty, with all that the process does between them. */
   #pace = 0;
 
   get isFull(): boolean {
@@ -31,6 +35,7 @@ export class ReviewQueue {
     this.#jobs.push(job);
     if (this.#isScheduled) return;
     this.#isScheduled = true;
+    this.#pace = 0;
     this.#lastEmpty = this.#since = performance.now();
     setImmediate(this.#turn);
   }
@@ -41,8 +46,9 @@ export class ReviewQueue {
 
   readonly #turn = (): void => {
     const now = performance.now();
-    if (!this.#hasAccepted || now - this.#since > MAX_ACCEPTING_MILLISECONDS)
-      this.#judgeUntil(now + SLICE_MILLISECONDS);
+    const away = now - this.#since;
+    const slice = Math.min(Math.max(away, MIN_SLICE_MILLISECONDS), MAX_SLICE_MILLISECONDS);
+    if (!this.#hasAccepted || away > MAX_ACCEPTING_MILLISECONDS) this.#judgeUntil(now + slice);
     this.#hasAccepted = false;
     this.#isScheduled = this.#jobs.length > 0;
     if (this.#isScheduled) setImmediate(this.#turn);
@@ -65,7 +71,7 @@ export class ReviewQueue {
   /** A running mean. One slow review or one pause is no overload, so a sample counts for a few times the mean at most. */
   #keepPace(count: number): void {
     const now = performance.now();
-    const sample = Math.min((now - this.#since) / count, 4 * this.#pace + 1);
+    const sample = Math.min((now - this.#since) / count, 4 * this.#pace + 4);
     this.#pace += (sample - this.#pace) / 8;
     this.#since = now;
   }

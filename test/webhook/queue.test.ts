@@ -65,7 +65,9 @@ test('a burst after a quiet time is taken whole', async () => {
   await untilSent('more 1000');
 });
 
-test('one slow review does not turn away those behind it', async () => {
+test('one slow review does not turn away those behind it, whatever came before', async () => {
+  for (let at = 0; at < 50; at++) add(at, 60);
+  await untilSent(49);
   add('slow', 5000);
   add('next', 0);
   await untilSent('slow');
@@ -83,4 +85,12 @@ test('connections are accepted first, but cannot keep reviews from being judged'
   }
   expect(turns).toBeGreaterThan(5);
   expect(order).toEqual(['judge a', 'send a']);
+});
+
+test('judging gets as much time as the sockets took', async () => {
+  for (let at = 0; at < 10; at++) add(at, 10);
+  now += 40;
+  await nextTurn();
+  expect(order.filter((step) => step.startsWith('send'))).toHaveLength(4);
+  await untilSent(9);
 });
