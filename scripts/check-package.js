@@ -35,18 +35,12 @@ function tryInstalled(folder, source) {
   if (!/pass: [1-9]\d*, fail: 0/.test(output)) throw new Error(`the command gave the wrong result:\n${output}`);
 }
 
-/** As pre-commit installs the hook. */
-function tryGlobal(prefix, source) {
-  run(scratch, 'npm', 'install', '--prefer-offline', '--global', '--install-links', '--prefix', prefix, source);
-  run(scratch, join(prefix, 'bin/thyra'), 'lint', resolve('examples/policies'));
-}
-
 const scratch = mkdtempSync(join(tmpdir(), 'thyra-package-'));
 try {
   const tarball = run('.', 'npm', 'pack', '--silent', '--pack-destination', scratch).trim().split('\n').at(-1);
   tryInstalled(join(scratch, 'from-tarball'), join(scratch, tarball));
-  tryGlobal(join(scratch, 'from-git'), `git+${pathToFileURL(resolve('.'))}`);
-  console.log('The package works when installed from a tarball, and globally from git.');
+  tryInstalled(join(scratch, 'from-git'), `git+${pathToFileURL(resolve('.'))}`);
+  console.log('The package works when installed from a tarball and from git.');
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }
