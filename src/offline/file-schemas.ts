@@ -1,6 +1,7 @@
 import type { Resource } from '../kube/resource.ts';
 import { anything, choice, flag, integer, list, map, object, text, textMap, texts } from '../policy/schema/builder.ts';
 import type { Infer } from '../policy/schema/builder.ts';
+import { STATUSES } from '../runtime/outcome.ts';
 import type { JsonObject } from '../values/json.ts';
 
 // The files of Kyverno's command line (cli.kyverno.io/v1alpha1).
@@ -112,7 +113,7 @@ const expectation = object(
   {
     policy: text('The name of the policy, or namespace/name'),
     rule: text('The name of the rule; by default every rule'),
-    result: choice('The result that is expected', ['pass', 'fail', 'warn', 'error', 'skip']),
+    result: choice('The result that is expected', STATUSES),
     kind: text('The kind of the resources, for the reader'),
     operation: choice('The operation of the request', ['CREATE', 'UPDATE', 'DELETE']),
     resources: texts('Names, or namespace/name; by default every resource'),

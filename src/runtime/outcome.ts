@@ -1,7 +1,9 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Json, JsonPath } from '../values/json.ts';
 
-export type Status = 'pass' | 'fail' | 'skip' | 'warn' | 'error';
+export const STATUSES = ['pass', 'fail', 'warn', 'error', 'skip'] as const;
+
+export type Status = (typeof STATUSES)[number];
 
 /** The field that made a rule fail. */
 export interface Violation {

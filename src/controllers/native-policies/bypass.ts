@@ -6,6 +6,7 @@ import { type Cel, literal, local, method, name, select } from '../../convert/ce
 import { isNamespaceName, NAMESPACE_LABEL } from '../../convert/native/narrow.ts';
 import { refuse } from '../../convert/refusal.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
+import { isNamespace } from '../../kube/resource.ts';
 import type { MatchResources, NamedExpression, ResourceRule } from '../../policy/types.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
 import { matchWildcard } from '../../values/wildcard.ts';
@@ -107,7 +108,7 @@ function isFiltered(filter: FilterPatterns, reached: readonly ApiResource[]): Ce
     matchesWildcard(requestText('namespace'), filter.namespace),
     matchesWildcard(requestText('name'), filter.name),
   );
-  const namespaces = rows.filter(({ group, kind }) => group === '' && kind === 'Namespace');
+  const namespaces = rows.filter(isNamespace);
   return or(
     and(rows.length > 0 && rows.length === reached.length ? TRUE : or(...rows.map(isRow)), isPlaced),
     and(or(...namespaces.map(isRow)), matchesWildcard(requestText('name'), filter.namespace)),

@@ -1,7 +1,6 @@
 import type { GroupVersionResource } from '../../kube/resource.ts';
+import { STATUSES } from '../../runtime/outcome.ts';
 import { PHASES } from '../../runtime/request.ts';
-
-export const RESULTS = ['pass', 'fail', 'warn', 'error', 'skip'] as const;
 
 export type ReportType = GroupVersionResource & { readonly kind: string };
 
@@ -31,7 +30,7 @@ export function reportSettings(flags: Readonly<Record<string, unknown>>): Report
   });
   return {
     types: api && { namespaced: type(api.kind), cluster: type(`Cluster${api.kind}`) },
-    results: new Set(choices('--report-results', flags.reportResults, RESULTS)),
+    results: new Set(choices('--report-results', flags.reportResults, STATUSES)),
     phases: new Set(
       api
         ? choices(

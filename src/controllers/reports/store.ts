@@ -1,3 +1,4 @@
+import { STATUSES } from '../../runtime/outcome.ts';
 import { Counter } from 'prom-client';
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { Collection } from '../../cluster/paths.ts';
@@ -19,7 +20,7 @@ import {
   type StoredRow,
   unitOfRow,
 } from './rows.ts';
-import { type ReportSettings, reportSettings, type ReportType, RESULTS } from './settings.ts';
+import { type ReportSettings, reportSettings, type ReportType } from './settings.ts';
 
 const MAX_CONFLICTS = 5;
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
@@ -118,7 +119,7 @@ export class ReportStore {
       },
       scope: { apiVersion, kind, name, ...(namespace && { namespace }), uid },
       summary: Object.fromEntries(
-        RESULTS.map((result) => [result, rows.filter((row) => row.result === result).length]),
+        STATUSES.map((result) => [result, rows.filter((row) => row.result === result).length]),
       ),
       results: rows,
     };

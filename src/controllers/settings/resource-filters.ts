@@ -1,5 +1,5 @@
 import { parseKindSelector } from '../../kube/kind-selector.ts';
-import type { GroupVersionKind } from '../../kube/resource.ts';
+import { isNamespace, type GroupVersionKind } from '../../kube/resource.ts';
 import { compileWildcard, type TextMatcher } from '../../values/wildcard.ts';
 
 const MAX_REMEMBERED_KINDS = 1000;
@@ -21,9 +21,10 @@ export function compileResourceFilters(
       if (byKind.size >= MAX_REMEMBERED_KINDS) byKind.clear();
       byKind.set(kind, (candidates = filters.filter((filter) => filter.kind(kind))));
     }
-    const isNamespace = kind === 'Namespace' && group === '';
+    const isAboutNamespace = isNamespace({ group, kind });
     for (const filter of candidates) {
-      const isPlaced = (filter.namespace(namespace) && filter.name(name)) || (isNamespace && filter.namespace(name));
+      const isPlaced =
+        (filter.namespace(namespace) && filter.name(name)) || (isAboutNamespace && filter.namespace(name));
       if (isPlaced && filter.group(group) && filter.version(version) && filter.subresource(subresource)) return true;
     }
     return false;

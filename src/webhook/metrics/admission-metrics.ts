@@ -1,6 +1,6 @@
 import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
-import type { Status } from '../../runtime/outcome.ts';
+import { STATUSES, type Status } from '../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
 import { Exposition, type Labels } from './exposition.ts';
 import { celFamilyOf, policyLabels, ruleLabels } from './rule-labels.ts';
@@ -9,7 +9,6 @@ import { Tallies, Tally } from './tally.ts';
 /** Combinations of kind, namespace and operation. Past this many, new namespaces are counted together. */
 export const MAX_SUBJECTS = 500;
 const OTHER = '_other';
-const STATUSES: readonly Status[] = ['pass', 'fail', 'warn', 'error', 'skip'];
 const WEBHOOKS = { mutate: 'MutatingWebhookConfiguration', validate: 'ValidatingWebhookConfiguration' };
 
 type Cause = 'admission_request' | 'background_scan';
