@@ -1,6 +1,6 @@
 // The state lives in the address's fragment, which a browser sends to no server.
 import { deflateSync, inflateSync, strFromU8, strToU8 } from 'fflate';
-import { encodeBase64 } from '../../src/values/base64.ts';
+import { encodeBase64 } from '../../src/values/text/base64.ts';
 import { OPERATIONS, type Input } from '../protocol.ts';
 
 export const MAX_LINK_LENGTH = 64 * 1024;

@@ -24,8 +24,8 @@ export const {
   'src/kube/builtin.ts',
   'src/kube/plural.ts',
   'src/kube/resource.ts',
-  'src/offline/given-values.ts',
-  'src/values/overlay.ts',
+  'src/offline/input/given-values.ts',
+  'src/values/json/overlay.ts',
   'src/values/quantity.ts',
   'src/values/yaml.ts',
 );

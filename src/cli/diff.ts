@@ -1,6 +1,6 @@
 import { judge } from '../offline/judge.ts';
-import { changesBetween, type Change } from '../offline/policy-change.ts';
-import { subjectLabel } from '../offline/subject.ts';
+import { changesBetween, type Change } from '../offline/results/policy-change.ts';
+import { subjectLabel } from '../offline/input/subject.ts';
 import { locate } from '../policy/position.ts';
 import { openInputs } from './apply/inputs.ts';
 import type { DiffFlags } from './commands/diff.ts';
@@ -9,7 +9,7 @@ import { counted, Output, paletteFor, printable } from './terminal.ts';
 /** As with diff(1), the exit status is 1 when there is a difference. */
 export async function diffPolicies(before: string, after: string, flags: DiffFlags): Promise<number> {
   const inputs = await openInputs([[before], [after]], flags);
-  const [older, newer] = inputs.courts;
+  const [older, newer] = inputs.contexts;
   const { fail, warn } = paletteFor(flags);
   const output = new Output();
   const found: (Change & { resource: string; file?: string; line?: number })[] = [];

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
-import { parseDuration } from '../values/duration.ts';
-import type { Address } from '../webhook/server.ts';
+import { parseDuration } from '../values/time/duration.ts';
+import type { Address } from '../server/webhook/server.ts';
 
 /** With no host, as in `:9443`, it is every IPv4 and IPv6 address. */
 export function address(text: string): Address {

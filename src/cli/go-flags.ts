@@ -1,5 +1,5 @@
 import type { Command, Option } from 'commander';
-import { refuse } from '../offline/input-error.ts';
+import { refuse } from '../offline/input/input-error.ts';
 
 const TRUE = /^(?:1|t|true)$/i;
 const FALSE = /^(?:0|f|false)$/i;

@@ -1,12 +1,5 @@
 import type { Command } from 'commander';
 
-export interface TrustFlags {
-  readonly allowInsecureRegistry?: boolean;
-  readonly sigstoreTrustedRoot?: string;
-  readonly tufMirror?: string;
-  readonly tufRoot?: string;
-}
-
 /** What every command that verifies images takes. */
 export function addTrustFlags(command: Command): Command {
   return command

@@ -1,6 +1,6 @@
 import { CommanderError } from 'commander';
 import { spellBooleans } from './go-flags.ts';
-import { describeError } from '../offline/input-error.ts';
+import { describeError } from '../offline/input/input-error.ts';
 import { createProgram } from './program.ts';
 
 // A reader that has seen enough, such as `head`, must not turn into a crash or change the verdict.

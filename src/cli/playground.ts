@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { extname } from 'node:path';
 import { messageOf } from '../values/errors.ts';
-import { refuse } from '../offline/input-error.ts';
+import { refuse } from '../offline/input/input-error.ts';
 
 const HOST = '127.0.0.1';
 

@@ -1,6 +1,6 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Json, JsonObject } from '../values/json.ts';
-import { formatJson, parseJson } from '../values/json-text.ts';
+import { formatJson, parseJson } from '../values/json/text.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
 import { type Address, type Collection, formatPath, type Query } from './paths.ts';

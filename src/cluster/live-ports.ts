@@ -2,7 +2,7 @@ import type { Resource } from '../kube/resource.ts';
 import { compileSelector, type LabelSelector } from '../kube/selector.ts';
 import type { AccessQuery, AccessReply, Ports, ResourceQuery } from '../runtime/ports.ts';
 import type { JsonObject } from '../values/json.ts';
-import { hasWildcard } from '../values/wildcard.ts';
+import { hasWildcard } from '../values/text/wildcard.ts';
 import type { Cluster } from './cluster.ts';
 import { CustomSchemas } from './custom-schemas.ts';
 import { formatSelector } from './paths.ts';

@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
-import { mayLeadElsewhere } from '../values/url-path.ts';
-import { compileWildcard, type TextMatcher } from '../values/wildcard.ts';
+import { mayLeadElsewhere } from '../values/text/url-path.ts';
+import { compileWildcard, type TextMatcher } from '../values/text/wildcard.ts';
 
 export interface OutboundRules {
   /** URL prefixes. When there are any, no other URL may be called. */

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import type { HttpCall, HttpReply } from '../runtime/ports.ts';
 import type { Json } from '../values/json.ts';
-import { formatJson, parseJson } from '../values/json-text.ts';
+import { formatJson, parseJson } from '../values/json/text.ts';
 import { readBounded } from './bounded-body.ts';
 import { OutboundGuard, type OutboundRules } from './outbound-guard.ts';
 

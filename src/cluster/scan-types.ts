@@ -2,7 +2,7 @@ import type { AdmissionRequest, Operation } from '../kube/admission.ts';
 import type { ApiResource, Discovery } from '../kube/discovery.ts';
 import type { Resource } from '../kube/resource.ts';
 import type { Target } from '../runtime/rule.ts';
-import { matchWildcard } from '../values/wildcard.ts';
+import { matchWildcard } from '../values/text/wildcard.ts';
 
 /** The stored types that some targets name, each once, in the most preferred version that a target allows. */
 export function scanTypes(discovery: Discovery, targets: readonly Target[]): ApiResource[] {

@@ -1,4 +1,4 @@
-import type { Controller } from './host.ts';
+import type { Controller } from './framework/host.ts';
 
 /** Every command loads this list for its flags, so each controller's code is imported only when it starts. */
 export const backgroundControllers: Controller[] = [

@@ -1,6 +1,6 @@
 import type { Attestor, ImageVerification } from '../policy/types.ts';
 import type { JsonObject } from '../values/json.ts';
-import { hasWildcard } from '../values/wildcard.ts';
+import { hasWildcard } from '../values/text/wildcard.ts';
 import { wildcardRegex } from './cel/text.ts';
 import { present } from './manifest.ts';
 import { refuse } from './refusal.ts';

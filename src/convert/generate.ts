@@ -1,5 +1,5 @@
 import type { Generate, GenerateForeach } from '../policy/types.ts';
-import { hasVariables } from '../runtime/variables/syntax.ts';
+import { hasVariables } from '../rules/classic/variables/syntax.ts';
 import { isObject, type JsonPath } from '../values/json.ts';
 import { and, binary, choose, not, TRUE } from './cel/logic.ts';
 import { Printer } from './cel/print.ts';

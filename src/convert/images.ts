@@ -1,7 +1,7 @@
 // `verifyImages` as an ImageValidatingPolicy.
 import { podTemplatePath } from '../kube/pod-controllers.ts';
 import type { Attestor, AttestorSet, ImageVerification } from '../policy/types.ts';
-import { hasVariables } from '../runtime/variables/syntax.ts';
+import { hasVariables } from '../rules/classic/variables/syntax.ts';
 import type { JsonObject, JsonPath } from '../values/json.ts';
 import { translateAttestor } from './attestors.ts';
 import { and, binary, FALSE, isTrue, macro } from './cel/logic.ts';

@@ -7,9 +7,9 @@ import { kindCompilers } from '../rules/kinds.ts';
 import { Site, type Settings } from '../runtime/site.ts';
 import { messageOf } from '../values/errors.ts';
 import { groupBy } from '../values/group-by.ts';
-import { formatJson } from '../values/json-text.ts';
+import { formatJson } from '../values/json/text.ts';
 import { valueAt } from '../values/json.ts';
-import { matchWildcard } from '../values/wildcard.ts';
+import { matchWildcard } from '../values/text/wildcard.ts';
 import { PolicySet } from './policy-set.ts';
 
 export interface CompileOptions extends Partial<Settings> {

@@ -1,6 +1,6 @@
 import type { AdmissionRequest } from '../kube/admission.ts';
-import { diff } from '../values/diff.ts';
-import type { PatchOperation } from '../values/patch.ts';
+import { diff } from '../values/json/diff.ts';
+import type { PatchOperation } from '../values/json/patch.ts';
 import { denialMessage, warningMessage } from './denial.ts';
 import type { Evaluation, Result } from './evaluation.ts';
 

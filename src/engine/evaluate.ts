@@ -10,12 +10,12 @@ import { runStep } from './run-step.ts';
 
 /** Gives its answer at once, unless a rule has to wait for a port. A fault in a rule is a result, and is not thrown. */
 export function evaluate(set: PolicySet, request: Request, ports: Ports): Awaitable<Evaluation> {
-  return new Run(set, request, ports).from(0);
+  return new Evaluator(set, request, ports).from(0);
 }
 
 const NO_TRACES: readonly RuleTrace[] = [];
 
-class Run {
+class Evaluator {
   readonly #scope: RequestScope;
   readonly #plan: Plan;
   readonly #results: Result[] = [];

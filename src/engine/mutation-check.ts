@@ -9,7 +9,7 @@ import { EvaluationError } from '../values/errors.ts';
 export function checkMutation(scope: Scope, patched: Resource): void {
   if (scope.request.payload || patched === scope.resource) return;
   const { kind } = scope.admission;
-  const schema = builtinSchema(kind) ?? (scope.world.customSchema(kind) as Schema | undefined);
+  const schema = builtinSchema(kind) ?? (scope.client.customSchema(kind) as Schema | undefined);
   const errors = schema ? newSchemaErrors(schema, scope.resource, patched) : [];
   if (errors.length > 0) throw new EvaluationError(`the mutation gives an invalid ${kind.kind}: ${errors.join('; ')}`);
 }

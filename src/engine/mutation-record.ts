@@ -1,6 +1,6 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Request } from '../runtime/request.ts';
-import { diff } from '../values/diff.ts';
+import { diff } from '../values/json/diff.ts';
 import { formatYaml } from '../values/yaml.ts';
 import type { Result } from './evaluation.ts';
 

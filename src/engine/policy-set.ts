@@ -4,7 +4,7 @@ import type { Diagnostic } from '../policy/document.ts';
 import type { Phase } from '../runtime/request.ts';
 import type { Exception, Policy, Rule, Target } from '../runtime/rule.ts';
 import type { Settings } from '../runtime/site.ts';
-import { matchWildcard } from '../values/wildcard.ts';
+import { matchWildcard } from '../values/text/wildcard.ts';
 
 export interface PlannedRule {
   readonly rule: Rule;

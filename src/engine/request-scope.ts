@@ -6,7 +6,7 @@ import type { Request } from '../runtime/request.ts';
 import type { Exception, Policy, Rule } from '../runtime/rule.ts';
 import type { Scope } from '../runtime/scope.ts';
 import type { TraceEvent } from '../runtime/trace.ts';
-import { UNKNOWN_USER, World } from '../runtime/world.ts';
+import { UNKNOWN_USER, ScopedClient } from '../runtime/scoped-client.ts';
 import type { Json } from '../values/json.ts';
 
 // In Node the global is a getter, which costs as much as the reading.
@@ -53,8 +53,8 @@ export class RequestScope implements Scope {
     return (this.#constants.lookups ??= new Lookups());
   }
 
-  get world(): World {
-    return new World(this.ports, this.lookups, this.policy.namespace || undefined);
+  get client(): ScopedClient {
+    return new ScopedClient(this.ports, this.lookups, this.policy.namespace || undefined);
   }
 
   /** What mutation works on. */

@@ -2,7 +2,7 @@ import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
 import { messageOf } from '../values/errors.ts';
-import { matchWildcard } from '../values/wildcard.ts';
+import { matchWildcard } from '../values/text/wildcard.ts';
 import { checkMutation } from './mutation-check.ts';
 import type { PlannedRule } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';

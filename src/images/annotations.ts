@@ -1,4 +1,4 @@
-import { annotationMismatch } from '../rules/verify-images/annotation-mismatch.ts';
+import { annotationMismatch } from '../rules/classic/verify-images/annotation-mismatch.ts';
 import type { Json } from '../values/json.ts';
 import { Rejection } from './rejection.ts';
 

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { ImagePorts, ImageQuery, ManifestQuery, Refusal, VerifyQuery } from '../runtime/image-ports.ts';
 import { messageOf } from '../values/errors.ts';
-import { formatJson } from '../values/json-text.ts';
+import { formatJson } from '../values/json/text.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { Flights } from './flights.ts';
 import { readMetadata } from './metadata.ts';

@@ -1,4 +1,4 @@
-import { parseJson } from '../values/json-text.ts';
+import { parseJson } from '../values/json/text.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { Rejection } from './rejection.ts';
 

@@ -1,15 +1,15 @@
 import { EvaluationError } from '../values/errors.ts';
-import { formatGoValue } from '../values/go-text.ts';
+import { formatGoValue } from '../values/text/go-format.ts';
 import { isNumeric, isObject, type Json } from '../values/json.ts';
 import { LimitError } from '../values/limit-error.ts';
-import { nearestName } from '../values/nearest.ts';
+import { nearestName } from '../values/text/nearest.ts';
 import type { Node, NodeOf } from './ast.ts';
 import { ArgumentError, HostError, JmesPathSyntaxError } from './errors.ts';
 import { type JmesPathFunction, type Parameter, signatureOf } from './functions/definition.ts';
 import { FUNCTIONS } from './functions/index.ts';
-import type { Evaluator, Root, Run } from './run.ts';
+import type { Evaluator, Root, QueryState } from './run.ts';
 
-type Argument = (value: Json | Root, run: Run) => unknown;
+type Argument = (value: Json | Root, run: QueryState) => unknown;
 
 const MAX_SHOWN_VALUE = 200;
 

@@ -6,7 +6,7 @@ import { ArgumentError, MissingKeyError } from './errors.ts';
 import { compileEvaluator } from './evaluators.ts';
 import { compileFieldChain } from './fields.ts';
 import { parseJmesPath } from './parser.ts';
-import { type Environment, type Root, Run } from './run.ts';
+import { type Environment, type Root, QueryState } from './run.ts';
 
 export { AbsentValueError, JmesPathSyntaxError, MissingKeyError } from './errors.ts';
 export { type Environment, Root } from './run.ts';
@@ -36,7 +36,7 @@ function chainRunner(names: readonly string[]): Query['run'] {
 function generalRunner(ast: Node, images: ImageSettings): Query['run'] {
   const evaluate = compileEvaluator(ast);
   return (data, environment) => {
-    const run = new Run(environment, images);
+    const run = new QueryState(environment, images);
     try {
       return present(evaluate(data, run), run);
     } catch (error) {
@@ -46,7 +46,7 @@ function generalRunner(ast: Node, images: ImageSettings): Query['run'] {
   };
 }
 
-function present(result: Json | undefined, trail: Pick<Run, 'missingKey'>): Json {
+function present(result: Json | undefined, trail: Pick<QueryState, 'missingKey'>): Json {
   if (result === undefined) throw new MissingKeyError(trail.missingKey);
   return result;
 }

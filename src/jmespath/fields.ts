@@ -1,10 +1,10 @@
 import { type Json, type JsonObject, own } from '../values/json.ts';
-import { type Evaluator, Root, type Run } from './run.ts';
+import { type Evaluator, Root, type QueryState } from './run.ts';
 
 /** `a.b.c` as one loop. A key of anything but a map is null, and only a map can lack one. */
 export function compileFieldChain(
   names: readonly string[],
-): (value: Json | Root, run: Pick<Run, 'missingKey'>) => ReturnType<Evaluator> {
+): (value: Json | Root, run: Pick<QueryState, 'missingKey'>) => ReturnType<Evaluator> {
   // Asking whether a key is an object's own is slow, and needed only for names such as `constructor`.
   const inherited = names.some((name) => name in Object.prototype);
   return (start, run) => {

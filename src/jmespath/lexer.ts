@@ -1,4 +1,4 @@
-import { parseJson } from '../values/json-text.ts';
+import { parseJson } from '../values/json/text.ts';
 import type { Json } from '../values/json.ts';
 import { TextError } from '../values/text-error.ts';
 import type { Span } from '../values/text-error.ts';

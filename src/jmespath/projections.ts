@@ -2,7 +2,7 @@ import { isObject, type Json } from '../values/json.ts';
 import type { NodeOf } from './ast.ts';
 import { ArgumentError } from './errors.ts';
 import type { Evaluator } from './run.ts';
-import { sortedEntries } from '../values/go-text.ts';
+import { sortedEntries } from '../values/text/go-format.ts';
 import { isTruthy } from './semantics.ts';
 
 export function project(left: Evaluator, right: Evaluator, condition?: Evaluator): Evaluator {

@@ -19,14 +19,14 @@ export interface Environment {
 }
 
 /** Gives undefined for a missing key, whose name it leaves in the run. */
-export type Evaluator = (value: Json | Root, run: Run) => Json | undefined;
+export type Evaluator = (value: Json | Root, run: QueryState) => Json | undefined;
 
 const MAX_STEPS = 10_000_000;
 const MAX_TEXT_LENGTH = 16 * 1024 * 1024;
 const CHARACTERS_PER_STEP = 8;
 
 /** The state of one run of one query. */
-export class Run {
+export class QueryState {
   readonly environment: Environment;
   readonly images: ImageSettings;
   missingKey = '';

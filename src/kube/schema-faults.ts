@@ -1,6 +1,6 @@
 import { isNumeric, isObject, own, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
-import { didYouMean } from '../values/nearest.ts';
-import { formatPointer } from '../values/pointer.ts';
+import { didYouMean } from '../values/text/nearest.ts';
+import { formatPointer } from '../values/json/pointer.ts';
 import { fieldSchema, isClosed, type Schema } from './openapi.ts';
 
 export interface SchemaFault {

@@ -1,5 +1,5 @@
 import { EvaluationError } from '../values/errors.ts';
-import { compileWildcard, hasWildcard } from '../values/wildcard.ts';
+import { compileWildcard, hasWildcard } from '../values/text/wildcard.ts';
 
 export type Labels = Readonly<Record<string, string>>;
 

@@ -5,7 +5,7 @@ import type { Schema } from '../kube/openapi.ts';
 import type { GroupVersionKind, Resource } from '../kube/resource.ts';
 import { findKindDefinition, KINDS } from '../policy/kinds.ts';
 import type { Target } from '../runtime/rule.ts';
-import { compileWildcard } from '../values/wildcard.ts';
+import { compileWildcard } from '../values/text/wildcard.ts';
 import { union, type Shapes } from './shapes.ts';
 
 export interface CatalogOptions {

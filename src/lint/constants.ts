@@ -1,6 +1,6 @@
 import { describeType, typeOf } from '../kube/schema-faults.ts';
 import type { Json } from '../values/json.ts';
-import { nearestName } from '../values/nearest.ts';
+import { nearestName } from '../values/text/nearest.ts';
 import type { Findings, Place } from './findings.ts';
 import { abridge, canBe, describe, type Shapes } from './shapes.ts';
 

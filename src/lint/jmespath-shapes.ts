@@ -2,7 +2,7 @@ import { childrenOf, type Node, type NodeOf } from '../jmespath/ast.ts';
 import { JmesPathSyntaxError } from '../jmespath/errors.ts';
 import { parseJmesPath } from '../jmespath/parser.ts';
 import { typeOf } from '../kube/schema-faults.ts';
-import { didYouMean } from '../values/nearest.ts';
+import { didYouMean } from '../values/text/nearest.ts';
 import { useConstant } from './constants.ts';
 import type { Findings, Place } from './findings.ts';
 import type { Query } from './outline/outline.ts';

@@ -1,5 +1,5 @@
 import type { JsonPath } from '../values/json.ts';
-import { parsePointer } from '../values/pointer.ts';
+import { parsePointer } from '../values/json/pointer.ts';
 import type { Findings } from './findings.ts';
 import { HOLE } from './jmespath-shapes.ts';
 import { ANY, canBe, itemsOf, union, useField, valuesOf, type Shapes } from './shapes.ts';

@@ -1,6 +1,6 @@
 import { fieldSchema, isClosed, type Schema } from '../kube/openapi.ts';
 import { allowedTypes, allowsType, describeType } from '../kube/schema-faults.ts';
-import { nearestName } from '../values/nearest.ts';
+import { nearestName } from '../values/text/nearest.ts';
 import type { Findings, Place } from './findings.ts';
 
 /**

@@ -7,13 +7,13 @@ import type { Ports } from '../runtime/ports.ts';
 import { PHASES, type Request } from '../runtime/request.ts';
 import type { Policy } from '../runtime/rule.ts';
 import { deepEqual, type JsonObject } from '../values/json.ts';
-import type { Values } from './file-schemas.ts';
-import { applyValues, operationIn, resourceValues, ruleValues } from './given-values.ts';
+import type { Values } from './input/file-schemas.ts';
+import { applyValues, operationIn, resourceValues, ruleValues } from './input/given-values.ts';
 import { admissionFor } from './request.ts';
-import type { Subject } from './subject.ts';
+import type { Subject } from './input/subject.ts';
 
 /** What a subject is judged by. */
-export interface Court {
+export interface OfflineContext {
   readonly set: PolicySet;
   readonly ports: Ports;
   readonly values?: Values | undefined;
@@ -27,23 +27,23 @@ export interface Judgement extends Evaluation {
 const STAGES = [PHASES.slice(0, PHASES.indexOf('validate')), PHASES.slice(PHASES.indexOf('validate'))];
 
 /** Makes the request for a subject and evaluates it. `operation` comes before any in the values. */
-export async function judge(court: Court, subject: Subject, operation?: Operation): Promise<Judgement> {
-  const { set, ports } = court;
-  if (subject.payload) return { ...(await evaluate(set, payloadRequest(court, subject.payload), ports)), subject };
+export async function judge(offline: OfflineContext, subject: Subject, operation?: Operation): Promise<Judgement> {
+  const { set, ports } = offline;
+  if (subject.payload) return { ...(await evaluate(set, payloadRequest(offline, subject.payload), ports)), subject };
   const evaluations: Evaluation[] = [];
   let patched = subject.resource;
-  const audiences = audiencesOf(court, subject.resource);
+  const groups = groupByValues(offline, subject.resource);
   // Every policy mutates before any validates, whichever values it is given.
-  for (const phases of audiences.length > 1 ? STAGES : [PHASES]) {
-    for (const audience of audiences) {
-      const evaluation = await evaluate(set, resourceRequest(court, patched, audience, { operation, phases }), ports);
+  for (const phases of groups.length > 1 ? STAGES : [PHASES]) {
+    for (const group of groups) {
+      const evaluation = await evaluate(set, resourceRequest(offline, patched, group, { operation, phases }), ports);
       if (evaluation.results.some(({ outcome }) => outcome.patched)) patched = evaluation.patched ?? patched;
       evaluations.push(evaluation);
     }
   }
   // To a ValidatingPolicy in JSON mode, a manifest is a payload like any other.
   if (set.policies.some(({ payloadMode }) => payloadMode === 'JSON')) {
-    const request = payloadRequest(court, { mode: 'JSON', value: patched });
+    const request = payloadRequest(offline, { mode: 'JSON', value: patched });
     evaluations.push(await evaluate(set, { ...request, phases: ['validate'] }, ports));
   }
   const results = ([] as Result[]).concat(...evaluations.map((evaluation) => evaluation.results));
@@ -51,39 +51,39 @@ export async function judge(court: Court, subject: Subject, operation?: Operatio
 }
 
 /** Policies that are given the same values, and so can share a request. Without `policies`, all of them. */
-interface Audience {
+interface ValuesGroup {
   readonly values: JsonObject;
   readonly policies?: Policy[];
 }
 
-function audiencesOf({ set, values = {} }: Court, { metadata }: Resource): Audience[] {
+function groupByValues({ set, values = {} }: OfflineContext, { metadata }: Resource): ValuesGroup[] {
   if (!values.policies?.length) return [{ values: values.globalValues ?? {} }];
-  const audiences: Required<Audience>[] = [];
+  const groups: Required<ValuesGroup>[] = [];
   for (const policy of set.policies) {
     const given = resourceValues(values, policy.language === 'classic' ? policy.name : undefined, metadata?.name);
-    const same = audiences.find((audience) => deepEqual(audience.values, given));
+    const same = groups.find((group) => deepEqual(group.values, given));
     if (same) same.policies.push(policy);
-    else audiences.push({ values: given, policies: [policy] });
+    else groups.push({ values: given, policies: [policy] });
   }
-  return audiences;
+  return groups;
 }
 
 function resourceRequest(
-  court: Court,
+  offline: OfflineContext,
   resource: Resource,
-  audience: Audience,
+  group: ValuesGroup,
   { operation, phases }: Pick<Request, 'phases'> & { operation?: Operation },
 ): Request {
-  const { ports, values, userInfo } = court;
+  const { ports, values, userInfo } = offline;
   const options = {
-    operation: operation ?? operationIn(audience.values),
+    operation: operation ?? operationIn(group.values),
     userInfo,
     subresources: values?.subresources,
   };
   const plain = admissionFor(resource, ports.discovery(), options);
   if (!values) return { admission: plain };
-  const { admission, variables } = applyValues(plain, audience.values);
-  const { policies } = audience;
+  const { admission, variables } = applyValues(plain, group.values);
+  const { policies } = group;
   return {
     admission,
     phases,
@@ -92,6 +92,6 @@ function resourceRequest(
   };
 }
 
-function payloadRequest({ ports }: Court, payload: Request['payload']): Request {
+function payloadRequest({ ports }: OfflineContext, payload: Request['payload']): Request {
   return { admission: { ...admissionFor({}, ports.discovery()), object: null }, payload };
 }

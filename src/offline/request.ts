@@ -1,8 +1,8 @@
 import type { AdmissionRequest, Operation, UserInfo } from '../kube/admission.ts';
 import type { Discovery } from '../kube/discovery.ts';
 import { kindOf, type Resource } from '../kube/resource.ts';
-import type { Values } from './file-schemas.ts';
-import { guessResource } from './submitted.ts';
+import type { Values } from './input/file-schemas.ts';
+import { guessResource } from './input/submitted.ts';
 
 interface RequestOptions {
   readonly operation?: Operation | undefined;

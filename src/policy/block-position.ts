@@ -1,6 +1,6 @@
 import { isObject, valueAt, type Json, type JsonPath } from '../values/json.ts';
 import type { Span } from '../values/text-error.ts';
-import { readBlockStyle } from '../values/yaml-block.ts';
+import { readBlockStyle } from '../values/yaml/block.ts';
 
 type Entry = { step: string | number; start: number; value: Span | undefined };
 

@@ -1,6 +1,6 @@
 import { kindOf } from '../kube/resource.ts';
 import { schemaFaults, type SchemaFault } from '../kube/schema-faults.ts';
-import { didYouMean } from '../values/nearest.ts';
+import { didYouMean } from '../values/text/nearest.ts';
 import type { Diagnostic, Document } from './document.ts';
 import { findKindDefinition, KINDS } from './kinds.ts';
 

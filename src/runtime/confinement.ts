@@ -1,7 +1,7 @@
 import type { Discovery } from '../kube/discovery.ts';
 import { parseApiVersion } from '../kube/resource.ts';
 import { EvaluationError } from '../values/errors.ts';
-import { mayLeadElsewhere } from '../values/url-path.ts';
+import { mayLeadElsewhere } from '../values/text/url-path.ts';
 import type { ApiCall, ResourceQuery } from './ports.ts';
 
 export function confineQuery<T extends ResourceQuery>(query: T, namespace: string, discovery: Discovery): T {

@@ -1,4 +1,4 @@
-import { decodeBase64Text } from '../values/base64.ts';
+import { decodeBase64Text } from '../values/text/base64.ts';
 import { isObject, type Json } from '../values/json.ts';
 
 // Anything shorter would blot out parts of ordinary words, and is no secret.

@@ -6,7 +6,7 @@ import type { Ports } from './ports.ts';
 import type { Request } from './request.ts';
 import type { Exception, Policy, Rule } from './rule.ts';
 import type { TraceEvent } from './trace.ts';
-import type { World } from './world.ts';
+import type { ScopedClient } from './scoped-client.ts';
 
 /** What a running rule sees. The engine reuses it from rule to rule, so a rule must not keep it. */
 export interface Scope {
@@ -20,8 +20,8 @@ export interface Scope {
   readonly policy: Policy;
   readonly rule: Rule;
   /** Lookups, confined to the policy's namespace if it has one. */
-  readonly world: World;
-  /** For lookups that `world` does not offer. Whoever uses these must confine a namespaced policy. */
+  readonly client: ScopedClient;
+  /** For lookups that `client` does not offer. Whoever uses these must confine a namespaced policy. */
   readonly ports: Ports;
   readonly lookups: Lookups;
   /** The partial exceptions that matched. */

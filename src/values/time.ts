@@ -1,4 +1,4 @@
-import { SECOND } from './duration.ts';
+import { SECOND } from './time/duration.ts';
 import { EvaluationError } from './errors.ts';
 
 /** An instant, and the offset in which it was written. */

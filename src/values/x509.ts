@@ -1,10 +1,10 @@
-import { decodeBase64, encodeBase64 } from './base64.ts';
-import { Der, malformed, TAG } from './der.ts';
+import { decodeBase64, encodeBase64 } from './text/base64.ts';
+import { Der, malformed, TAG } from './x509/der.ts';
 import { EvaluationError } from './errors.ts';
 import type { JsonObject } from './json.ts';
 import { LimitError } from './limit-error.ts';
 import { formatRfc3339, parseRfc3339 } from './time.ts';
-import { certificateExtensions, orNull, requestExtensions } from './x509-extensions.ts';
+import { certificateExtensions, orNull, requestExtensions } from './x509/extensions.ts';
 
 const MAX_CERTIFICATE_BYTES = 256 * 1024;
 

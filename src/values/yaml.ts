@@ -1,8 +1,8 @@
 import { dump, loadAll, YAMLException, type DumpOptions, type LoadOptions } from 'js-yaml';
 import type { Json } from './json.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP, type Span } from './text-error.ts';
-import { readBlockStyle } from './yaml-block.ts';
-import { readingSchema, writingSchema } from './yaml-scalars.ts';
+import { readBlockStyle } from './yaml/block.ts';
+import { readingSchema, writingSchema } from './yaml/scalars.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
 const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;

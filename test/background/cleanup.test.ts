@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { expiryOf } from '../../src/controllers/cleanup/expiry.ts';
-import { parseSchedule } from '../../src/values/schedule.ts';
+import { parseSchedule } from '../../src/values/time/schedule.ts';
 
 const START = Date.parse('2027-01-01T00:00:00Z');
 const shown = (time) => (time === undefined ? undefined : new Date(time).toISOString().slice(0, 19));

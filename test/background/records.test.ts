@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
-import { pendingRequest, withRequests } from '../../src/controllers/pending/record.ts';
-import { mayReadSecretData, withoutSecretData } from '../../src/controllers/pending/secret-data.ts';
+import { pendingRequest, withRequests } from '../../src/controllers/framework/pending/record.ts';
+import { mayReadSecretData, withoutSecretData } from '../../src/controllers/framework/pending/secret-data.ts';
 import { revise, rowOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
 const secret = (resourceVersion, key) => ({ metadata: { name: 's', resourceVersion }, data: { key } });

@@ -8,7 +8,7 @@ import { entriesOf, isMap, MapBuilder } from '../../src/cel/values/maps.ts';
 import { double, isDouble, narrow, numberIn, padExponent, Uint } from '../../src/cel/values/numbers.ts';
 import { Duration, Timestamp } from '../../src/cel/values/time.ts';
 import { TypeValue } from '../../src/cel/values/value.ts';
-import { parseDuration } from '../../src/values/duration.ts';
+import { parseDuration } from '../../src/values/time/duration.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { parseRfc3339 } from '../../src/values/time.ts';
 

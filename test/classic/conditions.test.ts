@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findOperator } from '../../src/runtime/conditions/operators.ts';
+import { findOperator } from '../../src/rules/classic/conditions/operators.ts';
 import { compiled, outcomes, pod, policy, run } from './harness.ts';
 
 test.each([

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { compileMatcher } from '../../src/runtime/pattern/matcher.ts';
+import { compileMatcher } from '../../src/rules/classic/pattern/matcher.ts';
 import { outcomes, pod, policy, run, statuses, yaml } from './harness.ts';
 
 function verdict(pattern, value) {

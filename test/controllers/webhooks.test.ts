@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { Observable } from '../../src/controllers/observable.ts';
+import { Observable } from '../../src/controllers/framework/observable.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
 import { planWebhooks } from '../../src/controllers/webhooks/plan.ts';
 import { Routes } from '../../src/controllers/webhooks/routes.ts';

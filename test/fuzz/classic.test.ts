@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { compile, decide, evaluate, noPorts } from '../../src/index.ts';
-import { compileMatcher } from '../../src/runtime/pattern/matcher.ts';
-import { parseTemplate } from '../../src/runtime/variables/syntax.ts';
-import { formatGoJson } from '../../src/values/go-text.ts';
-import { applyPatch } from '../../src/values/patch.ts';
+import { compileMatcher } from '../../src/rules/classic/pattern/matcher.ts';
+import { parseTemplate } from '../../src/rules/classic/variables/syntax.ts';
+import { formatGoJson } from '../../src/values/text/go-format.ts';
+import { applyPatch } from '../../src/values/json/patch.ts';
 import { admissionOf, outcomes, pod, policy } from '../classic/harness.ts';
 import { fuzzOptions } from './options.ts';
 

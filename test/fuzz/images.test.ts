@@ -4,7 +4,7 @@ import { checkEnvelope } from '../../src/images/notary/envelope-check.ts';
 import { parseEnvelope } from '../../src/images/notary/envelopes.ts';
 import { parseChallenge } from '../../src/images/registry/challenge.ts';
 import { parseCertificates } from '../../src/images/trust/certificates.ts';
-import { compileGlob } from '../../src/rules/cel-images/glob.ts';
+import { compileGlob } from '../../src/rules/cel/images/glob.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { certify } from '../images/certificates.ts';
 import { cose, jws } from '../images/notary-envelopes.ts';

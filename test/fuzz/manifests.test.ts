@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { InputError } from '../../src/offline/input-error.ts';
-import { Inventory } from '../../src/offline/inventory.ts';
-import { readManifests } from '../../src/offline/manifests.ts';
-import { offlinePorts } from '../../src/offline/ports.ts';
+import { InputError } from '../../src/offline/input/input-error.ts';
+import { Inventory } from '../../src/offline/lookups/inventory.ts';
+import { readManifests } from '../../src/offline/input/manifests.ts';
+import { offlinePorts } from '../../src/offline/lookups/ports.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { fuzzOptions } from './options.ts';
 

@@ -4,7 +4,7 @@ import { parseSettings } from '../../src/controllers/settings/settings.ts';
 import { parseKindSelector } from '../../src/kube/kind-selector.ts';
 import { confineApiCall } from '../../src/runtime/confinement.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
-import { formatPointer, parsePointer } from '../../src/values/pointer.ts';
+import { formatPointer, parsePointer } from '../../src/values/json/pointer.ts';
 import { fuzzOptions } from './options.ts';
 
 const check = (...args) => fc.assert(fc.property(...args), fuzzOptions);

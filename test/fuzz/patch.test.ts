@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { diff } from '../../src/values/diff.ts';
+import { diff } from '../../src/values/json/diff.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { deepEqual } from '../../src/values/json.ts';
-import { applyPatch } from '../../src/values/patch.ts';
+import { applyPatch } from '../../src/values/json/patch.ts';
 import { fuzzOptions } from './options.ts';
 
 const key = fc.constantFrom('a', 'name', '0', '1', '-', '-1', '__proto__', 'a/b~');

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { splitPlaceholders } from '../../src/rules/cel-generate/placeholders.ts';
+import { splitPlaceholders } from '../../src/rules/cel/generate/placeholders.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { fuzzOptions } from './options.ts';
 

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { formatDuration, parseDuration } from '../../src/values/duration.ts';
+import { formatDuration, parseDuration } from '../../src/values/time/duration.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { formatQuantity, parseQuantity } from '../../src/values/quantity.ts';
-import { randomText } from '../../src/values/random-text.ts';
+import { randomText } from '../../src/values/text/random.ts';
 import { parseVersion, parseVersionRange } from '../../src/values/semver.ts';
-import { parseTimeLayout } from '../../src/values/time-layout.ts';
+import { parseTimeLayout } from '../../src/values/time/layout.ts';
 import { formatRfc3339, parseRfc3339 } from '../../src/values/time.ts';
 import { decodeCertificate } from '../../src/values/x509.ts';
 import { fuzzOptions } from './options.ts';

@@ -2,14 +2,14 @@
 import fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { findManifests } from '../../src/offline/manifests.ts';
+import { findManifests } from '../../src/offline/input/manifests.ts';
 import { blockLocator } from '../../src/policy/block-position.ts';
 import { locate } from '../../src/policy/position.ts';
-import { parseJson } from '../../src/values/json-text.ts';
-import { compileRegex } from '../../src/values/regex.ts';
-import { matchWildcard } from '../../src/values/wildcard.ts';
-import { readBlockStyle } from '../../src/values/yaml-block.ts';
-import { readingSchema } from '../../src/values/yaml-scalars.ts';
+import { parseJson } from '../../src/values/json/text.ts';
+import { compileRegex } from '../../src/values/text/regex.ts';
+import { matchWildcard } from '../../src/values/text/wildcard.ts';
+import { readBlockStyle } from '../../src/values/yaml/block.ts';
+import { readingSchema } from '../../src/values/yaml/scalars.ts';
 import { formatYaml, parseYamlDocuments } from '../../src/values/yaml.ts';
 import { fuzzOptions } from './options.ts';
 

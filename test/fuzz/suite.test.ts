@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { testFile } from '../../src/offline/file-schemas.ts';
-import { InputError } from '../../src/offline/input-error.ts';
+import { testFile } from '../../src/offline/input/file-schemas.ts';
+import { InputError } from '../../src/offline/input/input-error.ts';
 import { loadSuite } from '../../src/offline/suite/load.ts';
 import { runSuite } from '../../src/offline/suite/run.ts';
-import { readTypedFile } from '../../src/offline/typed-file.ts';
+import { readTypedFile } from '../../src/offline/input/typed-file.ts';
 import { addLabel, pod, requireLabel } from '../webhook/fixtures.ts';
 import { damaged } from './damage.ts';
 import { fuzzOptions } from './options.ts';

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { formatJson, parseJson } from '../../src/values/json-text.ts';
+import { formatJson, parseJson } from '../../src/values/json/text.ts';
 import { TextError } from '../../src/values/text-error.ts';
-import { readBlockStyle } from '../../src/values/yaml-block.ts';
-import { readingSchema } from '../../src/values/yaml-scalars.ts';
+import { readBlockStyle } from '../../src/values/yaml/block.ts';
+import { readingSchema } from '../../src/values/yaml/scalars.ts';
 import { formatYaml, parseYaml, parseYamlDocuments } from '../../src/values/yaml.ts';
 import { fuzzOptions } from './options.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { compileGlob } from '../../src/rules/cel-images/glob.ts';
+import { compileGlob } from '../../src/rules/cel/images/glob.ts';
 import { conditions, deployment, exception, on, policy, run } from '../cel-kinds/harness.ts';
 import { certify } from './certificates.ts';
 import { attest, failing, keyPair, podOf, portsWith, signImage } from './harness.ts';

@@ -2,7 +2,7 @@ import { sign } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { createTar } from 'nanotar';
 import { expect, test } from 'vitest';
-import { differences } from '../../src/rules/verify-images/manifest-diff.ts';
+import { differences } from '../../src/rules/classic/verify-images/manifest-diff.ts';
 import { outcomes, pod, policy, run } from '../classic/harness.ts';
 import { base64, byKey, failing, keyPair, portsWith, signedBy, signImage } from './harness.ts';
 import { startRegistry } from './registry.ts';

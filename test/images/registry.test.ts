@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { decide } from '../../src/engine/decision.ts';
 import { findAuth } from '../../src/images/registry/docker-config.ts';
 import { locate } from '../../src/images/registry/location.ts';
-import { withDeadline } from '../../src/webhook/deadline.ts';
+import { withDeadline } from '../../src/server/webhook/deadline.ts';
 import { noPorts } from '../../src/runtime/no-ports.ts';
 import { admissionOf, outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
 import { base64, byKey, failing, judge, keyPair, podOf, portsWith, signedBy, signImage, verifying } from './harness.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { shownValue } from '../../src/offline/secrets.ts';
+import { shownValue } from '../../src/offline/results/secrets.ts';
 
 test.each([
   ['type', 'value'],

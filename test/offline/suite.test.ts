@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { testFile } from '../../src/offline/file-schemas.ts';
+import { testFile } from '../../src/offline/input/file-schemas.ts';
 import { loadSuite } from '../../src/offline/suite/load.ts';
 import { runSuite } from '../../src/offline/suite/run.ts';
-import { readTypedFile } from '../../src/offline/typed-file.ts';
+import { readTypedFile } from '../../src/offline/input/typed-file.ts';
 import { addLabel, denyIf, noLatest, pod, policy, toText } from '../cli/workspace.ts';
 
 async function reasons(rule, fields, more = {}) {

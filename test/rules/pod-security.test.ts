@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { compilePodSecurity } from '../../src/rules/pod-security/compile.ts';
+import { compilePodSecurity } from '../../src/rules/classic/pod-security/compile.ts';
 import { Site } from '../../src/runtime/site.ts';
 
 const newSite = () =>

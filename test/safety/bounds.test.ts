@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Lookups } from '../../src/runtime/lookups.ts';
-import { cachedQuery } from '../../src/runtime/variables/queries.ts';
-import { compileRegex } from '../../src/values/regex.ts';
+import { cachedQuery } from '../../src/rules/classic/variables/queries.ts';
+import { compileRegex } from '../../src/values/text/regex.ts';
 import { parseYaml } from '../../src/values/yaml.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run, saying } from '../classic/harness.ts';
 import { portsWith } from '../images/harness.ts';

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { refuseOutside } from '../../src/controllers/work/failures.ts';
+import { refuseOutside } from '../../src/controllers/framework/failures.ts';
 import { accessOf } from '../../src/images/registry/access.ts';
 import { builtinDiscovery } from '../../src/kube/builtin.ts';
 import * as cel from '../cel-kinds/harness.ts';

@@ -1,10 +1,10 @@
 import { pino } from 'pino';
 import { expect, test, vi } from 'vitest';
-import { emitFailure, RuleFailure } from '../../src/controllers/work/failures.ts';
+import { emitFailure, RuleFailure } from '../../src/controllers/framework/failures.ts';
 import { noPorts } from '../../src/index.ts';
-import { enforce } from '../../src/webhook/enforcer.ts';
-import { AdmissionMetrics } from '../../src/webhook/metrics/admission-metrics.ts';
-import { parseReview } from '../../src/webhook/review.ts';
+import { enforce } from '../../src/server/webhook/enforcer.ts';
+import { AdmissionMetrics } from '../../src/server/webhook/metrics/admission-metrics.ts';
+import { parseReview } from '../../src/server/webhook/review.ts';
 import * as cel from '../cel-kinds/harness.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run } from '../classic/harness.ts';
 import { byKey, failing, judge, keyPair, signedBy } from '../images/harness.ts';

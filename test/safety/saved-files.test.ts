@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { testFile } from '../../src/offline/file-schemas.ts';
-import { readManifests } from '../../src/offline/manifests.ts';
+import { testFile } from '../../src/offline/input/file-schemas.ts';
+import { readManifests } from '../../src/offline/input/manifests.ts';
 import { loadSuite } from '../../src/offline/suite/load.ts';
 import { runSuite } from '../../src/offline/suite/run.ts';
-import { readTypedFile } from '../../src/offline/typed-file.ts';
+import { readTypedFile } from '../../src/offline/input/typed-file.ts';
 import { requireLabel } from '../webhook/fixtures.ts';
 
 const read = (text) => readManifests([{ file: 'f', text }]).map(({ value }) => value);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { compileGlob } from '../../src/rules/cel-images/glob.ts';
-import { matchWildcard } from '../../src/values/wildcard.ts';
+import { compileGlob } from '../../src/rules/cel/images/glob.ts';
+import { matchWildcard } from '../../src/values/text/wildcard.ts';
 
 // A matcher that backtracks would not finish these in a lifetime.
 test.each(['*a', '*?a'])('a run of %s does not take exponential time', (unit) => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { formatDuration, parseDuration } from '../../src/values/duration.ts';
+import { formatDuration, parseDuration } from '../../src/values/time/duration.ts';
 
 test.each([
   ['0', '0s'],

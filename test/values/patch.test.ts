@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { diff } from '../../src/values/diff.ts';
-import { applyPatch, toPatchOperations } from '../../src/values/patch.ts';
+import { diff } from '../../src/values/json/diff.ts';
+import { applyPatch, toPatchOperations } from '../../src/values/json/patch.ts';
 
 const lenient = { negativeIndices: true, createParents: true, tolerateMissingOnRemove: true };
 const start = { list: [1, 2, 3], map: { 'a/b': 1 }, none: null };

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { randomText } from '../../src/values/random-text.ts';
-import { compileRegex } from '../../src/values/regex.ts';
+import { randomText } from '../../src/values/text/random.ts';
+import { compileRegex } from '../../src/values/text/regex.ts';
 
 test.each([
   ['a*', 'baaac', 'X', 'XbXcX'],

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { formatJson, parseJson } from '../../src/values/json-text.ts';
+import { formatJson, parseJson } from '../../src/values/json/text.ts';
 import { formatYaml, parseYaml, parseYamlDocuments } from '../../src/values/yaml.ts';
 
 test.each([

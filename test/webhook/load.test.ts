@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Load, MAX_OPEN_BYTES, MAX_OPEN_REVIEWS } from '../../src/webhook/load.ts';
+import { Load, MAX_OPEN_BYTES, MAX_OPEN_REVIEWS } from '../../src/server/webhook/load.ts';
 
 test('open reviews and their bytes are bounded, and are given back', () => {
   const load = new Load();

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { AdmissionMetrics, MAX_SUBJECTS } from '../../src/webhook/metrics/admission-metrics.ts';
+import { AdmissionMetrics, MAX_SUBJECTS } from '../../src/server/webhook/metrics/admission-metrics.ts';
 import { pod, reviewOf } from './fixtures.ts';
 
 const count = (metrics, namespace, milliseconds = 1) =>

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { MAX_QUEUE_MILLISECONDS, ReviewQueue } from '../../src/webhook/queue.ts';
+import { MAX_QUEUE_MILLISECONDS, ReviewQueue } from '../../src/server/webhook/queue.ts';
 
 let now;
 let order;

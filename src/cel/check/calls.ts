@@ -1,4 +1,4 @@
-import { didYouMean } from '../../values/nearest.ts';
+import { didYouMean } from '../../values/text/nearest.ts';
 import { type Call, dottedName } from '../syntax/ast.ts';
 import { MACRO_NAMES } from '../syntax/macros.ts';
 import { candidateNames, type Context, refuse, requireType, startsWithLocal, undeclared } from './context.ts';

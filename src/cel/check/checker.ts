@@ -1,4 +1,4 @@
-import { didYouMean } from '../../values/nearest.ts';
+import { didYouMean } from '../../values/text/nearest.ts';
 import { dottedName, type Expression, type Has, type Identifier, type Index, type Select } from '../syntax/ast.ts';
 import { checkCall } from './calls.ts';
 import { checkComprehension } from './comprehensions.ts';

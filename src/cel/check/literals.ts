@@ -1,4 +1,4 @@
-import { didYouMean } from '../../values/nearest.ts';
+import { didYouMean } from '../../values/text/nearest.ts';
 import type { Item, ListLiteral, MapLiteral, Span, StructLiteral } from '../syntax/ast.ts';
 import { candidateNames, type Context, mismatch, refuse, undeclared } from './context.ts';
 import { freshVariable, mostGeneral, sameType } from './inference.ts';

@@ -4,7 +4,7 @@ import { numberIn, wholeNumberIn } from '../values/numbers.ts';
 import { Optional } from '../values/optional.ts';
 import { describeKey } from '../values/text.ts';
 import { isList, isPlainMap, Opaque, typeNameOf, type Value } from '../values/value.ts';
-import { intern, optionalStep, type RunMaybe, type Step } from './step.ts';
+import { intern, optionalStep, type OptionalEvaluator, type Step } from './step.ts';
 
 /** Undefined if the key is absent. As in Kubernetes, every key is absent from null or a scalar, unless `strict`. */
 function find(container: Value, key: Value, strict: boolean): Value | undefined {
@@ -33,11 +33,11 @@ function isOrdinary(name: string): boolean {
   return !(name in Object.prototype);
 }
 
-function optionalField(operand: Step, name: string, strict: boolean): Step & { maybe: RunMaybe } {
+function optionalField(operand: Step, name: string, strict: boolean): Step & { maybe: OptionalEvaluator } {
   const from = operand.chain?.from ?? operand.maybe ?? operand.run;
   const fields = [...(operand.chain?.fields ?? []), intern(name)];
   const ordinary = fields.every(isOrdinary);
-  const maybe: RunMaybe = (activation) => {
+  const maybe: OptionalEvaluator = (activation) => {
     let value = from(activation);
     for (let at = 0; at < fields.length && value !== undefined; at++) {
       const field = fields[at] as string;

@@ -1,5 +1,5 @@
 import { EvaluationError } from '../../values/errors.ts';
-import { compileRegex } from '../../values/regex.ts';
+import { compileRegex } from '../../values/text/regex.ts';
 import type { Activation } from '../activation.ts';
 import type { Reference } from '../check/context.ts';
 import type { Overload } from '../check/overload.ts';
@@ -9,7 +9,7 @@ import { CelCompileError, fail } from '../errors.ts';
 import { double, numberIn } from '../values/numbers.ts';
 import { isList, typeNameOf, type Value } from '../values/value.ts';
 import { noOverloadMessage } from './wording.ts';
-import type { Run, Step } from './step.ts';
+import type { Evaluator, Step } from './step.ts';
 
 type Callee = Extract<Reference, { kind: 'function' }>;
 type Test = (value: Value) => boolean;
@@ -45,7 +45,7 @@ export function planCall(callee: Callee, args: readonly Step[]): PlannedCall {
   return { apply, step: { run: gather(runs, apply) } };
 }
 
-function gather(runs: readonly Run[], apply: Apply): Run {
+function gather(runs: readonly Evaluator[], apply: Apply): Evaluator {
   const [first, second] = runs;
   if (first && runs.length === 1) return (activation) => apply(activation, [first(activation)]);
   if (first && second && runs.length === 2) {

@@ -9,7 +9,7 @@ import { describeKey } from '../values/text.ts';
 import { Handle, isList, type Value } from '../values/value.ts';
 import { absorb, raise } from './logic.ts';
 import { notIterableMessage } from './wording.ts';
-import { contentOf, optionalStep, type RunMaybe, type Step } from './step.ts';
+import { contentOf, optionalStep, type OptionalEvaluator, type Step } from './step.ts';
 
 interface Loop {
   /** Where the first variable is kept. A second one follows it. */
@@ -136,7 +136,7 @@ function mapOf(groups: (activation: Activation) => (readonly (readonly [Value, V
   };
 }
 
-function withContent({ slot, range }: Loop, then: RunMaybe): RunMaybe {
+function withContent({ slot, range }: Loop, then: OptionalEvaluator): OptionalEvaluator {
   const content = contentOf(range, noSuchOverload);
   return (activation) => {
     const value = content(activation);

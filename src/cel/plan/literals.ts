@@ -4,11 +4,11 @@ import { MapBuilder } from '../values/maps.ts';
 import { Struct } from '../values/struct.ts';
 import { describeKey } from '../values/text.ts';
 import type { PlainMap, Value } from '../values/value.ts';
-import { constantStep, contentOf, type Run, type RunMaybe, type Step } from './step.ts';
+import { constantStep, contentOf, type Evaluator, type OptionalEvaluator, type Step } from './step.ts';
 
 type Plan = (node: Expression) => Step;
 
-function planItem({ value, optional }: Item, plan: Plan): RunMaybe {
+function planItem({ value, optional }: Item, plan: Plan): OptionalEvaluator {
   const step = plan(value);
   if (!optional) return step.run;
   return contentOf(step, (other) =>
@@ -30,7 +30,7 @@ export function planList(node: ListLiteral, plan: Plan): Step {
   };
 }
 
-function planEntries(entries: readonly (readonly [Run, RunMaybe])[], strict = false): Run {
+function planEntries(entries: readonly (readonly [Evaluator, OptionalEvaluator])[], strict = false): Evaluator {
   return (activation) => {
     const builder = new MapBuilder();
     for (const [keyOf, valueOf] of entries) {

@@ -4,7 +4,7 @@ import { equals } from '../values/compare.ts';
 import { Optional } from '../values/optional.ts';
 import { isList, type Value } from '../values/value.ts';
 import type { PlannedCall } from './calls.ts';
-import { contentOf, optionalStep, type Run, type Step } from './step.ts';
+import { contentOf, optionalStep, type Evaluator, type Step } from './step.ts';
 
 /**
  * The calls that do not evaluate all their arguments, and short cuts for the commonest of the others. A short cut
@@ -44,7 +44,7 @@ export function planOperator(name: string, args: readonly Step[], general: Plann
   }
 }
 
-function negation(operand: Run): Step {
+function negation(operand: Evaluator): Step {
   return {
     run: (activation) => {
       const value = operand(activation);
@@ -53,7 +53,7 @@ function negation(operand: Run): Step {
   };
 }
 
-function conditional(test: Run, whenTrue: Run, whenFalse: Run): Step {
+function conditional(test: Evaluator, whenTrue: Evaluator, whenFalse: Evaluator): Step {
   return {
     run: (activation) => {
       const value = test(activation);
@@ -72,7 +72,7 @@ function equality({ run: left }: Step, { run: right, constant }: Step, wanted: b
   return { run: (activation) => equals(left(activation), right(activation)) === wanted };
 }
 
-function size(operand: Run, general: PlannedCall): Step {
+function size(operand: Evaluator, general: PlannedCall): Step {
   return {
     run: (activation) => {
       const value = operand(activation);
@@ -82,7 +82,7 @@ function size(operand: Run, general: PlannedCall): Step {
 }
 
 /** Whether `left < right` is as `wanted`. A direction of -1 turns that into `left > right`. */
-function ordering(left: Run, right: Run, general: PlannedCall, direction: number, wanted: boolean): Step {
+function ordering(left: Evaluator, right: Evaluator, general: PlannedCall, direction: number, wanted: boolean): Step {
   return {
     run: (activation) => {
       const a = left(activation);
@@ -93,13 +93,13 @@ function ordering(left: Run, right: Run, general: PlannedCall, direction: number
   };
 }
 
-function membership(item: Run, list: Value | undefined): Step | undefined {
+function membership(item: Evaluator, list: Value | undefined): Step | undefined {
   if (!isList(list) || !list.every(equalsOnlyItself)) return undefined;
   const members = new Set(list);
   return { run: (activation) => members.has(item(activation)) };
 }
 
-function addition(left: Run, right: Run, general: PlannedCall): Step {
+function addition(left: Evaluator, right: Evaluator, general: PlannedCall): Step {
   return {
     run: (activation) => {
       const a = left(activation);
@@ -114,7 +114,7 @@ function addition(left: Run, right: Run, general: PlannedCall): Step {
 }
 
 /** As in Kubernetes and Kyverno, a receiver that turns out not to be an optional is the result. */
-function orValue(receiver: Step, fallback: Run): Step {
+function orValue(receiver: Step, fallback: Evaluator): Step {
   const content = contentOf(receiver, (value) => value);
   return {
     run: (activation) => {

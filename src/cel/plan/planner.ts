@@ -13,7 +13,7 @@ import { planComprehension, planLocal } from './comprehensions.ts';
 import { planList, planMap, planStruct } from './literals.ts';
 import { planLogic } from './logic.ts';
 import { planOperator } from './operators.ts';
-import { constantStep, intern, type Run, type Step } from './step.ts';
+import { constantStep, intern, type Evaluator, type Step } from './step.ts';
 
 /** How much one expression may spend on its constant parts while it is compiled. The rest waits for run time. */
 const MAX_FOLDING_COST = 100_000;
@@ -21,7 +21,7 @@ const MAX_FOLDING_COST = 100_000;
 const NO_REQUEST = new Activation({}, { now: () => 0, random: () => 0 }, undefined);
 
 /** Turns a checked expression into closures. */
-export function plan(root: Expression, checked: Checked, strict: boolean): Run {
+export function plan(root: Expression, checked: Checked, strict: boolean): Evaluator {
   const planner = new Planner(checked, strict);
   const { run, constant } = withBudget(new Budget(MAX_FOLDING_COST), () => planner.step(root));
   if (constant !== undefined) return run;

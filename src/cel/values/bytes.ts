@@ -1,4 +1,4 @@
-import { encodeBase64 } from '../../values/base64.ts';
+import { encodeBase64 } from '../../values/text/base64.ts';
 import { chargeText } from '../cost.ts';
 import { fail } from '../errors.ts';
 import { Opaque, type Value } from './value.ts';

@@ -1,4 +1,4 @@
-import { compareText } from '../../values/go-text.ts';
+import { compareText } from '../../values/text/go-format.ts';
 import { charge, chargeText } from '../cost.ts';
 import { fail, noSuchOverload } from '../errors.ts';
 import { entryOf, isMap, keysOf } from './maps.ts';

@@ -1,4 +1,4 @@
-import { fitsDuration, SECOND } from '../../values/duration.ts';
+import { fitsDuration, SECOND } from '../../values/time/duration.ts';
 import { formatRfc3339, type Time } from '../../values/time.ts';
 import { fail } from '../errors.ts';
 import { Opaque, type Value } from './value.ts';

@@ -1,10 +1,10 @@
 import type { ReportRow } from '../../engine/report.ts';
-import { InputError } from '../../offline/input-error.ts';
-import { readManifests } from '../../offline/manifests.ts';
-import type { Subject } from '../../offline/subject.ts';
+import { InputError } from '../../offline/input/input-error.ts';
+import { readManifests } from '../../offline/input/manifests.ts';
+import type { Subject } from '../../offline/input/subject.ts';
 import { isObject, type Json, type JsonObject } from '../../values/json.ts';
-import type { Reader } from '../files/read.ts';
-import { referenceTo } from './print-report.ts';
+import type { Reader } from '../../io/files/read.ts';
+import { referenceTo } from '../formats/apply/report.ts';
 
 /** Reads policy reports, from `apply` or from a cluster. A violation is known by its rule, resource and status. */
 export async function readBaseline(path: string, read: Reader): Promise<(row: ReportRow, subject: Subject) => boolean> {

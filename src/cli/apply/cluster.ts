@@ -2,11 +2,11 @@ import { Cluster } from '../../cluster/cluster.ts';
 import { livePorts } from '../../cluster/live-ports.ts';
 import { scanTypes } from '../../cluster/scan-types.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
-import { declaredEntry } from '../../offline/global-context.ts';
-import type { Subject } from '../../offline/subject.ts';
+import { declaredEntry } from '../../offline/lookups/global-context.ts';
+import type { Subject } from '../../offline/input/subject.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import { refuse } from '../../offline/input-error.ts';
+import { refuse } from '../../offline/input/input-error.ts';
 import type { InputFlags } from '../input-flags.ts';
 
 export interface LiveInputs {

@@ -1,24 +1,24 @@
 import { existsSync } from 'node:fs';
 import { compile } from '../../engine/compile.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
-import type { Values } from '../../offline/file-schemas.ts';
-import { refuse, refuseErrors } from '../../offline/input-error.ts';
-import type { Court } from '../../offline/judge.ts';
-import { findManifests } from '../../offline/manifests.ts';
+import type { Values } from '../../offline/input/file-schemas.ts';
+import { refuse, refuseErrors } from '../../offline/input/input-error.ts';
+import type { OfflineContext } from '../../offline/judge.ts';
+import { findManifests } from '../../offline/input/manifests.ts';
 import { isException } from '../../policy/intent.ts';
-import { misspeltKinds } from '../../offline/misspelt-kinds.ts';
-import { payloadSubjects, resourceSubject, type Subject } from '../../offline/subject.ts';
-import { loadSurroundings } from '../../offline/surroundings.ts';
+import { misspeltKinds } from '../../offline/input/misspelt-kinds.ts';
+import { payloadSubjects, resourceSubject, type Subject } from '../../offline/input/subject.ts';
+import { loadOfflineContext } from '../../offline/context.ts';
 import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
-import { diskReader, isDataFile, isUrl, readSources, type Reader } from '../files/read.ts';
+import { diskReader, isDataFile, isUrl, readSources, type Reader } from '../../io/files/read.ts';
 import type { InputFlags } from '../input-flags.ts';
-import { outsidePorts } from '../outside-ports.ts';
+import { outsidePorts } from '../../io/outside-ports.ts';
 import { counted } from '../terminal.ts';
 import { readExceptions, readPolicies } from './policies.ts';
 
 export interface Inputs<Groups extends readonly unknown[]> {
   /** One for each group of policy paths. */
-  readonly courts: { [Index in keyof Groups]: Court };
+  readonly contexts: { [Index in keyof Groups]: OfflineContext };
   /** Each is parsed or fetched only when its turn comes. */
   readonly subjects: Iterable<Subject> | AsyncIterable<Subject>;
   /** Some of those that come from files. */
@@ -79,7 +79,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
   const outside = outsidePorts(flags, { getResource: (ref) => ports.getResource(ref) });
   const { targetResource = [], parameterResource = [], crdPaths = [] } = flags;
   const given = findManifests(await read([...targetResource, ...parameterResource, ...crdPaths])).manifests;
-  const { warnings, ...surroundings } = await loadSurroundings(
+  const { warnings, ...context } = await loadOfflineContext(
     {
       manifests: [...given, ...manifests, ...loaded.flatMap(({ supporting }) => supporting)],
       valuesFile: flags.valuesFile,
@@ -91,9 +91,9 @@ export async function openInputs<const Groups extends readonly (readonly string[
     { ...diskReader, read: (path) => read([path]) },
   );
   for (const warning of warnings) console.error(`warning: ${warning}`);
-  const live = cluster ? await (await import('./cluster.ts')).openCluster(flags, surroundings.ports) : undefined;
-  const ports: Court['ports'] = live?.ports ?? surroundings.ports;
-  const courts = sets.map((set) => ({ ...surroundings, ports, set })) as Inputs<Groups>['courts'];
+  const live = cluster ? await (await import('./cluster.ts')).openCluster(flags, context.ports) : undefined;
+  const ports: OfflineContext['ports'] = live?.ports ?? context.ports;
+  const contexts = sets.map((set) => ({ ...context, ports, set })) as Inputs<Groups>['contexts'];
   function* subjectsBetween(start: number, end: number): Generator<Subject> {
     for (let at = start; at < Math.min(end, count); at++) {
       const manifest = manifests[at];
@@ -104,7 +104,7 @@ export async function openInputs<const Groups extends readonly (readonly string[
   }
   const local = subjectsBetween(0, count);
   const subjects = live?.subjects(local, fromCluster ? sets : [], names) ?? local;
-  return { courts, subjects, subjectsBetween, count: fromCluster ? undefined : count };
+  return { contexts, subjects, subjectsBetween, count: fromCluster ? undefined : count };
 }
 
 function warnOfIdleFlags({ namespace, kubeconfig, context, clusterWideResources }: InputFlags): void {

@@ -1,8 +1,8 @@
-import { InputError, refuse } from '../../offline/input-error.ts';
-import { findManifests, manifestOf, type Manifest } from '../../offline/manifests.ts';
+import { InputError, refuse } from '../../offline/input/input-error.ts';
+import { findManifests, manifestOf, type Manifest } from '../../offline/input/manifests.ts';
 import { isException, isMeantAsPolicy } from '../../policy/intent.ts';
 import type { Document } from '../../policy/document.ts';
-import type { Reader } from '../files/read.ts';
+import type { Reader } from '../../io/files/read.ts';
 import type { InputFlags } from '../input-flags.ts';
 import { counted } from '../terminal.ts';
 

@@ -28,7 +28,7 @@ function isShareable({ run: { flags, count = 0 }, printers }: Session): boolean 
 
 async function judgeAlone({ run, subjects, printers, score, entriesOf }: Session): Promise<void> {
   for await (const subject of subjects) {
-    const judgement = await judge(run.court, subject);
+    const judgement = await judge(run.offline, subject);
     const entries = entriesOf(judgement, score);
     for (const printer of printers) await printer.add(judgement, entries);
     await run.output.drained();

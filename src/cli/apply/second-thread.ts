@@ -5,7 +5,7 @@ import { judge } from '../../offline/judge.ts';
 import type { ApplyFlags } from '../commands/apply.ts';
 import { counted, showProgress } from '../terminal.ts';
 import { addScore, emptyScore, type Score } from './score.ts';
-import { openSession, type Premises, type Session } from './session.ts';
+import { openSession, type ApplyInputs, type Session } from './session.ts';
 
 const SUBJECTS_A_SHARE = 25;
 /** Enough that the second thread has more to do while the first is too busy to hear from it. */
@@ -33,7 +33,7 @@ export async function judgeTogether(session: Session): Promise<void> {
     await run.output.drained();
     showProgress(score.judged, count);
   };
-  const assistant = new Assistant(session.premises);
+  const assistant = new Assistant(session.applyInputs);
   try {
     // Its first share is the last, so that nothing waits while it starts.
     const lastStart = (Math.ceil(count / SUBJECTS_A_SHARE) - 1) * SUBJECTS_A_SHARE;
@@ -57,7 +57,7 @@ export async function judgeTogether(session: Session): Promise<void> {
 async function judgeShare({ run, printers, subjectsBetween, entriesOf }: Session, start: number): Promise<Share> {
   const share: Share = { texts: [], score: emptyScore() };
   for (const subject of subjectsBetween(start, start + SUBJECTS_A_SHARE)) {
-    const judgement = await judge(run.court, subject);
+    const judgement = await judge(run.offline, subject);
     share.texts.push((await printers[0]?.apart?.textOf(judgement, entriesOf(judgement, share.score))) ?? '');
   }
   return share;
@@ -70,11 +70,11 @@ class Assistant {
   readonly #waiting: ((share: Share | undefined) => void)[] = [];
   #hasEnded = false;
 
-  constructor(premises: Premises) {
+  constructor(applyInputs: ApplyInputs) {
     this.#worker = new Worker(new URL('../bin/thyra.js', import.meta.url), {
       argv: process.argv.slice(2),
       env: { ...process.env, THYRA_SECOND_THREAD: '1' },
-      workerData: premises,
+      workerData: applyInputs,
       resourceLimits: { maxYoungGenerationSizeMb: MAX_YOUNG_MEBIBYTES },
       // It could only repeat the first thread's notes.
       stdout: true,
@@ -108,7 +108,7 @@ class Assistant {
 /** What the second thread does in place of a run. */
 export async function assist(policies: readonly string[], flags: ApplyFlags): Promise<number> {
   const port = parentPort as MessagePort;
-  const session = await openSession(policies, flags, workerData as Premises);
+  const session = await openSession(policies, flags, workerData as ApplyInputs);
   for await (const [start] of on(port, 'message')) port.postMessage(await judgeShare(session, start as number), []);
   return 0;
 }

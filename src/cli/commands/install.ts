@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Installation } from '../../install/installation.ts';
-import { refuse } from '../../offline/input-error.ts';
+import { refuse } from '../../offline/input/input-error.ts';
 import { label, wholeNumber } from '../flag-values.ts';
 
 /** A Service's name has 63 characters, and the longest here adds `-svc-metrics`. */

@@ -3,7 +3,7 @@ import { backgroundControllers } from '../../controllers/background.ts';
 import { address, duration, httpsUrl, label, wholeNumber } from '../flag-values.ts';
 import { commaList } from '../go-flags.ts';
 import { addTrustFlags } from '../image-flags.ts';
-import type { ServeOptions } from '../serve/options.ts';
+import type { ServeOptions } from '../../server/options.ts';
 
 export function define(command: Command): void {
   command.description('Run the admission server, with policies from files or from a cluster');
@@ -67,5 +67,5 @@ export function define(command: Command): void {
     option.conflicts('policies');
   }
 
-  command.action(async (options: ServeOptions) => (await import('../serve/run.ts')).serve(options));
+  command.action(async (options: ServeOptions) => (await import('../../server/run.ts')).serve(options));
 }

@@ -2,15 +2,15 @@ import { compileJmesPath, JmesPathSyntaxError } from '../../jmespath/compile.ts'
 import { signatureOf } from '../../jmespath/functions/definition.ts';
 import { FUNCTIONS } from '../../jmespath/functions/index.ts';
 import { parseJmesPath } from '../../jmespath/parser.ts';
-import { parsing, refuse } from '../../offline/input-error.ts';
-import type { Source } from '../../offline/source.ts';
+import { parsing, refuse } from '../../offline/input/input-error.ts';
+import type { Source } from '../../offline/input/source.ts';
 import { formatExcerpt } from '../../policy/format-diagnostic.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import { formatGoJson } from '../../values/go-text.ts';
+import { formatGoJson } from '../../values/text/go-format.ts';
 import type { Json } from '../../values/json.ts';
 import { countLines } from '../../values/text-error.ts';
 import { parseYamlDocuments } from '../../values/yaml.ts';
-import { readSource, readSources } from '../files/read.ts';
+import { readSource, readSources } from '../../io/files/read.ts';
 import { formatTree } from './tree.ts';
 
 export interface QueryOptions {

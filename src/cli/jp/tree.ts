@@ -1,5 +1,5 @@
 import { childrenOf, type Node } from '../../jmespath/ast.ts';
-import { formatJson } from '../../values/json-text.ts';
+import { formatJson } from '../../values/json/text.ts';
 
 const TITLES: Readonly<Record<Node['type'], string>> = {
   and: 'AndExpression',

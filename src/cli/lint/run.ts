@@ -1,13 +1,13 @@
 import { isCrd } from '../../kube/crd.ts';
 import { LINT_CODES, LOADING_CODES } from '../../lint/findings.ts';
 import { isLintable, lint } from '../../lint/lint.ts';
-import { refuse } from '../../offline/input-error.ts';
-import { readManifests } from '../../offline/manifests.ts';
+import { refuse } from '../../offline/input/input-error.ts';
+import { readManifests } from '../../offline/input/manifests.ts';
 import type { Diagnostic, Document } from '../../policy/document.ts';
 import { formatDiagnostic, formatFieldPath } from '../../policy/format-diagnostic.ts';
 import { locateDiagnostic } from '../../policy/position.ts';
-import { didYouMean } from '../../values/nearest.ts';
-import { readSources } from '../files/read.ts';
+import { didYouMean } from '../../values/text/nearest.ts';
+import { readSources } from '../../io/files/read.ts';
 import { FINDING_FORMATS } from '../formats/finding-formats.ts';
 import { findingOf } from '../formats/finding.ts';
 import { counted } from '../terminal.ts';

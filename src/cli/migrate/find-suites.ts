@@ -2,13 +2,13 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isClassicException } from '../../convert/convert.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { type TestFile, testFile } from '../../offline/file-schemas.ts';
-import { describeError, InputError } from '../../offline/input-error.ts';
-import { readTypedFile } from '../../offline/typed-file.ts';
+import { type TestFile, testFile } from '../../offline/input/file-schemas.ts';
+import { describeError, InputError } from '../../offline/input/input-error.ts';
+import { readTypedFile } from '../../offline/input/typed-file.ts';
 import type { Document } from '../../policy/document.ts';
 import { deepEqual } from '../../values/json.ts';
-import { loadDocuments } from '../files/load.ts';
-import { diskReader, isUrl, readSource } from '../files/read.ts';
+import { loadDocuments } from '../../io/files/load.ts';
+import { diskReader, isUrl, readSource } from '../../io/files/read.ts';
 import { say } from './report.ts';
 
 const FILE_NAME = 'kyverno-test.yaml';

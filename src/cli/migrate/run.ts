@@ -1,13 +1,13 @@
 import { type Conversion, convertPolicy, isClassicException, isConvertible } from '../../convert/convert.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
-import { refuse, refuseErrors } from '../../offline/input-error.ts';
+import { refuse, refuseErrors } from '../../offline/input/input-error.ts';
 import { compile } from '../../engine/compile.ts';
 import { isCrd } from '../../kube/crd.ts';
 import type { Document } from '../../policy/document.ts';
 import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { findKindDefinition } from '../../policy/kinds.ts';
 import type { MigrateFlags } from '../commands/migrate.ts';
-import { loadDocuments } from '../files/load.ts';
+import { loadDocuments } from '../../io/files/load.ts';
 import { counted } from '../terminal.ts';
 import { findSuites, resourcesOf } from './find-suites.ts';
 import { migrateSuite } from './migrate-suite.ts';

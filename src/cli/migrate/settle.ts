@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
-import type { Expectation, TestFile } from '../../offline/file-schemas.ts';
-import { describeError, InputError } from '../../offline/input-error.ts';
-import type { FileReader } from '../../offline/source.ts';
+import type { Expectation, TestFile } from '../../offline/input/file-schemas.ts';
+import { describeError, InputError } from '../../offline/input/input-error.ts';
+import type { FileReader } from '../../offline/input/source.ts';
 import { loadSuite } from '../../offline/suite/load.ts';
 import { runSuite } from '../../offline/suite/run.ts';
-import { diskReader } from '../files/read.ts';
+import { diskReader } from '../../io/files/read.ts';
 import { counted } from '../terminal.ts';
 import { say } from './report.ts';
 

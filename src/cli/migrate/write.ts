@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { refuse } from '../../offline/input-error.ts';
+import { refuse } from '../../offline/input/input-error.ts';
 import type { Document } from '../../policy/document.ts';
 import type { Json } from '../../values/json.ts';
 import { formatYaml } from '../../values/yaml.ts';
-import { filesRead, identityOf, onFile } from '../files/read.ts';
+import { filesRead, identityOf, onFile } from '../../io/files/read.ts';
 
 export function formatDocuments(values: readonly Json[]): string {
   return values.map((value) => formatYaml(value)).join('---\n');

@@ -2,7 +2,7 @@ import type { Point } from '../../offline/suite/coverage.ts';
 import { formatFieldPath } from '../../policy/format-diagnostic.ts';
 import { locate } from '../../policy/position.ts';
 import type { TestFlags } from '../commands/test.ts';
-import { OutputFiles } from '../files/write.ts';
+import { OutputFiles } from '../../io/files/write.ts';
 import { formatTable } from '../formats/table.ts';
 
 type Placed = Point & { line: number };

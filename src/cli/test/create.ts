@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
-import type { Expectation, TestFile } from '../../offline/file-schemas.ts';
+import type { Expectation, TestFile } from '../../offline/input/file-schemas.ts';
 import { loadSuite } from '../../offline/suite/load.ts';
 import { recordSuite, type Recording } from '../../offline/suite/record.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import type { CreateTestFlags } from '../commands/create.ts';
-import { diskReader, isUrl } from '../files/read.ts';
-import { OutputFiles } from '../files/write.ts';
-import { refuse } from '../../offline/input-error.ts';
-import { outsidePorts } from '../outside-ports.ts';
+import { diskReader, isUrl } from '../../io/files/read.ts';
+import { OutputFiles } from '../../io/files/write.ts';
+import { refuse } from '../../offline/input/input-error.ts';
+import { outsidePorts } from '../../io/outside-ports.ts';
 import { counted } from '../terminal.ts';
 
 export async function createTest(flags: CreateTestFlags): Promise<void> {
@@ -36,7 +36,7 @@ export async function createTest(flags: CreateTestFlags): Promise<void> {
   const head = {
     apiVersion: 'cli.kyverno.io/v1alpha1',
     kind: 'Test',
-    metadata: { name: flags.name ?? suite.court.set.policies[0]?.name },
+    metadata: { name: flags.name ?? suite.offline.set.policies[0]?.name },
   };
   if (!flags.output) {
     const bare = results.map((each) =>

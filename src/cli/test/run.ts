@@ -1,17 +1,17 @@
-import { testFile } from '../../offline/file-schemas.ts';
-import { describeError, InputError, refuse } from '../../offline/input-error.ts';
-import type { FileReader } from '../../offline/source.ts';
+import { testFile } from '../../offline/input/file-schemas.ts';
+import { describeError, InputError, refuse } from '../../offline/input/input-error.ts';
+import type { FileReader } from '../../offline/input/source.ts';
 import { Coverage } from '../../offline/suite/coverage.ts';
 import { loadSuite } from '../../offline/suite/load.ts';
 import { runSuite } from '../../offline/suite/run.ts';
 import { parseTestSelector } from '../../offline/suite/selector.ts';
-import { readTypedFile } from '../../offline/typed-file.ts';
+import { readTypedFile } from '../../offline/input/typed-file.ts';
 import type { TestFlags } from '../commands/test.ts';
-import { diskReader, listFiles, localPath, readSource } from '../files/read.ts';
-import { outsidePorts } from '../outside-ports.ts';
+import { diskReader, listFiles, localPath, readSource } from '../../io/files/read.ts';
+import { outsidePorts } from '../../io/outside-ports.ts';
 import { counted } from '../terminal.ts';
 import { reportCoverage } from './coverage.ts';
-import { TestPrinter } from './print.ts';
+import { TestPrinter } from '../formats/test-results.ts';
 
 async function findTestFiles(paths: readonly string[], flags: TestFlags): Promise<string[]> {
   const roots = await Promise.all(paths.map((path) => localPath(path, flags)));
@@ -42,7 +42,7 @@ export async function runTests(
         const suite = await loadSuite(test, origin, files, options);
         const { rows, judgements } = await runSuite(suite, { strict: flags.strict, narrow });
         await printer.add(suite, rows);
-        for (const policy of suite.court.set.policies) coverage?.addPolicy(policy);
+        for (const policy of suite.offline.set.policies) coverage?.addPolicy(policy);
         for (const judgement of judgements) coverage?.count(judgement);
       }
     } catch (error) {

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
-import type { FileReader } from '../../offline/source.ts';
+import type { FileReader } from '../../offline/input/source.ts';
 import type { TestFlags } from '../commands/test.ts';
-import { diskReader, isDataFile, isUrl, listFiles } from '../files/read.ts';
-import { describeError, refuse } from '../../offline/input-error.ts';
+import { diskReader, isDataFile, isUrl, listFiles } from '../../io/files/read.ts';
+import { describeError, refuse } from '../../offline/input/input-error.ts';
 import { holdsTests, runTests } from './run.ts';
 
 const POLL_MS = 300;

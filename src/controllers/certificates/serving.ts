@@ -1,4 +1,4 @@
-import { Observable } from '../observable.ts';
+import { Observable } from '../framework/observable.ts';
 import type { KeyPair } from './issue.ts';
 import { certificateOf, millisecondsLeft } from './pem.ts';
 

@@ -3,8 +3,8 @@ import type { ApiClient } from '../../cluster/api-client.ts';
 import type { Address } from '../../cluster/paths.ts';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { Metadata } from '../../kube/resource.ts';
-import type { Host } from '../host.ts';
-import { perHost } from '../work/per-host.ts';
+import type { Host } from '../framework/host.ts';
+import { perHost } from '../framework/per-host.ts';
 
 export function cleanupUser({ flags }: Host): string | undefined {
   return typeof flags.cleanupAs === 'string' ? flags.cleanupAs : undefined;

@@ -5,11 +5,11 @@ import type { Resource } from '../../kube/resource.ts';
 import { evaluate } from '../../engine/evaluate.ts';
 import { messageOf } from '../../values/errors.ts';
 import { referenceTo } from '../events/event.ts';
-import type { Host } from '../host.ts';
-import { RuleFailure } from '../work/failures.ts';
-import { specOf } from '../work/policy-text.ts';
-import type { PolicyRule } from '../work/rules.ts';
-import { walkTargets } from '../work/walk.ts';
+import type { Host } from '../framework/host.ts';
+import { RuleFailure } from '../framework/failures.ts';
+import { specOf } from '../framework/policy-text.ts';
+import type { PolicyRule } from '../framework/rules.ts';
+import { walkTargets } from '../framework/walk.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';
 
 const MAX_CONFLICTS = 3;

@@ -6,9 +6,9 @@ import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { formatApiVersion, type Metadata, type Resource } from '../../kube/resource.ts';
 import { referenceTo } from '../events/event.ts';
-import type { Host } from '../host.ts';
-import { measuredQueue } from '../work/queues.ts';
-import { objectsAt } from '../work/policy-text.ts';
+import type { Host } from '../framework/host.ts';
+import { measuredQueue } from '../framework/queues.ts';
+import { objectsAt } from '../framework/policy-text.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';
 import { expiryOf } from './expiry.ts';
 

@@ -4,7 +4,7 @@ import type { Session } from '../../cluster/session.ts';
 import { pause } from '../../cluster/timing.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { messageOf } from '../../values/errors.ts';
-import type { Observable } from '../observable.ts';
+import type { Observable } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 import type { PolicyEvent } from './event.ts';
 

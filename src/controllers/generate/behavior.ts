@@ -1,9 +1,9 @@
 import type { Rule } from '../../runtime/rule.ts';
-import { formatJson } from '../../values/json-text.ts';
+import { formatJson } from '../../values/json/text.ts';
 import { type JsonObject, valueAt } from '../../values/json.ts';
-import { digest } from '../work/digest.ts';
-import { objectAt, specOf, textOf } from '../work/policy-text.ts';
-import type { PolicyRule } from '../work/rules.ts';
+import { digest } from '../framework/digest.ts';
+import { objectAt, specOf, textOf } from '../framework/policy-text.ts';
+import type { PolicyRule } from '../framework/rules.ts';
 
 /** What a generate rule asks of the controller, in either language. */
 export interface Behavior {
@@ -18,7 +18,7 @@ export interface Behavior {
   /** Whether it may depend on who made the request, or on their roles. */
   readonly usesRequester: boolean;
   /** Changes when a classic rule is pointed at other targets or sources. */
-  readonly aim: string;
+  readonly targetHash: string;
 }
 
 const REQUESTER_VARIABLE = /userInfo|(?<![.\w"])serviceAccountName|request\.(?:clusterR|r)oles|authorizer/;
@@ -47,11 +47,11 @@ function classic(owner: PolicyRule): Behavior {
     listsSources: formatJson(generate).includes('"cloneList":{"'),
     usesRequester:
       REQUESTER_VARIABLE.test(formatJson(rule)) || REQUESTER_MATCH.test(formatJson([rule.match, rule.exclude])),
-    aim: aimOf(generate),
+    targetHash: targetHashOf(generate),
   };
 }
 
-export function aimOf({ apiVersion, kind, namespace, name, clone, cloneList }: JsonObject): string {
+export function targetHashOf({ apiVersion, kind, namespace, name, clone, cloneList }: JsonObject): string {
   const given = (part: unknown): unknown => (part && formatJson(part) !== '{}' ? part : null);
   return digest([apiVersion, kind, namespace, name, clone, cloneList].map(given)).slice(0, 8);
 }
@@ -68,6 +68,6 @@ function cel({ policy }: PolicyRule): Behavior {
     reapplies: spec.useServerSideApply === true,
     listsSources: /resource\.list\(/i.test(text),
     usesRequester: REQUESTER_VARIABLE.test(text),
-    aim: '',
+    targetHash: '',
   };
 }

@@ -1,11 +1,11 @@
 import type { Resource } from '../../kube/resource.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { JsonObject } from '../../values/json.ts';
-import type { Candidate, Host, Objections } from '../host.ts';
-import { literal, missingRights, namedType, type Need } from '../work/access.ts';
-import { digest } from '../work/digest.ts';
-import { objectAt, objectsAt } from '../work/policy-text.ts';
-import { aimOf } from './behavior.ts';
+import type { Candidate, Host, Objections } from '../framework/host.ts';
+import { literal, missingRights, namedType, type Need } from '../framework/access.ts';
+import { digest } from '../framework/digest.ts';
+import { objectAt, objectsAt } from '../framework/policy-text.ts';
+import { targetHashOf } from './behavior.ts';
 
 const STALE_TARGETS =
   'no synchronization will be performed to the old target resource upon policy updates: ' +
@@ -32,7 +32,7 @@ function checkChange(before: readonly JsonObject[], after: readonly JsonObject[]
   };
   // A rule that is merely removed changes nothing about the rest.
   if (after.length < before.length) return {};
-  if (loses((rule) => aimOf(objectAt(rule, 'generate')))) return { warnings: [STALE_TARGETS] };
+  if (loses((rule) => targetHashOf(objectAt(rule, 'generate')))) return { warnings: [STALE_TARGETS] };
   const isSynchronized = before.some((rule) => objectAt(rule, 'generate').synchronize === true);
   const identity = ({ match, skipBackgroundRequests = true, ...rest }: JsonObject): string =>
     digest([{ ...rest, generate: null }, skipBackgroundRequests, isSynchronized ? match : null]);

@@ -4,18 +4,18 @@ import type { Session } from '../../cluster/session.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { GenerateLabel, withLabels } from '../../rules/generate/labels.ts';
+import { GenerateLabel, withLabels } from '../../rules/classic/generate/labels.ts';
 import type { GeneratedResource } from '../../runtime/outcome.ts';
 import { referenceTo } from '../events/event.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../framework/host.ts';
 import { outboxOf } from '../reports/outbox.ts';
-import { digest } from '../work/digest.ts';
-import { isTerminating, refuseOutside, RuleFailure } from '../work/failures.ts';
-import { type PolicyRule, ruleKey, rulesOf } from '../work/rules.ts';
-import { runRule } from '../work/run-rule.ts';
+import { digest } from '../framework/digest.ts';
+import { isTerminating, refuseOutside, RuleFailure } from '../framework/failures.ts';
+import { type PolicyRule, ruleKey, rulesOf } from '../framework/rules.ts';
+import { runRule } from '../framework/run-rule.ts';
 import { behaviorOf } from './behavior.ts';
 import type { Downstream, Families } from './families.ts';
-import type { Entry, Ledger } from './ledger.ts';
+import type { LedgerEntry, Ledger } from './ledger.ts';
 import { familyKey, familyOf, type Origin, ORIGIN_ANNOTATION, signOrigin, type Target, targetKey } from './origin.ts';
 import { changeKey, type Watches } from './watches.ts';
 import { fingerprint, writeDownstream } from './write.ts';
@@ -84,11 +84,11 @@ export class Generator {
     triggerUid: string | undefined,
     chosen: (member: Downstream) => boolean = () => true,
   ): Promise<void> {
-    const { aim, synchronize } = behaviorOf(owner);
+    const { targetHash, synchronize } = behaviorOf(owner);
     // Requests with no UID, such as a call to exec, cannot be told apart.
     if (!synchronize || !triggerUid) return;
     for (const member of this.#parts.families.membersOf(familyKey(ruleKey(owner), triggerUid))) {
-      if (member.origin.aim === aim && chosen(member)) await this.delete(member);
+      if (member.origin.targetHash === targetHash && chosen(member)) await this.delete(member);
     }
   }
 
@@ -101,7 +101,7 @@ export class Generator {
   }
 
   /** Brings a synchronized rule's entry up to date, and gives it. */
-  async enter(owner: PolicyRule, change: Partial<Entry> = {}): Promise<Entry> {
+  async enter(owner: PolicyRule, change: Partial<LedgerEntry> = {}): Promise<LedgerEntry> {
     const { ledger } = this.#parts;
     const { orphan, listsSources } = behaviorOf(owner);
     const isClassic = owner.policy.language === 'classic';
@@ -109,7 +109,7 @@ export class Generator {
     const old = ledger.entries.get(ruleKey(owner));
     // Triggers that came between a policy and another of the same name were never generated for.
     const { since = Date.now(), adopted = false } = old && old.policy.uid === policy.uid ? old : {};
-    const entry: Entry = {
+    const entry: LedgerEntry = {
       policy,
       rule: isClassic ? owner.rule.name : '',
       since,
@@ -231,7 +231,7 @@ export function applied(results: readonly Result[]): boolean {
 }
 
 function originOf(job: Job, { resource, source }: GeneratedResource, key: Buffer): Origin {
-  const { aim, usesRequester } = behaviorOf(job);
+  const { targetHash, usesRequester } = behaviorOf(job);
   const { operation, subResource, userInfo } = job.admission;
   return {
     rule: ruleKey(job),
@@ -239,7 +239,7 @@ function originOf(job: Job, { resource, source }: GeneratedResource, key: Buffer
     operation: !subResource && (operation === 'CREATE' || operation === 'UPDATE') ? operation : undefined,
     user: usesRequester ? { username: userInfo.username, uid: userInfo.uid, groups: userInfo.groups } : undefined,
     source: source && `${source.metadata?.namespace ?? ''}/${source.metadata?.name}`,
-    aim,
+    targetHash,
     // Without the key, a Secret's data could be guessed from its annotation.
     content: digest([key.toString('base64'), resource]),
   };

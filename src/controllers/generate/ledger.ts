@@ -4,12 +4,12 @@ import { tolerate } from '../../cluster/api-error.ts';
 import { SECRETS } from '../../cluster/core-types.ts';
 import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
 import type { ObjectReference } from '../events/event.ts';
-import { objectAt } from '../work/policy-text.ts';
+import { objectAt } from '../framework/policy-text.ts';
 
 type Place = typeof SECRETS & { namespace: string; name: string };
 
 /** What must outlive both the server and the policy, for one synchronized rule. */
-export interface Entry {
+export interface LedgerEntry {
   readonly policy: ObjectReference;
   /** Empty for a CEL policy. */
   readonly rule: string;
@@ -27,7 +27,7 @@ export class Ledger {
   readonly key: Buffer;
   readonly #api: ApiClient;
   readonly #place: Place;
-  readonly #entries: Map<string, Entry>;
+  readonly #entries: Map<string, LedgerEntry>;
   #isSaved = true;
   #saving: Promise<void> = Promise.resolve();
 
@@ -42,16 +42,16 @@ export class Ledger {
     this.#place = place;
     this.key = key ? Buffer.from(key, 'base64') : randomBytes(32);
     this.#entries = new Map(
-      key && rules ? (JSON.parse(Buffer.from(rules, 'base64').toString()) as [string, Entry][]) : [],
+      key && rules ? (JSON.parse(Buffer.from(rules, 'base64').toString()) as [string, LedgerEntry][]) : [],
     );
   }
 
-  get entries(): ReadonlyMap<string, Entry> {
+  get entries(): ReadonlyMap<string, LedgerEntry> {
     return this.#entries;
   }
 
   /** Resolves once the change is stored. Undefined removes the entry. */
-  set(rule: string, entry: Entry | undefined): Promise<void> {
+  set(rule: string, entry: LedgerEntry | undefined): Promise<void> {
     if (JSON.stringify(entry) !== JSON.stringify(this.#entries.get(rule))) this.#isSaved = false;
     if (entry) this.#entries.set(rule, entry);
     else this.#entries.delete(rule);

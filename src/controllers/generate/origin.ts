@@ -18,7 +18,7 @@ export interface Origin {
   readonly user?: UserInfo | undefined;
   /** `namespace/name` of what it is a clone of. */
   readonly source?: string | undefined;
-  readonly aim: string;
+  readonly targetHash: string;
   /** A keyed digest of what the rule gave. */
   readonly content: string;
 }

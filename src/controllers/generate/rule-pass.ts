@@ -1,13 +1,13 @@
 import type { Session } from '../../cluster/session.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { GenerateLabel } from '../../rules/generate/labels.ts';
-import type { Host } from '../host.ts';
-import { skipsBackgroundRequests } from '../work/own-writes.ts';
-import { objectsAt } from '../work/policy-text.ts';
-import { type PolicyRule, ruleKey, rulesOf } from '../work/rules.ts';
-import { walkTargets } from '../work/walk.ts';
+import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
+import type { Host } from '../framework/host.ts';
+import { skipsBackgroundRequests } from '../framework/own-writes.ts';
+import { objectsAt } from '../framework/policy-text.ts';
+import { type PolicyRule, ruleKey, rulesOf } from '../framework/rules.ts';
+import { walkTargets } from '../framework/walk.ts';
 import { behaviorOf } from './behavior.ts';
-import type { Entry } from './ledger.ts';
+import type { LedgerEntry } from './ledger.ts';
 import { familyKey, targetKey } from './origin.ts';
 import type { Synchronizer } from './synchronizer.ts';
 
@@ -15,7 +15,7 @@ import type { Synchronizer } from './synchronizer.ts';
 const MAX_CLOCK_SKEW_MS = 5000;
 
 /** Brings the cluster in line with one rule as it stands now, or with its absence. */
-export async function passOverRule(host: Host, session: Session, sync: Synchronizer, key: string): Promise<void> {
+export async function reconcileRule(host: Host, session: Session, sync: Synchronizer, key: string): Promise<void> {
   const owner = rulesOf(host.policies(), 'generate').get(key);
   const stored = sync.ledger.entries.get(key);
   if (!owner)
@@ -38,7 +38,7 @@ function passOverTriggers(
   session: Session,
   sync: Synchronizer,
   owner: PolicyRule,
-  entry: Entry | undefined,
+  entry: LedgerEntry | undefined,
 ): Promise<void> {
   const { generateExisting } = behaviorOf(owner);
   return walkTargets(host, session, owner, (admission, trigger) => {
@@ -54,7 +54,7 @@ function passOverTriggers(
 }
 
 /** Such a trigger has no family only if its resources were deleted while no leader was watching. */
-function wasAdmittedSince({ policy, rule }: PolicyRule, trigger: Resource, entry: Entry | undefined): boolean {
+function wasAdmittedSince({ policy, rule }: PolicyRule, trigger: Resource, entry: LedgerEntry | undefined): boolean {
   const onCreate = policy.admission && rule.targets.some((target) => target.operations.includes('CREATE'));
   return (
     onCreate && Date.parse(trigger.metadata?.creationTimestamp ?? '') > (entry?.since ?? Infinity) + MAX_CLOCK_SKEW_MS
@@ -62,14 +62,14 @@ function wasAdmittedSince({ policy, rule }: PolicyRule, trigger: Resource, entry
 }
 
 // A policy that fails to compile is missing from the set too, and must not take its resources with it.
-async function isDeleted({ cluster }: Host, { policy, rule }: Entry): Promise<boolean> {
+async function isDeleted({ cluster }: Host, { policy, rule }: LedgerEntry): Promise<boolean> {
   const live = await cluster.read(policy);
   return (
     !live || (rule !== '' && !objectsAt(live, 'spec', 'rules').some((each) => each.name === rule && each.generate))
   );
 }
 
-async function forget(sync: Synchronizer, key: string, { types, removes }: Entry): Promise<void> {
+async function forget(sync: Synchronizer, key: string, { types, removes }: LedgerEntry): Promise<void> {
   const { families, watches, ledger, generator } = sync;
   if (removes !== 'nothing') await watches.ready(types);
   for (const family of families.ofRule(key)) {

@@ -1,11 +1,11 @@
 import type { Session } from '../../cluster/session.ts';
-import type { Host } from '../host.ts';
-import { startPending } from '../pending/start.ts';
-import { passOverRules } from '../work/rule-passes.ts';
+import type { Host } from '../framework/host.ts';
+import { startPending } from '../framework/pending/start.ts';
+import { passOverRules } from '../framework/rule-passes.ts';
 import { behaviorOf } from './behavior.ts';
 import { checkGenerate } from './checks.ts';
 import { Ledger } from './ledger.ts';
-import { passOverRule } from './rule-pass.ts';
+import { reconcileRule } from './rule-pass.ts';
 import { Synchronizer } from './synchronizer.ts';
 
 const LEDGER = 'ledger';
@@ -40,7 +40,7 @@ export async function startGenerate(host: Host): Promise<void> {
       queue.add(LEDGER);
       return async (key) => {
         const sync = await synchronizerOf(session);
-        if (key !== LEDGER) return passOverRule(host, session, sync, key);
+        if (key !== LEDGER) return reconcileRule(host, session, sync, key);
         // A policy may have been deleted while there was no leader.
         for (const rule of sync.ledger.entries.keys()) queue.add(rule);
       };

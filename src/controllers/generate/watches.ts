@@ -4,7 +4,7 @@ import type { Session } from '../../cluster/session.ts';
 import { childController } from '../../cluster/timing.ts';
 import { follow } from '../../cluster/watch.ts';
 import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
-import { GenerateLabel } from '../../rules/generate/labels.ts';
+import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import type { Downstream, Families } from './families.ts';
 import { type Origin, type Target, targetKey, verifyOrigin } from './origin.ts';
 

@@ -1,10 +1,10 @@
 import type { ApiClient } from '../../cluster/api-client.ts';
 import { tolerate } from '../../cluster/api-error.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { GenerateLabel } from '../../rules/generate/labels.ts';
+import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import { isObject, type Json, own } from '../../values/json.ts';
-import { digest } from '../work/digest.ts';
-import { OWN_WRITE } from '../work/own-writes.ts';
+import { digest } from '../framework/digest.ts';
+import { OWN_WRITE } from '../framework/own-writes.ts';
 import type { Behavior } from './behavior.ts';
 import type { Target } from './origin.ts';
 

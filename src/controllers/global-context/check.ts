@@ -3,7 +3,7 @@ import type { Resource } from '../../kube/resource.ts';
 import { checkDocument } from '../../policy/check.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { GlobalContextEntry } from '../../policy/types.ts';
-import { parseDuration } from '../../values/duration.ts';
+import { parseDuration } from '../../values/time/duration.ts';
 import { messageOf } from '../../values/errors.ts';
 
 export type EntrySpec = GlobalContextEntry['spec'];

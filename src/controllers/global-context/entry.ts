@@ -9,7 +9,7 @@ import { fetchEntryData } from '../../runtime/entry-call.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { EvaluationError, messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
-import { Observable } from '../observable.ts';
+import { Observable } from '../framework/observable.ts';
 import { checkEntry, refreshMilliseconds, type EntrySpec } from './check.ts';
 
 const MAX_WATCHED_RESOURCES = 50_000;
@@ -26,7 +26,7 @@ type Call = NonNullable<EntrySpec['apiCall']>;
 export type State = { load: () => Json } | { fault: string; summary?: string } | undefined;
 
 /** The data of one GlobalContextEntry, kept current until `stop`. */
-export class Entry {
+export class CachedEntry {
   readonly resource: Resource;
   readonly state = new Observable<State>(undefined);
   readonly #life: AbortController;

@@ -8,7 +8,7 @@ import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { deepEqual, valueAt, type Json } from '../../values/json.ts';
 import { referenceTo, type PolicyEvent } from '../events/event.ts';
 import { condition, mergeConditions, timestamp } from '../status/conditions.ts';
-import { Entry } from './entry.ts';
+import { CachedEntry } from './entry.ts';
 
 const MAX_ENTRIES = 1000;
 const MIN_STATUS_MILLISECONDS = 10_000;
@@ -18,7 +18,7 @@ const KIND = { group: 'kyverno.io', kind: 'GlobalContextEntry' };
 export class GlobalContext {
   readonly #cluster: Cluster;
   readonly #type: { group: string; version: string; resource: string };
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, CachedEntry>();
   #statuses: WorkQueue | undefined;
 
   constructor(cluster: Cluster) {
@@ -54,7 +54,7 @@ export class GlobalContext {
     if (this.#entries.size >= MAX_ENTRIES) {
       return this.#cluster.log.warn({ entry: name }, `at most ${MAX_ENTRIES} global context entries are loaded`);
     }
-    const entry = new Entry(this.#cluster, ports, resource);
+    const entry = new CachedEntry(this.#cluster, ports, resource);
     this.#entries.set(name, entry);
     entry.state.onChange((state = { fault: '' }, previous) => {
       const isNews = !previous || 'fault' in state !== 'fault' in previous;

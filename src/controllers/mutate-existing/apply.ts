@@ -2,16 +2,16 @@ import { hasStatus } from '../../cluster/api-error.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
-import type { ClassicTarget } from '../../rules/mutate/targets.ts';
+import type { ClassicTarget } from '../../rules/classic/mutate/targets.ts';
 import type { MutatedTarget } from '../../runtime/outcome.ts';
 import { deepEqual } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../framework/host.ts';
 import { outboxOf } from '../reports/outbox.ts';
-import { refuseOutside, RuleFailure } from '../work/failures.ts';
-import { OWN_WRITE } from '../work/own-writes.ts';
-import type { PolicyRule } from '../work/rules.ts';
-import { runRule } from '../work/run-rule.ts';
+import { refuseOutside, RuleFailure } from '../framework/failures.ts';
+import { OWN_WRITE } from '../framework/own-writes.ts';
+import type { PolicyRule } from '../framework/rules.ts';
+import { runRule } from '../framework/run-rule.ts';
 
 const MAX_CONFLICTS = 5;
 

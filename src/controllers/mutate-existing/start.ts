@@ -1,15 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import type { Host } from '../host.ts';
-import { startPending } from '../pending/start.ts';
-import type { Task } from '../pending/work.ts';
-import { literal, missingRights, namedType, type Need } from '../work/access.ts';
-import { emitFailure, isOutage } from '../work/failures.ts';
-import { passOverRules } from '../work/rule-passes.ts';
-import { objectAt, objectsAt, specOf, textOf } from '../work/policy-text.ts';
-import { type PolicyRule, ruleKey, rulesOf } from '../work/rules.ts';
-import { walkTargets } from '../work/walk.ts';
+import type { Host } from '../framework/host.ts';
+import { startPending } from '../framework/pending/start.ts';
+import type { Task } from '../framework/pending/work.ts';
+import { literal, missingRights, namedType, type Need } from '../framework/access.ts';
+import { emitFailure, isOutage } from '../framework/failures.ts';
+import { passOverRules } from '../framework/rule-passes.ts';
+import { objectAt, objectsAt, specOf, textOf } from '../framework/policy-text.ts';
+import { type PolicyRule, ruleKey, rulesOf } from '../framework/rules.ts';
+import { walkTargets } from '../framework/walk.ts';
 import { mutateTargets } from './apply.ts';
 
 const MAX_REMEMBERED_TASKS = 1000;

@@ -1,7 +1,7 @@
 import { pause } from '../../cluster/timing.ts';
 import type { NativeKind } from '../../convert/native/pair.ts';
 import { messageOf } from '../../values/errors.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../framework/host.ts';
 import { probe } from './probe.ts';
 
 /** Of several API servers only one can be asked. The others get this long to follow: each reloads once a second. */

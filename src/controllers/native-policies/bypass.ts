@@ -9,7 +9,7 @@ import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import { isNamespace } from '../../kube/resource.ts';
 import type { MatchResources, NamedExpression, ResourceRule } from '../../policy/types.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
 import { splitList } from '../settings/exclusions.ts';
 import { type FilterPatterns, parseResourceFilters } from '../settings/resource-filters.ts';
 import type { ClusterSettings } from '../settings/settings.ts';

@@ -4,9 +4,9 @@ import type { Address } from '../../cluster/paths.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
 import { deepEqual, type Json } from '../../values/json.ts';
-import type { Host } from '../host.ts';
-import { sessionOf } from '../work/queues.ts';
-import { policyKey } from '../work/rules.ts';
+import type { Host } from '../framework/host.ts';
+import { sessionOf } from '../framework/queues.ts';
+import { policyKey } from '../framework/rules.ts';
 
 /** A binding comes before its policy, which is the order to delete them in. */
 const KINDS = ['Validating', 'Mutating'].flatMap((verb) => [`${verb}AdmissionPolicyBinding`, `${verb}AdmissionPolicy`]);

@@ -6,7 +6,7 @@ import { pause } from '../../cluster/timing.ts';
 import { policyAndBinding, type NativeKind } from '../../convert/native/pair.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../framework/host.ts';
 
 const POLL_MS = 200;
 const PATIENCE_MS = 10_000;

@@ -3,8 +3,8 @@ import { filtersIn } from '../../convert/match/filter.ts';
 import type { ClassicException, ClassicPolicy, Match } from '../../policy/types.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
 import { valueAt } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
-import { objectsAt, specOf } from '../work/policy-text.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
+import { objectsAt, specOf } from '../framework/policy-text.ts';
 
 export const OPT_IN = 'thyra.io/generate-native';
 

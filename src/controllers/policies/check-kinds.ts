@@ -1,8 +1,8 @@
 import type { LiveDiscovery } from '../../cluster/discovery.ts';
 import type { Target } from '../../runtime/rule.ts';
 import { deepEqual } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
-import type { Candidate, Objections } from '../host.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
+import type { Candidate, Objections } from '../framework/host.ts';
 import { servedBy } from '../webhooks/rules.ts';
 
 /** As in Kyverno, a classic validate rule is refused if the cluster serves none of its kinds: it would guard nothing. */

@@ -1,5 +1,5 @@
 import { isObject, type Json } from '../../values/json.ts';
-import type { Candidate, Objections } from '../host.ts';
+import type { Candidate, Objections } from '../framework/host.ts';
 
 /** Kyverno's warning about the two condition operators that do not say whether they mean any or all. */
 export function checkDeprecations({ policy }: Candidate): Objections {

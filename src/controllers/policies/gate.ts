@@ -7,7 +7,7 @@ import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { deepEqual, type JsonObject } from '../../values/json.ts';
 import { checkEntry } from '../global-context/check.ts';
-import type { Candidate, Objections } from '../host.ts';
+import type { Candidate, Objections } from '../framework/host.ts';
 import { checkKinds } from './check-kinds.ts';
 import { checkDeprecations } from './deprecations.ts';
 import type { PolicyStore } from './store.ts';

@@ -9,9 +9,9 @@ import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import { KINDS, type KindDefinition } from '../../policy/kinds.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { deepEqual, isObject, type JsonObject } from '../../values/json.ts';
-import { Observable } from '../observable.ts';
+import { Observable } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
-import { objectsAt } from '../work/policy-text.ts';
+import { objectsAt } from '../framework/policy-text.ts';
 
 export interface StoreOptions {
   readonly exceptionNamespaces: readonly string[];

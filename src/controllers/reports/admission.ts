@@ -1,7 +1,7 @@
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import { formatApiVersion } from '../../kube/resource.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../framework/host.ts';
 import { outboxOf, type StoredTest } from './outbox.ts';
 import { unitOf } from './rows.ts';
 import { canOwnReport } from './settings.ts';

@@ -3,10 +3,10 @@ import { type ReportRow, reportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
-import { formatJson } from '../../values/json-text.ts';
-import { digest } from '../work/digest.ts';
-import { specOf } from '../work/policy-text.ts';
-import type { PolicyRule } from '../work/rules.ts';
+import { formatJson } from '../../values/json/text.ts';
+import { digest } from '../framework/digest.ts';
+import { specOf } from '../framework/policy-text.ts';
+import type { PolicyRule } from '../framework/rules.ts';
 
 const MAX_ROWS = 1000;
 const MAX_MESSAGE_CHARACTERS = 4096;

@@ -2,8 +2,8 @@ import { Cache } from '../../cluster/cache.ts';
 import { compile } from '../../engine/compile.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { Document } from '../../policy/document.ts';
-import type { Host } from '../host.ts';
-import { sessionOf } from '../work/queues.ts';
+import type { Host } from '../framework/host.ts';
+import { sessionOf } from '../framework/queues.ts';
 
 const GROUP = 'admissionregistration.k8s.io';
 const POLICY_KINDS = ['ValidatingAdmissionPolicy', 'MutatingAdmissionPolicy'];

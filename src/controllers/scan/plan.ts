@@ -10,7 +10,7 @@ import type { Exception, Policy } from '../../runtime/rule.ts';
 import { deepEqual } from '../../values/json.ts';
 import { isReportable, unitOf } from '../reports/rows.ts';
 import { canOwnReport } from '../reports/settings.ts';
-import type { PolicyRule } from '../work/rules.ts';
+import type { PolicyRule } from '../framework/rules.ts';
 
 const NOT_APPLIED = { status: 'fail', message: 'mutation is not applied' } as const;
 

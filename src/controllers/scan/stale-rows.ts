@@ -4,10 +4,10 @@ import type { PolicySet } from '../../engine/policy-set.ts';
 import { parseApiVersion, type Resource } from '../../kube/resource.ts';
 import type { Rule } from '../../runtime/rule.ts';
 import type { ObjectReference } from '../events/event.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../framework/host.ts';
 import { type StoredRow, unitOf, unitOfRow } from '../reports/rows.ts';
 import { reportStore } from '../reports/store.ts';
-import { walk } from '../work/walk.ts';
+import { walk } from '../framework/walk.ts';
 
 /** The rules that may have rows in reports, by unit. */
 export function reportedUnits(host: Host, sets: readonly PolicySet[]): Map<string, Rule[]> {

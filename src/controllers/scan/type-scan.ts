@@ -7,13 +7,13 @@ import { childController } from '../../cluster/timing.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { referenceTo } from '../events/event.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../framework/host.ts';
 import { rowsDigest } from '../reports/rows.ts';
 import { reportStore, SCANNED } from '../reports/store.ts';
-import { digest } from '../work/digest.ts';
-import { perHost } from '../work/per-host.ts';
-import { sessionOf } from '../work/queues.ts';
-import { walk } from '../work/walk.ts';
+import { digest } from '../framework/digest.ts';
+import { perHost } from '../framework/per-host.ts';
+import { sessionOf } from '../framework/queues.ts';
+import { walk } from '../framework/walk.ts';
 import { type ScannedType, Selection } from './plan.ts';
 
 export interface TypeScanEvents {

@@ -1,6 +1,6 @@
 import type { UserInfo } from '../../kube/admission.ts';
 import type { Awaitable, Ports, Roles } from '../../runtime/ports.ts';
-import { compileWildcards, type TextMatcher } from '../../values/wildcard.ts';
+import { compileWildcards, type TextMatcher } from '../../values/text/wildcard.ts';
 
 export type ExclusionKey = 'excludeUsernames' | 'excludeGroups' | 'excludeRoles' | 'excludeClusterRoles';
 

@@ -1,6 +1,6 @@
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import { isNamespace, type GroupVersionKind } from '../../kube/resource.ts';
-import { compileWildcard, type TextMatcher } from '../../values/wildcard.ts';
+import { compileWildcard, type TextMatcher } from '../../values/text/wildcard.ts';
 
 const MAX_REMEMBERED_KINDS = 1000;
 

@@ -3,7 +3,7 @@ import type { GroupVersionKind } from '../../kube/resource.ts';
 import { compileSelector, type LabelSelector } from '../../kube/selector.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { messageOf } from '../../values/errors.ts';
-import { parseJson } from '../../values/json-text.ts';
+import { parseJson } from '../../values/json/text.ts';
 import { isObject } from '../../values/json.ts';
 import { compileExclusions, splitList, type ExclusionKey } from './exclusions.ts';
 import { compileResourceFilters } from './resource-filters.ts';

@@ -1,7 +1,7 @@
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { PolicyIdentity, Request } from '../../runtime/request.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import type { Observable } from '../observable.ts';
+import type { Observable } from '../framework/observable.ts';
 import { belongsTo, classicSuffix, FAMILIES, type Family, type Stage } from './placement.ts';
 
 /** Time for every API server to see a new configuration. */

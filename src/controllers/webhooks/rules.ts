@@ -2,7 +2,7 @@ import { OPERATIONS, type Operation } from '../../kube/admission.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Policy, Rule, Target } from '../../runtime/rule.ts';
 import { valueAt } from '../../values/json.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
 
 export type WebhookRule = {
   apiGroups: string[];

@@ -1,4 +1,4 @@
-import { hasWildcard, matchWildcard } from '../../values/wildcard.ts';
+import { hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
 import { binary, or, TRUE } from './logic.ts';
 import { call, type Cel, concat, constantOf, literal, method, name, type Operator } from './tree.ts';
 

@@ -1,6 +1,6 @@
 import type { Identity, SignaturePorts, Signer } from '../../runtime/image-ports.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { wildcardRegex } from '../cel/text.ts';
 
 /**

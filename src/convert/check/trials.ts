@@ -5,7 +5,7 @@ import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import { formatApiVersion, kindOf, type Resource } from '../../kube/resource.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { valueAt, isObject, type Json, type JsonObject } from '../../values/json.ts';
-import { overlay } from '../../values/overlay.ts';
+import { overlay } from '../../values/json/overlay.ts';
 import type { Catalog } from '../catalog.ts';
 import { bodyKindOf, type Matched } from '../match/kinds.ts';
 import type { Environment } from '../rule/environment.ts';

@@ -1,6 +1,6 @@
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, ResourceFilter, Subject } from '../../policy/types.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, FALSE, not, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard, matchesWildcard } from '../cel/text.ts';
 import { type Cel, literal, select } from '../cel/tree.ts';

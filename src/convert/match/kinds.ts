@@ -3,7 +3,7 @@ import type { ApiResource } from '../../kube/discovery.ts';
 import { type KindSelector, parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { guessPlural } from '../../kube/plural.ts';
-import { compileWildcard, hasWildcard, matchWildcard } from '../../values/wildcard.ts';
+import { compileWildcard, hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
 import type { Catalog } from '../catalog.ts';
 import { and, choose, FALSE, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard, matchesWildcard } from '../cel/text.ts';

@@ -1,7 +1,7 @@
 import type { Operation } from '../../kube/admission.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, MatchResources, ResourceFilter, ResourceRule } from '../../policy/types.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { Catalog } from '../catalog.ts';
 import { not } from '../cel/logic.ts';
 import { type Cel, isSame } from '../cel/tree.ts';

@@ -1,5 +1,5 @@
 // Lists of JSON Patch operations, each under a condition.
-import { escapePointerStep } from '../../values/pointer.ts';
+import { escapePointerStep } from '../../values/json/pointer.ts';
 import { and, choose, isFalse, not, TRUE } from '../cel/logic.ts';
 import {
   call,

@@ -2,9 +2,9 @@
 import { OPERATIONS } from '../../kube/admission.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Mutate, MutateTarget } from '../../policy/types.ts';
-import { hasVariables } from '../../runtime/variables/syntax.ts';
+import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, isTrue, TRUE } from '../cel/logic.ts';
 import { Printer } from '../cel/print.ts';
 import { matchesGlob } from '../cel/text.ts';

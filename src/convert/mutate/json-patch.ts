@@ -1,8 +1,8 @@
 // `patchesJson6902`, which unlike the JSON Patch of CEL makes missing parents and tolerates removing what is absent.
-import { isBare } from '../../rules/mutate/json-patch.ts';
-import { parseTemplate } from '../../runtime/variables/syntax.ts';
+import { isBare } from '../../rules/classic/mutate/json-patch.ts';
+import { parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import { parsePointer } from '../../values/pointer.ts';
+import { parsePointer } from '../../values/json/pointer.ts';
 import { parseYaml } from '../../values/yaml.ts';
 import { isFalse, TRUE } from '../cel/logic.ts';
 import { type Cel, isSame, select } from '../cel/tree.ts';

@@ -1,8 +1,8 @@
 // `patchStrategicMerge` as JSON Patch, which unlike an apply configuration can keep the order of a list.
 import { truthy } from '../value/cases.ts';
 import { strategicMergeKeys } from '../../kube/openapi.ts';
-import { holdsAnchor, isCondition } from '../../rules/mutate/overlay.ts';
-import { parseAnchor } from '../../runtime/pattern/anchor.ts';
+import { holdsAnchor, isCondition } from '../../rules/classic/mutate/overlay.ts';
+import { parseAnchor } from '../../rules/classic/pattern/anchor.ts';
 import { isObject, type Json, type JsonObject, type JsonPath, own } from '../../values/json.ts';
 import { and, binary, FALSE, isFalse, isTrue, macro, not, or, TRUE } from '../cel/logic.ts';
 import { call, type Cel, concat, list, literal, local, named } from '../cel/tree.ts';

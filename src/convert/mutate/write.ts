@@ -1,5 +1,5 @@
 import type { Mutate } from '../../policy/types.ts';
-import { formatPointer } from '../../values/pointer.ts';
+import { formatPointer } from '../../values/json/pointer.ts';
 import { isTrue } from '../cel/logic.ts';
 import { literal, named } from '../cel/tree.ts';
 import {

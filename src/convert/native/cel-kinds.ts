@@ -1,8 +1,8 @@
 // ValidatingPolicy and MutatingPolicy extend the native kinds, so most of each is copied.
 import type { Resource } from '../../kube/resource.ts';
 import type { CelException, MutatingPolicy, NamedExpression, ValidatingPolicy } from '../../policy/types.ts';
-import { rewriteMutations } from '../../rules/cel-mutate/autogen.ts';
-import { namesTargets } from '../../rules/cel-mutate/existing.ts';
+import { rewriteMutations } from '../../rules/cel/mutate/autogen.ts';
+import { namesTargets } from '../../rules/cel/mutate/existing.ts';
 import { type Variant, withAutogen } from '../../rules/cel/autogen.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { metadataFrom, present } from '../manifest.ts';

@@ -1,7 +1,7 @@
 // Resource rules and selectors are cheaper than conditions, and show at a glance what a policy is about.
 import { OPERATIONS } from '../../kube/admission.ts';
 import type { Match, MatchResources, ResourceDescription, ResourceFilter, ResourceRule } from '../../policy/types.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { filtersIn } from '../match/filter.ts';
 import { reachOf, resourceRules, select } from '../match/selection.ts';
 import type { Environment } from '../rule/environment.ts';

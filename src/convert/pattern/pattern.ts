@@ -1,8 +1,8 @@
-import { parseAnchor, type Anchor } from '../../runtime/pattern/anchor.ts';
-import { holdsAnchors } from '../../runtime/pattern/map.ts';
-import { hasVariables } from '../../runtime/variables/syntax.ts';
+import { parseAnchor, type Anchor } from '../../rules/classic/pattern/anchor.ts';
+import { holdsAnchors } from '../../rules/classic/pattern/map.ts';
+import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
 import { compareAsQuantities, matchesGlob, matchesWildcard } from '../cel/text.ts';
 import { type Cel, select } from '../cel/tree.ts';
@@ -22,7 +22,7 @@ import {
   type Value,
   zeroOf,
 } from '../value/value.ts';
-import { compileScalar } from '../../runtime/pattern/scalar.ts';
+import { compileScalar } from '../../rules/classic/pattern/scalar.ts';
 import { matchesScalar, type Scalar } from './scalar.ts';
 import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type State } from './state.ts';
 

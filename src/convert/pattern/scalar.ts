@@ -1,8 +1,8 @@
-import { type Comparison, compileScalar, parseNumber, RANGE } from '../../runtime/pattern/scalar.ts';
-import { parseDuration } from '../../values/duration.ts';
+import { type Comparison, compileScalar, parseNumber, RANGE } from '../../rules/classic/pattern/scalar.ts';
+import { parseDuration } from '../../values/time/duration.ts';
 import { isNumeric } from '../../values/json.ts';
 import { parseQuantity } from '../../values/quantity.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, choose, FALSE, not, or, TRUE } from '../cel/logic.ts';
 import {
   compareAsDurations,

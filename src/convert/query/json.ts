@@ -1,4 +1,4 @@
-import { compareText } from '../../values/go-text.ts';
+import { compareText } from '../../values/text/go-format.ts';
 import { binary, choose, macro, TRUE } from '../cel/logic.ts';
 import { call, type Cel, concat, constantOf, list, literal, local, method, select } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';

@@ -2,10 +2,10 @@
 import { spellJson } from './json.ts';
 import { parseJmesPath } from '../../jmespath/parser.ts';
 import { JmesPathSyntaxError } from '../../jmespath/errors.ts';
-import { hasVariables, parseTemplate, type Piece } from '../../runtime/variables/syntax.ts';
-import { asText as spell } from '../../runtime/variables/text.ts';
+import { hasVariables, parseTemplate, type Piece } from '../../rules/classic/variables/syntax.ts';
+import { asText as spell } from '../../rules/classic/variables/text.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { choose, isFalse, TRUE } from '../cel/logic.ts';
 import { call, type Cel, concat, list, literal } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';

@@ -1,5 +1,5 @@
 import type { Condition, Conditions } from '../../policy/types.ts';
-import { findOperator } from '../../runtime/conditions/operators.ts';
+import { findOperator } from '../../rules/classic/conditions/operators.ts';
 import type { JsonPath } from '../../values/json.ts';
 import { and, FALSE, not, or, TRUE } from '../cel/logic.ts';
 import { type Cel, literal } from '../cel/tree.ts';

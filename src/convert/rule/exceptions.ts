@@ -1,7 +1,7 @@
 import type { Document } from '../../policy/document.ts';
 import { dropNulls } from '../../policy/drop-nulls.ts';
 import type { ClassicException } from '../../policy/types.ts';
-import { compileWildcards } from '../../values/wildcard.ts';
+import { compileWildcards } from '../../values/text/wildcard.ts';
 import { and, isFalse, TRUE } from '../cel/logic.ts';
 import type { Cel } from '../cel/tree.ts';
 import { translateBlock } from '../match/filter.ts';

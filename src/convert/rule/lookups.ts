@@ -1,7 +1,7 @@
 import type { Schema } from '../../kube/openapi.ts';
 import { formatApiVersion } from '../../kube/resource.ts';
 import type { ContextEntry } from '../../policy/types.ts';
-import { hasVariables, parseTemplate } from '../../runtime/variables/syntax.ts';
+import { hasVariables, parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import { binary, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named } from '../cel/tree.ts';
 import { type Matched, resolveKind } from '../match/kinds.ts';

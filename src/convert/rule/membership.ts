@@ -1,8 +1,8 @@
 // AnyIn and its kin, for a key and a value that are both present.
-import { isRange } from '../../runtime/pattern/scalar.ts';
-import { formatGoValue } from '../../values/go-text.ts';
-import { listIn } from '../../runtime/conditions/membership.ts';
-import { compileWildcards, hasWildcard } from '../../values/wildcard.ts';
+import { isRange } from '../../rules/classic/pattern/scalar.ts';
+import { formatGoValue } from '../../values/text/go-format.ts';
+import { listIn } from '../../rules/classic/conditions/membership.ts';
+import { compileWildcards, hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, choose, FALSE, macro, not, or } from '../cel/logic.ts';
 import { matchesAnyWildcard, matchesGlob } from '../cel/text.ts';
 import { call, type Cel, literal, local, method } from '../cel/tree.ts';

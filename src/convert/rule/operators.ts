@@ -1,10 +1,10 @@
 // Equals and the orderings, for a key and a value that are both present.
-import { parseNumber } from '../../runtime/pattern/scalar.ts';
-import { parseDuration } from '../../values/duration.ts';
+import { parseNumber } from '../../rules/classic/pattern/scalar.ts';
+import { parseDuration } from '../../values/time/duration.ts';
 import { isNumeric } from '../../values/json.ts';
 import { parseQuantity } from '../../values/quantity.ts';
 import { parseVersion } from '../../values/semver.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, choose, FALSE, not, TRUE } from '../cel/logic.ts';
 import {
   compareAsDurations,

@@ -1,6 +1,6 @@
 import type { Condition, ValidateForeach } from '../../policy/types.ts';
-import { resolveReferences } from '../../runtime/variables/references.ts';
-import { hasVariables, parseTemplate } from '../../runtime/variables/syntax.ts';
+import { resolveReferences } from '../../rules/classic/variables/references.ts';
+import { hasVariables, parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import { Site } from '../../runtime/site.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
 import { and, binary, choose, not, or } from '../cel/logic.ts';

@@ -1,5 +1,5 @@
 import type { PodSecurity, PodSecurityExclusion } from '../../policy/types.ts';
-import { type Clause, type Control, controlsOf, type Field } from '../../rules/pod-security/controls.ts';
+import { type Clause, type Control, controlsOf, type Field } from '../../rules/classic/pod-security/controls.ts';
 import type { Json } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isFalse, not, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard } from '../cel/text.ts';

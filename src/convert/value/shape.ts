@@ -1,7 +1,7 @@
 import { fieldSchema, type Schema } from '../../kube/openapi.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, type Json } from '../../values/json.ts';
-import { randomText } from '../../values/random-text.ts';
+import { randomText } from '../../values/text/random.ts';
 import { seeded } from './seeded.ts';
 
 /** What a rule reads of some input, and the values that it tells apart there. Test resources are made from it. */

@@ -1,8 +1,8 @@
 import type { X509Certificate } from '@sigstore/core';
 import { extensionId } from '../../runtime/fulcio-extensions.ts';
 import type { CosignSigner, Identity } from '../../runtime/image-ports.ts';
-import { compileRegex } from '../../values/regex.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { compileRegex } from '../../values/text/regex.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
 import { Rejection } from '../rejection.ts';
 
 const FULCIO = '1.3.6.1.4.1.57264.1';

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { isObject, type Json } from '../../values/json.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
 import { Outage } from '../rejection.ts';
 import { parseConfig } from '../untrusted-json.ts';
 import { canonicalHost, DOCKER_HUB, type Location } from './location.ts';

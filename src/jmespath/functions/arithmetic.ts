@@ -1,4 +1,4 @@
-import { fitsDuration, formatDuration, parseDuration } from '../../values/duration.ts';
+import { fitsDuration, formatDuration, parseDuration } from '../../values/time/duration.ts';
 import { isNumeric, type Json } from '../../values/json.ts';
 import {
   addQuantities,

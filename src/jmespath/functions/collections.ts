@@ -1,7 +1,7 @@
 import { deepEqual, isNumeric, type Json, type JsonObject, own } from '../../values/json.ts';
 import { functionError } from '../errors.ts';
-import type { Run } from '../run.ts';
-import { compareText, sortedEntries } from '../../values/go-text.ts';
+import type { QueryState } from '../run.ts';
+import { compareText, sortedEntries } from '../../values/text/go-format.ts';
 import { define, defineVariadic, type Numeric } from './definition.ts';
 
 export const collectionFunctions = [
@@ -53,7 +53,7 @@ export const collectionFunctions = [
   ),
 ];
 
-function length(value: string | Json[] | JsonObject, run: Run): number {
+function length(value: string | Json[] | JsonObject, run: QueryState): number {
   if (typeof value === 'string') return /[\ud800-\udbff]/.test(value) ? Array.from(value).length : value.length;
   if (Array.isArray(value)) return value.length;
   const count = Object.keys(value).length;
@@ -61,7 +61,7 @@ function length(value: string | Json[] | JsonObject, run: Run): number {
   return count;
 }
 
-function contains(whole: string | Json[], part: Json, run: Run): boolean {
+function contains(whole: string | Json[], part: Json, run: QueryState): boolean {
   if (typeof whole === 'string') return typeof part === 'string' && whole.includes(part);
   if (typeof part !== 'object' || part === null) return whole.includes(part);
   run.spendOnContents(whole);

@@ -1,8 +1,8 @@
-import { parseJson } from '../../values/json-text.ts';
+import { parseJson } from '../../values/json/text.ts';
 import { isNumeric, type Json } from '../../values/json.ts';
 import { parseYamlDocuments } from '../../values/yaml.ts';
 import { functionError } from '../errors.ts';
-import { formatGoJson } from '../../values/go-text.ts';
+import { formatGoJson } from '../../values/text/go-format.ts';
 import { checkTextLength } from '../run.ts';
 import { typeName } from '../semantics.ts';
 import { define } from './definition.ts';

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../../values/json.ts';
-import type { Run } from '../run.ts';
+import type { QueryState } from '../run.ts';
 
 export type Numeric = number | bigint;
 
@@ -41,7 +41,7 @@ export function define<const P extends readonly Parameter[]>(
   parameters: P,
   returns: string,
   note: string,
-  call: (...args: [...{ [At in keyof P]: ArgumentOf<P[At]> }, Run]) => Json,
+  call: (...args: [...{ [At in keyof P]: ArgumentOf<P[At]> }, QueryState]) => Json,
 ): JmesPathFunction {
   return { name, parameters, returns, note, call: call as JmesPathFunction['call'] };
 }
@@ -51,7 +51,7 @@ export function defineVariadic<const P extends Parameter>(
   parameter: P,
   returns: string,
   note: string,
-  call: (args: ArgumentOf<P>[], run: Run) => Json,
+  call: (args: ArgumentOf<P>[], run: QueryState) => Json,
 ): JmesPathFunction {
   return { name, parameters: [parameter], variadic: true, returns, note, call: call as JmesPathFunction['call'] };
 }

@@ -1,7 +1,7 @@
 import { md5, sha1 } from '@noble/hashes/legacy.js';
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
-import { decodeBase64Text, encodeBase64Text } from '../../values/base64.ts';
+import { decodeBase64Text, encodeBase64Text } from '../../values/text/base64.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { decodeCertificate } from '../../values/x509.ts';
 import { define, type JmesPathFunction } from './definition.ts';

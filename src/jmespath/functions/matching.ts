@@ -1,9 +1,9 @@
 import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, own } from '../../values/json.ts';
-import { randomText } from '../../values/random-text.ts';
-import { compileRegex } from '../../values/regex.ts';
+import { randomText } from '../../values/text/random.ts';
+import { compileRegex } from '../../values/text/regex.ts';
 import { parseVersion, parseVersionRange, type Version } from '../../values/semver.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
 import { define } from './definition.ts';
 
 const VERSION_ZERO: Version = { major: 0n, minor: 0n, patch: 0n, prerelease: [], build: [] };

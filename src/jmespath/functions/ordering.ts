@@ -1,6 +1,6 @@
 import { EvaluationError } from '../../values/errors.ts';
 import { isNumeric, type Json } from '../../values/json.ts';
-import { compareText } from '../../values/go-text.ts';
+import { compareText } from '../../values/text/go-format.ts';
 import { define, type Numeric, type Reference } from './definition.ts';
 
 type Key = string | Numeric;

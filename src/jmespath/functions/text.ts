@@ -1,5 +1,5 @@
 import { checkTextLength } from '../run.ts';
-import { compareText } from '../../values/go-text.ts';
+import { compareText } from '../../values/text/go-format.ts';
 import { define, type Numeric } from './definition.ts';
 
 export const textFunctions = [

@@ -1,6 +1,6 @@
-import { formatDuration, parseDuration, SECOND } from '../../values/duration.ts';
+import { formatDuration, parseDuration, SECOND } from '../../values/time/duration.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import { parseTimeLayout } from '../../values/time-layout.ts';
+import { parseTimeLayout } from '../../values/time/layout.ts';
 import {
   formatCron,
   formatRfc3339,
@@ -9,7 +9,7 @@ import {
   timeFromMilliseconds,
   truncateTime,
 } from '../../values/time.ts';
-import type { Run } from '../run.ts';
+import type { QueryState } from '../run.ts';
 import { define } from './definition.ts';
 
 const RFC_3339_LAYOUT = '2006-01-02T15:04:05Z07:00';
@@ -77,7 +77,7 @@ export const timeFunctions = [
   ),
 ];
 
-function now(run: Run): Time {
+function now(run: QueryState): Time {
   return timeFromMilliseconds(run.environment.now());
 }
 

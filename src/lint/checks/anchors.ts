@@ -1,4 +1,4 @@
-import { formatJson } from '../../values/json-text.ts';
+import { formatJson } from '../../values/json/text.ts';
 import type { CheckInput } from '../check.ts';
 import { atKey, type Findings } from '../findings.ts';
 import type { Fragment } from '../outline/outline.ts';

@@ -1,6 +1,6 @@
 import { strategicMergeKeys } from '../../kube/openapi.ts';
 import { isObject } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { CheckInput } from '../check.ts';
 import { patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
 import { isComputed } from '../outline/templates.ts';

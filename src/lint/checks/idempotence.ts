@@ -18,11 +18,11 @@ export function checkIdempotence({ document, outline, findings }: CheckInput): v
 
   for (const { op, pointer, place } of operationsOf(outline)) {
     if (!insertsItem(pointer) || op === 'replace') continue;
-    const deed = op === 'remove' ? 'removes' : 'adds';
+    const action = op === 'remove' ? 'removes' : 'adds';
     findings.warn(
       CODE,
       place,
-      `this ${deed} another item ${AGAIN}`,
+      `this ${action} another item ${AGAIN}`,
       'add a condition on the list, or match only CREATE',
     );
   }

@@ -1,7 +1,7 @@
 import { builtinDiscovery } from '../../kube/builtin.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { formatApiVersion, parseApiVersion } from '../../kube/resource.ts';
-import { didYouMean, nearestName } from '../../values/nearest.ts';
+import { didYouMean, nearestName } from '../../values/text/nearest.ts';
 import type { Catalog } from '../catalog.ts';
 import type { CheckInput } from '../check.ts';
 import { REFUSED, type Findings } from '../findings.ts';

@@ -2,7 +2,7 @@ import { builtinSchema } from '../../kube/builtin.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
 import type { NamedExpression, ParamKind } from '../../policy/types.ts';
-import { splitPlaceholders } from '../../rules/cel-generate/placeholders.ts';
+import { splitPlaceholders } from '../../rules/cel/generate/placeholders.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, type Json, type JsonPath } from '../../values/json.ts';
 import { parseYamlDocuments } from '../../values/yaml.ts';

@@ -8,7 +8,7 @@ import type {
 } from '../../policy/types.ts';
 import { actionsOf } from '../../rules/cel/policy.ts';
 import type { JsonPath } from '../../values/json.ts';
-import { compileWildcards, type TextMatcher } from '../../values/wildcard.ts';
+import { compileWildcards, type TextMatcher } from '../../values/text/wildcard.ts';
 import type { Catalog } from '../catalog.ts';
 import { ANY } from '../shapes.ts';
 import { celExpressions } from './cel-expressions.ts';

@@ -2,7 +2,7 @@ import { childrenOf, type Expression } from '../../cel/syntax/ast.ts';
 import { parseIfValid } from '../../cel/syntax/parser.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
-import { toPatchOperations } from '../../values/patch.ts';
+import { toPatchOperations } from '../../values/json/patch.ts';
 import { parseYaml } from '../../values/yaml.ts';
 import { constantOf } from '../cel-shapes.ts';
 import type { Place } from '../findings.ts';

@@ -1,9 +1,9 @@
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
-import { formatJson } from '../../values/json-text.ts';
+import { formatJson } from '../../values/json/text.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { Catalog, ResourceNames } from '../catalog.ts';
 import { union, type Shapes } from '../shapes.ts';
 

@@ -1,6 +1,6 @@
-import { parseAnchor } from '../../runtime/pattern/anchor.ts';
+import { parseAnchor } from '../../rules/classic/pattern/anchor.ts';
 import { isObject, type Json, type JsonPath } from '../../values/json.ts';
-import { hasWildcard } from '../../values/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import { fieldOf, itemsOf, valuesOf, type Shapes } from '../shapes.ts';
 import type { Fragment } from './outline.ts';
 import { isComputed } from './templates.ts';

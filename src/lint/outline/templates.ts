@@ -1,4 +1,4 @@
-import { hasVariables, parseTemplate, type Piece } from '../../runtime/variables/syntax.ts';
+import { hasVariables, parseTemplate, type Piece } from '../../rules/classic/variables/syntax.ts';
 import { HOLE } from '../jmespath-shapes.ts';
 
 interface Embedded {

@@ -1,7 +1,7 @@
 import type { Expression } from '../../cel/syntax/ast.ts';
 import { parseIfValid } from '../../cel/syntax/parser.ts';
 import type { Json } from '../../values/json.ts';
-import { formatPointer } from '../../values/pointer.ts';
+import { formatPointer } from '../../values/json/pointer.ts';
 import { constantOf } from '../cel-shapes.ts';
 import type { Place } from '../findings.ts';
 import { HOLE } from '../jmespath-shapes.ts';

@@ -57,9 +57,9 @@ function checkGenerated(
     checkOwn(cloneList?.namespace, [...path, 'cloneList', 'namespace'], 'clone resources from', input);
 }
 
-function checkOwn(namespace = '', path: JsonPath, deed: string, { policy, refuse }: RefusalInput): void {
+function checkOwn(namespace = '', path: JsonPath, action: string, { policy, refuse }: RefusalInput): void {
   // In a file, a policy may leave its namespace to whoever applies it.
   const own = policy.metadata?.namespace;
   if (own === undefined ? !isComputed(namespace) : namespace === own) return;
-  refuse(path, `a namespaced policy cannot ${deed} other namespaces`, "write the policy's own namespace");
+  refuse(path, `a namespaced policy cannot ${action} other namespaces`, "write the policy's own namespace");
 }

@@ -1,6 +1,6 @@
 import type { ActionOverride } from '../../policy/types.ts';
 import type { JsonPath } from '../../values/json.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
 import type { RefusalInput } from './refusal.ts';
 
 const AUTOGEN = 'pod-policies.kyverno.io/autogen-controllers';

@@ -1,6 +1,6 @@
 import { fieldChain } from '../../jmespath/ast.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import { didYouMean } from '../../values/nearest.ts';
+import { didYouMean } from '../../values/text/nearest.ts';
 import { HOLE, parseQueryIfValid } from '../jmespath-shapes.ts';
 import { fieldNames } from '../shapes.ts';
 import type { RefusalInput } from './refusal.ts';

@@ -2,8 +2,8 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { Operation } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { judge, type Judgement } from '../judge.ts';
-import { resourceAfter } from '../products.ts';
-import { rowLabel } from '../subject.ts';
+import { resourceAfter } from '../results/products.ts';
+import { rowLabel } from '../input/subject.ts';
 import type { Suite } from './load.ts';
 
 /** Something that an expectation can name: a subject, or the target of a mutate-existing rule. */
@@ -21,15 +21,15 @@ export function lastPart(name: string): string {
   return name.slice(name.lastIndexOf('/') + 1);
 }
 
-export async function judgeCandidates({ court, subjects }: Suite, operation?: Operation): Promise<Candidate[]> {
+export async function judgeCandidates({ offline, subjects }: Suite, operation?: Operation): Promise<Candidate[]> {
   const candidates: Candidate[] = [];
   for (const { name, subject } of subjects)
-    candidates.push(...candidatesOf(name, await judge(court, subject, operation)));
+    candidates.push(...candidatesOf(name, await judge(offline, subject, operation)));
   return candidates;
 }
 
-export function mutatedForm({ court }: Suite, { isTarget, judgement }: Candidate, result: Result): Resource {
-  return (isTarget && result.outcome.target?.after) || resourceAfter(judgement, result.policy, court.set.policies);
+export function mutatedForm({ offline }: Suite, { isTarget, judgement }: Candidate, result: Result): Resource {
+  return (isTarget && result.outcome.target?.after) || resourceAfter(judgement, result.policy, offline.set.policies);
 }
 
 function candidatesOf(name: string, judgement: Judgement): Candidate[] {

@@ -2,11 +2,11 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, isObject, own, type Json, type JsonPath } from '../../values/json.ts';
-import { formatDifference, type Difference } from '../differences.ts';
-import type { TestFile } from '../file-schemas.ts';
+import { formatDifference, type Difference } from '../results/differences.ts';
+import type { TestFile } from '../input/file-schemas.ts';
 import type { Judgement } from '../judge.ts';
-import { search } from '../search.ts';
-import { rowLabel } from '../subject.ts';
+import { search } from '../lookups/search.ts';
+import { rowLabel } from '../input/subject.ts';
 import { excluded, type TestRow, type Verdict } from './row.ts';
 
 type Check = NonNullable<TestFile['checks']>[number];

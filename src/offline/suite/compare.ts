@@ -1,9 +1,9 @@
 import type { Resource } from '../../kube/resource.ts';
 import { finderBy } from '../../values/group-by.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import { differences, formatDifference } from '../differences.ts';
-import { withoutControllerLabels } from '../products.ts';
-import { rowLabel } from '../subject.ts';
+import { differences, formatDifference } from '../results/differences.ts';
+import { withoutControllerLabels } from '../results/products.ts';
+import { rowLabel } from '../input/subject.ts';
 import type { Verdict } from './row.ts';
 
 export const NOT_LISTED = 'Resource error';

@@ -3,10 +3,10 @@ import { reportRow } from '../../engine/report.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { finderBy } from '../../values/group-by.ts';
-import { didYouMean } from '../../values/nearest.ts';
-import { compileWildcard, hasWildcard } from '../../values/wildcard.ts';
-import type { Expectation } from '../file-schemas.ts';
-import { generatedBy } from '../products.ts';
+import { didYouMean } from '../../values/text/nearest.ts';
+import { compileWildcard, hasWildcard } from '../../values/text/wildcard.ts';
+import type { Expectation } from '../input/file-schemas.ts';
+import { generatedBy } from '../results/products.ts';
 import { lastPart, mutatedForm, type Candidate } from './candidates.ts';
 import { compareResource, NOT_LISTED } from './compare.ts';
 import type { Suite } from './load.ts';
@@ -22,7 +22,7 @@ export async function checkExpectation(
   candidates: readonly Candidate[],
 ): Promise<Checked[]> {
   const { chosen, missing } = choose(expectation, candidates);
-  const known = suite.court.set.policies;
+  const known = suite.offline.set.policies;
   const policies = policiesNamed(expectation.policy, known);
   if (policies.length === 0) {
     const message = withHint(

@@ -2,20 +2,20 @@ import { compile } from '../../engine/compile.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Origin } from '../../policy/document.ts';
 import type { Ports } from '../../runtime/ports.ts';
-import { clusterResourceFile, type TestFile } from '../file-schemas.ts';
-import { refuseErrors } from '../input-error.ts';
-import type { Court } from '../judge.ts';
-import { findManifests, manifestOf, type Manifest } from '../manifests.ts';
+import { clusterResourceFile, type TestFile } from '../input/file-schemas.ts';
+import { refuseErrors } from '../input/input-error.ts';
+import type { OfflineContext } from '../judge.ts';
+import { findManifests, manifestOf, type Manifest } from '../input/manifests.ts';
 import { isException, isMeantAsPolicy } from '../../policy/intent.ts';
-import type { FileReader, Source } from '../source.ts';
-import { payloadSubjects, resourceSubject, type Subject } from '../subject.ts';
-import { loadSurroundings } from '../surroundings.ts';
-import { readTypedFile } from '../typed-file.ts';
+import type { FileReader, Source } from '../input/source.ts';
+import { payloadSubjects, resourceSubject, type Subject } from '../input/subject.ts';
+import { loadOfflineContext } from '../context.ts';
+import { readTypedFile } from '../input/typed-file.ts';
 
 export interface Suite {
   readonly test: TestFile;
   readonly origin: Origin;
-  readonly court: Court;
+  readonly offline: OfflineContext;
   /** By the name under which expectations know each: that of a resource, or the path of a payload. */
   readonly subjects: readonly { name: string; subject: Subject }[];
   readonly warnings: readonly string[];
@@ -61,7 +61,7 @@ export async function loadSuite(
       entry.resourceFiles ? { ...entry, resources: await values(entry.resourceFiles) } : entry,
     ),
   );
-  const { warnings: unread, ...surroundings } = await loadSurroundings(
+  const { warnings: unread, ...context } = await loadOfflineContext(
     {
       manifests: [
         ...(await manifests([...cloneSources, ...(test.targetResources ?? []), ...(test.paramResources ?? [])])),
@@ -79,7 +79,7 @@ export async function loadSuite(
     },
     files,
   );
-  const discovery = surroundings.ports.discovery();
+  const discovery = context.ports.discovery();
   const { subjects, warnings } = withoutRepeats(resources.map((each) => resourceSubject(each.read(), discovery)));
   const payloads = {
     JSON: [...(test.jsonPayloads ?? []), ...(test.jsonPayload ? [test.jsonPayload] : [])],
@@ -100,7 +100,7 @@ export async function loadSuite(
     expected.set(path, found);
     return found;
   };
-  return { test, origin, court: { set, ...surroundings }, subjects, warnings: [...unread, ...warnings], resourcesIn };
+  return { test, origin, offline: { set, ...context }, subjects, warnings: [...unread, ...warnings], resourcesIn };
 }
 
 function withoutRepeats(all: readonly Subject[]): { subjects: Suite['subjects'][number][]; warnings: string[] } {

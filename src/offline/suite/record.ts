@@ -1,7 +1,7 @@
 import { reportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
-import type { Expectation } from '../file-schemas.ts';
-import { generatedBy } from '../products.ts';
+import type { Expectation } from '../input/file-schemas.ts';
+import { generatedBy } from '../results/products.ts';
 import { judgeCandidates, mutatedForm, type Candidate } from './candidates.ts';
 import type { Suite } from './load.ts';
 

@@ -1,4 +1,4 @@
-import type { Expectation } from '../file-schemas.ts';
+import type { Expectation } from '../input/file-schemas.ts';
 import type { Judgement } from '../judge.ts';
 import { judgeCandidates, type Candidate } from './candidates.ts';
 import { runCheck } from './checks.ts';
@@ -39,7 +39,7 @@ export async function runSuite(suite: Suite, { strict, narrow = (each) => each }
     rows.push(...checked.map((row) => ({ ...row, policy, rule, path: ['results', at] })));
   }
   for (const [at, check] of (suite.test.checks ?? []).entries()) {
-    const checked = runCheck(check, judgementsOf(await candidatesFor(undefined)), suite.court.ports);
+    const checked = runCheck(check, judgementsOf(await candidatesFor(undefined)), suite.offline.ports);
     rows.push(...checked.map((row) => ({ ...row, path: ['checks', at] })));
   }
   return {

@@ -1,6 +1,6 @@
-import { matchWildcard } from '../../values/wildcard.ts';
-import type { Expectation } from '../file-schemas.ts';
-import { refuse } from '../input-error.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
+import type { Expectation } from '../input/file-schemas.ts';
+import { refuse } from '../input/input-error.ts';
 import { lastPart } from './candidates.ts';
 
 /** Reads `policy=a,rule=b*,resource=c`. */

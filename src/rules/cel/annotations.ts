@@ -5,12 +5,12 @@ import { EvaluationError } from '../../values/errors.ts';
 import { setOwn } from '../../values/json.ts';
 import type { Expressions } from './expressions.ts';
 import { explained } from './faults.ts';
-import type { Run } from './run.ts';
+import type { PolicyActivation } from './run.ts';
 
 /** As in Kubernetes, which cuts a longer value short. */
 const MAX_ANNOTATION_LENGTH = 10 * 1024;
 
-export type Annotate = (outcome: Outcome, run: Run) => Outcome;
+export type Annotate = (outcome: Outcome, run: PolicyActivation) => Outcome;
 
 /** Adds the annotations that have a value to an outcome. Kyverno's kinds show them in reports too. */
 export function compileAnnotations(

@@ -15,12 +15,12 @@ import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { Compiler, VARIABLES_TYPE } from './compiler.ts';
 import { inContext } from './faults.ts';
-import { Inputs, type Run } from './run.ts';
+import { Inputs, type PolicyActivation } from './run.ts';
 import { tracedTest, tracedVariable } from './tracing.ts';
 
-export type Evaluate = (run: Run) => Value;
+export type Evaluate = (run: PolicyActivation) => Value;
 
-export type Test = (run: Run) => boolean;
+export type Test = (run: PolicyActivation) => boolean;
 
 interface Options {
   readonly variables?: readonly NamedExpression[] | undefined;
@@ -75,7 +75,7 @@ export class Expressions {
   }
 
   /** Pass `inputs` to bind other values than the request's, or a subclass to bind more names. */
-  start(scope: Scope, inputs: Inputs = new Inputs(scope)): Run {
+  start(scope: Scope, inputs: Inputs = new Inputs(scope)): PolicyActivation {
     const run = new Activation(inputs as unknown as Bindings, scope, inputs);
     if (this.#variables.size > 0) inputs.variables = new LazyFields(VARIABLES_TYPE, this.#variables, run);
     return run;

@@ -25,7 +25,7 @@ export function compileParams(kind: ParamKind | undefined, ref: ParamRef | undef
 }
 
 function findParams({ apiVersion = '', kind = '' }: ParamKind, ref: ParamRef, scope: Scope): Resource[] {
-  const { admission, world } = scope;
+  const { admission, client } = scope;
   const namespaced = scope.ports.discovery().findKind({ ...parseApiVersion(apiVersion), kind })?.namespaced ?? true;
   if (!namespaced && ref.namespace) {
     throw new EvaluationError('paramRef.namespace must not be provided for a cluster-scoped `paramKind`');
@@ -35,7 +35,7 @@ function findParams({ apiVersion = '', kind = '' }: ParamKind, ref: ParamRef, sc
     throw new EvaluationError("can't use namespaced paramRef to match cluster-scoped resources");
   }
   if (!ref.name)
-    return ref.selector ? world.listResources({ apiVersion, kind, namespace, selector: ref.selector }) : [];
-  const param = world.getResource({ apiVersion, kind, namespace, name: ref.name });
+    return ref.selector ? client.listResources({ apiVersion, kind, namespace, selector: ref.selector }) : [];
+  const param = client.getResource({ apiVersion, kind, namespace, name: ref.name });
   return param ? [param] : [];
 }

@@ -8,7 +8,7 @@ import { authorizeIn } from './libraries/authorizer.ts';
 import { DEFAULT_HTTP_CLIENT } from './libraries/http.ts';
 
 /** One evaluation of one policy. Its expressions share the variables and the cost budget. */
-export type Run = Activation<Inputs>;
+export type PolicyActivation = Activation<Inputs>;
 
 /** What a GeneratingPolicy has read and asked for so far. */
 export interface Generation {
@@ -47,7 +47,7 @@ export class Inputs {
     const isNamespace = isAboutNamespace(scope.admission);
     if (scope.policy.language !== 'cel') return !name || isNamespace ? null : namespaceOrStub(scope, name);
     if (isNamespace && this.object === scope.admission.object) return scope.resource;
-    return name ? (scope.world.namespace(name) ?? null) : null;
+    return name ? (scope.client.namespace(name) ?? null) : null;
   }
 
   get exceptions(): Value {
@@ -79,7 +79,7 @@ export function isAboutNamespace({ resource }: Pick<AdmissionRequest, 'resource'
 
 /** Files seldom hold the Namespace of what they describe, but every Namespace has its name as a label. */
 export function namespaceOrStub(scope: Scope, name: string): Resource {
-  return scope.world.namespace(name) ?? { metadata: { name, labels: { 'kubernetes.io/metadata.name': name } } };
+  return scope.client.namespace(name) ?? { metadata: { name, labels: { 'kubernetes.io/metadata.name': name } } };
 }
 
 // The API server always knows the user, so native policies read these fields unguarded. A scan knows no user.

@@ -5,7 +5,7 @@ import type { Json } from '../../values/json.ts';
 import type { Compiler } from './compiler.ts';
 import type { Evaluate, Test } from './expressions.ts';
 import { faultOf } from './faults.ts';
-import type { Run } from './run.ts';
+import type { PolicyActivation } from './run.ts';
 
 /** Reading these has no effect. A variable records itself, if and when the policy reads it. */
 const INPUTS = new Set(['object', 'oldObject', 'request', 'params', 'namespaceObject', 'exceptions']);
@@ -19,7 +19,7 @@ export function tracedTest(
   const fields = [...new Set(fieldsRead(program.ast).map(({ start, end }) => program.source.slice(start, end)))];
   const probes = fields.flatMap((field) => compileProbe(field, compiler));
   const text = program.source.trim();
-  const record = (run: Run, held: boolean, note = ''): void => {
+  const record = (run: PolicyActivation, held: boolean, note = ''): void => {
     const values = Object.fromEntries(probes.map((probe) => [probe.source, shown(() => probe.evaluate(run))]));
     run.host.scope.trace?.push({ step, path, held, text: text + note, values });
   };

@@ -2,7 +2,7 @@ import { compileSelector } from '../../kube/selector.ts';
 import type { ActionOverride, ClassicPolicy } from '../../policy/types.ts';
 import type { Actions } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
-import { compileWildcards } from '../../values/wildcard.ts';
+import { compileWildcards } from '../../values/text/wildcard.ts';
 import { namespaceLabels, namespaceOf } from './filter.ts';
 
 const ENFORCE: Actions = { deny: true, warn: false };

@@ -1,7 +1,7 @@
 import { compileSelector } from '../../kube/selector.ts';
 import type { ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
 import type { Site } from '../../runtime/site.ts';
-import { hasVariables } from '../../runtime/variables/syntax.ts';
+import { hasVariables } from './variables/syntax.ts';
 import { messageOf } from '../../values/errors.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { filtersOf } from './match.ts';

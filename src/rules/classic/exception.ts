@@ -1,13 +1,13 @@
 import { MissingKeyError } from '../../jmespath/compile.ts';
 import type { ClassicException, PodSecurityExclusion } from '../../policy/types.ts';
-import { compileConditions } from '../../runtime/conditions/conditions.ts';
+import { compileConditions } from './conditions/conditions.ts';
 import type { Exception } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
-import type { Context } from '../../runtime/variables/context.ts';
-import { compileWildcards } from '../../values/wildcard.ts';
+import type { Context } from './variables/context.ts';
+import { compileWildcards } from '../../values/text/wildcard.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
-import { checkExclusion } from '../pod-security/exclusions.ts';
+import { checkExclusion } from './pod-security/exclusions.ts';
 import { checkMatch } from './checks.ts';
 import { compileBlock } from './match.ts';
 

@@ -5,7 +5,7 @@ import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
 import type { Json } from '../../values/json.ts';
-import { compileWildcard, compileWildcards, matchWildcard } from '../../values/wildcard.ts';
+import { compileWildcard, compileWildcards, matchWildcard } from '../../values/text/wildcard.ts';
 
 /** One field of a filter. */
 export interface Clause {
@@ -113,7 +113,7 @@ function namespaceSelectorTest(selector: NonNullable<ResourceDescription['namesp
 export function namespaceLabels(scope: Scope): Record<string, string> {
   const name = namespaceOf(scope);
   if (!name) return {};
-  const namespace = isNamespace(scope.kind) ? scope.resource : scope.world.namespace(name);
+  const namespace = isNamespace(scope.kind) ? scope.resource : scope.client.namespace(name);
   return namespace?.metadata?.labels ?? {};
 }
 
@@ -132,7 +132,7 @@ function subjectTest(subjects: readonly Subject[]): Test {
 
 function roleTest(wanted: readonly string[], field: 'roles' | 'clusterRoles'): Test {
   return test(
-    (scope) => scope.world.roles(scope.admission.userInfo)[field],
+    (scope) => scope.client.roles(scope.admission.userInfo)[field],
     (held) => held.some((role) => wanted.includes(role)),
   );
 }

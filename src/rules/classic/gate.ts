@@ -1,10 +1,10 @@
 import type { Conditions, ContextEntry } from '../../policy/types.ts';
-import { compileConditions, joinMessages } from '../../runtime/conditions/conditions.ts';
+import { compileConditions, joinMessages } from './conditions/conditions.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Site } from '../../runtime/site.ts';
-import type { Context } from '../../runtime/variables/context.ts';
-import { compileEntries } from '../../runtime/variables/entries.ts';
-import type { Render } from '../../runtime/variables/text.ts';
+import type { Context } from './variables/context.ts';
+import { compileEntries } from './variables/entries.ts';
+import type { Render } from './variables/text.ts';
 
 /** The context entries and preconditions of a rule, a loop or a target. */
 export interface Gate {

@@ -1,8 +1,8 @@
 import { MissingKeyError } from '../../jmespath/compile.ts';
 import type { Conditions, ContextEntry } from '../../policy/types.ts';
 import type { Site } from '../../runtime/site.ts';
-import type { Context } from '../../runtime/variables/context.ts';
-import { compileQueryField } from '../../runtime/variables/text.ts';
+import type { Context } from './variables/context.ts';
+import { compileQueryField } from './variables/text.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
 import { compileGate, type Gate } from './gate.ts';

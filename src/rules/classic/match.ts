@@ -4,8 +4,8 @@ import type { Match, ResourceFilter } from '../../policy/types.ts';
 import type { Target } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
-import { asText } from '../../runtime/variables/text.ts';
-import { matchWildcard } from '../../values/wildcard.ts';
+import { asText } from './variables/text.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
 import { compileClauses, type Clause } from './filter.ts';
 
 type Predicate = (scope: Scope) => boolean;
@@ -51,7 +51,7 @@ function compileFilter(filter: ResourceFilter, site: Site, purpose: Purpose): Pr
 function isAnonymous(scope: Scope): boolean {
   const { userInfo } = scope.admission;
   if (userInfo.username || userInfo.groups?.length) return false;
-  const { roles, clusterRoles } = scope.world.roles(userInfo);
+  const { roles, clusterRoles } = scope.client.roles(userInfo);
   return roles.length + clusterRoles.length === 0;
 }
 

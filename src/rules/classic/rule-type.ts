@@ -2,7 +2,7 @@ import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Rule } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
-import type { Context } from '../../runtime/variables/context.ts';
+import type { Context } from './variables/context.ts';
 
 /** What a type of rule adds to the match, context, preconditions and exceptions that all classic rules share. */
 export interface RuleBody extends Pick<Rule, 'phase' | 'actions' | 'allowExistingViolations'> {

@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseJson } from '../../../src/values/json-text.ts';
+import { parseJson } from '../../../src/values/json/text.ts';
 import { parseYaml } from '../../../src/values/yaml.ts';
 import { noLatest, pod, policy, THYRA, workspace } from '../../cli/workspace.ts';
 import { program } from '../programs.js';

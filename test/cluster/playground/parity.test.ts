@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
 import { afterAll, expect, test } from 'vitest';
-import { applyPatch } from '../../../src/values/patch.ts';
+import { applyPatch } from '../../../src/values/json/patch.ts';
 import { freePort, startChild, temporaryFolder } from '../child.js';
 import { exchange } from '../http.js';
 import { runThyra, THYRA } from '../thyra.js';

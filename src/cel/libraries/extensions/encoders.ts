@@ -1,4 +1,4 @@
-import { decodeBase64, encodeBase64 } from '../../../values/base64.ts';
+import { decodeBase64, encodeBase64 } from '../../../values/text/base64.ts';
 import { fail } from '../../errors.ts';
 import type { Library } from '../../library.ts';
 import { Bytes } from '../../values/bytes.ts';

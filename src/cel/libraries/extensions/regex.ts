@@ -1,4 +1,4 @@
-import type { Regex } from '../../../values/regex.ts';
+import type { Regex } from '../../../values/text/regex.ts';
 import { chargeText } from '../../cost.ts';
 import { fail } from '../../errors.ts';
 import type { Library } from '../../library.ts';

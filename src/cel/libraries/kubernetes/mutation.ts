@@ -1,4 +1,4 @@
-import { escapePointerStep } from '../../../values/pointer.ts';
+import { escapePointerStep } from '../../../values/json/pointer.ts';
 import type { Library } from '../../library.ts';
 
 /** What the expressions of a mutation build: apply configurations and JSON patches. */

@@ -1,4 +1,4 @@
-import type { Regex } from '../../../values/regex.ts';
+import type { Regex } from '../../../values/text/regex.ts';
 import type { Library } from '../../library.ts';
 import type { Int } from '../../values/value.ts';
 

@@ -1,5 +1,5 @@
-import { formatGoJson } from '../../../values/go-text.ts';
-import { parseJson } from '../../../values/json-text.ts';
+import { formatGoJson } from '../../../values/text/go-format.ts';
+import { parseJson } from '../../../values/json/text.ts';
 import { parseYaml } from '../../../values/yaml.ts';
 import { charge } from '../../cost.ts';
 import type { Library } from '../../library.ts';

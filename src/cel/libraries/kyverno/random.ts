@@ -1,4 +1,4 @@
-import { randomText } from '../../../values/random-text.ts';
+import { randomText } from '../../../values/text/random.ts';
 import type { Activation } from '../../activation.ts';
 import { charge } from '../../cost.ts';
 import type { Library } from '../../library.ts';

@@ -1,4 +1,4 @@
-import type { Regex } from '../../../values/regex.ts';
+import type { Regex } from '../../../values/text/regex.ts';
 import type { Library } from '../../library.ts';
 import type { Bytes } from '../../values/bytes.ts';
 import { keysOf, type MapValue } from '../../values/maps.ts';

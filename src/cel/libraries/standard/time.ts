@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { parseDuration, SECOND } from '../../../values/duration.ts';
+import { parseDuration, SECOND } from '../../../values/time/duration.ts';
 import { parseRfc3339 } from '../../../values/time.ts';
 import { charge } from '../../cost.ts';
 import { fail } from '../../errors.ts';

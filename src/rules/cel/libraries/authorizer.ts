@@ -6,7 +6,7 @@ import type { Scope } from '../../../runtime/scope.ts';
 export function authorizeIn(scope: Scope): (review: AccessReview) => AccessDecision {
   return ({ verb, serviceAccount, resource, path }) => {
     const user = serviceAccount ? userOf(serviceAccount) : scope.admission.userInfo;
-    if (!resource) return scope.world.authorize({ user, nonResourceAttributes: { path: path ?? '', verb } });
+    if (!resource) return scope.client.authorize({ user, nonResourceAttributes: { path: path ?? '', verb } });
     const { fieldSelector, labelSelector, ...attributes } = resource;
     const resourceAttributes = {
       ...attributes,
@@ -15,7 +15,7 @@ export function authorizeIn(scope: Scope): (review: AccessReview) => AccessDecis
       ...(fieldSelector && { fieldSelector: { rawSelector: fieldSelector } }),
       ...(labelSelector && { labelSelector: { rawSelector: labelSelector } }),
     };
-    return scope.world.authorize({ user, resourceAttributes });
+    return scope.client.authorize({ user, resourceAttributes });
   };
 }
 

@@ -1,14 +1,14 @@
 import { Handle, type Library, type Value } from '../../../cel/index.ts';
 import { MissingEntryError } from '../../../runtime/missing-entry.ts';
 import { inContext } from '../faults.ts';
-import type { Run } from '../run.ts';
+import type { PolicyActivation } from '../run.ts';
 import { inBothSpellings } from './spellings.ts';
 
 const CONTEXT = 'globalcontext.Context';
 
-function get({ host }: Run, _self: Value, name: string, projection?: string): Value {
+function get({ host }: PolicyActivation, _self: Value, name: string, projection?: string): Value {
   try {
-    return host.scope.world.globalContext(name, projection || undefined);
+    return host.scope.client.globalContext(name, projection || undefined);
   } catch (error) {
     if (error instanceof MissingEntryError) return null;
     throw inContext('failed to get global reference', error);

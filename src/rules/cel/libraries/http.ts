@@ -2,7 +2,7 @@ import { Handle, type Library, toJson, type Value } from '../../../cel/index.ts'
 import type { HttpCall } from '../../../runtime/ports.ts';
 import { isObject } from '../../../values/json.ts';
 import { explained } from '../faults.ts';
-import type { Run } from '../run.ts';
+import type { PolicyActivation } from '../run.ts';
 import { toTextMap } from './arguments.ts';
 import { inBothSpellings } from './spellings.ts';
 
@@ -14,9 +14,9 @@ type Client = Handle<string | undefined>;
 
 export const DEFAULT_HTTP_CLIENT: Client = new Handle(CONTEXT, undefined);
 
-function send({ host }: Run, client: Client, call: HttpCall, headers: Value = {}): Value {
+function send({ host }: PolicyActivation, client: Client, call: HttpCall, headers: Value = {}): Value {
   const { status, body } = explained('request failed', () =>
-    host.scope.world.http({ ...call, headers: toTextMap(headers, 'headers'), caBundle: client.value }),
+    host.scope.client.http({ ...call, headers: toTextMap(headers, 'headers'), caBundle: client.value }),
   );
   if (!isObject(body)) return { body, statusCode: status };
   const reply = { ...body, statusCode: status };
@@ -24,11 +24,11 @@ function send({ host }: Run, client: Client, call: HttpCall, headers: Value = {}
   return Object.hasOwn(body, 'body') ? reply : Object.defineProperty(reply, 'body', { value: body });
 }
 
-function get(run: Run, client: Client, url: string, headers?: Value): Value {
+function get(run: PolicyActivation, client: Client, url: string, headers?: Value): Value {
   return send(run, client, { method: 'GET', url }, headers);
 }
 
-function post(run: Run, client: Client, url: string, body: Value, headers?: Value): Value {
+function post(run: PolicyActivation, client: Client, url: string, body: Value, headers?: Value): Value {
   return send(run, client, { method: 'POST', url, body: toJson(body) }, headers);
 }
 
@@ -41,7 +41,7 @@ export const httpLibrary: Library = {
       [`Get(string, ${HEADERS}): dyn`]: get,
       'Post(string, dyn): dyn': post,
       [`Post(string, dyn, ${HEADERS}): dyn`]: post,
-      [`Client(string): ${CONTEXT}`]: (_run: Run, client: Client, caBundle: string) =>
+      [`Client(string): ${CONTEXT}`]: (_run: PolicyActivation, client: Client, caBundle: string) =>
         caBundle ? new Handle(CONTEXT, caBundle) : client,
     });
   },

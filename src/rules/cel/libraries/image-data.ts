@@ -1,13 +1,13 @@
 import { Handle, type Library, type Value } from '../../../cel/index.ts';
-import { celImageData } from '../../cel-images/image-shape.ts';
+import { celImageData } from '../images/image-shape.ts';
 import { explained } from '../faults.ts';
-import type { Run } from '../run.ts';
+import type { PolicyActivation } from '../run.ts';
 import { inBothSpellings } from './spellings.ts';
 
 const CONTEXT = 'imagedata.Context';
 
-function metadata({ host }: Run, _self: Value, reference: string): Value {
-  return celImageData(explained('failed to get image data', () => host.scope.world.imageData({ reference })));
+function metadata({ host }: PolicyActivation, _self: Value, reference: string): Value {
+  return celImageData(explained('failed to get image data', () => host.scope.client.imageData({ reference })));
 }
 
 export const imageDataLibrary: Library = {

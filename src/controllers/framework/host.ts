@@ -1,0 +1,96 @@
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { Cluster } from '../../cluster/cluster.ts';
+import type { Evaluation } from '../../engine/evaluation.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { Resource } from '../../kube/resource.ts';
+import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import type { Request } from '../../runtime/request.ts';
+import type { Policy } from '../../runtime/rule.ts';
+import type { JsonObject } from '../../values/json.ts';
+import type { PolicyEvent } from '../events/event.ts';
+import type { ClusterSettings } from '../settings/settings.ts';
+
+/** A background controller. It is listed in background.ts, which every command loads, so `start` imports the rest. */
+export interface Controller {
+  /** Flags of `serve`, in commander's syntax. Their values reach `host.flags` in camel case, as text or booleans. */
+  readonly flags?: readonly { syntax: string; help: string; fallback?: string }[];
+  /** Called on every replica once policies and settings are loaded, before it turns ready. Never under --shadow. */
+  start(host: Host): Awaitable<void>;
+}
+
+/** One call of a webhook. A write may cause several, each with a share of the policies. */
+export interface Admitted {
+  readonly stage: 'mutate' | 'validate';
+  readonly admission: AdmissionRequest;
+  /** Of the phases mutate and verifyImages, or of the phase validate. */
+  readonly evaluation: Evaluation;
+  readonly allowed: boolean;
+  /** The rules that this call is for; undefined is all. Use it as `only` to run the later phases once a write. */
+  readonly only: Request['only'];
+}
+
+/** A policy that is being applied and has compiled. */
+export interface Candidate {
+  readonly policy: Policy;
+  /** The stored policy, on an update. */
+  readonly previous: Resource | undefined;
+  readonly admission: AdmissionRequest;
+}
+
+export interface Objections {
+  /** Any of these refuses the policy. */
+  readonly errors?: readonly string[];
+  readonly warnings?: readonly string[];
+}
+
+/** The in-cluster server, as a controller sees it. */
+export interface Host {
+  /** The prefix of the objects that the server owns, and their namespace. */
+  readonly name: string;
+  readonly namespace: string;
+  /** Unique to this process. */
+  readonly identity: string;
+  readonly leaseSeconds: number;
+  readonly flags: Readonly<Record<string, unknown>>;
+  readonly cluster: Cluster;
+  readonly ports: Ports;
+  readonly log: Logger;
+  readonly registry: Registry;
+  /** Aborts at shutdown, after the last review. */
+  readonly signal: AbortSignal;
+  /** Shutdown waits a few seconds for these, after `signal` has aborted. */
+  onStop(finish: () => Promise<void>): void;
+
+  /** By name. A Policy stays the same object until its generation, labels or annotations change. */
+  policies(): PolicySet;
+  onPolicies(listener: (set: PolicySet, previous: PolicySet) => void): void;
+  settings(): ClusterSettings;
+  onSettings(listener: () => void): void;
+
+  /** Calls `lead` each time that this replica becomes the leader. The signal aborts when it no longer is. */
+  whileLeader(lead: (signal: AbortSignal) => void): void;
+
+  /** Queues an Event, unless settings omit it or the queue is full. */
+  emit(event: PolicyEvent): void;
+  /** Counts a background scan's results in the metrics, and emits Events for its violations if they are news. */
+  recordScan(admission: AdmissionRequest, evaluation: Evaluation, isNews: boolean): void;
+
+  /** Runs before an allowing response of the validate stage, which waits if it gives a promise. On the hot path. */
+  beforeAdmitting(hook: (admitted: Admitted) => Promise<void> | undefined): void;
+  /** Runs after each response, dry runs and denials too, but not for requests that settings filter. On the hot path. */
+  afterAdmission(hook: (admitted: Admitted) => void): void;
+  /** Runs when a policy is applied. */
+  checkPolicies(check: (candidate: Candidate) => Awaitable<Objections>): void;
+
+  /**
+   * Merges fields into a policy's status. The leader writes it. `conditions` are merged by their type, and a later
+   * call replaces the fields that it names. They are forgotten when the policy is deleted.
+   */
+  addStatus(policy: Policy, fields: JsonObject): void;
+  /** Takes a policy out of the webhooks, or puts it back, while the API server enforces it. For the leader. */
+  delegate(policy: Policy, delegated: boolean): void;
+  /** Whether the webhook configurations, as last written, send this policy's requests. For the leader. */
+  isInWebhooks(policy: Policy): boolean;
+}

@@ -1,0 +1,39 @@
+import { FIELD_MANAGER } from '../../cluster/api-client.ts';
+import { tolerate } from '../../cluster/api-error.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
+import { valueAt } from '../../values/json.ts';
+import { perHost } from './per-host.ts';
+import { objectAt, specOf, textOf } from './policy-text.ts';
+import type { PolicyRule } from './rules.ts';
+
+const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 'selfsubjectreviews' };
+
+/** The query of a write by generate or mutate existing. It comes back in the admission request that the write causes. */
+export const OWN_WRITE = { fieldManager: FIELD_MANAGER };
+
+/** The name under which the API server knows this server. */
+export const ownUser = perHost(async ({ cluster }): Promise<string | undefined> => {
+  const review = await tolerate(cluster.api.create(SELF_REVIEWS, {}), 404);
+  return valueAt(review, ['status', 'userInfo', 'username']) as string | undefined;
+});
+
+/**
+ * Tells the requests that `skipBackgroundRequests` is about. The user alone would not do, since outside a Pod the
+ * server often shares a kubeconfig with a person. Kyverno's background controller counts too.
+ */
+export const ownWriteTest = perHost(async (host) => {
+  const self = await ownUser(host);
+  const predecessor = `system:serviceaccount:${host.namespace}:${host.name}-background-controller`;
+  return ({ userInfo, operation, options, oldObject }: AdmissionRequest): boolean => {
+    if (userInfo.username === predecessor) return true;
+    if (userInfo.username !== self) return false;
+    if (operation === 'DELETE') return oldObject?.metadata?.labels?.[GenerateLabel.policyName] !== undefined;
+    return valueAt(options, ['fieldManager']) === FIELD_MANAGER;
+  };
+});
+
+export function skipsBackgroundRequests(owner: PolicyRule): boolean {
+  const holder = owner.policy.language === 'classic' ? textOf(owner) : objectAt(specOf(owner.policy), 'evaluation');
+  return holder.skipBackgroundRequests !== false;
+}

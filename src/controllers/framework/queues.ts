@@ -1,0 +1,41 @@
+import { Counter, Gauge } from 'prom-client';
+import type { Session } from '../../cluster/session.ts';
+import { type QueueOptions, WorkQueue } from '../../cluster/work-queue.ts';
+import type { Host } from './host.ts';
+import { perHost } from './per-host.ts';
+
+export function sessionOf(host: Host, signal: AbortSignal): Session {
+  return { api: host.cluster.api, log: host.log, signal };
+}
+
+/** A queue that shows in the metrics. It replaces any of the same name, as from an earlier term as leader. */
+export function measuredQueue(host: Host, signal: AbortSignal, options: QueueOptions): WorkQueue {
+  const queue = new WorkQueue({ log: host.log, signal }, options);
+  queuesOf(host).set(queue.name, queue);
+  return queue;
+}
+
+const queuesOf = perHost(({ registry }) => {
+  const queues = new Map<string, WorkQueue>();
+  const measure = (
+    Metric: typeof Counter | typeof Gauge,
+    name: string,
+    help: string,
+    read: (queue: WorkQueue) => number,
+  ): void => {
+    const collect = (): void => {
+      metric.reset();
+      for (const queue of queues.values()) metric.inc({ queue: queue.name }, read(queue));
+    };
+    const metric = new (Metric as typeof Gauge)({ name, help, labelNames: ['queue'], registers: [registry], collect });
+  };
+  measure(Gauge, 'thyra_queue_depth', 'Keys that are waiting, delayed or running.', (queue) => queue.depth);
+  measure(
+    Counter,
+    'thyra_queue_drops_total',
+    'Keys dropped by a full queue or after their last attempt.',
+    (queue) => queue.drops,
+  );
+  measure(Counter, 'thyra_queue_retries_total', 'Failed attempts that were queued again.', (queue) => queue.retries);
+  return queues;
+});

@@ -1,0 +1,69 @@
+import type { OutboundClient } from '../cluster/outbound.ts';
+import type { ImageSettings } from '../images/settings.ts';
+import type { ImagePorts } from '../runtime/image-ports.ts';
+import { NotGivenError } from '../runtime/not-given.ts';
+import type { Awaitable, Ports } from '../runtime/ports.ts';
+import { readSource } from './files/read.ts';
+
+export interface TrustFlags {
+  readonly allowInsecureRegistry?: boolean;
+  readonly sigstoreTrustedRoot?: string;
+  readonly tufMirror?: string;
+  readonly tufRoot?: string;
+}
+
+const NO_REGISTRY = 'registries are reached only with --registry';
+
+type Live = Required<ImagePorts>;
+
+export interface ImageHost extends Pick<ImageSettings, 'pullSecrets' | 'cacheMs'> {
+  readonly outbound: () => Promise<Pick<OutboundClient, 'send'>>;
+  /** Reads pull Secrets. */
+  readonly getResource?: Ports['getResource'] | undefined;
+  readonly namespace?: string;
+}
+
+/** Registries and signatures. None of their code is loaded until a policy uses them. */
+export function imagePorts(
+  flags: TrustFlags,
+  { outbound, getResource, namespace = 'thyra', ...rest }: ImageHost,
+): Live {
+  const settings: ImageSettings = {
+    ...rest,
+    namespace,
+    send: async (request) => (await outbound()).send(request),
+    getSecret: (home, name) => getResource?.({ apiVersion: 'v1', kind: 'Secret', namespace: home, name }),
+    allowInsecureRegistry: flags.allowInsecureRegistry,
+    tufMirror: flags.tufMirror,
+    tufRoot: flags.tufRoot && readSource(flags.tufRoot).text,
+    trustedRoot: flags.sigstoreTrustedRoot && readSource(flags.sigstoreTrustedRoot).text,
+  };
+  let live: Live | undefined;
+  let loading: Promise<Live> | undefined;
+  const use = <T>(call: (ports: Live) => Awaitable<T>): Awaitable<T> =>
+    live
+      ? call(live)
+      : (loading ??= import('../images/ports.ts').then((module) => (live = module.liveImagePorts(settings)))).then(
+          call,
+        );
+  return {
+    data: (query) => use((ports) => ports.data(query)),
+    signatures: {
+      resolve: (query) => use(({ signatures }) => signatures.resolve(query)),
+      verify: (query) => use(({ signatures }) => signatures.verify(query)),
+      readSignedManifests: (query) => use(({ signatures }) => signatures.readSignedManifests(query)),
+    },
+  };
+}
+
+/** For a command without `--registry`: signatures in a manifest's own annotations are checked, and nothing is fetched. */
+export function offlineImagePorts(flags: TrustFlags): ImagePorts {
+  const unavailable = (): never => {
+    throw new Error(NO_REGISTRY);
+  };
+  const { signatures } = imagePorts(flags, { outbound: unavailable });
+  const data = (): never => {
+    throw new NotGivenError(NO_REGISTRY);
+  };
+  return { data, signatures: { ...signatures, resolve: unavailable, verify: unavailable } };
+}

@@ -1,0 +1,54 @@
+import type { Discovery } from '../../kube/discovery.ts';
+import { formatApiVersion, type Resource } from '../../kube/resource.ts';
+import type { LabelRequirement } from '../../kube/selector.ts';
+import { NotGivenError } from '../../runtime/not-given.ts';
+import type { ApiCall, ResourceQuery, ResourceRef } from '../../runtime/ports.ts';
+import { EvaluationError } from '../../values/errors.ts';
+import { valueAt, type Json } from '../../values/json.ts';
+
+const RESOURCE_PATH = /^\/(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?\/?$/;
+const TERM = /^(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([^)]*)\))?$/;
+
+export interface Reader {
+  discovery(): Discovery;
+  getResource(ref: ResourceRef): Resource | undefined;
+  listResources(query: ResourceQuery): Resource[];
+}
+
+/** Answers a GET of a resource or a list as an API server that held just these resources would. */
+export function answerApiCall({ method, path }: ApiCall, reader: Reader): Json {
+  const { pathname, searchParams } = new URL(`https://api.invalid/${path.replace(/^\//, '')}`);
+  const [, group = '', version = '', namespace, resource = '', name] = RESOURCE_PATH.exec(pathname) ?? [];
+  const row = reader.discovery().findResource({ group, version, resource });
+  if (method !== 'GET' || !row) {
+    throw new NotGivenError(`${method} ${pathname} cannot be answered from files: give its value or use a cluster`);
+  }
+  const type = { apiVersion: formatApiVersion(row), kind: row.kind };
+  if (name) {
+    const found = reader.getResource({ ...type, namespace, name: name.replace(/%3a/gi, ':') });
+    if (!found) throw new NotGivenError(`${resource} "${name}" not found`);
+    return found;
+  }
+  const selector = { matchExpressions: parseSelector(searchParams.get('labelSelector')) };
+  const fields = parseSelector(searchParams.get('fieldSelector'));
+  const items = reader.listResources({ ...type, namespace, selector }).filter((item) =>
+    fields.every(({ key, operator, values }) => {
+      return (String(valueAt(item, key.split('.')) ?? '') === values?.[0]) === (operator === 'In');
+    }),
+  );
+  return { ...type, kind: `${row.kind}List`, metadata: { resourceVersion: '' }, items };
+}
+
+function parseSelector(text: string | null): LabelRequirement[] {
+  return (text?.match(/(?:[^,(]|\([^()]*\)?)+/g) ?? []).map((term) => {
+    const [, absent, key, equality, value = '', membership, values = ''] = TERM.exec(term.trim()) ?? [];
+    if (!key) throw new EvaluationError(`"${term}" is not a valid selector`);
+    if (equality) return { key, operator: equality === '!=' ? 'NotIn' : 'In', values: [value] };
+    if (!membership) return { key, operator: absent ? 'DoesNotExist' : 'Exists' };
+    return {
+      key,
+      operator: membership === 'in' ? 'In' : 'NotIn',
+      values: values.split(',').map((each) => each.trim()),
+    };
+  });
+}

@@ -1,0 +1,45 @@
+import type { DeletingPolicy } from '../../../policy/types.ts';
+import type { Outcome } from '../../../runtime/outcome.ts';
+import type { Rule } from '../../../runtime/rule.ts';
+import { compileConditions } from '../conditions.ts';
+import { ANY_PAYLOAD, compileMatchConstraints, forAnyOperation } from '../constraints.ts';
+import { bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, REPORT_ONLY } from '../policy.ts';
+import { exceptionsCovering } from '../exception.ts';
+import type { KindCompiler } from '../../kind-compiler.ts';
+
+export const deletingPolicyCompiler: KindCompiler = {
+  group: KYVERNO_GROUP,
+  kinds: bothScopes('DeletingPolicy'),
+  compile(value, root) {
+    const policy = value as DeletingPolicy;
+    const { spec } = policy;
+    const site = root.at('spec');
+    // One that names no resource deletes nothing, and can only be tried on JSON.
+    const mode = spec.matchConstraints ? undefined : 'JSON';
+    const { targets, matches } = mode
+      ? ANY_PAYLOAD
+      : compileMatchConstraints(forAnyOperation(spec.matchConstraints), site);
+    const expressions = kyvernoExpressions(spec, site);
+    const isDue = compileConditions(expressions, spec.conditions, site.at('conditions'), 'condition');
+    const subject = mode ? 'json' : 'resource';
+    const goes: Outcome = { status: 'pass', message: `${subject} matched`, deletes: true };
+    const stays: Outcome = { status: 'fail', message: `${subject} did not match`, deletes: false };
+    const rule: Rule = {
+      name: value.metadata?.name ?? '',
+      phase: 'cleanup',
+      path: site.path,
+      targets,
+      matches,
+      appliesExceptions: true,
+      run(scope) {
+        const run = expressions.start(scope);
+        const exceptions = exceptionsCovering(run.host.object, scope).map(({ key }) => key);
+        if (exceptions.length > 0) return { ...stays, exceptions };
+        run.host.partialExceptions = [];
+        return isDue(run) ? goes : stays;
+      },
+      actions: () => REPORT_ONLY,
+    };
+    return { policy: { ...describePolicy(policy, site, [rule], mode), admission: false } };
+  },
+};

@@ -1,0 +1,91 @@
+import type { Value } from '../../cel/index.ts';
+import type { Document } from '../../policy/document.ts';
+import type { CelException } from '../../policy/types.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
+import type { Exception, Policy } from '../../runtime/rule.ts';
+import type { Scope } from '../../runtime/scope.ts';
+import { Site } from '../../runtime/site.ts';
+import { EvaluationError } from '../../values/errors.ts';
+import { parseRfc3339 } from '../../values/time.ts';
+import { compileConditions } from './conditions.ts';
+import { kyvernoEnvironment } from './environments.ts';
+import { Expressions, type Test } from './expressions.ts';
+import { KYVERNO_GROUP } from './policy.ts';
+import type { KindCompiler } from '../kind-compiler.ts';
+
+const PRIORITY_LABEL = 'polex.kyverno.io/priority';
+
+class ConditionalException implements Exception {
+  readonly document: Document;
+  readonly key: string;
+  readonly partial: boolean;
+  readonly #spec: CelException['spec'];
+  readonly #expiry: number;
+  readonly #expressions: Expressions;
+  readonly #conditions: Test;
+
+  constructor({ spec, metadata }: CelException, site: Site) {
+    this.document = site.compilation.document;
+    this.key = [metadata?.namespace, metadata?.name].filter(Boolean).join('/');
+    this.partial = Boolean(spec.images?.length || spec.allowedValues?.length);
+    this.#spec = spec;
+    this.#expiry = spec.expiresAt === undefined ? Infinity : parseExpiry(spec.expiresAt, site.at('expiresAt'));
+    // Kyverno compiles the conditions with each policy that is named, so a namespaced one brings its own functions.
+    const namespaced = spec.policyRefs.length > 0 && spec.policyRefs.every(({ kind }) => kind.startsWith('Namespaced'));
+    this.#expressions = new Expressions(kyvernoEnvironment(namespaced), site);
+    // A trace's paths lie in the policy's document, so these conditions are not traced one by one.
+    const untraced = new Site({ ...site.compilation, settings: { ...site.settings, trace: false } }, site.path);
+    this.#conditions = compileConditions(this.#expressions, spec.matchConditions, untraced.at('matchConditions'));
+  }
+
+  names(policy: Policy): boolean {
+    return (
+      policy.language === 'cel' &&
+      this.#spec.policyRefs.some(({ kind, name }) => kind === policy.kind && name === policy.name)
+    );
+  }
+
+  /** `object` stands in for that of the request. */
+  matches(scope: Scope, object?: Value): boolean {
+    if (this.#expiry !== Infinity && scope.now() > this.#expiry) return false;
+    const run = this.#expressions.start(scope);
+    if (object !== undefined) run.host.object = object;
+    try {
+      return this.#conditions(run);
+    } catch (error) {
+      // An error that is ignored would exempt the resource as surely as a match.
+      const isIgnored = scope.policy.failurePolicy === 'Ignore' && scope.rule.phase !== 'generate';
+      if (error instanceof EvaluationError && isIgnored) return false;
+      throw error;
+    }
+  }
+
+  outcome(matched: readonly Exception[]): Outcome {
+    const { document } = matched.reduce((best, next) => (priorityOf(next) > priorityOf(best) ? next : best));
+    const passes = (document.value as CelException).spec.reportResult === 'pass';
+    const exceptions = matched.map(({ key }) => key);
+    const message = `rule is ${passes ? 'passed' : 'skipped'} due to policy exception: ${exceptions.join(', ')}`;
+    return { status: passes ? 'pass' : 'skip', name: 'exception', message, exceptions };
+  }
+}
+
+export const exceptionCompiler: KindCompiler = {
+  group: KYVERNO_GROUP,
+  kinds: ['PolicyException'],
+  compile: (value, site) => ({ exception: new ConditionalException(value as CelException, site.at('spec')) }),
+};
+
+/** For a rule that applies its own exceptions: those of them that cover `object`. */
+export function exceptionsCovering(object: Value, scope: Scope): Exception[] {
+  return scope.exceptions.filter((each) => each instanceof ConditionalException && each.matches(scope, object));
+}
+
+function priorityOf({ document }: Exception): number {
+  return Math.max(Number(document.value.metadata?.labels?.[PRIORITY_LABEL]) || 0, 0);
+}
+
+function parseExpiry(text: string, site: Site): number {
+  const expiry = parseRfc3339(text);
+  if (!expiry) site.error('expiresAt must be an RFC 3339 time, such as 2027-05-01T00:00:00Z');
+  return expiry ? Number(expiry.nanos / 1_000_000n) : -Infinity;
+}

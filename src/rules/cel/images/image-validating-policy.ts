@@ -1,0 +1,69 @@
+import { Handle } from '../../../cel/index.ts';
+import type { ImageValidatingPolicy } from '../../../policy/types.ts';
+import type { Rule } from '../../../runtime/rule.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { withAutogen } from '../autogen.ts';
+import { compileConditions } from '../conditions.ts';
+import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
+import { actionsOf, bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
+import { checkExactlyOne } from '../../classic/checks.ts';
+import type { KindCompiler } from '../../kind-compiler.ts';
+import { ImageInputs, type Declarations } from './inputs.ts';
+import { ATTESTOR_TYPE, imageVerifyLibrary } from './library.ts';
+import { compilePinning } from './pinning.ts';
+import { compileSelection } from './selection.ts';
+import { compileAttestor } from './signers.ts';
+import { compileValidation } from './validation.ts';
+
+type Spec = ImageValidatingPolicy['spec'];
+
+export const imageValidatingPolicyCompiler: KindCompiler = {
+  group: KYVERNO_GROUP,
+  kinds: bothScopes('ImageValidatingPolicy'),
+  compile(value, root) {
+    const policy = value as ImageValidatingPolicy;
+    const site = root.at('spec');
+    const mode = payloadModeOf(policy.spec, ['JSON'], site);
+    const actions = actionsOf(policy.spec.validationActions);
+    const variants = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
+    const rules = variants.flatMap(({ spec, autogen }): Rule[] => {
+      const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
+      const common = { name: value.metadata?.name ?? '', path: site.path, targets, matches, actions: () => actions };
+      const { validate, pin } = compileRuns(spec, site);
+      const validating: Rule = { ...common, phase: 'validate', autogen, run: validate };
+      if (mode || spec.validationConfigurations?.mutateDigest === false) return [validating];
+      return [validating, { ...common, phase: 'verifyImages', appliesExceptions: true, run: pin }];
+    });
+    return { policy: describePolicy(policy, site, rules, mode) };
+  },
+};
+
+function compileRuns(spec: Spec, site: Site): Record<'validate' | 'pin', Rule['run']> {
+  const expressions = kyvernoExpressions(spec, site, imageVerifyLibrary);
+  const { attestations = [], attestors } = spec;
+  attestations.forEach((attestation, index) => {
+    const at = site.at('attestations', index);
+    checkExactlyOne(attestation, ['intoto', 'referrer'], at);
+    if ((attestation.intoto ?? attestation.referrer)?.type === '') at.error('an attestation needs a type');
+  });
+  const handles = attestors.map((attestor, index) => {
+    const at = site.at('attestors', index);
+    if (attestors.findIndex(({ name }) => name === attestor.name) < index)
+      at.at('name').error('another attestor has this name');
+    return [attestor.name, new Handle(ATTESTOR_TYPE, compileAttestor(attestor, expressions, at))];
+  });
+  const declared: Declarations = {
+    settings: site.settings,
+    credentials: spec.credentials,
+    attestors: Object.fromEntries(handles),
+    attestations: new Map(attestations.map((attestation) => [attestation.name, attestation])),
+    selects: compileSelection(spec, site),
+  };
+  const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
+  const validate = compileValidation(spec, expressions, applies, site);
+  const pin = compilePinning(declared, site);
+  return {
+    validate: (scope) => validate(new ImageInputs(scope, declared)),
+    pin: (scope) => pin(scope, () => applies(expressions.start(scope, new ImageInputs(scope, declared)))),
+  };
+}

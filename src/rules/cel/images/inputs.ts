@@ -1,0 +1,38 @@
+import type { Handle, Value } from '../../../cel/index.ts';
+import type { ImageAttestation } from '../../../policy/types.ts';
+import type { RegistryCredentials } from '../../../runtime/image-ports.ts';
+import type { Scope } from '../../../runtime/scope.ts';
+import type { Settings } from '../../../runtime/site.ts';
+import type { Json } from '../../../values/json.ts';
+import { Inputs } from '../run.ts';
+import type { Attestor } from './signers.ts';
+
+/** What a policy declares for its expressions to use. */
+export interface Declarations {
+  readonly settings: Settings;
+  readonly credentials: RegistryCredentials | undefined;
+  readonly attestors: Readonly<Record<string, Handle<Attestor>>>;
+  readonly attestations: ReadonlyMap<string, ImageAttestation>;
+  selects(image: string, scope: Scope): boolean;
+}
+
+export class ImageInputs extends Inputs {
+  readonly declared: Declarations;
+  /** Set once the images have been extracted. */
+  images: Record<string, string[]> = {};
+  /** By attestation and image. Undefined is there for one that failed verification. */
+  readonly payloads = new Map<string, Json | undefined>();
+
+  constructor(scope: Scope, declared: Declarations) {
+    super(scope);
+    this.declared = declared;
+  }
+
+  get attestors(): Value {
+    return this.declared.attestors;
+  }
+
+  get attestations(): Value {
+    return Object.fromEntries([...this.declared.attestations.keys()].map((name) => [name, name]));
+  }
+}

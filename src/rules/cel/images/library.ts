@@ -1,0 +1,167 @@
+import { Handle, type Activation, type Library, type Value } from '../../../cel/index.ts';
+import type { ImageAttestation } from '../../../policy/types.ts';
+import { describeImage } from '../../../kube/image-info.ts';
+import { mapConcurrently, Suspension } from '../../../runtime/lookups.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import type { JsonObject } from '../../../values/json.ts';
+import { explained, faultOf } from '../faults.ts';
+import { celImageData } from './image-shape.ts';
+import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
+import { repositoryOf } from '../../classic/verify-images/verify-image.ts';
+import type { ImageInputs } from './inputs.ts';
+import { Ledger } from './ledger.ts';
+import type { Attestor } from './signers.ts';
+
+export const ATTESTOR_TYPE = 'imageverify.Attestor';
+
+/** The names that `cosign attest --type` takes. */
+const PREDICATE_TYPES = new Map([
+  ['custom', 'https://cosign.sigstore.dev/attestation/v1'],
+  ['vuln', 'https://cosign.sigstore.dev/attestation/vuln/v1'],
+  ['slsaprovenance', 'https://slsa.dev/provenance/v0.2'],
+  ['slsaprovenance02', 'https://slsa.dev/provenance/v0.2'],
+  ['slsaprovenance1', 'https://slsa.dev/provenance/v1'],
+  ['spdx', 'https://spdx.dev/Document'],
+  ['spdxjson', 'https://spdx.dev/Document'],
+  ['cyclonedx', 'https://cyclonedx.org/bom'],
+  ['link', 'https://in-toto.io/Link/v1'],
+  ['openvex', 'https://openvex.dev/ns'],
+]);
+
+type ImageRun = Activation<ImageInputs>;
+
+export const imageVerifyLibrary: Library = {
+  variables: {
+    images: 'map(string, list(string))',
+    attestors: 'map(string, dyn)',
+    attestations: 'map(string, string)',
+  },
+  hostFunctions: {
+    'verifyImageSignatures(string, list(dyn)): int': (run: ImageRun, image: string, attestors: Value[]) =>
+      countSigners(run, image, attestors, undefined),
+    'verifyAttestationSignatures(string, string, list(dyn)): int': (
+      run: ImageRun,
+      image: string,
+      name: string,
+      attestors: Value[],
+    ) => countSigners(run, image, attestors, attestationOf(run, name)),
+    'extractPayload(string, string): dyn': extractPayload,
+    'getImageData(string): dyn': getImageData,
+  },
+};
+
+function countSigners(
+  run: ImageRun,
+  image: string,
+  attestors: Value[],
+  attestation: ImageAttestation | undefined,
+): number {
+  const { scope, declared, payloads } = run.host;
+  if (!declared.selects(image, scope)) return 0;
+  const ask = (one: string): (JsonObject[] | undefined)[] =>
+    mapConcurrently(attestors, (attestor) => statementsBy(run, one, attestor, attestation));
+  const verified = withOthersStarted(run, image, ask).filter((statements) => statements !== undefined);
+  if (attestors.length > 0) Ledger.of(scope).record(scope, image, verified.length > 0);
+  if (attestation) {
+    const key = `${attestation.name} ${image}`;
+    const statement = verified[0]?.at(-1);
+    payloads.set(key, (attestation.referrer ? statement?.predicate : statement) ?? payloads.get(key));
+  }
+  return verified.length;
+}
+
+/** A loop asks about one image at a time. When one has to wait, the same question is put for the others meanwhile. */
+function withOthersStarted<T>({ host }: ImageRun, image: string, ask: (image: string) => T): T {
+  try {
+    return ask(image);
+  } catch (error) {
+    if (!(error instanceof Suspension)) throw error;
+    for (const other of new Set(Object.values(host.images).flat())) {
+      try {
+        ask(other);
+      } catch (later) {
+        // The lookup keeps its answer or its fault for when the policy asks.
+        if (!(later instanceof Suspension)) faultOf(later);
+      }
+    }
+    throw error;
+  }
+}
+
+function statementsBy(
+  run: ImageRun,
+  image: string,
+  value: Value,
+  attestation: ImageAttestation | undefined,
+): JsonObject[] | undefined {
+  if (!(value instanceof Handle) || value.typeName !== ATTESTOR_TYPE) {
+    throw new EvaluationError('an attestor must be one of the policy, as in attestors.NAME');
+  }
+  const { scope, declared } = run.host;
+  const attestor = value.value as unknown as Attestor;
+  const signer = attestor.signer(run);
+  if (isRefusal(signer)) return undefined;
+  if (attestation && !(signer.scheme === 'notary' ? attestation.referrer : attestation.intoto)) {
+    throw new EvaluationError(
+      `attestation ${attestation.name}: cosign verifies only intoto, and notary only a referrer`,
+    );
+  }
+  const { credentials } = declared;
+  const secrets = [...(credentials?.secrets ?? []), ...attestor.secrets];
+  const reference = pinned(run, image);
+  if (reference === undefined) return undefined;
+  const answer = new Registry(scope, { ...credentials, secrets }).verify({
+    reference,
+    signer,
+    attestation: attestation && typeOf(attestation),
+  });
+  return isRefusal(answer) ? undefined : answer.statements;
+}
+
+/** Undefined for an image that the registry denies having, which nobody has signed. */
+function pinned({ host: { scope, declared } }: ImageRun, image: string): string | undefined {
+  const info = describeImage(image, declared.settings);
+  if (info.digest) return info.reference;
+  const resolved = explained('failed to get imagedata', () =>
+    new Registry(scope, declared.credentials).resolve(info.reference),
+  );
+  return isRefusal(resolved) ? undefined : `${repositoryOf(info)}@${resolved.digest}`;
+}
+
+/** A referrer that the policy never tried to verify is read as it is. One that failed is not. */
+function extractPayload(run: ImageRun, image: string, name: string): Value {
+  const { scope, declared, payloads } = run.host;
+  const attestation = attestationOf(run, name);
+  const key = `${name} ${image}`;
+  const verified = payloads.get(key);
+  if (verified !== undefined) return verified;
+  if (payloads.has(key) || !attestation.referrer) {
+    throw new EvaluationError(`failed to get payload: attestation ${name} of ${image} has not been verified`);
+  }
+  const reference = pinned(run, image);
+  const answer = reference
+    ? new Registry(scope, declared.credentials).verify({
+        reference,
+        signer: { scheme: 'unsigned' },
+        attestation: typeOf(attestation),
+      })
+    : { refused: `${image} was not found` };
+  if (isRefusal(answer)) throw new EvaluationError(`failed to get payload: ${answer.refused}`);
+  return answer.statements[0]?.predicate ?? null;
+}
+
+function getImageData({ host: { scope, declared } }: ImageRun, reference: string): Value {
+  return explained('failed to get imagedata', () =>
+    celImageData(scope.client.imageData({ reference, credentials: declared.credentials })),
+  );
+}
+
+function attestationOf({ host }: ImageRun, name: string): ImageAttestation {
+  const attestation = host.declared.attestations.get(name);
+  if (!attestation) throw new EvaluationError(`attestation not found in policy: ${name}`);
+  return attestation;
+}
+
+function typeOf({ intoto, referrer }: ImageAttestation): string {
+  return intoto ? (PREDICATE_TYPES.get(intoto.type) ?? intoto.type) : (referrer?.type ?? '');
+}

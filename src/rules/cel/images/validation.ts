@@ -1,0 +1,80 @@
+import type { ImageValidatingPolicy } from '../../../policy/types.ts';
+import { describeImage } from '../../../kube/image-info.ts';
+import { mapConcurrently } from '../../../runtime/lookups.ts';
+import type { Outcome } from '../../../runtime/outcome.ts';
+import type { Scope } from '../../../runtime/scope.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { compileKyvernoValidations } from '../validate/kyverno-validations.ts';
+import type { Expressions, Test } from '../expressions.ts';
+import { evaluationError } from '../faults.ts';
+import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
+import { compileExtraction } from './extraction.ts';
+import type { ImageInputs } from './inputs.ts';
+import { Ledger } from './ledger.ts';
+
+export function compileValidation(
+  spec: ImageValidatingPolicy['spec'],
+  expressions: Expressions,
+  applies: Test,
+  site: Site,
+): (inputs: ImageInputs) => Outcome | undefined {
+  const { mutateDigest = true, verifyDigest = true, required = true } = spec.validationConfigurations ?? {};
+  const extract = compileExtraction(spec, expressions, site);
+  const validate = compileKyvernoValidations(expressions, { ...spec, matchConditions: undefined }, site);
+
+  const judge = (inputs: ImageInputs): Outcome | undefined => {
+    const { scope, declared } = inputs;
+    const run = expressions.start(scope, inputs);
+    if (!applies(run)) return undefined;
+    inputs.images = Object.fromEntries(
+      extract(run).map(([name, all]) => [name, all.filter((image) => declared.selects(image, scope))]),
+    );
+    const tagged = verifyDigest ? imagesOf(inputs).filter((image) => !describeImage(image, site.settings).digest) : [];
+    if (tagged.length === 0) return validate(run);
+    return (
+      (mutateDigest ? whyUnpinned(tagged, inputs) : undefined) ?? {
+        status: 'fail',
+        message: `image ${tagged[0]} does not have a digest`,
+      }
+    );
+  };
+
+  return (inputs) => {
+    const ledger = Ledger.of(inputs.scope);
+    let outcome: Outcome | undefined;
+    try {
+      outcome = ledger.track(() => judge(inputs));
+    } catch (error) {
+      return evaluationError(error, 'evaluation');
+    }
+    const message = required && outcome?.status === 'pass' && firstUnverified(imagesOf(inputs), ledger, inputs.scope);
+    return message ? { ...outcome, status: 'fail', message } : outcome;
+  };
+}
+
+function imagesOf({ images }: ImageInputs): string[] {
+  return Object.values(images).flat();
+}
+
+/** An image that should have been pinned may lack its digest because the registry is down, and that throws here too. */
+function whyUnpinned(images: readonly string[], { scope, declared }: ImageInputs): Outcome | undefined {
+  const registry = new Registry(scope, declared.credentials);
+  const answers = mapConcurrently(images, (image) => ({
+    image,
+    answer: registry.resolve(describeImage(image, declared.settings).reference),
+  }));
+  for (const { image, answer } of answers) {
+    if (isRefusal(answer))
+      return { status: 'fail', message: `image ${image} does not have a digest: ${answer.refused}` };
+  }
+  return undefined;
+}
+
+function firstUnverified(images: readonly string[], ledger: Ledger, scope: Scope): string | undefined {
+  const image = images.find((one) => !ledger.isVerified(scope, one));
+  if (image === undefined) return undefined;
+  ledger.awaitOthers(scope);
+  return ledger.isVerified(scope, image) === false
+    ? `image ${image} failed signature or attestation verification`
+    : `image ${image} is not verified: no policy performed a signature or attestation check on it`;
+}

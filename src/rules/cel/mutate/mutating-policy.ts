@@ -1,0 +1,83 @@
+import { mutationLibrary } from '../../../cel/index.ts';
+import type { Resource } from '../../../kube/resource.ts';
+import type { MutatingPolicy } from '../../../policy/types.ts';
+import type { Rule } from '../../../runtime/rule.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { compileAnnotations } from '../annotations.ts';
+import { withAutogen } from '../autogen.ts';
+import { compileConditions } from '../conditions.ts';
+import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
+import { evaluationError } from '../faults.ts';
+import { bothScopes, DENY, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
+import type { KindCompiler } from '../../kind-compiler.ts';
+import { rewriteMutations } from './autogen.ts';
+import { compileExistingRules, type Mutating, namesTargets, NOT_APPLICABLE } from './existing.ts';
+import { compileMutations } from './mutations.ts';
+
+export const mutatingPolicyCompiler: KindCompiler = {
+  group: KYVERNO_GROUP,
+  kinds: bothScopes('MutatingPolicy'),
+  compile(value, root) {
+    const policy = value as MutatingPolicy;
+    const written = policy.spec;
+    const site = root.at('spec');
+    const mode = payloadModeOf(written, ['JSON'], site);
+    const changesExisting = !mode && Boolean(written.evaluation?.mutateExisting?.enabled);
+    const changesRequest = Boolean(mode) || !namesTargets(written);
+    if (!mode && !changesExisting && written.evaluation?.admission?.enabled === false) {
+      site.at('evaluation').error('disabling both admission and mutateExisting evaluation modes is not allowed');
+    }
+    if (!changesExisting && !changesRequest) {
+      site.at('targetMatchConstraints').warn('nothing is changed unless evaluation.mutateExisting is enabled');
+    }
+    const variants = mode || !changesRequest ? [{ spec: written }] : withAutogen(written, rewriteMutations);
+    const rules = variants.flatMap(({ spec, autogen }): Rule[] => {
+      const parts = compileParts(spec, Boolean(mode), site);
+      return [
+        ...(changesRequest ? [{ ...admissionRule(parts, site), autogen }] : []),
+        ...(changesExisting && !autogen ? compileExistingRules(spec, parts, site) : []),
+      ];
+    });
+    return { policy: describePolicy(policy, site, rules, mode) };
+  },
+};
+
+function compileParts(spec: MutatingPolicy['spec'], forPayloads: boolean, site: Site): Mutating {
+  const expressions = kyvernoExpressions(spec, site, mutationLibrary);
+  const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
+  const mutators = compileMutations(
+    expressions,
+    spec.mutations,
+    site.at('mutations'),
+    spec.evaluation?.useServerSideApply,
+  );
+  const annotate = compileAnnotations(expressions, spec.auditAnnotations, site.at('auditAnnotations'));
+  return {
+    expressions,
+    applies,
+    trigger: forPayloads ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site),
+    mutate(run) {
+      for (const mutator of mutators) run.host.object = mutator(run);
+      return annotate({ status: 'pass', message: 'success', patched: run.host.object as Resource }, run);
+    },
+  };
+}
+
+function admissionRule({ expressions, trigger, applies, mutate }: Mutating, site: Site): Rule {
+  return {
+    name: '',
+    phase: 'mutate',
+    path: site.path,
+    targets: trigger.targets,
+    matches: trigger.matches,
+    run(scope) {
+      const run = expressions.start(scope);
+      try {
+        return applies(run) ? mutate(run) : NOT_APPLICABLE;
+      } catch (error) {
+        return evaluationError(error, 'evaluation');
+      }
+    },
+    actions: () => DENY,
+  };
+}

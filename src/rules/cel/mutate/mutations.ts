@@ -1,0 +1,71 @@
+import { toJson, type Value } from '../../../cel/index.ts';
+import { builtinSchema } from '../../../kube/builtin.ts';
+import { withObjectFields } from '../../../kube/crd.ts';
+import type { Schema } from '../../../kube/openapi.ts';
+import { kindOf, type Resource } from '../../../kube/resource.ts';
+import type { Mutation } from '../../../policy/types.ts';
+import type { Scope } from '../../../runtime/scope.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import { isObject, type Json } from '../../../values/json.ts';
+import { applyPatch, PatchTestFailure, toPatchOperations } from '../../../values/json/patch.ts';
+import type { Expressions } from '../expressions.ts';
+import { explained, inContext } from '../faults.ts';
+import type { PolicyActivation } from '../run.ts';
+import { applyConfiguration } from './apply-configuration.ts';
+
+/** Gives the run's `object` as one mutation leaves it. */
+export type Mutator = (run: PolicyActivation) => Resource;
+
+/** `site` is that of the list. */
+export function compileMutations(
+  expressions: Expressions,
+  mutations: readonly Mutation[] | undefined,
+  site: Site,
+  replacesAtomic = false,
+): Mutator[] {
+  return (mutations ?? []).flatMap(({ patchType, jsonPatch, applyConfiguration: configuration }, index): Mutator[] => {
+    if (patchType === 'JSONPatch' && jsonPatch?.expression) {
+      const at = site.at(index, 'jsonPatch', 'expression');
+      const evaluate = expressions.compile(jsonPatch.expression, at, { expect: ['list', 'dyn'] });
+      return [(run) => patchWith(evaluate(run), run.host.object as Json) as Resource];
+    }
+    if (patchType === 'ApplyConfiguration' && configuration?.expression) {
+      const at = site.at(index, 'applyConfiguration', 'expression');
+      const evaluate = expressions.compile(configuration.expression, at, { expect: ['Object', 'dyn'] });
+      return [(run) => mergeWith(evaluate(run), run, replacesAtomic) as Resource];
+    }
+    site
+      .at(index, 'patchType')
+      .error('patchType must be ApplyConfiguration with an applyConfiguration, or JSONPatch with a jsonPatch');
+    return [];
+  });
+}
+
+function patchWith(value: Value, object: Json): Json {
+  try {
+    return applyPatch(object, toPatchOperations(toJson(value)), { negativeIndices: true, replaceMissingKey: true });
+  } catch (error) {
+    if (error instanceof PatchTestFailure) return object;
+    throw inContext('JSON Patch', error);
+  }
+}
+
+function mergeWith(value: Value, { host: { object, scope } }: PolicyActivation, replacesAtomic: boolean): Json {
+  const patch = toJson(value);
+  if (!isObject(patch)) throw new EvaluationError('an ApplyConfiguration must evaluate to an Object');
+  return explained('error applying patch', () => {
+    if (scope.payload !== undefined) return applyConfiguration(object as Json, patch, undefined, true);
+    const { apiVersion: _apiVersion, kind: _kind, ...fields } = patch;
+    return applyConfiguration(object as Json, fields, schemaOf(object as Resource, scope), replacesAtomic);
+  });
+}
+
+function schemaOf(resource: Resource, scope: Scope): Schema | undefined {
+  const kind = kindOf(resource);
+  const builtin = builtinSchema(kind);
+  if (builtin) return builtin;
+  const key = `schema ${resource.apiVersion} ${resource.kind}`;
+  const custom = scope.lookups.get(key, () => scope.ports.customSchema(kind)) as Schema | undefined;
+  return withObjectFields(custom ?? { additionalProperties: true });
+}

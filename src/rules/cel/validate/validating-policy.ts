@@ -1,0 +1,38 @@
+import type { ValidatingPolicy } from '../../../policy/types.ts';
+import type { Policy, Rule } from '../../../runtime/rule.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { withAutogen } from '../autogen.ts';
+import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
+import { actionsOf, bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
+import type { KindCompiler } from '../../kind-compiler.ts';
+import { compileAuthorization } from './authorization.ts';
+import { envoyProtocol } from './envoy.ts';
+import { httpProtocol } from './http.ts';
+import { compileKyvernoValidations } from './kyverno-validations.ts';
+
+export const validatingPolicyCompiler: KindCompiler = {
+  group: KYVERNO_GROUP,
+  kinds: bothScopes('ValidatingPolicy'),
+  compile(value, root) {
+    const policy = value as ValidatingPolicy;
+    const site = root.at('spec');
+    const mode = payloadModeOf(policy.spec, ['JSON', 'HTTP', 'Envoy'], site);
+    const actions = actionsOf(policy.spec.validationActions);
+    const name = mode === 'HTTP' || mode === 'Envoy' ? (value.metadata?.name ?? '') : '';
+    const variants = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
+    const rules = variants.map(({ spec, autogen }): Rule => {
+      const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
+      const run = compileRun(spec, mode, site);
+      return { name, phase: 'validate', path: site.path, autogen, targets, matches, run, actions: () => actions };
+    });
+    return { policy: describePolicy(policy, site, rules, mode) };
+  },
+};
+
+function compileRun(spec: ValidatingPolicy['spec'], mode: Policy['payloadMode'], site: Site): Rule['run'] {
+  if (mode === 'HTTP') return compileAuthorization(spec, httpProtocol, site);
+  if (mode === 'Envoy') return compileAuthorization(spec, envoyProtocol, site);
+  const expressions = kyvernoExpressions(spec, site);
+  const validate = compileKyvernoValidations(expressions, spec, site);
+  return (scope) => validate(expressions.start(scope));
+}

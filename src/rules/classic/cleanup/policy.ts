@@ -1,0 +1,65 @@
+import { OPERATIONS } from '../../../kube/admission.ts';
+import type { CleanupPolicy } from '../../../policy/types.ts';
+import { compileConditions } from '../conditions/conditions.ts';
+import type { Outcome } from '../../../runtime/outcome.ts';
+import type { Policy } from '../../../runtime/rule.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { compileBuiltIns } from '../variables/built-ins.ts';
+import { compileEntries } from '../variables/entries.ts';
+import { NO_ACTIONS } from '../action.ts';
+import { checkMatch } from '../checks.ts';
+import { compileMatch, filtersOf, targetsOf } from '../match.ts';
+import type { KindCompiler } from '../../kind-compiler.ts';
+
+export const cleanupPolicyCompiler: KindCompiler = {
+  group: 'kyverno.io',
+  kinds: ['ClusterCleanupPolicy', 'CleanupPolicy'],
+  compile: (value, site) => ({ policy: compilePolicy(value as CleanupPolicy, site) }),
+};
+
+const DELETED: Outcome = { status: 'pass', message: 'resource matched for deletion', deletes: true };
+const KEPT: Outcome = { status: 'skip', message: 'conditions not met', deletes: false };
+
+function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site): Policy {
+  const at = site.at('spec');
+  for (const field of ['match', 'exclude'] as const) {
+    const block = spec[field];
+    if (block) checkResourcesOnly(block, at.at(field));
+  }
+  const builtIns = compileBuiltIns(at);
+  const enter = compileEntries(spec.context, at.at('context'));
+  const { any, all } = spec.conditions ?? {};
+  const hold = compileConditions({ any: any?.length ? any : undefined, all }, at.at('conditions'));
+  return {
+    kind,
+    name: metadata?.name ?? '',
+    namespace: kind === 'CleanupPolicy' ? metadata?.namespace || 'default' : undefined,
+    document: site.compilation.document,
+    language: 'classic',
+    admission: false,
+    background: true,
+    failurePolicy: 'Fail',
+    webhook: {},
+    rules: [
+      {
+        name: '',
+        phase: 'cleanup',
+        path: at.path,
+        targets: targetsOf(spec.match, at.at('match'), OPERATIONS).filter(({ subresource }) => !subresource),
+        matches: compileMatch(spec, at),
+        actions: () => NO_ACTIONS,
+        run: (scope) => (hold(enter(builtIns(scope).with('target', scope.resource))).held ? DELETED : KEPT),
+      },
+    ],
+  };
+}
+
+// Nobody requests a cleanup, so a filter on the requester would match everything.
+function checkResourcesOnly(block: CleanupPolicy['spec']['match'], site: Site): void {
+  checkMatch(block, site);
+  for (const { filter, site: at } of filtersOf(block, site)) {
+    if (filter.subjects?.length || filter.roles?.length || filter.clusterRoles?.length) {
+      at.error('Usage of user info is forbidden');
+    }
+  }
+}

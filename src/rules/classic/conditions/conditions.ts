@@ -1,0 +1,111 @@
+import type { Condition, Conditions } from '../../../policy/types.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import type { Json } from '../../../values/json.ts';
+import { didYouMean } from '../../../values/text/nearest.ts';
+import type { Site } from '../../../runtime/site.ts';
+import type { TraceEvent } from '../../../runtime/trace.ts';
+import type { Context } from '../variables/context.ts';
+import { parseValue } from '../variables/template.ts';
+import { asText, compileString, type Render } from '../variables/text.ts';
+import { findOperator, OPERATORS } from './operators.ts';
+
+export interface Verdict {
+  readonly held: boolean;
+  /** The messages of the conditions that decided it. */
+  readonly messages: readonly Render<string>[];
+}
+
+interface Check {
+  readonly holds: Render<boolean>;
+  readonly message: Render<string> | undefined;
+}
+
+const HELD: Verdict = { held: true, messages: [] };
+const NOT_HELD: Verdict = { held: false, messages: [] };
+
+/** No conditions at all hold. */
+export function compileConditions(
+  conditions: Conditions | undefined,
+  site: Site,
+  step: TraceEvent['step'] = 'condition',
+): Render<Verdict> {
+  const compileAll = (list: readonly Condition[] | undefined, at: Site): Check[] | undefined =>
+    list?.map((condition, index) => compileCondition(condition, at.at(index), step));
+  const isList = Array.isArray(conditions);
+  const any = isList ? undefined : compileAll(conditions?.any, site.at('any'));
+  const all = (isList ? compileAll(conditions, site) : compileAll(conditions?.all, site.at('all'))) ?? [];
+  const hasMessages = [...(any ?? []), ...all].some(({ message }) => message);
+  return (context) => {
+    const holding = any?.find((check) => check.holds(context));
+    const failing = all.find((check) => !check.holds(context));
+    const noneHeld = any !== undefined && !holding;
+    const held = !noneHeld && !failing;
+    if (!hasMessages) return held ? HELD : NOT_HELD;
+    const deciding = held ? [holding, ...all] : [...(noneHeld ? any : []), failing];
+    return { held, messages: deciding.flatMap((check) => check?.message ?? []) };
+  };
+}
+
+/** A message that cannot be filled in is left out: it must not turn a verdict into an error. */
+export function joinMessages(messages: readonly (Render<string> | undefined)[], context: Context): string {
+  return messages
+    .map((message) => message && tryRender(message, context))
+    .filter(Boolean)
+    .join('; ');
+}
+
+export function tryRender(message: Render<string>, context: Context): string | undefined {
+  try {
+    return message(context);
+  } catch (error) {
+    if (error instanceof EvaluationError) return undefined;
+    throw error;
+  }
+}
+
+/** Says which side failed. The error keeps its class, by which a missing key is told from other faults. */
+function substituting(side: string, render: Render | undefined): Render | undefined {
+  if (!render) return undefined;
+  return (context) => {
+    try {
+      return render(context);
+    } catch (error) {
+      if (error instanceof EvaluationError) {
+        error.message = `failed to substitute variables in condition ${side}: ${error.message}`;
+      }
+      throw error;
+    }
+  };
+}
+
+function compileCondition(condition: Condition, site: Site, step: TraceEvent['step']): Check {
+  const name = condition.operator ?? '';
+  const operator = findOperator(name);
+  if (!operator) {
+    site.at('operator').error(`entered value of \`operator\` is invalid: "${name}" is not an operator`, {
+      fix: didYouMean(name, [...OPERATORS.keys()]),
+    });
+    return { holds: () => false, message: undefined };
+  }
+  const key = parseValue(condition.key ?? null, site.at('key'));
+  const value = parseValue(condition.value ?? null, site.at('value'));
+  const keyOf = substituting('key', key.render) ?? ((): Json => key.source);
+  const valueOf = substituting('value', value.render);
+  const fixedTest = operator(value.source);
+  const message = condition.message ? compileString(condition.message, site.at('message')) : undefined;
+  if (!site.settings.trace) {
+    const holds: Render<boolean> = valueOf
+      ? (context) => operator(valueOf(context))(keyOf(context))
+      : (context) => fixedTest(keyOf(context));
+    return { holds, message };
+  }
+  const [keyText, valueText] = [asText(key.source), asText(value.source)];
+  const traced = (context: Context): boolean => {
+    const [left, right] = [keyOf(context), valueOf ? valueOf(context) : value.source];
+    const held = operator(right)(left);
+    const values = { ...(key.render && { [keyText]: left }), ...(valueOf && { [valueText]: right }) };
+    context.scope.trace?.push({ step, path: site.path, held, text: `${keyText} ${name} ${valueText}`, values });
+    return held;
+  };
+  return { holds: traced, message };
+}

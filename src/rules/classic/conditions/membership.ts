@@ -1,0 +1,75 @@
+import { formatGoValue } from '../../../values/text/go-format.ts';
+import type { Json } from '../../../values/json.ts';
+import { compileWildcard, hasWildcard, matchWildcard } from '../../../values/text/wildcard.ts';
+import { compileScalar, isRange } from '../pattern/scalar.ts';
+import type { Operator } from './operators.ts';
+
+/** Undefined where the operands are of types that cannot be compared, which satisfies no operator. */
+type Contains = ((item: string) => boolean) | undefined;
+
+// A list from a variable is often read just once, and a short one is scanned sooner than a Set is built.
+const MAX_SCANNED = 16;
+
+/** AnyIn, AllIn, AnyNotIn and AllNotIn. A key that is not a list counts as a list of one. */
+export function membership(quantifier: 'some' | 'every', wanted: boolean): Operator {
+  return (value) => {
+    const asSet = setOf(value, quantifier);
+    const forOne = typeof value === 'string' ? oneInText(value) : Array.isArray(value) ? asSet : undefined;
+    return (key) => {
+      if (!Array.isArray(key)) return typeof key !== 'object' && forOne?.(formatGoValue(key)) === wanted;
+      if (key.length === 1 && typeof value === 'string' && formatGoValue(key[0] ?? null) === value) return wanted;
+      return asSet !== undefined && key[quantifier]((item) => asSet(formatGoValue(item)) === wanted);
+    };
+  };
+}
+
+/** In and NotIn, which compare lists without wildcards. */
+export function oldMembership(wanted: boolean): Operator {
+  return (value) => {
+    const items = typeof value === 'string' ? listIn(value) : value;
+    const contains = Array.isArray(value) ? wildcardSet(value.map(formatGoValue)) : undefined;
+    return (key) => {
+      if (Array.isArray(key)) {
+        if (key.length === 1 && key[0] === value) return wanted;
+        return Array.isArray(items) && key.every((item) => items.includes(item)) === wanted;
+      }
+      if (typeof key === 'object') return false;
+      const text = formatGoValue(key);
+      if (typeof value === 'string' && matchWildcard(value, text)) return wanted;
+      return Array.isArray(items) && (contains?.(text) ?? items.includes(text)) === wanted;
+    };
+  };
+}
+
+function setOf(value: Json, quantifier: 'some' | 'every'): Contains {
+  if (Array.isArray(value)) return wildcardSet(value.map(formatGoValue));
+  if (typeof value === 'string') return isRange(value) ? compileScalar(value) : wildcardSet(listIn(value) ?? [value]);
+  return typeof value !== 'object' && quantifier === 'some' ? wildcardSet([formatGoValue(value)]) : undefined;
+}
+
+function oneInText(value: string): Contains {
+  if (isRange(value)) return compileScalar(value);
+  const matches = compileWildcard(value);
+  const items = listIn(value);
+  return (item) => matches(item) || (items?.includes(item) ?? false);
+}
+
+/** A wildcard on either side matches. */
+function wildcardSet(members: readonly string[]): (item: string) => boolean {
+  const patterns = members.filter(hasWildcard).map(compileWildcard);
+  const literals = members.length > MAX_SCANNED ? new Set(members) : undefined;
+  return (item) =>
+    (literals ? literals.has(item) : members.includes(item)) ||
+    patterns.some((matches) => matches(item)) ||
+    (hasWildcard(item) && members.some(compileWildcard(item)));
+}
+
+/** A list kept as JSON text, as in a ConfigMap. */
+export function listIn(text: string): string[] | undefined {
+  if (!text.trimStart().startsWith('[')) return undefined;
+  try {
+    return (JSON.parse(text) as Json[]).map(formatGoValue);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,48 @@
+import { OPERATIONS } from '../../../kube/admission.ts';
+import type { GenerateForeach } from '../../../policy/types.ts';
+import type { GeneratedResource } from '../../../runtime/outcome.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { explained } from '../variables/entries.ts';
+import type { Render } from '../variables/text.ts';
+import { NO_ACTIONS } from '../action.ts';
+import { compileLoop } from '../loop.ts';
+import type { RuleType } from '../rule-type.ts';
+import { originLabels, withLabels } from './labels.ts';
+import { compileSource } from './sources.ts';
+
+export const generateRule: RuleType = ({ name, generate }, _, site) => {
+  if (!generate) return [];
+  const at = site.at('generate');
+  if (generate.foreach && (generate.data ?? generate.clone?.name ?? generate.cloneList?.kinds)) {
+    at.error('only one of data, clone, cloneList, foreach can be specified', { onKey: true });
+  }
+  const makers = generate.foreach?.map((each, index) => compileItems(each, at.at('foreach', index))) ?? [
+    compileSource(generate, at),
+  ];
+  return [
+    {
+      phase: 'generate',
+      operations: OPERATIONS.filter((operation) => operation !== 'DELETE'),
+      actions: () => NO_ACTIONS,
+      run: (context) => {
+        const { policy, resource: trigger } = context.scope;
+        const labels = originLabels(policy, name, trigger);
+        const generated = makers
+          .flatMap((make) => make(context))
+          .map(({ resource, source }) => ({ resource: withLabels(resource, labels), source }));
+        return { status: 'pass', message: '', generated };
+      },
+    },
+  ];
+};
+
+function compileItems(spec: GenerateForeach, site: Site): Render<GeneratedResource[]> {
+  const loop = compileLoop(spec, site, 0, 'error');
+  const make = compileSource(spec, site);
+  return (context) =>
+    loop.items(context).flatMap((item, index) => {
+      if (item === null) return [];
+      const inner = loop.enter(context, item, index);
+      return explained('failed to evaluate preconditions', () => loop.check(inner)) ? [] : make(inner);
+    });
+}

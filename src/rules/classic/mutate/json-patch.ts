@@ -1,0 +1,105 @@
+import type { Site } from '../../../runtime/site.ts';
+import { parseTemplate, type Variable } from '../variables/syntax.ts';
+import { asText, compileString, compileVariable, type Render } from '../variables/text.ts';
+import { messageOf } from '../../../values/errors.ts';
+import { isObject, type Json } from '../../../values/json.ts';
+import { toPatchOperations, type PatchOperation } from '../../../values/json/patch.ts';
+import { checkSize } from '../../../values/json/size.ts';
+import { parseYaml } from '../../../values/yaml.ts';
+
+const SLOT = /THYRA_SLOT_(\d+)_/;
+
+interface Slot {
+  readonly render: Render;
+  /** Whether the variable stands alone with no quotes, where YAML would give its text a type. */
+  readonly isBare: boolean;
+}
+
+/**
+ * `patchesJson6902` is YAML text with variables in it. It is parsed once, with a marker in the place of each, so that
+ * a value from a resource fills its own field and can never add operations.
+ */
+export function compileJsonPatch(written: string, site: Site): Render<PatchOperation[]> {
+  const text = written.replaceAll('\\$(', '$(');
+  const slots: Slot[] = [];
+  const marked = parseTemplate(text)
+    .map((piece) => {
+      if (typeof piece === 'string') return piece;
+      return `THYRA_SLOT_${slots.push({ render: compileVariable(piece, site), isBare: isBare(text, piece) }) - 1}_`;
+    })
+    .join('');
+  try {
+    const tree = parsePatch(marked);
+    if (slots.length === 0) {
+      const operations = checkPaths(toPatchOperations(tree), site);
+      return () => operations;
+    }
+    if (Array.isArray(tree) && tree.every(isObject)) {
+      const render = compileTree(tree, slots);
+      return (context) => toPatchOperations(checkSize(render(context)));
+    }
+  } catch (error) {
+    if (slots.length === 0) site.error(messageOf(error));
+  }
+  // Here the variables are meant to supply the operations themselves.
+  const render = compileString(text, site);
+  return (context) => toPatchOperations(parsePatch(render(context)));
+}
+
+/** A block scalar that ends the text ends as the text does. The parser would add a line break of its own. */
+function parsePatch(text: string): Json {
+  const tree = parseYaml(text);
+  const lastLine = text.slice(text.lastIndexOf('\n') + 1).trim();
+  const trimLast = (value: Json): Json => {
+    if (typeof value === 'string') return value.endsWith(`${lastLine}\n`) ? value.slice(0, -1) : value;
+    if (Array.isArray(value)) return value.map((item, at) => (at === value.length - 1 ? trimLast(item) : item));
+    const last = isObject(value) && Object.entries(value).at(-1);
+    return last ? { ...value, [last[0]]: trimLast(last[1]) } : value;
+  };
+  return lastLine ? trimLast(tree) : tree;
+}
+
+function checkPaths(operations: PatchOperation[], site: Site): PatchOperation[] {
+  for (const { path } of operations) {
+    if (path && !path.startsWith('/')) site.error(`path must begin with a forward slash: ${path}`);
+  }
+  return operations;
+}
+
+export function isBare(text: string, { start, end }: Variable): boolean {
+  return (
+    /(?::|^\s*-|[[,])$/m.test(text.slice(0, start).trimEnd().split('\n').at(-1) ?? '') &&
+    /^[ \t]*(?:$|[\r\n,}\]#])/.test(text.slice(end))
+  );
+}
+
+function compileTree(value: Json, slots: readonly Slot[]): Render {
+  if (Array.isArray(value)) {
+    const items = value.map((item) => compileTree(item, slots));
+    return (context) => items.map((item) => item(context));
+  }
+  if (isObject(value)) {
+    const fields = Object.entries(value).map(
+      ([key, item]) => [compileTree(key, slots), compileTree(item, slots)] as const,
+    );
+    return (context) => Object.fromEntries(fields.map(([key, item]) => [asText(key(context)), item(context)]));
+  }
+  if (typeof value !== 'string' || !SLOT.test(value)) return () => value;
+  const parts = value
+    .split(SLOT)
+    .map((part, index) => (index % 2 === 1 && slots[Number(part)]) || part)
+    .filter((part) => part !== '');
+  const [first] = parts;
+  if (parts.length === 1 && typeof first === 'object' && first.isBare) return (context) => typed(first.render(context));
+  return (context) => parts.map((part) => (typeof part === 'string' ? part : asText(part.render(context)))).join('');
+}
+
+function typed(value: Json): Json {
+  if (typeof value !== 'string') return value;
+  const text = value.trim();
+  try {
+    return /^(?:[[{"']|[\w.+-]+$)/.test(text) ? parseYaml(text) : text;
+  } catch {
+    return text;
+  }
+}

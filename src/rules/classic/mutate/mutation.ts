@@ -1,0 +1,88 @@
+import { builtinDiscovery, builtinSchema } from '../../../kube/builtin.ts';
+import type { Schema } from '../../../kube/openapi.ts';
+import { kindOf, type Resource } from '../../../kube/resource.ts';
+import type { MutateForeach } from '../../../policy/types.ts';
+import type { Site } from '../../../runtime/site.ts';
+import type { Context } from '../variables/context.ts';
+import { explained } from '../variables/entries.ts';
+import { compileBuilt } from '../variables/template.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import { deepEqual, isObject, type Json } from '../../../values/json.ts';
+import { applyPatch } from '../../../values/json/patch.ts';
+import { checkExactlyOne } from '../checks.ts';
+import { compileLoop } from '../loop.ts';
+import { compileJsonPatch } from './json-patch.ts';
+import { merge } from './merge.ts';
+import { buildOverlay, Unmet } from './overlay.ts';
+
+/** Gives the very resource that it was given if it changes nothing. */
+export type Mutation = (context: Context, resource: Resource) => Resource;
+
+const LENIENT = { negativeIndices: true, createParents: true, tolerateMissingOnRemove: true };
+
+/** `rebind` makes a context's variables show the resource as one loop has left it, for the next. */
+export function compileMutation(spec: MutateForeach, site: Site, rebind: Rebind, depth = 0): Mutation {
+  checkExactlyOne(spec, ['patchStrategicMerge', 'patchesJson6902', 'foreach'], site);
+  if (spec.patchStrategicMerge !== undefined)
+    return compileMerge(spec.patchStrategicMerge, site.at('patchStrategicMerge'));
+  if (spec.patchesJson6902) return compilePatches(spec.patchesJson6902, site.at('patchesJson6902'));
+  const loops = (spec.foreach ?? []).map((each, index) => compileItems(each, site.at('foreach', index), rebind, depth));
+  return (context, original) => {
+    let resource = original;
+    for (const loop of loops) resource = loop(resource === original ? context : rebind(context, resource), resource);
+    return resource;
+  };
+}
+
+export type Rebind = (context: Context, resource: Resource) => Context;
+
+function compileItems(spec: MutateForeach, site: Site, rebind: Rebind, depth: number): Mutation {
+  const loop = compileLoop(spec, site, depth, 'error');
+  const mutation = compileMutation(spec, site, rebind, depth + 1);
+  // A merge moves the item that it names to the front, so going backwards keeps a list in its order.
+  const isDescending = spec.order ? spec.order === 'Descending' : spec.patchStrategicMerge !== undefined;
+  return (context, original) => {
+    const items = [...loop.items(context).entries()];
+    let resource = original;
+    for (const [index, item] of isDescending ? items.reverse() : items) {
+      if (item === null) continue;
+      const inner = loop.enter(context, item, index);
+      if (!explained('failed to evaluate preconditions', () => loop.check(inner))) resource = mutation(inner, resource);
+    }
+    return deepEqual(resource, original) ? original : resource;
+  };
+}
+
+function compileMerge(pattern: Json, site: Site): Mutation {
+  const { constant, render } = compileBuilt(pattern, site, buildOverlay);
+  return (context, resource) => {
+    const overlay = render ? explained('variable substitution failed', () => render(context)) : constant;
+    const patch = overlay(resource);
+    const held = !(patch instanceof Unmet);
+    context.scope.trace?.push({ step: 'pattern', path: site.path, held, text: 'the conditions of the patch' });
+    if (patch === undefined || patch instanceof Unmet) return resource;
+    return asResource(merge(resource, patch, mergeSchema(resource)));
+  };
+}
+
+/** A version that is no longer served merges its lists as the current one does, or a patch would replace them. */
+function mergeSchema(resource: Resource): Schema | undefined {
+  const type = kindOf(resource);
+  return (
+    builtinSchema(type) ?? builtinSchema(builtinDiscovery().findKind({ group: type.group, kind: type.kind }) ?? type)
+  );
+}
+
+function compilePatches(text: string, site: Site): Mutation {
+  const render = compileJsonPatch(text, site);
+  return (context, resource) => {
+    const operations = explained('variable substitution failed', () => render(context));
+    const patched = explained('failed to patch resource', () => applyPatch(resource, operations, LENIENT));
+    return deepEqual(patched, resource) ? resource : asResource(patched);
+  };
+}
+
+function asResource(value: Json | undefined): Resource {
+  if (!isObject(value)) throw new EvaluationError('the patch leaves no resource');
+  return value;
+}

@@ -1,0 +1,120 @@
+import { parseAnchor, type Anchor } from '../pattern/anchor.ts';
+import { compileMatcher } from '../pattern/matcher.ts';
+import { isObject, own, setOwn, type Json, type JsonObject } from '../../../values/json.ts';
+import { ItemEdit, type Patch } from './merge.ts';
+
+/** A condition that did not hold. In a list it rules out one item; a global one rules out the whole patch. */
+export class Unmet {
+  readonly isGlobal: boolean;
+
+  constructor(isGlobal: boolean) {
+    this.isGlobal = isGlobal;
+  }
+}
+
+const UNMET = new Unmet(false);
+const UNMET_GLOBAL = new Unmet(true);
+
+/** Settles the anchors of a `patchStrategicMerge` against a value. Undefined means that there is nothing to merge. */
+export type Overlay = (current: Json | undefined) => Patch | Unmet | undefined;
+
+type Child = (part: Json) => Overlay;
+
+export function buildOverlay(level: Json, child: Child): Overlay {
+  if (isObject(level)) return buildMap(level, child);
+  if (Array.isArray(level) && isObject(level[0])) return buildList(level, child);
+  return () => level;
+}
+
+function buildMap(map: JsonObject, child: Child): Overlay {
+  const conditions: { key: string; holds: (value: Json) => boolean; unmet: Unmet }[] = [];
+  const fields: { key: string; overlay: Overlay; onlyIfAbsent: boolean }[] = [];
+  for (const text in map) {
+    const value = map[text] as Json;
+    const anchor = parseAnchor(text);
+    if (anchor && isCondition(anchor)) {
+      // `(key)` around additions asks only that the key be there.
+      const adds = isObject(value) && Object.keys(value).some((key) => parseAnchor(key)?.kind === 'addition');
+      const matcher = adds ? undefined : compileMatcher(value);
+      const condition = { key: anchor.key, holds: (found: Json): boolean => !matcher?.(found) };
+      if (anchor.kind === 'global') conditions.unshift({ ...condition, unmet: UNMET_GLOBAL });
+      else conditions.push({ ...condition, unmet: UNMET });
+      if (adds) fields.push({ key: anchor.key, overlay: child(value), onlyIfAbsent: false });
+    } else {
+      const onlyIfAbsent = anchor?.kind === 'addition';
+      fields.push({ key: onlyIfAbsent ? anchor.key : text, overlay: child(value), onlyIfAbsent });
+    }
+  }
+  return (current) => {
+    const existing = isObject(current) ? current : {};
+    for (const { key, holds, unmet } of conditions) {
+      const found = own(existing, key);
+      if (found === undefined || !holds(found)) return unmet;
+    }
+    let patch: JsonObject | undefined;
+    for (const { key, overlay, onlyIfAbsent } of fields) {
+      const found = own(existing, key);
+      const part = onlyIfAbsent && found !== undefined ? undefined : overlay(found);
+      if (part instanceof Unmet) return part;
+      if (part !== undefined) setOwn((patch ??= {}), key, part as Json);
+    }
+    return patch;
+  };
+}
+
+/** A plain item is merged in. An item with anchors is a rule for the items that are there already. */
+function buildList(list: Json[], child: Child): Overlay {
+  const items = list.map((item) => ({
+    overlay: child(item),
+    isRule: holdsAnchor(item, (anchor) => isCondition(anchor) || anchor.kind === 'addition'),
+    isGlobal: holdsAnchor(item, ({ kind }) => kind === 'global'),
+  }));
+  return (current) => {
+    const plain: Patch[] = [];
+    const edits: ItemEdit[] = [];
+    for (const { overlay, isRule, isGlobal } of items) {
+      if (isGlobal) {
+        if (!holdsForSome(overlay, current)) return UNMET_GLOBAL;
+      } else if (isRule) {
+        edits.push(...editsOf(overlay, current));
+      } else {
+        const part = overlay(undefined);
+        if (isPatch(part)) plain.push(part);
+      }
+    }
+    return plain.length + edits.length > 0 ? [...plain, ...edits] : undefined;
+  };
+}
+
+function holdsForSome(overlay: Overlay, current: Json | undefined): boolean {
+  const results = (Array.isArray(current) ? current : [undefined]).map((item) => overlay(item));
+  return !results.includes(UNMET_GLOBAL) || results.some((result) => !(result instanceof Unmet));
+}
+
+// Kyverno can address an item only by its name, so a policy does not expect items without one to change.
+function editsOf(overlay: Overlay, current: Json | undefined): ItemEdit[] {
+  return (Array.isArray(current) ? current : []).flatMap((item, index) => {
+    if (!isObject(item) || !item['name']) return [];
+    const part = overlay(item) as Json | Unmet | undefined;
+    // A rule is for every item that it fits, so a name in it must not rename them.
+    return isPatch(part) && isObject(part) ? new ItemEdit(index, { ...part, name: item['name'] }) : [];
+  });
+}
+
+function isPatch(result: Patch | Unmet | undefined): result is Patch {
+  return result !== undefined && !(result instanceof Unmet);
+}
+
+export function isCondition({ kind }: Anchor): boolean {
+  return kind === 'condition' || kind === 'global';
+}
+
+export function holdsAnchor(value: Json, isWanted: (anchor: Anchor) => boolean): boolean {
+  if (Array.isArray(value)) return value.some((item) => holdsAnchor(item, isWanted));
+  if (!isObject(value)) return false;
+  for (const key in value) {
+    const anchor = parseAnchor(key);
+    if ((anchor && isWanted(anchor)) || holdsAnchor(value[key] as Json, isWanted)) return true;
+  }
+  return false;
+}

@@ -1,0 +1,83 @@
+import { OPERATIONS } from '../../../kube/admission.ts';
+import type { Resource } from '../../../kube/resource.ts';
+import type { Mutate, MutateTarget } from '../../../policy/types.ts';
+import { mapConcurrently } from '../../../runtime/lookups.ts';
+import type { Outcome } from '../../../runtime/outcome.ts';
+import type { Site } from '../../../runtime/site.ts';
+import type { Context } from '../variables/context.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import type { JsonObject } from '../../../values/json.ts';
+import { NO_ACTIONS } from '../action.ts';
+import { compileGate } from '../gate.ts';
+import type { RuleBody, RuleType } from '../rule-type.ts';
+import { compileMutation, type Mutation } from './mutation.ts';
+import { type ClassicTarget, compileTargetLookup } from './targets.ts';
+
+const UNCHANGED: Outcome = { status: 'skip', message: 'no patches applied' };
+
+export const mutateRule: RuleType = ({ mutate }, _, site) => {
+  if (!mutate) return [];
+  return [
+    mutate.targets?.length
+      ? ofExisting(mutate, mutate.targets, site.at('mutate'))
+      : ofRequest(mutate, site.at('mutate')),
+  ];
+};
+
+function ofRequest(mutate: Mutate, site: Site): RuleBody {
+  const mutation = compileMutation(mutate, site, (context, object) =>
+    context.with('request', { ...(context.get('request') as JsonObject), object }),
+  );
+  return {
+    phase: 'mutate',
+    operations: ['CREATE', 'UPDATE', 'CONNECT'],
+    actions: () => NO_ACTIONS,
+    run: (context) => {
+      const { resource } = context.scope;
+      const patched = mutation(context, resource);
+      return patched === resource ? UNCHANGED : { status: 'pass', message: mutated(patched), patched };
+    },
+  };
+}
+
+function ofExisting(mutate: Mutate, targets: readonly MutateTarget[], site: Site): RuleBody {
+  const mutation = compileMutation(mutate, site, (context, target) => context.with('target', target));
+  const runs = targets.map((target, index) => compileTarget(target, site.at('targets', index), mutation));
+  return {
+    phase: 'mutateExisting',
+    operations: OPERATIONS,
+    actions: () => NO_ACTIONS,
+    run: (context) => mapConcurrently(runs, (run) => apart(() => run(context))).flat(),
+  };
+}
+
+function compileTarget(spec: MutateTarget, site: Site, mutation: Mutation): (context: Context) => Outcome[] {
+  const lookUp = compileTargetLookup(spec, site);
+  const gate = compileGate(spec, site);
+  return (outer) =>
+    mapConcurrently(lookUp(outer), ({ resource: before, subresource, storedAs }) =>
+      apart((): Outcome[] => {
+        const context = gate.enter(outer.with('target', before));
+        const skip = gate.check(context);
+        const after = skip ? before : mutation(context, before);
+        const target: ClassicTarget = { before, after, subresource, storedAs };
+        return [
+          after === before ? { ...(skip ?? UNCHANGED), target } : { status: 'pass', message: mutated(after), target },
+        ];
+      }),
+    ).flat();
+}
+
+/** One target's error does not keep the others from being mutated. */
+function apart(work: () => Outcome[]): Outcome[] {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof EvaluationError) return [{ status: 'error', message: error.message }];
+    throw error;
+  }
+}
+
+function mutated({ kind, metadata }: Resource): string {
+  return `mutated ${kind}/${metadata?.name ?? ''}${metadata?.namespace ? ` in namespace ${metadata.namespace}` : ''}`;
+}

@@ -1,0 +1,84 @@
+import { parseKindSelector } from '../../../kube/kind-selector.ts';
+import { formatApiVersion, type Resource } from '../../../kube/resource.ts';
+import type { LabelSelector } from '../../../kube/selector.ts';
+import type { MutateTarget } from '../../../policy/types.ts';
+import { mapConcurrently } from '../../../runtime/lookups.ts';
+import type { MutatedTarget } from '../../../runtime/outcome.ts';
+import type { Scope } from '../../../runtime/scope.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { compileValue } from '../variables/template.ts';
+import { compileString, type Render } from '../variables/text.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import { hasWildcard, matchWildcard } from '../../../values/text/wildcard.ts';
+
+/** The body of a subresource may be of another kind, such as Scale, than the one under which it is written. */
+export interface ClassicTarget extends MutatedTarget {
+  readonly storedAs: { readonly apiVersion: string; readonly kind: string };
+}
+
+interface Found extends Pick<ClassicTarget, 'storedAs'> {
+  readonly resource: Resource;
+  readonly subresource: string | undefined;
+}
+
+/** Finds the existing resources that a target names. Its name and namespace may be left out, or hold wildcards. */
+export function compileTargetLookup(spec: MutateTarget, site: Site): Render<Found[]> {
+  if (!spec.kind) site.error('a target needs a kind');
+  const text = (field: 'apiVersion' | 'kind' | 'namespace' | 'name'): Render<string> =>
+    compileString(spec[field] ?? '', site.at(field));
+  const [apiVersionOf, kindOf, namespaceOf, nameOf] = [
+    text('apiVersion'),
+    text('kind'),
+    text('namespace'),
+    text('name'),
+  ];
+  const selectorOf = spec.selector && compileValue(spec.selector, site.at('selector'));
+  return (context) => {
+    const { client } = context.scope;
+    const { subresource, ...type } = resolveKind(apiVersionOf(context), kindOf(context), context.scope);
+    const [namespace, name] = [namespaceOf(context) || client.confinedTo || '', nameOf(context)];
+    const selector = selectorOf?.(context) as LabelSelector | undefined;
+    const storedAs = { apiVersion: type.apiVersion, kind: type.kind };
+    const query = {
+      ...storedAs,
+      namespace: type.namespaced && isExact(namespace) ? namespace : undefined,
+    };
+    if (isExact(name) && !selector && (query.namespace || !type.namespaced)) {
+      const resource = client.getResource({ ...query, name, subresource });
+      if (!resource) throw new EvaluationError(`${type.kind} "${name}" not found`);
+      return [{ resource, subresource, storedAs }];
+    }
+    const listed = client
+      .listResources({ ...query, selector })
+      .filter(
+        ({ metadata }) =>
+          matchWildcard(name || '*', metadata?.name ?? '') &&
+          (!type.namespaced || matchWildcard(namespace || '*', metadata?.namespace ?? '')),
+      );
+    return mapConcurrently(listed, (parent) => {
+      const place = { namespace: parent.metadata?.namespace, name: parent.metadata?.name ?? '' };
+      const resource = subresource ? client.getResource({ ...query, ...place, subresource }) : parent;
+      return resource ? { resource, subresource, storedAs } : [];
+    }).flat();
+  };
+}
+
+function isExact(name: string): boolean {
+  return name !== '' && !hasWildcard(name);
+}
+
+function resolveKind(
+  apiVersion: string,
+  kindText: string,
+  { ports }: Scope,
+): { apiVersion: string; kind: string; subresource: string | undefined; namespaced: boolean } {
+  const { group, version, kind, subresource } = parseKindSelector([apiVersion, kindText].filter(Boolean).join('/'));
+  const exact = (part: string): string | undefined => (hasWildcard(part) ? undefined : part);
+  const served = ports.discovery().findKind({ group: exact(group), version: exact(version), kind });
+  return {
+    apiVersion: served ? formatApiVersion(served) : apiVersion,
+    kind,
+    subresource: subresource || undefined,
+    namespaced: served?.namespaced ?? true,
+  };
+}

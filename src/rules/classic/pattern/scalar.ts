@@ -1,0 +1,87 @@
+import { parseDuration } from '../../../values/time/duration.ts';
+import { isNumeric, type Json } from '../../../values/json.ts';
+import { compareQuantities, parseQuantity } from '../../../values/quantity.ts';
+import { compileWildcard } from '../../../values/text/wildcard.ts';
+
+export type ScalarTest = (value: Json | undefined) => boolean;
+
+export type Comparison = '' | '!' | '<' | '<=' | '>' | '>=';
+
+/** Whether an order (negative, zero or positive) satisfies each comparison. */
+export const SATISFIES: Readonly<Record<Comparison, (order: number) => boolean>> = {
+  '': (order) => order === 0,
+  '!': (order) => order !== 0,
+  '<': (order) => order < 0,
+  '<=': (order) => order <= 0,
+  '>': (order) => order > 0,
+  '>=': (order) => order >= 0,
+};
+
+export const RANGE = /^([-+]?\d+(?:\.\d+)?[A-Za-z]*)(!?)-([-+]?\d+(?:\.\d+)?[A-Za-z]*)$/;
+const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
+
+/** A leaf of a pattern: a literal, or text with wildcards, comparisons and ranges joined by `|` and `&`. */
+export function compileScalar(pattern: null | boolean | number | bigint | string): ScalarTest {
+  if (pattern === null) return (value) => !value;
+  if (typeof pattern === 'boolean') return (value) => value === pattern;
+  if (isNumeric(pattern))
+    return (value) => value === pattern || (typeof value === 'string' && parseNumber(value) === Number(pattern));
+  const alternatives = pattern
+    .split('|')
+    .map((alternative) => alternative.split('&').map((term) => compileTerm(term.trim())));
+  const holds = alternatives.map((terms) => terms.reduce(both)).reduce(either);
+  return (value) => value === pattern || holds(value);
+}
+
+function both(left: ScalarTest, right: ScalarTest): ScalarTest {
+  return (value) => left(value) && right(value);
+}
+
+function either(left: ScalarTest, right: ScalarTest): ScalarTest {
+  return (value) => left(value) || right(value);
+}
+
+export function parseNumber(text: string): number | undefined {
+  return DECIMAL.test(text) ? Number(text) : undefined;
+}
+
+/** Whether text is a range such as `1-10`, as opposed to `1!-10` or anything else. */
+export function isRange(text: string): boolean {
+  return RANGE.exec(text)?.[2] === '';
+}
+
+function compileTerm(term: string): ScalarTest {
+  const [, low, outside, high = ''] = RANGE.exec(term) ?? [];
+  if (low !== undefined) {
+    const [above, below] = [
+      compileComparison(outside ? '<' : '>=', low),
+      compileComparison(outside ? '>' : '<=', high),
+    ];
+    return (outside ? either : both)(above, below);
+  }
+  const comparison = ((term.length > 1 && /^(?:[<>]=?|!)/.exec(term)?.[0]) || '') as Comparison;
+  return compileComparison(comparison, term.slice(comparison.length).trim());
+}
+
+/** As durations if both sides are, else as quantities, else as text. An absent value counts as zero, but is no text. */
+function compileComparison(comparison: Comparison, operand: string): ScalarTest {
+  const matches = compileWildcard(operand);
+  const asText: ScalarTest =
+    comparison === '' || comparison === '!'
+      ? (value) => value !== undefined && typeof value !== 'object' && matches(String(value)) === (comparison === '')
+      : () => false;
+  const duration = parseDuration(operand);
+  const quantity = parseQuantity(operand);
+  if (duration === undefined && quantity === undefined) return asText;
+  const satisfies = SATISFIES[comparison];
+  const plain = /^-?\d{1,15}$/.test(operand) ? Number(operand) : undefined;
+  return (value) => {
+    const found = value ?? 0;
+    if (plain !== undefined && typeof found === 'number') return satisfies(found - plain);
+    if (typeof found !== 'string' && !isNumeric(found)) return asText(value);
+    const foundDuration = duration === undefined ? undefined : parseDuration(String(found));
+    if (foundDuration !== undefined && duration !== undefined) return satisfies(Number(foundDuration - duration));
+    const foundQuantity = quantity && parseQuantity(String(found));
+    return foundQuantity && quantity ? satisfies(compareQuantities(foundQuantity, quantity)) : asText(value);
+  };
+}

@@ -1,0 +1,51 @@
+import { podTemplatePath } from '../../../kube/pod-controllers.ts';
+import type { Resource } from '../../../kube/resource.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import { isObject, type Json, type JsonObject, type JsonPath } from '../../../values/json.ts';
+
+/** A Pod's spec or one of its containers. */
+export interface Part {
+  /** From the Pod. */
+  readonly path: JsonPath;
+  readonly value: JsonObject;
+}
+
+export interface Pod {
+  /** Where it is in the resource: nowhere for a Pod, and the template for a controller. */
+  readonly path: JsonPath;
+  readonly annotations: JsonObject;
+  readonly spec: Part;
+  readonly containers: readonly Part[];
+}
+
+export function podOf(resource: Resource): Pod {
+  const path = podTemplatePath(resource.kind ?? '');
+  if (!path) throw unreadable('could not find correct resource type');
+  const pod = path.reduce<JsonObject>((parent, key) => asMap(parent[key], key), resource);
+  const spec = asMap(pod.spec, 'spec');
+  return {
+    path,
+    annotations: asMap(asMap(pod.metadata, 'metadata').annotations, 'annotations'),
+    spec: { path: ['spec'], value: spec },
+    containers: ['initContainers', 'containers', 'ephemeralContainers'].flatMap((list) =>
+      asList(spec[list], list).map((container, at) => ({ path: ['spec', list, at], value: asMap(container, list) })),
+    ),
+  };
+}
+
+// A field of the wrong shape is an error, since to read it as unset could hide a violation.
+export function asMap(value: Json | undefined, name: string | undefined): JsonObject {
+  if (isObject(value)) return value;
+  if (value === undefined || value === null) return {};
+  throw unreadable(`${name} is not a map`);
+}
+
+export function asList(value: Json | undefined, name: string | undefined): readonly Json[] {
+  if (Array.isArray(value)) return value;
+  if (value === undefined || value === null) return [];
+  throw unreadable(`${name} is not a list`);
+}
+
+export function unreadable(cause: string): EvaluationError {
+  return new EvaluationError(`Error while getting new resource: ${cause}`);
+}

@@ -1,0 +1,95 @@
+import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
+import { overlay, splitDottedKey } from '../../../values/json/overlay.ts';
+import { compileImageExtraction, imagesVariable } from '../images.ts';
+import type { Scope } from '../../../runtime/scope.ts';
+import type { ImageExtractor } from '../../../policy/types.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { Context } from './context.ts';
+
+type Loaders = ReadonlyMap<string, (scope: Scope) => Json | undefined>;
+
+const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
+// Any use of `request` but that of another of its fields may reach the roles.
+const READS_ROLES = /\brequest(?:\.(?:roles|clusterRoles|\W)|\s*[|,)}\]])/;
+
+const requestLoaders = new WeakMap<JsonObject, (scope: Scope) => JsonObject>();
+
+/** Makes the context that a rule starts with. */
+export function compileBuiltIns(
+  site: Site,
+  extractors?: Readonly<Record<string, ImageExtractor[]>>,
+): (scope: Scope) => Context {
+  const extract = compileImageExtraction(extractors, site);
+  const images = (scope: Scope): Json | undefined => imagesVariable(extract(scope));
+  // Roles take a lookup, so only a document that names them pays for it.
+  const document = site.compilation.document.value;
+  const request =
+    requestLoaders.get(document) ?? (readsRoles(document['spec'] ?? null) ? requestWithRoles : plainRequest);
+  requestLoaders.set(document, request);
+  const loaders: Loaders = new Map([
+    ['request', (scope) => scope.shared(request)],
+    ['images', (scope) => scope.shared(images)],
+    ['serviceAccountName', (scope) => serviceAccount(scope)?.[2] ?? ''],
+    ['serviceAccountNamespace', (scope) => serviceAccount(scope)?.[1] ?? ''],
+  ]);
+  return (scope) => new BuiltIns(scope, loaders);
+}
+
+function readsRoles(value: Json): boolean {
+  if (typeof value === 'string') return READS_ROLES.test(value);
+  return typeof value === 'object' && value !== null && Object.values(value).some(readsRoles);
+}
+
+function plainRequest({ admission }: Scope): JsonObject {
+  const isComplete = admission.object !== undefined && admission.oldObject !== undefined;
+  return (isComplete ? admission : { object: null, oldObject: null, ...admission }) as JsonObject;
+}
+
+function requestWithRoles(scope: Scope): JsonObject {
+  return { ...plainRequest(scope), ...scope.client.roles(scope.admission.userInfo) };
+}
+
+function serviceAccount({ admission }: Scope): RegExpExecArray | null {
+  return SERVICE_ACCOUNT.exec(admission.userInfo.username ?? '');
+}
+
+class BuiltIns extends Context {
+  readonly #loaders: Loaders;
+  readonly #given: JsonObject | undefined;
+
+  constructor(scope: Scope, loaders: Loaders) {
+    super(scope);
+    this.#loaders = loaders;
+    const values = valuesFor(scope);
+    this.#given = values && nest(values);
+  }
+
+  get(name: string): Json | undefined {
+    const value = this.#loaders.get(name)?.(this.scope);
+    const given = this.given(name);
+    return given === undefined ? value : overlay(value, given);
+  }
+
+  given(name: string): Json | undefined {
+    return this.#given && own(this.#given, name);
+  }
+
+  names(): string[] {
+    return [...this.#loaders.keys(), ...Object.keys(this.#given ?? {})];
+  }
+}
+
+/** A derived rule has the values of its source, too. */
+function valuesFor({ request: { values }, policy, rule }: Scope): JsonObject | undefined {
+  const given = values?.(policy.name, rule.name);
+  if (!values || !rule.autogen) return given;
+  const inherited = values(policy.name, rule.name.replace(/^autogen-(?:cronjob-)?/, ''));
+  return inherited ? { ...inherited, ...given } : given;
+}
+
+/** Turns keys such as `a."b.c"` into nested maps. */
+function nest(values: JsonObject): JsonObject {
+  let result: Json = {};
+  for (const [key, value] of Object.entries(values)) result = overlay(result, value, splitDottedKey(key));
+  return isObject(result) ? result : {};
+}

@@ -1,0 +1,199 @@
+import { AbsentValueError, MissingKeyError } from '../../../jmespath/compile.ts';
+import type { ContextEntry } from '../../../policy/types.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import type { Json } from '../../../values/json.ts';
+import { LimitError } from '../../../values/limit-error.ts';
+import { checkSize } from '../../../values/json/size.ts';
+import { NotGivenError } from '../../../runtime/not-given.ts';
+import type { Site } from '../../../runtime/site.ts';
+import type { Context } from './context.ts';
+import { compileValue } from './template.ts';
+import { compileQueryField, compileString, type Render } from './text.ts';
+
+type Source<K extends keyof ContextEntry> = NonNullable<ContextEntry[K]>;
+
+const RESERVED_NAMES = new Set([
+  'request',
+  'images',
+  'element',
+  'elementIndex',
+  'serviceAccountName',
+  'serviceAccountNamespace',
+]);
+
+/** Adds context entries. Each is loaded when it is first read, if at all. */
+export function compileEntries(entries: readonly ContextEntry[] | undefined, site: Site): Render<Context> {
+  const loaders = (entries ?? []).map((entry, index) => ({
+    name: entry.name,
+    load: compileEntry(entry, site.at(index)),
+  }));
+  return (outer) => {
+    let context = outer;
+    for (const { name, load } of loaders) context = context.withLazy(name, load);
+    return context;
+  };
+}
+
+function compileEntry(entry: ContextEntry, site: Site): Render {
+  const { name } = entry;
+  if (RESERVED_NAMES.has(name)) {
+    site.at('name').error(`entry name ${name} is invalid as it conflicts with a pre-defined variable ${name}`);
+  }
+  const load = compileSource(entry, site);
+  const failure = `failed to ${entry.globalReference ? 'marshal APICall data for' : 'load'} context entry ${name}`;
+  return (context) => {
+    // A given value stands in for a lookup. What the policy computes is what is being tested.
+    const given = entry.variable ? undefined : context.given(name);
+    if (given !== undefined) return given;
+    let value: Json;
+    try {
+      value = load(context);
+    } catch (error) {
+      if (!(error instanceof EvaluationError)) throw error;
+      const message = `${failure}: ${error.message}`;
+      // Kyverno's command line leaves such an entry out. A server that lacks the data must not decide without it.
+      if (error instanceof NotGivenError && context.scope.request.trigger !== 'admission')
+        throw new AbsentValueError(name, message);
+      if (error instanceof LimitError) throw new LimitError(message);
+      // A loop passes over an item for a missing key, also one that its precondition reads through a variable.
+      throw entry.variable && error instanceof MissingKeyError ? error : new EvaluationError(message);
+    }
+    // Only a value that the policy computes is shown: what was looked up may be secret.
+    const values = entry.variable ? { [name]: value } : undefined;
+    context.scope.trace?.push({ step: 'variable', path: site.path, held: true, text: name, values });
+    return value;
+  };
+}
+
+/** Runs `work`, and says in any fault what was being done. */
+export function explained<T>(doing: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof EvaluationError ? new EvaluationError(`${doing}: ${error.message}`) : error;
+  }
+}
+
+function compileSource(entry: ContextEntry, site: Site): Render {
+  if (entry.configMap) return compileConfigMap(entry.configMap, site.at('configMap'));
+  if (entry.apiCall) return compileApiCall(entry.apiCall, site.at('apiCall'));
+  if (entry.globalReference) return compileGlobalReference(entry.globalReference, site.at('globalReference'));
+  if (entry.imageRegistry) return compileImageRegistry(entry.imageRegistry, site.at('imageRegistry'));
+  return compileComputed(entry.variable ?? {}, site.at('variable'));
+}
+
+function compileComputed({ value, jmesPath, default: fallback }: Source<'variable'>, site: Site): Render {
+  if (value == null && !jmesPath) site.error('a variable must define a value or a jmesPath expression');
+  const subject = value == null ? undefined : compileValue(value, site.at('value'));
+  const query = jmesPath ? compileQueryField(jmesPath, site.at('jmesPath')) : undefined;
+  const otherwise = fallback == null ? undefined : compileValue(fallback, site.at('default'));
+  return (context) => {
+    const data = subject?.(context);
+    const run = query?.(context);
+    let result = data ?? null;
+    try {
+      if (run) result = run(data === undefined ? context : data, context.scope);
+    } catch (error) {
+      if (!otherwise || !(error instanceof EvaluationError) || error instanceof LimitError) throw error;
+      result = null;
+    }
+    result ??= otherwise?.(context) ?? null;
+    if (result === null) throw new EvaluationError('it evaluated to nil');
+    return checkSize(result);
+  };
+}
+
+function compileConfigMap(source: Source<'configMap'>, site: Site): Render {
+  const nameOf = compileString(source.name, site.at('name'));
+  const namespaceOf = compileString(source.namespace ?? '', site.at('namespace'));
+  return (context) => {
+    const { client } = context.scope;
+    const [name, namespace] = [nameOf(context), namespaceOf(context) || client.confinedTo || 'default'];
+    const found = client.getResource({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name });
+    if (!found) {
+      const message = `failed to get configmap ${namespace}/${name} : configmaps "${name}" not found`;
+      throw context.scope.ports.isPartial ? new NotGivenError(message) : new EvaluationError(message);
+    }
+    return { data: found['data'] ?? null, metadata: found.metadata ?? {} };
+  };
+}
+
+function compileApiCall(source: Source<'apiCall'>, site: Site): Render {
+  if (source.service && source.urlPath) site.error('a URLPath cannot be used for service API calls');
+  const method = source.method ?? 'GET';
+  const fields = (source.data ?? []).map(({ key, value }, index) => ({
+    key: compileString(key, site.at('data', index, 'key')),
+    value: compileValue(value, site.at('data', index, 'value')),
+  }));
+  const send = source.service
+    ? compileServiceCall(source.service, method, site.at('service'))
+    : compilePathCall(source.urlPath ?? '', method, site.at('urlPath'));
+  const project = compileProjection(source.jmesPath, site);
+  return (context) => {
+    const body = Object.fromEntries(fields.map(({ key, value }) => [key(context), value(context)]));
+    const call = send(context, method === 'POST' ? body : undefined);
+    let reply: Json;
+    try {
+      reply = call();
+    } catch (error) {
+      if (source.default == null || !(error instanceof EvaluationError)) throw error;
+      return source.default;
+    }
+    return project(reply, context);
+  };
+}
+
+/** Fills in a call's variables and gives the call, since `default` stands in for a failed call and nothing else. */
+type Send = (context: Context, body: Json | undefined) => () => Json;
+
+function compilePathCall(urlPath: string, method: 'GET' | 'POST', site: Site): Send {
+  const pathOf = compileString(urlPath, site);
+  return (context, body) => {
+    const path = pathOf(context);
+    return () => context.scope.client.apiCall({ method, path, body });
+  };
+}
+
+function compileServiceCall(
+  service: NonNullable<Source<'apiCall'>['service']>,
+  method: 'GET' | 'POST',
+  site: Site,
+): Send {
+  const urlOf = compileString(service.url, site.at('url'));
+  const bundleOf = compileString(service.caBundle ?? '', site.at('caBundle'));
+  const headerValues = (service.headers ?? []).map(
+    ({ key, value }, index) => [key, compileString(value, site.at('headers', index, 'value'))] as const,
+  );
+  return (context, body) => {
+    const headers = Object.fromEntries(headerValues.map(([key, value]) => [key, value(context)]));
+    const call = { method, url: urlOf(context), caBundle: bundleOf(context) || undefined, headers, body };
+    return () => {
+      const reply = context.scope.client.http(call);
+      if (reply.status < 200 || reply.status > 299) throw new EvaluationError(`HTTP ${reply.status}`);
+      return reply.body;
+    };
+  };
+}
+
+function compileGlobalReference(source: Source<'globalReference'>, site: Site): Render {
+  const nameOf = compileString(source.name, site.at('name'));
+  const project = compileProjection(source.jmesPath, site);
+  return (context) => {
+    const [name = '', projection] = nameOf(context).split('.');
+    return project(context.scope.client.globalContext(name, projection), context);
+  };
+}
+
+function compileImageRegistry(source: Source<'imageRegistry'>, site: Site): Render {
+  const referenceOf = compileString(source.reference, site.at('reference'));
+  const project = compileProjection(source.jmesPath, site);
+  const credentials = source.imageRegistryCredentials;
+  return (context) =>
+    project(context.scope.client.imageData({ reference: referenceOf(context), credentials }), context);
+}
+
+function compileProjection(jmesPath: string | undefined, site: Site): (data: Json, context: Context) => Json {
+  if (!jmesPath) return (data) => data;
+  const query = compileQueryField(jmesPath, site.at('jmesPath'));
+  return (data, context) => query(context)(data, context.scope);
+}

@@ -1,0 +1,32 @@
+import { compileJmesPath, JmesPathSyntaxError, type Query } from '../../../jmespath/compile.ts';
+import type { Settings, Site } from '../../../runtime/site.ts';
+
+const MAX_CACHED_QUERIES = 2000;
+const caches = new WeakMap<Settings, Map<string, Query>>();
+
+/** For an expression that is only known once its variables are, which requests then tend to repeat. */
+export function cachedQuery(text: string, settings: Settings): Query {
+  const cache = caches.get(settings) ?? new Map<string, Query>();
+  let query = cache.get(text);
+  if (query) return query;
+  query = compileJmesPath(text, settings);
+  if (cache.size >= MAX_CACHED_QUERIES) cache.clear();
+  caches.set(settings, cache.set(text, query));
+  return query;
+}
+
+/** Reports a syntax error at `offset` within the text at `site`. The policy is then rejected, so it never runs. */
+export function compileQuery(text: string, site: Site, offset = 0): Query['run'] {
+  try {
+    return compileJmesPath(text, site.settings).run;
+  } catch (error) {
+    if (!(error instanceof JmesPathSyntaxError)) throw error;
+    site.error(error.message, {
+      span: { start: offset + error.span.start, end: offset + error.span.end },
+      fix: error.fix,
+    });
+    return () => {
+      throw error;
+    };
+  }
+}

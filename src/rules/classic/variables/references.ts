@@ -1,0 +1,49 @@
+import { isNumeric, isObject, type Json, type JsonPath, valueAt } from '../../../values/json.ts';
+import { parseAnchor } from '../pattern/anchor.ts';
+import type { Site } from '../../../runtime/site.ts';
+
+// Only a path is a reference, so `$(POD_NAME)` is left for Kubernetes to expand.
+const REFERENCE = /\\(\$\()|\$\((>=|<=|[<>!])?([./][^ )]*)\)/g;
+
+/** Replaces each `$(./../field)` with that field of the same value or else of its document, and `\$(` with `$(`. */
+export function resolveReferences(root: Json, site: Site): Json {
+  const visit = (value: Json, place: JsonPath): Json => {
+    if (Array.isArray(value)) return value.map((item, index) => visit(item, [...place, index]));
+    if (isObject(value)) {
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, visit(item, [...place, key])]));
+    }
+    if (typeof value !== 'string') return value;
+    return value.replaceAll(REFERENCE, (whole, escaped: string | undefined, operator = '', path: string) => {
+      if (escaped) return escaped;
+      const found = follow(root, place, path) ?? followInDocument(site, place, path);
+      if (typeof found === 'string' || isNumeric(found)) return `${operator}${found}`;
+      site.at(...place).error(`the reference ${whole} leads to no text or number`, {
+        fix: `to keep it as it stands, write \\${whole}`,
+      });
+      return whole;
+    });
+  };
+  return visit(root, []);
+}
+
+/** Autogen has put the value of a derived rule within a Pod template, whose steps the document lacks. */
+function followInDocument(site: Site, place: JsonPath, path: string): Json | undefined {
+  const document = site.compilation.document.value;
+  const written = place
+    .map((_, added) => [...site.path, ...place.slice(added)])
+    .find((steps) => typeof valueAt(document, steps) === 'string');
+  return written && path.startsWith('.') ? follow(document, written, path) : undefined;
+}
+
+function follow(root: Json, from: JsonPath, path: string): Json | undefined {
+  const steps = path.startsWith('/') ? [] : from.map(String);
+  for (const step of path.split('/')) {
+    if (step === '..') steps.pop();
+    else if (step && step !== '.') steps.push(step);
+  }
+  return steps.reduce<Json | undefined>((value, step) => {
+    if (Array.isArray(value)) return value[Number(step)];
+    if (!isObject(value)) return undefined;
+    return Object.entries(value).find(([key]) => key === step || parseAnchor(key)?.key === step)?.[1];
+  }, root);
+}

@@ -1,0 +1,131 @@
+import { AbsentValueError, MissingKeyError, type Query } from '../../../jmespath/compile.ts';
+import { checkTextLength } from '../../../jmespath/run.ts';
+import { EvaluationError } from '../../../values/errors.ts';
+import { formatGoJson } from '../../../values/text/go-format.ts';
+import type { Json, JsonPath } from '../../../values/json.ts';
+import { parseAnchor } from '../pattern/anchor.ts';
+import type { Site } from '../../../runtime/site.ts';
+import type { Context } from './context.ts';
+import { cachedQuery, compileQuery } from './queries.ts';
+import { parseTemplate, type Piece, type Variable } from './syntax.ts';
+
+export type Render<T = Json> = (context: Context) => T;
+
+/**
+ * Text that is one variable and nothing else gives that variable's value, of any type. What a variable gives is
+ * data: it is never searched for variables again. `place` is the field that `{{ @ }}` stands for.
+ */
+export function compileText(text: string, site: Site, place: JsonPath = []): Render {
+  const pieces = parseTemplate(text);
+  const [first] = pieces;
+  if (pieces.length === 1 && typeof first === 'object') return compileVariable(first, site, place);
+  const parts = pieces.map((piece) => (typeof piece === 'string' ? piece : compileVariable(piece, site, place)));
+  return (context) => {
+    let result = '';
+    for (const part of parts) {
+      result += typeof part === 'string' ? part : asText(part(context));
+      checkTextLength(result.length);
+    }
+    return result;
+  };
+}
+
+export function compileString(text: string, site: Site): Render<string> {
+  const render = compileText(text.replaceAll('\\$(', '$('), site);
+  return (context) => asText(render(context));
+}
+
+export function asText(value: Json): string {
+  return typeof value === 'string' ? value : formatGoJson(value);
+}
+
+/** A field that holds JMESPath, and may hold variables too. */
+export function compileQueryField(text: string, site: Site): Render<Query['run']> {
+  const pieces = parseTemplate(text);
+  if (pieces.every((piece) => typeof piece === 'string')) {
+    const run = compileQuery(pieces.join(''), site);
+    return () => run;
+  }
+  const spell = compileSpelling(pieces, site, []);
+  return (context) => cachedQuery(spell(context), site.settings).run;
+}
+
+export function compileVariable({ inside, start }: Variable, site: Site, place: JsonPath = []): Render {
+  const [first] = inside;
+  if (inside.length > 1 || typeof first !== 'string') return compileNested(inside, site, place);
+  const expression = bare(first);
+  if (expression === '@') return compileCurrentValue(place, site);
+  const run = compileQuery(expression, site, start + 2 + first.indexOf(expression));
+  const onDelete = forDeletion(expression);
+  if (onDelete === expression) return (context) => resolve(run, context, expression);
+  return (context) =>
+    resolve(isDeletion(context) ? cachedQuery(onDelete, site.settings).run : run, context, expression);
+}
+
+function compileNested(inside: readonly Piece[], site: Site, place: JsonPath): Render {
+  const spell = compileSpelling(inside, site, place);
+  return (context) => {
+    const expression = bare(spell(context));
+    const { run } = cachedQuery(isDeletion(context) ? forDeletion(expression) : expression, site.settings);
+    return resolve(run, context, expression);
+  };
+}
+
+/** Writes values into an expression. A value that lands between quotes cannot end them. */
+function compileSpelling(pieces: readonly Piece[], site: Site, place: JsonPath): Render<string> {
+  let quote: string | undefined;
+  const parts = pieces.map((piece): Render<string> => {
+    if (typeof piece === 'string') {
+      for (const [mark] of piece.matchAll(/\\.|['"`]/g)) {
+        if (mark === quote) quote = undefined;
+        else if (mark.length === 1) quote ??= mark;
+      }
+      return () => piece;
+    }
+    const render = compileVariable(piece, site, place);
+    const around = quote;
+    return (context) => escapeWithin(around, asText(render(context)));
+  });
+  return (context) => parts.map((part) => part(context)).join('');
+}
+
+function escapeWithin(quote: string | undefined, text: string): string {
+  if (quote === '"') return JSON.stringify(text).slice(1, -1);
+  return quote ? text.replaceAll(quote, `\\${quote}`) : text;
+}
+
+function compileCurrentValue(place: JsonPath, site: Site): Render {
+  const path = place
+    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${JSON.stringify(parseAnchor(step)?.key ?? step)}`))
+    .join('');
+  const [ofTarget, ofObject] = [compileQuery(`target${path}`, site), compileQuery(`request.object${path}`, site)];
+  return (context) => resolve(context.get('target') ? ofTarget : ofObject, context, '@');
+}
+
+// A leading dash asks Kyverno not to substitute again, which Thyra never does.
+function bare(expression: string): string {
+  return expression.trim().replace(/^-\s*/, '');
+}
+
+function isDeletion(context: Context): boolean {
+  return context.scope.admission.operation === 'DELETE';
+}
+
+function forDeletion(expression: string): string {
+  return expression.replaceAll('request.object', 'request.oldObject');
+}
+
+function resolve(run: Query['run'], context: Context, expression: string): Json {
+  try {
+    return run(context, context.scope);
+  } catch (error) {
+    if (error instanceof AbsentValueError) {
+      error.message = `failed to resolve ${expression} at path : ${error.message}`;
+    } else if (error instanceof MissingKeyError) {
+      error.message = `failed to resolve ${expression} at path : JMESPath query failed: Unknown key "${error.key}" in path`;
+    } else if (error instanceof EvaluationError) {
+      throw new EvaluationError(`failed to resolve ${expression} at path : ${error.message}`);
+    }
+    throw error;
+  }
+}

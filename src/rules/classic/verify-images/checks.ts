@@ -1,0 +1,90 @@
+import type { Attestor, AttestorSet, ImageVerification } from '../../../policy/types.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { hasVariables } from '../variables/syntax.ts';
+import { checkExactlyOne } from '../checks.ts';
+import { checkExtensions, checkIdentityPatterns } from './identity-checks.ts';
+import { checkHash, checkKey, refuseKms, splitKeys } from './keys.ts';
+
+/** A field that would not be enforced is an error, since its author believes that it is. */
+export function checkVerification(entry: ImageVerification, site: Site): void {
+  const isNotary = entry.type === 'Notary';
+  if (!entry.imageReferences?.length && !entry.image) site.error('an image reference is required');
+  checkOlderFields(entry, site);
+  checkAttestorSets(entry.attestors, isNotary, site);
+  entry.attestations?.forEach((attestation, index) => {
+    const at = site.at('attestations', index);
+    if (!attestation.type && !attestation.predicateType) at.error('an attestation needs a type');
+    checkAttestorSets(attestation.attestors, isNotary, at);
+    if (attestation.attestors?.length || entry.key || entry.issuer) return;
+    if (isNotary) at.error('a Notary attestation needs attestors');
+    else at.warn('with no attestors of its own, this attestation may be signed by anyone whom Fulcio knows');
+  });
+  if (entry.validate && !entry.attestations?.length) site.at('validate').error('validate needs attestations');
+}
+
+function checkOlderFields(entry: ImageVerification, site: Site): void {
+  const { key, issuer, subject, roots, additionalExtensions, annotations, attestors, attestations, type } = entry;
+  checkKey(key, site.at('key'));
+  checkExtensions(additionalExtensions, site);
+  if (key && issuer) site.at('issuer').error('issuer is not enforced beside key');
+  if (type === 'Notary' && (key || issuer)) site.error('key and issuer are not allowed for type Notary');
+  for (const [field, value] of Object.entries({ subject, roots, additionalExtensions })) {
+    if (value && !issuer)
+      site.at(field).error(`${field} is not enforced without issuer`, { fix: 'move it to a keyless attestor' });
+  }
+  if (annotations && !key && !issuer && !attestors?.length && !attestations?.length) {
+    site.at('annotations').error('annotations are not enforced without attestors');
+  }
+}
+
+/** `site` is that of the object that has `attestors`. */
+export function checkAttestorSets(sets: readonly AttestorSet[] | undefined, isNotary: boolean, site: Site): void {
+  sets?.forEach((set, index) => checkSet(set, isNotary, site.at('attestors', index)));
+}
+
+function checkSet({ count, entries = [] }: AttestorSet, isNotary: boolean, site: Site): void {
+  if (entries.length === 0) site.error('an entry is required');
+  const keyTexts = entries.map(({ keys }) => keys?.publicKeys ?? '');
+  if (count && !keyTexts.some(hasVariables) && count > keyTexts.flatMap(splitKeys).length) {
+    site.at('count').error('count cannot exceed the number of entries');
+  }
+  entries.forEach((entry, index) => {
+    const at = site.at('entries', index);
+    checkExactlyOne(entry, ['keys', 'certificates', 'keyless', 'attestor'], at);
+    checkHash(entry.signatureAlgorithm, at.at('signatureAlgorithm'));
+    if (entry.attestor) checkSet(entry.attestor, isNotary, at.at('attestor'));
+    if (entry.certificates && !entry.certificates.cert && !entry.certificates.certChain) {
+      at.at('certificates').error('cert or certChain is required');
+    }
+    if (isNotary) checkNotary(entry, at);
+    else checkCosign(entry, at);
+  });
+}
+
+function checkNotary({ keys, keyless, certificates, signatureAlgorithm = 'sha256' }: Attestor, site: Site): void {
+  const { rekor, ctlog } = certificates ?? {};
+  if (keys || keyless)
+    site.at(keys ? 'keys' : 'keyless').error('only certificates are allowed for type Notary', { onKey: true });
+  if ((rekor && !rekor.ignoreTlog) || ctlog?.pubkey)
+    site.at('certificates').error('Notary has no transparency log to enforce');
+  if (signatureAlgorithm !== 'sha256')
+    site.at('signatureAlgorithm').error("a Notary signature's algorithm follows from its key");
+}
+
+function checkCosign({ keys, keyless }: Attestor, site: Site): void {
+  if (keys) {
+    const at = site.at('keys');
+    if (keys.kms) refuseKms(at.at('kms'));
+    else if (!keys.publicKeys === !keys.secret) at.error('exactly one of publicKeys and secret is required');
+    checkKey(keys.publicKeys, at.at('publicKeys'));
+    checkHash(keys.signatureAlgorithm, at.at('signatureAlgorithm'));
+  }
+  if (keyless) {
+    const at = site.at('keyless');
+    checkIdentityPatterns(keyless, at);
+    checkExtensions(keyless.additionalExtensions, at);
+    if (!keyless.subject && !keyless.subjectRegExp && !keyless.roots && !keyless.additionalExtensions) {
+      at.warn('with no subject, anyone who can get a certificate from the issuer may sign');
+    }
+  }
+}

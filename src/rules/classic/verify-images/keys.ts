@@ -1,0 +1,45 @@
+import type { Refusal } from '../../../runtime/image-ports.ts';
+import type { Scope } from '../../../runtime/scope.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { hasVariables } from '../variables/syntax.ts';
+import { decodeBase64Text } from '../../../values/text/base64.ts';
+import { valueAt } from '../../../values/json.ts';
+
+const SECRET_REFERENCE = /^k8s:\/\/([^/]+)\/([^/]+)$/;
+const PEM_START = '-----BEGIN PUBLIC KEY-----';
+const HASHES = ['sha224', 'sha256', 'sha384', 'sha512'];
+
+/** Several PEM keys in one field are several signers. */
+export function splitKeys(text: string): string[] {
+  const blocks = text.split(PEM_START).slice(1);
+  return blocks.length > 0 ? blocks.map((block) => PEM_START + block) : [text.trim()];
+}
+
+/** A PEM key as it is, or the `cosign.pub` of the Secret that `k8s://NAMESPACE/NAME` names. */
+export function loadKey(text: string, scope: Scope): { key: string } | Refusal {
+  if (text.includes(PEM_START)) return { key: text };
+  const [, namespace, name] = SECRET_REFERENCE.exec(text.trim()) ?? [];
+  if (!namespace || !name) return { refused: 'a key must be PEM text or k8s://NAMESPACE/NAME' };
+  const secret = scope.client.getResource({ apiVersion: 'v1', kind: 'Secret', namespace, name });
+  const encoded = valueAt(secret, ['data', 'cosign.pub']);
+  const key = typeof encoded === 'string' ? decodeBase64Text(encoded) : valueAt(secret, ['stringData', 'cosign.pub']);
+  return typeof key === 'string' && key
+    ? { key }
+    : { refused: `there is no Secret ${namespace}/${name} with a cosign.pub` };
+}
+
+export function checkKey(text: string | undefined, site: Site): void {
+  if (!text || hasVariables(text) || text.includes(PEM_START) || SECRET_REFERENCE.test(text.trim())) return;
+  if (/^\w*(?:kms|vault):\/\//.test(text.trim())) refuseKms(site);
+  else site.error('a key must be a PEM public key or k8s://NAMESPACE/NAME');
+}
+
+export function refuseKms(site: Site): void {
+  site.error('a key in a KMS is not supported: export the public key and give it as PEM or in a Secret', {
+    fix: 'run `cosign public-key --key URI`',
+  });
+}
+
+export function checkHash(name: string | undefined, site: Site): void {
+  if (name && !HASHES.includes(name)) site.error(`the signature algorithm must be one of ${HASHES.join(', ')}`);
+}

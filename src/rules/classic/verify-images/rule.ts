@@ -1,0 +1,36 @@
+import { compileImageExtraction } from '../images.ts';
+import type { Context } from '../variables/context.ts';
+import { compileActions } from '../action.ts';
+import type { RuleBody, RuleType } from '../rule-type.ts';
+import { compileEntry } from './entry.ts';
+import { requireVerified } from './require-verified.ts';
+import { verifyAndPin, type Match } from './verify-and-pin.ts';
+
+export const verifyImagesRule: RuleType = (rule, policy, site) => {
+  const sources = rule.verifyImages ?? [];
+  if (sources.length === 0) return [];
+  const entries = sources.map((source, index) => compileEntry(source, site.at('verifyImages', index)));
+  const extract = compileImageExtraction(rule.imageExtractors, site);
+  const stated = new Set(sources.flatMap(({ failureAction }) => failureAction ?? []));
+  if (stated.size > 1) site.at('verifyImages').warn('a rule has one failureAction, so all its entries are enforced');
+  const actions = compileActions({ failureAction: stated.has('Enforce') ? 'Enforce' : [...stated][0] }, policy);
+
+  const matchesOf = (context: Context): Match[] => {
+    const images = context.scope.admission.operation === 'DELETE' ? [] : extract(context.scope);
+    return entries.flatMap((entry) =>
+      images.filter(({ info }) => entry.matches(info.reference, context)).map((image) => ({ entry, image })),
+    );
+  };
+  const body = (phase: RuleBody['phase'], judge: typeof verifyAndPin | typeof requireVerified): RuleBody => ({
+    phase,
+    operations: ['CREATE', 'UPDATE'],
+    // An audited image warns once, when it fails verification.
+    actions: phase === 'verifyImages' ? (scope) => ({ ...actions(scope), warn: true }) : actions,
+    run(context) {
+      const matches = matchesOf(context);
+      return matches.length > 0 ? judge(matches, context) : undefined;
+    },
+  });
+  const checks = entries.some(({ required, verifyDigest }) => required || verifyDigest);
+  return [body('verifyImages', verifyAndPin), ...(checks ? [body('validate', requireVerified)] : [])];
+};

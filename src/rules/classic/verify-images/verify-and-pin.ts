@@ -1,0 +1,55 @@
+import type { FoundImage } from '../images.ts';
+import { mapConcurrently } from '../../../runtime/lookups.ts';
+import type { Outcome } from '../../../runtime/outcome.ts';
+import type { Context } from '../variables/context.ts';
+import { faultOf } from '../../cel/faults.ts';
+import type { ImageRule } from './entry.ts';
+import { pinImage } from './pin.ts';
+import { recordImage } from './record.ts';
+import { isRefusal, Registry } from './registry.ts';
+import { repositoryOf, verifyImage } from './verify-image.ts';
+
+export interface Match {
+  readonly entry: ImageRule;
+  readonly image: FoundImage;
+}
+
+type Verdict = Pick<Outcome, 'status' | 'message'> & { readonly digest?: string | undefined };
+
+/** The mutating half of a rule: one outcome for each entry and image, with digests pinned and the annotation written. */
+export function verifyAndPin(matches: readonly Match[], context: Context): Outcome[] {
+  const verdicts = mapConcurrently(matches, (match) => ({ ...match, verdict: judge(match, context) }));
+  let patched = context.scope.resource;
+  return verdicts.flatMap(({ entry, image, verdict }) => {
+    if (!verdict) return [];
+    const { status, message, digest } = verdict;
+    if (status === 'error') return { status, message };
+    const pins = entry.mutateDigest && !image.info.digest && digest;
+    if (pins) patched = pinImage(patched, image, pins);
+    if (entry.verifies && status !== 'warn') {
+      patched = recordImage(patched, pins ? `${repositoryOf(image.info)}@${pins}` : image.info.reference, status);
+    }
+    return { status, message, patched };
+  });
+}
+
+function judge({ entry, image: { info } }: Match, context: Context): Verdict | undefined {
+  if (entry.verifies && !entry.skips(info.reference, context)) return verifyImage(entry, info, context);
+  const { policy, rule } = context.scope;
+  const skip: Verdict | undefined = entry.verifies
+    ? {
+        status: 'skip',
+        message: `skipping image reference image ${info.reference}, policy ${policy.name} ruleName ${rule.name}`,
+      }
+    : undefined;
+  if (!entry.mutateDigest || info.digest) return skip;
+  let cause: string;
+  try {
+    const resolved = new Registry(context.scope, entry.demands(context).credentials).resolve(info.reference);
+    if (!isRefusal(resolved)) return { status: 'pass', message: 'mutated image digest', ...skip, ...resolved };
+    cause = resolved.refused;
+  } catch (error) {
+    cause = faultOf(error);
+  }
+  return { status: 'error', message: `failed to update digest: ${cause}` };
+}

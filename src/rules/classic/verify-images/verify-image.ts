@@ -1,0 +1,166 @@
+import { joinMessages } from '../conditions/conditions.ts';
+import type { Signer, VerifyQuery } from '../../../runtime/image-ports.ts';
+import type { ImageInfo } from '../../../kube/image-info.ts';
+import { mapConcurrently } from '../../../runtime/lookups.ts';
+import { Context } from '../variables/context.ts';
+import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
+import { faultOf } from '../../cel/faults.ts';
+import { failed, PASSED, tallySet, worstOf, type Finding } from './attestors.ts';
+import type { Demands, ImageRule } from './entry.ts';
+import { isRefusal, Registry } from './registry.ts';
+
+interface ImageVerdict {
+  readonly status: Finding['status'];
+  readonly message: string;
+  /** The digest that was verified. */
+  readonly digest?: string;
+}
+
+export function repositoryOf({ registry, path }: Pick<ImageInfo, 'registry' | 'path'>): string {
+  return registry ? `${registry}/${path}` : path;
+}
+
+/** Resolves the tag once, and holds that one digest to everything that the entry demands. */
+export function verifyImage(entry: ImageRule, info: ImageInfo, context: Context): ImageVerdict {
+  const unverified = (status: Finding['status'], cause: string): ImageVerdict => ({
+    status,
+    message: `failed to verify image ${info.reference}: ${cause}`,
+  });
+  try {
+    const demands = entry.demands(context);
+    const registry = new Registry(context.scope, demands.credentials);
+    const resolved = info.digest ? { digest: info.digest } : registry.resolve(info.reference);
+    if (isRefusal(resolved)) return unverified('fail', resolved.refused);
+    const reference = `${repositoryOf(info)}@${resolved.digest}`;
+    const withImage = context.with('image', { registry: '', tag: '', ...info, ...resolved });
+    const judge = (cache: VerifyQuery['cache']): Finding =>
+      new Examination(entry, demands, withImage, reference, (question) =>
+        registry.verify({ ...question, reference, cache }),
+      ).run();
+    // Where enough signers are cached, the others are not asked about.
+    const cached = entry.useCache ? judge('only') : undefined;
+    const { status, reasons } = cached?.status === 'pass' ? cached : judge(entry.useCache ? 'use' : 'bypass');
+    if (status !== 'pass') return unverified(status, reasons.join('; '));
+    return { status, message: passMessage(entry, demands, info.reference, reference, context), ...resolved };
+  } catch (error) {
+    return unverified('error', faultOf(error));
+  }
+}
+
+function passMessage(entry: ImageRule, demands: Demands, written: string, pinned: string, { scope }: Context): string {
+  if (entry.denial) return `verifyImages validation is passed in ${scope.rule.name} rule`;
+  return demands.attestations.length > 0
+    ? `verified image attestations for ${pinned}`
+    : `verified image signatures for ${written}`;
+}
+
+type Ask = (question: Pick<VerifyQuery, 'signer' | 'attestation'>) => ReturnType<Registry['verify']>;
+
+class Examination {
+  readonly #entry: ImageRule;
+  readonly #demands: Demands;
+  readonly #context: Context;
+  readonly #reference: string;
+  readonly #ask: Ask;
+  /** The predicate of each named attestation, for `validate`. */
+  readonly #named = new Map<string, Json>();
+
+  constructor(entry: ImageRule, demands: Demands, context: Context, reference: string, ask: Ask) {
+    this.#entry = entry;
+    this.#demands = demands;
+    this.#context = context;
+    this.#reference = reference;
+    this.#ask = ask;
+  }
+
+  run(): Finding {
+    const { attestors, attestations, inherited } = this.#demands;
+    const { scope } = this.#context;
+    const signatures = attestors.map(
+      (set, index) => (): Finding =>
+        tallySet(set, `.attestors[${index}]`, inherited, scope, (signer) => {
+          const answer = this.#ask({ signer });
+          return isRefusal(answer) ? failed(answer.refused) : PASSED;
+        }),
+    );
+    const statements = attestations.flatMap((attestation, index) =>
+      attestation.attestors.map((set, at) => (): Finding => {
+        const path = `.attestations[${index}].attestors[${at}]`;
+        const tally = tallySet(set, path, inherited, scope, (signer) => this.#attested(attestation, index, signer));
+        const counts = `verifiedCount: ${tally.passed}, requiredCount: ${tally.required}`;
+        return {
+          ...tally,
+          reasons: [`image attestations verification failed, ${counts}, error: ${tally.reasons.join('; ')}`],
+        };
+      }),
+    );
+    return worstOf(mapConcurrently([...signatures, ...statements], (judge) => judge())) ?? this.#validated();
+  }
+
+  #attested({ type, name }: Demands['attestations'][number], index: number, signer: Signer): Finding {
+    const answer = this.#ask({ signer, attestation: type });
+    if (isRefusal(answer)) return failed(answer.refused);
+    for (const { predicate = null } of answer.statements) {
+      const objection = this.#objectionTo(predicate, index, name);
+      if (objection !== undefined) {
+        return failed(`attestation checks failed for ${this.#reference} and predicate ${type}: ${objection}`);
+      }
+    }
+    if (name && !this.#named.has(name)) this.#named.set(name, answer.statements[0]?.predicate ?? null);
+    return PASSED;
+  }
+
+  /** A condition that cannot be evaluated is not met: a predicate that lacks the field must not get through. */
+  #objectionTo(predicate: Json, index: number, name: string | undefined): string | undefined {
+    const outer = name ? this.#context.with(name, predicate) : this.#context;
+    const context = new PredicateContext(outer, isObject(predicate) ? predicate : {});
+    try {
+      for (const condition of this.#entry.conditions[index] ?? []) {
+        const { held, messages } = condition(context);
+        if (!held) return joinMessages(messages, context);
+      }
+      return undefined;
+    } catch (error) {
+      return faultOf(error);
+    }
+  }
+
+  #validated(): Finding {
+    let denial: string | undefined;
+    try {
+      denial = this.#entry.denial?.(
+        [...this.#named].reduce((outer, [name, value]) => outer.with(name, value), this.#context),
+      );
+    } catch (error) {
+      denial = `failed to check deny conditions: ${faultOf(error)}`;
+    }
+    return denial === undefined ? PASSED : failed(`validation in verifyImages failed: ${denial}`);
+  }
+}
+
+/** The fields of a predicate as variables. They cannot stand in for `request` or for the rule's own variables. */
+class PredicateContext extends Context {
+  readonly #outer: Context;
+  readonly #predicate: JsonObject;
+
+  constructor(outer: Context, predicate: JsonObject) {
+    super(outer.scope);
+    this.#outer = outer;
+    this.#predicate = predicate;
+  }
+
+  get(name: string): Json | undefined {
+    const field = own(this.#predicate, name);
+    // `image` is a likely field of a predicate, and a condition on it means that one.
+    if (name === 'image' && field !== undefined) return field;
+    return this.#outer.get(name) ?? field;
+  }
+
+  given(name: string): Json | undefined {
+    return this.#outer.given(name);
+  }
+
+  names(): string[] {
+    return [...this.#outer.names(), ...Object.keys(this.#predicate)];
+  }
+}

@@ -1,0 +1,102 @@
+import type { UserInfo } from '../kube/admission.ts';
+import type { GroupVersionKind, Resource } from '../kube/resource.ts';
+import { EvaluationError } from '../values/errors.ts';
+import type { Json, JsonObject } from '../values/json.ts';
+import { confineApiCall, confineQuery } from './confinement.ts';
+import type { ImageQuery } from './image-ports.ts';
+import type { Lookups } from './lookups.ts';
+import type {
+  AccessQuery,
+  AccessReply,
+  ApiCall,
+  Awaitable,
+  HttpCall,
+  HttpReply,
+  Ports,
+  ResourceQuery,
+  ResourceRef,
+  Roles,
+} from './ports.ts';
+
+/** Someone whom no policy names and no role is bound to. */
+export const UNKNOWN_USER: UserInfo = { username: 'thyra:unknown-user', groups: ['thyra:unknown-group'] };
+
+/**
+ * The ports as a rule uses them: synchronous, asked once a request, and confined to one namespace for a namespaced
+ * policy. Any method may throw a Suspension, which the caller must let pass, or an EvaluationError.
+ */
+export class ScopedClient {
+  readonly #ports: Ports;
+  readonly #lookups: Lookups;
+  readonly confinedTo: string | undefined;
+
+  constructor(ports: Ports, lookups: Lookups, confinedTo: string | undefined) {
+    this.#ports = ports;
+    this.#lookups = lookups;
+    this.confinedTo = confinedTo;
+  }
+
+  /** The Namespace of the request, which every policy that sees the request may read. */
+  namespace(name: string): Resource | undefined {
+    return this.#lookups.get(`namespace ${name}`, () =>
+      this.#ports.getResource({ apiVersion: 'v1', kind: 'Namespace', name }),
+    );
+  }
+
+  customSchema(kind: GroupVersionKind): JsonObject | undefined {
+    return this.#ask('schema', kind, () => this.#ports.customSchema(kind));
+  }
+
+  roles(user: UserInfo): Roles {
+    if (user === UNKNOWN_USER) return { roles: [], clusterRoles: [] };
+    return this.#ask('roles', user, () => this.#ports.roles(user));
+  }
+
+  getResource(ref: ResourceRef): Resource | undefined {
+    const confined = this.confine(ref);
+    return this.#ask('get', confined, () => this.#ports.getResource(confined));
+  }
+
+  listResources(query: ResourceQuery): Resource[] {
+    const confined = this.confine(query);
+    return this.#ask('list', confined, () => this.#ports.listResources(confined));
+  }
+
+  apiCall(call: ApiCall): Json {
+    const confined = this.confinedTo === undefined ? call : confineApiCall(call, this.confinedTo);
+    return this.#ask('api', confined, () => this.#ports.apiCall(confined));
+  }
+
+  http(call: HttpCall): HttpReply {
+    this.#refuseIfConfined('make HTTP calls');
+    return this.#ask('http', call, () => this.#ports.http(call));
+  }
+
+  globalContext(name: string, projection?: string): Json {
+    this.#refuseIfConfined('read a GlobalContextEntry');
+    return this.#ask('global', [name, projection], () => this.#ports.globalContext(name, projection));
+  }
+
+  authorize(query: AccessQuery): AccessReply {
+    return this.#ask('authorize', query, () => this.#ports.authorize(query));
+  }
+
+  imageData(query: Omit<ImageQuery, 'confinedTo'>): JsonObject {
+    const confined = { ...query, confinedTo: this.confinedTo };
+    return this.#ask('image', confined, () => this.#ports.images.data(confined));
+  }
+
+  /** Gives something that is to be read or written the policy's namespace, and throws if it lies outside it. */
+  confine<T extends ResourceQuery>(query: T): T {
+    return this.confinedTo === undefined ? query : confineQuery(query, this.confinedTo, this.#ports.discovery());
+  }
+
+  #refuseIfConfined(action: string): void {
+    if (this.confinedTo !== undefined) throw new EvaluationError(`a namespaced policy may not ${action}`);
+  }
+
+  #ask<T>(port: string, question: unknown, ask: () => Awaitable<T>): T {
+    const text = JSON.stringify(question, (_, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
+    return this.#lookups.get(`${port} ${text}`, ask);
+  }
+}

@@ -1,0 +1,85 @@
+import { LRUCache } from 'lru-cache';
+import { Cluster } from '../cluster/cluster.ts';
+import { livePorts } from '../cluster/live-ports.ts';
+import { Serving } from '../controllers/certificates/serving.ts';
+import { GlobalContext } from '../controllers/global-context/store.ts';
+import { startPolicyServer } from './policy-server.ts';
+import { POLICY_PATH } from '../controllers/webhooks/configurations.ts';
+import { enforce, type Enforcement } from './webhook/enforcer.ts';
+import type { ReviewHandler } from './webhook/exchange.ts';
+import { refuse } from '../offline/input/input-error.ts';
+import { followCertificateFiles } from './certificate-files.ts';
+import { reachOf } from './reach.ts';
+import type { Shared, Source } from './source.ts';
+
+const MAX_REMEMBERED_ROUTES = 2000;
+const MIN_CERTIFICATE_MILLISECONDS = 10_000;
+
+export async function fromCluster(shared: Shared): Promise<Source> {
+  const { options, log } = shared;
+  if (options.plainHttp) refuse('--plain-http needs --policies: an API server calls webhooks only over TLS');
+  if (options.shadow && options.name === 'kyverno') {
+    refuse("--shadow with --name kyverno would overwrite Kyverno's own webhook configurations");
+  }
+  if (options.certificateLifetime < MIN_CERTIFICATE_MILLISECONDS) refuse('--certificate-lifetime must be at least 10s');
+  const cluster = await Cluster.open({ kubeconfig: options.kubeconfig, context: options.context, follow: true, log });
+  try {
+    return await start(cluster, shared);
+  } catch (error) {
+    await cluster.close();
+    throw error;
+  }
+}
+
+async function start(cluster: Cluster, shared: Shared): Promise<Source> {
+  const { options, log, registry, metrics } = shared;
+  const { shadow = false, recordMutations = false, forceFailurePolicyIgnore = false, omitEvents = [] } = options;
+  const { exceptionNamespaces = [options.namespace] } = options;
+  const globalContext = new GlobalContext(cluster);
+  const outside = reachOf(options, (ref) => cluster.read(ref));
+  const live = livePorts(cluster, {
+    ...outside,
+    globalContext: (name, projection) => globalContext.read(name, projection),
+  });
+  const ports = { ...outside, ...live };
+  const serving = new Serving();
+  if (options.tlsCert) await followCertificateFiles(shared, (credentials) => serving.offer(credentials));
+  const controllers = await startPolicyServer(
+    { ...options, shadow, forceFailurePolicyIgnore, omitEvents, exceptionNamespaces },
+    { cluster, ports, log, registry, serving, globalContext, countScan: metrics.countScan.bind(metrics) },
+  );
+  const { set, routes, gate } = controllers;
+  metrics.usePolicies(set.value.policies);
+  set.onChange(({ policies }) => metrics.usePolicies(policies));
+  await serving.keyPair.until(Boolean);
+
+  const enforcement: Enforcement = {
+    ports,
+    log,
+    metrics,
+    shadow,
+    recordMutations,
+    policies: () => set.value,
+    bypasses: controllers.bypasses,
+    narrowMutations: controllers.narrowMutations,
+    beforeAdmitting: controllers.beforeAdmitting,
+    afterReview: (review) => {
+      shared.trace(review);
+      controllers.afterReview(review);
+    },
+  };
+  const judgePolicy: ReviewHandler = async (admission) => ({ response: await gate.review(admission) });
+  const handlers = new LRUCache<string, ReviewHandler>({ max: MAX_REMEMBERED_ROUTES });
+  return {
+    keyPair: serving.keyPair,
+    registered: controllers.trusted.until(Boolean),
+    route: (path) => {
+      if (path === POLICY_PATH) return judgePolicy;
+      const route = handlers.has(path) ? undefined : routes.find(path);
+      if (route) handlers.set(path, enforce(enforcement, route.stage, route.only));
+      return handlers.get(path);
+    },
+    resign: controllers.resign,
+    stop: () => controllers.stop().then(() => cluster.close()),
+  };
+}

@@ -1,0 +1,73 @@
+import { Observable } from '../controllers/framework/observable.ts';
+import { compile } from '../engine/compile.ts';
+import { describeError, refuse, refuseErrors } from '../offline/input/input-error.ts';
+import { Inventory } from '../offline/lookups/inventory.ts';
+import { manifestOf } from '../offline/input/manifests.ts';
+import { isMeantAsPolicy } from '../policy/intent.ts';
+import { offlinePorts } from '../offline/lookups/ports.ts';
+import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
+import type { Ports } from '../runtime/ports.ts';
+import { EvaluationError } from '../values/errors.ts';
+import { enforce } from './webhook/enforcer.ts';
+import type { ReviewHandler } from './webhook/exchange.ts';
+import type { KeyPair } from './webhook/server.ts';
+import { loadDocuments } from '../io/files/load.ts';
+import { followCertificateFiles } from './certificate-files.ts';
+import { reachOf } from './reach.ts';
+import { pollFiles } from './poll-files.ts';
+import type { Shared, Source } from './source.ts';
+
+export async function fromFiles(paths: readonly string[], shared: Shared): Promise<Source> {
+  const { options, log, metrics, trace: afterReview } = shared;
+  const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
+  const outside = reachOf(options);
+  let handlers = new Map<string, ReviewHandler>();
+
+  async function load(): Promise<void> {
+    const documents = await loadDocuments(paths);
+    const set = compile(
+      documents.filter(({ value }) => isMeantAsPolicy(value)),
+      { exceptionNamespaces },
+    );
+    refuseErrors(set.diagnostics);
+    // A file is empty for a moment while it is saved, and that must not admit everything.
+    if (set.policies.length === 0) refuse(`no policies in ${paths.join(', ')}`);
+    for (const diagnostic of set.diagnostics) {
+      log.warn({ policy: diagnostic.document.value.metadata?.name }, summarizeDiagnostic(diagnostic));
+    }
+    const inventory = new Inventory(documents.map(({ value }) => manifestOf(value)));
+    const ports = requiringNamespaces(offlinePorts(inventory, {}, outside));
+    const enforcement = { ports, log, metrics, shadow, recordMutations, policies: () => set, afterReview };
+    handlers = new Map((['mutate', 'validate'] as const).map((stage) => [`/${stage}`, enforce(enforcement, stage)]));
+    metrics.usePolicies(set.policies);
+    log.info({ policies: set.policies.length, exceptions: set.exceptions.length }, 'loaded the policies');
+  }
+
+  await pollFiles(paths, load, async (error) =>
+    log.error({ error: await describeError(error) }, 'kept the last good policies'),
+  );
+  return { keyPair: await keyPairOf(shared), route: (path) => handlers.get(path) };
+}
+
+/** A request's Namespace exists, so to take an unknown one as unlabelled would let it slip past selectors. */
+function requiringNamespaces(ports: Ports): Ports {
+  return {
+    ...ports,
+    getResource(ref) {
+      const found = ports.getResource(ref);
+      if (found || ref.kind !== 'Namespace') return found;
+      throw new EvaluationError(`the Namespace ${ref.name} is not among the server's files`);
+    },
+  };
+}
+
+async function keyPairOf(shared: Shared): Promise<Source['keyPair']> {
+  const { tlsCert, plainHttp } = shared.options;
+  const keyPair = new Observable<KeyPair | undefined>(undefined);
+  if (tlsCert) {
+    await followCertificateFiles(shared, ({ cert, key }) => keyPair.set({ cert, key }));
+  } else if (!plainHttp) {
+    keyPair.set(await shared.selfSigned());
+  }
+  return keyPair;
+}

@@ -1,0 +1,38 @@
+import type { Address } from './webhook/server.ts';
+import type { TrustFlags } from '../io/image-ports.ts';
+
+/** Durations are in milliseconds. */
+export interface ServeOptions extends TrustFlags {
+  readonly policies?: string[];
+  readonly listen: Address;
+  readonly probeListen?: Address;
+  readonly workers: number;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly tlsCa?: string;
+  readonly tlsSecret?: string;
+  readonly plainHttp?: boolean;
+  readonly shadow?: boolean;
+  readonly exceptionNamespaces?: string[];
+  readonly recordMutations?: boolean;
+  readonly httpAllow?: string[];
+  readonly httpBlock?: string[];
+  readonly imageCacheTtl: number;
+  readonly imagePullSecrets?: string[];
+  readonly logLevel: string;
+  readonly metricsOmitLabels?: string[];
+  readonly otlpTraces?: string;
+  readonly shutdownDelay: number;
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly webhookUrl?: string;
+  readonly servicePort: number;
+  readonly name: string;
+  readonly namespace: string;
+  readonly webhookTimeout: number;
+  readonly webhookOwner?: string;
+  readonly forceFailurePolicyIgnore?: boolean;
+  readonly certificateLifetime: number;
+  readonly leaseSeconds: number;
+  readonly omitEvents?: string[];
+}

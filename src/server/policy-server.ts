@@ -1,0 +1,176 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { Cluster } from '../cluster/cluster.ts';
+import { campaign } from '../cluster/leader.ts';
+import { childController } from '../cluster/timing.ts';
+import type { Result } from '../engine/evaluation.ts';
+import type { AdmissionRequest } from '../kube/admission.ts';
+import type { Awaitable, Ports } from '../runtime/ports.ts';
+import type { Request } from '../runtime/request.ts';
+import { backgroundControllers } from '../controllers/background.ts';
+import { followSecret, manageSecrets } from '../controllers/certificates/issuer.ts';
+import type { Serving } from '../controllers/certificates/serving.ts';
+import { recordResults } from '../controllers/events/describe.ts';
+import { EventRecorder } from '../controllers/events/recorder.ts';
+import type { GlobalContext } from '../controllers/global-context/store.ts';
+import type { Admitted, Host } from '../controllers/framework/host.ts';
+import { Observable } from '../controllers/framework/observable.ts';
+import { forBackgroundWrite } from '../controllers/policies/background-writes.ts';
+import { PolicyGate } from '../controllers/policies/gate.ts';
+import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
+import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
+import { bypasses } from '../controllers/settings/bypass.ts';
+import { watchSettings } from '../controllers/settings/watch.ts';
+import { StatusWriter } from '../controllers/status/writer.ts';
+import type { Registration } from '../controllers/webhooks/configurations.ts';
+import { Registrar } from '../controllers/webhooks/registrar.ts';
+import { Routes } from '../controllers/webhooks/routes.ts';
+import { ownWriteTest } from '../controllers/framework/own-writes.ts';
+
+const MAX_STOP_MILLISECONDS = 5000;
+
+export interface ServerOptions extends Registration, StoreOptions {
+  readonly leaseSeconds: number;
+  readonly omitEvents: readonly string[];
+  readonly certificateLifetime: number;
+  readonly tlsSecret?: string | undefined;
+  /** Where this is set, the caller offers the certificate. */
+  readonly tlsCert?: string | undefined;
+}
+
+export interface ServerDependencies {
+  readonly cluster: Cluster;
+  readonly ports: Ports;
+  readonly log: Logger;
+  readonly registry: Registry;
+  readonly serving: Serving;
+  readonly globalContext: GlobalContext;
+  countScan(admission: AdmissionRequest, results: readonly Result[]): void;
+}
+
+/** What the admission server needs of the controllers. */
+export interface PolicyServer {
+  readonly set: PolicyStore['set'];
+  readonly routes: Routes;
+  readonly gate: PolicyGate;
+  /** Undefined until the webhook configurations exist. */
+  readonly trusted: Registrar['trusted'];
+  bypasses(admission: AdmissionRequest, ports: Ports): Awaitable<boolean>;
+  narrowMutations(admission: AdmissionRequest, only: Request['only']): Request['only'];
+  beforeAdmitting(admitted: Admitted): Promise<unknown> | undefined;
+  afterReview(admitted: Admitted): void;
+  /** Hands the Lease back, so that another replica leads while this one drains. */
+  resign(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Loads the cluster's policies and settings, and starts every controller. */
+export async function startPolicyServer(
+  options: ServerOptions,
+  dependencies: ServerDependencies,
+): Promise<PolicyServer> {
+  const { cluster, ports, log, registry, serving, globalContext } = dependencies;
+  const { name, namespace, leaseSeconds, shadow } = options;
+  const identity = `${hostname()}-${randomBytes(3).toString('hex')}`;
+  const life = childController(cluster.signal);
+  const candidacy = childController(life.signal);
+  const term = new Observable<AbortSignal | undefined>(undefined);
+  const whileLeader: Host['whileLeader'] = (lead) => {
+    term.onChange((signal) => signal && lead(signal));
+    if (term.value?.aborted === false) lead(term.value);
+  };
+
+  const settings = await watchSettings(cluster, namespace, name);
+  const store = new PolicyStore(cluster, settings, options);
+  measureInvalid(store, registry);
+  const registrar = new Registrar(cluster, options, { set: store.set, settings, caBundle: serving.caBundle });
+  const statuses = new StatusWriter(cluster, store, registrar.registered);
+  const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
+  const gate = new PolicyGate(cluster, ports, store);
+  gate.checks.push(({ policy }) => registrar.check(policy));
+  registrar.trusted.onChange((trusted) => serving.observe(trusted));
+  await Promise.all([store.start(), globalContext.start(ports), registrar.start()]);
+  if (options.tlsSecret) await followSecret(cluster, namespace, options.tlsSecret, serving);
+  else if (!options.tlsCert) whileLeader(await manageSecrets(cluster, options, options.certificateLifetime, serving));
+
+  const before: Parameters<Host['beforeAdmitting']>[0][] = [];
+  const after: Parameters<Host['afterAdmission']>[0][] = [];
+  const finishers = [(): Promise<void> => recorder.flush()];
+  const host: Host = {
+    name,
+    namespace,
+    identity,
+    leaseSeconds,
+    cluster,
+    ports,
+    log,
+    registry,
+    whileLeader,
+    flags: { ...options },
+    signal: life.signal,
+    onStop: (finish) => finishers.push(finish),
+    policies: () => store.set.value,
+    onPolicies: (listener) => store.set.onChange(listener),
+    settings: () => settings.value,
+    onSettings: (listener) => settings.onChange(listener),
+    emit: (event) => recorder.emit(() => [event]),
+    recordScan: (admission, { results }, isNews) => {
+      dependencies.countScan(admission, results);
+      if (!isNews) return;
+      const violations = results.filter(({ outcome }) => outcome.status !== 'pass');
+      recordResults(recorder, { source: 'scan', admission, results: violations, blocked: false, set: store.set.value });
+    },
+    beforeAdmitting: (hook) => before.push(hook),
+    afterAdmission: (hook) => after.push(hook),
+    checkPolicies: (check) => gate.checks.push(check),
+    addStatus: (policy, fields) => statuses.add(policy, fields),
+    delegate: (policy, delegated) => registrar.delegate(policy, delegated),
+    isInWebhooks: (policy) => registrar.isInWebhooks(policy),
+  };
+
+  whileLeader((signal) => registrar.lead(signal));
+  if (!shadow) {
+    whileLeader((signal) => statuses.lead(signal));
+    whileLeader((signal) => globalContext.lead(signal, host.emit));
+    host.afterAdmission(({ admission, evaluation: { results }, allowed }) =>
+      recordResults(recorder, { source: 'admission', admission, results, blocked: !allowed, set: store.set.value }),
+    );
+    for (const controller of backgroundControllers) await controller.start(host);
+  }
+  const isOwnWrite = await ownWriteTest(host);
+  // The first read may have met an API server that was starting, and a leader registers only the kinds that it knows.
+  await cluster.discovery.refresh();
+  const session = { api: cluster.api, log, signal: candidacy.signal };
+  const campaigning = campaign(session, { namespace, name, identity, leaseSeconds }, (signal) => term.set(signal));
+
+  return {
+    set: store.set,
+    routes: new Routes(store.set, (policy) => shadow || store.isReady(policy)),
+    gate,
+    trusted: registrar.trusted,
+    bypasses: (admission, limited) => bypasses(settings.value, admission, limited),
+    narrowMutations: (admission, only) => (isOwnWrite(admission) ? forBackgroundWrite(only) : only),
+    beforeAdmitting: (admitted) => {
+      let waits: Promise<void>[] | undefined;
+      for (const hook of before) {
+        const wait = hook(admitted);
+        if (wait) (waits ??= []).push(wait);
+      }
+      return waits && Promise.all(waits);
+    },
+    afterReview: (admitted) => {
+      for (const hook of after) hook(admitted);
+    },
+    resign: () => {
+      candidacy.abort();
+      return campaigning;
+    },
+    stop: async () => {
+      life.abort();
+      const patience = new Promise((resolve) => setTimeout(resolve, MAX_STOP_MILLISECONDS).unref());
+      await Promise.race([patience, Promise.allSettled([campaigning, ...finishers.map((finish) => finish())])]);
+    },
+  };
+}

@@ -1,0 +1,98 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
+import type { Awaitable } from '../../runtime/ports.ts';
+import { messageOf } from '../../values/errors.ts';
+import { MAX_BODY_BYTES, type Load } from './load.ts';
+import { MAX_QUEUE_MILLISECONDS, type Job, type ReviewQueue } from './queue.ts';
+import { formatReview, MalformedReview, parseReview } from './review.ts';
+
+export interface Answer {
+  readonly response: AdmissionResponse;
+  /** Runs once the response is on its way. */
+  readonly afterwards?: () => void;
+}
+
+/** Times are on the clock of `performance.now()`. To throw is a 500, which the webhook's failure policy settles. */
+export type ReviewHandler = (admission: AdmissionRequest, started: number, deadline: number) => Awaitable<Answer>;
+
+export interface Endpoint {
+  readonly load: Load;
+  readonly queue: ReviewQueue;
+  send(reply: ServerResponse, status: number, type: string, body: string): void;
+  refuse(reply: ServerResponse, status: number, reason: string): void;
+  fault(error: unknown): void;
+}
+
+const TOO_LARGE = `a review may be at most ${MAX_BODY_BYTES} bytes`;
+const QUEUE_FULL = `reviews would queue for over ${MAX_QUEUE_MILLISECONDS} ms`;
+const TOO_LATE = 'the review queued for half of its timeout';
+
+/** One review, from its first byte to its response. */
+export function exchange(
+  endpoint: Endpoint,
+  message: IncomingMessage,
+  reply: ServerResponse,
+  handle: ReviewHandler,
+  budget: number,
+): void {
+  const started = performance.now();
+  const { load, queue } = endpoint;
+  if (Number(message.headers['content-length']) > MAX_BODY_BYTES) return endpoint.refuse(reply, 413, TOO_LARGE);
+  const overload = queue.isFull ? QUEUE_FULL : load.enter();
+  // A client that is answered before it has sent everything drops its connection, and a new one costs a handshake.
+  if (overload) return void message.resume().on('end', () => shed(endpoint, reply, overload));
+  const chunks: Buffer[] = [];
+  let size = 0;
+  let queued = started;
+  reply.on('close', () => load.leave(size));
+
+  const fail = (error: unknown): void => {
+    if (error instanceof MalformedReview) return endpoint.refuse(reply, 400, error.message);
+    endpoint.fault(error);
+    if (!reply.headersSent) endpoint.refuse(reply, 500, messageOf(error));
+  };
+  const respond = ({ response, afterwards }: Answer): void => {
+    try {
+      endpoint.send(reply, 200, 'application/json', formatReview(response));
+      afterwards?.();
+    } catch (error) {
+      fail(error);
+    }
+  };
+  const judge: Job = () => {
+    if (reply.closed) return undefined;
+    if (performance.now() - queued > budget / 2) return () => shed(endpoint, reply, TOO_LATE);
+    try {
+      const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+      const answer = handle(parseReview(body.toString()), started, started + budget);
+      if (!(answer instanceof Promise)) return () => respond(answer);
+      answer.then(respond, fail);
+    } catch (error) {
+      fail(error);
+    }
+    return undefined;
+  };
+
+  message.on('data', (chunk: Buffer) => {
+    if (reply.headersSent || reply.closed) return;
+    const isTooLarge = size + chunk.length > MAX_BODY_BYTES;
+    const refusal = isTooLarge ? TOO_LARGE : load.hold(chunk.length);
+    if (!refusal) {
+      chunks.push(chunk);
+      size += chunk.length;
+      return;
+    }
+    chunks.length = 0;
+    if (isTooLarge) endpoint.refuse(reply, 413, refusal);
+    else shed(endpoint, reply, refusal);
+  });
+  message.on('end', () => {
+    queued = performance.now();
+    if (!reply.headersSent) queue.add(judge);
+  });
+}
+
+function shed(endpoint: Endpoint, reply: ServerResponse, limit: string): void {
+  reply.setHeader('retry-after', '1');
+  endpoint.refuse(reply, 429, `overloaded: ${limit}`);
+}

@@ -1,0 +1,79 @@
+import { OPERATIONS, type AdmissionRequest, type AdmissionResponse } from '../../kube/admission.ts';
+import { parseJson } from '../../values/json/text.ts';
+import { isObject, type Json } from '../../values/json.ts';
+import { TextError, TOO_DEEP } from '../../values/text-error.ts';
+
+const API_VERSION = 'admission.k8s.io/v1';
+
+export class MalformedReview extends Error {}
+
+/** The request of an AdmissionReview, with the shape that the engine relies on. Throws a MalformedReview. */
+export function parseReview(text: string): AdmissionRequest {
+  const review = parse(text);
+  if (!isObject(review) || review.apiVersion !== API_VERSION || review.kind !== 'AdmissionReview') {
+    throw new MalformedReview(`the body is not an AdmissionReview of ${API_VERSION}`);
+  }
+  const { request } = review;
+  if (!isObject(request)) throw new MalformedReview('the review has no request');
+  const { uid, kind, resource, operation, object, oldObject } = request;
+  demand(typeof uid === 'string' && uid !== '', 'uid', 'text');
+  demand((OPERATIONS as readonly unknown[]).includes(operation), 'operation', 'CREATE, UPDATE, DELETE or CONNECT');
+  demand(isQualifiedName(kind, 'kind'), 'kind', 'a group, version and kind');
+  demand(isQualifiedName(resource, 'resource'), 'resource', 'a group, version and resource');
+  demand(request.requestKind == null || isQualifiedName(request.requestKind, 'kind'), 'requestKind', 'like kind');
+  demand(
+    request.requestResource == null || isQualifiedName(request.requestResource, 'resource'),
+    'requestResource',
+    'like resource',
+  );
+  demand(isOptionalText(request.name), 'name', 'text');
+  demand(isOptionalText(request.namespace), 'namespace', 'text');
+  demand(isOptionalText(request.subResource), 'subResource', 'text');
+  demand(isUser((request.userInfo ??= {})), 'userInfo', 'a user name and a list of groups');
+  demand(
+    object == null ? operation !== 'CREATE' && operation !== 'UPDATE' : isResource(object),
+    'object',
+    'a resource',
+  );
+  demand(oldObject == null || isResource(oldObject), 'oldObject', 'a resource');
+  return request as AdmissionRequest;
+}
+
+export function formatReview(response: AdmissionResponse): string {
+  return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":${JSON.stringify(response)}}`;
+}
+
+function parse(text: string): Json {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    if (!(error instanceof TextError)) throw error;
+    // The parser's own words may quote the body, and a refusal is logged.
+    const cause = error.reason === TOO_DEEP ? TOO_DEEP : `line ${error.line}, column ${error.column}`;
+    throw new MalformedReview(`the body is not JSON: ${cause}`);
+  }
+}
+
+function demand(holds: boolean, field: string, wanted: string): void {
+  if (!holds) throw new MalformedReview(`request.${field} must be ${wanted}`);
+}
+
+function isOptionalText(value: Json | undefined): boolean {
+  return value === undefined || typeof value === 'string';
+}
+
+function isQualifiedName(value: Json | undefined, name: 'kind' | 'resource'): boolean {
+  if (!isObject(value)) return false;
+  return (
+    typeof (value.group ??= '') === 'string' && typeof value.version === 'string' && typeof value[name] === 'string'
+  );
+}
+
+function isUser(user: Json): boolean {
+  if (!isObject(user) || !isOptionalText(user.username)) return false;
+  return user.groups == null || (Array.isArray(user.groups) && user.groups.every(isOptionalText));
+}
+
+function isResource(value: Json): boolean {
+  return isObject(value) && (value.metadata == null || isObject(value.metadata));
+}

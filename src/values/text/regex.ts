@@ -1,0 +1,136 @@
+import { LRUCache } from 'lru-cache';
+import { type Matcher, RE2JS, RE2JSException } from 're2js';
+import { EvaluationError } from '../errors.ts';
+import { LimitError } from '../limit-error.ts';
+
+const MAX_REGEX_LENGTH = 16_384;
+// Matching takes time in proportion to the text times the program, and `(a{1000}b{1000}...)` is a large program.
+const MAX_REGEX_INSTRUCTIONS = 20_000;
+const MAX_CACHED_REGEXES = 500;
+const MAX_REPLACED_LENGTH = 16 * 1024 * 1024;
+
+/** A regular expression with Go's syntax and meaning, which a search takes linear time to run. */
+export class Regex {
+  readonly #program: RE2JS;
+  #template: { text: string; pieces: (string | number)[] } | undefined;
+
+  constructor(program: RE2JS) {
+    this.#program = program;
+  }
+
+  /** Whether it matches anywhere in the text. */
+  test(text: string): boolean {
+    return this.#program.test(text);
+  }
+
+  find(text: string): string | undefined {
+    return this.findAll(text, 1)[0];
+  }
+
+  /** A negative limit is none. */
+  findAll(text: string, limit = -1): string[] {
+    const found: string[] = [];
+    for (const match of this.#matches(text, limit)) found.push(match.group() ?? '');
+    return found;
+  }
+
+  /** Each match as its whole text and then its groups, with undefined for a group that took no part. */
+  findAllGroups(text: string, limit = -1): (string | undefined)[][] {
+    const length = this.groupCount + 1;
+    return Array.from(this.#matches(text, limit), (match) =>
+      Array.from({ length }, (_, group) => match.group(group) ?? undefined),
+    );
+  }
+
+  get groupCount(): number {
+    return this.#program.groupCount();
+  }
+
+  /** In the template, `$1`, `${1}` and `${name}` are groups and `$$` is a dollar. An unknown group is empty. */
+  replaceAll(text: string, template: string): string {
+    if (!template.includes('$')) return this.replaceAllLiteral(text, template);
+    const pieces = this.#piecesOf(template);
+    return this.replaceEach(text, (group) => {
+      let replacement = '';
+      for (const piece of pieces) {
+        replacement += typeof piece === 'string' ? piece : group(piece);
+        checkReplacedLength(replacement.length);
+      }
+      return replacement;
+    });
+  }
+
+  replaceAllLiteral(text: string, replacement: string): string {
+    return this.replaceEach(text, () => replacement);
+  }
+
+  /** Replaces up to `limit` matches by what `replace` makes of their groups. */
+  replaceEach(text: string, replace: (group: (index: number) => string) => string, limit = -1): string {
+    let result = '';
+    let copied = 0;
+    for (const match of this.#matches(text, limit)) {
+      result += text.slice(copied, match.start());
+      copied = match.end();
+      result += replace((index) => (index >= 0 && index <= this.groupCount ? (match.group(index) ?? '') : ''));
+      checkReplacedLength(result.length);
+    }
+    return result + text.slice(copied);
+  }
+
+  /** Text, and the numbers of groups. A pattern is nearly always used with one template, so the last is kept. */
+  #piecesOf(template: string): readonly (string | number)[] {
+    if (this.#template?.text !== template) {
+      const pieces = template
+        .split(/\$(\$|[\p{L}\p{Nd}_]+|\{[\p{L}\p{Nd}_]+\})/u)
+        .map((part, at) => (at % 2 === 0 ? part : part === '$' ? '$' : this.#groupNumber(part.replace(/[{}]/g, ''))));
+      this.#template = { text: template, pieces };
+    }
+    return this.#template.pieces;
+  }
+
+  #groupNumber(name: string): number {
+    if (/^(?:0|[1-9]\d*)$/.test(name)) return Number(name);
+    const names = this.#program.namedGroups();
+    return Object.hasOwn(names, name) ? (names[name] ?? -1) : -1;
+  }
+
+  *#matches(text: string, limit: number): Generator<Matcher> {
+    const matcher = this.#program.matcher(text);
+    let previousEnd = -1;
+    for (let count = 0; count !== limit && matcher.find();) {
+      // Go passes over an empty match that touches the one before it.
+      if (matcher.end() === previousEnd) continue;
+      previousEnd = matcher.end();
+      count++;
+      yield matcher;
+    }
+  }
+}
+
+const cache = new LRUCache<string, Regex>({ max: MAX_CACHED_REGEXES });
+
+/** Throws an EvaluationError, in Go's words, for a bad pattern. */
+export function compileRegex(pattern: string): Regex {
+  let regex = cache.get(pattern);
+  if (!regex) cache.set(pattern, (regex = new Regex(compileProgram(pattern))));
+  return regex;
+}
+
+function compileProgram(pattern: string): RE2JS {
+  if (pattern.length > MAX_REGEX_LENGTH) {
+    throw new LimitError(`a regular expression is longer than the limit of ${MAX_REGEX_LENGTH} characters`);
+  }
+  try {
+    const program = RE2JS.compile(pattern);
+    if (program.programSize() <= MAX_REGEX_INSTRUCTIONS) return program;
+  } catch (error) {
+    throw error instanceof RE2JSException ? new EvaluationError(error.message) : error;
+  }
+  throw new LimitError(`a regular expression is larger than the limit of ${MAX_REGEX_INSTRUCTIONS} instructions`);
+}
+
+function checkReplacedLength(length: number): void {
+  if (length > MAX_REPLACED_LENGTH) {
+    throw new LimitError(`a replacement is longer than the limit of ${MAX_REPLACED_LENGTH} characters`);
+  }
+}
