@@ -1,0 +1,50 @@
+// Reads the policy reports that a cluster holds, whoever wrote them and in whichever of the two report APIs.
+import type { GroupVersionResource, Resource } from '../kube/resource.ts';
+import { isObject, type Json, type JsonObject } from '../values/json.ts';
+import type { Cluster } from './cluster.ts';
+
+const REPORT_KINDS: Readonly<Record<string, readonly string[]>> = {
+  'wgpolicyk8s.io': ['PolicyReport', 'ClusterPolicyReport'],
+  'openreports.io': ['Report', 'ClusterReport'],
+};
+
+export type ReportType = GroupVersionResource & { readonly kind: string; readonly namespaced: boolean };
+
+/** One result of a report, with the resource that it is about. */
+export interface StoredResult {
+  readonly row: JsonObject;
+  readonly subject: JsonObject;
+}
+
+/** The report types that the cluster serves, each in one version. Empty where it serves neither API. */
+export function reportTypes(cluster: Cluster): ReportType[] {
+  return Object.entries(REPORT_KINDS).flatMap(([group, kinds]) =>
+    kinds.flatMap(
+      (kind) =>
+        cluster.discovery.current.resources.find(
+          (type) => type.group === group && type.kind === kind && !type.subresource,
+        ) ?? [],
+    ),
+  );
+}
+
+/** Gives a page at a time, so that a caller need not hold them all. With a namespace, only the reports in it. */
+export async function* storedReports(cluster: Cluster, namespace?: string): AsyncGenerator<Resource[]> {
+  for (const type of reportTypes(cluster)) {
+    if (namespace && !type.namespaced) continue;
+    for await (const { items } of cluster.api.pages({ ...type, namespace }, undefined, true)) yield items;
+  }
+}
+
+/** A report is about its `scope`, unless a result lists resources of its own, as older Kyverno wrote them. */
+export function resultsOf(report: Resource): StoredResult[] {
+  return objectsIn(report.results).flatMap((row) => {
+    const listed = objectsIn(row.resources);
+    const subjects = listed.length > 0 ? listed : [isObject(report.scope) ? report.scope : {}];
+    return subjects.map((subject) => ({ row, subject }));
+  });
+}
+
+function objectsIn(list: Json | undefined): JsonObject[] {
+  return Array.isArray(list) ? list.filter(isObject) : [];
+}
