@@ -3,6 +3,7 @@ import type { LabelSelector } from '../kube/selector.ts';
 import type { Document } from '../policy/document.ts';
 import type { JsonObject, JsonPath } from '../values/json.ts';
 import type { Outcome } from './outcome.ts';
+import type { Reads } from './reads.ts';
 import type { Phase, PolicyIdentity } from './request.ts';
 import type { Scope } from './scope.ts';
 
@@ -40,6 +41,8 @@ export interface Rule {
   /** For a rule derived for Pod controllers: its text, as the policy's status shows it. */
   readonly autogen?: JsonObject;
   readonly targets: readonly Target[];
+  /** What its match block and its body may read. The exceptions that name it state their own reads. */
+  readonly reads: Reads;
   /** Whether the rule is about this request. A rule that is not gives no result. To throw is an error result. */
   matches(scope: Scope): boolean;
   /** Runs after `matches`. An outcome from it is the rule's result, and comes before any exception. */
@@ -88,6 +91,7 @@ export interface Exception {
   readonly key: string;
   /** Whether it exempts only some controls, images or values. Such an exception is the rule's to apply. */
   readonly partial: boolean;
+  readonly reads: Reads;
   /** Whether it names the rule. Asked once, when the set is built. */
   names(policy: Policy, rule: Rule): boolean;
   /** To throw makes the rule an error. */

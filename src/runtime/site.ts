@@ -1,5 +1,6 @@
 import type { Diagnostic, Document } from '../policy/document.ts';
 import type { JsonPath } from '../values/json.ts';
+import { ReadCollector } from './reads.ts';
 
 /** Settings that are fixed when a set is compiled. */
 export interface Settings {
@@ -24,10 +25,13 @@ type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
 export class Site {
   readonly compilation: Compilation;
   readonly path: JsonPath;
+  /** What the rule that this place belongs to reads. */
+  readonly reads: ReadCollector;
 
-  constructor(compilation: Compilation, path: JsonPath = []) {
+  constructor(compilation: Compilation, path: JsonPath = [], reads = new ReadCollector()) {
     this.compilation = compilation;
     this.path = path;
+    this.reads = reads;
   }
 
   get settings(): Settings {
@@ -35,7 +39,14 @@ export class Site {
   }
 
   at(...steps: JsonPath): Site {
-    return new Site(this.compilation, [...this.path, ...steps]);
+    return new Site(this.compilation, [...this.path, ...steps], this.reads);
+  }
+
+  /** The same place, as the start of a rule with reads of its own. It inherits those noted so far. */
+  forRule(): Site {
+    const site = new Site(this.compilation, this.path);
+    site.reads.add(this.reads);
+    return site;
   }
 
   error(message: string, detail?: Detail): void {

@@ -27,7 +27,7 @@ export interface Bound {
   /** Undefined for a policy that has no binding. */
   readonly binding: BindingSpec | undefined;
   readonly params: Params;
-  readonly rule: Pick<Rule, 'name' | 'path' | 'targets' | 'matches' | 'properties'>;
+  readonly rule: Pick<Rule, 'name' | 'path' | 'reads' | 'targets' | 'matches' | 'properties'>;
 }
 
 /** The expressions of a native policy or of `validate.cel`. `site` is that of `spec`. */
@@ -44,7 +44,7 @@ export function kubernetesExpressions(spec: NativeSpec, site: Site, ...libraries
 export function bind(spec: NativeSpec, site: Site, companions: readonly Document[]): Bound[] {
   const name = site.compilation.document.value.metadata?.name ?? '';
   const { targets, matches } = compileMatchConstraints(withOperations(spec.matchConstraints, site), site);
-  const rule = { name, path: site.path, targets, matches };
+  const rule = { name, path: site.path, reads: site.reads, targets, matches };
   const bound = companions.flatMap((document): Bound[] => {
     const binding = document.value['spec'] as BindingSpec;
     if (binding.policyName !== name) return [];
@@ -59,10 +59,10 @@ export function bind(spec: NativeSpec, site: Site, companions: readonly Document
       scope.trace?.push({ step: 'match', path: site.path, held, text: `matchResources of ${properties.binding}` });
       return held;
     };
-    const params = compileParams(spec.paramKind, binding.paramRef, asList);
+    const params = compileParams(spec.paramKind, binding.paramRef, site, asList);
     return [{ binding, params, rule: { ...rule, matches: matchesBoth, properties: () => properties } }];
   });
-  return bound.length > 0 ? bound : [{ binding: undefined, params: compileParams(undefined, undefined), rule }];
+  return bound.length > 0 ? bound : [{ binding: undefined, params: compileParams(undefined, undefined, site), rule }];
 }
 
 /** The API server refuses a rule that names no operation. On files, to match nothing would pass every resource. */

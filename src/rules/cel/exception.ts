@@ -2,6 +2,7 @@ import type { Value } from '../../cel/index.ts';
 import type { Document } from '../../policy/document.ts';
 import type { CelException } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
+import type { Reads } from '../../runtime/reads.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { Site } from '../../runtime/site.ts';
@@ -19,6 +20,7 @@ class ConditionalException implements Exception {
   readonly document: Document;
   readonly key: string;
   readonly partial: boolean;
+  readonly reads: Reads;
   readonly #spec: CelException['spec'];
   readonly #expiry: number;
   readonly #expressions: Expressions;
@@ -28,13 +30,18 @@ class ConditionalException implements Exception {
     this.document = site.compilation.document;
     this.key = [metadata?.namespace, metadata?.name].filter(Boolean).join('/');
     this.partial = Boolean(spec.images?.length || spec.allowedValues?.length);
+    this.reads = site.reads;
     this.#spec = spec;
     this.#expiry = spec.expiresAt === undefined ? Infinity : parseExpiry(spec.expiresAt, site.at('expiresAt'));
     // Kyverno compiles the conditions with each policy that is named, so a namespaced one brings its own functions.
     const namespaced = spec.policyRefs.length > 0 && spec.policyRefs.every(({ kind }) => kind.startsWith('Namespaced'));
-    this.#expressions = new Expressions(kyvernoEnvironment(namespaced), site);
+    this.#expressions = new Expressions(kyvernoEnvironment(namespaced), site, { namespaced });
     // A trace's paths lie in the policy's document, so these conditions are not traced one by one.
-    const untraced = new Site({ ...site.compilation, settings: { ...site.settings, trace: false } }, site.path);
+    const untraced = new Site(
+      { ...site.compilation, settings: { ...site.settings, trace: false } },
+      site.path,
+      site.reads,
+    );
     this.#conditions = compileConditions(this.#expressions, spec.matchConditions, untraced.at('matchConditions'));
   }
 

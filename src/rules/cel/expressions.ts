@@ -15,6 +15,7 @@ import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { Compiler, VARIABLES_TYPE } from './compiler.ts';
 import { inContext } from './faults.ts';
+import { noteReads } from './reads.ts';
 import { Inputs, type PolicyActivation } from './run.ts';
 import { tracedTest, tracedVariable } from './tracing.ts';
 
@@ -84,6 +85,7 @@ export class Expressions {
   #program(source: string, site: Site, { expect, offset = 0, optional }: Expectation): Program | undefined {
     try {
       const program = this.#compiler.compile(source, expect);
+      noteReads(program.ast, site.reads, this.#options.namespaced ?? false);
       if (this.#options.namespaced && program.variables.has('http')) {
         site.error('http.* is not allowed in namespaced policies');
       }

@@ -2,6 +2,7 @@ import type { Value } from '../../cel/index.ts';
 import { parseApiVersion, type Resource } from '../../kube/resource.ts';
 import type { ParamKind, ParamRef } from '../../policy/types.ts';
 import type { Scope } from '../../runtime/scope.ts';
+import type { Site } from '../../runtime/site.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isAboutNamespace } from './run.ts';
 
@@ -14,8 +15,14 @@ const NO_PARAMS: readonly Value[] = [null];
  * Kyverno hands a native policy all that a selector finds as one list, where the API server runs it once for each.
  * `asList` keeps a policy that was written for the first working.
  */
-export function compileParams(kind: ParamKind | undefined, ref: ParamRef | undefined, asList = false): Params {
+export function compileParams(
+  kind: ParamKind | undefined,
+  ref: ParamRef | undefined,
+  site: Site,
+  asList = false,
+): Params {
   if (!kind || !ref) return () => NO_PARAMS;
+  site.reads.lookUp({ verb: ref.name ? 'get' : 'list', ...kind, namespace: ref.namespace, name: ref.name });
   return (scope) => {
     const found = findParams(kind, ref, scope);
     if (found.length === 0 && ref.parameterNotFoundAction !== 'Allow') throw new EvaluationError('no params found');

@@ -4,6 +4,7 @@ import { compileConditions } from './conditions/conditions.ts';
 import type { Exception } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
+import { requestWithRoles } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
@@ -38,7 +39,9 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
   const conditionsHold = (scope: Scope): boolean => {
     try {
       // A classic rule's precheck, which comes first, has left its context here.
-      return conditions(scope.memo as Context).held;
+      const context = scope.memo as Context;
+      const lacksRoles = site.reads.roles && !scope.rule.reads.roles;
+      return conditions(lacksRoles ? context.with('request', scope.shared(requestWithRoles)) : context).held;
     } catch (error) {
       if (error instanceof MissingKeyError) return false;
       throw error;
@@ -48,6 +51,7 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
     document: site.compilation.document,
     key: [metadata?.namespace, metadata?.name].filter(Boolean).join('/'),
     partial: Boolean(spec.podSecurity?.length),
+    reads: site.reads,
     names: (policy, rule) => {
       const name = policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name;
       const isClassic = policy.kind === 'ClusterPolicy' || policy.kind === 'Policy';

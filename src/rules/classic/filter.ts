@@ -2,6 +2,7 @@ import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.t
 import { isNamespace, type GroupVersionKind } from '../../kube/resource.ts';
 import { compileEntry, compileSelector, isEmptySelector } from '../../kube/selector.ts';
 import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/types.ts';
+import { LAST_APPLIED } from '../../runtime/reads.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
 import type { Json } from '../../values/json.ts';
@@ -36,6 +37,11 @@ export function compileClauses(filter: ResourceFilter, site: Site): Clause[] {
     const wanted = filter[name as keyof typeof userTests] ?? null;
     return test ? { site: site.at(name), name, wanted, isAboutUser: true, ...test } : [];
   });
+  if (subjects?.length) site.reads.ofRequest(['userInfo']);
+  if (roles?.length || clusterRoles?.length) site.reads.ofRequest(['roles']);
+  for (const key of Object.keys(resources.annotations ?? {})) {
+    if (matchWildcard(key, LAST_APPLIED)) site.reads.secretData = true;
+  }
   return [...ofResource, ...ofUser];
 }
 

@@ -50,7 +50,7 @@ function compileExtractor(extractor: ImageExtractor, site: Site): Extract {
     .map((step) => step.trim())
     .filter(Boolean);
   const field = extractor.value || (steps.pop() ?? '');
-  const transform = extractor.jmesPath ? compileQuery(extractor.jmesPath, site.at('jmesPath')) : undefined;
+  const transform = extractor.jmesPath ? compileQuery(extractor.jmesPath, site.at('jmesPath'), 'data') : undefined;
   return (scope) =>
     holders(scope.resource, steps, []).flatMap(({ holder, place }) => {
       const written = own(holder, field);

@@ -36,10 +36,10 @@ function compilePolicy(policy: ClassicPolicy, site: Site): Policy {
   const written: Rule[] = [];
   const derived: Rule[] = [];
   for (const [index, source] of (spec.rules ?? []).entries()) {
-    const bodies = compileRule(source, policy, site.at('spec', 'rules', index), isWanted);
+    const bodies = compileRule(source, policy, site.at('spec', 'rules', index).forRule(), isWanted);
     written.push(...bodies.map(({ rule }) => rule));
     for (const autogen of derive(source)) {
-      const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index)];
+      const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index).forRule()];
       const compiled = once(() => compileRule(variant, policy, at, isWanted));
       derived.push(
         ...bodies.map(({ rule, operations }, body) => ({
@@ -104,6 +104,7 @@ function compileRule(
       phase: body.phase,
       path: site.path,
       autogen: undefined,
+      reads: site.reads,
       targets: targetsOf(rule.match, site, body.operations),
       matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
       precheck,

@@ -28,6 +28,7 @@ export const deletingPolicyCompiler: KindCompiler = {
       name: value.metadata?.name ?? '',
       phase: 'cleanup',
       path: site.path,
+      reads: site.reads,
       targets,
       matches,
       appliesExceptions: true,

@@ -37,6 +37,7 @@ export const generatingPolicyCompiler: KindCompiler = {
       name: value.metadata?.name ?? '',
       phase: 'generate',
       path: site.path,
+      reads: site.reads,
       targets,
       matches,
       run(scope) {

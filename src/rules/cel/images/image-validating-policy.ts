@@ -28,7 +28,14 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
     const variants = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.flatMap(({ spec, autogen }): Rule[] => {
       const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
-      const common = { name: value.metadata?.name ?? '', path: site.path, targets, matches, actions: () => actions };
+      const common = {
+        name: value.metadata?.name ?? '',
+        path: site.path,
+        reads: site.reads,
+        targets,
+        matches,
+        actions: () => actions,
+      };
       const { validate, pin } = compileRuns(spec, site);
       const validating: Rule = { ...common, phase: 'validate', autogen, run: validate };
       if (mode || spec.validationConfigurations?.mutateDigest === false) return [validating];

@@ -1,4 +1,4 @@
-import type { Resource } from '../../../kube/resource.ts';
+import { formatApiVersion, type Resource } from '../../../kube/resource.ts';
 import type { MutatingPolicy } from '../../../policy/types.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
@@ -6,6 +6,7 @@ import type { Rule } from '../../../runtime/rule.ts';
 import type { Scope } from '../../../runtime/scope.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { EvaluationError } from '../../../values/errors.ts';
+import { hasWildcard } from '../../../values/text/wildcard.ts';
 import { compileConditions } from '../conditions.ts';
 import { compileConstraints, type Constraints, forAnyOperation } from '../constraints.ts';
 import type { Expressions, Test } from '../expressions.ts';
@@ -44,10 +45,17 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
   const wanted = compileConditions(expressions, spec.targetMatchConditions, site.at('targetMatchConditions'));
   const mutateAll = (found: readonly Found[], scope: Scope, test = wanted): Outcome[] =>
     mapConcurrently(found, (target) => mutateTarget(target, test, parts, scope));
+  // The targets are read only by these rules, and not by the policy's rule for admission.
+  const { reads } = site.forRule();
+  for (const { group, version, resource } of expression ? [] : constraints.targets) {
+    const apiVersion = hasWildcard(group + version) ? undefined : formatApiVersion({ group, version });
+    reads.lookUp({ verb: 'list', apiVersion, resource: hasWildcard(resource) ? undefined : resource });
+  }
   const common = {
     name: '',
     phase: 'mutateExisting',
     path: site.path,
+    reads,
     appliesExceptions: true,
     actions: () => REPORT_ONLY,
   } as const;

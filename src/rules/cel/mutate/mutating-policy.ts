@@ -68,6 +68,7 @@ function admissionRule({ expressions, trigger, applies, mutate }: Mutating, site
     name: '',
     phase: 'mutate',
     path: site.path,
+    reads: site.reads,
     targets: trigger.targets,
     matches: trigger.matches,
     run(scope) {

@@ -23,7 +23,7 @@ export function compileCelValidation(
 ): (scope: Scope) => Outcome {
   if (cel.paramKind && !cel.paramRef) site.at('paramKind').error('cel.paramRef is required', { onKey: true });
   if (cel.paramRef && !cel.paramKind) site.at('paramRef').error('cel.paramKind is required', { onKey: true });
-  const params = compileParams(cel.paramKind, cel.paramRef);
+  const params = compileParams(cel.paramKind, cel.paramRef, site);
   const validate = compileKubernetesValidations(
     kubernetesExpressions(cel, site),
     {

@@ -23,7 +23,17 @@ export const validatingPolicyCompiler: KindCompiler = {
     const rules = variants.map(({ spec, autogen }): Rule => {
       const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
       const run = compileRun(spec, mode, site);
-      return { name, phase: 'validate', path: site.path, autogen, targets, matches, run, actions: () => actions };
+      return {
+        name,
+        phase: 'validate',
+        path: site.path,
+        reads: site.reads,
+        autogen,
+        targets,
+        matches,
+        run,
+        actions: () => actions,
+      };
     });
     return { policy: describePolicy(policy, site, rules, mode) };
   },

@@ -45,6 +45,7 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site)
         name: '',
         phase: 'cleanup',
         path: at.path,
+        reads: site.reads,
         targets: targetsOf(spec.match, at.at('match'), OPERATIONS).filter(({ subresource }) => !subresource),
         matches: compileMatch(spec, at),
         actions: () => NO_ACTIONS,

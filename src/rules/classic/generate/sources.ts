@@ -5,6 +5,7 @@ import type { GenerateForeach } from '../../../policy/types.ts';
 import type { GeneratedResource } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/scope.ts';
 import type { Site } from '../../../runtime/site.ts';
+import { fixed, fixedType } from '../variables/reads.ts';
 import { compileValue } from '../variables/template.ts';
 import { compileString, type Render } from '../variables/text.ts';
 import { EvaluationError } from '../../../values/errors.ts';
@@ -38,7 +39,7 @@ export function compileSource(spec: GenerateForeach, site: Site): Make {
       namespace: namespace(context),
       name: name(context),
     });
-  if (hasClone) return compileClone(spec.clone ?? {}, site.at('clone'), placeOf);
+  if (hasClone) return compileClone(spec, site.at('clone'), placeOf);
   const dataOf = compileValue(spec.data ?? {}, site.at('data'));
   return (context) => {
     const data = dataOf(context);
@@ -47,7 +48,9 @@ export function compileSource(spec: GenerateForeach, site: Site): Make {
   };
 }
 
-function compileClone(clone: NonNullable<GenerateForeach['clone']>, site: Site, placeOf: Render<Place>): Make {
+function compileClone({ apiVersion, kind, clone = {} }: GenerateForeach, site: Site, placeOf: Render<Place>): Make {
+  const type = { apiVersion: fixed(apiVersion), kind: fixed(kind) };
+  site.reads.lookUp({ verb: 'get', ...type, namespace: fixed(clone.namespace), name: fixed(clone.name) });
   const namespaceOf = compileString(clone.namespace ?? '', site.at('namespace'));
   const nameOf = compileString(clone.name ?? '', site.at('name'));
   return (context) => {
@@ -68,6 +71,8 @@ function compileCloneList(list: NonNullable<GenerateForeach['cloneList']>, site:
   const namespaceOf = compileString(list.namespace ?? '', site.at('namespace'));
   const selectorOf = list.selector && compileValue(list.selector, site.at('selector'));
   const kinds = (list.kinds ?? []).map((kind, index) => compileString(kind, site.at('kinds', index)));
+  for (const kind of list.kinds ?? [])
+    site.reads.lookUp({ verb: 'list', ...fixedType(kind), namespace: fixed(list.namespace) });
   return (context) =>
     kinds.flatMap((kindOf) => {
       const { client } = context.scope;

@@ -6,6 +6,7 @@ import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { MutatedTarget } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/scope.ts';
 import type { Site } from '../../../runtime/site.ts';
+import { fixed, fixedType } from '../variables/reads.ts';
 import { compileValue } from '../variables/template.ts';
 import { compileString, type Render } from '../variables/text.ts';
 import { EvaluationError } from '../../../values/errors.ts';
@@ -33,6 +34,14 @@ export function compileTargetLookup(spec: MutateTarget, site: Site): Render<Foun
     text('name'),
   ];
   const selectorOf = spec.selector && compileValue(spec.selector, site.at('selector'));
+  const named = {
+    ...fixedType([fixed(spec.apiVersion), spec.kind].filter(Boolean).join('/')),
+    namespace: fixed(spec.namespace),
+  };
+  site.reads.lookUp({ verb: 'get', ...named, name: fixed(spec.name) });
+  if (spec.selector || !isExact(spec.name ?? '') || hasWildcard(spec.namespace ?? '')) {
+    site.reads.lookUp({ verb: 'list', ...named, subresource: undefined });
+  }
   return (context) => {
     const { client } = context.scope;
     const { subresource, ...type } = resolveKind(apiVersionOf(context), kindOf(context), context.scope);

@@ -9,10 +9,6 @@ import { Context } from './context.ts';
 type Loaders = ReadonlyMap<string, (scope: Scope) => Json | undefined>;
 
 const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
-// Any use of `request` but that of another of its fields may reach the roles.
-const READS_ROLES = /\brequest(?:\.(?:roles|clusterRoles|\W)|\s*[|,)}\]])/;
-
-const requestLoaders = new WeakMap<JsonObject, (scope: Scope) => JsonObject>();
 
 /** Makes the context that a rule starts with. */
 export function compileBuiltIns(
@@ -20,14 +16,11 @@ export function compileBuiltIns(
   extractors?: Readonly<Record<string, ImageExtractor[]>>,
 ): (scope: Scope) => Context {
   const extract = compileImageExtraction(extractors, site);
+  if (extractors) site.reads.ofRequest(['object']);
   const images = (scope: Scope): Json | undefined => imagesVariable(extract(scope));
-  // Roles take a lookup, so only a document that names them pays for it.
-  const document = site.compilation.document.value;
-  const request =
-    requestLoaders.get(document) ?? (readsRoles(document['spec'] ?? null) ? requestWithRoles : plainRequest);
-  requestLoaders.set(document, request);
   const loaders: Loaders = new Map([
-    ['request', (scope) => scope.shared(request)],
+    // Roles take a lookup, so only a rule that reads them pays for it.
+    ['request', (scope) => scope.shared(site.reads.roles ? requestWithRoles : plainRequest)],
     ['images', (scope) => scope.shared(images)],
     ['serviceAccountName', (scope) => serviceAccount(scope)?.[2] ?? ''],
     ['serviceAccountNamespace', (scope) => serviceAccount(scope)?.[1] ?? ''],
@@ -35,17 +28,12 @@ export function compileBuiltIns(
   return (scope) => new BuiltIns(scope, loaders);
 }
 
-function readsRoles(value: Json): boolean {
-  if (typeof value === 'string') return READS_ROLES.test(value);
-  return typeof value === 'object' && value !== null && Object.values(value).some(readsRoles);
-}
-
 function plainRequest({ admission }: Scope): JsonObject {
   const isComplete = admission.object !== undefined && admission.oldObject !== undefined;
   return (isComplete ? admission : { object: null, oldObject: null, ...admission }) as JsonObject;
 }
 
-function requestWithRoles(scope: Scope): JsonObject {
+export function requestWithRoles(scope: Scope): JsonObject {
   return { ...plainRequest(scope), ...scope.client.roles(scope.admission.userInfo) };
 }
 

@@ -7,6 +7,7 @@ import { checkSize } from '../../../values/json/size.ts';
 import { NotGivenError } from '../../../runtime/not-given.ts';
 import type { Site } from '../../../runtime/site.ts';
 import type { Context } from './context.ts';
+import { fixed, notePathCall } from './reads.ts';
 import { compileValue } from './template.ts';
 import { compileQueryField, compileString, type Render } from './text.ts';
 
@@ -85,7 +86,7 @@ function compileSource(entry: ContextEntry, site: Site): Render {
 function compileComputed({ value, jmesPath, default: fallback }: Source<'variable'>, site: Site): Render {
   if (value == null && !jmesPath) site.error('a variable must define a value or a jmesPath expression');
   const subject = value == null ? undefined : compileValue(value, site.at('value'));
-  const query = jmesPath ? compileQueryField(jmesPath, site.at('jmesPath')) : undefined;
+  const query = jmesPath ? compileQueryField(jmesPath, site.at('jmesPath'), subject ? 'data' : 'variables') : undefined;
   const otherwise = fallback == null ? undefined : compileValue(fallback, site.at('default'));
   return (context) => {
     const data = subject?.(context);
@@ -106,6 +107,13 @@ function compileComputed({ value, jmesPath, default: fallback }: Source<'variabl
 function compileConfigMap(source: Source<'configMap'>, site: Site): Render {
   const nameOf = compileString(source.name, site.at('name'));
   const namespaceOf = compileString(source.namespace ?? '', site.at('namespace'));
+  site.reads.lookUp({
+    verb: 'get',
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    namespace: fixed(source.namespace),
+    name: fixed(source.name),
+  });
   return (context) => {
     const { client } = context.scope;
     const [name, namespace] = [nameOf(context), namespaceOf(context) || client.confinedTo || 'default'];
@@ -148,9 +156,19 @@ type Send = (context: Context, body: Json | undefined) => () => Json;
 
 function compilePathCall(urlPath: string, method: 'GET' | 'POST', site: Site): Send {
   const pathOf = compileString(urlPath, site);
+  const isAsStated = notePathCall(method, urlPath, site);
   return (context, body) => {
     const path = pathOf(context);
-    return () => context.scope.client.apiCall({ method, path, body });
+    const { client } = context.scope;
+    return () => {
+      // The author of a namespaced policy is asked only for the rights that its text states.
+      if (client.confinedTo !== undefined && !isAsStated(path)) {
+        throw new EvaluationError(
+          `a namespaced policy's variables may not lead ${urlPath} to another kind of resource`,
+        );
+      }
+      return client.apiCall({ method, path, body });
+    };
   };
 }
 
@@ -159,6 +177,7 @@ function compileServiceCall(
   method: 'GET' | 'POST',
   site: Site,
 ): Send {
+  site.reads.services.add('http');
   const urlOf = compileString(service.url, site.at('url'));
   const bundleOf = compileString(service.caBundle ?? '', site.at('caBundle'));
   const headerValues = (service.headers ?? []).map(
@@ -176,6 +195,7 @@ function compileServiceCall(
 }
 
 function compileGlobalReference(source: Source<'globalReference'>, site: Site): Render {
+  site.reads.services.add('globalContext');
   const nameOf = compileString(source.name, site.at('name'));
   const project = compileProjection(source.jmesPath, site);
   return (context) => {
@@ -185,6 +205,7 @@ function compileGlobalReference(source: Source<'globalReference'>, site: Site): 
 }
 
 function compileImageRegistry(source: Source<'imageRegistry'>, site: Site): Render {
+  site.reads.services.add('registry');
   const referenceOf = compileString(source.reference, site.at('reference'));
   const project = compileProjection(source.jmesPath, site);
   const credentials = source.imageRegistryCredentials;
@@ -194,6 +215,6 @@ function compileImageRegistry(source: Source<'imageRegistry'>, site: Site): Rend
 
 function compileProjection(jmesPath: string | undefined, site: Site): (data: Json, context: Context) => Json {
   if (!jmesPath) return (data) => data;
-  const query = compileQueryField(jmesPath, site.at('jmesPath'));
+  const query = compileQueryField(jmesPath, site.at('jmesPath'), 'data');
   return (data, context) => query(context)(data, context.scope);
 }

@@ -1,5 +1,6 @@
 import { compileJmesPath, JmesPathSyntaxError, type Query } from '../../../jmespath/compile.ts';
 import type { Settings, Site } from '../../../runtime/site.ts';
+import { noteQuery } from './reads.ts';
 
 const MAX_CACHED_QUERIES = 2000;
 const caches = new WeakMap<Settings, Map<string, Query>>();
@@ -15,10 +16,15 @@ export function cachedQuery(text: string, settings: Settings): Query {
   return query;
 }
 
-/** Reports a syntax error at `offset` within the text at `site`. The policy is then rejected, so it never runs. */
-export function compileQuery(text: string, site: Site, offset = 0): Query['run'] {
+/** What a query is run on: the rule's variables, or some other data, such as the answer to a lookup. */
+export type Input = 'variables' | 'data';
+
+/** Reports a syntax error at `offset` within the text at `site`. The rule is then broken, so the query never runs. */
+export function compileQuery(text: string, site: Site, input: Input = 'variables', offset = 0): Query['run'] {
   try {
-    return compileJmesPath(text, site.settings).run;
+    const { ast, run } = compileJmesPath(text, site.settings);
+    if (input === 'variables') noteQuery(ast, site);
+    return run;
   } catch (error) {
     if (!(error instanceof JmesPathSyntaxError)) throw error;
     site.error(error.message, {

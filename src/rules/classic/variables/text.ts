@@ -6,7 +6,8 @@ import type { Json, JsonPath } from '../../../values/json.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
 import type { Site } from '../../../runtime/site.ts';
 import type { Context } from './context.ts';
-import { cachedQuery, compileQuery } from './queries.ts';
+import { cachedQuery, compileQuery, type Input } from './queries.ts';
+import { noteNestedQuery } from './reads.ts';
 import { parseTemplate, type Piece, type Variable } from './syntax.ts';
 
 export type Render<T = Json> = (context: Context) => T;
@@ -40,12 +41,13 @@ export function asText(value: Json): string {
 }
 
 /** A field that holds JMESPath, and may hold variables too. */
-export function compileQueryField(text: string, site: Site): Render<Query['run']> {
+export function compileQueryField(text: string, site: Site, input: Input = 'variables'): Render<Query['run']> {
   const pieces = parseTemplate(text);
   if (pieces.every((piece) => typeof piece === 'string')) {
-    const run = compileQuery(pieces.join(''), site);
+    const run = compileQuery(pieces.join(''), site, input);
     return () => run;
   }
+  if (input === 'variables') noteNestedQuery(pieces, site);
   const spell = compileSpelling(pieces, site, []);
   return (context) => cachedQuery(spell(context), site.settings).run;
 }
@@ -55,7 +57,7 @@ export function compileVariable({ inside, start }: Variable, site: Site, place: 
   if (inside.length > 1 || typeof first !== 'string') return compileNested(inside, site, place);
   const expression = bare(first);
   if (expression === '@') return compileCurrentValue(place, site);
-  const run = compileQuery(expression, site, start + 2 + first.indexOf(expression));
+  const run = compileQuery(expression, site, 'variables', start + 2 + first.indexOf(expression));
   const onDelete = forDeletion(expression);
   if (onDelete === expression) return (context) => resolve(run, context, expression);
   return (context) =>
@@ -63,6 +65,7 @@ export function compileVariable({ inside, start }: Variable, site: Site, place: 
 }
 
 function compileNested(inside: readonly Piece[], site: Site, place: JsonPath): Render {
+  noteNestedQuery(inside, site);
   const spell = compileSpelling(inside, site, place);
   return (context) => {
     const expression = bare(spell(context));

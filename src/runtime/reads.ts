@@ -1,0 +1,77 @@
+/**
+ * A call to the Kubernetes API that a rule may make, which is also the right that the call needs. A field is left out
+ * where it is only known at run time, and then stands for any value.
+ */
+export interface ResourceLookup {
+  /** `create` is a POST, such as that of a SubjectAccessReview. */
+  readonly verb: 'get' | 'list' | 'create';
+  readonly apiVersion?: string | undefined;
+  /** A policy names a type either by its kind or by its plural name, `resource`. */
+  readonly kind?: string | undefined;
+  readonly resource?: string | undefined;
+  readonly subresource?: string | undefined;
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
+}
+
+/**
+ * What a rule or an exception may read, apart from the request's plain fields. The compilers take it from expression
+ * trees. Where an expression passes on a whole object, or computes a field's name, everything below counts as read.
+ */
+export interface Reads {
+  /** Who made the request: the user, their groups or their roles. */
+  readonly requester: boolean;
+  /** The roles that are bound to the requester, which take a lookup. */
+  readonly roles: boolean;
+  readonly oldObject: boolean;
+  /** More of the object or old object than its type and metadata. If the object is a Secret, that is its data. */
+  readonly secretData: boolean;
+  /** Whether any of `lookups` is a list, so that a resource which does not exist yet may concern the rule. */
+  readonly lists: boolean;
+  /** Context entries, CEL's `resource` functions, `paramRef`, clone sources and mutation targets. */
+  readonly lookups: readonly ResourceLookup[];
+  /** The other places that it asks. */
+  readonly services: ReadonlySet<'http' | 'globalContext' | 'registry' | 'authorizer'>;
+}
+
+/** kubectl keeps a second copy of an object, and so of a Secret's data, in this annotation. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** Collects the reads of one rule while it is compiled. */
+export class ReadCollector implements Reads {
+  requester = false;
+  roles = false;
+  oldObject = false;
+  secretData = false;
+  readonly lookups: ResourceLookup[] = [];
+  readonly services = new Set<'http' | 'globalContext' | 'registry' | 'authorizer'>();
+
+  get lists(): boolean {
+    return this.lookups.some(({ verb }) => verb === 'list');
+  }
+
+  /** Notes that the whole value at this path of the admission request is read. */
+  ofRequest([field, ...rest]: readonly string[]): void {
+    const is = (...names: string[]): boolean => field === undefined || names.includes(field);
+    this.requester ||= is('userInfo', 'roles', 'clusterRoles');
+    this.roles ||= is('roles', 'clusterRoles');
+    this.oldObject ||= is('oldObject');
+    this.secretData ||= is('object', 'oldObject') && reachesData(rest);
+  }
+
+  lookUp(lookup: ResourceLookup): void {
+    const text = JSON.stringify(lookup);
+    if (!this.lookups.some((known) => JSON.stringify(known) === text)) this.lookups.push(lookup);
+  }
+
+  add(other: Reads): void {
+    for (const flag of ['requester', 'roles', 'oldObject', 'secretData'] as const) this[flag] ||= other[flag];
+    for (const lookup of other.lookups) this.lookUp(lookup);
+    for (const service of other.services) this.services.add(service);
+  }
+}
+
+function reachesData([field, key, annotation]: readonly string[]): boolean {
+  if (field !== 'metadata') return !['apiVersion', 'kind', 'type', 'immutable'].includes(field ?? '');
+  return key === undefined || (key === 'annotations' && (annotation ?? LAST_APPLIED) === LAST_APPLIED);
+}
