@@ -58,11 +58,25 @@ async function writeLibrary() {
   writeFileSync('dist/index.js', withPlainSpreads(code));
 }
 
+/** The HTML report holds these within itself. */
+function writeReportPage() {
+  return build({
+    entryPoints: ['report-page/main.ts', 'report-page/style.css', 'report-page/body.html'],
+    outdir: 'dist/report-page',
+    bundle: true,
+    minify: true,
+    target: 'es2023',
+    loader: { '.html': 'copy' },
+    logLevel: 'warning',
+  });
+}
+
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
 
 await Promise.all([
   writeLibrary(),
+  writeReportPage(),
   writeCommandLine('cli'),
   ...loader.QUICK_COMMANDS.map((command) => writeCommandLine(command, command)),
   ...loader.LIBRARIES.map((name) =>

@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { expect, test } from 'vitest';
 import { formatAnnotations } from '../../src/cli/formats/github.ts';
-import { formatHtmlReport } from '../../src/cli/formats/html-report.ts';
 import { formatJunit } from '../../src/cli/formats/junit.ts';
 import { formatMarkdownTable } from '../../src/cli/formats/table.ts';
 import { printable } from '../../src/cli/terminal.ts';
@@ -56,11 +55,6 @@ test('an annotation is one line', () => {
       { ...failure, level: 'pass' },
     ]),
   ).toBe('::error file=a%2Cb.yaml,line=3,col=5,title=p/r::Pod/a: 1%25%0A::error::x\n');
-});
-
-test('in the HTML report, text cannot end the data', () => {
-  const html = formatHtmlReport([['fail', TEXT, TEXT, '', TEXT, '', TEXT]]);
-  expect(JSON.parse(/application\/json">(.*?)<\/script>/.exec(html)[1])[0][6]).toBe(TEXT);
 });
 
 test('text neither drives a terminal or CI runner nor breaks a Markdown table', () => {

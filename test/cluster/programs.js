@@ -16,6 +16,7 @@ const SOURCES = {
   kyverno: { conda: 'kyverno-cli=1.17.1' },
   'docker-registry': { apt: 'docker-registry' },
   chromium: { apt: 'chromium' },
+  'firefox-esr': { apt: 'firefox-esr' },
   openssl: { apt: 'openssl' },
   jq: { apt: 'jq' },
 };

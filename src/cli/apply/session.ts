@@ -51,6 +51,7 @@ export async function openSession(
   const isKnown = flags.baseline ? await readBaseline(flags.baseline, read) : undefined;
   const { contexts, count, subjects, subjectsBetween } = await openInputs([policies], flags, read);
   const run: PrintContext = {
+    policyPaths: policies,
     flags,
     offline: contexts[0],
     count,

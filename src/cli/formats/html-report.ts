@@ -1,46 +1,34 @@
 import { createHash } from 'node:crypto';
-import type { Status } from '../../runtime/outcome.ts';
-import { SCRIPT, STYLE } from './html-report-assets.ts';
+import { readFileSync } from 'node:fs';
+import type { PageRow, PageSummary } from './html-report-data.ts';
 
-export type ReportLine = [
-  status: Status,
-  policy: string,
-  rule: string,
-  severity: string,
-  resource: string,
-  place: string,
-  message: string,
-];
+/** The build writes these beside the command line's own script. */
+const asset = (name: string): string => readFileSync(new URL(`report-page/${name}`, import.meta.url), 'utf8');
+const allowed = (source: string): string => `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
+const embed = (data: unknown): string => JSON.stringify(data).replaceAll('<', '\\u003c');
 
-/** One page that fetches nothing. Results go in as JSON, and reach the page only as text nodes. */
-export function formatHtmlReport(lines: readonly ReportLine[]): string {
-  const allowed = (source: string): string => `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
-  return `<!doctype html>
+/**
+ * One page that fetches nothing, given in pieces so that a large one is never held whole. Results go in as JSON, and
+ * reach the page only as text nodes.
+ */
+export function* formatHtmlReport(summary: PageSummary, rows: Iterable<PageRow>): Generator<string> {
+  const [script, style] = [asset('main.js'), asset('style.css')];
+  yield `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src ${allowed(SCRIPT)}; style-src ${allowed(STYLE)}">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src ${allowed(script)}; style-src ${allowed(style)}">
 <title>Policy report</title>
-<style>${STYLE}</style>
-<h1>Policy report</h1>
-<p id="summary"></p>
-<noscript>This report needs JavaScript to show its results.</noscript>
-<h2>Results by policy</h2>
-<div id="chart"></div>
-<h2>Results</h2>
-<div id="filters">
-  <fieldset id="statuses"><legend>Status</legend></fieldset>
-  <label>Policy <select id="policy"><option value="">All</option></select></label>
-  <label>Search <input id="search" type="search" placeholder="any text"></label>
-</div>
-<p id="shown" role="status"></p>
-<table>
-  <thead><tr><th>Status</th><th>Policy and rule</th><th>Resource</th><th>Message</th></tr></thead>
-  <tbody id="rows"></tbody>
-</table>
-<button id="more" hidden>Show more</button>
-<script id="data" type="application/json">${JSON.stringify(lines).replaceAll('<', '\\u003c')}</script>
-<script>${SCRIPT}</script>
+<style>${style}</style>
+${asset('body.html')}
+<script id="data" type="application/json">{"summary":${embed(summary)},"rows":[`;
+  let separator = '';
+  for (const row of rows) {
+    yield separator + embed(row);
+    separator = ',\n';
+  }
+  yield `]}</script>
+<script>${script}</script>
 </html>
 `;
 }

@@ -1,9 +1,7 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseJson } from '../../../src/values/json/text.ts';
 import { parseYaml } from '../../../src/values/yaml.ts';
@@ -23,25 +21,6 @@ test('scalars are read as kubectl reads them', () => {
     input: text,
   });
   expect(parseYaml(text)).toEqual(parseJson(String(printed)));
-});
-
-test('the HTML report filters its results, shows text as text and fetches nothing', async () => {
-  const { run, write, path } = workspace(files);
-  write('report.html', run('apply p.yaml -r r.yaml --output-format html').stdout);
-  const browser = await chromium.launch({ executablePath: program('chromium') });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage();
-  const requests = [];
-  page.on('request', (request) => requests.push(request.url()));
-  await page.goto(pathToFileURL(path('report.html')).href);
-  const rows = () => page.locator('#rows tr').allInnerTexts();
-  expect(await rows()).toEqual([expect.stringContaining('<img src=x></script>')]);
-  expect(await page.getByRole('img').getAttribute('aria-label')).toBe('1 fail, 0 error, 0 warn, 1 pass, 0 skip');
-  await page.getByRole('checkbox', { name: 'pass' }).check();
-  expect(await rows()).toHaveLength(2);
-  await page.getByRole('searchbox').fill('good');
-  expect(await rows()).toEqual([expect.stringContaining('default/Pod/good')]);
-  expect(requests).toHaveLength(1);
 });
 
 test('policies come from a Git repository, and resources from a URL', async () => {

@@ -1,21 +1,80 @@
-import { formatHtmlReport, type ReportLine } from '../html-report.ts';
-import { findingOf } from './findings.ts';
-import { formatTotals, type Printer, type PrintContext } from './printer.ts';
+import { subjectLabel, type Subject } from '../../../offline/input/subject.ts';
+import { formatValue } from '../../../offline/results/format-value.ts';
+import { formatFieldPath } from '../../../policy/format-diagnostic.ts';
+import { locate } from '../../../policy/position.ts';
+import type { JsonPath } from '../../../values/json.ts';
+import type { PageRow, PageSummary } from '../html-report-data.ts';
+import { formatHtmlReport } from '../html-report.ts';
+import { formatTotals, violationsOf, type PrintContext, type PrintedResult, type Printer } from './printer.ts';
 
-export function createPrinter({ output }: PrintContext): Printer {
-  const lines: ReportLine[] = [];
+const MAX_NAMED_FILES = 8;
+
+export function createPrinter(context: PrintContext): Printer {
+  const rows: PageRow[] = [];
+  let resources = 0;
+  let checkedResources = 0;
   return {
-    async add({ subject }, entries) {
-      for (const entry of entries) {
-        const { policy, rule = '', result, severity = '' } = entry.row;
-        const { subject: resource, message, position } = await findingOf(subject, entry);
-        const place = position ? `${position.file}:${position.line}` : '';
-        lines.push([result, policy, rule, severity, resource, place, result === 'pass' ? '' : message]);
-      }
+    async add({ subject }, results) {
+      resources++;
+      if (results.length > 0) checkedResources++;
+      for (const result of results) rows.push(await pageRow(subject, result));
     },
     end(totals) {
-      output.write(formatHtmlReport(lines));
+      const createdAt = new Date(context.startedAt).toISOString();
+      const summary = { createdAt, inputs: inputsOf(context), resources, checkedResources };
+      for (const piece of formatHtmlReport(summary, rows)) context.output.write(piece);
       console.error(formatTotals(totals));
     },
   };
+}
+
+async function pageRow(subject: Subject, { row, result, known }: PrintedResult): Promise<PageRow> {
+  const placeOf = async (path: JsonPath): Promise<string | undefined> => {
+    const position = subject.origin && (await locate(subject.origin, path));
+    return position && `${position.file}:${position.line}`;
+  };
+  const namespace = subject.resource.metadata?.namespace;
+  const fields = violationsOf(subject, result).map(async ({ path, found, wanted }) => ({
+    path: formatFieldPath(path),
+    found: formatValue(found),
+    wanted: formatValue(wanted),
+    place: await placeOf(path),
+  }));
+  return {
+    status: row.result,
+    known: known || undefined,
+    policy: row.policy,
+    rule: row.rule,
+    severity: row.severity,
+    namespace,
+    resource: subjectLabel(subject).replace(`${namespace ?? ''}/`, ''),
+    detail: await placeOf([]),
+    message: row.result === 'pass' ? undefined : row.message,
+    fields: fields.length > 0 ? await Promise.all(fields) : undefined,
+  };
+}
+
+function inputsOf({ policyPaths, flags }: PrintContext): PageSummary['inputs'] {
+  const given = [flags.resource, flags.json, flags.httpPayload, flags.envoyPayload].flatMap((paths) => paths ?? []);
+  const inputs: [string, readonly string[]][] = [
+    ['Policies', policyPaths],
+    ['Exceptions', flags.exception ?? []],
+    ['Resources', given],
+    ['Cluster', flags.cluster ? [flags.context ?? 'the current context'] : []],
+    ['Namespace', flags.namespace ? [flags.namespace] : []],
+    ['Baseline', flags.baseline ? [flags.baseline] : []],
+  ];
+  return inputs.filter(([, names]) => names.length > 0).map(([label, names]) => [label, listOf(names)]);
+}
+
+function listOf(names: readonly string[]): string {
+  const shown = names.slice(0, MAX_NAMED_FILES).map(shownPath).join(', ');
+  return names.length > MAX_NAMED_FILES ? `${shown} and ${names.length - MAX_NAMED_FILES} more` : shown;
+}
+
+function shownPath(path: string): string {
+  if (path === '-') return 'standard input';
+  // The page gets passed around, and a URL may hold a password or a token.
+  const url = URL.parse(path);
+  return url?.host ? url.origin + url.pathname : path;
 }

@@ -19,6 +19,8 @@ export interface PrintedResult {
 }
 
 export interface PrintContext {
+  /** As they were typed. */
+  readonly policyPaths: readonly string[];
   readonly flags: ApplyFlags;
   readonly offline: OfflineContext;
   readonly output: Output;

@@ -12,7 +12,7 @@ import { startPlayground } from './browser.js';
 const filesIn = (folder) => readdirSync(folder).map((name) => join(folder, name));
 const joined = (files) => files.map((file) => readFileSync(file, 'utf8')).join('\n---\n');
 const examples = filesIn('playground/examples');
-const MORE = 'test/cluster/playground/fixtures';
+const MORE = 'test/cluster/browser/fixtures';
 
 const policy = joined([
   ...examples.filter((file) => file.endsWith('.policy.yaml')),

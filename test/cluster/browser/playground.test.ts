@@ -12,7 +12,9 @@ const shows = (page, selector, text) => eventually(async () => expect(await page
 const selection = (page) => page.evaluate(() => String(getSelection()));
 
 test('a visit by keyboard: explanation, live results, lint marks, the diff, CEL and a link', async () => {
-  const { page, requests, errors } = await playground.open();
+  const { page, requests, errors } = await playground.open(undefined, {
+    permissions: ['clipboard-read', 'clipboard-write'],
+  });
   await shows(page, '#results', 'found "nginx:latest"');
 
   await page.getByRole('button', { name: 'resource:10' }).press('Enter');

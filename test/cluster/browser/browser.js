@@ -12,17 +12,26 @@ const QUIET = [
   '--disable-sync',
 ];
 
-/** Starts `thyra playground` and Chromium. */
-export async function startPlayground() {
+export function launchChromium() {
+  return chromium.launch({ executablePath: program('chromium'), args: QUIET });
+}
+
+export async function servePlayground() {
   const server = startChild(process.execPath, [THYRA, 'playground', '--port=0']);
   await server.until(() => server.log().includes('http://'));
   const [url] = /http:\S+/.exec(server.log());
-  const browser = await chromium.launch({ executablePath: program('chromium'), args: QUIET });
+  return { server, url };
+}
+
+/** Starts `thyra playground` and Chromium. */
+export async function startPlayground() {
+  const { server, url } = await servePlayground();
+  const browser = await launchChromium();
   return {
     url,
     /** A page in a profile of its own, with its first results shown, and all that it requested and threw. */
     async open(address = url, options = {}) {
-      const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'], ...options });
+      const context = await browser.newContext(options);
       context.setDefaultTimeout(90_000);
       const page = await context.newPage();
       const [requests, errors] = [[], []];
