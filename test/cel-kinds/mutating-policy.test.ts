@@ -46,7 +46,7 @@ describe('ApplyConfiguration', () => {
     ],
     [
       ['b', 'a'],
-      ['b', 'a'],
+      ['a', 'b'],
     ],
   ])('orders the items %j as %j', async (names, expected) => {
     const { patched } = await run(onPods(withContainers(names.map((name) => `${CONTAINER}{name: '${name}'}`))), two);

@@ -68,6 +68,97 @@ describe('patchesJson6902', () => {
   });
 });
 
+describe('the order of a merged list', () => {
+  const named = (...names) => names.map((name) => ({ name, image: `${name}:1` }));
+  const namesIn = (list) => list.map(({ name }) => name).join(' ');
+
+  test.each([
+    ['[{name: c, tty: true}, {name: a, tty: true}]', 'a b c'],
+    ['[{(image): "b:*", tty: true}]', 'a b c'],
+    ['[{name: new, image: x}]', 'new a b c'],
+    ['[{name: b}, {name: new, image: x}]', 'a b new c'],
+    ['[{name: c, tty: true}, {name: b, $patch: delete}]', 'a c'],
+  ])('init containers under %s are %s', (patch, wanted) => {
+    const { patched } = run(merging(`spec: {initContainers: ${patch}}`), pod({ initContainers: named('a', 'b', 'c') }));
+    expect(namesIn(patched.spec.initContainers)).toBe(wanted);
+  });
+
+  test('a variable stays behind the one that it refers to, and the default container stays first', () => {
+    const env = yaml('[{name: HOST, value: db}, {name: URL, value: "http://$(HOST)"}]');
+    const object = pod({ containers: [...named('app'), { name: 'side', image: 'x', env }] });
+    const rule = merging('spec: {containers: [{name: side, env: [{name: URL, value: "https://$(HOST)"}]}]}');
+    const { containers: merged } = run(rule, object).patched.spec;
+    expect([namesIn(merged), namesIn(merged[1].env)]).toEqual(['app side', 'HOST URL']);
+  });
+});
+
+describe('elementIndex names the item that the loop saw', () => {
+  const volumes = yaml(
+    '[{name: h1, hostPath: {}}, {name: h2, hostPath: {}}, {name: e1}, {name: h3, hostPath: {}}, {name: e2}]',
+  );
+  const when = (key) => ({ all: [{ key: `{{ ${key} }}`, operator: 'Equals', value: true }] });
+  const onHost = when("contains(keys(element), 'hostPath')");
+  const removal = '- {op: remove, path: "/spec/volumes/{{ elementIndex }}"}';
+  const looping = (loop, spec) => run(policy({ mutate: { foreach: [loop] } }), pod(spec)).patched.spec;
+  const list = 'request.object.spec.volumes';
+
+  test.each([
+    ['in the default order', { list, preconditions: onHost }],
+    ['going up', { list, preconditions: onHost, order: 'Ascending' }],
+    ['going down', { list, preconditions: onHost, order: 'Descending' }],
+    ['over a filtered list', { list: `${list}[?starts_with(name, 'h')]` }],
+    ['over a list of names', { list: `${list}[].name`, preconditions: when("starts_with(element, 'h')") }],
+  ])('removal %s', (_, loop) => {
+    expect(looping({ ...loop, patchesJson6902: removal }, { volumes }).volumes).toEqual([
+      { name: 'e1' },
+      { name: 'e2' },
+    ]);
+  });
+
+  test.each([
+    ['- {op: add, path: "/spec/volumes/{{elementIndex}}", value: {name: x}}', 'x h1 x h2 e1 x h3 e2'],
+    [`${removal}\n- {op: add, path: "/spec/volumes/{{elementIndex}}", value: {name: x}}`, 'x x e1 x e2'],
+    ['- {op: move, from: "/spec/volumes/{{elementIndex}}", path: /spec/volumes/-}', 'e1 e2 h1 h2 h3'],
+  ])('%s', (patchesJson6902, wanted) => {
+    const patched = looping({ list, preconditions: onHost, patchesJson6902 }, { volumes });
+    expect(patched.volumes.map(({ name }) => name).join(' ')).toBe(wanted);
+  });
+
+  const nested = (path) => ({
+    list: 'request.object.spec.containers',
+    foreach: [
+      {
+        list: 'element.args',
+        preconditions: when("element == 'debug'"),
+        patchesJson6902: `- {op: remove, path: "${path}"}`,
+      },
+    ],
+  });
+  const withArgs = yaml(
+    '[{name: a, args: [debug, debug, run]}, {name: b, args: [run]}, {name: c, args: [debug, go, debug]}]',
+  );
+
+  test('an inner loop removes its own items', () => {
+    const spec = looping(nested('/spec/containers/{{elementIndex0}}/args/{{elementIndex1}}'), { containers: withArgs });
+    expect(spec.containers.map(({ args }) => args)).toEqual([['run'], ['run'], ['go']]);
+  });
+
+  test('an inner loop removes the outer item only once', () => {
+    expect(looping(nested('/spec/containers/{{elementIndex0}}'), { containers: withArgs }).containers).toEqual([
+      withArgs[1],
+    ]);
+  });
+
+  test('a loop over another list can still build one up', () => {
+    const patchesJson6902 = '- {op: add, path: "/spec/volumes/{{elementIndex}}", value: {name: "{{element.name}}"}}';
+    const spec = looping(
+      { list: 'request.object.spec.containers', patchesJson6902 },
+      { containers, volumes: [{ name: 'v' }] },
+    );
+    expect(spec.volumes.map(({ name }) => name)).toEqual(['a', 'b', 'v']);
+  });
+});
+
 describe('other resources', () => {
   const secret = (name, namespace = 'base') => ({
     apiVersion: 'v1',

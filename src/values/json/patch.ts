@@ -18,6 +18,8 @@ export interface PatchOptions {
   readonly tolerateMissingOnRemove?: boolean;
   /** `replace` sets a key that its map lacks, as in the API server. */
   readonly replaceMissingKey?: boolean;
+  /** Is shown each operation, with the value that it is about to change. */
+  readonly observe?: ((root: Json, operation: PatchOperation) => void) | undefined;
 }
 
 /** A `test` operation did not hold. */
@@ -75,6 +77,7 @@ class Patcher {
   apply(root: Json, operation: PatchOperation): Json {
     const { op, path } = operation;
     const steps = stepsOf(path);
+    this.#options.observe?.(root, operation);
     switch (op) {
       case 'add':
         return found(this.#add(root, steps, operation.value, this.#options.createParents), op, path);

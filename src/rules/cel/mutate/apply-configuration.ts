@@ -1,22 +1,34 @@
+import { isOrderedList, restoreOrder, type MergedItem } from '../../../kube/list-order.ts';
 import { fieldSchema, isClosed, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isNumeric, isObject, type Json, type JsonObject, own, setOwn } from '../../../values/json.ts';
+
+export interface MergeOptions {
+  readonly replacesAtomic: boolean;
+  /** Whether items stay in place in a list whose order has meaning. The API server gives them the patch's order. */
+  readonly keepsOrder: boolean;
+}
 
 /**
  * Merges as server-side apply does: maps by key, and lists by the keys that their schema names. Without a schema, a
  * list is replaced. What the schema calls atomic can only be replaced whole, dropping what its owner had set, so that
  * is refused unless `replacesAtomic`.
  */
-export function applyConfiguration(live: Json, patch: Json, schema: Schema | undefined, replacesAtomic: boolean): Json {
-  const merger = new Merger();
+export function applyConfiguration(live: Json, patch: Json, schema: Schema | undefined, options: MergeOptions): Json {
+  const merger = new Merger(options.keepsOrder);
   const merged = merger.merge(live, patch, schema, '');
-  if (merger.atomics.length === 0 || replacesAtomic) return merged;
+  if (merger.atomics.length === 0 || options.replacesAtomic) return merged;
   const paths = merger.atomics.join(', ');
   throw new EvaluationError(`invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: ${paths}`);
 }
 
 class Merger {
   readonly atomics: string[] = [];
+  readonly #keepsOrder: boolean;
+
+  constructor(keepsOrder: boolean) {
+    this.#keepsOrder = keepsOrder;
+  }
 
   merge(live: Json | undefined, patch: Json, schema: Schema | undefined, path: string): Json {
     if (patch === null) return typeof live === 'object' && !isAtomic(live, schema) ? live : null;
@@ -51,23 +63,25 @@ class Merger {
   /** The patch's items keep their order, and the others stay ahead of whichever of those they were ahead of. */
   #mergeList(live: Json[], patch: Json[], schema: Schema | undefined, path: string): Json[] {
     const liveKeys = live.map((item) => identify(item, schema, path));
-    const liveItems = new Map(liveKeys.map((key, at) => [key, live[at]]));
+    const liveIndexes = new Map(liveKeys.map((key, at) => [key, at]));
     const patchItems = new Map(patch.map((item) => [identify(item, schema, path), item]));
     if (patchItems.size < patch.length) throw new EvaluationError(`${path}: duplicate entries for one key`);
-    const shared = [...patchItems.keys()].filter((key) => liveItems.has(key)).reverse();
-    const merged: Json[] = [];
+    const shared = [...patchItems.keys()].filter((key) => liveIndexes.has(key)).reverse();
+    const items: MergedItem[] = [];
     let next = 0;
     const keepUntil = (wanted: string | undefined): void => {
       for (; next < live.length && liveKeys[next] !== wanted; next++) {
-        if (!patchItems.has(liveKeys[next] as string)) merged.push(live[next] as Json);
+        if (!patchItems.has(liveKeys[next] as string)) items.push({ value: live[next] as Json, was: next });
       }
     };
     for (const [key, item] of patchItems) {
       keepUntil(shared.at(-1));
       if (key === shared.at(-1)) shared.pop();
-      merged.push(this.merge(liveItems.get(key), item, schema?.items, `${path}[${key}]`));
+      const was = liveIndexes.get(key);
+      items.push({ value: this.merge(live[was ?? live.length], item, schema?.items, `${path}[${key}]`), was });
     }
     keepUntil(undefined);
+    const merged = this.#keepsOrder && isOrderedList(schema) ? restoreOrder(items) : items.map(({ value }) => value);
     return merged.length === live.length && merged.every((item, at) => item === live[at]) ? live : merged;
   }
 }

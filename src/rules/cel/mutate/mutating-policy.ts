@@ -45,12 +45,10 @@ export const mutatingPolicyCompiler: KindCompiler = {
 function compileParts(spec: MutatingPolicy['spec'], forPayloads: boolean, site: Site): Mutating {
   const expressions = kyvernoExpressions(spec, site, mutationLibrary);
   const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
-  const mutators = compileMutations(
-    expressions,
-    spec.mutations,
-    site.at('mutations'),
-    spec.evaluation?.useServerSideApply,
-  );
+  const mutators = compileMutations(expressions, spec.mutations, site.at('mutations'), {
+    replacesAtomic: spec.evaluation?.useServerSideApply ?? false,
+    keepsOrder: true,
+  });
   const annotate = compileAnnotations(expressions, spec.auditAnnotations, site.at('auditAnnotations'));
   return {
     expressions,

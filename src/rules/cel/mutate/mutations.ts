@@ -12,7 +12,7 @@ import { applyPatch, PatchTestFailure, toPatchOperations } from '../../../values
 import type { Expressions } from '../expressions.ts';
 import { explained, inContext } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
-import { applyConfiguration } from './apply-configuration.ts';
+import { applyConfiguration, type MergeOptions } from './apply-configuration.ts';
 
 /** Gives the run's `object` as one mutation leaves it. */
 export type Mutator = (run: PolicyActivation) => Resource;
@@ -22,7 +22,7 @@ export function compileMutations(
   expressions: Expressions,
   mutations: readonly Mutation[] | undefined,
   site: Site,
-  replacesAtomic = false,
+  options: MergeOptions = { replacesAtomic: false, keepsOrder: false },
 ): Mutator[] {
   return (mutations ?? []).flatMap(({ patchType, jsonPatch, applyConfiguration: configuration }, index): Mutator[] => {
     if (patchType === 'JSONPatch' && jsonPatch?.expression) {
@@ -33,7 +33,7 @@ export function compileMutations(
     if (patchType === 'ApplyConfiguration' && configuration?.expression) {
       const at = site.at(index, 'applyConfiguration', 'expression');
       const evaluate = expressions.compile(configuration.expression, at, { expect: ['Object', 'dyn'] });
-      return [(run) => mergeWith(evaluate(run), run, replacesAtomic) as Resource];
+      return [(run) => mergeWith(evaluate(run), run, options) as Resource];
     }
     site
       .at(index, 'patchType')
@@ -51,13 +51,14 @@ function patchWith(value: Value, object: Json): Json {
   }
 }
 
-function mergeWith(value: Value, { host: { object, scope } }: PolicyActivation, replacesAtomic: boolean): Json {
+function mergeWith(value: Value, { host: { object, scope } }: PolicyActivation, options: MergeOptions): Json {
   const patch = toJson(value);
   if (!isObject(patch)) throw new EvaluationError('an ApplyConfiguration must evaluate to an Object');
   return explained('error applying patch', () => {
-    if (scope.payload !== undefined) return applyConfiguration(object as Json, patch, undefined, true);
+    if (scope.payload !== undefined)
+      return applyConfiguration(object as Json, patch, undefined, { ...options, replacesAtomic: true });
     const { apiVersion: _apiVersion, kind: _kind, ...fields } = patch;
-    return applyConfiguration(object as Json, fields, schemaOf(object as Resource, scope), replacesAtomic);
+    return applyConfiguration(object as Json, fields, schemaOf(object as Resource, scope), options);
   });
 }
 

@@ -1,31 +1,42 @@
 import type { Site } from '../../../runtime/site.ts';
+import type { Context } from '../variables/context.ts';
 import { parseTemplate, type Variable } from '../variables/syntax.ts';
 import { asText, compileString, compileVariable, type Render } from '../variables/text.ts';
 import { messageOf } from '../../../values/errors.ts';
-import { isObject, type Json } from '../../../values/json.ts';
+import { isObject, type Json, type JsonObject } from '../../../values/json.ts';
 import { toPatchOperations, type PatchOperation } from '../../../values/json/patch.ts';
 import { checkSize } from '../../../values/json/size.ts';
 import { parseYaml } from '../../../values/yaml.ts';
+import type { Visited } from './positions.ts';
 
 const SLOT = /THYRA_SLOT_(\d+)_/;
+const LOOP_INDEX = /^\s*(?:to_string\(\s*)?elementIndex(\d*)\s*\)?\s*$/;
 
 interface Slot {
   readonly render: Render;
   /** Whether the variable stands alone with no quotes, where YAML would give its text a type. */
   readonly isBare: boolean;
+  /** If the variable is a loop's index, the suffix that names the loop: `1` for `elementIndex1`. */
+  readonly loop: string | undefined;
 }
+
+/** Gives the index at which a visited item now stands in the list at `pointer`, or undefined if it is gone. */
+export type Locate = (pointer: string, visited: Visited, isInsertion: boolean) => number | undefined;
+
+type RenderPatch = (context: Context, locate: Locate) => PatchOperation[];
 
 /**
  * `patchesJson6902` is YAML text with variables in it. It is parsed once, with a marker in the place of each, so that
  * a value from a resource fills its own field and can never add operations.
  */
-export function compileJsonPatch(written: string, site: Site): Render<PatchOperation[]> {
+export function compileJsonPatch(written: string, site: Site): RenderPatch {
   const text = written.replaceAll('\\$(', '$(');
   const slots: Slot[] = [];
   const marked = parseTemplate(text)
     .map((piece) => {
       if (typeof piece === 'string') return piece;
-      return `THYRA_SLOT_${slots.push({ render: compileVariable(piece, site), isBare: isBare(text, piece) }) - 1}_`;
+      const loop = LOOP_INDEX.exec(text.slice(piece.start + 2, piece.end - 2))?.[1];
+      return `THYRA_SLOT_${slots.push({ render: compileVariable(piece, site), isBare: isBare(text, piece), loop }) - 1}_`;
     })
     .join('');
   try {
@@ -35,8 +46,8 @@ export function compileJsonPatch(written: string, site: Site): Render<PatchOpera
       return () => operations;
     }
     if (Array.isArray(tree) && tree.every(isObject)) {
-      const render = compileTree(tree, slots);
-      return (context) => toPatchOperations(checkSize(render(context)));
+      const operations = tree.map((operation) => compileOperation(operation, slots));
+      return (context, locate) => toPatchOperations(checkSize(operations.flatMap((each) => each(context, locate))));
     }
   } catch (error) {
     if (slots.length === 0) site.error(messageOf(error));
@@ -73,6 +84,54 @@ export function isBare(text: string, { start, end }: Variable): boolean {
   );
 }
 
+/** Renders to nothing if the operation is about an item that the loop has already removed. */
+function compileOperation(written: JsonObject, slots: readonly Slot[]): (context: Context, locate: Locate) => Json[] {
+  const pointers = ['path', 'from'].flatMap((field) => {
+    const text = written[field];
+    const parts = typeof text === 'string' ? partsOf(text, slots) : [];
+    return parts.some((part) => typeof part !== 'string' && part.loop !== undefined) ? [{ field, parts }] : [];
+  });
+  const render = compileTree({ ...written, ...Object.fromEntries(pointers.map(({ field }) => [field, ''])) }, slots);
+  return (context, locate) => {
+    const operation = { ...(render(context) as JsonObject) };
+    for (const { field, parts } of pointers) {
+      const inserts = field === 'path' && ['add', 'copy', 'move'].includes(asText(operation['op'] ?? ''));
+      const pointer = renderPointer(parts, context, locate, inserts);
+      if (pointer === undefined) return [];
+      operation[field] = pointer;
+    }
+    return [operation];
+  };
+}
+
+function renderPointer(
+  parts: (string | Slot)[],
+  context: Context,
+  locate: Locate,
+  inserts: boolean,
+): string | undefined {
+  let pointer = '';
+  for (const [at, part] of parts.entries()) {
+    let value: Json | undefined = typeof part === 'string' ? part : part.render(context);
+    const next = parts[at + 1];
+    const isWholeStep = pointer.endsWith('/') && (next === undefined || (typeof next === 'string' && next[0] === '/'));
+    if (typeof part !== 'string' && part.loop !== undefined && isWholeStep) {
+      const visited = { element: context.get(`element${part.loop}`), index: Number(value) };
+      value = locate(pointer.slice(0, -1), visited, inserts && next === undefined);
+      if (value === undefined) return undefined;
+    }
+    pointer += asText(value);
+  }
+  return pointer;
+}
+
+function partsOf(text: string, slots: readonly Slot[]): (string | Slot)[] {
+  return text
+    .split(SLOT)
+    .map((part, index) => (index % 2 === 1 && slots[Number(part)]) || part)
+    .filter((part) => part !== '');
+}
+
 function compileTree(value: Json, slots: readonly Slot[]): Render {
   if (Array.isArray(value)) {
     const items = value.map((item) => compileTree(item, slots));
@@ -85,10 +144,7 @@ function compileTree(value: Json, slots: readonly Slot[]): Render {
     return (context) => Object.fromEntries(fields.map(([key, item]) => [asText(key(context)), item(context)]));
   }
   if (typeof value !== 'string' || !SLOT.test(value)) return () => value;
-  const parts = value
-    .split(SLOT)
-    .map((part, index) => (index % 2 === 1 && slots[Number(part)]) || part)
-    .filter((part) => part !== '');
+  const parts = partsOf(value, slots);
   const [first] = parts;
   if (parts.length === 1 && typeof first === 'object' && first.isBare) return (context) => typed(first.render(context));
   return (context) => parts.map((part) => (typeof part === 'string' ? part : asText(part.render(context)))).join('');

@@ -1,3 +1,4 @@
+import { isOrderedList, restoreOrder, type MergedItem } from '../../../kube/list-order.ts';
 import { fieldSchema, strategicMergeKeys, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { deepEqual, isObject, own, setOwn, type Json, type JsonObject } from '../../../values/json.ts';
@@ -49,7 +50,7 @@ function mergeList(current: Json[], patch: Patch[], schema: Schema | undefined):
   const isReplacement = (item: Patch): boolean => deepEqual(item as Json, { [DIRECTIVE]: 'replace' });
   const items = patch.filter((item) => !isReplacement(item));
   const keys = items.length < patch.length ? undefined : strategicMergeKeys(schema);
-  if (keys) return mergeByKeys(current, items, keys, schema?.items);
+  if (keys) return mergeByKeys(current, items, keys, schema);
   const edits = items.filter((item) => item instanceof ItemEdit);
   const fresh = items
     .filter((item) => !(item instanceof ItemEdit))
@@ -59,17 +60,19 @@ function mergeList(current: Json[], patch: Patch[], schema: Schema | undefined):
   return [...fresh, ...edited].filter((item) => item !== undefined);
 }
 
-/** As in Kyverno, the items that the patch names come first, in its order. */
-function mergeByKeys(current: Json[], items: Patch[], keys: readonly string[], schema: Schema | undefined): Json[] {
+/** As in Kyverno, the items that the patch names come first, but no item moves in a list whose order has meaning. */
+function mergeByKeys(current: Json[], items: Patch[], keys: readonly string[], list: Schema | undefined): Json[] {
   const patched = new Map<number, Json | undefined>();
   for (const item of items) {
     const found = item instanceof ItemEdit ? item.index : findItem(current, item as Json, keys);
     const at = found < 0 ? current.length + patched.size : found;
-    patched.set(at, merge(patched.get(at) ?? current[at], item instanceof ItemEdit ? item.patch : item, schema));
+    patched.set(at, merge(patched.get(at) ?? current[at], item instanceof ItemEdit ? item.patch : item, list?.items));
   }
-  return [...patched.values(), ...current.filter((_, index) => !patched.has(index))].filter(
-    (item) => item !== undefined,
+  const untouched = [...current.entries()].filter(([index]) => !patched.has(index));
+  const merged = [...patched, ...untouched].flatMap(([at, value]): MergedItem[] =>
+    value === undefined ? [] : [{ value, was: at < current.length ? at : undefined }],
   );
+  return isOrderedList(list) ? restoreOrder(merged) : merged.map(({ value }) => value);
 }
 
 function findItem(list: Json[], wanted: Json, keys: readonly string[]): number {

@@ -11,12 +11,13 @@ import { deepEqual, isObject, type Json } from '../../../values/json.ts';
 import { applyPatch } from '../../../values/json/patch.ts';
 import { checkExactlyOne } from '../checks.ts';
 import { compileLoop } from '../loop.ts';
-import { compileJsonPatch } from './json-patch.ts';
+import { compileJsonPatch, type Locate } from './json-patch.ts';
 import { merge } from './merge.ts';
 import { buildOverlay, Unmet } from './overlay.ts';
+import { Positions } from './positions.ts';
 
-/** Gives the very resource that it was given if it changes nothing. */
-export type Mutation = (context: Context, resource: Resource) => Resource;
+/** Gives the very resource that it was given if it changes nothing. `positions` comes from an enclosing loop. */
+export type Mutation = (context: Context, resource: Resource, positions?: Positions) => Resource;
 
 const LENIENT = { negativeIndices: true, createParents: true, tolerateMissingOnRemove: true };
 
@@ -27,9 +28,11 @@ export function compileMutation(spec: MutateForeach, site: Site, rebind: Rebind,
     return compileMerge(spec.patchStrategicMerge, site.at('patchStrategicMerge'));
   if (spec.patchesJson6902) return compilePatches(spec.patchesJson6902, site.at('patchesJson6902'));
   const loops = (spec.foreach ?? []).map((each, index) => compileItems(each, site.at('foreach', index), rebind, depth));
-  return (context, original) => {
+  return (context, original, positions) => {
     let resource = original;
-    for (const loop of loops) resource = loop(resource === original ? context : rebind(context, resource), resource);
+    for (const loop of loops) {
+      resource = loop(resource === original ? context : rebind(context, resource), resource, positions);
+    }
     return resource;
   };
 }
@@ -39,15 +42,16 @@ export type Rebind = (context: Context, resource: Resource) => Context;
 function compileItems(spec: MutateForeach, site: Site, rebind: Rebind, depth: number): Mutation {
   const loop = compileLoop(spec, site, depth, 'error');
   const mutation = compileMutation(spec, site, rebind, depth + 1);
-  // A merge moves the item that it names to the front, so going backwards keeps a list in its order.
+  // A merge puts new items at the front, so going backwards leaves them in the order of the loop's list.
   const isDescending = spec.order ? spec.order === 'Descending' : spec.patchStrategicMerge !== undefined;
-  return (context, original) => {
+  return (context, original, positions = new Positions(original)) => {
     const items = [...loop.items(context).entries()];
     let resource = original;
     for (const [index, item] of isDescending ? items.reverse() : items) {
       if (item === null) continue;
       const inner = loop.enter(context, item, index);
-      if (!explained('failed to evaluate preconditions', () => loop.check(inner))) resource = mutation(inner, resource);
+      if (explained('failed to evaluate preconditions', () => loop.check(inner))) continue;
+      resource = mutation(inner, resource, positions);
     }
     return deepEqual(resource, original) ? original : resource;
   };
@@ -75,9 +79,12 @@ function mergeSchema(resource: Resource): Schema | undefined {
 
 function compilePatches(text: string, site: Site): Mutation {
   const render = compileJsonPatch(text, site);
-  return (context, resource) => {
-    const operations = explained('variable substitution failed', () => render(context));
-    const patched = explained('failed to patch resource', () => applyPatch(resource, operations, LENIENT));
+  return (context, resource, positions) => {
+    const locate: Locate = (pointer, visited, isInsertion) =>
+      positions ? positions.find(resource, pointer, visited, isInsertion) : visited.index;
+    const operations = explained('variable substitution failed', () => render(context, locate));
+    const options = { ...LENIENT, observe: positions?.record.bind(positions) };
+    const patched = explained('failed to patch resource', () => applyPatch(resource, operations, options));
     return deepEqual(patched, resource) ? resource : asResource(patched);
   };
 }
