@@ -1,15 +1,19 @@
-import { parseApiVersion, type Resource } from '../kube/resource.ts';
+import { kindOf, parseApiVersion, type Resource } from '../kube/resource.ts';
 import { checkDocument } from '../policy/check.ts';
-import type { Diagnostic, Document } from '../policy/document.ts';
+import { isError, type Diagnostic, type Document } from '../policy/document.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
+import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
+import { findKindDefinition } from '../policy/kinds.ts';
+import { withoutSchemaFaults } from '../policy/repair.ts';
 import type { Compiled, KindCompiler } from '../rules/kind-compiler.ts';
 import { kindCompilers } from '../rules/kinds.ts';
 import { Site, type Settings } from '../runtime/site.ts';
 import { messageOf } from '../values/errors.ts';
 import { groupBy } from '../values/group-by.ts';
 import { formatJson } from '../values/json/text.ts';
-import { valueAt } from '../values/json.ts';
+import { isObject, valueAt } from '../values/json.ts';
 import { matchWildcard } from '../values/text/wildcard.ts';
+import { withBrokenRules } from './broken-rules.ts';
 import { PolicySet } from './policy-set.ts';
 
 export interface CompileOptions extends Partial<Settings> {
@@ -22,12 +26,17 @@ export interface CompileOptions extends Partial<Settings> {
 interface Entry extends Compiled {
   readonly diagnostics: readonly Diagnostic[];
   readonly companions: readonly Document[];
+  readonly unenforced?: string | undefined;
 }
 
 const entriesOfSet = new WeakMap<PolicySet, ReadonlyMap<Document, Entry>>();
 
-/** Never throws for a bad document: it is left out, and the set's diagnostics say why. */
-export function compile(documents: readonly Document[], options: CompileOptions = {}): PolicySet {
+/**
+ * Never throws for a bad document: the set's diagnostics say what is wrong. The sound rules of such a policy still run,
+ * and each of the others is an error for whatever it matches. A bad exception is left out.
+ */
+export function compile(given: readonly Document[], options: CompileOptions = {}): PolicySet {
+  const documents = given.map((document) => (isObject(document?.value) ? document : { ...document, value: {} }));
   const settings: Settings = {
     trace: options.trace ?? false,
     defaultRegistry: options.defaultRegistry ?? 'docker.io',
@@ -43,7 +52,7 @@ export function compile(documents: readonly Document[], options: CompileOptions 
     const companions = (key && bindings.get(key)) || [];
     const earlier = known?.get(document);
     const isCurrent = earlier && sameItems(earlier.companions, companions);
-    entries.set(document, isCurrent ? earlier : compileDocument(document, compiler, companions, settings));
+    entries.set(document, isCurrent ? earlier : compileDocument(document, companions, settings));
   }
   const compiled = [...entries.values()];
   const set = new PolicySet({
@@ -52,6 +61,9 @@ export function compile(documents: readonly Document[], options: CompileOptions 
       .flatMap(({ exception }) => exception ?? [])
       .filter(({ document }) => isFrom(document, options.exceptionNamespaces)),
     diagnostics: compiled.flatMap(({ diagnostics }) => diagnostics),
+    unenforced: new Map(
+      [...entries].flatMap(([document, { unenforced }]) => (unenforced ? [[document, unenforced]] : [])),
+    ),
     settings,
   });
   entriesOfSet.set(set, entries);
@@ -63,28 +75,30 @@ function compilerOf(value: Resource): KindCompiler | undefined {
   return kindCompilers.find((compiler) => compiler.group === group && compiler.kinds.includes(String(value.kind)));
 }
 
-function compileDocument(
-  document: Document,
-  compiler: KindCompiler | undefined,
-  companions: readonly Document[],
-  settings: Settings,
-): Entry {
+function compileDocument(document: Document, companions: readonly Document[], settings: Settings): Entry {
   const diagnostics = checkDocument(document);
-  let compiled: Compiled | undefined;
-  if (compiler && !hasError(diagnostics)) {
-    const site = new Site({ document, settings, diagnostics });
-    const validCompanions = companions.filter((companion) => !hasError(checkDocument(companion)));
-    try {
-      compiled = compiler.compile(dropNulls(document.value), site, validCompanions);
-    } catch (error) {
-      site.error(messageOf(error));
-    }
+  const fitsSchema = !diagnostics.some(isError);
+  const { value, faults } = fitsSchema ? { value: document.value, faults: [] } : withoutSchemaFaults(document);
+  const bindings = companions.map((companion) => ({ ...companion, ...withoutSchemaFaults(companion) }));
+  // What the compiler says of a document with fields removed would mislead its author, so it is not reported.
+  const site = new Site({ document, settings, diagnostics: fitsSchema ? diagnostics : [] });
+  let compiled: Compiled = {};
+  try {
+    compiled = compilerOf(value)?.compile(dropNulls(value), site, bindings) ?? {};
+  } catch (error) {
+    site.error(messageOf(error));
   }
-  return { ...(hasError(diagnostics) ? {} : compiled), diagnostics, companions };
-}
-
-function hasError(diagnostics: readonly Diagnostic[]): boolean {
-  return diagnostics.some(({ severity }) => severity === 'error');
+  const errors = [
+    ...faults,
+    ...site.compilation.diagnostics.filter(isError),
+    ...bindings.flatMap((each) => each.faults),
+  ];
+  if (!errors[0]) return { ...compiled, diagnostics, companions };
+  const policy = compiled.policy && withBrokenRules(compiled.policy, errors);
+  const isGuarded = policy?.rules.length && policy.rules.every((rule) => rule.targets.length > 0 || policy.payloadMode);
+  const role = findKindDefinition(kindOf(value))?.role ?? 'policy';
+  const unenforced = !isGuarded && role === 'policy' ? summarizeDiagnostic(errors[0]) : undefined;
+  return { policy, diagnostics, companions, unenforced };
 }
 
 function isFrom({ value }: Document, namespaces: readonly string[] | undefined): boolean {

@@ -17,13 +17,13 @@ export interface Decision {
 }
 
 /** What an admission controller answers, given the results. */
-export function decide({ results, patched }: Evaluation, admission: AdmissionRequest): Decision {
+export function decide({ results, patched, warnings: general }: Evaluation, admission: AdmissionRequest): Decision {
   const denials: Result[] = [];
-  const warnings: string[] = [];
+  const warnings = general?.map(asOneLine) ?? [];
   let auditAnnotations: Record<string, string> | undefined;
   for (const result of results) {
     if (result.actions.deny) denials.push(result);
-    else if (result.actions.warn) warnings.push(warningMessage(result));
+    else if (result.actions.warn) warnings.push(asOneLine(warningMessage(result)));
     if (result.outcome.auditAnnotations) auditAnnotations = { ...auditAnnotations, ...result.outcome.auditAnnotations };
   }
   const allowed = denials.length === 0;
@@ -36,4 +36,13 @@ export function decide({ results, patched }: Evaluation, admission: AdmissionReq
     patch:
       allowed && patched && admission.object && patched !== admission.object ? diff(admission.object, patched) : [],
   };
+}
+
+/** The API server drops a warning that holds a line break, a tab or any other control character. */
+export function asOneLine(warning: string): string {
+  return warning
+    .split(/\p{Cc}+/u)
+    .map((part) => part.trim())
+    .filter(Boolean)
+    .join(' ');
 }

@@ -10,10 +10,7 @@ export function denialMessage(denials: readonly Result[], admission: AdmissionRe
 
 export function warningMessage(result: Result): string {
   const { policy, rule, outcome } = result;
-  const text =
-    policy.language === 'classic' ? `policy ${policy.name}.${rule.name}: ${outcome.message}` : celMessage(result);
-  // The API server drops a warning that holds a line break.
-  return text.replaceAll(/\s*\n\s*/g, ' ').trimEnd();
+  return policy.language === 'classic' ? `policy ${policy.name}.${rule.name}: ${outcome.message}` : celMessage(result);
 }
 
 function celMessage({ policy, outcome, actions }: Result): string {

@@ -18,6 +18,7 @@ const NO_TRACES: readonly RuleTrace[] = [];
 class Evaluator {
   readonly #scope: RequestScope;
   readonly #plan: Plan;
+  readonly #warnings: readonly string[] | undefined;
   readonly #results: Result[] = [];
   readonly #traces: RuleTrace[] | undefined;
 
@@ -26,6 +27,7 @@ class Evaluator {
     this.#plan = request.payload
       ? set.planForPayload(request.payload.mode)
       : set.planForResource(request.admission, this.#scope.kind);
+    this.#warnings = set.unenforced.size > 0 ? unenforcedWarnings(set, request) : undefined;
     this.#traces = set.settings.trace ? [] : undefined;
   }
 
@@ -36,7 +38,7 @@ class Evaluator {
     }
     const { subject, request } = this.#scope;
     const patched = request.recordMutations ? recordMutations(request, subject, this.#results) : subject;
-    return { results: this.#results, patched, traces: this.#traces ?? NO_TRACES };
+    return { results: this.#results, patched, warnings: this.#warnings, traces: this.#traces ?? NO_TRACES };
   }
 
   #runPhase(phase: Phase): Promise<void> | undefined {
@@ -110,6 +112,14 @@ class Evaluator {
       throw error;
     }
   }
+}
+
+function unenforcedWarnings({ unenforced }: PolicySet, { admission, phases }: Request): string[] {
+  if (phases && !phases.includes('validate')) return [];
+  return [...unenforced].flatMap(([{ value }, fault]) => {
+    const { name = '', namespace } = value.metadata ?? {};
+    return namespace && namespace !== admission.namespace ? [] : `policy ${name} is invalid and NOT ENFORCED: ${fault}`;
+  });
 }
 
 interface Turn {

@@ -24,6 +24,8 @@ export interface Evaluation {
   readonly results: readonly Result[];
   /** The object or payload after every mutation. It is the very one that was given if nothing changed it. */
   readonly patched: Resource | undefined;
+  /** Names the policies that could not take part, because what they match cannot be read. */
+  readonly warnings?: readonly string[] | undefined;
   /** Empty unless the set was compiled with tracing. */
   readonly traces: readonly RuleTrace[];
 }

@@ -1,6 +1,6 @@
 import type { AdmissionRequest } from '../kube/admission.ts';
 import { isNamespace, type GroupVersionKind } from '../kube/resource.ts';
-import type { Diagnostic } from '../policy/document.ts';
+import type { Diagnostic, Document } from '../policy/document.ts';
 import type { Phase } from '../runtime/request.ts';
 import type { Exception, Policy, Rule, Target } from '../runtime/rule.ts';
 import type { Settings } from '../runtime/site.ts';
@@ -38,21 +38,23 @@ class Slot {
 
 /** Compiled policies and exceptions. It never changes, so requests in flight keep theirs while another is loaded. */
 export class PolicySet {
-  /** The valid policies, in the order given. */
+  /** In the order given. */
   readonly policies: readonly Policy[];
   readonly exceptions: readonly Exception[];
-  /** A document with an error among these is left out of the set. */
   readonly diagnostics: readonly Diagnostic[];
+  /** The policies that are so broken that it is not known what some rule of theirs matches, each with its fault. */
+  readonly unenforced: ReadonlyMap<Document, string>;
   readonly settings: Settings;
   #slots = new Slot();
   #planCount = 0;
   readonly #planned = new Map<Rule, PlannedRule>();
   readonly #variesByNamespace: boolean;
 
-  constructor(parts: Pick<PolicySet, 'policies' | 'exceptions' | 'diagnostics' | 'settings'>) {
+  constructor(parts: Pick<PolicySet, 'policies' | 'exceptions' | 'diagnostics' | 'settings'> & Partial<PolicySet>) {
     this.policies = parts.policies;
     this.exceptions = parts.exceptions;
     this.diagnostics = parts.diagnostics;
+    this.unenforced = parts.unenforced ?? new Map();
     this.settings = parts.settings;
     this.#variesByNamespace = this.policies.some(
       (policy) => policy.namespace || policy.rules.some((rule) => rule.targets.some((target) => target.namespaces)),

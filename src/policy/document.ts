@@ -30,3 +30,7 @@ export interface Diagnostic {
   readonly fix?: string;
   readonly code?: string;
 }
+
+export function isError({ severity }: Diagnostic): boolean {
+  return severity === 'error';
+}

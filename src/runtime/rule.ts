@@ -43,6 +43,8 @@ export interface Rule {
   readonly targets: readonly Target[];
   /** What its match block and its body may read. The exceptions that name it state their own reads. */
   readonly reads: Reads;
+  /** Why it does not compile. Such a rule is an error for whatever it matches, and causes no work. */
+  readonly broken?: string;
   /** Whether the rule is about this request. A rule that is not gives no result. To throw is an error result. */
   matches(scope: Scope): boolean;
   /** Runs after `matches`. An outcome from it is the rule's result, and comes before any exception. */

@@ -87,6 +87,6 @@ test.each(["resource.Get('v1', 'configmaps', 'vault', 'c').size() > 0", "http.Ge
   'a namespaced policy is refused for %s',
   (expression) => {
     expect(load(checking(expression)).policies).toHaveLength(1);
-    expect(load(checking(expression, 'NamespacedValidatingPolicy')).policies).toEqual([]);
+    expect(load(checking(expression, 'NamespacedValidatingPolicy')).policies[0].rules[0].broken).toBeDefined();
   },
 );

@@ -116,10 +116,10 @@ test('policies wait for their lookups together, and keep their order', async () 
   expect(outcomes(await pending).map(({ message }) => message)).toEqual(['/a', '/b', '/c']);
 });
 
-test('compile leaves out a bad document, says why, and reuses what has not changed', () => {
+test('compile says why a document is bad, and reuses what has not changed', () => {
   const good = { value: named('good', saying('no')) };
   const first = compile([good, { value: named('bad', { validate: { deny: {}, pattern: {} } }) }]);
-  expect(first.policies.map(({ name }) => name)).toEqual(['good']);
+  expect(first.policies.map(({ name }) => name)).toEqual(['good', 'bad']);
   expect(first.diagnostics).toMatchObject([{ severity: 'error', path: ['spec', 'rules', 0, 'validate'] }]);
   expect(compile([good], { previous: first }).policies[0]).toBe(first.policies[0]);
 });

@@ -58,6 +58,7 @@ export function nativeKindOf({ kind }: Policy): NativeKind {
 
 function translate(sources: Sources): readonly Resource[] {
   const { policy, exceptions } = sources;
+  if (policy.rules.some((rule) => rule.broken)) refuse('the policy is invalid');
   if (policy.namespace) refuse('a namespaced policy cannot own a cluster-wide one');
   if (!policy.admission || policy.payloadMode) refuse('the policy is not for admission');
   const beyond = isOptedIn(policy) ? undefined : beyondKyverno(policy, exceptions);

@@ -1,5 +1,6 @@
 import type { Cluster } from '../../cluster/cluster.ts';
 import { compile } from '../../engine/compile.ts';
+import { asOneLine } from '../../engine/decision.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { GroupVersionKind, Resource } from '../../kube/resource.ts';
 import type { Diagnostic, Document } from '../../policy/document.ts';
@@ -34,10 +35,10 @@ export class PolicyGate {
     const isLeaving = admission.oldObject?.metadata?.deletionTimestamp !== undefined && keepsSpec(admission);
     const objections = object && !isLeaving ? await this.#objections(object, admission) : [];
     const errors = objections.flatMap((objection) => objection.errors ?? []);
-    const warnings = objections.flatMap((objection) => objection.warnings ?? []);
+    const warnings = objections.flatMap((objection) => objection.warnings ?? []).map(asOneLine);
     if (errors.length === 0) return { uid, allowed: true, warnings };
     // Kyverno gives a CEL kind's errors as warnings too, which puts each on a line of its own.
-    if (admission.kind.group === 'policies.kyverno.io') warnings.push(...errors);
+    if (admission.kind.group === 'policies.kyverno.io') warnings.push(...errors.map(asOneLine));
     const message = errors.length > 1 ? `[${errors.join(', ')}]` : errors.join();
     return { uid, allowed: false, warnings, status: { status: 'Failure', message } };
   }
@@ -72,9 +73,9 @@ export class PolicyGate {
     }
     const fitsSchema = !diagnostics.some(({ severity, code }) => severity === 'error' && code === 'schema');
     const previous = admission.oldObject ?? undefined;
-    const checked = policies.flatMap((policy) =>
-      this.checks.map(async (check) => check({ policy, previous, admission })),
-    );
+    const checked = policies
+      .filter(({ rules }) => !rules.some((rule) => rule.broken))
+      .flatMap((policy) => this.checks.map(async (check) => check({ policy, previous, admission })));
     return [found, ...(await Promise.all([fitsSchema ? this.#lint({ value }) : {}, ...checked]))];
   }
 }

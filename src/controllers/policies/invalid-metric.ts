@@ -9,12 +9,12 @@ export function measureInvalid(store: PolicyStore, registry: Registry): void {
     labelNames: ['policy_kind', 'policy_namespace', 'policy_name', 'earlier_enforced'],
     registers: [registry],
     collect() {
-      const enforced = new Set(store.set.value.policies.map(({ document }) => document.value.metadata?.uid));
+      const loaded = new Map(store.set.value.policies.map(({ document }) => [document.value.metadata?.uid, document]));
       gauge.reset();
       for (const { document } of store.stored.values()) {
         if (!store.faultOf(document)) continue;
         const { kind = '', metadata: { namespace = '', name = '', uid } = {} } = document.value;
-        gauge.labels(kind, namespace, name, String(enforced.has(uid))).set(1);
+        gauge.labels(kind, namespace, name, String((loaded.get(uid) ?? document) !== document)).set(1);
       }
     },
   });

@@ -62,7 +62,7 @@ export class PolicyStore {
     this.#settings.onChange(() => this.#invalidate());
   }
 
-  /** Why a stored document is not in the set. */
+  /** Why a stored document is invalid. */
   faultOf(document: Document): string | undefined {
     return this.#faults.get(document);
   }
@@ -125,19 +125,20 @@ export class PolicyStore {
     this.#isStale = false;
     const previous = this.set.value;
     const documents = Array.from(this.stored.values(), ({ document }) => document);
-    // A policy that was made invalid behind the webhook's back goes on being enforced as it last was.
-    const earlier = new Map(previous.policies.map(({ document }) => [document.value.metadata?.uid, document]));
+    // A policy whose match cannot be read any more guards nothing, so this replica enforces it as it last was.
+    const guarding = previous.policies.filter(({ document }) => !previous.unenforced.has(document));
+    const earlier = new Map(guarding.map(({ document }) => [document.value.metadata?.uid, document]));
     let set = compile(documents.sort(byName), { ...this.compileOptions, previous });
     this.#noteFaults(set);
-    const standIns = [...this.#faults.keys()].flatMap(({ value }) => earlier.get(value.metadata?.uid) ?? []);
-    if (standIns.length > 0) {
-      set = compile([...documents, ...standIns].sort(byName), { ...this.compileOptions, previous });
-    }
+    const { unenforced } = set;
+    const standIn = (document: Document): Document =>
+      (unenforced.has(document) && earlier.get(document.value.metadata?.uid)) || document;
+    if (unenforced.size > 0) set = compile(documents.map(standIn), { ...this.compileOptions, previous });
     this.#cluster.log.info({ policies: set.policies.length, exceptions: set.exceptions.length }, 'loaded the policies');
     this.set.set(set);
   }
 
-  #noteFaults({ diagnostics }: PolicySet): void {
+  #noteFaults({ diagnostics, unenforced }: PolicySet): void {
     const known = this.#faults;
     this.#faults = new Map();
     for (const diagnostic of diagnostics) {
@@ -145,8 +146,8 @@ export class PolicyStore {
       if (severity !== 'error' || this.#faults.has(document)) continue;
       const error = summarizeDiagnostic(diagnostic);
       this.#faults.set(document, error);
-      if (!known.has(document))
-        this.#cluster.log.warn({ policy: storeKey(document.value), error }, 'a policy is invalid');
+      const message = unenforced.has(document) ? 'a policy is invalid and NOT ENFORCED' : 'a policy is invalid';
+      if (!known.has(document)) this.#cluster.log.warn({ policy: storeKey(document.value), error }, message);
     }
   }
 }

@@ -37,7 +37,8 @@ export class StatusWriter {
     const queue = (this.#queue = new WorkQueue({ log: this.#cluster.log, signal }, options));
     const index = (): void => {
       this.#compiled = new Map(this.#store.set.value.policies.map((policy) => [policy.document, policy]));
-      for (const [key, { document }] of this.#store.stored) if (!this.#compiled.has(document)) queue.add(key);
+      for (const [key, { document }] of this.#store.stored)
+        if (!this.#compiled.has(document) || this.#store.faultOf(document)) queue.add(key);
     };
     this.#store.set.onChange(index, signal);
     this.#registered.onChange(({ policies, fault }, before) => {
@@ -72,7 +73,7 @@ export class StatusWriter {
     const policy = this.#compiled.get(document);
     const { policies, fault: unregistered } = this.#registered.value;
     const isEnforced = policy && policies.has(policy);
-    const fault = isEnforced ? undefined : policy ? unregistered : this.#store.faultOf(document);
+    const fault = this.#store.faultOf(document) ?? (isEnforced || !policy ? undefined : unregistered);
     // It is on its way, and will be queued again when it has arrived or failed to.
     if (!isEnforced && !fault) return;
     const missingPermissions = policy && isReported(policy) ? await this.#permissions.missingFor(policy) : [];

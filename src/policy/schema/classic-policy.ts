@@ -9,6 +9,18 @@ import { mutate, mutateExistingOnPolicyUpdate } from './mutate.ts';
 import { ACTION_SPELLINGS, actionOverrides, validate } from './validate.ts';
 import { imageExtractor, imageVerification } from './verify-images.ts';
 
+/** A rule has exactly one of these. The type checker names what a new one needs: see CONTRIBUTING.md. */
+const ruleBodies = {
+  validate,
+  mutate,
+  generate,
+  verifyImages: list('Checks of image signatures and attestations.', imageVerification),
+};
+
+export type RuleField = keyof typeof ruleBodies;
+
+export const RULE_FIELDS = Object.keys(ruleBodies) as RuleField[];
+
 export const rule = object(
   'One check, change or generation.',
   {
@@ -18,10 +30,7 @@ export const rule = object(
     context,
     preconditions: about('The rule is skipped unless these hold.', conditions),
     celPreconditions: about('For a CEL rule: it is skipped unless these hold.', matchConditions),
-    validate,
-    mutate,
-    generate,
-    verifyImages: list('Checks of image signatures and attestations.', imageVerification),
+    ...ruleBodies,
     imageExtractors: map('Where images are found, by kind.', list('Places.', imageExtractor)),
     reportProperties: textMap('Added to the results of the rule.'),
     skipBackgroundRequests: flag("Whether the engine's own writes are left alone.", true),

@@ -1,9 +1,8 @@
-import { compileSelector } from '../../kube/selector.ts';
 import type { ActionOverride, ClassicPolicy } from '../../policy/types.ts';
 import type { Actions } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
-import { namespaceLabels, namespaceOf } from './filter.ts';
+import { compileLabels, namespaceLabels, namespaceOf } from './filter.ts';
 
 const ENFORCE: Actions = { deny: true, warn: false };
 export const NO_ACTIONS: Actions = { deny: false, warn: false };
@@ -26,7 +25,7 @@ export function compileActions(
 
 function compileOverride({ namespaces, namespaceSelector }: ActionOverride): (scope: Scope) => boolean {
   const isNamed = namespaces && compileWildcards(namespaces);
-  const isSelected = namespaceSelector && compileSelector(namespaceSelector);
+  const isSelected = namespaceSelector && compileLabels(namespaceSelector);
   if (!isNamed && !isSelected) return () => false;
   return (scope) => (isNamed?.(namespaceOf(scope)) ?? true) && (isSelected?.(namespaceLabels(scope)) ?? true);
 }

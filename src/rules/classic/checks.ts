@@ -1,12 +1,10 @@
-import { compileSelector } from '../../kube/selector.ts';
-import type { ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
+import { RULE_FIELDS } from '../../policy/schema/classic-policy.ts';
+import type { ActionOverride, ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
 import type { Site } from '../../runtime/site.ts';
 import { hasVariables } from './variables/syntax.ts';
-import { messageOf } from '../../values/errors.ts';
 import { isObject, type Json } from '../../values/json.ts';
+import { compileLabels } from './filter.ts';
 import { filtersOf } from './match.ts';
-
-const RULE_TYPES = ['validate', 'mutate', 'generate', 'verifyImages'] as const;
 
 /** What a schema cannot say, and no one type of rule owns. */
 export function checkPolicy({ kind, spec }: ClassicPolicy, site: Site): void {
@@ -20,6 +18,7 @@ export function checkPolicy({ kind, spec }: ClassicPolicy, site: Site): void {
       'Use of validationFailureActionOverrides is supported only with ClusterPolicy',
     );
   }
+  checkOverrides(spec.validationFailureActionOverrides, at.at('validationFailureActionOverrides'));
   for (const [index, rule] of rules.entries()) {
     const ruleSite = at.at('rules', index);
     if (rules.findIndex(({ name }) => name === rule.name) < index) {
@@ -30,20 +29,27 @@ export function checkPolicy({ kind, spec }: ClassicPolicy, site: Site): void {
 }
 
 function checkRule(rule: ClassicRule, site: Site): void {
-  const types = RULE_TYPES.filter((type) => Object.keys(rule[type] ?? {}).length > 0);
+  const types = RULE_FIELDS.filter((type) => Object.keys(rule[type] ?? {}).length > 0);
   if (types.length !== 1) {
     site.error(
-      `${types.length === 0 ? 'No operation' : 'Multiple operations'} defined in the rule '${rule.name}': it takes one of ${RULE_TYPES.join(', ')}`,
+      `${types.length === 0 ? 'No operation' : 'Multiple operations'} defined in the rule '${rule.name}': it takes one of ${RULE_FIELDS.join(', ')}`,
     );
   }
   if (rule.celPreconditions?.length && !rule.validate?.cel) {
     site.at('celPreconditions').error('celPrecondition can only be used with validate.cel', { onKey: true });
   }
+  checkOverrides(rule.validate?.failureActionOverrides, site.at('validate', 'failureActionOverrides'));
   checkMatch(rule.match, site.at('match'));
   if (rule.exclude) checkMatch(rule.exclude, site.at('exclude'));
   if (filtersOf(rule.match, site).every(({ filter }) => isEmpty(filter))) {
     site.at('match').error('match resources not specified', { onKey: true });
   }
+}
+
+function checkOverrides(overrides: readonly ActionOverride[] = [], site: Site): void {
+  overrides.forEach(({ namespaceSelector }, index) =>
+    compileLabels(namespaceSelector, site.at(index, 'namespaceSelector')),
+  );
 }
 
 export function checkMatch(block: Match, site: Site): void {
@@ -56,13 +62,6 @@ export function checkMatch(block: Match, site: Site): void {
 function checkFilter({ resources = {}, subjects = [], roles = [] }: ResourceFilter, site: Site): void {
   if (holdsVariables(resources))
     site.at('resources').error('variables are not allowed in match or exclude', { onKey: true });
-  for (const field of ['selector', 'namespaceSelector'] as const) {
-    try {
-      compileSelector(resources[field]);
-    } catch (error) {
-      site.at('resources', field).error(messageOf(error));
-    }
-  }
   for (const [index, { kind, namespace }] of subjects.entries()) {
     const at = site.at('subjects', index);
     if (!['User', 'Group', 'ServiceAccount'].includes(kind)) {

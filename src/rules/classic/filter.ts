@@ -1,10 +1,17 @@
 import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.ts';
 import { isNamespace, type GroupVersionKind } from '../../kube/resource.ts';
-import { compileEntry, compileSelector, isEmptySelector } from '../../kube/selector.ts';
+import {
+  compileEntry,
+  compileSelector,
+  isEmptySelector,
+  type LabelMatcher,
+  type LabelSelector,
+} from '../../kube/selector.ts';
 import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/types.ts';
 import { LAST_APPLIED } from '../../runtime/reads.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
+import { messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
 import { compileWildcard, compileWildcards, matchWildcard } from '../../values/text/wildcard.ts';
 
@@ -24,7 +31,7 @@ type Test = Pick<Clause, 'holds' | 'found'>;
 /** Cheap clauses come first, so that a request of another kind causes no lookup. */
 export function compileClauses(filter: ResourceFilter, site: Site): Clause[] {
   const { resources = {}, subjects, roles, clusterRoles } = filter;
-  const ofResource = Object.entries(resourceTests(resources)).flatMap(([name, test]) => {
+  const ofResource = Object.entries(resourceTests(resources, site.at('resources'))).flatMap(([name, test]) => {
     const wanted = resources[name as keyof ResourceDescription] ?? null;
     return test ? { site: site.at('resources', name), name, wanted, ...test } : [];
   });
@@ -45,7 +52,7 @@ export function compileClauses(filter: ResourceFilter, site: Site): Clause[] {
   return [...ofResource, ...ofUser];
 }
 
-function resourceTests(description: ResourceDescription): Record<string, Test | 0 | '' | undefined> {
+function resourceTests(description: ResourceDescription, site: Site): Record<string, Test | 0 | '' | undefined> {
   const { operations, kinds, name, names, namespaces, annotations, selector, namespaceSelector } = description;
   return {
     operations: operations?.length && test(operationOf, (operation) => operations.includes(operation)),
@@ -54,8 +61,9 @@ function resourceTests(description: ResourceDescription): Record<string, Test | 
     names: names?.length && test(nameOf, compileWildcards(names)),
     namespaces: namespaces?.length && test(namespaceOf, compileWildcards(namespaces)),
     annotations: annotations && annotationTest(annotations),
-    selector: selector && test(({ resource }) => resource.metadata?.labels, compileSelector(selector)),
-    namespaceSelector: namespaceSelector && namespaceSelectorTest(namespaceSelector),
+    selector:
+      selector && test(({ resource }) => resource.metadata?.labels, compileLabels(selector, site.at('selector'))),
+    namespaceSelector: namespaceSelector && namespaceSelectorTest(namespaceSelector, site.at('namespaceSelector')),
   };
 }
 
@@ -107,8 +115,18 @@ function annotationTest(wanted: Readonly<Record<string, string>>): Test {
   );
 }
 
-function namespaceSelectorTest(selector: NonNullable<ResourceDescription['namespaceSelector']>): Test {
-  const matches = compileSelector(selector);
+/** A selector that does not compile selects everything, since its rule is then an error for whatever it may match. */
+export function compileLabels(selector: LabelSelector | undefined, site?: Site): LabelMatcher {
+  try {
+    return compileSelector(selector);
+  } catch (error) {
+    site?.error(messageOf(error));
+    return () => true;
+  }
+}
+
+function namespaceSelectorTest(selector: LabelSelector, site: Site): Test {
+  const matches = compileLabels(selector, site);
   const isEmpty = isEmptySelector(selector);
   return {
     found: namespaceLabels,

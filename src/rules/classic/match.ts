@@ -8,7 +8,7 @@ import { asText } from './variables/text.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
 import { compileClauses, type Clause } from './filter.ts';
 
-type Predicate = (scope: Scope) => boolean;
+export type Predicate = (scope: Scope) => boolean;
 
 /** `exception` is as strict as `exclude`: it never holds for want of a known user. */
 type Purpose = 'match' | 'exclude' | 'exception';

@@ -7,15 +7,17 @@ import { compileBuiltIns } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
 import { explained } from './variables/entries.ts';
 import { compileString } from './variables/text.ts';
+import { messageOf } from '../../values/errors.ts';
 import { once } from '../../values/once.ts';
 import { compileCelConditions } from '../cel/validate/classic.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
+import { compileActions, NO_ACTIONS } from './action.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy } from './checks.ts';
 import { compileGate } from './gate.ts';
-import { compileMatch, targetsOf } from './match.ts';
+import { compileMatch, type Predicate, targetsOf } from './match.ts';
 import type { RuleBody } from './rule-type.ts';
-import { ruleTypes } from './rule-types.ts';
+import { RULE_TYPES } from './rule-types.ts';
 
 export const classicPolicyCompiler: KindCompiler = {
   group: 'kyverno.io',
@@ -23,7 +25,10 @@ export const classicPolicyCompiler: KindCompiler = {
   compile: (value, site) => ({ policy: compilePolicy(value as ClassicPolicy, site) }),
 };
 
-function compilePolicy(policy: ClassicPolicy, site: Site): Policy {
+function compilePolicy(given: ClassicPolicy, site: Site): Policy {
+  // A rule that lacks a required field is broken, but the others still run.
+  const rules = (given.spec.rules ?? []).map((rule) => ({ ...rule, name: rule.name ?? '', match: rule.match ?? {} }));
+  const policy = { ...given, spec: { ...given.spec, rules } };
   const { spec, metadata, kind = '' } = policy;
   checkPolicy(policy, site);
   const webhook = spec.webhookConfiguration;
@@ -35,7 +40,7 @@ function compilePolicy(policy: ClassicPolicy, site: Site): Policy {
   const unreported = new Site({ ...site.compilation, diagnostics: [] });
   const written: Rule[] = [];
   const derived: Rule[] = [];
-  for (const [index, source] of (spec.rules ?? []).entries()) {
+  for (const [index, source] of rules.entries()) {
     const bodies = compileRule(source, policy, site.at('spec', 'rules', index).forRule(), isWanted);
     written.push(...bodies.map(({ rule }) => rule));
     for (const autogen of derive(source)) {
@@ -78,13 +83,50 @@ function onFirstUse(source: Rule, compiled: () => Rule): Rule {
   };
 }
 
-/** One for each phase that it acts in, with the operations that it handles where it names none. */
+interface CompiledRule {
+  readonly rule: Rule;
+  /** What it handles where its match block names no operations. */
+  readonly operations: RuleBody['operations'];
+}
+
+/** Gives one rule for each phase that the written one acts in. */
 function compileRule(
   rule: ClassicRule,
   policy: ClassicPolicy,
   site: Site,
-  isWanted: ((scope: Scope) => boolean) | undefined,
-): { rule: Rule; operations: RuleBody['operations'] }[] {
+  isWanted: Predicate | undefined,
+): CompiledRule[] {
+  try {
+    const bodies = Object.values(RULE_TYPES).flatMap((compilers) =>
+      compilers.flatMap((each) => each(rule, policy, site)),
+    );
+    if (bodies.length === 0) throw new Error(`rule ${rule.name} holds nothing that can be carried out`);
+    return withMatch(rule, bodies, site, isWanted);
+  } catch (error) {
+    site.error(messageOf(error));
+    const { name, match, exclude } = rule;
+    return withMatch({ name, match, exclude }, [emptyBody(rule, policy)], site, isWanted);
+  }
+}
+
+/** Stands in for a body that could not be compiled at all. The engine makes it an error. */
+function emptyBody({ generate, mutate, validate }: ClassicRule, policy: ClassicPolicy): RuleBody {
+  const mutating = mutate?.targets?.length ? 'mutateExisting' : 'mutate';
+  return {
+    phase: generate ? 'generate' : mutate ? mutating : 'validate',
+    operations: ['CREATE', 'UPDATE'],
+    actions: generate || mutate ? () => NO_ACTIONS : compileActions(validate ?? {}, policy),
+    run: () => undefined,
+  };
+}
+
+/** Adds what all types of rule share: the match, the context, the preconditions and the report's properties. */
+function withMatch(
+  rule: ClassicRule,
+  bodies: readonly RuleBody[],
+  site: Site,
+  isWanted: Predicate | undefined,
+): CompiledRule[] {
   const inMatch = compileMatch(rule, site);
   const builtIns = compileBuiltIns(site, rule.imageExtractors);
   const gate = compileGate(rule, site);
@@ -95,8 +137,6 @@ function compileRule(
     return rule.preconditions && explained('failed to evaluate preconditions', () => gate.check(context));
   };
   const properties = rule.reportProperties && compileProperties(rule.reportProperties, site.at('reportProperties'));
-  const bodies = ruleTypes.flatMap((compileBodies) => compileBodies(rule, policy, site));
-  if (bodies.length === 0) site.error(`rule ${rule.name} holds nothing that can be carried out`);
   return bodies.map((body) => ({
     operations: body.operations,
     rule: {
