@@ -1,6 +1,7 @@
+import type { Discovery } from '../kube/discovery.ts';
 import { kindOf, parseApiVersion, type Resource } from '../kube/resource.ts';
 import { checkDocument } from '../policy/check.ts';
-import { isError, type Diagnostic, type Document } from '../policy/document.ts';
+import { isError, REFUSED, type Diagnostic, type Document } from '../policy/document.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
 import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
 import { findKindDefinition } from '../policy/kinds.ts';
@@ -19,6 +20,8 @@ import { PolicySet } from './policy-set.ts';
 export interface CompileOptions extends Partial<Settings> {
   /** Exceptions count only from these namespaces, which may hold wildcards. By default, from any. */
   readonly exceptionNamespaces?: readonly string[] | undefined;
+  /** The kinds that a cluster serves, so that a rule which misuses a custom kind is refused too. */
+  readonly discovery?: Discovery | undefined;
   /** A set whose work is reused for each document that is the very same object. */
   readonly previous?: PolicySet | undefined;
 }
@@ -52,7 +55,7 @@ export function compile(given: readonly Document[], options: CompileOptions = {}
     const companions = (key && bindings.get(key)) || [];
     const earlier = known?.get(document);
     const isCurrent = earlier && sameItems(earlier.companions, companions);
-    entries.set(document, isCurrent ? earlier : compileDocument(document, companions, settings));
+    entries.set(document, isCurrent ? earlier : compileDocument(document, companions, settings, options.discovery));
   }
   const compiled = [...entries.values()];
   const set = new PolicySet({
@@ -75,13 +78,18 @@ function compilerOf(value: Resource): KindCompiler | undefined {
   return kindCompilers.find((compiler) => compiler.group === group && compiler.kinds.includes(String(value.kind)));
 }
 
-function compileDocument(document: Document, companions: readonly Document[], settings: Settings): Entry {
+function compileDocument(
+  document: Document,
+  companions: readonly Document[],
+  settings: Settings,
+  discovery?: Discovery,
+): Entry {
   const diagnostics = checkDocument(document);
   const fitsSchema = !diagnostics.some(isError);
   const { value, faults } = fitsSchema ? { value: document.value, faults: [] } : withoutSchemaFaults(document);
   const bindings = companions.map((companion) => ({ ...companion, ...withoutSchemaFaults(companion) }));
   // What the compiler says of a document with fields removed would mislead its author, so it is not reported.
-  const site = new Site({ document, settings, diagnostics: fitsSchema ? diagnostics : [] });
+  const site = new Site({ document, settings, discovery, diagnostics: fitsSchema ? diagnostics : [] });
   let compiled: Compiled = {};
   try {
     compiled = compilerOf(value)?.compile(dropNulls(value), site, bindings) ?? {};
@@ -90,7 +98,7 @@ function compileDocument(document: Document, companions: readonly Document[], se
   }
   const errors = [
     ...faults,
-    ...site.compilation.diagnostics.filter(isError),
+    ...site.compilation.diagnostics.filter((found) => isError(found) && found.code !== REFUSED),
     ...bindings.flatMap((each) => each.faults),
   ];
   if (!errors[0]) return { ...compiled, diagnostics, companions };

@@ -1,8 +1,5 @@
-import type { Diagnostic, Document } from '../policy/document.ts';
+import { REFUSED, type Diagnostic, type Document } from '../policy/document.ts';
 import type { JsonPath } from '../values/json.ts';
-
-/** The webhook denies a policy for this finding, and only warns of the others. */
-export const REFUSED = 'refused-in-cluster';
 
 /** An error with one of these keeps the policy from loading. */
 export const LOADING_CODES = ['schema', 'invalid-policy', REFUSED] as const;

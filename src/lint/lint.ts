@@ -1,4 +1,5 @@
 import { compile } from '../engine/compile.ts';
+import { Discovery } from '../kube/discovery.ts';
 import { kindOf, type Resource } from '../kube/resource.ts';
 import { checkDocument } from '../policy/check.ts';
 import type { Diagnostic, Document } from '../policy/document.ts';
@@ -19,15 +20,13 @@ import { checkKinds } from './checks/kinds.ts';
 import { checkLockout } from './checks/lockout.ts';
 import { checkNeverMatches } from './checks/never-matches.ts';
 import { checkPatternFields } from './checks/pattern-fields.ts';
-import { checkRefusals } from './checks/refusals.ts';
-import { atKey, Findings, LINT_CODES, REFUSED } from './findings.ts';
+import { atKey, Findings, LINT_CODES } from './findings.ts';
 import { outlineCelDocument } from './outline/cel.ts';
 import { outlineClassicException, outlineClassicPolicy, outlineCleanupPolicy } from './outline/classic.ts';
 import type { Outline } from './outline/outline.ts';
 import { isTooLarge, TOO_LARGE } from './size.ts';
 
 const CHECKS: readonly Check[] = [
-  checkRefusals,
   checkKinds,
   checkPatternFields,
   checkJsonPatchFields,
@@ -57,7 +56,13 @@ export function isLintable(value: Resource): boolean {
 /** All that `compile` would say of the policies among the documents, and the mistakes that it lets pass. CRDs give schemas. */
 export function lint(documents: readonly Document[], options: LintOptions = {}): Diagnostic[] {
   const policies = documents.filter(({ value }) => isLintable(value));
-  const loading = compile(policies).diagnostics.map((found) =>
+  const discovery = new Discovery(
+    new Catalog(
+      documents.map(({ value }) => value),
+      options,
+    ).rows,
+  );
+  const loading = compile(policies, { discovery }).diagnostics.map((found) =>
     LINT_CODES.some((code) => code === found.code) ? found : { ...found, code: 'invalid-policy' },
   );
   return [...loading, ...findMistakes(documents, options)];
@@ -85,7 +90,7 @@ export function findMistakes(documents: readonly Document[], options: LintOption
     }
     const listed = document.value.metadata?.annotations?.[IGNORE_ANNOTATION];
     const ignored = typeof listed === 'string' ? listed.split(/[\s,]+/) : [];
-    return findings.diagnostics.filter(({ code = '' }) => code === REFUSED || !ignored.includes(code));
+    return findings.diagnostics.filter(({ code = '' }) => !ignored.includes(code));
   });
 }
 

@@ -31,6 +31,9 @@ export interface Diagnostic {
   readonly code?: string;
 }
 
+/** The code of an error for which a policy is refused although it can run. One that is already stored runs as written. */
+export const REFUSED = 'refused-in-cluster';
+
 export function isError({ severity }: Diagnostic): boolean {
   return severity === 'error';
 }

@@ -1,4 +1,5 @@
-import type { Diagnostic, Document } from '../policy/document.ts';
+import type { Discovery } from '../kube/discovery.ts';
+import { REFUSED, type Diagnostic, type Document } from '../policy/document.ts';
 import type { JsonPath } from '../values/json.ts';
 import { ReadCollector } from './reads.ts';
 
@@ -17,11 +18,13 @@ export interface Compilation {
   readonly document: Document;
   readonly settings: Settings;
   readonly diagnostics: Diagnostic[];
+  /** The kinds that are served, where more are known than those that are built into Kubernetes. */
+  readonly discovery?: Discovery | undefined;
 }
 
 type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
 
-/** A place in a document that is being compiled, where faults can be reported. Any error rejects the document. */
+/** A place in a document that is being compiled, where faults can be reported. */
 export class Site {
   readonly compilation: Compilation;
   readonly path: JsonPath;
@@ -49,8 +52,14 @@ export class Site {
     return site;
   }
 
+  /** Makes the document invalid, and breaks the rule that this place belongs to. */
   error(message: string, detail?: Detail): void {
     this.#report('error', message, detail);
+  }
+
+  /** Makes the document invalid, but breaks no rule. */
+  refuse(message: string, fix: string, span?: Diagnostic['span']): void {
+    this.#report('error', message, { code: REFUSED, fix, span });
   }
 
   warn(message: string, detail?: Detail): void {

@@ -43,7 +43,7 @@ export function compiled(documents, options) {
     [documents].flat().map((value) => ({ value })),
     options,
   );
-  const errors = set.diagnostics.filter(({ severity }) => severity === 'error');
+  const errors = set.diagnostics.filter(({ severity, code }) => severity === 'error' && code !== 'refused-in-cluster');
   if (errors.length > 0) throw new Error(errors.map(({ message }) => message).join('\n'));
   return set;
 }

@@ -3,14 +3,17 @@ import { keyOf, withoutManagedFields } from '../../cluster/cache.ts';
 import type { Session } from '../../cluster/session.ts';
 import { backoff, childController, pause } from '../../cluster/timing.ts';
 import { follow } from '../../cluster/watch.ts';
+import { compile } from '../../engine/compile.ts';
 import { compileJmesPath } from '../../jmespath/compile.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { isError } from '../../policy/document.ts';
+import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
+import { refreshMilliseconds, type EntrySpec } from '../../rules/global-context-entry.ts';
 import { fetchEntryData } from '../../runtime/entry-call.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { EvaluationError, messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
 import { Observable } from '../framework/observable.ts';
-import { checkEntry, refreshMilliseconds, type EntrySpec } from './check.ts';
 
 const MAX_WATCHED_RESOURCES = 50_000;
 const MIN_REFRESH_MILLISECONDS = 1000;
@@ -36,9 +39,9 @@ export class CachedEntry {
     this.resource = resource;
     this.#life = childController(session.signal);
     this.state.onChange(() => this.#projected.clear());
-    const [fault] = checkEntry(resource);
+    const fault = compile([{ value: resource }]).diagnostics.find(isError);
     const { kubernetesResource, apiCall } = resource.spec as EntrySpec;
-    if (fault) this.state.set({ fault });
+    if (fault) this.state.set({ fault: summarizeDiagnostic(fault) });
     else if (apiCall) void this.#poll(apiCall, ports);
     else if (kubernetesResource) this.#watch(session, kubernetesResource);
   }

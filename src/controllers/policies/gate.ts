@@ -7,7 +7,6 @@ import type { Diagnostic, Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { deepEqual, type JsonObject } from '../../values/json.ts';
-import { checkEntry } from '../global-context/check.ts';
 import type { Candidate, Objections } from '../framework/host.ts';
 import { checkKinds } from './check-kinds.ts';
 import { checkDeprecations } from './deprecations.ts';
@@ -43,27 +42,23 @@ export class PolicyGate {
     return { uid, allowed: false, warnings, status: { status: 'Failure', message } };
   }
 
-  /** Likely mistakes are warnings, but for those that Kyverno refuses at apply. */
+  /** Likely mistakes are only warnings. */
   async #lint(document: Document): Promise<Objections> {
-    const [{ findMistakesWithPorts }, { REFUSED }] = await Promise.all([
-      import('../../lint/with-ports.ts'),
-      import('../../lint/findings.ts'),
-    ]);
+    const { findMistakesWithPorts } = await import('../../lint/with-ports.ts');
     const installed = this.#store.set.value.policies.map((policy) => policy.document);
     // A schema that cannot be read leaves those fields unchecked, and must not keep the policy out.
     const customSchema = async (kind: GroupVersionKind): Promise<JsonObject | undefined> =>
       Promise.resolve(this.#ports.customSchema(kind)).catch(() => undefined);
     const found = await findMistakesWithPorts(document, { discovery: this.#ports.discovery, customSchema }, installed);
-    return {
-      errors: found.filter(({ code }) => code === REFUSED).map(summarizeDiagnostic),
-      warnings: found.filter(({ code }) => code !== REFUSED).map(summarizeDiagnostic),
-    };
+    return { warnings: found.map(summarizeDiagnostic) };
   }
 
   async #objections(value: Resource, admission: AdmissionRequest): Promise<Objections[]> {
-    if (value.kind === 'GlobalContextEntry') return [{ errors: checkEntry(value) }];
     const options = this.#store.compileOptions;
-    const { policies, exceptions, diagnostics } = compile([{ value }], options);
+    const { policies, exceptions, diagnostics } = compile([{ value }], {
+      ...options,
+      discovery: this.#ports.discovery(),
+    });
     const summarize = (wanted: Diagnostic['severity']): string[] =>
       diagnostics.filter(({ severity }) => severity === wanted).map(summarizeDiagnostic);
     const found = { errors: summarize('error'), warnings: summarize('warning') };

@@ -4,7 +4,7 @@ import { formatApiVersion, parseApiVersion } from '../../kube/resource.ts';
 import { didYouMean, nearestName } from '../../values/text/nearest.ts';
 import type { Catalog } from '../catalog.ts';
 import type { CheckInput } from '../check.ts';
-import { REFUSED, type Findings } from '../findings.ts';
+import type { Findings } from '../findings.ts';
 import { isOpenEnded, type Mention } from '../outline/outline.ts';
 import { isComputed } from '../outline/templates.ts';
 import { abridge } from '../shapes.ts';
@@ -38,11 +38,9 @@ function explain({ path, text, names, by }: Mention, catalog: Catalog, findings:
     return findings.error('unknown-kind', place, `"${names.version}" is not a version`, fix);
   }
 
-  const carrier = catalog.rows.find(({ bodyKind }) => bodyKind?.kind === name);
-  if (carrier && names.group === '*' && !catalog.rows.some(({ kind }) => kind === name)) {
-    const fix = `name the subresource, as in ${carrier.kind}/${carrier.subresource}`;
-    return findings.error(REFUSED, place, `${name} is what is sent to a subresource, and not a resource`, fix);
-  }
+  // The compiler refuses the kind of a subresource's body, such as Scale.
+  if (names.group === '*' && catalog.rows.some(({ kind, bodyKind }) => kind !== name && bodyKind?.kind === name))
+    return;
 
   const isBuiltinGroup = builtinDiscovery().resources.some(({ group }) => group === names.group);
   const [moved] = catalog.rows.filter((row) => row[by] === name && (isBuiltinGroup || isNearGroup(row, names.group)));

@@ -5,9 +5,12 @@ import { hasVariables } from './variables/syntax.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { compileLabels } from './filter.ts';
 import { filtersOf } from './match.ts';
+import { refuseRule, refuseSettings } from './refusals.ts';
 
 /** What a schema cannot say, and no one type of rule owns. */
-export function checkPolicy({ kind, spec }: ClassicPolicy, site: Site): void {
+export function checkPolicy(policy: ClassicPolicy, site: Site): void {
+  const { kind, spec } = policy;
+  const names = new Set<string>();
   const at = site.at('spec');
   const rules = spec.rules ?? [];
   if (spec.admission === false && spec.background === false) {
@@ -21,11 +24,12 @@ export function checkPolicy({ kind, spec }: ClassicPolicy, site: Site): void {
   checkOverrides(spec.validationFailureActionOverrides, at.at('validationFailureActionOverrides'));
   for (const [index, rule] of rules.entries()) {
     const ruleSite = at.at('rules', index);
-    if (rules.findIndex(({ name }) => name === rule.name) < index) {
-      ruleSite.at('name').error(`Duplicate rule name: '${rule.name}'`);
-    }
+    if (names.has(rule.name)) ruleSite.at('name').error(`Duplicate rule name: '${rule.name}'`);
+    names.add(rule.name);
     checkRule(rule, ruleSite);
+    refuseRule(rule, policy, ruleSite);
   }
+  refuseSettings(policy, site);
 }
 
 function checkRule(rule: ClassicRule, site: Site): void {

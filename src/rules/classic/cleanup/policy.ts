@@ -26,6 +26,10 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site)
     const block = spec[field];
     if (block) checkResourcesOnly(block, at.at(field));
   }
+  for (const [index, entry] of (spec.context ?? []).entries()) {
+    const source = (['configMap', 'imageRegistry'] as const).find((name) => entry[name]);
+    if (source) at.at('context', index, source).refuse(`${source} is not allowed in a cleanup policy`, 'use apiCall');
+  }
   const builtIns = compileBuiltIns(at);
   const enter = compileEntries(spec.context, at.at('context'));
   const { any, all } = spec.conditions ?? {};

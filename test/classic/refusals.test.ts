@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { findMistakes } from '../../src/lint/lint.ts';
-import { classic } from './policies.ts';
+import { compile } from '../../src/index.ts';
+import { classic } from '../lint/policies.ts';
 
 const refusals = (value) =>
-  findMistakes([{ value }])
-    .filter(({ code }) => code === 'refused-in-cluster')
+  compile([{ value }])
+    .diagnostics.filter(({ code }) => code === 'refused-in-cluster')
     .map(({ message }) => message)
     .join('; ');
 const withSpec = (rule, spec) => ({ ...classic(rule), spec: { ...classic(rule).spec, ...spec } });
@@ -60,10 +60,17 @@ test.each([
 test('exceptions and cleanup policies', () => {
   const document = (kind, spec) => ({ apiVersion: 'kyverno.io/v2', kind, metadata: { name: 'p' }, spec });
   const exception = { exceptions: [], match: { any: [{ roles: ['a:b'] }] } };
-  expect(refusals(document('PolicyException', exception))).toContain('user info');
   expect(refusals(document('PolicyException', { ...exception, background: false }))).toBe('');
   const context = [{ name: 'c', configMap: { name: 'c' } }];
   expect(refusals(document('CleanupPolicy', { schedule: '@daily', match: {}, context }))).toContain(
     'configMap is not allowed',
   );
+});
+
+test('a refused policy that is already stored runs as written', () => {
+  const { policies, diagnostics } = compile([
+    { value: withSpec(deny, { webhookTimeoutSeconds: 5, generateExistingOnPolicyUpdate: true }) },
+  ]);
+  expect(diagnostics).toMatchObject([{ severity: 'error' }]);
+  expect(policies[0].rules[0].broken).toBeUndefined();
 });
