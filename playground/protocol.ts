@@ -1,9 +1,11 @@
-// What the page and the engine's worker say to each other.
+// What the page and its two workers say to each other.
 import type { Status } from '../src/runtime/outcome.ts';
 
 export const OPERATIONS = ['CREATE', 'UPDATE', 'DELETE'] as const;
 
-export type EditorName = 'policy' | 'resource';
+export const EDITORS = ['policy', 'resource', 'old', 'user'] as const;
+
+export type EditorName = (typeof EDITORS)[number];
 
 export interface Input extends Readonly<Record<EditorName, string>> {
   readonly operation: (typeof OPERATIONS)[number];
@@ -26,6 +28,8 @@ export interface Problem {
 
 export interface Step {
   readonly held: boolean;
+  /** Whether the step counts against the resource. A `deny` condition does so by holding. */
+  readonly isAgainst: boolean;
   readonly kind: string;
   readonly text: string;
   readonly values: readonly string[];
@@ -45,30 +49,33 @@ export interface RuleResult {
 /** A resource that was mutated or generated. Each hunk is lines that start with a space, `+` or `-`. */
 export interface Change {
   readonly title: string;
+  readonly note?: string | undefined;
   readonly hunks: readonly (readonly string[])[];
   readonly yaml: string;
 }
 
 export interface Verdict {
   readonly title: string;
-  readonly allowed: boolean;
+  /** A request that no rule matched is admitted too, but that says nothing about it. */
+  readonly decision: 'admitted' | 'denied' | 'unchecked';
+  readonly notes: readonly string[];
   readonly results: readonly RuleResult[];
   readonly changes: readonly Change[];
 }
 
-export interface Conversion {
-  readonly yaml: string;
+/** A worker's answer. One that could not do its work has only problems. */
+export interface Answer {
   readonly problems: readonly Problem[];
 }
 
-export interface Analysis {
-  readonly problems: readonly Problem[];
-  /** Undefined where the input is too broken to run. */
+export interface Conversion extends Answer {
+  readonly yaml?: string | undefined;
+}
+
+export interface Analysis extends Answer {
   readonly verdicts?: readonly Verdict[] | undefined;
-  readonly conversion?: Conversion | undefined;
 }
 
-/** An analysis that says only why there is none. */
-export function failure(message: string): Analysis {
+export function failure(message: string): Answer {
   return { problems: [{ severity: 'error', message }] };
 }

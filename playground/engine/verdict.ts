@@ -1,65 +1,124 @@
 import { structuredPatch } from 'diff';
 import { decide } from '../../src/engine/decision.ts';
+import type { Result } from '../../src/engine/evaluation.ts';
 import { reportRow } from '../../src/engine/report.ts';
+import type { AdmissionRequest } from '../../src/kube/admission.ts';
 import type { Resource } from '../../src/kube/resource.ts';
+import type { Subject } from '../../src/offline/input/subject.ts';
+import { judge, type Judgement, type OfflineContext } from '../../src/offline/judge.ts';
+import { admissionFor } from '../../src/offline/request.ts';
+import { decidingFields, isAgainst } from '../../src/offline/results/deciding-fields.ts';
 import { explain, formatViolation, type Explanation } from '../../src/offline/results/explanation.ts';
 import { formatValue } from '../../src/offline/results/format-value.ts';
-import type { Judgement } from '../../src/offline/judge.ts';
 import { generatedBy } from '../../src/offline/results/products.ts';
-import { admissionFor } from '../../src/offline/request.ts';
-import type { Subject } from '../../src/offline/input/subject.ts';
-import type { Ports } from '../../src/runtime/ports.ts';
+import { formatFieldPath } from '../../src/policy/format-diagnostic.ts';
+import { valueAt } from '../../src/values/json.ts';
 import { formatYaml } from '../../src/values/yaml.ts';
-import type { Change, Problem, RuleResult, Verdict } from '../protocol.ts';
+import type { Change, Input, Problem, RuleResult, Step, Verdict } from '../protocol.ts';
 import { placeOf } from './problems.ts';
 
 const CONTEXT_LINES = 8;
 
-export async function verdictOf(judgement: Judgement, ports: Ports): Promise<Verdict> {
-  const { resource } = judgement.subject;
-  const results = await Promise.all(explain(judgement).map((explanation) => resultsOf(explanation, judgement)));
+export async function verdictOf(
+  offline: OfflineContext,
+  subject: Subject,
+  operation: Input['operation'],
+): Promise<Verdict> {
+  const { ports, userInfo } = offline;
+  const { resource, oldResource, payload } = subject;
+  const judgement = await judge(offline, subject, operation);
+  const admission = admissionFor(judgement.patched ?? resource, ports.discovery(), {
+    operation,
+    oldResource,
+    userInfo,
+  });
+  const { allowed } = decide(judgement, admission);
+  const results = await Promise.all(
+    explain(judgement).map((explanation) =>
+      resultsOf(explanation, judgement, (result) => violationsOf(offline, admission, subject, result)),
+    ),
+  );
+  const notes = [
+    allowed &&
+      judgement.results.some(({ outcome }) => outcome.status === 'fail') &&
+      'It is admitted although a rule fails, since that rule only audits.',
+    operation === 'UPDATE' &&
+      !payload &&
+      !oldResource &&
+      'Old resource holds nothing of this kind and name. So oldObject is null, and no violation counts as pre-existing.',
+  ];
   return {
-    title: titleOfSubject(judgement.subject),
-    allowed: decide(judgement, admissionFor(resource, ports.discovery())).allowed,
+    title: titleOfSubject(subject),
+    decision: judgement.results.length === 0 ? 'unchecked' : allowed ? 'admitted' : 'denied',
+    notes: notes.filter((note) => note !== false),
     results: results.flat(),
-    changes: changesOf(judgement),
+    changes: changesOf(judgement, allowed),
   };
 }
 
-async function resultsOf({ policy, rule, steps }: Explanation, { results, subject }: Judgement): Promise<RuleResult[]> {
+async function resultsOf(
+  { policy, rule, steps: events }: Explanation,
+  { results }: Judgement,
+  violations: (result: Result) => Promise<Problem[]>,
+): Promise<RuleResult[]> {
   const { origin } = policy.document;
-  const traced = steps.map(async ({ held, step, text, values = {}, path }) => ({
-    held,
-    kind: step,
-    text,
-    values: Object.entries(values).map(([expression, value]) => `${expression} = ${formatValue(value)}`),
-    place: await placeOf(origin, path),
-  }));
-  const shared = { policy: policy.name, place: await placeOf(origin, rule.path), steps: await Promise.all(traced) };
+  const steps: Step[] = await Promise.all(
+    events.map(async (event) => ({
+      held: event.held,
+      isAgainst: isAgainst(event),
+      kind: event.path.includes('deny') && event.step === 'condition' ? 'deny' : event.step,
+      text: event.text,
+      values: Object.entries(event.values ?? {}).map(([expression, value]) => `${expression} = ${formatValue(value)}`),
+      place: await placeOf(origin, event.path),
+    })),
+  );
+  const shared = { policy: policy.name, place: await placeOf(origin, rule.path), steps };
   const own = results.filter((result) => result.rule === rule);
   if (own.length === 0) return [{ ...shared, rule: rule.name, status: 'unmatched', message: '', violations: [] }];
   return Promise.all(
     own.map(async (result) => {
       const { result: status, rule: name = '', message } = reportRow(result);
-      const violations = (result.outcome.violations ?? []).map(async (violation): Promise<Problem> => ({
-        severity: result.actions.deny ? 'error' : 'warning',
-        message: formatViolation(violation),
-        place: await placeOf(subject.origin, violation.path),
-      }));
-      return { ...shared, rule: name, status, message, violations: await Promise.all(violations) };
+      // Some checks, such as Pod Security, record no step of their own.
+      const lacksCause = (status === 'fail' || status === 'error') && !steps.at(-1)?.isAgainst;
+      const text = status === 'fail' ? 'the resource passes the rule' : 'the rule runs without an error';
+      const cause = { held: false, isAgainst: true, kind: 'result', text, values: [], place: shared.place };
+      const all = lacksCause ? [...steps, cause] : steps;
+      return { ...shared, steps: all, rule: name, status, message, violations: await violations(result) };
     }),
   );
 }
 
-function changesOf({ subject, patched, results }: Judgement): Change[] {
+async function violationsOf(
+  offline: OfflineContext,
+  admission: AdmissionRequest,
+  { origin, payload }: Subject,
+  result: Result,
+): Promise<Problem[]> {
+  const { status, violations = [] } = result.outcome;
+  const fields = violations.map((violation) => ({ path: violation.path, message: formatViolation(violation) }));
+  if (status === 'fail' && fields.length === 0 && !payload) {
+    for (const path of await decidingFields(offline, admission, result)) {
+      const found = valueAt(admission.object ?? admission.oldObject, path);
+      fields.push({ path, message: `${formatFieldPath(path)}: found ${formatValue(found)}` });
+    }
+  }
+  const severity = result.actions.deny ? 'error' : 'warning';
+  return Promise.all(
+    fields.map(async ({ path, message }) => ({ severity, message, place: await placeOf(origin, path) })),
+  );
+}
+
+/** A denied request causes no background work. Its mutation is shown, since the validation judged the result of it. */
+function changesOf({ subject, patched, results }: Judgement, allowed: boolean): Change[] {
   const given = (subject.payload?.value ?? subject.resource) as Resource;
-  const targets = results.flatMap(({ outcome }) => outcome.target ?? []);
+  const note = allowed ? undefined : 'The request is denied, so this is not stored.';
+  const done = allowed ? results : [];
   return [
-    changeOf(`Mutated ${titleOfSubject(subject)}`, given, patched ?? given),
-    ...targets.map(({ before, after }) => changeOf(`Mutated existing ${titleOf(after)}`, before, after)),
-    ...results
-      .flatMap(generatedBy)
-      .map((generated) => changeOf(`Generated ${titleOf(generated)}`, undefined, generated)),
+    { ...changeOf(`Mutated ${titleOfSubject(subject)}`, given, patched ?? given), note },
+    ...done
+      .flatMap(({ outcome }) => outcome.target ?? [])
+      .map(({ before, after }) => changeOf(`Mutated existing ${titleOf(after)}`, before, after)),
+    ...done.flatMap(generatedBy).map((generated) => changeOf(`Generated ${titleOf(generated)}`, undefined, generated)),
   ].filter(({ hunks }) => hunks.length > 0);
 }
 

@@ -1,10 +1,11 @@
-import type { Change } from '../protocol.ts';
+import type { Analysis } from '../protocol.ts';
 import { button, element } from './elements.ts';
 import { copy } from './notice.ts';
 
-export function changesView(changes: readonly Change[]): HTMLElement[] {
-  if (changes.length === 0) return [element('p', 'empty', 'Nothing is mutated or generated.')];
-  return changes.map(({ title, hunks, yaml }) =>
+export function changesView(analysis: Analysis): HTMLElement[] {
+  const changes = analysis.verdicts?.flatMap((verdict) => verdict.changes) ?? [];
+  if (changes.length === 0) return [element('p', 'empty', whyNoChanges(analysis))];
+  return changes.map(({ title, note, hunks, yaml }) =>
     element(
       'section',
       'card',
@@ -14,9 +15,18 @@ export function changesView(changes: readonly Change[]): HTMLElement[] {
         element('span', 'name', title),
         button('', 'Copy YAML', () => copy(yaml, 'the resource')),
       ),
+      note && element('p', 'note', note),
       ...hunks.map((lines) => element('pre', 'diff', ...lines.map(lineView))),
     ),
   );
+}
+
+function whyNoChanges({ verdicts }: Analysis): string {
+  if (!verdicts) return 'Nothing runs until the errors under Results are fixed.';
+  if (verdicts.length === 0) return 'Write a resource to see what happens to it.';
+  if (verdicts.every(({ decision }) => decision === 'unchecked')) return 'No rule matched, so nothing ran.';
+  if (verdicts.some(({ decision }) => decision === 'admitted')) return 'Nothing is mutated or generated.';
+  return 'The request is denied, so nothing is generated.';
 }
 
 function lineView(line: string): HTMLElement {

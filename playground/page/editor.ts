@@ -1,9 +1,9 @@
 import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
 import { yaml } from '@codemirror/lang-yaml';
-import { bracketMatching, HighlightStyle, syntaxHighlighting } from '@codemirror/language';
+import { bracketMatching, HighlightStyle, indentService, syntaxHighlighting } from '@codemirror/language';
 import { lintGutter, lintKeymap, setDiagnostics } from '@codemirror/lint';
-import { EditorState } from '@codemirror/state';
-import { EditorView, highlightActiveLine, keymap, lineNumbers } from '@codemirror/view';
+import { Annotation, EditorState } from '@codemirror/state';
+import { EditorView, highlightActiveLine, keymap, lineNumbers, placeholder } from '@codemirror/view';
 import { tags } from '@lezer/highlight';
 import type { Place, Problem } from '../protocol.ts';
 
@@ -18,17 +18,31 @@ const HIGHLIGHTS = HighlightStyle.define([
 /** Tab is not bound, so that it always leaves the editor. */
 const KEYS = keymap.of([...defaultKeymap, ...historyKeymap, ...lintKeymap]);
 
+/** A new line starts under the key of the line above, and one level deeper if that key's value is still to come. */
+const INDENTATION = indentService.of((context, position) => {
+  const above = context.lineAt(position, -1).text;
+  const [start = ''] = /^ *(?:- +(?=[^\s'"]+:(?: |$)))*/.exec(above) ?? [];
+  return start.length + (/^[^#]*:(?: +[|>][+-]?)? *$/.test(above) ? context.unit : 0);
+});
+
+/** Marks a change that the page made, and not the reader. */
+const LOADED = Annotation.define<true>();
+
 export class Editor {
   readonly #view: EditorView;
 
   /** Without `onChange` it is read-only. */
-  constructor(parent: HTMLElement, label: string, onChange?: () => void) {
+  constructor(parent: HTMLElement, label: string, onChange?: () => void, hint = '') {
     const mode = onChange
       ? [
           history(),
           lintGutter(),
           highlightActiveLine(),
-          EditorView.updateListener.of((it) => it.docChanged && onChange()),
+          INDENTATION,
+          placeholder(hint),
+          EditorView.updateListener.of(({ transactions }) => {
+            if (transactions.some((each) => each.docChanged && !each.annotation(LOADED))) onChange();
+          }),
         ]
       : [EditorState.readOnly.of(true), EditorView.lineWrapping];
     const named = EditorView.contentAttributes.of({ 'aria-label': label });
@@ -41,7 +55,8 @@ export class Editor {
   }
 
   set text(insert: string) {
-    if (insert !== this.text) this.#view.dispatch({ changes: { from: 0, to: this.#view.state.doc.length, insert } });
+    const changes = { from: 0, to: this.#view.state.doc.length, insert };
+    if (insert !== this.text) this.#view.dispatch({ changes, annotations: LOADED.of(true) });
   }
 
   mark(problems: readonly Problem[]): void {

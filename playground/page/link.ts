@@ -1,7 +1,7 @@
 // The state lives in the address's fragment, which a browser sends to no server.
 import { deflateSync, inflateSync, strFromU8, strToU8 } from 'fflate';
 import { encodeBase64 } from '../../src/values/text/base64.ts';
-import { OPERATIONS, type Input } from '../protocol.ts';
+import { EDITORS, OPERATIONS, type Input } from '../protocol.ts';
 
 export const MAX_LINK_LENGTH = 64 * 1024;
 const MAX_STATE_BYTES = 1024 * 1024;
@@ -22,9 +22,13 @@ export function fromFragment(fragment: string): Input | undefined {
     const packed = strToU8(atob(fragment.replaceAll('-', '+').replaceAll('_', '/')), true);
     // What does not fit is cut off, and is then no JSON.
     const bytes = inflateSync(packed, { out: new Uint8Array(MAX_STATE_BYTES) });
-    const { policy, resource, operation } = JSON.parse(strFromU8(bytes)) as Input;
-    const isInput = typeof policy === 'string' && typeof resource === 'string' && OPERATIONS.includes(operation);
-    return isInput ? { policy, resource, operation } : undefined;
+    const stored = JSON.parse(strFromU8(bytes)) as Input;
+    // A link of format 1 has neither of the last two, and in an UPDATE its resource is also the old one.
+    const { policy, resource, operation, user = '', old = operation === 'UPDATE' ? resource : '' } = stored;
+    const input = { policy, resource, operation, user, old };
+    return OPERATIONS.includes(operation) && EDITORS.every((name) => typeof input[name] === 'string')
+      ? input
+      : undefined;
   } catch {
     return undefined;
   }

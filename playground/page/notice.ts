@@ -1,9 +1,9 @@
 import { byId } from './elements.ts';
 
-/** It stays until the next key or click. */
+/** It stays until the next key or click, or until other text is loaded. */
 export function notify(text: string): void {
   byId('notice').textContent = text;
-  for (const type of ['keydown', 'pointerdown']) addEventListener(type, dismiss, { once: true });
+  for (const type of ['keydown', 'pointerdown']) addEventListener(type, dismissNotice, { once: true });
 }
 
 export function copy(text: string, what: string): void {
@@ -13,6 +13,6 @@ export function copy(text: string, what: string): void {
   );
 }
 
-function dismiss(): void {
+export function dismissNotice(): void {
   byId('notice').replaceChildren();
 }

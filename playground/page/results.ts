@@ -3,6 +3,12 @@ import { button, element } from './elements.ts';
 
 export type Reveal = (place: Place) => void;
 
+export const DECISIONS: Record<Verdict['decision'], string> = {
+  denied: 'denied',
+  admitted: 'admitted',
+  unchecked: 'not checked',
+};
+
 const QUIET: readonly RuleResult['status'][] = ['pass', 'unmatched'];
 
 export function resultsView({ problems, verdicts }: Analysis, reveal: Reveal): HTMLElement[] {
@@ -24,19 +30,12 @@ export function problemsView(problems: readonly Problem[], reveal: Reveal): HTML
   );
 }
 
-function verdictView({ title, allowed, results }: Verdict, reveal: Reveal): HTMLElement {
-  const word = allowed ? 'admitted' : 'denied';
-  const isAudited = allowed && results.some(({ status }) => status === 'fail');
+function verdictView({ title, decision, notes, results }: Verdict, reveal: Reveal): HTMLElement {
   return element(
     'section',
-    `card verdict ${word}`,
-    element(
-      'h3',
-      'row',
-      element('span', 'name', title),
-      isAudited && element('small', '', 'failures are not enforced'),
-      badge(word),
-    ),
+    `card verdict ${decision}`,
+    element('h3', 'row', element('span', 'name', title), badge(decision, DECISIONS[decision])),
+    ...notes.map((note) => element('p', 'note', note)),
     ...results.map((result) => ruleView(result, title, reveal)),
     results.length === 0 && element('p', 'empty', 'No rule applies to this request.'),
   );
@@ -51,7 +50,7 @@ function ruleView(
   const view = element(
     'details',
     'rule',
-    element('summary', 'row', name, badge(status)),
+    element('summary', 'row', name, badge(status, status === 'unmatched' ? 'not matched' : status)),
     message && element('div', 'row', element('p', 'message', message), jump(place, reveal)),
     element('ol', 'steps', ...steps.map((step) => stepView(step, reveal))),
     ...violations.map((violation) =>
@@ -68,19 +67,19 @@ function ruleView(
   return view;
 }
 
-function stepView({ held, kind, text, values, place }: Step, reveal: Reveal): HTMLElement {
+function stepView({ held, isAgainst, kind, text, values, place }: Step, reveal: Reveal): HTMLElement {
   return element(
     'li',
     '',
-    element('span', `held ${held ? 'yes' : 'no'}`, held ? 'yes' : 'no'),
+    element('span', `held ${isAgainst ? 'against' : 'for'}`, held ? 'yes' : 'no'),
     element('span', 'faint', kind),
     element('div', '', element('code', '', text), ...values.map((value) => element('code', 'faint', value))),
     jump(place, reveal),
   );
 }
 
-function badge(word: string): HTMLElement {
-  return element('span', `badge ${word}`, word === 'unmatched' ? 'not matched' : word);
+function badge(tone: string, word = tone): HTMLElement {
+  return element('span', `badge ${tone}`, word);
 }
 
 function jump(place: Place | undefined, reveal: Reveal): HTMLElement | undefined {

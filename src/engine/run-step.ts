@@ -34,7 +34,10 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
     const { rule } = planned;
     if (only && !only(policy, rule.name)) continue;
     scope.enter(policy, rule);
-    traces?.push({ policy, rule, events: (scope.trace = []) });
+    if (traces) {
+      traces.push({ policy, rule, events: (scope.trace = []) });
+      scope.request.watchSteps?.(scope.trace);
+    }
     const outcomes = runRule(planned, scope);
     if (outcomes === undefined) continue;
     const milliseconds = scope.lap();

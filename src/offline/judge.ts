@@ -36,7 +36,8 @@ export async function judge(offline: OfflineContext, subject: Subject, operation
   // Every policy mutates before any validates, whichever values it is given.
   for (const phases of groups.length > 1 ? STAGES : [PHASES]) {
     for (const group of groups) {
-      const evaluation = await evaluate(set, resourceRequest(offline, patched, group, { operation, phases }), ports);
+      const request = resourceRequest(offline, { ...subject, resource: patched }, group, { operation, phases });
+      const evaluation = await evaluate(set, request, ports);
       if (evaluation.results.some(({ outcome }) => outcome.patched)) patched = evaluation.patched ?? patched;
       evaluations.push(evaluation);
     }
@@ -70,13 +71,14 @@ function groupByValues({ set, values = {} }: OfflineContext, { metadata }: Resou
 
 function resourceRequest(
   offline: OfflineContext,
-  resource: Resource,
+  { resource, oldResource }: Subject,
   group: ValuesGroup,
   { operation, phases }: Pick<Request, 'phases'> & { operation?: Operation },
 ): Request {
   const { ports, values, userInfo } = offline;
   const options = {
     operation: operation ?? operationIn(group.values),
+    oldResource,
     userInfo,
     subresources: values?.subresources,
   };

@@ -6,13 +6,15 @@ import { guessResource } from './input/submitted.ts';
 
 interface RequestOptions {
   readonly operation?: Operation | undefined;
+  /** Of an UPDATE. By default it is the manifest itself, as in Kyverno's command line. */
+  readonly oldResource?: Resource | null | undefined;
   readonly userInfo?: UserInfo | undefined;
   readonly subresources?: Values['subresources'];
 }
 
-/** The request that an API server would make for a manifest. On UPDATE it is the old object as well as the new. */
+/** The request that an API server would make for a manifest. */
 export function admissionFor(resource: Resource, discovery: Discovery, options: RequestOptions = {}): AdmissionRequest {
-  const { operation = 'CREATE', userInfo = {}, subresources } = options;
+  const { operation = 'CREATE', oldResource = resource, userInfo = {}, subresources } = options;
   const kind = kindOf(resource);
   const sent = subresources?.find(
     ({ subresource: { group = '', version = kind.version, kind: name } }) =>
@@ -33,7 +35,7 @@ export function admissionFor(resource: Resource, discovery: Discovery, options: 
     operation,
     userInfo,
     object: operation === 'DELETE' ? null : resource,
-    oldObject: operation === 'UPDATE' || operation === 'DELETE' ? resource : null,
+    oldObject: operation === 'UPDATE' ? oldResource : operation === 'DELETE' ? resource : null,
     dryRun: false,
   };
   return subResource ? { ...request, subResource, requestSubResource: subResource } : request;

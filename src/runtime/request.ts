@@ -1,5 +1,6 @@
 import type { AdmissionRequest } from '../kube/admission.ts';
 import type { Json, JsonObject } from '../values/json.ts';
+import type { TraceEvent } from './trace.ts';
 
 /**
  * The stages of an evaluation, in the order in which they run. `mutate` and `verifyImages` change the resource,
@@ -24,6 +25,11 @@ export interface Request {
   readonly values?: (policy: string, rule: string) => JsonObject | undefined;
   /** Lists the rules that changed the resource in its `policies.kyverno.io/last-applied-patches` annotation. */
   readonly recordMutations?: boolean;
+  /**
+   * In a traced set, this gets each rule's list of steps before the first is added, so that a host can tell which step
+   * reads what. The steps then show no values, since showing one reads it.
+   */
+  readonly watchSteps?: ((steps: readonly TraceEvent[]) => void) | undefined;
   /** Narrows the run to some rules. */
   readonly only?: (policy: PolicyIdentity, rule: string) => boolean;
 }

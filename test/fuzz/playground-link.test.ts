@@ -5,7 +5,13 @@ import { fuzzOptions } from './options.ts';
 
 test('any text survives a link, and a damaged link gives a state or nothing', () => {
   const text = fc.string({ unit: 'binary' });
-  const inputs = fc.record({ policy: text, resource: text, operation: fc.constantFrom('CREATE', 'UPDATE', 'DELETE') });
+  const inputs = fc.record({
+    policy: text,
+    resource: text,
+    old: text,
+    user: text,
+    operation: fc.constantFrom('CREATE', 'UPDATE', 'DELETE'),
+  });
   const property = fc.property(inputs, fc.nat(), fc.base64String(), (input, at, noise) => {
     const fragment = toFragment(input);
     expect(fromFragment(fragment)).toEqual(input);

@@ -10,6 +10,8 @@ import { asSubmitted } from './submitted.ts';
 /** What is judged: a resource, or a payload, whose `resource` is empty. */
 export interface Subject {
   readonly resource: Resource;
+  /** What an UPDATE replaces. */
+  readonly oldResource?: Resource | null | undefined;
   readonly payload?: Request['payload'];
   readonly origin?: Origin | undefined;
 }

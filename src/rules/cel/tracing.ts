@@ -20,7 +20,7 @@ export function tracedTest(
   const probes = fields.flatMap((field) => compileProbe(field, compiler));
   const text = program.source.trim();
   const record = (run: PolicyActivation, held: boolean, note = ''): void => {
-    const values = Object.fromEntries(probes.map((probe) => [probe.source, shown(() => probe.evaluate(run))]));
+    const values = Object.fromEntries(probes.map((probe) => [probe.source, shown(run, () => probe.evaluate(run))]));
     run.host.scope.trace?.push({ step, path, held, text: text + note, values });
   };
   return (run) => {
@@ -40,7 +40,13 @@ export function tracedVariable(evaluate: Evaluate, name: string, { path }: Site)
   const text = `variables.${name}`;
   return (run) => {
     const value = evaluate(run);
-    run.host.scope.trace?.push({ step: 'variable', path, held: true, text, values: { [text]: shown(() => value) } });
+    run.host.scope.trace?.push({
+      step: 'variable',
+      path,
+      held: true,
+      text,
+      values: { [text]: shown(run, () => value) },
+    });
     return value;
   };
 }
@@ -55,7 +61,8 @@ function compileProbe(field: string, compiler: Compiler): Program[] {
   }
 }
 
-function shown(read: () => Value): Json {
+function shown(run: PolicyActivation, read: () => Value): Json {
+  if (run.host.scope.request.watchSteps) return null;
   try {
     return toJson(read());
   } catch (error) {

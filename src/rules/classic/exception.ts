@@ -63,7 +63,7 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
       const keys = matched.map(({ key }) => key);
       return {
         status: 'skip',
-        message: `rule is skipped due to policy exceptions${keys.join(', ')}`,
+        message: `rule is skipped due to policy exceptions ${keys.join(', ')}`,
         exceptions: keys,
       };
     },

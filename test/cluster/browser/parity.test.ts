@@ -45,11 +45,11 @@ async function askBrowser() {
           worker.addEventListener('message', ({ data }) => resolve(data));
           worker.postMessage(input);
         }),
-      { policy, resource, operation: 'CREATE' },
+      { policy, resource, old: '', user: '', operation: 'CREATE' },
     );
     expect(verdicts, JSON.stringify(problems)).toHaveLength(resources.length);
-    return verdicts.map(({ allowed, results, changes }, at) => ({
-      allowed,
+    return verdicts.map(({ decision, results, changes }, at) => ({
+      allowed: decision !== 'denied',
       results: results.filter(({ status }) => status !== 'unmatched'),
       object: load(changes.find(({ title }) => title.startsWith('Mutated'))?.yaml ?? '') ?? resources[at],
     }));

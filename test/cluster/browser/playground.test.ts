@@ -1,5 +1,7 @@
+import { randomBytes } from 'node:crypto';
 import { afterAll, expect, test } from 'vitest';
 import { toFragment } from '../../../playground/page/link.ts';
+import { noLatest, pod, policy as classic, toText } from '../../cli/workspace.ts';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
 import { runThyra } from '../thyra.js';
@@ -8,7 +10,10 @@ import { startPlayground } from './browser.js';
 const playground = await startPlayground();
 afterAll(playground.stop);
 
+const CLIPBOARD = { permissions: ['clipboard-read', 'clipboard-write'] };
 const shows = (page, selector, text) => eventually(async () => expect(await page.innerText(selector)).toContain(text));
+const linkTo = (input) => `${playground.url}#${toFragment({ old: '', user: '', operation: 'CREATE', ...input })}`;
+const audited = { policy: toText(classic('pinned', noLatest('Audit'))), resource: toText(pod('checkout', 'a:latest')) };
 const selection = (page) => page.evaluate(() => String(getSelection()));
 
 test('a visit by keyboard: explanation, live results, lint marks, the diff, CEL and a link', async () => {
@@ -61,7 +66,7 @@ test('markup in a link stays text, and the page may make no request', async () =
     },
   });
   const resource = JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: markup } });
-  const { page } = await playground.open(`${playground.url}#${toFragment({ policy, resource, operation: 'CREATE' })}`);
+  const { page } = await playground.open(linkTo({ policy, resource }));
   for (const selector of ['#results h3', '#results .rule .message >> nth=-1', '#changes .diff']) {
     expect(await page.textContent(selector)).toContain(markup);
   }
@@ -81,6 +86,77 @@ test('it follows the colour scheme, fits a phone, and says when a link is damage
   await page.emulateMedia({ colorScheme: 'dark' });
   expect(await background()).not.toBe(light);
   expect(await page.textContent('#notice')).toContain('damaged');
+  await page.evaluate((fragment) => (location.hash = fragment), linkTo(audited).split('#')[1]);
+  await shows(page, '#results', 'only audits');
+  expect(await page.textContent('#notice')).toBe('');
+
+  const [summary, title] = await Promise.all(
+    ['#summary', '.verdict h3 .name'].map((part) => page.locator(part).boundingBox()),
+  );
+  expect(await page.textContent('#summary')).toContain('1 admitted');
+  expect(summary.y + summary.height).toBeLessThanOrEqual(700);
+  expect(title.width).toBeGreaterThan(180);
+  await page.close();
+});
+
+test('an edit marks the old verdict at once, and nothing is converted until that is asked for', async () => {
+  const { page, requests } = await playground.open();
+  await page.locator('#resource .cm-content').click();
+  // The check runs within the page, right after the edit and before any answer can come.
+  const afterEdit = page.evaluate(
+    () =>
+      new Promise((resolve) =>
+        new MutationObserver(() => resolve([results.ariaBusy, summary.textContent])).observe(summary, {
+          childList: true,
+        }),
+      ),
+  );
+  await page.keyboard.press('Control+End');
+  await page.keyboard.insertText('# note');
+  expect(await afterEdit).toEqual(['true', 'Running…']);
+  await page.locator('#results[aria-busy=false]').waitFor();
+  expect(requests.filter((url) => url.includes('converter'))).toEqual([]);
+  await page.getByRole('tab', { name: 'As CEL' }).click();
+  await shows(page, '#cel[aria-busy=false]', 'kind: ValidatingPolicy');
+  await page.close();
+});
+
+test('an update takes an old resource and a user', async () => {
+  const { page } = await playground.open();
+  await page.selectOption('#operation', 'UPDATE');
+  await shows(page, '#results', 'oldObject is null');
+  await shows(page, '#summary', '1 denied');
+  await page.getByRole('tab', { name: 'Old resource' }).click();
+  await page.getByRole('button', { name: 'Copy from Resource' }).click();
+  await shows(page, '#results', 'pre-existing violations are allowed');
+
+  await page.getByRole('tab', { name: 'User' }).click();
+  await page.locator('#user .cm-content').pressSequentially('userInfo:\nusernam: a');
+  await shows(page, '#results', 'username');
+  await page.getByRole('tab', { name: 'Changes' }).click();
+  await shows(page, '#changes', 'Nothing runs');
+  await page.close();
+});
+
+test('Enter indents as YAML needs', async () => {
+  const { page } = await playground.open(linkTo({ ...audited, resource: '' }));
+  await page.locator('#resource .cm-content').pressSequentially('spec:\ncontainers:\n- name: a\nargs:\n- x\n- y');
+  const lines = await page.locator('#resource .cm-line').allTextContents();
+  expect(lines).toEqual(['spec:', '  containers:', '    - name: a', '      args:', '        - x', '        - y']);
+  await page.close();
+});
+
+test('text too large for a link survives a reload', async () => {
+  const { page } = await playground.open(linkTo(audited), CLIPBOARD);
+  const comments = randomBytes(70_000)
+    .toString('base64')
+    .replace(/.{1,100}/g, '# $&\n');
+  await page.evaluate((text) => navigator.clipboard.writeText(text), toText(pod('large', 'a:1')) + comments);
+  for (const key of ['ControlOrMeta+a', 'ControlOrMeta+v']) await page.locator('#resource .cm-content').press(key);
+  await shows(page, '#results', 'Pod default/large');
+  expect(new URL(page.url()).hash).toBe('');
+  await page.reload();
+  await shows(page, '#results', 'Pod default/large');
   await page.close();
 });
 

@@ -1,0 +1,4 @@
+import { analyse } from './analysis.ts';
+import { serve } from './serve.ts';
+
+serve(analyse);
