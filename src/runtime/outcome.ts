@@ -44,6 +44,8 @@ export interface Outcome {
   readonly patched?: Resource;
   /** Its patch is applied, and it gives no result. */
   readonly silent?: boolean;
+  /** A skip because the policy's match conditions do not hold. */
+  readonly unmatched?: boolean;
   readonly generated?: readonly GeneratedResource[];
   /** From `mutateExisting`, which gives one outcome a target. */
   readonly target?: MutatedTarget;

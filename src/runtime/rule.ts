@@ -6,6 +6,7 @@ import type { Outcome } from './outcome.ts';
 import type { Reads } from './reads.ts';
 import type { Phase, PolicyIdentity } from './request.ts';
 import type { Scope } from './scope.ts';
+import type { Work } from './work.ts';
 
 /**
  * Some requests that a rule may match, for the engine's index, webhook registration and background scans. It may be
@@ -41,6 +42,10 @@ export interface Rule {
   /** For a rule derived for Pod controllers: its text, as the policy's status shows it. */
   readonly autogen?: JsonObject;
   readonly targets: readonly Target[];
+  /** What a background controller is to do for it. A broken rule has none. */
+  readonly work?: Work | undefined;
+  /** For a mutate rule: whether the scan reports the stored resources that lack its mutation. */
+  readonly scansStored?: boolean;
   /** What its match block and its body may read. The exceptions that name it state their own reads. */
   readonly reads: Reads;
   /** Why it does not compile. Such a rule is an error for whatever it matches, and causes no work. */

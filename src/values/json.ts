@@ -59,3 +59,15 @@ export function pathTo(root: Json, part: Json): JsonPath | undefined {
   }
   return undefined;
 }
+
+/** The object at a path, or an empty one. */
+export function objectAt(root: Json | undefined, ...path: JsonPath): JsonObject {
+  const value = valueAt(root, path);
+  return isObject(value) ? value : {};
+}
+
+/** The objects in the list at a path. */
+export function objectsAt(root: Json | undefined, ...path: JsonPath): JsonObject[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value.filter(isObject) : [];
+}

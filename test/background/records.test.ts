@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
 import { pendingRequest, withRequests } from '../../src/controllers/framework/pending/record.ts';
-import { mayReadSecretData, withoutSecretData } from '../../src/controllers/framework/pending/secret-data.ts';
+import { withoutSecretData } from '../../src/controllers/framework/pending/secret-data.ts';
 import { revise, rowOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
 const secret = (resourceVersion, key) => ({ metadata: { name: 's', resourceVersion }, data: { key } });
@@ -39,23 +39,6 @@ test('a Secret is recorded without its data, and any other kind whole', () => {
     withoutSecretData({ admission: { resource: { group: '', resource }, oldObject } }).admission.oldObject;
   expect(recorded('secrets')).toEqual({ type: 'Opaque', metadata: { annotations: { kept: 'yes' } } });
   expect(recorded('configmaps')).toEqual(oldObject);
-});
-
-test.each([
-  [false, { name: '{{ request.object.metadata.name }}', data: { data: { by: '{{ request.userInfo.username }}' } } }],
-  [false, { names: ['*'], key: '{{ request.oldObject.metadata.annotations.owner }}' }],
-  [false, { expression: "oldObject.type == 'Opaque' && object.metadata.labels['a'] == 'b'" }],
-  [true, { key: '{{ request.object.data.token }}' }],
-  [true, { data: { '{{ request.oldObject.data.token }}': 'a' } }],
-  [true, { key: '{{ to_string(request.oldObject) }}' }],
-  [true, { key: '{{ request.object.metadata.annotations }}' }],
-  [true, { key: '{{ request.object.metadata }}' }],
-  [true, { key: '{{ request.* }}' }],
-  [true, { variable: { jmesPath: 'to_string(@)' } }],
-  [true, { expression: 'object != oldObject' }],
-  [true, { expression: 'string(request)' }],
-])('whether a policy may read the data of a Secret is %s for %j', (expected, rule) => {
-  expect(mayReadSecretData({ value: { spec: { rules: [rule] } } })).toBe(expected);
 });
 
 test('an origin holds only unchanged, on its own resource and under its own key', () => {

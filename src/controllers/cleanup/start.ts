@@ -1,16 +1,13 @@
-import { scanTypes } from '../../cluster/scan-types.ts';
 import type { Session } from '../../cluster/session.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
-import { messageOf } from '../../values/errors.ts';
-import { parseSchedule } from '../../values/time/schedule.ts';
 import type { Policy } from '../../runtime/rule.ts';
+import { objectAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host, Objections } from '../framework/host.ts';
 import { timestamp } from '../status/conditions.ts';
-import { missingRights } from '../framework/access.ts';
+import { missingToWrite } from '../framework/rights.ts';
 import { emitFailure, isOutage } from '../framework/failures.ts';
 import { passOverRules } from '../framework/rule-passes.ts';
-import { objectAt, specOf } from '../framework/policy-text.ts';
 import { type PolicyRule, rulesOf } from '../framework/rules.ts';
 import { cleanupUser } from './deleter.ts';
 import { sweep } from './sweep.ts';
@@ -35,7 +32,7 @@ function scheduler(host: Host, session: Session, queue: WorkQueue): (key: string
     const owner = rulesOf(host.policies(), 'cleanup').get(key);
     if (!owner) return;
     const { policy } = owner;
-    const nextAfter = parseSchedule(String(specOf(policy).schedule));
+    const nextAfter = owner.work.schedule;
     if (!lastRuns.has(policy)) lastRuns.set(policy, await storedLastRun(host, owner));
     if (nextAfter(lastRuns.get(policy)!) <= Date.now()) {
       const started = Date.now();
@@ -58,17 +55,7 @@ async function storedLastRun(host: Host, { policy }: PolicyRule): Promise<number
 }
 
 async function check(host: Host, policy: Policy): Promise<Objections> {
-  const targets = policy.rules.filter((rule) => rule.phase === 'cleanup').flatMap((rule) => rule.targets);
-  if (targets.length === 0) return {};
-  try {
-    parseSchedule(String(specOf(policy).schedule));
-  } catch (error) {
-    return { errors: [`spec.schedule: ${messageOf(error)}`] };
-  }
-  const needs = scanTypes(host.cluster.discovery.current, targets)
-    .filter((type) => type.verbs.includes('delete') && (type.namespaced || !policy.namespace))
-    .map((type) => ({ type, verbs: ['list', 'delete'], namespace: policy.namespace }));
-  const missing = await missingRights(host, needs, cleanupUser(host));
-  // Kyverno accepts a DeletingPolicy ahead of its RBAC, and manifests are applied in that order.
-  return policy.language === 'classic' ? { errors: missing } : { warnings: missing };
+  const missing = await missingToWrite(host, policy, 'cleanup', cleanupUser(host));
+  const mayWait = policy.rules.some(({ work }) => work?.type === 'cleanup' && work.mayPrecedeRights);
+  return mayWait ? { warnings: missing } : { errors: missing };
 }

@@ -7,22 +7,22 @@ import { messageOf } from '../../values/errors.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
 import { RuleFailure } from '../framework/failures.ts';
-import { specOf } from '../framework/policy-text.ts';
-import type { PolicyRule } from '../framework/rules.ts';
+import type { PolicyRule, WorkRule } from '../framework/rules.ts';
 import { walkTargets } from '../framework/walk.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';
 
 const MAX_CONFLICTS = 3;
 
 /** One run of a cleanup policy. A resource whose conditions give an error stays. */
-export function sweep(host: Host, { log, signal }: Session, owner: PolicyRule): Promise<void> {
+export function sweep(host: Host, { log, signal }: Session, owner: WorkRule<'cleanup'>): Promise<void> {
   const api = cleanupClient(host);
   return walkTargets(host, { api, log, signal }, owner, async (admission, listed) => {
     let resource: Resource | undefined = listed;
     for (let attempt = 1; resource && (await isDoomed(host, owner, { ...admission, object: resource })); attempt++) {
       try {
-        const propagation = specOf(owner.policy).deletionPropagationPolicy as string | undefined;
-        if (await deleteExactly(host, admission.resource, resource.metadata ?? {}, 'policy', propagation)) {
+        if (
+          await deleteExactly(host, admission.resource, resource.metadata ?? {}, 'policy', owner.work.propagationPolicy)
+        ) {
           announce(host, owner, resource, undefined);
         }
         return;
@@ -43,10 +43,10 @@ async function isDoomed(host: Host, { policy }: PolicyRule, admission: Admission
   return results.some(({ outcome }) => outcome.deletes);
 }
 
-function announce(host: Host, { policy }: PolicyRule, resource: Resource, error: unknown): void {
+function announce(host: Host, { policy, work }: WorkRule<'cleanup'>, resource: Resource, error: unknown): void {
   const related = referenceTo(resource);
   const target = `the target resource ${related.kind}/${related.namespace ?? ''}/${related.name}`;
-  const [verb, done] = policy.language === 'classic' ? ['clean up', 'cleaned up'] : ['delete', 'deleted'];
+  const [verb, done] = work.wording;
   const about = { source: 'cleanup', regarding: referenceTo(policy.document.value), related } as const;
   host.emit(
     error === undefined

@@ -5,10 +5,10 @@ import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { formatApiVersion, type Metadata, type Resource } from '../../kube/resource.ts';
+import { objectsAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
 import { measuredQueue } from '../framework/queues.ts';
-import { objectsAt } from '../framework/policy-text.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';
 import { expiryOf } from './expiry.ts';
 

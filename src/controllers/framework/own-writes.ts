@@ -4,8 +4,6 @@ import type { AdmissionRequest } from '../../kube/admission.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import { valueAt } from '../../values/json.ts';
 import { perHost } from './per-host.ts';
-import { objectAt, specOf, textOf } from './policy-text.ts';
-import type { PolicyRule } from './rules.ts';
 
 const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 'selfsubjectreviews' };
 
@@ -32,8 +30,3 @@ export const ownWriteTest = perHost(async (host) => {
     return valueAt(options, ['fieldManager']) === FIELD_MANAGER;
   };
 });
-
-export function skipsBackgroundRequests(owner: PolicyRule): boolean {
-  const holder = owner.policy.language === 'classic' ? textOf(owner) : objectAt(specOf(owner.policy), 'evaluation');
-  return holder.skipBackgroundRequests !== false;
-}

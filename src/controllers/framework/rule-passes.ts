@@ -1,7 +1,7 @@
 import type { Session } from '../../cluster/session.ts';
 import { every } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
-import type { Phase } from '../../runtime/request.ts';
+import type { Work } from '../../runtime/work.ts';
 import type { PolicyEvent } from '../events/event.ts';
 import type { Host } from './host.ts';
 import { emitFailure, isOutage } from './failures.ts';
@@ -13,7 +13,7 @@ const ATTEMPTS_BEFORE_EVENT = 3;
 const MAX_ATTEMPTS = 9;
 
 export interface RulePasses {
-  readonly phase: Phase;
+  readonly phase: Work['type'];
   readonly source: PolicyEvent['source'];
   /** Called at the start of a term. What it gives is called with the key of a rule, which may have gone. */
   readonly lead: (session: Session, queue: WorkQueue) => (key: string) => Promise<void>;

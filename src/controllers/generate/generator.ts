@@ -11,17 +11,25 @@ import type { Host } from '../framework/host.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { digest } from '../framework/digest.ts';
 import { isTerminating, refuseOutside, RuleFailure } from '../framework/failures.ts';
-import { type PolicyRule, ruleKey, rulesOf } from '../framework/rules.ts';
+import { ruleKey, rulesOf, type WorkRule } from '../framework/rules.ts';
 import { runRule } from '../framework/run-rule.ts';
-import { behaviorOf } from './behavior.ts';
 import type { Downstream, Families } from './families.ts';
 import type { LedgerEntry, Ledger } from './ledger.ts';
-import { familyKey, familyOf, type Origin, ORIGIN_ANNOTATION, signOrigin, type Target, targetKey } from './origin.ts';
+import {
+  familyKey,
+  familyOf,
+  type Origin,
+  ORIGIN_ANNOTATION,
+  signOrigin,
+  type Target,
+  targetHashOf,
+  targetKey,
+} from './origin.ts';
 import { changeKey, type Watches } from './watches.ts';
 import { fingerprint, writeDownstream } from './write.ts';
 
 /** One rule, one trigger, and the request between them. */
-export interface Job extends PolicyRule {
+export interface Job extends WorkRule<'generate'> {
   readonly admission: AdmissionRequest;
   readonly trigger: Resource;
 }
@@ -67,9 +75,7 @@ export class Generator {
     if (failures.length > 0) throw failures[0];
     outboxOf(host).add(job.trigger, results);
     if (!applied(results)) return this.#removeSourceless(job);
-    // A classic rule leaves behind what its data no longer gives, as Kyverno does.
-    const isGoverned = ({ origin }: Downstream): boolean =>
-      job.policy.language !== 'classic' || origin.source !== undefined;
+    const isGoverned = ({ origin }: Downstream): boolean => job.work.prunes === 'all' || origin.source !== undefined;
     await this.retract(
       job,
       job.trigger.metadata?.uid,
@@ -80,13 +86,13 @@ export class Generator {
 
   /** Deletes the members of a trigger's family. Those from before the rule was pointed elsewhere stay. */
   async retract(
-    owner: PolicyRule,
+    owner: WorkRule<'generate'>,
     triggerUid: string | undefined,
     chosen: (member: Downstream) => boolean = () => true,
   ): Promise<void> {
-    const { targetHash, synchronize } = behaviorOf(owner);
+    const targetHash = targetHashOf(owner.work);
     // Requests with no UID, such as a call to exec, cannot be told apart.
-    if (!synchronize || !triggerUid) return;
+    if (!owner.work.synchronize || !triggerUid) return;
     for (const member of this.#parts.families.membersOf(familyKey(ruleKey(owner), triggerUid))) {
       if (member.origin.targetHash === targetHash && chosen(member)) await this.delete(member);
     }
@@ -101,21 +107,19 @@ export class Generator {
   }
 
   /** Brings a synchronized rule's entry up to date, and gives it. */
-  async enter(owner: PolicyRule, change: Partial<LedgerEntry> = {}): Promise<LedgerEntry> {
+  async enter(owner: WorkRule<'generate'>, change: Partial<LedgerEntry> = {}): Promise<LedgerEntry> {
     const { ledger } = this.#parts;
-    const { orphan, listsSources } = behaviorOf(owner);
-    const isClassic = owner.policy.language === 'classic';
     const policy = referenceTo(owner.policy.document.value);
     const old = ledger.entries.get(ruleKey(owner));
     // Triggers that came between a policy and another of the same name were never generated for.
     const { since = Date.now(), adopted = false } = old && old.policy.uid === policy.uid ? old : {};
     const entry: LedgerEntry = {
       policy,
-      rule: isClassic ? owner.rule.name : '',
+      rule: owner.rule.name,
       since,
       adopted,
       types: old?.types ?? [],
-      removes: orphan ? 'nothing' : isClassic && !listsSources ? 'data' : 'all',
+      removes: owner.work.deletesWithRule,
       ...change,
     };
     this.#parts.session.signal.throwIfAborted();
@@ -138,16 +142,15 @@ export class Generator {
 
   async #write(job: Job, target: Target, generated: GeneratedResource): Promise<void> {
     const { host, session, ledger, families, watches, wrote } = this.#parts;
-    const behavior = behaviorOf(job);
     refuseOutside(job.policy, target.namespace);
-    if (job.policy.namespace && behavior.synchronize) await watches.ready([target]);
+    if (job.policy.namespace && job.work.synchronize) await watches.ready([target]);
     const holder = rulesOf(host.policies(), 'generate').get(
       families.member(targetKey(target))?.origin.rule ?? '',
     )?.policy;
     if (job.policy.namespace && holder && !holder.namespace) {
       throw new RuleFailure(`${target.resource} ${target.name} is synchronized by the ${holder.kind} ${holder.name}`);
     }
-    const origin = behavior.synchronize ? originOf(job, generated, ledger.key) : undefined;
+    const origin = job.work.synchronize ? originOf(job, generated, ledger.key) : undefined;
     let desired = withTextLabels(generated.resource);
     if (origin) {
       // The type is stored first, so that a successor will find whatever this term writes.
@@ -161,7 +164,7 @@ export class Generator {
     session.signal.throwIfAborted();
     const { stored, isNew } = await writeDownstream(
       session.api,
-      behavior,
+      job.work,
       target,
       desired,
       families.member(targetKey(target))?.settled,
@@ -231,15 +234,14 @@ export function applied(results: readonly Result[]): boolean {
 }
 
 function originOf(job: Job, { resource, source }: GeneratedResource, key: Buffer): Origin {
-  const { targetHash, usesRequester } = behaviorOf(job);
   const { operation, subResource, userInfo } = job.admission;
   return {
     rule: ruleKey(job),
     trigger: referenceTo(job.trigger),
     operation: !subResource && (operation === 'CREATE' || operation === 'UPDATE') ? operation : undefined,
-    user: usesRequester ? { username: userInfo.username, uid: userInfo.uid, groups: userInfo.groups } : undefined,
+    user: job.reads.requester ? { username: userInfo.username, uid: userInfo.uid, groups: userInfo.groups } : undefined,
     source: source && `${source.metadata?.namespace ?? ''}/${source.metadata?.name}`,
-    targetHash,
+    targetHash: targetHashOf(job.work),
     // Without the key, a Secret's data could be guessed from its annotation.
     content: digest([key.toString('base64'), resource]),
   };

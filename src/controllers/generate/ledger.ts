@@ -3,15 +3,15 @@ import type { ApiClient } from '../../cluster/api-client.ts';
 import { tolerate } from '../../cluster/api-error.ts';
 import { SECRETS } from '../../cluster/core-types.ts';
 import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
+import { objectAt } from '../../values/json.ts';
 import type { ObjectReference } from '../events/event.ts';
-import { objectAt } from '../framework/policy-text.ts';
 
 type Place = typeof SECRETS & { namespace: string; name: string };
 
 /** What must outlive both the server and the policy, for one synchronized rule. */
 export interface LedgerEntry {
   readonly policy: ObjectReference;
-  /** Empty for a CEL policy. */
+  /** The rule's name. It may be empty for a policy that has only one. */
   readonly rule: string;
   /** A trigger that is newer than this has been through the rule. */
   readonly since: number;

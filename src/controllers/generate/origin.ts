@@ -3,7 +3,9 @@ import type { Address } from '../../cluster/paths.ts';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { UserInfo } from '../../kube/admission.ts';
 import type { Metadata } from '../../kube/resource.ts';
+import type { GenerateWork } from '../../runtime/work.ts';
 import type { ObjectReference } from '../events/event.ts';
+import { digest } from '../framework/digest.ts';
 
 export const ORIGIN_ANNOTATION = 'thyra/origin';
 
@@ -21,6 +23,11 @@ export interface Origin {
   readonly targetHash: string;
   /** A keyed digest of what the rule gave. */
   readonly content: string;
+}
+
+/** Changes when a rule is pointed at other targets or sources. */
+export function targetHashOf({ destination }: GenerateWork): string {
+  return destination ? digest(destination).slice(0, 8) : '';
 }
 
 export type Target = Address & { readonly name: string };

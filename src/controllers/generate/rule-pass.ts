@@ -1,12 +1,11 @@
 import type { Session } from '../../cluster/session.ts';
+import { compile } from '../../engine/compile.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
+import type { Rule } from '../../runtime/rule.ts';
 import type { Host } from '../framework/host.ts';
-import { skipsBackgroundRequests } from '../framework/own-writes.ts';
-import { objectsAt } from '../framework/policy-text.ts';
-import { type PolicyRule, ruleKey, rulesOf } from '../framework/rules.ts';
+import { type PolicyRule, ruleKey, rulesOf, type WorkRule } from '../framework/rules.ts';
 import { walkTargets } from '../framework/walk.ts';
-import { behaviorOf } from './behavior.ts';
 import type { LedgerEntry } from './ledger.ts';
 import { familyKey, targetKey } from './origin.ts';
 import type { Synchronizer } from './synchronizer.ts';
@@ -20,7 +19,7 @@ export async function reconcileRule(host: Host, session: Session, sync: Synchron
   const stored = sync.ledger.entries.get(key);
   if (!owner)
     return stored && (await isDeleted(host, stored)) && !session.signal.aborted ? forget(sync, key, stored) : undefined;
-  const { synchronize, generateExisting, usesRequester } = behaviorOf(owner);
+  const { synchronize, generateExisting } = owner.work;
   if (!synchronize) {
     if (stored) await forget(sync, key, { ...stored, removes: 'nothing' });
     return generateExisting ? passOverTriggers(host, session, sync, owner, undefined) : undefined;
@@ -29,7 +28,7 @@ export async function reconcileRule(host: Host, session: Session, sync: Synchron
   await sync.watches.ready(entry.types);
   for (const family of sync.families.ofRule(key)) sync.request(family);
   // Who created a stored trigger is not known, so a rule that cares is not run again without being asked.
-  if (generateExisting || !usesRequester) await passOverTriggers(host, session, sync, owner, entry);
+  if (generateExisting || !owner.reads.requester) await passOverTriggers(host, session, sync, owner, entry);
   await sync.generator.enter(owner, { adopted: true });
 }
 
@@ -37,16 +36,16 @@ function passOverTriggers(
   host: Host,
   session: Session,
   sync: Synchronizer,
-  owner: PolicyRule,
+  owner: WorkRule<'generate'>,
   entry: LedgerEntry | undefined,
 ): Promise<void> {
-  const { generateExisting } = behaviorOf(owner);
+  const { generateExisting } = owner.work;
   return walkTargets(host, session, owner, (admission, trigger) => {
     const family = familyKey(ruleKey(owner), trigger.metadata?.uid);
     return sync.inTurn(family, async () => {
       const generatedBy = trigger.metadata?.labels?.[GenerateLabel.policyName];
       if (sync.families.family(family) || generatedBy === owner.policy.name) return;
-      const wasSkipped = generatedBy !== undefined && skipsBackgroundRequests(owner);
+      const wasSkipped = generatedBy !== undefined && owner.work.skipBackgroundRequests;
       const isOwed = generateExisting || (!wasSkipped && wasAdmittedSince(owner, trigger, entry));
       if (isOwed || !entry?.adopted) await sync.generator.generate({ ...owner, admission, trigger }, !isOwed);
     });
@@ -61,12 +60,14 @@ function wasAdmittedSince({ policy, rule }: PolicyRule, trigger: Resource, entry
   );
 }
 
-// A policy that fails to compile is missing from the set too, and must not take its resources with it.
+// A rule that does not compile has no work either, and must not take its resources with it.
 async function isDeleted({ cluster }: Host, { policy, rule }: LedgerEntry): Promise<boolean> {
-  const live = await cluster.read(policy);
-  return (
-    !live || (rule !== '' && !objectsAt(live, 'spec', 'rules').some((each) => each.name === rule && each.generate))
-  );
+  const value = await cluster.read(policy);
+  if (!value) return true;
+  const [stored] = compile([{ value }]).policies;
+  const isTheRule = ({ name, phase, broken }: Rule): boolean =>
+    broken !== undefined || (phase === 'generate' && (rule === '' || name === rule));
+  return stored !== undefined && !stored.rules.some(isTheRule);
 }
 
 async function forget(sync: Synchronizer, key: string, { types, removes }: LedgerEntry): Promise<void> {

@@ -2,7 +2,6 @@ import type { Session } from '../../cluster/session.ts';
 import type { Host } from '../framework/host.ts';
 import { startPending } from '../framework/pending/start.ts';
 import { passOverRules } from '../framework/rule-passes.ts';
-import { behaviorOf } from './behavior.ts';
 import { checkGenerate } from './checks.ts';
 import { Ledger } from './ledger.ts';
 import { reconcileRule } from './rule-pass.ts';
@@ -29,7 +28,6 @@ export async function startGenerate(host: Host): Promise<void> {
   await startPending(host, {
     name: 'generate',
     phase: 'generate',
-    retracts: (owner) => behaviorOf(owner).synchronize,
     lead: (session) => async (task) => (await synchronizerOf(session)).perform(task),
   });
 

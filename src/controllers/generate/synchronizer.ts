@@ -7,9 +7,8 @@ import type { Host } from '../framework/host.ts';
 import type { Task } from '../framework/pending/work.ts';
 import { emitFailure, isOutage } from '../framework/failures.ts';
 import { measuredQueue } from '../framework/queues.ts';
-import { type PolicyRule, ruleKey, rulesOf } from '../framework/rules.ts';
+import { ruleKey, rulesOf, type WorkRule } from '../framework/rules.ts';
 import { runRule } from '../framework/run-rule.ts';
-import { behaviorOf } from './behavior.ts';
 import { Families } from './families.ts';
 import { applied, Generator } from './generator.ts';
 import type { Ledger } from './ledger.ts';
@@ -59,7 +58,7 @@ export class Synchronizer {
       drifted: (origin, change) => this.request(familyOf(origin), change),
       sourceChanged: ({ origin }, source) => {
         const owner = this.#ownerOf(origin);
-        if (owner && (origin.source === source || behaviorOf(owner).listsSources)) this.request(familyOf(origin));
+        if (owner && (origin.source === source || owner.reads.lists)) this.request(familyOf(origin));
       },
     });
     const wrote = (family: string, change: string): unknown => this.#reasons.get(family)?.delete(change);
@@ -81,7 +80,7 @@ export class Synchronizer {
   }
 
   /** Acts on a request that has been stored. */
-  perform(task: Task): Promise<void> {
+  perform(task: Task<'generate'>): Promise<void> {
     const uid = task.trigger.metadata?.uid;
     return this.inTurn(familyKey(ruleKey(task), uid), async () => {
       if ((task.runs && (await this.generator.generate(task))) || !task.retracts) return;
@@ -91,11 +90,11 @@ export class Synchronizer {
     });
   }
 
-  async #stoppedApplying(task: Task): Promise<boolean> {
+  async #stoppedApplying(task: Task<'generate'>): Promise<boolean> {
     const { admission } = task;
     const now = await runRule(this.#host, task, admission);
     if (now.some(({ outcome }) => outcome.status !== 'skip' || outcome.exceptions?.length)) return false;
-    if (task.policy.language !== 'classic') return true;
+    if (task.work.retractsWhen === 'doesNotApply') return true;
     // A precondition such as "there is none yet" fails for the old trigger too, and must not undo its own work.
     return applied(await runRule(this.#host, task, { ...admission, object: admission.oldObject }));
   }
@@ -111,7 +110,7 @@ export class Synchronizer {
     if (!this.#reasons.has(key)) this.families.forgetIfEmpty(key);
   }
 
-  async #regenerate(owner: PolicyRule, origin: Origin, operation: 'CREATE' | 'UPDATE'): Promise<void> {
+  async #regenerate(owner: WorkRule<'generate'>, origin: Origin, operation: 'CREATE' | 'UPDATE'): Promise<void> {
     const { cluster } = this.#host;
     const trigger = await cluster.read(origin.trigger);
     if (!trigger || trigger.metadata?.uid !== origin.trigger.uid)
@@ -122,9 +121,9 @@ export class Synchronizer {
     await this.generator.generate({ ...owner, admission, trigger });
   }
 
-  #ownerOf(origin: Origin | undefined): PolicyRule | undefined {
+  #ownerOf(origin: Origin | undefined): WorkRule<'generate'> | undefined {
     const owner = origin && rulesOf(this.#host.policies(), 'generate').get(origin.rule);
-    return owner && behaviorOf(owner).synchronize ? owner : undefined;
+    return owner?.work.synchronize ? owner : undefined;
   }
 
   #note(family: string, reason: string): void {

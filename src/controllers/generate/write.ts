@@ -2,10 +2,10 @@ import type { ApiClient } from '../../cluster/api-client.ts';
 import { tolerate } from '../../cluster/api-error.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
+import type { GenerateWork } from '../../runtime/work.ts';
 import { isObject, type Json, own } from '../../values/json.ts';
 import { digest } from '../framework/digest.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
-import type { Behavior } from './behavior.ts';
 import type { Target } from './origin.ts';
 
 export interface Written {
@@ -16,7 +16,7 @@ export interface Written {
 /** Creates a resource that is missing and, for a synchronized rule, corrects one that differs. */
 export async function writeDownstream(
   api: ApiClient,
-  { synchronize, serverSideApply, reapplies }: Behavior,
+  { synchronize, serverSideApply, reapplies }: GenerateWork,
   target: Target,
   desired: Resource,
   settled: string | undefined,

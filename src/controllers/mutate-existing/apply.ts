@@ -10,7 +10,7 @@ import type { Host } from '../framework/host.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { refuseOutside, RuleFailure } from '../framework/failures.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
-import type { PolicyRule } from '../framework/rules.ts';
+import type { PolicyRule, WorkRule } from '../framework/rules.ts';
 import { runRule } from '../framework/run-rule.ts';
 
 const MAX_CONFLICTS = 5;
@@ -21,7 +21,7 @@ const MAX_CONFLICTS = 5;
  */
 export async function mutateTargets(
   host: Host,
-  owner: PolicyRule,
+  owner: WorkRule<'mutateExisting'>,
   admission: AdmissionRequest,
   trigger: Resource,
   written = new Set<string>(),
@@ -32,7 +32,7 @@ export async function mutateTargets(
       host,
       owner,
       admission,
-      isPass && owner.policy.language === 'cel' ? 'background' : undefined,
+      isPass && owner.work.subject === 'targets' ? 'background' : undefined,
     );
     const failures: unknown[] = [];
     for (const { outcome } of results) {
@@ -40,7 +40,7 @@ export async function mutateTargets(
       if (outcome.status !== 'pass' || !outcome.target) continue;
       await write(host, owner, outcome.target, written).catch((error: unknown) => failures.push(error));
     }
-    if (failures.length === 0) return report(host, trigger, results);
+    if (failures.length === 0) return report(host, owner, trigger, results);
     if (attempt === MAX_CONFLICTS || !failures.some((error) => hasStatus(error, 409))) throw failures[0];
   }
 }
@@ -83,8 +83,7 @@ async function write(
   });
 }
 
-/** A classic rule is reported on its trigger, and a MutatingPolicy on each target. */
-function report(host: Host, trigger: Resource, results: readonly Result[]): void {
-  if (results[0]?.policy.language === 'classic') return outboxOf(host).add(trigger, results);
+function report(host: Host, { work }: WorkRule<'mutateExisting'>, trigger: Resource, results: readonly Result[]): void {
+  if (work.subject === 'trigger') return outboxOf(host).add(trigger, results);
   for (const result of results) outboxOf(host).add(result.outcome.target?.before ?? trigger, [result]);
 }

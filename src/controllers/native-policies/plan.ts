@@ -12,9 +12,8 @@ import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { CelException, MutatingPolicy, ValidatingAdmissionPolicy, ValidatingPolicy } from '../../policy/types.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
-import type { JsonObject } from '../../values/json.ts';
+import { type JsonObject, objectAt } from '../../values/json.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
-import { objectAt } from '../framework/policy-text.ts';
 import { bypassConditions, bypassedResources, reachedBy } from './bypass.ts';
 import { beyondKyverno, isOptedIn, OPT_IN } from './request.ts';
 

@@ -2,9 +2,8 @@
 import { filtersIn } from '../../convert/match/filter.ts';
 import type { ClassicException, ClassicPolicy, Match } from '../../policy/types.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
-import { valueAt } from '../../values/json.ts';
+import { valueAt, objectAt, objectsAt } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import { objectsAt, specOf } from '../framework/policy-text.ts';
 
 export const OPT_IN = 'thyra.io/generate-native';
 
@@ -14,7 +13,7 @@ export function isOptedIn({ document }: Policy): boolean {
 
 export function asksForNative(policy: Policy): boolean {
   if (!/^(?:Cluster)?Policy$|^(?:Namespaced)?(?:Validating|Mutating)Policy$/.test(policy.kind)) return false;
-  const spec = specOf(policy);
+  const spec = objectAt(policy.document.value, 'spec');
   const switches = [
     ...objectsAt(spec, 'rules').map((rule) => valueAt(rule, ['validate', 'cel', 'generate'])),
     valueAt(spec, ['autogen', 'validatingAdmissionPolicy', 'enabled']),

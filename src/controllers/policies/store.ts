@@ -8,10 +8,9 @@ import type { Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import { KINDS, type KindDefinition } from '../../policy/kinds.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import { deepEqual, isObject, type JsonObject } from '../../values/json.ts';
+import { deepEqual, isObject, type JsonObject, objectsAt } from '../../values/json.ts';
 import { Observable } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
-import { objectsAt } from '../framework/policy-text.ts';
 
 export interface StoreOptions {
   readonly exceptionNamespaces: readonly string[];

@@ -5,7 +5,6 @@ import type { Outcome } from '../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
 import { formatJson } from '../../values/json/text.ts';
 import { digest } from '../framework/digest.ts';
-import { specOf } from '../framework/policy-text.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 
 const MAX_ROWS = 1000;
@@ -44,8 +43,8 @@ export function isReported({ document }: Policy): boolean {
 }
 
 /** A CEL policy whose match conditions do not hold says "skip", and that is no result. */
-export function isReportable({ policy, outcome }: Result): boolean {
-  return policy.language === 'classic' || outcome.status !== 'skip' || outcome.message !== 'skip';
+export function isReportable({ outcome }: Result): boolean {
+  return !outcome.unmatched;
 }
 
 export function isSecret({ apiVersion, kind }: { apiVersion?: string; kind?: string }): boolean {
@@ -55,7 +54,9 @@ export function isSecret({ apiVersion, kind }: { apiVersion?: string; kind?: str
 /** An error may quote what it was given, and so may a message that is worked out. */
 function mayQuote({ policy, outcome }: Result): boolean {
   if (outcome.status === 'pass' || outcome.status === 'skip') return false;
-  return outcome.status === 'error' || /\{\{|messageExpression|valueExpression/.test(formatJson(specOf(policy)));
+  return (
+    outcome.status === 'error' || /\{\{|messageExpression|valueExpression/.test(formatJson(policy.document.value.spec))
+  );
 }
 
 /** A report is read by people who may not read the Secret that it is about. */
@@ -67,7 +68,7 @@ export function rowOf(result: Result, subject: { apiVersion?: string; kind?: str
   const { generated, target } = result.outcome;
   const made = generated?.map(({ resource }) => describe(resource)).join('; ');
   if (made) row.properties = { ...row.properties, 'generated-resources': made };
-  if (target && result.policy.language === 'classic') {
+  if (target && result.rule.work?.type === 'mutateExisting' && result.rule.work.subject === 'trigger') {
     row.properties = { ...row.properties, 'patched-target': describe(target.after) };
   }
   if (row.source === 'MutatingAdmissionPolicy' && row.properties.binding) {

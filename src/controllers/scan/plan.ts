@@ -6,7 +6,7 @@ import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { Phase, PolicyIdentity } from '../../runtime/request.ts';
-import type { Exception, Policy } from '../../runtime/rule.ts';
+import type { Exception } from '../../runtime/rule.ts';
 import { deepEqual } from '../../values/json.ts';
 import { isReportable, unitOf } from '../reports/rows.ts';
 import { canOwnReport } from '../reports/settings.ts';
@@ -111,11 +111,7 @@ function isScanned({ policy, rule }: PolicyRule): boolean {
   return (
     policy.background &&
     !policy.payloadMode &&
-    scannedPhases(policy).includes(rule.phase) &&
+    (rule.phase === 'validate' || rule.phase === 'verifyImages' || rule.scansStored === true) &&
     rule.targets.some((target) => target.operations.includes('CREATE'))
   );
-}
-
-function scannedPhases({ language }: Policy): Phase[] {
-  return language === 'classic' ? ['validate', 'verifyImages'] : ['validate', 'verifyImages', 'mutate'];
 }

@@ -20,6 +20,11 @@ export function filtersOf(block: Match, site: Site): { filter: ResourceFilter; s
   return listed?.length ? listed : [{ filter: block, site }];
 }
 
+/** Whether a block lists an operation, as opposed to matching it by default. */
+export function namesOperation(block: Match, site: Site, operation: Operation): boolean {
+  return filtersOf(block, site).some(({ filter }) => filter.resources?.operations?.includes(operation));
+}
+
 export function compileMatch(spec: { match: Match; exclude?: Match }, site: Site): Predicate {
   const matches = compileBlock(spec.match, site.at('match'), 'match');
   if (!spec.exclude) return matches;

@@ -145,6 +145,7 @@ function withMatch(
       path: site.path,
       autogen: undefined,
       reads: site.reads,
+      work: body.work,
       targets: targetsOf(rule.match, site, body.operations),
       matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
       precheck,

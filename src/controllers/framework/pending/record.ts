@@ -1,10 +1,10 @@
 import { withoutManagedFields } from '../../../cluster/cache.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import { formatApiVersion, type Resource } from '../../../kube/resource.ts';
-import type { Policy } from '../../../runtime/rule.ts';
 import { deepEqual, type JsonObject } from '../../../values/json.ts';
 import { digest } from '../digest.ts';
-import { policyKey } from '../rules.ts';
+import { policyKey, type WorkRule } from '../rules.ts';
+import type { Triggered } from './work.ts';
 
 export const UPDATE_REQUESTS = { group: 'kyverno.io', version: 'v2', resource: 'updaterequests' };
 export const WORK_LABEL = 'thyra/work';
@@ -63,7 +63,12 @@ export function pendingRequest(
 }
 
 /** A record with no requests. Its name is the same for every request about one trigger and policy. */
-export function emptyRecord(work: string, policy: Policy, admission: AdmissionRequest, parentKind: string): Resource {
+export function emptyRecord(
+  work: string,
+  { policy, work: { requestType } }: WorkRule<Triggered>,
+  admission: AdmissionRequest,
+  parentKind: string,
+): Resource {
   const { name, namespace, uid } = triggerOf(admission).metadata ?? {};
   const resource = {
     apiVersion: formatApiVersion(admission.resource),
@@ -73,7 +78,7 @@ export function emptyRecord(work: string, policy: Policy, admission: AdmissionRe
     uid: isFleeting(admission) ? '' : (uid ?? ''),
   };
   const spec: RecordSpec = {
-    requestType: policy.language === 'classic' ? work : `cel-${work}`,
+    requestType,
     policy: policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name,
     policyKey: policyKey(policy),
     resource,

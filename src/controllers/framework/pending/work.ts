@@ -1,10 +1,12 @@
 import type { Session } from '../../../cluster/session.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import type { Resource } from '../../../kube/resource.ts';
-import type { PolicyRule } from '../rules.ts';
+import type { WorkRule } from '../rules.ts';
+
+export type Triggered = 'generate' | 'mutateExisting';
 
 /** One rule's part in a request that has been stored. */
-export interface Task extends PolicyRule {
+export interface Task<Type extends Triggered = Triggered> extends WorkRule<Type> {
   /** With the trigger as it is stored now. */
   readonly admission: AdmissionRequest;
   readonly trigger: Resource;
@@ -17,11 +19,9 @@ export interface Task extends PolicyRule {
 }
 
 /** A kind of work that admission causes and the leader carries out. */
-export interface Work {
+export interface Work<Type extends Triggered = Triggered> {
   readonly name: 'generate' | 'mutate';
-  readonly phase: 'generate' | 'mutateExisting';
-  /** Whether the rule's effect is undone when its trigger goes or stops matching. */
-  retracts(rule: PolicyRule): boolean;
+  readonly phase: Type;
   /** Called at the start of a term. A task may be given more than once, and is given again if it throws. */
-  lead(session: Session): (task: Task) => Promise<void>;
+  lead(session: Session): (task: Task<Type>) => Promise<void>;
 }

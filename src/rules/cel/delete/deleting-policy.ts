@@ -6,6 +6,7 @@ import { ANY_PAYLOAD, compileMatchConstraints, forAnyOperation } from '../constr
 import { bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, REPORT_ONLY } from '../policy.ts';
 import { exceptionsCovering } from '../exception.ts';
 import type { KindCompiler } from '../../kind-compiler.ts';
+import { compileSchedule } from '../../schedule.ts';
 
 export const deletingPolicyCompiler: KindCompiler = {
   group: KYVERNO_GROUP,
@@ -29,6 +30,14 @@ export const deletingPolicyCompiler: KindCompiler = {
       phase: 'cleanup',
       path: site.path,
       reads: site.reads,
+      work: {
+        type: 'cleanup',
+        schedule: compileSchedule(spec.schedule, site.at('schedule')),
+        propagationPolicy: spec.deletionPropagationPolicy,
+        // Kyverno accepts a DeletingPolicy ahead of its RBAC, and manifests are applied in that order.
+        mayPrecedeRights: true,
+        wording: ['delete', 'deleted'],
+      },
       targets,
       matches,
       appliesExceptions: true,

@@ -1,5 +1,6 @@
 import type { GeneratingPolicy } from '../../../policy/types.ts';
 import type { Rule } from '../../../runtime/rule.ts';
+import { generateRights, type GenerateWork } from '../../../runtime/work.ts';
 import { compileAnnotations } from '../annotations.ts';
 import { compileConditions } from '../conditions.ts';
 import { compileMatchConstraints } from '../constraints.ts';
@@ -38,6 +39,7 @@ export const generatingPolicyCompiler: KindCompiler = {
       phase: 'generate',
       path: site.path,
       reads: site.reads,
+      work: workOf(policy),
       targets,
       matches,
       run(scope) {
@@ -59,3 +61,22 @@ export const generatingPolicyCompiler: KindCompiler = {
     return { policy: { ...describePolicy(policy, site, [rule]), failurePolicy: 'Ignore' } };
   },
 };
+
+function workOf({ spec }: GeneratingPolicy): GenerateWork {
+  const { synchronize, generateExisting, orphanDownstreamOnPolicyDelete, skipBackgroundRequests } =
+    spec.evaluation ?? {};
+  const options = { synchronize: synchronize?.enabled ?? false, serverSideApply: spec.useServerSideApply ?? false };
+  return {
+    type: 'generate',
+    requestType: 'cel-generate',
+    runsOnDelete: spec.matchConstraints?.resourceRules?.some((rule) => rule.operations?.includes('DELETE')) ?? false,
+    skipBackgroundRequests: skipBackgroundRequests ?? true,
+    writes: generateRights({}, options),
+    ...options,
+    generateExisting: generateExisting?.enabled ?? false,
+    reapplies: options.serverSideApply,
+    deletesWithRule: orphanDownstreamOnPolicyDelete?.enabled ? 'nothing' : 'all',
+    prunes: 'all',
+    retractsWhen: 'doesNotApply',
+  };
+}

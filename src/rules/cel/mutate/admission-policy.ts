@@ -40,6 +40,7 @@ export const mutatingAdmissionPolicyCompiler: KindCompiler = {
     const rules = bind(spec, site, companions).map(({ binding, params, rule }): Rule => ({
       ...rule,
       phase: 'mutate',
+      scansStored: true,
       // As in the API server, only a binding lets a policy change what is admitted.
       matches: binding ? rule.matches : (scope) => scope.request.trigger !== 'admission' && rule.matches(scope),
       run: (scope) => mutate(scope, params),

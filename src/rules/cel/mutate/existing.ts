@@ -5,6 +5,7 @@ import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Rule } from '../../../runtime/rule.ts';
 import type { Scope } from '../../../runtime/scope.ts';
 import type { Site } from '../../../runtime/site.ts';
+import type { MutateExistingWork } from '../../../runtime/work.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { hasWildcard } from '../../../values/text/wildcard.ts';
 import { compileConditions } from '../conditions.ts';
@@ -25,7 +26,7 @@ export interface Mutating {
   mutate(run: PolicyActivation): Outcome;
 }
 
-export const NOT_APPLICABLE: Outcome = { status: 'skip', message: 'skip' };
+export const NOT_APPLICABLE: Outcome = { status: 'skip', message: 'skip', unmatched: true };
 
 export function namesTargets({ targetMatchConstraints: targets }: MutatingPolicy['spec']): boolean {
   return Boolean(targets?.resourceRules?.length || targets?.expression);
@@ -56,6 +57,7 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
     phase: 'mutateExisting',
     path: site.path,
     reads,
+    work: workOf(spec, constraints),
     appliesExceptions: true,
     actions: () => REPORT_ONLY,
   } as const;
@@ -95,6 +97,26 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
     },
   };
   return expression ? [triggered] : [triggered, scanned];
+}
+
+function workOf(
+  { matchConstraints, evaluation }: MutatingPolicy['spec'],
+  { targets }: Constraints,
+): MutateExistingWork {
+  const exact = (name: string): string | undefined => (hasWildcard(name) ? undefined : name);
+  return {
+    type: 'mutateExisting',
+    requestType: 'cel-mutate',
+    runsOnDelete: matchConstraints?.resourceRules?.some((rule) => rule.operations?.includes('DELETE')) ?? false,
+    skipBackgroundRequests: evaluation?.skipBackgroundRequests ?? true,
+    // The resource itself is read, and written back through the subresource.
+    writes: targets.flatMap(({ group, resource, subresource }) => [
+      { group: exact(group), resource: exact(resource), verbs: ['get'] },
+      { group: exact(group), resource: exact(resource), subresource: exact(subresource), verbs: ['update'] },
+    ]),
+    onPolicyUpdate: true,
+    subject: 'targets',
+  };
 }
 
 function isScan(scope: Scope): boolean {

@@ -65,6 +65,7 @@ function admissionRule({ expressions, trigger, applies, mutate }: Mutating, site
   return {
     name: '',
     phase: 'mutate',
+    scansStored: true,
     path: site.path,
     reads: site.reads,
     targets: trigger.targets,

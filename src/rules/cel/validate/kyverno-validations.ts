@@ -11,7 +11,7 @@ import { compileChecks, type Wording } from './checks.ts';
 type Spec = Pick<ValidatingPolicy['spec'], 'matchConditions' | 'validations' | 'auditAnnotations'>;
 
 const PASS: Outcome = { status: 'pass', message: 'success' };
-const SKIP: Outcome = { status: 'skip', message: 'skip' };
+const SKIP: Outcome = { status: 'skip', message: 'skip', unmatched: true };
 const INDEX = 'cel.validationIndex';
 
 const WORDING: Wording = {

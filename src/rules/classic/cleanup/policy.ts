@@ -10,6 +10,7 @@ import { NO_ACTIONS } from '../action.ts';
 import { checkMatch } from '../checks.ts';
 import { compileMatch, filtersOf, targetsOf } from '../match.ts';
 import type { KindCompiler } from '../../kind-compiler.ts';
+import { compileSchedule } from '../../schedule.ts';
 
 export const cleanupPolicyCompiler: KindCompiler = {
   group: 'kyverno.io',
@@ -50,6 +51,13 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site)
         phase: 'cleanup',
         path: at.path,
         reads: site.reads,
+        work: {
+          type: 'cleanup',
+          schedule: compileSchedule(spec.schedule, at.at('schedule')),
+          propagationPolicy: spec.deletionPropagationPolicy,
+          mayPrecedeRights: false,
+          wording: ['clean up', 'cleaned up'],
+        },
         targets: targetsOf(spec.match, at.at('match'), OPERATIONS).filter(({ subresource }) => !subresource),
         matches: compileMatch(spec, at),
         actions: () => NO_ACTIONS,

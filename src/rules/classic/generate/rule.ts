@@ -9,8 +9,10 @@ import { compileLoop } from '../loop.ts';
 import type { RuleType } from '../rule-type.ts';
 import { originLabels, withLabels } from './labels.ts';
 import { compileSource } from './sources.ts';
+import { generateWork } from './work.ts';
 
-export const generateRule: RuleType = ({ name, generate }, _, site) => {
+export const generateRule: RuleType = (rule, classicPolicy, site) => {
+  const { name, generate } = rule;
   if (!generate) return [];
   const at = site.at('generate');
   if (generate.foreach && (generate.data ?? generate.clone?.name ?? generate.cloneList?.kinds)) {
@@ -22,6 +24,7 @@ export const generateRule: RuleType = ({ name, generate }, _, site) => {
   return [
     {
       phase: 'generate',
+      work: generateWork(rule, classicPolicy, site),
       operations: OPERATIONS.filter((operation) => operation !== 'DELETE'),
       actions: () => NO_ACTIONS,
       run: (context) => {

@@ -4,24 +4,38 @@ import type { Mutate, MutateTarget } from '../../../policy/types.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Site } from '../../../runtime/site.ts';
+import type { MutateExistingWork } from '../../../runtime/work.ts';
 import type { Context } from '../variables/context.ts';
+import { fixed, fixedType } from '../variables/reads.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { JsonObject } from '../../../values/json.ts';
 import { NO_ACTIONS } from '../action.ts';
 import { compileGate } from '../gate.ts';
+import { namesOperation } from '../match.ts';
 import type { RuleBody, RuleType } from '../rule-type.ts';
 import { compileMutation, type Mutation } from './mutation.ts';
 import { type ClassicTarget, compileTargetLookup } from './targets.ts';
 
 const UNCHANGED: Outcome = { status: 'skip', message: 'no patches applied' };
 
-export const mutateRule: RuleType = ({ mutate }, _, site) => {
+export const mutateRule: RuleType = ({ mutate, match, skipBackgroundRequests = true }, { spec }, site) => {
   if (!mutate) return [];
-  return [
-    mutate.targets?.length
-      ? ofExisting(mutate, mutate.targets, site.at('mutate'))
-      : ofRequest(mutate, site.at('mutate')),
-  ];
+  if (!mutate.targets?.length) return [ofRequest(mutate, site.at('mutate'))];
+  const work: MutateExistingWork = {
+    type: 'mutateExisting',
+    requestType: 'mutate',
+    runsOnDelete: namesOperation(match, site, 'DELETE'),
+    skipBackgroundRequests,
+    writes: mutate.targets.map(({ apiVersion, kind, namespace, name }) => ({
+      ...fixedType([apiVersion, kind].filter(Boolean).join('/')),
+      namespace: fixed(namespace),
+      name: fixed(name),
+      verbs: ['get', 'update'],
+    })),
+    onPolicyUpdate: mutate.mutateExistingOnPolicyUpdate ?? spec.mutateExistingOnPolicyUpdate ?? false,
+    subject: 'trigger',
+  };
+  return [{ ...ofExisting(mutate, mutate.targets, site.at('mutate')), work }];
 };
 
 function ofRequest(mutate: Mutate, site: Site): RuleBody {

@@ -1,0 +1,39 @@
+// Answers "would this rule match?" without running the rule, so that admission can record work for later.
+import type { AdmissionRequest } from '../kube/admission.ts';
+import { Suspension } from '../runtime/lookups.ts';
+import type { Ports } from '../runtime/ports.ts';
+import type { Phase } from '../runtime/request.ts';
+import type { Policy, Rule } from '../runtime/rule.ts';
+import type { PolicySet } from './policy-set.ts';
+import { parentKind, RequestScope } from './request-scope.ts';
+
+export interface PolicyRule {
+  readonly policy: Policy;
+  readonly rule: Rule;
+}
+
+/** The rules of a phase that are about this kind, operation and namespace. Nothing is evaluated. */
+export function candidateRules(set: PolicySet, phase: Phase, admission: AdmissionRequest, ports: Ports): PolicyRule[] {
+  const steps = set.planForResource(admission, parentKind(admission, ports)).get(phase) ?? [];
+  return steps.flatMap(({ policy, rules }) => rules.map(({ rule }) => ({ policy, rule })));
+}
+
+/** Tries a rule's match block and preconditions. The answer is `maybe` if one gives an error, as a refused lookup does. */
+export async function wouldMatch(
+  { policy, rule }: PolicyRule,
+  admission: AdmissionRequest,
+  ports: Ports,
+): Promise<'yes' | 'no' | 'maybe'> {
+  const scope = new RequestScope({ admission }, ports);
+  for (;;) {
+    scope.enter(policy, rule);
+    try {
+      if (!rule.matches(scope)) return 'no';
+      const outcome = rule.precheck?.(scope);
+      return !outcome ? 'yes' : outcome.status === 'skip' ? 'no' : 'maybe';
+    } catch (error) {
+      if (!(error instanceof Suspension)) return 'maybe';
+      await error.settled;
+    }
+  }
+}

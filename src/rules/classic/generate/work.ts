@@ -1,0 +1,37 @@
+import type { ClassicPolicy, ClassicRule, GenerateForeach } from '../../../policy/types.ts';
+import type { Site } from '../../../runtime/site.ts';
+import { generateRights, type GenerateWork, type Right } from '../../../runtime/work.ts';
+import { isObject, type Json } from '../../../values/json.ts';
+import { namesOperation } from '../match.ts';
+import { fixed, fixedType } from '../variables/reads.ts';
+
+export function generateWork(rule: ClassicRule, { spec }: ClassicPolicy, site: Site): GenerateWork {
+  const { generate = {}, match, skipBackgroundRequests = true, ...rest } = rule;
+  const { apiVersion, kind, namespace, name, clone, cloneList } = generate;
+  const patterns = generate.foreach ?? [generate];
+  const options = { synchronize: generate.synchronize ?? false, serverSideApply: spec.useServerSideApply ?? false };
+  const clonesList = patterns.some((pattern) => pattern.cloneList?.kinds?.length);
+  const given = (part: unknown): Json =>
+    !part || (isObject(part) && !Object.keys(part).length) ? null : (part as Json);
+  return {
+    type: 'generate',
+    requestType: 'generate',
+    runsOnDelete: namesOperation(match, site, 'DELETE'),
+    skipBackgroundRequests,
+    writes: patterns.flatMap(typesOf).flatMap((type) => generateRights(type, options)),
+    ...options,
+    generateExisting: generate.generateExisting ?? spec.generateExisting ?? false,
+    reapplies: false,
+    deletesWithRule: generate.orphanDownstreamOnPolicyDelete ? 'nothing' : clonesList ? 'all' : 'data',
+    // Kyverno leaves behind what a rule's data no longer gives.
+    prunes: 'clones',
+    retractsWhen: 'stopsApplying',
+    destination: [apiVersion, kind, namespace, name, clone, cloneList].map(given),
+    immutable: { rule: [rest as Json, skipBackgroundRequests], match: match as Json },
+  };
+}
+
+function typesOf({ apiVersion, kind, namespace, cloneList }: GenerateForeach): Omit<Right, 'verbs'>[] {
+  const kinds = cloneList?.kinds?.length ? cloneList.kinds : [[apiVersion, kind].filter(Boolean).join('/')];
+  return kinds.map((text) => ({ ...fixedType(text), namespace: fixed(namespace) }));
+}
