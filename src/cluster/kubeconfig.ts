@@ -4,6 +4,8 @@ import { messageOf } from '../values/errors.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { parseYaml } from '../values/yaml.ts';
 import type { Connection, Credentials } from './connection.ts';
+import { proxyFor } from './outbound-proxy.ts';
+import { trustedAuthorities } from './outbound-roots.ts';
 
 /** A cluster, user or context, with the folder that its relative paths start from. */
 interface Entry {
@@ -33,10 +35,10 @@ export function kubeconfigConnection(files: readonly string[], contextName: stri
   const user = context.fields.user ? find('user', context.fields.user) : { fields: {}, folder: '' };
   return {
     server,
-    ca: pem(cluster, 'certificate-authority'),
+    ca: pem(cluster, 'certificate-authority') ?? trustedAuthorities().join('\n'),
     serverName: text(cluster, 'tls-server-name'),
     insecure: cluster.fields['insecure-skip-tls-verify'] === true,
-    proxy: text(cluster, 'proxy-url'),
+    proxy: text(cluster, 'proxy-url') ?? proxyFor(new URL(server)),
     namespace: text(context, 'namespace'),
     credentials: credentialsOf(user),
   };

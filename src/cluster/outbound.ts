@@ -1,14 +1,22 @@
-import { lookup } from 'node:dns';
+import { once as nextEvent } from 'node:events';
 import type { LookupFunction } from 'node:net';
+import { createSecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
-import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
 import type { HttpCall, HttpReply } from '../runtime/ports.ts';
 import type { Json } from '../values/json.ts';
 import { formatJson, parseJson } from '../values/json/text.ts';
+import { once } from '../values/once.ts';
 import { readBounded } from './bounded-body.ts';
+import { NameResolver } from './outbound-dns.ts';
 import { OutboundGuard, type OutboundRules } from './outbound-guard.ts';
+import { proxyFor } from './outbound-proxy.ts';
+import { trustedAuthorities } from './outbound-roots.ts';
 
 const MAX_RESPONSE_BYTES = 2 << 20;
+/** The responses that are being read may hold this much together, before those that are not small are cut off. */
+const MAX_BUFFERED_BYTES = 256 << 20;
+const SMALL_RESPONSE_BYTES = 256 << 10;
 const MAX_CALL_MS = 10_000;
 const MAX_REDIRECTS = 5;
 const MAX_AGENTS = 32;
@@ -26,12 +34,14 @@ export interface OutboundRequest {
   readonly method?: 'GET' | 'HEAD' | 'POST' | undefined;
   readonly headers?: Readonly<Record<string, string>> | undefined;
   readonly body?: string | Uint8Array | undefined;
-  /** PEM. It replaces the system's roots. */
+  /** These PEM certificates replace the system's roots. */
   readonly caBundle?: string | undefined;
   /** Accepts any certificate. */
   readonly insecure?: boolean | undefined;
   readonly maxBytes?: number | undefined;
-  /** For the whole call, with its redirects and body. */
+  /** A namespaced policy chose the URL, so a server holds the call to public addresses. */
+  readonly namespaced?: boolean | undefined;
+  /** This limit covers the whole call, with its redirects and body. */
   readonly timeoutMs?: number | undefined;
 }
 
@@ -41,11 +51,17 @@ export interface OutboundResponse {
   readonly body: Buffer;
 }
 
-/** The one client for everything but the Kubernetes API. It holds no credentials of its own. */
+/**
+ * The one client for everything but the Kubernetes API. It holds no credentials of its own. Connections are limited
+ * for each host, so a host that hangs delays only the calls to itself.
+ */
 export class OutboundClient {
   readonly #options: OutboundOptions;
   readonly #guard: OutboundGuard;
   readonly #agents = new LRUCache<string, Dispatcher>({ max: MAX_AGENTS, dispose: (agent) => void agent.close() });
+  readonly #resolver = new NameResolver();
+  readonly #systemTrust = once(() => createSecureContext({ ca: trustedAuthorities() }));
+  #bufferedBytes = 0;
 
   constructor(options: OutboundOptions = {}) {
     this.#options = options;
@@ -57,11 +73,16 @@ export class OutboundClient {
     if (!URL.canParse(request.url)) throw new Error(`"${request.url}" is not a URL`);
     const timeoutMs = request.timeoutMs ?? this.#options.timeoutMs ?? MAX_CALL_MS;
     const signal = AbortSignal.timeout(timeoutMs);
+    const finished = new AbortController();
     try {
-      return await this.#follow(request, signal);
+      // undici heeds the signal only once it has a connection, so a handshake that hangs would outlast the limit.
+      const expiry = nextEvent(signal, 'abort', { signal: finished.signal }).then(() => Promise.reject(signal.reason));
+      return await Promise.race([this.#follow(request, signal), expiry]);
     } catch (error) {
       if (!signal.aborted) throw error;
       throw new Error(`${new URL(request.url).host} did not answer within the limit of ${timeoutMs} ms`);
+    } finally {
+      finished.abort();
     }
   }
 
@@ -89,8 +110,8 @@ export class OutboundClient {
       ([name, value]) => [name.toLowerCase(), value] as const,
     );
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      this.#guard.checkUrl(url);
-      const response = await this.#agent(request).request({
+      const agent = await this.#route(url, request);
+      const response = await agent.request({
         origin: url.origin,
         path: url.pathname + url.search,
         method,
@@ -101,7 +122,7 @@ export class OutboundClient {
       const { statusCode: status, headers: received } = response;
       if (!REDIRECTS.has(status) || typeof received.location !== 'string') {
         const maxBytes = request.maxBytes ?? this.#options.maxBytes ?? MAX_RESPONSE_BYTES;
-        return { status, headers: received, body: await readBounded(response.body, maxBytes) };
+        return { status, headers: received, body: await readBounded(this.#metered(response.body), maxBytes) };
       }
       await response.body.dump();
       const next = new URL(received.location, url);
@@ -116,35 +137,67 @@ export class OutboundClient {
     throw new Error(`${url.host} is past the limit of ${MAX_REDIRECTS} redirects`);
   }
 
-  #agent({ caBundle, insecure }: OutboundRequest): Dispatcher {
-    const key = insecure ? 'insecure' : `ca ${caBundle ?? ''}`;
+  /** Checks that the URL may be called, and chooses the pool of connections for it. */
+  async #route(url: URL, { caBundle, insecure, namespaced }: OutboundRequest): Promise<Dispatcher> {
+    const publicOnly = Boolean(namespaced) && this.#guard.needsPublicAddress(url);
+    this.#guard.checkUrl(url, publicOnly);
+    const proxy = proxyFor(url);
+    if (proxy && publicOnly) {
+      // The proxy resolves the name again. A name that only the proxy can resolve is left to the proxy's own rules.
+      const addresses = await this.#resolver.resolve(url.hostname).catch(() => []);
+      for (const { address } of addresses) this.#guard.checkAddress(address, true);
+    }
+    const isSecure = url.protocol === 'https:' || Boolean(proxy?.startsWith('https:'));
+    // An open connection is not checked again, so calls under different rules must not share one.
+    const key = JSON.stringify([proxy, publicOnly, isSecure, Boolean(insecure), caBundle]);
     let agent = this.#agents.get(key);
     if (!agent) {
-      const tls = { ca: caBundle || undefined, rejectUnauthorized: !insecure };
-      agent = new EnvHttpProxyAgent({
-        connections: MAX_CONNECTIONS_PER_HOST,
-        connect: { ...tls, lookup: guardedLookup(this.#guard) },
-        requestTls: tls,
-        noProxy: `localhost,127.0.0.1,[::1],${process.env.no_proxy ?? process.env.NO_PROXY ?? ''}`,
-      });
+      const system = isSecure ? { secureContext: this.#systemTrust() } : {};
+      const tls = { ...(caBundle ? { ca: caBundle } : system), rejectUnauthorized: !insecure };
+      const connections = MAX_CONNECTIONS_PER_HOST;
+      agent = proxy
+        ? new ProxyAgent({ uri: proxy, connections, requestTls: tls, proxyTls: system, proxyTunnel: false, factory })
+        : new Agent({ connections, connect: { ...tls, lookup: this.#guardedLookup(publicOnly) } });
       this.#agents.set(key, agent);
     }
     return agent;
   }
+
+  /** The addresses that are checked are the ones connected to, so a name cannot change its answer in between. */
+  #guardedLookup(publicOnly: boolean): LookupFunction {
+    const checked = async (name: string): ReturnType<NameResolver['resolve']> => {
+      const addresses = await this.#resolver.resolve(name);
+      for (const { address } of addresses) this.#guard.checkAddress(address, publicOnly);
+      return addresses;
+    };
+    return (name, { all }, callback) =>
+      void checked(name).then(
+        (addresses) => callback(null, all ? addresses : (addresses[0]?.address ?? ''), addresses[0]?.family),
+        (error: Error) => callback(error, ''),
+      );
+  }
+
+  /** No limit on calls is shared between hosts, so memory is bounded by counting the bytes themselves. */
+  async *#metered(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    let size = 0;
+    try {
+      for await (const chunk of body) {
+        size += chunk.length;
+        this.#bufferedBytes += chunk.length;
+        if (size > SMALL_RESPONSE_BYTES && this.#bufferedBytes > MAX_BUFFERED_BYTES) {
+          throw new Error(`the responses being read are past the limit of ${MAX_BUFFERED_BYTES} bytes`);
+        }
+        yield chunk;
+      }
+    } finally {
+      this.#bufferedBytes -= size;
+    }
+  }
 }
 
-/** The addresses that are checked are the ones connected to, so a name cannot change its answer in between. */
-function guardedLookup(guard: OutboundGuard): LookupFunction {
-  return (hostname, options, callback) =>
-    lookup(hostname, options, (error, found, family) => {
-      try {
-        if (error) throw error;
-        for (const { address } of typeof found === 'string' ? [{ address: found }] : found) guard.checkAddress(address);
-      } catch (refusal) {
-        return callback(refusal as Error, '');
-      }
-      callback(null, found, family);
-    });
+/** Unless it is given a factory, undici sends all of a host's plain requests down one connection to the proxy. */
+function factory(origin: string | URL, options: object): Dispatcher {
+  return new Pool(origin, { ...options, connections: MAX_CONNECTIONS_PER_HOST });
 }
 
 function jsonOrText(text: string): Json {
