@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { noCloudProbes } from './test/no-cloud-probes.js';
 
 export default defineConfig({
   test: {
@@ -8,6 +9,7 @@ export default defineConfig({
     // Importing the engine again for each file would take longer than the tests do.
     isolate: false,
     experimental: { fsModuleCache: true, fsModuleCachePath: '.cache/vitest' },
+    env: noCloudProbes,
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },

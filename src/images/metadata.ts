@@ -5,7 +5,7 @@ import { parseObject } from './untrusted-json.ts';
 
 const MAX_INDEX_DEPTH = 3;
 
-/** The value of an `imageRegistry` context entry. Of an index, the image is that for linux/amd64, or else the first. */
+/** Gives the value of an `imageRegistry` context entry. From an index it takes linux/amd64, or else the first image. */
 export async function readMetadata(repository: Repository, top: Manifest): Promise<JsonObject> {
   let image = top;
   for (let depth = 0; image.content.manifests; depth++) {

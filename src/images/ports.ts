@@ -1,25 +1,39 @@
+// This folder answers what rules ask about images: where a tag points, what an image's config says, and whether a
+// signer has signed a digest. For `registry.example/app:1` and a key, a rule calls `resolve` and then `verify`.
+//
+//   registry/         speaks the distribution protocol, and finds credentials
+//   cloud/            logs in to AWS, Google Cloud and Azure, and fetches public keys from a KMS
+//   cosign/, notary/  read and check each kind of signature
+//   trust/            checks certificate chains, timestamps and revocation, and fetches Sigstore's trust root
+//
+// A check throws a Rejection when the evidence is missing or wrong, and an Outage when a service could not be asked.
 import { createHash } from 'node:crypto';
-import { LRUCache } from 'lru-cache';
-import type { ImagePorts, ImageQuery, ManifestQuery, Refusal, VerifyQuery } from '../runtime/image-ports.ts';
+import { isKmsUri } from '../rules/classic/verify-images/kms-uri.ts';
+import type { ImagePorts, ImageQuery, ManifestQuery, Refusal, Signer, VerifyQuery } from '../runtime/image-ports.ts';
 import { messageOf } from '../values/errors.ts';
 import { formatJson } from '../values/json/text.ts';
 import type { Json, JsonObject } from '../values/json.ts';
-import { Flights } from './flights.ts';
+import { once } from '../values/once.ts';
+import { Cache, type Validity } from './cache.ts';
+import { KmsKeys } from './cloud/kms.ts';
 import { readMetadata } from './metadata.ts';
 import { accessOf } from './registry/access.ts';
 import { RegistryClient } from './registry/client.ts';
-import { Repository, type Manifest } from './registry/repository.ts';
+import { Repository } from './registry/repository.ts';
 import { Traffic } from './registry/traffic.ts';
-import { reasonOf } from './rejection.ts';
+import { AccessDenied, reasonOf } from './rejection.ts';
 import type { ImageSettings } from './settings.ts';
 import type { Verifier } from './verifier.ts';
 
 const DEFAULT_CACHE_MS = 3600_000;
 const MAX_CACHE_ENTRIES = 10_000;
-/** Of the entries as JSON text. */
+/** Entries are measured as JSON text. */
 const MAX_CACHE_SIZE = 32 << 20;
+const NOT_CACHED: Refusal = { refused: 'not verified yet' };
 
 type Statements = { statements: JsonObject[] };
+
+type Caller = Omit<ImageQuery, 'reference'>;
 
 export function liveImagePorts(settings: ImageSettings): Required<ImagePorts> {
   const images = new Images(settings);
@@ -39,31 +53,32 @@ export function liveImagePorts(settings: ImageSettings): Required<ImagePorts> {
  */
 class Images {
   readonly #settings: ImageSettings;
-  readonly #traffic: Traffic;
   readonly #client: RegistryClient;
-  readonly #flights = new Flights();
-  readonly #cache: LRUCache<string, JsonObject> | undefined;
-  #loading: Promise<Verifier> | undefined;
+  readonly #kms: KmsKeys;
+  readonly #cache: Cache<JsonObject>;
+  readonly #verifiers: () => Promise<Record<'clusterWide' | 'namespaced', Verifier>>;
 
   constructor(settings: ImageSettings) {
-    const { cacheMs = DEFAULT_CACHE_MS } = settings;
+    const traffic = new Traffic(settings);
     this.#settings = settings;
-    this.#traffic = new Traffic(settings);
-    this.#client = new RegistryClient(settings, this.#traffic);
-    const bounds = { max: MAX_CACHE_ENTRIES, maxSize: MAX_CACHE_SIZE, ttl: Math.ceil(cacheMs) };
-    this.#cache =
-      cacheMs > 0 ? new LRUCache({ ...bounds, sizeCalculation: (value) => formatJson(value).length }) : undefined;
+    this.#client = new RegistryClient(settings, traffic);
+    this.#kms = new KmsKeys(traffic);
+    this.#cache = new Cache({
+      lifeMs: settings.cacheMs ?? DEFAULT_CACHE_MS,
+      maxEntries: MAX_CACHE_ENTRIES,
+      size: { max: MAX_CACHE_SIZE, of: (value) => formatJson(value).length },
+    });
+    this.#verifiers = once(async () => (await import('./verifier.ts')).createVerifiers(settings, traffic));
   }
 
   async data(query: ImageQuery): Promise<JsonObject> {
     try {
       const repository = this.#open(query);
-      const { tag, digest } = repository.location;
-      const top = digest ? undefined : await repository.manifest(tag);
-      const key = this.#keyOf(query, ['data', repository.name, top?.digest ?? digest]);
-      const read = async (): Promise<JsonObject> => readMetadata(repository, top ?? (await this.#top(repository)));
-      const metadata = this.#cache?.get(key) ?? (await this.#remember(key, read));
-      return { image: query.reference, identifier: digest || tag, ...metadata };
+      const { host, tag, digest: named } = repository.location;
+      const digest = named || (await repository.resolve());
+      const key = this.#keyOf(query, ['data', repository.name, digest]);
+      const read = async (): Promise<JsonObject> => readMetadata(repository, await repository.manifest(digest));
+      return { image: query.reference, identifier: named || tag, ...(await this.#cache.get(host, key, read)) };
     } catch (error) {
       throw new Error(`failed to fetch image descriptor: ${query.reference}, error: ${messageOf(error)}`, {
         cause: error,
@@ -71,69 +86,86 @@ class Images {
     }
   }
 
-  resolve(query: ImageQuery): Promise<{ digest: string } | Refusal> {
-    return orRefusal(async () => ({ digest: (await this.#top(this.#open(query))).digest }));
-  }
-
-  verify(query: VerifyQuery): Statements | Refusal | Promise<Statements | Refusal> {
+  async resolve(query: ImageQuery): Promise<{ digest: string } | Refusal> {
     try {
-      const { cache = 'use', signer, attestation } = query;
-      const repository = this.#open(query);
-      const key = this.#keyOf(query, ['verify', repository.name, repository.location.digest, signer, attestation]);
-      const known = cache === 'bypass' ? undefined : (this.#cache?.get(key) as Statements | undefined);
-      if (known || cache === 'only') return known ?? { refused: 'not verified yet' };
-      const check = async (): Promise<Statements> => ({
-        statements: await (await this.#verifier()).verify(repository, query),
-      });
-      return orRefusal(() => this.#remember(key, check));
+      return { digest: await this.#open(query).resolve() };
     } catch (error) {
-      return { refused: reasonOf(error) };
+      return refusalOf(error);
     }
   }
 
-  async readSignedManifests({ source, signer, ...query }: ManifestQuery): Promise<{ documents: Json[] } | Refusal> {
-    const verifier = await this.#verifier();
-    return orRefusal(async () => {
+  /** A cached answer comes back without a promise, so that the rule does not have to wait. */
+  verify(query: VerifyQuery): Statements | Refusal | Promise<Statements | Refusal> {
+    try {
+      const { cache = 'use', attestation } = query;
+      const uri = kmsUriOf(query);
+      const kmsKey = uri && this.#kms.peek(uri);
+      if (uri && !kmsKey) {
+        if (cache === 'only') return NOT_CACHED;
+        return this.#withKmsKey(query).then((signer) => this.verify({ ...query, signer }), refusalOf);
+      }
+      // The cache is keyed by the public key itself, so nothing that an old key verified survives a rotation.
+      const signer = { ...query.signer, ...kmsKey };
+      const repository = this.#open(query);
+      const { host, digest } = repository.location;
+      const key = this.#keyOf(query, ['verify', repository.name, digest, signer, attestation]);
+      const known = cache === 'bypass' ? undefined : (this.#cache.peek(key) as Statements | undefined);
+      if (known || cache === 'only') return known ?? NOT_CACHED;
+      const check = async (validity: Validity): Promise<Statements> => ({
+        statements: await (await this.#verifierFor(query)).verify(repository, signer, attestation, validity),
+      });
+      return (this.#cache.reload(host, key, check) as Promise<Statements>).catch(refusalOf);
+    } catch (error) {
+      return refusalOf(error);
+    }
+  }
+
+  async readSignedManifests(query: ManifestQuery): Promise<{ documents: Json[] } | Refusal> {
+    const { source } = query;
+    const verifier = await this.#verifierFor(query);
+    try {
+      const signer = await this.#withKmsKey(query);
       if ('annotations' in source) return { documents: await verifier.annotatedManifests(source.annotations, signer) };
       const repository = this.#open({ ...query, ...source });
-      const digest = repository.location.digest || (await this.#top(repository)).digest;
+      const digest = repository.location.digest || (await repository.resolve());
       const key = this.#keyOf(query, ['manifests', repository.name, digest, signer]);
-      const read = async (): Promise<{ documents: Json[] }> => ({
-        documents: await verifier.imageManifests(repository, digest, signer),
+      const read = async (validity: Validity): Promise<JsonObject> => ({
+        documents: await verifier.imageManifests(repository, digest, signer, validity),
       });
-      return (this.#cache?.get(key) as { documents: Json[] } | undefined) ?? this.#remember(key, read);
-    });
+      return (await this.#cache.get(repository.location.host, key, read)) as { documents: Json[] };
+    } catch (error) {
+      return refusalOf(error);
+    }
+  }
+
+  async #withKmsKey<S extends Signer>(query: Caller & { signer: S }): Promise<S> {
+    const uri = kmsUriOf(query);
+    return uri ? { ...query.signer, ...(await this.#kms.get(uri)) } : query.signer;
   }
 
   #open(query: ImageQuery): Repository {
     return new Repository(this.#client, query.reference, accessOf(query, this.#settings));
   }
 
-  #top(repository: Repository): Promise<Manifest> {
-    return repository.manifest(repository.location.digest || repository.location.tag);
-  }
-
-  #keyOf(query: Omit<ImageQuery, 'reference'>, question: unknown[]): string {
+  #keyOf(caller: Caller, question: unknown[]): string {
     return createHash('sha256')
-      .update(JSON.stringify([accessOf(query, this.#settings), question]))
+      .update(JSON.stringify([accessOf(caller, this.#settings), question]))
       .digest('base64');
   }
 
-  #remember<T extends JsonObject>(key: string, learn: () => Promise<T>): Promise<T> {
-    return this.#flights.join(key, async () => {
-      const value = await learn();
-      this.#cache?.set(key, value);
-      return value;
-    });
-  }
-
-  #verifier(): Promise<Verifier> {
-    return (this.#loading ??= import('./verifier.ts').then(
-      (module) => new module.Verifier(this.#settings, this.#traffic),
-    ));
+  async #verifierFor({ confinedTo }: Caller): Promise<Verifier> {
+    return (await this.#verifiers())[confinedTo === undefined ? 'clusterWide' : 'namespaced'];
   }
 }
 
-function orRefusal<T>(ask: () => Promise<T>): Promise<T | Refusal> {
-  return ask().catch((error: unknown) => ({ refused: reasonOf(error) }));
+function kmsUriOf({ signer, confinedTo }: Caller & { signer: Signer }): string | undefined {
+  if (signer.scheme !== 'cosign' || !signer.key || !isKmsUri(signer.key)) return undefined;
+  if (confinedTo === undefined) return signer.key;
+  throw new AccessDenied(
+    "a namespaced policy may not read a KMS with Thyra's identity: give the public key as PEM or in a Secret",
+  );
+}
+
+function refusalOf(error: unknown): Refusal {
+  return { refused: reasonOf(error), ...(error instanceof AccessDenied && { accessDenied: true }) };
 }

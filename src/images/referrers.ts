@@ -3,9 +3,9 @@ import type { Manifest, Repository } from './registry/repository.ts';
 import { acceptedOf, Rejection } from './rejection.ts';
 import { parseObject } from './untrusted-json.ts';
 
-/** The referrers of one type that `check` accepts, each as its manifest with its one layer as `predicate`. */
+/** Gives the referrers of one type that `check` accepts, each as its manifest with its one layer as `predicate`. */
 export async function readReferrers(
-  store: Repository,
+  repository: Repository,
   digest: string,
   artifactType: string,
   check?: (referrerDigest: string) => Promise<void>,
@@ -16,9 +16,9 @@ export async function readReferrers(
     await check?.(referrer.digest);
     const [layer, ...others] = referrer.content.layers ?? [];
     if (!layer || others.length > 0) throw new Rejection('it does not have exactly one layer');
-    return { ...referrer.content, predicate: parseObject(await store.blob(layer), 'the attestation') };
+    return { ...referrer.content, predicate: parseObject(await repository.blob(layer), 'the attestation') };
   };
-  const referrers = await store.referrers(digest, (type) => type === artifactType);
+  const referrers = await repository.referrers(digest, (type) => type === artifactType);
   return acceptedOf(referrers, read, {
     headline: `no matching attestations found with type ${artifactType}`,
     all: true,

@@ -1,10 +1,15 @@
+import { annotationMismatch } from '../rules/classic/verify-images/annotation-mismatch.ts';
 import { messageOf } from '../values/errors.ts';
+import type { Json } from '../values/json.ts';
 
 const MAX_REASONS = 5;
 const MAX_REASON_LENGTH = 500;
 
 /** The evidence is missing or wrong. Unlike an outage, this is never excused by `failurePolicy: Ignore`. */
 export class Rejection extends Error {}
+
+/** A registry or a KMS would not let Thyra read the evidence. */
+export class AccessDenied extends Rejection {}
 
 /** A registry, log or mirror could not be asked, so nothing is known. */
 export class Outage extends Error {}
@@ -15,7 +20,7 @@ export function reasonOf(error: unknown): string {
   return messageOf(error).slice(0, MAX_REASON_LENGTH);
 }
 
-/** What `check` accepts of the candidates. It throws if that is none, or if an outage may have hidden one of `all`. */
+/** Gives what `check` accepts. Throws if that is nothing, or if `all` are wanted and an outage may have hidden one. */
 export async function acceptedOf<T, R>(
   candidates: readonly T[],
   check: (candidate: T) => Promise<R>,
@@ -27,4 +32,9 @@ export async function acceptedOf<T, R>(
   const reasons = new Set(settled.flatMap((result) => (result.status === 'rejected' ? reasonOf(result.reason) : [])));
   if (accepted.length > 0) return accepted;
   throw new Rejection([headline, [...reasons].slice(0, MAX_REASONS).join('; ')].filter(Boolean).join(': '));
+}
+
+export function checkAnnotations(signed: Json | undefined, wanted: Readonly<Record<string, string>> | undefined): void {
+  const mismatch = annotationMismatch(signed, wanted);
+  if (mismatch) throw new Rejection(mismatch);
 }

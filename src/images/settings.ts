@@ -2,10 +2,13 @@ import type { Resource } from '../kube/resource.ts';
 
 interface HttpRequest {
   readonly url: string;
-  readonly method?: 'GET' | 'POST' | undefined;
+  readonly method?: 'GET' | 'HEAD' | 'POST' | undefined;
   readonly headers?: Readonly<Record<string, string>> | undefined;
-  readonly body?: string | undefined;
+  readonly body?: string | Uint8Array | undefined;
   readonly insecure?: boolean | undefined;
+  readonly caBundle?: string | undefined;
+  /** A namespaced policy chose the URL, so a server holds the request to public addresses. */
+  readonly namespaced?: boolean | undefined;
   readonly maxBytes: number;
   readonly timeoutMs?: number | undefined;
 }
@@ -22,10 +25,12 @@ export type Send = (request: HttpRequest) => Promise<HttpResponse>;
 export interface ImageSettings {
   readonly send: Send;
   readonly getSecret: (namespace: string, name: string) => Resource | undefined | Promise<Resource | undefined>;
-  /** Where a cluster-wide policy's Secrets are, unless it says otherwise. */
+  /** A cluster-wide policy's Secrets are in this namespace, unless it names another. */
   readonly namespace: string;
-  /** Pull Secrets for every cluster-wide policy. */
+  /** Every cluster-wide policy may use these pull Secrets. */
   readonly pullSecrets?: readonly string[] | undefined;
+  /** Every cluster-wide policy may use these sources of credentials. By default it may use all of them. */
+  readonly providers?: readonly string[] | undefined;
   readonly allowInsecureRegistry?: boolean | undefined;
   /** The text of a Sigstore trusted_root.json, which stands in for TUF. */
   readonly trustedRoot?: string | undefined;
@@ -35,6 +40,6 @@ export interface ImageSettings {
   /** Zero turns the cache off. */
   readonly cacheMs?: number | undefined;
   readonly requestTimeoutMs?: number | undefined;
-  /** For DOCKER_CONFIG, GITHUB_TOKEN and credential helpers. By default the process's own. */
+  /** This stands in for the process's environment when DOCKER_CONFIG, GITHUB_TOKEN and credential helpers are read. */
   readonly env?: NodeJS.ProcessEnv | undefined;
 }

@@ -12,7 +12,7 @@ const MAX_UNPACKED_BYTES = 8 << 20;
 const MAX_SIGNATURES = 16;
 const MAX_LAYERS = 16;
 
-/** The manifests in the `message` annotation that `kubectl sigstore sign` writes, if a signature beside it holds. */
+/** Gives the manifests in the `message` annotation that `kubectl sigstore sign` writes, if a signature beside it holds. */
 export async function readAnnotatedManifests(
   annotations: Readonly<Record<string, string>>,
   check: SignatureCheck,
@@ -39,7 +39,7 @@ export async function readAnnotatedManifests(
   return documentsIn(message);
 }
 
-/** The manifests in the layers of an image whose digest has been verified. */
+/** Gives the manifests in the layers of an image whose digest has been verified. */
 export async function readImageManifests(repository: Repository, digest: string): Promise<Json[]> {
   const { layers = [] } = (await repository.manifest(digest)).content;
   if (layers.length > MAX_LAYERS) throw new Rejection(`the bundle is past the limit of ${MAX_LAYERS} layers`);

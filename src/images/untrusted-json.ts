@@ -2,7 +2,7 @@ import { parseJson } from '../values/json/text.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { Rejection } from './rejection.ts';
 
-/** Undefined for what is not JSON. A parser's message would quote the text, which a server chose or which holds credentials. */
+/** Gives undefined for what is not JSON. A parser's message would quote the text, which may hold credentials. */
 export function parseQuietly(bytes: Buffer | string): Json | undefined {
   try {
     return parseJson(bytes.toString());

@@ -1,5 +1,6 @@
 import type { OutboundClient } from '../cluster/outbound.ts';
 import type { ImageSettings } from '../images/settings.ts';
+import { isKmsUri } from '../rules/classic/verify-images/kms-uri.ts';
 import type { ImagePorts } from '../runtime/image-ports.ts';
 import { NotGivenError } from '../runtime/not-given.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
@@ -7,6 +8,7 @@ import { readSource } from './files/read.ts';
 
 export interface TrustFlags {
   readonly allowInsecureRegistry?: boolean;
+  readonly registryCredentialHelpers?: string[];
   readonly sigstoreTrustedRoot?: string;
   readonly tufMirror?: string;
   readonly tufRoot?: string;
@@ -23,7 +25,7 @@ export interface ImageHost extends Pick<ImageSettings, 'pullSecrets' | 'cacheMs'
   readonly namespace?: string;
 }
 
-/** Registries and signatures. None of their code is loaded until a policy uses them. */
+/** Gives the ports for registries and signatures. None of their code is loaded until a policy uses them. */
 export function imagePorts(
   flags: TrustFlags,
   { outbound, getResource, namespace = 'thyra', ...rest }: ImageHost,
@@ -34,6 +36,7 @@ export function imagePorts(
     send: async (request) => (await outbound()).send(request),
     getSecret: (home, name) => getResource?.({ apiVersion: 'v1', kind: 'Secret', namespace: home, name }),
     allowInsecureRegistry: flags.allowInsecureRegistry,
+    providers: flags.registryCredentialHelpers,
     tufMirror: flags.tufMirror,
     tufRoot: flags.tufRoot && readSource(flags.tufRoot).text,
     trustedRoot: flags.sigstoreTrustedRoot && readSource(flags.sigstoreTrustedRoot).text,
@@ -56,7 +59,7 @@ export function imagePorts(
   };
 }
 
-/** For a command without `--registry`: signatures in a manifest's own annotations are checked, and nothing is fetched. */
+/** Serves a command without `--registry`. It checks the signatures in a manifest's annotations, and fetches nothing. */
 export function offlineImagePorts(flags: TrustFlags): ImagePorts {
   const unavailable = (): never => {
     throw new Error(NO_REGISTRY);
@@ -65,5 +68,8 @@ export function offlineImagePorts(flags: TrustFlags): ImagePorts {
   const data = (): never => {
     throw new NotGivenError(NO_REGISTRY);
   };
-  return { data, signatures: { ...signatures, resolve: unavailable, verify: unavailable } };
+  // A cloud's library would look for an identity before its first request could be refused.
+  const readSignedManifests: typeof signatures.readSignedManifests = (query) =>
+    isKmsUri(query.signer.key ?? '') ? unavailable() : signatures.readSignedManifests(query);
+  return { data, signatures: { readSignedManifests, resolve: unavailable, verify: unavailable } };
 }

@@ -8,7 +8,7 @@ export type OutsidePorts = Pick<Ports, 'http' | 'images' | 'addressesOf'>;
 
 type Host = Omit<ImageHost, 'outbound'> & { readonly lists?: ConstructorParameters<typeof OutboundClient>[0] };
 
-/** What policies may reach beyond files and the cluster: the services that they call, and with `registry`, registries. */
+/** Lets policies reach the services that they call and, with `registry`, registries. */
 export function outsidePorts(
   flags: TrustFlags & { registry?: boolean },
   { lists = {}, ...host }: Host = {},

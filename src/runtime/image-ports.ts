@@ -1,5 +1,8 @@
 import type { Json, JsonObject } from '../values/json.ts';
 
+/** The sources of registry credentials that belong to the host, under Kyverno's names for them. */
+export const CREDENTIAL_PROVIDERS = ['default', 'google', 'amazon', 'azure', 'github'];
+
 /** A Secret is `name`, in the engine's namespace or else the policy's, or `namespace/name`. */
 export type RegistryCredentials = { secrets?: string[]; providers?: string[]; allowInsecureRegistry?: boolean };
 
@@ -50,8 +53,11 @@ export type CosignSigner = Common &
     /** Where to look: under the `.sig` and `.att` tags, among classic referrers, or in Sigstore bundles. */
     formats: ('tags' | 'referrers' | 'bundles')[];
     tagPrefix?: string;
+    /** This is PEM text, or the URI of a key in a KMS. */
     key?: string;
     hash?: string;
+    /** The RSA key signs with PSS padding. Only a KMS says so. */
+    pss?: boolean;
     certificate?: string;
     roots?: string;
     /** One must match, unless there are none. */
@@ -80,7 +86,11 @@ export type ManifestQuery = Omit<ImageQuery, 'reference'> & {
 };
 
 /** A definite no. A registry that cannot be asked is not one: the port throws, and `failurePolicy` decides. */
-export type Refusal = { refused: string };
+export type Refusal = {
+  refused: string;
+  /** The evidence could not be read, so the cause lies with credentials and not with the image. */
+  accessDenied?: boolean;
+};
 
 type Answer<T> = T | Refusal | Promise<T | Refusal>;
 

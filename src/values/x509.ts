@@ -33,7 +33,7 @@ const SIGNATURE_ALGORITHMS: Readonly<Record<string, number>> = {
 };
 
 /**
- * The first PEM block, a certificate or a request with an RSA key, as the JSON of Go's x509.Certificate or
+ * Decodes the first PEM block, a certificate or a request with an RSA key, into the JSON of Go's x509.Certificate or
  * x509.CertificateRequest. Nothing is verified.
  */
 export function decodeCertificate(pem: string): JsonObject {
@@ -140,10 +140,7 @@ function distinguishedName(name: Der): JsonObject {
 }
 
 function time(value: Der): string {
-  const text = value.text();
-  // RFC 5280 reads two-digit years as 1950 to 2049.
-  const century = value.tag === TAG.utcTime ? (text < '50' ? '20' : '19') : '';
-  const parsed = parseRfc3339((century + text).replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)/, '$1-$2-$3T$4:$5:$6'));
+  const parsed = parseRfc3339(value.time());
   if (!parsed) throw malformed();
   return formatRfc3339(parsed);
 }

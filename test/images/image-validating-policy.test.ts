@@ -133,7 +133,7 @@ test('an outage is an error in both phases, and a missing image a failure', asyn
 });
 
 test.each([
-  ['export the public key', { key: { kms: 'awskms:///alias/a' } }],
+  ['must be awskms://', { key: { kms: 'awskms://alias/a' } }],
   ['may not read a file', { key: { data: alice.pem }, tuf: { root: { path: '/etc/root.json' } } }],
   ['an identity is required', { keyless: { identities: [] } }],
   ['one of key, keyless, certificate', {}],

@@ -46,14 +46,14 @@ async function logEntry(kind, spec, { log = keys.log, loggedAt = HOUR_AGO }) {
 const logBundle = ({ verification, ...Payload }) =>
   JSON.stringify({ Payload, SignedEntryTimestamp: verification.signedEntryTimestamp });
 
-async function stamp(signature) {
+async function stamp(signature, authority = tsa) {
   const request = {
     artifactHash: sha256(signature),
     hashAlgorithmOID: '2.16.840.1.101.3.4.2.1',
     nonce: 1,
     policyOID: '1.2.3',
   };
-  return base64(bytesOf(await tsa.timestamp(request)));
+  return base64(bytesOf(await authority.timestamp(request)));
 }
 
 async function classic(registry, image, key, certificate, options) {
@@ -94,7 +94,10 @@ async function bundled(registry, image, key, certificate, options) {
       checkpoint: { envelope: checkpoint + (options.note ?? '') },
     },
   };
-  const rfc3161Timestamps = options.stamped ? [{ signedTimestamp: await stamp(Buffer.from(sig, 'base64')) }] : [];
+  const stamper = options.stamped === true ? tsa : options.stamped;
+  const rfc3161Timestamps = options.stamped
+    ? [{ signedTimestamp: await stamp(Buffer.from(sig, 'base64'), stamper) }]
+    : [];
   const verificationMaterial = {
     certificate: { rawBytes: base64(certificate) },
     tlogEntries: options.unlogged ? [] : [tlogEntry],
@@ -201,10 +204,56 @@ describe.each([
 
 const KEYLESS = { keyless: { subject: SUBJECT, issuer: ISSUER } };
 
-test('a checkpoint cannot bring a regular expression', async () => {
+const withRoot = (change) => portsWith({ trustedRoot: JSON.stringify({ ...JSON.parse(trustedRoot), ...change }) });
+const BUNDLED = { type: 'SigstoreBundle', ...signedBy(KEYLESS) };
+
+test("a checkpoint counts by its log's key, whatever the log's URL and whoever else has signed it", async () => {
   const image = await signed(bundled, { note: '\u2014 (.*)*x AAAAAAAA\n' });
-  const outcome = await judge({ type: 'SigstoreBundle', ...signedBy(KEYLESS) }, image, portsWith({ trustedRoot }));
-  expect(outcome).toMatchObject(failing('does not name a log'));
+  const tlogs = [{ ...logOf(keys.log), baseUrl: 'https://mirror.example.test' }];
+  expect(await judge(BUNDLED, image, withRoot({ tlogs }))).toMatchObject({ status: 'pass' });
+  const impostor = { ...logOf(keys.log), publicKey: logOf(keyPair()).publicKey };
+  expect(await judge(BUNDLED, image, withRoot({ tlogs: [impostor] }))).toMatchObject(
+    failing('invalid checkpoint signature'),
+  );
+});
+
+test('a timestamp counts only from the time in which its authority was in service', async () => {
+  const image = await signed(bundled, { stamped: true, unlogged: true });
+  const entry = { ...BUNDLED, ...signedBy({ keyless: { ...KEYLESS.keyless, rekor: { ignoreTlog: true } } }) };
+  const status = async (end) => {
+    const authority = { ...chainOf(tsa.intCertificate, tsa.rootCertificate), validFor: { start: new Date(0), end } };
+    return (await judge(entry, image, withRoot({ timestampAuthorities: [authority] }))).status;
+  };
+  expect([await status(new Date()), await status(new Date(HOUR_AGO - 1000))]).toEqual(['pass', 'fail']);
+});
+
+test("a timestamp outside the certificate's life is refused, though the log's time is within it", async () => {
+  const late = await lastWeek(() => initializeTSA(keys.tsa, new Date()));
+  const image = await signed(bundled, { stamped: late });
+  const timestampAuthorities = [chainOf(late.intCertificate, late.rootCertificate)];
+  expect(await judge(BUNDLED, image, withRoot({ timestampAuthorities }))).toMatchObject(failing('has expired'));
+});
+
+test('a trusted root whose period has no start is refused', async () => {
+  const log = logOf(keys.log);
+  const tlogs = [{ ...log, publicKey: { ...log.publicKey, validFor: {} } }];
+  expect(await judge(BUNDLED, await signed(bundled), withRoot({ tlogs }))).toMatchObject(failing('no start'));
+});
+
+test("a bundle's message digest must be that of the image", async () => {
+  const [registry, key] = [await startRegistry(), keyPair()];
+  const status = async (name, hashed) => {
+    const image = registry.image(name);
+    const manifest = Buffer.from(registry.content.get(`/v2/${name}/manifests/v1`));
+    const messageSignature = {
+      messageDigest: { algorithm: 'SHA2_256', digest: base64(sha256(hashed ?? manifest)) },
+      signature: base64(sign('sha256', manifest, key.privateKey)),
+    };
+    const bundle = { mediaType: BUNDLE, verificationMaterial: { publicKey: { hint: 'a' } }, messageSignature };
+    registry.attach(image, BUNDLE, BUNDLE, JSON.stringify(bundle));
+    return (await judge({ type: 'SigstoreBundle', ...signedBy(byKey(key)) }, image)).status;
+  };
+  expect([await status('right'), await status('wrong', 'other')]).toEqual(['pass', 'fail']);
 });
 
 test('gets the trust root through TUF, and not from a mirror that another root signed', async () => {

@@ -92,10 +92,45 @@ test('reads the manifests from a signed image', async () => {
   expect((await judge(SERVICE, manifests)).status).toBe('pass');
 });
 
-test("a volume's own name may differ, but not the name of what it mounts", () => {
-  const mounting = (name, configMap) => pod({ volumes: [{ name, configMap: { name: configMap } }] });
-  expect(differences(mounting('a', 'signed'), mounting('b', 'signed'), [])).toEqual([]);
-  expect(differences(mounting('a', 'signed'), mounting('a', 'other'), [])).toMatchObject([
-    { key: 'spec.volumes.0.configMap.name' },
-  ]);
+test("a signed Pod may gain the API server's token and tolerations, and no other mount, volume or toleration", () => {
+  const name = 'kube-api-access-x7b2k';
+  const namespace = { path: 'namespace', fieldRef: { apiVersion: 'v1', fieldPath: 'metadata.namespace' } };
+  const sources = [
+    { serviceAccountToken: { expirationSeconds: 3607, path: 'token' } },
+    { configMap: { name: 'kube-root-ca.crt', items: [{ key: 'ca.crt', path: 'ca.crt' }] } },
+    { downwardAPI: { items: [namespace] } },
+  ];
+  const token = { name, projected: { defaultMode: 420, sources } };
+  const tokenMount = { name, readOnly: true, mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' };
+  const added = {
+    key: 'node.kubernetes.io/not-ready',
+    operator: 'Exists',
+    effect: 'NoExecute',
+    tolerationSeconds: 300,
+  };
+  const [data, logs] = ['data', 'logs'].map((one) => ({ name: one, configMap: { name: one } }));
+  const mount = { name: 'data', mountPath: '/data', readOnly: true };
+  const podWith = (volumes, volumeMounts, rest) =>
+    pod({ volumes, containers: [{ name: 'app', volumeMounts }], ...rest });
+  const differing = ({ volumes = [data, logs, token], mounts = [mount, tokenMount], tolerations = [added], ...both }) =>
+    differences(podWith([data, logs], [mount], both), podWith(volumes, mounts, { tolerations, ...both }), []);
+  expect(differing({})).toEqual([]);
+  for (const change of [
+    { mounts: [{ ...mount, mountPath: '/usr/bin' }, tokenMount] },
+    { mounts: [mount, { ...tokenMount, mountPath: '/www' }] },
+    { mounts: [tokenMount] },
+    { volumes: [{ ...data, name: 'logs' }, { ...logs, name: 'data' }, token] },
+    {
+      volumes: [
+        data,
+        logs,
+        { name, projected: { defaultMode: 420, sources: [...sources, { secret: { name: 'a' } }] } },
+      ],
+    },
+    { tolerations: [added, { operator: 'Exists' }] },
+    { tolerations: [{ ...added, key: 'dedicated' }] },
+    { automountServiceAccountToken: false },
+  ]) {
+    expect(differing(change), JSON.stringify(change)).not.toEqual([]);
+  }
 });

@@ -201,7 +201,8 @@ test('endless bytes are cut off at the limit', async () => {
   const flood = function* () {
     for (; ; megabytes++) yield Buffer.alloc(1 << 20);
   };
-  registry.intercept = (_, response) => Readable.from(flood(), { objectMode: false }).pipe(response);
+  registry.intercept = ({ method }, response) =>
+    method === 'GET' && Readable.from(flood(), { objectMode: false }).pipe(response);
   expect((await judge(SIGNED, image)).message).toContain('larger than the limit of 4194304 bytes');
   expect(megabytes).toBeLessThan(64);
 });

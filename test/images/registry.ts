@@ -25,11 +25,12 @@ export async function startRegistry({ referrersApi = true } = {}) {
     /** Sees each request first, and returns something truthy if it has answered. */
     intercept: undefined,
     host: await listen((request, response) => {
-      registry.requests.push(request.url);
+      registry.requests.push(`${request.method} ${request.url}`);
       if (registry.intercept?.(request, response)) return;
       const body = content.get(request.url);
       if (body === undefined && referrersApi && request.url.includes('/referrers/')) response.end('{"manifests":[]}');
-      else response.writeHead(body === undefined ? 404 : 200).end(body);
+      else if (body === undefined) response.writeHead(404).end();
+      else response.writeHead(200, { 'docker-content-digest': digestOf(body) }).end(body);
     }),
     blob(name, bytes, rest = {}) {
       content.set(`/v2/${name}/blobs/${digestOf(bytes)}`, bytes);

@@ -214,7 +214,8 @@ test('verifies the images of a Pod side by side', async () => {
   signImage(registry, other, alice);
   const held = [];
   // Neither signature is served until both have been asked for.
-  registry.intercept = ({ url }, response) => {
+  registry.intercept = ({ method, url }, response) => {
+    if (method === 'HEAD') return false;
     if (url.endsWith('.sig') && held.push(() => response.end(registry.content.get(url))) === 2)
       held.forEach((answer) => answer());
     return url.endsWith('.sig');
@@ -233,14 +234,15 @@ test('100 concurrent Pods cause one verification, and a cached digest no request
   const evaluations = await Promise.all(Array.from({ length: 100 }, () => admit(image.tagged)));
   expect(evaluations.flatMap(statuses)).toEqual(Array(200).fill('pass'));
   expect(registry.requests.map((url) => url.replace(/sha256[:-]\w+/, 'D'))).toEqual([
-    '/v2/app/manifests/v1',
-    '/v2/app/manifests/D.sig',
-    '/v2/app/blobs/D',
+    'HEAD /v2/app/manifests/v1',
+    'HEAD /v2/app/manifests/D.sig',
+    'GET /v2/app/manifests/D.sig',
+    'GET /v2/app/blobs/D',
   ]);
   const cached = admit(image.pinned);
   expect(cached).not.toBeInstanceOf(Promise);
   expect(statuses(cached)).toEqual(['pass', 'pass']);
-  expect(registry.requests).toHaveLength(3);
+  expect(registry.requests).toHaveLength(4);
 });
 
 test('the cache is by signer, holds no refusal, and can be bypassed or expire', async () => {
@@ -258,8 +260,10 @@ test('the cache is by signer, holds no refusal, and can be bypassed or expire', 
 });
 
 test.each([
-  ['export the public key', signedBy({ keys: { kms: 'awskms:///alias/a' } })],
-  ['export the public key', signedBy({ keys: { publicKeys: 'gcpkms://projects/a' } })],
+  ['must be awskms://[ENDPOINT]/KEY', signedBy({ keys: { kms: 'awskms://alias/a' } })],
+  ['must be gcpkms://projects/', signedBy({ keys: { publicKeys: 'gcpkms://projects/a' } })],
+  ['must be azurekms://VAULT.vault.azure.net', signedBy({ keys: { kms: 'azurekms://vault.example.test/a' } })],
+  ['exactly one of publicKeys, kms and secret', signedBy(byKey(alice, { kms: 'hashivault://a' }))],
   ['a key must be a PEM', signedBy({ keys: { publicKeys: '/etc/key.pub' } })],
   ['only one of keys', signedBy({ ...byKey(alice), keyless: { subject: 'a' } })],
   ['only certificates', { type: 'Notary', ...signedBy(byKey(alice)) }],

@@ -67,5 +67,5 @@ test("it reads an image's data with none of the engine's credentials", () => {
   const data = (query) => ({ access: accessOf(query, settings) });
   const context = [{ name: 'image', imageRegistry: { reference: 'registry.test/app' } }];
   const [{ message }] = tenantRule(saying('may use {{ image.access }}', { context }), { images: { data } });
-  expect(message).toBe('may use {"insecure":false,"providers":[],"secrets":[]}');
+  expect(message).toBe('may use {"insecure":false,"namespaced":true,"providers":[],"secrets":[]}');
 });

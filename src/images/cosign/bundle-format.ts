@@ -1,15 +1,24 @@
-import { X509Certificate } from 'node:crypto';
+import { createHash, X509Certificate } from 'node:crypto';
 import { bundleFromJSON, type Bundle } from '@sigstore/bundle';
+import { HashAlgorithm } from '@sigstore/protobuf-specs';
 import { valueAt } from '../../values/json.ts';
 import type { Descriptor } from '../registry/repository.ts';
+import { Rejection } from '../rejection.ts';
 import { parseObject } from '../untrusted-json.ts';
-import type { ClaimReader, Search } from './search.ts';
-import { statementClaim, type Claim } from './signature.ts';
+import { statementClaim, type Claim, type ClaimReader, type Search } from './signature.ts';
 
-/** Sigstore bundles, attached as referrers. */
+const HASHES = new Map([
+  [HashAlgorithm.SHA2_256, 'sha256'],
+  [HashAlgorithm.SHA2_384, 'sha384'],
+  [HashAlgorithm.SHA2_512, 'sha512'],
+]);
+
+/** Finds the Sigstore bundles that are attached as referrers. */
 export async function findBundles(search: Search): Promise<ClaimReader[]> {
-  const { store, digest, attestation } = search;
-  const manifests = await store.referrers(digest, (type) => type.startsWith('application/vnd.dev.sigstore.bundle'));
+  const { signatureRepository, digest, attestation } = search;
+  const manifests = await signatureRepository.referrers(digest, (type) =>
+    type.startsWith('application/vnd.dev.sigstore.bundle'),
+  );
   return manifests
     .filter(
       ({ content }) =>
@@ -20,9 +29,9 @@ export async function findBundles(search: Search): Promise<ClaimReader[]> {
     .map((layer) => () => readBundle(layer, search));
 }
 
-async function readBundle(layer: Descriptor, { home, store, digest }: Search): Promise<Claim> {
+async function readBundle(layer: Descriptor, { imageRepository, signatureRepository, digest }: Search): Promise<Claim> {
   const { content, verificationMaterial: material } = bundleFromJSON(
-    parseObject(await store.blob(layer), 'the bundle'),
+    parseObject(await signatureRepository.blob(layer), 'the bundle'),
   );
   const proofs = {
     certificates: certificatesOf(material.content).map(({ rawBytes }) => new X509Certificate(rawBytes)),
@@ -35,7 +44,10 @@ async function readBundle(layer: Descriptor, { home, store, digest }: Search): P
     return statementClaim(payloadType, payload, { ...proofs, value: signatures[0]?.sig ?? Buffer.of() }, digest);
   }
   // A plain signature is over the image's manifest itself.
-  const { bytes } = await home.manifest(digest);
+  const { bytes } = await imageRepository.manifest(digest);
+  const { algorithm, digest: stated } = content.messageSignature.messageDigest;
+  const hash = HASHES.get(algorithm);
+  if (!hash || !createHash(hash).update(bytes).digest().equals(stated)) throw new Rejection('it is for another image');
   return {
     signature: { ...proofs, signed: bytes, payload: bytes, value: content.messageSignature.signature },
     digests: [digest],

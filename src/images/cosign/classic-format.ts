@@ -3,34 +3,39 @@ import { tagFor, type Descriptor, type Repository } from '../registry/repository
 import { parseCertificates } from '../trust/certificates.ts';
 import { parseObject } from '../untrusted-json.ts';
 import { parseLogBundle } from './rekor.ts';
-import type { ClaimReader, Search } from './search.ts';
-import { simpleClaim, statementClaim, type Claim } from './signature.ts';
+import { simpleClaim, statementClaim, type Claim, type ClaimReader, type Search } from './signature.ts';
 
-/** The layers of the `.sig` or `.att` tag, one signature each. */
+/** Finds the layers of the `.sig` or `.att` tag, one signature each. */
 export async function findByTag(search: Search): Promise<ClaimReader[]> {
-  const { store, digest, attestation, tagPrefix = '' } = search;
-  const manifest = await store.findManifest(`${tagPrefix}${tagFor(digest)}.${attestation ? 'att' : 'sig'}`);
+  const { signatureRepository, digest, attestation, tagPrefix = '' } = search;
+  const manifest = await signatureRepository.findManifest(
+    `${tagPrefix}${tagFor(digest)}.${attestation ? 'att' : 'sig'}`,
+  );
   return readersOf(manifest?.content.layers ?? [], search);
 }
 
-/** The same layers, attached as OCI 1.1 referrers. */
+/** Finds the same layers, attached as OCI 1.1 referrers. */
 export async function findByReferrer(search: Search): Promise<ClaimReader[]> {
   const wanted = `application/vnd.dev.cosign.artifact.${search.attestation ? 'att' : 'sig'}.v1+json`;
-  const manifests = await search.store.referrers(search.digest, (type) => type === wanted);
+  const manifests = await search.signatureRepository.referrers(search.digest, (type) => type === wanted);
   return readersOf(
     manifests.flatMap(({ content }) => content.layers ?? []),
     search,
   );
 }
 
-function readersOf(layers: readonly Descriptor[], { store, digest, attestation }: Search): ClaimReader[] {
+function readersOf(layers: readonly Descriptor[], { signatureRepository, digest, attestation }: Search): ClaimReader[] {
   return layers
     .filter(({ annotations }) => !attestation || (annotations?.predicateType ?? attestation) === attestation)
-    .map((layer) => () => readLayer(store, layer, attestation ? digest : undefined));
+    .map((layer) => () => readLayer(signatureRepository, layer, attestation ? digest : undefined));
 }
 
-async function readLayer(store: Repository, layer: Descriptor, attested: string | undefined): Promise<Claim> {
-  const blob = await store.blob(layer);
+async function readLayer(
+  signatureRepository: Repository,
+  layer: Descriptor,
+  attested: string | undefined,
+): Promise<Claim> {
+  const blob = await signatureRepository.blob(layer);
   const annotation = (name: string): string | undefined => layer.annotations?.[`dev.sigstore.cosign/${name}`];
   const [certificate, bundle, timestamp] = [
     annotation('certificate'),

@@ -1,17 +1,20 @@
-import { createHash, type KeyObject } from 'node:crypto';
-import type { TransparencyLogEntry } from '@sigstore/bundle';
+import { createHash, verify, type KeyObject } from 'node:crypto';
+import type { TLogEntryWithInclusionProof, TransparencyLogEntry } from '@sigstore/bundle';
 import type { TrustMaterial } from '@sigstore/verify';
 // The package's own Verifier takes neither intoto 0.0.1 entries nor chains that come with the signature.
+import { LogCheckpoint } from '@sigstore/verify/dist/tlog/checkpoint.js';
 import { verifyTLogBody, verifyTLogInclusion } from '@sigstore/verify/dist/tlog/index.js';
+import { verifyMerkleInclusion } from '@sigstore/verify/dist/tlog/merkle.js';
 import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
-import type { Traffic } from '../registry/traffic.ts';
+import type { Http } from '../registry/traffic.ts';
 import { Rejection } from '../rejection.ts';
 import { parseObject, parseQuietly } from '../untrusted-json.ts';
 import type { Signature } from './signature.ts';
 
 const MAX_REKOR_BYTES = 4 << 20;
+const MAX_CHECKPOINT_SIGNATURES = 32;
 
-/** The `bundle` annotation of a classic signature: a log entry and the log's signed promise to include it. */
+/** Reads the `bundle` annotation of a classic signature: a log entry and the log's signed promise to include it. */
 export function parseLogBundle(text: string): TransparencyLogEntry {
   const { Payload: entry, SignedEntryTimestamp: promise } = parseObject(text, 'the Rekor bundle');
   if (!isObject(entry)) throw new Rejection('the Rekor bundle has no entry');
@@ -20,7 +23,7 @@ export function parseLogBundle(text: string): TransparencyLogEntry {
 
 /** Asks the log for the entries of a signature that was stored without one. */
 export async function findLogEntries(
-  traffic: Traffic,
+  traffic: Http,
   url: string,
   signature: Signature,
   key: KeyObject,
@@ -49,11 +52,12 @@ export function verifyLogEntry(
   signature: Signature,
   logs: TrustMaterial['tlogs'],
 ): Date | undefined {
-  // The library uses the name of a checkpoint's signer as a regular expression.
-  if (/\u2014 \S*[^\w\s.:/-]/.test(entry.inclusionProof?.checkpoint?.envelope ?? '')) {
-    throw new Rejection('the checkpoint does not name a log');
+  if (entry.inclusionProof) {
+    const checkpoint = verifyCheckpoint(entry.inclusionProof.checkpoint?.envelope ?? '', logs);
+    verifyMerkleInclusion(entry as TLogEntryWithInclusionProof, checkpoint);
   }
-  verifyTLogInclusion(entry, logs);
+  if (entry.inclusionPromise || !entry.inclusionProof)
+    verifyTLogInclusion({ ...entry, inclusionProof: undefined }, logs);
   const { kind, version } = entry.kindVersion;
   if (kind === 'intoto' && version === '0.0.1') {
     const logged = valueAt(parseObject(entry.canonicalizedBody, 'the log entry'), ['spec', 'content', 'hash', 'value']);
@@ -69,6 +73,36 @@ export function verifyLogEntry(
     });
   }
   return entry.inclusionPromise && new Date(Number(entry.integratedTime) * 1000);
+}
+
+/**
+ * A log is known by its key alone. The library also wants the signer's name to be part of the log's URL, but a private
+ * Rekor signs with the name of its machine.
+ */
+function verifyCheckpoint(envelope: string, logs: TrustMaterial['tlogs']): LogCheckpoint {
+  const end = envelope.indexOf('\n\n') + 1;
+  const note = envelope.slice(0, end);
+  const lines = envelope.slice(end + 1).split('\n', MAX_CHECKPOINT_SIGNATURES);
+  const isSigned = lines.some((line) => {
+    const [dash, name = '', encoded = ''] = line.split(' ', 3);
+    const bytes = Buffer.from(encoded, 'base64');
+    const [hint, signature] = [bytes.subarray(0, 4), bytes.subarray(4)];
+    return logs.some(
+      ({ logID, publicKey }) =>
+        dash === '\u2014' &&
+        [logID, noteKeyId(name, publicKey)].some((id) => id.subarray(0, 4).equals(hint)) &&
+        verify(null, Buffer.from(note), publicKey, signature),
+    );
+  });
+  if (!isSigned) throw new Rejection('invalid checkpoint signature');
+  return LogCheckpoint.fromString(note);
+}
+
+/** A signed note identifies an Ed25519 key by its name and its bytes, and an ECDSA key by its bytes alone. */
+function noteKeyId(name: string, key: KeyObject): Buffer {
+  const der = key.export({ type: 'spki', format: 'der' });
+  if (key.asymmetricKeyType !== 'ed25519') return sha256(der);
+  return sha256(Buffer.concat([Buffer.from(`${name}\n\u0001`), der.subarray(-32)]));
 }
 
 function proposal({ envelope, payload, value }: Signature, verifier: string): JsonObject {

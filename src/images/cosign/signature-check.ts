@@ -1,12 +1,13 @@
-import { createPublicKey, verify, X509Certificate, type KeyObject } from 'node:crypto';
+import { constants, createPublicKey, verify, X509Certificate, type KeyObject } from 'node:crypto';
 import type { TrustMaterial } from '@sigstore/verify';
 import { verifySCTs } from '@sigstore/verify/dist/key/sct.js';
 import type { CosignSigner } from '../../runtime/image-ports.ts';
-import type { Traffic } from '../registry/traffic.ts';
+import type { Validity } from '../cache.ts';
+import type { Http } from '../registry/traffic.ts';
 import { acceptedOf, Rejection } from '../rejection.ts';
 import { detailsOf, parseCertificates, verifyChain } from '../trust/certificates.ts';
 import { logWithKey, type TrustRoots } from '../trust/roots.ts';
-import { verifyTimestamp } from '../trust/timestamps.ts';
+import { statedTime, verifyTimestamp } from '../trust/timestamps.ts';
 import { checkIdentity } from './identity.ts';
 import { findLogEntries, verifyLogEntry } from './rekor.ts';
 import type { Signature } from './signature.ts';
@@ -16,10 +17,12 @@ const MAX_PROOFS = 10;
 
 export interface Sigstore {
   readonly roots: TrustRoots;
-  readonly traffic: Traffic;
+  readonly traffic: Http;
+  /** A certificate that is judged at the present time shortens this to its own life. */
+  readonly validity?: Validity;
 }
 
-/** Holds one signer to a signature: the key, the logs, the time of signing, the chain and the identity. */
+/** Checks a signature against one signer: the key, the logs, the time of signing, the chain and the identity. */
 export class SignatureCheck {
   readonly #signer: CosignSigner;
   readonly #sigstore: Sigstore;
@@ -40,20 +43,26 @@ export class SignatureCheck {
     const key = this.#key ?? leaf?.publicKey;
     if (!key) throw new Rejection('no certificate found on signature');
     const hash = key.asymmetricKeyType === 'ed25519' ? null : (this.#signer.hash ?? 'sha256');
-    if (!verify(hash, signature.signed, key, signature.value)) throw new Rejection('invalid signature');
-    // Before anything that needs a service, so that an outage cannot excuse the wrong signer.
+    const padded = this.#signer.pss ? { key, padding: constants.RSA_PKCS1_PSS_PADDING } : key;
+    if (!verify(hash, signature.signed, padded, signature.value)) throw new Rejection('invalid signature');
+    // The identity is checked before anything that needs a service, so that an outage cannot excuse the wrong signer.
     if (leaf) checkIdentity(detailsOf(leaf), this.#signer);
 
     const logged = this.#signer.ignoreTlog ? [] : await this.#loggedTimes(signature, key);
-    const stamped = await this.#stampedTimes(signature, leaf !== undefined && logged.length === 0);
+    // A policy with its own roots may have no way to Sigstore's trust root, so that is fetched only for want of a time.
+    const readsTimestamps = leaf !== undefined && (logged.length === 0 || !this.#signer.roots);
+    const stamped = await this.#stampedTimes(signature, readsTimestamps);
     if (!leaf) return;
     const times = [...logged, ...stamped];
-    for (const at of times.length > 0 ? times : [new Date()]) await this.#checkChain(leaf, signature, at);
+    for (const at of times) await this.#checkChain(leaf, signature, at);
+    if (times.length > 0) return;
+    const chain = await this.#checkChain(leaf, signature, new Date());
+    for (const { validTo } of chain) this.#sigstore.validity?.endBy(new Date(validTo));
   }
 
   async #loggedTimes(signature: Signature, key: KeyObject): Promise<Date[]> {
     const { rekorKey, rekorUrl = PUBLIC_REKOR } = this.#signer;
-    const logs = rekorKey ? logWithKey(rekorKey, rekorUrl) : (await this.#trust()).tlogs;
+    const logs = rekorKey ? logWithKey(rekorKey) : (await this.#trust()).tlogs;
     const entries =
       signature.logEntries.length > 0
         ? signature.logEntries
@@ -71,10 +80,12 @@ export class SignatureCheck {
   async #stampedTimes({ timestamps, envelope, value }: Signature, isWanted: boolean): Promise<Date[]> {
     const { tsaChain } = this.#signer;
     if (!tsaChain && !(isWanted && timestamps.length > 0)) return [];
-    const trusted = tsaChain ? parseCertificates(tsaChain) : certificatesOf((await this.#trust()).timestampAuthorities);
+    const authorities = tsaChain ? [] : (await this.#trust()).timestampAuthorities;
+    const trustedAt = (at: Date): X509Certificate[] =>
+      tsaChain ? parseCertificates(tsaChain) : certificatesOf(authorities, at);
     const times = acceptedOf(
       timestamps.slice(0, MAX_PROOFS),
-      async (der) => verifyTimestamp(der, envelope ?? value, trusted),
+      async (der) => verifyTimestamp(der, envelope ?? value, trustedAt(statedTime(der))).at,
       {
         headline: 'no valid timestamp',
       },
@@ -83,26 +94,22 @@ export class SignatureCheck {
     return tsaChain ? times : times.catch(() => []);
   }
 
-  async #checkChain(leaf: X509Certificate, signature: Signature, at: Date): Promise<void> {
+  async #checkChain(leaf: X509Certificate, signature: Signature, at: Date): Promise<X509Certificate[]> {
     const { roots, ignoreSct, ctlogKey } = this.#signer;
-    const trusted = roots
-      ? parseCertificates(roots)
-      : certificatesOf(
-          (await this.#trust()).certificateAuthorities.filter(
-            ({ validFor }) => validFor.start <= at && at <= validFor.end,
-          ),
-        );
-    const [, issuer] = verifyChain(leaf, {
+    const trusted = roots ? parseCertificates(roots) : certificatesOf((await this.#trust()).certificateAuthorities, at);
+    const chain = verifyChain(leaf, {
       trusted,
       intermediates: signature.certificates.slice(1),
       at,
       usage: 'code signing',
     });
-    if (ignoreSct) return;
+    if (ignoreSct) return chain;
+    const [, issuer] = chain;
     const logs = ctlogKey ? logWithKey(ctlogKey) : (await this.#trust()).ctlogs;
     if (!issuer || verifySCTs(detailsOf(leaf), detailsOf(issuer), logs).length === 0) {
       throw new Rejection('certificate does not include required embedded SCT');
     }
+    return chain;
   }
 
   #trust(): Promise<TrustMaterial> {
@@ -118,6 +125,9 @@ function parseKey(pem: string): KeyObject {
   }
 }
 
-function certificatesOf(authorities: TrustMaterial['certificateAuthorities']): X509Certificate[] {
-  return authorities.flatMap(({ certChain }) => certChain.map(({ root }) => new X509Certificate(root.toDER())));
+/** An authority that has been retired still counts for what it signed while it was in service. */
+function certificatesOf(authorities: TrustMaterial['certificateAuthorities'], at: Date): X509Certificate[] {
+  return authorities
+    .filter(({ validFor }) => validFor.start <= at && at <= validFor.end)
+    .flatMap(({ certChain }) => certChain.map(({ root }) => new X509Certificate(root.toDER())));
 }

@@ -2,6 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import type { TransparencyLogEntry } from '@sigstore/bundle';
 import { dsse } from '@sigstore/core';
 import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
+import type { Repository } from '../registry/repository.ts';
 import { Rejection } from '../rejection.ts';
 import { parseObject } from '../untrusted-json.ts';
 
@@ -11,7 +12,7 @@ const IN_TOTO = 'application/vnd.in-toto+json';
 export interface Signature {
   /** The bytes that were signed. */
   readonly signed: Buffer;
-  /** What a log entry has the hash of. For DSSE, that is the payload alone. */
+  /** A log entry holds the hash of these bytes. For DSSE, they are the payload alone. */
   readonly payload: Buffer;
   readonly value: Buffer;
   /** The DSSE envelope as it was stored, for a classic attestation. */
@@ -29,9 +30,22 @@ export interface Claim {
   readonly statement?: JsonObject | undefined;
 }
 
+/** Says which signatures to look for. */
+export interface Search {
+  readonly imageRepository: Repository;
+  readonly signatureRepository: Repository;
+  readonly digest: string;
+  /** This is the predicate type. A format may use it to skip what is labelled with another. */
+  readonly attestation: string | undefined;
+  readonly tagPrefix: string | undefined;
+}
+
+/** Reads one signature. One that is malformed throws, and spoils no other. */
+export type ClaimReader = () => Promise<Claim>;
+
 type Proofs = Omit<Signature, 'signed' | 'payload'>;
 
-/** The claim of cosign's "simple signing" payload. */
+/** Reads the claim of cosign's "simple signing" payload. */
 export function simpleClaim(payload: Buffer, proofs: Proofs): Claim {
   const content = parseObject(payload, 'the signed payload');
   const digest = valueAt(content, ['critical', 'image', 'docker-manifest-digest']);
@@ -42,7 +56,7 @@ export function simpleClaim(payload: Buffer, proofs: Proofs): Claim {
   };
 }
 
-/** The claim of an in-toto statement in a DSSE envelope. */
+/** Reads the claim of an in-toto statement in a DSSE envelope. */
 export function statementClaim(payloadType: string, payload: Buffer, proofs: Proofs, digest: string): Claim {
   if (payloadType !== IN_TOTO) throw new Rejection('the envelope does not hold an in-toto statement');
   const statement = parseObject(payload, 'the statement');

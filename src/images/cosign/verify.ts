@@ -1,36 +1,33 @@
 import type { CosignSigner } from '../../runtime/image-ports.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { checkAnnotations } from '../annotations.ts';
 import type { Repository } from '../registry/repository.ts';
-import { acceptedOf, Rejection } from '../rejection.ts';
+import { acceptedOf, AccessDenied, checkAnnotations, Outage, reasonOf, Rejection } from '../rejection.ts';
 import { findBundles } from './bundle-format.ts';
 import { findByReferrer, findByTag } from './classic-format.ts';
-import type { ClaimReader } from './search.ts';
 import { SignatureCheck, type Sigstore } from './signature-check.ts';
+import type { ClaimReader } from './signature.ts';
 
 const MAX_SIGNATURES = 100;
 
 const FORMATS = { tags: findByTag, referrers: findByReferrer, bundles: findBundles };
 
+/** A format holds no signature at all. */
+class NothingFound extends Rejection {}
+
+/** A format holds signatures, and none of them is good. */
+class NoneAccepted extends Rejection {}
+
 /** Throws unless the signer has signed the digest. For an attestation, gives all of its statements of that type. */
 export async function verifyCosign(
-  home: Repository,
+  imageRepository: Repository,
   digest: string,
   signer: CosignSigner,
   attestation: string | undefined,
   sigstore: Sigstore,
 ): Promise<JsonObject[]> {
   const check = new SignatureCheck(signer, sigstore);
-  const search = { home, store: home.sibling(signer.repository), digest, attestation, tagPrefix: signer.tagPrefix };
-  const readers = (await Promise.all(signer.formats.map((format) => FORMATS[format](search)))).flat();
-  if (readers.length === 0) {
-    throw new Rejection(
-      attestation ? `no attestations found for predicate type ${attestation}` : 'no signatures found',
-    );
-  }
-  if (readers.length > MAX_SIGNATURES)
-    throw new Rejection(`the image is past the limit of ${MAX_SIGNATURES} signatures`);
-
+  const signatureRepository = imageRepository.sibling(signer.repository);
+  const search = { imageRepository, signatureRepository, digest, attestation, tagPrefix: signer.tagPrefix };
   const accept = async (read: ClaimReader): Promise<JsonObject[]> => {
     const { signature, digests, annotations, statement } = await read();
     if (!digests.includes(digest)) throw new Rejection('it is for another image');
@@ -39,6 +36,49 @@ export async function verifyCosign(
     await check.verify(signature);
     return attestation && statement ? [statement] : [];
   };
-  const headline = `no matching ${attestation ? 'attestations' : 'signatures'}`;
-  return (await acceptedOf(readers, accept, { headline, all: attestation !== undefined })).flat();
+  const verifyFormat = async (format: keyof typeof FORMATS): Promise<JsonObject[]> => {
+    const readers = await FORMATS[format](search);
+    if (readers.length === 0) {
+      throw new NothingFound(
+        attestation ? `no attestations found for predicate type ${attestation}` : 'no signatures found',
+      );
+    }
+    if (readers.length > MAX_SIGNATURES)
+      throw new Rejection(`the image is past the limit of ${MAX_SIGNATURES} signatures`);
+    const headline = `no matching ${attestation ? 'attestations' : 'signatures'}`;
+    try {
+      return (await acceptedOf(readers, accept, { headline, all: attestation !== undefined })).flat();
+    } catch (error) {
+      throw new NoneAccepted(reasonOf(error));
+    }
+  };
+  const attempts = signer.formats.map(verifyFormat);
+  return attestation ? allStatements(attempts) : anySignature(attempts);
+}
+
+/** One good signature is enough, whatever became of the search in another format. */
+function anySignature(attempts: Promise<JsonObject[]>[]): Promise<JsonObject[]> {
+  return Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(mostTelling(errors)));
+}
+
+/** Every statement is held to the policy's conditions, so a search that may have missed one cannot pass. */
+async function allStatements(attempts: Promise<JsonObject[]>[]): Promise<JsonObject[]> {
+  const settled = await Promise.allSettled(attempts);
+  const statements = settled.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
+  const errors: unknown[] = settled.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
+  if (statements.length === 0) throw mostTelling(errors);
+  // Artifactory answers 403 for a tag that does not exist.
+  const gap = errors.find((error) => ![NothingFound, NoneAccepted, AccessDenied].some((type) => error instanceof type));
+  if (gap) throw gap;
+  return statements;
+}
+
+/** Bad evidence in one format is not excused by an outage in another. */
+function mostTelling(errors: unknown[]): unknown {
+  return (
+    errors.find((error) => error instanceof NoneAccepted) ??
+    errors.find((error) => error instanceof Outage) ??
+    errors.find((error) => !(error instanceof NothingFound)) ??
+    errors[0]
+  );
 }

@@ -1,7 +1,9 @@
 import { constants, verify, type KeyObject, type X509Certificate } from 'node:crypto';
 import { isObject, type JsonObject } from '../../values/json.ts';
+import type { Validity } from '../cache.ts';
 import { Rejection } from '../rejection.ts';
 import { verifyChain } from '../trust/certificates.ts';
+import type { Revocation } from '../trust/revocation.ts';
 import { verifyTimestamp } from '../trust/timestamps.ts';
 import { parseObject } from '../untrusted-json.ts';
 import type { Envelope } from './envelopes.ts';
@@ -20,26 +22,46 @@ const ALGORITHM_OF_KEY = new Map<unknown, string>([
   ['secp521r1', 'ES512'],
 ]);
 
-interface TrustStore {
+export interface NotaryTrust {
   readonly authorities: readonly X509Certificate[];
   readonly timestampAuthorities: readonly X509Certificate[] | undefined;
+  readonly revocation: Revocation;
+  readonly validity: Validity;
 }
 
-/** Checks integrity, authenticity, time and expiry, and gives the descriptor of what was signed. */
-export function checkEnvelope(envelope: Envelope, { authorities, timestampAuthorities }: TrustStore): JsonObject {
+/** Checks integrity, authenticity, time, expiry and revocation. `checkTarget` judges the descriptor that was signed. */
+export async function checkEnvelope(
+  envelope: Envelope,
+  { authorities, timestampAuthorities, revocation, validity }: NotaryTrust,
+  checkTarget: (target: JsonObject) => void,
+): Promise<void> {
   const [leaf, ...intermediates] = envelope.chain;
   if (!leaf) throw new Rejection('the envelope has no certificate');
   checkSignature(envelope, leaf.publicKey);
   checkHeaders(envelope);
-  let at = new Date();
-  if (timestampAuthorities) {
-    if (!envelope.timestamp) throw new Rejection('the signature has no timestamp');
-    at = verifyTimestamp(envelope.timestamp, envelope.signature, timestampAuthorities);
-  }
-  verifyChain(leaf, { trusted: authorities, intermediates, at, usage: 'code signing' });
+  const expiry = expiryOf(envelope);
+  if (!(expiry > Date.now())) throw new Rejection('the signature has expired');
+  if (timestampAuthorities && !envelope.timestamp) throw new Rejection('the signature has no timestamp');
+  const stamp =
+    timestampAuthorities &&
+    envelope.timestamp &&
+    verifyTimestamp(envelope.timestamp, envelope.signature, timestampAuthorities);
+  const at = stamp?.at ?? new Date();
+  const chain = verifyChain(leaf, { trusted: authorities, intermediates, at, usage: 'code signing' });
   const { targetArtifact } = parseObject(envelope.payload, 'the signed payload');
   if (!isObject(targetArtifact)) throw new Rejection('the signed payload names no artifact');
-  return targetArtifact;
+  checkTarget(targetArtifact);
+
+  // Revocation comes last, so that only a trusted certificate can name a URL, and an outage excuses nothing else.
+  validity.endBy(await revocation.check(chain, authorities, intermediates));
+  if (stamp) validity.endBy(await revocation.check(stamp.chain, timestampAuthorities, []));
+  else for (const { validTo } of chain) validity.endBy(new Date(validTo));
+  validity.endBy(expiry);
+}
+
+function expiryOf({ header }: Envelope): number {
+  const expiry = header(EXPIRY) as string | Date | undefined;
+  return expiry === undefined ? Infinity : new Date(expiry).getTime();
 }
 
 function checkSignature({ algorithm, signed, signature }: Envelope, key: KeyObject): void {
@@ -63,6 +85,4 @@ function checkHeaders({ contentType, critical, header }: Envelope): void {
   ) {
     throw new Rejection('the signature has critical headers that are missing or not supported');
   }
-  const expiry = header(EXPIRY) as string | Date | undefined;
-  if (expiry !== undefined && !(new Date(expiry) > new Date())) throw new Rejection('the signature has expired');
 }

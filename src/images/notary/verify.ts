@@ -1,24 +1,25 @@
 import type { NotarySigner } from '../../runtime/image-ports.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { checkAnnotations } from '../annotations.ts';
 import { readReferrers } from '../referrers.ts';
 import type { Manifest, Repository } from '../registry/repository.ts';
-import { acceptedOf, Rejection } from '../rejection.ts';
+import { acceptedOf, checkAnnotations, Rejection } from '../rejection.ts';
 import { parseCertificates } from '../trust/certificates.ts';
-import { checkEnvelope } from './envelope-check.ts';
+import { checkEnvelope, type NotaryTrust } from './envelope-check.ts';
 import { parseEnvelope } from './envelopes.ts';
 
 const SIGNATURE_TYPE = 'application/vnd.cncf.notary.signature';
 
 /** Throws unless the signer has signed the digest or, for an attestation, one of its referrers of that type. */
 export async function verifyNotary(
-  home: Repository,
+  imageRepository: Repository,
   digest: string,
   signer: NotarySigner,
   attestation: string | undefined,
+  shared: Pick<NotaryTrust, 'revocation' | 'validity'>,
 ): Promise<JsonObject[]> {
-  const store = home.sibling(signer.repository);
+  const signatureRepository = imageRepository.sibling(signer.repository);
   const trust = {
+    ...shared,
     authorities: parseCertificates(signer.certificates),
     timestampAuthorities: signer.tsaCertificates ? parseCertificates(signer.tsaCertificates) : undefined,
   };
@@ -26,16 +27,17 @@ export async function verifyNotary(
     const accept = async ({ content }: Manifest): Promise<void> => {
       const [layer] = content.layers ?? [];
       if (!layer) throw new Rejection('the signature manifest has no layer');
-      const target = checkEnvelope(parseEnvelope(layer.mediaType, await store.blob(layer)), trust);
-      if (target.digest !== subject) throw new Rejection('it is for another artifact');
-      checkAnnotations(target.annotations, signer.annotations);
+      await checkEnvelope(parseEnvelope(layer.mediaType, await signatureRepository.blob(layer)), trust, (target) => {
+        if (target.digest !== subject) throw new Rejection('it is for another artifact');
+        checkAnnotations(target.annotations, signer.annotations);
+      });
     };
-    const signatures = await store.referrers(subject, (type) => type === SIGNATURE_TYPE);
+    const signatures = await signatureRepository.referrers(subject, (type) => type === SIGNATURE_TYPE);
     await acceptedOf(signatures, accept, {
       headline: signatures.length > 0 ? 'no matching signatures' : 'no signatures found',
     });
   };
-  if (attestation) return readReferrers(store, digest, attestation, checkSigned);
+  if (attestation) return readReferrers(signatureRepository, digest, attestation, checkSigned);
   await checkSigned(digest);
   return [];
 }

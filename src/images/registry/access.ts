@@ -1,26 +1,14 @@
-import type { ImageQuery } from '../../runtime/image-ports.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { CREDENTIAL_PROVIDERS, type ImageQuery } from '../../runtime/image-ports.ts';
 import { messageOf } from '../../values/errors.ts';
 import { valueAt } from '../../values/json.ts';
-import { Outage, Rejection } from '../rejection.ts';
+import { AccessDenied, Outage, Rejection } from '../rejection.ts';
 import type { ImageSettings } from '../settings.ts';
 import { parseConfig } from '../untrusted-json.ts';
-import { findAuth, fromDockerConfig, fromHelper, type Credential } from './docker-config.ts';
+import { findAuth, fromDockerConfig, type Credential } from './docker-config.ts';
 import type { Location } from './location.ts';
 
 const MAX_PULL_SECRETS = 16;
-
-/** Each provider's helper program, and the only registries that it is asked about. */
-const CLOUD_HELPERS = new Map([
-  [
-    'amazon',
-    {
-      helper: 'ecr-login',
-      hosts: /^(?:public\.ecr\.aws|\d{12}\.dkr\.ecr(?:-fips)?\.[\w-]+\.amazonaws\.com(?:\.cn)?)$/,
-    },
-  ],
-  ['google', { helper: 'gcr', hosts: /(?:^|\.)(?:gcr\.io|pkg\.dev)$/ }],
-  ['azure', { helper: 'acr-env', hosts: /\.azurecr\.(?:io|cn|us)$/ }],
-]);
 
 interface SecretRef {
   readonly namespace: string;
@@ -33,6 +21,7 @@ export interface Access {
   readonly secrets: readonly SecretRef[];
   readonly providers: readonly string[];
   readonly insecure: boolean;
+  readonly namespaced: boolean;
 }
 
 export function accessOf(query: Omit<ImageQuery, 'reference'>, settings: ImageSettings): Access {
@@ -53,48 +42,46 @@ export function accessOf(query: Omit<ImageQuery, 'reference'>, settings: ImageSe
   }
   return {
     secrets,
-    providers: isConfined ? [] : (credentials?.providers ?? ['default']),
+    providers: isConfined
+      ? []
+      : [...new Set([...(settings.providers ?? CREDENTIAL_PROVIDERS), ...(credentials?.providers ?? [])])],
     insecure: Boolean(credentials?.allowInsecureRegistry || settings.allowInsecureRegistry),
+    namespaced: isConfined,
   };
 }
 
-/** Every credential that is meant for the repository, in order. Each is read only if those before it are refused. */
-export async function* credentialsFor(
+/**
+ * Lists the places that may hold a credential for the repository, in order. Each is read only if those before it are
+ * refused, and throws an AccessDenied to say why it could not be used.
+ */
+export function storedCredentials(
   location: Location,
-  access: Access,
+  { secrets, providers }: Access,
   settings: ImageSettings,
-): AsyncGenerator<Credential> {
-  for (const ref of access.secrets) {
-    const credential = await fromSecret(ref, location, settings);
-    if (credential) yield credential;
+): (() => Promise<Credential | undefined>)[] {
+  const { env = process.env } = settings;
+  const sources = secrets.map((ref) => () => fromSecret(ref, location, settings));
+  if (providers.includes('default')) sources.push(() => fromDockerConfig(location, env));
+  if (providers.includes('github') && location.host === 'ghcr.io' && env.GITHUB_TOKEN) {
+    sources.push(async () => ({ username: env.GITHUB_ACTOR ?? 'unset', password: env.GITHUB_TOKEN }));
   }
-  for (const provider of access.providers) {
-    const credential = await fromProvider(provider, location, settings.env ?? process.env);
-    if (credential) yield credential;
-  }
+  return sources;
 }
 
 async function fromSecret(
-  ref: SecretRef,
+  { namespace, name, optional }: SecretRef,
   location: Location,
   settings: ImageSettings,
 ): Promise<Credential | undefined> {
+  let secret: Resource | undefined;
   try {
-    const secret = await settings.getSecret(ref.namespace, ref.name);
-    const read = (key: string): ReturnType<typeof parseConfig> =>
-      parseConfig(Buffer.from(String(valueAt(secret, ['data', key]) ?? ''), 'base64'));
-    return findAuth(read('.dockerconfigjson').auths ?? read('.dockercfg'), location);
+    secret = await settings.getSecret(namespace, name);
   } catch (error) {
-    if (ref.optional) return undefined;
-    throw new Outage(`failed to read the Secret ${ref.namespace}/${ref.name}: ${messageOf(error)}`);
+    if (optional) return undefined;
+    throw new Outage(`failed to read the Secret ${namespace}/${name}: ${messageOf(error)}`);
   }
-}
-
-async function fromProvider(name: string, location: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
-  if (name === 'default') return fromDockerConfig(location, env);
-  if (name === 'github' && location.host === 'ghcr.io' && env.GITHUB_TOKEN) {
-    return { username: env.GITHUB_ACTOR ?? 'unset', password: env.GITHUB_TOKEN };
-  }
-  const cloud = CLOUD_HELPERS.get(name);
-  return cloud?.hosts.test(location.host) ? fromHelper(cloud.helper, location, env) : undefined;
+  if (!secret && !optional) throw new AccessDenied(`there is no Secret ${namespace}/${name}`);
+  const read = (key: string): ReturnType<typeof parseConfig> =>
+    parseConfig(Buffer.from(String(valueAt(secret, ['data', key]) ?? ''), 'base64'));
+  return findAuth(read('.dockerconfigjson').auths ?? read('.dockercfg'), location);
 }

@@ -1,17 +1,19 @@
 import { LRUCache } from 'lru-cache';
-import { Flights } from '../flights.ts';
-import { Rejection } from '../rejection.ts';
+import { SingleFlight } from '../cache.ts';
+import { CloudLogins } from '../cloud/login.ts';
+import { AccessDenied, Rejection } from '../rejection.ts';
 import type { HttpResponse, ImageSettings } from '../settings.ts';
 import { parseConfig } from '../untrusted-json.ts';
-import { credentialsFor, type Access } from './access.ts';
+import { storedCredentials, type Access } from './access.ts';
 import { parseChallenge, type Challenge } from './challenge.ts';
 import type { Credential } from './docker-config.ts';
 import { isLoopback, type Location } from './location.ts';
-import { Unreachable, type Traffic } from './traffic.ts';
+import { Unreachable, type Http } from './traffic.ts';
 
 const MAX_SESSIONS = 1000;
 const MAX_SESSION_MS = 4 * 60_000;
 const MAX_TOKEN_BYTES = 64 * 1024;
+const CONTENT_BOUNDS = { max: 10_000, maxSize: 32 << 20, maxEntrySize: 4 << 20, ttl: 6 * 3600_000 };
 
 /** How a repository was last reached. */
 interface Session {
@@ -19,41 +21,54 @@ interface Session {
   readonly authorization?: string | undefined;
 }
 
+type Attempt = [Session, HttpResponse];
+
 export interface Pull {
   readonly location: Location;
   readonly access: Access;
-  /** What follows `/v2/NAME/`. */
+  readonly method?: 'HEAD';
+  /** This is the part of the path that follows `/v2/NAME/`. */
   readonly route: string;
   readonly accept: string;
   readonly maxBytes: number;
+  /** Some registries refuse this route to everyone, so a refusal does not show that the session has gone stale. */
+  readonly mayBeUnsupported?: boolean;
 }
 
 /** Speaks the pull side of the distribution protocol: the scheme, and basic and token authentication. */
 export class RegistryClient {
+  /** Holds manifests and blobs that matched their digests, since registries count each download against a quota. */
+  readonly content = new LRUCache<string, Buffer>({
+    ...CONTENT_BOUNDS,
+    sizeCalculation: (bytes, key) => bytes.length + key.length,
+  });
   readonly #settings: ImageSettings;
-  readonly #traffic: Traffic;
+  readonly #http: Http;
+  readonly #clouds: CloudLogins;
   readonly #sessions = new LRUCache<string, Session>({ max: MAX_SESSIONS, ttl: MAX_SESSION_MS });
-  readonly #flights = new Flights();
+  readonly #pulls = new SingleFlight();
 
-  constructor(settings: ImageSettings, traffic: Traffic) {
+  constructor(settings: ImageSettings, http: Http) {
     this.#settings = settings;
-    this.#traffic = traffic;
+    this.#http = http;
+    this.#clouds = new CloudLogins(http);
   }
 
-  /** Any status but 401 comes back only after the registry has had a credential that it takes, if it wants one. */
-  get(pull: Pull): Promise<HttpResponse> {
-    const key = JSON.stringify([pull.location.host, pull.location.path, pull.access]);
-    return this.#flights.join(`${key} ${pull.route} ${pull.maxBytes}`, async () => {
+  /** Signs in if the registry asks for that. Throws an AccessDenied where it is known why no credential worked. */
+  pull(pull: Pull): Promise<HttpResponse> {
+    const { host, path } = pull.location;
+    const key = JSON.stringify([host, path, pull.access]);
+    return this.#pulls.run(host, `${key} ${pull.method} ${pull.route} ${pull.maxBytes}`, async () => {
       const known = this.#sessions.get(key);
-      let [session, response] = known ? [known, await this.#send(pull, known)] : await this.#greet(pull);
+      let [session, response] = known ? [known, await this.#send(pull, known)] : await this.#connect(pull);
       if (response.status === 401) [session, response] = await this.#signIn(pull, session, response);
-      if (isRefused(response)) this.#sessions.delete(key);
-      else if (session !== known) this.#sessions.set(key, session);
+      if (!isRefused(response) && session !== known) this.#sessions.set(key, session);
+      if (isRefused(response) && !pull.mayBeUnsupported) this.#sessions.delete(key);
       return response;
     });
   }
 
-  async #greet(pull: Pull): Promise<[Session, HttpResponse]> {
+  async #connect(pull: Pull): Promise<Attempt> {
     const { host } = pull.location;
     try {
       const session = { origin: `https://${host}` };
@@ -65,23 +80,38 @@ export class RegistryClient {
     }
   }
 
-  async #signIn(pull: Pull, { origin }: Session, refusal: HttpResponse): Promise<[Session, HttpResponse]> {
+  async #signIn(pull: Pull, { origin }: Session, refusal: HttpResponse): Promise<Attempt> {
+    const { location, access } = pull;
     const challenge = parseChallenge(refusal.headers['www-authenticate']);
-    const attempt = async (credential: Credential): Promise<[Session, HttpResponse]> => {
+    const attempt = async (credential: Credential): Promise<Attempt> => {
       const authorization =
         challenge.scheme === 'bearer' ? await this.#bearer(pull, origin, challenge, credential) : basic(credential);
       const session = { origin, authorization };
       return [session, authorization ? await this.#send(pull, session) : refusal];
     };
-    for await (const credential of credentialsFor(pull.location, pull.access, this.#settings)) {
-      const outcome = await attempt(credential);
-      if (!isRefused(outcome[1])) return outcome;
+    const causes: string[] = [];
+    const explain = (error: unknown): undefined => {
+      if (!(error instanceof AccessDenied)) throw error;
+      causes.push(error.message);
+    };
+    for (const read of storedCredentials(location, access, this.#settings)) {
+      const credential = await read().catch(explain);
+      const outcome = credential && (await attempt(credential));
+      if (outcome && !isRefused(outcome[1])) return outcome;
     }
-    return attempt({});
+    // A public image needs no cloud identity, so none is looked for until an anonymous pull has been refused.
+    const anonymous = await attempt({});
+    if (!isRefused(anonymous[1])) return anonymous;
+    const credential = await this.#clouds.credentialFor(location.host, access).catch(explain);
+    const outcome = credential && (await attempt(credential));
+    if (outcome && !isRefused(outcome[1])) return outcome;
+    if (outcome) causes.push("Thyra's cloud identity may not read this repository");
+    if (causes.length > 0) throw deniedBy(location, anonymous[1], causes);
+    return anonymous;
   }
 
   async #bearer(
-    pull: Pull,
+    { location, access }: Pull,
     origin: string,
     { parameters }: Challenge,
     credential: Credential,
@@ -90,17 +120,17 @@ export class RegistryClient {
     const realm = parameters.get('realm') ?? '';
     const url = URL.canParse(realm) ? new URL(realm) : undefined;
     if (!url || (url.protocol !== 'https:' && url.protocol !== new URL(origin).protocol)) {
-      throw new Rejection(`${pull.location.host} names a token service that is not an https URL`);
+      throw new Rejection(`${location.host} names a token service that is not an https URL`);
     }
     const form = new URLSearchParams({
       service: parameters.get('service') ?? '',
-      scope: `repository:${pull.location.path}:pull`,
+      scope: `repository:${location.path}:pull`,
     });
-    const common = { insecure: pull.access.insecure, maxBytes: MAX_TOKEN_BYTES };
+    const common = { insecure: access.insecure, namespaced: access.namespaced, maxBytes: MAX_TOKEN_BYTES };
     const { identityToken } = credential;
     const authorization = basic(credential);
     if (!identityToken) for (const [name, value] of form) url.searchParams.set(name, value);
-    const response = await this.#traffic.send(
+    const response = await this.#http.send(
       identityToken
         ? {
             ...common,
@@ -117,23 +147,29 @@ export class RegistryClient {
   }
 
   #send(
-    { location, access, route, accept, maxBytes }: Pull,
+    { location, access, method, route, accept, maxBytes }: Pull,
     { origin, authorization }: Session,
   ): Promise<HttpResponse> {
     // A Pod's own pull Secret must not be able to turn a verdict into an outage by spoiling the header.
     if (authorization && /[^\x20-\x7e]/.test(authorization))
       throw new Rejection('a registry token is not valid in a header');
-    return this.#traffic.send({
+    return this.#http.send({
       url: `${origin}/v2/${location.path}/${route}`,
+      method,
       headers: { accept, ...(authorization && { authorization }) },
       insecure: access.insecure,
+      namespaced: access.namespaced,
       maxBytes,
     });
   }
 }
 
-function isRefused({ status }: HttpResponse): boolean {
+export function isRefused({ status }: HttpResponse): boolean {
   return status === 401 || status === 403;
+}
+
+export function deniedBy({ host, path }: Location, { status }: HttpResponse, causes: string[] = []): AccessDenied {
+  return new AccessDenied([`${host}/${path}: access is denied (status ${status})`, ...causes].join('; '));
 }
 
 function basic({ username, password }: Credential): string | undefined {

@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { isObject, type Json } from '../../values/json.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
-import { Outage } from '../rejection.ts';
+import { AccessDenied, Outage } from '../rejection.ts';
 import { parseConfig } from '../untrusted-json.ts';
 import { canonicalHost, DOCKER_HUB, type Location } from './location.ts';
 
@@ -18,9 +18,9 @@ export interface Credential {
   readonly registryToken?: string | undefined;
 }
 
-/** The entry of an `auths` map that is most particular to a repository, by the kubelet's rules. */
+/** Finds the entry of an `auths` map that matches a repository most closely, by the kubelet's rules. */
 export function findAuth(auths: Json | undefined, location: Location): Credential | undefined {
-  const entry = mostParticular(auths, location);
+  const entry = closestEntry(auths, location);
   if (!isObject(entry)) return undefined;
   const [username, ...password] = Buffer.from(textOf(entry.auth) ?? '', 'base64')
     .toString()
@@ -34,20 +34,29 @@ export function findAuth(auths: Json | undefined, location: Location): Credentia
   return Object.values(credential).some(Boolean) ? credential : undefined;
 }
 
-/** What `docker login` has stored, in the config file or with a helper. */
+/** Reads what `docker login` has stored, in the config file or with a helper. */
 export async function fromDockerConfig(location: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
   const file = join(env.DOCKER_CONFIG ?? join(env.HOME ?? homedir(), '.docker'), 'config.json');
   const config = parseConfig(await readFile(file, 'utf8').catch(() => ''));
-  const helper = textOf(mostParticular(config.credHelpers, location)) ?? textOf(config.credsStore);
-  return (helper ? await fromHelper(helper, location, env) : undefined) ?? findAuth(config.auths, location);
+  const helper = textOf(closestEntry(config.credHelpers, location)) ?? textOf(config.credsStore);
+  const stored = findAuth(config.auths, location);
+  if (!helper) return stored;
+  const helped = fromHelper(helper, location, env);
+  return (await (stored ? helped.catch(() => undefined) : helped)) ?? stored;
 }
 
 /** Speaks Docker's credential helper protocol with `docker-credential-NAME`. */
-export function fromHelper(name: string, { host }: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
+function fromHelper(name: string, { host }: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
   const program = `docker-credential-${name}`;
   return new Promise((resolve, reject) => {
-    const child = execFile(program, ['get'], { env, timeout: MAX_HELPER_MS }, (error, output) => {
+    const child = execFile(program, ['get'], { env, timeout: MAX_HELPER_MS }, (error, output, complaint) => {
       if (error?.killed) return reject(new Outage(`${program} did not answer within the limit of ${MAX_HELPER_MS} ms`));
+      if (error?.code === 'ENOENT') return reject(new AccessDenied(`${program} is not on PATH`));
+      if (error && !output.includes('credentials not found')) {
+        // The protocol puts an error on standard output. JSON there may hold a credential, so it is never quoted.
+        const [cause] = (complaint.trim() || (output.includes('{') ? '' : output.trim())).split('\n');
+        return reject(new AccessDenied(`${program} failed: ${cause || `exit status ${error.code}`}`));
+      }
       const { Username, Secret } = error ? {} : parseConfig(output);
       const secret = textOf(Secret);
       if (!secret) return resolve(undefined);
@@ -57,7 +66,7 @@ export function fromHelper(name: string, { host }: Location, env: NodeJS.Process
   });
 }
 
-function mostParticular(entries: Json | undefined, location: Location): Json | undefined {
+function closestEntry(entries: Json | undefined, location: Location): Json | undefined {
   if (!isObject(entries)) return undefined;
   const matching = Object.entries(entries).filter(([key]) => covers(key, location));
   return matching.toSorted(([left], [right]) => right.length - left.length)[0]?.[1];

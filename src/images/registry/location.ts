@@ -7,7 +7,7 @@ const DOCKER_HUB_NAMES = new Set(['docker.io', 'registry-1.docker.io', DOCKER_HU
 export interface Location {
   readonly host: string;
   readonly path: string;
-  /** Empty where the reference has a digest alone. */
+  /** The tag is empty where the reference has a digest alone. */
   readonly tag: string;
   readonly digest: string;
 }

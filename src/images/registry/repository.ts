@@ -1,21 +1,21 @@
 import { createHash } from 'node:crypto';
 import type { JsonObject } from '../../values/json.ts';
-import { Outage, Rejection } from '../rejection.ts';
+import { AccessDenied, Outage, Rejection } from '../rejection.ts';
 import type { HttpResponse } from '../settings.ts';
-import { parseObject } from '../untrusted-json.ts';
+import { parseConfig, parseObject } from '../untrusted-json.ts';
 import type { Access } from './access.ts';
-import type { RegistryClient } from './client.ts';
+import { deniedBy, isRefused, type Pull, type RegistryClient } from './client.ts';
 import { locate, type Location } from './location.ts';
-import { Flood } from './traffic.ts';
+import { NotImplemented, Oversized } from './traffic.ts';
 
 const MAX_MANIFEST_BYTES = 4 << 20;
 const MAX_BLOB_BYTES = 16 << 20;
-/** For all that one lookup reads. */
+/** This limit covers all that one lookup reads. */
 const MAX_TOTAL_BYTES = 64 << 20;
 const MAX_LOOKUP_MS = 30_000;
 const MAX_REFERRERS = 100;
 const MAX_REFERRER_PAGES = 10;
-/** Room for an error or a challenge in place of a small blob. */
+/** An error or a challenge may come in place of a small blob, and needs this much room. */
 const MIN_RESPONSE_BYTES = 64 * 1024;
 
 const OCI_INDEX = 'application/vnd.oci.image.index.v1+json';
@@ -26,6 +26,7 @@ const MANIFEST_TYPES = [
   'application/vnd.docker.distribution.manifest.list.v2+json',
 ].join(', ');
 const EMPTY_CONFIG = 'application/vnd.oci.empty.v1+json';
+const MANIFEST_PULL = { accept: MANIFEST_TYPES, maxBytes: MAX_MANIFEST_BYTES };
 const DIGEST = /^sha(?:256|384|512):[a-f0-9]+$/;
 
 export type Descriptor = {
@@ -66,31 +67,31 @@ export class Repository {
     return `${this.location.host}/${this.location.path}`;
   }
 
-  /** Another repository, read with the same rights. Without a name it is this one. */
+  /** Opens another repository with the same credentials. Without a name, it gives this one. */
   sibling(name: string | undefined): Repository {
     return name ? new Repository(this.#client, name, this.#access) : this;
   }
 
-  async manifest(identifier: string): Promise<Manifest> {
-    const manifest = await this.findManifest(identifier);
-    if (manifest) return manifest;
-    throw new Rejection(
-      `${this.name}${identifier.includes(':') ? '@' : ':'}${identifier} was not found: manifest unknown`,
-    );
+  /** Gives the digest that the reference points to now. It asks by HEAD, which no registry counts as a pull. */
+  async resolve(): Promise<string> {
+    const identifier = this.location.digest || this.location.tag;
+    const head = await this.#head(identifier);
+    const digest = head && (head.digest ?? (await this.#download(identifier))?.digest);
+    if (!digest) throw this.#notFound(identifier);
+    return digest;
   }
 
+  async manifest(digest: string): Promise<Manifest> {
+    const manifest = this.#cachedManifest(digest) ?? (await this.#download(digest));
+    if (!manifest) throw this.#notFound(digest);
+    return manifest;
+  }
+
+  /** Reads a tag or a digest that may not exist. The registry is always asked, so a deleted signature is missed. */
   async findManifest(identifier: string): Promise<Manifest | undefined> {
-    const isDigest = identifier.includes(':');
-    const route = `manifests/${isDigest ? checkedDigest(identifier) : encodeURIComponent(identifier)}`;
-    const response = await this.#get(route, MANIFEST_TYPES, MAX_MANIFEST_BYTES);
-    if (response.status === 404) return undefined;
-    const bytes = this.#bodyOf(response);
-    if (isDigest) checkContent(bytes, identifier);
-    return {
-      digest: isDigest ? identifier : digestOf(bytes, 'sha256'),
-      bytes,
-      content: parseObject(bytes, 'a manifest'),
-    };
+    if (isDigest(identifier) && !this.#client.content.has(this.#keyOf(identifier))) return this.#download(identifier);
+    const head = await this.#head(identifier);
+    return head && ((head.digest && this.#cachedManifest(head.digest)) || this.#download(identifier));
   }
 
   async blob({ digest, size }: Descriptor): Promise<Buffer> {
@@ -98,18 +99,20 @@ export class Repository {
       throw new Rejection(`a blob is past the limit of ${MAX_BLOB_BYTES} bytes`);
     this.#spend(size);
     const route = `blobs/${checkedDigest(digest)}`;
-    const response = await this.#get(route, '*/*', Math.max(size, MIN_RESPONSE_BYTES), false).catch(
-      (error: unknown) => {
-        // Whoever can push writes the size, and must not be able to turn a verdict into an outage with it.
-        throw error instanceof Flood ? new Rejection(`the blob ${digest} is larger than its descriptor says`) : error;
-      },
-    );
+    const maxBytes = Math.max(size, MIN_RESPONSE_BYTES);
+    const cached = this.#client.content.get(this.#keyOf(digest));
+    if (cached && cached.length <= maxBytes) return cached;
+    const response = await this.#pull({ route, accept: '*/*', maxBytes }).catch((error: unknown) => {
+      // Whoever can push writes the size, and must not be able to turn a verdict into an outage with it.
+      throw error instanceof Oversized ? new Rejection(`the blob ${digest} is larger than its descriptor says`) : error;
+    });
     const bytes = this.#bodyOf(response);
     checkContent(bytes, digest);
+    this.#client.content.set(this.#keyOf(digest), bytes);
     return bytes;
   }
 
-  /** The manifests that are attached to a digest and have an artifact type that is wanted. */
+  /** Gives the manifests that are attached to a digest and have a wanted artifact type. */
   async referrers(digest: string, isWanted: (artifactType: string) => boolean): Promise<Manifest[]> {
     // Some clients list a referrer under the type of its empty config, so only its manifest can tell.
     const candidates = (await this.#listReferrers(digest)).filter(
@@ -129,10 +132,14 @@ export class Repository {
     const found: Descriptor[] = [];
     let query = '';
     for (let page = 0; page < MAX_REFERRER_PAGES; page++) {
-      const response = await this.#get(`referrers/${checkedDigest(digest)}${query}`, OCI_INDEX, MAX_MANIFEST_BYTES);
-      if (page === 0 && [400, 404, 405, 406].includes(response.status)) {
+      const route = `referrers/${checkedDigest(digest)}${query}`;
+      const pull = this.#pull({ route, accept: OCI_INDEX, maxBytes: MAX_MANIFEST_BYTES, mayBeUnsupported: true });
+      const response = page === 0 ? await pull.catch(unlessUnsupported) : await pull;
+      // Harbor and Artifactory have answered 401, 403, 501 and a web page where the specification says 404.
+      if (!response || (page === 0 && !isReferrerList(response))) {
         return (await this.findManifest(tagFor(digest)))?.content.manifests ?? [];
       }
+      this.#spend(response.body.length);
       const index: Manifest['content'] = parseObject(this.#bodyOf(response), 'a list of referrers');
       found.push(...(index.manifests ?? []));
       // Only the query of the link is taken, so that it cannot lead credentials elsewhere.
@@ -142,12 +149,54 @@ export class Repository {
     throw new Rejection(`the list of referrers is past the limit of ${MAX_REFERRER_PAGES} pages`);
   }
 
-  async #get(route: string, accept: string, maxBytes: number, charged = true): Promise<HttpResponse> {
+  /** Gives undefined if there is no such manifest, and no digest if only a GET can tell. */
+  async #head(identifier: string): Promise<{ digest?: string } | undefined> {
+    const response = await this.#pull({ ...MANIFEST_PULL, method: 'HEAD', route: manifestRoute(identifier) }).catch(
+      (error: unknown) => {
+        if (!(error instanceof NotImplemented)) throw error;
+      },
+    );
+    if (response?.status === 404) return undefined;
+    if (response?.status !== 200) return {};
+    const digest = isDigest(identifier) ? identifier : String(response.headers['docker-content-digest']);
+    return /^sha(?:256:[a-f\d]{64}|512:[a-f\d]{128})$/.test(digest) ? { digest } : {};
+  }
+
+  async #download(identifier: string): Promise<Manifest | undefined> {
+    const response = await this.#pull({ ...MANIFEST_PULL, route: manifestRoute(identifier) });
+    if (response.status === 404) return undefined;
+    const bytes = this.#bodyOf(response);
+    if (isDigest(identifier)) checkContent(bytes, identifier);
+    const manifest = this.#toManifest(isDigest(identifier) ? identifier : digestOf(bytes, 'sha256'), bytes);
+    this.#client.content.set(this.#keyOf(manifest.digest), bytes);
+    return manifest;
+  }
+
+  #cachedManifest(digest: string): Manifest | undefined {
+    const bytes = this.#client.content.get(this.#keyOf(digest));
+    return bytes && this.#toManifest(digest, bytes);
+  }
+
+  #toManifest(digest: string, bytes: Buffer): Manifest {
+    this.#spend(bytes.length);
+    return { digest, bytes, content: parseObject(bytes, 'a manifest') };
+  }
+
+  /** What one set of credentials has read is never served under another. */
+  #keyOf(digest: string): string {
+    return JSON.stringify([this.name, this.#access, digest]);
+  }
+
+  async #pull(request: Omit<Pull, 'location' | 'access'>): Promise<HttpResponse> {
     if (performance.now() > this.#deadline)
       throw new Outage(`${this.name} took more than the limit of ${MAX_LOOKUP_MS} ms`);
-    const response = await this.#client.get({ location: this.location, access: this.#access, route, accept, maxBytes });
-    if (charged) this.#spend(response.body.length);
-    return response;
+    return this.#client.pull({ ...request, location: this.location, access: this.#access });
+  }
+
+  #notFound(identifier: string): Rejection {
+    return new Rejection(
+      `${this.name}${isDigest(identifier) ? '@' : ':'}${identifier} was not found: manifest unknown`,
+    );
   }
 
   #spend(bytes: number): void {
@@ -155,14 +204,30 @@ export class Repository {
     if (this.#bytesLeft < 0) throw new Rejection(`the evidence is past the limit of ${MAX_TOTAL_BYTES} bytes`);
   }
 
-  #bodyOf({ status, body }: HttpResponse): Buffer {
-    if (status === 200) return body;
-    const cause = status === 401 || status === 403 ? 'access is denied' : 'it could not be read';
-    throw new Rejection(`${this.name}: ${cause} (status ${status})`);
+  #bodyOf(response: HttpResponse): Buffer {
+    if (response.status === 200) return response.body;
+    if (isRefused(response)) throw deniedBy(this.location, response);
+    throw new Rejection(`${this.name}: it could not be read (status ${response.status})`);
   }
 }
 
-/** The stem of the tags under which a digest's signatures and referrers are kept. */
+function unlessUnsupported(error: unknown): undefined {
+  if (!(error instanceof NotImplemented || error instanceof AccessDenied)) throw error;
+}
+
+function isReferrerList({ status, headers, body }: HttpResponse): boolean {
+  return status === 200 && (/rel="?next/.test(String(headers.link)) || Array.isArray(parseConfig(body).manifests));
+}
+
+function isDigest(identifier: string): boolean {
+  return identifier.includes(':');
+}
+
+function manifestRoute(identifier: string): string {
+  return `manifests/${isDigest(identifier) ? checkedDigest(identifier) : encodeURIComponent(identifier)}`;
+}
+
+/** Gives the stem of the tags under which a digest's signatures and referrers are kept. */
 export function tagFor(digest: string): string {
   return digest.replace(':', '-');
 }

@@ -1,37 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
-import { limitFunction } from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { messageOf } from '../../values/errors.ts';
 import { Outage } from '../rejection.ts';
 import type { HttpResponse, ImageSettings, Send } from '../settings.ts';
 
 const MAX_REQUEST_MS = 8000;
-const MAX_REQUESTS = 48;
 const MAX_REQUESTS_PER_HOST = 12;
-const MAX_HOSTS = 1000;
 const MAX_RETRIES = 3;
 const FIRST_BACKOFF_MS = 200;
 const RETRIED = new Set([408, 429, 500, 502, 503, 504]);
 
-type Request = Omit<Parameters<Send>[0], 'timeoutMs'>;
+export type Request = Omit<Parameters<Send>[0], 'timeoutMs'>;
 
-type Gate = (send: () => Promise<HttpResponse>) => Promise<HttpResponse>;
+export interface Http {
+  send(request: Request): Promise<HttpResponse>;
+}
 
-/** The server did not answer at all, and said so before the time was up. */
+/** The connection failed before the time was up. */
 export class Unreachable extends Outage {}
 
 /** The response was larger than the request allowed. */
-export class Flood extends Outage {}
+export class Oversized extends Outage {}
 
-/** Bounds the requests under way, so that memory is bounded and one slow host cannot hold up the others. */
-export class Traffic {
+/** The server answered 501, so it will never do what was asked. */
+export class NotImplemented extends Outage {}
+
+/** Retries requests and limits those under way. No limit is shared, so a slow host cannot hold up another. */
+export class Traffic implements Http {
   readonly #send: Send;
   readonly #timeoutMs: number;
-  readonly #overall = gate(MAX_REQUESTS);
-  readonly #byHost = new LRUCache<string, Gate>({
-    max: MAX_HOSTS,
-    memoMethod: () => gate(MAX_REQUESTS_PER_HOST),
-  });
+  readonly #byHost = new Map<string, { readonly limit: LimitFunction; users: number }>();
 
   constructor({ send, requestTimeoutMs = MAX_REQUEST_MS }: ImageSettings) {
     this.#send = send;
@@ -43,13 +41,26 @@ export class Traffic {
     const { host } = new URL(request.url);
     const deadline = performance.now() + this.#timeoutMs;
     for (let attempt = 0; ; attempt++) {
-      const response = await this.#byHost.memo(host)(() => this.#overall(() => this.#once(request, host, deadline)));
+      const response = await this.#inTurn(host, () => this.#once(request, host, deadline));
       if (!RETRIED.has(response.status) && response.status < 500) return response;
       const wait = retryAfter(response) || FIRST_BACKOFF_MS * 2 ** attempt * (0.5 + Math.random());
       if (!RETRIED.has(response.status) || attempt === MAX_RETRIES || performance.now() + wait >= deadline) {
-        throw new Outage(`${host} answered with status ${response.status}`);
+        throw new (response.status === 501 ? NotImplemented : Outage)(
+          `${host} answered with status ${response.status}`,
+        );
       }
       await sleep(wait);
+    }
+  }
+
+  async #inTurn(host: string, send: () => Promise<HttpResponse>): Promise<HttpResponse> {
+    const queue = this.#byHost.get(host) ?? { limit: pLimit(MAX_REQUESTS_PER_HOST), users: 0 };
+    this.#byHost.set(host, queue);
+    queue.users++;
+    try {
+      return await queue.limit(send);
+    } finally {
+      if (--queue.users === 0) this.#byHost.delete(host);
     }
   }
 
@@ -65,14 +76,10 @@ export class Traffic {
       const { name, code, reason } = error as { name?: string; code?: string; reason?: string };
       // OpenSSL's whole message names its own source files.
       const message = `${host}: ${reason ?? (messageOf(error) || code)}`;
-      if (name === 'OversizedError') throw new Flood(message);
+      if (name === 'OversizedError') throw new Oversized(message);
       throw code ? new Unreachable(message) : new Outage(message);
     }
   }
-}
-
-function gate(concurrency: number): Gate {
-  return limitFunction((send) => send(), { concurrency });
 }
 
 function retryAfter({ headers }: HttpResponse): number {

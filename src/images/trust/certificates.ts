@@ -17,7 +17,7 @@ interface ChainCheck {
   readonly usage: keyof typeof USAGES;
 }
 
-/** PEM, or PEM in base64. */
+/** Takes PEM, or PEM in base64. */
 export function parseCertificates(text: string): X509Certificate[] {
   const blocks = (text.includes('-----') ? text : Buffer.from(text, 'base64').toString()).match(PEM_BLOCK);
   if (!blocks) throw new Rejection('no PEM certificate was found');
@@ -26,12 +26,12 @@ export function parseCertificates(text: string): X509Certificate[] {
   return blocks.map((block) => new X509Certificate(block));
 }
 
-/** For the extensions, which Node does not read. */
+/** Parses the certificate again for its extensions, which Node does not read. */
 export function detailsOf(certificate: X509Certificate): ParsedCertificate {
   return ParsedCertificate.parse(Buffer.from(certificate.raw));
 }
 
-/** The path from a certificate to a trusted one, each valid at the time and fit for the usage. */
+/** Gives the path from a certificate to a trusted one, each valid at the time and fit for the usage. */
 export function verifyChain(leaf: X509Certificate, check: ChainCheck): X509Certificate[] {
   const { trusted, intermediates = [], at } = check;
   if (intermediates.length > MAX_INTERMEDIATES) {
@@ -42,14 +42,16 @@ export function verifyChain(leaf: X509Certificate, check: ChainCheck): X509Certi
   const path = [leaf];
   for (let last = leaf; !trusted.some(({ raw }) => raw.equals(last.raw)); path.push(last)) {
     const child = last;
-    const issuer = issuers.find(
-      (one) => !path.includes(one) && one.ca && child.checkIssued(one) && child.verify(one.publicKey),
-    );
+    const issuer = issuers.find((one) => !path.includes(one) && hasIssued(one, child));
     if (!issuer) throw new Rejection('the certificate is signed by an unknown authority');
     last = issuer;
   }
   path.forEach((certificate, depth) => checkLink(certificate, depth, check));
   return path;
+}
+
+export function hasIssued(issuer: X509Certificate, child: X509Certificate): boolean {
+  return issuer.ca && child.checkIssued(issuer) && child.verify(issuer.publicKey);
 }
 
 function checkLink(certificate: X509Certificate, depth: number, { at, usage }: ChainCheck): void {
@@ -71,6 +73,6 @@ function checkLink(certificate: X509Certificate, depth: number, { at, usage }: C
     throw new Rejection('an authority has name constraints, which are not supported');
 }
 
-function isValid({ validFrom, validTo }: X509Certificate, at: Date): boolean {
+export function isValid({ validFrom, validTo }: X509Certificate, at: Date): boolean {
   return new Date(validFrom) <= at && at <= new Date(validTo);
 }

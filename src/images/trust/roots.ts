@@ -1,12 +1,11 @@
 import { createHash, createPublicKey } from 'node:crypto';
 import { TrustedRoot } from '@sigstore/protobuf-specs';
 import { toTrustMaterial, type TrustMaterial } from '@sigstore/verify';
-import { LRUCache } from 'lru-cache';
 import type { Transparency } from '../../runtime/image-ports.ts';
 import { messageOf } from '../../values/errors.ts';
-import { Flights } from '../flights.ts';
-import type { Traffic } from '../registry/traffic.ts';
-import { Outage } from '../rejection.ts';
+import { Cache } from '../cache.ts';
+import type { Http } from '../registry/traffic.ts';
+import { Outage, Rejection } from '../rejection.ts';
 import type { ImageSettings } from '../settings.ts';
 import { parseObject } from '../untrusted-json.ts';
 
@@ -14,28 +13,24 @@ const MAX_TRUST_ROOTS = 16;
 const MAX_TRUST_ROOT_AGE_MS = 6 * 3600_000;
 const ALWAYS = { start: new Date(0), end: new Date(8.64e15) };
 
-/** Sigstore trust roots: the policy's own, or the host's, as text or through TUF. */
+/** Gives Sigstore trust roots: the policy's own or the host's, from text or through TUF. */
 export class TrustRoots {
   readonly #settings: ImageSettings;
-  readonly #traffic: Traffic;
-  readonly #known = new LRUCache<string, TrustMaterial>({ max: MAX_TRUST_ROOTS, ttl: MAX_TRUST_ROOT_AGE_MS });
-  readonly #flights = new Flights();
+  readonly #traffic: Http;
+  readonly #hostRoots: TrustRoots | undefined;
+  readonly #known = new Cache<TrustMaterial>({ lifeMs: MAX_TRUST_ROOT_AGE_MS, maxEntries: MAX_TRUST_ROOTS });
 
-  constructor(settings: ImageSettings, traffic: Traffic) {
+  /** `hostRoots` serves the policies that name no root. The host's own mirror may be one that `traffic` cannot reach. */
+  constructor(settings: ImageSettings, traffic: Http, hostRoots?: TrustRoots) {
     this.#settings = settings;
     this.#traffic = traffic;
+    this.#hostRoots = hostRoots;
   }
 
-  async get({ trustedRoot, tuf }: Transparency): Promise<TrustMaterial> {
-    const key = JSON.stringify([trustedRoot, tuf]);
-    return (
-      this.#known.get(key) ??
-      this.#flights.join(key, async () => {
-        const text = trustedRoot ?? (tuf ? undefined : this.#settings.trustedRoot) ?? (await this.#update(tuf));
-        const material = toTrustMaterial(TrustedRoot.fromJSON(parseObject(text, 'the trusted root')));
-        this.#known.set(key, material);
-        return material;
-      })
+  get({ trustedRoot, tuf }: Transparency): Promise<TrustMaterial> {
+    if (this.#hostRoots && !trustedRoot && !tuf) return this.#hostRoots.get({});
+    return this.#known.get(tuf?.mirror ?? '', JSON.stringify([trustedRoot, tuf]), async () =>
+      parseTrustedRoot(trustedRoot ?? (tuf ? undefined : this.#settings.trustedRoot) ?? (await this.#update(tuf))),
     );
   }
 
@@ -53,11 +48,23 @@ export class TrustRoots {
   }
 }
 
-/** A log that is known by its key alone. */
-export function logWithKey(pem: string, baseURL = ''): TrustMaterial['tlogs'] {
+function parseTrustedRoot(text: string): TrustMaterial {
+  const root = TrustedRoot.fromJSON(parseObject(text, 'the trusted root'));
+  const periods = [
+    ...[...root.tlogs, ...root.ctlogs].map(({ publicKey }) => publicKey?.validFor),
+    ...[...root.certificateAuthorities, ...root.timestampAuthorities].map(({ validFor }) => validFor),
+  ];
+  // The library would read such a period as having begun in 1970.
+  if (periods.some((period) => period && !period.start))
+    throw new Rejection('the trusted root has a validFor period with no start');
+  return toTrustMaterial(root);
+}
+
+/** Describes a log that is known by its key alone. */
+export function logWithKey(pem: string): TrustMaterial['tlogs'] {
   const publicKey = createPublicKey(pem);
   const logID = createHash('sha256')
     .update(publicKey.export({ type: 'spki', format: 'der' }))
     .digest();
-  return [{ logID, baseURL, publicKey, validFor: ALWAYS }];
+  return [{ logID, baseURL: '', publicKey, validFor: ALWAYS }];
 }

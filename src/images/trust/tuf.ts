@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { BaseFetcher, Updater } from 'tuf-js';
 import { DownloadHTTPError } from 'tuf-js/dist/error.js';
-import type { Traffic } from '../registry/traffic.ts';
+import type { Http } from '../registry/traffic.ts';
 import { parseObject } from '../untrusted-json.ts';
 
 const MAX_TUF_FILE_BYTES = 5 << 20;
@@ -13,9 +13,9 @@ const TARGET = 'trusted_root.json';
 
 /** TUF's requests go through the host's client like all others. */
 class Fetcher extends BaseFetcher {
-  readonly #traffic: Traffic;
+  readonly #traffic: Http;
 
-  constructor(traffic: Traffic) {
+  constructor(traffic: Http) {
     super();
     this.#traffic = traffic;
   }
@@ -25,7 +25,7 @@ class Fetcher extends BaseFetcher {
   }
 }
 
-export async function download(traffic: Traffic, url: string): Promise<Buffer> {
+export async function download(traffic: Http, url: string): Promise<Buffer> {
   const { status, body } = await traffic.send({ url, maxBytes: MAX_TUF_FILE_BYTES });
   if (status !== 200) throw new DownloadHTTPError(`${url} answered with status ${status}`, status);
   // The library's message for what is not JSON would quote it.
@@ -35,7 +35,7 @@ export async function download(traffic: Traffic, url: string): Promise<Buffer> {
 
 /** Runs a TUF update from `root`, by default Sigstore's own, and gives the trusted root that the mirror serves. */
 export async function fetchTrustedRoot(
-  traffic: Traffic,
+  traffic: Http,
   mirror: string | undefined,
   root: string | undefined,
 ): Promise<string> {

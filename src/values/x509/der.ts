@@ -1,11 +1,23 @@
 import { EvaluationError } from '../errors.ts';
 
-export const TAG = { boolean: 0x01, integer: 0x02, oid: 0x06, utcTime: 0x17, bmpString: 0x1e, sequence: 0x30 };
+export const TAG = {
+  boolean: 0x01,
+  integer: 0x02,
+  octetString: 0x04,
+  null: 0x05,
+  oid: 0x06,
+  utcTime: 0x17,
+  generalizedTime: 0x18,
+  bmpString: 0x1e,
+  sequence: 0x30,
+};
+
+const MAX_PARTS = 20_000;
 
 /** One ASN.1 value in DER. Its parts are read when asked for, so nesting costs nothing that is not looked at. */
 export class Der {
   readonly tag: number;
-  /** With its tag and length. */
+  /** These bytes include the tag and the length. */
   readonly raw: Uint8Array;
   readonly content: Uint8Array;
 
@@ -22,12 +34,17 @@ export class Der {
 
   parts(): Der[] {
     const parts: Der[] = [];
+    for (const part of this.eachPart()) if (parts.push(part) > MAX_PARTS) throw malformed();
+    return parts;
+  }
+
+  /** Reads the parts one at a time, however many there are. */
+  *eachPart(): Generator<Der> {
     for (let at = 0; at < this.content.length;) {
       const part = new Der(this.content.subarray(at));
-      parts.push(part);
+      yield part;
       at += part.raw.length;
     }
-    return parts;
   }
 
   /** A negative index counts from the end. */
@@ -37,7 +54,7 @@ export class Der {
     return part;
   }
 
-  /** The part with a context tag, which ASN.1 writes `[number]`. */
+  /** Finds the part with a context tag, which ASN.1 writes `[number]`. */
   tagged(number: number): Der | undefined {
     return this.parts().find((part) => part.contextTag === number);
   }
@@ -50,13 +67,20 @@ export class Der {
     return BigInt.asIntN(this.content.length * 8, unsigned(this.content));
   }
 
-  /** The bytes of a BIT STRING, whose first says how many bits are padding. */
+  /** Gives the bytes of a BIT STRING, without the first, which says how many bits are padding. */
   bits(): Uint8Array {
     return this.content.subarray(1);
   }
 
   text(): string {
     return new TextDecoder(this.tag === TAG.bmpString ? 'utf-16be' : 'utf-8').decode(this.content);
+  }
+
+  /** Gives a time as RFC 3339 text. RFC 5280 reads two-digit years as 1950 to 2049. */
+  time(): string {
+    const text = this.text();
+    const century = this.tag === TAG.utcTime ? (text < '50' ? '20' : '19') : '';
+    return (century + text).replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)/, '$1-$2-$3T$4:$5:$6');
   }
 
   oid(): number[] {

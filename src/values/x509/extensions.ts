@@ -11,7 +11,7 @@ const NAME = { email: 1, dns: 2, uri: 6, ip: 7 };
 
 const ALTERNATIVE_NAMES = '2.5.29.17';
 
-// In the order of Go's numbers for them.
+// These are in the order of Go's numbers for them.
 const EXTENDED_KEY_USAGES = [
   '2.5.29.37.0',
   ...[1, 2, 3, 4, 5, 6, 7, 8, 9].map((last) => `1.3.6.1.5.5.7.3.${last}`),
@@ -21,7 +21,7 @@ const EXTENDED_KEY_USAGES = [
   '1.3.6.1.4.1.311.61.1.1',
 ];
 
-// RFC 3986, appendix B, with the user apart from the host.
+// This is the pattern of RFC 3986, appendix B, with the user apart from the host.
 const URI = /^(?:([^:/?#]+):)?(?:\/\/([^/?#]*@)?([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$/s;
 
 const READERS: Readonly<Record<string, Reader>> = {
@@ -82,7 +82,7 @@ export function requestExtensions(extensions: readonly Der[]): JsonObject {
   return readExtensions(extensions, [ALTERNATIVE_NAMES]);
 }
 
-/** Go's JSON for a list that nothing was added to. */
+/** Go writes an empty list as null. */
 export function orNull(items: Json[]): Json {
   return items.length > 0 ? items : null;
 }
@@ -158,7 +158,7 @@ function accessLocations(value: Der | undefined, method: string): Json {
   return textsOf(locations, NAME.uri);
 }
 
-/** The fields of Go's url.URL. */
+/** Gives the fields of Go's url.URL. */
 function urlFields(uri: string): JsonObject {
   const [, scheme = '', user, host, path = '', query, fragment = ''] = URI.exec(uri) ?? [];
   const opaque = scheme !== '' && host === undefined && !path.startsWith('/');

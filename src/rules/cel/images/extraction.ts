@@ -9,7 +9,7 @@ import type { PolicyActivation } from '../run.ts';
 
 const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
 
-/** Every image of the resource by group: those of a Pod or its controller, and those that `spec.images` finds. */
+/** Lists every image of the resource by group: those of a Pod or its controller, and those that `spec.images` finds. */
 export function compileExtraction(
   { images = [] }: ImageValidatingPolicy['spec'],
   expressions: Expressions,

@@ -17,6 +17,11 @@ import { compileValidation } from './validation.ts';
 
 type Spec = ImageValidatingPolicy['spec'];
 
+/**
+ * An ImageValidatingPolicy becomes two rules. The first pins tags to digests (pinning.ts). The second evaluates
+ * expressions such as `verifyImageSignatures(image, [attestors.release]) > 0` (validation.ts, library.ts). Both ask
+ * the same port as the classic `verifyImages` rule.
+ */
 export const imageValidatingPolicyCompiler: KindCompiler = {
   group: KYVERNO_GROUP,
   kinds: bothScopes('ImageValidatingPolicy'),

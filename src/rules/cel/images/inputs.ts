@@ -18,10 +18,12 @@ export interface Declarations {
 
 export class ImageInputs extends Inputs {
   readonly declared: Declarations;
-  /** Set once the images have been extracted. */
+  /** This is filled in once the images have been extracted. */
   images: Record<string, string[]> = {};
-  /** By attestation and image. Undefined is there for one that failed verification. */
+  /** The key is the attestation and the image. The value is undefined for one that failed verification. */
   readonly payloads = new Map<string, Json | undefined>();
+  /** An expression sees only a count of signers, so the causes of failed logins are kept for the policy's message. */
+  readonly accessProblems = new Set<string>();
 
   constructor(scope: Scope, declared: Declarations) {
     super(scope);

@@ -1,6 +1,7 @@
 import { Handle, type Activation, type Library, type Value } from '../../../cel/index.ts';
 import type { ImageAttestation } from '../../../policy/types.ts';
 import { describeImage } from '../../../kube/image-info.ts';
+import type { Refusal } from '../../../runtime/image-ports.ts';
 import { mapConcurrently, Suspension } from '../../../runtime/lookups.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { JsonObject } from '../../../values/json.ts';
@@ -9,7 +10,7 @@ import { celImageData } from './image-shape.ts';
 import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
 import { repositoryOf } from '../../classic/verify-images/verify-image.ts';
 import type { ImageInputs } from './inputs.ts';
-import { Ledger } from './ledger.ts';
+import { VerifiedImages } from './verified-images.ts';
 import type { Attestor } from './signers.ts';
 
 export const ATTESTOR_TYPE = 'imageverify.Attestor';
@@ -61,7 +62,7 @@ function countSigners(
   const ask = (one: string): (JsonObject[] | undefined)[] =>
     mapConcurrently(attestors, (attestor) => statementsBy(run, one, attestor, attestation));
   const verified = withOthersStarted(run, image, ask).filter((statements) => statements !== undefined);
-  if (attestors.length > 0) Ledger.of(scope).record(scope, image, verified.length > 0);
+  if (attestors.length > 0) VerifiedImages.of(scope).record(scope, image, verified.length > 0);
   if (attestation) {
     const key = `${attestation.name} ${image}`;
     const statement = verified[0]?.at(-1);
@@ -115,17 +116,22 @@ function statementsBy(
     signer,
     attestation: attestation && typeOf(attestation),
   });
-  return isRefusal(answer) ? undefined : answer.statements;
+  return isRefusal(answer) ? noteRefusal(run, answer) : answer.statements;
 }
 
-/** Undefined for an image that the registry denies having, which nobody has signed. */
-function pinned({ host: { scope, declared } }: ImageRun, image: string): string | undefined {
+function noteRefusal({ host }: ImageRun, { refused, accessDenied }: Refusal): undefined {
+  if (accessDenied) host.accessProblems.add(refused);
+}
+
+/** Gives undefined for an image that the registry denies having, which nobody has signed. */
+function pinned(run: ImageRun, image: string): string | undefined {
+  const { scope, declared } = run.host;
   const info = describeImage(image, declared.settings);
   if (info.digest) return info.reference;
   const resolved = explained('failed to get imagedata', () =>
     new Registry(scope, declared.credentials).resolve(info.reference),
   );
-  return isRefusal(resolved) ? undefined : `${repositoryOf(info)}@${resolved.digest}`;
+  return isRefusal(resolved) ? noteRefusal(run, resolved) : `${repositoryOf(info)}@${resolved.digest}`;
 }
 
 /** A referrer that the policy never tried to verify is read as it is. One that failed is not. */

@@ -5,7 +5,7 @@ import type { Scope } from '../../../runtime/scope.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { valueAt } from '../../../values/json.ts';
 import { faultOf } from '../faults.ts';
-import { pinImage } from '../../classic/verify-images/pin.ts';
+import { pinImage } from '../../classic/verify-images/patches.ts';
 import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
 import type { Declarations } from './inputs.ts';
 

@@ -9,7 +9,7 @@ import { compileGlob } from './glob.ts';
 
 type Selects = (image: string, scope: Scope) => boolean;
 
-/** A tag and a digest. Pinning verifies nothing, so what was selected before it must still be selected after. */
+/** This matches an image with a tag and a digest. Pinning verifies nothing, so what was selected before it must still be selected after. */
 const PINNED = /:[^/:@]+@/;
 
 let environment: Environment | undefined;

@@ -5,8 +5,8 @@ import { EvaluationError } from '../../../values/errors.ts';
 import type { Expressions } from '../expressions.ts';
 import type { PolicyActivation } from '../run.ts';
 import { checkExactlyOne } from '../../classic/checks.ts';
-import { checkExtensions, checkIdentityPatterns } from '../../classic/verify-images/identity-checks.ts';
-import { checkHash, checkKey, loadKey, refuseKms } from '../../classic/verify-images/keys.ts';
+import { checkExtensions, checkIdentityPatterns } from '../../classic/verify-images/checks.ts';
+import { checkHash, checkKey, loadKey } from '../../classic/verify-images/keys.ts';
 import { isRefusal } from '../../classic/verify-images/registry.ts';
 
 type Cosign = NonNullable<ImageAttestor['cosign']>;
@@ -15,7 +15,7 @@ type Text = (run: PolicyActivation) => string | undefined;
 
 export interface Attestor {
   signer(run: PolicyActivation): Signer | Refusal;
-  /** For the repository that holds its signatures. */
+  /** These pull Secrets are for the repository that holds its signatures. */
   readonly secrets: readonly string[];
 }
 
@@ -57,7 +57,11 @@ function compileCosign(cosign: Cosign, expressions: Expressions, site: Site): At
     tsaChain: ctlog.tsaCertChain,
     tuf: tuf && { mirror: tuf.mirror || undefined, root: tuf.root?.data, rootUrl: tuf.root?.path },
   };
-  const keyText = compileText({ value: key?.data, expression: key?.expression }, expressions, site.at('key'));
+  const keyText = compileText(
+    { value: key?.data || key?.kms, expression: key?.expression },
+    expressions,
+    site.at('key'),
+  );
   const leaf = compileText(certificate?.cert, expressions, site.at('certificate', 'cert'));
   const chain = compileText(certificate?.certChain, expressions, site.at('certificate', 'certChain'));
   const trustedRoot = compileText(cosign.trustedRoot, expressions, site.at('trustedRoot'));
@@ -79,8 +83,8 @@ function compileCosign(cosign: Cosign, expressions: Expressions, site: Site): At
 function checkCosign(cosign: Cosign, site: Site): void {
   const { key, keyless, certificate, tuf } = cosign;
   checkExactlyOne(cosign, ['key', 'keyless', 'certificate'], site);
-  if (key?.kms) refuseKms(site.at('key', 'kms'));
-  else if (key) checkExactlyOne(key, ['data', 'expression'], site.at('key'));
+  if (key) checkExactlyOne(key, ['data', 'kms', 'expression'], site.at('key'));
+  checkKey(key?.kms, site.at('key', 'kms'));
   checkKey(key?.data, site.at('key', 'data'));
   checkHash(key?.hashAlgorithm, site.at('key', 'hashAlgorithm'));
   if (certificate && ![certificate.cert, certificate.certChain].some((text) => text?.value || text?.expression)) {

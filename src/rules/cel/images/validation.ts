@@ -10,7 +10,7 @@ import { evaluationError } from '../faults.ts';
 import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
 import { compileExtraction } from './extraction.ts';
 import type { ImageInputs } from './inputs.ts';
-import { Ledger } from './ledger.ts';
+import { VerifiedImages } from './verified-images.ts';
 
 export function compileValidation(
   spec: ImageValidatingPolicy['spec'],
@@ -40,15 +40,17 @@ export function compileValidation(
   };
 
   return (inputs) => {
-    const ledger = Ledger.of(inputs.scope);
+    const verified = VerifiedImages.of(inputs.scope);
     let outcome: Outcome | undefined;
     try {
-      outcome = ledger.track(() => judge(inputs));
+      outcome = verified.track(() => judge(inputs));
     } catch (error) {
       return evaluationError(error, 'evaluation');
     }
-    const message = required && outcome?.status === 'pass' && firstUnverified(imagesOf(inputs), ledger, inputs.scope);
-    return message ? { ...outcome, status: 'fail', message } : outcome;
+    const message = required && outcome?.status === 'pass' && firstUnverified(imagesOf(inputs), verified, inputs.scope);
+    if (message) outcome = { ...outcome, status: 'fail', message };
+    if (outcome?.status !== 'fail' || inputs.accessProblems.size === 0) return outcome;
+    return { ...outcome, message: `${outcome.message} (${[...inputs.accessProblems].join('; ')})` };
   };
 }
 
@@ -70,11 +72,11 @@ function whyUnpinned(images: readonly string[], { scope, declared }: ImageInputs
   return undefined;
 }
 
-function firstUnverified(images: readonly string[], ledger: Ledger, scope: Scope): string | undefined {
-  const image = images.find((one) => !ledger.isVerified(scope, one));
+function firstUnverified(images: readonly string[], verified: VerifiedImages, scope: Scope): string | undefined {
+  const image = images.find((one) => !verified.isVerified(scope, one));
   if (image === undefined) return undefined;
-  ledger.awaitOthers(scope);
-  return ledger.isVerified(scope, image) === false
+  verified.awaitOthers(scope);
+  return verified.isVerified(scope, image) === false
     ? `image ${image} failed signature or attestation verification`
     : `image ${image} is not verified: no policy performed a signature or attestation check on it`;
 }

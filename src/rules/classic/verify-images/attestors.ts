@@ -6,7 +6,7 @@ import { faultOf } from '../../cel/faults.ts';
 import { loadKey, splitKeys } from './keys.ts';
 import { isRefusal } from './registry.ts';
 
-/** `error` is for what could not be found out. */
+/** The status is `error` when the answer could not be found out. */
 export interface Finding {
   readonly status: 'pass' | 'fail' | 'error';
   readonly reasons: readonly string[];
@@ -57,7 +57,7 @@ export function tallySet(
   };
 }
 
-/** Of things that must all hold, a definite failure outweighs an error. */
+/** Where several findings must all pass, a definite failure outweighs an error. */
 export function worstOf<T extends Finding>(findings: readonly T[]): T | undefined {
   return findings.find(({ status }) => status === 'fail') ?? findings.find(({ status }) => status === 'error');
 }
@@ -111,13 +111,16 @@ function signerOf(
     ...transparencyOf(keys ?? certificates ?? keyless ?? {}),
   };
   if (keys) {
-    const loaded = loadKey(keys.publicKeys || `k8s://${keys.secret?.namespace}/${keys.secret?.name}`, scope);
+    const loaded = loadKey(
+      keys.publicKeys || keys.kms || `k8s://${keys.secret?.namespace}/${keys.secret?.name}`,
+      scope,
+    );
     return isRefusal(loaded) ? loaded : { ...common, ...loaded };
   }
   if (certificates) return { ...common, certificate: certificates.cert || undefined, roots: certificates.certChain };
   const { subject, subjectRegExp, issuer, issuerRegExp, roots, additionalExtensions: extensions } = keyless ?? {};
   const issuers = { issuer, issuerRegExp };
-  // Of a subject and an expression for it, either will do.
+  // When both `subject` and `subjectRegExp` are given, a match of either is enough.
   const identities = subject && subjectRegExp ? [{ subject }, { subjectRegExp }] : [{ subject, subjectRegExp }];
   return { ...common, roots, extensions, identities: identities.map((identity) => ({ ...identity, ...issuers })) };
 }

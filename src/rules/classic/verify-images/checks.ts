@@ -1,9 +1,13 @@
 import type { Attestor, AttestorSet, ImageVerification } from '../../../policy/types.ts';
+import { EXTENSION_NAMES, extensionId } from '../../../runtime/fulcio-extensions.ts';
+import type { Identity } from '../../../runtime/image-ports.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { hasVariables } from '../variables/syntax.ts';
 import { checkExactlyOne } from '../checks.ts';
-import { checkExtensions, checkIdentityPatterns } from './identity-checks.ts';
-import { checkHash, checkKey, refuseKms, splitKeys } from './keys.ts';
+import { didYouMean } from '../../../values/text/nearest.ts';
+import { compileRegex } from '../../../values/text/regex.ts';
+import { faultOf } from '../../cel/faults.ts';
+import { checkHash, checkKey, splitKeys } from './keys.ts';
 
 /** A field that would not be enforced is an error, since its author believes that it is. */
 export function checkVerification(entry: ImageVerification, site: Site): void {
@@ -74,8 +78,9 @@ function checkNotary({ keys, keyless, certificates, signatureAlgorithm = 'sha256
 function checkCosign({ keys, keyless }: Attestor, site: Site): void {
   if (keys) {
     const at = site.at('keys');
-    if (keys.kms) refuseKms(at.at('kms'));
-    else if (!keys.publicKeys === !keys.secret) at.error('exactly one of publicKeys and secret is required');
+    if ([keys.publicKeys, keys.kms, keys.secret].filter(Boolean).length !== 1)
+      at.error('exactly one of publicKeys, kms and secret is required');
+    checkKey(keys.kms, at.at('kms'));
     checkKey(keys.publicKeys, at.at('publicKeys'));
     checkHash(keys.signatureAlgorithm, at.at('signatureAlgorithm'));
   }
@@ -86,5 +91,25 @@ function checkCosign({ keys, keyless }: Attestor, site: Site): void {
     if (!keyless.subject && !keyless.subjectRegExp && !keyless.roots && !keyless.additionalExtensions) {
       at.warn('with no subject, anyone who can get a certificate from the issuer may sign');
     }
+  }
+}
+
+export function checkIdentityPatterns(identity: Identity, site: Site): void {
+  for (const field of ['subjectRegExp', 'issuerRegExp'] as const) {
+    const pattern = identity[field];
+    try {
+      if (pattern && !hasVariables(pattern)) compileRegex(pattern);
+    } catch (error) {
+      site.at(field).error(faultOf(error));
+    }
+  }
+}
+
+export function checkExtensions(extensions: Readonly<Record<string, string>> | undefined, site: Site): void {
+  for (const key of Object.keys(extensions ?? {}).filter((name) => !extensionId(name))) {
+    site.at('additionalExtensions', key).error(`"${key}" is not a Fulcio certificate extension`, {
+      onKey: true,
+      fix: didYouMean(key, EXTENSION_NAMES),
+    });
   }
 }

@@ -1,3 +1,4 @@
+import type { ImageInfo } from '../../../kube/image-info.ts';
 import type { AttestorSet, ImageVerification } from '../../../policy/types.ts';
 import { compileConditions, joinMessages, type Verdict } from '../conditions/conditions.ts';
 import type { RegistryCredentials } from '../../../runtime/image-ports.ts';
@@ -10,7 +11,7 @@ import { checkVerification } from './checks.ts';
 import { compileFillIn } from './fill-in.ts';
 
 /** Who must have signed what, with variables filled in. */
-export interface Demands {
+export interface Requirements {
   readonly inherited: Inherited;
   readonly credentials: RegistryCredentials | undefined;
   readonly attestors: readonly AttestorSet[];
@@ -23,12 +24,13 @@ export interface ImageRule {
   readonly verifyDigest: boolean;
   readonly required: boolean;
   readonly useCache: boolean;
-  /** Whether it names any signer, rather than only pinning or demanding digests. */
+  /** It names a signer. Otherwise it only pins or demands digests. */
   readonly verifies: boolean;
-  matches(image: string, context: Context): boolean;
-  skips(image: string, context: Context): boolean;
-  readonly demands: Render<Demands>;
-  /** For each attestation, what must hold of its predicate. */
+  matches(image: ImageInfo, context: Context): boolean;
+  /** Says whether `skipImageReferences` covers this text. `isSkipped` also knows about pinned tags. */
+  skips(reference: string, context: Context): boolean;
+  readonly requirements: Render<Requirements>;
+  /** These must hold of each attestation's predicate. */
   readonly conditions: readonly (readonly Render<Verdict>[])[];
   /** Gives the message of `validate` if it denies. */
   readonly denial: Render<string | undefined> | undefined;
@@ -46,18 +48,21 @@ export function compileEntry(source: ImageVerification, site: Site): ImageRule {
   );
   const isAmong = (patterns: readonly (string | undefined)[], text: string): boolean =>
     patterns.some((pattern) => pattern && matchWildcard(pattern, text));
+  const verifies = Boolean(source.attestors?.length || attestations.length > 0 || source.key || source.issuer);
   return {
     mutateDigest: source.mutateDigest ?? true,
     verifyDigest: source.verifyDigest ?? true,
     required: source.required ?? true,
     useCache: source.useCache ?? true,
-    verifies: Boolean(source.attestors?.length || attestations.length > 0 || source.key || source.issuer),
-    matches(text, context) {
+    verifies,
+    matches({ reference, referenceWithTag, tag }, context) {
       const filled = references(context);
-      return isAmong([...filled.imageReferences, filled.image], text);
+      const patterns = [...filled.imageReferences, filled.image];
+      // A digest replaces the tag in `reference`. Adding one must not take an image out of `app:v1` or `app:*`.
+      return isAmong(patterns, reference) || (verifies && tag !== undefined && isAmong(patterns, referenceWithTag));
     },
     skips: (text, context) => isAmong(references(context).skipImageReferences, text),
-    demands: (context) => demandsOf(signing(context)),
+    requirements: (context) => requirementsOf(signing(context)),
     conditions: attestations.map(({ conditions = [] }, index) =>
       conditions.map((group, at) => compileConditions(group, site.at('attestations', index, 'conditions', at))),
     ),
@@ -65,7 +70,7 @@ export function compileEntry(source: ImageVerification, site: Site): ImageRule {
   };
 }
 
-function demandsOf(source: ImageVerification): Demands {
+function requirementsOf(source: ImageVerification): Requirements {
   const { type, cosignOCI11, annotations, repository, attestors = [], attestations = [] } = source;
   const older = olderAttestors(source);
   const classic: Inherited['formats'] = cosignOCI11 ? ['referrers', 'tags'] : ['tags'];

@@ -4,9 +4,12 @@ import type { Site } from '../../../runtime/site.ts';
 import { hasVariables } from '../variables/syntax.ts';
 import { decodeBase64Text } from '../../../values/text/base64.ts';
 import { valueAt } from '../../../values/json.ts';
+import { isKmsUri, parseKmsUri } from './kms-uri.ts';
 
 const SECRET_REFERENCE = /^k8s:\/\/([^/]+)\/([^/]+)$/;
 const PEM_START = '-----BEGIN PUBLIC KEY-----';
+const KEY_FORMS =
+  'a key must be a PEM public key, k8s://NAMESPACE/NAME, or an awskms, gcpkms, azurekms or hashivault URI';
 const HASHES = ['sha224', 'sha256', 'sha384', 'sha512'];
 
 /** Several PEM keys in one field are several signers. */
@@ -15,11 +18,12 @@ export function splitKeys(text: string): string[] {
   return blocks.length > 0 ? blocks.map((block) => PEM_START + block) : [text.trim()];
 }
 
-/** A PEM key as it is, or the `cosign.pub` of the Secret that `k8s://NAMESPACE/NAME` names. */
+/** Reads the `cosign.pub` of the Secret that `k8s://NAMESPACE/NAME` names. PEM and KMS URIs go to the port as they are. */
 export function loadKey(text: string, scope: Scope): { key: string } | Refusal {
   if (text.includes(PEM_START)) return { key: text };
+  if (isKmsUri(text.trim())) return { key: text.trim() };
   const [, namespace, name] = SECRET_REFERENCE.exec(text.trim()) ?? [];
-  if (!namespace || !name) return { refused: 'a key must be PEM text or k8s://NAMESPACE/NAME' };
+  if (!namespace || !name) return { refused: KEY_FORMS };
   const secret = scope.client.getResource({ apiVersion: 'v1', kind: 'Secret', namespace, name });
   const encoded = valueAt(secret, ['data', 'cosign.pub']);
   const key = typeof encoded === 'string' ? decodeBase64Text(encoded) : valueAt(secret, ['stringData', 'cosign.pub']);
@@ -30,14 +34,9 @@ export function loadKey(text: string, scope: Scope): { key: string } | Refusal {
 
 export function checkKey(text: string | undefined, site: Site): void {
   if (!text || hasVariables(text) || text.includes(PEM_START) || SECRET_REFERENCE.test(text.trim())) return;
-  if (/^\w*(?:kms|vault):\/\//.test(text.trim())) refuseKms(site);
-  else site.error('a key must be a PEM public key or k8s://NAMESPACE/NAME');
-}
-
-export function refuseKms(site: Site): void {
-  site.error('a key in a KMS is not supported: export the public key and give it as PEM or in a Secret', {
-    fix: 'run `cosign public-key --key URI`',
-  });
+  const name = isKmsUri(text.trim()) ? parseKmsUri(text.trim()) : undefined;
+  if (!name) site.error(KEY_FORMS);
+  else if ('expected' in name) site.error(`a KMS key must be ${name.expected}`);
 }
 
 export function checkHash(name: string | undefined, site: Site): void {

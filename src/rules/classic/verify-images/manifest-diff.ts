@@ -3,6 +3,7 @@ import { parseApiVersion, type Resource } from '../../../kube/resource.ts';
 import type { Manifests } from '../../../policy/types.ts';
 import { deepEqual, own, type Json, type JsonObject } from '../../../values/json.ts';
 import { compileWildcards, matchWildcard } from '../../../values/text/wildcard.ts';
+import { withoutInjected } from './injected-pod-fields.ts';
 
 const MAX_DIFFERENCES = 20;
 
@@ -35,10 +36,7 @@ const ADDED: Ignored = [
   { objects: [{ kind: 'Namespace' }], fields: ['metadata.labels.kubernetes.io/metadata.name', 'spec.finalizers'] },
   {
     objects: [{ kind: 'Pod' }],
-    fields: [
-      ...under('spec', 'volumes.*.name volumes.*.projected containers.*.volumeMounts tolerations'),
-      ...under('spec', 'enableServiceLinks preemptionPolicy priority serviceAccount'),
-    ],
+    fields: under('spec', 'enableServiceLinks preemptionPolicy priority serviceAccount'),
   },
   { objects: [{ kind: 'Deployment' }], fields: under('spec', 'progressDeadlineSeconds revisionHistoryLimit strategy') },
   { objects: [{ kind: 'CustomResourceDefinition' }], fields: under('spec', 'conversion.strategy names.listKind') },
@@ -68,12 +66,15 @@ const ADDED_TO_POD_SPEC = [
 const DEFAULTS = new Map<string, Json>([
   ['Service spec.type', 'ClusterIP'],
   ['Pod spec.serviceAccountName', 'default'],
+  ['Pod spec.volumes.*.projected.defaultMode', 0o644],
+  ['Pod spec.volumes.*.projected.sources.*.serviceAccountToken.expirationSeconds', 3600],
+  ['Pod spec.volumes.*.projected.sources.*.downwardAPI.items.*.fieldRef.apiVersion', 'v1'],
 ]);
 
 /** Maps that the API server writes out even when they are empty, or drops when they are. */
 const ALWAYS_WRITTEN = /(?:^|\.)(?:metadata|annotations|labels|spec|resources|securityContext|data)$/;
 
-/** The fields in which a resource differs from the manifest that was signed. Null counts as absent. */
+/** Lists the fields in which a resource differs from the manifest that was signed. Null counts as absent. */
 export function differences(signed: Json, resource: Resource, ignored: Ignored): Difference[] {
   const template = podTemplatePath(resource.kind ?? '');
   const fieldsIn = (list: Ignored): string[] =>
@@ -83,12 +84,11 @@ export function differences(signed: Json, resource: Resource, ignored: Ignored):
     ...(template ? under([...template, 'spec'].join('.'), ADDED_TO_POD_SPEC) : []),
   ]);
   const isListed = compileWildcards(fieldsIn(ignored));
-  // In what is added, a star is one index: `volumes.*.name` must not cover `volumes.0.configMap.name`.
-  const isIgnored = (key: string): boolean => added.has(key.replaceAll(/\.\d+(?=\.)/g, '.*')) || isListed(key);
+  const isIgnored = (key: string): boolean => added.has(starred(key)) || isListed(key);
   const found: Difference[] = [];
   const compare = (before: Json, after: Json, key: string): void => {
     if (found.length >= MAX_DIFFERENCES || (key && isIgnored(key)) || deepEqual(before, after)) return;
-    if (before === null && DEFAULTS.get(`${resource.kind} ${key}`) === after) return;
+    if (before === null && DEFAULTS.get(`${resource.kind} ${starred(key)}`) === after) return;
     const [left, right] = [fieldsOf(before), fieldsOf(after)];
     const names = left && right ? new Set([...Object.keys(left), ...Object.keys(right)]) : new Set<string>();
     for (const name of names)
@@ -97,8 +97,14 @@ export function differences(signed: Json, resource: Resource, ignored: Ignored):
     if (names.size === 0 && !(left && right && ALWAYS_WRITTEN.test(key)))
       found.push({ key, values: { after, before } });
   };
-  compare(signed, resource, '');
+  const isPod = resource.kind === 'Pod';
+  compare(isPod ? withoutInjected(signed) : signed, isPod ? withoutInjected(resource, signed) : resource, '');
   return found;
+}
+
+/** In the lists above a star is one index, so `secrets.*.name` does not cover `secrets.0.other.name`. */
+function starred(key: string): string {
+  return key.replaceAll(/\.\d+(?=\.)/g, '.*');
 }
 
 function fieldsOf(value: Json): JsonObject | undefined {

@@ -1,13 +1,14 @@
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Context } from '../variables/context.ts';
+import { isSkipped, isSkippedByTag } from './skip.ts';
 import type { Match } from './verify-and-pin.ts';
 import { verifyImage } from './verify-image.ts';
 
 const VERIFIED: Outcome = { status: 'pass', message: 'image verified' };
 
 /**
- * The validating half of a rule. Another webhook may have changed the images since they were pinned, so each is
+ * Runs the validating half of a rule. Another webhook may have changed the images since they were pinned, so each is
  * verified again, which the cache makes cheap.
  */
 export function requireVerified(matches: readonly Match[], context: Context): Outcome {
@@ -24,7 +25,8 @@ export function requireVerified(matches: readonly Match[], context: Context): Ou
 
 function judge(match: Match, matches: readonly Match[], context: Context): Outcome {
   const { entry, image } = match;
-  const lacksDigest = entry.verifyDigest && !image.info.digest;
+  const isLeftUnpinned = entry.mutateDigest && isSkippedByTag(entry, image.info, context);
+  const lacksDigest = entry.verifyDigest && !image.info.digest && !isLeftUnpinned;
   const missing: Outcome = { status: 'fail', message: `missing digest for ${image.info.reference}` };
   // An image that failed was not pinned, and then the failure is the cause to report.
   if (lacksDigest && !entry.mutateDigest) return missing;
@@ -37,8 +39,8 @@ function signedOutcome({ entry, image }: Match, matches: readonly Match[], conte
   const { reference } = image.info;
   const siblings = matches.filter((other) => other.image === image && other.entry.verifies).map((other) => other.entry);
   const judges = entry.verifies ? [entry] : siblings;
-  const unskipped = judges.filter((one) => !one.skips(reference, context));
-  if (entry.skips(reference, context) || (judges.length > 0 && unskipped.length === 0))
+  const unskipped = judges.filter((one) => !isSkipped(one, image.info, context));
+  if (isSkipped(entry, image.info, context) || (judges.length > 0 && unskipped.length === 0))
     return { status: 'skip', message: reference };
   const verdicts = unskipped.map((one) => verifyImage(one, image.info, context));
   if (verdicts.length === 0 || verdicts.some(({ status }) => status === 'fail')) {

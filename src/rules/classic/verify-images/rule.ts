@@ -6,6 +6,11 @@ import { compileEntry } from './entry.ts';
 import { requireVerified } from './require-verified.ts';
 import { verifyAndPin, type Match } from './verify-and-pin.ts';
 
+/**
+ * A `verifyImages` rule runs twice. In the mutating webhook, verify-and-pin.ts verifies each image and turns `app:1`
+ * into `app:1@sha256:...`. In the validating webhook, require-verified.ts checks the final images. This folder only
+ * turns attestors into plain values: the registries and the cryptography are behind a port, in src/images.
+ */
 export const verifyImagesRule: RuleType = (rule, policy, site) => {
   const sources = rule.verifyImages ?? [];
   if (sources.length === 0) return [];
@@ -18,7 +23,7 @@ export const verifyImagesRule: RuleType = (rule, policy, site) => {
   const matchesOf = (context: Context): Match[] => {
     const images = context.scope.admission.operation === 'DELETE' ? [] : extract(context.scope);
     return entries.flatMap((entry) =>
-      images.filter(({ info }) => entry.matches(info.reference, context)).map((image) => ({ entry, image })),
+      images.filter(({ info }) => entry.matches(info, context)).map((image) => ({ entry, image })),
     );
   };
   const body = (phase: RuleBody['phase'], judge: typeof verifyAndPin | typeof requireVerified): RuleBody => ({

@@ -4,9 +4,9 @@ import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Context } from '../variables/context.ts';
 import { faultOf } from '../../cel/faults.ts';
 import type { ImageRule } from './entry.ts';
-import { pinImage } from './pin.ts';
-import { recordImage } from './record.ts';
+import { pinImage, recordImage } from './patches.ts';
 import { isRefusal, Registry } from './registry.ts';
+import { isSkipped, isSkippedByTag } from './skip.ts';
 import { repositoryOf, verifyImage } from './verify-image.ts';
 
 export interface Match {
@@ -16,7 +16,7 @@ export interface Match {
 
 type Verdict = Pick<Outcome, 'status' | 'message'> & { readonly digest?: string | undefined };
 
-/** The mutating half of a rule: one outcome for each entry and image, with digests pinned and the annotation written. */
+/** Runs the mutating half of a rule. It gives one outcome for each entry and image, with digests pinned and the annotation written. */
 export function verifyAndPin(matches: readonly Match[], context: Context): Outcome[] {
   const verdicts = mapConcurrently(matches, (match) => ({ ...match, verdict: judge(match, context) }));
   let patched = context.scope.resource;
@@ -34,7 +34,7 @@ export function verifyAndPin(matches: readonly Match[], context: Context): Outco
 }
 
 function judge({ entry, image: { info } }: Match, context: Context): Verdict | undefined {
-  if (entry.verifies && !entry.skips(info.reference, context)) return verifyImage(entry, info, context);
+  if (entry.verifies && !isSkipped(entry, info, context)) return verifyImage(entry, info, context);
   const { policy, rule } = context.scope;
   const skip: Verdict | undefined = entry.verifies
     ? {
@@ -42,10 +42,10 @@ function judge({ entry, image: { info } }: Match, context: Context): Verdict | u
         message: `skipping image reference image ${info.reference}, policy ${policy.name} ruleName ${rule.name}`,
       }
     : undefined;
-  if (!entry.mutateDigest || info.digest) return skip;
+  if (!entry.mutateDigest || info.digest || isSkippedByTag(entry, info, context)) return skip;
   let cause: string;
   try {
-    const resolved = new Registry(context.scope, entry.demands(context).credentials).resolve(info.reference);
+    const resolved = new Registry(context.scope, entry.requirements(context).credentials).resolve(info.reference);
     if (!isRefusal(resolved)) return { status: 'pass', message: 'mutated image digest', ...skip, ...resolved };
     cause = resolved.refused;
   } catch (error) {

@@ -6,7 +6,7 @@ import { Context } from '../variables/context.ts';
 import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
 import { faultOf } from '../../cel/faults.ts';
 import { failed, PASSED, tallySet, worstOf, type Finding } from './attestors.ts';
-import type { Demands, ImageRule } from './entry.ts';
+import type { Requirements, ImageRule } from './entry.ts';
 import { isRefusal, Registry } from './registry.ts';
 
 interface ImageVerdict {
@@ -27,54 +27,60 @@ export function verifyImage(entry: ImageRule, info: ImageInfo, context: Context)
     message: `failed to verify image ${info.reference}: ${cause}`,
   });
   try {
-    const demands = entry.demands(context);
-    const registry = new Registry(context.scope, demands.credentials);
+    const requirements = entry.requirements(context);
+    const registry = new Registry(context.scope, requirements.credentials);
     const resolved = info.digest ? { digest: info.digest } : registry.resolve(info.reference);
     if (isRefusal(resolved)) return unverified('fail', resolved.refused);
     const reference = `${repositoryOf(info)}@${resolved.digest}`;
     const withImage = context.with('image', { registry: '', tag: '', ...info, ...resolved });
     const judge = (cache: VerifyQuery['cache']): Finding =>
-      new Examination(entry, demands, withImage, reference, (question) =>
+      new ImageCheck(entry, requirements, withImage, reference, (question) =>
         registry.verify({ ...question, reference, cache }),
       ).run();
     // Where enough signers are cached, the others are not asked about.
     const cached = entry.useCache ? judge('only') : undefined;
     const { status, reasons } = cached?.status === 'pass' ? cached : judge(entry.useCache ? 'use' : 'bypass');
     if (status !== 'pass') return unverified(status, reasons.join('; '));
-    return { status, message: passMessage(entry, demands, info.reference, reference, context), ...resolved };
+    return { status, message: passMessage(entry, requirements, info.reference, reference, context), ...resolved };
   } catch (error) {
     return unverified('error', faultOf(error));
   }
 }
 
-function passMessage(entry: ImageRule, demands: Demands, written: string, pinned: string, { scope }: Context): string {
+function passMessage(
+  entry: ImageRule,
+  requirements: Requirements,
+  written: string,
+  pinned: string,
+  { scope }: Context,
+): string {
   if (entry.denial) return `verifyImages validation is passed in ${scope.rule.name} rule`;
-  return demands.attestations.length > 0
+  return requirements.attestations.length > 0
     ? `verified image attestations for ${pinned}`
     : `verified image signatures for ${written}`;
 }
 
 type Ask = (question: Pick<VerifyQuery, 'signer' | 'attestation'>) => ReturnType<Registry['verify']>;
 
-class Examination {
+class ImageCheck {
   readonly #entry: ImageRule;
-  readonly #demands: Demands;
+  readonly #requirements: Requirements;
   readonly #context: Context;
   readonly #reference: string;
   readonly #ask: Ask;
   /** The predicate of each named attestation, for `validate`. */
   readonly #named = new Map<string, Json>();
 
-  constructor(entry: ImageRule, demands: Demands, context: Context, reference: string, ask: Ask) {
+  constructor(entry: ImageRule, requirements: Requirements, context: Context, reference: string, ask: Ask) {
     this.#entry = entry;
-    this.#demands = demands;
+    this.#requirements = requirements;
     this.#context = context;
     this.#reference = reference;
     this.#ask = ask;
   }
 
   run(): Finding {
-    const { attestors, attestations, inherited } = this.#demands;
+    const { attestors, attestations, inherited } = this.#requirements;
     const { scope } = this.#context;
     const signatures = attestors.map(
       (set, index) => (): Finding =>
@@ -97,7 +103,7 @@ class Examination {
     return worstOf(mapConcurrently([...signatures, ...statements], (judge) => judge())) ?? this.#validated();
   }
 
-  #attested({ type, name }: Demands['attestations'][number], index: number, signer: Signer): Finding {
+  #attested({ type, name }: Requirements['attestations'][number], index: number, signer: Signer): Finding {
     const answer = this.#ask({ signer, attestation: type });
     if (isRefusal(answer)) return failed(answer.refused);
     for (const { predicate = null } of answer.statements) {

@@ -1,14 +1,14 @@
 import { Suspension } from '../../../runtime/lookups.ts';
 import type { Scope } from '../../../runtime/scope.ts';
 
-/** Which images the ImageValidatingPolicies of one request have checked. `required` lets any of them do it. */
-export class Ledger {
-  /** By the namespace of the policy, which is empty for a cluster-wide one, and the image. */
+/** Records which images the ImageValidatingPolicies of one request have checked. `required` lets any of them do it. */
+export class VerifiedImages {
+  /** The key is the namespace of the policy, which is empty for a cluster-wide one, and the image. */
   readonly #checks = new Map<string, boolean>();
   readonly #waits = new Set<Promise<unknown>>();
 
-  static of(scope: Scope): Ledger {
-    return scope.lookups.get('image ledger', () => new Ledger());
+  static of(scope: Scope): VerifiedImages {
+    return scope.lookups.get('verified images', () => new VerifiedImages());
   }
 
   record({ policy }: Scope, image: string, verified: boolean): void {
@@ -16,7 +16,7 @@ export class Ledger {
     this.#checks.set(key, verified || (this.#checks.get(key) ?? false));
   }
 
-  /** Undefined if nobody has checked. What a tenant's policy accepts counts for no cluster-wide one. */
+  /** Gives undefined if no policy has checked. What a tenant's policy accepts counts for no cluster-wide one. */
   isVerified({ policy }: Scope, image: string): boolean | undefined {
     return (
       this.#checks.get(` ${image}`) ||
@@ -39,7 +39,7 @@ export class Ledger {
 
   /** Suspends until every other policy has started and none is waiting. */
   awaitOthers(scope: Scope): void {
-    scope.lookups.get('image ledger turn', () => Promise.resolve());
+    scope.lookups.get('verified images turn', () => Promise.resolve());
     if (this.#waits.size > 0) throw new Suspension(Promise.all(this.#waits));
   }
 }

@@ -1,0 +1,79 @@
+import { LRUCache } from 'lru-cache';
+import { Outage } from './rejection.ts';
+
+const MAX_LOOKUPS_PER_HOST = 1000;
+
+/** Lets concurrent callers with one key share one piece of work. It remembers nothing once that work is done. */
+export class SingleFlight {
+  readonly #byHost = new Map<string, Map<string, Promise<unknown>>>();
+
+  /** Each host has its own limit, so the lookups that wait on a hung host never crowd out another host's. */
+  run<T>(host: string, key: string, start: () => Promise<T>): Promise<T> {
+    const pending = this.#byHost.get(host) ?? new Map<string, Promise<unknown>>();
+    let work = pending.get(key) as Promise<T> | undefined;
+    if (work) return work;
+    if (pending.size >= MAX_LOOKUPS_PER_HOST) {
+      return Promise.reject(
+        new Outage(`more than the limit of ${MAX_LOOKUPS_PER_HOST} image lookups are under way for ${host}`),
+      );
+    }
+    work = start().finally(() => {
+      pending.delete(key);
+      if (pending.size === 0) this.#byHost.delete(host);
+    });
+    this.#byHost.set(host, pending.set(key, work));
+    return work;
+  }
+}
+
+/** The time until which an answer may be reused. Each piece of evidence that expires sooner shortens it. */
+export class Validity {
+  until: number;
+
+  constructor(milliseconds: number) {
+    this.until = Date.now() + milliseconds;
+  }
+
+  endBy(time: Date | number): void {
+    this.until = Math.min(this.until, Number(time));
+  }
+}
+
+interface Bounds<T> {
+  readonly lifeMs: number;
+  readonly maxEntries: number;
+  readonly size?: { readonly max: number; readonly of: (value: T) => number };
+}
+
+/** Keeps each answer while it is valid, and loads a missing one once for all who wait. It keeps no failure. */
+export class Cache<T extends object> {
+  readonly #lifeMs: number;
+  readonly #entries: LRUCache<string, { value: T; until: number }>;
+  readonly #loads = new SingleFlight();
+
+  constructor({ lifeMs, maxEntries, size }: Bounds<T>) {
+    this.#lifeMs = lifeMs;
+    this.#entries = new LRUCache({
+      max: maxEntries,
+      ...(size && { maxSize: size.max, sizeCalculation: ({ value }) => size.of(value) }),
+    });
+  }
+
+  peek(key: string): T | undefined {
+    const entry = this.#entries.get(key);
+    return entry && Date.now() < entry.until ? entry.value : undefined;
+  }
+
+  async get(host: string, key: string, load: (validity: Validity) => Promise<T>): Promise<T> {
+    return this.peek(key) ?? this.reload(host, key, load);
+  }
+
+  reload(host: string, key: string, load: (validity: Validity) => Promise<T>): Promise<T> {
+    return this.#loads.run(host, key, async () => {
+      const validity = new Validity(this.#lifeMs);
+      const value = await load(validity);
+      if (Date.now() < validity.until) this.#entries.set(key, { value, until: validity.until });
+      return value;
+    });
+  }
+}
