@@ -132,3 +132,18 @@ test('--watch runs again when a policy outside the folder changes', async () => 
   write('p.yaml', policy('pinned', denyIf('a', 'Equals', 'b')));
   await vi.waitFor(() => expect(printed).toContain('1 tests failed'), { timeout: 30_000 });
 });
+
+test('coverage names the policies that have no suite, and holds them against a threshold', () => {
+  const { run, write } = workspace(files);
+  expect(run('test . --coverage-threshold 100').status).toBe(0);
+  write('more/q.yaml', policy('forgotten', noLatest()));
+  write('chart/templates/pod.yaml', 'kind: {{ .Values.kind }\n');
+  const { status, stdout, stderr } = run('test . --coverage-threshold 51');
+  expect(stdout).toMatch(/NO SUITE.*\n.*\n.*forgotten .*more\/q.yaml/);
+  expect(stdout).not.toMatch(/pinned .*p\.yaml/);
+  expect([status, stderr]).toEqual([1, expect.stringContaining('coverage is 50%, below the threshold of 51%')]);
+  expect(run('test . --coverage-threshold 50').status).toBe(0);
+
+  write('beside.yaml', policy('beside', noLatest()));
+  expect(run('test .kyverno-test --coverage').stdout).toContain('beside.yaml');
+});

@@ -1,4 +1,5 @@
 import { Option, type Command } from 'commander';
+import { wholeNumber } from '../flag-values.ts';
 import { addTrustFlags } from '../image-flags.ts';
 
 export interface TestFlags {
@@ -13,6 +14,7 @@ export interface TestFlags {
   requireTests?: boolean;
   strict?: boolean;
   coverage?: boolean;
+  coverageThreshold?: number;
   lcov?: string;
   watch?: boolean;
 }
@@ -37,7 +39,11 @@ export function define(command: Command): void {
     .option('--remove-color', 'use no colour')
     .option('--require-tests', 'fail if no test is found')
     .option('--strict', 'fail each expectation that checked nothing')
-    .option('--coverage', 'list the rules and conditions that were not seen to go both ways')
+    .option(
+      '--coverage',
+      'list the rules and conditions that were not seen to go both ways, and policies with no suite',
+    )
+    .option('--coverage-threshold <percent>', 'fail if coverage is below this', wholeNumber(0, 100))
     .option('--lcov <file>', 'write the coverage to a file as LCOV')
     .option('--watch', 'run again whenever a file changes')
     .option('--registry', 'let policies reach image registries, with your Docker credentials')

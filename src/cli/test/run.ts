@@ -13,8 +13,7 @@ import { counted } from '../terminal.ts';
 import { reportCoverage } from './coverage.ts';
 import { TestPrinter } from '../formats/test-results.ts';
 
-async function findTestFiles(paths: readonly string[], flags: TestFlags): Promise<string[]> {
-  const roots = await Promise.all(paths.map((path) => localPath(path, flags)));
+function findTestFiles(roots: readonly string[], flags: TestFlags): string[] {
   return [...new Set(roots.flatMap((root) => listFiles(root, (name) => name === flags.fileName, holdsTests)))];
 }
 
@@ -30,16 +29,26 @@ export async function runTests(
   files: FileReader = diskReader,
 ): Promise<number> {
   const narrow = parseTestSelector(flags.testCaseSelector ?? '');
-  const found = await findTestFiles(paths, flags);
-  const coverage = flags.coverage || flags.lcov ? new Coverage() : undefined;
+  const roots = await Promise.all(paths.map((path) => localPath(path, flags)));
+  const found = findTestFiles(roots, flags);
+  const coverage = flags.coverage || flags.lcov || flags.coverageThreshold !== undefined ? new Coverage() : undefined;
   const options = { trace: coverage !== undefined, outside: outsidePorts(flags) };
   const printer = new TestPrinter(flags);
+  const used = new Set<string>();
+  const noting: FileReader = {
+    ...files,
+    async read(path) {
+      const sources = await files.read(path);
+      for (const { file } of sources) used.add(file);
+      return sources;
+    },
+  };
   let unusable = 0;
   for (const file of found) {
     try {
       for (const { value: test, origin } of readTypedFile(readSource(file), testFile)) {
         if (flags.testCaseSelector && !test.checks && !test.results?.some(narrow)) continue;
-        const suite = await loadSuite(test, origin, files, options);
+        const suite = await loadSuite(test, origin, noting, options);
         const { rows, judgements } = await runSuite(suite, { strict: flags.strict, narrow });
         await printer.add(suite, rows);
         for (const policy of suite.offline.set.policies) coverage?.addPolicy(policy);
@@ -52,7 +61,7 @@ export async function runTests(
     }
   }
   const { tests, failed } = await printer.end();
-  if (coverage) await reportCoverage(coverage.points, flags);
+  const isCovered = !coverage || (await reportCoverage(coverage, { roots, used }, flags));
   if (unusable > 0) {
     console.error(`error: ${counted(unusable, 'test file')} could not be run`);
     return 2;
@@ -63,5 +72,5 @@ export async function runTests(
     if (flags.requireTests || flags.strict) refuse(reason);
     console.error(`warning: ${reason}`);
   }
-  return failed > 0 ? 1 : 0;
+  return failed > 0 || !isCovered ? 1 : 0;
 }
