@@ -9,7 +9,7 @@ const portable = [
   ['engine'],
   ['offline', 'convert', 'lint'],
 ];
-const rows = [...portable, ['cluster', 'images'], ['io'], ['controllers', 'install'], ['server'], ['cli']];
+const rows = [...portable, ['cluster', 'images', 'install'], ['io'], ['controllers'], ['server', 'preflight'], ['cli']];
 const within = (folders) => `^src/(${folders.join('|')})/`;
 
 module.exports = {

@@ -12,17 +12,55 @@ replicas: 2
 # Only log what would be denied or changed. Installs no CRDs, and grants no right to write reports or resources.
 shadow: false
 
+# Run beside Kyverno, and take over each job as Kyverno gives it up. See docs/switch.md.
+handover:
+  enabled: false
+  # Empty means the release's namespace.
+  kyvernoNamespace: ""
+
 crds:
   # Install and upgrade the CRDs. Uninstalling never deletes them.
   install: true
+  # Have the API server refuse to delete a policy CRD until it is annotated with thyra/allow-deletion=true.
+  guard: true
+  # The CRDs of wgpolicyk8s.io and openreports.io. Helm skips those that another tool has installed. Argo CD cannot
+  # look, so there you turn them off.
+  policyReports: true
+  openReports: true
 
-# Flags for `thyra serve`, such as --exception-namespaces=* or --report-api=openreports.io.
+# Where PolicyExceptions count: a list of namespaces, ["*"] for anywhere, or [] for nowhere. Null means Thyra's own.
+exceptionNamespaces: null
+
+# Secrets in Thyra's namespace with credentials for the registries of images that policies verify or look up.
+registrySecrets: []
+
+# Certificate authorities to trust beside the system's, for private registries and services.
+caBundle:
+  # PEM text.
+  data: ""
+  # Or a volume, such as {configMap: {name: NAME}}, or a hostPath that names the file.
+  volume: {}
+  # The file in that volume.
+  key: ca.crt
+
+# The work that goes on beside admission.
+controllers:
+  reports: true
+  scan: true
+  generate: true
+  mutateExisting: true
+  cleanup: true
+  nativePolicies: true
+
+# Flags for `thyra serve`, such as --report-api=openreports.io.
 extraArgs: []
 # As in a container. For proxies and OTEL_* settings.
 extraEnv: []
-# As in a Pod. For a private certificate authority or a Sigstore trusted root.
+# As in a Pod.
 extraVolumes: []
 extraVolumeMounts: []
+initContainers: []
+extraContainers: []
 
 # The keys of Kyverno's ConfigMap, reloaded live. A map or list is written as JSON. A key replaces its default whole.
 # With no keys the chart leaves the ConfigMap alone.
@@ -41,22 +79,85 @@ rbac:
   extraRules: []
   # RBAC rules for cleanup policies and the ttl label, which need get, list, watch and delete.
   cleanupRules: []
+  # The names of existing ClusterRoles to bind to the server, and to its cleanup account.
+  clusterRoles: []
+  cleanupClusterRoles: []
   # Let namespace admins write the namespaced kinds of policy. Their rules then act with the server's rights there.
   tenantPolicies: false
 
 serviceAccount:
   annotations: {}
 
+# Use the node's network, where the API server cannot reach Pod addresses, as on EKS with Calico or Cilium.
+hostNetwork: false
+# Empty means ClusterFirst, or ClusterFirstWithHostNet on the node's network.
+dnsPolicy: ""
+dnsConfig: {}
+# The container's ports. On the node's network they must be free on the node.
+ports:
+  webhook: 9443
+  metrics: 8000
+
+service:
+  port: 443
+  annotations: {}
+  metricsAnnotations: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach each port. Empty means anyone. The API server must be among the first.
+  webhookFrom: []
+  metricsFrom: []
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  # Percentages of resources.requests.
+  targetCPUUtilizationPercentage: 80
+  targetMemoryUtilizationPercentage: null
+  behavior: {}
+
 podDisruptionBudget:
   enabled: true
+  # A count or a percentage. If it is set, maxUnavailable is not used.
+  minAvailable: null
+  maxUnavailable: 1
 
-serviceMonitor:
-  # Needs the Prometheus operator.
+# Give Thyra's calls their own share of the API server, so that other clients cannot starve them.
+flowSchema:
   enabled: false
-  interval: 30s
-  labels: {}
+  # The spec of the PriorityLevelConfiguration. Empty means 30 shares, with a queue.
+  priorityLevel: {}
 
-# No CPU limit: throttling would delay every write to the cluster.
+# This and prometheusRule need the Prometheus operator. An empty namespace means the release's.
+serviceMonitor:
+  enabled: false
+  namespace: ""
+  labels: {}
+  annotations: {}
+  interval: 30s
+  scrapeTimeout: ""
+  relabelings: []
+  metricRelabelings: []
+
+# The alerts of monitoring/alerts.yaml.
+prometheusRule:
+  enabled: false
+  namespace: ""
+  labels: {}
+  annotations: {}
+  extraRules: []
+
+# A ConfigMap with monitoring/dashboard.json, for Grafana's sidecar.
+grafana:
+  enabled: false
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+# There is no CPU limit, since throttling would delay every write. The heap may use three quarters of the memory limit.
 resources:
   requests:
     cpu: 100m
@@ -64,13 +165,16 @@ resources:
   limits:
     memory: 768Mi
 
-# On OpenShift, set runAsUser and runAsGroup to null.
+# The image runs as user 65532. No user is set here, so that OpenShift can assign its own.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
 
 podAnnotations: {}
 podLabels: {}

@@ -34,14 +34,40 @@ export const backgroundControllers: Controller[] = [
     ],
     start: async (host) => (await import('./scan/scanner.ts')).startScanner(host),
   },
-  { start: async (host) => (await import('./generate/start.ts')).startGenerate(host) },
-  { start: async (host) => (await import('./mutate-existing/start.ts')).startMutateExisting(host) },
   {
-    flags: [{ syntax: '--cleanup-as <user>', help: 'impersonate this user for cleanup policies and the ttl label' }],
-    start: async (host) => (await import('./cleanup/start.ts')).startCleanup(host),
+    flags: [{ syntax: '--no-generate', help: 'carry out no generate rules' }],
+    start: async (host) => {
+      if (host.flags.generate) await (await import('./generate/start.ts')).startGenerate(host);
+    },
+  },
+  {
+    flags: [{ syntax: '--no-mutate-existing', help: 'mutate no existing resources' }],
+    start: async (host) => {
+      if (host.flags.mutateExisting) await (await import('./mutate-existing/start.ts')).startMutateExisting(host);
+    },
+  },
+  {
+    flags: [
+      { syntax: '--cleanup-as <user>', help: 'impersonate this user for cleanup policies and the ttl label' },
+      { syntax: '--no-cleanup', help: 'delete nothing for cleanup policies or the ttl label' },
+    ],
+    start: async (host) => {
+      if (host.flags.cleanup) await (await import('./cleanup/start.ts')).startCleanup(host);
+    },
   },
   {
     flags: [{ syntax: '--no-native-policies', help: 'generate no native admission policies, whatever policies ask' }],
     start: async (host) => (await import('./native-policies/keeper.ts')).keepNativePolicies(host),
+  },
+  {
+    flags: [
+      {
+        syntax: '--guard-crds',
+        help: 'have the API server refuse to delete a policy CRD that is not annotated for that',
+      },
+    ],
+    start: async (host) => {
+      if (host.flags.guardCrds) (await import('./crd-guard.ts')).copyCrdGuard(host);
+    },
   },
 ];

@@ -3,10 +3,11 @@ import type { Resource } from '../kube/resource.ts';
 import { KINDS, type KindDefinition } from '../policy/kinds.ts';
 import type { JsonObject } from '../values/json.ts';
 import { printerColumns } from './crd-columns.ts';
+import { KEEP_ANNOTATIONS } from './guard.ts';
 
-/** Under Kyverno's names and storage versions, so that applying them over Kyverno's keeps every stored object. */
-export function customResourceDefinitions(): Resource[] {
-  return KINDS.filter(({ storageVersion }) => storageVersion).map(toCrd);
+/** The CRDs have Kyverno's names and storage versions, so applying them over Kyverno's keeps every stored object. */
+export function customResourceDefinitions({ reports = true } = {}): Resource[] {
+  return KINDS.filter(({ storageVersion, role }) => storageVersion && (reports || role !== 'report')).map(toCrd);
 }
 
 function toCrd(definition: KindDefinition): Resource {
@@ -23,7 +24,7 @@ function toCrd(definition: KindDefinition): Resource {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
+    metadata: { name: `${plural}.${group}`, annotations: KEEP_ANNOTATIONS },
     spec: {
       group,
       scope: definition.namespaced ? 'Namespaced' : 'Cluster',

@@ -2,7 +2,6 @@ import type { Resource } from '../kube/resource.ts';
 import type { JsonObject } from '../values/json.ts';
 import { cleanupAccountName, labelled, labelsOf, webhookOwnerName, type Installation } from './installation.ts';
 
-const USER = 65532;
 const SHUTDOWN_DELAY_SECONDS = 10;
 /** The longest webhook timeout, and time for the controllers to stop. */
 const DRAIN_SECONDS = 40;
@@ -37,12 +36,8 @@ function podSpec(installation: Installation): JsonObject {
   return {
     serviceAccountName: installation.name,
     terminationGracePeriodSeconds: SHUTDOWN_DELAY_SECONDS + DRAIN_SECONDS,
-    securityContext: {
-      runAsNonRoot: true,
-      runAsUser: USER,
-      runAsGroup: USER,
-      seccompProfile: { type: 'RuntimeDefault' },
-    },
+    // The image names its user. A user here would be refused by OpenShift, which assigns its own.
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
     nodeSelector: { 'kubernetes.io/os': 'linux' },
     topologySpreadConstraints: [
       {
@@ -77,7 +72,9 @@ function container(installation: Installation): JsonObject {
       `--namespace=${namespace}`,
       `--shutdown-delay=${SHUTDOWN_DELAY_SECONDS}s`,
       `--webhook-owner=${webhookOwnerName(installation)}`,
-      shadow ? '--shadow' : `--cleanup-as=system:serviceaccount:${namespace}:${cleanupAccountName(installation)}`,
+      ...(shadow
+        ? ['--shadow']
+        : [`--cleanup-as=system:serviceaccount:${namespace}:${cleanupAccountName(installation)}`, '--guard-crds']),
     ],
     env: [{ name: 'HOME', value: '/tmp' }],
     ports: [

@@ -35,3 +35,45 @@ metadata:
 {{- define "thyra.ownerSuffix" -}}
 {{ ternary "-shadow-webhooks" "-webhooks" .Values.shadow }}
 {{- end -}}
+
+{{/*
+Gives "true" unless its argument is false. `helm upgrade --reuse-values` drops the defaults that are newer than the
+release, so every template gives a missing value its default in this way, or by `default`.
+*/}}
+{{- define "thyra.on" -}}
+{{ if ne (toString .) "false" }}true{{ end }}
+{{- end -}}
+
+{{/* Tells Helm, Argo CD and Flux to leave an object in place when it leaves their manifests. */}}
+{{- define "thyra.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+kustomize.toolkit.fluxcd.io/prune: disabled
+{{- end -}}
+
+{{/* The metadata of an object for a monitoring stack. Takes (list ROOT SUFFIX VALUES). */}}
+{{- define "thyra.monitoringMetadata" -}}
+{{- $root := first . -}}
+{{- $values := last . -}}
+{{ include "thyra.clusterMetadata" (list $root (index . 1)) }}
+    {{- with $values.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  namespace: {{ $values.namespace | default $root.Release.Namespace | quote }}
+  {{- with $values.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- end -}}
+
+{{/* The namespace of the Kyverno that Thyra takes over from, or nothing outside a hand-over. */}}
+{{- define "thyra.kyvernoNamespace" -}}
+{{- if (.Values.handover).enabled -}}
+{{- if .Values.shadow -}}
+{{- fail "handover and shadow exclude each other: a hand-over enforces" -}}
+{{- end -}}
+{{- if le (include "thyra.name" .) "kyverno-s" -}}
+{{- fail "handover needs a name that sorts after kyverno, such as thyra: the API server calls mutating webhooks in the order of their names" -}}
+{{- end -}}
+{{ .Values.handover.kyvernoNamespace | default .Release.Namespace }}
+{{- end -}}
+{{- end -}}

@@ -7,6 +7,10 @@ automountServiceAccountToken: false
 ---
 {{ include "thyra.grant" (list . ":cleanup" "-cleanup-controller") }}
 {{ include "thyra.aggregating" (list . "cleanup") }}
+{{- range .Values.rbac.cleanupClusterRoles }}
+---
+{{ include "thyra.binding" (list $ (print ":cleanup-role:" .) . "-cleanup-controller") }}
+{{- end }}
 {{- with .Values.rbac.cleanupRules }}
 ---
 {{ include "thyra.grant" (list $ ":cleanup-extra" "-cleanup-controller") }}

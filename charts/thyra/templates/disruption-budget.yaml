@@ -6,6 +6,10 @@ spec:
   selector:
     matchLabels:
       {{- include "thyra.labels" . | nindent 6 }}
-  maxUnavailable: 1
+  {{- with .Values.podDisruptionBudget.minAvailable }}
+  minAvailable: {{ toJson . }}
+  {{- else }}
+  maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable | default 1 | toJson }}
+  {{- end }}
   unhealthyPodEvictionPolicy: AlwaysAllow
 {{- end }}

@@ -129,3 +129,7 @@ rules:
 {{ include "thyra.grant" (list $ ":extra" "") }}
 rules: {{ toJson . }}
 {{- end }}
+{{- range .Values.rbac.clusterRoles }}
+---
+{{ include "thyra.binding" (list $ (print ":role:" .) . "") }}
+{{- end }}

@@ -8,7 +8,11 @@ import { label, wholeNumber } from '../flag-values.ts';
 const MAX_NAME_LENGTH = 51;
 const MAX_REPLICAS = 100;
 
-type InstallOptions = Installation & { readonly crds: boolean; readonly crdsOnly?: boolean };
+type InstallOptions = Installation & {
+  readonly crds: boolean;
+  readonly reportCrds: boolean;
+  readonly crdsOnly?: boolean;
+};
 
 export function define(command: Command): void {
   command
@@ -19,6 +23,7 @@ export function define(command: Command): void {
     .option('--replicas <count>', 'how many servers', wholeNumber(1, MAX_REPLICAS), 2)
     .option('--shadow', 'only log what would be done, beside Kyverno; leaves out the CRDs', false)
     .option('--no-crds', 'leave out the CRDs')
+    .option('--no-report-crds', 'leave out the CRDs of reports, because another tool installs them')
     .addOption(new Option('--crds-only', 'print the CRDs alone').conflicts(['shadow', 'crds']))
     .action(install);
 }
@@ -31,7 +36,7 @@ async function install(options: InstallOptions): Promise<void> {
   const { customResourceDefinitions } = await import('../../install/crds.ts');
   const { serverManifests } = await import('../../install/manifests.ts');
   const objects = [
-    ...(options.crds && !options.shadow ? customResourceDefinitions() : []),
+    ...(options.crds && !options.shadow ? customResourceDefinitions({ reports: options.reportCrds }) : []),
     ...(options.crdsOnly ? [] : serverManifests(options)),
   ];
   process.stdout.write(objects.map((object) => formatYaml(object)).join('---\n'));

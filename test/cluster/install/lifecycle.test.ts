@@ -1,6 +1,7 @@
 // There is no kubelet, so the test stands for it: it starts the Deployment's command under the Deployment's account.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { loadAll } from 'js-yaml';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { temporaryFolder } from '../child.js';
 import { startControlPlane } from '../control-plane.js';
@@ -103,6 +104,8 @@ beforeAll(async () => {
   const rules = [{ level: 'Metadata', userGroups: ['system:serviceaccounts'] }];
   writeFileSync(policy, JSON.stringify({ apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules }));
   const apiServerFlags = [`--audit-policy-file=${policy}`, `--audit-log-path=${auditLog}`];
+  // OpenShift turns this plugin on.
+  apiServerFlags.push('--enable-admission-plugins=OwnerReferencesPermissionEnforcement');
   [chart, cluster] = await Promise.all([prepareChart(), startControlPlane({ controllers: true, apiServerFlags })]);
 });
 
@@ -117,7 +120,11 @@ afterAll(async () => {
 
 test('under the rights that the chart gives, it enforces, reports, generates and cleans up', async () => {
   const cleanupRules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'list', 'watch', 'delete'] }];
-  const values = JSON.stringify({ rbac: { cleanupRules } });
+  const on = { enabled: true };
+  const values = JSON.stringify({ rbac: { cleanupRules }, autoscaling: on, networkPolicy: on, flowSchema: on });
+  // Another tool has installed the CRDs of one report API.
+  const definitions = loadAll(await outputOf(runThyra('install', '--crds-only')));
+  await cluster.apply(definitions.filter(({ spec }) => spec.group === 'openreports.io'));
   await helm('install', 'thyra', chart.path, '-n', 'thyra', '--create-namespace', '--set-json', values);
   await runDeployment('thyra');
   await cluster.create(core('ConfigMap', 'earlier'));
@@ -133,7 +140,12 @@ test('under the rights that the chart gives, it enforces, reports, generates and
     const reports = await cluster.list('wgpolicyk8s.io/v1alpha2', 'PolicyReport');
     expect(reports.find(({ scope }) => scope.name === 'earlier')?.summary.fail).toBe(1);
     expect(await cluster.get(core('ResourceQuota', 'pods', { namespace: 'shop' }))).toBeDefined();
-    expect(await cluster.list('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicyBinding')).toHaveLength(1);
+    const bindings = await cluster.list('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicyBinding');
+    expect(bindings.map(({ spec }) => spec.policyName).sort()).toEqual([
+      'thyra-keep-crds',
+      'thyra-keep-crds-copy',
+      'vpol-made-native',
+    ]);
     expect(await cluster.get(expiring)).toBeUndefined();
     expect((await cluster.list('v1', 'Event')).map(({ reason }) => reason)).toContain('PolicyViolation');
   });
@@ -181,6 +193,22 @@ test('uninstalling with the server down removes the webhooks, and keeps the CRDs
   await eventually(async () => expect(await webhookNames()).toEqual([]));
   await eventually(admitUnlabelled);
   expect(await policyNames()).toEqual(['add-quota', 'require-team']);
+});
+
+test('piping `thyra install` to `kubectl delete` loses no policy, however often it is done', async () => {
+  const file = join(folder.path, 'install.yaml');
+  writeFileSync(file, await outputOf(runThyra('install', '--no-report-crds')));
+  await outputOf(cluster.kubectl('label', 'namespace', 'thyra', 'thyra/guard=true'));
+  for (let run = 0; run < 2; run++) {
+    const { stderr } = await cluster.kubectl('delete', '--ignore-not-found', '--wait=false', '-f', file);
+    expect(stderr).toContain('thyra/allow-deletion=true');
+  }
+  expect(await policyNames()).toEqual(['add-quota', 'require-team']);
+  expect((await cluster.get(core('Namespace', 'thyra'))).status.phase).toBe('Active');
+
+  const definition = ['crd', 'cleanuppolicies.kyverno.io'];
+  await outputOf(cluster.kubectl('annotate', ...definition, 'thyra/allow-deletion=true'));
+  await outputOf(cluster.kubectl('delete', ...definition));
 });
 
 test('`thyra install --shadow` runs under its own rights, blocks nothing, and goes by its label', async () => {

@@ -18,6 +18,7 @@ const render = async (...args) => byName(await chart.helm('template', 'thyra', c
 test.each([
   ['the defaults', [], []],
   ['shadow mode', ['--shadow'], ['--set', 'shadow=true']],
+  ['no report CRDs', ['--no-report-crds'], ['--set', 'crds.policyReports=false,crds.openReports=false']],
   [
     'other choices',
     ['--name=kyverno', '--namespace=1', '--image=team/thyra:7', '--replicas=3', '--no-crds'],
@@ -26,9 +27,6 @@ test.each([
 ])('the chart and `thyra install` give the same objects for %s', async (_, flags, values) => {
   const printed = Object.values(byName(await outputOf(runThyra('install', ...flags))));
   const expected = printed.filter(({ kind }) => kind !== 'Namespace');
-  for (const { kind, metadata } of expected) {
-    if (kind === 'CustomResourceDefinition') metadata.annotations = { 'helm.sh/resource-policy': 'keep' };
-  }
   const rendered = await render(...values);
   expect(Object.keys(rendered)).toHaveLength(expected.length);
   for (const object of expected) expect(rendered[`${object.kind} ${object.metadata.name}`]).toEqual(object);
@@ -71,7 +69,44 @@ test('optional values reach their objects, and text stays text', async () => {
   }
 });
 
+test('the values for networks, authorities and controllers reach the Pod', async () => {
+  const values = {
+    crds: { install: false },
+    hostNetwork: true,
+    ports: { webhook: 9444, metrics: 8001 },
+    service: { port: 8443 },
+    caBundle: { data: 'PEM\ntext' },
+    exceptionNamespaces: [],
+    registrySecrets: ['a', 'b'],
+    controllers: { cleanup: false },
+    autoscaling: { enabled: true, minReplicas: 3 },
+    podDisruptionBudget: { minAvailable: '50%' },
+  };
+  const objects = await render('--set-json', JSON.stringify(values));
+  const { replicas, strategy, template } = objects['Deployment thyra'].spec;
+  const [{ args, env, ports, volumeMounts }] = template.spec.containers;
+  expect([replicas, strategy.rollingUpdate.maxUnavailable]).toEqual([undefined, 1]);
+  expect(template.spec).toMatchObject({ hostNetwork: true, dnsPolicy: 'ClusterFirstWithHostNet' });
+  expect(ports.map(({ containerPort }) => containerPort)).toEqual([9444, 8001]);
+  const flags = '--listen=:9444 --service-port=8443 --exception-namespaces= --image-pull-secrets=a,b --no-cleanup';
+  expect(args).toEqual(expect.arrayContaining(flags.split(' ')));
+  expect(env).toContainEqual({ name: 'NODE_EXTRA_CA_CERTS', value: `${volumeMounts[1].mountPath}/ca.crt` });
+  expect(objects[`ConfigMap ${template.spec.volumes[1].configMap.name}`].data).toEqual({ 'ca.crt': 'PEM\ntext' });
+  expect(objects['PodDisruptionBudget thyra'].spec).not.toHaveProperty('maxUnavailable');
+});
+
+// `helm upgrade --reuse-values` renders the new templates with the old release's values and none of the new defaults.
+test('without the values that version 0.1.0 lacked, the chart gives the same objects', async () => {
+  const newer = `handover controllers caBundle hostNetwork dnsPolicy dnsConfig ports service networkPolicy autoscaling
+    flowSchema prometheusRule grafana securityContext registrySecrets initContainers extraContainers crds.guard
+    crds.policyReports crds.openReports podDisruptionBudget.maxUnavailable rbac.clusterRoles rbac.cleanupClusterRoles`;
+  const removed = newer.split(/\s+/).map((key) => `${key}=null`);
+  expect(await render('--set', removed.join())).toEqual(await render());
+});
+
 test.each([
+  ['handover.enabled=true,name=gate', 'sorts after kyverno'],
+  ['handover.enabled=true,shadow=true', 'exclude each other'],
   ['shadow=true,name=kyverno', "Kyverno's own objects"],
   ['name=Thyra', 'lower-case'],
   ['shadwo=true', 'shadwo'],
