@@ -19,6 +19,20 @@ const SOURCES = {
   'firefox-esr': { apt: 'firefox-esr' },
   openssl: { apt: 'openssl' },
   jq: { apt: 'jq' },
+  bwrap: { apt: 'bubblewrap' },
+  prometheus: { apt: 'prometheus' },
+  promtool: { apt: 'prometheus' },
+};
+
+/** Only `npm run test:vm` needs these. */
+export const VM_PROGRAMS = {
+  kubelet: { conda: 'kubernetes-node=1.34' },
+  'kube-proxy': { conda: 'kubernetes-node=1.34' },
+  'kube-scheduler': { conda: 'kubernetes-server=1.34' },
+  buildah: { apt: 'buildah' },
+  mmdebstrap: { apt: 'mmdebstrap' },
+  mke2fs: { apt: 'e2fsprogs' },
+  'qemu-system-x86_64': { apt: 'qemu-system-x86' },
 };
 
 /** PATH, followed by the folder that missing programs are installed into. */
@@ -62,7 +76,9 @@ function install(installer, packages, commands) {
 /** Installs whichever of the named programs are missing, and throws if one still is. */
 export function ensurePrograms(names = Object.keys(SOURCES)) {
   const missing = names.filter((name) => !find(name));
-  const packagesFrom = (source) => [...new Set(missing.flatMap((name) => SOURCES[name][source] ?? []))];
+  const packagesFrom = (source) => [
+    ...new Set(missing.flatMap((name) => (SOURCES[name] ?? VM_PROGRAMS[name])[source] ?? [])),
+  ];
   const conda = packagesFrom('conda');
   const verb = isExecutable(join(CONDA_PREFIX, 'conda-meta')) ? 'install' : 'create';
   install('micromamba', conda, [[verb, '-y', '-q', '-p', CONDA_PREFIX, '-c', 'conda-forge', ...conda]]);
@@ -72,4 +88,12 @@ export function ensurePrograms(names = Object.keys(SOURCES)) {
     ['install', '-y', '-qq', '--no-install-recommends', ...apt],
   ]);
   names.forEach(program);
+}
+
+/** The folder of a release of Node, such as `26` or `24.16.0`. It is installed if it is missing, and never put on PATH. */
+export function nodeRelease(version) {
+  const prefix = join(CONDA_PREFIX, `../node-${version}`);
+  const missing = isExecutable(join(prefix, 'bin/node')) ? [] : [`nodejs=${version}`];
+  install('micromamba', missing, [['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', ...missing]]);
+  return prefix;
 }
