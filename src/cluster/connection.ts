@@ -5,6 +5,8 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
 export interface Credentials {
+  /** The authority that vouches for the API server. */
+  readonly ca?: string | undefined;
   readonly headers: Readonly<Record<string, string>>;
   readonly cert?: string | undefined;
   readonly key?: string | undefined;
@@ -13,13 +15,12 @@ export interface Credentials {
 /** Where an API server is, and how to prove who calls. */
 export interface Connection {
   readonly server: string;
-  readonly ca?: string | undefined;
   readonly serverName?: string | undefined;
   readonly insecure?: boolean | undefined;
   readonly proxy?: string | undefined;
   /** The Pod's own namespace, or that of the kubeconfig's context. */
   readonly namespace?: string | undefined;
-  /** Asked again every minute and after a 401, which is how a rotated token is picked up. */
+  /** Asked again every minute, after a 401 and after a failed connection, so a new token or authority is picked up. */
   credentials(): Promise<Credentials>;
 }
 
@@ -30,10 +31,15 @@ export interface ConnectionOptions {
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
+/** Whether this is a Pod that has not been pointed at some other cluster. */
+export function usesServiceAccount(): boolean {
+  return !process.env.KUBECONFIG && !!process.env.KUBERNETES_SERVICE_HOST;
+}
+
 /** By the given kubeconfig, else $KUBECONFIG, else the Pod's service account, else ~/.kube/config. */
 export async function findConnection({ kubeconfig, context }: ConnectionOptions): Promise<Connection> {
-  const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
-  if (!kubeconfig && !KUBECONFIG && host) return serviceAccountConnection(host, port, SERVICE_ACCOUNT);
+  const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
+  if (!kubeconfig && usesServiceAccount()) return serviceAccountConnection(host, port, SERVICE_ACCOUNT);
   const candidates = kubeconfig ? [kubeconfig] : (KUBECONFIG || join(homedir(), '.kube', 'config')).split(delimiter);
   const files = candidates.filter((file) => existsSync(file));
   if (files.length === 0) throw new Error(`there is no kubeconfig at ${candidates.join(' or ')}`);
@@ -44,9 +50,9 @@ export async function findConnection({ kubeconfig, context }: ConnectionOptions)
 export function serviceAccountConnection(host: string, port: string, folder: string): Connection {
   return {
     server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-    ca: readFileSync(join(folder, 'ca.crt'), 'utf8'),
     namespace: readFileSync(join(folder, 'namespace'), 'utf8').trim(),
     credentials: async () => ({
+      ca: await readFile(join(folder, 'ca.crt'), 'utf8'),
       headers: { authorization: `Bearer ${(await readFile(join(folder, 'token'), 'utf8')).trim()}` },
     }),
   };

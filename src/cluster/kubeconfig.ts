@@ -18,8 +18,8 @@ type PluginOutput = { headers: Record<string, string>; cert?: string; key?: stri
 /** As with kubectl, the first file to set a name or the current context wins. */
 export function kubeconfigConnection(files: readonly string[], contextName: string | undefined): Connection {
   const configs = files.map(readConfig);
-  const find = (section: string, name: Json | undefined): Entry => {
-    for (const { fields, folder } of configs) {
+  const find = (section: string, name: Json | undefined, among = configs): Entry => {
+    for (const { fields, folder } of among) {
       const list = fields[`${section}s`];
       const item = Array.isArray(list) ? list.filter(isObject).find((entry) => entry.name === name) : undefined;
       if (item) return { fields: isObject(item[section]) ? item[section] : {}, folder };
@@ -33,14 +33,24 @@ export function kubeconfigConnection(files: readonly string[], contextName: stri
   const server = text(cluster, 'server');
   if (!server || !URL.canParse(server)) throw new Error(`the cluster of context "${current}" has no server URL`);
   const user = context.fields.user ? find('user', context.fields.user) : { fields: {}, folder: '' };
+  const credentials = credentialsOf(user);
+  let ca = pem(cluster, 'certificate-authority') ?? trustedAuthorities().join('\n');
+  const currentAuthority = (): string | undefined => {
+    try {
+      const latest = find('cluster', context.fields.cluster, files.map(readConfig));
+      if (text(latest, 'server') === server) ca = pem(latest, 'certificate-authority') || ca;
+    } catch {
+      // The file may be half written or gone, and the last authority is still the best guess.
+    }
+    return ca;
+  };
   return {
     server,
-    ca: pem(cluster, 'certificate-authority') ?? trustedAuthorities().join('\n'),
     serverName: text(cluster, 'tls-server-name'),
     insecure: cluster.fields['insecure-skip-tls-verify'] === true,
     proxy: text(cluster, 'proxy-url') ?? proxyFor(new URL(server)),
     namespace: text(context, 'namespace'),
-    credentials: credentialsOf(user),
+    credentials: async () => ({ ...(await credentials()), ca: currentAuthority() }),
   };
 }
 

@@ -7,6 +7,7 @@ import { readBounded } from './bounded-body.ts';
 import type { Connection, Credentials } from './connection.ts';
 
 const CREDENTIALS_LIFE_MS = 60_000;
+const MIN_RENEWAL_GAP_MS = 1000;
 const MAX_ATTEMPTS = 5;
 const MAX_RETRY_AFTER_SECONDS = 10;
 const MAX_CONNECTIONS = 64;
@@ -38,6 +39,7 @@ export class Transport {
   #link: Link | undefined;
   #renewal: Promise<Link> | undefined;
   #renewAt = 0;
+  #renewedAt = 0;
 
   constructor(connection: Connection) {
     const url = new URL(connection.server);
@@ -55,6 +57,8 @@ export class Transport {
       } catch (error) {
         // The server may close an idle connection just as it is reused. Only a read is safe to repeat.
         if (attempt === 1 && exchange.method === 'GET' && wasReset(error)) continue;
+        // The cluster's authority may have changed, so its file is soon read again.
+        if (isCertificateError(error)) this.#renewAt = Math.min(this.#renewAt, this.#renewedAt + MIN_RENEWAL_GAP_MS);
         throw error;
       }
       const { statusCode, headers } = response;
@@ -97,7 +101,7 @@ export class Transport {
   async #renew(): Promise<Link> {
     const credentials = await this.#connection.credentials();
     const old = this.#link;
-    if (old && old.credentials.cert === credentials.cert) {
+    if (old && old.credentials.cert === credentials.cert && old.credentials.ca === credentials.ca) {
       this.#link = { ...old, credentials };
     } else {
       this.#link = {
@@ -107,12 +111,13 @@ export class Transport {
       };
       void Promise.allSettled([old?.calls.close(), old?.watches.close()]);
     }
-    this.#renewAt = performance.now() + CREDENTIALS_LIFE_MS;
+    this.#renewedAt = performance.now();
+    this.#renewAt = this.#renewedAt + CREDENTIALS_LIFE_MS;
     return this.#link;
   }
 
-  #agent({ cert, key }: Credentials, connections: number | null): Dispatcher {
-    const { ca, serverName, insecure, proxy } = this.#connection;
+  #agent({ ca, cert, key }: Credentials, connections: number | null): Dispatcher {
+    const { serverName, insecure, proxy } = this.#connection;
     const tls = { ca, cert, key, rejectUnauthorized: !insecure, ...(serverName && { servername: serverName }) };
     const pool = { connections, keepAliveTimeout: 30_000 };
     return proxy ? new ProxyAgent({ ...pool, uri: proxy, requestTls: tls }) : new Agent({ ...pool, connect: tls });
@@ -121,6 +126,10 @@ export class Transport {
 
 function wasReset(error: unknown): boolean {
   return ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'].includes((error as NodeJS.ErrnoException).code ?? '');
+}
+
+function isCertificateError(error: unknown): boolean {
+  return /CERT|SIGNATURE|ISSUER/.test((error as NodeJS.ErrnoException).code ?? '');
 }
 
 // Only a Status object is quoted. Any other body may come from a proxied service, and must stay out of messages.

@@ -33,6 +33,8 @@ export function clusterRights(installation: Installation): JsonObject[] {
     rule(ADMISSION, 'validatingwebhookconfigurations', 'get', [webhookOwnerName(installation)]),
     rule(POLICIES, '*', READ),
     rule('', 'namespaces configmaps', READ),
+    // The server refuses a caller whose address is a Pod's.
+    rule('', 'pods', 'list'),
     rule(RBAC, 'rolebindings clusterrolebindings', READ),
     rule('apiextensions.k8s.io', 'customresourcedefinitions', READ),
     rule('apiregistration.k8s.io', 'apiservices', READ),

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { Cluster } from '../cluster/cluster.ts';
+import { usesServiceAccount } from '../cluster/connection.ts';
 import { livePorts } from '../cluster/live-ports.ts';
 import { Serving } from '../controllers/certificates/serving.ts';
 import { GlobalContext } from '../controllers/global-context/store.ts';
@@ -8,6 +9,7 @@ import { POLICY_PATH } from '../controllers/webhooks/configurations.ts';
 import { enforce, type Enforcement } from './webhook/enforcer.ts';
 import type { ReviewHandler } from './webhook/exchange.ts';
 import { refuse } from '../offline/input/input-error.ts';
+import { refusingPods } from './callers.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { reachOf } from './reach.ts';
 import type { Shared, Source } from './source.ts';
@@ -18,6 +20,12 @@ const MIN_CERTIFICATE_MILLISECONDS = 10_000;
 export async function fromCluster(shared: Shared): Promise<Source> {
   const { options, log } = shared;
   if (options.plainHttp) refuse('--plain-http needs --policies: an API server calls webhooks only over TLS');
+  if (!options.kubeconfig && !options.context && !options.webhookUrl && !usesServiceAccount()) {
+    refuse(
+      'serve registers webhooks that block writes while it is down, so it does not guess the cluster. ' +
+        'Name one with --kubeconfig, --context or --webhook-url, or serve files with --policies',
+    );
+  }
   if (options.shadow && options.name === 'kyverno') {
     refuse("--shadow with --name kyverno would overwrite Kyverno's own webhook configurations");
   }
@@ -43,6 +51,8 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   });
   const ports = { ...outside, ...live };
   const serving = new Serving();
+  const { clientCa, trustedCallerNamespaces: trusted } = options;
+  const checkCaller = clientCa || trusted.includes('*') ? undefined : await refusingPods(cluster, trusted);
   if (options.tlsCert) await followCertificateFiles(shared, (credentials) => serving.offer(credentials));
   const controllers = await startPolicyServer(
     { ...options, shadow, forceFailurePolicyIgnore, omitEvents, exceptionNamespaces },
@@ -72,6 +82,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   const handlers = new LRUCache<string, ReviewHandler>({ max: MAX_REMEMBERED_ROUTES });
   return {
     keyPair: serving.keyPair,
+    checkCaller,
     registered: controllers.trusted.until(Boolean),
     route: (path) => {
       if (path === POLICY_PATH) return judgePolicy;

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { Observable } from '../controllers/framework/observable.ts';
 import { compile } from '../engine/compile.ts';
 import { describeError, refuse, refuseErrors } from '../offline/input/input-error.ts';
@@ -22,15 +23,19 @@ export async function fromFiles(paths: readonly string[], shared: Shared): Promi
   const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
   const outside = reachOf(options);
   let handlers = new Map<string, ReviewHandler>();
+  let loadedFiles = new Set<string>();
 
   async function load(): Promise<void> {
     const documents = await loadDocuments(paths);
+    const files = new Set(documents.flatMap(({ origin }) => origin?.file ?? []));
+    // A failed `render > file` leaves the file empty, and that must not switch its policies off.
+    const emptied = [...loadedFiles].filter((file) => !files.has(file) && existsSync(file));
+    if (emptied.length > 0) refuse(`${emptied.join(', ')} became empty. To drop what a file held, delete the file`);
     const set = compile(
       documents.filter(({ value }) => isMeantAsPolicy(value)),
       { exceptionNamespaces },
     );
     refuseErrors(set.diagnostics);
-    // A file is empty for a moment while it is saved, and that must not admit everything.
     if (set.policies.length === 0) refuse(`no policies in ${paths.join(', ')}`);
     for (const diagnostic of set.diagnostics) {
       log.warn({ policy: diagnostic.document.value.metadata?.name }, summarizeDiagnostic(diagnostic));
@@ -39,6 +44,7 @@ export async function fromFiles(paths: readonly string[], shared: Shared): Promi
     const ports = requiringNamespaces(offlinePorts(inventory, {}, outside));
     const enforcement = { ports, log, metrics, shadow, recordMutations, policies: () => set, afterReview };
     handlers = new Map((['mutate', 'validate'] as const).map((stage) => [`/${stage}`, enforce(enforcement, stage)]));
+    loadedFiles = files;
     metrics.usePolicies(set.policies);
     log.info({ policies: set.policies.length, exceptions: set.exceptions.length }, 'loaded the policies');
   }

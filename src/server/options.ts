@@ -11,6 +11,9 @@ export interface ServeOptions extends TrustFlags {
   readonly tlsKey?: string;
   readonly tlsCa?: string;
   readonly tlsSecret?: string;
+  readonly clientCa?: string;
+  readonly clientNames?: string[];
+  readonly trustedCallerNamespaces: string[];
   readonly plainHttp?: boolean;
   readonly shadow?: boolean;
   readonly exceptionNamespaces?: string[];

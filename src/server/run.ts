@@ -1,3 +1,5 @@
+// The process behind `thyra serve`. It joins the HTTP server in webhook/ to a source of policies, which is either
+// files (from-files.ts) or a cluster with its controllers (from-cluster.ts), and drains it on a signal.
 import cluster from 'node:cluster';
 import { pino } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
@@ -5,6 +7,7 @@ import { AdmissionMetrics } from './webhook/metrics/admission-metrics.ts';
 import { WebhookServer } from './webhook/server.ts';
 import { refuse } from '../offline/input/input-error.ts';
 import { once } from '../values/once.ts';
+import { demandingCertificate, followClientAuthority } from './callers.ts';
 import { keepMemoryLow } from './idle-memory.ts';
 import type { ServeOptions } from './options.ts';
 import type { Shared, Source } from './source.ts';
@@ -16,6 +19,7 @@ const MAX_UNWRITTEN_LOG_BYTES = 8 << 20;
 /** Starts the server, which runs until SIGTERM or SIGINT has drained it. */
 export async function serve(options: ServeOptions): Promise<void> {
   if (!options.tlsCert !== !options.tlsKey) refuse('--tls-cert and --tls-key go together');
+  if (options.clientNames && !options.clientCa) refuse('--client-names needs --client-ca');
   const keyPair = once(() => selfSigned(options));
   if (options.workers > 1 && cluster.isPrimary) return superviseWorkers(options.workers, keyPair);
   await start(options, keyPair).catch((error: unknown) => {
@@ -57,10 +61,12 @@ async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Pro
 
   let source: Source | undefined;
   let isReady = false;
+  const checkCertificate = options.clientCa ? demandingCertificate(options.clientNames) : undefined;
   const server = new WebhookServer({
     log,
     registry,
     route: (path) => source?.route(path),
+    checkCaller: (socket) => (checkCertificate ?? source?.checkCaller)?.(socket),
     ready: () => isReady,
     metrics: supervisor.metrics,
   });
@@ -77,12 +83,15 @@ async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Pro
 
   try {
     const probes = options.probeListen && (await server.listenForProbes(options.probeListen));
+    if (options.clientCa) {
+      await followClientAuthority(options.clientCa, log, (clientAuthority) => server.useTls({ clientAuthority }));
+    }
     source = options.policies
       ? await (await import('./from-files.ts')).fromFiles(options.policies, shared)
       : await (await import('./from-cluster.ts')).fromCluster(shared);
     const url = await server.listen(options.listen, source.keyPair.value);
     source.keyPair.onChange((next) => {
-      if (next) server.useKeyPair(next);
+      if (next) server.useTls({ keyPair: next });
       log.info('serving a new certificate');
     });
     await source.registered;

@@ -4,7 +4,7 @@ import type { Observable } from '../controllers/framework/observable.ts';
 import type { Review } from './webhook/enforcer.ts';
 import type { ReviewHandler } from './webhook/exchange.ts';
 import type { AdmissionMetrics } from './webhook/metrics/admission-metrics.ts';
-import type { KeyPair } from './webhook/server.ts';
+import type { CallerCheck, KeyPair } from './webhook/server.ts';
 import type { ServeOptions } from './options.ts';
 
 /** What a server has whichever way it gets its policies. */
@@ -22,6 +22,7 @@ export interface Source {
   /** Holds undefined for plain HTTP. */
   readonly keyPair: Observable<KeyPair | undefined>;
   route(path: string): ReviewHandler | undefined;
+  readonly checkCaller?: CallerCheck | undefined;
   /** Resolves when the API server knows of this server. */
   readonly registered?: Promise<void>;
   /** Called as the drain begins, and when it has ended. */

@@ -17,6 +17,7 @@ const rule = (groups, resources, verbs) => ({
 const OWN_RIGHTS = [
   rule('kyverno.io policies.kyverno.io wgpolicyk8s.io openreports.io admissionregistration.k8s.io', '*', '*'),
   rule('*', 'events leases', WRITE),
+  rule('', 'pods', 'list'),
   rule('authorization.k8s.io', 'subjectaccessreviews', 'create'),
   rule(`${RBAC} apiextensions.k8s.io apiregistration.k8s.io`, '*', READ),
 ];

@@ -1,7 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { request as requestTls } from 'node:https';
+import { Agent, request as requestTls } from 'node:https';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls } from 'node:tls';
@@ -172,6 +174,56 @@ test('reloads changed files, and keeps the last good set when they are broken', 
     await eventually(() => server.logged('kept the last good policies').length > turn);
     expect((await server.review('/validate', pod())).status.message).toContain('needs tier');
   }
+});
+
+test('keeps the policies of one file among several that is emptied, until the file is deleted', async () => {
+  mkdirSync(join(folder.path, 'several'));
+  write('several/team.yaml', requireLabel('team'));
+  const tier = write('several/tier.yaml', requireLabel('tier'));
+  const server = await serveForTest(join(folder.path, 'several'), '--plain-http');
+  for (const [turn, remains] of ['', '---\n# Source: tier.yaml\n'].entries()) {
+    write('several/tier.yaml', remains);
+    await eventually(() => expect(server.logged('kept the last good policies')[turn].error).toContain('tier.yaml'));
+    expect((await server.review('/validate', pod({ team: 'a' }))).allowed).toBe(false);
+  }
+  rmSync(tier);
+  await eventually(async () => (await server.review('/validate', pod({ team: 'a' }))).allowed);
+});
+
+test('outside a Pod it does not take a cluster that no flag names', async () => {
+  const env = { ...process.env, KUBECONFIG: write('kubeconfig', {}) };
+  const ended = await startChild(process.execPath, [THYRA, 'serve', '--listen', '127.0.0.1:0'], { env }).exited;
+  expect(ended).toMatchObject({ code: 2, stderr: expect.stringContaining('--kubeconfig, --context or --webhook-url') });
+});
+
+test('with --client-ca it answers only the named callers, and probes need no certificate', async () => {
+  // Each signs itself, so it is its own authority.
+  const [named, other, stranger] = ['api-server', 'other', 'api-server'].map((name) => {
+    const order = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=${name}`;
+    const pem = execFileSync('openssl', order.split(' '), { encoding: 'utf8', stdio: 'pipe' });
+    return { key: pem, cert: pem.slice(pem.indexOf('-----BEGIN CERTIFICATE')) };
+  });
+  const flags = ['--client-ca', write('clients.crt', named.cert + other.cert), '--client-names', 'api-server'];
+  const server = await serveForTest(write('clients.yaml', requireLabel('team')), ...flags);
+  const statusAs = async (caller) => (await server.post('/validate', JSON.stringify(reviewOf(pod())), caller)).status;
+  expect(await Promise.all([named, other, stranger, {}].map(statusAs))).toEqual([200, 403, 403, 403]);
+  const resuming = { agent: new Agent() };
+  expect([await statusAs(resuming), await statusAs(resuming)]).toEqual([403, 403]);
+  expect((await server.send('/readyz')).status).toBe(200);
+  write('clients.crt', stranger.cert);
+  await eventually(async () => expect([await statusAs(stranger), await statusAs(named)]).toEqual([200, 403]));
+});
+
+test('a connection that has sent no request does not hold up the shutdown', async () => {
+  const server = await serveForTest(write('silent.yaml', requireLabel('team')));
+  const address = { host: '127.0.0.1', port: Number(new URL(server.url).port), rejectUnauthorized: false };
+  const [bare, greeted] = [connect(address), connectTls(address)].map((socket) => socket.on('error', () => {}));
+  await Promise.all([once(bare, 'connect'), once(greeted, 'secureConnect')]);
+  server.signal('SIGTERM');
+  // The drain gives up on open connections after 30 seconds.
+  expect(await Promise.race([server.exited, sleep(20_000, 'still running', { ref: false })])).toMatchObject({
+    code: 0,
+  });
 });
 
 test('does not start without usable policies or a usable certificate', async () => {

@@ -26,7 +26,9 @@ export function define(command: Command): void {
   add('--workers <count>', 'processes that share the ports, one for each core to use', wholeNumber(1, 64), '1');
   add('--tls-cert <file>', 'the certificate, reloaded when it changes (default: self-signed)');
   add('--tls-key <file>', 'its private key');
-  add('--plain-http', 'serve without TLS (with --policies only)').conflicts(['tlsCert', 'tlsKey']);
+  add('--client-ca <file>', 'answer only callers with a client certificate from this authority');
+  add('--client-names <list>', 'the common or DNS names that such a certificate may have (default: any)', commaList);
+  add('--plain-http', 'serve without TLS (with --policies only)').conflicts(['tlsCert', 'tlsKey', 'clientCa']);
   add('--shadow', 'log what would have been done, and never deny or patch');
   add(
     '--exception-namespaces <list>',
@@ -45,9 +47,10 @@ export function define(command: Command): void {
 
   command.optionsGroup('In a cluster:');
   for (const option of [
-    add('--kubeconfig <file>', "default: $KUBECONFIG, the Pod's service account, or ~/.kube/config"),
+    add('--kubeconfig <file>', 'outside a Pod, this, --context or --webhook-url must name the cluster'),
     add('--context <name>', 'the context of the kubeconfig'),
     add('--webhook-url <url>', 'how the API server reaches this one (default: the Service NAME-svc)', httpsUrl),
+    add('--trusted-caller-namespaces <list>', "whose Pods may send reviews, or '*'", commaList, 'kube-system'),
     add('--service-port <port>', 'the port of that Service', wholeNumber(1, 65_535), '443'),
     add('--name <name>', 'the prefix of the objects that it owns', label, 'thyra'),
     add('--namespace <name>', 'where its Secrets, Leases and ConfigMap are', label, 'thyra'),

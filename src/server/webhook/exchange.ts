@@ -93,6 +93,5 @@ export function exchange(
 }
 
 function shed(endpoint: Endpoint, reply: ServerResponse, limit: string): void {
-  reply.setHeader('retry-after', '1');
   endpoint.refuse(reply, 429, `overloaded: ${limit}`);
 }

@@ -8,6 +8,10 @@ export class Load {
   #openReviews = 0;
   #openBytes = 0;
 
+  get openReviews(): number {
+    return this.#openReviews;
+  }
+
   /** Gives the limit that the review would pass, or else counts it until `leave`. */
   enter(): string | undefined {
     if (this.#openReviews >= MAX_OPEN_REVIEWS) return `${MAX_OPEN_REVIEWS} reviews are open`;

@@ -1,10 +1,13 @@
+// The HTTP side of the admission server: listeners, routes, probes and the drain at shutdown. It knows nothing of
+// Kubernetes' state. A review passes through exchange.ts, waits in queue.ts, and is judged by enforcer.ts.
 import { once } from 'node:events';
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
+import type { Awaitable } from '../../runtime/ports.ts';
 import { budgetOf } from './deadline.ts';
 import { exchange, type Endpoint, type ReviewHandler } from './exchange.ts';
 import { Load } from './load.ts';
@@ -17,16 +20,23 @@ const MAX_DRAIN_MILLISECONDS = 30_000;
 const KEEP_ALIVE_MILLISECONDS = 120_000;
 /** Even an idle connection may have a request on its way, which must be answered rather than reset. */
 const LINGER_MILLISECONDS = 250;
+const DRAIN_POLL_MILLISECONDS = 20;
 const TEXT = 'text/plain; charset=utf-8';
 
 export type Address = { host: string | undefined; port: number };
 
 export type KeyPair = { cert: string; key: string };
 
+export type Refusal = { readonly status: number; readonly reason: string };
+
+/** Says why the other end of a connection may not send reviews, if it may not. It never throws. */
+export type CallerCheck = (socket: Socket) => Awaitable<Refusal | undefined>;
+
 export interface Service {
   readonly log: Logger;
   readonly registry: Registry;
   route(path: string): ReviewHandler | undefined;
+  readonly checkCaller: CallerCheck;
   ready(): boolean;
   metrics(): Promise<string>;
 }
@@ -37,6 +47,9 @@ export class WebhookServer implements Endpoint {
   readonly #service: Service;
   readonly #listeners: http.Server[] = [];
   readonly #refusals: Counter;
+  readonly #sockets = new Set<Socket>();
+  #tls: { keyPair?: KeyPair; clientAuthority?: string } = {};
+  #callersInCheck = 0;
   #draining = false;
   #quietUntil = 0;
   #lastQuery = { text: '', budget: budgetOf('') };
@@ -54,10 +67,14 @@ export class WebhookServer implements Endpoint {
   /** Serves every route, over TLS if there is a key pair. Gives the URL. */
   listen(address: Address, keyPair: KeyPair | undefined): Promise<string> {
     const handle = (message: IncomingMessage, reply: ServerResponse): void => {
-      if (message.method === 'POST') this.#review(message, reply);
+      if (message.method === 'POST') this.#screen(message, reply);
       else this.#probe(message, reply);
     };
-    return this.#open(keyPair ? https.createServer(keyPair, handle) : http.createServer(handle), address);
+    this.#tls.keyPair = keyPair;
+    const ca = this.#tls.clientAuthority;
+    // A kubelet's probe has no certificate, so the handshake goes through and `checkCaller` refuses the review.
+    const tls = { ...keyPair, ca, requestCert: ca !== undefined, rejectUnauthorized: false };
+    return this.#open(keyPair ? https.createServer(tls, handle) : http.createServer(handle), address);
   }
 
   /** Serves probes and metrics alone, in plain HTTP, where they need not queue behind new connections of reviews. */
@@ -68,26 +85,30 @@ export class WebhookServer implements Endpoint {
     );
   }
 
-  /** New connections get this certificate, and open ones go on. */
-  useKeyPair(keyPair: KeyPair): void {
-    for (const listener of this.#listeners) if (listener instanceof https.Server) listener.setSecureContext(keyPair);
+  /** New connections get this certificate, or are checked against this authority. Open ones go on. */
+  useTls(change: { keyPair: KeyPair } | { clientAuthority: string }): void {
+    const { keyPair, clientAuthority: ca } = Object.assign(this.#tls, change);
+    for (const listener of this.#listeners) {
+      if (listener instanceof https.Server) listener.setSecureContext({ ...keyPair, ca });
+    }
   }
 
   /** Turns unready, goes on serving while balancers notice, and then finishes the reviews that are open. */
   async drain(delayMilliseconds: number): Promise<void> {
     this.#draining = true;
     await sleep(Math.max(delayMilliseconds, LINGER_MILLISECONDS));
-    const closed = this.#listeners.map((listener) => once(listener.close(), 'close'));
-    const cutOff = setTimeout(() => {
-      for (const listener of this.#listeners) listener.closeAllConnections();
-    }, MAX_DRAIN_MILLISECONDS);
-    await Promise.all(closed);
-    clearTimeout(cutOff);
+    for (const listener of this.#listeners) listener.close();
+    // Node would wait for a connection that has sent no request, so we wait for the reviews and then end the rest.
+    const cutOff = performance.now() + MAX_DRAIN_MILLISECONDS;
+    do await sleep(DRAIN_POLL_MILLISECONDS);
+    while (this.load.openReviews + this.#callersInCheck > 0 && performance.now() < cutOff);
+    for (const socket of this.#sockets) socket.destroy();
   }
 
   send(reply: ServerResponse, status: number, type: string, body: string): void {
     const headers = ['content-type', type, 'content-length', String(Buffer.byteLength(body))];
-    if (this.#draining) headers.push('connection', 'close');
+    // An API server keeps its connections whatever the Service says, so an unready replica has to end them.
+    if (this.#draining || !this.#service.ready()) headers.push('connection', 'close');
     reply.writeHead(status, headers).end(body);
   }
 
@@ -98,6 +119,7 @@ export class WebhookServer implements Endpoint {
       this.#quietUntil = performance.now() + 1000;
       this.#service.log.warn({ status, reason }, 'refused a request');
     }
+    if (status === 429) reply.setHeader('retry-after', '1');
     this.send(reply, status, TEXT, `${reason}\n`);
   }
 
@@ -110,7 +132,10 @@ export class WebhookServer implements Endpoint {
     listener.keepAliveTimeout = KEEP_ALIVE_MILLISECONDS;
     listener.headersTimeout = listener.requestTimeout = MAX_RECEIVE_MILLISECONDS;
     await once(listener.listen({ port, host, backlog: MAX_CONNECTIONS }), 'listening');
-    listener.on('connection', () => this.queue.noteConnection());
+    listener.on('connection', (socket: Socket) => {
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+      this.queue.noteConnection();
+    });
     listener.on('error', (error) => this.fault(error));
     this.#listeners.push(listener);
     const scheme = listener instanceof https.Server ? 'https' : 'http';
@@ -118,7 +143,23 @@ export class WebhookServer implements Endpoint {
     return `${scheme}://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
   }
 
-  #review(message: IncomingMessage, reply: ServerResponse): void {
+  #screen(message: IncomingMessage, reply: ServerResponse): void {
+    const proceed = (refusal: Refusal | undefined, waited = 0): void => {
+      if (!refusal) return this.#review(message, reply, waited);
+      reply.setHeader('connection', 'close');
+      message.resume().on('end', () => this.refuse(reply, refusal.status, refusal.reason));
+    };
+    const verdict = this.#service.checkCaller(message.socket);
+    if (!(verdict instanceof Promise)) return proceed(verdict);
+    const started = performance.now();
+    this.#callersInCheck++;
+    void verdict.then((refusal) => {
+      this.#callersInCheck--;
+      if (!reply.closed) proceed(refusal, performance.now() - started);
+    });
+  }
+
+  #review(message: IncomingMessage, reply: ServerResponse, waited: number): void {
     const url = message.url ?? '';
     const mark = url.indexOf('?');
     const handle = this.#service.route(mark < 0 ? url : url.slice(0, mark));
@@ -128,7 +169,7 @@ export class WebhookServer implements Endpoint {
     }
     const text = mark < 0 ? '' : url.slice(mark + 1);
     if (text !== this.#lastQuery.text) this.#lastQuery = { text, budget: budgetOf(text) };
-    exchange(this, message, reply, handle, this.#lastQuery.budget);
+    exchange(this, message, reply, handle, this.#lastQuery.budget - waited);
   }
 
   #probe(message: IncomingMessage, reply: ServerResponse): void {

@@ -5,10 +5,11 @@ import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { ApiClient } from '../../../src/cluster/api-client.ts';
 import { Cache } from '../../../src/cluster/cache.ts';
 import { Cluster } from '../../../src/cluster/cluster.ts';
-import { serviceAccountConnection } from '../../../src/cluster/connection.ts';
+import { findConnection, serviceAccountConnection } from '../../../src/cluster/connection.ts';
 import { campaign } from '../../../src/cluster/leader.ts';
 import { livePorts } from '../../../src/cluster/live-ports.ts';
 import { Transport } from '../../../src/cluster/transport.ts';
+import { issue } from '../../../src/controllers/certificates/issue.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
@@ -169,6 +170,31 @@ test("picks up a service account's new token", async () => {
   await expect(api.list(MAPS)).rejects.toMatchObject({ status: 401 });
   writeFileSync(join(folder, 'token'), `${plane.token}\n`);
   expect(await api.get({ ...MAPS, name: 'settings' })).toBeDefined();
+  await api.close();
+});
+
+test.each(['service account', 'kubeconfig'])('picks up a new authority from its %s', async (source) => {
+  const folder = join(plane.folder, source);
+  mkdirSync(folder);
+  const writeFiles = (ca) => {
+    const kubeconfig = JSON.stringify({
+      'current-context': 'c',
+      clusters: [{ name: 'c', cluster: { server: plane.url, 'certificate-authority-data': btoa(ca) } }],
+      users: [{ name: 'c', user: { token: plane.token } }],
+      contexts: [{ name: 'c', context: { cluster: 'c', user: 'c' } }],
+    });
+    const files = { 'ca.crt': ca, namespace: 'default', token: plane.token, kubeconfig };
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+  };
+  writeFiles((await issue({ commonName: 'retired', hosts: [], milliseconds: 60_000 })).cert);
+  const connection =
+    source === 'kubeconfig'
+      ? await findConnection({ kubeconfig: join(folder, 'kubeconfig') })
+      : serviceAccountConnection('127.0.0.1', new URL(plane.url).port, folder);
+  const api = new ApiClient(new Transport(connection));
+  await expect(api.list(MAPS)).rejects.toThrow('certificate');
+  writeFiles(plane.ca);
+  await eventually(() => api.list(MAPS));
   await api.close();
 });
 

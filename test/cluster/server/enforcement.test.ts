@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { addLabel, clusterPolicy, pod, requireLabel, validatingPolicy } from '../../webhook/fixtures.ts';
+import { addLabel, clusterPolicy, pod, requireLabel, reviewOf, validatingPolicy } from '../../webhook/fixtures.ts';
 import { freePort } from '../child.js';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
@@ -35,6 +35,28 @@ test('a policy is enforced by the time that it is Ready, with its counts and aut
   expect(status.autogen.rules.map(({ name }) => name)).toEqual(['autogen-rule', 'autogen-cronjob-rule']);
   await enforce(cluster, addLabel('team'));
   expect((await cluster.create(pod(), { dryRun: 'All' })).metadata.labels).toEqual({ team: 'yes' });
+});
+
+test('a review from the address of an ordinary Pod is refused', async () => {
+  const body = JSON.stringify(reviewOf(pod()));
+  const options = { method: 'POST', headers: { 'content-type': 'application/json' }, body, rejectUnauthorized: false };
+  const statusFrom = async (localAddress) =>
+    (await exchange(`${thyra.url}/validate`, { ...options, localAddress, agent: false })).status;
+  const place = async (podIP, namespace, spec, phase = 'Running') => {
+    const name = `at-${podIP}`;
+    await cluster.create({ ...pod(), metadata: { namespace, name }, spec: { ...pod().spec, ...spec } });
+    const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
+    const stored = await cluster.request('GET', path);
+    await cluster.request('PUT', `${path}/status`, { ...stored, status: { ...stored.status, phase, podIP } });
+  };
+  expect(await statusFrom('127.0.0.5')).toBe(200);
+  await place('127.0.0.2', 'kube-system');
+  await place('127.0.0.3', 'default', { hostNetwork: true });
+  await place('127.0.0.4', 'default', {}, 'Succeeded');
+  await place('127.0.0.5', 'default');
+  await eventually(async () => (await statusFrom('127.0.0.5')) === 403);
+  expect(await Promise.all(['127.0.0.2', '127.0.0.3', '127.0.0.4'].map(statusFrom))).toEqual([200, 200, 200]);
+  await cluster.request('DELETE', '/api/v1/namespaces/default/pods');
 });
 
 test('an invalid policy or exception is refused at apply, with the reason', async () => {
