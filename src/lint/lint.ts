@@ -10,7 +10,6 @@ import type { ClassicException, ClassicPolicy, CleanupPolicy } from '../policy/t
 import { Catalog, type CatalogOptions } from './catalog.ts';
 import type { Check, OutlinedRule } from './check.ts';
 import { checkAnchors } from './checks/anchors.ts';
-import { checkAutogen } from './checks/autogen.ts';
 import { checkConflicts } from './checks/conflicts.ts';
 import { checkExpressionFields } from './checks/expression-fields.ts';
 import { checkForgottenAnchors } from './checks/forgotten-anchors.ts';
@@ -31,7 +30,6 @@ const CHECKS: readonly Check[] = [
   checkPatternFields,
   checkJsonPatchFields,
   checkExpressionFields,
-  checkAutogen,
   checkAnchors,
   checkForgottenAnchors,
   checkNeverMatches,

@@ -101,8 +101,6 @@ describe('CEL policies', () => {
     ["object.spec.containers.image == 'a'", 'wrong-type image'],
     ["object.spec.hostPID != 'true'", "wrong-type 'true'"],
     ["object.spec.restartPolicy in ['Never', 'always']", "unknown-value 'always'"],
-    ['!object.?spec.?hostPID.orValue(false)', 'unknown-field object.?spec'],
-    ["!has(oldObject['spec'].hostPID)", "unknown-field oldObject['spec']"],
     ["'lables' in namespaceObject.metadata", "unknown-field 'lables'"],
     ["object.metadata.labels.all(k, k != 'a') && object.metadata.labels.any == object.metadata.__namespace__", ''],
   ])('%s', async (expression, expected) => {

@@ -1,7 +1,7 @@
 // ValidatingPolicy and MutatingPolicy extend the native kinds, so most of each is copied.
 import type { Resource } from '../../kube/resource.ts';
 import type { CelException, MutatingPolicy, NamedExpression, ValidatingPolicy } from '../../policy/types.ts';
-import { rewriteMutations } from '../../rules/cel/mutate/autogen.ts';
+import { hasJsonPatch, rewriteMutations } from '../../rules/cel/mutate/autogen.ts';
 import { namesTargets } from '../../rules/cel/mutate/existing.ts';
 import { type Variant, withAutogen } from '../../rules/cel/autogen.ts';
 import type { JsonObject } from '../../values/json.ts';
@@ -15,7 +15,7 @@ type ValidatingSpec = ValidatingPolicy['spec'];
 
 /** One policy and binding, and another for each family of Pod controllers. Throws a Refusal. */
 export function nativeValidation(policy: ValidatingPolicy, exceptions: readonly CelException[]): Resource[] {
-  return withAutogen(policy.spec).flatMap((variant) => {
+  return nativeVariants(withAutogen(policy.spec)).flatMap((variant) => {
     const spec = withLateConditions(withExceptions(variant.spec, exceptions));
     const { failurePolicy, matchConstraints, matchConditions, variables, auditAnnotations } = spec;
     // The API server takes a message of one line.
@@ -41,7 +41,9 @@ export function nativeMutation(
   if (namesTargets(policy.spec) || evaluation?.mutateExisting?.enabled) refuse('a mutation of existing resources');
   if (evaluation?.useServerSideApply) refuse('useServerSideApply, since the API server will not change atomic fields');
   if (auditAnnotations?.length) refuse('auditAnnotations, which a MutatingAdmissionPolicy does not have');
-  return withAutogen(policy.spec, rewriteMutations).flatMap((variant) => {
+  // Only the engine can tell whether a JSON Patch may be applied to a template and then to its Pods again.
+  const variants = hasJsonPatch(policy.spec) ? [{ spec: policy.spec }] : withAutogen(policy.spec, rewriteMutations);
+  return nativeVariants(variants).flatMap((variant) => {
     const spec = withExceptions(variant.spec, exceptions);
     const { failurePolicy, matchConstraints, matchConditions, variables, mutations } = spec;
     const late = matchConditions?.find(isLate);
@@ -54,6 +56,12 @@ export function nativeMutation(
       spec: { failurePolicy, reinvocationPolicy, matchConstraints, matchConditions, variables, mutations },
     });
   });
+}
+
+function nativeVariants<Spec>(variants: Variant<Spec>[]): Variant<Spec>[] {
+  if (variants.some(({ isCustom }) => isCustom))
+    refuse('autogen for a custom workload, whose Pod templates the API server cannot find');
+  return variants;
 }
 
 function metadataOf(policy: Pick<Resource, 'metadata'>, { autogen = {} }: Variant<unknown>): JsonObject {

@@ -33,7 +33,7 @@ const evaluationFields = {
 };
 
 export const podControllers = object('Applies a policy on Pods to their controllers too.', {
-  controllers: texts('Plural names, such as deployments.'),
+  controllers: texts('Plural names, such as deployments or rollouts.v1alpha1.argoproj.io.'),
 });
 
 const policyFields = {

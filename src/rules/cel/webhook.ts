@@ -2,6 +2,7 @@ import { CelCompileError } from '../../cel/index.ts';
 import { formatApiVersion, type GroupVersionKind } from '../../kube/resource.ts';
 import type { NamedExpression } from '../../policy/types.ts';
 import type { Rule, WebhookNeeds } from '../../runtime/rule.ts';
+import { CUSTOM_FAMILY } from './autogen.ts';
 import { kubernetesEnvironment } from './environments.ts';
 import type { PolicySpec } from './policy.ts';
 
@@ -34,6 +35,8 @@ function guardedConditions(spec: PolicySpec, rules: readonly Rule[]): NamedExpre
   return [
     ...guard(spec, 'autogen-', isNoneOf([POD])),
     ...derived
+      // The API server cannot find the templates of a custom workload, so it sends every one.
+      .filter(([family]) => family !== CUSTOM_FAMILY)
       .toSorted(([left], [right]) => left.localeCompare(right))
       .flatMap(([family, variant]) => guard(variant.spec, `autogen-${family}-`, isNoneOf(variant.targets))),
   ];

@@ -9,6 +9,7 @@ import type {
   ResourceFilter,
 } from '../../policy/types.ts';
 import { isObject, setOwn, type Json, type JsonObject } from '../../values/json.ts';
+import { pointAtTemplate } from '../cel/autogen.ts';
 
 const ANNOTATION = 'pod-policies.kyverno.io/autogen-controllers';
 const MAX_NAME_LENGTH = 63;
@@ -84,7 +85,7 @@ function isPod(kind: string): boolean {
 }
 
 function derive(source: ClassicRule, { prefix, kinds, template }: Variant): ClassicRule {
-  const rule = redirect(source, source.validate?.cel ? CEL_FIELD : VARIABLE_FIELD, template) as ClassicRule;
+  const rule = redirect(source, Boolean(source.validate?.cel), template) as ClassicRule;
   const wrap = (value: Json): Json => template.reduceRight<Json>((inner, key) => ({ [key]: inner }), value);
   const wrapMutation = <T extends MutateForeach>(mutation: T): T => ({
     ...mutation,
@@ -120,17 +121,17 @@ function mapFilters(block: Match, change: <T extends ResourceFilter>(filter: T) 
   return { ...change(block), ...(any && { any: any.map(change) }), ...(all && { all: all.map(change) }) };
 }
 
-const VARIABLE_FIELD = /(request\.(?:object|oldObject))\.(spec|metadata)/g;
+const VARIABLE_FIELD = /request\.(?:object|oldObject)(?=\."?(?:spec|metadata))/g;
 const ABSOLUTE_REFERENCE = /(\$\([<>=!]*)(?=\/)/g;
-const CEL_FIELD = /\b(object|oldObject)\.(spec|metadata)/g;
 
 /** Points every mention of the Pod's spec and metadata, and every absolute reference, at the template. */
-function redirect(value: Json, field: RegExp, template: readonly string[]): Json {
-  const [inField, inReference] = [`$1.${template.join('.')}.$2`, `$1/${template.join('/')}`];
-  const inText = (text: string): string =>
-    text.includes('bject.') || text.includes('$(')
-      ? text.replaceAll(field, inField).replaceAll(ABSOLUTE_REFERENCE, inReference)
-      : text;
+function redirect(value: Json, isCel: boolean, template: readonly string[]): Json {
+  const [dotted, inReference] = [template.join('.'), `$1/${template.join('/')}`];
+  const inText = (text: string): string => {
+    if (!text.includes('bject') && !text.includes('$(')) return text;
+    const moved = isCel ? pointAtTemplate(text, dotted) : text.replaceAll(VARIABLE_FIELD, `$&.${dotted}`);
+    return moved.replaceAll(ABSOLUTE_REFERENCE, inReference);
+  };
   const visit = (part: Json): Json => {
     if (typeof part === 'string') return inText(part);
     if (Array.isArray(part)) return part.map(visit);

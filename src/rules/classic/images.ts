@@ -1,11 +1,11 @@
 import { describeImage, type ImageInfo } from '../../kube/image-info.ts';
-import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { ImageExtractor } from '../../policy/types.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, own, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
 import { formatPointer } from '../../values/json/pointer.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
+import { templatePathIn } from '../pod-templates.ts';
 import { compileQuery } from './variables/queries.ts';
 
 export interface FoundImage {
@@ -33,7 +33,7 @@ export function compileImageExtraction(
   );
   return (scope) => {
     const kind = scope.resource.kind ?? '';
-    const template = podTemplatePath(kind);
+    const template = templatePathIn(scope);
     if (template && !byKind.has(kind)) {
       const standard = CONTAINER_LISTS.map((name) =>
         compileExtractor({ name, path: [...template, 'spec', name, '*'].join('/'), key: 'name', value: 'image' }, site),

@@ -2,7 +2,7 @@ import { Handle } from '../../../cel/index.ts';
 import type { ImageValidatingPolicy } from '../../../policy/types.ts';
 import type { Rule } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
-import { withAutogen } from '../autogen.ts';
+import { checkControllers, runVariant, withAutogen, type Variant } from '../autogen.ts';
 import { compileConditions } from '../conditions.ts';
 import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
 import { actionsOf, bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
@@ -30,8 +30,10 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
     const site = root.at('spec');
     const mode = payloadModeOf(policy.spec, ['JSON'], site);
     const actions = actionsOf(policy.spec.validationActions);
-    const variants = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
-    const rules = variants.flatMap(({ spec, autogen }): Rule[] => {
+    if (!mode) checkControllers(policy.spec, site);
+    const variants: Variant<Spec>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
+    const rules = variants.flatMap((variant): Rule[] => {
+      const { spec, autogen } = variant;
       const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
       const common = {
         name: value.metadata?.name ?? '',
@@ -42,9 +44,9 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
         actions: () => actions,
       };
       const { validate, pin } = compileRuns(spec, site);
-      const validating: Rule = { ...common, phase: 'validate', autogen, run: validate };
+      const validating: Rule = { ...common, phase: 'validate', autogen, run: runVariant(variant, validate) };
       if (mode || spec.validationConfigurations?.mutateDigest === false) return [validating];
-      return [validating, { ...common, phase: 'verifyImages', appliesExceptions: true, run: pin }];
+      return [validating, { ...common, phase: 'verifyImages', appliesExceptions: true, run: runVariant(variant, pin) }];
     });
     return { policy: describePolicy(policy, site, rules, mode) };
   },

@@ -4,15 +4,16 @@ import type { MutatingPolicy } from '../../../policy/types.ts';
 import type { Rule } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { compileAnnotations } from '../annotations.ts';
-import { withAutogen } from '../autogen.ts';
+import { checkControllers, withAutogen, type Variant } from '../autogen.ts';
 import { compileConditions } from '../conditions.ts';
 import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
 import { evaluationError } from '../faults.ts';
 import { bothScopes, DENY, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
 import type { KindCompiler } from '../../kind-compiler.ts';
-import { rewriteMutations } from './autogen.ts';
+import { hasJsonPatch, rewriteMutations } from './autogen.ts';
 import { compileExistingRules, type Mutating, namesTargets, NOT_APPLICABLE } from './existing.ts';
 import { compileMutations } from './mutations.ts';
+import { mutateTemplates } from './templates.ts';
 
 export const mutatingPolicyCompiler: KindCompiler = {
   group: KYVERNO_GROUP,
@@ -30,14 +31,20 @@ export const mutatingPolicyCompiler: KindCompiler = {
     if (!changesExisting && !changesRequest) {
       site.at('targetMatchConstraints').warn('nothing is changed unless evaluation.mutateExisting is enabled');
     }
-    const variants = mode || !changesRequest ? [{ spec: written }] : withAutogen(written, rewriteMutations);
-    const rules = variants.flatMap(({ spec, autogen }): Rule[] => {
-      const parts = compileParts(spec, Boolean(mode), site);
-      return [
-        ...(changesRequest ? [{ ...admissionRule(parts, site), autogen }] : []),
-        ...(changesExisting && !autogen ? compileExistingRules(spec, parts, site) : []),
-      ];
-    });
+    const parts = compileParts(written, Boolean(mode), site);
+    const onRequest = admissionRule(parts, site);
+    const coversWorkloads = !mode && changesRequest;
+    if (coversWorkloads) checkControllers(written, site);
+    const derive = ({ spec, autogen, isCustom = false }: Variant<MutatingPolicy['spec']>): Rule => {
+      const { targets, matches } = compileMatchConstraints(spec.matchConstraints, site);
+      const run = mutateTemplates(parts, { isCustom, hasJsonPatch: hasJsonPatch(written) });
+      return { ...onRequest, autogen, targets, matches, run };
+    };
+    const rules = [
+      ...(changesRequest ? [onRequest] : []),
+      ...(changesExisting ? compileExistingRules(written, parts, site) : []),
+      ...(coversWorkloads ? withAutogen(written, rewriteMutations).slice(1).map(derive) : []),
+    ];
     return { policy: describePolicy(policy, site, rules, mode) };
   },
 };

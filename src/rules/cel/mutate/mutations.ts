@@ -10,12 +10,15 @@ import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json } from '../../../values/json.ts';
 import { applyPatch, PatchTestFailure, toPatchOperations } from '../../../values/json/patch.ts';
 import type { Expressions } from '../expressions.ts';
-import { explained, inContext } from '../faults.ts';
+import { explained } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
 import { applyConfiguration, type MergeOptions } from './apply-configuration.ts';
 
 /** Gives the run's `object` as one mutation leaves it. */
 export type Mutator = (run: PolicyActivation) => Resource;
+
+/** A JSON Patch was computed, and does not fit the object. */
+export class PatchMismatch extends EvaluationError {}
 
 /** `site` is that of the list. */
 export function compileMutations(
@@ -43,11 +46,12 @@ export function compileMutations(
 }
 
 function patchWith(value: Value, object: Json): Json {
+  const operations = explained('JSON Patch', () => toPatchOperations(toJson(value)));
   try {
-    return applyPatch(object, toPatchOperations(toJson(value)), { negativeIndices: true, replaceMissingKey: true });
+    return applyPatch(object, operations, { negativeIndices: true, replaceMissingKey: true });
   } catch (error) {
     if (error instanceof PatchTestFailure) return object;
-    throw inContext('JSON Patch', error);
+    throw error instanceof EvaluationError ? new PatchMismatch(`JSON Patch: ${error.message}`) : error;
   }
 }
 

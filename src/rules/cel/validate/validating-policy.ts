@@ -1,7 +1,7 @@
 import type { ValidatingPolicy } from '../../../policy/types.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
-import { withAutogen } from '../autogen.ts';
+import { checkControllers, runVariant, withAutogen, type Variant } from '../autogen.ts';
 import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
 import { actionsOf, bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
 import type { KindCompiler } from '../../kind-compiler.ts';
@@ -19,10 +19,12 @@ export const validatingPolicyCompiler: KindCompiler = {
     const mode = payloadModeOf(policy.spec, ['JSON', 'HTTP', 'Envoy'], site);
     const actions = actionsOf(policy.spec.validationActions);
     const name = mode === 'HTTP' || mode === 'Envoy' ? (value.metadata?.name ?? '') : '';
-    const variants = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
-    const rules = variants.map(({ spec, autogen }): Rule => {
+    if (!mode) checkControllers(policy.spec, site);
+    const variants: Variant<ValidatingPolicy['spec']>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
+    const rules = variants.map((variant): Rule => {
+      const { spec, autogen } = variant;
       const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
-      const run = compileRun(spec, mode, site);
+      const run = runVariant(variant, compileRun(spec, mode, site));
       return {
         name,
         phase: 'validate',

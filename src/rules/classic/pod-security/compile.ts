@@ -25,7 +25,7 @@ export function compilePodSecurity(
 
   return (scope, extraExclusions) => {
     if (scope.admission.operation === 'DELETE') return undefined;
-    const pod = podOf(scope.resource);
+    const pod = podOf(scope);
     const broken: Failure[] = [];
     for (const { control, search } of searches) {
       const findings = search(pod);

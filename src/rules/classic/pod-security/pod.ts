@@ -1,7 +1,7 @@
-import { podTemplatePath } from '../../../kube/pod-controllers.ts';
-import type { Resource } from '../../../kube/resource.ts';
+import type { Scope } from '../../../runtime/scope.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../../values/json.ts';
+import { templatePathIn } from '../../pod-templates.ts';
 
 /** A Pod's spec or one of its containers. */
 export interface Part {
@@ -18,10 +18,10 @@ export interface Pod {
   readonly containers: readonly Part[];
 }
 
-export function podOf(resource: Resource): Pod {
-  const path = podTemplatePath(resource.kind ?? '');
+export function podOf(scope: Scope): Pod {
+  const path = templatePathIn(scope);
   if (!path) throw unreadable('could not find correct resource type');
-  const pod = path.reduce<JsonObject>((parent, key) => asMap(parent[key], key), resource);
+  const pod = path.reduce<JsonObject>((parent, key) => asMap(parent[key], key), scope.resource);
   const spec = asMap(pod.spec, 'spec');
   return {
     path,
