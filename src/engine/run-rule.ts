@@ -1,3 +1,4 @@
+import { isSecret } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
@@ -54,8 +55,10 @@ function ruleActions(scope: RequestScope): Actions {
   }
 }
 
-function applyExceptions(exceptions: readonly Exception[], scope: RequestScope): Outcome | undefined {
-  if (exceptions.length === 0) return undefined;
+function applyExceptions(all: readonly Exception[], scope: RequestScope): Outcome | undefined {
+  if (all.length === 0) return undefined;
+  const exceptions = all.filter(({ expiresAt }) => expiresAt === undefined || scope.now() <= expiresAt);
+  if (isSecret(scope) && exceptions.some(({ reads }) => reads.secretData)) scope.lookups.expose('secret');
   if (scope.rule.appliesExceptions) {
     scope.exceptions = exceptions;
     return undefined;

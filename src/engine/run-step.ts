@@ -1,5 +1,5 @@
+import { disclose, hasReadSecret, WITHHELD } from '../runtime/disclosure.ts';
 import type { Outcome } from '../runtime/outcome.ts';
-import { redact } from '../runtime/redaction.ts';
 import type { Result, RuleTrace } from './evaluation.ts';
 import type { Step } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
@@ -34,11 +34,15 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
     const { rule } = planned;
     if (only && !only(policy, rule.name)) continue;
     scope.enter(policy, rule);
+    scope.lookups.exposure = 'none';
     if (traces) {
       traces.push({ policy, rule, events: (scope.trace = []) });
       scope.request.watchSteps?.(scope.trace);
     }
     const outcomes = runRule(planned, scope);
+    if (scope.trace && hasReadSecret(scope)) {
+      scope.trace.forEach(({ step, path, held }, at, events) => (events[at] = { step, path, held, text: WITHHELD }));
+    }
     if (outcomes === undefined) continue;
     const milliseconds = scope.lap();
     if (isSeveral(outcomes)) for (const outcome of outcomes) record(outcome, milliseconds, scope, results);
@@ -49,10 +53,7 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
 
 function record(given: Outcome, milliseconds: number, scope: RequestScope, results: Result[]): void {
   const { policy, rule } = scope;
-  const outcome =
-    given.status === 'error' || given.isFault
-      ? { ...given, message: redact(given.message, scope.lookups.values()) }
-      : given;
+  const outcome = disclose(given, scope);
   if (!outcome.silent) results.push({ policy, rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
   if (outcome.patched) scope.subject = outcome.patched;
 }

@@ -11,6 +11,7 @@ import type { Values } from './input/file-schemas.ts';
 import { applyValues, operationIn, resourceValues, ruleValues } from './input/given-values.ts';
 import { admissionFor } from './request.ts';
 import type { Subject } from './input/subject.ts';
+import { withoutSecretData } from './results/secrets.ts';
 
 /** What a subject is judged by. */
 export interface OfflineContext {
@@ -48,7 +49,10 @@ export async function judge(offline: OfflineContext, subject: Subject, operation
     evaluations.push(await evaluate(set, { ...request, phases: ['validate'] }, ports));
   }
   const results = ([] as Result[]).concat(...evaluations.map((evaluation) => evaluation.results));
-  return { subject, patched, results, traces: set.settings.trace ? evaluations.flatMap(({ traces }) => traces) : [] };
+  const whole = { patched, results, traces: set.settings.trace ? evaluations.flatMap(({ traces }) => traces) : [] };
+  if (ports.isPartial) return { ...whole, subject };
+  const { original, ...shown } = withoutSecretData(whole, subject.resource);
+  return { ...shown, subject: { ...subject, resource: original } };
 }
 
 /** Policies that are given the same values, and so can share a request. Without `policies`, all of them. */

@@ -21,17 +21,18 @@ type Answer = { value: unknown } | EvaluationError | Suspension;
 /** What the ports have answered during one request. Each question is asked at most once. */
 export class Lookups {
   readonly #answers = new Map<string, Answer>();
+  /** The most sensitive thing that the running rule has been given. `disclosure.ts` goes by it. */
+  exposure: 'none' | 'response' | 'secret' = 'none';
+
+  expose(level: 'response' | 'secret'): void {
+    if (this.exposure !== 'secret') this.exposure = level;
+  }
 
   /** The answer to `ask`, which `key` names. Throws a Suspension until it comes, and an EvaluationError if it fails. */
   get<T>(key: string, ask: () => Awaitable<T>): T {
     const answer = this.#answer(key, ask);
     if ('value' in answer) return answer.value as T;
     throw answer;
-  }
-
-  /** Every answer that has come. */
-  values(): unknown[] {
-    return [...this.#answers.values()].flatMap((answer) => ('value' in answer ? [answer.value] : []));
   }
 
   #answer(key: string, ask: () => unknown): Answer {

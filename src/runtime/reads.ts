@@ -24,7 +24,7 @@ export interface Reads {
   /** The roles that are bound to the requester, which take a lookup. */
   readonly roles: boolean;
   readonly oldObject: boolean;
-  /** More of the object or old object than its type and metadata. If the object is a Secret, that is its data. */
+  /** The fields of the object or old object that hold its data if it is a Secret. */
   readonly secretData: boolean;
   /** Whether any of `lookups` is a list, so that a resource which does not exist yet may concern the rule. */
   readonly lists: boolean;
@@ -72,6 +72,6 @@ export class ReadCollector implements Reads {
 }
 
 function reachesData([field, key, annotation]: readonly string[]): boolean {
-  if (field !== 'metadata') return !['apiVersion', 'kind', 'type', 'immutable'].includes(field ?? '');
+  if (field !== 'metadata') return field === undefined || field === 'data' || field === 'stringData';
   return key === undefined || (key === 'annotations' && (annotation ?? LAST_APPLIED) === LAST_APPLIED);
 }

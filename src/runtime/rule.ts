@@ -98,7 +98,11 @@ export interface Exception {
   readonly key: string;
   /** Whether it exempts only some controls, images or values. Such an exception is the rule's to apply. */
   readonly partial: boolean;
+  /** For people: the controls, images or values that a partial exception is limited to. */
+  readonly exempts: readonly string[];
   readonly reads: Reads;
+  /** When it stops counting, in milliseconds since the epoch, whether or not anything deletes it. */
+  readonly expiresAt?: number | undefined;
   /** Whether it names the rule. Asked once, when the set is built. */
   names(policy: Policy, rule: Rule): boolean;
   /** To throw makes the rule an error. */

@@ -1,7 +1,8 @@
 import type { UserInfo } from '../kube/admission.ts';
 import type { GroupVersionKind, Resource } from '../kube/resource.ts';
 import { EvaluationError } from '../values/errors.ts';
-import type { Json, JsonObject } from '../values/json.ts';
+import { valueAt, type Json, type JsonObject } from '../values/json.ts';
+import { decodeBase64Text } from '../values/text/base64.ts';
 import { confineApiCall, confineQuery } from './confinement.ts';
 import type { ImageQuery } from './image-ports.ts';
 import type { Lookups } from './lookups.ts';
@@ -20,6 +21,12 @@ import type {
 
 /** Someone whom no policy names and no role is bound to. */
 export const UNKNOWN_USER: UserInfo = { username: 'thyra:unknown-user', groups: ['thyra:unknown-group'] };
+
+const SECRET_KINDS = new Set<unknown>(['Secret', 'SecretList', 'TokenRequest']);
+
+function kindIn(answer: Json): Json | undefined {
+  return valueAt(answer, Array.isArray(answer) ? [0, 'kind'] : ['kind']);
+}
 
 /**
  * The ports as a rule uses them: synchronous, asked once a request, and confined to one namespace for a namespaced
@@ -54,27 +61,51 @@ export class ScopedClient {
 
   getResource(ref: ResourceRef): Resource | undefined {
     const confined = this.confine(ref);
-    return this.#ask('get', confined, () => this.#ports.getResource(confined));
+    return this.#exposing(
+      this.#ask('get', confined, () => this.#ports.getResource(confined)),
+      ref.kind,
+    );
+  }
+
+  /** One entry of a Secret that holds a public key, which is no secret. */
+  publicKey(namespace: string, name: string, entry: string): string | undefined {
+    const { exposure } = this.#lookups;
+    const secret = this.getResource({ apiVersion: 'v1', kind: 'Secret', namespace, name });
+    this.#lookups.exposure = exposure;
+    const [encoded, plain] = ['data', 'stringData'].map((field) => valueAt(secret, [field, entry]));
+    return typeof encoded === 'string' ? decodeBase64Text(encoded) : typeof plain === 'string' ? plain : undefined;
   }
 
   listResources(query: ResourceQuery): Resource[] {
     const confined = this.confine(query);
-    return this.#ask('list', confined, () => this.#ports.listResources(confined));
+    return this.#exposing(
+      this.#ask('list', confined, () => this.#ports.listResources(confined)),
+      query.kind,
+    );
   }
 
   apiCall(call: ApiCall): Json {
     const confined = this.confinedTo === undefined ? call : confineApiCall(call, this.confinedTo);
-    return this.#ask('api', confined, () => this.#ports.apiCall(confined));
+    const answer = this.#ask('api', confined, () => this.#ports.apiCall(confined));
+    return this.#exposing(answer, kindIn(answer));
   }
 
   http(call: HttpCall): HttpReply {
     this.#refuseIfConfined('make HTTP calls');
-    return this.#ask('http', call, () => this.#ports.http(call));
+    const reply = this.#ask('http', call, () => this.#ports.http(call));
+    this.#lookups.expose('response');
+    return this.#exposing(reply, kindIn(reply.body));
   }
 
   globalContext(name: string, projection?: string): Json {
     this.#refuseIfConfined('read a GlobalContextEntry');
-    return this.#ask('global', [name, projection], () => this.#ports.globalContext(name, projection));
+    const read = (part?: string): Json =>
+      this.#ask('global', [name, part], () => this.#ports.globalContext(name, part));
+    // Only the whole entry shows whether a projection is made of Secrets, and its query may fail on them.
+    const whole = read();
+    this.#lookups.expose('response');
+    this.#exposing(whole, kindIn(whole));
+    return projection ? read(projection) : whole;
   }
 
   authorize(query: AccessQuery): AccessReply {
@@ -89,6 +120,13 @@ export class ScopedClient {
   /** Gives something that is to be read or written the policy's namespace, and throws if it lies outside it. */
   confine<T extends ResourceQuery>(query: T): T {
     return this.confinedTo === undefined ? query : confineQuery(query, this.confinedTo, this.#ports.discovery());
+  }
+
+  /** An answer that has no kind is not a resource, but what a proxy or a service gave. */
+  #exposing<T>(answer: T, kind: Json | undefined): T {
+    if (answer !== undefined && SECRET_KINDS.has(kind)) this.#lookups.expose('secret');
+    else if (kind === undefined) this.#lookups.expose('response');
+    return answer;
   }
 
   #refuseIfConfined(action: string): void {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { expiryOf } from '../../src/controllers/cleanup/expiry.ts';
+import { expiryOf } from '../../src/rules/expiry.ts';
 import { parseSchedule } from '../../src/values/time/schedule.ts';
 
 const START = Date.parse('2027-01-01T00:00:00Z');

@@ -53,7 +53,7 @@ test.each([
   ['a: (( nope ))', 'nope'],
 ])('the template %j is refused', (value, message) => {
   const { policies, diagnostics } = load(generating(template(value)));
-  expect(policies).toEqual([]);
+  expect(policies[0].rules[0].broken).toBeDefined();
   expect(diagnostics[0].message).toContain(message);
 });
 

@@ -86,7 +86,7 @@ test('a namespaced policy reads its own namespace alone', async () => {
 test.each(["resource.Get('v1', 'configmaps', 'vault', 'c').size() > 0", "http.Get('https://a.test').ok == true"])(
   'a namespaced policy is refused for %s',
   (expression) => {
-    expect(load(checking(expression)).policies).toHaveLength(1);
+    expect(load(checking(expression)).diagnostics).toEqual([]);
     expect(load(checking(expression, 'NamespacedValidatingPolicy')).policies[0].rules[0].broken).toBeDefined();
   },
 );

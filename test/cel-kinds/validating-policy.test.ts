@@ -67,7 +67,7 @@ describe('loading', () => {
     ['1 + 2', '1 + 2'],
   ])('%s is refused, with the fault underlined', (expression, underlined) => {
     const { policies, diagnostics } = load(checking(expression));
-    expect(policies).toEqual([]);
+    expect(policies[0].rules[0].broken).toBeDefined();
     expect(diagnostics).toHaveLength(1);
     expect(diagnostics[0].path).toEqual(['spec', 'validations', 0, 'expression']);
     expect(expression.slice(diagnostics[0].span.start, diagnostics[0].span.end)).toContain(underlined);
@@ -88,13 +88,17 @@ describe('loading', () => {
     ],
   ])('a spec that cannot be enforced is refused: %#', (spec, message) => {
     const { policies, diagnostics } = load(checking('true', spec));
-    expect(policies).toEqual([]);
+    expect(policies[0].rules[0].broken).toBeDefined();
     expect(diagnostics[0].message).toContain(message);
   });
 
   test('one expression is checked against the variables of each policy', () => {
     const withVariable = (expression) => checking('variables.v > 1', { variables: [{ name: 'v', expression }] });
-    expect(load([withVariable('2'), withVariable("'a'"), checking('variables.v > 1')]).policies).toHaveLength(1);
+    expect(
+      load([withVariable('2'), withVariable("'a'"), checking('variables.v > 1')]).policies.map(
+        ({ rules }) => !rules[0].broken,
+      ),
+    ).toEqual([true, false, false]);
   });
 
   test('a webhook is given only the conditions that the API server can evaluate', () => {

@@ -60,6 +60,7 @@ test.each([
 test('exceptions and cleanup policies', () => {
   const document = (kind, spec) => ({ apiVersion: 'kyverno.io/v2', kind, metadata: { name: 'p' }, spec });
   const exception = { exceptions: [], match: { any: [{ roles: ['a:b'] }] } };
+  expect(refusals(document('PolicyException', exception))).toContain('user info');
   expect(refusals(document('PolicyException', { ...exception, background: false }))).toBe('');
   const context = [{ name: 'c', configMap: { name: 'c' } }];
   expect(refusals(document('CleanupPolicy', { schedule: '@daily', match: {}, context }))).toContain(

@@ -5,9 +5,10 @@ import { pod, requireLabel, reviewOf } from '../webhook/fixtures.ts';
 
 const set = compile([{ value: requireLabel('team') }]);
 const [policy] = set.policies;
-const results = [{ policy, rule: policy.rules[0], outcome: { status: 'fail', message: 'saw hunter2' } }];
+const result = { policy, rule: policy.rules[0], outcome: { status: 'fail', message: 'saw hunter2' } };
 
-function eventsOf(object, request = {}, blocked = false) {
+function eventsOf(object, request = {}, blocked = false, deny = blocked) {
+  const results = [{ ...result, actions: { deny } }];
   const events = [];
   const recorder = { wantsSuccesses: false, emit: (describe) => events.push(...describe()) };
   recordResults(recorder, { source: 'admission', admission: reviewOf(object, request).request, results, blocked, set });
@@ -28,8 +29,6 @@ test('there are none for a dry run or a resource that is being deleted', () => {
   expect(eventsOf({ ...pod(), metadata: { name: 'web', deletionTimestamp: '2026-01-01T00:00:00Z' } })).toEqual([]);
 });
 
-test('a message about a Secret stays out of them', () => {
-  const events = eventsOf({ ...pod(), kind: 'Secret' });
-  expect(events).toHaveLength(2);
-  expect(events.join()).not.toContain('hunter2');
+test('an Audit rule is not said to have blocked what another rule denied', () => {
+  expect(eventsOf(pod(), {}, true, false)).toEqual(['ClusterPolicy: Pod default/web: [rule] fail; saw hunter2']);
 });

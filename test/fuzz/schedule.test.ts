@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { expiryOf } from '../../src/controllers/cleanup/expiry.ts';
+import { expiryOf } from '../../src/rules/expiry.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { parseSchedule } from '../../src/values/time/schedule.ts';
 import { fuzzOptions } from './options.ts';

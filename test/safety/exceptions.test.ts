@@ -53,3 +53,22 @@ test.each([
   expect(exclusionsOf({ match: on(HPA) })).not.toEqual([]);
   expect(exclusionsOf(spec)).toEqual([]);
 });
+
+test.each([
+  ['kyverno.io/v2', { exceptions: [{ policyName: 'sample', ruleNames: ['*'] }], match: PODS }],
+  ['policies.kyverno.io/v1', { policyRefs: [{ kind: 'ValidatingPolicy', name: 'p' }] }],
+])('an exception of %s stops counting when its ttl runs out, though it is still stored', (apiVersion, spec) => {
+  const creationTimestamp = '2030-01-01T00:00:00Z';
+  const guard = spec.policyRefs
+    ? cel.policy('ValidatingPolicy', { matchConstraints: cel.on('pods'), validations: [{ expression: 'false' }] })
+    : policy({ validate: { deny: {} } });
+  const statusAt = (ttl, time) => {
+    const metadata = { name: 'e', creationTimestamp, labels: { 'cleanup.kyverno.io/ttl': ttl } };
+    const ports = { now: () => Date.parse(time) };
+    return statuses(run([guard, { apiVersion, kind: 'PolicyException', metadata, spec }], pod(), { ports }));
+  };
+  expect(statusAt('1h', '2030-01-01T00:59:00Z')).toEqual(['skip']);
+  expect(statusAt('1h', '2030-01-01T01:01:00Z')).toEqual(['fail']);
+  expect(statusAt('2030-02-01', '2030-02-02T00:00:00Z')).toEqual(['fail']);
+  expect(() => statusAt('soon', creationTimestamp)).toThrow('is not a ttl');
+});

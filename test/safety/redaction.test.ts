@@ -5,7 +5,6 @@ import { noPorts } from '../../src/index.ts';
 import { enforce } from '../../src/server/webhook/enforcer.ts';
 import { AdmissionMetrics } from '../../src/server/webhook/metrics/admission-metrics.ts';
 import { parseReview } from '../../src/server/webhook/review.ts';
-import * as cel from '../cel-kinds/harness.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run } from '../classic/harness.ts';
 import { byKey, failing, judge, keyPair, signedBy } from '../images/harness.ts';
 import { startRegistry } from '../images/registry.ts';
@@ -18,7 +17,6 @@ const secret = {
   data: { password: btoa(PASSWORD) },
 };
 const SECRETS = { any: [{ resources: { kinds: ['Secret'] } }] };
-const viaApi = { urlPath: '/api/v1/namespaces/shop/secrets' };
 const viaService = { service: { url: 'https://service.test' } };
 
 function errorOf(apiCall, ports, expression) {
@@ -28,40 +26,6 @@ function errorOf(apiCall, ports, expression) {
   expect(status).toBe('error');
   return message;
 }
-
-test.each([
-  ['a Secret', viaApi, { apiCall: () => secret }, 'base64_decode(found.data.password)'],
-  ['a Secret in base64', viaApi, { apiCall: () => secret }, 'found.data.password'],
-  [
-    'a list of Secrets',
-    viaApi,
-    { apiCall: () => ({ kind: 'SecretList', items: [{ data: secret.data }] }) },
-    'base64_decode(found.items[0].data.password)',
-  ],
-  ['a response', viaService, { http: () => ({ status: 200, body: { token: PASSWORD } }) }, 'found.token'],
-])('an error does not quote %s', (_, apiCall, ports, expression) => {
-  expect(errorOf(apiCall, ports, expression)).toContain("provided: '[redacted]'");
-});
-
-test('an error does not quote Secrets that CEL has listed', async () => {
-  const expression = "object.data[resource.List('v1', 'secrets', 'shop').items[0].data.password] == ''";
-  const validating = cel.policy('ValidatingPolicy', { validations: [{ expression }] });
-  const { outcome } = await cel.run(validating, cel.configMap(), { existing: [secret] });
-  expect(outcome).toMatchObject({ status: 'error', message: expect.stringContaining('no such key: [redacted]') });
-});
-
-test('nor does the failure that validate.cel makes of an error', () => {
-  const expressions = [{ expression: "object.metadata.labels[params.data.password] == ''" }];
-  const params = {
-    paramKind: { apiVersion: 'v1', kind: 'Secret' },
-    paramRef: { name: 'login', parameterNotFoundAction: 'Deny' },
-  };
-  const ports = { getResource: () => secret };
-  const [outcome] = outcomes(
-    run(policy({ validate: { cel: { ...params, expressions } } }), pod({}, { labels: {} }), { ports }),
-  );
-  expect(outcome).toMatchObject(failing('no such key: [redacted]'));
-});
 
 test('the refusal of a body that is not JSON says where, and quotes none of it', () => {
   expect(() => parseReview('{"password": 1234x}')).toThrow(/^the body is not JSON: line 1, column \d+$/);

@@ -10,9 +10,8 @@ import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
 import { measuredQueue } from '../framework/queues.ts';
 import { cleanupClient, deleteExactly } from './deleter.ts';
-import { expiryOf } from './expiry.ts';
+import { expiryOf, TTL_LABEL } from '../../rules/expiry.ts';
 
-const TTL_LABEL = 'cleanup.kyverno.io/ttl';
 const PROPAGATION = 'cleanup.kyverno.io/propagation-policy';
 const PROPAGATIONS = ['Foreground', 'Background', 'Orphan'];
 const VERBS = ['list', 'watch', 'delete'];

@@ -56,14 +56,15 @@ function eventsOf(policy: Policy, subject: ObjectReference, occasion: Occasion):
 }
 
 function violationEvents(
-  { policy, rule, outcome }: Result,
+  { policy, rule, outcome, actions }: Result,
   subject: ObjectReference,
   occasion: Occasion,
 ): PolicyEvent[] {
-  const { source, blocked } = occasion;
+  const { source } = occasion;
+  // An Audit rule blocks nothing, even where another rule denies the same request.
+  const blocked = occasion.blocked && actions.deny;
   const name = outcome.name ?? rule.name;
-  // A message may quote the resource, and an Event is read by people who may not read the Secret.
-  const text = subject.kind === 'Secret' && subject.apiVersion === 'v1' ? '' : outcome.message;
+  const text = outcome.message;
   const verdict = `${name && `[${name}] `}${outcome.status}${blocked ? ' (blocked)' : ''}${text && `; ${text}`}`;
   const onPolicy: PolicyEvent = {
     source,
@@ -73,7 +74,7 @@ function violationEvents(
     related: subject,
     message: `${titleOf(subject)}: ${verdict}`,
   };
-  if (blocked) return [onPolicy];
+  if (occasion.blocked) return [onPolicy];
   const message = `policy ${policy.name}/${name} ${outcome.status}: ${text}`;
   return [onPolicy, { ...onPolicy, regarding: subject, related: undefined, message }];
 }

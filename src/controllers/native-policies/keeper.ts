@@ -4,7 +4,6 @@ import type { PolicySet } from '../../engine/policy-set.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
 import { messageOf } from '../../values/errors.ts';
-import { objectAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
 import { measuredQueue } from '../framework/queues.ts';
@@ -169,9 +168,8 @@ class Keeper {
 }
 
 /** Milliseconds until an exception expires. */
-function lifeOf({ document }: Exception): number {
-  const { expiresAt } = objectAt(document.value, 'spec');
-  return typeof expiresAt === 'string' ? Date.parse(expiresAt) - Date.now() : Infinity;
+function lifeOf({ expiresAt = Infinity }: Exception): number {
+  return expiresAt - Date.now();
 }
 
 function isSame(left: Sources, right: Sources): boolean {

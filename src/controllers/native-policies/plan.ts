@@ -60,6 +60,8 @@ function translate(sources: Sources): readonly Resource[] {
   if (policy.rules.some((rule) => rule.broken)) refuse('the policy is invalid');
   if (policy.namespace) refuse('a namespaced policy cannot own a cluster-wide one');
   if (!policy.admission || policy.payloadMode) refuse('the policy is not for admission');
+  const temporary = exceptions.find(({ expiresAt }) => expiresAt !== undefined);
+  if (temporary) refuse(`cannot convert the exception ${temporary.key}, since the API server would not let it expire`);
   const beyond = isOptedIn(policy) ? undefined : beyondKyverno(policy, exceptions);
   if (beyond) refuse(`a policy with ${beyond} needs the annotation ${OPT_IN}: "true"`);
   return policy.language === 'classic' ? translateClassic(sources) : copyCelKind(sources);

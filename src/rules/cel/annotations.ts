@@ -21,7 +21,7 @@ export function compileAnnotations(
   if (!annotations?.length) return (outcome) => outcome;
   const compiled = annotations.map(({ key, valueExpression }, index) => ({
     key,
-    evaluate: expressions.compile(valueExpression, site.at(index, 'valueExpression'), {
+    evaluate: expressions.compileText(valueExpression, site.at(index, 'valueExpression'), {
       expect: ['string', 'null_type', 'dyn'],
     }),
   }));

@@ -12,6 +12,7 @@ import { compileConditions } from './conditions.ts';
 import { kyvernoEnvironment } from './environments.ts';
 import { Expressions, type Test } from './expressions.ts';
 import { KYVERNO_GROUP } from './policy.ts';
+import { expiryByLabel } from '../expiry.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 
 const PRIORITY_LABEL = 'polex.kyverno.io/priority';
@@ -20,19 +21,23 @@ class ConditionalException implements Exception {
   readonly document: Document;
   readonly key: string;
   readonly partial: boolean;
+  readonly exempts: readonly string[];
   readonly reads: Reads;
+  readonly expiresAt: number | undefined;
   readonly #spec: CelException['spec'];
-  readonly #expiry: number;
   readonly #expressions: Expressions;
   readonly #conditions: Test;
 
   constructor({ spec, metadata }: CelException, site: Site) {
     this.document = site.compilation.document;
     this.key = [metadata?.namespace, metadata?.name].filter(Boolean).join('/');
-    this.partial = Boolean(spec.images?.length || spec.allowedValues?.length);
+    this.exempts = [...(spec.images ?? []), ...(spec.allowedValues ?? [])];
+    this.partial = this.exempts.length > 0;
     this.reads = site.reads;
     this.#spec = spec;
-    this.#expiry = spec.expiresAt === undefined ? Infinity : parseExpiry(spec.expiresAt, site.at('expiresAt'));
+    const stated = spec.expiresAt === undefined ? Infinity : parseExpiry(spec.expiresAt, site.at('expiresAt'));
+    const expiry = Math.min(stated, expiryByLabel(site) ?? Infinity);
+    this.expiresAt = expiry === Infinity ? undefined : expiry;
     // Kyverno compiles the conditions with each policy that is named, so a namespaced one brings its own functions.
     const namespaced = spec.policyRefs.length > 0 && spec.policyRefs.every(({ kind }) => kind.startsWith('Namespaced'));
     this.#expressions = new Expressions(kyvernoEnvironment(namespaced), site, { namespaced });
@@ -54,7 +59,6 @@ class ConditionalException implements Exception {
 
   /** `object` stands in for that of the request. */
   matches(scope: Scope, object?: Value): boolean {
-    if (this.#expiry !== Infinity && scope.now() > this.#expiry) return false;
     const run = this.#expressions.start(scope);
     if (object !== undefined) run.host.object = object;
     try {

@@ -9,8 +9,9 @@ import {
   type Value,
 } from '../../cel/index.ts';
 import type { NamedExpression } from '../../policy/types.ts';
+import { describeFault, hasReadSecret, isSecret } from '../../runtime/disclosure.ts';
 import type { Scope } from '../../runtime/scope.ts';
-import type { Site } from '../../runtime/site.ts';
+import { Site } from '../../runtime/site.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { Compiler, VARIABLES_TYPE } from './compiler.ts';
@@ -62,6 +63,27 @@ export class Expressions {
   /** A fault is reported at `site`, and what is returned then always throws. */
   compile(source: string, site: Site, expectation: Expectation = {}): Evaluate {
     return this.#worded(this.#program(source, site, expectation), `expression '${source}' resulted in error`);
+  }
+
+  /** For a message or an annotation. It gives an empty text where its value may hold Secret data. */
+  compileText(source: string, site: Site, expectation: Expectation): Evaluate {
+    const own = new Site(site.compilation, site.path);
+    const program = this.#program(source, own, expectation);
+    const evaluate = this.#worded(program, `expression '${source}' resulted in error`);
+    const { secretData, lookups, services } = own.reads;
+    const isIndirect =
+      lookups.length + services.size > 0 || ['variables', 'params'].some((name) => program?.variables.has(name));
+    site.reads.add(own.reads);
+    return (run) => {
+      const { scope } = run.host;
+      try {
+        const value = evaluate(run);
+        const readsData = secretData && (isSecret(scope) || scope.rule.phase === 'mutateExisting');
+        return (isIndirect || readsData) && hasReadSecret(scope) ? '' : value;
+      } catch (error) {
+        throw error instanceof EvaluationError ? new EvaluationError(describeFault(error.message, scope)) : error;
+      }
+    };
   }
 
   compileTest(source: string, site: Site, step: TraceEvent['step']): Test {

@@ -7,10 +7,12 @@ import type { Site } from '../../runtime/site.ts';
 import { requestWithRoles } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
+import { expiryByLabel } from '../expiry.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 import { checkExclusion } from './pod-security/exclusions.ts';
 import { checkMatch } from './checks.ts';
 import { compileBlock } from './match.ts';
+import { refuseRequester } from './refusals.ts';
 
 export const classicExceptionCompiler: KindCompiler = {
   group: 'kyverno.io',
@@ -28,6 +30,7 @@ export function exceptedControls({ exceptions }: Scope): PodSecurityExclusion[] 
 function compileException({ metadata, spec }: ClassicException, site: Site): Exception {
   const at = site.at('spec');
   checkMatch(spec.match, at.at('match'));
+  if (spec.background !== false) refuseRequester(spec.match, at.at('match'), () => 'Usage of user info is forbidden');
   spec.podSecurity?.forEach((exclusion, index) => checkExclusion(exclusion, at.at('podSecurity', index)));
   const lifted = spec.exceptions.map(({ policyName, ruleNames }, index) => {
     if (!policyName) at.at('exceptions', index, 'policyName').error('An exception requires a policy name');
@@ -51,7 +54,9 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
     document: site.compilation.document,
     key: [metadata?.namespace, metadata?.name].filter(Boolean).join('/'),
     partial: Boolean(spec.podSecurity?.length),
+    exempts: spec.podSecurity?.map(({ controlName }) => controlName) ?? [],
     reads: site.reads,
+    expiresAt: expiryByLabel(site),
     names: (policy, rule) => {
       const name = policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name;
       const isClassic = policy.kind === 'ClusterPolicy' || policy.kind === 'Policy';

@@ -6,7 +6,7 @@ import { Site } from '../../runtime/site.ts';
 import { compileBuiltIns } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
 import { explained } from './variables/entries.ts';
-import { compileString } from './variables/text.ts';
+import { compileMessage } from './variables/text.ts';
 import { messageOf } from '../../values/errors.ts';
 import { once } from '../../values/once.ts';
 import { compileCelConditions } from '../cel/validate/classic.ts';
@@ -158,7 +158,11 @@ function withMatch(
 }
 
 function compileProperties(texts: Record<string, string>, site: Site): (context: Context) => Record<string, string> {
-  const fields = Object.entries(texts).map(([key, text]) => ({ key, text, render: compileString(text, site.at(key)) }));
+  const fields = Object.entries(texts).map(([key, text]) => ({
+    key,
+    text,
+    render: compileMessage(text, site.at(key)),
+  }));
   return (context) =>
     Object.fromEntries(fields.map(({ key, text, render }) => [key, tryRender(render, context) ?? text]));
 }

@@ -140,6 +140,7 @@ function extractPayload(run: ImageRun, image: string, name: string): Value {
   const attestation = attestationOf(run, name);
   const key = `${name} ${image}`;
   const verified = payloads.get(key);
+  if (verified !== undefined || attestation.referrer) scope.lookups.expose('response');
   if (verified !== undefined) return verified;
   if (payloads.has(key) || !attestation.referrer) {
     throw new EvaluationError(`failed to get payload: attestation ${name} of ${image} has not been verified`);

@@ -27,7 +27,7 @@ export function compileChecks(
     holds: expressions.compileTest(validation.expression, site.at(index, 'expression'), 'condition'),
     failure: wording.failure(validation, index),
     message: validation.messageExpression
-      ? expressions.compile(validation.messageExpression, site.at(index, 'messageExpression'), {
+      ? expressions.compileText(validation.messageExpression, site.at(index, 'messageExpression'), {
           expect: ['string'],
           optional: wording.toleratesBadMessage,
         })

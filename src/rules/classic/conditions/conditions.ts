@@ -6,7 +6,7 @@ import type { Site } from '../../../runtime/site.ts';
 import type { TraceEvent } from '../../../runtime/trace.ts';
 import type { Context } from '../variables/context.ts';
 import { parseValue } from '../variables/template.ts';
-import { asText, compileString, type Render } from '../variables/text.ts';
+import { asText, compileMessage, type Render } from '../variables/text.ts';
 import { findOperator, OPERATORS } from './operators.ts';
 
 export interface Verdict {
@@ -92,7 +92,7 @@ function compileCondition(condition: Condition, site: Site, step: TraceEvent['st
   const keyOf = substituting('key', key.render) ?? ((): Json => key.source);
   const valueOf = substituting('value', value.render);
   const fixedTest = operator(value.source);
-  const message = condition.message ? compileString(condition.message, site.at('message')) : undefined;
+  const message = condition.message ? compileMessage(condition.message, site.at('message')) : undefined;
   if (!site.settings.trace) {
     const holds: Render<boolean> = valueOf
       ? (context) => operator(valueOf(context))(keyOf(context))

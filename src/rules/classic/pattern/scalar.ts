@@ -29,8 +29,19 @@ export function compileScalar(pattern: null | boolean | number | bigint | string
   const alternatives = pattern
     .split('|')
     .map((alternative) => alternative.split('&').map((term) => compileTerm(term.trim())));
-  const holds = alternatives.map((terms) => terms.reduce(both)).reduce(either);
+  const holds = balanced(
+    alternatives.map((terms) => balanced(terms, both)),
+    either,
+  );
   return (value) => value === pattern || holds(value);
+}
+
+/** Joins tests as a balanced tree, so that a pattern with thousands of them does not overflow the stack. */
+function balanced(tests: readonly ScalarTest[], join: typeof both): ScalarTest {
+  const half = tests.length >> 1;
+  return half === 0
+    ? (tests[0] as ScalarTest)
+    : join(balanced(tests.slice(0, half), join), balanced(tests.slice(half), join));
 }
 
 function both(left: ScalarTest, right: ScalarTest): ScalarTest {

@@ -1,13 +1,16 @@
 import { tryRender } from '../conditions/conditions.ts';
+import { hasReadSecret } from '../../../runtime/disclosure.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import { buildMatcher } from '../pattern/matcher.ts';
 import type { Miss } from '../pattern/miss.ts';
 import type { Site } from '../../../runtime/site.ts';
 import type { Context } from '../variables/context.ts';
 import { explained } from '../variables/entries.ts';
+import { notePattern } from '../variables/reads.ts';
 import { compileBuilt } from '../variables/template.ts';
 import { asText } from '../variables/text.ts';
-import type { Json, JsonObject } from '../../../values/json.ts';
+import type { Json, JsonObject, JsonPath } from '../../../values/json.ts';
+import { formatJson } from '../../../values/json/text.ts';
 import { passed, type Check, type Wording } from './check.ts';
 
 type Match = (context: Context, subject: JsonObject) => Miss | undefined;
@@ -64,6 +67,7 @@ function subjectOf({ scope }: Context): JsonObject | undefined {
 }
 
 function compileMatch(pattern: Json, site: Site): Match {
+  notePattern(pattern, site);
   const { constant, render } = compileBuilt(pattern, site, buildMatcher);
   const match: Match = render
     ? (context, subject) => explained('variable substitution failed', () => render(context))(subject)
@@ -78,8 +82,24 @@ function compileMatch(pattern: Json, site: Site): Match {
   };
 }
 
-function failure(detail: string, violations: readonly Miss[], context: Context, { message }: Wording): Outcome {
+function failure(
+  detail: string,
+  violations: readonly Miss[],
+  context: Context,
+  { message, ruleName }: Wording,
+): Outcome {
   const text = message && tryRender(message, context);
   const lead = text ? `${text}${text.endsWith('.') ? '' : '.'} ` : '';
+  // A path within looked-up data, or one that a variable spells, may itself be Secret data.
+  const isSafe = !hasReadSecret(context.scope) || violations.every(({ path }) => isPlainPath(path, context));
+  if (!isSafe) return { status: 'fail', message: `validation error: ${lead}rule ${ruleName} failed` };
   return { status: 'fail', message: `validation error: ${lead}${detail}`, violations };
+}
+
+/** Whether each step is a key of the resource or is written in the policy. */
+function isPlainPath(path: JsonPath, { scope }: Context): boolean {
+  const known = formatJson([scope.resource, scope.policy.document.value]);
+  return path.every(
+    (step) => typeof step === 'number' || [`"${step}":`, `(${step})":`].some((key) => known.includes(key)),
+  );
 }

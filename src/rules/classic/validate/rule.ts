@@ -1,7 +1,7 @@
 import { OPERATIONS } from '../../../kube/admission.ts';
 import type { ClassicRule, Validate } from '../../../policy/types.ts';
 import type { Site } from '../../../runtime/site.ts';
-import { compileString } from '../variables/text.ts';
+import { compileMessage } from '../variables/text.ts';
 import { compileCelValidation } from '../../cel/validate/classic.ts';
 import { compileActions } from '../action.ts';
 import { checkExactlyOne } from '../checks.ts';
@@ -47,7 +47,7 @@ function compileRun(rule: ClassicRule, validate: Validate, site: Site): RuleBody
     });
     return ({ scope }) => check(scope);
   }
-  const message = validate.message ? compileString(validate.message, at.at('message')) : undefined;
+  const message = validate.message ? compileMessage(validate.message, at.at('message')) : undefined;
   const check = compileCheck(validate, at, { ruleName: rule.name, message }, 0);
   return (context) => check(context, undefined);
 }

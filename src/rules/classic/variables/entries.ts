@@ -187,9 +187,13 @@ function compileServiceCall(
     const headers = Object.fromEntries(headerValues.map(([key, value]) => [key, value(context)]));
     const call = { method, url: urlOf(context), caBundle: bundleOf(context) || undefined, headers, body };
     return () => {
-      const reply = context.scope.client.http(call);
-      if (reply.status < 200 || reply.status > 299) throw new EvaluationError(`HTTP ${reply.status}`);
-      return reply.body;
+      const { client, lookups } = context.scope;
+      const { exposure } = lookups;
+      const { status, body: answer } = client.http(call);
+      if (status >= 200 && status < 300) return answer;
+      // The rule never sees the body of a failed call, so its error can be shown.
+      lookups.exposure = exposure;
+      throw new EvaluationError(`HTTP ${status}`);
     };
   };
 }

@@ -4,10 +4,12 @@ import { parseJmesPath } from '../../../jmespath/parser.ts';
 import { pathsRead } from '../../../jmespath/paths.ts';
 import { parseKindSelector } from '../../../kube/kind-selector.ts';
 import { formatApiVersion } from '../../../kube/resource.ts';
-import type { ResourceLookup } from '../../../runtime/reads.ts';
+import { ReadCollector, type ResourceLookup } from '../../../runtime/reads.ts';
 import type { Site } from '../../../runtime/site.ts';
+import { isObject, type Json } from '../../../values/json.ts';
 import { hasWildcard } from '../../../values/text/wildcard.ts';
-import { hasVariables, parseTemplate, type Piece } from './syntax.ts';
+import { parseAnchor } from '../pattern/anchor.ts';
+import { hasVariables, parseTemplate, type Piece, type Variable } from './syntax.ts';
 
 /** Stands for a variable within an expression or a URL path, so that the rest can be parsed. */
 const HOLE = '__variable__';
@@ -33,6 +35,27 @@ export function noteNestedQuery(pieces: readonly Piece[], site: Site): void {
   } catch (error) {
     if (!(error instanceof JmesPathSyntaxError)) throw error;
     site.reads.ofRequest([]);
+  }
+}
+
+/** Whether a variable may hold Secret data that its rule has read. A context entry or a loop's item always may. */
+export function mayHoldSecret({ inside }: Variable, isAboutSecret: boolean): boolean {
+  const [text] = inside;
+  if (inside.length > 1 || typeof text !== 'string') return true;
+  return pathsRead(parseJmesPath(text.replace(/^\s*-/, ''))).some(([root = '', ...rest]) => {
+    if (root !== 'request' && root !== 'target') return !/^(?:serviceAccountName|elementIndex)/.test(root);
+    const reads = new ReadCollector();
+    reads.ofRequest(root === 'target' ? ['object', ...rest] : rest);
+    return reads.secretData && (isAboutSecret || root === 'target');
+  });
+}
+
+/** Notes the fields of the object that a pattern is compared with. */
+export function notePattern(pattern: Json, site: Site, path: readonly string[] = ['object']): void {
+  if (!isObject(pattern) || path.length > 3) return site.reads.ofRequest(path);
+  for (const [key, value] of Object.entries(pattern)) {
+    const name = fixed(parseAnchor(key)?.key ?? key);
+    notePattern(name ? value : null, site, name ? [...path, name] : path);
   }
 }
 

@@ -4,10 +4,11 @@ import { EvaluationError } from '../../../values/errors.ts';
 import { formatGoJson } from '../../../values/text/go-format.ts';
 import type { Json, JsonPath } from '../../../values/json.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
+import { hasReadSecret, isSecret, WITHHELD } from '../../../runtime/disclosure.ts';
 import type { Site } from '../../../runtime/site.ts';
 import type { Context } from './context.ts';
 import { cachedQuery, compileQuery, type Input } from './queries.ts';
-import { noteNestedQuery } from './reads.ts';
+import { mayHoldSecret, noteNestedQuery } from './reads.ts';
 import { parseTemplate, type Piece, type Variable } from './syntax.ts';
 
 export type Render<T = Json> = (context: Context) => T;
@@ -34,6 +35,22 @@ export function compileText(text: string, site: Site, place: JsonPath = []): Ren
 export function compileString(text: string, site: Site): Render<string> {
   const render = compileText(text.replaceAll('\\$(', '$('), site);
   return (context) => asText(render(context));
+}
+
+/** Text for people to read. Once the rule has read Secret data, a variable that may hold some is left out. */
+export function compileMessage(text: string, site: Site): Render<string> {
+  const render = compileString(text, site);
+  return (context) => {
+    const { scope } = context;
+    // To fill in the variables may be what first reads a Secret.
+    const whole = render(context);
+    if (!hasReadSecret(scope)) return whole;
+    const show = (piece: Variable): string =>
+      mayHoldSecret(piece, isSecret(scope)) ? WITHHELD : asText(compileVariable(piece, site)(context));
+    return parseTemplate(text)
+      .map((piece) => (typeof piece === 'string' ? piece : show(piece)))
+      .join('');
+  };
 }
 
 export function asText(value: Json): string {

@@ -4,7 +4,7 @@ import { compileConditions, joinMessages, type Verdict } from '../conditions/con
 import type { RegistryCredentials } from '../../../runtime/image-ports.ts';
 import type { Site } from '../../../runtime/site.ts';
 import type { Context } from '../variables/context.ts';
-import { compileString, type Render } from '../variables/text.ts';
+import { compileMessage, type Render } from '../variables/text.ts';
 import { matchWildcard } from '../../../values/text/wildcard.ts';
 import type { Inherited } from './attestors.ts';
 import { checkVerification } from './checks.ts';
@@ -97,7 +97,7 @@ function olderAttestors({ key, issuer, subject, roots, additionalExtensions }: I
 
 function compileDenial({ deny, message }: NonNullable<ImageVerification['validate']>, site: Site): ImageRule['denial'] {
   const denies = compileConditions(deny?.conditions, site.at('deny', 'conditions'));
-  const headline = message ? compileString(message, site.at('message')) : undefined;
+  const headline = message ? compileMessage(message, site.at('message')) : undefined;
   return (context) => {
     const { held, messages } = denies(context);
     return held ? joinMessages([headline, ...messages], context) || 'validation error: imageVerify failed' : undefined;

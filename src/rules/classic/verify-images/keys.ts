@@ -2,8 +2,6 @@ import type { Refusal } from '../../../runtime/image-ports.ts';
 import type { Scope } from '../../../runtime/scope.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { hasVariables } from '../variables/syntax.ts';
-import { decodeBase64Text } from '../../../values/text/base64.ts';
-import { valueAt } from '../../../values/json.ts';
 import { isKmsUri, parseKmsUri } from './kms-uri.ts';
 
 const SECRET_REFERENCE = /^k8s:\/\/([^/]+)\/([^/]+)$/;
@@ -24,12 +22,8 @@ export function loadKey(text: string, scope: Scope): { key: string } | Refusal {
   if (isKmsUri(text.trim())) return { key: text.trim() };
   const [, namespace, name] = SECRET_REFERENCE.exec(text.trim()) ?? [];
   if (!namespace || !name) return { refused: KEY_FORMS };
-  const secret = scope.client.getResource({ apiVersion: 'v1', kind: 'Secret', namespace, name });
-  const encoded = valueAt(secret, ['data', 'cosign.pub']);
-  const key = typeof encoded === 'string' ? decodeBase64Text(encoded) : valueAt(secret, ['stringData', 'cosign.pub']);
-  return typeof key === 'string' && key
-    ? { key }
-    : { refused: `there is no Secret ${namespace}/${name} with a cosign.pub` };
+  const key = scope.client.publicKey(namespace, name, 'cosign.pub');
+  return key ? { key } : { refused: `there is no Secret ${namespace}/${name} with a cosign.pub` };
 }
 
 export function checkKey(text: string | undefined, site: Site): void {

@@ -27,6 +27,7 @@ export const manifestsRule: RuleType = ({ validate }, policy, site) => {
   const at = site.at('validate', 'manifests');
   if (!validate.manifests.attestors?.length) at.error('attestors are required');
   checkAttestorSets(validate.manifests.attestors, false, at);
+  site.reads.ofRequest(['object']);
   const manifestsOf = compileFillIn(validate.manifests, at);
   return [
     {

@@ -1,6 +1,8 @@
 import { joinMessages } from '../conditions/conditions.ts';
 import type { Signer, VerifyQuery } from '../../../runtime/image-ports.ts';
 import type { ImageInfo } from '../../../kube/image-info.ts';
+import { MissingKeyError } from '../../../jmespath/compile.ts';
+import { describeFault } from '../../../runtime/disclosure.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import { Context } from '../variables/context.ts';
 import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
@@ -127,8 +129,15 @@ class ImageCheck {
       }
       return undefined;
     } catch (error) {
-      return faultOf(error);
+      return this.#describe(error);
     }
+  }
+
+  /** The error of a condition may quote the attestation, unless it only names a key that is missing. */
+  #describe(error: unknown): string {
+    const { scope } = this.#context;
+    if (!(error instanceof MissingKeyError)) scope.lookups.expose('response');
+    return describeFault(faultOf(error), scope);
   }
 
   #validated(): Finding {
@@ -138,7 +147,7 @@ class ImageCheck {
         [...this.#named].reduce((outer, [name, value]) => outer.with(name, value), this.#context),
       );
     } catch (error) {
-      denial = `failed to check deny conditions: ${faultOf(error)}`;
+      denial = `failed to check deny conditions: ${this.#describe(error)}`;
     }
     return denial === undefined ? PASSED : failed(`validation in verifyImages failed: ${denial}`);
   }

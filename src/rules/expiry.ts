@@ -1,4 +1,7 @@
-import { parseDuration } from '../../values/time/duration.ts';
+import { Site } from '../runtime/site.ts';
+import { parseDuration } from '../values/time/duration.ts';
+
+export const TTL_LABEL = 'cleanup.kyverno.io/ttl';
 
 const DAY_MS = 86_400_000;
 const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS, w: 7 * DAY_MS };
@@ -18,6 +21,18 @@ export function expiryOf(ttl: string, createdAt: number): number | undefined {
   const nanoseconds = parseDuration(ttl);
   const lifeMs = nanoseconds === undefined ? inWords(ttl) : Number(nanoseconds) / 1e6;
   return lifeMs === undefined ? undefined : createdAt + lifeMs;
+}
+
+/** When the document's ttl label ends its life. A duration has not begun for one that is not stored yet. */
+export function expiryByLabel({ compilation }: Site): number | undefined {
+  const { labels, creationTimestamp } = compilation.document.value.metadata ?? {};
+  const ttl = labels?.[TTL_LABEL];
+  if (ttl === undefined) return undefined;
+  const expiry = expiryOf(String(ttl), Date.parse(creationTimestamp ?? '') || Infinity);
+  if (expiry === undefined) {
+    new Site(compilation, ['metadata', 'labels', TTL_LABEL]).error(`"${ttl}" is not a ttl, such as 12h or 2027-01-31`);
+  }
+  return expiry === Infinity ? undefined : expiry;
 }
 
 function inWords(ttl: string): number | undefined {

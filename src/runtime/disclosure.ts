@@ -1,0 +1,66 @@
+// Results end up in denials, Events, reports and logs, whose readers may not read what a rule looked up. This file
+// decides what a result may say. It goes by what the rule read, and never searches a message for known values, since
+// an expression can cut, decode or rearrange them.
+import { messageOf } from '../values/errors.ts';
+import type { Outcome } from './outcome.ts';
+import type { Scope } from './scope.ts';
+
+/** Stands in a message for a variable that may hold Secret data. */
+export const WITHHELD = '[withheld]';
+
+const BECAUSE = 'the details are withheld, because they may quote';
+
+/** Whether the running rule has read Secret data so far, from a lookup or from the request. */
+export function hasReadSecret(scope: Scope): boolean {
+  // A trace of files is for the person who gave those files.
+  if (scope.trace && scope.ports.isPartial) return false;
+  if (scope.lookups.exposure === 'secret') return true;
+  const { rule } = scope;
+  // A patch can test, move and copy any field without an expression.
+  return isSecret(scope) && (rule.reads.secretData || rule.phase === 'mutate');
+}
+
+export function isSecret({ kind }: Scope): boolean {
+  return kind.kind === 'Secret' && kind.group === '';
+}
+
+/** The message of an error, unless the rule has read something that an error must not quote. */
+export function describeFault(message: string, scope: Scope): string {
+  if (hasReadSecret(scope)) return `${BECAUSE} Secret data`;
+  if (scope.lookups.exposure !== 'response') return message;
+  const { ports, request, rule, trace } = scope;
+  const isFromFiles = ports.isPartial && (trace || (!request.trigger && !rule.reads.services.has('http')));
+  return isFromFiles ? message : `${BECAUSE} a service's response, a global context entry or an attestation`;
+}
+
+/**
+ * The outcome as it may leave the engine. A policy's own messages have already left out their unsafe variables.
+ * The resources that it holds for a controller to write stay whole.
+ */
+export function disclose(outcome: Outcome, scope: Scope): Outcome {
+  const { status, message, violations, generated } = outcome;
+  const isFault = status === 'error' || outcome.isFault;
+  if (!hasReadSecret(scope)) {
+    if (isFault) return { ...outcome, message: describeFault(message, scope) };
+    return generated?.some(({ resource }) => resource.kind === 'Secret') ? { ...outcome, sensitive: true } : outcome;
+  }
+  // A skip starts with its cause in fixed words, and the values that were compared follow a colon.
+  const cause = status === 'skip' && !outcome.exceptions ? message.replace(/:.*/s, '') : message;
+  return {
+    ...outcome,
+    sensitive: true,
+    message: isFault ? describeFault(message, scope) : cause,
+    violations: violations?.map(({ path }) => ({ path, found: WITHHELD, wanted: WITHHELD })),
+  };
+}
+
+const SAFE_REFUSAL =
+  /^\S+(?: "[^"]*")? (?:is forbidden: User "[^"]*" cannot [\w -]+ resource .*|not found|already exists)$/;
+
+/** What may be said of a failed write of an outcome's resource. The API server quotes the values that it refuses. */
+export function describeWriteError(error: unknown, { sensitive }: Pick<Outcome, 'sensitive'>): string {
+  const message = messageOf(error);
+  const { status, reason } = error as { status?: number; reason?: string };
+  if (!sensitive || status === undefined || SAFE_REFUSAL.test(message)) return message;
+  return `the API server answered ${[status, reason].filter(Boolean).join(' ')}: ${BECAUSE} Secret data`;
+}

@@ -1,0 +1,217 @@
+// Plants a value on every path by which a rule can read a Secret, makes the rule fail in every way that could quote
+// it, and looks for it in all that leaves the engine. test/cluster/server/canary.test.ts covers what a server adds.
+import { describe, expect, test } from 'vitest';
+import { recordResults } from '../../src/controllers/events/describe.ts';
+import { reportRow } from '../../src/engine/report.ts';
+import { compile, decide, evaluate, noPorts } from '../../src/index.ts';
+import { judge } from '../../src/offline/judge.ts';
+import { describeWriteError } from '../../src/runtime/disclosure.ts';
+import * as cel from '../cel-kinds/harness.ts';
+import { admissionOf, compiled, outcomes, pod, policy, run } from '../classic/harness.ts';
+
+const CANARY = 'postgres://app:canary@db';
+const LEAK = new RegExp(`canary|${btoa(CANARY).slice(4, 24)}`, 'i');
+const secret = {
+  apiVersion: 'v1',
+  kind: 'Secret',
+  metadata: { name: 'login', namespace: 'shop' },
+  data: { url: btoa(CANARY) },
+};
+const SECRETS = { any: [{ resources: { kinds: ['Secret'] } }] };
+const ports = {
+  ...noPorts,
+  getResource: async ({ kind }) => (kind === 'Secret' ? secret : undefined),
+  listResources: async () => [secret],
+  apiCall: async ({ path }) =>
+    path.endsWith('secrets') ? { kind: 'SecretList', items: [{ data: secret.data }] } : secret,
+  globalContext: async (name, projection) => (projection ? secret.data : name === 'one' ? secret : [secret]),
+  http: async () => ({ status: 200, body: secret }),
+};
+
+async function everythingSaid(documents, admission) {
+  const set = compiled(documents, { trace: true });
+  const evaluation = await evaluate(set, { admission, trigger: 'admission' }, ports);
+  const { results, traces } = evaluation;
+  expect(results.length).toBeGreaterThan(0);
+  const { patch: _, ...decision } = decide(evaluation, admission);
+  const events = [];
+  recordResults(
+    { emit: (make) => events.push(...make()) },
+    { source: 'admission', admission, results, set, blocked: true },
+  );
+  const said = results.map(({ outcome: { patched: _p, generated: _g, target: _t, ...rest } }) => rest);
+  return JSON.stringify([decision, events, said, results.map(reportRow), traces.map((trace) => trace.events)]);
+}
+
+const entry = (source) => ({ context: [{ name: 'found', ...source }] });
+const updated = admissionOf({ ...secret, data: {} }, { operation: 'UPDATE', oldObject: secret });
+
+describe.each([
+  ['the object', 'request.object.data', { match: SECRETS }, admissionOf(secret)],
+  ['the old object', 'request.oldObject.data', { match: SECRETS }, updated],
+  ['a lookup', 'found.data', entry({ apiCall: { urlPath: '/api/v1/namespaces/shop/secrets/login' } })],
+  ['a list', 'found', entry({ apiCall: { urlPath: '/api/v1/secrets', jmesPath: 'items[0].data' } })],
+  ['a global context entry', 'found.data', entry({ globalReference: { name: 'one' } })],
+  ['a projection of watched Secrets', 'found', entry({ globalReference: { name: 'all.data' } })],
+  ['a service', 'found.data', entry({ apiCall: { service: { url: 'https://service.test' } } })],
+])('a classic rule that reads a Secret through %s', (_, data, source, admission = admissionOf(pod())) => {
+  const part = `split(base64_decode(${data}.url), ':')[2]`;
+  const [value, fault] = [`{{ to_upper(${part}) }}`, `{{ time_to_cron(${part}) }}`];
+  const condition = (key, message) => ({ all: [{ key, operator: 'Equals', value: 'x', message }] });
+  const validate = (body) => ({ validate: { failureAction: 'Enforce', allowExistingViolations: false, ...body } });
+  const target = { apiVersion: 'v1', kind: 'Secret', name: 'login', namespace: 'shop' };
+  const generate = { apiVersion: 'v1', kind: 'ConfigMap', name: 'a', namespace: 'shop' };
+
+  test.each([
+    ['a message', validate({ message: `it is ${value}`, deny: {} })],
+    ['a nested variable', validate({ message: `{{ to_upper('${value}') }}`, deny: {} })],
+    ["a condition's message", validate({ deny: { conditions: condition('x', value) } })],
+    ["a precondition's message", { preconditions: condition('y', value), ...validate({ deny: {} }) }],
+    ["a precondition's error", { preconditions: condition(fault), ...validate({ deny: {} }) }],
+    ["a condition's error", validate({ deny: { conditions: condition(fault) } })],
+    ['a missing key', validate({ deny: { conditions: condition(`{{ request."${value}".a }}`) } })],
+    ['what a pattern wanted', validate({ pattern: { kind: value } })],
+    ["a pattern's key", validate({ pattern: { metadata: { [value]: 'x' } } })],
+    ['an anchor that skips', validate({ pattern: { '<(kind)': value } })],
+    ['alternatives', validate({ anyPattern: [{ '(kind)': value }, { '<(kind)': value }] })],
+    ['a loop', validate({ message: '{{ element }}', foreach: [{ list: `[${part}]`, deny: {} }] })],
+    ['a property of the report', { reportProperties: { url: value }, ...validate({ deny: {} }) }],
+    ["a merge's error", { mutate: { patchStrategicMerge: { metadata: { labels: { a: fault } } } } }],
+    ['an invalid mutation', { mutate: { patchStrategicMerge: { metadata: { [value]: 'a' } } } }],
+    ["a JSON Patch's error", { mutate: { patchesJson6902: `[{ "op": "${value}", "path": "/a" }]` } }],
+    ["a target's error", { mutate: { targets: [target], patchStrategicMerge: { type: fault } } }],
+    ["a generation's error", { generate: { ...generate, data: { data: { a: fault } } } }],
+  ])('does not show it in %s', async (_name, rule) => {
+    expect(await everythingSaid(policy({ ...source, ...rule }), admission)).not.toMatch(LEAK);
+  });
+});
+
+test.each([
+  [{ validate: { pattern: { data: { '<(url)': 'x' } } } }],
+  [{ validate: { pattern: { 'd?ta': { url: 'x' } } } }],
+  [{ mutate: { patchesJson6902: '[{ "op": "test", "path": "/data/url", "value": "x" }]' } }],
+  [{ mutate: { patchStrategicMerge: { data: { '<(url)': 'x' } } } }],
+])('a rule that reads a Secret with no expression does not show it: %j', async (rule) => {
+  expect(await everythingSaid(policy({ match: SECRETS, ...rule }), admissionOf(secret))).not.toMatch(LEAK);
+});
+
+test("an exception's error does not show it", async () => {
+  const key = '{{ time_to_cron(base64_decode(request.object.data.url)) }}';
+  const spec = {
+    exceptions: [{ policyName: 'sample', ruleNames: ['*'] }],
+    match: SECRETS,
+    conditions: { all: [{ key, operator: 'Equals', value: 'x' }] },
+  };
+  const exception = { apiVersion: 'kyverno.io/v2', kind: 'PolicyException', metadata: { name: 'e' }, spec };
+  const documents = [policy({ match: SECRETS, validate: { deny: {} } }), exception];
+  expect(await everythingSaid(documents, admissionOf(secret))).not.toMatch(LEAK);
+});
+
+describe.each([
+  ['the object', 'object', cel.on('secrets'), secret],
+  ['resource.Get', "resource.Get('v1', 'secrets', 'shop', 'login')"],
+  ['resource.List', "resource.List('v1', 'secrets', 'shop').items[0]"],
+  ['a global context entry', "globalContext.Get('one')"],
+  ['a service', "http.Get('https://service.test')"],
+])(
+  'a CEL policy that reads a Secret through %s',
+  (_, source, matchConstraints = cel.on('configmaps'), object = cel.configMap()) => {
+    const direct = `string(base64.decode(${source}.data.url)).split(':')[2]`;
+    const variables = [{ name: 'part', expression: direct }];
+    const fault = "{'a': 'b'}[variables.part]";
+    const jsonPatch = { expression: "[JSONPatch{op: variables.part, path: '/a'}]" };
+
+    test.each([
+      ['ValidatingPolicy', { validations: [{ expression: 'false', messageExpression: direct }] }],
+      ['ValidatingPolicy', { validations: [{ expression: 'false', messageExpression: 'variables.part' }] }],
+      ['ValidatingPolicy', { validations: [{ expression: 'false', messageExpression: fault }] }],
+      ['ValidatingPolicy', { validations: [{ expression: `${fault} == ''` }] }],
+      [
+        'ValidatingPolicy',
+        { validations: [{ expression: 'true' }], auditAnnotations: [{ key: 'a', valueExpression: 'variables.part' }] },
+      ],
+      ['MutatingPolicy', { mutations: [{ patchType: 'JSONPatch', jsonPatch }] }],
+      ['GeneratingPolicy', { generate: [{ expression: `${fault} == ''` }] }],
+      ['DeletingPolicy', { schedule: '@daily', conditions: cel.conditions(`${fault} == ''`) }],
+    ])('does not show it: %s %#', async (kind, spec) => {
+      const value = cel.policy(kind, { matchConstraints, variables, ...spec });
+      const set = compiled(value);
+      const { results } = await evaluate(set, { admission: admissionOf(object) }, ports);
+      expect(results).toHaveLength(1);
+      expect(JSON.stringify([results[0].outcome, reportRow(results[0])])).not.toMatch(LEAK);
+    });
+  },
+);
+
+test('nor does the failure that validate.cel makes of an error in a Secret that is its parameter', async () => {
+  const params = {
+    paramKind: { apiVersion: 'v1', kind: 'Secret' },
+    paramRef: { name: 'login', parameterNotFoundAction: 'Deny' },
+  };
+  const rule = { validate: { cel: { ...params, expressions: [{ expression: "{'a': 'b'}[params.data.url] == ''" }] } } };
+  expect(await everythingSaid(policy(rule), admissionOf(pod()))).not.toMatch(LEAK);
+});
+
+test("an error does not quote a service's response, but the policy's own message may", async () => {
+  const http = () => ({ status: 200, body: { reason: 'canary' } });
+  const source = entry({ apiCall: { service: { url: 'https://service.test' } } });
+  const said = (validate) => outcomes(run(policy({ ...source, validate }), pod(), { ports: { http } }))[0].message;
+  expect(said({ pattern: { kind: '{{ time_to_cron(found.reason) }}' } })).not.toMatch(LEAK);
+  expect(said({ message: '{{ found.reason }}', deny: {} })).toBe('canary');
+});
+
+test('what cannot hold Secret data is still said', () => {
+  const said = (rule) => outcomes(run(policy({ match: SECRETS, ...rule }), secret))[0].message;
+  const message = '{{ request.object.metadata.name }} has {{ request.object.data.url }}';
+  expect(said({ validate: { message, pattern: { data: { url: 'x' } } } })).toBe(
+    'validation error: login has [withheld]. rule check failed at path /data/url/',
+  );
+  expect(said({ validate: { pattern: { type: '{{ request.object.metadata.nope }}' } } })).toContain(
+    'Unknown key "nope"',
+  );
+});
+
+test("the API server's refusal of a write is shown only where it quotes no value", () => {
+  const refusal = (status, message) => Object.assign(new Error(message), { status });
+  const invalid = refusal(422, 'Secret "a" is invalid: metadata.labels: Invalid value: "canary"');
+  const forbidden = refusal(
+    403,
+    'secrets "a" is forbidden: User "thyra" cannot update resource "secrets" in API group ""',
+  );
+  expect(describeWriteError(invalid, { sensitive: true })).not.toMatch(LEAK);
+  expect(describeWriteError(invalid, {})).toBe(invalid.message);
+  expect(describeWriteError(forbidden, { sensitive: true })).toBe(forbidden.message);
+});
+
+test.each([
+  [
+    {
+      generate: {
+        apiVersion: 'v1',
+        kind: 'Secret',
+        name: 'copy',
+        namespace: 'a',
+        clone: { namespace: 'shop', name: 'login' },
+      },
+    },
+  ],
+  [
+    {
+      mutate: {
+        targets: [{ apiVersion: 'v1', kind: 'Secret' }],
+        patchStrategicMerge: { type: '{{ target.data.url }}' },
+      },
+    },
+  ],
+  [
+    {
+      ...entry({ globalReference: { name: 'one' } }),
+      mutate: { patchStrategicMerge: { spec: { hostname: '{{ found.data.url }}' } } },
+    },
+  ],
+  [{ match: SECRETS, mutate: { patchStrategicMerge: { metadata: { labels: { a: 'b' } } } } }, secret],
+])("the command line hides a cluster's Secret data in what a rule makes: %#", async (rule, resource = pod()) => {
+  const { results, patched, subject } = await judge({ set: compile([{ value: policy(rule) }]), ports }, { resource });
+  expect(results.map(({ outcome }) => outcome.status)).toEqual(['pass']);
+  expect(JSON.stringify([results[0].outcome, patched, subject])).not.toMatch(LEAK);
+});
