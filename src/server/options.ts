@@ -20,6 +20,7 @@ export interface ServeOptions extends TrustFlags {
   readonly recordMutations?: boolean;
   readonly httpAllow?: string[];
   readonly httpBlock?: string[];
+  readonly namespacedPolicyHosts?: string[];
   readonly imageCacheTtl: number;
   readonly imagePullSecrets?: string[];
   readonly logLevel: string;

@@ -6,7 +6,8 @@ import type { ServeOptions } from './options.ts';
 /** What the server's flags let policies reach beyond the cluster. */
 export function reachOf(options: ServeOptions, getResource?: Ports['getResource']): OutsidePorts {
   const { namespace, imagePullSecrets: pullSecrets, imageCacheTtl: cacheMs } = options;
-  const lists = { allow: options.httpAllow, block: options.httpBlock };
+  const { httpAllow: allow, httpBlock: block, namespacedPolicyHosts = [] } = options;
+  const lists = { allow, block, namespacedPolicyHosts };
   // A mistake in the lists must stop the start, and not the first call.
   void new OutboundGuard(lists);
   return outsidePorts({ ...options, registry: true }, { lists, getResource, namespace, pullSecrets, cacheMs });

@@ -38,6 +38,11 @@ export function define(command: Command): void {
   add('--record-mutations', 'list the rules that changed a resource in an annotation on it');
   add('--http-allow <list>', 'URL prefixes that policies may call (default: any)', commaList);
   add('--http-block <list>', 'hosts and CIDR ranges that policies may not call', commaList);
+  add(
+    '--namespaced-policy-hosts <list>',
+    'private hosts and CIDR ranges that namespaced policies may use for images',
+    commaList,
+  );
   add('--log-level <level>', 'debug logs every review', undefined, 'info').choices(['debug', 'info', 'warn', 'error']);
   add('--metrics-omit-labels <list>', 'labels to sum over, such as resource_namespace', commaList);
   add('--otlp-traces <url>', 'send OpenTelemetry traces here, such as http://collector:4318/v1/traces');

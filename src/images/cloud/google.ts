@@ -7,6 +7,12 @@ import { parametersOf, textAt, type CloudApi, type KmsKey } from './api.ts';
 const KMS_URL = 'https://cloudkms.googleapis.com/v1';
 const EVERY_URL = [/./];
 
+interface LibraryClient {
+  readonly transporter: gaxios.Gaxios;
+  readonly stsCredential?: LibraryClient;
+  readonly sourceClient?: LibraryClient;
+}
+
 export async function registryCredential(api: CloudApi): Promise<Credential> {
   return { username: 'oauth2accesstoken', password: await accessToken(api) };
 }
@@ -33,11 +39,17 @@ async function accessToken(api: CloudApi): Promise<string> {
     scopes: 'https://www.googleapis.com/auth/cloud-platform',
     // No call here needs a project. Without one, the library would run gcloud to find it.
     projectId: 'unused',
-    clientOptions: { transporterOptions: { fetchImplementation: fetchThrough(api), noProxy: EVERY_URL } },
   });
+  routeThrough(api, (await auth.getClient()) as unknown as LibraryClient);
   const token = await auth.getAccessToken();
   if (!token) throw new Error('no access token was issued');
   return token;
+}
+
+/** The library has an option for the transport, but does not pass it on to the clients for federation and impersonation. */
+function routeThrough(api: CloudApi, { transporter, stsCredential, sourceClient }: LibraryClient): void {
+  Object.assign(transporter.defaults, { fetchImplementation: fetchThrough(api), noProxy: EVERY_URL });
+  for (const nested of [stsCredential, sourceClient]) if (nested) routeThrough(api, nested);
 }
 
 function fetchThrough(api: CloudApi): typeof fetch {
