@@ -33,6 +33,19 @@ exceptionNamespaces: null
 
 # Secrets in Thyra's namespace with credentials for the registries of images that policies verify or look up.
 registrySecrets: []
+# The cloud logins to try for a registry. Null means all: default, google, amazon, azure and github.
+registryCredentialHelpers: null
+# Private hosts and CIDR ranges that namespaced policies may use as a registry. Null means none.
+namespacedPolicyHosts: null
+
+# Who may send reviews. See docs/server.md.
+callers:
+  # The namespaces whose Pods may, such as that of a tunnel from the API server. Null means kube-system.
+  trustedNamespaces: null
+  # A ConfigMap whose ca.crt signs the API server's client certificate. With it, callers must show one.
+  caConfigMap: ""
+  # The names that such a certificate may have. Null means any.
+  names: null
 
 # Certificate authorities to trust beside the system's, for private registries and services.
 caBundle:
@@ -56,6 +69,7 @@ controllers:
 extraArgs: []
 # As in a container. For proxies and OTEL_* settings.
 extraEnv: []
+envFrom: []
 # As in a Pod.
 extraVolumes: []
 extraVolumeMounts: []

@@ -83,7 +83,7 @@ function container(installation: Installation): JsonObject {
     ],
     startupProbe: probe('/livez', 2, 30),
     livenessProbe: probe('/livez', 10, 6),
-    readinessProbe: probe('/readyz', 5, 3),
+    readinessProbe: probe('/readyz', 2, 3),
     // No CPU limit: throttling would delay every write to the cluster.
     resources: { requests: { cpu: '100m', memory: '192Mi' }, limits: { memory: '768Mi' } },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },

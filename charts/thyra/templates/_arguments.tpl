@@ -26,8 +26,16 @@
 {{- with .Values.tlsSecret }}
 - {{ print "--tls-secret=" . | quote }}
 {{- end }}
-{{- if kindIs "slice" .Values.exceptionNamespaces }}
-- {{ print "--exception-namespaces=" (join "," .Values.exceptionNamespaces) | quote }}
+{{- /* A list that is null leaves the flag out, and an empty one is passed. */}}
+{{- $callers := .Values.callers | default dict }}
+{{- $lists := dict "exception-namespaces" .Values.exceptionNamespaces "registry-credential-helpers" .Values.registryCredentialHelpers "namespaced-policy-hosts" .Values.namespacedPolicyHosts "trusted-caller-namespaces" $callers.trustedNamespaces "client-names" $callers.names }}
+{{- range $flag, $list := $lists }}
+{{- if kindIs "slice" $list }}
+- {{ printf "--%s=%s" $flag (join "," $list) | quote }}
+{{- end }}
+{{- end }}
+{{- if $callers.caConfigMap }}
+- --client-ca=/etc/thyra/callers/ca.crt
 {{- end }}
 {{- with .Values.registrySecrets }}
 - {{ print "--image-pull-secrets=" (join "," .) | quote }}

@@ -73,6 +73,9 @@ spec:
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
+          {{- with .Values.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
           ports:
             - {name: https, containerPort: {{ (.Values.ports).webhook | default 9443 }}}
             - {name: metrics, containerPort: {{ (.Values.ports).metrics | default 8000 }}}
@@ -88,7 +91,7 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 3
           resources: {{ toJson .Values.resources }}
@@ -98,6 +101,9 @@ spec:
             - {name: tmp, mountPath: /tmp}
             {{- if $hasAuthorities }}
             - {name: authorities, mountPath: /etc/thyra/authorities, readOnly: true}
+            {{- end }}
+            {{- if (.Values.callers).caConfigMap }}
+            - {name: callers, mountPath: /etc/thyra/callers, readOnly: true}
             {{- end }}
             {{- range .Values.extraVolumeMounts }}
             - {{ toJson . }}
@@ -110,6 +116,9 @@ spec:
         {{- if $hasAuthorities }}
         {{- $source := $authorities.volume | default (dict "configMap" (dict "name" (print $name "-ca-bundle"))) }}
         - {{ merge (dict "name" "authorities") $source | toJson }}
+        {{- end }}
+        {{- with (.Values.callers).caConfigMap }}
+        - {name: callers, configMap: {name: {{ quote . }}}}
         {{- end }}
         {{- range .Values.extraVolumes }}
         - {{ toJson . }}

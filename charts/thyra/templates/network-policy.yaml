@@ -11,7 +11,8 @@ spec:
   ingress:
     - ports: [{protocol: TCP, port: {{ ($.Values.ports).webhook | default 9443 }}}]
       {{- with .webhookFrom }}
-      from: {{ toJson . }}
+      {{- /* Replicas ask each other whether they are ready. */}}
+      from: {{ append . (dict "podSelector" (dict "matchLabels" (include "thyra.labels" $ | fromYaml))) | toJson }}
       {{- end }}
     - ports: [{protocol: TCP, port: {{ ($.Values.ports).metrics | default 8000 }}}]
       {{- with .metricsFrom }}

@@ -73,6 +73,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, configmaps]
     verbs: [get, list, watch]
+  # The server looks up a caller's address, and refuses reviews from ordinary Pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, clusterrolebindings]
     verbs: [get, list, watch]

@@ -97,7 +97,7 @@ test('the values for networks, authorities and controllers reach the Pod', async
 
 // `helm upgrade --reuse-values` renders the new templates with the old release's values and none of the new defaults.
 test('without the values that version 0.1.0 lacked, the chart gives the same objects', async () => {
-  const newer = `handover controllers caBundle hostNetwork dnsPolicy dnsConfig ports service networkPolicy autoscaling
+  const newer = `handover callers envFrom controllers caBundle hostNetwork dnsPolicy dnsConfig ports service networkPolicy autoscaling
     flowSchema prometheusRule grafana securityContext registrySecrets initContainers extraContainers crds.guard
     crds.policyReports crds.openReports podDisruptionBudget.maxUnavailable rbac.clusterRoles rbac.cleanupClusterRoles`;
   const removed = newer.split(/\s+/).map((key) => `${key}=null`);
