@@ -9,7 +9,11 @@ const classic = (rule, spec = {}) => ({
   apiVersion: 'kyverno.io/v1',
   kind: 'ClusterPolicy',
   metadata: { name: 'p' },
-  spec: { ...spec, rules: [{ name: 'r', match: { any: [{ resources: { kinds: ['Namespace'] } }] }, ...rule }] },
+  spec: {
+    background: false,
+    ...spec,
+    rules: [{ name: 'r', match: { any: [{ resources: { kinds: ['Namespace'] } }] }, ...rule }],
+  },
 });
 const configMap = (data = {}, rest = {}) => ({
   generate: { apiVersion: 'v1', kind: 'ConfigMap', name: 'a', namespace: 'b', data: { data }, ...rest },

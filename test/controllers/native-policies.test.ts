@@ -193,6 +193,7 @@ describe('a ValidatingPolicy means the same in native form', () => {
 
 test('what bypasses the webhook bypasses its native form', () => {
   const policy = optedIn(denyAll({ match: any({ kinds: ['*'] }) }));
+  policy.spec.background = false;
   const lease = { ...object('Lease', 'a'), apiVersion: 'coordination.k8s.io/v1' };
   const webhook = {
     apiVersion: 'admissionregistration.k8s.io/v1',

@@ -55,7 +55,7 @@ test('a value under request.object changes what a pattern sees', async () => {
 test('validation sees the mutations of a later policy that has other values', async () => {
   const p = [
     policy('p', { validate: { pattern: { metadata: { labels: { t: 'u' } } } } }),
-    policy('m', addLabel({ t: '{{ t }}' })),
+    policy('m', { context: [{ name: 't', configMap: { name: 't' } }], ...addLabel({ t: '{{ t }}' }) }),
   ];
   const values = { policies: [{ name: 'm', resources: [{ name: 'a', values: { t: 'u' } }] }] };
   expect(await reasons({}, { values, results: [on('a', 'pass')] }, { p })).toEqual(['Ok']);

@@ -1,5 +1,6 @@
 import { EvaluationError } from '../errors.ts';
 import { deepEqual, isObject, own, setOwn, type Json, type JsonObject } from '../json.ts';
+import { meter } from '../meter.ts';
 import { parsePointer } from './pointer.ts';
 
 /** RFC 6902. */
@@ -18,6 +19,8 @@ export interface PatchOptions {
   readonly tolerateMissingOnRemove?: boolean;
   /** `replace` sets a key that its map lacks, as in the API server. */
   readonly replaceMissingKey?: boolean;
+  /** Copies that earlier patches have made, which may be changed in place. This patch adds its own. */
+  readonly drafts?: Set<Json>;
   /** Is shown each operation, with the value that it is about to change. */
   readonly observe?: ((root: Json, operation: PatchOperation) => void) | undefined;
 }
@@ -66,17 +69,19 @@ export function applyPatch(value: Json, operations: readonly PatchOperation[], o
 
 class Patcher {
   readonly #options: PatchOptions;
-  /** Maps that this patch has made and that stand in one place only, so that it need not copy them again. */
-  readonly #drafts = new Set<JsonObject>();
+  /** Containers that this patch has made and that stand in one place only, so that it need not copy them again. */
+  readonly #drafts: Set<Json>;
   #copied = 0;
 
   constructor(options: PatchOptions) {
     this.#options = options;
+    this.#drafts = options.drafts ?? new Set();
   }
 
   apply(root: Json, operation: PatchOperation): Json {
     const { op, path } = operation;
     const steps = stepsOf(path);
+    meter(20);
     this.#options.observe?.(root, operation);
     switch (op) {
       case 'add':
@@ -114,7 +119,7 @@ class Patcher {
     return this.#edit(root, steps, 0, createParents, (container, key) => {
       if (!Array.isArray(container)) return this.#withKey(container, key, value);
       const index = key === '-' ? container.length : this.#index(key, container.length + 1);
-      return index === undefined ? undefined : container.toSpliced(index, 0, value);
+      return index === undefined ? undefined : this.#spliced(container, index, 0, value);
     });
   }
 
@@ -131,7 +136,7 @@ class Patcher {
     if (steps.length === 0) return undefined;
     return this.#edit(root, steps, 0, false, (container, key) => {
       if (this.#child(container, key) === undefined) return undefined;
-      if (Array.isArray(container)) return container.toSpliced(Number(key), 1);
+      if (Array.isArray(container)) return this.#spliced(container, Number(key), 1);
       const draft = this.#draftOf(container);
       delete draft[key];
       return draft;
@@ -151,7 +156,7 @@ class Patcher {
   #set(container: Container, key: string, value: Json): Container | undefined {
     if (!Array.isArray(container)) return this.#withKey(container, key, value);
     const index = this.#index(key, container.length);
-    if (index !== undefined) return container.with(index, value);
+    if (index !== undefined) return this.#spliced(container, index, 1, value);
     if (key === '-' || (key === '-1' && this.#options.negativeIndices)) return [...container, value];
     return /^\d+$/.test(key) ? [...container, ...padding(Number(key) - container.length), value] : undefined;
   }
@@ -159,6 +164,13 @@ class Patcher {
   #withKey(object: JsonObject, key: string, value: Json): JsonObject {
     const draft = this.#draftOf(object);
     setOwn(draft, key, value);
+    return draft;
+  }
+
+  #spliced(list: Json[], index: number, removed: number, ...added: Json[]): Json[] {
+    const draft = this.#drafts.has(list) ? list : [...list];
+    this.#drafts.add(draft);
+    draft.splice(index, removed, ...added);
     return draft;
   }
 

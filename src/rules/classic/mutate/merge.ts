@@ -1,7 +1,9 @@
-import { isOrderedList, restoreOrder, type MergedItem } from '../../../kube/list-order.ts';
+import { isOrderedList } from '../../../kube/list-order.ts';
 import { fieldSchema, strategicMergeKeys, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { deepEqual, isObject, own, setOwn, type Json, type JsonObject } from '../../../values/json.ts';
+import { meter } from '../../../values/meter.ts';
+import type { Draft, ListView } from './draft.ts';
 
 /** A strategic merge patch with no anchors left in it. */
 export type Patch = Json | ItemEdit | Patch[];
@@ -19,70 +21,129 @@ export class ItemEdit {
 
 const DIRECTIVE = '$patch';
 
-/** Gives `current` itself if nothing changes, and undefined if the patch deletes it. */
-export function merge(current: Json | undefined, patch: Patch, schema: Schema | undefined): Json | undefined {
+/** Gives undefined if the patch deletes `current`. Only the copies in `draft` are changed in place. */
+export function merge(
+  current: Json | undefined,
+  patch: Patch,
+  schema: Schema | undefined,
+  draft: Draft,
+): Json | undefined {
+  meter(5);
   if (patch === null) return undefined;
-  if (Array.isArray(patch)) {
-    const merged = mergeList(Array.isArray(current) ? current : [], patch, schema);
-    return deepEqual(merged, current) ? current : merged;
-  }
-  return isObject(patch) ? mergeMap(current, patch, schema) : (patch as Json);
+  if (Array.isArray(patch)) return mergeList(current, patch, schema, draft);
+  return isObject(patch) ? mergeMap(current, patch, schema, draft) : (patch as Json);
 }
 
-function mergeMap(current: Json | undefined, patch: JsonObject, schema: Schema | undefined): Json | undefined {
+function mergeMap(
+  current: Json | undefined,
+  patch: JsonObject,
+  schema: Schema | undefined,
+  draft: Draft,
+): Json | undefined {
   const directive = own(patch, DIRECTIVE);
   if (directive === 'delete') return undefined;
-  const base = isObject(current) && directive !== 'replace' ? current : {};
-  let result = base;
+  let result = isObject(current) && directive !== 'replace' ? current : {};
   for (const key of Object.keys(patch)) {
     if (key === DIRECTIVE) continue;
-    const before = own(base, key);
-    const after = merge(before, patch[key] ?? null, fieldSchema(schema, key));
+    const before = own(result, key);
+    const after = merge(before, patch[key] ?? null, fieldSchema(schema, key), draft);
     if (after === before) continue;
-    if (result === base) result = { ...base };
+    result = draft.map(result);
     if (after === undefined) delete result[key];
     else setOwn(result, key, after);
   }
-  return directive === 'replace' && deepEqual(result, current) ? current : result;
+  return result;
 }
 
-function mergeList(current: Json[], patch: Patch[], schema: Schema | undefined): Json[] {
+function mergeList(current: Json | undefined, patch: Patch[], schema: Schema | undefined, draft: Draft): Json[] {
+  const list = Array.isArray(current) ? current : [];
   const isReplacement = (item: Patch): boolean => deepEqual(item as Json, { [DIRECTIVE]: 'replace' });
   const items = patch.filter((item) => !isReplacement(item));
   const keys = items.length < patch.length ? undefined : strategicMergeKeys(schema);
-  if (keys) return mergeByKeys(current, items, keys, schema);
+  if (keys) return mergeByKeys(draft.list(list), items, keys, schema, draft);
   const edits = items.filter((item) => item instanceof ItemEdit);
   const fresh = items
     .filter((item) => !(item instanceof ItemEdit))
-    .map((item) => merge(undefined, item, schema?.items));
-  const edited: (Json | undefined)[] = edits.length > 0 ? [...current] : [];
-  for (const { index, patch: part } of edits) edited[index] = merge(edited[index], part, schema?.items);
-  return [...fresh, ...edited].filter((item) => item !== undefined);
+    .map((item) => merge(undefined, item, schema?.items, draft));
+  if (edits.length === 0) return fresh.filter((item) => item !== undefined);
+  // Items with anchors edit a list in place, even one that has no merge key.
+  const view = draft.list(list);
+  const added = fresh.filter((item) => item !== undefined).map((item) => append(view, item));
+  const removed = edits.filter(({ index, patch: part }) => !mergeItem(view, index, part, schema, draft));
+  if (added.length > 0) view.move(added);
+  return withoutItems(
+    view,
+    removed.map(({ index }) => index),
+  );
 }
 
 /** As in Kyverno, the items that the patch names come first, but no item moves in a list whose order has meaning. */
-function mergeByKeys(current: Json[], items: Patch[], keys: readonly string[], list: Schema | undefined): Json[] {
-  const patched = new Map<number, Json | undefined>();
-  for (const item of items) {
-    const found = item instanceof ItemEdit ? item.index : findItem(current, item as Json, keys);
-    const at = found < 0 ? current.length + patched.size : found;
-    patched.set(at, merge(patched.get(at) ?? current[at], item instanceof ItemEdit ? item.patch : item, list?.items));
+function mergeByKeys(
+  view: ListView,
+  items: Patch[],
+  keys: readonly string[],
+  list: Schema | undefined,
+  draft: Draft,
+): Json[] {
+  const found = items.map((item) => (item instanceof ItemEdit ? item.index : findItem(view, item as Json, keys)));
+  const existing = view.items.length;
+  const isKept = new Map<number, boolean>();
+  for (const [order, item] of items.entries()) {
+    const at = found[order] ?? append(view, null);
+    isKept.set(at, mergeItem(view, at, item instanceof ItemEdit ? item.patch : item, list, draft));
   }
-  const untouched = [...current.entries()].filter(([index]) => !patched.has(index));
-  const merged = [...patched, ...untouched].flatMap(([at, value]): MergedItem[] =>
-    value === undefined ? [] : [{ value, was: at < current.length ? at : undefined }],
-  );
-  return isOrderedList(list) ? restoreOrder(merged) : merged.map(({ value }) => value);
+  const [kept, removed] = [true, false].map((wanted) =>
+    [...isKept.keys()].filter((at) => isKept.get(at) === wanted),
+  ) as [number[], number[]];
+  if (isOrderedList(list)) placeNewItems(view, kept, existing);
+  else view.move(kept);
+  return withoutItems(view, removed);
 }
 
-function findItem(list: Json[], wanted: Json, keys: readonly string[]): number {
-  const [mainKey] = keys;
-  if (mainKey === undefined || !isObject(wanted)) return list.indexOf(wanted);
+/** A new item stays behind every existing item that the patch names before it. */
+function placeNewItems(view: ListView, places: readonly number[], existing: number): void {
+  let anchor: number | undefined;
+  const added: number[] = [];
+  for (const at of places) {
+    if (at >= existing) added.push(at);
+    else if (anchor === undefined || view.isBefore(anchor, at)) {
+      view.move(added.splice(0), anchor);
+      anchor = at;
+    }
+  }
+  view.move(added, anchor);
+}
+
+function append(view: ListView, item: Json): number {
+  view.update(view.items.length, () => item);
+  return view.items.length - 1;
+}
+
+/** Gives false if the patch deletes the item, which then stays until the other places are no longer needed. */
+function mergeItem(view: ListView, at: number, patch: Patch, list: Schema | undefined, draft: Draft): boolean {
+  let merged: Json | undefined;
+  view.update(at, (item) => (merged = merge(item, patch, list?.items, draft)) ?? item ?? null);
+  return merged !== undefined;
+}
+
+function withoutItems(view: ListView, places: readonly number[]): Json[] {
+  for (const at of [...new Set(places)].sort((left, right) => right - left)) view.remove(at);
+  return view.items;
+}
+
+function findItem(view: ListView, wanted: Json, keys: readonly string[]): number | undefined {
+  const [mainKey, ...others] = keys;
+  if (mainKey === undefined || !isObject(wanted)) {
+    meter(view.items.length);
+    return view.places().find((at) => view.items[at] === wanted);
+  }
   if (own(wanted, mainKey) === undefined) {
     throw new EvaluationError(`an item of the patch has no "${mainKey}", so it cannot be merged into its list`);
   }
   // A further key, such as a port's protocol, tells items apart only where both give it.
   const agrees = (item: JsonObject, key: string): boolean =>
-    own(item, key) === own(wanted, key) || (key !== mainKey && (!own(item, key) || !own(wanted, key)));
-  return list.findIndex((item) => isObject(item) && keys.every((key) => agrees(item, key)));
+    own(item, key) === own(wanted, key) || !own(item, key) || !own(wanted, key);
+  return view
+    .placesOf(mainKey, own(wanted, mainKey))
+    .find((at) => others.every((key) => agrees(view.items[at] as JsonObject, key)));
 }

@@ -11,61 +11,81 @@ import { deepEqual, isObject, type Json } from '../../../values/json.ts';
 import { applyPatch } from '../../../values/json/patch.ts';
 import { checkExactlyOne } from '../checks.ts';
 import { compileLoop } from '../loop.ts';
+import { Draft } from './draft.ts';
 import { compileJsonPatch, type Locate } from './json-patch.ts';
 import { merge } from './merge.ts';
 import { buildOverlay, Unmet } from './overlay.ts';
 import { Positions } from './positions.ts';
 
-/** Gives the very resource that it was given if it changes nothing. `positions` comes from an enclosing loop. */
-export type Mutation = (context: Context, resource: Resource, positions?: Positions) => Resource;
+/** Gives the very resource that it was given if it changes nothing. */
+export type Mutation = (context: Context, resource: Resource) => Resource;
+
+/** A part of a mutation. `positions` comes from an enclosing loop. */
+type Edit = (context: Context, resource: Resource, draft: Draft, positions?: Positions) => Resource;
+
+export type Rebind = (context: Context, resource: Resource) => Context;
 
 const LENIENT = { negativeIndices: true, createParents: true, tolerateMissingOnRemove: true };
 
 /** `rebind` makes a context's variables show the resource as one loop has left it, for the next. */
-export function compileMutation(spec: MutateForeach, site: Site, rebind: Rebind, depth = 0): Mutation {
+export function compileMutation(spec: MutateForeach, site: Site, rebind: Rebind): Mutation {
+  const edit = compileEdit(spec, site, rebind, 0);
+  return (context, original) => {
+    const draft = new Draft();
+    const resource = edit(context, original, draft);
+    draft.finish();
+    return deepEqual(resource, original) ? original : resource;
+  };
+}
+
+function compileEdit(spec: MutateForeach, site: Site, rebind: Rebind, depth: number): Edit {
   checkExactlyOne(spec, ['patchStrategicMerge', 'patchesJson6902', 'foreach'], site);
   if (spec.patchStrategicMerge !== undefined)
     return compileMerge(spec.patchStrategicMerge, site.at('patchStrategicMerge'));
   if (spec.patchesJson6902) return compilePatches(spec.patchesJson6902, site.at('patchesJson6902'));
   const loops = (spec.foreach ?? []).map((each, index) => compileItems(each, site.at('foreach', index), rebind, depth));
-  return (context, original, positions) => {
+  if (loops.length === 1) return loops[0] as Edit;
+  return (context, original, draft, positions) => {
     let resource = original;
+    // The next loop reads the resource through its variables, so it must not change in place any more.
+    draft.finish();
     for (const loop of loops) {
-      resource = loop(resource === original ? context : rebind(context, resource), resource, positions);
+      const before = resource;
+      resource = loop(resource === original ? context : rebind(context, resource), resource, draft, positions);
+      draft.finish();
+      if (deepEqual(resource, before)) resource = before;
     }
     return resource;
   };
 }
 
-export type Rebind = (context: Context, resource: Resource) => Context;
-
-function compileItems(spec: MutateForeach, site: Site, rebind: Rebind, depth: number): Mutation {
+function compileItems(spec: MutateForeach, site: Site, rebind: Rebind, depth: number): Edit {
   const loop = compileLoop(spec, site, depth, 'error');
-  const mutation = compileMutation(spec, site, rebind, depth + 1);
+  const edit = compileEdit(spec, site, rebind, depth + 1);
   // A merge puts new items at the front, so going backwards leaves them in the order of the loop's list.
   const isDescending = spec.order ? spec.order === 'Descending' : spec.patchStrategicMerge !== undefined;
-  return (context, original, positions = new Positions(original)) => {
+  return (context, original, draft, positions = new Positions(original)) => {
     const items = [...loop.items(context).entries()];
     let resource = original;
     for (const [index, item] of isDescending ? items.reverse() : items) {
       if (item === null) continue;
       const inner = loop.enter(context, item, index);
       if (explained('failed to evaluate preconditions', () => loop.check(inner))) continue;
-      resource = mutation(inner, resource, positions);
+      resource = edit(inner, resource, draft, positions);
     }
-    return deepEqual(resource, original) ? original : resource;
+    return resource;
   };
 }
 
-function compileMerge(pattern: Json, site: Site): Mutation {
+function compileMerge(pattern: Json, site: Site): Edit {
   const { constant, render } = compileBuilt(pattern, site, buildOverlay);
-  return (context, resource) => {
+  return (context, resource, draft) => {
     const overlay = render ? explained('variable substitution failed', () => render(context)) : constant;
     const patch = overlay(resource);
     const held = !(patch instanceof Unmet);
     context.scope.trace?.push({ step: 'pattern', path: site.path, held, text: 'the conditions of the patch' });
     if (patch === undefined || patch instanceof Unmet) return resource;
-    return asResource(merge(resource, patch, mergeSchema(resource)));
+    return asResource(merge(resource, patch, mergeSchema(resource), draft));
   };
 }
 
@@ -77,15 +97,14 @@ function mergeSchema(resource: Resource): Schema | undefined {
   );
 }
 
-function compilePatches(text: string, site: Site): Mutation {
+function compilePatches(text: string, site: Site): Edit {
   const render = compileJsonPatch(text, site);
-  return (context, resource, positions) => {
+  return (context, resource, draft, positions) => {
     const locate: Locate = (pointer, visited, isInsertion) =>
       positions ? positions.find(resource, pointer, visited, isInsertion) : visited.index;
     const operations = explained('variable substitution failed', () => render(context, locate));
-    const options = { ...LENIENT, observe: positions?.record.bind(positions) };
-    const patched = explained('failed to patch resource', () => applyPatch(resource, operations, options));
-    return deepEqual(patched, resource) ? resource : asResource(patched);
+    const options = { ...LENIENT, drafts: draft.copies, observe: positions?.record.bind(positions) };
+    return asResource(explained('failed to patch resource', () => applyPatch(resource, operations, options)));
   };
 }
 

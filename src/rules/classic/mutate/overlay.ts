@@ -1,6 +1,10 @@
 import { parseAnchor, type Anchor } from '../pattern/anchor.ts';
 import { compileMatcher } from '../pattern/matcher.ts';
 import { isObject, own, setOwn, type Json, type JsonObject } from '../../../values/json.ts';
+import { parseQuantity } from '../../../values/quantity.ts';
+import { parseDuration } from '../../../values/time/duration.ts';
+import { RANGE } from '../pattern/scalar.ts';
+import { viewOf } from './draft.ts';
 import { ItemEdit, type Patch } from './merge.ts';
 
 /** A condition that did not hold. In a list it rules out one item; a global one rules out the whole patch. */
@@ -66,17 +70,18 @@ function buildMap(map: JsonObject, child: Child): Overlay {
 function buildList(list: Json[], child: Child): Overlay {
   const items = list.map((item) => ({
     overlay: child(item),
+    name: nameIn(item),
     isRule: holdsAnchor(item, (anchor) => isCondition(anchor) || anchor.kind === 'addition'),
     isGlobal: holdsAnchor(item, ({ kind }) => kind === 'global'),
   }));
   return (current) => {
     const plain: Patch[] = [];
     const edits: ItemEdit[] = [];
-    for (const { overlay, isRule, isGlobal } of items) {
+    for (const { overlay, name, isRule, isGlobal } of items) {
       if (isGlobal) {
         if (!holdsForSome(overlay, current)) return UNMET_GLOBAL;
       } else if (isRule) {
-        edits.push(...editsOf(overlay, current));
+        for (const edit of editsOf(overlay, current, name)) edits.push(edit);
       } else {
         const part = overlay(undefined);
         if (isPatch(part)) plain.push(part);
@@ -86,14 +91,24 @@ function buildList(list: Json[], child: Child): Overlay {
   };
 }
 
+/** The one name that `(name)` asks for, where it is no wildcard and cannot equal another text as a number would. */
+function nameIn(item: Json): string | undefined {
+  const name = isObject(item) ? own(item, '(name)') : undefined;
+  const isPlain =
+    typeof name === 'string' && /^[\w.-]+$/.test(name) && !RANGE.test(name) && !/^(?:true|false)$/.test(name);
+  return isPlain && parseQuantity(name) === undefined && parseDuration(name) === undefined ? name : undefined;
+}
+
 function holdsForSome(overlay: Overlay, current: Json | undefined): boolean {
   const results = (Array.isArray(current) ? current : [undefined]).map((item) => overlay(item));
   return !results.includes(UNMET_GLOBAL) || results.some((result) => !(result instanceof Unmet));
 }
 
 // Kyverno can address an item only by its name, so a policy does not expect items without one to change.
-function editsOf(overlay: Overlay, current: Json | undefined): ItemEdit[] {
-  return (Array.isArray(current) ? current : []).flatMap((item, index) => {
+function editsOf(overlay: Overlay, current: Json | undefined, name: string | undefined): ItemEdit[] {
+  const view = viewOf(Array.isArray(current) ? current : []);
+  return (name === undefined ? view.places() : view.placesOf('name', name)).flatMap((index) => {
+    const item = view.items[index];
     if (!isObject(item) || !item['name']) return [];
     const part = overlay(item) as Json | Unmet | undefined;
     // A rule is for every item that it fits, so a name in it must not rename them.

@@ -1,0 +1,28 @@
+// Evaluation is synchronous, so a host cannot interrupt it. Instead, every loop whose length a policy or a resource
+// decides reports its work here, and the host's check runs now and then, and may throw.
+
+/** A unit is about one step of an expression, so this is well under a millisecond. */
+const UNITS_BETWEEN_CHECKS = 5000;
+
+/** `units` is the size of the work that is about to start. */
+export type Check = (units: number) => void;
+
+let check: Check | undefined;
+let credit = UNITS_BETWEEN_CHECKS;
+
+export function meter(units: number): void {
+  if ((credit -= units) > 0) return;
+  credit = UNITS_BETWEEN_CHECKS;
+  check?.(units);
+}
+
+/** Runs `work` under a check, or with none, so that nothing interrupts it. */
+export function metered<T>(wanted: Check | undefined, work: () => T): T {
+  const outer = check;
+  check = wanted;
+  try {
+    return work();
+  } finally {
+    check = outer;
+  }
+}
