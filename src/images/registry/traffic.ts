@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit, { type LimitFunction } from 'p-limit';
+import { limitFunction } from 'p-limit';
 import { messageOf } from '../../values/errors.ts';
 import { Outage } from '../rejection.ts';
 import type { HttpResponse, ImageSettings, Send } from '../settings.ts';
@@ -11,6 +11,8 @@ const FIRST_BACKOFF_MS = 200;
 const RETRIED = new Set([408, 429, 500, 502, 503, 504]);
 
 export type Request = Omit<Parameters<Send>[0], 'timeoutMs'>;
+
+type Limit = (send: () => Promise<HttpResponse>) => Promise<HttpResponse>;
 
 export interface Http {
   send(request: Request): Promise<HttpResponse>;
@@ -29,7 +31,7 @@ export class NotImplemented extends Outage {}
 export class Traffic implements Http {
   readonly #send: Send;
   readonly #timeoutMs: number;
-  readonly #byHost = new Map<string, { readonly limit: LimitFunction; users: number }>();
+  readonly #byHost = new Map<string, { readonly limit: Limit; users: number }>();
 
   constructor({ send, requestTimeoutMs = MAX_REQUEST_MS }: ImageSettings) {
     this.#send = send;
@@ -54,7 +56,7 @@ export class Traffic implements Http {
   }
 
   async #inTurn(host: string, send: () => Promise<HttpResponse>): Promise<HttpResponse> {
-    const queue = this.#byHost.get(host) ?? { limit: pLimit(MAX_REQUESTS_PER_HOST), users: 0 };
+    const queue = this.#byHost.get(host) ?? { limit: hostLimit(), users: 0 };
     this.#byHost.set(host, queue);
     queue.users++;
     try {
@@ -80,6 +82,10 @@ export class Traffic implements Http {
       throw code ? new Unreachable(message) : new Outage(message);
     }
   }
+}
+
+function hostLimit(): Limit {
+  return limitFunction((send) => send(), { concurrency: MAX_REQUESTS_PER_HOST });
 }
 
 function retryAfter({ headers }: HttpResponse): number {

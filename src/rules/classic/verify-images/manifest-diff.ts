@@ -59,7 +59,9 @@ const ADDED: Ignored = [
 
 const ADDED_TO_POD_SPEC = [
   'dnsPolicy restartPolicy schedulerName terminationGracePeriodSeconds volumes.*.configMap.defaultMode',
-  'containers.*.imagePullPolicy containers.*.terminationMessagePath containers.*.terminationMessagePolicy containers.*.ports.*.protocol',
+  ...['containers.*', 'initContainers.*'].flatMap((container) =>
+    under(container, 'imagePullPolicy terminationMessagePath terminationMessagePolicy ports.*.protocol'),
+  ),
 ].join(' ');
 
 /** Defaults that may appear only with this value, since another would change who can reach or be the workload. */
