@@ -8,12 +8,15 @@ import { findKindDefinition } from '../policy/kinds.ts';
 import { withoutSchemaFaults } from '../policy/repair.ts';
 import type { Compiled, KindCompiler } from '../rules/kind-compiler.ts';
 import { kindCompilers } from '../rules/kinds.ts';
+import type { Exception, Policy } from '../runtime/rule.ts';
 import { Site, type Settings } from '../runtime/site.ts';
 import { messageOf } from '../values/errors.ts';
 import { groupBy } from '../values/group-by.ts';
 import { formatJson } from '../values/json/text.ts';
 import { isObject, valueAt } from '../values/json.ts';
-import { matchWildcard } from '../values/text/wildcard.ts';
+import { sameItems } from '../values/list-changes.ts';
+import { once } from '../values/once.ts';
+import { compileWildcards } from '../values/text/wildcard.ts';
 import { withBrokenRules } from './broken-rules.ts';
 import { PolicySet } from './policy-set.ts';
 
@@ -32,45 +35,64 @@ interface Entry extends Compiled {
   readonly unenforced?: string | undefined;
 }
 
-const entriesOfSet = new WeakMap<PolicySet, ReadonlyMap<Document, Entry>>();
+/** An entry with what `compile` asks of it each time, so that an unchanged document is not read again. */
+interface KnownEntry {
+  readonly entry: Entry;
+  readonly namespace: string;
+  /** Says which bindings belong to it, if it is of a kind that has them. */
+  readonly companionKey: string | undefined;
+}
+
+const NO_COMPANIONS: readonly Document[] = [];
+const entriesOfSet = new WeakMap<PolicySet, WeakMap<Document, KnownEntry>>();
 
 /**
  * Never throws for a bad document: the set's diagnostics say what is wrong. The sound rules of such a policy still run,
  * and each of the others is an error for whatever it matches. A bad exception is left out.
  */
-export function compile(given: readonly Document[], options: CompileOptions = {}): PolicySet {
-  const documents = given.map((document) => (isObject(document?.value) ? document : { ...document, value: {} }));
+export function compile(documents: readonly Document[], options: CompileOptions = {}): PolicySet {
   const settings: Settings = {
     trace: options.trace ?? false,
     defaultRegistry: options.defaultRegistry ?? 'docker.io',
     spellDefaultRegistry: options.spellDefaultRegistry ?? true,
   };
   const reusable = options.previous && sameSettings(options.previous.settings, settings) ? options.previous : undefined;
-  const known = reusable && entriesOfSet.get(reusable);
-  const entries = new Map<Document, Entry>();
-  const bindings = groupBy(documents, ({ value }) => formatJson([value.kind, valueAt(value, ['spec', 'policyName'])]));
-  for (const document of documents) {
-    const compiler = compilerOf(document.value);
-    const key = compiler?.companionKind && formatJson([compiler.companionKind, document.value.metadata?.name]);
-    const companions = (key && bindings.get(key)) || [];
-    const earlier = known?.get(document);
-    const isCurrent = earlier && sameItems(earlier.companions, companions);
-    entries.set(document, isCurrent ? earlier : compileDocument(document, companions, settings, options.discovery));
-  }
-  const compiled = [...entries.values()];
-  const set = new PolicySet({
-    policies: compiled.flatMap(({ policy }) => policy ?? []),
-    exceptions: compiled
-      .flatMap(({ exception }) => exception ?? [])
-      .filter(({ document }) => isFrom(document, options.exceptionNamespaces)),
-    diagnostics: compiled.flatMap(({ diagnostics }) => diagnostics),
-    unenforced: new Map(
-      [...entries].flatMap(([document, { unenforced }]) => (unenforced ? [[document, unenforced]] : [])),
+  const entries = (reusable && entriesOfSet.get(reusable)) ?? new WeakMap<Document, KnownEntry>();
+  const bindings = once(() =>
+    groupBy(documents.map(withObjectValue), ({ value }) =>
+      formatJson([value.kind, valueAt(value, ['spec', 'policyName'])]),
     ),
-    settings,
-  });
+  );
+  const mayHoldExceptions = compileWildcards(options.exceptionNamespaces ?? ['*']);
+  const [policies, exceptions, diagnostics] = [[] as Policy[], [] as Exception[], [] as Diagnostic[]];
+  const unenforced = new Map<Document, string>();
+  for (const given of documents) {
+    let known = entries.get(given);
+    const document = known ? given : withObjectValue(given);
+    const companionKey = known ? known.companionKey : companionKeyOf(document.value);
+    const companions = (companionKey && bindings().get(companionKey)) || NO_COMPANIONS;
+    if (!known || !sameItems(known.entry.companions, companions)) {
+      const entry = compileDocument(document, companions, settings, options.discovery);
+      entries.set(document, (known = { entry, companionKey, namespace: document.value.metadata?.namespace ?? '' }));
+    }
+    const { entry } = known;
+    if (entry.policy) policies.push(entry.policy);
+    if (entry.exception && mayHoldExceptions(known.namespace)) exceptions.push(entry.exception);
+    if (entry.unenforced) unenforced.set(document, entry.unenforced);
+    for (const diagnostic of entry.diagnostics) diagnostics.push(diagnostic);
+  }
+  const set = new PolicySet({ policies, exceptions, diagnostics, unenforced, settings }, reusable);
   entriesOfSet.set(set, entries);
   return set;
+}
+
+function withObjectValue(document: Document): Document {
+  return isObject(document?.value) ? document : { ...document, value: {} };
+}
+
+function companionKeyOf(value: Resource): string | undefined {
+  const kind = compilerOf(value)?.companionKind;
+  return kind && formatJson([kind, value.metadata?.name]);
 }
 
 function compilerOf(value: Resource): KindCompiler | undefined {
@@ -109,14 +131,6 @@ function compileDocument(
   return { policy, diagnostics, companions, unenforced };
 }
 
-function isFrom({ value }: Document, namespaces: readonly string[] | undefined): boolean {
-  return namespaces?.some((pattern) => matchWildcard(pattern, value.metadata?.namespace ?? '')) ?? true;
-}
-
 function sameSettings(left: Settings, right: Settings): boolean {
   return sameItems(Object.values(left), Object.values(right));
-}
-
-function sameItems(left: readonly unknown[], right: readonly unknown[]): boolean {
-  return left.length === right.length && left.every((item, at) => item === right[at]);
 }

@@ -21,6 +21,8 @@ export interface Target {
   /** Empty for the resource itself. */
   readonly subresource: string;
   readonly operations: readonly Operation[];
+  /** Set where the rule names no operations, so that these are the ones that its type handles. */
+  readonly impliesOperations?: boolean;
   readonly scope?: 'Cluster' | 'Namespaced';
   /** Where given, only requests in these namespaces, or for these Namespaces. */
   readonly namespaces?: readonly string[] | undefined;
@@ -71,6 +73,7 @@ export interface WebhookNeeds {
   readonly matchConditions?: readonly { name: string; expression: string }[] | undefined;
   readonly namespaceSelector?: LabelSelector | undefined;
   readonly objectSelector?: LabelSelector | undefined;
+  readonly matchPolicy?: 'Exact' | undefined;
 }
 
 export interface Policy extends PolicyIdentity {
@@ -87,6 +90,10 @@ export interface Policy extends PolicyIdentity {
   readonly reinvoke?: boolean;
   /** Whether a passing rule warns too, as a mutation that announces itself does. */
   readonly warnsOnPass?: boolean;
+  /** Whether its mutate rules leave the writes of the server's background controllers alone. */
+  readonly skipsBackgroundWrites?: boolean;
+  /** Set where it asks to be enforced by a generated native policy: by Kyverno's `switch`, or by our `annotation`. */
+  readonly asksForNative?: 'switch' | 'annotation' | undefined;
   readonly webhook: WebhookNeeds;
   readonly rules: readonly Rule[];
 }
@@ -103,7 +110,13 @@ export interface Exception {
   readonly reads: Reads;
   /** When it stops counting, in milliseconds since the epoch, whether or not anything deletes it. */
   readonly expiresAt?: number | undefined;
-  /** Whether it names the rule. Asked once, when the set is built. */
+  /** The names of the policies that `names` may accept, without their kinds and namespaces. */
+  readonly policyNames: readonly string[];
+  /** Where given, it matches only requests in these namespaces, which may hold wildcards. */
+  readonly namespaces?: readonly string[] | undefined;
+  /** Whether `namespaces` holds only for a request whose object is in a namespace. On others it may be an error. */
+  readonly needsObject?: boolean;
+  /** Whether it names the rule. `PolicySet.exceptionsOf` finds those that do without asking each. */
   names(policy: Policy, rule: Rule): boolean;
   /** To throw makes the rule an error. */
   matches(scope: Scope): boolean;

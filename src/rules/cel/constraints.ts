@@ -5,10 +5,13 @@ import type { Target } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { Site } from '../../runtime/site.ts';
 import { faultOf } from './faults.ts';
+import { namespacesOfSelector } from './namespaces.ts';
 import { isAboutNamespace, namespaceOrStub } from './run.ts';
 
 /** A rule stands for every combination of its groups, versions and resources. */
 const MAX_TARGETS = 10_000;
+/** Each target is compared with this many exclusions at most. The rest only leave the webhook wider. */
+const MAX_EXCLUSIONS = 200;
 
 /** What constraints look at: a request, or an existing resource described as one. */
 export type Candidate = Pick<
@@ -33,6 +36,10 @@ export function compileConstraints(constraints: MatchResources | undefined, site
   const excluded = compileRules(constraints?.excludeResourceRules, site.at('excludeResourceRules'));
   const objectLabels = compileLabels(constraints?.objectSelector, site.at('objectSelector'));
   const namespaceLabels = compileLabels(constraints?.namespaceSelector, site.at('namespaceSelector'));
+  const excludedWhole = excluded
+    .flatMap(({ targets, names }) => (names.length === 0 ? targets : []))
+    .slice(0, MAX_EXCLUSIONS);
+  const namespaces = namespaceLabels && namespacesOfSelector(constraints?.namespaceSelector);
   const mismatch = (candidate: Candidate, scope: Scope): string | undefined => {
     if (included.length > 0 && !isCovered(included, candidate)) return 'no resource rule covers the request';
     if (isCovered(excluded, candidate)) return 'an excludeResourceRule covers the request';
@@ -48,7 +55,9 @@ export function compileConstraints(constraints: MatchResources | undefined, site
     return !reason;
   };
   return {
-    targets: included.flatMap(({ targets }) => targets),
+    targets: included
+      .flatMap(({ targets }) => targets)
+      .map((target) => ({ ...target, operations: operationsLeft(target, excludedWhole), namespaces })),
     matches: site.settings.trace ? traced : (scope) => mismatch(scope.admission, scope) === undefined,
     selects: (candidate, scope) => mismatch(candidate, scope) === undefined,
   };
@@ -103,6 +112,17 @@ function compileRules(rules: readonly ResourceRule[] = [], site: Site): Compiled
     );
     return { targets, names: resourceNames };
   });
+}
+
+/** The operations of a target that no exclusion takes away whole. */
+function operationsLeft(target: Target, exclusions: readonly Target[]): Target['operations'] {
+  const wider = exclusions.filter(
+    (other) =>
+      coversResource(other, target) &&
+      fits(other.subresource, target.subresource) &&
+      (!other.scope || other.scope === target.scope),
+  );
+  return target.operations.filter((operation) => !wider.some(({ operations }) => operations.includes(operation)));
 }
 
 function compileLabels(selector: LabelSelector | undefined, site: Site): LabelMatcher | undefined {

@@ -11,6 +11,7 @@ import { parseRfc3339 } from '../../values/time.ts';
 import { compileConditions } from './conditions.ts';
 import { kyvernoEnvironment } from './environments.ts';
 import { Expressions, type Test } from './expressions.ts';
+import { namespacesOfConditions } from './namespaces.ts';
 import { KYVERNO_GROUP } from './policy.ts';
 import { expiryByLabel } from '../expiry.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
@@ -24,6 +25,9 @@ class ConditionalException implements Exception {
   readonly exempts: readonly string[];
   readonly reads: Reads;
   readonly expiresAt: number | undefined;
+  readonly policyNames: readonly string[];
+  readonly namespaces: readonly string[] | undefined;
+  readonly needsObject = true;
   readonly #spec: CelException['spec'];
   readonly #expressions: Expressions;
   readonly #conditions: Test;
@@ -34,6 +38,8 @@ class ConditionalException implements Exception {
     this.exempts = [...(spec.images ?? []), ...(spec.allowedValues ?? [])];
     this.partial = this.exempts.length > 0;
     this.reads = site.reads;
+    this.policyNames = spec.policyRefs.map(({ name }) => name);
+    this.namespaces = namespacesOfConditions(spec.matchConditions);
     this.#spec = spec;
     const stated = spec.expiresAt === undefined ? Infinity : parseExpiry(spec.expiresAt, site.at('expiresAt'));
     const expiry = Math.min(stated, expiryByLabel(site) ?? Infinity);

@@ -3,6 +3,7 @@ import type { Resource } from '../../kube/resource.ts';
 import type { MatchResources, NamedExpression } from '../../policy/types.ts';
 import type { Actions, Policy, Rule } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
+import { nativeRequest } from '../native-request.ts';
 import { kyvernoEnvironment } from './environments.ts';
 import { Expressions } from './expressions.ts';
 import { webhookNeeds } from './webhook.ts';
@@ -23,7 +24,13 @@ export interface PolicySpec {
   readonly failurePolicy?: 'Fail' | 'Ignore';
   readonly reinvocationPolicy?: string;
   readonly webhookConfiguration?: { readonly timeoutSeconds?: number };
+  readonly autogen?: {
+    readonly podControllers?: unknown;
+    readonly validatingAdmissionPolicy?: { readonly enabled?: boolean };
+    readonly mutatingAdmissionPolicy?: { readonly enabled?: boolean };
+  };
   readonly evaluation?: {
+    readonly skipBackgroundRequests?: boolean;
     readonly mode?: string;
     readonly admission?: { readonly enabled?: boolean };
     readonly synchronize?: { readonly enabled?: boolean };
@@ -67,6 +74,8 @@ export function describePolicy(
   payloadMode?: Policy['payloadMode'],
 ): Policy {
   const { spec, metadata } = value;
+  const [, verb] = /^(?:Namespaced)?(Validating|Mutating)Policy$/.exec(String(value.kind)) ?? [];
+  const switches = [spec.autogen?.validatingAdmissionPolicy, spec.autogen?.mutatingAdmissionPolicy];
   return {
     kind: String(value.kind),
     name: metadata?.name ?? '',
@@ -78,6 +87,13 @@ export function describePolicy(
     background: spec.evaluation?.background?.enabled ?? true,
     failurePolicy: spec.failurePolicy ?? 'Fail',
     reinvoke: spec.reinvocationPolicy === 'IfNeeded',
+    skipsBackgroundWrites: verb === 'Mutating' && (spec.evaluation?.skipBackgroundRequests ?? true),
+    asksForNative: verb
+      ? nativeRequest(
+          value,
+          switches.some((each) => each?.enabled),
+        )
+      : undefined,
     webhook: webhookNeeds(spec, rules),
     rules,
   };

@@ -16,7 +16,8 @@ export function webhookNeeds(spec: PolicySpec, rules: readonly Rule[]): WebhookN
     timeoutSeconds: spec.webhookConfiguration?.timeoutSeconds,
     namespaceSelector: spec.matchConstraints?.namespaceSelector,
     objectSelector: spec.matchConstraints?.objectSelector,
-    // Worked out when asked for, since only a server in a cluster asks.
+    matchPolicy: spec.matchConstraints?.matchPolicy === 'Exact' ? 'Exact' : undefined,
+    // Only a server in a cluster asks for these, so they are worked out on first use.
     get matchConditions() {
       portable ??= guardedConditions(spec, rules).filter(({ expression }) => suitsWebhook(expression));
       return portable.length > 0 ? portable : undefined;

@@ -11,7 +11,7 @@ import { expiryByLabel } from '../expiry.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 import { checkExclusion } from './pod-security/exclusions.ts';
 import { checkMatch } from './checks.ts';
-import { compileBlock } from './match.ts';
+import { compileBlock, namespacesOf } from './match.ts';
 import { refuseRequester } from './refusals.ts';
 
 export const classicExceptionCompiler: KindCompiler = {
@@ -36,6 +36,7 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
     if (!policyName) at.at('exceptions', index, 'policyName').error('An exception requires a policy name');
     return { policyName, hasRule: compileWildcards(ruleNames) };
   });
+  const references = lifted.map(({ policyName }) => policyName.split('/'));
   const inMatch = compileBlock(spec.match, at.at('match'), 'exception');
   const { any, all } = spec.conditions ?? {};
   const conditions = compileConditions({ any: any?.length ? any : undefined, all }, at.at('conditions'), 'exception');
@@ -57,6 +58,10 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
     exempts: spec.podSecurity?.map(({ controlName }) => controlName) ?? [],
     reads: site.reads,
     expiresAt: expiryByLabel(site),
+    policyNames: references.map((parts) => parts.at(-1) ?? ''),
+    namespaces: references.every((parts) => parts.length > 1)
+      ? references.map(([namespace = '']) => namespace)
+      : namespacesOf(spec.match, at.at('match')),
     names: (policy, rule) => {
       const name = policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name;
       const isClassic = policy.kind === 'ClusterPolicy' || policy.kind === 'Policy';

@@ -1,5 +1,5 @@
 import type { Operation } from '../../kube/admission.ts';
-import { parseKindSelector } from '../../kube/kind-selector.ts';
+import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.ts';
 import type { Match, ResourceFilter } from '../../policy/types.ts';
 import type { Target } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
@@ -87,6 +87,7 @@ export function targetsOf(block: Match, site: Site, byDefault: readonly Operatio
         ...selector,
         resource: '*',
         operations: operations?.length ? operations : byDefault,
+        impliesOperations: !operations?.length,
         namespaces: namespaces?.length ? namespaces : undefined,
       };
       const bringsEphemeral = matchWildcard(selector.kind, 'Pod') && matchWildcard(selector.group, '');
@@ -95,4 +96,36 @@ export function targetsOf(block: Match, site: Site, byDefault: readonly Operatio
         : [target];
     }),
   );
+}
+
+/** The namespaces, as wildcards, outside which a block matches nothing. Undefined where it is not bounded so. */
+export function namespacesOf(block: Match, site: Site): string[] | undefined {
+  const lists = targetsOf(block, site, []).map(({ namespaces }) => namespaces);
+  return lists.every((list) => list !== undefined) ? [...new Set(lists.flat())] : undefined;
+}
+
+/** Takes from each target the operations that an exclude block holds for, whatever the resource and the user. */
+export function withoutExcluded(targets: Target[], exclude: Match | undefined, site: Site): Target[] {
+  if (!exclude) return targets;
+  const filters = filtersOf(exclude, site).map(({ filter }) => filter);
+  return targets.map((target) => ({
+    ...target,
+    operations: target.operations.filter((operation) => {
+      const excludes = (filter: ResourceFilter): boolean => coversWhole(filter, target, operation);
+      return !(exclude.any?.length ? filters.some(excludes) : filters.every(excludes));
+    }),
+  }));
+}
+
+function coversWhole(filter: ResourceFilter, target: Target, operation: Operation): boolean {
+  const { operations, kinds = [], ...others } = filter.resources ?? {};
+  const conditions = [...Object.values(others), filter.subjects, filter.roles, filter.clusterRoles];
+  if (!operations?.includes(operation) || conditions.some((each) => each && Object.keys(each).length > 0)) return false;
+  const isPart = target.kind === 'Pod' && target.subresource === 'ephemeralcontainers';
+  const covers = (wanted: KindSelector): boolean =>
+    (['group', 'version', 'kind', 'subresource'] as const).every(
+      (field) => wanted[field] === '*' || wanted[field] === target[field] || (isPart && field === 'subresource'),
+    );
+  // An empty namespaceSelector selects everything but a Namespace, so it is a condition too.
+  return !others.namespaceSelector && (kinds.length === 0 || kinds.map(parseKindSelector).some(covers));
 }

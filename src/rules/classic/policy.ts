@@ -1,6 +1,6 @@
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import { tryRender } from './conditions/conditions.ts';
-import type { Policy, Rule } from '../../runtime/rule.ts';
+import type { Policy, Rule, Target } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { Site } from '../../runtime/site.ts';
 import { compileBuiltIns } from './variables/built-ins.ts';
@@ -10,12 +10,13 @@ import { compileMessage } from './variables/text.ts';
 import { messageOf } from '../../values/errors.ts';
 import { once } from '../../values/once.ts';
 import { compileCelConditions } from '../cel/validate/classic.ts';
+import { nativeRequest } from '../native-request.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 import { compileActions, NO_ACTIONS } from './action.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy } from './checks.ts';
 import { compileGate } from './gate.ts';
-import { compileMatch, type Predicate, targetsOf } from './match.ts';
+import { compileMatch, type Predicate, targetsOf, withoutExcluded } from './match.ts';
 import type { RuleBody } from './rule-type.ts';
 import { RULE_TYPES } from './rule-types.ts';
 
@@ -51,7 +52,7 @@ function compilePolicy(given: ClassicPolicy, site: Site): Policy {
           ...onFirstUse(rule, () => compiled()[body]?.rule as Rule),
           name: variant.name,
           autogen,
-          targets: targetsOf(variant.match, at, operations),
+          targets: ruleTargets(variant, at, operations),
         })),
       );
     }
@@ -67,6 +68,10 @@ function compilePolicy(given: ClassicPolicy, site: Site): Policy {
     failurePolicy: webhook?.failurePolicy ?? spec.failurePolicy ?? 'Fail',
     stopAtFirst: spec.applyRules === 'One',
     warnsOnPass: spec.emitWarning ?? false,
+    asksForNative: nativeRequest(
+      policy,
+      rules.some(({ validate }) => validate?.cel?.generate === true),
+    ),
     webhook: { timeoutSeconds: webhook?.timeoutSeconds ?? spec.webhookTimeoutSeconds, matchConditions: conditions },
     rules: [...written, ...derived],
   };
@@ -146,7 +151,7 @@ function withMatch(
       autogen: undefined,
       reads: site.reads,
       work: body.work,
-      targets: targetsOf(rule.match, site, body.operations),
+      targets: ruleTargets(rule, site, body.operations),
       matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
       precheck,
       run: (scope) => body.run(contextOf(scope)),
@@ -155,6 +160,12 @@ function withMatch(
       properties: properties && ((scope) => properties(contextOf(scope))),
     },
   }));
+}
+
+function ruleTargets(rule: ClassicRule, site: Site, byDefault: RuleBody['operations']): Target[] {
+  const targets = targetsOf(rule.match, site, byDefault);
+  // A generate rule must also see the requests by which a trigger stops matching.
+  return rule.generate ? targets : withoutExcluded(targets, rule.exclude, site);
 }
 
 function compileProperties(texts: Record<string, string>, site: Site): (context: Context) => Record<string, string> {
