@@ -11,12 +11,12 @@ export async function formatDiagnostic(diagnostic: Diagnostic): Promise<string> 
   const label = code ? `${severity}[${code}]` : severity;
   const position = await locateDiagnostic(diagnostic);
   if (!position) {
-    return printable(
+    return printableLine(
       `${document.value.kind} ${document.value.metadata?.name}: ${label}: ${summarizeDiagnostic(diagnostic)}`,
     );
   }
   const heading = `${position.file}:${position.line}:${position.column}: ${label}: ${message}`;
-  return [printable(heading), formatExcerpt(position), ...(fix ? [printable(`  fix: ${fix}`)] : [])].join('\n');
+  return [printableLine(heading), formatExcerpt(position), ...(fix ? [printableLine(`  fix: ${fix}`)] : [])].join('\n');
 }
 
 /** One line that names the field rather than a position, for API responses and logs. */
@@ -32,13 +32,13 @@ export function formatFieldPath(path: JsonPath): string {
 /** The line, and beneath it the underline. */
 export function formatExcerpt({ line, column, length, lineText }: Omit<Position, 'file' | 'range'>): string {
   const skipped = lineText.length > MAX_SHOWN_WIDTH ? Math.max(column - 1 - MAX_SHOWN_WIDTH / 2, 0) : 0;
-  const shown = printable(lineText.slice(skipped, skipped + MAX_SHOWN_WIDTH));
+  const shown = printableLine(lineText.slice(skipped, skipped + MAX_SHOWN_WIDTH));
   const indent = column - 1 - skipped;
   const underline = '^'.repeat(Math.max(Math.min(length, shown.length - indent), 1));
   return `  ${line} | ${shown}\n  ${' '.repeat(String(line).length)} | ${' '.repeat(indent)}${underline}`;
 }
 
-// Text from a file must not move the cursor or start a line of its own.
-function printable(text: string): string {
+/** Text from a file must not move the cursor or start a line of its own. */
+export function printableLine(text: string): string {
   return text.replace(/\p{Cc}/gu, ' ');
 }

@@ -16,13 +16,15 @@ export class TextError extends EvaluationError {
   readonly reason: string;
   readonly line: number;
   readonly column: number;
+  readonly fix: string | undefined;
 
-  constructor(reason: string, text: string, offset: number) {
+  constructor(reason: string, text: string, offset: number, fix?: string) {
     const before = text.slice(0, Math.min(offset, text.trimEnd().length));
     const line = countLines(before) + 1;
     const column = before.length - before.lastIndexOf('\n');
     super(`line ${line}, column ${column}: ${reason}`);
     this.reason = reason;
+    this.fix = fix;
     this.line = line;
     this.column = column;
   }

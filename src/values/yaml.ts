@@ -2,7 +2,9 @@ import { dump, loadAll, YAMLException, type DumpOptions, type LoadOptions } from
 import type { Json } from './json.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP, type Span } from './text-error.ts';
 import { readBlockStyle } from './yaml/block.ts';
+import { DialectListener, MAY_DIFFER, withKubectlBreaks, type RepeatedKey } from './yaml/dialect.ts';
 import { readingSchema, writingSchema } from './yaml/scalars.ts';
+import { findSlip, type Slip } from './yaml/slips.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
 const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
@@ -42,35 +44,71 @@ export function splitYamlDocuments(text: string): Span[] {
   return spans;
 }
 
-// `json` makes the last of two equal keys win. js-yaml counts a scalar as a level, and its first key as another.
-const OPTIONS = { json: true, maxDepth: MAX_DEPTH + 2 } as LoadOptions;
+// js-yaml counts a scalar as a level, and its first key as another.
+const OPTIONS = { maxDepth: MAX_DEPTH + 2 } as LoadOptions;
+const MAX_REPAIRS = 16;
 
-export function parseYamlSpan(text: string, { start, end }: Span): Json {
+type OnRepeat = (repeat: RepeatedKey) => void;
+
+/** Of two equal keys the last counts, as in kubectl. `onRepeat` is told of the first such pair, by offsets in `text`. */
+export function parseYamlSpan(text: string, { start, end }: Span, onRepeat?: OnRepeat): Json {
   if (text.charCodeAt(start) === 0xfeff) start++;
   const source = text.slice(start, end);
-  return readBlockStyle(source) ?? parseAnyStyle(source, text, start);
+  return readBlockStyle(source) ?? parseAnyStyle(source, text, start, onRepeat);
 }
 
-function parseAnyStyle(source: string, text: string, start: number): Json {
-  let documents: Json[];
-  try {
-    documents = loadAll(source, undefined, { ...OPTIONS, schema: readingSchema() }) as Json[];
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    const reason = error.reason.includes('maxDepth') ? TOO_DEEP : error.reason;
-    throw new TextError(reason, text, start + error.mark.position);
-  }
-  if (documents.length > 1) throw new TextError('`---` must start a line that follows a line feed', text, start);
+function parseAnyStyle(written: string, text: string, start: number, onRepeat: OnRepeat | undefined): Json {
+  // kubectl gives JSON to a JSON parser, which has none of its YAML parser's habits.
+  const isYaml = !MAY_DIFFER.test(written) || !isJson(written);
+  const refuse = ({ at, reason, fix }: Omit<Slip, 'fix'> & { fix?: string }): never => {
+    throw new TextError(reason, text, start + at, fix);
+  };
+  const { documents, listener } = load(isYaml ? withKubectlBreaks(written) : written, refuse);
+  if (documents.length > 1) refuse({ at: 0, reason: '`---` must start a line that follows a line feed' });
   const value = documents[0] ?? null;
-  if (source.includes('{{') || (source.includes('&') && source.includes('*'))) checkTree(value, source, text, start);
+  if (written.includes('{{') || (written.includes('&') && written.includes('*'))) checkTree(value, written, refuse);
+  const refusal = isYaml && listener?.refusal();
+  if (refusal) refuse(refusal);
+  const repeat = listener?.repeatedKey;
+  if (repeat) onRepeat?.({ key: repeat.key, first: start + repeat.first, second: start + repeat.second });
   return value;
 }
 
+type Refuse = (slip: Omit<Slip, 'fix'>) => never;
+
+function load(written: string, refuse: Refuse): { documents: Json[]; listener: DialectListener | undefined } {
+  let source = written;
+  let listens = MAY_DIFFER.test(source);
+  for (let repairs = 0; ; repairs++) {
+    const listener = listens ? new DialectListener(source) : undefined;
+    try {
+      // With `json` off, a repeated key is an error. That is how text with no listener is found to need one.
+      const options = { ...OPTIONS, schema: readingSchema(), json: listens, listener: listener?.listen };
+      return { documents: loadAll(source, undefined, options) as Json[], listener };
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      const at = error.mark.position;
+      if (error.reason.includes('maxDepth')) refuse({ at, reason: TOO_DEEP });
+      // kubectl needs no space before a comment that follows `|` or `>`.
+      const isBareComment = /[|>][-+\d]{0,2}#$/.test(source.slice(Math.max(at - 3, 0), at + 1));
+      if (!listens && error.reason === 'duplicated mapping key') listens = true;
+      else if (isBareComment && repairs < MAX_REPAIRS) source = `${source.slice(0, at)} ${source.slice(at)}`;
+      else refuse(findSlip(source, at) ?? { at, reason: error.reason });
+    }
+  }
+}
+
+function isJson(source: string): boolean {
+  try {
+    return /^\s*[[{]/.test(source) && Boolean(JSON.parse(source));
+  } catch {
+    return false;
+  }
+}
+
 /** Refuses what the parser lets through: aliases that blow up or hold themselves, and a map used as a key. */
-function checkTree(root: Json, source: string, text: string, start: number): void {
-  const refuse = (reason: string, place: RegExp): never => {
-    throw new TextError(reason, text, start + Math.max(source.search(place), 0));
-  };
+function checkTree(root: Json, source: string, refuseAt: Refuse): void {
+  const refuse = (reason: string, place: RegExp): never => refuseAt({ reason, at: Math.max(source.search(place), 0) });
   const alias = /(?<=[\s[,])\*[\w-]/;
   let room = 2 * source.length + MAX_ALIAS_GROWTH;
   const visit = (value: Json | undefined, depth: number): void => {
@@ -81,10 +119,7 @@ function checkTree(root: Json, source: string, text: string, start: number): voi
     if (Array.isArray(value)) return value.forEach((item) => visit(item, depth + 1));
     for (const key in value) {
       if (key === '[object Object]' && !source.includes(key)) {
-        refuse(
-          'a value that starts with {{ must be quoted, and a template must be rendered first',
-          /(?<=^ *|[:-] )\{\{/m,
-        );
+        refuseAt(findSlip(source, source.length) ?? { at: source.indexOf('{{'), reason: 'a map cannot be a key' });
       }
       room -= key.length;
       visit(value[key], depth + 1);

@@ -1,5 +1,5 @@
 import type { Diagnostic } from '../../policy/document.ts';
-import { formatDiagnostic, formatExcerpt, summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
+import { formatDiagnostic, formatExcerpt, printableLine, summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import { messageOf } from '../../values/errors.ts';
 import { TextError } from '../../values/text-error.ts';
 
@@ -35,8 +35,10 @@ export function parsing<T>({ file, text }: { file: string; text: string }, parse
     const excerpt = formatExcerpt({ line, column, length: 1, lineText });
     // It comes with text that is pasted from a web page, and looks like any other space.
     const unseen = lines.slice(-2).some((each) => each.includes('\u00A0'));
-    const fix = unseen ? '\n  fix: replace the no-break spaces (U+00A0) near here with plain ones' : '';
-    throw new InputError(`${file}:${line}:${column}: error: ${reason}\n${excerpt}${fix}`);
+    const fix = unseen ? 'replace the no-break spaces (U+00A0) near here with plain ones' : error.fix;
+    throw new InputError(
+      `${file}:${line}:${column}: error: ${printableLine(reason)}\n${excerpt}${fix ? `\n  fix: ${printableLine(fix)}` : ''}`,
+    );
   }
 }
 

@@ -1,7 +1,9 @@
+import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { parseJson } from '../../values/json/text.ts';
-import type { Json } from '../../values/json.ts';
-import { TextError, type Span } from '../../values/text-error.ts';
+import { isObject, type Json } from '../../values/json.ts';
+import { countLines, TextError, type Span } from '../../values/text-error.ts';
 import { parseYamlSpan } from '../../values/yaml.ts';
+import type { RepeatedKey } from '../../values/yaml/dialect.ts';
 import { parsing } from './input-error.ts';
 
 /** The text of one file. */
@@ -20,17 +22,36 @@ export interface FileReader {
   beside(file: string, path: string): string;
 }
 
-/** One document of a file. Throws an InputError. */
+/**
+ * One document of a file. Throws an InputError. In a manifest the last of two equal keys counts, as in kubectl. In a
+ * policy that would silently drop a check, so there it is an error.
+ */
 export function parseDocument(source: Source, span: Span): Json {
+  const { text } = source;
   return parsing(source, () => {
-    if (source.text[span.start] === '{') {
-      try {
-        return parseJson(source.text.slice(span.start, span.end));
-      } catch (error) {
-        // JSON is the quick way to read it, but a YAML flow map starts with a brace too.
-        if (!(error instanceof TextError)) throw error;
-      }
-    }
-    return parseYamlSpan(source.text, span);
+    const json = text[span.start] === '{' ? tryJson(text.slice(span.start, span.end)) : undefined;
+    if (json !== undefined && !holdsPolicy(json)) return json;
+    let repeat = undefined as RepeatedKey | undefined;
+    const value = parseYamlSpan(text, span, (found) => (repeat = found));
+    if (!repeat || !holdsPolicy(value)) return value;
+    const reason = `"${repeat.key}" is given twice, so the one on line ${countLines(text.slice(0, repeat.first)) + 1} would be ignored`;
+    throw new TextError(reason, text, repeat.second, 'join the two, or move one to a rule or a document of its own');
   });
+}
+
+/** JSON is the quick way to read it, but a YAML flow map starts with a brace too. */
+function tryJson(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    if (error instanceof TextError) return undefined;
+    throw error;
+  }
+}
+
+function holdsPolicy(value: Json): boolean {
+  if (!isObject(value)) return false;
+  const { apiVersion, kind, items } = value;
+  if (Array.isArray(items)) return items.some(holdsPolicy);
+  return typeof apiVersion === 'string' && typeof kind === 'string' && kind.includes('Polic') && isMeantAsPolicy(value);
 }

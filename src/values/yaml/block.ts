@@ -84,6 +84,8 @@ class BlockReader {
       const start = this.#at;
       const written = this.#text.slice(start, KEY.lastIndex - 1);
       const key = knownKeys.get(written) ?? newKey(written);
+      // The full parser reports a repeated key.
+      if (map[key] !== undefined && !this.#onEntry) throw OTHER_STYLE;
       this.#skipSpaces(KEY.lastIndex);
       if (this.#hasContent()) {
         map[key] = this.#scalar(map, key, start, column);

@@ -6,11 +6,13 @@ import { once } from '../once.ts';
 // Plain scalars as kubectl reads them: YAML 1.1's booleans and octals, but dates and 12:30:45 stay text.
 
 const TAG = 'tag:yaml.org,2002:';
+export const MERGE_TAG = `${TAG}merge`;
 const NULLS = new Set([null, '', '~', 'null', 'Null', 'NULL']);
 const TRUE = ['y', 'Y', 'yes', 'Yes', 'YES', 'true', 'True', 'TRUE', 'on', 'On', 'ON'];
 const BOOLEANS = new Set([...TRUE, 'n', 'N', 'no', 'No', 'NO', 'false', 'False', 'FALSE', 'off', 'Off', 'OFF']);
 const INTEGER = /^[-+]?(?:0[xX][\da-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9]\d{0,19})$/;
 const SMALL_INTEGER = /^[1-9]\d{0,14}$/;
+const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 
 /** From `+` to `9`, which leaves most words with no more work done. */
@@ -21,7 +23,7 @@ function startsAsNumber(text: string): boolean {
 
 /** Where a tag stands on the line above its value, the parser passes a value that it has already read. */
 function digitsOf(text: unknown): string {
-  return typeof text === 'string' && startsAsNumber(text) ? text.replaceAll('_', '') : '';
+  return typeof text === 'string' && startsAsNumber(text) && !text.startsWith('._') ? text.replaceAll('_', '') : '';
 }
 
 function isInteger(text: string | null): boolean {
@@ -87,12 +89,20 @@ export const readingSchema = once((): Schema =>
         construct: (text: string) => TRUE.includes(text),
       }),
       ...numberTypes(),
-      new Type(`${TAG}merge`, { kind: 'scalar', resolve: (text: string | null) => text === '<<' }),
+      new Type(MERGE_TAG, { kind: 'scalar', resolve: (text: string | null) => text === '<<' }),
     ],
-    // kubectl passes over a tag that it does not know, such as in `image: !nginx`.
-    explicit: (['scalar', 'sequence', 'mapping'] as const).map(
-      (kind) => new Type('', { kind, multi: true, construct: (value: unknown) => value ?? '' }),
-    ),
+    explicit: [
+      new Type(`${TAG}binary`, {
+        kind: 'scalar',
+        resolve: (text: string | null) => BASE64.test(text?.replace(/[\r\n]/g, '') ?? ''),
+        construct: (text: string | null) =>
+          new TextDecoder().decode(Uint8Array.from(atob(text ?? ''), (byte) => byte.charCodeAt(0))),
+      }),
+      // kubectl passes over a tag that it does not know, such as in `image: !nginx`.
+      ...(['scalar', 'sequence', 'mapping'] as const).map(
+        (kind) => new Type('', { kind, multi: true, construct: (value: unknown) => value ?? '' }),
+      ),
+    ],
   }),
 );
 

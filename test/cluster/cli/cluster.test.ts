@@ -1,6 +1,10 @@
+import { spawnSync } from 'node:child_process';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parseYaml } from '../../../src/values/yaml.ts';
 import { denyIf, noLatest, pod, policy, workspace } from '../../cli/workspace.ts';
 import { startControlPlane } from '../control-plane.js';
+import { program } from '../programs.js';
+import { yamlTexts } from './yaml-texts.js';
 
 let plane;
 
@@ -52,4 +56,29 @@ test('a name that the cluster lacks is an error', () => {
 test('diff --cluster lists what a wider policy would block', () => {
   const { stdout } = workspace(files).run(`diff prod.yaml all.yaml --cluster --kubeconfig ${plane.kubeconfig}`);
   expect(stdout).toMatch(/^newly blocked: default\/Pod\/elsewhere\n.*\n3 resources: 1 newly blocked\n$/);
+});
+
+test('YAML is read as kubectl reads it, and refused where kubectl refuses it', () => {
+  const texts = yamlTexts(Number(process.env.THYRA_SEED ?? 1), 500).map(
+    (body, at) => `apiVersion: a.example/v1\nkind: A\nmetadata:\n  name: t${at}\n${body}`,
+  );
+  const { folder } = workspace(Object.fromEntries(texts.map((text, at) => [`${at}.yaml`, text])));
+  const args = ['--kubeconfig', plane.kubeconfig, 'label', '--local', '-f', folder, 'a=b', '-o', 'jsonpath={@}{"\\n"}'];
+  const { stdout } = spawnSync(program('kubectl'), args, { encoding: 'utf8', maxBuffer: 2 ** 26 });
+  const printed = stdout
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+  const theirs = new Map(printed.map((value) => [value.metadata.name, { ...value, metadata: null }]));
+  expect(theirs.size).toBeGreaterThan(texts.length / 2);
+  expect(theirs.size).toBeLessThan(texts.length);
+  for (const [at, text] of texts.entries()) {
+    let ours;
+    try {
+      ours = JSON.parse(JSON.stringify({ ...parseYaml(text), metadata: null }));
+    } catch {
+      ours = undefined;
+    }
+    expect.soft(ours, text).toEqual(theirs.get(`t${at}`));
+  }
 });

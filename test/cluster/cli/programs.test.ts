@@ -3,25 +3,12 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseJson } from '../../../src/values/json/text.ts';
-import { parseYaml } from '../../../src/values/yaml.ts';
 import { noLatest, pod, policy, THYRA, workspace } from '../../cli/workspace.ts';
-import { program } from '../programs.js';
 
 const files = {
   'p.yaml': policy('pinned', noLatest()),
   'r.yaml': [pod('good', 'a:1'), pod('bad', '<img src=x></script>:latest')],
 };
-
-test('scalars are read as kubectl reads them', () => {
-  const scalars =
-    'y N yes Off ~ Null 0644 089 0o17 0x1F -0b11 1_000 +5 1e3 .5 1. 1.2.3 2024-01-02 12:30:45 100m 9007199254740993 = _1';
-  const text = `apiVersion: a.example/v1\nkind: A\nmetadata:\n  name: a\nspec:\n${scalars.replace(/(\S+) ?/g, '- $1\n')}`;
-  const printed = execFileSync(program('kubectl'), 'patch --local -f - --type merge -p {} -o json'.split(' '), {
-    input: text,
-  });
-  expect(parseYaml(text)).toEqual(parseJson(String(printed)));
-});
 
 test('policies come from a Git repository, and resources from a URL', async () => {
   const { path, read } = workspace({ 'team/rules/pods/p.yaml': files['p.yaml'], 'r.yaml': files['r.yaml'] });
