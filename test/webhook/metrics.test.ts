@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { compile } from '../../src/engine/compile.ts';
 import { AdmissionMetrics, MAX_SUBJECTS } from '../../src/server/webhook/metrics/admission-metrics.ts';
 import { pod, reviewOf } from './fixtures.ts';
 
@@ -25,4 +26,22 @@ test('a label’s value stays text', () => {
   const metrics = new AdmissionMetrics();
   count(metrics, 'a"} 1\nforged\\');
   expect(metrics.scrape([])).toContain(String.raw`resource_namespace="a\"} 1\nforged\\"} 1`);
+});
+
+test('changes of policies are counted, and a CEL kind has its mode as Kyverno spells it', () => {
+  const policiesWith = (...validationActions) => {
+    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'] }];
+    const spec = { validationActions, matchConstraints: { resourceRules }, validations: [{ expression: 'true' }] };
+    const value = { apiVersion: 'policies.kyverno.io/v1', kind: 'ValidatingPolicy', metadata: { name: 'p' }, spec };
+    return compile([{ value }]).policies;
+  };
+  const metrics = new AdmissionMetrics();
+  for (const policies of [policiesWith('Deny'), policiesWith('Deny'), policiesWith('Audit'), []])
+    metrics.usePolicies(policies);
+  const changes = linesOf(metrics.scrape([]), 'kyverno_policy_changes_total');
+  expect(changes.map((line) => /mode="(\w+)",policy_change_type="(\w+)"\} (\d+)/.exec(line).slice(1).join())).toEqual([
+    'Deny,created,1',
+    'Audit,updated,1',
+    'Audit,deleted,1',
+  ]);
 });

@@ -1,10 +1,10 @@
-import { Counter } from 'prom-client';
 import type { ApiClient } from '../../cluster/api-client.ts';
+import { hasStatus } from '../../cluster/api-error.ts';
 import type { Address } from '../../cluster/paths.ts';
-import { typeKey } from '../../cluster/scan-types.ts';
 import type { Metadata } from '../../kube/resource.ts';
+import type { PolicyIdentity } from '../../runtime/request.ts';
 import type { Host } from '../framework/host.ts';
-import { perHost } from '../framework/per-host.ts';
+import { countDeletion } from './metrics.ts';
 
 export function cleanupUser({ flags }: Host): string | undefined {
   return typeof flags.cleanupAs === 'string' ? flags.cleanupAs : undefined;
@@ -16,26 +16,23 @@ export function cleanupClient(host: Host): ApiClient {
   return user ? host.cluster.api.impersonating(user) : host.cluster.api;
 }
 
-/** Deletes the very version that was judged, or throws 409. False if it had already gone. */
+/** Deletes the very version that was judged, or throws 409. False if it had already gone. The ttl label has no `policy`. */
 export async function deleteExactly(
   host: Host,
   { group, version, resource }: Address,
   { namespace, name = '', uid = '', resourceVersion = '' }: Metadata,
-  cause: 'policy' | 'ttl',
+  policy: PolicyIdentity | undefined,
   propagationPolicy: string | undefined,
 ): Promise<boolean> {
   const options = { preconditions: { uid, resourceVersion }, ...(propagationPolicy && { propagationPolicy }) };
-  const deleted = await cleanupClient(host).delete({ group, version, resource, namespace, name }, options);
-  if (deleted) deletionsOf(host).inc({ resource: typeKey({ group, resource }), cause });
-  return deleted;
+  const type = { group, version, resource };
+  const deletion = { type, namespace, policy, propagationPolicy };
+  try {
+    const deleted = await cleanupClient(host).delete({ ...type, namespace, name }, options);
+    if (deleted) countDeletion(host, deletion, 'deleted');
+    return deleted;
+  } catch (error) {
+    if (!hasStatus(error, 409)) countDeletion(host, deletion, 'failed');
+    throw error;
+  }
 }
-
-const deletionsOf = perHost(
-  ({ registry }) =>
-    new Counter({
-      name: 'thyra_cleanup_deletions_total',
-      help: 'Resources deleted by a cleanup policy or by the ttl label.',
-      labelNames: ['resource', 'cause'],
-      registers: [registry],
-    }),
-);

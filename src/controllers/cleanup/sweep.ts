@@ -21,7 +21,13 @@ export function sweep(host: Host, { log, signal }: Session, owner: WorkRule<'cle
     for (let attempt = 1; resource && (await isDoomed(host, owner, { ...admission, object: resource })); attempt++) {
       try {
         if (
-          await deleteExactly(host, admission.resource, resource.metadata ?? {}, 'policy', owner.work.propagationPolicy)
+          await deleteExactly(
+            host,
+            admission.resource,
+            resource.metadata ?? {},
+            owner.policy,
+            owner.work.propagationPolicy,
+          )
         ) {
           announce(host, owner, resource, undefined);
         }

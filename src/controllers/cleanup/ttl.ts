@@ -72,7 +72,7 @@ export class TtlController {
     this.#retrying.delete(item);
     if (!watched || !expiring) return;
     if (expiring.at > Date.now()) return this.#schedule(name, key, expiring);
-    await deleteExactly(this.#host, watched.type, expiring.metadata, 'ttl', expiring.propagation);
+    await deleteExactly(this.#host, watched.type, expiring.metadata, undefined, expiring.propagation);
   }
 
   async #followRights(): Promise<void> {

@@ -22,7 +22,9 @@ export async function runRule(
     { admission, phases: [rule.phase], only, trigger },
     freshPorts(host),
   );
-  return results.filter((result) => result.rule.name === rule.name);
+  const own = results.filter((result) => result.rule.name === rule.name);
+  host.recordScan(admission, { results: own, patched: undefined, traces: [] }, false);
+  return own;
 }
 
 // What is copied or changed must not come from a cache, which may trail the event that caused the work.

@@ -55,7 +55,7 @@ const FILTERED_KINDS = [
 ];
 
 /** What a key that is left out means. These are the defaults of Kyverno's chart, and Leases. */
-function defaultSettings(namespace: string): Data {
+export function defaultSettings(namespace: string): Data {
   const outside = (name: string): object => ({ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [name] });
   return {
     resourceFilters: [

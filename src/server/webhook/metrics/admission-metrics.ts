@@ -1,12 +1,15 @@
+// This folder keeps the metrics of reviews and rules, under Kyverno's names. It writes Prometheus' text itself, because
+// a review counts a result for every rule, and prom-client's cost for that is a large part of a review's (bench/metrics.js).
 import type { Result } from '../../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import { STATUSES, type Status } from '../../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
 import { Exposition, type Labels } from './exposition.ts';
+import { PolicyChanges } from './policy-changes.ts';
 import { celFamilyOf, policyLabels, ruleLabels } from './rule-labels.ts';
 import { Tallies, Tally } from './tally.ts';
 
-/** Combinations of kind, namespace and operation. Past this many, new namespaces are counted together. */
+/** Past this many combinations of kind, namespace and operation, new namespaces are counted together. */
 export const MAX_SUBJECTS = 500;
 const OTHER = '_other';
 const WEBHOOKS = { mutate: 'MutatingWebhookConfiguration', validate: 'ValidatingWebhookConfiguration' };
@@ -24,11 +27,11 @@ interface Subject {
   readonly reviews: Record<keyof typeof WEBHOOKS, { allowed: Tally; denied: Tally }>;
 }
 
-/** Outlives the compiled rule, so that editing a policy does not reset its counters. */
+/** A series outlives the compiled rule, so that editing a policy does not reset its counters. */
 interface RuleSeries {
   readonly labels: Labels;
   readonly celFamily: string | undefined;
-  /** For each subject, one for each status. */
+  /** There is one for each subject and status. */
   readonly tallies: Tallies;
 }
 
@@ -36,11 +39,13 @@ interface RuleSeries {
 export class AdmissionMetrics {
   readonly #subjects: Subject[] = [];
   readonly #subjectsByKind = new Map<string, Map<string, Subject[]>>();
+  readonly #changes = new PolicyChanges();
   #series = new Map<string, RuleSeries>();
   #seriesByRule = new Map<Rule, RuleSeries>();
 
   /** Forgets the rules that are gone. */
   usePolicies(policies: readonly Policy[]): void {
+    this.#changes.follow(policies);
     const [earlier, earlierByRule] = [this.#series, this.#seriesByRule];
     this.#series = new Map();
     this.#seriesByRule = new Map();
@@ -76,6 +81,7 @@ export class AdmissionMetrics {
   scrape(omittedLabels: readonly string[]): string {
     const text = new Exposition(omittedLabels);
     for (const subject of this.#subjects) exposeReviews(text, subject);
+    this.#changes.expose(text);
     const one = Object.assign(new Tally(), { count: 1 });
     for (const series of this.#series.values()) {
       const labels = { ...series.labels, status_ready: 'true' };

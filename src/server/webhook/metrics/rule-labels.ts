@@ -16,6 +16,7 @@ const CEL_FAMILIES: Record<string, string> = {
   ValidatingPolicy: 'kyverno_validating_policy',
   ImageValidatingPolicy: 'kyverno_image_validating_policy',
   MutatingPolicy: 'kyverno_mutating_policy',
+  GeneratingPolicy: 'kyverno_generating_policy',
 };
 
 /** The stem of the names of the metrics that Kyverno keeps for a CEL kind alone. */
@@ -29,7 +30,7 @@ export function policyLabels(policy: Policy): Labels {
     policy_namespace: policy.namespace ?? '-',
     policy_type: policy.namespace ? 'namespaced' : 'cluster',
     policy_background_mode: String(policy.background),
-    policy_validation_mode: enforces(policy) ? 'enforce' : 'audit',
+    policy_validation_mode: validationMode(policy),
   };
 }
 
@@ -37,9 +38,16 @@ export function ruleLabels(rule: Rule): Labels {
   return { rule_name: rule.name, rule_type: RULE_TYPES[rule.phase] };
 }
 
-function enforces({ document, language, rules }: Policy): boolean {
-  const read = (...path: (string | number)[]): string => String(valueAt(document.value, path) ?? '').toLowerCase();
-  if (language !== 'classic') return (read('spec', 'validationActions') || 'deny').includes('deny');
+/** Kyverno spells the mode of a CEL kind as its `validationActions` do, and that of a classic policy in lower case. */
+function validationMode(policy: Policy): string {
+  const read = (...path: (string | number)[]): string =>
+    String(valueAt(policy.document.value, path) ?? '').toLowerCase();
+  if (policy.kind.includes('Validating'))
+    return (read('spec', 'validationActions') || 'deny').includes('deny') ? 'Deny' : 'Audit';
+  if (celFamilyOf(policy)) return 'Audit';
   const shared = read('spec', 'validationFailureAction');
-  return rules.some(({ path }) => (read(...path, 'validate', 'failureAction') || shared) === 'enforce');
+  const enforces = policy.rules.some(
+    ({ path }) => (read(...path, 'validate', 'failureAction') || shared) === 'enforce',
+  );
+  return enforces ? 'enforce' : 'audit';
 }

@@ -1,4 +1,4 @@
-/** Kyverno's, in seconds. */
+/** The bounds of Kyverno's histograms, in seconds. */
 export const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 20, 25, 30];
 const FIRST_BUCKET = 0.005;
 
@@ -40,7 +40,7 @@ export class Tallies {
     this.#quick[at + 1]! += seconds;
   }
 
-  /** Those that have counted something. */
+  /** Gives the tallies that have counted something. */
   *entries(): Generator<[index: number, tally: Tally]> {
     for (let index = 0; 2 * index < this.#quick.length; index++) {
       const [count = 0, slow] = [this.#quick[2 * index], this.#slow.get(index)];
