@@ -1,4 +1,5 @@
 import { CostLimitError } from './errors.ts';
+import { meter } from '../values/meter.ts';
 
 /** Kubernetes' budget for one policy. A unit is about one operation, one item visited or ten characters read. */
 const MAX_COST = 10_000_000;
@@ -34,6 +35,7 @@ export function charge(cost: number): void {
   if ((current.remaining -= cost) < 0) {
     throw new CostLimitError(`operation cancelled: actual cost limit exceeded (the limit is ${MAX_COST})`);
   }
+  meter(cost);
 }
 
 export function chargeText(length: number): void {

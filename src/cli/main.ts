@@ -18,6 +18,7 @@ async function fail(error: unknown): Promise<void> {
 }
 
 async function main(words: string[]): Promise<void> {
+  if (words[0] === '--policy-thread') return void (await import('./commands/policy-thread.ts'));
   const program = await createProgram(words[0]);
   await program.parseAsync(spellBooleans(program, words), { from: 'user' });
 }

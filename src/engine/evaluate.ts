@@ -4,6 +4,7 @@ import type { Awaitable, Ports } from '../runtime/ports.ts';
 import { PHASES, type Phase, type Request } from '../runtime/request.ts';
 import type { Evaluation, Result, RuleTrace } from './evaluation.ts';
 import { recordMutations } from './mutation-record.ts';
+import { Pacer } from './pacer.ts';
 import type { Plan, PolicySet, Step } from './policy-set.ts';
 import { RequestScope } from './request-scope.ts';
 import { runStep } from './run-step.ts';
@@ -19,6 +20,7 @@ class Evaluator {
   readonly #scope: RequestScope;
   readonly #plan: Plan;
   readonly #warnings: readonly string[] | undefined;
+  readonly #pacer: Pacer | undefined;
   readonly #results: Result[] = [];
   readonly #traces: RuleTrace[] | undefined;
 
@@ -29,6 +31,8 @@ class Evaluator {
       : set.planForResource(request.admission, this.#scope.kind);
     this.#warnings = set.unenforced.size > 0 ? unenforcedWarnings(set, request) : undefined;
     this.#traces = set.settings.trace ? [] : undefined;
+    const { scheduler } = ports;
+    this.#pacer = scheduler && !this.#traces ? new Pacer(scheduler, this.#scope, set.settings) : undefined;
   }
 
   from(firstPhase: number): Awaitable<Evaluation> {
@@ -105,7 +109,8 @@ class Evaluator {
   #attempt({ step, results }: Turn): Suspension | undefined {
     if (sitsOut(step, this.#scope.request)) return undefined;
     try {
-      runStep(step, this.#scope, results, this.#traces);
+      if (this.#pacer) this.#pacer.run(step, results);
+      else runStep(step, this.#scope, results, this.#traces);
       return undefined;
     } catch (error) {
       if (error instanceof Suspension) return error;

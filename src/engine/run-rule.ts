@@ -3,6 +3,7 @@ import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
 import { messageOf } from '../values/errors.ts';
+import { meter, UNITS_BETWEEN_CHECKS } from '../values/meter.ts';
 import { matchWildcard } from '../values/text/wildcard.ts';
 import { checkMutation } from './mutation-check.ts';
 import type { PlannedRule } from './policy-set.ts';
@@ -20,9 +21,11 @@ const EXISTING_VIOLATION: Outcome = {
 };
 
 /** Match, preconditions, exceptions and the rule itself. Whatever goes wrong is an error, and never "no match". */
-export function runRule({ rule, exceptions }: PlannedRule, scope: RequestScope): Outcomes {
+export function runRule({ rule, exceptions }: PlannedRule, scope: RequestScope, followsSlowRule = false): Outcomes {
   try {
     if (!rule.matches(scope)) return undefined;
+    // Patterns do not meter their work, so the time that many rules take is checked between them.
+    if (followsSlowRule) meter(UNITS_BETWEEN_CHECKS);
     const outcomes = rule.precheck?.(scope) ?? applyExceptions(exceptions, scope) ?? rule.run(scope);
     if (outcomes === undefined) return undefined;
     if (isSeveral(outcomes)) return outcomes.map((outcome) => finish(outcome, rule, scope));

@@ -30,6 +30,7 @@ export function runStep(step: Step, scope: RequestScope, results: Result[], trac
 
 function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[], traces?: RuleTrace[]): void {
   const { only } = scope.request;
+  let milliseconds = 0;
   for (const planned of rules) {
     const { rule } = planned;
     if (only && !only(policy, rule.name)) continue;
@@ -39,12 +40,12 @@ function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[
       traces.push({ policy, rule, events: (scope.trace = []) });
       scope.request.watchSteps?.(scope.trace);
     }
-    const outcomes = runRule(planned, scope);
+    const outcomes = runRule(planned, scope, milliseconds > 0.1);
     if (scope.trace && hasReadSecret(scope)) {
       scope.trace.forEach(({ step, path, held }, at, events) => (events[at] = { step, path, held, text: WITHHELD }));
     }
     if (outcomes === undefined) continue;
-    const milliseconds = scope.lap();
+    milliseconds = scope.lap();
     if (isSeveral(outcomes)) for (const outcome of outcomes) record(outcome, milliseconds, scope, results);
     else record(outcomes, milliseconds, scope, results);
     if (policy.stopAtFirst && [outcomes].flat().some(({ status }) => status === 'pass' || status === 'fail')) return;

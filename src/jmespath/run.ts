@@ -1,6 +1,7 @@
 import type { ImageSettings } from '../kube/image-info.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { LimitError } from '../values/limit-error.ts';
+import { meter } from '../values/meter.ts';
 
 /** A top-level object whose keys are worked out when they are read. Whatever it throws passes through a query. */
 export abstract class Root {
@@ -40,6 +41,7 @@ export class QueryState {
   spend(steps: number): void {
     this.#steps += steps;
     if (this.#steps > MAX_STEPS) throw new LimitError(`the expression takes more than the limit of ${MAX_STEPS} steps`);
+    meter(steps);
   }
 
   /** Pays for one pass over a text or over the items of a list. */

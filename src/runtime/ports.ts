@@ -4,6 +4,7 @@ import type { GroupVersionKind, Resource } from '../kube/resource.ts';
 import type { LabelSelector } from '../kube/selector.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import type { ImagePorts } from './image-ports.ts';
+import type { Scheduler } from './scheduler.ts';
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -63,6 +64,8 @@ export interface Ports {
   /** The IP addresses of a host name, for `is_external_url`. */
   addressesOf?: ((host: string) => Awaitable<string[]>) | undefined;
   images: ImagePorts;
+  /** With this, an evaluation that takes long returns a promise even if no port did. */
+  readonly scheduler?: Scheduler | undefined;
   /** Set where only some resources are known, as with files. The source of a clone may then lie elsewhere. */
   readonly isPartial?: boolean;
 }

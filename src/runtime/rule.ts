@@ -78,6 +78,8 @@ export interface WebhookNeeds {
 
 export interface Policy extends PolicyIdentity {
   readonly document: Document;
+  /** For a native policy: the bindings that it was compiled with. */
+  readonly bindings?: readonly Document[];
   readonly language: 'classic' | 'cel' | 'native';
   /** Undefined for a policy about Kubernetes resources. */
   readonly payloadMode?: 'JSON' | 'HTTP' | 'Envoy' | undefined;

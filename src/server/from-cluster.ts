@@ -11,6 +11,7 @@ import type { ReviewHandler } from './webhook/exchange.ts';
 import { refuse } from '../offline/input/input-error.ts';
 import { refusingPods } from './callers.ts';
 import { followCertificateFiles } from './certificate-files.ts';
+import { scheduler } from './policy-thread/scheduler.ts';
 import { reachOf } from './reach.ts';
 import type { Shared, Source } from './source.ts';
 
@@ -49,7 +50,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
     ...outside,
     globalContext: (name, projection) => globalContext.read(name, projection),
   });
-  const ports = { ...outside, ...live };
+  const ports = { ...outside, ...live, scheduler };
   const serving = new Serving();
   const { clientCa, trustedCallerNamespaces: trusted } = options;
   const checkCaller = clientCa || trusted.includes('*') ? undefined : await refusingPods(cluster, trusted);

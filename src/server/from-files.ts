@@ -15,6 +15,7 @@ import type { KeyPair } from './webhook/server.ts';
 import { loadDocuments } from '../io/files/load.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { reachOf } from './reach.ts';
+import { scheduler } from './policy-thread/scheduler.ts';
 import { pollFiles } from './poll-files.ts';
 import type { Shared, Source } from './source.ts';
 
@@ -41,7 +42,7 @@ export async function fromFiles(paths: readonly string[], shared: Shared): Promi
       log.warn({ policy: diagnostic.document.value.metadata?.name }, summarizeDiagnostic(diagnostic));
     }
     const inventory = new Inventory(documents.map(({ value }) => manifestOf(value)));
-    const ports = requiringNamespaces(offlinePorts(inventory, {}, outside));
+    const ports = { ...requiringNamespaces(offlinePorts(inventory, {}, outside)), scheduler };
     const enforcement = { ports, log, metrics, shadow, recordMutations, policies: () => set, afterReview };
     handlers = new Map((['mutate', 'validate'] as const).map((stage) => [`/${stage}`, enforce(enforcement, stage)]));
     loadedFiles = files;

@@ -2,7 +2,7 @@
 // decides reports its work here, and the host's check runs now and then, and may throw.
 
 /** A unit is about one step of an expression, so this is well under a millisecond. */
-const UNITS_BETWEEN_CHECKS = 5000;
+export const UNITS_BETWEEN_CHECKS = 5000;
 
 /** `units` is the size of the work that is about to start. */
 export type Check = (units: number) => void;

@@ -365,3 +365,28 @@ test('in shadow it only logs, and it sends traces', async () => {
   const { spans } = JSON.parse(exported).resourceSpans[0].scopeSpans[0];
   expect(spans.map(({ name }) => name)).toEqual(['RULE rule', 'MUTATE', 'RULE rule', 'VALIDATE']);
 });
+
+test('a costly policy is judged on another thread, with its lookups, while other reviews go on', async () => {
+  const settings = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: 'settings', namespace: 'default' },
+    data: { owner: 'ops' },
+  };
+  const key = "{{ regex_match('(a|b)*a[ab]{100}[cd]', request.object.metadata.annotations.text || '') }}";
+  const costly = clusterPolicy('costly', {
+    context: [{ name: 'settings', configMap: { name: 'settings', namespace: 'default' } }],
+    preconditions: { all: [{ key, operator: 'Equals', value: false }] },
+    mutate: { patchStrategicMerge: { metadata: { labels: { owner: '{{ settings.data.owner }}' } } } },
+  });
+  const server = await serveForTest(write('costly.yaml', costly, settings));
+  const text = Array.from({ length: 50_000 }, (_, at) => 'ab'[Math.floor(Math.abs(Math.sin(at)) * 1000) % 2]).join('');
+  const heavy = { ...pod(), metadata: { ...pod().metadata, annotations: { text } } };
+  let answer;
+  const done = server.review('/mutate', heavy).then((response) => (answer = response));
+  let others = 0;
+  while (!answer) others += Number((await server.review('/validate', pod())).allowed);
+  await done;
+  expect(others).toBeGreaterThan(3);
+  expect(applyPatch(heavy, JSON.parse(atob(answer.patch))).metadata.labels).toEqual({ owner: 'ops' });
+});

@@ -1,4 +1,5 @@
 import type { EvaluationError } from '../../values/errors.ts';
+import { loadVariable } from '../../values/limit-error.ts';
 import type { Activation } from '../activation.ts';
 import { fail, isAbsorbable } from '../errors.ts';
 import { Opaque, type Value } from './value.ts';
@@ -45,7 +46,7 @@ export class LazyFields extends Opaque {
     known[at] = name;
     known[at + 1] = UNDER_WAY;
     try {
-      return (known[at + 1] = computed.evaluate(this.#activation));
+      return (known[at + 1] = loadVariable(() => computed.evaluate(this.#activation)));
     } catch (error) {
       known[at + 1] = isAbsorbable(error) ? new Failure(error) : undefined;
       throw error;

@@ -29,6 +29,7 @@ export const conversionFunctions = [
   }),
   define('parse_json', ['string'], 'any', 'the value that a JSON text holds', (text) => parseJson(text)),
   define('parse_yaml', ['string'], 'any', 'the first document of a YAML text', (text, run) => {
+    run.spend(text.length * 2);
     const value = parseYamlDocuments(text)[0] ?? null;
     run.spendOnContents(value);
     return value;

@@ -6,6 +6,7 @@ import { compileQueryField } from './variables/text.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
 import { compileGate, type Gate } from './gate.ts';
+import { meter } from '../../values/meter.ts';
 
 /** What the `foreach` of every rule type shares. */
 export interface Loop {
@@ -48,14 +49,16 @@ export function compileLoop(
       }
       return items;
     },
-    enter: (context, item, index) =>
-      gate.enter(
+    enter: (context, item, index) => {
+      meter(100);
+      return gate.enter(
         context
           .with(numberedIndex, index)
           .with(numberedElement, item)
           .with('elementIndex', index)
           .with('element', item),
-      ),
+      );
+    },
     check: gate.check,
   };
 }

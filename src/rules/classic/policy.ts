@@ -8,6 +8,7 @@ import type { Context } from './variables/context.ts';
 import { explained } from './variables/entries.ts';
 import { compileMessage } from './variables/text.ts';
 import { messageOf } from '../../values/errors.ts';
+import { metered } from '../../values/meter.ts';
 import { once } from '../../values/once.ts';
 import { compileCelConditions } from '../cel/validate/classic.ts';
 import { nativeRequest } from '../native-request.ts';
@@ -46,7 +47,8 @@ function compilePolicy(given: ClassicPolicy, site: Site): Policy {
     written.push(...bodies.map(({ rule }) => rule));
     for (const autogen of derive(source)) {
       const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index).forRule()];
-      const compiled = once(() => compileRule(variant, policy, at, isWanted));
+      // A request's time limit must not interrupt this, or the rule would stay half compiled.
+      const compiled = once(() => metered(undefined, () => compileRule(variant, policy, at, isWanted)));
       derived.push(
         ...bodies.map(({ rule, operations }, body) => ({
           ...onFirstUse(rule, () => compiled()[body]?.rule as Rule),

@@ -2,10 +2,13 @@ import { LRUCache } from 'lru-cache';
 import { type Matcher, RE2JS, RE2JSException } from 're2js';
 import { EvaluationError } from '../errors.ts';
 import { LimitError } from '../limit-error.ts';
+import { meter } from '../meter.ts';
 
 const MAX_REGEX_LENGTH = 16_384;
 // Matching takes time in proportion to the text times the program, and `(a{1000}b{1000}...)` is a large program.
 const MAX_REGEX_INSTRUCTIONS = 20_000;
+/** The characters of a text times the instructions of the program. A search of this size can take seconds. */
+const MAX_SEARCH_STEPS = 500_000_000;
 const MAX_CACHED_REGEXES = 500;
 const MAX_REPLACED_LENGTH = 16 * 1024 * 1024;
 
@@ -20,6 +23,7 @@ export class Regex {
 
   /** Whether it matches anywhere in the text. */
   test(text: string): boolean {
+    this.#pay(text);
     return this.#program.test(text);
   }
 
@@ -94,7 +98,16 @@ export class Regex {
     return Object.hasOwn(names, name) ? (names[name] ?? -1) : -1;
   }
 
+  #pay(text: string): void {
+    const steps = text.length * this.#program.programSize();
+    if (steps > MAX_SEARCH_STEPS) {
+      throw new LimitError(`a search by regular expression takes more than the limit of ${MAX_SEARCH_STEPS} steps`);
+    }
+    meter(steps);
+  }
+
   *#matches(text: string, limit: number): Generator<Matcher> {
+    this.#pay(text);
     const matcher = this.#program.matcher(text);
     let previousEnd = -1;
     for (let count = 0; count !== limit && matcher.find();) {
@@ -102,6 +115,8 @@ export class Regex {
       if (matcher.end() === previousEnd) continue;
       previousEnd = matcher.end();
       count++;
+      // Each search may read to the end of the text.
+      meter(Math.min(text.length, 1000));
       yield matcher;
     }
   }
@@ -120,6 +135,7 @@ function compileProgram(pattern: string): RE2JS {
   if (pattern.length > MAX_REGEX_LENGTH) {
     throw new LimitError(`a regular expression is longer than the limit of ${MAX_REGEX_LENGTH} characters`);
   }
+  meter(pattern.length * 100);
   try {
     const program = RE2JS.compile(pattern);
     if (program.programSize() <= MAX_REGEX_INSTRUCTIONS) return program;

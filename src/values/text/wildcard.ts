@@ -1,4 +1,5 @@
 import { LimitError } from '../limit-error.ts';
+import { meter } from '../meter.ts';
 
 export type TextMatcher = (text: string) => boolean;
 
@@ -16,12 +17,16 @@ export function compileWildcard(pattern: string): TextMatcher {
   if (pattern === '?*') return (text) => text.length > 0;
   if (pattern.includes('?')) {
     const characters = Array.from(pattern);
-    return (text) => matchCharacters(characters, Array.from(text));
+    return (text) => {
+      meter(text.length);
+      return matchCharacters(characters, Array.from(text));
+    };
   }
   const [head = '', ...middle] = pattern.split('*');
   const tail = middle.pop() ?? '';
   return (text) => {
     if (!text.startsWith(head) || !text.endsWith(tail)) return false;
+    meter(text.length >> 4);
     let at = head.length;
     for (const part of middle) {
       at = text.indexOf(part, at);
@@ -60,6 +65,7 @@ function matchCharacters(pattern: readonly string[], text: readonly string[]): b
       textAt++;
     } else if (star >= 0) {
       retraced += textAt - starTextAt;
+      meter(textAt - starTextAt);
       if (retraced > MAX_RETRACED)
         throw new LimitError(`a wildcard takes more than the limit of ${MAX_RETRACED} steps`);
       patternAt = star + 1;

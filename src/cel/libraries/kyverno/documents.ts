@@ -11,7 +11,7 @@ export const documents: Library = {
     'json.unmarshal(string): dyn': parseJson,
     'json.marshal(dyn): string': (value: Value) => formatGoJson(convertToJson(value)),
     'yaml.parse(string): dyn': (text: string) => {
-      charge(text.length);
+      charge(text.length * 2);
       return parseYaml(text);
     },
   },

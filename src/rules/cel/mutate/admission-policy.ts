@@ -46,6 +46,6 @@ export const mutatingAdmissionPolicyCompiler: KindCompiler = {
       run: (scope) => mutate(scope, params),
       actions: () => DENY,
     }));
-    return { policy: describePolicy(policy, site, rules) };
+    return { policy: { ...describePolicy(policy, site, rules), bindings: companions } };
   },
 };

@@ -2,6 +2,7 @@ import { isOrderedList, restoreOrder, type MergedItem } from '../../../kube/list
 import { fieldSchema, isClosed, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isNumeric, isObject, type Json, type JsonObject, own, setOwn } from '../../../values/json.ts';
+import { meter } from '../../../values/meter.ts';
 
 export interface MergeOptions {
   readonly replacesAtomic: boolean;
@@ -62,6 +63,7 @@ class Merger {
 
   /** The patch's items keep their order, and the others stay ahead of whichever of those they were ahead of. */
   #mergeList(live: Json[], patch: Json[], schema: Schema | undefined, path: string): Json[] {
+    meter(10 * (live.length + patch.length));
     const liveKeys = live.map((item) => identify(item, schema, path));
     const liveIndexes = new Map(liveKeys.map((key, at) => [key, at]));
     const patchItems = new Map(patch.map((item) => [identify(item, schema, path), item]));

@@ -27,6 +27,6 @@ export const validatingAdmissionPolicyCompiler: KindCompiler = {
       const actions = binding ? actionsOf(binding.validationActions) : REPORT_ONLY;
       return { ...rule, phase: 'validate', run: (scope) => validate(scope, params), actions: () => actions };
     });
-    return { policy: describePolicy(policy, site, rules) };
+    return { policy: { ...describePolicy(policy, site, rules), bindings: companions } };
   },
 };

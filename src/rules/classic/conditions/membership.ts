@@ -3,6 +3,7 @@ import type { Json } from '../../../values/json.ts';
 import { compileWildcard, hasWildcard, matchWildcard } from '../../../values/text/wildcard.ts';
 import { compileScalar, isRange } from '../pattern/scalar.ts';
 import type { Operator } from './operators.ts';
+import { meter } from '../../../values/meter.ts';
 
 /** Undefined where the operands are of types that cannot be compared, which satisfies no operator. */
 type Contains = ((item: string) => boolean) | undefined;
@@ -31,7 +32,8 @@ export function oldMembership(wanted: boolean): Operator {
     return (key) => {
       if (Array.isArray(key)) {
         if (key.length === 1 && key[0] === value) return wanted;
-        return Array.isArray(items) && key.every((item) => items.includes(item)) === wanted;
+        const members = Array.isArray(items) && new Set(items);
+        return members && key.every((item) => members.has(item)) === wanted;
       }
       if (typeof key === 'object') return false;
       const text = formatGoValue(key);
@@ -50,18 +52,20 @@ function setOf(value: Json, quantifier: 'some' | 'every'): Contains {
 function oneInText(value: string): Contains {
   if (isRange(value)) return compileScalar(value);
   const matches = compileWildcard(value);
-  const items = listIn(value);
-  return (item) => matches(item) || (items?.includes(item) ?? false);
+  const items = new Set(listIn(value));
+  return (item) => matches(item) || items.has(item);
 }
 
 /** A wildcard on either side matches. */
 function wildcardSet(members: readonly string[]): (item: string) => boolean {
   const patterns = members.filter(hasWildcard).map(compileWildcard);
   const literals = members.length > MAX_SCANNED ? new Set(members) : undefined;
-  return (item) =>
-    (literals ? literals.has(item) : members.includes(item)) ||
-    patterns.some((matches) => matches(item)) ||
-    (hasWildcard(item) && members.some(compileWildcard(item)));
+  meter(members.length);
+  return (item) => {
+    if (literals ? literals.has(item) : members.includes(item)) return true;
+    meter(hasWildcard(item) ? members.length : patterns.length);
+    return patterns.some((matches) => matches(item)) || (hasWildcard(item) && members.some(compileWildcard(item)));
+  };
 }
 
 /** A list kept as JSON text, as in a ConfigMap. */

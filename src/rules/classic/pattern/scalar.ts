@@ -2,6 +2,7 @@ import { parseDuration } from '../../../values/time/duration.ts';
 import { isNumeric, type Json } from '../../../values/json.ts';
 import { compareQuantities, parseQuantity } from '../../../values/quantity.ts';
 import { compileWildcard } from '../../../values/text/wildcard.ts';
+import { meter } from '../../../values/meter.ts';
 
 export type ScalarTest = (value: Json | undefined) => boolean;
 
@@ -33,7 +34,11 @@ export function compileScalar(pattern: null | boolean | number | bigint | string
     alternatives.map((terms) => balanced(terms, both)),
     either,
   );
-  return (value) => value === pattern || holds(value);
+  return (value) => {
+    if (value === pattern) return true;
+    meter(alternatives.length);
+    return holds(value);
+  };
 }
 
 /** Joins tests as a balanced tree, so that a pattern with thousands of them does not overflow the stack. */

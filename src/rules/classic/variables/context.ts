@@ -1,6 +1,7 @@
 import { Root } from '../../../jmespath/compile.ts';
 import type { Json, JsonObject } from '../../../values/json.ts';
 import type { Scope } from '../../../runtime/scope.ts';
+import { loadVariable } from '../../../values/limit-error.ts';
 
 /** The variables of a classic rule. To add one gives a new context, so a loop has nothing to undo. */
 export abstract class Context extends Root {
@@ -45,16 +46,26 @@ class Binding extends Context {
   }
 
   get(name: string): Json | undefined {
-    if (name !== this.#name) return this.#outer.get(name);
-    if (this.#value === undefined) this.#value = this.#load?.(this.#outer);
+    if (name !== this.#name) return Binding.#holderOf(this.#outer, name).get(name);
+    if (this.#value === undefined) this.#value = loadVariable(() => this.#load?.(this.#outer));
     return this.#value;
   }
 
   given(name: string): Json | undefined {
-    return this.#outer.given(name);
+    return Binding.#holderOf(this.#outer, undefined).given(name);
   }
 
   names(): string[] {
-    return [...this.#outer.names(), this.#name];
+    const names = [this.#name];
+    let context = this.#outer;
+    for (; context instanceof Binding; context = context.#outer) names.push(context.#name);
+    return [...context.names(), ...names.reverse()];
+  }
+
+  /** A loop and not a recursion, since a rule may have thousands of entries. */
+  static #holderOf(start: Context, name: string | undefined): Context {
+    let context = start;
+    while (context instanceof Binding && context.#name !== name) context = context.#outer;
+    return context;
   }
 }

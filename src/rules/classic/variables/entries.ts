@@ -55,7 +55,7 @@ function compileEntry(entry: ContextEntry, site: Site): Render {
       // Kyverno's command line leaves such an entry out. A server that lacks the data must not decide without it.
       if (error instanceof NotGivenError && context.scope.request.trigger !== 'admission')
         throw new AbsentValueError(name, message);
-      if (error instanceof LimitError) throw new LimitError(message);
+      if (error instanceof LimitError) throw error.message.startsWith('failed to') ? error : new LimitError(message);
       // A loop passes over an item for a missing key, also one that its precondition reads through a variable.
       throw entry.variable && error instanceof MissingKeyError ? error : new EvaluationError(message);
     }

@@ -1,0 +1,105 @@
+import { describe, expect, test, vi } from 'vitest';
+import { metered } from '../../src/values/meter.ts';
+import * as cel from '../cel-kinds/harness.ts';
+import { outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
+
+const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+const withContainers = (count) => pod({ containers: times(count, (at) => ({ name: `c${at}`, image: 'app:1' })) });
+const list = 'request.object.spec.containers';
+const containers = (item) => ({ patchStrategicMerge: { spec: { containers: [item] } } });
+
+test.each([
+  ['a merge by name', containers({ name: '{{ element.name }}', imagePullPolicy: 'Always' })],
+  ['a merge by anchor', containers({ '(name)': '{{ element.name }}', '+(workingDir)': '/' })],
+  ['an insertion', containers({ name: '{{ element.name }}-twin', image: 'twin:1' })],
+  ['a deletion', containers({ name: '{{ element.name }}', $patch: 'delete' })],
+  ['a nested loop', { foreach: [{ list: '[element]', ...containers({ name: '{{ element.name }}', tty: true }) }] }],
+])('the work of a loop with %s grows as its list does', (_, body) => {
+  const checksFor = (count) => {
+    const check = vi.fn();
+    const evaluation = metered(check, () =>
+      run(policy({ mutate: { foreach: [{ list, ...body }] } }), withContainers(count)),
+    );
+    expect(statuses(evaluation)).toEqual(['pass']);
+    return check.mock.calls.length;
+  };
+  expect(checksFor(2000)).toBeLessThan(5 * checksFor(500));
+});
+
+describe('with a scheduler', () => {
+  const search = "{{ regex_match('a[ab]{90}c', request.object.metadata.name) }}";
+  const costly = policy({
+    validate: { failureAction: 'Enforce', deny: { conditions: [{ key: search, operator: 'Equals', value: true }] } },
+  });
+  const cheap = policy(saying('cheap'), {}, { name: 'cheap' });
+  const object = pod({}, { name: 'a'.repeat(20_000) });
+  const judge = (runElsewhere) =>
+    run([costly, cheap], object, { ports: { scheduler: { pause: async () => {}, cpuTime: () => 0, runElsewhere } } });
+
+  test('a costly policy is sent elsewhere, and its results keep their place', async () => {
+    const outcome = { status: 'pass', message: 'from elsewhere' };
+    const runElsewhere = vi.fn(async () => ({ results: [{ rule: 0, outcome, actions: {}, milliseconds: 1 }] }));
+    expect(outcomes(await judge(runElsewhere))).toMatchObject([outcome, { message: 'cheap' }]);
+    expect(runElsewhere.mock.calls).toMatchObject([[{ documents: [costly], rules: ['check'] }, {}]]);
+  });
+
+  test('if that fails, the policy is an error and the others are still judged', async () => {
+    const { results } = await judge(() => Promise.reject(new Error('no room')));
+    expect(results).toMatchObject([
+      {
+        outcome: { status: 'error', message: expect.stringContaining('too costly: no room') },
+        actions: { deny: true },
+      },
+      { outcome: { message: 'cheap' } },
+    ]);
+  });
+
+  test('a policy that cannot be moved is stopped at its limit', async () => {
+    let cpu = 0;
+    const scheduler = { pause: async () => {}, cpuTime: () => (cpu += 3000) };
+    const nested = policy({ validate: { foreach: [{ list, foreach: [{ list, pattern: { name: '?*' } }] }] } });
+    const [outcome] = outcomes(await run(nested, withContainers(990), { ports: { scheduler } }));
+    expect(outcome).toMatchObject({ status: 'error', message: expect.stringContaining('limit of 5 seconds') });
+  });
+});
+
+test('a search by regular expression has a limit', () => {
+  const rule = { validate: { pattern: { kind: "{{ regex_match('a[ab]{900}c', request.name) }}" } } };
+  expect(outcomes(run(policy(rule), pod({}, { name: 'a'.repeat(600_000) })))[0].message).toContain(
+    'limit of 500000000 steps',
+  );
+});
+
+describe('the stack holds', () => {
+  test.each(['|', '&'])('a pattern of 50,000 terms joined by %s', (operator) => {
+    const name = times(50_000, (at) => (operator === '|' ? `n${at}` : `!n${at}`)).join(operator);
+    const judge = (given) =>
+      statuses(run(policy({ validate: { pattern: { metadata: { name } } } }), pod({}, { name: given })));
+    expect([...judge('n49999'), ...judge('other')]).toEqual(operator === '|' ? ['pass', 'fail'] : ['fail', 'pass']);
+  });
+
+  const entries = (count, from) =>
+    times(count, (at) => ({ name: `v${at}`, variable: { jmesPath: at ? from(at) : 'request.name' } }));
+  const said = (context) =>
+    outcomes(
+      run(policy({ context, validate: { pattern: { metadata: { name: `{{ ${context.at(-1).name} }}` } } } }), pod()),
+    )[0];
+
+  test('20,000 context entries', () => expect(said(entries(20_000, () => 'v0')).status).toBe('pass'));
+
+  test('a chain of context entries up to a limit', () => {
+    expect(said(entries(100, (at) => `v${at - 1}`)).status).toBe('pass');
+    expect(said(entries(3000, (at) => `v${at - 1}`)).message).toMatch(/^.{0,200}limit of 100 levels$/);
+  });
+
+  test('a chain of CEL variables up to the same limit', async () => {
+    const variables = times(400, (at) => ({ name: `v${at}`, expression: at ? `variables.v${at - 1}` : 'true' }));
+    const reading = (name) =>
+      cel.run(
+        cel.policy('ValidatingPolicy', { variables, validations: [{ expression: `variables.${name}` }] }),
+        cel.configMap(),
+      );
+    expect((await reading('v99')).outcome.status).toBe('pass');
+    expect((await reading('v399')).outcome.message).toContain('limit of 100 levels');
+  });
+});
