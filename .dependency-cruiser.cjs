@@ -9,7 +9,14 @@ const portable = [
   ['engine'],
   ['offline', 'convert', 'lint'],
 ];
-const rows = [...portable, ['cluster', 'images', 'install'], ['io'], ['controllers'], ['server', 'preflight'], ['cli']];
+const rows = [
+  ...portable,
+  ['cluster', 'images', 'install'],
+  ['io'],
+  ['controllers'],
+  ['server', 'preflight', 'report'],
+  ['cli'],
+];
 const within = (folders) => `^src/(${folders.join('|')})/`;
 
 module.exports = {

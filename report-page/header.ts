@@ -5,18 +5,27 @@ import { newProblemsIn, tally } from './rows.ts';
 import { counted, formatCount } from './words.ts';
 
 export function showHeader(summary: PageSummary, rows: readonly PageRow[]): void {
-  const { createdAt, inputs, resources, checkedResources, unlistedResults = 0, warnings = [], sections = [] } = summary;
+  const {
+    createdAt,
+    inputs,
+    unit,
+    resources,
+    checkedResources,
+    unlistedResults = 0,
+    warnings = [],
+    sections = [],
+  } = summary;
   const counts = tally(rows);
   const problems = newProblemsIn(counts);
   const headline = byId('headline');
   if (checkedResources === 0) {
     headline.className = 'warn';
-    headline.textContent = `Nothing was checked: no rule matched ${resources > 0 ? `any of ${counted(resources, 'resource')}` : 'a resource'}.`;
+    headline.textContent = `Nothing was checked: ${resources > 0 ? `no rule matched any of ${counted(resources, unit)}` : 'there are no results'}.`;
   } else {
     const noun = counts.known > 0 ? 'new problem' : 'problem';
     const known = counts.known > 0 ? `, and ${formatCount(counts.known)} known from the baseline` : '';
     headline.className = problems > 0 ? 'fail' : 'pass';
-    headline.textContent = `${problems > 0 ? counted(problems, noun) : `No ${noun}s`} in ${counted(resources, 'resource')}${known}.`;
+    headline.textContent = `${problems > 0 ? counted(problems, noun) : `No ${noun}s`} in ${counted(resources, unit)}${known}.`;
     const unchecked = resources - checkedResources;
     byId('coverage').textContent = [
       unlistedResults > 0

@@ -13,6 +13,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   jp: () => import('./commands/jp.ts'),
   lint: () => import('./commands/lint.ts'),
   migrate: () => import('./commands/migrate.ts'),
+  report: () => import('./commands/report.ts'),
   serve: () => import('./commands/serve.ts'),
   completion: () => import('./commands/completion.ts'),
   install: () => import('./commands/install.ts'),

@@ -62,6 +62,16 @@ export function showProgress(done: number, all: number | undefined): void {
   process.stderr.write(`\r${done}${all ? ` of ${all}` : ''} resources\u001B[K`);
 }
 
+const BAR_WIDTH = 30;
+
+export function showProgressBar(label: string, done: number, all: number): void {
+  const filled = Math.round((BAR_WIDTH * done) / Math.max(all, done, 1));
+  showsProgress = true;
+  process.stderr.write(
+    `\r[${'#'.repeat(filled).padEnd(BAR_WIDTH, '.')}] ${done} of ${all} ${printable(label)}\u001B[K`,
+  );
+}
+
 export function clearProgress(): void {
   if (showsProgress) process.stderr.write('\r\u001B[K');
   showsProgress = false;

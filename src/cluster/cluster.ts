@@ -18,6 +18,8 @@ const SILENT: Log = { debug() {}, info() {}, warn() {} };
 
 /** One cluster, from `open` until `close`, which ends every watch, queue and election that was given its signal. */
 export class Cluster implements Session {
+  /** For people: the kubeconfig's context, or else the server's address. */
+  readonly name: string;
   readonly api: ApiClient;
   readonly log: Log;
   readonly signal: AbortSignal;
@@ -42,6 +44,7 @@ export class Cluster implements Session {
 
   private constructor(connection: Connection, { follow = false, log = SILENT }: ClusterOptions) {
     this.api = new ApiClient(new Transport(connection));
+    this.name = connection.context ?? connection.server;
     this.log = log;
     this.signal = this.#life.signal;
     this.follows = follow;

@@ -15,6 +15,8 @@ export interface Credentials {
 /** Where an API server is, and how to prove who calls. */
 export interface Connection {
   readonly server: string;
+  /** The name of the kubeconfig's context. */
+  readonly context?: string | undefined;
   readonly serverName?: string | undefined;
   readonly insecure?: boolean | undefined;
   readonly proxy?: string | undefined;

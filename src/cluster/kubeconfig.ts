@@ -46,6 +46,7 @@ export function kubeconfigConnection(files: readonly string[], contextName: stri
   };
   return {
     server,
+    context: current,
     serverName: text(cluster, 'tls-server-name'),
     insecure: cluster.fields['insecure-skip-tls-verify'] === true,
     proxy: text(cluster, 'proxy-url') ?? proxyFor(new URL(server)),

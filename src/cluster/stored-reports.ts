@@ -1,7 +1,8 @@
 // Reads the policy reports that a cluster holds, whoever wrote them and in whichever of the two report APIs.
 import type { GroupVersionResource, Resource } from '../kube/resource.ts';
-import { isObject, type Json, type JsonObject } from '../values/json.ts';
+import { isObject, valueAt, type Json, type JsonObject } from '../values/json.ts';
 import type { Cluster } from './cluster.ts';
+import { formatPath } from './paths.ts';
 
 const REPORT_KINDS: Readonly<Record<string, readonly string[]>> = {
   'wgpolicyk8s.io': ['PolicyReport', 'ClusterPolicyReport'],
@@ -34,6 +35,18 @@ export async function* storedReports(cluster: Cluster, namespace?: string): Asyn
     if (namespace && !type.namespaced) continue;
     for await (const { items } of cluster.api.pages({ ...type, namespace }, undefined, true)) yield items;
   }
+}
+
+/** Asks for one report of each type, since the API server says how many more there are. */
+export async function countReports(cluster: Cluster, namespace?: string): Promise<number> {
+  let count = 0;
+  for (const type of reportTypes(cluster)) {
+    if (namespace && !type.namespaced) continue;
+    const list = await cluster.api.call('GET', formatPath({ ...type, namespace }, { limit: 1 }));
+    count +=
+      objectsIn(valueAt(list, ['items'])).length + Number(valueAt(list, ['metadata', 'remainingItemCount']) ?? 0);
+  }
+  return count;
 }
 
 /** A report is about its `scope`, unless a result lists resources of its own, as older Kyverno wrote them. */

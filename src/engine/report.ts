@@ -50,7 +50,7 @@ function headingOf(policy: Policy): Heading {
   const category = annotations['policies.kyverno.io/category'];
   const severity = annotations['policies.kyverno.io/severity'];
   heading = {
-    source: sourceOf(policy),
+    source: reportSource(policy),
     policy: policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name,
     scored: annotations['policies.kyverno.io/scored'] !== 'false',
     ...(category && { category }),
@@ -61,7 +61,8 @@ function headingOf(policy: Policy): Heading {
   return heading;
 }
 
-function sourceOf({ language, kind }: Policy): string {
+/** The `source` of a policy's rows. */
+export function reportSource({ language, kind }: Policy): string {
   if (language === 'classic') return 'kyverno';
   return language === 'native' ? kind : `Kyverno${kind.replace(/^Namespaced/, '')}`;
 }

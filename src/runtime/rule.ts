@@ -59,6 +59,8 @@ export interface Rule {
   /** `scope.exceptions` holds the partial exceptions that matched. To return nothing gives no result. */
   run(scope: Scope): Outcome | readonly Outcome[] | undefined;
   actions(scope: Scope): Actions;
+  /** Whether it judges resources, and in some namespace admits those that fail. */
+  readonly audits?: boolean | undefined;
   /** Whether a failure on UPDATE is a skip when the old object failed too. */
   readonly allowExistingViolations?: boolean;
   /** Whether the rule matches exceptions itself. `scope.exceptions` then holds all that name it. */

@@ -38,7 +38,9 @@ export interface PageSummary {
   /** RFC 3339. */
   readonly createdAt: string;
   readonly inputs: readonly (readonly [label: string, value: string])[];
-  /** How many resources were looked at, and how many of them have a result. */
+  /** A cluster's report counts workloads, each of which may be several resources. */
+  readonly unit: 'resource' | 'workload';
+  /** How many of those were looked at, and how many of them have a result. */
   readonly resources: number;
   readonly checkedResources: number;
   /** Results that the page counts and has no row for. */

@@ -1,5 +1,5 @@
 import type { ActionOverride, ClassicPolicy } from '../../policy/types.ts';
-import type { Actions } from '../../runtime/rule.ts';
+import type { Actions, Rule } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
 import { compileLabels, namespaceLabels, namespaceOf } from './filter.ts';
@@ -11,7 +11,7 @@ export const NO_ACTIONS: Actions = { deny: false, warn: false };
 export function compileActions(
   rule: { failureAction?: string; failureActionOverrides?: ActionOverride[] },
   { spec }: ClassicPolicy,
-): (scope: Scope) => Actions {
+): Pick<Rule, 'actions' | 'audits'> {
   const audit: Actions = { deny: false, warn: spec.emitWarning ?? false };
   const actionsOf = (action: string | undefined): Actions => (action?.toLowerCase() === 'enforce' ? ENFORCE : audit);
   const otherwise = actionsOf(rule.failureAction ?? spec.validationFailureAction);
@@ -19,8 +19,9 @@ export function compileActions(
   const overrides = [...(rule.failureActionOverrides ?? []), ...inherited]
     .filter(({ action }) => action)
     .map((override) => ({ applies: compileOverride(override), actions: actionsOf(override.action) }));
-  if (overrides.length === 0) return () => otherwise;
-  return (scope) => overrides.find(({ applies }) => applies(scope))?.actions ?? otherwise;
+  const audits = !otherwise.deny || overrides.some(({ actions }) => !actions.deny);
+  if (overrides.length === 0) return { audits, actions: () => otherwise };
+  return { audits, actions: (scope) => overrides.find(({ applies }) => applies(scope))?.actions ?? otherwise };
 }
 
 function compileOverride({ namespaces, namespaceSelector }: ActionOverride): (scope: Scope) => boolean {

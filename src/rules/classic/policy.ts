@@ -122,7 +122,7 @@ function emptyBody({ generate, mutate, validate }: ClassicRule, policy: ClassicP
   return {
     phase: generate ? 'generate' : mutate ? mutating : 'validate',
     operations: ['CREATE', 'UPDATE'],
-    actions: generate || mutate ? () => NO_ACTIONS : compileActions(validate ?? {}, policy),
+    ...(generate || mutate ? { actions: () => NO_ACTIONS } : compileActions(validate ?? {}, policy)),
     run: () => undefined,
   };
 }
@@ -158,6 +158,7 @@ function withMatch(
       precheck,
       run: (scope) => body.run(contextOf(scope)),
       actions: body.actions,
+      audits: body.audits,
       allowExistingViolations: body.allowExistingViolations,
       properties: properties && ((scope) => properties(contextOf(scope))),
     },

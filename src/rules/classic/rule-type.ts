@@ -5,7 +5,7 @@ import type { Site } from '../../runtime/site.ts';
 import type { Context } from './variables/context.ts';
 
 /** What a type of rule adds to the match, context, preconditions and exceptions that all classic rules share. */
-export interface RuleBody extends Pick<Rule, 'phase' | 'actions' | 'allowExistingViolations' | 'work'> {
+export interface RuleBody extends Pick<Rule, 'phase' | 'actions' | 'audits' | 'allowExistingViolations' | 'work'> {
   /** What it handles where its match block names no operations. */
   readonly operations: Rule['targets'][number]['operations'];
   /** `context` has the rule's context entries, and its `scope` the request. */

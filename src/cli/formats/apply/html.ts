@@ -21,7 +21,13 @@ export function createPrinter(context: PrintContext): Printer {
     },
     end(totals) {
       const createdAt = new Date(context.startedAt).toISOString();
-      const summary = { createdAt, inputs: inputsOf(context), resources, checkedResources };
+      const summary: PageSummary = {
+        createdAt,
+        unit: 'resource',
+        inputs: inputsOf(context),
+        resources,
+        checkedResources,
+      };
       for (const piece of formatHtmlReport(summary, rows)) context.output.write(piece);
       console.error(formatTotals(totals));
     },

@@ -42,6 +42,7 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
         targets,
         matches,
         actions: () => actions,
+        audits: !actions.deny,
       };
       const { validate, pin } = compileRuns(spec, site);
       const validating: Rule = { ...common, phase: 'validate', autogen, run: runVariant(variant, validate) };

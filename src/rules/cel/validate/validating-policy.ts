@@ -35,6 +35,7 @@ export const validatingPolicyCompiler: KindCompiler = {
         matches,
         run,
         actions: () => actions,
+        audits: !actions.deny,
       };
     });
     return { policy: describePolicy(policy, site, rules, mode) };

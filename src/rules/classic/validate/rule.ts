@@ -25,7 +25,7 @@ export const validateRule: RuleType = (rule, policy, site) => {
     {
       phase: 'validate',
       operations: OPERATIONS,
-      actions: compileActions(validate, policy),
+      ...compileActions(validate, policy),
       // A CEL expression has `oldObject` to judge by, and Kyverno excuses nothing for it.
       allowExistingViolations: !validate.cel && (validate.allowExistingViolations ?? true),
       run: compileRun(rule, validate, site),

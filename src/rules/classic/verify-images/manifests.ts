@@ -33,7 +33,7 @@ export const manifestsRule: RuleType = ({ validate }, policy, site) => {
     {
       phase: 'validate',
       operations: ['CREATE', 'UPDATE'],
-      actions: compileActions(validate, policy),
+      ...compileActions(validate, policy),
       run: (context) =>
         context.scope.admission.operation === 'DELETE' ? undefined : verify(manifestsOf(context), context.scope),
     },

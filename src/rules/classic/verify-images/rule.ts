@@ -18,7 +18,10 @@ export const verifyImagesRule: RuleType = (rule, policy, site) => {
   const extract = compileImageExtraction(rule.imageExtractors, site);
   const stated = new Set(sources.flatMap(({ failureAction }) => failureAction ?? []));
   if (stated.size > 1) site.at('verifyImages').warn('a rule has one failureAction, so all its entries are enforced');
-  const actions = compileActions({ failureAction: stated.has('Enforce') ? 'Enforce' : [...stated][0] }, policy);
+  const { actions, audits } = compileActions(
+    { failureAction: stated.has('Enforce') ? 'Enforce' : [...stated][0] },
+    policy,
+  );
 
   const matchesOf = (context: Context): Match[] => {
     const images = context.scope.admission.operation === 'DELETE' ? [] : extract(context.scope);
@@ -29,6 +32,7 @@ export const verifyImagesRule: RuleType = (rule, policy, site) => {
   const body = (phase: RuleBody['phase'], judge: typeof verifyAndPin | typeof requireVerified): RuleBody => ({
     phase,
     operations: ['CREATE', 'UPDATE'],
+    audits,
     // An audited image warns once, when it fails verification.
     actions: phase === 'verifyImages' ? (scope) => ({ ...actions(scope), warn: true }) : actions,
     run(context) {

@@ -1,0 +1,174 @@
+// What a cluster's policies and exceptions amount to, given the stored results.
+import { reportSource } from '../engine/report.ts';
+import type { PolicySet } from '../engine/policy-set.ts';
+import type { Resource } from '../kube/resource.ts';
+import { isException } from '../policy/intent.ts';
+import type { Exception, Policy } from '../runtime/rule.ts';
+import { groupBy } from '../values/group-by.ts';
+import { isObject, valueAt } from '../values/json.ts';
+import { isProblem, writtenRuleName, type Assessment, type Check } from './results.ts';
+
+export interface PolicyReference {
+  readonly kind: string;
+  /** `namespace/name` for a namespaced policy, as in reports. */
+  readonly policy: string;
+}
+
+export interface UnreadyPolicy extends PolicyReference {
+  readonly reason: string;
+}
+
+export interface AuditPolicy extends PolicyReference {
+  readonly passed: number;
+  /** Why enforcing it may block something. Undefined where nothing stored would be blocked. */
+  readonly obstacle: string | undefined;
+}
+
+export interface ExceptionState {
+  readonly exception: string;
+  readonly policies: readonly string[];
+  /** Each is `policy` or `policy/rule`. */
+  readonly lifts: readonly string[];
+  /** The controls, images or values, where it does not lift a whole rule. */
+  readonly limitedTo: readonly string[];
+  /** How many stored results it lifted. */
+  readonly results: number;
+  /** RFC 3339, or null if it never ends. */
+  readonly ends: string | null;
+  readonly state: string;
+}
+
+/** How often each check occurs in each namespace. */
+export type CheckCounts = ReadonlyMap<Check, ReadonlyMap<string, number>>;
+
+export function countChecks(assessments: Iterable<Assessment>): CheckCounts {
+  const counts = new Map<Check, Map<string, number>>();
+  for (const { namespace, findings } of assessments) {
+    for (const { check } of findings) {
+      const byNamespace = counts.get(check) ?? new Map<string, number>();
+      counts.set(check, byNamespace.set(namespace, (byNamespace.get(namespace) ?? 0) + 1));
+    }
+  }
+  return counts;
+}
+
+export function nameOf({ namespace, name }: { namespace?: string | undefined; name?: string | undefined }): string {
+  return [namespace, name].filter(Boolean).join('/');
+}
+
+/** Reads the status, which Kyverno and Thyra write in the same shape. */
+export function unreadyPolicies(stored: readonly Resource[]): UnreadyPolicy[] {
+  return stored.flatMap((resource) => {
+    const reason = whyNotReady(resource);
+    return reason ? { kind: resource.kind ?? '', policy: nameOf(resource.metadata ?? {}), reason } : [];
+  });
+}
+
+function whyNotReady({ kind = '', status, metadata }: Resource): string | undefined {
+  const holder = valueAt(status, ['conditionStatus']) ?? status;
+  const listed = valueAt(holder, ['conditions']);
+  const conditions = Array.isArray(listed) ? listed.filter(isObject) : [];
+  const failed = conditions.filter((condition) => condition.status !== 'True');
+  if (failed.length > 0) return failed.map(({ type, message, reason }) => String(message || reason || type)).join('; ');
+  const ready = valueAt(holder, ['ready']);
+  if (ready === false && conditions.length === 0) return 'its status says that it is not ready';
+  // Policies that delete resources have no readiness to report.
+  if (conditions.length === 0 && !ready && !/Cleanup|Deleting/.test(kind)) return 'no server has written its status';
+  const isBehind = conditions.some(
+    ({ observedGeneration: seen }) => seen && Number(seen) < (metadata?.generation ?? 0),
+  );
+  return isBehind ? 'its latest change is not enforced yet' : undefined;
+}
+
+/** Gives the stored checks of a policy, each with its count. */
+function checksFinder(set: PolicySet, counts: CheckCounts): (policy: Policy) => [Check, number][] {
+  const byPolicy = groupBy([...counts.keys()], ({ policy }) => policy);
+  const namesakes = groupBy(set.policies, nameOf);
+  return (policy) => {
+    const name = nameOf(policy);
+    // Older versions of Kyverno leave the namespace out of a policy's name.
+    const named = [...new Set([name, policy.name])].flatMap((each) => byPolicy.get(each) ?? []);
+    // During a migration, a classic policy and its CEL form may share a name.
+    const isShared = (namesakes.get(name)?.length ?? 0) > 1;
+    return named
+      .filter(({ source }) => !isShared || source === reportSource(policy))
+      .filter((check) => check.policy === name || !namesakes.has(check.policy))
+      .map((check) => {
+        const byNamespace = counts.get(check) ?? new Map<string, number>();
+        return [check, policy.namespace ? (byNamespace.get(policy.namespace) ?? 0) : sum(byNamespace.values())];
+      });
+  };
+}
+
+/** `isSeenWhole` says whether every report that a policy can appear in was read. */
+export function auditPolicies(
+  set: PolicySet,
+  counts: CheckCounts,
+  isSeenWhole: (policy: Policy) => boolean,
+): AuditPolicy[] {
+  const checksOf = checksFinder(set, counts);
+  return set.policies.flatMap((policy) => {
+    const rules = policy.rules.filter(({ audits }) => audits);
+    if (rules.length === 0) return [];
+    const checks = checksOf(policy).filter(([check]) => rules.some(({ name }) => !name || name === check.rule));
+    const count = (test: (check: Check) => boolean): number =>
+      sum(checks.flatMap(([check, n]) => (test(check) ? n : [])));
+    const [failing, passed] = [count(isProblem), count(({ result }) => result === 'pass')];
+    const obstacles = [
+      failing > 0 && `${failing} stored ${failing === 1 ? 'result fails' : 'results fail'} it`,
+      !isSeenWhole(policy) && 'the reports of other namespaces were not read',
+      policy.rules.some(({ broken }) => broken) && 'it does not compile',
+      !policy.background && 'it is not scanned, so resources that are older than it have no result',
+      rules.some(({ reads }) => reads.requester || reads.oldObject) && 'it depends on the request, which a scan lacks',
+      count(() => true) === 0 && 'it has no stored result yet',
+    ];
+    return { kind: policy.kind, policy: nameOf(policy), passed, obstacle: obstacles.find((each) => each !== false) };
+  });
+}
+
+/** `whyIgnored` gives the reason, if there is one, why the server does not count an exception. */
+export function exceptionStates(
+  set: PolicySet,
+  counts: CheckCounts,
+  whyIgnored: (exception: Exception) => string | undefined,
+  now: number,
+): ExceptionState[] {
+  const checksOf = checksFinder(set, counts);
+  const invalid = set.diagnostics.filter(
+    ({ severity, document }) => severity === 'error' && isException(document.value),
+  );
+  const broken = [...groupBy(invalid, ({ document }) => document)].map(([{ value }, [first]]): ExceptionState => {
+    const nothing = { policies: [], lifts: [], limitedTo: [], results: 0, ends: null };
+    return { exception: nameOf(value.metadata ?? {}), ...nothing, state: `invalid: ${first?.message}` };
+  });
+  const valid = set.exceptions.map((exception): ExceptionState => {
+    const { key, expiresAt, exempts } = exception;
+    const lifted = set.policies.flatMap((policy) => {
+      const rules = policy.rules.filter((rule) => exception.names(policy, rule));
+      return rules.length > 0 ? { policy, rules } : [];
+    });
+    const labels = lifted.flatMap(({ policy, rules }) =>
+      rules.map(({ name }) => [nameOf(policy), writtenRuleName(name)].filter(Boolean).join('/')),
+    );
+    const isLifted = ({ exceptions }: Check): boolean =>
+      exceptions.split(',').some((name) => [key, key.split('/').at(-1)].includes(name.trim()));
+    const hasEnded = expiresAt !== undefined && expiresAt <= now;
+    return {
+      exception: key,
+      policies: lifted.map(({ policy }) => nameOf(policy)),
+      lifts: [...new Set(labels)],
+      limitedTo: exempts,
+      results: sum(
+        lifted.flatMap(({ policy }) => checksOf(policy)).flatMap(([check, n]) => (isLifted(check) ? n : [])),
+      ),
+      ends: expiresAt === undefined ? null : new Date(expiresAt).toISOString().replace(/\.\d+/, ''),
+      state:
+        whyIgnored(exception) ?? (hasEnded ? 'expired' : lifted.length > 0 ? 'active' : 'names no rule that exists'),
+    };
+  });
+  return [...valid, ...broken];
+}
+
+function sum(counts: Iterable<number>): number {
+  return [...counts].reduce((total, count) => total + count, 0);
+}

@@ -1,0 +1,164 @@
+// `thyra report` answers "how compliant is this cluster?" from what the cluster stores, and judges nothing itself.
+// This file reads each cluster. results.ts holds the reports' rows, workloads.ts rolls them up, failures.ts filters and
+// ranks them, and policies.ts and stuck-work.ts describe the rest. The formats are in cli/formats/report.
+import { hasStatus } from '../cluster/api-error.ts';
+import { Cluster } from '../cluster/cluster.ts';
+import { countReports, reportTypes, storedReports } from '../cluster/stored-reports.ts';
+import { compile } from '../engine/compile.ts';
+import type { Resource } from '../kube/resource.ts';
+import { KINDS, type KindDefinition } from '../policy/kinds.ts';
+import { messageOf } from '../values/errors.ts';
+import { hasWildcard } from '../values/text/wildcard.ts';
+import { Failures, matcherOf, type Filters } from './failures.ts';
+import {
+  auditPolicies,
+  countChecks,
+  exceptionStates,
+  unreadyPolicies,
+  type AuditPolicy,
+  type ExceptionState,
+  type UnreadyPolicy,
+} from './policies.ts';
+import { StoredResults } from './results.ts';
+import { stuckWork, type StuckWork } from './stuck-work.ts';
+import { Owners, rollUp, type Workload } from './workloads.ts';
+
+export interface ReportOptions extends Filters {
+  readonly kubeconfig?: string | undefined;
+  /** By default, the current one. */
+  readonly contexts?: readonly string[] | undefined;
+  readonly onProgress?: ((label: string, done: number, all: number) => void) | undefined;
+}
+
+export type InCluster<Row> = Row & { readonly cluster: string };
+
+export interface Report {
+  readonly createdAt: string;
+  /** Those that could be read. */
+  readonly clusters: readonly string[];
+  readonly failures: Failures;
+  readonly exceptions: readonly InCluster<ExceptionState>[];
+  readonly notReady: readonly InCluster<UnreadyPolicy>[];
+  readonly stuck: readonly InCluster<StuckWork>[];
+  readonly enforceable: readonly InCluster<AuditPolicy>[];
+  readonly notEnforceable: readonly InCluster<AuditPolicy>[];
+  /** What the report leaves out, and why. */
+  readonly warnings: readonly string[];
+  /** The clusters that could not be read, and why. */
+  readonly errors: readonly string[];
+}
+
+interface ClusterState {
+  readonly cluster: string;
+  readonly workloads: readonly Workload[];
+  readonly exceptions: readonly ExceptionState[];
+  readonly notReady: readonly UnreadyPolicy[];
+  readonly stuck: readonly StuckWork[];
+  readonly audit: readonly AuditPolicy[];
+  readonly warnings: readonly string[];
+}
+
+export async function readReport(options: ReportOptions): Promise<Report> {
+  const now = Date.now();
+  const states: ClusterState[] = [];
+  const errors: string[] = [];
+  for (const context of new Set(options.contexts ?? [undefined])) {
+    let cluster: Cluster | undefined;
+    try {
+      cluster = await Cluster.open({ kubeconfig: options.kubeconfig, context });
+      states.push(await readCluster(cluster, options, now));
+    } catch (error) {
+      errors.push(`${context ?? 'the cluster'} could not be read: ${messageOf(error)}`);
+    } finally {
+      await cluster?.close();
+    }
+  }
+  const gather = <Row>(rows: (state: ClusterState) => readonly Row[]): InCluster<Row>[] =>
+    states.flatMap((state) => rows(state).map((row) => ({ cluster: state.cluster, ...row })));
+  const isPolicy = matcherOf(options.policy);
+  const isNamespace = matcherOf(options.namespace);
+  // What is cluster-wide concerns every namespace.
+  const isWithin = (key: string, parts = 2): boolean =>
+    key.split('/').length < parts || isNamespace(key.split('/')[0] ?? '');
+  const isChosen = ({ policy }: { policy: string }): boolean => isPolicy(policy) && isWithin(policy);
+  const audit = gather((state) => state.audit.filter(isChosen));
+  return {
+    createdAt: new Date(now).toISOString(),
+    clusters: states.map(({ cluster }) => cluster),
+    failures: new Failures(states, options),
+    exceptions: gather((state) =>
+      state.exceptions.filter(({ policies }) => !options.policy || policies.some(isPolicy)),
+    ),
+    notReady: gather((state) => state.notReady.filter(isChosen)),
+    stuck: gather((state) => state.stuck.filter((work) => isChosen(work) && isWithin(work.trigger, 3))),
+    enforceable: audit.filter(({ obstacle }) => !obstacle),
+    notEnforceable: audit.filter(({ obstacle }) => obstacle),
+    warnings: states.flatMap(({ cluster, warnings }) => warnings.map((warning) => `${cluster}: ${warning}`)),
+    errors,
+  };
+}
+
+async function readCluster(cluster: Cluster, options: ReportOptions, now: number): Promise<ClusterState> {
+  if (reportTypes(cluster).length === 0) throw new Error('it serves neither report API; is a policy engine installed?');
+  // Someone who may read only their own namespaces can name them, and then nothing else is asked for.
+  const named = options.namespace?.some(hasWildcard) ? undefined : options.namespace;
+  const scopes = [...new Set(named ?? [undefined])];
+  const forbidden = new Set<string>();
+  const attempt = async <T>(what: string, read: () => Promise<T>): Promise<T | undefined> => {
+    try {
+      return await read();
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      forbidden.add(what);
+      return undefined;
+    }
+  };
+
+  const results = await readResults(cluster, scopes, options.onProgress);
+  const owners = new Owners();
+  for (const namespace of scopes) await owners.read(cluster, namespace, attempt);
+
+  const listAll = async (role: KindDefinition['role']): Promise<Resource[]> => {
+    const found: Resource[][] = [];
+    for (const { group, kind } of KINDS.filter((each) => each.role === role && each.storageVersion)) {
+      const type = cluster.discovery.current.findKind({ group, kind });
+      if (!type) continue;
+      // Exceptions and pending work about a namespace are usually stored in another.
+      for (const namespace of type.namespaced && role === 'policy' ? scopes : [undefined]) {
+        found.push((await attempt(type.resource, () => cluster.api.list({ ...type, namespace }))) ?? []);
+      }
+    }
+    return found.flat();
+  };
+  const policies = await listAll('policy');
+  const set = compile([...policies, ...(await listAll('exception'))].map((value) => ({ value })));
+  const work = await listAll('work');
+  const counts = countChecks(results.assessments);
+  const audit = auditPolicies(set, counts, ({ namespace }) => !named || named.includes(namespace ?? ''));
+  return {
+    cluster: cluster.name,
+    workloads: rollUp(results.assessments, owners),
+    exceptions: exceptionStates(set, counts, () => undefined, now),
+    notReady: unreadyPolicies(policies),
+    stuck: work.flatMap((record) => stuckWork(record, now) ?? []),
+    audit,
+    warnings: forbidden.size > 0 ? [`you may not list ${[...forbidden].join(', ')}, so they are left out`] : [],
+  };
+}
+
+async function readResults(
+  cluster: Cluster,
+  scopes: readonly (string | undefined)[],
+  onProgress: ReportOptions['onProgress'],
+): Promise<StoredResults> {
+  const results = new StoredResults();
+  let [done, all] = [0, 0];
+  if (onProgress) for (const namespace of scopes) all += await countReports(cluster, namespace);
+  for (const namespace of scopes) {
+    for await (const reports of storedReports(cluster, namespace)) {
+      for (const report of reports) results.add(report);
+      onProgress?.(`reports of ${cluster.name}`, (done += reports.length), all);
+    }
+  }
+  return results;
+}

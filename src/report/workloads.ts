@@ -1,0 +1,74 @@
+// Rolls results up to the workload that people edit: a Pod to its ReplicaSet, and that to its Deployment.
+import type { Cluster } from '../cluster/cluster.ts';
+import { keyOf, type Assessment, type Reference } from './results.ts';
+
+/** The kinds that a workload controller makes. A Deployment that an operator owns is still a workload. */
+const MADE_BY_CONTROLLERS = [
+  { group: '', version: 'v1', resource: 'pods', kind: 'Pod' },
+  { group: '', version: 'v1', resource: 'replicationcontrollers', kind: 'ReplicationController' },
+  { group: 'apps', version: 'v1', resource: 'replicasets', kind: 'ReplicaSet' },
+  { group: 'batch', version: 'v1', resource: 'jobs', kind: 'Job' },
+];
+
+export interface Workload extends Reference {
+  /** Its own assessment comes first, if it has one. */
+  readonly assessments: readonly Assessment[];
+}
+
+export class Owners {
+  /** By the key of what is owned. */
+  readonly #owners = new Map<string, Reference>();
+  readonly #references = new Map<string, Reference>();
+
+  /** Lists only metadata. `attempt` runs each list, so that one which is forbidden need not end the others. */
+  async read(
+    cluster: Cluster,
+    namespace: string | undefined,
+    attempt: (what: string, list: () => Promise<void>) => Promise<unknown>,
+  ): Promise<void> {
+    for (const { kind, ...type } of MADE_BY_CONTROLLERS) {
+      const apiVersion = type.group ? `${type.group}/${type.version}` : type.version;
+      await attempt(`the owners of ${type.resource}`, async () => {
+        for await (const { items } of cluster.api.pages({ ...type, namespace, metadataOnly: true }, undefined, true)) {
+          for (const { metadata: { namespace: within = '', name = '', ownerReferences = [] } = {} } of items) {
+            const owner = ownerReferences.find(({ controller }) => controller);
+            // A Node owns the mirror of a static Pod, and is no workload.
+            if (!owner || owner.kind === 'Node') continue;
+            const reference = { apiVersion: owner.apiVersion, kind: owner.kind, namespace: within, name: owner.name };
+            const key = keyOf(reference);
+            if (!this.#references.has(key)) this.#references.set(key, reference);
+            this.#owners.set(
+              keyOf({ apiVersion, kind, namespace: within, name }),
+              this.#references.get(key) ?? reference,
+            );
+          }
+        }
+      });
+    }
+  }
+
+  workloadOf(resource: Reference): Reference {
+    let workload = resource;
+    // Anyone can write an owner reference, so the chain may loop.
+    for (let step = 0; step < MADE_BY_CONTROLLERS.length; step++) {
+      const owner = this.#owners.get(keyOf(workload));
+      if (!owner) break;
+      workload = owner;
+    }
+    return workload;
+  }
+}
+
+export function rollUp(assessments: Iterable<Assessment>, owners: Owners): Workload[] {
+  const workloads = new Map<string, Reference & { assessments: Assessment[] }>();
+  for (const assessment of assessments) {
+    const owner = owners.workloadOf(assessment);
+    const key = keyOf(owner);
+    const known = workloads.get(key);
+    const { apiVersion, kind, namespace, name } = owner;
+    if (!known) workloads.set(key, { apiVersion, kind, namespace, name, assessments: [assessment] });
+    else if (owner === assessment) known.assessments.unshift(assessment);
+    else known.assessments.push(assessment);
+  }
+  return [...workloads.values()];
+}
