@@ -14,6 +14,7 @@ import { compileCelConditions } from '../cel/validate/classic.ts';
 import { nativeRequest } from '../native-request.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 import { compileActions, NO_ACTIONS } from './action.ts';
+import { onCompleteTemplate, withCompleteTemplate } from '../pod-templates.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy } from './checks.ts';
 import { compileGate } from './gate.ts';
@@ -84,9 +85,9 @@ function onFirstUse(source: Rule, compiled: () => Rule): Rule {
   return {
     ...source,
     matches: (scope) => compiled().matches(scope),
-    precheck: (scope) => compiled().precheck?.(scope),
-    run: (scope) => compiled().run(scope),
-    properties: source.properties && ((scope) => compiled().properties?.(scope) ?? {}),
+    precheck: (scope) => compiled().precheck?.(withCompleteTemplate(scope)),
+    run: onCompleteTemplate((scope) => compiled().run(scope)),
+    properties: source.properties && ((scope) => compiled().properties?.(withCompleteTemplate(scope)) ?? {}),
   };
 }
 
