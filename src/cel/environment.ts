@@ -19,12 +19,6 @@ export interface EnvironmentOptions {
 export interface CompileOptions {
   /** The types that the result may have, by name (`bool`, `list`). Name `dyn` to allow that too. */
   readonly expect?: readonly string[];
-  /** Leave unknown names and wrong types to be found at run time. */
-  readonly unchecked?: boolean;
-  /** The namespace in which names are looked up first. */
-  readonly container?: string;
-  /** Fail where the specification does and Kubernetes does not: on `has(null.f)`, `null.?f` and a repeated map key. */
-  readonly strict?: boolean;
 }
 
 /** A compiled expression. It holds no state of any request. */
@@ -58,15 +52,13 @@ export class Environment {
   }
 
   /** Throws a CelCompileError. */
-  compile(source: string, options: CompileOptions = {}): Program {
-    const { expect, unchecked = false, container = '', strict = false } = options;
+  compile(source: string, { expect }: CompileOptions = {}): Program {
     const ast = parse(source);
-    const homogeneousLiterals = this.#homogeneousLiterals;
-    const checked = check(ast, this.#declarations, { unchecked, container, homogeneousLiterals });
+    const checked = check(ast, this.#declarations, this.#homogeneousLiterals);
     const { type, variables } = checked;
     if (expect && !expect.includes(type.name)) {
       throw new CelCompileError(`must evaluate to ${expect.join(' or ')} but got ${formatType(type)}`, ast);
     }
-    return { source, ast, type, variables, evaluate: plan(ast, checked, strict) };
+    return { source, ast, type, variables, evaluate: plan(ast, checked) };
   }
 }

@@ -1,27 +1,25 @@
 import { tests } from '@bufbuild/cel-spec/testdata/conformance.js';
 import { describe, expect, test } from 'vitest';
-import { Activation, childrenOf, Environment, formatType, parse, typeNameOf } from '../../src/cel/index.ts';
+import {
+  Activation,
+  CelCompileError,
+  childrenOf,
+  Environment,
+  formatType,
+  parse,
+  typeNameOf,
+} from '../../src/cel/index.ts';
 import { kyvernoLibraries } from '../../src/cel/libraries/bundles.ts';
-import { fixedPoint, formatLibrary } from '../../src/cel/libraries/extensions/format.ts';
 import { Bytes } from '../../src/cel/values/bytes.ts';
 import { entriesOf, isMap, MapBuilder } from '../../src/cel/values/maps.ts';
-import { double, isDouble, narrow, numberIn, padExponent, Uint } from '../../src/cel/values/numbers.ts';
+import { double, narrow, numberIn, Uint } from '../../src/cel/values/numbers.ts';
 import { Duration, Timestamp } from '../../src/cel/values/time.ts';
 import { TypeValue } from '../../src/cel/values/value.ts';
 import { parseDuration } from '../../src/values/time/duration.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { parseRfc3339 } from '../../src/values/time.ts';
 
-// The specification describes the latest `format`. Policies get the older one that Kubernetes pins.
-const finite = (print) => (value, precision) => (Number.isFinite(value) ? print(value, precision) : String(value));
-const latestFormat = formatLibrary({
-  item: (value, text) => (isDouble(value) ? String(numberIn(value)) : text),
-  afterKey: ': ',
-  fixed: finite((value, precision) => fixedPoint(value, precision, false)),
-  scientific: finite((value, precision) => padExponent(value.toExponential(precision))),
-  decimal: (value) => (Number.isFinite(value) ? undefined : String(value)),
-});
-const base = new Environment({ libraries: [latestFormat, ...kyvernoLibraries] });
+const base = new Environment({ libraries: kyvernoLibraries });
 
 const MESSAGES =
   /TestAllTypes|TestRequired|GlobalEnum|cel\.expr\.conformance|google\.protobuf\.(?!Duration|Timestamp)|"wrapper"|google\.protobuf\.\w+\{/;
@@ -91,7 +89,7 @@ function withoutBlocks(expr) {
   );
 }
 
-function run({ expr, typeEnv = [], bindings = {}, container, disableCheck, checkOnly, ...expected }) {
+function run({ expr, typeEnv = [], bindings = {}, checkOnly, ...expected }) {
   const values = Object.fromEntries(Object.entries(bindings).map(([name, { value }]) => [name, readValue(value)]));
   const variables = Object.fromEntries(Object.keys(values).map((name) => [name, 'dyn']));
   const functions = {};
@@ -102,7 +100,7 @@ function run({ expr, typeEnv = [], bindings = {}, container, disableCheck, check
     }
   }
   const environment = base.extend({ variables, libraries: [{ functions }] });
-  const program = environment.compile(withoutBlocks(expr), { container, unchecked: disableCheck, strict: true });
+  const program = environment.compile(withoutBlocks(expr));
   const evaluate = () => program.evaluate(new Activation(values, { now: Date.now, random: Math.random }, undefined));
   const { evalError, anyEvalErrors, typedResult, value = typedResult?.result ?? { boolValue: true } } = expected;
   if (typedResult) expect(formatType(program.type)).toBe(readType(typedResult.deducedType));
@@ -110,12 +108,58 @@ function run({ expr, typeEnv = [], bindings = {}, container, disableCheck, check
   else if (!checkOnly) expect(exact(evaluate())).toEqual(exact(readValue(value)));
 }
 
+const ERROR = { evalError: true };
+const answer = (value) => ({ evalError: undefined, value });
+
+// The specification describes the latest `format`, and policies get the older one that Kubernetes pins.
+const FORMATTED = {
+  'scientific notation formatting clause': '1.052033×10⁰³',
+  'default precision for scientific notation': '2.718280×10⁰⁰',
+  'NaN support for scientific notation': '   NaN',
+  'positive infinity support for scientific notation': '     ∞',
+  'negative infinity support for scientific notation': '    -∞',
+  'NaN support for decimal': undefined,
+  'positive infinity support for decimal': undefined,
+  'negative infinity support for decimal': undefined,
+  'positive infinity support for fixed-point': '∞',
+  'negative infinity support for fixed-point': '-∞',
+  'list support for string': '["abc", 3.140000, null, [9, 8, 7, 6], timestamp("2023-02-03T23:31:20Z")]',
+  'map support for string': '{"key1":b"xyz", "key2":duration("7200s"), "key3":2.718280, "key4":true, "key5":null}',
+  'map support (all key types)': '{1:"value1", 2:"value2", true:"NaN"}',
+  'dyntype support for scientific notation': '2.718280×10⁰⁰',
+  'dyntype NaN/infinity support': '["NaN", "+Inf", "-Inf"]',
+  'dyntype support for lists': '[6, 4.200000, "a string"]',
+  'dyntype support for maps': '{"strKey":"x", 6:duration("422s"), true:42}',
+  'scientific notation formatting clause in a string variable': '1.052033×10⁰³',
+};
+
 // Where the API server departs from the specification, a policy must mean the same here as there.
 const AS_IN_KUBERNETES = {
-  'timestamps/duration_converters/get_milliseconds': { value: { int64Value: '123321' } },
+  'timestamps/duration_converters/get_milliseconds': answer({ int64Value: '123321' }),
   'string_ext/value_errors/indexof_out_of_range': { evalError: undefined },
   'string_ext/value_errors/lastindexof_out_of_range': { evalError: undefined },
+  'fields/qualified_identifier_resolution/map_value_repeat_key': answer({ int64Value: '3' }),
+  'fields/qualified_identifier_resolution/map_value_repeat_key_heterogeneous': answer({ int64Value: '2' }),
+  'optionals/optionals/map_null_entry_no_such_key': answer({ boolValue: false }),
+  'optionals/optionals/map_present_key_invalid_field': answer({ boolValue: false }),
+  // A policy's expressions have no container, so `y` is never `x.y`.
+  'namespace/namespace/self_eval_container_lookup': answer({ stringValue: 'false' }),
+  'namespace/namespace/self_eval_container_lookup_unchecked': answer({ boolValue: false }),
+  ...Object.fromEntries(
+    Object.entries(FORMATTED).map(([name, text]) => [
+      `string_ext/format/${name}`,
+      text === undefined ? ERROR : answer({ stringValue: text }),
+    ]),
+  ),
 };
+
+/** These cases turn the type check off to get a value from an ill-typed expression. A policy with one does not load. */
+const ILL_TYPED = [
+  /^basic\/\w+\/unbound_is_runtime_error$/,
+  /^comparisons\/(?:eq|ne)_literal\/(?:not_eq_list_length|(?:eq|ne|eq_list_elem)_mixed_types)$/,
+  /^logic\/\w+\/(?:mixed_type|short_circuit_type_\w+)$/,
+  /^parse\/receiver_function_names\//,
+];
 
 const all = tests.suites.flatMap((suite) =>
   (suite.suites ?? []).flatMap((section) =>
@@ -124,10 +168,21 @@ const all = tests.suites.flatMap((suite) =>
 );
 const applicable = all.filter((one) => !needsMessages(one));
 
+const isIllTyped = ({ title }) => ILL_TYPED.some((pattern) => pattern.test(title));
+
 describe('the official conformance cases', () => {
   test('are all run, but for those with protobuf messages', () => {
-    expect({ all: all.length, run: applicable.length }).toEqual({ all: 2344, run: 1651 });
+    const departures = applicable.filter((one) => isIllTyped(one) || one.title in AS_IN_KUBERNETES).length;
+    expect({ all: all.length, run: applicable.length, departures }).toEqual({ all: 2344, run: 1651, departures: 55 });
   });
 
-  for (const one of applicable) test(one.title, () => run({ ...one, ...AS_IN_KUBERNETES[one.title] }));
+  for (const one of applicable) {
+    test(one.title, () => {
+      if (isIllTyped(one)) expect(() => run(one)).toThrow(CelCompileError);
+      // The error that such a case expects comes when the expression is loaded, if the checker can see it.
+      else if (one.disableCheck && one.evalError)
+        expect(() => run({ ...one, evalError: undefined })).toThrow(EvaluationError);
+      else run({ ...one, ...AS_IN_KUBERNETES[one.title] });
+    });
+  }
 });

@@ -1,7 +1,7 @@
 import { didYouMean } from '../../values/text/nearest.ts';
 import { type Call, dottedName } from '../syntax/ast.ts';
 import { MACRO_NAMES } from '../syntax/macros.ts';
-import { candidateNames, type Context, refuse, requireType, startsWithLocal, undeclared } from './context.ts';
+import { type Context, refuse, requireType, startsWithLocal, undeclared, withoutLeadingDot } from './context.ts';
 import { instantiate, sameType } from './inference.ts';
 import { type Overload, withArity } from './overload.ts';
 import { BOOL, DYN, formatType, type Type } from './type.ts';
@@ -37,12 +37,11 @@ export function checkCall(context: Context, node: Call): Type {
     const type = inference.resolve(returned);
     result = !result || sameType(result, type) ? type : DYN;
   }
-  const overloads = context.options.unchecked ? callable : fitting;
   const checksLiterals = declarations.checksLiterals(name);
-  context.references.set(node, { kind: 'function', name, args, overloads, checksLiterals });
+  context.references.set(node, { kind: 'function', name, args, overloads: fitting, checksLiterals });
   if (result) return result;
   const message = `found no matching overload for '${name}' applied to '${describe('', method, types)}'`;
-  return refuse(context, message, node.at, usage(name, declared));
+  return refuse(message, node.at, usage(name, declared));
 }
 
 function takesAnything({ name, parameters }: Type): boolean {
@@ -53,26 +52,25 @@ function takesAnything({ name, parameters }: Type): boolean {
 function globalName(context: Context, { target, name }: Call): string | undefined {
   const namespace = target && dottedName(target);
   if (target && (namespace === undefined || startsWithLocal(context, namespace))) return undefined;
-  return candidateNames(context, target ? `${namespace}.${name}` : name).find(
-    (candidate) => context.declarations.overloads(candidate).length > 0,
-  );
+  const full = withoutLeadingDot(target ? `${namespace}.${name}` : name);
+  return context.declarations.overloads(full).length > 0 ? full : undefined;
 }
 
 function refuseUnsupported(context: Context, { name, target, start, at }: Call): void {
   if (target?.kind !== 'identifier') return;
   const advice = context.declarations.adviceOnUnsupported(target.name);
   if (advice === undefined || startsWithLocal(context, target.name)) return;
-  refuse(context, `${target.name}.${name} is not supported`, { start, end: at.end }, advice);
+  refuse(`${target.name}.${name} is not supported`, { start, end: at.end }, advice);
 }
 
 function unknownFunction(context: Context, { name, target, at }: Call): Type {
   if (MACRO_NAMES.has(name)) {
-    return undeclared(context, name, at, `${name} is a macro that names its variable: list.${name}(item, ...)`);
+    return undeclared(name, at, `${name} is a macro that names its variable: list.${name}(item, ...)`);
   }
   const names = [...context.declarations.functionNames(), ...MACRO_NAMES];
   const namespace = target && dottedName(target);
   const siblings = names.filter((other) => other.startsWith(`${namespace}.`));
-  return undeclared(context, name, at, didYouMean(`${namespace}.${name}`, siblings) ?? didYouMean(name, names));
+  return undeclared(name, at, didYouMean(`${namespace}.${name}`, siblings) ?? didYouMean(name, names));
 }
 
 function describe(name: string, method: boolean, types: readonly Type[]): string {

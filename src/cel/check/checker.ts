@@ -2,15 +2,7 @@ import { didYouMean } from '../../values/text/nearest.ts';
 import { dottedName, type Expression, type Has, type Identifier, type Index, type Select } from '../syntax/ast.ts';
 import { checkCall } from './calls.ts';
 import { checkComprehension } from './comprehensions.ts';
-import {
-  candidateNames,
-  type CheckOptions,
-  type Context,
-  type Reference,
-  refuse,
-  startsWithLocal,
-  undeclared,
-} from './context.ts';
+import { type Context, type Reference, refuse, startsWithLocal, undeclared, withoutLeadingDot } from './context.ts';
 import { type Declarations, typeOfConstant } from './declarations.ts';
 import { Inference } from './inference.ts';
 import { checkHomogeneity, checkList, checkMap, checkStruct, fieldType } from './literals.ts';
@@ -23,13 +15,13 @@ export interface Checked {
 }
 
 /** Resolves names and overloads, and infers types. Throws a CelCompileError for the first fault. */
-export function check(root: Expression, declarations: Declarations, options: CheckOptions): Checked {
+export function check(root: Expression, declarations: Declarations, homogeneousLiterals: boolean): Checked {
   const inference = new Inference();
   const references = new Map<Expression, Reference>();
   const typeOf = (node: Expression): Type => inference.resolve(checkNode(context, node));
-  const context: Context = { declarations, options, inference, references, locals: [], siblings: [], typeOf };
+  const context: Context = { declarations, inference, references, locals: [], siblings: [], typeOf };
   const type = inference.resolve(typeOf(root), DYN);
-  if (options.homogeneousLiterals) checkHomogeneity(context);
+  if (homogeneousLiterals) checkHomogeneity(context);
   const variables = new Set<string>();
   for (const reference of references.values()) {
     if (reference.kind === 'variable') variables.add(reference.variable.name);
@@ -70,19 +62,15 @@ function checkIdentifier(context: Context, node: Identifier): Type {
   const type = local?.type ?? declaredVariable(context, node);
   if (type) return type;
   const names = [...context.locals.map(({ name }) => name), ...context.declarations.variableNames()];
-  return undeclared(context, node.name, node, didYouMean(node.name, names));
+  return undeclared(node.name, node, didYouMean(node.name, names));
 }
 
 function declaredVariable(context: Context, node: Expression): Type | undefined {
   const dotted = dottedName(node);
   if (dotted === undefined || startsWithLocal(context, dotted)) return undefined;
-  for (const name of candidateNames(context, dotted)) {
-    const variable = context.declarations.variable(name);
-    if (!variable) continue;
-    context.references.set(node, { kind: 'variable', variable });
-    return variable.type;
-  }
-  return undefined;
+  const variable = context.declarations.variable(withoutLeadingDot(dotted));
+  if (variable) context.references.set(node, { kind: 'variable', variable });
+  return variable?.type;
 }
 
 /** Reading from an optional gives an optional. */
@@ -100,7 +88,7 @@ function checkSelect(context: Context, node: Select | Has): Type {
     const span = { start: end - node.field.length, end };
     return (
       fieldType(context, type, node.field, span) ??
-      refuse(context, `type '${formatType(type)}' does not support field selection`, span)
+      refuse(`type '${formatType(type)}' does not support field selection`, span)
     );
   });
 }
@@ -114,6 +102,6 @@ function checkIndex(context: Context, node: Index): Type {
     if (type.name === 'map' && context.inference.fit([key], [parameterOf(type, 0)])) return parameterOf(type, 1);
     const name = node.optional ? '_[?_]' : '_[_]';
     const applied = `(${formatType(operand)}, ${formatType(key)})`;
-    return refuse(context, `found no matching overload for '${name}' applied to '${applied}'`, node);
+    return refuse(`found no matching overload for '${name}' applied to '${applied}'`, node);
   });
 }

@@ -24,7 +24,7 @@ function variableTypes(context: Context, node: Comprehension, range: Type): read
   if (range.name === 'list') return node.variables.length === 2 ? [INT, parameterOf(range, 0)] : range.parameters;
   if (range.name === 'map' && node.macro !== 'sortBy') return range.parameters;
   const message = `expression of type '${formatType(range)}' cannot be range of a comprehension (must be list, map, or dynamic)`;
-  return [refuse(context, message, node.range, range.name === 'optional_type' ? 'add .orValue([])' : undefined)];
+  return [refuse(message, node.range, range.name === 'optional_type' ? 'add .orValue([])' : undefined)];
 }
 
 function resultType(context: Context, { macro, body }: Comprehension, first: Type): Type {

@@ -1,6 +1,6 @@
 import { didYouMean } from '../../values/text/nearest.ts';
 import type { Item, ListLiteral, MapLiteral, Span, StructLiteral } from '../syntax/ast.ts';
-import { candidateNames, type Context, mismatch, refuse, undeclared } from './context.ts';
+import { type Context, mismatch, refuse, undeclared, withoutLeadingDot } from './context.ts';
 import { freshVariable, mostGeneral, sameType } from './inference.ts';
 import { DYN, formatType, namedType, parameterOf, parseType, type Type } from './type.ts';
 
@@ -45,25 +45,23 @@ export function checkHomogeneity(context: Context): void {
 }
 
 export function checkStruct(context: Context, node: StructLiteral): Type {
-  const name = candidateNames(context, node.name).find((candidate) => context.declarations.object(candidate)?.literal);
-  if (name === undefined)
-    return undeclared(context, node.name, { start: node.start, end: node.start + node.name.length });
-  context.references.set(node, { kind: 'struct', name });
+  const name = withoutLeadingDot(node.name);
+  if (!context.declarations.object(name)?.literal)
+    return undeclared(node.name, { start: node.start, end: node.start + node.name.length });
   const type = namedType(name);
   for (const field of node.fields) {
     const wanted = fieldType(context, type, field.name, field.at) ?? DYN;
     const actual = itemType(context, field);
     if (context.inference.fit([actual], [wanted])) continue;
     const message = `expected type of field '${field.name}' is '${formatType(wanted)}' but provided type is '${formatType(actual)}'`;
-    refuse(context, message, field.value);
+    refuse(message, field.value);
   }
   return type;
 }
 
 /** Undefined if the type has no fields at all. */
 export function fieldType(context: Context, type: Type, name: string, span: Span): Type | undefined {
-  const missing = (names: string[]): Type =>
-    refuse(context, `undefined field '${name}'`, span, didYouMean(name, names));
+  const missing = (names: string[]): Type => refuse(`undefined field '${name}'`, span, didYouMean(name, names));
   if (type.fields) return type.fields.get(name) ?? missing([...type.fields.keys()]);
   const declaration = context.declarations.object(type.name);
   if (!declaration) return undefined;

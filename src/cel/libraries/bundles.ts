@@ -36,7 +36,7 @@ const standardLibraries: readonly Library[] = [arithmetic, comparison, conversio
 const shared: readonly Library[] = [
   ...standardLibraries,
   strings,
-  formatLibrary(),
+  formatLibrary,
   lists,
   sets,
   kubernetesLists,

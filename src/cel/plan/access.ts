@@ -6,8 +6,8 @@ import { describeKey } from '../values/text.ts';
 import { isList, isPlainMap, Opaque, typeNameOf, type Value } from '../values/value.ts';
 import { intern, optionalStep, type OptionalEvaluator, type Step } from './step.ts';
 
-/** Undefined if the key is absent. As in Kubernetes, every key is absent from null or a scalar, unless `strict`. */
-function find(container: Value, key: Value, strict: boolean): Value | undefined {
+/** Undefined if the key is absent. As in Kubernetes, every key is absent from null or a scalar. */
+function find(container: Value, key: Value): Value | undefined {
   if (container instanceof Opaque && container.field && typeof key === 'string') return container.field(key);
   if (isList(container)) {
     const index = wholeNumberIn(key);
@@ -16,13 +16,12 @@ function find(container: Value, key: Value, strict: boolean): Value | undefined 
     return fail(`unsupported index type '${typeNameOf(key)}' in list`);
   }
   if (isMap(container)) return entryOf(container, key);
-  if (container instanceof Optional)
-    return container.value === undefined ? undefined : find(container.value, key, strict);
-  return strict ? fail(`no such key: ${describeKey(key)}`) : undefined;
+  if (container instanceof Optional) return container.value === undefined ? undefined : find(container.value, key);
+  return undefined;
 }
 
-function read(container: Value, key: Value, strict: boolean): Value {
-  const value = find(container, key, strict);
+function read(container: Value, key: Value): Value {
+  const value = find(container, key);
   if (container instanceof Optional) return Optional.of(value);
   if (value !== undefined) return value;
   return fail(`${isList(container) ? 'index out of bounds' : 'no such key'}: ${describeKey(key)}`);
@@ -33,7 +32,7 @@ function isOrdinary(name: string): boolean {
   return !(name in Object.prototype);
 }
 
-function optionalField(operand: Step, name: string, strict: boolean): Step & { maybe: OptionalEvaluator } {
+function optionalField(operand: Step, name: string): Step & { maybe: OptionalEvaluator } {
   const from = operand.chain?.from ?? operand.maybe ?? operand.run;
   const fields = [...(operand.chain?.fields ?? []), intern(name)];
   const ordinary = fields.every(isOrdinary);
@@ -41,15 +40,15 @@ function optionalField(operand: Step, name: string, strict: boolean): Step & { m
     let value = from(activation);
     for (let at = 0; at < fields.length && value !== undefined; at++) {
       const field = fields[at] as string;
-      value = ordinary && isPlainMap(value) ? value[field] : find(value, field, strict);
+      value = ordinary && isPlainMap(value) ? value[field] : find(value, field);
     }
     return value;
   };
   return { ...optionalStep(maybe), maybe, chain: { from, fields } };
 }
 
-export function planSelect(operand: Step, name: string, optional: boolean, strict: boolean): Step {
-  if (optional || operand.maybe) return optionalField(operand, name, strict);
+export function planSelect(operand: Step, name: string, optional: boolean): Step {
+  if (optional || operand.maybe) return optionalField(operand, name);
   const from = operand.run;
   const field = intern(name);
   const ordinary = isOrdinary(name);
@@ -57,23 +56,23 @@ export function planSelect(operand: Step, name: string, optional: boolean, stric
     run: (activation) => {
       const container = from(activation);
       const value = ordinary && isPlainMap(container) ? container[field] : undefined;
-      return value === undefined ? read(container, field, strict) : value;
+      return value === undefined ? read(container, field) : value;
     },
   };
 }
 
-export function planHas(operand: Step, name: string, strict: boolean): Step {
-  const field = optionalField(operand, name, strict).maybe;
+export function planHas(operand: Step, name: string): Step {
+  const field = optionalField(operand, name).maybe;
   return { run: (activation) => field(activation) !== undefined };
 }
 
-export function planIndex(operand: Step, key: Step, optional: boolean, strict: boolean): Step {
-  if (typeof key.constant === 'string') return planSelect(operand, key.constant, optional, strict);
+export function planIndex(operand: Step, key: Step, optional: boolean): Step {
+  if (typeof key.constant === 'string') return planSelect(operand, key.constant, optional);
   const { run, maybe } = operand;
-  if (!optional && !maybe) return { run: (activation) => read(run(activation), key.run(activation), strict) };
+  if (!optional && !maybe) return { run: (activation) => read(run(activation), key.run(activation)) };
   const from = maybe ?? run;
   return optionalStep((activation) => {
     const container = from(activation);
-    return container === undefined ? undefined : find(container, key.run(activation), strict);
+    return container === undefined ? undefined : find(container, key.run(activation));
   });
 }

@@ -30,25 +30,21 @@ export function planList(node: ListLiteral, plan: Plan): Step {
   };
 }
 
-function planEntries(entries: readonly (readonly [Evaluator, OptionalEvaluator])[], strict = false): Evaluator {
+function planEntries(entries: readonly (readonly [Evaluator, OptionalEvaluator])[]): Evaluator {
   return (activation) => {
     const builder = new MapBuilder();
     for (const [keyOf, valueOf] of entries) {
       const key = keyOf(activation);
       const value = valueOf(activation);
-      if (strict && builder.has(key)) fail(`repeated key: ${describeKey(key)}`);
       if (value !== undefined) builder.set(key, value);
     }
     return builder.map;
   };
 }
 
-export function planMap(node: MapLiteral, plan: Plan, strict: boolean): Step {
+export function planMap(node: MapLiteral, plan: Plan): Step {
   return {
-    run: planEntries(
-      node.entries.map((entry) => [plan(entry.key).run, planItem(entry, plan)]),
-      strict,
-    ),
+    run: planEntries(node.entries.map((entry) => [plan(entry.key).run, planItem(entry, plan)])),
   };
 }
 

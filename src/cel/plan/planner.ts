@@ -1,7 +1,7 @@
 import { EvaluationError } from '../../values/errors.ts';
 import { Activation } from '../activation.ts';
 import type { Checked } from '../check/checker.ts';
-import type { Reference } from '../check/context.ts';
+import { withoutLeadingDot, type Reference } from '../check/context.ts';
 import type { Variable } from '../check/declarations.ts';
 import { Budget, chargeTo, withBudget } from '../cost.ts';
 import { CelCompileError, CostLimitError, fail } from '../errors.ts';
@@ -21,8 +21,8 @@ const MAX_FOLDING_COST = 100_000;
 const NO_REQUEST = new Activation({}, { now: () => 0, random: () => 0 }, undefined);
 
 /** Turns a checked expression into closures. */
-export function plan(root: Expression, checked: Checked, strict: boolean): Evaluator {
-  const planner = new Planner(checked, strict);
+export function plan(root: Expression, checked: Checked): Evaluator {
+  const planner = new Planner(checked);
   const { run, constant } = withBudget(new Budget(MAX_FOLDING_COST), () => planner.step(root));
   if (constant !== undefined) return run;
   const { slots } = planner;
@@ -45,16 +45,14 @@ export function plan(root: Expression, checked: Checked, strict: boolean): Evalu
 class Planner {
   slots = 0;
   readonly #references: Checked['references'];
-  readonly #strict: boolean;
   /** For each slot in scope, whether `cel.bind` fills it. */
   readonly #isBound: boolean[] = [];
   /** How many nodes have been planned, and how many of them depend on the request. */
   #nodes = 0;
   #varying = 0;
 
-  constructor({ references }: Checked, strict: boolean) {
+  constructor({ references }: Checked) {
     this.#references = references;
-    this.#strict = strict;
   }
 
   readonly step = (node: Expression): Step => {
@@ -86,23 +84,21 @@ class Planner {
       case 'literal':
         return constantStep(node.value);
       case 'identifier':
-        if (slot < 0) return { run: () => fail(`no such attribute(s): ${node.name}`) };
         return this.#varies(planLocal(slot, this.#isBound[slot] === true));
       case 'select':
-        return planSelect(this.step(node.operand), node.field, node.optional, this.#strict);
+        return planSelect(this.step(node.operand), node.field, node.optional);
       case 'has':
-        return planHas(this.step(node.operand), node.field, this.#strict);
+        return planHas(this.step(node.operand), node.field);
       case 'index':
-        return planIndex(this.step(node.operand), this.step(node.key), node.optional, this.#strict);
+        return planIndex(this.step(node.operand), this.step(node.key), node.optional);
       case 'call':
         return this.#call(node, reference);
       case 'list':
         return planList(node, this.step);
       case 'map':
-        return planMap(node, this.step, this.#strict);
+        return planMap(node, this.step);
       case 'struct':
-        if (reference?.kind !== 'struct') return { run: () => fail(`unknown type: ${node.name}`) };
-        return planStruct(reference.name, node, this.step);
+        return planStruct(withoutLeadingDot(node.name), node, this.step);
       case 'comprehension': {
         this.slots = Math.max(this.slots, slot + node.variables.length);
         const range = this.step(node.range);
@@ -129,8 +125,6 @@ class Planner {
 
   #call(node: Call, reference: Reference | undefined): Step {
     if (reference?.kind !== 'function') {
-      const logic = node.name === '_&&_' || node.name === '_||_';
-      if (!logic) return { run: () => fail(`no such overload: ${node.name}()`) };
       return planLogic(
         node.name === '_||_',
         this.step(node.args[0] as Expression),
@@ -139,7 +133,7 @@ class Planner {
     }
     const args = reference.args.map(this.step);
     const general = planCall(reference, args);
-    const step = (reference.overloads.length > 0 && planOperator(reference.name, args, general)) || general.step;
+    const step = planOperator(reference.name, args, general) ?? general.step;
     return reference.overloads.some((overload) => overload.needsHost) ? this.#varies(step) : step;
   }
 }

@@ -94,6 +94,6 @@ export function formatDouble(value: number): string {
   return exponent < -4 || exponent >= 6 ? padExponent(scientific) : String(value);
 }
 
-export function padExponent(scientific: string): string {
+function padExponent(scientific: string): string {
   return scientific.replace(/e([+-])(\d)$/, 'e$10$2');
 }

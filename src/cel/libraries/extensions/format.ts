@@ -13,18 +13,7 @@ import { quote } from './strings.ts';
 /** The most digits that JavaScript prints. */
 const MAX_PRECISION = 100;
 
-/** Where releases of the strings extension print differently. */
-interface FormatStyle {
-  /** An item of a list or a map, given how it prints alone. */
-  item(value: Value, text: string): string;
-  readonly afterKey: string;
-  fixed(value: number, precision: number): string;
-  scientific(value: number, precision: number): string;
-  /** What `%d` makes of a double. */
-  decimal(value: number): string | undefined;
-}
-
-export function fixedPoint(value: number, digits: number, useGrouping: boolean): string {
+function fixedPoint(value: number, digits: number, useGrouping: boolean): string {
   // toFixed rounds a tie up where Go rounds it to even. A tie is exact, and so has few digits.
   const long = Math.abs(value) < 1e21 ? Math.abs(value).toFixed(MAX_PRECISION) : `${BigInt(Math.abs(value))}.`;
   const [whole = '', fraction = ''] = long.split('.');
@@ -43,35 +32,31 @@ function notFinite(value: number): string {
   return String(value).replace('Infinity', '∞');
 }
 
-/** Version 2, which Kubernetes and Kyverno pin: items print as CEL literals, and numbers as in American English. */
-const KUBERNETES_STYLE: FormatStyle = {
-  item(value, text) {
-    if (typeof value === 'string') return quote(text);
-    if (value instanceof Bytes) return `b${quote(text)}`;
-    if (value instanceof Timestamp) return `timestamp("${text}")`;
-    if (value instanceof Duration) return `duration("${text}")`;
-    if (!isDouble(value)) return text;
-    const number = Number(numberIn(value));
-    return Number.isFinite(number) ? fixedPoint(number, 6, false) : `"${text}"`;
-  },
-  afterKey: ':',
-  fixed: (value, precision) => (Number.isFinite(value) ? fixedPoint(value, precision, true) : notFinite(value)),
-  scientific(value, width) {
-    if (!Number.isFinite(value)) return notFinite(value).padStart(width);
-    const [mantissa, exponent = ''] = value.toExponential(6).split('e');
-    const raised = Array.from(exponent.slice(1).padStart(2, '0'), (digit) => '⁰¹²³⁴⁵⁶⁷⁸⁹'.charAt(Number(digit)));
-    return `${mantissa}×10${exponent.startsWith('-') ? '⁻' : ''}${raised.join('')}`.padStart(width);
-  },
-  decimal: () => undefined,
-};
+/** Within a list or a map, a value prints as a CEL literal. `text` is how it prints alone. */
+function literal(value: Value, text: string): string {
+  if (typeof value === 'string') return quote(text);
+  if (value instanceof Bytes) return `b${quote(text)}`;
+  if (value instanceof Timestamp) return `timestamp("${text}")`;
+  if (value instanceof Duration) return `duration("${text}")`;
+  if (!isDouble(value)) return text;
+  const number = Number(numberIn(value));
+  return Number.isFinite(number) ? fixedPoint(number, 6, false) : `"${text}"`;
+}
+
+function scientific(value: number, width: number): string {
+  if (!Number.isFinite(value)) return notFinite(value).padStart(width);
+  const [mantissa, exponent = ''] = value.toExponential(6).split('e');
+  const raised = Array.from(exponent.slice(1).padStart(2, '0'), (digit) => '⁰¹²³⁴⁵⁶⁷⁸⁹'.charAt(Number(digit)));
+  return `${mantissa}×10${exponent.startsWith('-') ? '⁻' : ''}${raised.join('')}`.padStart(width);
+}
 
 function refuse(rule: string, value: Value): never {
   return fail(`error during formatting: ${rule}, was given ${typeNameOf(value)}`);
 }
 
-function show(value: Value, style: FormatStyle): string {
+function show(value: Value): string {
   const item = (part: Value): string => {
-    const text = style.item(part, show(part, style));
+    const text = literal(part, show(part));
     chargeText(text.length);
     return text;
   };
@@ -79,7 +64,7 @@ function show(value: Value, style: FormatStyle): string {
   if (isMap(value)) {
     const entries = entriesOf(value).map(([key, part]) => [item(key), item(part)] as const);
     entries.sort(([left], [right]) => (left < right ? -1 : 1));
-    return `{${entries.map((entry) => entry.join(style.afterKey)).join(', ')}}`;
+    return `{${entries.map((entry) => entry.join(':')).join(', ')}}`;
   }
   if (isDouble(value)) return formatDouble(Number(numberIn(value)));
   if (typeof value !== 'object' || value === null) return String(value);
@@ -106,18 +91,18 @@ function doubleFor(clause: string, value: Value): number {
   return isDouble(value) ? Number(numberIn(value)) : refuse(`${clause} clause can only be used on doubles`, value);
 }
 
-function clause(verb: string, precision: number, value: Value, style: FormatStyle): string {
+function clause(verb: string, precision: number, value: Value): string {
   switch (verb) {
     case 's':
-      return show(value, style);
-    case 'd': {
-      const text = isDouble(value) ? style.decimal(Number(numberIn(value))) : undefined;
-      return text ?? digitsOf(value, 10, 'decimal clause can only be used on integers');
+      return show(value);
+    case 'd':
+      return digitsOf(value, 10, 'decimal clause can only be used on integers');
+    case 'f': {
+      const number = doubleFor('fixed-point', value);
+      return Number.isFinite(number) ? fixedPoint(number, precision, true) : notFinite(number);
     }
-    case 'f':
-      return style.fixed(doubleFor('fixed-point', value), precision);
     case 'e':
-      return style.scientific(doubleFor('scientific', value), precision);
+      return scientific(doubleFor('scientific', value), precision);
     case 'b':
       return digitsOf(
         typeof value === 'boolean' ? Number(value) : value,
@@ -135,19 +120,19 @@ function clause(verb: string, precision: number, value: Value, style: FormatStyl
   }
 }
 
-export function formatLibrary(style = KUBERNETES_STYLE): Library {
-  const format = (template: string, args: Value[]): string => {
-    let next = 0;
-    return template.replace(/%(?:\.(\d+))?(.?)/gsu, (whole, digits: string | undefined, verb: string) => {
-      if (whole === '%%') return '%';
-      const value = args[next++];
-      if (value === undefined) fail(`index ${next - 1} out of range`);
-      if (verb === '') fail('unexpected end of string');
-      if (Number(digits) > MAX_PRECISION) fail(`the precision is above the limit of ${MAX_PRECISION}`);
-      const text = clause(verb, Number(digits ?? 6), value, style);
-      chargeText(text.length);
-      return text;
-    });
-  };
-  return { functions: { '<string>.format(list(dyn)): string': format } };
+function format(template: string, args: Value[]): string {
+  let next = 0;
+  return template.replace(/%(?:\.(\d+))?(.?)/gsu, (whole, digits: string | undefined, verb: string) => {
+    if (whole === '%%') return '%';
+    const value = args[next++];
+    if (value === undefined) fail(`index ${next - 1} out of range`);
+    if (verb === '') fail('unexpected end of string');
+    if (Number(digits) > MAX_PRECISION) fail(`the precision is above the limit of ${MAX_PRECISION}`);
+    const text = clause(verb, Number(digits ?? 6), value);
+    chargeText(text.length);
+    return text;
+  });
 }
+
+/** Version 2 of the strings extension, which Kubernetes and Kyverno pin. It prints numbers as in American English. */
+export const formatLibrary: Library = { functions: { '<string>.format(list(dyn)): string': format } };
