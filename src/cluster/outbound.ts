@@ -143,8 +143,10 @@ export class OutboundClient {
     this.#guard.checkUrl(url, publicOnly);
     const proxy = proxyFor(url);
     if (proxy && publicOnly) {
-      // The proxy resolves the name again. A name that only the proxy can resolve is left to the proxy's own rules.
-      const addresses = await this.#resolver.resolve(url.hostname).catch(() => []);
+      // The proxy makes the connection, so the lookup that guards a direct one would never run.
+      const addresses = await this.#resolver.resolve(url.hostname.replace(/^\[|\]$/g, '')).catch(() => {
+        throw new Error(`${url.hostname} does not resolve, so --namespaced-policy-hosts must name it`);
+      });
       for (const { address } of addresses) this.#guard.checkAddress(address, true);
     }
     const isSecure = url.protocol === 'https:' || Boolean(proxy?.startsWith('https:'));

@@ -58,6 +58,8 @@ export type CosignSigner = Common &
     hash?: string;
     /** The RSA key signs with PSS padding. Only a KMS says so. */
     pss?: boolean;
+    /** The Ed25519 key signs the hash of the message. Only a KMS says so. */
+    prehashed?: boolean;
     certificate?: string;
     roots?: string;
     /** One must match, unless there are none. */

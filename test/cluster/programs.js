@@ -14,6 +14,9 @@ const SOURCES = {
   helm: { conda: 'kubernetes-helm' },
   cosign: { conda: 'cosign' },
   kyverno: { conda: 'kyverno-cli=1.17.1' },
+  vault: { conda: 'vault' },
+  moto_server: { conda: ['moto', 'flask', 'flask-cors'] },
+  squid: { apt: 'squid' },
   'docker-registry': { apt: 'docker-registry' },
   chromium: { apt: 'chromium' },
   'firefox-esr': { apt: 'firefox-esr' },
@@ -35,8 +38,8 @@ export const VM_PROGRAMS = {
   'qemu-system-x86_64': { apt: 'qemu-system-x86' },
 };
 
-/** PATH, followed by the folder that missing programs are installed into. */
-export const programPath = [process.env.PATH, join(CONDA_PREFIX, 'bin')].join(delimiter);
+/** PATH, followed by the folders that missing programs are installed into. */
+export const programPath = [process.env.PATH, join(CONDA_PREFIX, 'bin'), '/usr/sbin'].join(delimiter);
 
 function isExecutable(path) {
   try {

@@ -15,6 +15,7 @@ export interface KmsKey {
   readonly key: string;
   readonly hash?: string;
   readonly pss?: boolean;
+  readonly prehashed?: boolean;
 }
 
 /**
@@ -41,7 +42,9 @@ export class CloudApi {
       return await Promise.race([work(api), expiry]);
     } catch (error) {
       // The libraries wrap the errors of their transport, so the outage is remembered apart.
-      const message = `${headline}: ${messageOf(api.#outage ?? error).split('\n')[0]}`;
+      const message = `${headline}: ${messageOf(api.#outage ?? error)
+        .replaceAll(/\s+/g, ' ')
+        .trim()}`;
       throw api.#outage || api.#unanswered > 0 ? new Outage(message) : new AccessDenied(message);
     } finally {
       finished.abort();

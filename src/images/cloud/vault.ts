@@ -22,5 +22,7 @@ export async function publicKey(api: CloudApi, { key }: KmsKeyName): Promise<Kms
   if (valueAt(data, ['type']) !== 'ed25519') return { key: text };
   // Vault gives an Ed25519 key as bare bytes, and every other as PEM.
   const jwk = { kty: 'OKP', crv: 'Ed25519', x: Buffer.from(text, 'base64').toString('base64url') };
-  return { key: createPublicKey({ key: jwk, format: 'jwk' }).export({ type: 'spki', format: 'pem' }).toString() };
+  const pem = createPublicKey({ key: jwk, format: 'jwk' }).export({ type: 'spki', format: 'pem' }).toString();
+  // cosign sends Vault only the hash of a payload, and Ed25519 signs that as if it were the message.
+  return { key: pem, prehashed: true };
 }

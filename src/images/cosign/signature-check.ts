@@ -1,4 +1,4 @@
-import { constants, createPublicKey, verify, X509Certificate, type KeyObject } from 'node:crypto';
+import { constants, createHash, createPublicKey, verify, X509Certificate, type KeyObject } from 'node:crypto';
 import type { TrustMaterial } from '@sigstore/verify';
 import { verifySCTs } from '@sigstore/verify/dist/key/sct.js';
 import type { CosignSigner } from '../../runtime/image-ports.ts';
@@ -42,9 +42,7 @@ export class SignatureCheck {
     const leaf = this.#key ? undefined : (this.#certificate ?? signature.certificates[0]);
     const key = this.#key ?? leaf?.publicKey;
     if (!key) throw new Rejection('no certificate found on signature');
-    const hash = key.asymmetricKeyType === 'ed25519' ? null : (this.#signer.hash ?? 'sha256');
-    const padded = this.#signer.pss ? { key, padding: constants.RSA_PKCS1_PSS_PADDING } : key;
-    if (!verify(hash, signature.signed, padded, signature.value)) throw new Rejection('invalid signature');
+    if (!isSignedBy(key, signature, this.#signer)) throw new Rejection('invalid signature');
     // The identity is checked before anything that needs a service, so that an outage cannot excuse the wrong signer.
     if (leaf) checkIdentity(detailsOf(leaf), this.#signer);
 
@@ -115,6 +113,13 @@ export class SignatureCheck {
   #trust(): Promise<TrustMaterial> {
     return this.#sigstore.roots.get(this.#signer);
   }
+}
+
+function isSignedBy(key: KeyObject, { signed, value }: Signature, signer: CosignSigner): boolean {
+  const { hash = 'sha256', pss, prehashed } = signer;
+  if (key.asymmetricKeyType === 'ed25519')
+    return verify(null, prehashed ? createHash(hash).update(signed).digest() : signed, key, value);
+  return verify(hash, signed, pss ? { key, padding: constants.RSA_PKCS1_PSS_PADDING } : key, value);
 }
 
 function parseKey(pem: string): KeyObject {

@@ -1,3 +1,5 @@
+// This reader serves `x509_decode` and revocation checks. It is not @peculiar/x509, because the engine also runs in
+// browsers and in short commands: that library would add a fifth to the engine's bundle, and it patches `Reflect`.
 import { EvaluationError } from '../errors.ts';
 
 export const TAG = {

@@ -1,9 +1,14 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { differences } from '../../../src/rules/classic/verify-images/manifest-diff.ts';
 import { pod, policy } from '../../classic/harness.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
-import { installCrds, startThyra } from '../thyra.js';
+import { forward } from '../service-proxy.js';
+import { installCrds, startThyra, THYRA } from '../thyra.js';
 import { AUTH, startRegistry } from './registry.js';
+import { listenBehindProxy, startSquid } from './squid.js';
 
 const ANNOTATION = 'kyverno.io/verify-images';
 
@@ -13,7 +18,10 @@ const podWith = (name, image, annotations) =>
   pod({ containers: [{ name: 'app', image }] }, { name, namespace: 'default', annotations });
 
 beforeAll(async () => {
-  [cluster, registry] = await Promise.all([startControlPlane(), startRegistry({ password: true })]);
+  [cluster, registry] = await Promise.all([
+    startControlPlane({ controllers: ['serviceaccount-controller'] }),
+    startRegistry({ password: true }),
+  ]);
   [signed, unsigned] = [await registry.push('app', 'signed'), await registry.push('app', 'unsigned')];
   const key = await registry.generateKey('release');
   await Promise.all([registry.sign('sign', signed, 'release', false), installCrds(cluster)]);
@@ -54,6 +62,34 @@ test('the stored Pod has the verified digest of the image that mutation chose', 
 test('a forged annotation does not admit an unsigned image', async () => {
   const forged = podWith('forged', unsigned.pinned, { [ANNOTATION]: JSON.stringify({ [unsigned.pinned]: 'pass' }) });
   await expect(cluster.create(forged)).rejects.toThrow(unsigned.pinned);
+});
+
+test('what the API server adds to a Pod is no difference from the manifest that was signed', async () => {
+  const volumes = [{ name: 'token', projected: { sources: [{ serviceAccountToken: { path: 'vault' } }] } }];
+  const containers = [{ name: 'app', image: 'other', volumeMounts: [{ name: 'token', mountPath: '/token' }] }];
+  const initContainers = [{ name: 'setup', image: 'other' }];
+  const tolerations = [
+    { key: 'node.kubernetes.io/not-ready', operator: 'Exists', tolerationSeconds: 9, effect: 'NoExecute' },
+  ];
+  const manifest = pod({ volumes, containers, initContainers, tolerations }, { name: 'signed', namespace: 'default' });
+  const stored = await cluster.create(manifest, { dryRun: 'All' });
+  expect([stored.spec.volumes.length, stored.spec.tolerations.length]).toEqual([2, 2]);
+  expect(differences(manifest, stored, [])).toEqual([]);
+  expect(differences(await cluster.create(manifest, { dryRun: 'All' }), stored, [])).toEqual([]);
+});
+
+test('apply --cluster reaches the API server through HTTPS_PROXY', async () => {
+  const port = await listenBehindProxy(createServer((client) => forward(client, new URL(cluster.url).port)));
+  const squid = await startSquid(port);
+  onTestFinished(squid.stop);
+  const config = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8'));
+  Object.assign(config.clusters[0].cluster, { server: `https://127.0.0.2:${port}`, 'tls-server-name': 'kubernetes' });
+  const match = { any: [{ resources: { kinds: ['Namespace'] } }] };
+  const named = policy({ match, validate: { pattern: { metadata: { name: '?*' } } } });
+  const args = [THYRA, 'apply', registry.write('named.yaml', named), '--cluster'];
+  const env = { KUBECONFIG: registry.write('kubeconfig', config), HTTPS_PROXY: squid.address };
+  expect(await registry.run(process.execPath, args, env)).toMatchObject({ code: 0 });
+  await eventually(() => expect(squid.log()).toContain(`CONNECT 127.0.0.2:${port} 200`));
 });
 
 test('with the registry down, a verified digest is still admitted and a tag is not', async () => {

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { noCloudProbes } from '../../no-cloud-probes.js';
 import { freePort, startChild, temporaryFolder } from '../child.js';
 import { program } from '../programs.js';
 
@@ -31,6 +32,7 @@ export async function startRegistry({ password = false } = {}) {
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
   const proxyUrl = `http://127.0.0.1:${proxy.address().port}`;
   const env = {
+    ...noCloudProbes,
     HOME: folder.path,
     DOCKER_CONFIG: folder.path,
     COSIGN_PASSWORD: '',
