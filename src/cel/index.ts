@@ -11,7 +11,7 @@ export {
   resourceCheckValue,
 } from './libraries/kubernetes/authorizer.ts';
 export { mutationLibrary } from './libraries/kubernetes/mutation.ts';
-export { lenientOrValueLibrary } from './libraries/kyverno/or-value.ts';
+export { lenientOrValueLibrary } from './libraries/kyverno/helpers.ts';
 export type { Library } from './library.ts';
 export { childrenOf, dottedName, type Expression, nodesOf } from './syntax/ast.ts';
 export { parse, parseIfValid } from './syntax/parser.ts';

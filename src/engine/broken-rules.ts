@@ -37,11 +37,10 @@ function brokenRule(rule: Rule, faults: readonly Diagnostic[], { document }: Pol
     return isRemoved && /"enforce"/i.test(formatJson(valueAt(document.value, path) ?? null));
   });
   return {
-    name: rule.name,
-    phase: rule.phase,
-    path: rule.path,
-    autogen: rule.autogen,
-    reads: rule.reads,
+    ...rule,
+    work: undefined,
+    properties: undefined,
+    appliesExceptions: false,
     broken,
     targets,
     matches: isUnmatched ? () => false : rule.matches,

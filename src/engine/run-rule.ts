@@ -2,12 +2,15 @@ import { isSecret } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
-import { messageOf } from '../values/errors.ts';
+import { EvaluationError, messageOf } from '../values/errors.ts';
 import { meter, UNITS_BETWEEN_CHECKS } from '../values/meter.ts';
 import { matchWildcard } from '../values/text/wildcard.ts';
-import { checkMutation } from './mutation-check.ts';
 import type { PlannedRule } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
+import { builtinSchema } from '../kube/builtin.ts';
+import type { Schema } from '../kube/openapi.ts';
+import type { Resource } from '../kube/resource.ts';
+import { newSchemaErrors } from '../kube/schema-faults.ts';
 
 export type Outcomes = Outcome | readonly Outcome[] | undefined;
 
@@ -110,4 +113,13 @@ function isExistingViolation(rule: Rule, scope: RequestScope): boolean {
 function errorOutcome(error: unknown): Outcome {
   if (error instanceof Suspension) throw error;
   return { status: 'error', message: messageOf(error) };
+}
+
+/** Names the rule that broke a resource, where the API server could only say that some webhook did. */
+function checkMutation(scope: RequestScope, patched: Resource): void {
+  if (scope.request.payload || patched === scope.resource) return;
+  const { kind } = scope.admission;
+  const schema = builtinSchema(kind) ?? (scope.client.customSchema(kind) as Schema | undefined);
+  const errors = schema ? newSchemaErrors(schema, scope.resource, patched) : [];
+  if (errors.length > 0) throw new EvaluationError(`the mutation gives an invalid ${kind.kind}: ${errors.join('; ')}`);
 }

@@ -2,8 +2,7 @@ import type { OutboundClient } from '../cluster/outbound.ts';
 import type { ImageSettings } from '../images/settings.ts';
 import { isKmsUri } from '../rules/classic/verify-images/kms-uri.ts';
 import type { ImagePorts } from '../runtime/image-ports.ts';
-import { NotGivenError } from '../runtime/not-given.ts';
-import type { Awaitable, Ports } from '../runtime/ports.ts';
+import { type Awaitable, NotGivenError, type Ports } from '../runtime/ports.ts';
 import { readSource } from './files/read.ts';
 
 export interface TrustFlags {

@@ -1,6 +1,6 @@
 import type { AdmissionRequest } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
-import type { Scope } from '../runtime/scope.ts';
+import type { Scope } from '../runtime/rule.ts';
 
 /** Shows a rule another object in place of the request's own. Everything else comes from the outer scope. */
 export class ScopeView implements Scope {

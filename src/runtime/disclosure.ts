@@ -3,7 +3,7 @@
 // an expression can cut, decode or rearrange them.
 import { messageOf } from '../values/errors.ts';
 import type { Outcome } from './outcome.ts';
-import type { Scope } from './scope.ts';
+import type { Scope } from './rule.ts';
 
 /** Stands in a message for a variable that may hold Secret data. */
 export const WITHHELD = '[withheld]';

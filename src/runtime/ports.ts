@@ -5,6 +5,7 @@ import type { LabelSelector } from '../kube/selector.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import type { ImagePorts } from './image-ports.ts';
 import type { Scheduler } from './scheduler.ts';
+import { EvaluationError } from '../values/errors.ts';
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -69,3 +70,13 @@ export interface Ports {
   /** Set where only some resources are known, as with files. The source of a clone may then lie elsewhere. */
   readonly isPartial?: boolean;
 }
+
+/** The cluster has no such GlobalContextEntry. That is an error in a classic rule, and null in CEL. */
+export class MissingEntryError extends EvaluationError {
+  constructor(name: string) {
+    super(`failed to fetch entry key=${name}`);
+  }
+}
+
+/** A lookup that was never made, since the host has only files and they do not hold the answer. */
+export class NotGivenError extends EvaluationError {}

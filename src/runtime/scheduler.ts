@@ -1,7 +1,6 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Outcome } from './outcome.ts';
 import type { Request } from './request.ts';
-import type { Actions } from './rule.ts';
 import type { Settings } from './site.ts';
 
 /** One policy's part of a request, as data that can be sent to another thread. */
@@ -17,7 +16,12 @@ export interface Job {
 
 export interface JobResult {
   /** `rule` is an index into the policy's rules. */
-  readonly results: readonly { rule: number; outcome: Outcome; actions: Actions; milliseconds: number }[];
+  readonly results: readonly {
+    rule: number;
+    outcome: Outcome;
+    actions: { deny: boolean; warn: boolean };
+    milliseconds: number;
+  }[];
   /** Undefined if the policy changed nothing. */
   readonly patched: Resource | undefined;
 }

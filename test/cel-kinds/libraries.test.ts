@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { MissingEntryError } from '../../src/runtime/missing-entry.ts';
+import { MissingEntryError } from '../../src/runtime/ports.ts';
 import { configMap, load, policy, run } from './harness.ts';
 
 const checking = (expression, kind = 'ValidatingPolicy') => policy(kind, { validations: [{ expression }] });

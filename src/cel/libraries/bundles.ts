@@ -15,14 +15,16 @@ import { semver } from './kubernetes/semver.ts';
 import { url } from './kubernetes/url.ts';
 import { documents } from './kyverno/documents.ts';
 import { gzip } from './kyverno/gzip.ts';
-import { hash } from './kyverno/hash.ts';
+import {
+  hash,
+  lenientOrValueLibrary,
+  math as kyvernoMath,
+  random,
+  time as kyvernoTime,
+  user,
+} from './kyverno/helpers.ts';
 import { image } from './kyverno/image.ts';
-import { math as kyvernoMath } from './kyverno/math.ts';
-import { lenientOrValueLibrary } from './kyverno/or-value.ts';
-import { random } from './kyverno/random.ts';
-import { time as kyvernoTime } from './kyverno/time.ts';
 import { transform } from './kyverno/transform.ts';
-import { user } from './kyverno/user.ts';
 import { x509 } from './kyverno/x509.ts';
 import { arithmetic } from './standard/arithmetic.ts';
 import { collections } from './standard/collections.ts';

@@ -1,8 +1,7 @@
 import type { Discovery } from '../../kube/discovery.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import type { LabelRequirement } from '../../kube/selector.ts';
-import { NotGivenError } from '../../runtime/not-given.ts';
-import type { ApiCall, ResourceQuery, ResourceRef } from '../../runtime/ports.ts';
+import { type ApiCall, NotGivenError, type ResourceQuery, type ResourceRef } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { valueAt, type Json } from '../../values/json.ts';
 

@@ -1,8 +1,7 @@
 import { compileSelector } from '../../kube/selector.ts';
 import { bodyOf } from '../../runtime/entry-call.ts';
 import { noPorts } from '../../runtime/no-ports.ts';
-import { NotGivenError } from '../../runtime/not-given.ts';
-import type { HttpReply, Ports, Roles } from '../../runtime/ports.ts';
+import { type HttpReply, NotGivenError, type Ports, type Roles } from '../../runtime/ports.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { answerApiCall, type Reader } from './api-call.ts';
 import type { ApiCallMock, GlobalContextMock } from '../input/file-schemas.ts';

@@ -9,7 +9,7 @@ import { kubernetesEnvironment } from './environments.ts';
 import { Expressions } from './expressions.ts';
 import { paramsLibrary } from './libraries/admission.ts';
 import { compileParams, type Params } from './params.ts';
-import type { PolicySpec } from './policy.ts';
+import type { PolicySpec } from './spec.ts';
 
 export const CONDITIONS_NOT_MET: Outcome = { status: 'skip', message: "match conditions aren't met" };
 

@@ -1,8 +1,7 @@
 import { type AdmissionRequest, OPERATIONS } from '../../kube/admission.ts';
 import { compileSelector, isEmptySelector, type LabelMatcher, type LabelSelector } from '../../kube/selector.ts';
 import type { MatchResources, ResourceRule } from '../../policy/types.ts';
-import type { Target } from '../../runtime/rule.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Scope, Target } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { faultOf } from './faults.ts';
 import { namespacesOfSelector } from './namespaces.ts';

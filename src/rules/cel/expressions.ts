@@ -10,7 +10,7 @@ import {
 } from '../../cel/index.ts';
 import type { NamedExpression } from '../../policy/types.ts';
 import { describeFault, hasReadSecret, isSecret } from '../../runtime/disclosure.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Scope } from '../../runtime/rule.ts';
 import { Site } from '../../runtime/site.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';

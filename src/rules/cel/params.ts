@@ -1,7 +1,7 @@
 import type { Value } from '../../cel/index.ts';
 import { parseApiVersion, type Resource } from '../../kube/resource.ts';
 import type { ParamKind, ParamRef } from '../../policy/types.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Scope } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isAboutNamespace } from './run.ts';

@@ -1,11 +1,11 @@
 import type { Library } from '../../cel/index.ts';
 import type { Resource } from '../../kube/resource.ts';
-import type { MatchResources, NamedExpression } from '../../policy/types.ts';
 import type { Actions, Policy, Rule } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { nativeRequest } from '../native-request.ts';
 import { kyvernoEnvironment } from './environments.ts';
 import { Expressions } from './expressions.ts';
+import type { PolicySpec } from './spec.ts';
 import { webhookNeeds } from './webhook.ts';
 
 export const KYVERNO_GROUP = 'policies.kyverno.io';
@@ -15,28 +15,6 @@ export const NATIVE_GROUP = 'admissionregistration.k8s.io';
 export const DENY: Actions = { deny: true, warn: false };
 
 export const REPORT_ONLY: Actions = { deny: false, warn: false };
-
-/** The fields that the CEL kinds share. */
-export interface PolicySpec {
-  readonly matchConstraints?: MatchResources;
-  readonly matchConditions?: NamedExpression[];
-  readonly variables?: NamedExpression[];
-  readonly failurePolicy?: 'Fail' | 'Ignore';
-  readonly reinvocationPolicy?: string;
-  readonly webhookConfiguration?: { readonly timeoutSeconds?: number };
-  readonly autogen?: {
-    readonly podControllers?: unknown;
-    readonly validatingAdmissionPolicy?: { readonly enabled?: boolean };
-    readonly mutatingAdmissionPolicy?: { readonly enabled?: boolean };
-  };
-  readonly evaluation?: {
-    readonly skipBackgroundRequests?: boolean;
-    readonly mode?: string;
-    readonly admission?: { readonly enabled?: boolean };
-    readonly synchronize?: { readonly enabled?: boolean };
-    readonly background?: { readonly enabled?: boolean };
-  };
-}
 
 /** A kind and its Namespaced form. */
 export function bothScopes(kind: string): string[] {

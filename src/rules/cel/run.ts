@@ -1,11 +1,14 @@
-import { type Activation, authorizerValue, resourceCheckValue, type Value } from '../../cel/index.ts';
+import { type Activation, authorizerValue, Handle, resourceCheckValue, type Value } from '../../cel/index.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Exception } from '../../runtime/rule.ts';
 import type { Scope } from '../../runtime/scope.ts';
 import type { CelException } from '../../policy/types.ts';
 import { authorizeIn } from './libraries/authorizer.ts';
-import { DEFAULT_HTTP_CLIENT } from './libraries/http.ts';
+
+export const HTTP_CONTEXT = 'http.Context';
+
+const DEFAULT_HTTP_CLIENT = new Handle(HTTP_CONTEXT, undefined);
 
 /** One evaluation of one policy. Its expressions share the variables and the cost budget. */
 export type PolicyActivation = Activation<Inputs>;

@@ -3,9 +3,11 @@ import type { Site } from '../../runtime/site.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import type { Json } from '../../values/json.ts';
 import type { Compiler } from './compiler.ts';
-import type { Evaluate, Test } from './expressions.ts';
 import { faultOf } from './faults.ts';
 import type { PolicyActivation } from './run.ts';
+
+type Evaluate = (run: PolicyActivation) => Value;
+type Test = (run: PolicyActivation) => boolean;
 
 /** Reading these has no effect. A variable records itself, if and when the policy reads it. */
 const INPUTS = new Set(['object', 'oldObject', 'request', 'params', 'namespaceObject', 'exceptions']);

@@ -4,7 +4,7 @@ import type { NamedExpression } from '../../policy/types.ts';
 import type { Rule, WebhookNeeds } from '../../runtime/rule.ts';
 import { CUSTOM_FAMILY } from './autogen.ts';
 import { kubernetesEnvironment } from './environments.ts';
-import type { PolicySpec } from './policy.ts';
+import type { PolicySpec } from './spec.ts';
 
 type Derived = Record<string, { spec: PolicySpec; targets: GroupVersionKind[] }>;
 

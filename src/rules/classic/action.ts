@@ -1,6 +1,5 @@
 import type { ActionOverride, ClassicPolicy } from '../../policy/types.ts';
-import type { Actions, Rule } from '../../runtime/rule.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Actions, Rule, Scope } from '../../runtime/rule.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
 import { compileLabels, namespaceLabels, namespaceOf } from './filter.ts';
 

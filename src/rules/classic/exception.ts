@@ -1,8 +1,7 @@
 import { MissingKeyError } from '../../jmespath/compile.ts';
 import type { ClassicException, PodSecurityExclusion } from '../../policy/types.ts';
 import { compileConditions } from './conditions/conditions.ts';
-import type { Exception } from '../../runtime/rule.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Exception, Scope } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { requestWithRoles } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';

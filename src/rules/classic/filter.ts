@@ -9,7 +9,7 @@ import {
 } from '../../kube/selector.ts';
 import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/types.ts';
 import { LAST_APPLIED } from '../../runtime/reads.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Scope } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';

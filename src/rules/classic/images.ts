@@ -3,7 +3,7 @@ import type { ImageExtractor } from '../../policy/types.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, own, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
 import { formatPointer } from '../../values/json/pointer.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Scope } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { templatePathIn } from '../pod-templates.ts';
 import { compileQuery } from './variables/queries.ts';

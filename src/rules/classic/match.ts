@@ -1,8 +1,7 @@
 import type { Operation } from '../../kube/admission.ts';
 import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.ts';
 import type { Match, ResourceFilter } from '../../policy/types.ts';
-import type { Target } from '../../runtime/rule.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Scope, Target } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { asText } from './variables/text.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';

@@ -1,7 +1,6 @@
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import { tryRender } from './conditions/conditions.ts';
-import type { Policy, Rule, Target } from '../../runtime/rule.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Policy, Rule, Scope, Target } from '../../runtime/rule.ts';
 import { Site } from '../../runtime/site.ts';
 import { compileBuiltIns } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';

@@ -2,9 +2,7 @@
 // over a huge annotation, is run on a second thread, so that other reviews go on. `engine/pacer.ts` decides when.
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import { MissingEntryError } from '../../runtime/missing-entry.ts';
-import { NotGivenError } from '../../runtime/not-given.ts';
-import type { Ports } from '../../runtime/ports.ts';
+import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
 import type { Job, JobResult, Scheduler } from '../../runtime/scheduler.ts';
 import { messageOf } from '../../values/errors.ts';
 import type { FromThread, PortPath, ToThread } from './messages.ts';

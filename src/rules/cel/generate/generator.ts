@@ -1,5 +1,5 @@
 import { Handle, type Library, type Value } from '../../../cel/index.ts';
-import { inBothSpellings } from '../libraries/spellings.ts';
+import { inBothSpellings } from '../libraries/calls.ts';
 import type { PolicyActivation } from '../run.ts';
 
 const CONTEXT = 'generator.Context';

@@ -1,7 +1,7 @@
 import { toJson, type Value } from '../../../cel/index.ts';
 import { kindOf, type Resource } from '../../../kube/resource.ts';
 import type { GeneratedResource } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json, type JsonObject } from '../../../values/json.ts';
 import type { Generation } from '../run.ts';

@@ -1,6 +1,6 @@
 import { podTemplatePath } from '../../../kube/pod-controllers.ts';
 import type { ImageValidatingPolicy } from '../../../policy/types.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { valueAt } from '../../../values/json.ts';

@@ -1,7 +1,7 @@
 import type { Handle, Value } from '../../../cel/index.ts';
 import type { ImageAttestation } from '../../../policy/types.ts';
 import type { RegistryCredentials } from '../../../runtime/image-ports.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Settings } from '../../../runtime/site.ts';
 import type { Json } from '../../../values/json.ts';
 import { Inputs } from '../run.ts';

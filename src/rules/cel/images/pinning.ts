@@ -1,7 +1,7 @@
 import { compileImageExtraction, type FoundImage } from '../../classic/images.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { valueAt } from '../../../values/json.ts';
 import { faultOf } from '../faults.ts';

@@ -1,7 +1,7 @@
 import { Activation, CelCompileError, Environment, kyvernoLibraries } from '../../../cel/index.ts';
 import { normalizeImage } from '../../../kube/image-info.ts';
 import type { ImageValidatingPolicy } from '../../../policy/types.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { faultOf } from '../faults.ts';

@@ -2,7 +2,7 @@ import type { ImageValidatingPolicy } from '../../../policy/types.ts';
 import { describeImage } from '../../../kube/image-info.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { compileKyvernoValidations } from '../validate/kyverno-validations.ts';
 import type { Expressions, Test } from '../expressions.ts';

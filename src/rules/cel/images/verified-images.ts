@@ -1,5 +1,5 @@
 import { Suspension } from '../../../runtime/lookups.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 
 /** Records which images the ImageValidatingPolicies of one request have checked. `required` lets any of them do it. */
 export class VerifiedImages {

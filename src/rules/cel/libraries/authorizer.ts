@@ -1,6 +1,6 @@
 import type { AccessDecision, AccessReview } from '../../../cel/index.ts';
 import type { UserInfo } from '../../../kube/admission.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 
 /** Puts the questions of `authorizer` to the cluster as SubjectAccessReviews. */
 export function authorizeIn(scope: Scope): (review: AccessReview) => AccessDecision {

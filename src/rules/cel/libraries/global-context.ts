@@ -1,8 +1,8 @@
 import { Handle, type Library, type Value } from '../../../cel/index.ts';
-import { MissingEntryError } from '../../../runtime/missing-entry.ts';
+import { MissingEntryError } from '../../../runtime/ports.ts';
 import { inContext } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
-import { inBothSpellings } from './spellings.ts';
+import { inBothSpellings } from './calls.ts';
 
 const CONTEXT = 'globalcontext.Context';
 

@@ -2,17 +2,13 @@ import { Handle, type Library, toJson, type Value } from '../../../cel/index.ts'
 import type { HttpCall } from '../../../runtime/ports.ts';
 import { isObject } from '../../../values/json.ts';
 import { explained } from '../faults.ts';
-import type { PolicyActivation } from '../run.ts';
-import { toTextMap } from './arguments.ts';
-import { inBothSpellings } from './spellings.ts';
+import { HTTP_CONTEXT, type PolicyActivation } from '../run.ts';
+import { inBothSpellings, toTextMap } from './calls.ts';
 
-const CONTEXT = 'http.Context';
 const HEADERS = 'map(string, string)';
 
 /** It carries a CA bundle. */
 type Client = Handle<string | undefined>;
-
-export const DEFAULT_HTTP_CLIENT: Client = new Handle(CONTEXT, undefined);
 
 function send({ host }: PolicyActivation, client: Client, call: HttpCall, headers: Value = {}): Value {
   const { status, body } = explained('request failed', () =>
@@ -34,15 +30,15 @@ function post(run: PolicyActivation, client: Client, url: string, body: Value, h
 
 export const httpLibrary: Library = {
   // A variable and not a constant, so that a program tells whether it makes calls.
-  variables: { http: CONTEXT },
+  variables: { http: HTTP_CONTEXT },
   get hostFunctions() {
-    return inBothSpellings(CONTEXT, {
+    return inBothSpellings(HTTP_CONTEXT, {
       'Get(string): dyn': get,
       [`Get(string, ${HEADERS}): dyn`]: get,
       'Post(string, dyn): dyn': post,
       [`Post(string, dyn, ${HEADERS}): dyn`]: post,
-      [`Client(string): ${CONTEXT}`]: (_run: PolicyActivation, client: Client, caBundle: string) =>
-        caBundle ? new Handle(CONTEXT, caBundle) : client,
+      [`Client(string): ${HTTP_CONTEXT}`]: (_run: PolicyActivation, client: Client, caBundle: string) =>
+        caBundle ? new Handle(HTTP_CONTEXT, caBundle) : client,
     });
   },
 };

@@ -2,7 +2,7 @@ import { Handle, type Library, type Value } from '../../../cel/index.ts';
 import { celImageData } from '../images/image-shape.ts';
 import { explained } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
-import { inBothSpellings } from './spellings.ts';
+import { inBothSpellings } from './calls.ts';
 
 const CONTEXT = 'imagedata.Context';
 

@@ -4,8 +4,7 @@ import { formatApiVersion, parseApiVersion } from '../../../kube/resource.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { explained } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
-import { toTextMap } from './arguments.ts';
-import { inBothSpellings } from './spellings.ts';
+import { inBothSpellings, toTextMap } from './calls.ts';
 
 const CONTEXT = 'resource.Context';
 const GVR = 'schema.GroupVersionResource';

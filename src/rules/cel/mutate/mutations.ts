@@ -4,7 +4,7 @@ import { withObjectFields } from '../../../kube/crd.ts';
 import type { Schema } from '../../../kube/openapi.ts';
 import { kindOf, type Resource } from '../../../kube/resource.ts';
 import type { Mutation } from '../../../policy/types.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json } from '../../../values/json.ts';

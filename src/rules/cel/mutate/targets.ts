@@ -3,7 +3,7 @@ import type { ApiResource } from '../../../kube/discovery.ts';
 import { formatApiVersion, kindOf, type Resource } from '../../../kube/resource.ts';
 import type { LabelSelector } from '../../../kube/selector.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json } from '../../../values/json.ts';
 import { type Constraints, coversResource } from '../constraints.ts';

@@ -1,7 +1,6 @@
 import type { Resource } from '../../../kube/resource.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Rule } from '../../../runtime/rule.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Rule, Scope } from '../../../runtime/rule.ts';
 import { deepEqual } from '../../../values/json.ts';
 import { onEachPod } from '../../pod-templates.ts';
 import { ScopeView } from '../../scope-view.ts';

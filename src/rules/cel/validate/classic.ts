@@ -1,6 +1,6 @@
 import type { CelValidation, NamedExpression } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { kubernetesExpressions } from '../bindings.ts';
 import { compileConditions } from '../conditions.ts';

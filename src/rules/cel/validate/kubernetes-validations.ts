@@ -1,6 +1,6 @@
 import type { AuditAnnotation, NamedExpression, Validation } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { compileAnnotations } from '../annotations.ts';

@@ -2,8 +2,10 @@ import { formatGoValue } from '../../../values/text/go-format.ts';
 import type { Json } from '../../../values/json.ts';
 import { compileWildcard, hasWildcard, matchWildcard } from '../../../values/text/wildcard.ts';
 import { compileScalar, isRange } from '../pattern/scalar.ts';
-import type { Operator } from './operators.ts';
 import { meter } from '../../../values/meter.ts';
+
+/** Takes a condition's value, which is usually known when the policy loads, and gives a test of its key. */
+export type Operator = (value: Json) => (key: Json) => boolean;
 
 /** Undefined where the operands are of types that cannot be compared, which satisfies no operator. */
 type Contains = ((item: string) => boolean) | undefined;

@@ -4,10 +4,7 @@ import { compareQuantities, parseQuantity } from '../../../values/quantity.ts';
 import { compareVersions, parseVersion } from '../../../values/semver.ts';
 import { matchWildcard } from '../../../values/text/wildcard.ts';
 import { parseNumber, SATISFIES, type Comparison } from '../pattern/scalar.ts';
-import { membership, oldMembership } from './membership.ts';
-
-/** Takes a condition's value, which is usually known when the policy loads, and gives a test of its key. */
-export type Operator = (value: Json) => (key: Json) => boolean;
+import { membership, oldMembership, type Operator } from './membership.ts';
 
 const ORDERINGS: Readonly<Record<string, Comparison>> = {
   GreaterThan: '>',

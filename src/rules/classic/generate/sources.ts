@@ -3,7 +3,7 @@ import { formatApiVersion, type Resource } from '../../../kube/resource.ts';
 import type { LabelSelector } from '../../../kube/selector.ts';
 import type { GenerateForeach } from '../../../policy/types.ts';
 import type { GeneratedResource } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { fixed, fixedType } from '../variables/reads.ts';
 import { compileValue } from '../variables/template.ts';

@@ -4,7 +4,7 @@ import type { LabelSelector } from '../../../kube/selector.ts';
 import type { MutateTarget } from '../../../policy/types.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { MutatedTarget } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { fixed, fixedType } from '../variables/reads.ts';
 import { compileValue } from '../variables/template.ts';

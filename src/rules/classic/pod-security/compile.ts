@@ -1,6 +1,6 @@
 import type { PodSecurity, PodSecurityExclusion } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { type Control, controlsOf } from './controls.ts';
 import { checkExclusion, compileExclusion, type Exclusion } from './exclusions.ts';

@@ -1,4 +1,4 @@
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../../values/json.ts';
 import { templatePathIn } from '../../pod-templates.ts';

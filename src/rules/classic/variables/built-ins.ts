@@ -1,7 +1,7 @@
 import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
 import { overlay, splitDottedKey } from '../../../values/json/overlay.ts';
 import { compileImageExtraction, imagesVariable } from '../images.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { ImageExtractor } from '../../../policy/types.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { Context } from './context.ts';

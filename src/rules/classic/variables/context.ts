@@ -1,6 +1,6 @@
 import { Root } from '../../../jmespath/compile.ts';
 import type { Json, JsonObject } from '../../../values/json.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import { loadVariable } from '../../../values/limit-error.ts';
 
 /** The variables of a classic rule. To add one gives a new context, so a loop has nothing to undo. */

@@ -4,7 +4,7 @@ import { EvaluationError } from '../../../values/errors.ts';
 import type { Json } from '../../../values/json.ts';
 import { LimitError } from '../../../values/limit-error.ts';
 import { checkSize } from '../../../values/json/size.ts';
-import { NotGivenError } from '../../../runtime/not-given.ts';
+import { NotGivenError } from '../../../runtime/ports.ts';
 import type { Site } from '../../../runtime/site.ts';
 import type { Context } from './context.ts';
 import { fixed, notePathCall } from './reads.ts';

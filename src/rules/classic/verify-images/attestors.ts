@@ -1,7 +1,7 @@
 import type { Attestor, AttestorSet } from '../../../policy/types.ts';
 import type { CosignSigner, Refusal, Signer, Transparency } from '../../../runtime/image-ports.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import { faultOf } from '../../cel/faults.ts';
 import { loadKey, splitKeys } from './keys.ts';
 import { isRefusal } from './registry.ts';

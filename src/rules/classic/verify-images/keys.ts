@@ -1,5 +1,5 @@
 import type { Refusal } from '../../../runtime/image-ports.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { Site } from '../../../runtime/site.ts';
 import { hasVariables } from '../variables/syntax.ts';
 import { isKmsUri, parseKmsUri } from './kms-uri.ts';

@@ -3,7 +3,7 @@ import type { Manifests } from '../../../policy/types.ts';
 import type { Signer } from '../../../runtime/image-ports.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import { formatJson } from '../../../values/json/text.ts';
 import { valueAt, type Json } from '../../../values/json.ts';
 import { faultOf } from '../../cel/faults.ts';

@@ -7,7 +7,7 @@ import type {
   VerifyQuery,
 } from '../../../runtime/image-ports.ts';
 import type { Awaitable } from '../../../runtime/ports.ts';
-import type { Scope } from '../../../runtime/scope.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { valueAt, type Json, type JsonObject } from '../../../values/json.ts';
 
