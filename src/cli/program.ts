@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 
-type CommandModule = { define(command: Command): void };
+type CommandModule = { define(command: Command, wholeProgram: () => Promise<Command>): void };
 
 /** In the order of `--help`. A command sets `process.exitCode`, and throws an InputError for input it cannot use. */
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
@@ -31,6 +31,7 @@ export async function createProgram(wanted = ''): Promise<Command> {
     .exitOverride();
   const entries = Object.entries(COMMANDS);
   const named = entries.filter(([name]) => name === wanted);
-  for (const [name, load] of named.length > 0 ? named : entries) (await load()).define(program.command(name));
+  for (const [name, load] of named.length > 0 ? named : entries)
+    (await load()).define(program.command(name), createProgram);
   return program;
 }

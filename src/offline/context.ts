@@ -10,9 +10,11 @@ import { offlinePorts, type Mocks } from './lookups/ports.ts';
 import type { FileReader } from './input/source.ts';
 import { readTypedFile } from './input/typed-file.ts';
 
-/** All that stands in for a cluster and a user, in `apply` as in a test. */
+/** Everything that stands in for a cluster and a user, in `apply` and in a test. */
 export interface OfflineInputs {
   readonly manifests: readonly Manifest[];
+  /** The namespace of the manifests that name none. */
+  readonly namespace?: string | undefined;
   readonly valuesFile?: string | undefined;
   /** These come before those of the file. */
   readonly values?: Values | undefined;
@@ -39,7 +41,7 @@ export async function loadOfflineContext(
   const user = await read(given.userInfoFile, userInfoFile);
   const context = (await read(given.contextFile, contextFile))?.spec;
   const described: Resource[] = [...namespacesIn(values ?? {}), ...(context?.resources ?? [])];
-  const inventory = new Inventory([...described.map(manifestOf), ...given.manifests]);
+  const inventory = new Inventory([...described.map(manifestOf), ...given.manifests], given.namespace);
   const roles = { roles: user?.roles ?? [], clusterRoles: user?.clusterRoles ?? [] };
   const ports = offlinePorts(inventory, { ...given.mocks, images: context?.images, roles }, given.outside);
   return { ports, values, userInfo: user?.userInfo, warnings };

@@ -37,12 +37,23 @@ test('a suite fails once its check is disabled', () => {
   ]);
 });
 
-test('an expectation that checked nothing is a warning, and under --strict a failure', () => {
-  const { run } = workspace({ ...files, 't/kyverno-test.yaml': suite(expecting('fail', 'bad', { rule: 'chek' })) });
-  expect(run('test t')).toMatchObject({
-    status: 0,
-    stderr: expect.stringMatching(/yaml:6:3: warning: .*did you mean "check"/),
-  });
+test.each([
+  [expecting('fail', 'bad', { rule: 'chek' }), 'did you mean "check"'],
+  [expecting('skip', 'bad', { rule: 'chek' }), 'did you mean "check"'],
+  [expecting('fail', 'badd'), 'there is no resource badd'],
+  [expecting('pass', 'settings'), 'does not match this resource'],
+])('an expectation that checked nothing fails: %#', (expectation, cause) => {
+  const resources = [...files['r.yaml'], { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' } }];
+  const { run } = workspace({ ...files, 'r.yaml': resources, 't/kyverno-test.yaml': suite(expectation) });
+  const { status, stderr } = run('test t');
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/yaml:6:3: error: .*checked nothing/)]);
+  expect(stderr).toContain(cause);
+});
+
+test('skip says that a rule leaves a resource alone, except under --strict', () => {
+  const elsewhere = policy('pinned', noLatest(), { namespaces: ['shop'] });
+  const { run } = workspace({ ...files, 'p.yaml': elsewhere, 't/kyverno-test.yaml': suite(expecting('skip', 'bad')) });
+  expect(run('test t').status).toBe(0);
   expect(run('test t --strict -o junit')).toMatchObject({ status: 1, stdout: expect.stringContaining('failures="1"') });
 });
 
@@ -63,7 +74,7 @@ test('a selector finds a resource however an expectation names it, and moves no 
   }
 });
 
-test('a wrong result that patchedResources excuses is named in the warning', () => {
+test('a resource that patchedResources lacks fails, and a wrong result is named too', () => {
   const { status, stderr } = workspace({
     ...files,
     'p.yaml': policy('pinned', addLabel({ a: 'b' })),
@@ -71,7 +82,7 @@ test('a wrong result that patchedResources excuses is named in the warning', () 
     't/kyverno-test.yaml': suite(expecting('skip', 'good', { patchedResources: 'other.yaml' })),
   }).run('test t');
   expect([status, stderr]).toEqual([
-    0,
+    1,
     expect.stringContaining('does not hold v1/Pod/default/good. Want skip, got pass'),
   ]);
 });

@@ -1,5 +1,4 @@
 import { Argument, type Command } from 'commander';
-import { createProgram } from '../program.ts';
 
 // Each script asks `thyra completion SHELL -- WORDS` for candidates, so it never goes stale. With none, files are offered.
 const SCRIPTS: Record<string, string> = {
@@ -23,13 +22,13 @@ if [[ $funcstack[1] == _thyra ]]; then _thyra; else compdef _thyra thyra; fi`,
 }`,
 };
 
-export function define(command: Command): void {
+export function define(command: Command, wholeProgram: () => Promise<Command>): void {
   command
     .description('Print a script that completes commands and flags in a shell')
     .addArgument(new Argument('<shell>', 'the shell').choices(Object.keys(SCRIPTS)))
     .argument('[word...]', 'a command line to complete, as the script passes it')
     .action(async (shell: string, words: string[]) => {
-      const lines = words.length > 0 ? candidates(await createProgram(), words) : [SCRIPTS[shell]];
+      const lines = words.length > 0 ? candidates(await wholeProgram(), words) : [SCRIPTS[shell]];
       for (const line of lines) console.log(line);
     });
 }

@@ -1,20 +1,6 @@
 import type { Command } from 'commander';
 import { commaList } from '../go-flags.ts';
-
-export interface CreateTestFlags {
-  policy: string[];
-  resource: string[];
-  exception?: string[];
-  targetResource?: string[];
-  values?: string;
-  userinfo?: string;
-  name?: string;
-  output?: string;
-  force?: boolean;
-  pass?: string[];
-  fail?: string[];
-  skip?: string[];
-}
+import type { CreateTestFlags } from '../test/flags.ts';
 
 export function define(command: Command): void {
   const test = command

@@ -1,23 +1,7 @@
 import { Option, type Command } from 'commander';
 import { wholeNumber } from '../flag-values.ts';
 import { addTrustFlags } from '../image-flags.ts';
-
-export interface TestFlags {
-  fileName: string;
-  gitBranch?: string;
-  testCaseSelector?: string;
-  outputFormat?: 'json' | 'yaml' | 'markdown' | 'junit';
-  registry?: boolean;
-  failOnly?: boolean;
-  removeColor?: boolean;
-  detailedResults?: boolean;
-  requireTests?: boolean;
-  strict?: boolean;
-  coverage?: boolean;
-  coverageThreshold?: number;
-  lcov?: string;
-  watch?: boolean;
-}
+import type { TestFlags } from '../test/flags.ts';
 
 export function define(command: Command): void {
   addTrustFlags(command);
@@ -38,7 +22,7 @@ export function define(command: Command): void {
     .option('--detailed-results', 'add the message of each result')
     .option('--remove-color', 'use no colour')
     .option('--require-tests', 'fail if no test is found')
-    .option('--strict', 'fail each expectation that checked nothing')
+    .option('--strict', 'also fail if no test is found, or if an expected skip is of a rule that does not match')
     .option(
       '--coverage',
       'list the rules and conditions that were not seen to go both ways, and policies with no suite',

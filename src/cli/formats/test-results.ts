@@ -2,7 +2,7 @@ import type { Suite } from '../../offline/suite/load.ts';
 import { EXCLUDED, type TestRow } from '../../offline/suite/row.ts';
 import { locate, type Position } from '../../policy/position.ts';
 import { formatYaml } from '../../values/yaml.ts';
-import type { TestFlags } from '../commands/test.ts';
+import type { TestFlags } from '../test/flags.ts';
 import type { Finding } from './finding.ts';
 import { formatJunit } from './junit.ts';
 import { formatMarkdownTable, formatTable } from './table.ts';
@@ -24,14 +24,14 @@ export class TestPrinter {
   async add({ test, origin, warnings }: Suite, tested: readonly TestRow[]): Promise<void> {
     const { outputFormat, failOnly } = this.#flags;
     const rows: Row[] = [];
-    for (const row of tested) rows.push(isNotable(row) ? { ...row, position: await locate(origin, row.path) } : row);
+    for (const row of tested) rows.push(row.passed ? row : { ...row, position: await locate(origin, row.path) });
     this.#rows.push(...rows);
     if (!outputFormat && !failOnly) {
       const heading = printable(`Loading test ${test.metadata?.name ?? test.name ?? ''} ( ${origin.file} ) ...`);
       process.stdout.write(`${heading}\n${this.#table(rows)}\n`);
     }
     for (const warning of warnings) console.error(printable(`${origin.file}: warning: ${warning}`));
-    for (const row of rows.filter(isNotable)) console.error(printable(describe(row)));
+    for (const row of rows.filter(({ passed }) => !passed)) console.error(printable(describe(row)));
   }
 
   addUnusable(file: string, message: string): void {
@@ -54,9 +54,6 @@ export class TestPrinter {
         failOnly && failed > 0 ? `Aggregated Failed Test Cases :\n${this.#table(failures)}\n${summary}` : summary,
       );
     }
-    const unchecked = this.#rows.filter(({ passed, reason }) => passed && reason === EXCLUDED).length;
-    if (unchecked > 0)
-      console.error(`warning: ${unchecked} of the tests that passed checked nothing; --strict fails them`);
     return { tests, failed };
   }
 
@@ -85,10 +82,6 @@ export class TestPrinter {
   }
 }
 
-function isNotable({ passed, reason }: Row): boolean {
-  return !passed || reason === EXCLUDED;
-}
-
 function cellsOf({ policy, rule, resource, passed, reason }: Row, at: number): string[] {
   return [String(at + 1), policy, rule, resource, passed ? 'Pass' : 'Fail', reason];
 }
@@ -99,12 +92,11 @@ function describe(row: Row): string {
 }
 
 function findingOf({ policy, rule, resource, passed, reason, message, position }: Row): Finding {
-  const isUnchecked = reason === EXCLUDED;
   return {
     check: rule ? `${policy}/${rule}` : policy,
     subject: resource,
-    level: !passed ? 'error' : isUnchecked ? 'warning' : 'pass',
-    message: [isUnchecked ? 'checked nothing' : reason, message].filter(Boolean).join(': '),
+    level: passed ? 'pass' : 'error',
+    message: [reason === EXCLUDED && !passed ? 'checked nothing' : reason, message].filter(Boolean).join(': '),
     position,
   };
 }

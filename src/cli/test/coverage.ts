@@ -2,7 +2,7 @@ import type { Coverage, Point } from '../../offline/suite/coverage.ts';
 import { formatFieldPath } from '../../policy/format-diagnostic.ts';
 import { locate } from '../../policy/position.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import type { TestFlags } from '../commands/test.ts';
+import type { TestFlags } from './flags.ts';
 import { OutputFiles } from '../../io/files/write.ts';
 import { formatTable } from '../formats/table.ts';
 import { untestedPolicies, type SuiteFiles } from './untested.ts';

@@ -4,7 +4,7 @@ import type { Expectation, TestFile } from '../../offline/input/file-schemas.ts'
 import { loadSuite } from '../../offline/suite/load.ts';
 import { recordSuite, type Recording } from '../../offline/suite/record.ts';
 import { formatYaml } from '../../values/yaml.ts';
-import type { CreateTestFlags } from '../commands/create.ts';
+import type { CreateTestFlags } from './flags.ts';
 import { diskReader, isUrl } from '../../io/files/read.ts';
 import { OutputFiles } from '../../io/files/write.ts';
 import { refuse } from '../../offline/input/input-error.ts';

@@ -6,7 +6,7 @@ import { loadSuite } from '../../offline/suite/load.ts';
 import { runSuite } from '../../offline/suite/run.ts';
 import { parseTestSelector } from '../../offline/suite/selector.ts';
 import { readTypedFile } from '../../offline/input/typed-file.ts';
-import type { TestFlags } from '../commands/test.ts';
+import type { TestFlags } from './flags.ts';
 import { diskReader, listFiles, localPath, readSource } from '../../io/files/read.ts';
 import { outsidePorts } from '../../io/outside-ports.ts';
 import { counted } from '../terminal.ts';

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { FileReader } from '../../offline/input/source.ts';
-import type { TestFlags } from '../commands/test.ts';
+import type { TestFlags } from './flags.ts';
 import { diskReader, isDataFile, isUrl, listFiles } from '../../io/files/read.ts';
 import { describeError, refuse } from '../../offline/input/input-error.ts';
 import { holdsTests, runTests } from './run.ts';

@@ -16,8 +16,9 @@ export interface Subject {
   readonly origin?: Origin | undefined;
 }
 
-export function resourceSubject({ value, origin }: Document, discovery: Discovery): Subject {
-  return { resource: asSubmitted(value, discovery), origin };
+/** `namespace` is that of a manifest that names none. */
+export function resourceSubject({ value, origin }: Document, discovery: Discovery, namespace?: string): Subject {
+  return { resource: asSubmitted(value, discovery, namespace), origin };
 }
 
 export function payloadSubjects(source: Source, mode: NonNullable<Request['payload']>['mode']): Subject[] {

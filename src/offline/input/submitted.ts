@@ -15,11 +15,11 @@ export function guessResource(type: GroupVersionKind, discovery: Discovery): Api
   return { group, version, kind, resource, namespaced: known?.namespaced ?? true, verbs: VERBS };
 }
 
-/** A manifest as a policy sees it: in `default` if it needs a namespace, and with Helm's `labels:` an empty map. */
-export function asSubmitted(manifest: Resource, discovery: Discovery): Resource {
+/** A manifest as a policy sees it: in `namespace` if it needs one and names none, and with Helm's `labels:` an empty map. */
+export function asSubmitted(manifest: Resource, discovery: Discovery, namespace = 'default'): Resource {
   const resource = fillEmptyMaps(manifest) as Resource;
   if (resource.metadata?.namespace || !guessResource(kindOf(resource), discovery).namespaced) return resource;
-  return { ...resource, metadata: { ...resource.metadata, namespace: 'default' } };
+  return { ...resource, metadata: { ...resource.metadata, namespace } };
 }
 
 function fillEmptyMaps(value: Json[] | JsonObject): Json {

@@ -9,12 +9,14 @@ import { asSubmitted, guessResource } from '../input/submitted.ts';
 /** Manifests that stand in for a cluster. Those of a kind are parsed and kept only once a policy asks for that kind. */
 export class Inventory {
   readonly #manifests: readonly Manifest[];
+  readonly #namespace: string | undefined;
   readonly #kinds = new Map<string, Map<string, Resource>>();
   #discovery: Discovery | undefined;
   #crds: Resource[] | undefined;
 
-  /** Of two with the same name, the first counts. */
-  constructor(manifests: readonly Manifest[]) {
+  /** Of two with the same name, the first counts. `namespace` is that of a manifest that names none. */
+  constructor(manifests: readonly Manifest[], namespace?: string) {
+    this.#namespace = namespace;
     this.#manifests = manifests;
   }
 
@@ -46,7 +48,7 @@ export class Inventory {
     for (const manifest of this.#manifests) {
       if (manifest.kind !== kind || (group !== undefined && parseApiVersion(manifest.apiVersion).group !== group))
         continue;
-      const resource = asSubmitted(manifest.read().value, this.discovery);
+      const resource = asSubmitted(manifest.read().value, this.discovery, this.#namespace);
       const name = `${resource.metadata?.namespace ?? ''}/${resource.metadata?.name}`;
       if (!found.has(name)) found.set(name, resource);
     }

@@ -43,7 +43,7 @@ export async function checkExpectation(
     const results = candidate.results.filter(
       (result) => policies.includes(result.policy) && isOfRule(result, expectation.rule),
     );
-    if (results.length === 0) rows.push({ resource: candidate.label, ...excluded(whyNoResult(expectation, policies)) });
+    if (results.length === 0) rows.push({ resource: candidate.label, ...withoutResult(expectation, policies) });
     for (const result of results) rows.push(...(await checkResult(suite, expectation, candidate, result)));
   }
   const names = missing.length > 0 ? candidates.map(({ name }) => name) : [];
@@ -101,14 +101,15 @@ function isOfRule({ policy, rule }: Pick<Result, 'policy' | 'rule'>, written: st
   );
 }
 
-function whyNoResult({ rule: written = '' }: Expectation, policies: readonly Policy[]): string {
+/** `result: skip` is how a test says that a rule leaves a resource alone, and it fails once the rule does not. */
+function withoutResult({ rule: written = '', result }: Expectation, policies: readonly Policy[]): Verdict {
   const rules = policies.flatMap((policy) => policy.rules.map((rule) => ({ policy, rule })));
-  if (rules.some((rule) => isOfRule(rule, written))) return 'the rule does not match this resource';
-  return withHint(
-    `the policy has no rule ${written}`,
-    written,
-    rules.map(({ rule }) => rule.name),
-  );
+  if (rules.some((rule) => isOfRule(rule, written))) {
+    if (result === 'skip') return { ...excluded('the rule does not match this resource'), passed: true };
+    return excluded('the rule does not match this resource; if that is intended, expect skip');
+  }
+  const names = rules.map(({ rule }) => rule.name);
+  return excluded(withHint(`the policy has no rule ${written}`, written, names));
 }
 
 function withHint(message: string, written: string, names: readonly string[]): string {
@@ -154,6 +155,5 @@ async function checkResult(
   if (fault?.reason !== NOT_LISTED || expectation.failOnMissingResources) {
     return [{ resource: candidate.label, ...(fault ?? status) }];
   }
-  // Kyverno passes this whatever the result, and suites rely on that.
   return [{ resource: candidate.label, ...excluded(passed ? fault.message : `${fault.message}. ${status.reason}`) }];
 }

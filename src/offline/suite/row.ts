@@ -2,7 +2,7 @@ import type { JsonPath } from '../../values/json.ts';
 
 export interface Verdict {
   readonly passed: boolean;
-  /** `Ok`, `Excluded` for an expectation that checked nothing, or a few words on a failure. */
+  /** `Ok`, `Excluded` for an expectation that no result answered, or a few words on a failure. */
   readonly reason: string;
   readonly message: string;
 }
@@ -17,6 +17,7 @@ export interface TestRow extends Verdict {
 
 export const EXCLUDED = 'Excluded';
 
+/** The verdict on an expectation that no result answered. It fails, since it could not have caught anything. */
 export function excluded(message: string): Verdict {
-  return { passed: true, reason: EXCLUDED, message };
+  return { passed: false, reason: EXCLUDED, message };
 }

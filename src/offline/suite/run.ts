@@ -7,7 +7,7 @@ import type { Suite } from './load.ts';
 import { EXCLUDED, type TestRow } from './row.ts';
 
 interface RunOptions {
-  /** Whether an expectation that checked nothing fails. */
+  /** Whether `result: skip` fails for a resource that the rule does not match. */
   readonly strict?: boolean | undefined;
   /** Gives the part of an expectation that is to run, if any. */
   readonly narrow?: (expectation: Expectation) => Expectation | undefined;

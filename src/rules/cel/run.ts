@@ -50,7 +50,7 @@ export class Inputs {
     const isNamespace = isAboutNamespace(scope.admission);
     if (scope.policy.language !== 'cel') return !name || isNamespace ? null : namespaceOrStub(scope, name);
     if (isNamespace && this.object === scope.admission.object) return scope.resource;
-    return name ? (scope.client.namespace(name) ?? null) : null;
+    return name ? namespaceOrStub(scope, name) : null;
   }
 
   get exceptions(): Value {
@@ -80,18 +80,28 @@ export function isAboutNamespace({ resource }: Pick<AdmissionRequest, 'resource'
   return resource.resource === 'namespaces' && resource.group === '';
 }
 
+const NAME_LABEL = 'kubernetes.io/metadata.name';
+
 /** Files seldom hold the Namespace of what they describe, but every Namespace has its name as a label. */
 export function namespaceOrStub(scope: Scope, name: string): Resource {
-  return scope.client.namespace(name) ?? { metadata: { name, labels: { 'kubernetes.io/metadata.name': name } } };
+  const found: Resource = scope.client.namespace(name) ?? { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+  if (found.metadata?.labels?.[NAME_LABEL]) return found;
+  return { ...found, metadata: { ...found.metadata, labels: { ...found.metadata?.labels, [NAME_LABEL]: name } } };
 }
 
 // The API server always knows the user, so native policies read these fields unguarded. A scan knows no user.
 const SCAN_USER = 'system:kyverno:background-scan';
 
 function withKnownUser({ admission }: Scope): Value {
-  if (admission.userInfo.username) return admission;
+  const { username, groups } = admission.userInfo;
+  if (username) return admission;
   return {
     ...admission,
-    userInfo: { uid: SCAN_USER, groups: [SCAN_USER], ...admission.userInfo, username: SCAN_USER },
+    userInfo: {
+      uid: SCAN_USER,
+      ...admission.userInfo,
+      groups: groups?.length ? groups : [SCAN_USER],
+      username: SCAN_USER,
+    },
   };
 }

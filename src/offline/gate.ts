@@ -1,0 +1,45 @@
+// A check in CI must not pass because it checked nothing. These are the refusals that see to that.
+import { compile, type CompileOptions } from '../engine/compile.ts';
+import type { PolicySet } from '../engine/policy-set.ts';
+import type { Discovery } from '../kube/discovery.ts';
+import { kindOf } from '../kube/resource.ts';
+import type { Diagnostic, Document } from '../policy/document.ts';
+import { findKindDefinition } from '../policy/kinds.ts';
+import type { Policy } from '../runtime/rule.ts';
+import { refuse, refuseErrors } from './input/input-error.ts';
+import { misspeltTargets } from './input/misspelt-kinds.ts';
+
+export interface GateOptions extends CompileOptions {
+  /** The kinds that exist, so that a custom kind is not taken for a misspelling. */
+  readonly discovery: Discovery;
+  /** The namespace of a namespaced policy or exception that names none. */
+  readonly namespace?: string | undefined;
+}
+
+/**
+ * Compiles policies and exceptions for `apply`. Throws an InputError if one is invalid, if a rule misspells a built-in
+ * kind, or if there are no rules. The warnings are left in the set's diagnostics.
+ */
+export function compileGate(documents: readonly Document[], { namespace, ...options }: GateOptions): PolicySet {
+  const set = compile(namespace ? documents.map((each) => placedIn(namespace, each)) : documents, options);
+  refuseErrors(set.diagnostics);
+  // What a cluster stores is in force as it is, so only files are held to more than validity.
+  const fromFiles = set.policies.filter(({ document }) => !document.value.metadata?.uid || document.origin);
+  refuseErrors(fromFiles.flatMap((policy) => [...withoutRules(policy), ...misspeltTargets(policy, options.discovery)]));
+  if (set.policies.length === 0) refuse('there are no rules to apply');
+  return set;
+}
+
+function withoutRules({ rules, document }: Policy): Diagnostic[] {
+  if (rules.length > 0) return [];
+  const fix = 'if this is a Kustomize patch, name the folder of its kustomization, so that it is rendered';
+  return [
+    { severity: 'error', document, path: ['spec'], message: 'the policy has no rules, so it checks nothing', fix },
+  ];
+}
+
+function placedIn(namespace: string, document: Document): Document {
+  const { value } = document;
+  if (value.metadata?.namespace || !findKindDefinition(kindOf(value))?.namespaced) return document;
+  return { ...document, value: { ...value, metadata: { ...value.metadata, namespace } } };
+}
