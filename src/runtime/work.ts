@@ -3,6 +3,7 @@
 import type { Json } from '../values/json.ts';
 import type { Schedule } from '../values/time/schedule.ts';
 import type { ResourceLookup } from './reads.ts';
+import type { PolicyIdentity } from './request.ts';
 
 /** Some verbs on some resources. A field is left out where it is only known at run time, and stands for any value. */
 export interface Right extends Omit<ResourceLookup, 'verb'> {
@@ -41,6 +42,8 @@ export interface GenerateWork extends TriggeredWork {
   readonly retractsWhen: 'doesNotApply' | 'stopsApplying';
   /** The fields that name its targets and sources. When they change, earlier resources are no longer synchronized. */
   readonly destination?: readonly Json[];
+  /** The rules that it takes over from, as after a migration. Their resources become its own. */
+  readonly replaces?: { readonly policy: PolicyIdentity; readonly rules: readonly string[] } | undefined;
   /** The parts of the rule that an update may not change. `match` is fixed only while the policy synchronizes. */
   readonly immutable?: { readonly rule: Json; readonly match: Json };
 }

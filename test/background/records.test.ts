@@ -1,44 +1,30 @@
 import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
-import { pendingRequest, withRequests } from '../../src/controllers/framework/pending/record.ts';
-import { withoutSecretData } from '../../src/controllers/framework/pending/secret-data.ts';
+import { seal, unseal } from '../../src/controllers/framework/pending/seal.ts';
+import { trimmed } from '../../src/controllers/framework/pending/store.ts';
 import { revise, rowOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
-const secret = (resourceVersion, key) => ({ metadata: { name: 's', resourceVersion }, data: { key } });
-const update = (from) => ({
-  uid: `u${from}`,
-  operation: 'UPDATE',
-  oldObject: secret(`${from}`, 'before'),
-  object: secret(`${from}`, 'after'),
-});
-
-test('a pending record holds no body that its rules do not need', () => {
-  expect(JSON.stringify(pendingRequest(update(1), ['a'], [], false))).not.toMatch(/before|after/);
-  expect(pendingRequest(update(1), ['a'], [], true).admission.oldObject.data).toEqual({ key: 'before' });
-});
-
-test('a pending record is bounded, and keeps its first request and every rule', () => {
-  const created = pendingRequest({ uid: 'c', operation: 'CREATE', object: secret('', '') }, ['on-create'], [], false);
-  const updates = Array.from({ length: 30 }, (_, at) => pendingRequest(update(at), [`rule-${at}`], [], false));
-  const { requests } = withRequests({ spec: {} }, [created, ...updates]).spec;
-  expect(requests).toHaveLength(8);
-  expect(requests[0]).toEqual(created);
-  expect(requests.flatMap(({ rules }) => rules)).toHaveLength(31);
-});
-
-test('a deletion stays in a record that later updates overfill', () => {
-  const deleted = pendingRequest({ ...update(1), operation: 'DELETE', object: null }, ['on-delete'], [], false);
-  const updates = Array.from({ length: 12 }, (_, at) => pendingRequest(update(at), ['on-update'], [], false));
-  expect(withRequests({ spec: {} }, updates.toSpliced(1, 0, deleted)).spec.requests).toContainEqual(deleted);
-});
-
-test('a Secret is recorded without its data, and any other kind whole', () => {
+test('a record holds no body that its rules do not read, and no Secret data unless they read that', () => {
   const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': 'before', kept: 'yes' };
   const oldObject = { type: 'Opaque', metadata: { annotations }, data: { key: 'before' } };
-  const recorded = (resource) =>
-    withoutSecretData({ admission: { resource: { group: '', resource }, oldObject } }).admission.oldObject;
-  expect(recorded('secrets')).toEqual({ type: 'Opaque', metadata: { annotations: { kept: 'yes' } } });
-  expect(recorded('configmaps')).toEqual(oldObject);
+  const recorded = (resource, keeps) =>
+    trimmed({ resource: { group: '', resource }, object: { data: { key: 'after' } }, oldObject }, keeps);
+  expect(JSON.stringify(recorded('configmaps', {}))).not.toMatch(/before|after/);
+  expect(recorded('configmaps', { oldObject: true }).oldObject).toEqual(oldObject);
+  expect(recorded('secrets', { oldObject: true, data: true }).oldObject).toEqual(oldObject);
+  expect(recorded('secrets', { oldObject: true }).oldObject).toEqual({
+    type: 'Opaque',
+    metadata: { annotations: { kept: 'yes' } },
+  });
+});
+
+test('sealed bytes open only with their key, and in their own record', () => {
+  const [key, other] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)];
+  const sealed = seal(key, 'ur-a', Buffer.from('password'));
+  expect(sealed.includes('password')).toBe(false);
+  expect(unseal(key, 'ur-a', sealed).toString()).toBe('password');
+  expect(() => unseal(other, 'ur-a', sealed)).toThrow();
+  expect(() => unseal(key, 'ur-b', sealed)).toThrow();
 });
 
 test('an origin holds only unchanged, on its own resource and under its own key', () => {

@@ -100,3 +100,21 @@ test.each([
   const [rule] = candidateRules(set, 'generate', admission, noPorts);
   expect(await wouldMatch(rule, admission, noPorts)).toBe(answer);
 });
+
+const MAP = '{"apiVersion": dyn("v1"), "kind": dyn("ConfigMap"), "metadata": dyn({"name": "a"})}';
+
+test.each([
+  [`generator.Apply("a", [${MAP}])`, ['ConfigMap']],
+  ['generator.Apply("a", variables.made)', ['ConfigMap']],
+  ['generator.Apply("a", [resource.Get("v1", "secrets", "b", "c")])', ['secrets']],
+  ['resource.List("v1", "secrets", "b").items.all(each, generator.Apply("a", [each]))', ['secrets']],
+  [`resource.List("v1", "pods", "b").items.all(each, generator.Apply("a", [${MAP}]))`, ['ConfigMap']],
+  ['generator.Apply("a", resource.Get("example.com/v1", "bundles", "b", "c").items)', ['any']],
+  ['generator.Apply("a", [object])', ['any']],
+  [`generator.Apply("a", [${MAP}, {"apiVersion": dyn("v1"), "kind": object.kind}])`, ['ConfigMap', 'any']],
+  [`generator.Apply("a", [{"apiVersion": dyn("v1"), "kind": dyn("ConfigMap"), "items": dyn([object])}])`, ['any']],
+  ['[generator].all(each, each.Apply("a", [object]))', ['any']],
+])('%s may write %j', (expression, types) => {
+  const { work } = ruleOf(generating(expression, { variables: [{ name: 'made', expression: `[${MAP}]` }] }));
+  expect(work.writes.map(({ kind, resource }) => kind ?? resource ?? 'any')).toEqual(types);
+});

@@ -7,7 +7,7 @@ import type { Host, Objections } from '../framework/host.ts';
 import { timestamp } from '../status/conditions.ts';
 import { missingToWrite } from '../framework/rights.ts';
 import { emitFailure, isOutage } from '../framework/failures.ts';
-import { passOverRules } from '../framework/rule-passes.ts';
+import { reconcileRules } from '../framework/reconcile-rules.ts';
 import { type PolicyRule, rulesOf } from '../framework/rules.ts';
 import { cleanupUser } from './deleter.ts';
 import { sweep } from './sweep.ts';
@@ -18,11 +18,7 @@ const MAX_WAIT_MS = 3_600_000;
 export function startCleanup(host: Host): void {
   host.checkPolicies(({ policy }) => check(host, policy));
   host.whileLeader((signal) => new TtlController(host, signal).start());
-  passOverRules(host, {
-    phase: 'cleanup',
-    source: 'cleanup',
-    lead: (session, queue) => scheduler(host, session, queue),
-  });
+  reconcileRules(host, 'cleanup', (session, queue) => scheduler(host, session, queue));
 }
 
 /** Runs a policy that is due, and queues it for its next time. Runs that were missed count as one. */

@@ -1,6 +1,8 @@
 import { ApiError, hasStatus } from '../../cluster/api-error.ts';
 import { UnknownKindError } from '../../cluster/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { describeWriteError } from '../../runtime/disclosure.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
 import { messageOf } from '../../values/errors.ts';
 import { type PolicyEvent, referenceTo } from '../events/event.ts';
 import type { Host } from './host.ts';
@@ -30,6 +32,13 @@ export function isOutage(error: unknown): boolean {
 /** Whether a write failed because its namespace is being deleted. */
 export function isTerminating(error: unknown): boolean {
   return hasStatus(error, 403) && error.message.includes('because it is being terminated');
+}
+
+/** The same failure, with a message that does not quote the Secret data in an outcome's resource. */
+export function writeFailure(error: unknown, outcome: Pick<Outcome, 'sensitive'>): unknown {
+  return error instanceof ApiError
+    ? new ApiError(error.status, describeWriteError(error, outcome), error.reason)
+    : error;
 }
 
 export function emitFailure(

@@ -4,6 +4,9 @@ import { type QueueOptions, WorkQueue } from '../../cluster/work-queue.ts';
 import type { Host } from './host.ts';
 import { perHost } from './per-host.ts';
 
+const MIN_RETRY_LIMIT_MS = 30_000;
+const RETRY_SPACING_MS = 50;
+
 export function sessionOf(host: Host, signal: AbortSignal): Session {
   return { api: host.cluster.api, log: host.log, signal };
 }
@@ -13,6 +16,24 @@ export function measuredQueue(host: Host, signal: AbortSignal, options: QueueOpt
   const queue = new WorkQueue({ log: host.log, signal }, options);
   queuesOf(host).set(queue.name, queue);
   return queue;
+}
+
+/** The longest wait between two attempts. It grows with the backlog, so that stuck work costs few calls a second. */
+export function retryLimitMs(backlog: number): number {
+  return Math.max(MIN_RETRY_LIMIT_MS, backlog * RETRY_SPACING_MS);
+}
+
+/** Runs the work for one key one piece at a time, in the order in which it was asked for. */
+export class KeyedLock {
+  readonly #tails = new Map<string, Promise<unknown>>();
+
+  run<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const tail = (this.#tails.get(key) ?? Promise.resolve()).then(work, work);
+    const release = (): unknown => this.#tails.get(key) === tail && this.#tails.delete(key);
+    this.#tails.set(key, tail);
+    tail.then(release, release);
+    return tail;
+  }
 }
 
 const queuesOf = perHost(({ registry }) => {

@@ -1,8 +1,11 @@
+import { compile } from '../../engine/compile.ts';
 import type { PolicyRule } from '../../engine/match.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
+import { KINDS } from '../../policy/kinds.ts';
 import { ReadCollector, type Reads } from '../../runtime/reads.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
 import type { Work } from '../../runtime/work.ts';
+import type { Host } from './host.ts';
 
 export type { PolicyRule };
 
@@ -15,6 +18,11 @@ export interface WorkRule<Type extends Work['type'] = Work['type']> extends Poli
 
 export function policyKey({ kind, namespace, name }: PolicyIdentity): string {
   return `${kind}/${namespace ?? ''}/${name}`;
+}
+
+/** The `policyKey` within a `ruleKey`. */
+export function policyKeyOf(key: string): string {
+  return key.split('/', 3).join('/');
 }
 
 export function ruleKey({ policy, rule }: PolicyRule): string {
@@ -30,15 +38,15 @@ export function rulesOf<Type extends Work['type']>(set: PolicySet, type: Type): 
   return byType.get(type) as Map<string, WorkRule<Type>>;
 }
 
-function index({ policies, exceptions }: PolicySet, type: Work['type']): Map<string, WorkRule> {
+function index(set: PolicySet, type: Work['type']): Map<string, WorkRule> {
   const rules = new Map<string, WorkRule>();
-  for (const policy of policies) {
+  for (const policy of set.policies) {
     for (const rule of policy.rules) {
       if (rule.work?.type !== type) continue;
       const key = ruleKey({ policy, rule });
       const twin = rules.get(key)?.rule;
       const reads = new ReadCollector();
-      for (const each of [rule, ...exceptions.filter((exception) => exception.names(policy, rule))]) {
+      for (const each of [rule, ...set.exceptionsOf(policy, rule)]) {
         reads.add(each.reads);
       }
       const joined = twin ? { ...twin, targets: [...twin.targets, ...rule.targets] } : rule;
@@ -46,4 +54,31 @@ function index({ policies, exceptions }: PolicySet, type: Work['type']): Map<str
     }
   }
   return rules;
+}
+
+/** The keys of the rules that were added, changed or removed. */
+export function changedRules(set: PolicySet, previous: PolicySet, type: Work['type']): string[] {
+  const [now, before] = [rulesOf(set, type), rulesOf(previous, type)];
+  return [...new Set([...now.keys(), ...before.keys()])].filter(
+    (key) => now.get(key)?.policy !== before.get(key)?.policy,
+  );
+}
+
+/**
+ * Asks the cluster whether a rule is gone for good. One that is missing from `rulesOf` may only be broken, or be newer
+ * than this replica's policies. An empty name stands for any rule of the type.
+ */
+export async function isRuleRemoved(
+  { cluster }: Host,
+  policy: string,
+  type: Work['type'],
+  name: string,
+): Promise<boolean> {
+  const [kind = '', namespace, policyName = ''] = policy.split('/');
+  const definition = KINDS.find((each) => each.kind === kind && each.role === 'policy');
+  const apiVersion = `${definition?.group}/${definition?.storageVersion}`;
+  const value = definition && (await cluster.read({ apiVersion, kind, namespace, name: policyName }));
+  if (!value) return true;
+  const [stored] = compile([{ value }]).policies;
+  return stored?.rules.every((rule) => (name && rule.name !== name) || (rule.phase !== type && !rule.broken)) ?? false;
 }

@@ -1,52 +1,62 @@
-import { tolerate } from '../../cluster/api-error.ts';
-import { typeKey } from '../../cluster/scan-types.ts';
+// Carries out a generate job: runs the rule, writes what it gives, and lets go of what it no longer gives.
 import type { Session } from '../../cluster/session.ts';
 import type { Result } from '../../engine/evaluation.ts';
-import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { GenerateLabel, withLabels } from '../../rules/classic/generate/labels.ts';
+import { withLabels } from '../../rules/classic/generate/labels.ts';
 import type { GeneratedResource } from '../../runtime/outcome.ts';
 import { referenceTo } from '../events/event.ts';
-import type { Host } from '../framework/host.ts';
-import { outboxOf } from '../reports/outbox.ts';
 import { digest } from '../framework/digest.ts';
-import { isTerminating, refuseOutside, RuleFailure } from '../framework/failures.ts';
-import { ruleKey, rulesOf, type WorkRule } from '../framework/rules.ts';
+import { isTerminating, refuseOutside, RuleFailure, writeFailure } from '../framework/failures.ts';
+import type { Host } from '../framework/host.ts';
+import { OWN_WRITE } from '../framework/own-writes.ts';
+import type { Job as AnyJob } from '../framework/pending/task.ts';
+import { KeyedLock } from '../framework/queues.ts';
+import { ruleKey, type WorkRule } from '../framework/rules.ts';
 import { runRule } from '../framework/run-rule.ts';
-import type { Downstream, Families } from './families.ts';
-import type { LedgerEntry, Ledger } from './ledger.ts';
+import { outboxOf } from '../reports/outbox.ts';
+import { isAdoptable } from './adoption.ts';
+import { claimOf, jobOf, replaces, searchJobs, successorsOf, synchronizedRule } from './claims.ts';
+import type { Downstream, DownstreamIndex } from './downstreams.ts';
 import {
-  familyKey,
-  familyOf,
+  type Claim,
+  jobKey,
+  jobKeyOf,
   type Origin,
   ORIGIN_ANNOTATION,
   signOrigin,
   type Target,
   targetHashOf,
   targetKey,
+  verifyOrigin,
+  withOthers,
 } from './origin.ts';
+import type { GenerateState } from './state.ts';
 import { changeKey, type Watches } from './watches.ts';
 import { fingerprint, writeDownstream } from './write.ts';
 
-/** One rule, one trigger, and the request between them. */
-export interface Job extends WorkRule<'generate'> {
-  readonly admission: AdmissionRequest;
-  readonly trigger: Resource;
+type Job = AnyJob<'generate'>;
+
+/** One resource that a job's rule gave. */
+interface Wanted extends GeneratedResource {
+  readonly target: Target;
+  readonly sensitive: boolean | undefined;
 }
 
 export interface GeneratorParts {
   readonly host: Host;
   readonly session: Session;
-  readonly ledger: Ledger;
-  readonly families: Families;
+  readonly state: GenerateState;
+  readonly index: DownstreamIndex;
   readonly watches: Watches;
-  /** Told of each own write, by `changeKey`, since the watch may have reported it as drift first. */
-  readonly wrote: (family: string, change: string) => void;
+  /** Is told of each own write, by `changeKey`, since the watch may have reported it as drift first. */
+  readonly wrote: (job: string, change: string) => void;
 }
 
-/** Writes what a rule gives for a trigger, and removes what it no longer gives. For one term. */
+/** One serves each term as leader. The caller runs no job twice at once. */
 export class Generator {
   readonly #parts: GeneratorParts;
+  /** It is held by target, since several jobs may want one resource. */
+  readonly #lock = new KeyedLock();
 
   constructor(parts: GeneratorParts) {
     this.#parts = parts;
@@ -54,156 +64,197 @@ export class Generator {
 
   /** Whether the rule applied. With `onlyAdopt` it writes nothing unless an earlier run left something behind. */
   async generate(job: Job, onlyAdopt = false): Promise<boolean> {
-    const { host } = this.#parts;
-    const results = await runRule(host, job, job.admission);
-    const generated = results.flatMap(({ outcome }) => outcome.generated ?? []);
-    if (onlyAdopt && !(await this.#findsLeftover(job, generated))) return false;
-    const wanted = new Set<string>();
-    const failures: unknown[] = [];
-    for (const each of generated) {
-      try {
-        const target = await this.#locate(each.resource);
-        wanted.add(targetKey(target));
-        await this.#write(job, target, each);
-      } catch (error) {
-        if (!isTerminating(error)) failures.push(error);
-      }
-    }
+    const { results, wanted, failures } = await this.#run(job);
     const failed = results.find(({ outcome }) => outcome.status === 'error' || outcome.status === 'fail');
+    if (onlyAdopt && !failed && !(await this.#findsLeftover(job, wanted))) return false;
+    for (const each of wanted) {
+      await this.#lock
+        .run(targetKey(each.target), () => this.#write(job, each))
+        .catch((error: unknown) => isTerminating(error) || failures.push(writeFailure(error, each)));
+    }
     if (failed && (await this.#removeSourceless(job))) return true;
     if (failed) throw new RuleFailure(failed.outcome.message);
     if (failures.length > 0) throw failures[0];
-    outboxOf(host).add(job.trigger, results);
+    outboxOf(this.#parts.host).add(job.trigger, results);
     if (!applied(results)) return this.#removeSourceless(job);
-    const isGoverned = ({ origin }: Downstream): boolean => job.work.prunes === 'all' || origin.source !== undefined;
-    await this.retract(
-      job,
-      job.trigger.metadata?.uid,
-      (member) => isGoverned(member) && !wanted.has(targetKey(member.target)),
-    );
+    const keys = new Set(wanted.map(({ target }) => targetKey(target)));
+    const isPruned = ({ origin, target }: Downstream): boolean =>
+      (job.work.prunes === 'all' || origin.source !== undefined) && !keys.has(targetKey(target));
+    await this.retract(job, job.trigger.metadata?.uid, isPruned);
     return true;
   }
 
-  /** Deletes the members of a trigger's family. Those from before the rule was pointed elsewhere stay. */
+  /** Releases the resources of a job. Those from before the rule was pointed elsewhere stay. */
   async retract(
     owner: WorkRule<'generate'>,
     triggerUid: string | undefined,
-    chosen: (member: Downstream) => boolean = () => true,
+    isChosen: (each: Downstream) => boolean = () => true,
   ): Promise<void> {
-    const targetHash = targetHashOf(owner.work);
     // Requests with no UID, such as a call to exec, cannot be told apart.
     if (!owner.work.synchronize || !triggerUid) return;
-    for (const member of this.#parts.families.membersOf(familyKey(ruleKey(owner), triggerUid))) {
-      if (member.origin.targetHash === targetHash && chosen(member)) await this.delete(member);
+    for (const each of this.#parts.index.ofJob(jobKey(ruleKey(owner), triggerUid))) {
+      if (each.origin.targetHash === targetHashOf(owner.work) && isChosen(each)) await this.release(each, 'delete');
     }
   }
 
-  async delete({ target, uid, origin }: Downstream): Promise<void> {
-    const { session, families } = this.#parts;
+  /**
+   * Ends a job's ownership of a resource. Another job that wants the resource takes it over, and if none does it is
+   * deleted or left. `heirs` are more rules to ask about the same trigger.
+   */
+  release({ target, origin }: Downstream, otherwise: 'delete' | 'leave', heirs: readonly string[] = []): Promise<void> {
+    return this.#lock.run(targetKey(target), () => this.#release(target, origin, otherwise, heirs));
+  }
+
+  async #release(target: Target, owner: Claim, otherwise: 'delete' | 'leave', heirs: readonly string[]): Promise<void> {
+    const { host, session, state, index } = this.#parts;
+    const live = await session.api.get(target);
+    const { uid = '' } = live?.metadata ?? {};
+    const signed = live && verifyOrigin(state.key, target, live.metadata ?? {});
+    const origin = signed ?? index.get(targetKey(target))?.origin;
+    if (!origin) return;
+    // Another job has taken the resource over, and the index trails that.
+    if (jobKeyOf(origin) !== jobKeyOf(owner))
+      return signed && index.put(target, signed, live.metadata ?? {}, undefined);
+    const heir = await this.#handOver(target, origin, heirs);
+    if (heir) {
+      // If the heir's trigger changed meanwhile, the task for that change found nothing to retract.
+      const now = await jobOf(host, claimOf(heir));
+      const isUnchanged = now?.trigger.metadata?.resourceVersion === heir.trigger.metadata?.resourceVersion;
+      if (now && (isUnchanged || findWanted((await this.#run(now)).wanted, target))) return;
+      return this.#release(target, claimOf(heir), otherwise, []);
+    }
     session.signal.throwIfAborted();
-    await tolerate(session.api.delete(target, { preconditions: { uid }, propagationPolicy: 'Background' }), 409);
-    families.remove(targetKey(target));
-    families.forgetIfEmpty(familyOf(origin));
+    const options = { preconditions: { uid }, propagationPolicy: 'Background' };
+    if (signed && otherwise === 'delete') await session.api.delete(target, options);
+    index.remove(targetKey(target));
   }
 
-  /** Brings a synchronized rule's entry up to date, and gives it. */
-  async enter(owner: WorkRule<'generate'>, change: Partial<LedgerEntry> = {}): Promise<LedgerEntry> {
-    const { ledger } = this.#parts;
-    const policy = referenceTo(owner.policy.document.value);
-    const old = ledger.entries.get(ruleKey(owner));
-    // Triggers that came between a policy and another of the same name were never generated for.
-    const { since = Date.now(), adopted = false } = old && old.policy.uid === policy.uid ? old : {};
-    const entry: LedgerEntry = {
-      policy,
-      rule: owner.rule.name,
-      since,
-      adopted,
-      types: old?.types ?? [],
-      removes: owner.work.deletesWithRule,
-      ...change,
+  /** Gives the job that has taken the resource over, if one wants it. */
+  async #handOver(target: Target, origin: Origin, heirs: readonly string[]): Promise<Job | undefined> {
+    const { host, session, state } = this.#parts;
+    const others = (origin.others ?? []).flatMap((claim) =>
+      [claim.rule, ...successorsOf(host, claim.rule)].map((rule) => ({ ...claim, rule })),
+    );
+    const claims = [...others, ...heirs.map((rule) => ({ ...origin, rule }))];
+    const attempt = async (job: Job): Promise<boolean> => {
+      if (jobKeyOf(claimOf(job)) === jobKeyOf(origin)) return false;
+      const { results, wanted } = await this.#run(job);
+      const same = findWanted(wanted, target);
+      if (same)
+        await this.#write(job, same, claims).catch(
+          (error: unknown) => isTerminating(error) || Promise.reject(writeFailure(error, same)),
+        );
+      // A job that has wanted the resource, and now gives an error, may still want it.
+      const failed = !same && results.find(({ outcome }) => outcome.status === 'error');
+      const hasClaimed = origin.others?.some((claim) => jobKeyOf(claim) === jobKeyOf(claimOf(job)));
+      if (failed && hasClaimed && origin.source === undefined) throw new RuleFailure(failed.outcome.message);
+      return same !== undefined;
     };
-    this.#parts.session.signal.throwIfAborted();
-    await ledger.set(ruleKey(owner), entry);
-    return entry;
+    for (let claim = claims.pop(); claim; claim = claims.pop()) {
+      const job = await jobOf(host, claim);
+      if (job && (await attempt(job))) return job;
+    }
+    const rules = new Set([origin.rule, ...heirs, ...others.map(({ rule }) => rule)]);
+    return origin.hasMore ? searchJobs(host, session, state, rules, attempt) : undefined;
   }
 
-  async #locate(resource: Resource): Promise<Target> {
-    const { apiVersion, kind, namespace, name } = referenceTo(resource);
-    const {
-      group,
-      version,
-      resource: plural,
-      namespaced,
-    } = await this.#parts.host.cluster.discovery.resolve(apiVersion, kind);
+  async #run(job: Job): Promise<{ results: Result[]; wanted: Wanted[]; failures: unknown[] }> {
+    const results = await runRule(this.#parts.host, job, job.admission);
+    const wanted: Wanted[] = [];
+    const failures: unknown[] = [];
+    for (const { outcome } of results) {
+      for (const generated of outcome.generated ?? []) {
+        await this.#locate(generated.resource).then(
+          (target) => wanted.push({ ...generated, target, sensitive: outcome.sensitive }),
+          (error: unknown) => failures.push(error),
+        );
+      }
+    }
+    return { results, wanted, failures };
+  }
+
+  async #locate(generated: Resource): Promise<Target> {
+    const { apiVersion, kind, namespace, name } = referenceTo(generated);
+    const { group, version, resource, namespaced } = await this.#parts.host.cluster.discovery.resolve(apiVersion, kind);
     if (!name) throw new RuleFailure(`a generated ${kind} has no name`);
     if (namespaced && !namespace) throw new RuleFailure(`the generated ${kind} ${name} has no namespace`);
-    return { group, version, resource: plural, namespace: namespaced ? namespace : undefined, name };
+    return { group, version, resource, namespace: namespaced ? namespace : undefined, name };
   }
 
-  async #write(job: Job, target: Target, generated: GeneratedResource): Promise<void> {
-    const { host, session, ledger, families, watches, wrote } = this.#parts;
+  /** `inherited` is given when the job takes over from an owner that has let go. It holds the claims that remain. */
+  async #write(job: Job, wanted: Wanted, inherited?: readonly Claim[]): Promise<void> {
+    const { host, session, state, index, watches, wrote } = this.#parts;
+    const { target } = wanted;
     refuseOutside(job.policy, target.namespace);
     if (job.policy.namespace && job.work.synchronize) await watches.ready([target]);
-    const holder = rulesOf(host.policies(), 'generate').get(
-      families.member(targetKey(target))?.origin.rule ?? '',
-    )?.policy;
-    if (job.policy.namespace && holder && !holder.namespace) {
-      throw new RuleFailure(`${target.resource} ${target.name} is synchronized by the ${holder.kind} ${holder.name}`);
+    const live = await session.api.get(target);
+    const signed = live && verifyOrigin(state.key, target, live.metadata ?? {});
+    const held = signed ?? index.get(targetKey(target))?.origin;
+    const holder = held && !inherited ? synchronizedRule(host, held.rule) : undefined;
+    if (job.policy.namespace && holder && !holder.policy.namespace) {
+      const { kind, name } = holder.policy;
+      throw new RuleFailure(`${target.resource} ${target.name} is synchronized by the ${kind} ${name}`);
     }
-    const origin = job.work.synchronize ? originOf(job, generated, ledger.key) : undefined;
-    let desired = withTextLabels(generated.resource);
-    if (origin) {
-      // The type is stored first, so that a successor will find whatever this term writes.
-      await this.#enterType(job, target);
-      const annotations = {
-        ...desired.metadata?.annotations,
-        [ORIGIN_ANNOTATION]: signOrigin(ledger.key, target, origin),
-      };
-      desired = { ...desired, metadata: { ...desired.metadata, annotations } };
+    let desired = withTextLabels(wanted.resource);
+    let origin: Origin | undefined;
+    if (job.work.synchronize) {
+      const claim = claimOf(job);
+      // The state is stored first, so that the next leader will find whatever this one writes.
+      state.update(job, { type: watches.start(target).type });
+      state.remember(job, job.trigger, claim);
+      await state.save();
+      if (live && signed && holder && leavesOwner(job, signed, holder))
+        return this.#addClaim(target, live, signed, claim);
+      const others = inherited ?? (held ? [...(held.others ?? []), held] : []);
+      origin = withOthers(
+        originOf(job, wanted, state.key),
+        others.filter(({ operation }) => operation),
+        held?.hasMore,
+      );
+      desired = this.#signed(desired, target, origin);
     }
     session.signal.throwIfAborted();
-    const { stored, isNew } = await writeDownstream(
-      session.api,
-      job.work,
-      target,
-      desired,
-      families.member(targetKey(target))?.settled,
-    );
+    const settled = index.get(targetKey(target))?.settled;
+    const { stored, isNew } = await writeDownstream(session.api, job.work, target, desired, live, settled);
     if (isNew) this.#announce(job, stored);
     if (!origin || stored.metadata?.deletionTimestamp) return;
-    families.put(target, origin, stored.metadata ?? {}, fingerprint(stored));
-    wrote(familyOf(origin), changeKey(target, stored.metadata?.resourceVersion));
-    if (generated.source) watches.followSources(target);
+    index.put(target, origin, stored.metadata ?? {}, fingerprint(stored));
+    wrote(jobKeyOf(origin), changeKey(target, stored.metadata?.resourceVersion));
+    if (wanted.source) watches.followSources(target);
   }
 
-  async #enterType(job: Job, target: Target): Promise<void> {
-    const { type } = this.#parts.watches.start(target);
-    const known = this.#parts.ledger.entries.get(ruleKey(job))?.types ?? [];
-    await this.enter(job, { types: known.some((each) => typeKey(each) === typeKey(type)) ? known : [...known, type] });
+  async #addClaim(target: Target, live: Resource, origin: Origin, claim: Claim): Promise<void> {
+    const { others = [], hasMore } = origin;
+    if (hasMore || !claim.operation || others.some((other) => jobKeyOf(other) === jobKeyOf(claim))) return;
+    const claimed = this.#signed(live, target, withOthers(origin, [...others, claim]));
+    await this.#parts.session.api.replace(target, claimed, { query: OWN_WRITE });
+  }
+
+  #signed(resource: Resource, target: Target, origin: Origin): Resource {
+    const { metadata } = resource;
+    const annotations = {
+      ...metadata?.annotations,
+      [ORIGIN_ANNOTATION]: signOrigin(this.#parts.state.key, target, origin),
+    };
+    return { ...resource, metadata: { ...metadata, annotations } };
   }
 
   /** A rule cannot run once its source has gone. Its clones then go too, and that is no failure. */
   async #removeSourceless(job: Job): Promise<boolean> {
-    const { session, families } = this.#parts;
+    const { session, index } = this.#parts;
     const uid = job.trigger.metadata?.uid;
-    const orphans = new Set<Downstream>();
-    for (const member of families.membersOf(familyKey(ruleKey(job), uid))) {
-      const [namespace, name] = member.origin.source?.split('/') ?? [];
-      if (name && !(await session.api.get({ ...member.target, namespace, name }))) orphans.add(member);
+    const sourceless = new Set<string>();
+    for (const { origin, target } of index.ofJob(jobKey(ruleKey(job), uid))) {
+      const [namespace, name] = origin.source?.split('/') ?? [];
+      if (name && !(await session.api.get({ ...target, namespace, name }))) sourceless.add(targetKey(target));
     }
-    await this.retract(job, uid, (member) => orphans.has(member));
-    return orphans.size > 0;
+    await this.retract(job, uid, ({ target }) => sourceless.has(targetKey(target)));
+    return sourceless.size > 0;
   }
 
-  async #findsLeftover({ policy, trigger }: Job, generated: readonly GeneratedResource[]): Promise<boolean> {
-    for (const { resource } of generated) {
-      const labels = (await this.#parts.session.api.get(await this.#locate(resource)))?.metadata?.labels;
-      if (
-        labels?.[GenerateLabel.policyName] === policy.name &&
-        labels[GenerateLabel.triggerUid] === trigger.metadata?.uid
-      )
-        return true;
-    }
+  async #findsLeftover(job: Job, wanted: readonly Wanted[]): Promise<boolean> {
+    for (const { target } of wanted)
+      if (isAdoptable(job, job.trigger, await this.#parts.session.api.get(target))) return true;
     return false;
   }
 
@@ -223,6 +274,18 @@ export class Generator {
   }
 }
 
+function findWanted(wanted: readonly Wanted[], target: Target): Wanted | undefined {
+  return wanted.find((each) => targetKey(each.target) === targetKey(target));
+}
+
+/** Whether a job leaves a resource to the job that owns it. As a rule, the latest admitted trigger decides its content. */
+function leavesOwner(job: Job, origin: Origin, holder: WorkRule<'generate'>): boolean {
+  if (jobKeyOf(origin) === jobKeyOf(claimOf(job)) || replaces(job, origin.rule)) return false;
+  if (holder.policy.namespace && !job.policy.namespace) return false;
+  // A repair or a pass has no request. If it took resources over, two jobs would rewrite one in turn.
+  return job.admission.uid === '' || replaces(holder, ruleKey(job));
+}
+
 // A variable such as `{{ elementIndex }}` keeps its type, and the API server takes only text.
 function withTextLabels(resource: Resource): Resource {
   const labels = Object.entries(resource.metadata?.labels ?? {}).map(([key, value]) => [key, String(value)]);
@@ -234,12 +297,8 @@ export function applied(results: readonly Result[]): boolean {
 }
 
 function originOf(job: Job, { resource, source }: GeneratedResource, key: Buffer): Origin {
-  const { operation, subResource, userInfo } = job.admission;
   return {
-    rule: ruleKey(job),
-    trigger: referenceTo(job.trigger),
-    operation: !subResource && (operation === 'CREATE' || operation === 'UPDATE') ? operation : undefined,
-    user: job.reads.requester ? { username: userInfo.username, uid: userInfo.uid, groups: userInfo.groups } : undefined,
+    ...claimOf(job),
     source: source && `${source.metadata?.namespace ?? ''}/${source.metadata?.name}`,
     targetHash: targetHashOf(job.work),
     // Without the key, a Secret's data could be guessed from its annotation.

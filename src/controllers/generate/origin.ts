@@ -9,8 +9,8 @@ import { digest } from '../framework/digest.ts';
 
 export const ORIGIN_ANNOTATION = 'thyra/origin';
 
-/** Why a synchronized resource exists. It is all that is needed to generate it again. */
-export interface Origin {
+/** One rule's reason to want a resource. It is all that is needed to run the rule again. */
+export interface Claim {
   /** A `ruleKey`. */
   readonly rule: string;
   readonly trigger: ObjectReference;
@@ -18,11 +18,35 @@ export interface Origin {
   readonly operation?: 'CREATE' | 'UPDATE' | undefined;
   /** Only for a rule that depends on it. */
   readonly user?: UserInfo | undefined;
+}
+
+/** Why a synchronized resource exists. The origin is itself the claim of the job that owns the resource. */
+export interface Origin extends Claim {
   /** `namespace/name` of what it is a clone of. */
   readonly source?: string | undefined;
   readonly targetHash: string;
   /** A keyed digest of what the rule gave. */
   readonly content: string;
+  /** The other jobs that have wanted the resource. One of them takes it over when the owner no longer wants it. */
+  readonly others?: readonly Claim[] | undefined;
+  /** Whether more jobs have wanted it than `others` has room for. */
+  readonly hasMore?: boolean | undefined;
+}
+
+const MAX_OTHER_CLAIMS = 32;
+
+/** An origin with these claims as its others. The latest are kept. */
+export function withOthers(origin: Origin, claims: readonly Claim[], hadMore = false): Origin {
+  const distinct = new Map(
+    claims.map(({ rule, trigger, operation, user }) => [
+      jobKeyOf({ rule, trigger }),
+      { rule, trigger, operation, user },
+    ]),
+  );
+  distinct.delete(jobKeyOf(origin));
+  const others = [...distinct.values()].slice(-MAX_OTHER_CLAIMS);
+  const hasMore = hadMore || distinct.size > MAX_OTHER_CLAIMS;
+  return { ...origin, others: others.length > 0 ? others : undefined, hasMore: hasMore || undefined };
 }
 
 /** Changes when a rule is pointed at other targets or sources. */
@@ -36,13 +60,13 @@ export function targetKey(target: Target): string {
   return `${typeKey(target)} ${target.namespace ?? ''}/${target.name}`;
 }
 
-/** What one rule generates for one trigger is synchronized as one family. */
-export function familyKey(rule: string, triggerUid: string | undefined): string {
+/** A job is one rule applied to one trigger. */
+export function jobKey(rule: string, triggerUid: string | undefined): string {
   return `${triggerUid ?? ''} ${rule}`;
 }
 
-export function familyOf({ rule, trigger }: Origin): string {
-  return familyKey(rule, trigger.uid);
+export function jobKeyOf({ rule, trigger }: Claim): string {
+  return jobKey(rule, trigger.uid);
 }
 
 /**

@@ -5,19 +5,19 @@ import { childController } from '../../cluster/timing.ts';
 import { follow } from '../../cluster/watch.ts';
 import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
-import type { Downstream, Families } from './families.ts';
+import type { Downstream, DownstreamIndex } from './downstreams.ts';
 import { type Origin, type Target, targetKey, verifyOrigin } from './origin.ts';
 
 export interface WatchEvents {
-  /** A member is new, changed or gone. `change` names the version that was seen. */
+  /** A synchronized resource is new, changed or gone. `change` names the version that was seen. */
   drifted(origin: Origin, change: string): void;
-  sourceChanged(member: Downstream, source: string): void;
+  sourceChanged(downstream: Downstream, source: string): void;
 }
 
 interface Watched {
   readonly type: GroupVersionResource;
   readonly life: AbortController;
-  /** Gives nothing once there has been a whole list, and until then the latest failure. */
+  /** Resolves to the latest failure until there has been a whole list, and to nothing after that. */
   failure: Promise<unknown>;
   followsSources: boolean;
 }
@@ -26,22 +26,22 @@ export function changeKey(target: Target, version: string | undefined): string {
   return `${targetKey(target)} ${version}`;
 }
 
-/** Keeps `families` true from watches of metadata, and says when a member or a source changes. */
+/** Keeps the index of synchronized resources current, and says when one of them or a clone's source changes. */
 export class Watches {
   readonly #session: Session;
   readonly #key: Buffer;
-  readonly #families: Families;
+  readonly #index: DownstreamIndex;
   readonly #events: WatchEvents;
   readonly #watched = new Map<string, Watched>();
 
-  constructor(session: Session, key: Buffer, families: Families, events: WatchEvents) {
+  constructor(session: Session, key: Buffer, index: DownstreamIndex, events: WatchEvents) {
     this.#session = session;
     this.#key = key;
-    this.#families = families;
+    this.#index = index;
     this.#events = events;
   }
 
-  /** Throws unless every member of these types is known. */
+  /** Throws unless every synchronized resource of these types is known. */
   async ready(types: readonly GroupVersionResource[]): Promise<void> {
     for (const watched of types.map((type) => this.start(type))) {
       const failure = await watched.failure;
@@ -60,12 +60,12 @@ export class Watches {
         followsSources: false,
       };
       this.#watched.set(typeKey(type), watched);
-      this.#followMembers(watched);
+      this.#followDownstreams(watched);
     }
     return watched;
   }
 
-  /** A clone has its source's type. No label marks a source, so the metadata of the whole type goes by. */
+  /** Clone sources carry no label to select on, so this watches the metadata of every object of the clone's type. */
   followSources(target: Target): void {
     const watched = this.start(target);
     if (watched.followsSources) return;
@@ -74,8 +74,8 @@ export class Watches {
     let isListing = false;
     const changed = ({ metadata: { namespace = '', name } = {} }: Resource): void => {
       if (isListing) return;
-      for (const member of this.#families.clonedFrom(type, namespace))
-        this.#events.sourceChanged(member, `${namespace}/${name}`);
+      for (const downstream of this.#index.clonedFrom(type, namespace))
+        this.#events.sourceChanged(downstream, `${namespace}/${name}`);
     };
     void follow(
       { ...this.#session, signal: watched.life.signal },
@@ -85,8 +85,9 @@ export class Watches {
         listed: () => {
           isListing = false;
           // Any source may have changed while nothing was watching.
-          for (const member of this.#families.ofType(type)) {
-            if (member.origin.source !== undefined) this.#events.sourceChanged(member, member.origin.source);
+          for (const downstream of this.#index.ofType(type)) {
+            if (downstream.origin.source !== undefined)
+              this.#events.sourceChanged(downstream, downstream.origin.source);
           }
         },
         seen: changed,
@@ -104,7 +105,7 @@ export class Watches {
     }
   }
 
-  #followMembers(watched: Watched): void {
+  #followDownstreams(watched: Watched): void {
     const { type, life } = watched;
     const targetOf = ({ metadata }: Resource): Target => ({
       ...type,
@@ -125,14 +126,16 @@ export class Watches {
       { ...type, labelSelector: GenerateLabel.policyName, metadataOnly: true },
       {
         listing: () =>
-          (unseen = new Map(this.#families.ofType(typeKey(type)).map((member) => [targetKey(member.target), member]))),
+          (unseen = new Map(
+            this.#index.ofType(typeKey(type)).map((downstream) => [targetKey(downstream.target), downstream]),
+          )),
         seen: (found) => {
           unseen.delete(targetKey(targetOf(found)));
           this.#observe(targetOf(found), found, true);
         },
         deleted: (found) => this.#observe(targetOf(found), found, false),
         listed: () => {
-          for (const [key, member] of unseen) if (this.#families.member(key) === member) this.#lose(key, 'unlisted');
+          for (const [key, downstream] of unseen) if (this.#index.get(key) === downstream) this.#lose(key, 'unlisted');
           isListed = true;
           settle(undefined);
         },
@@ -143,20 +146,20 @@ export class Watches {
 
   #observe(target: Target, { metadata = {} }: Resource, exists: boolean): void {
     const key = targetKey(target);
-    const known = this.#families.member(key);
+    const known = this.#index.get(key);
     const version = BigInt(metadata.resourceVersion ?? 0);
     // The watch trails this server's own writes, which are already known.
     if (known && (version < known.version || (exists && version === known.version))) return;
     const change = changeKey(target, metadata.resourceVersion);
     const origin = exists ? verifyOrigin(this.#key, target, metadata) : undefined;
     if (!origin) return this.#lose(key, change);
-    this.#families.put(target, origin, metadata, known?.settled);
+    this.#index.put(target, origin, metadata, known?.settled);
     if (origin.source !== undefined) this.followSources(target);
     this.#events.drifted(origin, change);
   }
 
   #lose(key: string, change: string): void {
-    const member = this.#families.remove(key);
-    if (member) this.#events.drifted(member.origin, change);
+    const downstream = this.#index.markLost(key);
+    if (downstream) this.#events.drifted(downstream.origin, change);
   }
 }

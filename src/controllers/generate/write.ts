@@ -13,15 +13,18 @@ export interface Written {
   readonly isNew: boolean;
 }
 
-/** Creates a resource that is missing and, for a synchronized rule, corrects one that differs. */
+/**
+ * Creates a resource that is missing and, for a synchronized rule, corrects one that differs. `settled` is the
+ * `fingerprint` that this leader's last write left, which includes the API server's defaults.
+ */
 export async function writeDownstream(
   api: ApiClient,
   { synchronize, serverSideApply, reapplies }: GenerateWork,
   target: Target,
   desired: Resource,
+  live: Resource | undefined,
   settled: string | undefined,
 ): Promise<Written> {
-  const live = await api.get(target);
   if (!live) {
     const creating = serverSideApply
       ? api.patch(target, 'apply', desired)
@@ -50,7 +53,7 @@ export async function writeDownstream(
   return { stored: stored ?? live, isNew: false };
 }
 
-/** Of all that synchronization holds in place. Other controllers may add annotations, finalizers and a status. */
+/** Hashes the fields that synchronization keeps equal to the source. Other controllers may add annotations, finalizers and a status. */
 export function fingerprint({ metadata, ...content }: Resource): string {
   return digest([{ ...content, status: null }, metadata?.labels]);
 }

@@ -1,6 +1,5 @@
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { Result } from '../../engine/evaluation.ts';
-import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { ClassicTarget } from '../../rules/classic/mutate/targets.ts';
 import type { MutatedTarget } from '../../runtime/outcome.ts';
@@ -8,8 +7,9 @@ import { deepEqual } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
 import { outboxOf } from '../reports/outbox.ts';
-import { refuseOutside, RuleFailure } from '../framework/failures.ts';
+import { refuseOutside, RuleFailure, writeFailure } from '../framework/failures.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
+import type { Job } from '../framework/pending/task.ts';
 import type { PolicyRule, WorkRule } from '../framework/rules.ts';
 import { runRule } from '../framework/run-rule.ts';
 
@@ -19,13 +19,8 @@ const MAX_CONFLICTS = 5;
  * Writes what a rule makes of its targets. On a conflict the rule runs again on fresh targets. `written` holds the
  * targets that are done, so that a patch that appends is not applied twice by a retry.
  */
-export async function mutateTargets(
-  host: Host,
-  owner: WorkRule<'mutateExisting'>,
-  admission: AdmissionRequest,
-  trigger: Resource,
-  written = new Set<string>(),
-): Promise<void> {
+export async function mutateTargets(host: Host, owner: Job<'mutateExisting'>, written: Set<string>): Promise<void> {
+  const { admission, trigger } = owner;
   const isPass = admission.uid === '';
   for (let attempt = 1; ; attempt++) {
     const results = await runRule(
@@ -38,7 +33,9 @@ export async function mutateTargets(
     for (const { outcome } of results) {
       if (outcome.status === 'error' || outcome.status === 'fail') failures.push(new RuleFailure(outcome.message));
       if (outcome.status !== 'pass' || !outcome.target) continue;
-      await write(host, owner, outcome.target, written).catch((error: unknown) => failures.push(error));
+      await write(host, owner, outcome.target, written).catch((error: unknown) =>
+        failures.push(writeFailure(error, outcome)),
+      );
     }
     if (failures.length === 0) return report(host, owner, trigger, results);
     if (attempt === MAX_CONFLICTS || !failures.some((error) => hasStatus(error, 409))) throw failures[0];

@@ -1,55 +1,49 @@
+// The mutate-existing controller patches stored resources, the rule's targets, when a trigger changes. For example,
+// a rule can restart a Deployment when its ConfigMap is edited. Triggers reach it as pending work (framework/pending).
 import { LRUCache } from 'lru-cache';
 import type { AdmissionRequest } from '../../kube/admission.ts';
+import { isOutage } from '../framework/failures.ts';
 import type { Host } from '../framework/host.ts';
 import { startPending } from '../framework/pending/start.ts';
-import type { Task } from '../framework/pending/work.ts';
+import { recordConfirmed } from '../framework/pending/store.ts';
+import type { Job, Task } from '../framework/pending/task.ts';
+import { KeyedLock } from '../framework/queues.ts';
+import { reconcileRules } from '../framework/reconcile-rules.ts';
 import { missingToWrite } from '../framework/rights.ts';
-import { emitFailure, isOutage } from '../framework/failures.ts';
-import { passOverRules } from '../framework/rule-passes.ts';
 import { ruleKey, rulesOf } from '../framework/rules.ts';
 import { walkTargets } from '../framework/walk.ts';
 import { mutateTargets } from './apply.ts';
 
-const MAX_REMEMBERED_TASKS = 1000;
+const MAX_UNFINISHED_TASKS = 10_000;
 
 export async function startMutateExisting(host: Host): Promise<void> {
   host.checkPolicies(async ({ policy }) => ({ errors: await missingToWrite(host, policy, 'mutateExisting') }));
 
-  await startPending(host, {
-    name: 'mutate',
-    phase: 'mutateExisting',
-    lead: () => {
-      const written = new LRUCache<string, Set<string>>({ max: MAX_REMEMBERED_TASKS, memoMethod: () => new Set() });
-      return async (task) => {
-        const key = `${task.admission.uid} ${ruleKey(task)}`;
-        await mutateTargets(host, task, asAdmitted(task), task.trigger, written.memo(key));
-        written.delete(key);
-      };
-    },
-  });
+  // A retry skips the targets that an earlier attempt wrote, so that a patch which appends is applied once.
+  const written = new LRUCache<string, Set<string>>({ max: MAX_UNFINISHED_TASKS, memoMethod: () => new Set() });
+  const mutate = async (task: Job<'mutateExisting'>): Promise<void> => {
+    const key = `${task.admission.uid} ${task.trigger.metadata?.uid} ${ruleKey(task)}`;
+    await mutateTargets(host, task, written.memo(key));
+    written.delete(key);
+  };
 
-  passOverRules(host, {
-    phase: 'mutateExisting',
-    source: 'mutate',
-    lead: (session) => async (key) => {
-      const owner = rulesOf(host.policies(), 'mutateExisting').get(key);
-      if (!owner?.work.onPolicyUpdate) return;
-      // Triggers often share targets, so one at a time keeps them from conflicting with each other.
-      let turn = Promise.resolve();
-      await walkTargets(host, session, owner, (admission, trigger) => {
-        // To throw would have the whole pass made again, and every patch with it.
-        const mutate = (): Promise<void> =>
-          mutateTargets(host, owner, admission, trigger).catch((error: unknown) => {
-            if (isOutage(error)) throw error;
-            emitFailure(host, 'mutate', owner, error, trigger);
-          });
-        return (turn = turn.then(mutate, mutate));
-      });
-    },
+  await startPending(host, 'mutateExisting', () => (task) => mutate({ ...task, admission: asAdmitted(task) }));
+
+  // Triggers often share targets, so one at a time keeps them from conflicting with each other.
+  const lock = new KeyedLock();
+  reconcileRules(host, 'mutateExisting', (session) => async (key) => {
+    const owner = rulesOf(host.policies(), 'mutateExisting').get(key);
+    if (!owner?.work.onPolicyUpdate) return;
+    await walkTargets(host, session, owner, (admission, trigger) =>
+      lock
+        .run(key, () => mutate({ ...owner, admission, trigger }))
+        // The trigger is retried on its own. To throw would have the whole pass made again, and every patch with it.
+        .catch((error: unknown) => (isOutage(error) ? Promise.reject(error) : recordConfirmed(host, owner, admission))),
+    );
   });
 }
 
-/** A classic rule sees the resourceVersion that admission saw. Policies stamp it on a workload to restart it. */
+/** The rule sees the resourceVersion that admission saw. Policies stamp it on a workload to restart it. */
 function asAdmitted({ work, admission, supersedes }: Task<'mutateExisting'>): AdmissionRequest {
   const { object } = admission;
   if (work.subject !== 'trigger' || !object || !supersedes) return admission;

@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { startControlPlane } from '../control-plane.js';
+import { eventually } from '../eventually.js';
 import { installCrds } from '../thyra.js';
 
 export const core = (kind, namespace, name, rest = {}, metadata = {}) => ({
@@ -43,4 +45,45 @@ export async function inParallel(count, width, step) {
     while (next < count) await step(next++);
   };
   await Promise.all(Array.from({ length: width }, work));
+}
+
+/** The user that `serverKubeconfig` acts as. */
+export const SERVER = 'system:serviceaccount:default:thyra';
+
+/** Gives a user some RBAC rules, in one namespace or in all. What it returns takes them away. Both wait for the effect. */
+export async function grant(cluster, user, rules, namespace) {
+  const apiGroup = 'rbac.authorization.k8s.io';
+  const [apiVersion, name] = [`${apiGroup}/v1`, randomUUID()];
+  // The role also holds a right that no other does, which shows when the authorizer has seen it.
+  const marker = { apiGroups: [''], resources: ['markers'], verbs: ['get'], resourceNames: [name] };
+  const binding = {
+    apiVersion,
+    kind: namespace ? 'RoleBinding' : 'ClusterRoleBinding',
+    metadata: { name, namespace },
+    roleRef: { apiGroup, kind: 'ClusterRole', name },
+    subjects: [{ apiGroup, kind: 'User', name: user }],
+  };
+  const until = (allowed) =>
+    eventually(async () => {
+      const spec = { user, resourceAttributes: { verb: 'get', resource: 'markers', name, namespace } };
+      const review = await cluster.request('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec });
+      return review.status.allowed === allowed;
+    });
+  await cluster.create({ apiVersion, kind: 'ClusterRole', metadata: { name }, rules: [...rules, marker] });
+  await cluster.create(binding);
+  await until(true);
+  return () => cluster.delete(binding).then(() => until(false));
+}
+
+/** A kubeconfig with every right but those on some core resources. Secrets in the server's namespace stay open to it. */
+export async function serverKubeconfig(cluster, except) {
+  const groups = (await cluster.request('GET', '/apis')).groups.map(({ name }) => name);
+  const names = (await cluster.request('GET', '/api/v1')).resources.map(({ name }) => name);
+  await cluster.apply([core('Namespace', '', 'kyverno'), core('ServiceAccount', 'default', 'thyra')]);
+  await grant(cluster, SERVER, [
+    { apiGroups: groups, resources: ['*'], verbs: ['*'] },
+    { apiGroups: [''], resources: names.filter((name) => !except.includes(name)), verbs: ['*'] },
+  ]);
+  await grant(cluster, SERVER, [{ apiGroups: [''], resources: ['secrets'], verbs: ['*'] }], 'kyverno');
+  return cluster.serviceAccountKubeconfig('default', 'thyra');
 }

@@ -170,7 +170,7 @@ test('an existing resource is mutated through a subresource when the policy is a
   await eventually(async () => expect((await cluster.get(scaled)).spec.replicas).toBe(3));
 });
 
-test("a pending record holds a Secret's old data only for a rule that reads it", async () => {
+test("a pending record gives a rule a Secret's old data, and shows it to nobody", async () => {
   const secret = core('Secret', 'default', 'token', { stringData: { key: 'hidden' } }, { labels: { set: 'secret' } });
   const match = { any: [{ resources: { kinds: ['Secret'], names: ['token'], operations: ['DELETE'] } }] };
   // The namespace is missing, so the records stay until it is made.
@@ -182,8 +182,8 @@ test("a pending record holds a Secret's old data only for a rule that reads it",
   await enforce(cluster, onDelete('reads', '{{ request.oldObject.data.key }}'));
   await cluster.delete(await cluster.create(secret));
   const records = (await pendingRecords(cluster)).filter(({ spec }) => spec.resource.kind === 'Secret');
-  const holdsData = ({ spec }) => [spec.policy, JSON.stringify(spec).includes(btoa('hidden'))];
-  expect(Object.fromEntries(records.map(holdsData))).toEqual({ names: false, reads: true });
+  expect(records.map(({ spec }) => spec.packed.isSealed)).toEqual([true, true]);
+  for (const { spec } of records) expect(atob(spec.packed.text)).not.toContain(btoa('hidden'));
   await cluster.create(core('Namespace', '', 'graves'));
   for (const [name, key] of Object.entries({ names: 'token', reads: btoa('hidden') })) {
     await eventually(async () => expect((await cluster.get(core('ConfigMap', 'graves', name)))?.data).toEqual({ key }));

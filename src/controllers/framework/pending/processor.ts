@@ -1,198 +1,313 @@
-import { tolerate } from '../../../cluster/api-error.ts';
+// Steps 2 and 3 of pending work: the leader confirms each record against the cluster, carries it out and removes it.
+// A record whose work fails stays, says why in its status, and is retried with back-off for as long as it takes.
+import { hasStatus } from '../../../cluster/api-error.ts';
 import { Cache } from '../../../cluster/cache.ts';
 import type { Session } from '../../../cluster/session.ts';
-import { every } from '../../../cluster/timing.ts';
 import type { WorkQueue } from '../../../cluster/work-queue.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { messageOf } from '../../../values/errors.ts';
-import type { Host } from '../host.ts';
+import { groupBy } from '../../../values/group-by.ts';
 import { outboxOf } from '../../reports/outbox.ts';
 import { resultOf } from '../../reports/rows.ts';
-import { emitFailure, isRefusal } from '../failures.ts';
-import { measuredQueue } from '../queues.ts';
-import { rulesOf } from '../rules.ts';
+import { digest } from '../digest.ts';
+import { emitFailure, isOutage } from '../failures.ts';
+import type { Host } from '../host.ts';
+import { measuredQueue, retryLimitMs } from '../queues.ts';
+import { isRuleRemoved, rulesOf, type WorkRule } from '../rules.ts';
+import { confirm, needsTrigger, type Verdict } from './confirm.ts';
 import {
-  isFleeting,
+  GROUP_LABEL,
+  groupOf,
+  isCall,
+  parseRecord,
+  type PendingRecord,
   type PendingRequest,
-  type RecordSpec,
-  specOfRecord,
+  type TriggeredType,
   UPDATE_REQUESTS,
   WORK_LABEL,
+  WORK_NAMES,
 } from './record.ts';
-import type { Task, Work } from './work.ts';
+import { readRequests, removeRecord, writeStatus } from './store.ts';
+import { type Task, taskOf } from './task.ts';
 
 // The API server gives up on a request after a minute, so one that is not stored by then never will be.
 const MAX_STORING_MS = 65_000;
-const MAX_POLICY_LAG_MS = 5000;
 const FIRST_LOOK_MS = 15;
 const MAX_LOOK_MS = 5000;
-const FLEETING_DELAY_MS = 200;
-const FAILURES_BEFORE_EVENT = 3;
-const MAX_REFUSALS = 12;
-const OVERFLOW_CHECK_MS = 10_000;
-const UNREADABLE: Resource = {};
+const FAILURES_BEFORE_STATUS = 3;
+const MAX_MESSAGE_CHARACTERS = 4096;
 
-/** What this term has learnt of a request. All of it may be lost. */
+/** What the leader knows of a record. It is saved in the record's status once the work has failed a few times. */
 interface Progress {
+  record: PendingRecord;
   readonly seenAt: number;
-  /** These two are by the name of a rule. */
+  readonly verdicts: Map<string, Verdict>;
   readonly done: Set<string>;
-  readonly failures: Map<string, number>;
+  failures: number;
+  /** The records that the watch had not yet shown when the change was first seen. */
+  awaited?: string[];
+  /** The message that the status shows. */
+  shown: string | undefined;
 }
 
-/** Carries out the records of one kind of work for one term, and removes each when it is done. */
-export class Processor {
+/** One request of a record, during one pass over its group. */
+interface Item<Type extends TriggeredType> {
+  readonly progress: Progress;
+  readonly request: PendingRequest;
+  readonly owners: readonly WorkRule<Type>[];
+}
+
+interface Failure {
+  readonly error: unknown;
+  readonly owner?: WorkRule | undefined;
+  readonly trigger?: Resource | undefined;
+}
+
+/** Carries out the records of one type of work for one term as leader. */
+export class Processor<Type extends TriggeredType> {
   readonly #host: Host;
   readonly #session: Session;
-  readonly #work: Work;
-  readonly #perform: (task: Task) => Promise<void>;
+  readonly #type: Type;
+  readonly #perform: (task: Task<Type>) => Promise<void>;
   readonly #queue: WorkQueue;
-  /** By the name of a record, then by the UID of a request. */
-  readonly #progress = new Map<string, Map<string, Progress>>();
+  /** The records by group, and then by name. A group is about one trigger and policy, and is worked on in order. */
+  readonly #groups = new Map<string, Map<string, Progress>>();
 
-  constructor(host: Host, session: Session, work: Work) {
+  constructor(host: Host, session: Session, type: Type, perform: (task: Task<Type>) => Promise<void>) {
+    const groups = this.#groups;
     this.#host = host;
     this.#session = session;
-    this.#work = work;
-    this.#perform = work.lead(session);
+    this.#type = type;
+    this.#perform = perform;
     this.#queue = measuredQueue(host, session.signal, {
-      name: work.name,
+      name: WORK_NAMES[type],
       concurrency: 8,
-      work: (name) => this.#process(name),
-    });
-  }
-
-  start(): void {
-    const labelSelector = `${WORK_LABEL}=${this.#work.name}`;
-    const records = new Cache<string>(
-      this.#session,
-      { ...UPDATE_REQUESTS, namespace: this.#host.namespace, labelSelector, metadataOnly: true },
-      {
-        project: ({ metadata }) => metadata?.name,
-        onChange: (_, name, gone) => (name ? this.#queue.add(name, FIRST_LOOK_MS) : this.#progress.delete(gone ?? '')),
+      maxKeys: Infinity,
+      get maxRetryMs() {
+        return retryLimitMs(groups.size);
       },
-    );
-    let drops = 0;
-    every(OVERFLOW_CHECK_MS, this.#session.signal, () => {
-      if (this.#queue.drops === drops) return;
-      drops = this.#queue.drops;
-      for (const name of records.values()) this.#queue.add(name, OVERFLOW_CHECK_MS);
+      work: (group) => this.#process(group),
     });
+    const labelSelector = `${WORK_LABEL}=${WORK_NAMES[type]}`;
+    void new Cache<PendingRecord>(
+      session,
+      { ...UPDATE_REQUESTS, namespace: host.namespace, labelSelector },
+      { project: parseRecord, onChange: (_, record, previous) => this.#observe(record, previous) },
+    ).ready;
   }
 
-  async #process(name: string): Promise<void> {
-    const { api } = this.#session;
-    const address = { ...UPDATE_REQUESTS, namespace: this.#host.namespace, name };
-    const record = await api.get(address);
-    if (!record) return void this.#progress.delete(name);
-    const spec = specOfRecord(record);
-    const known = this.#progress.get(name);
-    const fresh = (): Progress => ({ seenAt: performance.now(), done: new Set(), failures: new Map() });
-    const progress = new Map(spec.requests.map(({ admission: { uid } }) => [uid, known?.get(uid) ?? fresh()]));
-    this.#progress.set(name, progress);
-    const live = spec.requests.every(({ admission }) => isFleeting(admission))
-      ? undefined
-      : await this.#readTrigger(spec);
-    const outcomes = [];
-    for (const request of spec.requests)
-      outcomes.push(await this.#advance(spec, request, live, progress.get(request.admission.uid)!));
-    const failure = outcomes.find((outcome) => typeof outcome === 'object');
-    if (failure) throw failure.error;
-    if (outcomes.includes('waiting')) {
-      // The longer a request has waited, the less likely it is to be stored.
-      const age = performance.now() - Math.max(...Array.from(progress.values(), ({ seenAt }) => seenAt));
-      this.#queue.add(name, Math.min(FIRST_LOOK_MS + age, MAX_LOOK_MS));
-      return;
+  /** Tries the records of some policies again without waiting out their back-off. */
+  retry(isChanged: (policyKey: string) => boolean): void {
+    for (const [group, records] of this.#groups) {
+      if ([...records.values()].some(({ record }) => isChanged(record.spec.policyKey))) this.#queue.add(group);
     }
-    // A request that was added meanwhile changes the version, and brings the record back here.
-    await tolerate(
-      api.delete(address, { preconditions: { resourceVersion: record.metadata?.resourceVersion ?? '' } }),
-      409,
-    );
   }
 
-  async #readTrigger({ resource }: RecordSpec): Promise<Resource | undefined> {
-    const live = await this.#host.cluster.read(resource).catch((error: unknown) => {
-      if (!isRefusal(error)) throw error;
-      this.#host.log.warn({ ...resource, error: messageOf(error) }, 'a trigger cannot be read');
-      return UNREADABLE;
-    });
-    return live === UNREADABLE || live?.metadata?.uid === resource.uid ? live : undefined;
-  }
-
-  async #advance(
-    spec: RecordSpec,
-    request: PendingRequest,
-    live: Resource | undefined,
-    progress: Progress,
-  ): Promise<'done' | 'waiting' | { error: unknown }> {
-    const age = performance.now() - progress.seenAt;
-    const names = [...new Set([...request.rules, ...request.retracts])].filter((name) => !progress.done.has(name));
-    if (names.length === 0) return 'done';
-    const rules = rulesOf(this.#host.policies(), this.#work.phase);
-    const owners = names.flatMap((name) => rules.get(`${spec.policyKey}/${name}`) ?? []);
-    if (owners.length < names.length && age < MAX_POLICY_LAG_MS) return 'waiting';
-    const stored =
-      live === UNREADABLE && !isFleeting(request.admission) ? 'unknown' : storedForm(spec, request, live, age);
-    if (stored === 'never') return 'done';
-    if (stored === 'unknown') {
-      if (age < MAX_STORING_MS) return 'waiting';
-      const unreadable = `cannot get the trigger ${spec.resource.kind} ${spec.resource.name}`;
-      if (live === UNREADABLE) for (const owner of owners) emitFailure(this.#host, this.#work.name, owner, unreadable);
-      return 'done';
+  #observe(record: PendingRecord | undefined, previous: PendingRecord | undefined): void {
+    const { name } = (record ?? previous)!;
+    const group = groupOf(name);
+    const records = this.#groups.get(group) ?? new Map<string, Progress>();
+    const known = records.get(name);
+    if (!record) {
+      records.delete(name);
+      if (records.size === 0) this.#groups.delete(group);
+    } else if (known) {
+      known.record = record;
+    } else {
+      const { confirmed = [], done = [], retryCount = 0, message } = record.status;
+      const verdicts = new Map(confirmed.map((uid): [string, Verdict] => [uid, 'stored']));
+      const progress = { record, seenAt: performance.now(), verdicts, done: new Set(done) };
+      this.#groups.set(group, records.set(name, { ...progress, failures: retryCount, shown: message }));
+      this.#queue.add(group, FIRST_LOOK_MS);
     }
-    let failure: { error: unknown } | undefined;
-    for (const owner of owners) {
-      const { name } = owner.rule;
-      const task = {
-        ...owner,
-        ...stored,
-        supersedes: request.supersedes,
-        runs: request.rules.includes(name),
-        retracts: request.retracts.includes(name),
-      };
-      const failed = await this.#attempt(task, progress);
-      failure ??= failed;
-    }
-    return failure ?? 'done';
   }
 
-  async #attempt(task: Task, progress: Progress): Promise<{ error: unknown } | undefined> {
-    const key = task.rule.name;
-    this.#session.signal.throwIfAborted();
-    try {
-      await this.#perform(task);
-    } catch (error) {
-      const failures = (progress.failures.get(key) ?? 0) + 1;
-      progress.failures.set(key, failures);
-      if (failures === FAILURES_BEFORE_EVENT) {
-        emitFailure(this.#host, this.#work.name, task, error, task.trigger);
-        outboxOf(this.#host).add(task.trigger, [resultOf(task, { status: 'error', message: messageOf(error) })]);
+  async #process(group: string): Promise<void> {
+    const records = new Map(Array.from(this.#groups.get(group)?.values() ?? [], (each) => [each, each.record]));
+    const failures = new Map<Progress, Failure>();
+    const waiting = new Set<Progress>();
+    const items: Item<Type>[] = [];
+    for (const progress of records.keys()) {
+      try {
+        const loaded = await this.#load(progress);
+        if (loaded) items.push(...loaded);
+        else waiting.add(progress);
+      } catch (error) {
+        failures.set(progress, { error });
       }
-      if (!isRefusal(error) || failures < MAX_REFUSALS) return { error };
-      this.#queue.drops++;
     }
-    progress.done.add(key);
-    return undefined;
+    try {
+      const live = await this.#confirm(group, inOrder(items));
+      for (const item of items) if (verdictOf(item) === 'unknown') waiting.add(item.progress);
+      // A request that lost to a rival is removed first. On its own, it would look like the one that was stored.
+      for (const [progress, own] of groupBy(items, (item) => item.progress)) {
+        const isMoot = (item: Item<Type>): boolean =>
+          verdictOf(item) === 'never' && (live !== undefined || item.request.retracts.length === 0);
+        if (own.every(isMoot) && (await removeRecord(this.#host, records.get(progress)!))) records.delete(progress);
+      }
+      await this.#carryOut(items, live, failures);
+    } catch (error) {
+      for (const { progress, owners } of items) failures.set(progress, { error, owner: owners[0] });
+    }
+    for (const [progress, record] of records) {
+      const failure = failures.get(progress);
+      if (failure) await this.#noteFailure(progress, failure);
+      else if (!waiting.has(progress) && !(await removeRecord(this.#host, record))) waiting.add(progress);
+    }
+    if (waiting.size > 0) {
+      // The longer a request has waited, the less likely it is to be stored.
+      const age = performance.now() - Math.max(...Array.from(waiting, ({ seenAt }) => seenAt));
+      this.#queue.add(group, Math.min(FIRST_LOOK_MS + age, MAX_LOOK_MS));
+    }
+    for (const { error } of failures.values()) throw error;
+  }
+
+  /** The requests of a record, with their rules. Undefined while its parts are still being written. */
+  async #load(progress: Progress): Promise<Item<Type>[] | undefined> {
+    const { policyKey } = progress.record.spec;
+    const requests = await readRequests(this.#host, progress.record);
+    if (!requests) return isOverdue(progress) ? [] : undefined;
+    const items: Item<Type>[] = [];
+    for (const request of requests) {
+      const owners: WorkRule<Type>[] = [];
+      for (const name of new Set([...request.rules, ...request.retracts])) {
+        const owner = rulesOf(this.#host.policies(), this.#type).get(`${policyKey}/${name}`);
+        if (owner) owners.push(owner);
+        else if (!(await isRuleRemoved(this.#host, policyKey, this.#type, name))) {
+          throw new Error('the rule is not loaded yet, or does not compile');
+        }
+      }
+      items.push({ progress, request, owners });
+    }
+    return items;
+  }
+
+  /** Decides which requests were stored, and gives the trigger if it still exists. */
+  async #confirm(group: string, items: readonly Item<Type>[]): Promise<Resource | undefined> {
+    const { cluster } = this.#host;
+    const trigger = items[0]?.progress.record.spec.resource;
+    if (!trigger) return undefined;
+    if (items.every(({ owners }) => owners.length === 0)) {
+      for (const { progress, request } of items) progress.verdicts.set(request.admission.uid, 'never');
+      return undefined;
+    }
+    const siblings = items.map(({ request }) => request);
+    const live = siblings.some(needsTrigger) ? await cluster.read(trigger) : undefined;
+    const isStrict = items.some(({ owners }) => owners.some(({ reads }) => reads.requester));
+    const found = new Map<Item<Type>, Verdict>();
+    for (const item of items.filter((each) => verdictOf(each) === 'unknown')) {
+      const verdict = await confirm(cluster, item.request, { trigger, live, siblings, isStrict });
+      found.set(item, verdict === 'unknown' && isOverdue(item.progress) ? 'never' : verdict);
+    }
+    const stored = items.filter((item) => (found.get(item) ?? verdictOf(item)) === 'stored');
+    const contested = stored.filter((item) => found.has(item) && item.request.admission.operation !== 'CREATE');
+    if (isStrict && contested.length > 0) {
+      const unseen = await this.#unseenRecords(group, items);
+      const mustWait = contested.filter(({ progress }) =>
+        (progress.awaited ??= unseen).some((name) => unseen.includes(name)),
+      );
+      const changes = new Set(mustWait.map(changeOf));
+      for (const item of contested) if (changes.has(changeOf(item))) found.delete(item);
+    }
+    // Of several requests for the same change, only one was stored: the last, since none is recorded after the change.
+    for (const rivals of groupBy(stored, changeOf).values()) {
+      const winner = rivals.find((item) => verdictOf(item) === 'stored') ?? rivals.at(-1);
+      for (const item of rivals) if (item !== winner && found.has(item)) found.set(item, 'never');
+    }
+    for (const [{ progress, request }, verdict] of found) progress.verdicts.set(request.admission.uid, verdict);
+    return live?.metadata?.uid === trigger.uid ? live : undefined;
+  }
+
+  /** The watch of records may trail the change of a trigger, and so miss a rival. */
+  async #unseenRecords(group: string, items: readonly Item<Type>[]): Promise<string[]> {
+    const { namespace } = this.#host;
+    const collection = { ...UPDATE_REQUESTS, namespace, labelSelector: `${GROUP_LABEL}=${group}`, metadataOnly: true };
+    const seen = new Set(items.map(({ progress }) => progress.record.name));
+    for (const { record, failures } of this.#groups.get(group)?.values() ?? []) if (failures) seen.add(record.name);
+    return (await this.#session.api.list(collection))
+      .map(({ metadata }) => metadata?.name ?? '')
+      .filter((name) => !seen.has(name));
+  }
+
+  async #carryOut(items: Item<Type>[], live: Resource | undefined, failures: Map<Progress, Failure>): Promise<void> {
+    const stored = items.filter((item) => verdictOf(item) === 'stored');
+    const latest = new Map(stored.map((item) => [effectOf(item), item]));
+    // While a rule lacks a right or the API server is away, its later requests wait, so that they keep their order.
+    const blocked = new Map<WorkRule<Type>, Failure>();
+    for (const item of items) {
+      const { progress, request, owners } = item;
+      const verdict = verdictOf(item);
+      // A request that keeps failing gives way to a later one with the same effect, so that they do not pile up.
+      const isReplaced = verdict === 'stored' && progress.failures > 0 && latest.get(effectOf(item)) !== item;
+      if (verdict === 'unknown' || isReplaced) continue;
+      for (const owner of owners) {
+        const key = `${request.admission.uid} ${owner.rule.name}`;
+        const task = taskOf(owner, progress.record.spec.resource, request, live, verdict === 'stored');
+        if (!task || progress.done.has(key)) continue;
+        const failure = blocked.get(owner) ?? (await this.#attempt(task));
+        if (!failure) progress.done.add(key);
+        else if (!failures.has(progress)) failures.set(progress, failure);
+        if (failure && (isOutage(failure.error) || hasStatus(failure.error, 403))) blocked.set(owner, failure);
+      }
+    }
+  }
+
+  async #attempt(task: Task<Type>): Promise<Failure | undefined> {
+    this.#session.signal.throwIfAborted();
+    return this.#perform(task).then(
+      () => undefined,
+      (error: unknown) => ({ error, owner: task, trigger: task.trigger }),
+    );
+  }
+
+  async #noteFailure(progress: Progress, { error, owner, trigger }: Failure): Promise<void> {
+    const host = this.#host;
+    this.#session.signal.throwIfAborted();
+    const retryCount = ++progress.failures;
+    const reason = messageOf(error).slice(0, MAX_MESSAGE_CHARACTERS);
+    const message = owner?.rule.name ? `rule ${owner.rule.name}: ${reason}` : reason;
+    const isNews = message !== progress.shown;
+    // An unchanged status is written ever more rarely.
+    if (retryCount < FAILURES_BEFORE_STATUS || !(isNews || Number.isInteger(Math.log2(retryCount)))) return;
+    if (owner && progress.shown === undefined) {
+      emitFailure(host, WORK_NAMES[this.#type], owner, error, trigger);
+      if (trigger) outboxOf(host).add(trigger, [resultOf(owner, { status: 'error', message: reason })]);
+    }
+    const confirmed = [...progress.verdicts].flatMap(([uid, verdict]) => (verdict === 'stored' ? [uid] : []));
+    const done = [...progress.done];
+    await writeStatus(host, progress.record.name, { state: 'Failed', message, retryCount, confirmed, done });
+    progress.shown = message;
   }
 }
 
-/** The request with its trigger as stored, once the cluster shows that the request went through. */
-function storedForm(
-  { resource }: RecordSpec,
-  { admission, supersedes }: PendingRequest,
-  live: Resource | undefined,
-  age: number,
-): Pick<Task, 'admission' | 'trigger'> | 'unknown' | 'never' {
-  if (isFleeting(admission))
-    return age < FLEETING_DELAY_MS ? 'unknown' : { admission, trigger: admission.object ?? {} };
-  if (admission.operation === 'DELETE') {
-    const { apiVersion, kind, ...metadata } = resource;
-    const trigger = admission.oldObject ?? { apiVersion, kind, metadata };
-    return live && !live.metadata?.deletionTimestamp ? 'unknown' : { admission, trigger };
-  }
-  if (!live) return admission.operation === 'CREATE' ? 'unknown' : 'never';
-  if (live.metadata?.resourceVersion === supersedes) return 'unknown';
-  const oldObject = admission.operation === 'UPDATE' ? (admission.oldObject ?? admission.object ?? live) : null;
-  return { admission: { ...admission, object: admission.object ?? live, oldObject }, trigger: live };
+function verdictOf({ progress, request, owners }: Item<TriggeredType>): Verdict {
+  const hasLostItsRules = owners.length === 0 && request.rules.length + request.retracts.length > 0;
+  if (hasLostItsRules) return 'never';
+  return request.isConfirmed ? 'stored' : (progress.verdicts.get(request.admission.uid) ?? 'unknown');
+}
+
+function isOverdue({ seenAt }: Progress): boolean {
+  return performance.now() - seenAt > MAX_STORING_MS;
+}
+
+/** Sorts requests as the trigger went through them. Replicas' clocks may differ, so versions count before times. */
+function inOrder<Type extends TriggeredType>(items: Item<Type>[]): Item<Type>[] {
+  const versionOf = ({ request: { admission, supersedes } }: Item<Type>): number =>
+    admission.operation === 'DELETE' ? Number.MAX_VALUE : Number(supersedes) || 0;
+  const timeOf = ({ request }: Item<Type>): number => request.evidence?.recordedAt ?? 0;
+  return items.sort((a, b) => versionOf(a) - versionOf(b) || timeOf(a) - timeOf(b));
+}
+
+/** Is equal for requests of which at most one can have been stored. */
+function changeOf({ request }: Item<TriggeredType>): unknown {
+  const { admission, evidence, supersedes } = request;
+  if (!evidence || !needsTrigger(request)) return request;
+  return [admission.operation, supersedes, evidence.podUid, isCall(admission) && admission.subResource].join();
+}
+
+/** Is equal for requests that the rules cannot tell apart, since they run on the trigger as it is stored now. */
+function effectOf({ request: { admission, rules, retracts, onlyAdopts }, owners }: Item<TriggeredType>): string {
+  const { operation, subResource, object, oldObject, userInfo } = admission;
+  const user = owners.some(({ reads }) => reads.requester) && userInfo;
+  return digest([operation, subResource, object, oldObject, user, rules, retracts, onlyAdopts]);
 }

@@ -1,95 +1,188 @@
+// Step 1 of pending work: before a request is admitted, each replica stores a record of the work that it will cause.
+// A server that is killed at any moment has then either not accepted the request, or left its work behind.
 import { LRUCache } from 'lru-cache';
-import { hasStatus, tolerate } from '../../../cluster/api-error.ts';
+import { Cache } from '../../../cluster/cache.ts';
+import { pause } from '../../../cluster/timing.ts';
+import { evaluate } from '../../../engine/evaluate.ts';
 import { candidateRules, wouldMatch } from '../../../engine/match.ts';
-import { parentKind } from '../../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
-import type { Resource } from '../../../kube/resource.ts';
 import type { Ports } from '../../../runtime/ports.ts';
+import type { Request } from '../../../runtime/request.ts';
 import { EvaluationError } from '../../../values/errors.ts';
+import { groupBy } from '../../../values/group-by.ts';
 import type { Admitted, Host } from '../host.ts';
 import { ownWriteTest } from '../own-writes.ts';
-import { ruleKey, rulesOf, type WorkRule } from '../rules.ts';
+import { sessionOf } from '../queues.ts';
+import { ruleKey, rulesOf } from '../rules.ts';
+import { observe } from './confirm.ts';
 import {
-  emptyRecord,
-  type PendingRequest,
-  pendingRequest,
-  specOfRecord,
+  groupOf,
+  isCall,
+  type TriggeredRule,
+  type TriggeredType,
   UPDATE_REQUESTS,
-  withRequests,
+  WORK_LABEL,
+  WORK_NAMES,
 } from './record.ts';
-import { withoutSecretData } from './secret-data.ts';
-import type { Triggered, Work } from './work.ts';
+import { headerOf, type RecordHeader, storeRecord, trimmed } from './store.ts';
 
-const MAX_CONFLICTS = 8;
-const MAX_ECHOES_A_MINUTE = 10;
-const MAX_ECHOING_TRIGGERS = 10_000;
+const MAX_OWN_TRIGGERS_A_MINUTE = 10;
+const MAX_COUNTED_TRIGGERS = 10_000;
+const MAX_SECOND_VERDICT_MS = 3000;
 
-/**
- * Writes a record of the work that a request will cause, before the request is admitted. A server that is killed at
- * any moment has then either not accepted the request, or left its work behind.
- */
-export async function recordWork(host: Host, work: Work): Promise<void> {
-  const isOwnWrite = await ownWriteTest(host);
-  const echoes = new LRUCache<string, number>({ max: MAX_ECHOING_TRIGGERS, ttl: 60_000, noUpdateTTL: true });
-  const ports = withoutSlowLookups(host.ports);
-
-  const record = async (admission: AdmissionRequest, candidates: Candidate[]): Promise<void> => {
-    const isOwnRequest = isOwnWrite(admission);
-    const runs: Candidate[] = [];
-    const retracts: Candidate[] = [];
-    const isDelete = admission.operation === 'DELETE';
-    for (const each of candidates.filter(({ work }) => !isOwnRequest || !work.skipBackgroundRequests)) {
-      const now = isDelete && !each.work.runsOnDelete ? 'no' : await wouldMatch(each, admission, ports);
-      if (now !== 'no') runs.push(each);
-      const staysMatched = isDelete ? now !== 'no' : now === 'yes' && comparesOld(each);
-      if (!isSynchronized(each) || staysMatched) continue;
-      const before = await Promise.all(pastRequests(admission).map((past) => wouldMatch(each, past, ports)));
-      if (before.some((answer) => answer !== 'no')) retracts.push(each);
-    }
-    const writes = [...new Map([...runs, ...retracts].map((each) => [each.policy, each])).values()].map((owner) => {
-      const { policy } = owner;
-      const own = (rules: Candidate[]): Candidate[] => rules.filter((each) => each.policy === policy);
-      const names = (rules: Candidate[]): string[] => own(rules).map(({ rule }) => rule.name);
-      const empty = emptyRecord(work.name, owner, admission, parentKind(admission, host.ports).kind);
-      const name = empty.metadata?.name ?? '';
-      // A rule that heeds our own writes, and changes its trigger each time, would otherwise never stop.
-      if (isOwnRequest && echoes.set(name, (echoes.get(name) ?? 0) + 1).get(name)! > MAX_ECHOES_A_MINUTE) {
-        return host.log.warn({ policy: policy.name, trigger: admission.name }, 'a policy triggers itself in a loop');
-      }
-      const reads = own([...runs, ...retracts]).map((each) => each.reads);
-      const needsOld = reads.some(({ oldObject }) => oldObject) || own(retracts).some(comparesOld);
-      const request = pendingRequest(admission, names(runs), names(retracts), needsOld);
-      return append(host, empty, reads.some(({ secretData }) => secretData) ? request : withoutSecretData(request));
-    });
-    await Promise.all(writes);
-  };
-
-  host.beforeAdmitting(({ admission, only }: Admitted) => {
-    if (admission.dryRun || admission.resource.resource === UPDATE_REQUESTS.resource) return undefined;
-    const candidates = candidatesFor(host, work, admission).filter(
-      ({ policy, rule }) => !only || only(policy, rule.name),
-    );
-    return candidates.length > 0 ? record(admission, candidates) : undefined;
-  });
+/** What one policy has to do about a request. */
+interface PolicyWork {
+  readonly header: RecordHeader;
+  readonly runs: readonly TriggeredRule[];
+  readonly retracts: readonly TriggeredRule[];
 }
 
-type Candidate = WorkRule<Triggered>;
+export async function startRecorder(host: Host, type: TriggeredType): Promise<void> {
+  const recorder = new Recorder(host, type, await ownWriteTest(host));
+  host.beforeAdmitting((admitted) => recorder.beforeAdmitting(admitted));
+}
 
-function isSynchronized({ work }: Candidate): boolean {
+class Recorder {
+  readonly #host: Host;
+  readonly #type: TriggeredType;
+  readonly #isOwnWrite: (admission: AdmissionRequest) => boolean;
+  readonly #ports: Ports;
+  /** How often the server's own writes have fired each trigger within a minute. */
+  readonly #ownTriggers = new LRUCache<string, number>({ max: MAX_COUNTED_TRIGGERS, ttl: 60_000, noUpdateTTL: true });
+  /** The number of stored records in each group. */
+  readonly #pending = new Map<string, number>();
+
+  constructor(host: Host, type: TriggeredType, isOwnWrite: (admission: AdmissionRequest) => boolean) {
+    this.#host = host;
+    this.#type = type;
+    this.#isOwnWrite = isOwnWrite;
+    this.#ports = withoutSlowLookups(host.ports);
+    const labelSelector = `${WORK_LABEL}=${WORK_NAMES[type]}`;
+    const records = { ...UPDATE_REQUESTS, namespace: host.namespace, labelSelector, metadataOnly: true };
+    void new Cache<string>(sessionOf(host, host.signal), records, {
+      project: ({ metadata }) => groupOf(metadata?.name ?? ''),
+      onChange: (_, now, before) => {
+        const group = now ?? before ?? '';
+        const count = (this.#pending.get(group) ?? 0) + Number(now !== undefined) - Number(before !== undefined);
+        if (count > 0) this.#pending.set(group, count);
+        else this.#pending.delete(group);
+      },
+    }).ready;
+  }
+
+  beforeAdmitting({ admission, only }: Admitted): Promise<void> | undefined {
+    if (admission.dryRun || admission.resource.resource === UPDATE_REQUESTS.resource) return undefined;
+    const candidates = this.#candidates(admission).filter(({ policy, rule }) => only?.(policy, rule.name) ?? true);
+    return candidates.length > 0 ? this.#record(admission, candidates, only) : undefined;
+  }
+
+  #candidates(admission: AdmissionRequest): TriggeredRule[] {
+    const set = this.#host.policies();
+    const rules = rulesOf(set, this.#type);
+    if (rules.size === 0) return [];
+    const about = (request: AdmissionRequest): TriggeredRule[] =>
+      candidateRules(set, this.#type, request, this.#ports).flatMap((each) => rules.get(ruleKey(each)) ?? []);
+    const past = admission.operation === 'DELETE' ? pastRequests(admission).flatMap(about).filter(isSynchronized) : [];
+    return [...new Set([...about(admission), ...past])].filter(({ policy }) => policy.admission);
+  }
+
+  async #record(review: AdmissionRequest, candidates: TriggeredRule[], only: Request['only']): Promise<void> {
+    const host = this.#host;
+    const byPolicy = groupBy(candidates, ({ policy }) => policy).values();
+    const planned = (await Promise.all(Array.from(byPolicy, (rules) => this.#plan(review, rules)))).flat();
+    const seen = planned[0] && (await observe(host.cluster, planned[0].header.spec.resource, review));
+    if (!seen) return;
+    const { admission, ...observed } = seen;
+    const isDelete = admission.operation === 'DELETE';
+    // A second deletion of an object that is already terminating changes nothing.
+    const isRepeat = isDelete && admission.oldObject?.metadata?.deletionTimestamp !== undefined;
+    // The cluster cannot show who made a change, or that a call went through.
+    const isUnprovable =
+      isCall(admission) ||
+      (admission.operation !== 'CREATE' && planned.some(({ runs }) => runs.some(({ reads }) => reads.requester)));
+    if (isUnprovable && (await this.#isDeniedElsewhere(admission, only))) return;
+    const stores = planned.map(({ header, retracts, ...rest }) => {
+      const runs = isRepeat ? [] : rest.runs;
+      const reads = [...runs, ...retracts].map((each) => each.reads);
+      const keeps = {
+        oldObject: isDelete ? runs.length > 0 : reads.some((each) => each.oldObject) || retracts.some(comparesOld),
+        data: reads.some((each) => each.secretData),
+      };
+      const names = (rules: readonly TriggeredRule[]): string[] => rules.map(({ rule }) => rule.name);
+      const request = { admission: trimmed(admission, keeps), rules: names(runs), retracts: names(retracts) };
+      return isRepeat && retracts.length === 0 ? [] : storeRecord(host, header, { ...request, ...observed });
+    });
+    await Promise.all(stores.flat());
+  }
+
+  /** Gives nothing if the policy, whose candidate rules these are, needs no record of the request. */
+  async #plan(admission: AdmissionRequest, candidates: readonly TriggeredRule[]): Promise<PolicyWork[]> {
+    const isOwnWrite = this.#isOwnWrite(admission);
+    const isDelete = admission.operation === 'DELETE';
+    const runs: TriggeredRule[] = [];
+    const retracts: TriggeredRule[] = [];
+    for (const each of candidates) {
+      if (isOwnWrite && each.work.skipBackgroundRequests) continue;
+      const now = isDelete && !each.work.runsOnDelete ? 'no' : await wouldMatch(each, admission, this.#ports);
+      if (now !== 'no') runs.push(each);
+      const staysMatched = isDelete ? now !== 'no' : now === 'yes' && comparesOld(each);
+      if (isSynchronized(each) && !staysMatched && (await this.#mayHaveMatched(each, admission))) retracts.push(each);
+    }
+    // A record with no rules tells the leader that this request, and not a pending one, made the change.
+    const mayBeRival = admission.operation !== 'CREATE' && candidates.some(({ reads }) => reads.requester);
+    const hasWork = runs.length + retracts.length > 0;
+    if (!hasWork && !(mayBeRival && this.#pending.size > 0)) return [];
+    const header = headerOf(this.#host, candidates[0]!, admission);
+    if (!hasWork) return this.#pending.has(header.group) ? [{ header, runs, retracts }] : [];
+    return isOwnWrite && this.#isLooping(header) ? [] : [{ header, runs, retracts }];
+  }
+
+  async #mayHaveMatched(owner: TriggeredRule, admission: AdmissionRequest): Promise<boolean> {
+    // Whoever deletes a trigger need not be the one who made it match.
+    if (admission.operation === 'DELETE' && owner.reads.requester) return true;
+    const answers = await Promise.all(pastRequests(admission).map((past) => wouldMatch(owner, past, this.#ports)));
+    return answers.some((answer) => answer !== 'no');
+  }
+
+  /** A rule that acts on the server's own writes, and changes its trigger each time, would otherwise never stop. */
+  #isLooping({ group, spec }: RecordHeader): boolean {
+    const count = (this.#ownTriggers.get(group) ?? 0) + 1;
+    this.#ownTriggers.set(group, count);
+    if (count <= MAX_OWN_TRIGGERS_A_MINUTE) return false;
+    this.#host.log.warn({ policy: spec.policy, trigger: spec.resource.name }, 'a policy triggers itself in a loop');
+    return true;
+  }
+
+  /** The API server calls validating webhooks side by side, so this one does not hear what the others answer. */
+  async #isDeniedElsewhere(admission: AdmissionRequest, only: Request['only']): Promise<boolean> {
+    if (!only) return false;
+    const host = this.#host;
+    const others: Request['only'] = (policy, rule) => !only(policy, rule);
+    const request = { admission, phases: ['validate'], trigger: 'admission', only: others } as const;
+    const verdict = evaluate(host.policies(), request, host.ports);
+    const evaluation =
+      verdict instanceof Promise ? await Promise.race([verdict, pause(MAX_SECOND_VERDICT_MS, host.signal)]) : verdict;
+    // An error may not recur in the other webhook. For all but a call, the cluster will show whether it did.
+    return (evaluation?.results ?? []).some(
+      ({ actions, outcome }) => actions.deny && (outcome.status === 'fail' || isCall(admission)),
+    );
+  }
+}
+
+function isSynchronized({ work }: TriggeredRule): boolean {
   return work.type === 'generate' && work.synchronize;
 }
 
-function comparesOld({ work }: Candidate): boolean {
+function comparesOld({ work }: TriggeredRule): boolean {
   return work.type === 'generate' && work.retractsWhen === 'stopsApplying';
 }
 
-function candidatesFor(host: Host, { phase }: Work, admission: AdmissionRequest): Candidate[] {
-  const rules = rulesOf(host.policies(), phase);
-  if (rules.size === 0) return [];
-  const about = (request: AdmissionRequest): Candidate[] =>
-    candidateRules(host.policies(), phase, request, host.ports).flatMap((each) => rules.get(ruleKey(each)) ?? []);
-  const past = admission.operation === 'DELETE' ? pastRequests(admission).flatMap(about).filter(isSynchronized) : [];
-  return [...new Set([...about(admission), ...past])].filter(({ policy }) => policy.admission);
+/** The requests by which the trigger, as it was before this one, could have matched. */
+function pastRequests(admission: AdmissionRequest): AdmissionRequest[] {
+  const { operation, oldObject, subResource } = admission;
+  if (!oldObject || subResource) return [];
+  const updated = { ...admission, operation: 'UPDATE', object: oldObject } as const;
+  return operation === 'DELETE' ? [updated, { ...updated, operation: 'CREATE', oldObject: null }] : [updated];
 }
 
 /** Admission must not wait for a precondition's lookup. Without the answer, the rule counts as one that may match. */
@@ -106,26 +199,4 @@ function withoutSlowLookups(ports: Ports): Ports {
     globalContext: later,
     images: new Proxy(ports.images, { get: () => later }),
   };
-}
-
-/** The requests by which the trigger, as it was before this one, could have matched. */
-function pastRequests(admission: AdmissionRequest): AdmissionRequest[] {
-  const { operation, oldObject, subResource } = admission;
-  if (!oldObject || subResource) return [];
-  const updated = { ...admission, operation: 'UPDATE', object: oldObject } as const;
-  return operation === 'DELETE' ? [updated, { ...updated, operation: 'CREATE', oldObject: null }] : [updated];
-}
-
-async function append({ cluster: { api }, namespace }: Host, empty: Resource, request: PendingRequest): Promise<void> {
-  const address = { ...UPDATE_REQUESTS, namespace, name: empty.metadata?.name ?? '' };
-  for (let attempt = 1; ; attempt++) {
-    if (await tolerate(api.create({ ...UPDATE_REQUESTS, namespace }, withRequests(empty, [request])), 409)) return;
-    try {
-      const stored = await api.get(address);
-      if (stored)
-        return void (await api.replace(address, withRequests(stored, [...specOfRecord(stored).requests, request])));
-    } catch (error) {
-      if (!hasStatus(error, 404, 409) || attempt >= MAX_CONFLICTS) throw error;
-    }
-  }
 }

@@ -13,6 +13,10 @@ import type { KindCompiler } from '../../kind-compiler.ts';
 import { clusterGeneratorLibrary, namespacedGeneratorLibrary } from './generator.ts';
 import { finishResources } from './resources.ts';
 import { compileTemplate } from './template.ts';
+import { type WrittenType, WrittenTypes } from './types.ts';
+
+/** `thyra migrate` writes it, as `ClusterPolicy/NAME/RULE,RULE` or `Policy/NAME/RULE`. */
+const MIGRATED_FROM = 'thyra.io/migrated-from';
 
 export const generatingPolicyCompiler: KindCompiler = {
   group: KYVERNO_GROUP,
@@ -28,18 +32,21 @@ export const generatingPolicyCompiler: KindCompiler = {
     const expressions = new Expressions(environment, site, { variables: spec.variables, namespaced });
     const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
     const annotate = compileAnnotations(expressions, spec.auditAnnotations, site.at('auditAnnotations'));
-    const steps = spec.generate.map(({ expression = '', template }, index) =>
-      template
-        ? compileTemplate(template, expressions, site.at('generate', index, 'template', 'value'))
-        : expressions.compile(expression, site.at('generate', index, 'expression'), { expect: ['bool'] }),
-    );
+    const written = new WrittenTypes(spec.variables);
+    for (const { expression } of spec.matchConditions ?? []) written.addExpression(expression);
+    const steps = spec.generate.map(({ expression = '', template }, index) => {
+      const at = site.at('generate', index);
+      if (template) return compileTemplate(template, expressions, at.at('template', 'value'), written);
+      written.addExpression(expression);
+      return expressions.compile(expression, at.at('expression'), { expect: ['bool'] });
+    });
     const { targets, matches } = compileMatchConstraints(spec.matchConstraints, site);
     const rule: Rule = {
       name: value.metadata?.name ?? '',
       phase: 'generate',
       path: site.path,
       reads: site.reads,
-      work: workOf(policy),
+      work: workOf(policy, written.all, namespaced),
       targets,
       matches,
       run(scope) {
@@ -62,7 +69,11 @@ export const generatingPolicyCompiler: KindCompiler = {
   },
 };
 
-function workOf({ spec }: GeneratingPolicy): GenerateWork {
+function workOf(
+  { spec, metadata }: GeneratingPolicy,
+  types: readonly WrittenType[],
+  namespaced: boolean,
+): GenerateWork {
   const { synchronize, generateExisting, orphanDownstreamOnPolicyDelete, skipBackgroundRequests } =
     spec.evaluation ?? {};
   const options = { synchronize: synchronize?.enabled ?? false, serverSideApply: spec.useServerSideApply ?? false };
@@ -71,12 +82,21 @@ function workOf({ spec }: GeneratingPolicy): GenerateWork {
     requestType: 'cel-generate',
     runsOnDelete: spec.matchConstraints?.resourceRules?.some((rule) => rule.operations?.includes('DELETE')) ?? false,
     skipBackgroundRequests: skipBackgroundRequests ?? true,
-    writes: generateRights({}, options),
+    writes: types.flatMap((type) => generateRights(type, options)),
     ...options,
     generateExisting: generateExisting?.enabled ?? false,
     reapplies: options.serverSideApply,
     deletesWithRule: orphanDownstreamOnPolicyDelete?.enabled ? 'nothing' : 'all',
     prunes: 'all',
     retractsWhen: 'doesNotApply',
+    replaces: predecessorOf(metadata?.annotations?.[MIGRATED_FROM], namespaced ? metadata?.namespace : undefined),
   };
+}
+
+/** A namespaced policy can replace only a Policy of its own namespace. */
+function predecessorOf(annotation: string | undefined, namespace: string | undefined): GenerateWork['replaces'] {
+  const [kind, name, ...rules] = annotation?.split('/') ?? [];
+  if (!name || kind !== (namespace ? 'Policy' : 'ClusterPolicy')) return undefined;
+  // A rule's name may itself hold a comma.
+  return { policy: { kind, name, namespace }, rules: [...new Set([rules.join('/'), ...rules.join('/').split(',')])] };
 }

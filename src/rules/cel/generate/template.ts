@@ -7,6 +7,7 @@ import type { Expressions } from '../expressions.ts';
 import { explained, faultOf } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
 import { splitPlaceholders } from './placeholders.ts';
+import type { WrittenTypes } from './types.ts';
 
 type Render = (run: PolicyActivation) => Json;
 
@@ -18,8 +19,10 @@ export function compileTemplate(
   { value: text, interpolate }: { value: string; interpolate?: string },
   expressions: Expressions,
   site: Site,
+  written: WrittenTypes,
 ): (run: PolicyActivation) => void {
   const placeholder = (source: string): Render => {
+    written.addExpression(source);
     const evaluate = expressions.compile(source, site, { offset: Math.max(text.indexOf(source), 0) });
     return (run) => explained(`failed to evaluate placeholder "${source}"`, () => toJson(evaluate(run)));
   };
@@ -30,6 +33,7 @@ export function compileTemplate(
       .map((document) => {
         const isPlaceholder = interpolate === 'cel' && typeof document === 'string' && document.startsWith('((');
         if (!isObject(document) && !isPlaceholder) throw new EvaluationError('a document must describe a resource');
+        written.addDocument(document);
         return interpolate === 'cel' ? compileValue(document, placeholder) : () => document;
       });
     if (documents.length === 0) site.error('template must contain at least one YAML document');

@@ -1,0 +1,306 @@
+// Background work acts only on changes that really happened, and loses none of them.
+import { randomBytes, randomUUID } from 'node:crypto';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { eventually } from '../eventually.js';
+import { exchange } from '../http.js';
+import { enforce, startThyra } from '../thyra.js';
+import { clusterPolicy, core, grant, pendingRecords, SERVER, serverKubeconfig, startCluster } from './fixtures.js';
+
+let cluster, thyra;
+beforeAll(async () => {
+  cluster = await startCluster();
+  const kubeconfig = await serverKubeconfig(cluster, ['secrets', 'limitranges']);
+  thyra = await startThyra(cluster, { kubeconfig, flags: ['--lease-seconds=8', '--shutdown-delay=0s'] });
+});
+afterAll(async () => {
+  await thyra?.stop('SIGKILL');
+  await cluster?.stop();
+});
+
+const map = (name, data?, metadata?) => core('ConfigMap', 'default', name, data && { data }, metadata);
+const account = (name, labels?) => core('ServiceAccount', 'default', name, {}, { labels });
+const on = (kind, name, ...operations) => ({ any: [{ resources: { kinds: [kind], names: [name], operations } }] });
+const making = (name, data, rest = {}) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  namespace: 'default',
+  name,
+  data: { data },
+  ...rest,
+});
+const as = async (user, method, object, body?, suffix = '') =>
+  cluster.request(method, (await cluster.pathOf(object)) + suffix, body, { 'impersonate-user': user });
+const holds = (name, data) => eventually(async () => expect((await cluster.get(map(name)))?.data).toEqual(data));
+const goes = (name) => eventually(async () => expect(await cluster.get(map(name))).toBeUndefined());
+const recordsOf = async (policy) => (await pendingRecords(cluster)).filter(({ spec }) => spec.policy === policy);
+const settles = (policy) => eventually(async () => expect(await recordsOf(policy)).toEqual([]));
+const made = async (policy) =>
+  (await cluster.list('v1', 'ConfigMap', { labelSelector: `generate.kyverno.io/policy-name=${policy}` })).map(
+    ({ metadata }) => metadata.name,
+  );
+
+/** Each request that the rule acts on leaves a ConfigMap that names its user. */
+const naming = (name, match) =>
+  clusterPolicy(
+    name,
+    { match, generate: making(`${name}-{{ request.userInfo.username }}`, {}) },
+    { background: false },
+  );
+
+describe.concurrent('a review is only a hint', () => {
+  beforeAll(async () => {
+    const rules = [{ apiGroups: [''], resources: ['serviceaccounts', 'pods/exec'], verbs: ['*'] }];
+    for (const user of ['alice', 'mallory', 'trudy']) await grant(cluster, user, rules);
+  });
+
+  /** Sends the test server a review that no API server sent. */
+  const forge = (request) =>
+    exchange(`${thyra.url}/validate/fail`, {
+      rejectUnauthorized: false,
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({
+        apiVersion: 'admission.k8s.io/v1',
+        kind: 'AdmissionReview',
+        request: {
+          uid: randomUUID(),
+          kind: { group: '', version: 'v1', kind: 'ServiceAccount' },
+          resource: { group: '', version: 'v1', resource: 'serviceaccounts' },
+          namespace: 'default',
+          name: (request.object ?? request.oldObject).metadata.name,
+          userInfo: { username: 'mallory' },
+          ...request,
+        },
+      }),
+    }).then(({ status }) => expect(status).toBe(200));
+
+  test('forged reviews cause nothing, even when a real change follows', async () => {
+    const stored = await cluster.create(account('forged'));
+    await enforce(cluster, naming('forged', on('ServiceAccount', 'forged*', 'CREATE', 'UPDATE', 'DELETE')));
+    const labelled = (labels) => ({ ...stored, metadata: { ...stored.metadata, labels } });
+    await forge({ operation: 'CREATE', object: stored });
+    await forge({ operation: 'DELETE', oldObject: core('ServiceAccount', 'default', 'forged-2', {}, { uid: 'none' }) });
+    await forge({ operation: 'UPDATE', oldObject: stored, object: stored });
+    await forge({ operation: 'UPDATE', oldObject: labelled({ was: 'never' }), object: stored });
+    await forge({ operation: 'UPDATE', oldObject: stored, object: labelled({ a: 'b' }) });
+    await as('alice', 'PATCH', stored, { metadata: { labels: { a: 'b', c: 'd' } } });
+    await settles('forged');
+    await forge({ operation: 'DELETE', oldObject: stored });
+    await as('alice', 'DELETE', stored);
+    await settles('forged');
+    expect(await made('forged')).toEqual(['forged-alice']);
+  });
+
+  test('a request that another webhook denies is not credited with the same change by someone else', async () => {
+    const stored = await cluster.create(account('rival'));
+    const [{ resources }] = on('ServiceAccount', 'rival', 'UPDATE').any;
+    await enforce(cluster, naming('rival', { any: [{ resources, subjects: [{ kind: 'User', name: 'mallory' }] }] }));
+    // To Thyra, a request that a stranger's webhook denied is a review that nothing follows.
+    await forge({
+      operation: 'UPDATE',
+      oldObject: stored,
+      object: { ...stored, metadata: { ...stored.metadata, labels: { a: 'b' } } },
+    });
+    await eventually(async () => expect(await recordsOf('rival')).toHaveLength(1));
+    await as('alice', 'PATCH', stored, { metadata: { labels: { a: 'b' } } });
+    await settles('rival');
+    expect(await made('rival')).toEqual([]);
+  });
+
+  test('a call that another policy denies generates nothing, and one that is allowed does', async () => {
+    const pod = await cluster.create(
+      core('Pod', 'default', 'shell', { spec: { containers: [{ name: 'a', image: 'a' }] } }),
+    );
+    await enforce(cluster, naming('exec', { any: [{ resources: { kinds: ['Pod/exec'] } }] }));
+    await enforce(cluster, {
+      apiVersion: 'policies.kyverno.io/v1',
+      kind: 'ValidatingPolicy',
+      metadata: { name: 'not-trudy' },
+      spec: {
+        validationActions: ['Deny'],
+        evaluation: { background: { enabled: false } },
+        matchConstraints: {
+          resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CONNECT'], resources: ['pods/exec'] }],
+        },
+        validations: [{ expression: "request.userInfo.username != 'trudy'" }],
+      },
+    });
+    const exec = (user) => as(user, 'POST', pod, undefined, '/exec?command=true&stdout=true');
+    await expect(exec('trudy')).rejects.toThrow('denied');
+    await expect(exec('alice')).rejects.toThrow('does not have a host');
+    await settles('exec');
+    expect(await made('exec')).toEqual(['exec-alice']);
+  });
+
+  test('each of many quick updates is credited to its own user', async () => {
+    const stored = await cluster.create(account('busy'));
+    await enforce(cluster, naming('busy', on('ServiceAccount', 'busy', 'UPDATE')));
+    const users = Array.from({ length: 12 }, (_, at) => `user-${at}`);
+    const path = await cluster.pathOf(stored);
+    for (const user of users) {
+      const headers = { 'impersonate-user': user, 'impersonate-group': 'system:masters' };
+      await cluster.request('PATCH', path, { metadata: { labels: { by: user } } }, headers);
+    }
+    await settles('busy');
+    expect((await made('busy')).sort()).toEqual(users.map((user) => `busy-${user}`).sort());
+  });
+});
+
+describe.concurrent('no work is lost', () => {
+  test('a trigger of a mebibyte can be updated again and again, and deleted, while its work waits', async () => {
+    const binaryData = { blob: randomBytes(1_000_000).toString('base64') };
+    const large = await cluster.create({ ...map('large', undefined, { labels: { n: '0' } }), binaryData });
+    const data = { length: 'of {{ length(request.oldObject.binaryData.blob) }}' };
+    const generate = making('after-{{ request.oldObject.metadata.labels.n }}', data, { namespace: 'late' });
+    await enforce(cluster, clusterPolicy('large', { match: on('ConfigMap', 'large', 'UPDATE', 'DELETE'), generate }));
+    for (const n of ['1', '2']) await cluster.patch(large, { metadata: { labels: { n } } });
+    await cluster.delete(large);
+    await cluster.create(core('Namespace', '', 'late'));
+    await settles('large');
+    expect((await cluster.get(core('ConfigMap', 'late', 'after-2'))).data).toEqual({ length: 'of 1333336' });
+    expect((await pendingRecords(cluster)).filter(({ spec }) => spec.text)).toEqual([]);
+  });
+
+  test('a shared resource stays until its last trigger goes, however many there are', async () => {
+    const generate = making('shared', { key: 'value' }, { synchronize: true });
+    await enforce(cluster, clusterPolicy('shared', { match: on('ServiceAccount', 'sharer-*', 'CREATE'), generate }));
+    const sharers = Array.from({ length: 36 }, (_, at) => account(`sharer-${at}`));
+    await cluster.create(sharers[0]);
+    await holds('shared', { key: 'value' });
+    const { uid } = (await cluster.get(map('shared'))).metadata;
+    for (const each of sharers.slice(1)) await cluster.create(each);
+    await settles('shared');
+    for (const each of sharers.slice(1).reverse()) await cluster.delete(each);
+    await settles('shared');
+    expect((await cluster.get(map('shared')))?.metadata.uid).toBe(uid);
+    await cluster.delete(sharers[0]);
+    await goes('shared');
+  });
+});
+
+describe('across a restart', () => {
+  const source = core('Secret', 'default', 'source', { stringData: { password: 'first' } });
+  const clone = core('Secret', 'copies', 'source');
+  const classic = (name) =>
+    clusterPolicy(name, {
+      match: on('ServiceAccount', `${name}-*`, 'CREATE'),
+      generate: making('{{ request.object.metadata.name }}', { key: 'classic' }, { synchronize: true }),
+    });
+  const converted = (name) => ({
+    apiVersion: 'policies.kyverno.io/v1',
+    kind: 'GeneratingPolicy',
+    metadata: { name: `${name}-new`, annotations: { 'thyra.io/migrated-from': `ClusterPolicy/${name}/rule` } },
+    spec: {
+      evaluation: { synchronize: { enabled: true } },
+      matchConstraints: {
+        resourceRules: [
+          { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['serviceaccounts'] },
+        ],
+      },
+      matchConditions: [{ name: 'named', expression: `object.metadata.name.startsWith('${name}-')` }],
+      generate: [
+        {
+          expression: `generator.Apply("default", [{"apiVersion": dyn("v1"), "kind": dyn("ConfigMap"),
+            "metadata": dyn({"name": object.metadata.name}), "data": dyn({"key": "converted"})}])`,
+        },
+      ],
+    },
+  });
+  const stateHolds = async (text) =>
+    atob((await cluster.get(core('Secret', 'kyverno', 'kyverno-generate'))).data.rules).includes(text);
+
+  test.concurrent.each(['apply-first', 'delete-first'])('resources change hands in place: %s', async (name) => {
+    await enforce(cluster, classic(name));
+    await cluster.create(account(`${name}-1`));
+    await holds(`${name}-1`, { key: 'classic' });
+    const { uid } = (await cluster.get(map(`${name}-1`))).metadata;
+    if (name === 'delete-first') await cluster.delete(classic(name));
+    await enforce(cluster, converted(name));
+    await holds(`${name}-1`, { key: 'converted' });
+    if (name === 'apply-first') {
+      await cluster.create(account(`${name}-2`));
+      await Promise.all([settles(name), settles(`${name}-new`)]);
+      await cluster.delete(classic(name));
+    }
+    await eventually(async () => expect(await stateHolds(`ClusterPolicy//${name}/`)).toBe(false));
+    expect((await cluster.get(map(`${name}-1`))).metadata.uid).toBe(uid);
+    if (name === 'apply-first') await holds(`${name}-2`, { key: 'converted' });
+  });
+
+  test('refused work and a refused adoption wait, say why, and are done once the right is granted', async () => {
+    const rights = [{ apiGroups: [''], resources: ['secrets', 'limitranges'], verbs: ['*'] }];
+    const revoke = await grant(cluster, SERVER, rights);
+    const { metadata: copies } = await cluster.create(core('Namespace', '', 'copies'));
+    await cluster.create(source);
+    const labels = { 'generate.kyverno.io/policy-name': 'adopting', 'generate.kyverno.io/trigger-uid': copies.uid };
+    const inherited = await cluster.create({ ...source, metadata: { ...clone.metadata, labels } });
+    const limits = {
+      apiVersion: 'v1',
+      kind: 'LimitRange',
+      namespace: 'default',
+      name: 'limits',
+      data: { spec: { limits: [] } },
+    };
+    await enforce(
+      cluster,
+      clusterPolicy('refused', { match: on('ServiceAccount', 'refused', 'CREATE'), generate: limits }),
+    );
+    const byUser = making('by-user', { by: '{{ request.userInfo.username }}' }, { synchronize: true });
+    await enforce(
+      cluster,
+      clusterPolicy(
+        'by-user',
+        { match: on('ServiceAccount', 'by-user', 'CREATE'), generate: byUser },
+        { background: false },
+      ),
+    );
+    await cluster.create(account('by-user'));
+    await holds('by-user', { by: 'kubernetes-admin' });
+
+    await revoke();
+    await cluster.create(account('refused'));
+    await eventually(async () =>
+      expect((await recordsOf('refused'))[0]?.status).toMatchObject({
+        state: 'Failed',
+        message: expect.stringContaining('forbidden'),
+      }),
+    );
+
+    await thyra.kill('SIGTERM');
+    // Without its webhooks, the cluster takes the writes that the server would have judged.
+    for (const each of await cluster.list('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration'))
+      await cluster.delete(each);
+    const generate = {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      namespace: 'copies',
+      name: 'source',
+      synchronize: true,
+      clone: { namespace: 'default', name: 'source' },
+    };
+    const adopting = clusterPolicy('adopting', { match: on('Namespace', 'copies', 'CREATE'), generate });
+    await eventually(() => cluster.apply(adopting));
+    for (const name of ['by-user', 'delete-first-1']) await eventually(() => cluster.delete(map(name)));
+    await cluster.patch(map('apply-first-1'), { data: { key: 'drifted' } });
+    await thyra.start();
+
+    await holds('by-user', { by: 'kubernetes-admin' });
+    for (const name of ['delete-first-1', 'apply-first-1']) await holds(name, { key: 'converted' });
+    await eventually(async () => {
+      const events = await cluster.list('v1', 'Event', {
+        fieldSelector: 'reason=PolicyError,involvedObject.name=adopting',
+      });
+      expect(events[0]?.message).toContain('forbidden');
+    });
+    await cluster.patch(source, { stringData: { password: 'second' } });
+    await grant(cluster, SERVER, rights);
+    await eventually(async () => expect(await cluster.get(core('LimitRange', 'default', 'limits'))).toBeDefined(), {
+      timeout: 90_000,
+    });
+    await eventually(async () => expect((await cluster.get(clone)).data).toEqual({ password: btoa('second') }), {
+      timeout: 90_000,
+    });
+    expect((await cluster.get(clone)).metadata.uid).toBe(inherited.metadata.uid);
+    await settles('refused');
+  });
+});
