@@ -17,7 +17,7 @@ const NO_LOCALS: Value[] = [];
 export class Activation<Host = unknown> {
   readonly bindings: Bindings;
   readonly sources: Sources;
-  /** Whatever the caller's own libraries need. */
+  /** The caller keeps here whatever its own libraries need. */
   readonly host: Host;
   /** The variables of the macros in the program that is running. */
   locals = NO_LOCALS;

@@ -1,3 +1,8 @@
+// The Common Expression Language, as Kubernetes and Kyverno offer it. An expression is parsed (`syntax/`), type-checked
+// (`check/`) and turned into closures (`plan/`). Its functions come from `libraries/`. For example:
+//
+//   const program = new Environment({ libraries: kubernetesLibraries, variables: { n: 'int' } }).compile('n + 1');
+//   program.evaluate(new Activation({ n: 1 }, { now: Date.now, random: Math.random }, undefined)); // 2
 export { Activation, type Bindings } from './activation.ts';
 export { DYN, formatType, objectType, type Type } from './check/type.ts';
 export { Environment, type Program } from './environment.ts';

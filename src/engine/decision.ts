@@ -12,11 +12,11 @@ export interface Decision {
   readonly reason?: string | undefined;
   readonly warnings: readonly string[];
   readonly auditAnnotations: Readonly<Record<string, string>> | undefined;
-  /** From the object as it was sent to the object after every mutation. Empty for a denial. */
+  /** This turns the object as it was sent into the object after every mutation. It is empty for a denial. */
   readonly patch: readonly PatchOperation[];
 }
 
-/** What an admission controller answers, given the results. */
+/** Turns the results into the answer of an admission controller. */
 export function decide({ results, patched, warnings: general }: Evaluation, admission: AdmissionRequest): Decision {
   const denials: Result[] = [];
   const warnings = general?.map(asOneLine) ?? [];

@@ -48,7 +48,7 @@ function yamlText(text: string, column: number): string {
   return fold(NEEDS_QUOTES.test(text) ? `'${text.replaceAll("'", "''")}'` : text, column);
 }
 
-/** As Go's YAML writer does: at the first lone space past the width. */
+/** Breaks lines as Go's YAML writer does, at the first single space past the width. */
 function fold(text: string, column: number): string {
   let folded = '';
   let start = 0;

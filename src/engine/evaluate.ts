@@ -1,3 +1,8 @@
+// The engine is two functions. `compile` turns documents into a PolicySet, and `evaluate` runs a request through it,
+// phase by phase. It has no side effects, and learns of the world only through its ports. For example:
+//
+//   const evaluation = await evaluate(compile([{ value: policy }]), { admission }, noPorts);
+//   const { allowed, patch } = decide(evaluation, admission);
 import type { Resource } from '../kube/resource.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
@@ -58,7 +63,7 @@ class Evaluator {
     return this.#runInTurn(this.#mutations(steps));
   }
 
-  /** Each step on the output of the last, and then once more those that ask for it and have been overtaken. */
+  /** Each policy mutates the output of the last. One that asks for it runs again if a later one changed the object. */
   *#mutations(steps: readonly Step[]): Generator<Turn, void> {
     const outputs = new Map<Step, Resource | undefined>();
     for (const step of steps) {
@@ -107,7 +112,7 @@ class Evaluator {
   }
 
   #attempt({ step, results }: Turn): Suspension | undefined {
-    if (sitsOut(step, this.#scope.request)) return undefined;
+    if (isSkippedByTrigger(step, this.#scope.request)) return undefined;
     try {
       if (this.#pacer) this.#pacer.run(step, results);
       else runStep(step, this.#scope, results, this.#traces);
@@ -132,7 +137,7 @@ interface Turn {
   readonly results: Result[];
 }
 
-function sitsOut({ policy, phase }: Step, { trigger }: Request): boolean {
+function isSkippedByTrigger({ policy, phase }: Step, { trigger }: Request): boolean {
   return (
     (trigger === 'admission' && !policy.admission) ||
     (trigger === 'background' && !policy.background && phase !== 'mutateExisting')

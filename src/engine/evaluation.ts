@@ -20,12 +20,12 @@ export interface RuleTrace {
 }
 
 export interface Evaluation {
-  /** By phase, then in the order of the policies and their rules. */
+  /** The results are in the order of the phases, then of the policies and their rules. */
   readonly results: readonly Result[];
   /** The object or payload after every mutation. It is the very one that was given if nothing changed it. */
   readonly patched: Resource | undefined;
   /** Names the policies that could not take part, because what they match cannot be read. */
   readonly warnings?: readonly string[] | undefined;
-  /** Empty unless the set was compiled with tracing. */
+  /** This is empty unless the set was compiled with tracing. */
   readonly traces: readonly RuleTrace[];
 }

@@ -8,18 +8,18 @@ import type { TraceEvent } from '../runtime/trace.ts';
 import { UNKNOWN_USER, ScopedClient } from '../runtime/scoped-client.ts';
 import type { Json } from '../values/json.ts';
 
-// In Node the global is a getter, which costs as much as the reading.
+// In Node, `performance` is a getter that costs as much as reading the clock does.
 const clock = performance;
 const NO_EXCEPTIONS: readonly Exception[] = [];
 
 /** What stays the same through a request, however often a policy is run again. */
-class Constants {
+class RequestState {
   lookups: Lookups | undefined;
   now: number | undefined;
   randoms: Map<Rule, number[]> | undefined;
 }
 
-/** The engine's side of a Scope. One serves all the rules of a request, and most of it is made only if asked for. */
+/** This is the engine's Scope. One serves all the rules of a request, and most of it is made only if asked for. */
 export class RequestScope implements Scope {
   readonly request: Request;
   readonly ports: Ports;
@@ -33,30 +33,30 @@ export class RequestScope implements Scope {
   exceptions = NO_EXCEPTIONS;
   trace: TraceEvent[] | undefined;
   memo: unknown;
-  readonly #constants: Constants;
+  readonly #state: RequestState;
   #shared: Map<unknown, unknown> | undefined;
   #randomsDrawn = 0;
   #lapStarted = clock.now();
 
-  constructor(request: Request, ports: Ports, constants = new Constants()) {
+  constructor(request: Request, ports: Ports, state = new RequestState()) {
     this.request = request;
     this.ports = ports;
     this.admission = request.admission;
     this.kind = parentKind(request.admission, ports);
     this.resource = judged(request.admission);
     this.payload = request.payload?.value;
-    this.#constants = constants;
+    this.#state = state;
   }
 
   get lookups(): Lookups {
-    return (this.#constants.lookups ??= new Lookups());
+    return (this.#state.lookups ??= new Lookups());
   }
 
   get client(): ScopedClient {
     return new ScopedClient(this.ports, this.lookups, this.policy.namespace || undefined);
   }
 
-  /** What mutation works on. */
+  /** Mutations change this: the object, or the payload if there is one. */
   get subject(): Resource | undefined {
     return this.request.payload ? (this.payload as Resource) : (this.admission.object ?? undefined);
   }
@@ -80,14 +80,14 @@ export class RequestScope implements Scope {
     this.#randomsDrawn = 0;
   }
 
-  /** Milliseconds since the last call. One reading ends a rule and starts the next. */
+  /** Gives the milliseconds since the last call, so that one reading of the clock ends a rule and starts the next. */
   lap(): number {
     const started = this.#lapStarted;
     this.#lapStarted = clock.now();
     return this.#lapStarted - started;
   }
 
-  /** The same rule, on the old object as if an unknown user had just created it. */
+  /** Makes a scope in which the same rule sees the old object, as if an unknown user had just created it. */
   forOldObject(): RequestScope {
     const admission: AdmissionRequest = {
       ...this.admission,
@@ -96,18 +96,18 @@ export class RequestScope implements Scope {
       object: this.admission.oldObject,
       oldObject: null,
     };
-    const scope = new RequestScope({ ...this.request, admission }, this.ports, this.#constants);
+    const scope = new RequestScope({ ...this.request, admission }, this.ports, this.#state);
     scope.enter(this.policy, this.rule);
     scope.exceptions = this.exceptions;
     return scope;
   }
 
   now(): number {
-    return (this.#constants.now ??= this.ports.now());
+    return (this.#state.now ??= this.ports.now());
   }
 
   random(): number {
-    const randoms = (this.#constants.randoms ??= new Map<Rule, number[]>());
+    const randoms = (this.#state.randoms ??= new Map<Rule, number[]>());
     const drawn = randoms.get(this.rule) ?? [];
     randoms.set(this.rule, drawn);
     return (drawn[this.#randomsDrawn++] ??= this.ports.random());

@@ -23,7 +23,7 @@ const EXISTING_VIOLATION: Outcome = {
   message: 'skipping the rule evaluation as pre-existing violations are allowed',
 };
 
-/** Match, preconditions, exceptions and the rule itself. Whatever goes wrong is an error, and never "no match". */
+/** Tries the match, the preconditions, the exceptions and the rule, in that order. Whatever throws is an error. */
 export function runRule({ rule, exceptions }: PlannedRule, scope: RequestScope, followsSlowRule = false): Outcomes {
   try {
     if (!rule.matches(scope)) return undefined;

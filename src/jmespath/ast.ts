@@ -33,7 +33,7 @@ export type Node = Shape & { readonly span: Span };
 
 export type NodeOf<Type extends Node['type']> = Node & { readonly type: Type };
 
-/** In the order of the text. */
+/** Gives the children in the order in which they are written. */
 export function childrenOf(node: Node): readonly Node[] {
   if (node.type === 'filter') return [node.left, node.condition, node.right];
   if (node.type === 'list') return node.items;

@@ -1,3 +1,7 @@
+// JMESPath in Kyverno's dialect, which tells a missing key from null and adds the functions in `functions/`. A query
+// is parsed once and turned into closures. For example:
+//
+//   compileJmesPath('length(items)').run({ items: [1, 2] }, { now: Date.now, random: Math.random }); // 2
 import type { ImageSettings } from '../kube/image-info.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';

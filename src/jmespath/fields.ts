@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, own } from '../values/json.ts';
 import { type Evaluator, Root, type QueryState } from './run.ts';
 
-/** `a.b.c` as one loop. A key of anything but a map is null, and only a map can lack one. */
+/** Follows `a.b.c` in one loop. Any key of a value that is no map is null, so only a map can lack a key. */
 export function compileFieldChain(
   names: readonly string[],
 ): (value: Json | Root, run: Pick<QueryState, 'missingKey'>) => ReturnType<Evaluator> {

@@ -2,7 +2,7 @@ import type { Comparator, Node, Shape } from './ast.ts';
 import { JmesPathSyntaxError } from './errors.ts';
 import { type Token, tokenize } from './lexer.ts';
 
-// Generous, because a nested variable can put a whole object into an expression as a literal.
+// The limit is generous, because a nested variable can put a whole object into an expression as a literal.
 const MAX_EXPRESSION_LENGTH = 1024 * 1024;
 const MAX_EXPRESSION_DEPTH = 500;
 

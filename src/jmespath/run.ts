@@ -58,7 +58,7 @@ export class QueryState {
   }
 }
 
-/** Call it before making the text. */
+/** Call this before a text is built, so that an overlong one is never allocated. */
 export function checkTextLength(length: number): void {
   if (length > MAX_TEXT_LENGTH)
     throw new LimitError(`a text is longer than the limit of ${MAX_TEXT_LENGTH} characters`);

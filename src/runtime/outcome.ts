@@ -8,15 +8,15 @@ export type Status = (typeof STATUSES)[number];
 /** The field that made a rule fail. */
 export interface Violation {
   readonly path: JsonPath;
-  /** Undefined where the field is absent. */
+  /** This is undefined where the field is absent. */
   readonly found: Json | undefined;
   readonly wanted: Json;
 }
 
 export interface GeneratedResource {
-  /** Complete, with Kyverno's labels. */
+  /** The resource is complete, with Kyverno's labels. */
   readonly resource: Resource;
-  /** What it is a clone of. */
+  /** A clone has its source here. */
   readonly source?: Resource;
 }
 
@@ -42,16 +42,16 @@ export interface Outcome {
   readonly auditAnnotations?: Readonly<Record<string, string>>;
   /** The reason of a denial's Status, such as Forbidden. */
   readonly reason?: string;
-  /** From `mutate` and `verifyImages`: the whole resource or payload after the rule. */
+  /** In the phases `mutate` and `verifyImages`, this is the whole resource or payload after the rule. */
   readonly patched?: Resource;
-  /** Its patch is applied, and it gives no result. */
+  /** A silent outcome has its patch applied, and gives no result. */
   readonly silent?: boolean;
   /** A skip because the policy's match conditions do not hold. */
   readonly unmatched?: boolean;
   readonly generated?: readonly GeneratedResource[];
-  /** From `mutateExisting`, which gives one outcome a target. */
+  /** The phase `mutateExisting` gives one outcome for each target. */
   readonly target?: MutatedTarget;
-  /** From `cleanup`: whether the resource is to go. */
+  /** In the phase `cleanup`, this says whether the resource is to be deleted. */
   readonly deletes?: boolean;
   /** The exceptions that made this a skip, as `namespace/name`. */
   readonly exceptions?: readonly string[];

@@ -52,7 +52,7 @@ export interface Ports {
   customSchema(kind: GroupVersionKind): Awaitable<JsonObject | undefined>;
   /** The roles that are bound to a user, as `namespace:name`, and the cluster roles. */
   roles(user: UserInfo): Awaitable<Roles>;
-  /** Undefined where there is no such resource. Namespaces and ConfigMaps are read through here too. */
+  /** Gives undefined where there is no such resource. Namespaces and ConfigMaps are read through here too. */
   getResource(ref: ResourceRef): Awaitable<Resource | undefined>;
   listResources(query: ResourceQuery): Awaitable<Resource[]>;
   /** Throws on any status but 2xx. */
@@ -67,7 +67,7 @@ export interface Ports {
   images: ImagePorts;
   /** With this, an evaluation that takes long returns a promise even if no port did. */
   readonly scheduler?: Scheduler | undefined;
-  /** Set where only some resources are known, as with files. The source of a clone may then lie elsewhere. */
+  /** This is set where only some resources are known, as with files. The source of a clone may then lie elsewhere. */
   readonly isPartial?: boolean;
 }
 

@@ -12,11 +12,11 @@ export type Phase = (typeof PHASES)[number];
 
 export interface Request {
   readonly admission: AdmissionRequest;
-  /** By default, all of them. */
+  /** Only these phases run. By default, all do. */
   readonly phases?: readonly Phase[];
   /** Policies with `admission: false` sit out an admission, and those with `background: false` a background scan. */
   readonly trigger?: 'admission' | 'background';
-  /** Any JSON. Policies in a payload mode see this and nothing else; other policies do not see a payload. */
+  /** A payload is any JSON. Policies in a payload mode see only this, and other policies do not see it. */
   readonly payload?: { readonly mode: 'JSON' | 'HTTP' | 'Envoy'; readonly value: Json };
   /**
    * Variables that stand in for a classic rule's own, as from a values file. A key may be a dotted path, such as

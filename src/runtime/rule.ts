@@ -25,7 +25,7 @@ export interface Target {
   readonly version: string;
   readonly kind: string;
   readonly resource: string;
-  /** Empty for the resource itself. */
+  /** This is empty for the resource itself. */
   readonly subresource: string;
   readonly operations: readonly Operation[];
   /** Set where the rule names no operations, so that these are the ones that its type handles. */
@@ -43,12 +43,12 @@ export interface Actions {
 
 /** The one shape that both languages lower to. */
 export interface Rule {
-  /** As in reports. It is empty for the kinds whose results name no rule. */
+  /** Reports give the rule this name. It is empty for the kinds whose results name no rule. */
   readonly name: string;
   readonly phase: Phase;
   /** Where in the policy's document it is written. */
   readonly path: JsonPath;
-  /** For a rule derived for Pod controllers: its text, as the policy's status shows it. */
+  /** A rule that is derived for Pod controllers has its text here, as the policy's status shows it. */
   readonly autogen?: JsonObject;
   readonly targets: readonly Target[];
   /** What a background controller is to do for it. A broken rule has none. */
@@ -59,11 +59,11 @@ export interface Rule {
   readonly reads: Reads;
   /** Why it does not compile. Such a rule is an error for whatever it matches, and causes no work. */
   readonly broken?: string;
-  /** Whether the rule is about this request. A rule that is not gives no result. To throw is an error result. */
+  /** Whether the rule is about this request. A rule that is not gives no result. If this throws, the result is an error. */
   matches(scope: Scope): boolean;
   /** Runs after `matches`. An outcome from it is the rule's result, and comes before any exception. */
   precheck?(scope: Scope): Outcome | undefined;
-  /** `scope.exceptions` holds the partial exceptions that matched. To return nothing gives no result. */
+  /** `scope.exceptions` holds the partial exceptions that matched. If it returns nothing, there is no result. */
   run(scope: Scope): Outcome | readonly Outcome[] | undefined;
   actions(scope: Scope): Actions;
   /** Whether it judges resources, and in some namespace admits those that fail. */
@@ -72,7 +72,7 @@ export interface Rule {
   readonly allowExistingViolations?: boolean;
   /** Whether the rule matches exceptions itself. `scope.exceptions` then holds all that name it. */
   readonly appliesExceptions?: boolean;
-  /** Added to the properties of each of its results. */
+  /** The engine adds these to the properties of each of the rule's results. */
   properties?(scope: Scope): Readonly<Record<string, string>>;
 }
 
@@ -87,17 +87,17 @@ export interface WebhookNeeds {
 
 export interface Policy extends PolicyIdentity {
   readonly document: Document;
-  /** For a native policy: the bindings that it was compiled with. */
+  /** A native policy was compiled with these bindings. */
   readonly bindings?: readonly Document[];
   readonly language: 'classic' | 'cel' | 'native';
-  /** Undefined for a policy about Kubernetes resources. */
+  /** This is undefined for a policy about Kubernetes resources. */
   readonly payloadMode?: 'JSON' | 'HTTP' | 'Envoy' | undefined;
   readonly admission: boolean;
   readonly background: boolean;
   readonly failurePolicy: 'Fail' | 'Ignore';
-  /** `applyRules: One`: stop at the first rule of a phase that passes or fails. */
+  /** With `applyRules: One`, a phase stops at the first rule that passes or fails. */
   readonly stopAtFirst?: boolean;
-  /** `reinvocationPolicy: IfNeeded`: mutate once more if a later policy changed the resource. */
+  /** With `reinvocationPolicy: IfNeeded`, the policy mutates once more if a later policy changed the resource. */
   readonly reinvoke?: boolean;
   /** Whether a passing rule warns too, as a mutation that announces itself does. */
   readonly warnsOnPass?: boolean;
@@ -112,11 +112,11 @@ export interface Policy extends PolicyIdentity {
 /** A PolicyException of either API group. */
 export interface Exception {
   readonly document: Document;
-  /** `namespace/name`. */
+  /** The key is `namespace/name`. */
   readonly key: string;
   /** Whether it exempts only some controls, images or values. Such an exception is the rule's to apply. */
   readonly partial: boolean;
-  /** For people: the controls, images or values that a partial exception is limited to. */
+  /** A partial exception is limited to these controls, images or values, which reports show. */
   readonly exempts: readonly string[];
   readonly reads: Reads;
   /** When it stops counting, in milliseconds since the epoch, whether or not anything deletes it. */
@@ -129,7 +129,7 @@ export interface Exception {
   readonly needsObject?: boolean;
   /** Whether it names the rule. `PolicySet.exceptionsOf` finds those that do without asking each. */
   names(policy: Policy, rule: Rule): boolean;
-  /** To throw makes the rule an error. */
+  /** If this throws, the rule is an error. */
   matches(scope: Scope): boolean;
   /** The result of a rule that these exceptions, of which this is the first, exempt whole. */
   outcome(matched: readonly Exception[]): Outcome;
@@ -148,22 +148,22 @@ export interface Scope {
   readonly rule: Rule;
   /** Lookups, confined to the policy's namespace if it has one. */
   readonly client: ScopedClient;
-  /** For lookups that `client` does not offer. Whoever uses these must confine a namespaced policy. */
+  /** These serve the lookups that `client` does not offer. Whoever uses these must confine a namespaced policy. */
   readonly ports: Ports;
   readonly lookups: Lookups;
   /** The partial exceptions that matched. */
   readonly exceptions: readonly Exception[];
-  /** Present only in a set that was compiled with tracing. */
+  /** There is a trace only in a set that was compiled with tracing. */
   readonly trace: TraceEvent[] | undefined;
   /** The payload of the request, as earlier mutations left it. */
   readonly payload: Json | undefined;
-  /** The running rule's own, to carry something from `precheck` to `run`. Cleared before each rule. */
+  /** A rule may keep something here from `precheck` to `run`. The engine clears it before each rule. */
   memo: unknown;
-  /** The same throughout a request. */
+  /** Gives the same time throughout a request. */
   now(): number;
   /** Gives the same sequence when a suspended policy runs again. */
   random(): number;
-  /** Empty where the host resolves no names. */
+  /** Gives no addresses where the host resolves no names. */
   addressesOf(host: string): readonly string[];
   /** Computes something once for this state of the object. `compute` is the key, so define it once. */
   shared<T>(compute: (scope: Scope) => T): T;

@@ -22,7 +22,7 @@ export interface JobResult {
     actions: { deny: boolean; warn: boolean };
     milliseconds: number;
   }[];
-  /** Undefined if the policy changed nothing. */
+  /** This is undefined if the policy changed nothing. */
   readonly patched: Resource | undefined;
 }
 

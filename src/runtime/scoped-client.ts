@@ -19,7 +19,7 @@ import type {
   Roles,
 } from './ports.ts';
 
-/** Someone whom no policy names and no role is bound to. */
+/** No policy names this user, and no role is bound to them. */
 export const UNKNOWN_USER: UserInfo = { username: 'thyra:unknown-user', groups: ['thyra:unknown-group'] };
 
 const SECRET_KINDS = new Set<unknown>(['Secret', 'SecretList', 'TokenRequest']);

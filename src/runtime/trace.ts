@@ -6,7 +6,7 @@ export interface TraceEvent {
   /** The clause in the policy's document. For an autogen rule, the clause that it came from. */
   readonly path: JsonPath;
   readonly held: boolean;
-  /** For people: the clause, or the reason that it did not hold. */
+  /** People read this. It is the clause, or the reason that it did not hold. */
   readonly text: string;
   /** The values that the clause saw, by the expression that gave each. */
   readonly values?: Readonly<Record<string, Json>>;

@@ -12,7 +12,7 @@ export type Reference =
   | {
       readonly kind: 'function';
       readonly name: string;
-      /** With the receiver first. */
+      /** The arguments start with the receiver, if there is one. */
       readonly args: readonly Expression[];
       readonly overloads: readonly Overload[];
       readonly checksLiterals: boolean;

@@ -59,7 +59,7 @@ export function checkStruct(context: Context, node: StructLiteral): Type {
   return type;
 }
 
-/** Undefined if the type has no fields at all. */
+/** Gives undefined if the type has no fields at all. */
 export function fieldType(context: Context, type: Type, name: string, span: Span): Type | undefined {
   const missing = (names: string[]): Type => refuse(`undefined field '${name}'`, span, didYouMean(name, names));
   if (type.fields) return type.fields.get(name) ?? missing([...type.fields.keys()]);

@@ -4,7 +4,7 @@ type Implementation = (...args: never[]) => unknown;
 
 export interface Overload {
   readonly method: boolean;
-  /** With the receiver first. */
+  /** The arguments start with the receiver, if there is one. */
   readonly parameters: readonly Type[];
   readonly repeatsLast: boolean;
   readonly result: Type;

@@ -6,7 +6,7 @@ import { describeKey } from '../values/text.ts';
 import { isList, isPlainMap, Opaque, typeNameOf, type Value } from '../values/value.ts';
 import { intern, optionalStep, type OptionalEvaluator, type Step } from './step.ts';
 
-/** Undefined if the key is absent. As in Kubernetes, every key is absent from null or a scalar. */
+/** Gives undefined if the key is absent. As in Kubernetes, every key is absent from null or a scalar. */
 function find(container: Value, key: Value): Value | undefined {
   if (container instanceof Opaque && container.field && typeof key === 'string') return container.field(key);
   if (isList(container)) {

@@ -21,7 +21,7 @@ export interface PlannedCall {
   readonly apply: Apply;
 }
 
-/** Compiling a pattern that is only known at run time, a character. */
+/** Each character of a pattern that must be compiled at run time costs this much. */
 const PATTERN_COST = 10;
 
 export function planCall(callee: Callee, args: readonly Step[]): PlannedCall {
@@ -63,7 +63,7 @@ function chargeForSize(value: Value): void {
   else if (isList(value)) charge(value.length);
 }
 
-/** As Kubernetes reckons it, and at least a unit a character. */
+/** A search costs what Kubernetes estimates, and at least one unit for each character. */
 function chargeForSearch(text: string, pattern: string): void {
   charge(text.length * Math.ceil(pattern.length / 40));
 }
@@ -73,7 +73,7 @@ function testFor(type: Type): Test {
   if (name === 'dyn' || type.variable) return () => true;
   if (name === 'string' || name === 'pattern') return (value) => typeof value === 'string';
   if (name === 'list') {
-    // As in cel-go, the first item speaks for the rest.
+    // As in cel-go, only the first item's type is tested.
     const item = testFor(parameterOf(type, 0));
     return (value) => isList(value) && (value.length === 0 || item(value[0] as Value));
   }

@@ -12,10 +12,10 @@ import { notIterableMessage } from './wording.ts';
 import { contentOf, optionalStep, type OptionalEvaluator, type Step } from './step.ts';
 
 interface Loop {
-  /** Where the first variable is kept. A second one follows it. */
+  /** The first variable is kept in this slot, and a second one in the next. */
   readonly slot: number;
   readonly pairs: boolean;
-  /** Of one turn. */
+  /** Each iteration costs this much. */
   readonly cost: number;
   readonly range: Step;
   readonly filter: Step | undefined;
@@ -76,7 +76,7 @@ function enter({ locals }: Activation, { slot, pairs, cost }: Loop, range: Value
   }
 }
 
-/** `exists`, which `true` decides, or `all`, which `false` does: an error counts only if no item decides. */
+/** Plans `exists` or `all`. An error counts only if no item decides the result. */
 function quantifier(loop: Loop, decisive: boolean): Step {
   const [rangeOf, test] = [loop.range.run, loop.body.run];
   return {

@@ -20,7 +20,7 @@ export function raise(outcome: Value | EvaluationError): never {
   return noSuchOverload();
 }
 
-/** `||`, which `true` decides, or `&&`, which `false` does: on either side, whatever the other side gives. */
+/** Plans `||` or `&&`. Either operand can decide the result, even if the other is an error. */
 export function planLogic(decisive: boolean, { run: left }: Step, { run: right }: Step): Step {
   const neutral = !decisive;
   return {

@@ -10,13 +10,13 @@ export interface Step {
   readonly run: Evaluator;
   /** Its value, if that is known at compile time. */
   readonly constant?: Value;
-  /** For a step that always gives an optional: the content alone, so that a chain of them allocates nothing. */
+  /** A step that always gives an optional also gives its bare content, so that a chain allocates nothing. */
   readonly maybe?: OptionalEvaluator;
-  /** For a chain of optional fields: where it starts, so that the next field can join one loop. */
+  /** A chain of optional fields keeps its start, so that the next field can join the same loop. */
   readonly chain?: { readonly from: OptionalEvaluator; readonly fields: readonly string[] };
 }
 
-/** The engine's one copy of a text, which is found as a key and compared by address. */
+/** Gives V8's single copy of a text, which it can look up as a key and compare by address. */
 export function intern(text: string): string {
   return Object.keys({ [text]: 0 })[0] as string;
 }

@@ -4,7 +4,7 @@ import { typeNameOf, type Value } from '../values/value.ts';
 const NUMBERS = ['int', 'uint', 'double'];
 const ORDERED = [...NUMBERS, 'bytes', 'bool'];
 
-/** cel-go hands any operator to a first operand of these types, which then does not name it. */
+/** For a first operand of these types, cel-go's error does not name the operator. */
 const RECEIVERS = ['string', 'google.protobuf.Duration', 'google.protobuf.Timestamp'];
 
 /** The other types that have each operator. */

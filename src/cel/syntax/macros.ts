@@ -1,7 +1,7 @@
 import { CelCompileError } from '../errors.ts';
 import { type Call, dottedName, type Expression, type Macro } from './ast.ts';
 
-/** By name and number of arguments: the macro, and how many of the arguments name variables. */
+/** A name and a number of arguments give the macro, and how many of the arguments name variables. */
 const MACROS = new Map<string, readonly [Macro, number]>([
   ['all/2', ['all', 1]],
   ['all/3', ['all', 2]],

@@ -16,7 +16,7 @@ const KEYWORDS = new Map([
 const RESERVED = new Set(
   'as break const continue else for function if import let loop package namespace return var void while'.split(' '),
 );
-/** From the loosest to the tightest. */
+/** The operators go from the loosest binding to the tightest. */
 const BINARY = [
   ['==', '!=', '<', '<=', '>', '>=', 'in'],
   ['+', '-'],
@@ -38,7 +38,7 @@ export function parse(source: string): Expression {
   return root;
 }
 
-/** Undefined for bad syntax, which is left for the compiler to report. */
+/** Gives undefined for bad syntax, which is left for the compiler to report. */
 export function parseIfValid(source: string): Expression | undefined {
   try {
     return parse(source);

@@ -43,7 +43,7 @@ export function includes(list: readonly Value[], value: Value): boolean {
   return typeof value === 'string' ? list.includes(value) : list.some((item) => equals(value, item));
 }
 
-/** -1, 0 or 1, for two values that have an order. */
+/** Gives -1, 0 or 1 for two values that have an order. */
 export function compare(left: Value, right: Value): number {
   if (typeof left === 'string' && typeof right === 'string') {
     chargeText(Math.min(left.length, right.length));

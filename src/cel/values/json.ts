@@ -10,7 +10,7 @@ export function toJson(value: Value): Json {
   return withBudget(new Budget(), () => convertToJson(value));
 }
 
-/** As `toJson`, at the cost of the program that is running. */
+/** Converts as `toJson` does, but charges the program that is running. */
 export function convertToJson(value: Value, depth = 0): Json {
   charge(1);
   if (typeof value === 'string') chargeText(value.length);

@@ -23,7 +23,7 @@ export class LazyFields extends Opaque {
   readonly typeName: string;
   readonly #fields: ReadonlyMap<string, Computed>;
   readonly #activation: Activation;
-  /** Names, each followed by what is known of it. There are few, and a Map would cost more than the policy. */
+  /** Names alternate with their values. There are few, and a Map would cost more than the policy does. */
   readonly #known: (Value | Failure | typeof UNDER_WAY | undefined)[] = [];
 
   constructor(typeName: string, fields: ReadonlyMap<string, Computed>, activation: Activation) {

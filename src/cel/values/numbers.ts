@@ -73,7 +73,7 @@ export function wholeNumberIn(value: Value): Int | undefined {
   return typeof number === 'bigint' || Number.isInteger(number) ? narrow(BigInt(number as Int)) : undefined;
 }
 
-/** -1, 0 or 1; NaN if either is NaN; undefined if either is no number. Beside a double, an integer is rounded to one. */
+/** Gives -1, 0 or 1, NaN for a NaN, or undefined for a non-number. An integer is compared with a double as a double. */
 export function compareNumbers(left: Value, right: Value): number | undefined {
   let a = numberIn(left);
   let b = numberIn(right);
@@ -84,7 +84,7 @@ export function compareNumbers(left: Value, right: Value): number | undefined {
   return a >= b ? 0 : Number.NaN;
 }
 
-/** As Go's `%g` with the fewest digits that tell the number apart. */
+/** Formats as Go's `%g` does, with the fewest digits that tell the number apart. */
 export function formatDouble(value: number): string {
   if (Number.isNaN(value)) return 'NaN';
   if (!Number.isFinite(value)) return value > 0 ? '+Inf' : '-Inf';

@@ -4,7 +4,7 @@ import { Opaque, type Value } from './value.ts';
 export class Optional extends Opaque {
   static readonly none = new Optional(undefined);
 
-  /** Undefined when there is none. */
+  /** The content is undefined for an empty optional. */
   readonly value: Value | undefined;
 
   private constructor(value: Value | undefined) {

@@ -3,7 +3,7 @@ import { typeNameOf, type Value } from './value.ts';
 
 const SURROGATE = /[\uD800-\uDFFF]/;
 
-/** CEL counts and indexes a string by code point. Most strings can stand for their own list of them. */
+/** CEL counts and indexes a string by code point. A string without surrogate pairs can be indexed as it is. */
 export function codePoints(text: string): string | string[] {
   return SURROGATE.test(text) ? Array.from(text) : text;
 }

@@ -6,7 +6,7 @@ import { Opaque, type Value } from './value.ts';
 const FIRST_INSTANT = -62_135_596_800n * SECOND;
 const END_OF_9999 = 253_402_300_800n * SECOND;
 
-/** `.25` for a quarter of a second, and nothing for none. */
+/** Gives `.25` for a quarter of a second, and an empty text for zero. */
 function fraction(nanos: bigint): string {
   return nanos === 0n ? '' : `.${String(nanos).padStart(9, '0').replace(/0+$/, '')}`;
 }
@@ -47,7 +47,7 @@ export class Timestamp extends Opaque implements Time {
     return 'google.protobuf.Timestamp';
   }
 
-  /** Past the whole second. */
+  /** Gives the nanoseconds past the whole second. */
   get nanosecond(): bigint {
     return (this.nanos - FIRST_INSTANT) % SECOND;
   }

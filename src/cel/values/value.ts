@@ -23,15 +23,15 @@ export abstract class Opaque {
     return this.compare !== undefined && typeNameOf(other) === this.typeName && this.compare(other as this) === 0;
   }
 
-  /** Present on values that have an order: -1, 0 or 1. */
+  /** Only values that have an order have this method. It gives -1, 0 or 1. */
   compare?(other: this): number;
 
-  /** What stands for this value in a resource or a message. It may in turn hold Opaques. */
+  /** Gives the form that this value takes in a resource or a message. That may in turn hold Opaques. */
   toPlain(): Value {
     return fail(`type conversion error from '${this.typeName}' to JSON`);
   }
 
-  /** Present on values that have fields. Gives undefined for a field that is not set. */
+  /** Only values that have fields have this method. It gives undefined for a field that is not set. */
   field?(name: string): Value | undefined;
 }
 

@@ -1,3 +1,5 @@
+// Kubernetes Events tell of violations and of background work. `describe.ts` makes them from results, and this file
+// writes them.
 import { randomBytes } from 'node:crypto';
 import { Counter, type Registry } from 'prom-client';
 import type { Session } from '../../cluster/session.ts';
@@ -17,7 +19,7 @@ const EVENTS = { group: 'events.k8s.io', version: 'v1', resource: 'events' };
 export interface RecorderOptions {
   readonly name: string;
   readonly identity: string;
-  /** Reasons. */
+  /** Events with these reasons are not written. */
   readonly omitEvents: readonly string[];
 }
 

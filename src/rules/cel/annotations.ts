@@ -7,7 +7,7 @@ import type { Expressions } from './expressions.ts';
 import { explained } from './faults.ts';
 import type { PolicyActivation } from './run.ts';
 
-/** As in Kubernetes, which cuts a longer value short. */
+/** Kubernetes cuts a longer value short, and so do we. */
 const MAX_ANNOTATION_LENGTH = 10 * 1024;
 
 export type Annotate = (outcome: Outcome, run: PolicyActivation) => Outcome;

@@ -24,7 +24,7 @@ export interface BindingSpec {
 
 /** A native policy under one of its bindings. */
 export interface Bound {
-  /** Undefined for a policy that has no binding. */
+  /** This is undefined for a policy that has no binding. */
   readonly binding: BindingSpec | undefined;
   readonly params: Params;
   readonly rule: Pick<Rule, 'name' | 'path' | 'reads' | 'targets' | 'matches' | 'properties'>;

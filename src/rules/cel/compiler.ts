@@ -2,7 +2,7 @@ import { type Environment, formatType, objectType, type Program, type Type } fro
 
 export const VARIABLES_TYPE = 'kyverno.variables';
 
-/** Past either, the programs that are remembered for an environment are forgotten, or a long one is not remembered. */
+/** The cache of programs is emptied when it is full, and never takes a long expression. */
 const MAX_REMEMBERED = 1000;
 const MAX_REMEMBERED_LENGTH = 4000;
 

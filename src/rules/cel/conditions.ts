@@ -5,7 +5,7 @@ import { EvaluationError } from '../../values/errors.ts';
 import type { Expressions, Test } from './expressions.ts';
 import { faultOf } from './faults.ts';
 
-/** Holds when all do. One that is false decides even if another has a fault; otherwise the faults are thrown. */
+/** The test holds when every condition does. A false one decides even if another fails; otherwise errors are thrown. */
 export function compileConditions(
   expressions: Expressions,
   conditions: readonly NamedExpression[] | undefined,

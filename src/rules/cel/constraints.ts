@@ -70,7 +70,7 @@ export function compileMatchConstraints(constraints: MatchResources | undefined,
   return compileConstraints(constraints, site.at('matchConstraints'));
 }
 
-/** For choosing among resources that already exist, where no operation is under way. */
+/** Widens constraints to every operation, so that they can choose among resources that already exist. */
 export function forAnyOperation(constraints: MatchResources | undefined): MatchResources {
   const widen = (rules: ResourceRule[] = []): ResourceRule[] => rules.map((rule) => ({ ...rule, operations: ['*'] }));
   return {

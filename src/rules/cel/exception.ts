@@ -91,7 +91,7 @@ export const exceptionCompiler: KindCompiler = {
   compile: (value, site) => ({ exception: new ConditionalException(value as CelException, site.at('spec')) }),
 };
 
-/** For a rule that applies its own exceptions: those of them that cover `object`. */
+/** Gives the exceptions that cover `object`, for a rule that applies its own. */
 export function exceptionsCovering(object: Value, scope: Scope): Exception[] {
   return scope.exceptions.filter((each) => each instanceof ConditionalException && each.matches(scope, object));
 }

@@ -46,7 +46,7 @@ export class Expressions {
   readonly #options: Options;
   readonly #variables = new Map<string, { evaluate: Evaluate }>();
 
-  /** `site` is that of the object that has `variables`. */
+  /** `site` is the place of the object that has the field `variables`. */
   constructor(base: Environment, site: Site, options: Options = {}) {
     this.#compiler = new Compiler(base);
     this.#options = options;
@@ -65,7 +65,7 @@ export class Expressions {
     return this.#worded(this.#program(source, site, expectation), `expression '${source}' resulted in error`);
   }
 
-  /** For a message or an annotation. It gives an empty text where its value may hold Secret data. */
+  /** Compiles a message or an annotation. It gives an empty text where its value may hold Secret data. */
   compileText(source: string, site: Site, expectation: Expectation): Evaluate {
     const own = new Site(site.compilation, site.path);
     const program = this.#program(source, own, expectation);

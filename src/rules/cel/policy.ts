@@ -1,3 +1,5 @@
+// What the compilers of the CEL kinds share. Each kind has a folder, such as `validate/` for ValidatingPolicy, whose
+// compiler makes its rules and then calls `describePolicy`. `libraries/` holds the CEL functions that look things up.
 import type { Library } from '../../cel/index.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Actions, Policy, Rule } from '../../runtime/rule.ts';

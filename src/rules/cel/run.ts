@@ -1,8 +1,7 @@
 import { type Activation, authorizerValue, Handle, resourceCheckValue, type Value } from '../../cel/index.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
-import type { Exception } from '../../runtime/rule.ts';
-import type { Scope } from '../../runtime/scope.ts';
+import type { Exception, Scope } from '../../runtime/rule.ts';
 import type { CelException } from '../../policy/types.ts';
 import { authorizeIn } from './libraries/authorizer.ts';
 

@@ -7,7 +7,7 @@ import { compileLabels } from './filter.ts';
 import { filtersOf } from './match.ts';
 import { refuseRule, refuseSettings } from './refusals.ts';
 
-/** What a schema cannot say, and no one type of rule owns. */
+/** Checks what a schema cannot say and what concerns every type of rule. */
 export function checkPolicy(policy: ClassicPolicy, site: Site): void {
   const { kind, spec } = policy;
   const names = new Set<string>();
@@ -87,7 +87,7 @@ function holdsVariables(value: Json): boolean {
   return (isObject(value) || Array.isArray(value)) && Object.values(value).some(holdsVariables);
 }
 
-/** For fields that are alternatives. */
+/** Reports an error unless exactly one of the fields is set. */
 export function checkExactlyOne<T extends object>(spec: T, fields: readonly (keyof T & string)[], site: Site): void {
   const count = fields.filter((field) => spec[field] !== undefined && spec[field] !== '').length;
   if (count === 0) site.error(`one of ${fields.join(', ')} must be specified`, { onKey: true });

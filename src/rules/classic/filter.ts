@@ -21,7 +21,7 @@ export interface Clause {
   readonly name: string;
   readonly wanted: Json;
   readonly holds: (scope: Scope) => boolean;
-  /** For a trace. */
+  /** Gives what the request has in this field, which a trace shows. */
   readonly found: (scope: Scope) => Json | undefined;
   readonly isAboutUser?: boolean;
 }

@@ -9,7 +9,7 @@ import type { Render } from './variables/text.ts';
 /** The context entries and preconditions of a rule, a loop or a target. */
 export interface Gate {
   readonly enter: Render<Context>;
-  /** Given the context that `enter` made: a skip, unless the preconditions hold. */
+  /** Takes the context that `enter` made, and gives a skip unless the preconditions hold. */
   readonly check: Render<Outcome | undefined>;
 }
 

@@ -9,7 +9,7 @@ import { templatePathIn } from '../pod-templates.ts';
 import { compileQuery } from './variables/queries.ts';
 
 export interface FoundImage {
-  /** Such as `containers`, or the name of an extractor. */
+  /** This is a list such as `containers`, or the name of an extractor. */
   readonly group: string;
   readonly key: string;
   readonly path: JsonPath;

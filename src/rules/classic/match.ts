@@ -9,7 +9,7 @@ import { compileClauses, type Clause } from './filter.ts';
 
 export type Predicate = (scope: Scope) => boolean;
 
-/** `exception` is as strict as `exclude`: it never holds for want of a known user. */
+/** A filter on the user holds for an unknown user only in `match`, and never in `exclude` or an exception. */
 type Purpose = 'match' | 'exclude' | 'exception';
 
 /** The filters of a block in any of its three forms, each with its place. */
@@ -68,7 +68,7 @@ function traced(holds: Predicate, { site, name, wanted, found }: Clause, step: '
   };
 }
 
-/** What a match block may match. Under `all`, any one filter that names kinds bounds the whole. */
+/** Gives the requests that a match block may match. Under `all`, any one filter that names kinds bounds the whole. */
 export function targetsOf(block: Match, site: Site, byDefault: readonly Operation[]): Target[] {
   const descriptions = filtersOf(block, site).map(({ filter }) => filter.resources ?? {});
   const bounds = block.any?.length

@@ -1,3 +1,5 @@
+// The compiler of ClusterPolicy and Policy. This file gives every rule its match, context and preconditions. The body
+// of a rule, such as `validate`, is compiled by the folder of that name, which `rule-types.ts` lists.
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import { tryRender } from './conditions/conditions.ts';
 import type { Policy, Rule, Scope, Target } from '../../runtime/rule.ts';
@@ -92,7 +94,7 @@ function onFirstUse(source: Rule, compiled: () => Rule): Rule {
 
 interface CompiledRule {
   readonly rule: Rule;
-  /** What it handles where its match block names no operations. */
+  /** The rule handles these operations where its match block names none. */
   readonly operations: RuleBody['operations'];
 }
 

@@ -6,7 +6,7 @@ import type { Context } from './variables/context.ts';
 
 /** What a type of rule adds to the match, context, preconditions and exceptions that all classic rules share. */
 export interface RuleBody extends Pick<Rule, 'phase' | 'actions' | 'audits' | 'allowExistingViolations' | 'work'> {
-  /** What it handles where its match block names no operations. */
+  /** The rule handles these operations where its match block names none. */
   readonly operations: Rule['targets'][number]['operations'];
   /** `context` has the rule's context entries, and its `scope` the request. */
   run(context: Context): Outcome | readonly Outcome[] | undefined;

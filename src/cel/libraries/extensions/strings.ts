@@ -32,7 +32,7 @@ function search(find: (text: string, part: string, from?: number) => number): (.
   };
 }
 
-/** At most `limit` pieces, the last of which is the rest. A negative limit is none. */
+/** Splits into at most `limit` pieces, the last of which holds the rest. A negative limit means no limit. */
 function split(text: string, separator: string, limit: Int = -1): string[] {
   if (limit === 0) return [];
   const pieces = separator === '' ? Array.from(text) : text.split(separator);
@@ -56,7 +56,7 @@ function replace(text: string, old: string, replacement: string, limit: Int = -1
 }
 
 function trim(text: string): string {
-  // Go's white space, which has U+0085 and lacks U+FEFF.
+  // Go counts U+0085 as white space and U+FEFF not, unlike JavaScript.
   const space = /\p{White_Space}/u;
   let [start, end] = [0, text.length];
   while (start < end && space.test(text.charAt(start))) start++;

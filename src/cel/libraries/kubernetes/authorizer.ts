@@ -16,7 +16,7 @@ interface ResourceAttributes {
 /** A question for the cluster's authorizer, about a resource or else a path. */
 export interface AccessReview {
   readonly verb: string;
-  /** Who is asked about, if not the user who made the request. */
+  /** The check is about this account, where it is not about the user who made the request. */
   readonly serviceAccount?: { readonly namespace: string; readonly name: string };
   readonly resource?: ResourceAttributes;
   readonly path?: string;
@@ -37,12 +37,12 @@ const GROUP = 'kubernetes.authorization.GroupCheck';
 const RESOURCE = 'kubernetes.authorization.ResourceCheck';
 const DECISION = 'kubernetes.authorization.Decision';
 
-/** What to bind to `authorizer`. */
+/** Makes the value of the variable `authorizer`. */
 export function authorizerValue(authorize: Authorize): Value {
   return new Handle(AUTHORIZER, { authorize });
 }
 
-/** What to bind to `authorizer.requestResource`. */
+/** Makes the value of the variable `authorizer.requestResource`. */
 export function resourceCheckValue(authorize: Authorize, resource: ResourceAttributes): Value {
   return new Handle(RESOURCE, { authorize, resource });
 }

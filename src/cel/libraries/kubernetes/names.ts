@@ -1,4 +1,4 @@
-// Why a text is not a name of some kind, in the API server's words.
+// Each check says why a text is not a valid name, in the API server's words.
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const QUALIFIED = '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]';

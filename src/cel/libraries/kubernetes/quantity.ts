@@ -33,7 +33,7 @@ function refuse(text: string): never {
   return fail("quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'");
 }
 
-/** As in Kubernetes, one that is held to decimal places is no integer, whatever its amount: `1000m`, `1.5Gi`. */
+/** As in Kubernetes, a quantity that is stored with decimal places is never an integer: `1000m`, `1.5Gi`. */
 function integerOf({ value }: Ordered<Quantity>): Int | undefined {
   const integer = value.places > 0 ? undefined : quantityToInteger(value);
   return integer === undefined || integer < MIN_INT || integer > MAX_INT ? undefined : narrow(integer);

@@ -65,7 +65,7 @@ function split(text: string, fragment: string): Parts | string {
   return hostFault(host) ?? userFault ?? escapeFault(path) ?? { ...parts, user, host: unescape(host), path };
 }
 
-/** Why the text is neither an absolute URL nor an absolute path, if it is not. */
+/** Gives the reason if the text is neither an absolute URL nor an absolute path. */
 export function requestUriFault(text: string): string | undefined {
   // Without a scheme, a request's `//a` is a path.
   const parts = split(text.startsWith('//') ? `/${text}` : text, '');

@@ -28,7 +28,7 @@ function namedZone(timeZone: string): Intl.DateTimeFormat {
   return zone;
 }
 
-/** Seconds east of UTC, for `+05:30` or a name such as `Europe/Paris`. */
+/** Gives the seconds east of UTC for `+05:30` or a name such as `Europe/Paris`. */
 function offsetIn(zone: string, milliseconds: number): number {
   if (zone === '' || zone === 'UTC') return 0;
   charge(ZONE_COST);

@@ -13,7 +13,7 @@ export function toTextMap(value: Value, what: string): Record<string, string> {
 
 type HostFunctions = NonNullable<Library['hostFunctions']>;
 
-/** Methods of `receiver`, each under Kyverno's first name (`Get`) and its later one (`get`). */
+/** Declares each method of `receiver` under Kyverno's first name (`Get`) and its later one (`get`). */
 export function inBothSpellings(receiver: string, methods: HostFunctions): HostFunctions {
   return Object.fromEntries(
     Object.entries(methods).flatMap(([signature, method]) => [

@@ -8,7 +8,7 @@ import type { PolicyActivation } from '../run.ts';
 /** How one kind of policy words a validation that did not hold. */
 export interface Wording {
   failure(validation: Validation, index: number): Outcome;
-  /** What a `messageExpression` makes of the message. Empty keeps that of `failure`. */
+  /** Evaluates a `messageExpression`. An empty result keeps the message of `failure`. */
   computed(evaluate: Evaluate, run: PolicyActivation): string;
   fault(message: string, index: number): Outcome;
   /** Whether a policy loads with a `messageExpression` that does not compile. */

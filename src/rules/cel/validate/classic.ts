@@ -15,7 +15,7 @@ interface RuleParts {
   readonly preconditions?: { readonly conditions: readonly NamedExpression[] | undefined; readonly site: Site };
 }
 
-/** `validate.cel`, where a fault in an expression is a failure that carries the fault. */
+/** Compiles `validate.cel`. An error in an expression makes the rule fail, with the error as its message. */
 export function compileCelValidation(
   cel: CelValidation,
   site: Site,

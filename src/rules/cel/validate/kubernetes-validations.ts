@@ -29,7 +29,7 @@ interface Style {
   readonly pass: Outcome;
   readonly skip: Outcome;
   readonly faultStatus: 'fail' | 'error';
-  /** For a validation that has no message of its own. */
+  /** A validation that has no message of its own gets this one. */
   readonly message?: string | undefined;
 }
 

@@ -1,3 +1,5 @@
+// The conditions of `preconditions` and `deny`, such as `{ key: '{{ request.operation }}', operator: Equals, value:
+// CREATE }`, joined by `any` and `all`.
 import type { Condition, Conditions } from '../../../policy/types.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { Json } from '../../../values/json.ts';

@@ -7,13 +7,13 @@ import { meter } from '../../../values/meter.ts';
 /** Takes a condition's value, which is usually known when the policy loads, and gives a test of its key. */
 export type Operator = (value: Json) => (key: Json) => boolean;
 
-/** Undefined where the operands are of types that cannot be compared, which satisfies no operator. */
+/** This is undefined where the operands' types cannot be compared, and no operator then holds. */
 type Contains = ((item: string) => boolean) | undefined;
 
 // A list from a variable is often read just once, and a short one is scanned sooner than a Set is built.
 const MAX_SCANNED = 16;
 
-/** AnyIn, AllIn, AnyNotIn and AllNotIn. A key that is not a list counts as a list of one. */
+/** Makes AnyIn, AllIn, AnyNotIn or AllNotIn. A key that is not a list counts as a list of one. */
 export function membership(quantifier: 'some' | 'every', wanted: boolean): Operator {
   return (value) => {
     const asSet = setOf(value, quantifier);
@@ -26,7 +26,7 @@ export function membership(quantifier: 'some' | 'every', wanted: boolean): Opera
   };
 }
 
-/** In and NotIn, which compare lists without wildcards. */
+/** Makes In or NotIn, which compare lists without wildcards. */
 export function oldMembership(wanted: boolean): Operator {
   return (value) => {
     const items = typeof value === 'string' ? listIn(value) : value;

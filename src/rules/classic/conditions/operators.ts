@@ -13,7 +13,7 @@ const ORDERINGS: Readonly<Record<string, Comparison>> = {
   LessThanOrEquals: '<=',
 };
 
-// Text that is no number, duration, quantity or wildcard, and so equals only itself.
+// Such a text is no number, duration, quantity or wildcard, and so equals only itself.
 const WORD = /^[A-Za-z][^*?]*$/;
 
 const equals = equality(true);
@@ -68,7 +68,7 @@ function ordering(comparison: Comparison, compare: (key: Json, value: Json) => n
   };
 }
 
-/** As durations, quantities, numbers or versions: the first that both sides are. */
+/** Compares as durations, quantities, numbers or versions, whichever both sides are first. */
 function orderOf(key: Json, value: Json): number | undefined {
   const order = orderAsDurations(key, value) ?? orderAsTexts(key, value, parseQuantity, compareQuantities);
   if (order !== undefined) return order;

@@ -10,7 +10,7 @@ interface Field {
   readonly matcher: Matcher;
   /** Whether it holds where the key is absent, as most fields of most patterns do. */
   readonly isOptional: boolean;
-  /** Takes over for a key that cannot simply be read. */
+  /** This checks the field where its key holds a wildcard, or is one that every object inherits. */
   readonly special: ((map: JsonObject) => Miss | undefined) | undefined;
 }
 

@@ -1,9 +1,11 @@
+// A pattern has the shape of the resource that it describes, with wildcards and operators as its values and anchors on
+// its keys. `{ spec: { containers: [{ image: '!*:latest' }] } }` holds where no container uses that tag.
 import { isObject, type Json } from '../../../values/json.ts';
 import { buildMapMatcher } from './map.ts';
 import { Miss, type Matcher } from './miss.ts';
 import { compileScalar } from './scalar.ts';
 
-/** For a pattern with no variables. */
+/** Compiles a pattern that has no variables. */
 export function compileMatcher(pattern: Json): Matcher {
   return buildMatcher(pattern, compileMatcher);
 }

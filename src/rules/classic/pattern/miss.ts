@@ -2,7 +2,7 @@ import { formatGoValue } from '../../../values/text/go-format.ts';
 import type { Json } from '../../../values/json.ts';
 import type { Violation } from '../../../runtime/outcome.ts';
 
-/** Undefined where the value matches, so that a match allocates nothing. */
+/** A matcher gives undefined where the value matches, so that a match allocates nothing. */
 export type Matcher = (value: Json | undefined) => Miss | undefined;
 
 /** Why a value did not match. The path is filled in on the way out. */
@@ -10,7 +10,7 @@ export class Miss implements Violation {
   readonly path: (string | number)[] = [];
   readonly found: Json | undefined;
   readonly wanted: Json;
-  /** Set where it was a condition that did not hold, so that the pattern does not apply. */
+  /** This is set where an anchor's condition did not hold, so that the pattern does not apply. */
   unmet: 'conditional' | 'global' | undefined;
   /** Whether that condition still stands for the map that is being matched, and not only for one within it. */
   decisive = false;

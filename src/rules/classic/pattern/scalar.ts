@@ -79,7 +79,7 @@ function compileTerm(term: string): ScalarTest {
   return compileComparison(comparison, term.slice(comparison.length).trim());
 }
 
-/** As durations if both sides are, else as quantities, else as text. An absent value counts as zero, but is no text. */
+/** Compares as durations, else as quantities, else as text. An absent value counts as zero, but matches no text. */
 function compileComparison(comparison: Comparison, operand: string): ScalarTest {
   const matches = compileWildcard(operand);
   const asText: ScalarTest =

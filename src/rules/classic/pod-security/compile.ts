@@ -1,3 +1,5 @@
+// `validate.podSecurity` holds a Pod, or a controller's template, to a level of the Pod Security Standards. The controls
+// are a table in `controls.ts`.
 import type { PodSecurity, PodSecurityExclusion } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';

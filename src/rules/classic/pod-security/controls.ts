@@ -4,9 +4,9 @@ import type { Json } from '../../../values/json.ts';
 /** A field, by its path from a Pod's spec or from a container. `[*]` is each item of a list. */
 export interface Field {
   readonly path: string;
-  /** What it may be, besides unset. */
+  /** The field must be unset or have one of these values. */
   readonly allowed?: readonly Json[];
-  /** What it may not be. */
+  /** The field must not have one of these values. */
   readonly forbidden?: readonly Json[];
   /** It is a list, and `allowed` is about its items. */
   readonly list?: boolean;
@@ -26,12 +26,12 @@ export type Clause =
 
 /** One check of the Pod Security Standards (kubernetes.io/docs/concepts/security/pod-security-standards). */
 export interface Control {
-  /** As in reports. */
+  /** Reports give the control this name. */
   readonly id: string;
-  /** What an exclusion calls it. A control with no name cannot be excluded. */
+  /** An exclusion uses this name. A control with no name cannot be excluded. */
   readonly name?: PodSecurityExclusion['controlName'];
   readonly level: 'baseline' | 'restricted';
-  /** As in messages. */
+  /** Messages give the control this name. */
   readonly reason: string;
   /** Pods whose `spec.os.name` is `windows` are exempt. */
   readonly linuxOnly?: boolean;
@@ -45,7 +45,7 @@ const DEFAULT_CAPABILITIES = words(`
 
 const SAFE_VOLUMES = words('configMap csi downwardAPI emptyDir ephemeral image persistentVolumeClaim projected secret');
 
-/** By the minor version of Kubernetes that allowed them. */
+/** Each is listed under the minor version of Kubernetes that first allowed it. */
 const SAFE_SYSCTLS = {
   0: `kernel.shm_rmid_forced net.ipv4.ip_local_port_range net.ipv4.tcp_syncookies net.ipv4.ping_group_range
       net.ipv4.ip_unprivileged_port_start`,

@@ -137,7 +137,7 @@ function textOf(value: Json | undefined): string {
   return typeof value === 'object' ? '(not a plain value)' : String(value);
 }
 
-/** As Kubernetes writes a field's path: `spec.containers[0].image`, `metadata.annotations[a.example/b]`. */
+/** The path is written as Kubernetes writes it: `spec.containers[0].image`, `metadata.annotations[a.example/b]`. */
 export function formatField(path: JsonPath): string {
   const steps = path.map((step, at) =>
     typeof step === 'number' || path[at - 1] === 'annotations' ? `[${step}]` : `.${step}`,

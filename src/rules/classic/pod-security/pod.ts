@@ -5,13 +5,13 @@ import { templatePathIn } from '../../pod-templates.ts';
 
 /** A Pod's spec or one of its containers. */
 export interface Part {
-  /** From the Pod. */
+  /** The path starts at the Pod. */
   readonly path: JsonPath;
   readonly value: JsonObject;
 }
 
 export interface Pod {
-  /** Where it is in the resource: nowhere for a Pod, and the template for a controller. */
+  /** This is the path of a controller's template, and is empty for a Pod. */
   readonly path: JsonPath;
   readonly annotations: JsonObject;
   readonly spec: Part;

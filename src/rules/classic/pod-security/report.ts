@@ -8,7 +8,7 @@ import type { Part, Pod } from './pod.ts';
 
 export interface Failure {
   readonly control: Control;
-  /** Before any exclusion. */
+  /** No exclusion has been applied to these yet. */
   readonly all: readonly Finding[];
   readonly findings: readonly Finding[];
 }
@@ -62,7 +62,7 @@ function countProfiles(findings: readonly Finding[]): number {
   return new Set(findings.map((finding) => (finding.clause.on === 'annotations' ? finding : finding.culprit))).size;
 }
 
-/** Of the containers that break the first clause that any container breaks. */
+/** Gives the images of the containers that break the first clause which any container breaks. */
 function imagesOf(findings: readonly Finding[], settings: ImageSettings): Json {
   const first = findings.find(({ container }) => container);
   if (!first) return null;

@@ -1,3 +1,5 @@
+// The `validate` rule of the classic language. It checks a resource by a pattern, by deny conditions, item by item in a
+// `foreach`, by CEL, or by the Pod Security Standards.
 import { OPERATIONS } from '../../../kube/admission.ts';
 import type { ClassicRule, Validate } from '../../../policy/types.ts';
 import type { Site } from '../../../runtime/site.ts';

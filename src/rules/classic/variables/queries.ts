@@ -5,7 +5,7 @@ import { noteQuery } from './reads.ts';
 const MAX_CACHED_QUERIES = 2000;
 const caches = new WeakMap<Settings, Map<string, Query>>();
 
-/** For an expression that is only known once its variables are, which requests then tend to repeat. */
+/** Compiles an expression that holds the values of nested variables. Requests tend to repeat these. */
 export function cachedQuery(text: string, settings: Settings): Query {
   const cache = caches.get(settings) ?? new Map<string, Query>();
   let query = cache.get(text);

@@ -10,7 +10,7 @@ import { compileText, type Render } from './text.ts';
 export interface Template {
   /** The value with references resolved. Its parts that hold no variable are shared with every rendering. */
   readonly source: Json;
-  /** Undefined where there is no variable, and `source` is the value. */
+  /** This is undefined where there is no variable, and `source` is then the value. */
   readonly render: Render | undefined;
 }
 

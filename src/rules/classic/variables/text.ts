@@ -1,3 +1,6 @@
+// Variables of the classic language. A text such as `team-{{ request.namespace }}` is compiled to a function of a
+// Context, which holds `request`, the rule's context entries and a loop's `element`. `template.ts` does the same for
+// whole JSON values.
 import { AbsentValueError, MissingKeyError, type Query } from '../../../jmespath/compile.ts';
 import { checkTextLength } from '../../../jmespath/run.ts';
 import { EvaluationError } from '../../../values/errors.ts';
@@ -37,7 +40,7 @@ export function compileString(text: string, site: Site): Render<string> {
   return (context) => asText(render(context));
 }
 
-/** Text for people to read. Once the rule has read Secret data, a variable that may hold some is left out. */
+/** Compiles a text for people. Once the rule has read Secret data, a variable that may hold some is left out. */
 export function compileMessage(text: string, site: Site): Render<string> {
   const render = compileString(text, site);
   return (context) => {

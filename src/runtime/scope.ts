@@ -1,1 +1,0 @@
-export type { Scope } from './rule.ts';
