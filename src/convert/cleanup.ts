@@ -2,8 +2,9 @@ import type { CleanupPolicy } from '../policy/types.ts';
 import { isTrue } from './cel/logic.ts';
 import { Printer } from './cel/print.ts';
 import { reads } from './cel/tree.ts';
-import { kyvernoPolicy } from './manifest.ts';
+import { kyvernoPolicy, type Translation } from './manifest.ts';
 import { filtersIn } from './match/filter.ts';
+import { requirePlural } from './match/kinds.ts';
 import { select } from './match/selection.ts';
 import { refuse } from './refusal.ts';
 import { translateConditions } from './rule/conditions.ts';
@@ -11,7 +12,6 @@ import { withEntries } from './rule/entries.ts';
 import { withName } from './rule/environment.ts';
 import { objectOf } from './rule/request.ts';
 import { environmentOf, type Job } from './rule/unit.ts';
-import type { Translation } from './translate.ts';
 
 export function translateCleanup(policy: CleanupPolicy, job: Job): Translation {
   if (job.target === 'native') refuse('a cleanup policy to a native policy', ['kind']);
@@ -24,6 +24,7 @@ export function translateCleanup(policy: CleanupPolicy, job: Job): Translation {
     refuse('operations in a cleanup policy', ['spec', 'match']);
   }
   const { env: widest, reaches } = environmentOf({ policy, rule: spec, sources: [{ name: '' }] }, ['CREATE'], job);
+  widest.matched.forEach(requirePlural);
   const outer = { ...widest, fromObject: true, isScan: true };
   const { constraints, conditions } = select(spec, reaches, ['spec'], outer);
   const env = withEntries(

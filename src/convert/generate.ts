@@ -44,14 +44,24 @@ export function translateGenerate(unit: Unit, generate: Generate, job: Job): Wri
     orphanDownstreamOnPolicyDelete: toggle(generate.orphanDownstreamOnPolicyDelete),
     skipBackgroundRequests: unit.rule.skipBackgroundRequests === false ? false : undefined,
   });
-  const policy = kyvernoPolicy('GeneratingPolicy', unit.policy, unit.name, env.namespace, {
-    ...settingsOf(unit.policy, evaluation, false),
-    useServerSideApply: spec.useServerSideApply || undefined,
-    matchConstraints: constraints,
-    matchConditions,
-    variables: printer.variables,
-    generate: expressions,
-  });
+  const { kind, metadata } = unit.policy;
+  // The annotation lets the new policy take over the resources that the classic rule generated.
+  const origin = `${kind}/${metadata?.name}/${unit.sources.map((source) => source.name).join(',')}`;
+  const annotations = { ...metadata?.annotations, 'thyra.io/migrated-from': origin };
+  const policy = kyvernoPolicy(
+    'GeneratingPolicy',
+    { metadata: { ...metadata, annotations } },
+    unit.name,
+    env.namespace,
+    {
+      ...settingsOf(unit.policy, evaluation, false),
+      useServerSideApply: spec.useServerSideApply || undefined,
+      matchConstraints: constraints,
+      matchConditions,
+      variables: printer.variables,
+      generate: expressions,
+    },
+  );
   return { env, resources: [policy, ...writeExceptions(exemptionsOf(unit, job.exceptions, env), policy, unit)] };
 }
 

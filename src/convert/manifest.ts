@@ -16,6 +16,12 @@ export interface Written {
   readonly env: Environment;
 }
 
+/** What was written for one rule and those that autogen derives from it. */
+export interface Translation extends Written {
+  /** The names of those rules. */
+  readonly rules: readonly string[];
+}
+
 const KYVERNO_API = 'policies.kyverno.io/v1';
 
 const STALE_ANNOTATIONS = [

@@ -1,6 +1,5 @@
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
-import { present } from './manifest.ts';
-import type { Translation } from './translate.ts';
+import { present, type Translation } from './manifest.ts';
 
 /** What became of a policy, which a test names as `name` or `namespace/name`. */
 export interface Converted {

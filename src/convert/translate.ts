@@ -1,51 +1,68 @@
-import { translateImages } from './images.ts';
-import { translateCleanup } from './cleanup.ts';
-import { translateGenerate } from './generate.ts';
-import { translateMutate } from './mutate/write.ts';
 import type { Resource } from '../kube/resource.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
+import { RULE_FIELDS, type RuleField } from '../policy/schema/classic-policy.ts';
 import type { ClassicPolicy, CleanupPolicy } from '../policy/types.ts';
-import type { Written } from './manifest.ts';
+import { translateCleanup } from './cleanup.ts';
+import { translateGenerate } from './generate.ts';
+import { translateImages } from './images/policy.ts';
+import type { Translation, Written } from './manifest.ts';
+import { translateExisting } from './mutate/existing.ts';
+import { translateMutations } from './mutate/write.ts';
 import { writeAdmissionPolicy } from './native/write.ts';
 import { at, refuse } from './refusal.ts';
-import { type Job, type Unit, unitsOf } from './rule/unit.ts';
+import { type Job, objectName, type Unit, unitsOf } from './rule/unit.ts';
 import { draftValidation } from './validate/draft.ts';
 import { writeValidatingPolicy } from './validate/write.ts';
 
-/** What was written for one rule and those derived from it. */
-export interface Translation extends Written {
-  /** The names of those rules. */
-  readonly rules: readonly string[];
-}
+/** How each type of rule is translated. Mutations of the request are not here, because they are translated together. */
+const TRANSLATORS: Record<RuleField, (unit: Unit, job: Job) => Written[]> = {
+  validate(unit, job) {
+    const write = job.target === 'native' ? writeAdmissionPolicy : writeValidatingPolicy;
+    const drafts = draftValidation(unit, unit.rule.validate ?? {}, job);
+    return drafts.map((draft) => ({ resources: write(draft), env: draft.env }));
+  },
+  mutate: (unit, job) => translateExisting(unit, unit.rule.mutate ?? {}, job),
+  generate: (unit, job) => [translateGenerate(unit, unit.rule.generate ?? {}, job)],
+  verifyImages: (unit, job) => translateImages(unit, unit.rule.verifyImages ?? [], job),
+};
 
 /** Throws a Refusal unless all of the policy, which must be valid, can be translated. */
 export function translatePolicy(source: Resource, job: Job): Translation[] {
   if (source.kind?.endsWith('CleanupPolicy')) return [translateCleanup(dropNulls(source) as CleanupPolicy, job)];
   const policy = dropNulls(source) as ClassicPolicy;
   const units = unitsOf(policy);
+  if (units.length === 0) refuse('a policy that has no rules', ['spec']);
   if (policy.spec.applyRules === 'One' && units.length > 1)
-    refuse('applyRules: One, since each rule becomes a policy of its own', ['spec', 'applyRules']);
-  if (units.filter(({ rule }) => rule.mutate).length > 1)
-    job.note('each mutate rule is now a policy of its own: join any that must run in order');
-  return units.flatMap((unit) => at(unit.path, () => translateUnit(unit, job)));
+    refuse('applyRules: One, since no CEL policy can tell whether another has applied', ['spec', 'applyRules']);
+  for (const { rule, path } of units) {
+    if (rule.reportProperties) job.note(`the reportProperties of ${rule.name} are left out`);
+    if (rule.imageExtractors && !rule.verifyImages)
+      refuse('imageExtractors outside a verifyImages rule', [...path, 'imageExtractors']);
+  }
+  const mutating = units.filter(({ rule }) => rule.mutate && !rule.mutate.targets?.length);
+  const others = units.filter((unit) => !mutating.includes(unit));
+  return [
+    ...translateInOrder(mutating, others.length === 0, job),
+    ...others.flatMap((unit) => at(unit.path, () => translateUnit(unit, job))),
+  ];
+}
+
+function translateInOrder(units: readonly Unit[], isWholePolicy: boolean, job: Job): Translation[] {
+  const [first] = units;
+  if (!first) return [];
+  const own = first.policy.metadata?.name ?? '';
+  const name = isWholePolicy ? own : units.length === 1 ? first.name : objectName(own, 'mutate');
+  // A Pod controller meets the rules that were written for it before those that autogen derives.
+  const isDerived = ({ sources }: Unit): number => Number(sources.length > 1 || sources[0]?.isDerived === true);
+  const ordered = units.toSorted((left, right) => isDerived(left) - isDerived(right));
+  const written = at(first.path, () => translateMutations(ordered, name, job));
+  return written.map((each, index) => ({ ...each, rules: ordered[index]?.sources.map((rule) => rule.name) ?? [] }));
 }
 
 function translateUnit(unit: Unit, job: Job): Translation[] {
-  const { validate } = unit.rule;
+  const field = RULE_FIELDS.find((each) => unit.rule[each]) ?? refuse('a rule that does nothing');
+  if (job.target === 'native' && field !== 'validate' && field !== 'mutate')
+    refuse(`a ${field} rule to a native policy, since the API server only validates and mutates`);
   const rules = unit.sources.map(({ name }) => name);
-  if (unit.rule.reportProperties) job.note(`the reportProperties of ${unit.rule.name} are left out`);
-  if (unit.rule.imageExtractors && !unit.rule.verifyImages)
-    refuse('imageExtractors', [...unit.path, 'imageExtractors']);
-  if (!validate) {
-    const { mutate, generate, verifyImages = [] } = unit.rule;
-    if (job.target === 'native') refuse('anything but a validate rule to a native policy');
-    const written = mutate
-      ? [translateMutate(unit, mutate, job)]
-      : generate
-        ? [translateGenerate(unit, generate, job)]
-        : translateImages(unit, verifyImages, job);
-    return written.map((each) => ({ ...each, rules }));
-  }
-  const write = job.target === 'native' ? writeAdmissionPolicy : writeValidatingPolicy;
-  return draftValidation(unit, validate, job).map((draft) => ({ rules, resources: write(draft), env: draft.env }));
+  return TRANSLATORS[field](unit, job).map((each) => ({ ...each, rules }));
 }

@@ -33,14 +33,14 @@ test('a merge changes the items that meet its anchors, and merges lists by key',
     spec: { containers: [{ '(image)': '*:latest', env: [{ name: 'PROXY', value: 'new' }] }] },
   };
   expect(mutated({ patchStrategicMerge }, pod({ containers: two })).spec.containers).toEqual([
+    two[0],
     {
       ...two[1],
       env: [
-        { name: 'PROXY', value: 'new' },
         { name: 'A', value: '1' },
+        { name: 'PROXY', value: 'new' },
       ],
     },
-    two[0],
   ]);
 });
 

@@ -99,7 +99,7 @@ function patternOf(layout) {
 
 function expectSame(validate, type, bodies, to) {
   const policy = classic({ validate }, {}, [`${type.apiVersion}/${type.kind}`]);
-  const [before, after] = [engineOf([policy]), engineOf(convert(policy, { to, check: false }))];
+  const [before, after] = [engineOf([policy]), engineOf(convert(policy, { to, check: false, resources: [type] }))];
   const verdicts = [];
   for (const body of bodies) {
     const resource = { ...type, metadata: { name: 'x', namespace: 'y' }, ...body };

@@ -1,10 +1,5 @@
 import { type Command, Option } from 'commander';
-
-export interface MigrateFlags {
-  readonly to: 'cel' | 'native';
-  readonly output?: string;
-  readonly resource?: string[];
-}
+import type { MigrateFlags } from '../migrate/run.ts';
 
 export function define(command: Command): void {
   command

@@ -6,13 +6,18 @@ import { isCrd } from '../../kube/crd.ts';
 import type { Document } from '../../policy/document.ts';
 import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { findKindDefinition } from '../../policy/kinds.ts';
-import type { MigrateFlags } from '../commands/migrate.ts';
 import { loadDocuments } from '../../io/files/load.ts';
 import { counted } from '../terminal.ts';
 import { findSuites, resourcesOf } from './find-suites.ts';
 import { migrateSuite } from './migrate-suite.ts';
 import { report, reportUnused, say } from './report.ts';
 import { fileNames, formatDocuments, writeAll } from './write.ts';
+
+export interface MigrateFlags {
+  readonly to: 'cel' | 'native';
+  readonly output?: string;
+  readonly resource?: string[];
+}
 
 /** Gives the exit status: 1 if any policy was not converted. The others still are. */
 export async function runMigrate(

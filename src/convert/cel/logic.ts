@@ -94,6 +94,8 @@ export function choose(test: Cel, yes: Cel, no: Cel): Cel {
 }
 
 function isTest(cel: Cel): boolean {
+  if (cel.op === '?:') return isTest(cel.yes) && isTest(cel.no);
+  if (cel.op === 'call') return cel.name !== 'dyn';
   return cel.op === 'literal' ? typeof cel.value === 'boolean' : cel.op !== 'select' && cel.op !== 'map';
 }
 

@@ -1,4 +1,4 @@
-import { isTrue } from './logic.ts';
+import { choose, isTrue } from './logic.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import {
   call,
@@ -32,6 +32,7 @@ export class Printer {
   readonly #hoists: readonly string[];
   #isDeclaring = false;
   readonly #known = new Map<Variable, string>();
+  readonly #retired = new Set<string>();
 
   /**
    * `inlines` chooses the variables that are spelt out instead, for places where they could not be read. `hoists` are
@@ -45,6 +46,15 @@ export class Printer {
   print(cel: Cel): string {
     checkSize(cel);
     return this.#print(cel, 0, new Map(), 0);
+  }
+
+  /** Keeps later expressions from sharing these variables. Each is declared again, under a new name, if it is used. */
+  retire(isStale: (variable: Variable) => boolean): void {
+    for (const [variable, name] of this.#known) {
+      if (!isStale(variable)) continue;
+      this.#known.delete(variable);
+      this.#retired.add(name);
+    }
   }
 
   #print(given: Cel, least: number, names: Names, depth: number): string {
@@ -106,12 +116,14 @@ export class Printer {
         return args.length === 1 ? `${head}${args.join('')})` : enclose(head, args, ')');
       }
       case 'macro': {
+        if (isUntyped(cel.target)) untypedLocals.add(cel.local);
         const name = freeName(cel.local.hint, [...TAKEN, ...names.values()]);
         const head = `${print(cel.target, LEVEL.member)}.${cel.name}(${name},`;
         const body = this.#print(cel.body, 0, new Map([...names, [cel.local, name]]), depth + 2);
         return fits(`${head} ${body})`) ? `${head} ${body})` : `${head}\n  ${indent(body)})`;
       }
       case 'indexed': {
+        if (isUntyped(cel.target)) untypedLocals.add(cel.local);
         const [index, item] = [cel.index, cel.local].map(({ hint }) =>
           freeName(hint, [...TAKEN, ...names.values()]),
         ) as [string, string];
@@ -119,8 +131,10 @@ export class Printer {
         const parts = [...(isTrue(cel.where) ? [] : [cel.where]), cel.body].map((part) =>
           this.#print(part, 0, bound, depth + 2),
         );
-        return `${print(cel.target, LEVEL.member)}.transformList(${index}, ${item},\n  ${indent(parts.join(',\n'))})`;
+        return `${print(cel.target, LEVEL.member)}.${cel.givesMap ? 'transformMapEntry' : 'transformList'}(${index}, ${item},\n  ${indent(parts.join(',\n'))})`;
       }
+      case 'when':
+        return print(choose(cel.test, call('optional.of', cel.operand), call('optional.none')));
       case 'list':
         return enclose('[', alike(cel.operands).map(inner), ']');
       case 'map': {
@@ -128,7 +142,10 @@ export class Printer {
         const texts = (cel.type ? values : alike(values)).map(inner);
         return enclose(
           `${cel.type ?? ''}{`,
-          cel.entries.map(([key], at) => `${print(key)}: ${texts[at]}`),
+          cel.entries.map(
+            ([key, value], at) =>
+              `${value.op === 'when' ? '?' : ''}${cel.type && key.op === 'name' ? key.text : print(key)}: ${texts[at]}`,
+          ),
           '}',
         );
       }
@@ -145,7 +162,8 @@ export class Printer {
     const isOld = reads(variable, 'oldObject') && !reads(variable, 'object') && !/old|already/i.test(variable.hint);
     const hint = isOld ? `old ${variable.hint}` : variable.hint;
     let name = this.variables.find(
-      (each) => each.expression === expression && each.name.startsWith(freeName(hint, [])),
+      (each) =>
+        each.expression === expression && each.name.startsWith(freeName(hint, [])) && !this.#retired.has(each.name),
     )?.name;
     if (!name) {
       name = freeName(
@@ -176,11 +194,18 @@ function spellOut(cel: Cel): Cel {
 function alike(members: readonly Cel[]): readonly Cel[] {
   const types = new Set(members.map(evidentType));
   if (members.length < 2 || (types.size === 1 && !types.has(undefined))) return members;
-  return members.map((member) => call('dyn', member));
+  return members.map(untyped);
+}
+
+function untyped(member: Cel): Cel {
+  if (member.op === 'when') return { ...member, operand: untyped(member.operand) };
+  return isUntyped(member) ? member : call('dyn', member);
 }
 
 function evidentType(given: Cel): string | undefined {
   const cel = spellOut(given);
+  if (cel.op === 'when') return evidentType(cel.operand);
+  if (isUntyped(cel)) return 'dyn';
   if (cel.op === 'literal')
     return typeof cel.value === 'number' ? `number ${Number.isInteger(cel.value)}` : typeof cel.value;
   if (cel.op === 'call') return ['string', 'dyn', 'double'].includes(cel.name) ? cel.name : undefined;
@@ -189,6 +214,16 @@ function evidentType(given: Cel): string | undefined {
   const [first] = alike(cel.op === 'map' ? cel.entries.map(([, value]) => value) : cel.operands);
   const inner = first && evidentType(first);
   return inner && `${cel.op} of ${inner}`;
+}
+
+const untypedLocals = new WeakSet<Cel>();
+
+/** `object` has no declared type, and so nor has anything that is selected from it or from one of its lists. */
+function isUntyped(cel: Cel): boolean {
+  if (cel.op === 'name') return cel.text === 'object';
+  if (cel.op === 'call')
+    return cel.name === 'dyn' || (cel.name === 'orValue' && isUntyped(cel.target ?? literal(null)));
+  return cel.op === 'select' ? isUntyped(cel.target) : untypedLocals.has(cel);
 }
 
 function printScalar(value: Json): string {

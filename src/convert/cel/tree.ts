@@ -36,14 +36,18 @@ export type Cel =
   /** A `map` whose body also sees the place of each item, and runs only where `where` holds. */
   | {
       readonly op: 'indexed';
+      /** Set where the body gives a map of one entry, and the result is the map of them all. */
+      readonly givesMap?: true;
       readonly target: Cel;
       readonly index: Local;
       readonly local: Local;
       readonly where: Cel;
       readonly body: Cel;
     }
+  /** The value of an optional entry of a map, which is left out unless `test` holds. */
+  | { readonly op: 'when'; readonly test: Cel; readonly operand: Cel }
   /** A map, or with `type` a message such as JSONPatch. */
-  | { readonly op: 'map'; readonly type?: string; readonly entries: readonly (readonly [Cel, Cel])[] };
+  | { readonly op: 'map'; readonly type?: string | undefined; readonly entries: readonly (readonly [Cel, Cel])[] };
 
 const MAX_NODES = 100_000;
 const RESERVED = new Set(
@@ -112,6 +116,7 @@ export function childrenOf(cel: Cel): readonly Cel[] {
   if ('operands' in cel) return cel.operands;
   if (cel.op === 'source') return cel.parts.filter((part) => typeof part !== 'string');
   if (cel.op === '!') return [cel.operand];
+  if (cel.op === 'when') return [cel.test, cel.operand];
   if (cel.op === 'binary') return [cel.left, cel.right];
   if (cel.op === '?:') return [cel.test, cel.yes, cel.no];
   if (cel.op === 'select') return [cel.target, cel.key];

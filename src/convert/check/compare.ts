@@ -5,7 +5,8 @@ import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Request } from '../../runtime/request.ts';
 import { deepEqual, type Json, type JsonPath, valueAt } from '../../values/json.ts';
-import type { Translation } from '../translate.ts';
+import type { Translation } from '../manifest.ts';
+import { hasConflictingVariable, meaningOf } from './meaning.ts';
 import { derivedTrials, givenTrials, type Trial } from './trials.ts';
 
 /** How old and new compared. Only requests on which either had something to say are counted. */
@@ -49,10 +50,11 @@ interface Effect {
 /** Stops at the first disagreement. */
 export function compareRuns({ before, after, translations, samples }: Subjects): Evidence {
   const evidence: Evidence = { given: 0, derived: 0, acted: 0, undecided: 0 };
-  for (const { rules, env } of translations.filter(
-    (each, at) => translations.findIndex((other) => other.env === each.env) === at,
-  )) {
-    const names = translations.flatMap((each) => (each.env === env ? (each.resources[0]?.metadata?.name ?? []) : []));
+  for (const env of new Set(translations.map((each) => each.env))) {
+    const policies = translations.filter((each) => each.env === env).map(({ resources }) => resources[0]);
+    const names = policies.map((policy) => policy?.metadata?.name);
+    // Rules that became one policy are run together, in their order.
+    const rules = translations.flatMap((each) => (policies.includes(each.resources[0]) ? each.rules : []));
     const sources = { given: givenTrials(samples, env), derived: derivedTrials(env) };
     for (const source of ['given', 'derived'] as const) {
       for (const trial of sources[source]) {
@@ -95,17 +97,20 @@ function effectOf({ results, patched }: Evaluation, { admission }: Trial): Effec
   const [error, failure] = [having('error'), having('fail')];
   const made = results.flatMap(({ outcome }) => [
     ...(outcome.generated ?? []).map(({ resource }) => withoutBookkeeping(resource)),
-    ...(outcome.target && !deepEqual(outcome.target.before, outcome.target.after) ? [outcome.target.after] : []),
+    ...(outcome.target && !deepEqual(outcome.target.before, outcome.target.after)
+      ? [meaningOf(outcome.target.after)]
+      : []),
     ...(outcome.deletes ? ['deleted'] : []),
   ]);
   // Each language has its own annotation for what it has verified.
   const isAboutImages = results.some(
     ({ rule, policy }) => rule.phase === 'verifyImages' || policy.kind.endsWith('ImageValidatingPolicy'),
   );
-  const changed =
-    !isAboutImages && admission.object && patched && !deepEqual(patched, admission.object) ? patched : null;
+  const [was, is] = [admission.object, patched].map((each) => (each && !isAboutImages ? meaningOf(each) : null));
+  const changed = was && is && !deepEqual(was, is) ? is : null;
+  const isRefused = hasConflictingVariable(changed) && !hasConflictingVariable(was);
   return {
-    verdict: error ? 'gives an error' : !failure ? 'admits' : failure.actions.deny ? 'denies' : 'audits',
+    verdict: error || isRefused ? 'gives an error' : !failure ? 'admits' : failure.actions.deny ? 'denies' : 'audits',
     products: error ? null : { changed, made },
     acts: !error && Boolean(failure ?? changed ?? made[0]),
     detail: error?.outcome.message ?? '',

@@ -26,7 +26,11 @@ export function waysOf(shape: Shape, isRequired: boolean): (Json | undefined | t
   const type = typeOf(shape);
   const absent = isRequired ? [] : [undefined];
   if (shape.fields.size > 0 && type !== 'array')
-    return [BUILD, ...absent, ...(shape.schema?.required?.length ? [] : [{}])];
+    return [
+      BUILD,
+      ...absent,
+      ...(shape.schema?.required?.length || shape.schema?.title?.endsWith('TemplateSpec') ? [] : [{}]),
+    ];
   if (type === 'array' || (type === 'unknown' && shape.items)) return [BUILD, ...absent, [], BUILD, BUILD];
   if (type === 'object') return [BUILD, ...absent];
   const samples = shape.samples.flatMap((sample) => fitted(sample, type));
@@ -62,10 +66,11 @@ export function derive(shape: Shape, choose: Chooser, isRequired = true, depth =
     );
     return withDistinctKeys(items, shape);
   }
-  // Validation wants an image of a container, though its schema does not.
+  // The API server requires a container's image and a template's spec, though their schemas do not.
   const required = [
     ...(shape.schema?.required ?? []),
     ...(shape.schema?.title?.endsWith('Container') ? ['image'] : []),
+    ...(shape.schema?.title?.endsWith('TemplateSpec') && shape.fields.has('spec') ? ['spec'] : []),
   ];
   const object: JsonObject = {};
   for (const key of new Set([...required, ...shape.fields.keys()])) {

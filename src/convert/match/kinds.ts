@@ -2,7 +2,7 @@ import { objectMetaSchema } from '../../kube/builtin.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { type KindSelector, parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Schema } from '../../kube/openapi.ts';
-import { guessPlural } from '../../kube/plural.ts';
+import { KINDS } from '../../policy/kinds.ts';
 import { compileWildcard, hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
 import type { Catalog } from '../catalog.ts';
 import { and, choose, FALSE, or, TRUE } from '../cel/logic.ts';
@@ -22,7 +22,11 @@ export interface Matched extends KindSelector {
   readonly anyVersion?: boolean;
 }
 
-export function resolveKind(text: string, { discovery }: Catalog): Matched[] {
+/** Built-in kinds that the API server no longer serves in any version. */
+const REMOVED_KINDS = [{ group: 'policy', kind: 'PodSecurityPolicy', plural: 'podsecuritypolicies' }];
+
+export function resolveKind(text: string, catalog: Catalog): Matched[] {
+  const { discovery } = catalog;
   const wanted = parseKindSelector(text);
   const widen = (part: string): string => (hasWildcard(part) ? '*' : part);
   const isWider = Object.values(wanted).some((part) => hasWildcard(part) && part !== '*');
@@ -40,7 +44,7 @@ export function resolveKind(text: string, { discovery }: Catalog): Matched[] {
       matchWildcard(wanted.group, row.group) &&
       matchWildcard(wanted.version, row.version),
   );
-  if (rows.length === 0) return [{ ...parts, kind: wanted.kind, resource: guessPlural(wanted.kind) }];
+  if (rows.length === 0) return resolveUnserved({ ...parts, kind: wanted.kind }, catalog);
   return rows.map((row) => ({
     ...parts,
     group: row.group,
@@ -50,6 +54,28 @@ export function resolveKind(text: string, { discovery }: Catalog): Matched[] {
     row,
     anyVersion: parts.version === '*',
   }));
+}
+
+/** A plural is never guessed, since a policy with a wrong one matches nothing and reports no fault. */
+function resolveUnserved(wanted: Omit<Matched, 'resource'>, catalog: Catalog): Matched[] {
+  const served = catalog.discovery.resources.map(({ group, kind, resource }) => ({ group, kind, plural: resource }));
+  const known = [...served, ...REMOVED_KINDS, ...KINDS].find(
+    ({ group, kind }) => kind === wanted.kind && ['*', 'extensions', group].includes(wanted.group),
+  );
+  if (known) return [{ ...wanted, resource: known.plural }];
+  const unnamed = { ...wanted, resource: '*', isWider: true };
+  if (wanted.subresource) requirePlural(unnamed);
+  return [unnamed];
+}
+
+/** Whether the policy must take in every resource of the kind's group, and tell the kind by a condition. */
+export function lacksPlural({ kind, resource }: Matched): boolean {
+  return resource === '*' && kind !== '*';
+}
+
+export function requirePlural(matched: Matched): void {
+  if (lacksPlural(matched))
+    refuse(`the kind ${matched.kind}, whose plural name is not known: give its CRD with -r, or use --cluster`);
 }
 
 export function bodyKindOf({ row, group, version, kind }: Matched): { group: string; version: string; kind: string } {
@@ -102,7 +128,12 @@ export function isOfKinds(kinds: readonly string[], matched: readonly Matched[])
     if (!hasSubresources) return asWritten;
     // The kind of a request for a subresource is that of its body.
     if (names.some(hasWildcard)) refuse('a wildcard in a kind, in a rule that also matches subresources');
-    const plurals = names.map((each) => matched.find(({ kind }) => kind === each)?.resource ?? guessPlural(each));
+    matched.forEach(requirePlural);
+    const plurals = names.map(
+      (each) =>
+        matched.find(({ kind }) => kind === each)?.resource ??
+        refuse(`the kind ${each} beside a wildcard, in a rule that also matches subresources`),
+    );
     return matchesAnyWildcard(requestPart('resource', 'resource'), plurals);
   };
   const partIs = (selector: KindSelector, part: keyof KindSelector): Cel => {
@@ -127,7 +158,12 @@ export function isOfKinds(kinds: readonly string[], matched: readonly Matched[])
 const PARTS = ['kind', 'group', 'version', 'subresource'] as const;
 
 function covers(selector: KindSelector, matched: Matched, part: keyof KindSelector): boolean {
-  return matched[part] === '*' ? selector[part] === '*' : compileWildcard(selector[part])(matched[part]);
+  return isOpen(matched, part) ? selector[part] === '*' : compileWildcard(selector[part])(matched[part]);
+}
+
+/** Whether the resource rule lets any value of this part through. */
+function isOpen(matched: Matched, part: keyof KindSelector): boolean {
+  return matched[part] === '*' || (part === 'kind' && lacksPlural(matched));
 }
 
 /** The parts that a request must be asked about. Undefined if none of `matched` can be selected. */
@@ -135,7 +171,7 @@ function openParts(selector: KindSelector, matched: readonly Matched[]): (keyof 
   let left = matched;
   const open = PARTS.filter((part) => {
     const isSettled = left.every((each) => covers(selector, each, part));
-    left = left.filter((each) => each[part] === '*' || covers(selector, each, part));
+    left = left.filter((each) => isOpen(each, part) || covers(selector, each, part));
     return !isSettled;
   });
   return left.length > 0 ? open : undefined;

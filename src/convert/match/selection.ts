@@ -8,12 +8,14 @@ import { type Cel, isSame } from '../cel/tree.ts';
 import { at } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import type { JsonPath } from '../../values/json.ts';
+import type { Needs } from '../validate/missing.ts';
 import { filtersIn, translateBlock, translateRest } from './filter.ts';
 import { type Matched, resolveKind } from './kinds.ts';
 
 export interface NamedCondition {
   readonly name: string;
   readonly holds: Cel;
+  readonly needs?: Needs | undefined;
 }
 
 /** A match and an exclude, as constraints and the conditions that say the rest. */
@@ -98,6 +100,11 @@ function liftSelectors(match: Match, env: Environment): { match: Match; selector
     match: { any: [lifted] },
     selectors: { ...(liftsNamespace && { namespaceSelector }), ...(isPlain(selector) && { objectSelector: selector }) },
   };
+}
+
+export function withoutNamespaceSelector(match: Match): Match {
+  const { filters } = filtersIn(match);
+  return { any: filters.map((each) => ({ ...each, resources: { ...each.resources, namespaceSelector: undefined } })) };
 }
 
 export function resourceRules(reaches: readonly Reach[], env: Environment): ResourceRule[] {

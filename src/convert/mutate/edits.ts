@@ -1,11 +1,12 @@
-// Lists of JSON Patch operations, each under a condition.
+// JSON Patch operations as CEL, each under the condition on which it is made.
 import { escapePointerStep } from '../../values/json/pointer.ts';
-import { and, choose, isFalse, not, TRUE } from '../cel/logic.ts';
+import { and, choose, FALSE, isFalse, macro, not, TRUE } from '../cel/logic.ts';
 import {
   call,
   type Cel,
   concat,
   constantOf,
+  contains,
   freeLocals,
   isSame,
   list,
@@ -14,15 +15,20 @@ import {
   method,
   name,
 } from '../cel/tree.ts';
-import { some } from '../value/sequence.ts';
-import { asText, type Sequence, typeOf, type Value } from '../value/value.ts';
+import { asText, type Loop, typeOf, type Value } from '../value/value.ts';
 
 export interface Edit {
   readonly when: Cel;
   /** A list of operations. */
   readonly patches: Cel;
-  /** For an edit that only makes an absent parent, its path. It must happen once, however many need it. */
-  readonly makes?: Cel | undefined;
+  /** The JSON Pointer that the operations change. It is absent for a loop. */
+  readonly path?: Cel | undefined;
+  /** What an `add` puts there. */
+  readonly value?: Cel | undefined;
+  /** Whether the edit only creates an absent parent. That must happen once, however many edits need the parent. */
+  readonly makesParent?: boolean | undefined;
+  /** For an edit that removes or inserts at the index of a loop, the list in which the later items shift. */
+  readonly shifts?: { readonly list: Spot; readonly index: Local; readonly isRemoval: boolean } | undefined;
 }
 
 /** A part of the resource, and the JSON Pointer to it. */
@@ -33,14 +39,17 @@ export interface Spot {
 
 export function operation(op: string, path: Cel, more: Record<string, Cel> = {}): Edit {
   const entries = Object.entries({ op: literal(op), path, ...more }).map(([key, value]) => [name(key), value] as const);
-  return { when: TRUE, patches: list([{ op: 'map', type: 'JSONPatch', entries }]) };
+  return { when: TRUE, patches: list([{ op: 'map', type: 'JSONPatch', entries }]), path };
 }
 
-export const set = (path: Cel, value: Cel): Edit => operation('add', path, { value });
+export const set = (path: Cel, value: Cel): Edit => ({ ...operation('add', path, { value }), value });
 export const remove = ({ value, path }: Spot): Edit => ({ ...operation('remove', path), when: value.present });
 
-export function makeIfAbsent({ value, path }: Spot, empty: [] | Record<string, never>): Edit {
-  return { ...set(path, literal(empty)), when: not(value.present), makes: path };
+export function makeIfAbsent({ value: seen, path }: Spot, empty: [] | Record<string, never>): Edit {
+  const value = seen.stored ?? seen;
+  // The schemas leave these optional, but the API server refuses a workload without them.
+  const isRequired = !isFalse(value.present) && ['PodSpec', 'JobSpec'].includes(value.schema?.title ?? '');
+  return { ...set(path, literal(empty)), when: isRequired ? FALSE : not(value.present), makesParent: true };
 }
 
 export function onlyIf(test: Cel, edits: readonly Edit[]): Edit[] {
@@ -58,7 +67,7 @@ export function below(path: Cel, step: Value): Cel {
   return concat([path, literal('/'), escaped]);
 }
 
-/** Neighbours under one condition share it. */
+/** Joins the edits into one list of operations. Neighbours under the same condition share it. */
 export function joinEdits(edits: readonly Edit[]): Cel {
   const groups: Edit[] = [];
   for (const edit of needed(edits)) {
@@ -74,33 +83,48 @@ export function joinEdits(edits: readonly Edit[]): Cel {
 }
 
 function needed(edits: readonly Edit[]): Edit[] {
-  const repeats = ({ makes, when }: Edit, at: number): boolean =>
-    makes !== undefined &&
-    edits.slice(0, at).some((earlier) => earlier.makes && isSame(earlier.makes, makes) && isSame(earlier.when, when));
-  return edits.filter((edit, at) => !isFalse(edit.when) && !repeats(edit, at));
+  const makeSameParent = (one: Edit, other: Edit): boolean =>
+    Boolean(one.makesParent && other.makesParent && one.path && other.path && isSame(one.path, other.path)) &&
+    isSame(one.when, other.when);
+  return edits.filter(
+    (edit, at) => !isFalse(edit.when) && !edits.slice(0, at).some((earlier) => makeSameParent(earlier, edit)),
+  );
 }
 
-/** The edits for each item of a list. Parents that all items share are made once, before. */
-export function forEachItem(
-  items: Sequence,
-  target: Cel,
-  index: Local,
-  edits: readonly Edit[],
-  isDescending = false,
-): Edit[] {
-  const [loop] = items.loops;
-  if (!loop) return [];
-  const isShared = ({ makes, when }: Edit): boolean =>
-    makes !== undefined && ![makes, when].flatMap(freeLocals).some((each) => each === index || each === loop.local);
-  const body = joinEdits(edits.filter((edit) => !isShared(edit)));
-  const shared = onlyIf(
-    some(items, () => TRUE),
-    edits.filter(isShared),
-  );
-  if (body.op === 'literal') return shared;
-  const [only, ...others] = body.op === 'list' ? body.operands : [];
-  const single = others.length === 0 ? only : undefined;
-  const each: Cel = { op: 'indexed', target, index, local: loop.local, where: loop.where, body: single ?? body };
-  const ordered = isDescending ? method(each, 'reverse') : each;
-  return [...shared, { when: TRUE, patches: single ? ordered : method(ordered, 'flatten') }];
+export interface LoopStyle {
+  readonly isDescending?: boolean | undefined;
+  /** Whether each edit gets a loop of its own. The API server needs this, since its CEL cannot flatten a list. */
+  readonly isSplit?: boolean | undefined;
+}
+
+/** Repeats the edits for each item of a list. Parents that all items share are created once, beforehand. */
+export function forEachItem(loop: Loop, index: Local, given: readonly Edit[], style: LoopStyle = {}): Edit[] {
+  const { over, local, where } = loop;
+  const isAny = macro(over, 'exists', local, where);
+  const varies = (cel: Cel): boolean => freeLocals(cel).some((each) => each === index || each === local);
+  const isShared = ({ makesParent, path, when }: Edit): boolean =>
+    Boolean(makesParent && path && !varies(path) && !varies(when));
+  const edits = needed(given).filter((edit) => !isShared(edit));
+  const shared = onlyIf(isAny, needed(given).filter(isShared));
+
+  const shifts = edits.flatMap((edit) => (edit.shifts?.index === index ? edit.shifts : []));
+  const [shift] = shifts;
+  if (shift?.isRemoval && edits.length === 1)
+    return onlyIf(isAny, [set(shift.list.path, macro(over, 'filter', local, not(where)))]);
+
+  // Order matters only where the items write to one place. Going backwards also keeps shifted indexes right.
+  const isOwn = ({ path }: Edit): boolean => !path || contains(path, (part) => part === index);
+  const isReversed = shifts.length > 0 || (style.isDescending && !edits.every(isOwn));
+  const repeat = (test: Cel, patches: Cel): Edit => {
+    const single = patches.op === 'list' && patches.operands.length === 1 ? patches.operands[0] : undefined;
+    const each: Cel = { op: 'indexed', target: over, index, local, where: and(where, test), body: single ?? patches };
+    const ordered = isReversed ? method(each, 'reverse') : each;
+    return { when: TRUE, patches: single ? ordered : method(ordered, 'flatten') };
+  };
+  // Parents are created in loops of their own, since two items may need the same one.
+  const isSplit = edits.filter(({ makesParent }) => !makesParent).length <= 1 || (style.isSplit && shifts.length === 0);
+  return [
+    ...shared,
+    ...(isSplit ? edits.map(({ when, patches }) => repeat(when, patches)) : [repeat(TRUE, joinEdits(edits))]),
+  ];
 }

@@ -1,14 +1,14 @@
-// A mutate rule with a target, which changes a stored resource when another is written.
+// A mutate rule with targets, which changes stored resources when another one, the trigger, is written.
 import { OPERATIONS } from '../../kube/admission.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Mutate, MutateTarget } from '../../policy/types.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import { and, isTrue, TRUE } from '../cel/logic.ts';
+import { and, binary, choose, FALSE, isTrue, not, TRUE } from '../cel/logic.ts';
 import { Printer } from '../cel/print.ts';
 import { matchesGlob } from '../cel/text.ts';
-import { type Cel, literal, name } from '../cel/tree.ts';
+import { call, type Cel, constantOf, contains, literal, name } from '../cel/tree.ts';
 import { kyvernoPolicy, NO_AUTOGEN, settingsOf, type Written } from '../manifest.ts';
 import { selects } from '../match/filter.ts';
 import { select } from '../match/selection.ts';
@@ -23,42 +23,51 @@ import { getResource, listResources, lookedUpKind } from '../rule/lookups.ts';
 import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
 import { orElse, sure, type Value } from '../value/value.ts';
-import { mutationFields } from './fields.ts';
-import { translateMutation } from './mutation.ts';
+import { asOnePatch, translateMutation } from './mutation.ts';
+import { mutationFields, mutationOf } from './mutations.ts';
 
-export function translateExisting(unit: Unit, mutate: Mutate, target: MutateTarget, job: Job): Written {
-  const path = [...unit.path, 'mutate', 'targets', 0];
+/** Writes one policy for each target, since each has a kind, a context and preconditions of its own. */
+export function translateExisting(unit: Unit, mutate: Mutate, job: Job): Written[] {
+  if (job.target === 'native') refuse('a mutation of existing resources, which the API server does not carry out');
   const { env: outer, reaches } = environmentOf(unit, OPERATIONS, job);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
   const { env, conditions: gate } = openGate(unit, outer);
-  if (exemptionsOf(unit, job.exceptions, env).length > 0)
-    refuse('an exception to a rule with targets, since a CEL exception is about the target and not the trigger');
-  const { found, rule, selection } = at(path, () => findTargets(target, env));
-  const subject = { ...sure(found), get: name('object') };
-  const entered = withEntries(unit.rule.context, [...unit.path, 'context'], { ...outer, inTarget: true });
-  const inner = withEntries(
-    target.context,
-    [...path, 'context'],
-    withName(entered, 'target', () => subject),
-  );
-  const guard = translateConditions(target.preconditions, [...path, 'preconditions'], inner);
-  const steps = translateMutation(mutate, { value: subject, path: literal('') }, [...unit.path, 'mutate'], inner);
+  // A classic exception is about the trigger and a CEL exception about the target, so it becomes a condition here.
+  const exempt = exemptionsOf(unit, job.exceptions, env).map(({ exception, holds }) => ({
+    name: objectName('unless', exception.metadata?.name ?? ''),
+    holds: not(holds),
+  }));
   const spelt = new Printer(true);
-  const asked = [...conditions, ...gate].filter(({ holds }) => !isTrue(holds));
-  env.note('targets are found by an expression, which needs Thyra or a Kyverno later than 1.17');
-  if (mutate.mutateExistingOnPolicyUpdate ?? unit.policy.spec.mutateExistingOnPolicyUpdate)
-    env.note(
-      'check that existing triggers are replayed when the policy changes: mutateExistingOnPolicyUpdate has no field of its own',
+  const matchConditions = [...conditions, ...gate, ...exempt]
+    .filter(({ holds }) => !isTrue(holds))
+    .map((each) => ({ name: each.name, expression: spelt.print(each.holds) }));
+  const entered = withEntries(unit.rule.context, [...unit.path, 'context'], { ...outer, inTarget: true });
+  const targets = mutate.targets ?? [];
+  return targets.map((target, index) => {
+    const path = [...unit.path, 'mutate', 'targets', index];
+    const { found, rule, selection } = at(path, () => findTargets(target, env));
+    const subject = { ...sure(found), get: name('object') };
+    const inner = withEntries(
+      target.context,
+      [...path, 'context'],
+      withName(entered, 'target', () => subject),
     );
-  const policy = kyvernoPolicy('MutatingPolicy', unit.policy, objectName(unit.name), env.namespace, {
-    ...settingsOf(unit.policy, { mutateExisting: { enabled: true } }, false),
-    autogen: NO_AUTOGEN,
-    matchConstraints: constraints,
-    matchConditions: asked.map((each) => ({ name: each.name, expression: spelt.print(each.holds) })),
-    targetMatchConstraints: { resourceRules: [rule], expression: spelt.print(selection) },
-    ...mutationFields([steps.flat()], guard),
+    const guard = translateConditions(target.preconditions, [...path, 'preconditions'], inner);
+    const root = { value: subject, path: literal('') };
+    const patch = asOnePatch(translateMutation(mutate, root, [...unit.path, 'mutate'], { ...inner, autogen: false }));
+    const own = targets.length > 1 ? objectName(unit.name, String(index + 1)) : unit.name;
+    const policy = kyvernoPolicy('MutatingPolicy', unit.policy, own, env.namespace, {
+      ...settingsOf(unit.policy, { mutateExisting: { enabled: true } }, false),
+      autogen: constraints.resourceRules?.some(({ resources }) => resources?.join() === 'pods')
+        ? NO_AUTOGEN
+        : undefined,
+      matchConstraints: constraints,
+      matchConditions,
+      targetMatchConstraints: { resourceRules: [rule], expression: spelt.print(selection) },
+      ...mutationFields(mutationOf({ ...patch, when: and(guard, patch.when) }, inner), inner),
+    });
+    return { env, resources: [policy] };
   });
-  return { env, resources: [policy] };
 }
 
 function findTargets(target: MutateTarget, env: Environment): { found: Value; rule: JsonObject; selection: Cel } {
@@ -78,17 +87,22 @@ function findTargets(target: MutateTarget, env: Environment): { found: Value; ru
     resources: [matched.resource],
   };
 
-  if (isExact(itsName) && !selector && (!isNamespaced || isExact(namespace) || env.namespace)) {
-    const found = getResource(matched.apiVersion, matched.resource, place, text(itsName), env);
-    return { found, rule, selection: found.get };
-  }
   const all = itemsOf(listResources(matched.apiVersion, matched.resource, place, env));
   const fits = (key: string, pattern: string): Cel =>
     pattern ? matchesGlob(orElse(fieldAt(all.item, ['metadata', key]), '').get, text(pattern)) : TRUE;
+  // Kyverno takes a list of targets only in the form of an API server's reply.
+  const listed = (wanted: Cel): Cel => ({ op: 'map', entries: [[literal('items'), collect(where(all, wanted)).get]] });
+  if (isExact(itsName) && !selector && (!isNamespaced || isExact(namespace) || env.namespace)) {
+    const found = getResource(matched.apiVersion, matched.resource, place, text(itsName), env);
+    // A name that turns out empty stands for every resource of the kind.
+    const mayBeEmpty = contains(text(itsName), (part) => constantOf(part) === '');
+    const isEmpty = mayBeEmpty ? binary(text(itsName), '==', literal('')) : FALSE;
+    return { found, rule, selection: choose(isEmpty, call('dyn', listed(TRUE)), found.get) };
+  }
   const wanted = and(
     fits('name', itsName),
     isNamespaced && !isExact(namespace) ? fits('namespace', namespace) : TRUE,
     selector ? selects(selector, fieldAt(all.item, ['metadata', 'labels'])) : TRUE,
   );
-  return { found: all.item, rule, selection: collect(where(all, wanted)).get };
+  return { found: all.item, rule, selection: listed(wanted) };
 }

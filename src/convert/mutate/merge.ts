@@ -1,196 +1,226 @@
-// `patchStrategicMerge` as JSON Patch, which unlike an apply configuration can keep the order of a list.
-import { truthy } from '../value/cases.ts';
+// `patchStrategicMerge`, translated both as JSON Patch and, where it has the same effect, as an apply configuration.
 import { strategicMergeKeys } from '../../kube/openapi.ts';
 import { holdsAnchor, isCondition } from '../../rules/classic/mutate/overlay.ts';
 import { parseAnchor } from '../../rules/classic/pattern/anchor.ts';
-import { isObject, type Json, type JsonObject, type JsonPath, own } from '../../values/json.ts';
-import { and, binary, FALSE, isFalse, isTrue, macro, not, or, TRUE } from '../cel/logic.ts';
-import { call, type Cel, concat, list, literal, local, named } from '../cel/tree.ts';
+import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import { and, binary, choose, FALSE, isFalse, isTrue, macro, not, or, TRUE } from '../cel/logic.ts';
+import { call, type Cel, concat, literal, local, method, select } from '../cel/tree.ts';
 import { matchPattern } from '../pattern/pattern.ts';
 import { translateText, translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
-import { type Environment, withName } from '../rule/environment.ts';
-import { collect, itemAt, itemsOf, some, where } from '../value/sequence.ts';
-import { computed, constant, entry, field, INTEGER, NULL, orElse, sure, typeOf, type Value } from '../value/value.ts';
+import { withName } from '../rule/environment.ts';
+import { truthy } from '../value/cases.ts';
+import { collect, itemsOf, some, where } from '../value/sequence.ts';
+import { computed, entry, field, INTEGER, NULL, STRING, sure, typeOf, type Value } from '../value/value.ts';
+import { fieldsOf, type Included, isMergeable, isScalar, type Member, plainValue } from './configuration.ts';
 import { below, type Edit, forEachItem, makeIfAbsent, onlyIf, remove, set, type Spot } from './edits.ts';
+import { arePlainItems, mergeItems } from './keyed-items.ts';
+import { type Address, type Overlay, type Patch, type Place, within } from './patch.ts';
 
-interface Overlay {
-  /** A condition does not hold, which rules out the item around it or else the whole patch. */
-  readonly unmet: Cel;
-  /** There is something to merge. */
-  readonly active: Cel;
-  readonly edits: readonly Edit[];
-}
+const NOTHING: Overlay = { unmet: FALSE, active: FALSE, edits: [], included: { ...plainValue(TRUE), when: FALSE } };
 
-export interface Place {
-  readonly path: JsonPath;
-  readonly env: Environment;
-  /** In a loop that patches the very list that it walks: lets an item of that list stand for the element. */
-  readonly asElement?:
-    | ((list: Value, item: Value, isAnchored: boolean) => { env: Environment; holds: Cel })
-    | undefined;
-}
-
-const within = (place: Place, step: string | number): Place => ({ ...place, path: [...place.path, step] });
 const isRule = (item: Json): boolean =>
   holdsAnchor(item, (anchor) => isCondition(anchor) || anchor.kind === 'addition');
 const isGlobal = (item: Json): boolean => holdsAnchor(item, ({ kind }) => kind === 'global');
 
-export function translateMerge(root: Spot, pattern: Json, place: Place): Edit[] {
-  const { unmet, edits } = overlay(root, pattern, place);
-  return onlyIf(not(unmet), edits);
+export function translateMerge(root: Spot, pattern: Json, place: Place): Patch {
+  const { unmet, edits, included } = overlay({ ...root, value: sure(root.value) }, pattern, place);
+  const part = included?.part;
+  return { when: not(unmet), edits, configuration: part?.form === 'fields' && part.isStruct ? part : undefined };
 }
 
-/** Whether the pattern names an item by the name of the loop's element. */
-export function namesElement(item: Json): boolean {
-  const written = isObject(item) ? (own(item, 'name') ?? own(item, '(name)')) : undefined;
-  return typeof written === 'string' && /^\{\{\s*element\.name\s*\}\}$/.test(written);
+/** How an item of a patch picks the list item that belongs to the loop's element, if it does. */
+export function addressOf(item: Json): Address | undefined {
+  for (const [written, value] of Object.entries(isObject(item) ? item : {})) {
+    const anchor = parseAnchor(written);
+    const isAnchored = anchor?.kind === 'condition';
+    const key = isAnchored ? anchor.key : written;
+    const read = typeof value === 'string' && /^\{\{\s*element\.(\w+)\s*\}\}$/.exec(value)?.[1];
+    if (read === key && (isAnchored || key === 'name')) return { written, field: key, isAnchored };
+  }
+  return undefined;
 }
 
 function overlay(spot: Spot, pattern: Json, place: Place): Overlay {
   return at(place.path, () => {
     if (isObject(pattern)) return overlayMap(spot, pattern, place);
     if (Array.isArray(pattern) && isObject(pattern[0])) return overlayList(spot, pattern, place);
-    const value = translateValue(
-      pattern,
-      withName(place.env, '@', () => spot.value),
-    );
-    if (typeOf(value) === 'object') refuse('a variable that stands for part of a patch');
-    if (typeOf(value) === 'array' && strategicMergeKeys(spot.value.schema)) {
-      const items = itemsOf(spot.value);
-      if (typeOf(items.item) === 'object') refuse('a variable that stands for items of a patch');
-      const others = collect(where(items, not(binary(items.item.get, 'in', value.get))));
-      return { unmet: FALSE, active: TRUE, edits: [set(spot.path, concat([value.get, others.get], []))] };
-    }
-    const edits = [
-      ...onlyIf(value.present, [set(spot.path, value.get)]),
-      ...onlyIf(not(value.present), [remove(spot)]),
-    ];
-    return { unmet: FALSE, active: TRUE, edits };
+    const env = withName(place.env, '@', () => spot.value);
+    return overlayValue(spot, translateValue(pattern, env));
   });
+}
+
+function overlayValue(spot: Spot, value: Value): Overlay {
+  const { schema } = spot.value;
+  const type = typeOf(value) === 'unknown' && !isFalse(value.present) ? typeOf(spot.value) : typeOf(value);
+  if (type === 'object') return overlayEntries(spot, value);
+  const isSure = isTrue(value.present);
+  if (type === 'array' && strategicMergeKeys(schema)) {
+    const items = itemsOf(spot.value);
+    if (typeOf(items.item) === 'object') refuse('a variable that stands for items of a patch');
+    const others = collect(where(items, not(binary(items.item.get, 'in', value.get))));
+    const edits = [set(spot.path, concat([value.get, others.get], []))];
+    const included = isSure && isMergeable(schema) ? plainValue(value.get) : undefined;
+    return { unmet: FALSE, active: TRUE, edits, included };
+  }
+  const edits = [...onlyIf(value.present, [set(spot.path, value.get)]), ...onlyIf(not(value.present), [remove(spot)])];
+  // An apply configuration cannot remove a field, which is what null does here.
+  const included = isSure && type !== 'array' && isScalar(spot.value) ? plainValue(value.get) : undefined;
+  return { unmet: FALSE, active: TRUE, edits, included };
+}
+
+/** A variable that stands for a map such as `labels`. Each of its entries is set, or removed if it is null. */
+function overlayEntries(spot: Spot, map: Value): Overlay {
+  const values = spot.value.schema?.additionalProperties;
+  if (typeof values !== 'object' || !isScalar({ schema: values }) || !isTrue(map.present))
+    refuse('a variable that stands for part of a patch, other than a map of texts');
+  const key = local('key');
+  const current = { value: entry(spot.value, computed(key, STRING)), path: below(spot.path, computed(key, STRING)) };
+  const mayRemove = !isScalar({ schema: field(map, 'sample').schema });
+  const isKept = mayRemove ? binary(select(map.get, key), '!=', literal(null)) : TRUE;
+  const forKeys = (test: Cel, { patches }: Edit): Edit[] => {
+    const keys = isTrue(test) ? map.get : macro(map.get, 'filter', key, test);
+    const [only] = patches.op === 'list' ? patches.operands : [];
+    return only && !isFalse(test) ? [{ when: TRUE, patches: macro(keys, 'map', key, only) }] : [];
+  };
+  const active = binary(call('size', map.get), '>', literal(0));
+  const edits = [
+    ...onlyIf(active, [makeIfAbsent(spot, {})]),
+    ...forKeys(isKept, set(current.path, select(map.get, key))),
+    ...forKeys(and(not(isKept), current.value.present), remove(current)),
+  ];
+  const included = !mayRemove && isMergeable(spot.value.schema) ? { ...plainValue(map.get), when: active } : undefined;
+  return { unmet: FALSE, active, edits, included };
 }
 
 function overlayMap(spot: Spot, pattern: JsonObject, place: Place): Overlay {
   if (Object.hasOwn(pattern, '$patch')) refuse('a $patch directive');
-  const parts = Object.entries(pattern).map(([text, wanted]): Overlay => {
-    const [anchor, inner] = [parseAnchor(text), within(place, text)];
-    const isSpecial = anchor && (isCondition(anchor) || anchor.kind === 'addition');
-    const key = at(inner.path, () => translateValue(isSpecial ? anchor.key : text, place.env));
-    const value = entry(spot.value, key);
-    const child = (current: Value): Overlay => overlay({ value: current, path: below(spot.path, key) }, wanted, inner);
-    if (anchor?.kind === 'addition') {
-      const { unmet, active, edits } = child({ ...NULL, schema: value.schema });
-      return {
-        unmet: and(not(value.present), unmet),
-        active: and(not(value.present), active),
-        edits: onlyIf(not(value.present), edits),
-      };
-    }
-    if (!isSpecial) return child(value);
-    if (isObject(wanted) && Object.keys(wanted).some((each) => parseAnchor(each)?.kind === 'addition')) {
-      const added = child(sure(value));
-      return { ...added, unmet: or(not(value.present), added.unmet) };
-    }
-    // An item with no name is never changed, so any name will do.
-    const isAnyName = anchor.key === 'name' && (wanted === '*' || wanted === '?*');
-    const holds =
-      isAnyName || isFalse(value.present)
-        ? TRUE
-        : matchPattern(sure(value), wanted, { path: inner.path, text: (each) => translateText(each, place.env) }).pass;
-    return { unmet: not(and(value.present, holds)), active: FALSE, edits: [] };
-  });
+  const parts = Object.entries(pattern).map(([text, wanted]) => overlayField(spot, text, wanted, within(place, text)));
   const active = or(...parts.map((part) => part.active));
   const ofAbsent =
     isTrue(spot.value.present) || isFalse(spot.value.present)
       ? active
       : overlayMap({ ...spot, value: { ...NULL, schema: spot.value.schema } }, pattern, place).active;
+  const members = parts.flatMap(({ key, included }): Member[] => (included ? [{ ...included, key }] : []));
   return {
     unmet: or(...parts.map(({ unmet }) => unmet)),
     active,
-    edits: [...onlyIf(ofAbsent, [makeIfAbsent(spot, {})]), ...parts.flatMap(({ edits }) => edits)],
+    edits: asOneValue(spot, parts) ?? [
+      ...onlyIf(ofAbsent, [makeIfAbsent(spot, {})]),
+      ...parts.flatMap(({ edits }) => edits),
+    ],
+    included: members.length === parts.length ? fieldsOf(spot.value, members) : undefined,
   };
+}
+
+/** A map that is known to be absent is added whole, if each of its fields is a plain value. */
+function asOneValue(spot: Spot, parts: readonly (Overlay & { key: Cel })[]): Edit[] | undefined {
+  if (!isFalse(spot.value.present) || parts.length === 0) return undefined;
+  const entries = parts.flatMap(({ key, edits }) => {
+    const [only, ...others] = edits.filter(({ when }) => !isFalse(when));
+    return only?.value && others.length === 0 && isTrue(only.when) ? [[key, only.value] as const] : [];
+  });
+  return entries.length === parts.length ? [set(spot.path, { op: 'map', entries })] : undefined;
+}
+
+function overlayField(spot: Spot, text: string, wanted: Json, place: Place): Overlay & { key: Cel } {
+  const anchor = parseAnchor(text);
+  const isSpecial = anchor && (isCondition(anchor) || anchor.kind === 'addition');
+  const name = at(place.path, () => translateValue(isSpecial ? anchor.key : text, place.env));
+  const value = entry(spot.value, name);
+  const key = name.get;
+  const child = (current: Value): Overlay => overlay({ value: current, path: below(spot.path, name) }, wanted, place);
+  if (anchor?.kind === 'addition') {
+    const { unmet, active, edits, included } = child({ ...NULL, schema: value.schema });
+    const isAbsent = not(value.present);
+    return {
+      key,
+      unmet: and(isAbsent, unmet),
+      active: and(isAbsent, active),
+      edits: onlyIf(isAbsent, edits),
+      included: included && unlessPresent(value, included),
+    };
+  }
+  if (!isSpecial) return { ...child(value), key };
+  if (isObject(wanted) && Object.keys(wanted).some((each) => parseAnchor(each)?.kind === 'addition')) {
+    const added = child(sure(value));
+    return { ...added, key, unmet: or(not(value.present), added.unmet) };
+  }
+  // An item with no name is never changed, so any name will do.
+  const isAnyName = anchor.key === 'name' && (wanted === '*' || wanted === '?*');
+  const holds =
+    isAnyName || isFalse(value.present)
+      ? TRUE
+      : matchPattern(sure(value), wanted, { path: place.path, text: (each) => translateText(each, place.env) }).pass;
+  return { ...NOTHING, key, unmet: not(and(value.present, holds)) };
+}
+
+/** A default for a scalar reads best as `field.orValue(default)`, which writes back the value that is there. */
+function unlessPresent(current: Value, { when, part }: Included): Included {
+  if (part.form !== 'value' || !isTrue(when) || !isScalar(current) || isFalse(current.present))
+    return { when: and(not(current.present), when), part };
+  return plainValue(
+    current.optional
+      ? method(current.optional, 'orValue', part.value)
+      : choose(current.present, current.get, part.value),
+  );
 }
 
 function overlayList(spot: Spot, pattern: Json[], place: Place): Overlay {
   const unmet = or(
-    ...pattern.map((item, index) => {
-      if (!isGlobal(item)) return FALSE;
-      const isUnmet = (value: Value): Cel => overlay({ ...spot, value }, item, within(place, index)).unmet;
-      // An empty list has no item that breaks the condition.
-      return or(
-        not(spot.value.present),
-        and(
-          some(itemsOf(spot.value), () => TRUE),
-          not(some(itemsOf(spot.value), (each) => not(isUnmet(each)))),
-        ),
-      );
-    }),
+    ...pattern.map((item, index) => (isGlobal(item) ? holdsForNone(spot, item, within(place, index)) : FALSE)),
   );
   const rest = pattern.filter((item) => !isGlobal(item));
-  const [first] = rest;
-  if (first === undefined) return { unmet, active: FALSE, edits: [] };
-  const inner = within(place, pattern.indexOf(first));
-  if (!rest.some((item) => isRule(item) || (place.asElement && namesElement(item))))
-    return { unmet, active: TRUE, edits: mergeItems(spot, rest, inner) };
-  if (rest.length > 1) refuse('several items with anchors in one list of a patch');
-  return { ...editItems(spot, first, inner), unmet };
+  const [rule, ...otherRules] = rest.filter((item) => isRule(item) || (place.elementFor && addressOf(item)));
+  if (otherRules.length > 0) refuse('several items with anchors in one list of a patch');
+  const plain = rest.filter((item) => item !== rule);
+  if (!arePlainItems(plain)) refuse('a list of a patch that mixes maps with other values');
+  const edited = rule === undefined ? undefined : editItems(spot, rule, within(place, pattern.indexOf(rule)));
+  const merged = plain[0] && mergeItems(spot, plain, within(place, pattern.indexOf(plain[0])), overlay);
+  if (!edited || !merged) return { ...(edited ?? merged ?? NOTHING), unmet };
+  if (!strategicMergeKeys(spot.value.schema) || merged.edits.length === 1)
+    refuse('plain items beside an item with anchors in this list of a patch');
+  return { unmet, active: TRUE, edits: [...edited.edits, ...merged.edits], included: undefined };
 }
 
-/** As in Kyverno, the items that the patch names come first, in its order. */
-function mergeItems(spot: Spot, wanted: Json[], place: Place): Edit[] {
-  if (wanted.some((item) => isObject(item) && Object.hasOwn(item, '$patch'))) refuse('a $patch directive');
-  const [key] = strategicMergeKeys(spot.value.schema) ?? [];
-  if (!key || isFalse(spot.value.present)) return [set(spot.path, translateValue(wanted, place.env).get)];
-  const names = wanted.map((item) =>
-    translateValue((isObject(item) && own(item, key)) || refuse(`an item with no ${key}`), place.env),
-  );
-  const keyOf = (item: Value): Cel => orElse(field(item, key), '').get;
-  const all = itemsOf(spot.value);
-  field(all.item, key).shapes?.forEach((shape) =>
-    shape.add(names.flatMap(({ get }) => (get.op === 'literal' ? [get.value] : []))),
-  );
-  const found = names.map((name) => itemAt(collect(where(all, binary(keyOf(all.item), '==', name.get))), 0));
-  const others = collect(where(all, not(binary(keyOf(all.item), 'in', list(names.map(({ get }) => get))))));
-  const isWhole = (item: Json): boolean =>
-    isObject(item) && Object.keys(all.item.schema?.properties ?? { '': 0 }).every((each) => Object.hasOwn(item, each));
-  if (wanted.every(isWhole)) return [set(spot.path, concat([translateValue(wanted, place.env).get, others.get], []))];
-  return [
-    set(spot.path, concat([list(found.map((item) => call('dyn', orElse(item, {}).get))), others.get], [])),
-    ...wanted.flatMap((item, index) => {
-      const edits = overlay(
-        { value: found[index] ?? NULL, path: below(spot.path, constant(String(index))) },
-        item,
-        place,
-      ).edits;
-      return edits.slice(1);
-    }),
-  ];
+/** An empty list has no item that breaks a global condition, so the condition holds for it. */
+function holdsForNone(spot: Spot, item: Json, place: Place): Cel {
+  const isMet = (value: Value): Cel => not(overlay({ ...spot, value }, item, place).unmet);
+  const hasItems = some(itemsOf(spot.value), () => TRUE);
+  return or(not(spot.value.present), and(hasItems, not(some(itemsOf(spot.value), isMet))));
 }
 
-/** Changes the items that meet the anchors. In a list with a merge key, those move to the front. */
-function editItems(spot: Spot, pattern: Json, place: Place): Omit<Overlay, 'unmet'> {
-  if (isFalse(spot.value.present)) return { active: FALSE, edits: [] };
+/** Changes the existing items that meet the anchors of `pattern`. */
+function editItems(spot: Spot, pattern: Json, place: Place): Overlay {
+  if (isFalse(spot.value.present)) return NOTHING;
+  if (place.isRepeated) refuse('a loop whose patch picks list items by anything but a field of its element');
   const [all, index] = [itemsOf(spot.value), local('i')];
-  let [fields, inner, isElement] = [pattern, place, TRUE];
-  if (place.asElement && namesElement(pattern) && isObject(pattern)) {
-    const { env, holds } = place.asElement(spot.value, all.item, Object.hasOwn(pattern, '(name)'));
-    fields = Object.fromEntries(Object.entries(pattern).filter(([key]) => key !== 'name' && key !== '(name)'));
-    [inner, isElement] = [{ path: place.path, env }, holds];
-  }
-  const { unmet, active, edits } = overlay(
+  const address = place.elementFor && addressOf(pattern);
+  const element = address && place.elementFor?.(spot.value, all.item, address);
+  // The classic engine never lets such a pattern rename an item.
+  const fields = Object.entries(pattern as JsonObject).filter(([key]) => key !== address?.written && key !== 'name');
+  const { unmet, active, edits, included } = overlay(
     { value: all.item, path: below(spot.path, computed(index, INTEGER)) },
-    fields,
-    inner,
+    Object.fromEntries(fields),
+    element ? { path: place.path, env: element.env } : place,
   );
-  const isWanted = and(isElement, not(unmet), active);
-  const isEdited = and(truthy(field(all.item, 'name')), isWanted);
-  const edited = where(all, isEdited);
-  const isUsed = some(edited, () => TRUE);
-  const [loop] = all.loops;
-  if (!loop || isTrue(isWanted) || !strategicMergeKeys(spot.value.schema))
-    return { active: isUsed, edits: forEachItem(edited, loop?.over ?? literal([]), index, edits) };
-  const front = named('edited', macro(loop.over, 'filter', loop.local, isEdited));
-  const reorder = set(spot.path, concat([front, macro(loop.over, 'filter', loop.local, not(isEdited))], []));
-  const isAny = binary(call('size', front), '>', literal(0));
-  return { active: isAny, edits: [...onlyIf(isAny, [reorder]), ...forEachItem(all, front, index, edits)] };
+  const name = field(all.item, 'name');
+  const asksForName = (pattern as JsonObject)['(name)'] === '?*';
+  const isChosen = and(isTrue(name.present) && !asksForName ? TRUE : truthy(name), element?.holds ?? TRUE, not(unmet));
+  const [loop] = where(all, isChosen).loops;
+  if (!loop) return NOTHING;
+  const { schema } = spot.value;
+  // An apply configuration may not name an item twice, and a container may repeat an environment variable.
+  const isByName = schema?.['x-kubernetes-list-map-keys']?.join() === 'name' && schema.items?.title !== 'EnvVar';
+  const part = isByName && included?.part.form === 'fields' ? included.part : undefined;
+  const item = part && fieldsOf(all.item, [{ ...plainValue(name.get), key: literal('name') }, ...part.members]);
+  return {
+    unmet: FALSE,
+    active: some(where(all, and(isChosen, active)), () => TRUE),
+    edits: forEachItem(loop, index, edits, { isSplit: place.env.target === 'native' }),
+    included: item && {
+      when: spot.value.present,
+      part: { form: 'each', loop: { ...loop, over: spot.value.get }, item: item.part },
+    },
+  };
 }

@@ -1,8 +1,10 @@
 import type { Resource } from '../../kube/resource.ts';
+import type { JsonObject } from '../../values/json.ts';
 import { not } from '../cel/logic.ts';
 import { failurePolicyOf, metadataFrom } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
-import { objectName } from '../rule/unit.ts';
+import type { Environment } from '../rule/environment.ts';
+import { objectName, type Unit } from '../rule/unit.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
 import { validationFields } from '../validate/write.ts';
 import { NAMESPACE_LABEL, narrow } from './narrow.ts';
@@ -11,7 +13,7 @@ import { policyAndBinding } from './pair.ts';
 /** A ValidatingAdmissionPolicy and its binding. Exceptions become exclusions. */
 export function writeAdmissionPolicy(whole: ValidationDraft): Resource[] {
   const { unit, env, enforces } = whole;
-  if (unit.policy.spec.admission === false) refuse('a policy that is only for scans', ['spec', 'admission']);
+  refuseIfOnlyForScans(unit);
   const draft = narrow(whole);
   const exempt = draft.exemptions.map(({ exception, holds }) => ({
     name: objectName('unless', exception.metadata?.name ?? ''),
@@ -20,7 +22,7 @@ export function writeAdmissionPolicy(whole: ValidationDraft): Resource[] {
   const { paramKind, paramRef } = unit.rule.validate?.cel ?? {};
   return policyAndBinding({
     kind: 'ValidatingAdmissionPolicy',
-    metadata: metadataFrom(unit.policy, env.namespace ? objectName(env.namespace, draft.name) : draft.name),
+    metadata: metadataOf({ ...unit, name: draft.name }, env),
     spec: {
       failurePolicy: failurePolicyOf(unit.policy),
       paramKind,
@@ -30,7 +32,33 @@ export function writeAdmissionPolicy(whole: ValidationDraft): Resource[] {
       validationActions: enforces ? ['Deny'] : ['Audit', 'Warn'],
       // The API server requires the action, and a classic rule without it denies.
       paramRef: paramRef && { parameterNotFoundAction: 'Deny', ...paramRef },
-      matchResources: env.namespace && { namespaceSelector: { matchLabels: { [NAMESPACE_LABEL]: env.namespace } } },
+      matchResources: ownNamespace(env),
     },
   });
+}
+
+/** A MutatingAdmissionPolicy and its binding, in the version that the catalog's cluster prefers. */
+export function writeMutatingAdmissionPolicy(unit: Unit, env: Environment, fields: JsonObject): Resource[] {
+  refuseIfOnlyForScans(unit);
+  const kind = 'MutatingAdmissionPolicy';
+  return policyAndBinding({
+    kind,
+    version: env.catalog.discovery.findKind({ kind })?.version ?? 'v1beta1',
+    metadata: metadataOf(unit, env),
+    spec: { failurePolicy: failurePolicyOf(unit.policy), reinvocationPolicy: 'Never', ...fields },
+    binding: { matchResources: ownNamespace(env) },
+  });
+}
+
+function refuseIfOnlyForScans({ policy }: Unit): void {
+  if (policy.spec.admission === false) refuse('a policy that is only for scans', ['spec', 'admission']);
+}
+
+/** Native policies are cluster-wide, so the name of one that comes from a Policy starts with its namespace. */
+function metadataOf({ policy, name }: Unit, { namespace }: Environment): JsonObject {
+  return metadataFrom(policy, namespace ? objectName(namespace, name) : name);
+}
+
+function ownNamespace({ namespace }: Environment): JsonObject | undefined {
+  return namespace ? { namespaceSelector: { matchLabels: { [NAMESPACE_LABEL]: namespace } } } : undefined;
 }

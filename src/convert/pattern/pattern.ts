@@ -5,7 +5,7 @@ import { isObject, type Json, type JsonObject, type JsonPath } from '../../value
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
 import { compareAsQuantities, matchesGlob, matchesWildcard } from '../cel/text.ts';
-import { type Cel, select } from '../cel/tree.ts';
+import { type Cel, literal, method, select } from '../cel/tree.ts';
 import { at, refuse } from '../refusal.ts';
 import { cases } from '../value/cases.ts';
 import { every, itemsOf, keysOf, some, where } from '../value/sequence.ts';
@@ -31,6 +31,8 @@ export interface Place {
   readonly path: JsonPath;
   readonly text: (text: string) => Value;
 }
+
+const HOLDS_OPERATOR = '^[!<>]|[|&]';
 
 type Kind = Anchor['kind'] | undefined;
 
@@ -99,8 +101,12 @@ function matchesLeaf(value: Value, pattern: Scalar, place: Place): Cel {
     if (typeOf(value) === 'number' && typeOf(wanted) === 'number') return binary(value.get, relation, wanted.get);
     if (typeOf(value) === 'quantity' || /[<>]/.test(operator))
       return compareAsQuantities(asText(value), relation, asText(wanted));
-    const same = wanted.wild ? matchesGlob(asText(value), asText(wanted)) : binary(asText(value), '==', asText(wanted));
-    return operator ? not(same) : same;
+    // The classic engine reads wildcards and operators in the variable's value. That is kept where it denies more.
+    const isFree = typeOf(wanted) === 'string' && !wanted.isRestricted;
+    const [text, other] = [asText(value), asText(wanted)];
+    const same = wanted.wild || (isFree && operator) ? matchesGlob(text, other) : binary(text, '==', other);
+    if (operator) return not(same);
+    return and(same, isFree && !wanted.wild ? not(method(other, 'matches', literal(HOLDS_OPERATOR))) : TRUE);
   });
 }
 

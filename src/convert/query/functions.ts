@@ -1,9 +1,9 @@
 import { compileJmesPath } from '../../jmespath/compile.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import type { Json } from '../../values/json.ts';
-import { and, binary, choose, isTrue, or } from '../cel/logic.ts';
+import { isObject, type Json } from '../../values/json.ts';
+import { and, binary, choose, isTrue, macro, not, or, TRUE } from '../cel/logic.ts';
 import { hasType, isDecimal, matchesGlob } from '../cel/text.ts';
-import { call, type Cel, concat, literal, method, name, select } from '../cel/tree.ts';
+import { call, type Cel, concat, literal, local, method, name, named, select } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { withoutEmptyDefault } from '../value/cases.ts';
@@ -14,6 +14,7 @@ import {
   BOOLEAN,
   computed,
   constant,
+  field,
   INTEGER,
   knownValue,
   NULL,
@@ -24,20 +25,22 @@ import {
   type Value,
 } from '../value/value.ts';
 import { numberFunctions } from './numbers.ts';
-import { joinTexts, listOf, spellValue } from './template.ts';
-
-export type Translation = (args: readonly [Value, Value, Value, ...Value[]], env: Environment) => Value;
+import { replaceMatches } from './regex.ts';
+import { areRestricted, type FunctionTranslation, joinTexts, listOf, spellValue } from './compose.ts';
 
 const text = (get: Cel): Value => computed(get, STRING);
 const test = (get: Cel): Value => computed(get, BOOLEAN);
+const RFC_3339 = '2006-01-02T15:04:05Z07:00';
+const BASE64 = '^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$';
+const JSON_START = String.raw`^\s*([-0-9"{[]|true|false|null)`;
 const IMPURE = /^(?:random|time_now|time_since|is_external_url)/;
 
 /** Wraps a translation that needs a library which the API server does not have. */
-function kyvernoOnly(translate: Translation): Translation {
+function kyvernoOnly(translate: FunctionTranslation): FunctionTranslation {
   return (args, env) => (env.target === 'cel' ? translate(args, env) : refuse('a function that the API server lacks'));
 }
 
-function textMethod(method_: string, result: (get: Cel) => Value = text): Translation {
+function textMethod(method_: string, result: (get: Cel) => Value = text): FunctionTranslation {
   return ([subject, ...rest]) => {
     const args = rest.filter((arg) => arg !== NULL);
     addSamples(
@@ -52,31 +55,13 @@ function textMethod(method_: string, result: (get: Cel) => Value = text): Transl
 }
 
 /** Samples of the result are samples of the argument too, as for a change of case. */
-function keepingSamples(translate: Translation): Translation {
-  return (args, env) => ({ ...translate(args, env), shapes: args[0].shapes, wild: args[0].wild });
-}
-
-function regexReplace(replacement: (template: string) => string): Translation {
-  return kyvernoOnly(([pattern, subject, template]) => {
-    const known = knownValue(template);
-    if (typeof known !== 'string') refuse('a replacement for a regular expression that is not a constant');
-    return text(replaceMatches(asText(subject), pattern, replacement(known)));
+function keepingSamples(translate: FunctionTranslation): FunctionTranslation {
+  return (args, env) => ({
+    ...translate(args, env),
+    shapes: args[0].shapes,
+    wild: args[0].wild,
+    isRestricted: args[0].isRestricted,
   });
-}
-
-/** Kyverno 1.17 has no `regex.replace`, so this is done with `findAll`, which serves where no group is used. */
-function replaceMatches(subject: Cel, pattern: Value, replacement: string): Cel {
-  const source = knownValue(pattern);
-  if (typeof source !== 'string' || /\$\{?\w/.test(replacement))
-    refuse('a group in the replacement for a regular expression');
-  if (!/^\^|(?:\$|\.[*+])$/.test(source) || source.includes('|'))
-    refuse('the replacement of a regular expression that may match twice');
-  const found = method(subject, 'find', pattern.get);
-  const size = (of: Cel): Cel => call('size', of);
-  const replaced = source.startsWith('^')
-    ? concat([literal(replacement), method(subject, 'substring', size(found))])
-    : concat([method(subject, 'substring', literal(0), binary(size(subject), '-', size(found))), literal(replacement)]);
-  return choose(method(subject, 'matches', pattern.get), replaced, subject);
 }
 
 function contains([subject, wanted]: readonly [Value, Value, ...Value[]]): Value {
@@ -112,7 +97,48 @@ function labelMatch([wanted, labels]: readonly [Value, Value, ...Value[]]): Valu
   return test(holds);
 }
 
-const FUNCTIONS: Readonly<Record<string, Translation>> = {
+function mergeMaps(earlier: Value, later: Value): Value {
+  for (const shape of [...(earlier.shapes ?? []), ...(later.shapes ?? [])]) shape.field('app');
+  const [first, second, key] = [
+    earlier.get,
+    later.get.op === 'literal' ? later.get : named('overrides', later.get),
+    local('key'),
+  ];
+  const isLater = binary(key, 'in', second);
+  const keys = concat([macro(first, 'filter', key, not(isLater)), macro(second, 'map', key, key)], []);
+  const value = choose(isLater, call('dyn', select(second, key)), select(first, key));
+  const body: Cel = { op: 'map', entries: [[key, value]] };
+  const holdsTexts = (map: Value): boolean => {
+    const known = knownValue(map);
+    if (isObject(known)) return Object.values(known).every((each) => typeof each === 'string');
+    return typeOf(field({ ...map, shapes: undefined }, 'sample')) === 'string';
+  };
+  return computed(
+    { op: 'indexed', givesMap: true, target: keys, index: local('i'), local: key, where: TRUE, body },
+    { type: 'object', additionalProperties: holdsTexts(earlier) && holdsTexts(later) ? STRING : true },
+  );
+}
+
+/** The time from `start` to `end`, which by default is now. */
+function between(start: Value, end: Value | undefined): Value {
+  for (const { shapes = [] } of end ? [start, end] : [start])
+    for (const shape of shapes) shape.add(['2001-01-01T00:00:00Z', '2999-01-01T00:00:00Z']);
+  const span = {
+    from: call('timestamp', start.get),
+    to: end ? call('timestamp', end.get) : method(name('time'), 'now'),
+  };
+  return { ...text(call('string', binary(span.to, '-', span.from))), span };
+}
+
+/** CEL cannot catch an error, so under a `default` a text is first tested for the form that a decoder takes. */
+function decoder(form: string, decode: (text: Cel) => Value): FunctionTranslation {
+  return kyvernoOnly(([value], { hasDefault }) => ({
+    ...decode(value.get),
+    present: hasDefault ? method(value.get, 'matches', literal(form)) : TRUE,
+  }));
+}
+
+const FUNCTIONS: Readonly<Record<string, FunctionTranslation>> = {
   ...numberFunctions,
   length,
   contains,
@@ -168,10 +194,10 @@ const FUNCTIONS: Readonly<Record<string, Translation>> = {
     if (typeof known === 'string') subject.shapes?.forEach((shape) => shape.addMatching(known));
     return test(method(asText(subject), 'matches', pattern.get));
   },
-  regex_replace_all: regexReplace((template) => template),
-  regex_replace_all_literal: regexReplace((template) =>
-    /\$\{?\w/.test(template) ? refuse('a $ in a replacement') : template,
-  ),
+  regex_replace_all: ([pattern, subject, template], env) => replaceMatches(pattern, subject, template, false, env),
+  regex_replace_all_literal: ([pattern, subject, template], env) =>
+    replaceMatches(pattern, subject, template, true, env),
+  merge: (maps) => maps.reduce(mergeMaps),
   not_null: (args) =>
     args.reduceRight((rest, first) => ({
       get: choose(first.present, call('dyn', first.get), call('dyn', rest.get)),
@@ -182,9 +208,9 @@ const FUNCTIONS: Readonly<Record<string, Translation>> = {
   reverse: kyvernoOnly(([items]) =>
     typeOf(items) === 'array' ? computed(method(items.get, 'reverse'), items.schema) : refuse('reverse() of a text'),
   ),
-  base64_decode: kyvernoOnly(([value]) => text(call('string', call('base64.decode', value.get)))),
+  base64_decode: decoder(BASE64, (encoded) => text(call('string', call('base64.decode', encoded)))),
   base64_encode: kyvernoOnly(([value]) => text(call('base64.encode', call('bytes', value.get)))),
-  parse_json: kyvernoOnly(([value]) => computed(call('json.unmarshal', value.get))),
+  parse_json: decoder(JSON_START, (json) => computed(call('json.unmarshal', json))),
   parse_yaml: kyvernoOnly(([value]) => computed(call('yaml.parse', value.get))),
   random: kyvernoOnly(([pattern]) => text(call('random', pattern.get))),
   time_now_utc: kyvernoOnly(() => text(call('string', call('timestamp', call('int', method(name('time'), 'now')))))),
@@ -194,16 +220,16 @@ const FUNCTIONS: Readonly<Record<string, Translation>> = {
   time_before: ([first, second]) => test(binary(call('timestamp', first.get), '<', call('timestamp', second.get))),
   time_after: ([first, second]) => test(binary(call('timestamp', first.get), '>', call('timestamp', second.get))),
   time_since: kyvernoOnly(([layout, start, end]) => {
-    if (knownValue(layout) !== '') refuse('time_since() with a layout');
-    start.shapes?.forEach((shape) => shape.add(['2001-01-01T00:00:00Z', '2999-01-01T00:00:00Z']));
-    const until = knownValue(end) === '' ? method(name('time'), 'now') : call('timestamp', end.get);
-    const span = binary(until, '-', call('timestamp', start.get));
-    return { ...text(call('string', span)), duration: span };
+    if (!['', RFC_3339].includes(String(knownValue(layout)))) refuse('time_since() with a layout other than RFC 3339');
+    return between(start, knownValue(end) === '' ? undefined : end);
   }),
+  time_diff: ([start, end]) => between(start, end),
 };
 
 /** These have a result for null. Any other function of null is an error, as a missing key is in CEL. */
 const TAKE_NULL = new Set(['to_string', 'not_null']);
+
+const VARIADIC = new Set(['not_null', 'merge']);
 
 /** These give a sequence, which must be empty where the map is absent. */
 const WALK_MAPS = new Set(['keys', 'values']);
@@ -216,15 +242,20 @@ export function translateCall(function_: string, args: readonly Value[], env: En
   if (args.some(({ isVirtual, values }) => isVirtual && !(values && function_ === 'values')))
     refuse(`${function_}() of the images variable`);
   const padded = (given: readonly Value[]): [Value, Value, Value] =>
-    [...given, ...(function_ === 'not_null' ? [] : [NULL, NULL, NULL].slice(given.length))] as [Value, Value, Value];
-  if (TAKE_NULL.has(function_)) return translate(padded(args), env);
+    [...given, ...(VARIADIC.has(function_) ? [] : [NULL, NULL, NULL].slice(given.length))] as [Value, Value, Value];
+  if (TAKE_NULL.has(function_)) return { ...translate(padded(args), env), isRestricted: areRestricted(args) };
+  // Of null it gives a list that holds null, in which nothing is ever found.
+  if (function_ === 'to_array' && args[0]?.sequence) return orElse(args[0], []);
+  env.needs?.push(...args);
   if (args.some((arg) => knownValue(arg) === null)) return { ...NULL, nullable: false };
   const result = translate(
     padded(args.map((arg) => (WALK_MAPS.has(function_) ? arg : arg.sequence ? orElse(arg, []) : sure(arg)))),
     env,
   );
   const present = and(...args.map((arg) => arg.present));
-  return isTrue(present) ? result : { ...result, present: and(present, result.present), nullable: false };
+  const isRestricted = result.isRestricted ?? areRestricted(args);
+  if (isTrue(present)) return { ...result, isRestricted };
+  return { ...result, isRestricted, present: and(present, result.present), nullable: false };
 }
 
 function fold(function_: string, args: readonly Value[]): Json | undefined {

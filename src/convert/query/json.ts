@@ -1,7 +1,8 @@
 import { compareText } from '../../values/text/go-format.ts';
 import { binary, choose, macro, TRUE } from '../cel/logic.ts';
 import { call, type Cel, concat, constantOf, list, literal, local, method, select } from '../cel/tree.ts';
-import { refuse } from '../refusal.ts';
+import { attempt, refuse } from '../refusal.ts';
+import type { Environment } from '../rule/environment.ts';
 import { collect, itemsOf, keysOf } from '../value/sequence.ts';
 import { computed, field, STRING, sure, typeOf, type Value } from '../value/value.ts';
 
@@ -10,8 +11,13 @@ const MAX_FIELDS = 8;
 const enclosed = (open: string, parts: Cel, close: string): Cel =>
   concat([literal(open), method(parts, 'join', literal(',')), literal(close)]);
 
-/** A value as JSON with sorted keys. It is spelt out by its type, since Kyverno 1.17 has no `json.marshal`. */
-export function spellJson(value: Value): Cel {
+/** A value as JSON with sorted keys. A small type is spelt out, since only later Kyvernos have `json.marshal`. */
+export function toJson(value: Value, { target }: Environment): Cel {
+  if (target === 'native') return spellJson(value);
+  return attempt(() => spellJson(value)) ?? call('json.marshal', value.get);
+}
+
+function spellJson(value: Value): Cel {
   const type = typeOf(value);
   if (type === 'string') return call('strings.quote', value.get);
   if (type === 'number' || type === 'boolean') return call('string', value.get);

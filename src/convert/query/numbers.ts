@@ -3,7 +3,7 @@ import { call, type Cel, literal, method, type Operator } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import { collect, itemsOf, project } from '../value/sequence.ts';
 import { addSamples, asText, computed, INTEGER, knownValue, typeOf, type Value } from '../value/value.ts';
-import type { Translation } from './functions.ts';
+import type { FunctionTranslation } from './compose.ts';
 
 const isInteger = ({ schema }: Value): boolean => schema?.type === 'integer';
 const isNumber = (value: Value): boolean => ['number', 'unknown'].includes(typeOf(value));
@@ -13,7 +13,7 @@ export function asDouble(value: Value): Cel {
   return value.schema?.type === 'number' && knownValue(value) === undefined ? value.get : call('double', value.get);
 }
 
-function arithmetic(operator: Operator): Translation {
+function arithmetic(operator: Operator): FunctionTranslation {
   return ([left, right]) => {
     for (const value of [left, right]) addSamples(value, isNumber(value) ? [2] : ['2Gi', '512Mi']);
     if (isInteger(left) && isInteger(right) && operator !== '/')
@@ -25,7 +25,7 @@ function arithmetic(operator: Operator): Translation {
   };
 }
 
-function ofNumbers(name: string): Translation {
+function ofNumbers(name: string): FunctionTranslation {
   return ([list]) => {
     const items = itemsOf(list);
     if (!isNumber(items.item)) refuse(`${name}() of anything but numbers`);
@@ -38,7 +38,7 @@ function ofNumbers(name: string): Translation {
   };
 }
 
-export const numberFunctions: Readonly<Record<string, Translation>> = {
+export const numberFunctions: Readonly<Record<string, FunctionTranslation>> = {
   add: arithmetic('+'),
   subtract: arithmetic('-'),
   multiply: arithmetic('*'),

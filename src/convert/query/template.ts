@@ -1,16 +1,14 @@
-// Text and values with `{{ }}` in them.
-import { spellJson } from './json.ts';
-import { parseJmesPath } from '../../jmespath/parser.ts';
+// Texts and values with `{{ }}` in them.
 import { JmesPathSyntaxError } from '../../jmespath/errors.ts';
+import { parseJmesPath } from '../../jmespath/parser.ts';
 import { hasVariables, parseTemplate, type Piece } from '../../rules/classic/variables/syntax.ts';
-import { asText as spell } from '../../rules/classic/variables/text.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import { hasWildcard } from '../../values/text/wildcard.ts';
-import { choose, isFalse, TRUE } from '../cel/logic.ts';
-import { call, type Cel, concat, list, literal } from '../cel/tree.ts';
+import { isFalse, or, TRUE } from '../cel/logic.ts';
+import type { Cel } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
-import { asText, computed, constant, knownValue, STRING, sure, typeOf, type Value } from '../value/value.ts';
+import { constant, sure, type Value } from '../value/value.ts';
+import { joinTexts, listOf, mapOf, spellValue } from './compose.ts';
 import { placeholder, rootOf, translateNode } from './translate.ts';
 
 /** Text that is one variable and nothing else has that variable's type. */
@@ -29,21 +27,6 @@ export function spellText(template: string, env: Environment): Cel {
   return spellValue(translateText(template, env), env);
 }
 
-export function joinTexts(values: readonly Value[], env: Environment): Value {
-  const wild = values.map(knownValue).some((known) => typeof known === 'string' && hasWildcard(known));
-  return { ...computed(concat(values.map((value) => spellValue(value, env))), STRING), wild };
-}
-
-/** A value as it is written into a text. */
-export function spellValue(value: Value, env: Environment): Cel {
-  const known = knownValue(value);
-  if (known !== undefined) return literal(spell(known));
-  if (value.isVirtual) refuse('a whole image description as a text');
-  const isPlain = !['array', 'object'].includes(typeOf(value));
-  if (!isPlain && env.target === 'native') refuse('a list or map written into a text, which the API server cannot do');
-  return choose(value.present, isPlain ? asText(value) : spellJson(sure(value)), literal('null'));
-}
-
 export function translateValue(value: Json, env: Environment): Value {
   if (typeof value === 'string')
     return hasVariables(value) ? translateText(value, env) : constant(value.replaceAll('\\{{', '{{'));
@@ -52,34 +35,18 @@ export function translateValue(value: Json, env: Environment): Value {
   return mapOf(Object.entries(value).map(([key, item]) => [translateValue(key, env), translateValue(item, env)]));
 }
 
-/** The value where it is there, and otherwise null. */
-export function orNull(value: Value): Cel {
-  if (value.isVirtual) refuse('a whole image description as a value');
-  return choose(value.present, value.present === TRUE ? value.get : call('dyn', value.get), literal(null));
-}
-
-export function listOf(parts: readonly Value[]): Value {
-  const get = list(parts.map(orNull));
-  if (get.op === 'literal') return constant(get.value);
-  const items = parts.every((part) => typeOf(part) === typeOf(parts[0] ?? part)) ? parts[0]?.schema : undefined;
-  return { ...computed(get, { type: 'array', items }), parts };
-}
-
-export function mapOf(fields: readonly (readonly [Value, Value])[]): Value {
-  const entries = fields.map(([key, value]) => [key.get, orNull(value)] as const);
-  if (entries.flat().every((cel) => cel.op === 'literal')) {
-    return constant(Object.fromEntries(fields.map((pair) => pair.map(knownValue))));
-  }
-  const named = new Map(fields.map(([key, value]) => [knownValue(key), value]));
-  return { ...computed({ op: 'map', entries }, { type: 'object' }), fields: (key) => named.get(key) };
-}
-
 function translateVariable(inside: readonly Piece[], env: Environment): Value {
   const value = translatePieces(inside, env, undefined, true);
-  if (value.nullable) return value;
+  if (value.nullable) {
+    const defined = or(value.isBelowNull ?? TRUE, value.present);
+    env.required?.push(defined);
+    env.needs?.push({ get: value.get, present: defined });
+    return value;
+  }
   // A missing key is an error here, as it is where CEL selects it.
   if (isFalse(value.present) && !env.required) refuse('a variable that never has a value');
   env.required?.push(value.present);
+  env.needs?.push(value);
   return isFalse(value.present) ? value : sure(value);
 }
 
@@ -105,7 +72,7 @@ function translatePieces(
   if (isVariable && text === '@') {
     return env.names.get('@')?.() ?? refuse('{{ @ }} outside a strategic merge patch');
   }
-  if (env.autogen) text = text.replaceAll(/request\.(object|oldObject)\.(spec|metadata)/g, 'request.$1Pod.$2');
+  if (env.autogen) text = text.replaceAll(/request\.(?:object|oldObject)(?=\."?(?:spec|metadata))/g, '$&Pod');
   // In a variable, the object of a deletion is the old one.
   if (isVariable) text = text.replaceAll('request.object', 'request.judged');
   try {

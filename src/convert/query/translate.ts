@@ -7,7 +7,7 @@ import type { Environment } from '../rule/environment.ts';
 import { imagesOf } from '../rule/images.ts';
 import { requestOf, serviceAccountPart } from '../rule/request.ts';
 import { cases, either, truthy } from '../value/cases.ts';
-import { collect, flatten, itemAt, itemsOf, project, valuesOf, where } from '../value/sequence.ts';
+import { collect, every, flatten, itemAt, itemsOf, valuesOf, where } from '../value/sequence.ts';
 import {
   addSamples,
   BOOLEAN,
@@ -25,7 +25,7 @@ import {
 } from '../value/value.ts';
 import { compareCounted } from '../rule/operators.ts';
 import { translateCall } from './functions.ts';
-import { joinTexts, listOf, mapOf, orNull } from './template.ts';
+import { joinTexts, listOf, mapOf, orNull } from './compose.ts';
 
 export interface Frame {
   readonly env: Environment;
@@ -41,7 +41,11 @@ export function placeholder(index: number, isJson: boolean): string {
 export function rootOf(env: Environment): Value {
   const fields = (key: string): Value => {
     const known = env.names.get(key);
-    if (known) return known();
+    if (known) {
+      const value = known();
+      if (value.defined) env.needs?.push({ get: value.get, present: value.defined });
+      return value;
+    }
     if (key === '') return { ...NULL, nullable: false };
     if (key === 'request') return requestOf(env);
     if (env.outermost) return field(env.outermost, key);
@@ -56,6 +60,12 @@ export function rootOf(env: Environment): Value {
 
 export function translateNode(node: Node, current: Value, frame: Frame): Value {
   const of = (child: Node, subject = current): Value => translateNode(child, subject, frame);
+  const onlyIf = (test: Cel, child: Node, subject = current): Value =>
+    needingIf(
+      frame,
+      (present) => or(not(test), present),
+      (inner) => translateNode(child, subject, inner),
+    );
   switch (node.type) {
     case 'literal':
       return translateLiteral(node.value, frame);
@@ -65,17 +75,20 @@ export function translateNode(node: Node, current: Value, frame: Frame): Value {
       const parent = of(node.left);
       return isSelection(node.right)
         ? of(node.right, parent)
-        : within(parent, of(node.right, ['list', 'object'].includes(node.right.type) ? sure(parent) : parent));
+        : within(
+            parent,
+            onlyIf(parent.present, node.right, ['list', 'object'].includes(node.right.type) ? sure(parent) : parent),
+          );
     }
     case 'pipe': {
-      const result = of(node.right, { ...of(node.left), nullable: true });
+      const result = of(node.right, { ...of(node.left), nullable: true, isBelowNull: undefined });
       return isSelection(node.right) ? { ...result, nullable: true } : result;
     }
     case 'index': {
       const list = of(node.left);
-      return list.nullable || list.sequence
-        ? itemAt(list, node.index)
-        : { ...itemAt(list, node.index), nullable: true };
+      // An index past the end gives null, but a list that is missing stays a missing key.
+      const isBelowNull = list.nullable && !list.isBelowNull ? undefined : or(list.isBelowNull ?? FALSE, list.present);
+      return { ...itemAt(list, node.index), nullable: true, isBelowNull };
     }
     case 'flatten': {
       const list = of(node.left);
@@ -88,8 +101,10 @@ export function translateNode(node: Node, current: Value, frame: Frame): Value {
     case 'filter':
       return projection(of(node.left), node.right, frame, node.condition);
     case 'or':
-    case 'and':
-      return logical(node, of(node.left), of(node.right));
+    case 'and': {
+      const left = of(node.left);
+      return logical(node, left, onlyIf(node.type === 'or' ? not(truthy(left)) : truthy(left), node.right));
+    }
     case 'not':
       return computed(not(truthy(of(node.operand))), BOOLEAN);
     case 'comparison':
@@ -143,22 +158,34 @@ function withNested(text: string, { nested, env }: Frame): Value {
 
 function projection(list: Value, right: Node, frame: Frame, condition?: Node): Value {
   if (!isList(list)) return NULL;
-  let items: Sequence = itemsOf(list);
-  if (condition) items = where(items, truthy(translateNode(condition, items.item, frame)));
-  return collect(
-    project(items, (item) => translateNode(right, item, frame)),
-    list.present,
-  );
+  const forEach = (items: Sequence, node: Node): Value =>
+    needingIf(
+      frame,
+      (present) => every(items, () => present),
+      (inner) => translateNode(node, items.item, inner),
+    );
+  const all = itemsOf(list);
+  const items = condition ? where(all, truthy(forEach(all, condition))) : all;
+  return collect({ ...items, item: forEach(items, right) }, list.present);
+}
+
+/** Translates a part that is evaluated only sometimes, or once for each item. `adapt` says so of what the part needs. */
+function needingIf(frame: Frame, adapt: (present: Cel) => Cel, translate: (frame: Frame) => Value): Value {
+  const { env } = frame;
+  const needs: NonNullable<Environment['needs']> = [];
+  const value = translate({ ...frame, env: { ...env, needs } });
+  for (const { get, present } of needs) if (!isTrue(present)) env.needs?.push({ get, present: adapt(present) });
+  return value;
 }
 
 function logical(node: Node, left: Value, right: Value): Value {
   const areTests = [left, right].every((value) => typeOf(value) === 'boolean' && isTrue(value.present));
   if (areTests) return computed((node.type === 'or' ? or : and)(left.get, right.get), BOOLEAN);
-  if (node.type === 'or') return { ...either(left, right), nullable: true };
+  if (node.type === 'or') return { ...either(left, right), nullable: true, isBelowNull: undefined };
   // As a value this is `left` where that is false, of which nothing but its falsity is ever of use.
   const present = and(truthy(left), right.present);
   if (typeOf(right) === 'boolean') return computed(and(truthy(left), truthy(right)), BOOLEAN);
-  return { ...right, present, optional: undefined, either: undefined, nullable: true };
+  return { ...right, present, optional: undefined, either: undefined, nullable: true, isBelowNull: undefined };
 }
 
 function compare(left: Value, operator: NodeOf<'comparison'>['operator'], right: Value): Cel {

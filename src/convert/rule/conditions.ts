@@ -12,22 +12,38 @@ import type { Environment } from './environment.ts';
 import { membership } from './membership.ts';
 import { areEqual, areOrdered } from './operators.ts';
 
-type Translation = (key: Value, value: Value) => Cel;
+type Translation = (key: Value, value: Value, env: Environment) => Cel;
 
-const equals: Translation = areEqual;
+const equals: Translation = (key, value, env) => areEqual(key, withWildcards(value, env));
 const notEquals: Translation = (key, value) => not(areEqual(key, value));
+
+const among =
+  (quantifier: 'some' | 'every', wanted: boolean): Translation =>
+  (key, value, env) =>
+    membership(key, quantifier, wanted, value, {
+      readsJson: env.target === 'cel',
+      widen: (side) => (wanted ? withWildcards(side, env) : side),
+    });
+
+/** The classic operators take `*` and `?` in a request's own data as wildcards. That is kept where it denies more. */
+function withWildcards(value: Value, { matchDenies }: Environment): Value {
+  const isText = ['string', 'unknown', 'scalar'].includes(typeOf(value));
+  return matchDenies && isText && !value.isRestricted && knownValue(value) === undefined
+    ? { ...value, wild: true, isWidened: !value.wild }
+    : value;
+}
 
 const OPERATORS = new Map<string, Translation>([
   ['equals', equals],
   ['equal', equals],
   ['notequals', notEquals],
   ['notequal', notEquals],
-  ['anyin', (key, value) => membership(key, 'some', true, value)],
-  ['allin', (key, value) => membership(key, 'every', true, value)],
-  ['anynotin', (key, value) => membership(key, 'some', false, value)],
-  ['allnotin', (key, value) => membership(key, 'every', false, value)],
-  ['in', (key, value) => membership(key, 'every', true, value)],
-  ['notin', (key, value) => membership(key, 'some', false, value)],
+  ['anyin', among('some', true)],
+  ['allin', among('every', true)],
+  ['anynotin', among('some', false)],
+  ['allnotin', among('every', false)],
+  ['in', among('every', true)],
+  ['notin', among('some', false)],
   ...Object.entries({
     greaterthan: '>',
     greaterthanorequals: '>=',
@@ -48,24 +64,36 @@ export function translateConditions(
   env: Environment,
   lenient = false,
 ): Cel {
-  const translateAll = (
-    list: readonly Condition[] | undefined,
-    place: JsonPath,
-  ): { holds: Cel; defined: Cel }[] | undefined =>
+  const translateAll = (list: readonly Condition[] | undefined, place: JsonPath): Translated[] | undefined =>
     list?.map((condition, index) => {
       const required: Cel[] = [];
-      const holds = at([...place, index], () =>
-        translateCondition(condition, { ...env, required: lenient ? required : undefined }),
-      );
-      return { holds, defined: and(...required) };
+      const needs: Translated['needs'] = [];
+      const inner = { ...env, required: lenient ? required : undefined, needs };
+      const holds = at([...place, index], () => translateCondition(condition, inner));
+      return { holds: and(...required, holds), defined: and(...required), needs };
     });
   const isList = Array.isArray(conditions);
   const any = isList ? undefined : translateAll(conditions?.any, [...path, 'any']);
   const all = (isList ? translateAll(conditions, path) : translateAll(conditions?.all, [...path, 'all'])) ?? [];
+  if (!lenient) env.needs?.push(...needsInTurn(any ?? [], not), ...needsInTurn(all, (holds) => holds));
   return and(
     any?.reduceRight((rest, { holds, defined }) => and(defined, or(holds, rest)), FALSE) ?? TRUE,
-    ...all.flatMap(({ holds, defined }) => [defined, holds]),
+    ...all.map(({ holds }) => holds),
   );
+}
+
+interface Translated {
+  readonly holds: Cel;
+  readonly defined: Cel;
+  readonly needs: NonNullable<Environment['needs']>;
+}
+
+/** The classic engine stops at the first condition that decides, so a value is needed only if its condition is reached. */
+function needsInTurn(conditions: readonly Translated[], goesOn: (holds: Cel) => Cel): Translated['needs'] {
+  return conditions.flatMap(({ needs }, index) => {
+    const isReached = and(...conditions.slice(0, index).map(({ holds }) => goesOn(holds)));
+    return needs.map(({ get, present }) => ({ get, present: or(present, not(isReached)) }));
+  });
 }
 
 export function translateCondition({ key = null, operator = '', value = null }: Condition, env: Environment): Cel {
@@ -78,13 +106,13 @@ export function translateCondition({ key = null, operator = '', value = null }: 
     cases(values, (right) => {
       const [ours, theirs] = [knownValue(left), knownValue(right)];
       if (ours === null) return FALSE;
-      if (theirs === undefined) return translate(left, right);
+      if (theirs === undefined) return translate(left, right, env);
       const holds = run(theirs);
       if (ours !== undefined) return literal(holds(ours));
       const choices = typeOf(left) === 'boolean' ? [true, false] : (left.choices as Scalar[] | undefined);
       if (choices) return oneOf(left, choices, holds);
       if (typeOf(left) !== 'array' && typeOf(left) !== 'object') addSamples(left, [theirs]);
-      return translate(left, right);
+      return translate(left, right, env);
     }),
   );
 }

@@ -1,6 +1,6 @@
 import type { ContextEntry } from '../../policy/types.ts';
 import type { JsonPath } from '../../values/json.ts';
-import { choose, isTrue, TRUE } from '../cel/logic.ts';
+import { and, choose, isTrue, TRUE } from '../cel/logic.ts';
 import { call, contains, named } from '../cel/tree.ts';
 import { translateQuery, translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
@@ -19,9 +19,11 @@ export function withEntries(
     let hoisted: Value | undefined;
     return withName(outer, entry.name, () => {
       if (hoisted) return hoisted;
-      const value = at([...path, index], () =>
-        hoist(entry.name, translateEntry(entry, { ...outer, required: undefined }), env),
-      );
+      const value = at([...path, index], () => {
+        const needs: NonNullable<Environment['needs']> = [];
+        const translated = translateEntry(entry, { ...outer, required: undefined, needs });
+        return { ...hoist(entry.name, translated, env), defined: and(...needs.map(({ present }) => present)) };
+      });
       if (value.get.op === 'variable') hoisted = value;
       return value;
     });
@@ -30,11 +32,16 @@ export function withEntries(
 
 function translateEntry(entry: ContextEntry, env: Environment): Value {
   if (entry.variable) return translateVariable(entry.variable, env);
-  if (env.target === 'native') refuse('a lookup, which the API server cannot make');
   const jmesPath = (entry.apiCall ?? entry.globalReference ?? entry.imageRegistry)?.jmesPath;
   const found = lookUp(entry, env);
   if (!jmesPath) return found;
-  const value = translateQuery(jmesPath, env, found);
+  const isReply = found.get.op === 'call' && !entry.imageRegistry;
+  const value = translateQuery(
+    jmesPath,
+    env,
+    isReply ? { ...found, get: named(`${entry.name} reply`, found.get) } : found,
+  );
+  if (!value.nullable) env.needs?.push(value);
   return value.nullable ? value : sure(value);
 }
 
@@ -43,7 +50,9 @@ function translateVariable(
   env: Environment,
 ): Value {
   const subject = value == null ? undefined : translateValue(value, env);
-  const result = jmesPath ? translateQuery(jmesPath, env, subject) : (subject ?? refuse('a variable with no value'));
+  const inner = fallback == null ? env : { ...env, hasDefault: true, needs: undefined };
+  const result = jmesPath ? translateQuery(jmesPath, inner, subject) : (subject ?? refuse('a variable with no value'));
+  if (fallback == null) env.needs?.push(result);
   if (fallback == null || isTrue(result.present))
     return knownValue(result) === null ? refuse('a variable that is always null') : sure(result);
   const otherwise = translateValue(fallback, env);
@@ -59,7 +68,7 @@ function hoist(name: string, value: Value, { target }: Environment): Value {
   if (
     value.isVirtual ||
     value.either ||
-    value.duration ||
+    value.span ||
     knownValue(value) !== undefined ||
     (isNested && target === 'native')
   )
@@ -67,6 +76,6 @@ function hoist(name: string, value: Value, { target }: Environment): Value {
   const get = named(name, value.get);
   if (get.op !== 'variable') return value;
   const shapes = value.sequence?.item.shapes?.map((items) => Object.assign(new Shape(), { items })) ?? value.shapes;
-  const { present, nullable, schema, wild, fields } = value;
-  return { get, present, nullable, schema, wild, fields, shapes, hint: name };
+  const { present, nullable, schema, wild, isRestricted, fields } = value;
+  return { get, present, nullable, schema, wild, isRestricted, fields, shapes, hint: name };
 }

@@ -37,8 +37,16 @@ export interface Environment {
   readonly names: ReadonlyMap<string, () => Value>;
   /** Collects what must be present for the variables that were read to have a value. */
   readonly required?: Cel[] | undefined;
+  /** Collects the values without which the classic rule gives an error, where such an error would deny the request. */
+  readonly needs?: Pick<Value, 'get' | 'present'>[] | undefined;
+  /** Whether a condition that holds here leads to a violation, so that missing a match would admit too much. */
+  readonly matchDenies?: boolean | undefined;
+  /** Whether a context entry's `default` takes the place of an error here. */
+  readonly hasDefault?: boolean | undefined;
   /** Whether the kind, name and namespace are read from the object, as mutations and deletions must. */
   readonly fromObject?: boolean | undefined;
+  /** Whether the expression belongs to a mutation. The API server does not check those against a kind's schema. */
+  readonly isMutation?: boolean | undefined;
   /** Whether `object` is an existing resource that is being changed, and no longer that of the request. */
   readonly inTarget?: boolean | undefined;
   /** Whether the rule is about stored resources and sees no real request. */

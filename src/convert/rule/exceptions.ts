@@ -47,7 +47,7 @@ export function exemptionsOf(
         translateConditions(
           { any: any?.length ? any : undefined, all },
           ['spec', 'conditions'],
-          { ...env, autogen: false },
+          { ...env, autogen: false, matchDenies: false },
           true,
         ),
       );

@@ -1,4 +1,5 @@
 import type { NamedCondition } from '../match/selection.ts';
+import { withNeeds } from '../validate/missing.ts';
 import { keepCel, keepConditions } from '../validate/written-cel.ts';
 import { translateConditions } from './conditions.ts';
 import { withEntries } from './entries.ts';
@@ -13,6 +14,8 @@ export function openGate(
   const env = withEntries(rule.context, [...path, 'context'], outer);
   const { rewrite } = keepCel({}, '', { ...env, autogen: false });
   const webhook = keepConditions(policy.spec.webhookConfiguration?.matchConditions, rewrite);
-  const holds = translateConditions(rule.preconditions, [...path, 'preconditions'], env);
-  return { env, conditions: [...webhook, { name: 'preconditions', holds }] };
+  const [holds, needs] = withNeeds(env, (inner) =>
+    translateConditions(rule.preconditions, [...path, 'preconditions'], inner),
+  );
+  return { env, conditions: [...webhook, { name: 'preconditions', holds, needs }] };
 }

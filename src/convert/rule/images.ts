@@ -18,6 +18,11 @@ const REGISTRY = '^([^/]*[.:][^/]*|localhost)/';
 const find = (text: Cel, pattern: string): Cel => method(text, 'find', literal(pattern));
 const before = (text: Cel, mark: string): Cel => select(method(text, 'split', literal(mark)), literal(0));
 
+/** An image reference with the default registry spelt out, which is the form that classic patterns are matched with. */
+export function withRegistry(text: Cel): Cel {
+  return choose(method(text, 'matches', literal(REGISTRY)), text, concat([literal('docker.io/'), text]));
+}
+
 /** The parts of an image reference. They are cut out by hand, since `image()` spells Docker Hub in another way. */
 export function describeImage(image: Value): Value {
   image.shapes?.forEach((shape) => shape.add(SAMPLES));
@@ -48,7 +53,7 @@ export function describeImage(image: Value): Value {
   };
   const fields = (key: string): Value => {
     const [get, present] = (Object.hasOwn(parts, key) && parts[key]) || refuse(`the field ${key} of an image`);
-    return { ...computed(get, STRING), present };
+    return { ...computed(get, STRING), present, isRestricted: true };
   };
   return { ...image, optional: undefined, schema: { type: 'object' }, fields, isVirtual: true };
 }

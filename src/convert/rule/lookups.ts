@@ -4,8 +4,9 @@ import type { ContextEntry } from '../../policy/types.ts';
 import { hasVariables, parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import { binary, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named } from '../cel/tree.ts';
-import { type Matched, resolveKind } from '../match/kinds.ts';
-import { mapOf, spellText, translateValue } from '../query/template.ts';
+import { type Matched, requirePlural, resolveKind } from '../match/kinds.ts';
+import { mapOf } from '../query/compose.ts';
+import { spellText, translateValue } from '../query/template.ts';
 import { refuse } from '../refusal.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
 import { Shape } from '../value/shape.ts';
@@ -16,6 +17,8 @@ import type { Environment } from './environment.ts';
 type ApiCall = NonNullable<ContextEntry['apiCall']>;
 
 export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: ContextEntry, env: Environment): Value {
+  if (env.target === 'native')
+    return ownNamespace(apiCall, env) ?? refuse('a lookup, which the API server cannot make');
   const text = (template: string): Cel => spellText(template, env);
   if (configMap) {
     const namespace = text(configMap.namespace || env.namespace || 'default');
@@ -38,6 +41,15 @@ export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: C
   }
   const [entry = '', projection = ''] = globalReference?.name.split('.') ?? [];
   return reply('global', method(name('globalContext'), 'Get', text(entry), text(projection)), undefined, env);
+}
+
+const OWN_NAMESPACE = /^\/api\/v1\/namespaces\/\{\{\s*request\.(?:object\.metadata\.)?namespace\s*\}\}$/;
+
+/** The API server makes no lookups, but it hands a policy the Namespace of the request. */
+function ownNamespace(apiCall: ApiCall | undefined, env: Environment): Value | undefined {
+  const isOwn = OWN_NAMESPACE.test(apiCall?.urlPath ?? '') && apiCall?.method !== 'POST' && apiCall?.default == null;
+  if (!isOwn || !env.matched.every(({ row }) => row?.namespaced)) return undefined;
+  return reply('v1 namespaces', untyped(name('namespaceObject')), schemaOf('v1', 'namespaces', env), env);
 }
 
 function reply(key: string, get: Cel, schema: Schema | undefined, { readings }: Environment): Value {
@@ -78,8 +90,9 @@ function callResource(
 
 /** A kind that a rule clones or targets. Undefined if it is a variable or of no known version. */
 export function lookedUpKind(written: string, env: Environment): (Matched & { apiVersion: string }) | undefined {
-  const [found] = resolveKind(written, env.catalog);
-  if (!found || hasVariables(written) || found.version === '*') return undefined;
+  const [found] = hasVariables(written) ? [] : resolveKind(written, env.catalog);
+  if (!found || found.version === '*') return undefined;
+  requirePlural(found);
   const type = { ...found, group: found.group === '*' ? '' : found.group };
   const apiVersion = formatApiVersion(type);
   env.readings.kinds.set(`${apiVersion} ${found.resource}`, found.kind);

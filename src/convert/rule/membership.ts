@@ -4,20 +4,34 @@ import { formatGoValue } from '../../values/text/go-format.ts';
 import { listIn } from '../../rules/classic/conditions/membership.ts';
 import { compileWildcards, hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, choose, FALSE, macro, not, or } from '../cel/logic.ts';
-import { matchesAnyWildcard, matchesGlob } from '../cel/text.ts';
-import { call, type Cel, literal, local, method } from '../cel/tree.ts';
+import { hasType, matchesAnyWildcard, matchesGlob } from '../cel/text.ts';
+import { call, type Cel, literal, type Local, local, method } from '../cel/tree.ts';
 import { matchesScalar, oneOf } from '../pattern/scalar.ts';
 import { asList, every, itemsOf, some } from '../value/sequence.ts';
 import { STRING, addSamples, asText, computed, constant, knownValue, typeOf, type Value } from '../value/value.ts';
 
-export function membership(given: Value, quantifier: 'some' | 'every', wanted: boolean, value: Value): Cel {
+/** How the request's own data is read. */
+export interface Reading {
+  /** Whether the target can read a list that is kept as JSON text. */
+  readonly readsJson: boolean;
+  /** Marks a value as one that may hold wildcards, where that must be allowed for. */
+  widen(side: Value): Value;
+}
+
+export function membership(
+  given: Value,
+  quantifier: 'some' | 'every',
+  wanted: boolean,
+  value: Value,
+  reading: Reading,
+): Cel {
   const key = given.unordered ?? given;
   const [known, members] = [knownValue(key), knownValue(value)];
   if (members === null || typeOf(value) === 'object' || typeOf(key) === 'object') return FALSE;
   const isList = typeOf(key) === 'array';
   if (['number', 'boolean'].includes(typeOf(value)) && !(isList && quantifier === 'some')) return FALSE;
   const test = (item: Value): Cel => {
-    const found = isMember(item, value.unordered ?? value, isList);
+    const found = isMember(reading.widen(item), value.unordered ?? value, isList, reading);
     return wanted ? found : not(found);
   };
   if (Array.isArray(known)) return (quantifier === 'some' ? or : and)(...known.map((item) => test(constant(item))));
@@ -25,7 +39,7 @@ export function membership(given: Value, quantifier: 'some' | 'every', wanted: b
   return (quantifier === 'some' ? some : every)(itemsOf(asList(key)), test);
 }
 
-function isMember(item: Value, value: Value, inList: boolean): Cel {
+function isMember(item: Value, value: Value, inList: boolean, reading: Reading): Cel {
   const known = knownValue(value);
   if (typeof known === 'string' && isRange(known)) return matchesScalar(item, known);
   const inText = typeof known === 'string' && !inList ? listIn(known) : undefined;
@@ -39,19 +53,30 @@ function isMember(item: Value, value: Value, inList: boolean): Cel {
   }
   // A list within a list is compared as its text, which no item has.
   const parts = value.parts?.filter((part) => typeOf(part) !== 'array');
-  if (parts) return or(...parts.map((part) => isLike(item, part)));
-  if (typeOf(value) !== 'string') return some(itemsOf(asList(value)), (member) => isLike(item, member));
-  if (!value.wild) return isLike(item, value);
-  // A ConfigMap keeps a list as JSON.
-  value.shapes?.forEach((shape) => shape.add(['["a", "b*"]']));
-  const member = local('item');
-  const listed = macro(
-    call('json.unmarshal', value.get),
-    'exists',
-    member,
-    isLike(item, { ...computed(member, STRING), wild: inList }),
-  );
-  return choose(method(value.get, 'startsWith', literal('[')), listed, isLike(item, value));
+  const inItems = (list: Value): Cel => some(itemsOf(list), (member) => isLike(item, reading.widen(member)));
+  if (parts) return or(...parts.map((part) => isLike(item, reading.widen(part))));
+  if (typeOf(value) === 'string') return isInText(item, value, inList, reading);
+  if (typeOf(value) !== 'unknown') return inItems(asList(value));
+  const text = { ...value, get: asText(value), schema: STRING, optional: undefined };
+  return choose(hasType(value.get, 'list'), inItems(value), isInText(item, text, inList, reading));
+}
+
+function isInText(item: Value, text: Value, inList: boolean, { readsJson, widen }: Reading): Cel {
+  // Against one text, a key that is no list is never a pattern itself.
+  const pattern = widen(text);
+  const whole = inList
+    ? isLike(item, pattern)
+    : pattern.wild
+      ? matchesGlob(asText(item), text.get)
+      : binary(asText(item), '==', text.get);
+  if (knownValue(item) !== undefined) addSamples(text, [knownValue(item) ?? null]);
+  if (text.isRestricted || !readsJson) return whole;
+  // A ConfigMap or an annotation keeps a list as JSON.
+  text.shapes?.forEach((shape) => shape.add([text.wild ? '["a", "b*"]' : '["a", "b"]']));
+  const member = { ...computed(local('item'), STRING), wild: pattern.wild };
+  const isFound = inList ? isLike(item, member) : binary(asText(item), '==', member.get);
+  const listed = macro(call('json.unmarshal', text.get), 'exists', member.get as Local, isFound);
+  return choose(method(text.get, 'startsWith', literal('[')), listed, whole);
 }
 
 function isListed(item: Value, members: readonly string[], eitherSide: boolean): Cel {
@@ -66,7 +91,7 @@ function isListed(item: Value, members: readonly string[], eitherSide: boolean):
   addSamples(item, members);
   const text = asText(item);
   if (!item.wild || !eitherSide) return matchesAnyWildcard(text, members);
-  item.shapes?.forEach((shape) => shape.add(['*']));
+  if (!item.isWidened) item.shapes?.forEach((shape) => shape.add(['*']));
   const [only, member] = [members.length === 1 ? members[0] : undefined, local('name')];
   const covered =
     only === undefined

@@ -75,7 +75,12 @@ export function areOrdered(key: Value, operator: Operator, value: Value): Cel {
   const text = asText(key);
   const span = isNumeric(known) ? `${Math.trunc(Number(known))}s` : String(known);
   const isSpan = known !== '0' && parseDuration(span) !== undefined;
-  if (key.duration && isSpan) return binary(key.duration, operator, call('duration', literal(span)));
+  if (key.span && isSpan) {
+    // The timestamps are compared, because a duration of more than 292 years overflows.
+    const { from, to } = key.span;
+    const bound = parseDuration(span) === 0n ? to : binary(to, '-', call('duration', literal(span)));
+    return binary(from, FLIPPED[operator] ?? operator, bound);
+  }
   if (type === 'number')
     return isSpan
       ? binary(

@@ -3,7 +3,7 @@ import { builtinSchema, objectMetaSchema } from '../../kube/builtin.ts';
 import type { Operation } from '../../kube/admission.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
-import { binary, choose, isFalse, isTrue, TRUE } from '../cel/logic.ts';
+import { binary, choose, isFalse, isTrue, not, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named, select } from '../cel/tree.ts';
 import { commonSchema, type Matched } from '../match/kinds.ts';
 import { refuse } from '../refusal.ts';
@@ -47,7 +47,6 @@ export function podSchema(): Schema {
 /** `plain` is for conditions on metadata, which every kind has. */
 export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judged', plain = false): Value {
   if (env.asOld && which === 'oldObject') return NULL;
-  if (env.inTarget) return triggerOf(env);
   const lacking: Record<typeof which, Operation[]> = {
     object: ['DELETE'],
     oldObject: ['CREATE', 'CONNECT'],
@@ -57,37 +56,31 @@ export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judg
   if (having.length === 0) return NULL;
   const root = rootOf(env, which);
   // The API server checks `object` against the schema of each kind, where a classic rule expects no more than JSON.
-  const get = env.target === 'native' && !plain ? named('resource', call('dyn', root)) : named('resource', root);
+  const get = named(env.inTarget ? 'trigger' : 'resource', isTypeChecked(env) && !plain ? call('dyn', root) : root);
   const present = having.length === env.operations.length ? TRUE : binary(root, '!=', literal(null));
   return {
     get: plain ? root : get,
     present,
-    nullable: true,
+    nullable: !isTrue(present),
+    isBelowNull: not(present),
     schema: commonSchema(env.matched, env.catalog),
     shapes: [env.readings.object],
+    hasFreeName: env.matched.some(({ group, kind }) => group === 'rbac.authorization.k8s.io' || kind === '*'),
   };
 }
 
-/** While a target is changed, only the request tells of the resource that caused it. */
-function triggerOf(env: Environment): Value {
-  const only = (known: Record<string, () => Value>): Value => ({
-    ...computed(name('request'), { type: 'object' }),
-    isVirtual: true,
-    fields: (key) =>
-      Object.hasOwn(known, key)
-        ? known[key]?.()
-        : refuse(`the trigger's ${key} in the patch of a target, where only its name and namespace are known`),
-  });
-  const asked = (key: string) => (): Value => field(requestOf(env), key);
-  return only({ metadata: () => only({ name: asked('name'), namespace: asked('namespace') }) });
+function isTypeChecked({ target, isMutation }: Environment): boolean {
+  return target === 'native' && !isMutation;
 }
 
 function kindOf({ fromObject }: Environment): Cel {
   return fromObject ? select(name('object'), 'kind') : select(select(name('request'), 'kind'), 'kind');
 }
 
-function rootOf({ asOld, operations }: Environment, which: 'object' | 'oldObject' | 'judged'): Cel {
-  const [object, oldObject] = [name('object'), name('oldObject')];
+function rootOf({ asOld, operations, inTarget }: Environment, which: 'object' | 'oldObject' | 'judged'): Cel {
+  // While a target is changed, `object` is that target, and the request still holds the trigger.
+  const root = (key: string): Cel => (inTarget ? select(name('request'), key) : name(key));
+  const [object, oldObject] = [root('object'), root('oldObject')];
   if (asOld || which === 'oldObject') return oldObject;
   if (which === 'object' || !operations.includes('DELETE')) return object;
   return operations.length === 1 ? oldObject : choose(binary(object, '!=', literal(null)), object, oldObject);
@@ -97,12 +90,21 @@ function rootOf({ asOld, operations }: Environment, which: 'object' | 'oldObject
 export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'): Value {
   const whole = objectOf(env, which, true);
   if (isFalse(whole.present)) return NULL;
-  const root = env.target === 'native' ? call('dyn', whole.get) : named('resource', whole.get);
+  const root = isTypeChecked(env) ? call('dyn', whole.get) : named('resource', whole.get);
   const get = named(
     'pod',
     byTemplate(env, (path) => path.reduce<Cel>((parent, key) => select(parent, key), root)),
   );
-  return { ...whole, get, schema: podSchema(), shapes: [env.readings.pod] };
+  const pod = { ...whole, get, schema: podSchema(), shapes: [env.readings.pod] };
+  if (!env.autogen) return pod;
+  // The classic engine shows a template as its Pods will be: with metadata, and with the workload's name and namespace.
+  const stored = field(sure(pod), 'metadata');
+  const metadata: Value = {
+    ...orElse(stored, {}),
+    stored,
+    fields: (key) => field(key === 'name' || key === 'namespace' ? field(sure(whole), 'metadata') : stored, key),
+  };
+  return { ...pod, fields: (key) => (key === 'metadata' ? metadata : undefined) };
 }
 
 /** Chooses by where the kind of the request keeps its Pod. */
@@ -132,7 +134,7 @@ export function operationOf({ operations, asOld }: Environment): Value {
   const [first] = operations;
   if (asOld) return constant('CREATE');
   if (first && operations.length === 1) return constant(first);
-  return { ...computed(select(name('request'), 'operation'), STRING), choices: operations };
+  return { ...computed(select(name('request'), 'operation'), STRING), choices: operations, isRestricted: true };
 }
 
 /** Besides its own fields it has `judged` and the Pods, to which the text of an expression is redirected. */
@@ -144,7 +146,9 @@ export function requestOf(env: Environment): Value {
     if (key === 'operation') return operationOf(env);
     if (key === 'userInfo' && env.asOld) return constant({});
     if (key === 'namespace' || key === 'name') {
-      const value = field(env.fromObject ? field(objectOf(env, 'judged', true), 'metadata') : plain, key);
+      const stored = field(field(objectOf({ ...env, operations: ['CREATE'] }, 'object', true), 'metadata'), key);
+      const read = field(env.fromObject ? field(objectOf(env, 'judged', true), 'metadata') : plain, key);
+      const value = { ...read, isRestricted: stored.isRestricted };
       return key === 'namespace' && env.matched.every(({ row }) => row?.namespaced) ? sure(value) : orElse(value, '');
     }
     if (key === 'options') return { ...field(plain, key), schema: undefined };
@@ -193,5 +197,6 @@ export function serviceAccountPart(env: Environment, part: 2 | 3): Value {
   user.shapes?.forEach((shape) => shape.add(['system:serviceaccount:a:b', 'system:serviceaccount:b:a']));
   const isAccount = method(user.get, 'startsWith', literal('system:serviceaccount:'));
   const get = choose(isAccount, select(method(user.get, 'split', literal(':')), literal(part)), literal(''));
-  return computed(named(part === 2 ? 'serviceAccountNamespace' : 'serviceAccountName', get), STRING);
+  const hint = part === 2 ? 'serviceAccountNamespace' : 'serviceAccountName';
+  return { ...computed(named(hint, get), STRING), isRestricted: true };
 }

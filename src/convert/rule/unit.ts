@@ -6,7 +6,7 @@ import { autogenFor } from '../../rules/classic/autogen.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { Catalog } from '../catalog.ts';
 import { filtersIn } from '../match/filter.ts';
-import { commonSchema } from '../match/kinds.ts';
+import { commonSchema, lacksPlural, requirePlural } from '../match/kinds.ts';
 import { type Reach, reachOf } from '../match/selection.ts';
 import { Shape } from '../value/shape.ts';
 import type { Environment, Target } from './environment.ts';
@@ -18,6 +18,8 @@ export interface Job {
   readonly catalog: Catalog;
   /** Classic exceptions, of any policy. */
   readonly exceptions: readonly Document[];
+  /** The Kyverno that is to run the output, such as `1.18`. Without one, the output is for Thyra. */
+  readonly kyvernoVersion?: string | undefined;
   note(text: string): void;
 }
 
@@ -29,18 +31,22 @@ export interface Unit {
   /** The name of what is written for it. */
   readonly name: string;
   /** The rules that it stands for. With several, each has the kinds that it is about. */
-  readonly sources: readonly { readonly name: string; readonly kinds?: readonly string[] }[];
+  readonly sources: readonly {
+    readonly name: string;
+    readonly kinds?: readonly string[];
+    readonly isDerived?: boolean;
+  }[];
 }
 
 const MAX_NAME_LENGTH = 63;
 
 export function unitsOf(policy: ClassicPolicy): Unit[] {
   const derive = autogenFor(policy);
-  const units = (policy.spec.rules ?? []).flatMap((rule, index) => {
+  const units = (policy.spec.rules ?? []).flatMap((rule, index): Pick<Unit, 'rule' | 'path' | 'sources'>[] => {
     const path = ['spec', 'rules', index];
     const all = [rule, ...derive(rule)];
     if (all.length === 1 || !kindsIn(rule.match).every(isPod))
-      return all.map((each) => ({ rule: each, path, sources: [{ name: each.name }] }));
+      return all.map((each) => ({ rule: each, path, sources: [{ name: each.name, isDerived: each !== rule }] }));
     const sources = all.map(({ name, match }) => ({ name, kinds: [...new Set(kindsIn(match))] }));
     const kinds = sources.flatMap((source) => source.kinds);
     return [
@@ -93,8 +99,12 @@ export function environmentOf(
 ): { env: Environment; reaches: Reach[] } {
   const reaches = reachOf(unit.rule.match, byDefault, catalog);
   const matched = reaches.flatMap((reach) => reach.matched);
-  for (const { kind, resource } of matched.filter((each) => !each.row && each.kind !== '*')) {
-    note(`${kind} is taken to be the resource "${resource}"; give its CustomResourceDefinition to be sure`);
+  const unnamed = matched.filter(lacksPlural);
+  if (matched.every(({ kind }) => catalog.hasSample?.(kind) === false)) unnamed.forEach(requirePlural);
+  for (const { kind, group } of unnamed) {
+    note(
+      `no CRD gives the plural name of ${kind}, so the policy is asked about every resource ${group === '*' ? 'there is' : `of ${group}`} and tests the kind itself; give the CRD with -r, or use --cluster`,
+    );
   }
   const { kind = '', metadata } = unit.policy;
   const readings = {

@@ -3,7 +3,7 @@ import { resolveReferences } from '../../rules/classic/variables/references.ts';
 import { hasVariables, parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import { Site } from '../../runtime/site.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
-import { and, binary, choose, not, or } from '../cel/logic.ts';
+import { and, binary, choose, not, or, TRUE } from '../cel/logic.ts';
 import { type Cel, concat, freeLocals, literal, select } from '../cel/tree.ts';
 import { oneLine } from '../manifest.ts';
 import { matchPattern } from '../pattern/pattern.ts';
@@ -13,8 +13,9 @@ import { translateCondition, translateConditions } from '../rule/conditions.ts';
 import type { Environment } from '../rule/environment.ts';
 import { translateLoop } from '../rule/loop.ts';
 import { operationOf, subjectOf } from '../rule/request.ts';
-import { collect, some, where } from '../value/sequence.ts';
+import { collect, every, where } from '../value/sequence.ts';
 import { computed, STRING, typeOf, type Value } from '../value/value.ts';
+import { type Needs, withNeeds } from './missing.ts';
 
 /** One entry of `validations`. */
 export interface Check {
@@ -24,6 +25,7 @@ export interface Check {
   /** What to say if that expression has a fault. */
   readonly fallback?: string | undefined;
   readonly reason?: string | undefined;
+  readonly needs?: Needs | undefined;
 }
 
 /** The pattern, deny or foreach of a rule or a loop. Within a loop, patterns apply to `element`. */
@@ -45,7 +47,8 @@ export function translateChecks(
         const messages = collect({ ...where(items, not(check.holds)), item: computed(check.message, STRING) });
         return {
           ...check,
-          holds: not(some(items, () => not(check.holds))),
+          holds: every(items, () => check.holds),
+          needs: check.needs && { ...check.needs, defined: every(items, () => check.needs?.defined ?? TRUE) },
           message: isAboutItem ? select(messages.get, literal(0)) : check.message,
         };
       });
@@ -54,7 +57,9 @@ export function translateChecks(
   const [text, fallback] = [translateMessage(message, env), withoutVariables(message)];
   if (spec.deny) {
     const { conditions } = spec.deny;
-    const holds = not(translateConditions(conditions, [...path, 'deny', 'conditions'], env));
+    const [denies, needs] = withNeeds(env, (inner) =>
+      translateConditions(conditions, [...path, 'deny', 'conditions'], inner),
+    );
     const listed: Condition[] = Array.isArray(conditions)
       ? conditions
       : [...(conditions?.any ?? []), ...(conditions?.all ?? [])];
@@ -63,17 +68,19 @@ export function translateChecks(
         ? choose(translateCondition(each, env), translateMessage(`; ${each.message}`, env), literal(''))
         : [],
     );
-    return [{ holds, message: concat([text, ...details]), fallback }];
+    return [{ holds: not(denies), needs, message: concat([text, ...details]), fallback }];
   }
   const subject = element ?? subjectOf(env);
-  const match = (pattern: Json, ...steps: JsonPath): ReturnType<typeof matchPattern> =>
-    matchPattern(subject, withReferences(pattern), {
-      path: [...path, ...steps],
-      text: (template) => translateText(template, env),
-    });
-  const states = Array.isArray(spec.anyPattern)
-    ? spec.anyPattern.map((each, index) => match(each, 'anyPattern', index))
-    : [match(spec.pattern ?? null, 'pattern')];
+  const [states, needs] = withNeeds(env, (inner) => {
+    const match = (pattern: Json, ...steps: JsonPath): ReturnType<typeof matchPattern> =>
+      matchPattern(subject, withReferences(pattern), {
+        path: [...path, ...steps],
+        text: (template) => translateText(template, inner),
+      });
+    return Array.isArray(spec.anyPattern)
+      ? spec.anyPattern.map((each, index) => match(each, 'anyPattern', index))
+      : [match(spec.pattern ?? null, 'pattern')];
+  });
   const [only] = states;
   const holds =
     only && states.length === 1
@@ -84,7 +91,14 @@ export function translateChecks(
     !element && env.operations.includes('DELETE')
       ? binary(operationOf(env).get, '==', literal('DELETE'))
       : literal(false);
-  return [{ holds: or(isDeletion, holds), message: text, fallback }];
+  return [
+    {
+      holds: or(isDeletion, holds),
+      needs: { ...needs, defined: or(isDeletion, needs.defined) },
+      message: text,
+      fallback,
+    },
+  ];
 }
 
 /** The policy has compiled, so every reference leads somewhere and there is nothing to report. */

@@ -3,6 +3,7 @@ import type { ActionOverride, MatchResources, Validate } from '../../policy/type
 import { and, binary, choose, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard } from '../cel/text.ts';
 import { type Cel, literal, named } from '../cel/tree.ts';
+import { failurePolicyOf, splitConditions } from '../manifest.ts';
 import { selects, translateBlock } from '../match/filter.ts';
 import { type NamedCondition, select } from '../match/selection.ts';
 import { at, attempt, refuse } from '../refusal.ts';
@@ -14,6 +15,7 @@ import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts'
 import { fieldAt } from '../value/sequence.ts';
 import { addSamples } from '../value/value.ts';
 import { type Check, translateChecks } from './checks.ts';
+import { isErrorWithout, isNeverTrueWithout, type Needs } from './missing.ts';
 import { translatePodSecurity } from './pod-security.ts';
 import { keepCel, keepConditions } from './written-cel.ts';
 
@@ -31,17 +33,21 @@ export interface ValidationDraft {
   readonly exemptions: readonly Exemption[];
 }
 
+const MISSING_FIELD = 'A field that this policy reads is missing.';
+
 type Body = Pick<ValidationDraft, 'conditions' | 'checks' | 'annotations' | 'exemptions'>;
 
 /** A rule whose action depends on the namespace gives two. */
 export function draftValidation(unit: Unit, validate: Validate, job: Job): ValidationDraft[] {
   if (validate.manifests) refuse('validate.manifests, which has no CEL form', [...unit.path, 'validate', 'manifests']);
-  const { env: widest, reaches } = environmentOf(unit, OPERATIONS, job);
+  const { env: plain, reaches } = environmentOf(unit, OPERATIONS, job);
+  const widest = { ...plain, matchDenies: true };
+  const errorDenies = failurePolicyOf(unit.policy) !== 'Ignore';
   const canFail = (operation: Environment['operations'][number]): boolean => {
     const body = attempt(() =>
       translateBody(unit, validate, { ...widest, operations: [operation], note: () => {} }, job),
     );
-    return !body || !isFalse(failure(body));
+    return !body || !isFalse(failure(body)) || (errorDenies && !isTrue(isDefined(body)));
   };
   const operations = widest.operations.filter(canFail);
   const env = { ...widest, operations: operations.length > 0 ? operations : widest.operations };
@@ -54,25 +60,53 @@ export function draftValidation(unit: Unit, validate: Validate, job: Job): Valid
     if (isFalse(applies)) return [];
     const excuses = enforces && !validate.cel && (validate.allowExistingViolations ?? true);
     const excused = excuses ? violatedBefore(unit, validate, env, job) : FALSE;
+    const excusing = { ...body, checks: body.checks.map((check) => ({ ...check, holds: or(check.holds, excused) })) };
+    const where = [...conditions, { name: enforces ? 'enforced-here' : 'audited-here', holds: applies }];
+    const whole = { ...excusing, conditions: [...where, ...body.conditions] };
     return {
-      ...body,
+      ...(errorDenies ? withPresenceChecks(whole) : whole),
       unit,
       env,
       enforces,
       constraints,
       name: isTrue(applies) || enforces ? unit.name : objectName(unit.name, 'audit'),
-      conditions: [
-        ...conditions,
-        { name: enforces ? 'enforced-here' : 'audited-here', holds: applies },
-        ...body.conditions,
-      ],
-      checks: body.checks.map((check) => ({ ...check, holds: or(check.holds, excused) })),
     };
   });
 }
 
 function failure({ conditions, checks }: Body): Cel {
   return and(...conditions.map(({ holds }) => holds), or(...checks.map(({ holds }) => not(holds))));
+}
+
+/** Holds unless the classic rule would give an error for a missing key. */
+function isDefined({ conditions, checks }: Body): Cel {
+  const applies = and(...conditions.map(({ holds }) => holds));
+  const defined = (parts: readonly { needs?: Needs | undefined }[]): Cel =>
+    and(...parts.map(({ needs }) => needs?.defined ?? TRUE));
+  return and(defined(conditions), or(not(applies), defined(checks)));
+}
+
+/** Adds a validation for each missing key that CEL would not fail on by itself. */
+function withPresenceChecks(body: Body): Body {
+  const { guard } = splitConditions(body.conditions);
+  const unsafe = body.conditions.filter(({ holds, needs }) => {
+    const isLate = !isTrue(splitConditions([{ name: '', holds }]).guard);
+    return needs && needs.reads.length > 0 && (isLate || !isErrorWithout(holds, needs));
+  });
+  const missing = [
+    ...unsafe.map(({ needs }) => needs),
+    ...body.checks.flatMap(({ holds, needs }) =>
+      needs && !isNeverTrueWithout(or(not(guard), holds), needs) ? needs : [],
+    ),
+  ];
+  const holds = and(...missing.map((needs) => needs?.defined ?? TRUE));
+  return {
+    ...body,
+    conditions: body.conditions.map((each) =>
+      unsafe.includes(each) ? { ...each, holds: or(not(each.needs?.defined ?? TRUE), each.holds) } : each,
+    ),
+    checks: isTrue(holds) ? body.checks : [{ holds, message: literal(MISSING_FIELD) }, ...body.checks],
+  };
 }
 
 function translateBody(unit: Unit, validate: Validate, outer: Environment, job: Job): Body {
@@ -125,7 +159,7 @@ function violatedBefore(unit: Unit, validate: Validate, current: Environment, jo
   const violated = and(
     binary(operationOf(current).get, '==', literal('UPDATE')),
     matches,
-    body ? failure(body) : FALSE,
+    body ? and(isDefined(body), failure(body)) : FALSE,
   );
   return isFalse(violated) ? FALSE : named('alreadyViolated', violated);
 }

@@ -4,7 +4,7 @@ import type { Json } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isFalse, not, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard } from '../cel/text.ts';
 import { type Cel, literal, select } from '../cel/tree.ts';
-import { listOf } from '../query/template.ts';
+import { listOf } from '../query/compose.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { podOf } from '../rule/request.ts';

@@ -15,14 +15,16 @@ import {
 import type { ValidationDraft } from './draft.ts';
 
 /** The fields that a ValidatingPolicy and a ValidatingAdmissionPolicy share. */
-export function validationFields({
-  constraints,
-  conditions,
-  checks,
-  annotations,
-}: Pick<ValidationDraft, 'constraints' | 'conditions' | 'checks' | 'annotations'>): JsonObject {
+export function validationFields(
+  {
+    constraints,
+    conditions,
+    checks,
+    annotations,
+  }: Pick<ValidationDraft, 'constraints' | 'conditions' | 'checks' | 'annotations'>,
+  printer = new Printer(),
+): JsonObject {
   const { matchConditions, guard } = splitConditions(conditions);
-  const printer = new Printer();
   const needed = checks.filter(({ holds }) => !isTrue(holds));
   const validations = (needed.length > 0 ? needed : checks.slice(0, 1)).map(({ holds, message, fallback, reason }) => {
     const fixed = constantOf(message);

@@ -1,14 +1,18 @@
+import { OPERATIONS } from '../../kube/admission.ts';
 import type { CelValidation, NamedExpression } from '../../policy/types.ts';
-import { type Cel, literal, name, select } from '../cel/tree.ts';
+import { pointAtTemplate } from '../../rules/cel/autogen.ts';
+import { type Cel, literal, name, named, select } from '../cel/tree.ts';
 import { oneLine } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { operationOf, podOf } from '../rule/request.ts';
-import { OPERATIONS } from '../../kube/admission.ts';
+import { field as fieldOf, sure } from '../value/value.ts';
 import { type Check, translateMessage } from './checks.ts';
 
+/** Marks the places that autogen points at the Pod template. */
+const POD = '__pod__';
 const TEXT = String.raw`[rR]'[^']*'|[rR]"[^"]*"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|//[^\n]*`;
-const NAME = String.raw`(?<![\w.])(?:variables\.\w+|request\.operation|(?:object|oldObject)(?:\.(?:spec|metadata))?|params|namespaceObject(?:\.metadata\.name)?)\b`;
+const NAME = String.raw`(?<![\w.])(?:variables\.\w+|request\.operation|(?:object|oldObject)(?:\.${POD}(?:\.metadata)?)?|params|namespaceObject(?:\.metadata\.name)?)\b`;
 const TOKEN = new RegExp(`(${TEXT}|${NAME})`);
 
 export interface WrittenCel {
@@ -20,24 +24,25 @@ export interface WrittenCel {
 export function keepCel(cel: CelValidation, message: string, env: Environment): WrittenCel {
   const variables = new Map<string, Cel>();
   const replace = (token: string): Cel | string => {
-    const [root = '', key] = token.split('.');
+    const [root = '', key, field] = token.split('.');
     if (root === 'variables') return variables.get(key ?? '') ?? token;
     if (root === 'request') return env.asOld ? operationOf(env).get : token;
     if (root === 'params')
       return env.target === 'native' ? token : refuse('parameters, which only native policies have');
     if (root === 'namespaceObject') return key ? namespaceName(env) : name(root);
     if (root !== 'object' && root !== 'oldObject') return token;
-    if (env.asOld && root === 'oldObject') return key ? `dyn(null).${key}` : 'dyn(null)';
-    const whole =
-      env.autogen && key ? podOf({ ...env, operations: OPERATIONS }, root).get : name(env.asOld ? 'oldObject' : root);
-    return key ? select(whole, key) : whole;
+    if (env.asOld && root === 'oldObject') return field ? `dyn(null).${field}` : 'dyn(null)';
+    if (!key) return name(env.asOld ? 'oldObject' : root);
+    const pod = sure(podOf({ ...env, operations: OPERATIONS }, root));
+    return field ? named('podMetadata', fieldOf(pod, field).get) : pod.get;
   };
   const rewrite = (expression: string): Cel => {
     if (/'''|"""/.test(expression)) refuse('a triple-quoted text in an expression');
-    const parts = expression
+    const parts = (env.autogen ? pointAtTemplate(expression, POD) : expression)
       .trim()
       .split(TOKEN)
-      .map((part, at) => (at % 2 ? replace(part) : part));
+      .map((part, at) => (at % 2 ? replace(part) : part))
+      .map((part) => (typeof part === 'string' ? part.replaceAll(`.${POD}`, '') : part));
     return { op: 'source', parts: /\/\/[^\n'"]*$/.test(expression.trim()) ? [...parts, '\n'] : parts };
   };
   for (const variable of cel.variables ?? []) {

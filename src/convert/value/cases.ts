@@ -67,6 +67,7 @@ export function either(given: Value, right: Value): Value {
     either: [left, right],
     shapes,
     wild,
+    isRestricted: left.isRestricted && (right.isRestricted || fallback !== undefined),
     hint,
   };
 }

@@ -8,22 +8,35 @@ export function itemsOf(value: Value): Sequence {
   if (value.sequence) return value.sequence;
   const each = local(singular(value.hint));
   const shapes = value.shapes?.map((shape) => shape.item());
-  const item = { get: each, present: TRUE, schema: value.schema?.items, shapes, wild: value.wild };
+  const item = {
+    get: each,
+    present: TRUE,
+    schema: value.schema?.items,
+    shapes,
+    wild: value.wild,
+    isRestricted: value.isRestricted,
+  };
   return { loops: [{ local: each, over: orElse(value, []).get, where: TRUE }], item };
 }
 
 /** The keys of a map. An absent map has none. */
 export function keysOf(map: Value): Sequence {
   const key = local('key');
-  const item = { get: key, present: TRUE, schema: STRING, shapes: map.shapes?.map((shape) => shape.keys()) };
+  const item = {
+    get: key,
+    present: TRUE,
+    schema: STRING,
+    shapes: map.shapes?.map((shape) => shape.keys()),
+    isRestricted: true,
+  };
   return { loops: [{ local: key, over: orElse(map, {}).get, where: TRUE }], item };
 }
 
 export function valuesOf(map: Value): Value {
   if (map.values) return map.values();
   const keys = keysOf(map);
-  const { schema, shapes, wild } = field(map, 'sample');
-  const item = { get: select(map.get, keys.item.get), present: TRUE, schema, shapes, wild };
+  const { schema, shapes, wild, isRestricted } = field(map, 'sample');
+  const item = { get: select(map.get, keys.item.get), present: TRUE, schema, shapes, wild, isRestricted };
   return collect({ ...keys, item }, map.present);
 }
 
@@ -128,7 +141,15 @@ export function collect(sequence: Sequence, present: Cel = TRUE): Value {
     const mapped = macro(kept(loop), 'map', loop.local, body);
     return at === loops.length - 1 || mapped.op === 'literal' ? mapped : method(mapped, 'flatten');
   }, item.get);
-  return { get, present, nullable: true, schema: { type: 'array', items: item.schema }, sequence, wild: item.wild };
+  return {
+    get,
+    present,
+    nullable: true,
+    schema: { type: 'array', items: item.schema },
+    sequence,
+    wild: item.wild,
+    isRestricted: item.isRestricted,
+  };
 }
 
 export function itemAt(value: Value, index: number): Value {
@@ -141,7 +162,7 @@ export function itemAt(value: Value, index: number): Value {
   const key = index < 0 ? binary(call('size', all), '-', literal(-index)) : literal(index);
   const optional: Cel = { op: 'select', target: all, key, optional: true };
   const present = binary(call('size', all), '>', literal(index < 0 ? -index - 1 : index));
-  const { schema, shapes, wild } = item;
+  const { schema, shapes, wild, isRestricted } = item;
   return {
     get: { ...optional, target: value.get, optional: false },
     optional,
@@ -150,6 +171,7 @@ export function itemAt(value: Value, index: number): Value {
     schema,
     shapes,
     wild,
+    isRestricted,
   };
 }
 

@@ -1,12 +1,19 @@
 import { fieldSchema, type Schema } from '../../kube/openapi.ts';
 import { isObject, own, type Json } from '../../values/json.ts';
-import { and, binary, choose, FALSE, isFalse, isTrue, TRUE } from '../cel/logic.ts';
+import { and, binary, choose, FALSE, isFalse, isTrue, or, TRUE } from '../cel/logic.ts';
 import { call, type Cel, constantOf, fieldName, literal, type Local, method, select } from '../cel/tree.ts';
 import { samplesAround, type Shape } from './shape.ts';
 
+/** A walk over the items of a list that meet a condition. */
+export interface Loop {
+  readonly local: Local;
+  readonly over: Cel;
+  readonly where: Cel;
+}
+
 /** Nested loops and what the innermost yields. It becomes nested macros, so most lists are never built. */
 export interface Sequence {
-  readonly loops: readonly { readonly local: Local; readonly over: Cel; readonly where: Cel }[];
+  readonly loops: readonly Loop[];
   readonly item: Value;
 }
 
@@ -19,12 +26,22 @@ export interface Value {
   readonly optional?: Cel | undefined;
   /** Whether absence is null, which a variable may be, rather than a missing key, which is an error. */
   readonly nullable?: boolean | undefined;
+  /** For a field of an object that may itself be null, holds if it is. Otherwise absence is a missing key. */
+  readonly isBelowNull?: Cel | undefined;
   readonly schema?: Schema | undefined;
   readonly shapes?: readonly Shape[] | undefined;
   /** What to call it, or one of its items. */
   readonly hint?: string | undefined;
   /** Whether it is text in which people write wildcards, such as the verbs of a Role. */
   readonly wild?: boolean | undefined;
+  /** Whether `wild` is set only because a match denies. The self-check then tries no wildcards in it. */
+  readonly isWidened?: boolean | undefined;
+  /** Whether the API server lets no `*` or `?` into it, as with a label or the name of a container. */
+  readonly isRestricted?: boolean | undefined;
+  /** Whether the resource that holds it may have any text for a name, as a Role may. */
+  readonly hasFreeName?: boolean | undefined;
+  /** For a context entry, what must hold or the classic rule gives an error when it reads the entry. */
+  readonly defined?: Cel | undefined;
   readonly sequence?: Sequence | undefined;
   /** The items of a list that is written out. */
   readonly parts?: readonly Value[] | undefined;
@@ -32,10 +49,12 @@ export interface Value {
   readonly either?: readonly [Value, Value] | undefined;
   /** For a length, what it counts. */
   readonly counts?: Sequence | undefined;
-  /** For a text that spells a span of time, that span. */
-  readonly duration?: Cel | undefined;
+  /** For a text that spells the time between two timestamps, those two. */
+  readonly span?: { readonly from: Cel; readonly to: Cel } | undefined;
   /** For a sorted list, the list before, which serves wherever order does not matter. */
   readonly unordered?: Value | undefined;
+  /** For `elementIndex`, the list that the loop walks, and the item that it is visiting with its place there. */
+  readonly visited?: { readonly list: Cel; readonly index: Local; readonly element: Value } | undefined;
   /** Every value that it can have. */
   readonly choices?: readonly Json[] | undefined;
   /** Fields that are worked out rather than selected. */
@@ -43,6 +62,8 @@ export interface Value {
   /** The value of a key that is known only when the policy runs, and all values, where those are worked out. */
   readonly entry?: ((key: Value) => Value) | undefined;
   readonly values?: (() => Value) | undefined;
+  /** For a template's metadata, which a rule sees completed, what the template really holds. */
+  readonly stored?: Value | undefined;
   /** Whether only its fields can be read, and `get` is not the value itself. */
   readonly isVirtual?: boolean | undefined;
 }
@@ -95,7 +116,15 @@ export function orElse(value: Value, fallback: Json): Value {
   const get = value.optional
     ? method(value.optional, 'orValue', otherwise)
     : choose(value.present, value.get, otherwise);
-  return { ...sure(value), get, sequence: undefined, counts: undefined, parts: undefined, choices: undefined };
+  return {
+    ...sure(value),
+    get,
+    sequence: undefined,
+    counts: undefined,
+    parts: undefined,
+    choices: undefined,
+    either: undefined,
+  };
 }
 
 export function field(parent: Value, key: string): Value {
@@ -115,12 +144,27 @@ export function field(parent: Value, key: string): Value {
     ...(mayBeNull && {
       present: and(selected.present, binary(selected.get, '!=', literal(null))),
       optional: undefined,
+      nullable: true,
+      isBelowNull: or(selected.present, selected.isBelowNull ?? FALSE),
     }),
     schema: fieldSchema(schema, key) ?? (/^(?:labels|annotations)$/i.test(parent.hint ?? '') ? STRING : undefined),
     shapes: parent.shapes?.map((shape) => shape.field(key)),
     hint: key,
     wild: parent.wild || schema?.title === 'PolicyRule' || /^hosts?$/.test(key),
+    hasFreeName: key === 'metadata' && parent.hasFreeName,
+    isRestricted: isRestrictedField(parent, key),
   };
+}
+
+const RESTRICTED_KEYS =
+  /^(?:name|namespace|kind|apiVersion|uid|type|protocol|effect|operator|phase|labels|matchLabels|\w+(?:Name|Policy))$/;
+const FREELY_NAMED = ['RoleRef', 'Subject', 'EnvVar'];
+
+function isRestrictedField({ schema, isRestricted, hasFreeName }: Value, key: string): boolean {
+  if (isRestricted || fieldSchema(schema, key)?.enum) return true;
+  if (key === 'name' && (hasFreeName || FREELY_NAMED.includes(schema?.title ?? ''))) return false;
+  // Only the built-in types, which have titles, are known to be validated.
+  return (Boolean(schema?.title) || ['kind', 'apiVersion', 'namespace'].includes(key)) && RESTRICTED_KEYS.test(key);
 }
 
 /** A key that is known only when the policy runs. */
@@ -135,27 +179,30 @@ export function entry(parent: Value, key: Value): Value {
     schema: typeof values === 'object' ? values : undefined,
     shapes: parent.shapes?.map((shape) => shape.field('sample')),
     wild: parent.wild,
+    isRestricted: parent.isRestricted,
   };
 }
 
 function selection(parent: Value, key: Cel, isRequired: boolean): Value {
   const get = select(parent.get, key);
-  const { nullable } = parent;
+  const { nullable, isBelowNull } = parent;
   if (parent.optional) {
     const optional = select(parent.optional, key, true);
-    return { get, optional, present: method(optional, 'hasValue'), nullable };
+    return { get, optional, present: method(optional, 'hasValue'), nullable, isBelowNull };
   }
-  if (isRequired) return { get, present: parent.present, nullable };
+  if (isRequired) return { get, present: parent.present, nullable, isBelowNull };
   const has = fieldName(key) ? call('has', get) : binary(key, 'in', parent.get);
   const optional = isTrue(parent.present) ? select(parent.get, key, true) : undefined;
-  return { get, optional, present: and(parent.present, has), nullable };
+  return { get, optional, present: and(parent.present, has), nullable, isBelowNull };
 }
 
 /** `inner` was worked out from `outer`, and is absent where that is. */
 export function within(outer: Value, inner: Value): Value {
   if (isTrue(outer.present)) return inner;
   const nullable = outer.nullable || inner.nullable;
-  return { ...inner, present: and(outer.present, inner.present), optional: undefined, either: undefined, nullable };
+  const isBelowNull = inner.nullable && !inner.isBelowNull ? undefined : outer.isBelowNull;
+  const present = and(outer.present, inner.present);
+  return { ...inner, present, optional: undefined, either: undefined, nullable, isBelowNull };
 }
 
 export function asText(value: Value): Cel {

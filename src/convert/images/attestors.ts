@@ -1,0 +1,98 @@
+import type { Attestor, ImageVerification } from '../../policy/types.ts';
+import { hasVariables } from '../../rules/classic/variables/syntax.ts';
+import { splitKeys } from '../../rules/classic/verify-images/keys.ts';
+import type { Json, JsonObject } from '../../values/json.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
+import { wildcardRegex } from '../cel/text.ts';
+import { present } from '../manifest.ts';
+import { refuse } from '../refusal.ts';
+
+/** Turns a text with variables into a CEL expression of the policy. */
+export type Express = (template: string) => string;
+
+/** Several PEM keys in one attestor are several signers, each of which counts. */
+export function withOneKeyEach(attestor: Attestor): Attestor[] {
+  const { keys } = attestor;
+  const each = keys?.publicKeys && !hasVariables(keys.publicKeys) ? splitKeys(keys.publicKeys) : [];
+  return each.length > 1 ? each.map((publicKeys) => ({ ...attestor, keys: { ...keys, publicKeys } })) : [attestor];
+}
+
+/** An attestor of `verifyImages` as one of an ImageValidatingPolicy, without its name. */
+export function translateAttestor(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {
+  const written = entry.type === 'Notary' ? notaryOf(attestor, express) : cosignOf(attestor, entry, express);
+  if (holdsVariable(written)) refuse('a variable in an attestor, other than in its key, certificates or subject');
+  return written;
+}
+
+/** Whether a variable is left in a field that the CEL kind takes as it is written. */
+export function holdsVariable(value: Json | undefined): boolean {
+  if (typeof value !== 'object' || value === null) return typeof value === 'string' && hasVariables(value);
+  return Object.entries(value).some(([key, item]) => !/expression$/i.test(key) && holdsVariable(item));
+}
+
+function textOrExpression(text: string | undefined, express: Express): JsonObject | undefined {
+  if (!text) return undefined;
+  return hasVariables(text) ? { expression: express(text) } : { value: text };
+}
+
+function notaryOf({ certificates }: Attestor, express: Express): JsonObject {
+  const certs = textOrExpression([certificates?.cert, certificates?.certChain].filter(Boolean).join('\n'), express);
+  return { notary: { certs: certs ?? refuse('a Notary attestor with no certificate') } };
+}
+
+function keyOf({ publicKeys, kms, secret }: NonNullable<Attestor['keys']>, express: Express): JsonObject {
+  const text = publicKeys || kms || (secret && `k8s://${secret.namespace}/${secret.name}`);
+  if (!text) refuse('an attestor with no key');
+  if (hasVariables(text)) return { expression: express(text) };
+  return text.includes('BEGIN ') ? { data: text } : { kms: text.trim() };
+}
+
+/** In the CEL kind, a plain subject or issuer holds no wildcard. */
+function identityOf(
+  keyless: NonNullable<Attestor['keyless']>,
+  key: 'subject' | 'issuer',
+  express: Express,
+): JsonObject {
+  const [plain, pattern] = [keyless[key] || undefined, keyless[`${key}RegExp`] || undefined];
+  if (plain && pattern) refuse(`both ${key} and ${key}RegExp in one attestor`);
+  if (plain && key === 'subject' && hasVariables(plain)) {
+    if (hasWildcard(plain.replaceAll(/\{\{.*\}\}/g, ''))) refuse('a subject that has both a variable and a wildcard');
+    return { subjectExpression: express(plain) };
+  }
+  if (plain && hasWildcard(plain) && !hasVariables(plain)) return { [`${key}RegExp`]: wildcardRegex(plain) };
+  return present({ [key]: plain, [`${key}RegExp`]: pattern });
+}
+
+function cosignOf(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {
+  const { keys, keyless, certificates, annotations, repository, signatureAlgorithm } = attestor;
+  const { rekor, ctlog } = keys ?? keyless ?? certificates ?? {};
+  const unlessEmpty = (fields: Record<string, unknown>): JsonObject | undefined =>
+    Object.keys(present(fields)).length > 0 ? present(fields) : undefined;
+  const cosign = present({
+    key: keys && present({ ...keyOf(keys, express), hashAlgorithm: keys.signatureAlgorithm ?? signatureAlgorithm }),
+    keyless:
+      keyless &&
+      present({
+        identities: [{ ...identityOf(keyless, 'issuer', express), ...identityOf(keyless, 'subject', express) }],
+        roots: keyless.roots,
+        additionalExtensions: keyless.additionalExtensions,
+      }),
+    certificate:
+      certificates &&
+      present({
+        cert: textOrExpression(certificates.cert, express),
+        certChain: textOrExpression(certificates.certChain, express),
+      }),
+    annotations: unlessEmpty({ ...entry.annotations, ...annotations }),
+    source: unlessEmpty({ repository: repository ?? entry.repository }),
+    ctlog: unlessEmpty({
+      url: rekor?.url,
+      rekorPubKey: rekor?.pubkey,
+      insecureIgnoreTlog: rekor?.ignoreTlog,
+      ctLogPubKey: ctlog?.pubkey,
+      insecureIgnoreSCT: ctlog?.ignoreSCT,
+      tsaCertChain: ctlog?.tsaCertChain,
+    }),
+  });
+  return { cosign };
+}

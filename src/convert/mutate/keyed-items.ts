@@ -1,0 +1,90 @@
+// Plain items of a strategic merge patch, which are merged into a list by their key.
+import { isOrderedList } from '../../kube/list-order.ts';
+import { strategicMergeKeys } from '../../kube/openapi.ts';
+import { isObject, type Json, type JsonObject, own } from '../../values/json.ts';
+import { binary, FALSE, isFalse, macro, not, TRUE } from '../cel/logic.ts';
+import { type Cel, concat, contains, list, literal, local, method, named, select } from '../cel/tree.ts';
+import { translateValue } from '../query/template.ts';
+import { refuse } from '../refusal.ts';
+import { collect, itemsOf, project, some } from '../value/sequence.ts';
+import { computed, constant, field, INTEGER, NULL, orElse, type Value } from '../value/value.ts';
+import { type Included, isMergeable } from './configuration.ts';
+import { below, type Edit, makeIfAbsent, onlyIf, set, type Spot } from './edits.ts';
+import type { Overlay, Place } from './patch.ts';
+
+type Merge = (spot: Spot, pattern: Json, place: Place) => Overlay;
+
+export function mergeItems(spot: Spot, wanted: JsonObject[], place: Place, merge: Merge): Overlay {
+  if (wanted.some((item) => Object.hasOwn(item, '$patch'))) refuse('a $patch directive');
+  const { schema, present } = spot.value;
+  const keys = strategicMergeKeys(schema);
+  const [key] = keys ?? [];
+  const edits =
+    !key || isFalse(present)
+      ? [set(spot.path, translateValue(wanted, place.env).get)]
+      : (asWholeList(spot, wanted, place) ?? itemByItem(spot, wanted, key, place, merge));
+  // An apply configuration appends new items, where the original put them first.
+  const isAlike = isMergeable(schema) && keys?.length === 1 && (isFalse(present) || !isOrderedList(schema));
+  const included = isAlike ? asConfiguration(spot, wanted, place, merge) : undefined;
+  return { unmet: FALSE, active: TRUE, edits, included };
+}
+
+function asConfiguration(spot: Spot, wanted: JsonObject[], place: Place, merge: Merge): Included | undefined {
+  const absent = { ...spot, value: { ...NULL, schema: spot.value.schema?.items } };
+  const items = wanted.flatMap((item) => merge(absent, item, place).included?.part ?? []);
+  return items.length === wanted.length ? { when: TRUE, part: { form: 'items', items } } : undefined;
+}
+
+/** Changes the items that are there, and then inserts the others at the front, the last one first. */
+function itemByItem(spot: Spot, wanted: JsonObject[], key: string, place: Place, merge: Merge): Edit[] {
+  const all = itemsOf(spot.value);
+  const keyOf = (item: Value): Value => orElse(field(item, key), '');
+  const existing = collect(project(all, keyOf)).get;
+  const items = wanted.map((item) => {
+    const { [key]: written, ...fields } = item;
+    const { get } = translateValue(written || refuse(`an item with no ${key}`), place.env);
+    if (place.isRepeated && !isNameOfElement(get)) refuse('a loop whose elements may merge into the same item');
+    if (get.op === 'literal') field(all.item, key).shapes?.forEach((shape) => shape.add([get.value]));
+    const isThere = some(all, (each) => binary(keyOf(each).get, '==', get));
+    return { fields, isThere, index: method(existing, 'indexOf', get), whole: translateValue(item, place.env).get };
+  });
+  const changes = items.flatMap(({ fields, isThere, index }) => {
+    const value = { ...all.item, get: select(spot.value.get, index) };
+    return onlyIf(isThere, merge({ value, path: below(spot.path, computed(index, INTEGER)) }, fields, place).edits);
+  });
+  const insertions = items.map(({ isThere, whole }, at) => {
+    // Where order has meaning, a new item goes behind the existing ones that the patch names before it.
+    const earlier = isOrderedList(spot.value.schema) ? items.slice(0, at).map(({ index }) => index) : [];
+    const [only] = earlier;
+    const furthest = earlier.length > 1 ? method(list(earlier), 'max') : only;
+    const index = furthest ? computed(binary(furthest, '+', literal(1)), INTEGER) : constant('0');
+    return { ...set(below(spot.path, index), whole), when: not(isThere) };
+  });
+  return [...changes, makeIfAbsent(spot, []), ...insertions.toReversed()];
+}
+
+function isNameOfElement(key: Cel): boolean {
+  return contains(key, (part) => part.op === 'select' && part.key.op === 'literal' && part.key.value === 'name');
+}
+
+/** Plain environment variables are set in one operation, which is much shorter than several for each of them. */
+function asWholeList(spot: Spot, wanted: JsonObject[], place: Place): Edit[] | undefined {
+  const isPlain = (item: JsonObject): boolean =>
+    Object.keys(item).sort().join() === 'name,value' && !String(item['value']).includes('$(');
+  if (spot.value.schema?.items?.title !== 'EnvVar' || place.isRepeated || !wanted.every(isPlain)) return undefined;
+  const given = named('env', translateValue(wanted, place.env).get);
+  const [all, mine] = [itemsOf(spot.value), local('wanted')];
+  const [loop] = all.loops;
+  if (!loop) return undefined;
+  const names = field(all.item, 'name');
+  names.shapes?.forEach((shape) => shape.add(wanted.map((item) => own(item, 'name') ?? '')));
+  const isSameName = binary(names.get, '==', select(mine, 'name'));
+  const fresh = macro(given, 'filter', mine, not(some(all, () => isSameName)));
+  const replacement = select(macro(given, 'filter', mine, isSameName), literal(0), true);
+  const kept = macro(loop.over, 'map', loop.local, method(replacement, 'orValue', loop.local));
+  return [set(spot.path, concat([fresh, kept], []))];
+}
+
+export function arePlainItems(items: readonly Json[]): items is JsonObject[] {
+  return items.every(isObject);
+}
