@@ -8,6 +8,7 @@ const portable = [
   ['rules'],
   ['engine'],
   ['offline', 'convert', 'lint'],
+  ['prove'],
 ];
 const rows = [
   ...portable,

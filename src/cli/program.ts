@@ -14,6 +14,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   lint: () => import('./commands/lint.ts'),
   migrate: () => import('./commands/migrate.ts'),
   report: () => import('./commands/report.ts'),
+  prove: () => import('./commands/prove.ts'),
   serve: () => import('./commands/serve.ts'),
   completion: () => import('./commands/completion.ts'),
   install: () => import('./commands/install.ts'),

@@ -1,0 +1,49 @@
+import { isEmptySelector } from '../../kube/selector.ts';
+import type { MatchResources, ResourceRule } from '../../policy/types.ts';
+import { and, any, FALSE, TRUE } from '../logic/formula.ts';
+import { fieldOf, withFields } from '../logic/maps.ts';
+import { isOneOf } from '../logic/text.ts';
+import type { Cases, Formula } from '../logic/types.ts';
+import { bind, isConstant, only, orElse } from '../logic/value.ts';
+import { NAMESPACE_LABEL } from '../requests/lookups.ts';
+import { isForNamespace, judged, labelsOf, type UnknownRequest } from '../requests/request.ts';
+import { isSelected } from '../requests/selectors.ts';
+
+/** With no `resourceRules` every resource is selected, as for a binding. */
+export function constraintsHold(constraints: MatchResources | undefined, request: UnknownRequest): Formula {
+  const { resourceRules = [], excludeResourceRules = [], objectSelector, namespaceSelector } = constraints ?? {};
+  const isCovered = (rules: readonly ResourceRule[]): Formula => any(rules.map((rule) => ruleCovers(rule, request)));
+  const objects = [request.object, request.oldObject].filter((object) => !isConstant(object, null));
+  const isAnywhere = isEmptySelector(namespaceSelector) || (!request.row.namespaced && !isForNamespace(request));
+  return and(
+    resourceRules.length > 0 ? isCovered(resourceRules) : TRUE,
+    -isCovered(excludeResourceRules),
+    isEmptySelector(objectSelector)
+      ? TRUE
+      : any(objects.map((object) => isSelected(objectSelector, labelsOf(only(object))))),
+    isAnywhere ? TRUE : isSelected(namespaceSelector, namespaceLabels(request)),
+  );
+}
+
+function ruleCovers(rule: ResourceRule, { row, operation, name }: UnknownRequest): Formula {
+  const { apiGroups = [], apiVersions = [], resources = [], operations = [], resourceNames = [], scope } = rule;
+  const fits = (wanted: string, found: string): boolean => wanted === '*' || wanted === found;
+  const isNamed = resources.some((path) => {
+    const [resource = '', subresource = ''] = path.split('/');
+    return fits(resource, row.resource) && fits(subresource, row.subresource ?? '');
+  });
+  const isListed = [
+    [apiGroups, row.group] as const,
+    [apiVersions, row.version] as const,
+    [operations, operation] as const,
+  ].every(([names, found]) => names.some((wanted) => fits(wanted, found)));
+  if (!isNamed || !isListed || scope === (row.namespaced ? 'Cluster' : 'Namespaced')) return FALSE;
+  return resourceNames.length > 0 ? isOneOf(name, resourceNames) : TRUE;
+}
+
+function namespaceLabels(request: UnknownRequest): Cases {
+  if (!isForNamespace(request)) return labelsOf(request.lookups.namespace(request.namespace));
+  return bind(labelsOf(only(judged(request))), (labels) =>
+    only(withFields(labels, [[NAMESPACE_LABEL, orElse(fieldOf(labels, NAMESPACE_LABEL), only(request.name))]])),
+  );
+}

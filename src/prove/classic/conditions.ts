@@ -1,0 +1,28 @@
+import type { Condition, Conditions } from '../../policy/types.ts';
+import { probed, within } from '../logic/place.ts';
+import type { Cases, Place, Shape } from '../logic/types.ts';
+import { bind, bindAll, boolean, isConstant, known, memoize } from '../logic/value.ts';
+import { applyOperator } from './operators.ts';
+import { type Context, renderValue } from './variables.ts';
+
+/** True, false or an error. Each list stops at the condition that decides it, and both lists are always tried. */
+export function conditionsHold(conditions: Conditions | undefined, context: Context, place: Place): Cases {
+  const until = (decisive: boolean, list: readonly Condition[], at: Place): Cases =>
+    list.reduce<Cases>((before, condition, index) => {
+      const next = memoize(() => conditionHolds(condition, context, within(at, index)));
+      return bind(before, (held) => (isConstant(held, decisive) ? known(decisive) : next(undefined)));
+    }, known(!decisive));
+  if (Array.isArray(conditions)) return until(false, conditions, place);
+  const any = conditions?.any ? until(true, conditions.any, within(place, 'any')) : known(true);
+  return bindAll([any, until(false, conditions?.all ?? [], within(place, 'all'))], (both) =>
+    known(both.every((held) => isConstant(held, true))),
+  );
+}
+
+function conditionHolds({ key = null, operator = '', value = null }: Condition, context: Context, place: Place): Cases {
+  const sides = [renderValue(value, context, within(place, 'value')), renderValue(key, context, within(place, 'key'))];
+  const held = bindAll(sides, ([right, left]) =>
+    boolean(applyOperator(operator, left as Shape, right as Shape, place)),
+  );
+  return probed(held, place, context.probe);
+}

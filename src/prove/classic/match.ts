@@ -1,0 +1,80 @@
+import { parseKindSelector } from '../../kube/kind-selector.ts';
+import type { Match, ResourceFilter, Subject } from '../../policy/types.ts';
+import { matchWildcard } from '../../values/text/wildcard.ts';
+import { all, any, FALSE, or, truth } from '../logic/formula.ts';
+import { itemsOf, some } from '../logic/lists.ts';
+import { fieldOf } from '../logic/maps.ts';
+import { isOneOf, matchesAnyGlob } from '../logic/text.ts';
+import type { Cases, Formula, Shape } from '../logic/types.ts';
+import { holds, known, only } from '../logic/value.ts';
+import { isForNamespace, judged, labelsOf, type UnknownRequest } from '../requests/request.ts';
+import { hasEntry, isSelected } from '../requests/selectors.ts';
+
+export function namespaceOf(request: UnknownRequest): Shape {
+  return isForNamespace(request) ? request.name : request.namespace;
+}
+
+export function namespaceLabels(request: UnknownRequest): Cases {
+  if (isForNamespace(request)) return labelsOf(only(judged(request)));
+  return request.row.namespaced ? labelsOf(request.lookups.namespace(request.namespace)) : known({});
+}
+
+/** Whether a `match` or `exclude` block holds, in any of its three forms. */
+export function blockHolds(block: Match, request: UnknownRequest): Formula {
+  if (block.any?.length) return any(block.any.map((filter) => filterHolds(filter, request)));
+  return all((block.all?.length ? block.all : [block]).map((filter) => filterHolds(filter, request)));
+}
+
+function filterHolds(
+  { resources = {}, subjects, roles, clusterRoles }: ResourceFilter,
+  request: UnknownRequest,
+): Formula {
+  const { operations, kinds, name, names, namespaces, annotations, selector, namespaceSelector } = resources;
+  if (operations?.length && !operations.includes(request.operation)) return FALSE;
+  if (kinds?.length && !kinds.some((kind) => isKind(kind, request))) return FALSE;
+  const resource = only(judged(request));
+  const hasRole = (field: string, wanted: readonly string[]): Formula =>
+    someText(fieldOf(request.roles, field), (role) => isOneOf(role, wanted));
+  const clauses = [
+    (operations?.length || kinds?.length) && truth(true),
+    name && matchesAnyGlob(request.name, [name]),
+    names?.length && matchesAnyGlob(request.name, names),
+    namespaces?.length && matchesAnyGlob(namespaceOf(request), namespaces),
+    annotations &&
+      all(Object.entries(annotations).map(([key, value]) => hasEntry(labelsOf(resource, 'annotations'), key, value))),
+    selector && isSelected(selector, labelsOf(resource)),
+    namespaceSelector && (isForNamespace(request) ? FALSE : isSelected(namespaceSelector, namespaceLabels(request))),
+    subjects?.length && isSubject(subjects, request),
+    roles?.length && hasRole('roles', roles),
+    clusterRoles?.length && hasRole('clusterRoles', clusterRoles),
+  ].filter((clause): clause is Formula => Boolean(clause));
+  return clauses.length > 0 ? all(clauses) : FALSE;
+}
+
+function isKind(written: string, { row }: UnknownRequest): boolean {
+  const wanted = parseKindSelector(written);
+  const isPartOfPod = row.subresource === 'ephemeralcontainers' && row.kind === 'Pod';
+  return (
+    (['group', 'version', 'kind'] as const).every((part) => matchWildcard(wanted[part], row[part])) &&
+    (isPartOfPod || matchWildcard(wanted.subresource, row.subresource ?? ''))
+  );
+}
+
+function someText(list: Cases, test: (text: Shape) => Formula): Formula {
+  return holds(list, (shape) => some(itemsOf(shape), (item) => holds(item, test)));
+}
+
+function isSubject(subjects: readonly Subject[], { userInfo }: UnknownRequest): Formula {
+  const named = (kind: string): string[] =>
+    subjects
+      .filter((each) => each.kind === kind)
+      .map(({ name, namespace = '' }) =>
+        kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name,
+      );
+  return or(
+    holds(fieldOf(userInfo, 'username'), (name) =>
+      matchesAnyGlob(name, [...named('User'), ...named('ServiceAccount')]),
+    ),
+    someText(fieldOf(userInfo, 'groups'), (group) => matchesAnyGlob(group, named('Group'))),
+  );
+}

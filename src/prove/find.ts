@@ -1,0 +1,123 @@
+// Looks for a request that satisfies a formula. The outcome is an example that the engine has confirmed, a proof that
+// there is none, or the construct that stood in the way of both.
+import { resetCalls } from './logic/calls.ts';
+import { and, FALSE, gateOf, resetFormulas, TRUE } from './logic/formula.ts';
+import { naming, NOWHERE } from './logic/place.ts';
+import type { Formula, Place, Term } from './logic/types.ts';
+import { READABLE } from './requests/conventions.ts';
+import { type Example, exampleOf } from './requests/example.ts';
+import { acceptable, assumed, likely } from './requests/facts.ts';
+import { type UnknownRequest, unknownRequest } from './requests/request.ts';
+import { settle } from './requests/settle.ts';
+import type { Catalog, RequestType } from './requests/types.ts';
+import type { Assignment } from './solver/assignment.ts';
+import { Model } from './solver/model.ts';
+import { GaveUp, Search, TimedOut } from './solver/search.ts';
+
+export interface Query {
+  readonly types: readonly RequestType[];
+  /** `requests` are those that the formula is about, if they are variants of the given one. */
+  readonly goal: (request: UnknownRequest) => { formula: Formula; requests?: readonly UnknownRequest[] };
+  /** Asks the real engine whether the examples, one for each request, are what the formula describes. */
+  readonly confirm: (examples: readonly Example[]) => boolean;
+  /** Narrows the requests beyond what every proof assumes. */
+  readonly assume?: ((term: Term) => Formula) | undefined;
+}
+
+export interface Setting {
+  readonly catalog: Catalog;
+  /** A reading of `performance.now()`. */
+  readonly deadline: number;
+}
+
+/** With neither examples nor an obstacle, it is proved that there is no such request. */
+export interface Found {
+  readonly examples?: readonly Example[];
+  readonly obstacle?: Place;
+}
+
+/** How many candidates are tried for one type of request. Once a few types have failed, the rest are much like them. */
+const ATTEMPTS = [24, 8, 8, 2];
+
+export function findExample(query: Query, setting: Setting): Found {
+  const obstacles: Place[] = [];
+  for (const type of query.types) {
+    try {
+      if (performance.now() > setting.deadline) throw new TimedOut('the time limit');
+      const found = findOfType(query, type, setting, ATTEMPTS[obstacles.length] ?? 1);
+      if (found.examples) return found;
+      if (found.obstacle) obstacles.push(found.obstacle);
+    } catch (error) {
+      if (!(error instanceof GaveUp)) throw error;
+      if (error instanceof TimedOut) return { obstacle: naming(NOWHERE, error.message) };
+      obstacles.push(naming(NOWHERE, error.message));
+    }
+  }
+  return { obstacle: obstacles.find(({ document }) => document) ?? obstacles[0] };
+}
+
+function findOfType(
+  { goal, confirm, assume }: Query,
+  type: RequestType,
+  { catalog, deadline }: Setting,
+  attempts: number,
+): Found {
+  resetFormulas();
+  resetCalls();
+  const request = unknownRequest(type, catalog);
+  const { formula, requests = [request] } = goal(request);
+  if (formula === FALSE) return {};
+  const searchWith = (more: (term: Term) => Formula): Search =>
+    new Search(formula, { deadline, facts: (term) => and(assumed(term, request), assume?.(term) ?? TRUE, more(term)) });
+  const first = searchWith(() => TRUE).next();
+  if (!first) return {};
+  // There is no proof, so what is left is to find a witness. It must also be one that an API server would accept.
+  const hasSchema = [...first.terms].every((term) => likely(term) === TRUE);
+  const searches = [
+    (term: Term) => and(acceptable(term, request), likely(term)),
+    ...(hasSchema ? [] : [(term: Term) => acceptable(term, request)]),
+  ];
+  let obstacle: Place | undefined;
+  for (const search of searches.map(searchWith)) {
+    for (
+      let attempt = 0, assignment = search.next();
+      assignment && attempt < attempts;
+      attempt++, assignment = search.next()
+    ) {
+      const { interpretation, flaws } = new Model(assignment, READABLE);
+      const drafts = flaws.some(({ isFatal }) => isFatal)
+        ? undefined
+        : requests.map((each) => exampleOf(each, interpretation));
+      const examples = drafts && settle(drafts, catalog, confirm);
+      if (examples) return { examples };
+      obstacle ??= flaws[0]?.place ?? guessIn(assignment);
+      for (const literals of flaws.length > 0 ? flaws.map((flaw) => flaw.literals) : [decisive(assignment, first)])
+        search.exclude(literals);
+    }
+  }
+  return {
+    obstacle:
+      obstacle ??
+      guessIn(first) ??
+      naming(NOWHERE, 'a difference that shows only on requests that the API server refuses'),
+  };
+}
+
+/** Ruling out only the literals that demand something sends the next attempt further away. */
+function decisive({ literals }: Assignment, first: Assignment): Formula[] {
+  const demands = [...literals].filter((literal) => literal > 0 && gateOf(literal).kind !== 'flag');
+  return demands.some((literal) => first.literals.has(literal) && gateOf(literal).kind === 'some')
+    ? [...literals].filter((literal) => literal > 0)
+    : [...literals];
+}
+
+/** The place of something that the solver could only guess. */
+function guessIn({ literals, terms }: Assignment): Place | undefined {
+  const atoms = Array.from(literals, gateOf);
+  const places = [
+    ...atoms.map((atom) => (atom.kind === 'choice' ? atom.place : undefined)),
+    ...Array.from(terms, ({ origin }) => (origin.kind === 'call' ? origin.place : undefined)),
+    ...atoms.map((atom) => (atom.kind === 'test' ? atom.test.place : undefined)),
+  ];
+  return places.find((place) => place?.document);
+}

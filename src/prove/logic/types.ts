@@ -1,0 +1,164 @@
+// The types of the logic. They refer to each other, so they stand in one file.
+import type { Value } from '../../cel/index.ts';
+import type { Schema } from '../../kube/openapi.ts';
+import type { Document } from '../../policy/document.ts';
+import type { JsonPath } from '../../values/json.ts';
+
+/** A place in a policy. An undecided answer names the construct that stands there. */
+export interface Place {
+  readonly document?: Document | undefined;
+  readonly path: JsonPath;
+  readonly construct?: string;
+}
+
+/** Asks for the requests that reach the condition at `path` and make it `held`. They end in an error of cause `probe`. */
+export interface Probe {
+  readonly path: JsonPath;
+  readonly held: boolean;
+}
+
+/** A formula is the number of its gate, and its negation is the negative number. Equal formulas share a number. */
+export type Formula = number;
+
+/** At least `count` members of a list or a map satisfy `body`. */
+export interface Quantifier {
+  readonly kind: 'some';
+  readonly range: Term;
+  readonly variable: Term;
+  readonly body: Formula;
+  readonly count: number;
+  /** Gives the body for another member than `variable`. */
+  readonly instantiate: (member: Term) => Formula;
+}
+
+export type Atom =
+  /** The term is `present`, is the boolean `true`, or has the type of this name. */
+  | { readonly kind: 'flag'; readonly term: Term; readonly name: string }
+  | { readonly kind: 'test'; readonly subject: Typed; readonly test: Test }
+  | { readonly kind: 'same'; readonly left: Typed; readonly right: Typed }
+  /** The logic does not model this fact, so a proof must hold whichever way it goes. */
+  | { readonly kind: 'choice'; readonly place: Place }
+  | Quantifier;
+
+export type Gate = Atom | { readonly kind: 'and'; readonly parts: readonly Formula[] };
+
+/** A set of texts that an automaton recognizes. */
+export type Language =
+  | { readonly regex: string }
+  /** The wildcard patterns that match this text. */
+  | { readonly patternsFor: string };
+
+/**
+ * A property of one text or number. `holds` is its meaning, and is mostly the engine's own code. The other fields
+ * describe it to the solver. A test with no description can still be satisfied by a sample, but never proves anything
+ * beyond being equal to itself.
+ */
+export interface Test {
+  /** Two tests with the same key must mean the same. */
+  readonly key: string;
+  readonly holds: (value: never) => boolean;
+  /** Values that are worth trying, on either side of the test. */
+  readonly samples: readonly Value[];
+  /** It holds for these values and no others. */
+  readonly values?: readonly Value[];
+  /** It holds for the texts of this language and no others. */
+  readonly language?: Language | undefined;
+  /** It holds only for texts of this language, but maybe not for all of them. */
+  readonly within?: Language;
+  /** It holds when the number, or the text's amount by some measure, reaches this bound. */
+  readonly bound?: { readonly measure: string; readonly amount: number | bigint; readonly isStrict: boolean };
+  readonly place?: Place;
+}
+
+/** A `fraction` is a number that is not whole. `other` is a CEL value that JSON lacks, such as a duration. */
+export type Type = 'string' | 'integer' | 'fraction' | 'boolean' | 'map' | 'list' | 'null' | 'other';
+
+/** A term, in the case that it has this type. */
+export interface Typed {
+  readonly kind: 'term';
+  readonly term: Term;
+  readonly type: Type;
+}
+
+/** The result of a function that the logic does not model. The term is absent where the function fails. */
+export interface Call {
+  readonly kind: 'call';
+  readonly args: readonly Shape[];
+  readonly run: (...args: Value[]) => Value;
+  readonly place: Place;
+}
+
+export type Origin =
+  /** An input, such as the object or the answer to a lookup. */
+  | { readonly kind: 'root'; readonly name: string }
+  | { readonly kind: 'entry'; readonly parent: Term; readonly key: string | Typed }
+  /** An item of a list. With no index it may be any item. */
+  | { readonly kind: 'item'; readonly parent: Term; readonly index?: number }
+  /** Any key of a map. */
+  | { readonly kind: 'key'; readonly parent: Term }
+  | Call;
+
+/** What is known about a call, so that some facts about its result become facts about its arguments. */
+export interface Hints {
+  /** The result is a count, and this says when it reaches a number. */
+  atLeast?: (count: number) => Formula | undefined;
+  equals?: (text: string) => Formula | undefined;
+  /** The result is this number written out. */
+  textOf?: Typed;
+  /** The result is the CEL quantity that this text spells. */
+  quantityOf?: Typed;
+}
+
+/** One unknown value: a part of the request, or the result of a call. */
+export interface Term {
+  readonly id: number;
+  readonly origin: Origin;
+  readonly schema: Schema | undefined;
+  readonly types: readonly Type[];
+  readonly present: Formula;
+  readonly hints: Hints;
+  /** The fields and items that some formula has named. */
+  readonly children: ReadonlyMap<string | number | Typed, Term>;
+  readonly parent: Term | undefined;
+  readonly root: Term;
+  /** The name under which its map holds it, if the policy spells that out. */
+  readonly name: string | undefined;
+  /** Whether its list or map holds it. */
+  readonly isMember: Formula;
+  /** The fields that it may have, if the schema lists them all. */
+  readonly knownFields: string[] | undefined;
+  flag(name: string): Formula;
+  is(type: Type): Formula;
+  as(type: Type): Typed;
+  entry(key: string | Typed): Term;
+  item(index: number, present: Formula): Term;
+  /** A new name for any item of the list or any entry of the map. It may denote the same member as another name. */
+  anyMember(type: 'list' | 'map'): Term;
+}
+
+/** The classic language treats a missing key and a wrong argument apart from other errors. */
+export type Cause = 'probe' | 'missing' | 'argument' | 'other';
+
+/** A list is a row of segments: single items, and the items that come from each member of an unknown list or map. */
+export type Segment =
+  | { readonly when: Formula; readonly value: Cases }
+  | { readonly when: Formula; readonly over: Typed; readonly each: (member: Term) => readonly Segment[] };
+
+export type Shape =
+  | Typed
+  | { readonly kind: 'constant'; readonly value: Value }
+  /** In a list that `isLiteral`, each segment is one item at its own index. */
+  | { readonly kind: 'list'; readonly segments: readonly Segment[]; readonly isLiteral?: boolean }
+  /** These fields, laid over those of `base`. A field may be absent. */
+  | { readonly kind: 'map'; readonly base?: Term | undefined; readonly fields: ReadonlyMap<string, Cases> }
+  | { readonly kind: 'optional'; readonly content: Shape | undefined }
+  | { readonly kind: 'absent' }
+  | { readonly kind: 'error'; readonly cause: Cause };
+
+export interface Case {
+  readonly when: Formula;
+  readonly shape: Shape;
+}
+
+/** Exactly one case applies to any request for which the value is asked. */
+export type Cases = readonly Case[];

@@ -1,0 +1,102 @@
+// This folder answers questions about every request that a policy could see, where a test tries only a few.
+//
+//   compare(classicDocuments, celDocuments)                    // { verdict: 'proved' }
+//   compare(ourDocuments, baselineDocuments, { implies: true }) // { verdict: 'refuted', witnesses: [a Pod] }
+//
+// classic/ and cel/ each translate one language into the logic of logic/, about the unknown request of requests/.
+// solver/ then proves a formula impossible or gives values for it, and the real engine confirms those values.
+import type { Operation } from '../kube/admission.ts';
+import { isCrd } from '../kube/crd.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { Document } from '../policy/document.ts';
+import { findExample, type Setting } from './find.ts';
+import { and, any, FALSE, iff } from './logic/formula.ts';
+import { naming, NOWHERE } from './logic/place.ts';
+import type { Place } from './logic/types.ts';
+import { isError } from './logic/value.ts';
+import { failsAny, failuresIn, Policies } from './policies.ts';
+import { type Example, judgeExample } from './requests/example.ts';
+import { withoutWildcards } from './requests/facts.ts';
+import { Catalog, type RequestType } from './requests/types.ts';
+import { describeFailures, type Failure, type Witness, witnessOf } from './witness.ts';
+
+export interface ProveOptions {
+  /** In milliseconds. A question that takes longer is undecided. */
+  readonly timeout?: number | undefined;
+  /** CRDs, for the schemas of custom kinds. Those among the documents count too. */
+  readonly crds?: readonly Resource[] | undefined;
+  /** By default, all of them. */
+  readonly operations?: readonly Operation[] | undefined;
+}
+
+export interface CompareOptions extends ProveOptions {
+  /** Asks only whether whatever passes the first set passes the second. */
+  readonly implies?: boolean | undefined;
+  /** Leaves out the requests on which the first set has an error, and those with `*` or `?` in their data. */
+  readonly plainRequestsOnly?: boolean;
+}
+
+export interface Proof {
+  readonly verdict: 'proved' | 'refuted' | 'undecided';
+  readonly witnesses: readonly Witness[];
+  /** For an undecided question, what stood in the way. */
+  readonly obstacle?: Place | undefined;
+}
+
+export const DEFAULT_TIMEOUT = 60_000;
+
+export interface Question extends Setting {
+  /** The types of request that some of the targets cover, within the operations that were asked about. */
+  typesFor(targets: Policies['targets']): RequestType[];
+}
+
+export function questionAbout(
+  sides: readonly Policies[],
+  { timeout = DEFAULT_TIMEOUT, crds = [], operations }: ProveOptions,
+): Question {
+  const values = sides.flatMap(({ documents }) => documents.map(({ value }) => value));
+  const catalog = new Catalog(
+    values.filter((value) => !isCrd(value)),
+    sides.flatMap(({ targets }) => targets),
+    [...crds, ...values.filter(isCrd)],
+  );
+  return {
+    catalog,
+    deadline: performance.now() + timeout,
+    typesFor: (targets) => catalog.typesFor(targets).filter(({ operation }) => operations?.includes(operation) ?? true),
+  };
+}
+
+/** Do two sets of policies fail exactly the same requests? */
+export function compare(first: readonly Document[], second: readonly Document[], options: CompareOptions = {}): Proof {
+  const { implies, plainRequestsOnly } = options;
+  const [a, b] = [new Policies(first), new Policies(second)];
+  const [other] = [...a.others, ...b.others];
+  if (other) return { verdict: 'undecided', witnesses: [], obstacle: other };
+  const question = questionAbout([a, b], options);
+  const differences = (example: Example): Failure[] => {
+    const [ofA, ofB] = [a, b].map(({ set }) => judgeExample(set, example, question.catalog));
+    if (!ofA || !ofB) return [];
+    const [inA, inB] = [describeFailures(failuresIn(ofA), 'A'), describeFailures(failuresIn(ofB), 'B')];
+    if (plainRequestsOnly && inA.some(({ status }) => status === 'error')) return [];
+    return inA.length === 0 ? inB : inB.length === 0 && !implies ? inA : [];
+  };
+  const { examples: [example] = [], obstacle } = findExample(
+    {
+      types: question.typesFor(implies ? b.targets : [...a.targets, ...b.targets]),
+      goal: (request) => {
+        const outcomes = a.outcomes(request);
+        const [failsA, failsB] = [failsAny(outcomes), b.fails(request)];
+        const isLeftOut = plainRequestsOnly ? any(outcomes.map(({ outcome }) => isError(outcome))) : FALSE;
+        return { formula: and(implies ? and(-failsA, failsB) : -iff(failsA, failsB), -isLeftOut) };
+      },
+      confirm: (examples) => examples.every((each) => differences(each).length > 0),
+      assume: plainRequestsOnly ? withoutWildcards : undefined,
+    },
+    question,
+  );
+  if (example) return { verdict: 'refuted', witnesses: [witnessOf(example, differences(example))] };
+  const reason =
+    obstacle ?? (question.catalog.hasKindPatterns ? naming(NOWHERE, 'a kind that is named by a pattern') : undefined);
+  return reason ? { verdict: 'undecided', witnesses: [], obstacle: reason } : { verdict: 'proved', witnesses: [] };
+}

@@ -1,0 +1,166 @@
+// An admission request of a known kind and operation, whose object, old object and user are unknown.
+import type { Operation } from '../../kube/admission.ts';
+import type { Schema } from '../../kube/openapi.ts';
+import { podTemplatePath } from '../../kube/pod-controllers.ts';
+import { formatApiVersion } from '../../kube/resource.ts';
+import { UNKNOWN_USER } from '../../runtime/scoped-client.ts';
+import { TRUE } from '../logic/formula.ts';
+import { fieldAt, fieldOf, withFields } from '../logic/maps.ts';
+import { newTerm } from '../logic/term.ts';
+import type { Cases, Shape, Term } from '../logic/types.ts';
+import { ABSENT, bind, constant, known, mapOf, only, orElse, read, typeOf } from '../logic/value.ts';
+import { Lookups } from './lookups.ts';
+import type { Catalog, RequestType, Row } from './types.ts';
+
+export interface UnknownRequest {
+  readonly row: Row;
+  readonly operation: Operation;
+  /** Null where the operation has none. */
+  readonly object: Shape;
+  readonly oldObject: Shape;
+  readonly name: Shape;
+  /** Empty for a cluster-wide resource. */
+  readonly namespace: Shape;
+  readonly userInfo: Shape;
+  /** The user's `roles` and `clusterRoles`. */
+  readonly roles: Shape;
+  /** The other fields of the AdmissionRequest. */
+  readonly envelope: Readonly<Record<string, Cases>>;
+  readonly lookups: Lookups;
+}
+
+const TEXT: Schema = { type: 'string' };
+const TEXTS: Schema = { type: 'array', items: TEXT };
+const USER: Schema = {
+  type: 'object',
+  title: 'UserInfo',
+  required: ['username', 'groups'],
+  properties: { username: TEXT, uid: TEXT, groups: TEXTS, extra: { type: 'object', additionalProperties: TEXTS } },
+};
+const ROLES: Schema = {
+  type: 'object',
+  required: ['roles', 'clusterRoles'],
+  properties: { roles: TEXTS, clusterRoles: TEXTS },
+};
+
+function input(name: string, schema: Schema): Term {
+  return newTerm({ kind: 'root', name }, { schema, present: TRUE });
+}
+
+export function unknownRequest({ row, operation }: RequestType, catalog: Catalog): UnknownRequest {
+  const body = row.bodyKind ?? row;
+  const name = input('name', TEXT).as('string');
+  const namespace = row.namespaced ? input('namespace', TEXT).as('string') : constant('');
+  const naming = (field: string, value: string, isOpen: boolean | undefined): Cases =>
+    isOpen ? read(input(field, { ...TEXT, default: value })) : known(value);
+  const kind = naming('kind', body.kind, row.isAnyKind);
+  const apiVersion = naming('apiVersion', formatApiVersion(body), row.isAnyVersion);
+  const [group, version] = [
+    naming('group', row.group, row.isAnyVersion),
+    naming('version', row.version, row.isAnyVersion),
+  ];
+  const schema = catalog.schemaOf(body);
+  const objectNamed = (root: string): Shape => {
+    if (operation === 'CONNECT') return mapOf({ apiVersion, kind, metadata: ABSENT }, input(root, schema));
+    const base = input(root, { ...schema, required: [...(schema.required ?? []), 'metadata'] });
+    const metadata = mapOf(
+      { name: only(name), namespace: row.namespaced ? only(namespace) : ABSENT },
+      base.entry('metadata'),
+    );
+    return mapOf({ apiVersion, kind, metadata: only(metadata) }, base);
+  };
+  const kindField = only(
+    mapOf(row.bodyKind ? { group: known(body.group), version: known(body.version), kind } : { group, version, kind }),
+  );
+  const resource = only(mapOf({ group, version, resource: naming('resource', row.resource, row.isAnyKind) }));
+  const subResource = row.subresource ? known(row.subresource) : ABSENT;
+  return {
+    row,
+    operation,
+    object: operation === 'DELETE' ? constant(null) : objectNamed('object'),
+    oldObject: operation === 'UPDATE' || operation === 'DELETE' ? objectNamed('oldObject') : constant(null),
+    name,
+    namespace,
+    userInfo: input('userInfo', USER).as('map'),
+    roles: input('roles', ROLES).as('map'),
+    envelope: {
+      uid: read(input('uid', TEXT)),
+      kind: kindField,
+      requestKind: kindField,
+      resource,
+      requestResource: resource,
+      subResource,
+      requestSubResource: subResource,
+      dryRun: read(input('dryRun', { type: 'boolean' })),
+      options: read(newTerm({ kind: 'root', name: 'options' }, { schema: { type: 'object' } })),
+    },
+    lookups: new Lookups(catalog, namespace),
+  };
+}
+
+/** The `request` that policies read. */
+export function admissionOf({
+  operation,
+  object,
+  oldObject,
+  name,
+  namespace,
+  userInfo,
+  envelope,
+}: UnknownRequest): Shape {
+  const parts = Object.entries({ object, oldObject, name, namespace, userInfo }).map(([key, shape]) => [
+    key,
+    only(shape),
+  ]);
+  return mapOf({ ...envelope, ...Object.fromEntries(parts), operation: known(operation) });
+}
+
+/** The object that a rule judges, which for a deletion is the old one. */
+export function judged({ operation, object, oldObject }: UnknownRequest): Shape {
+  return operation === 'DELETE' ? oldObject : object;
+}
+
+export function isForNamespace({ row }: UnknownRequest): boolean {
+  return row.kind === 'Namespace' && row.group === '';
+}
+
+export function labelsOf(resource: Cases, field: 'labels' | 'annotations' = 'labels'): Cases {
+  return orElse(fieldAt(resource, 'metadata', field), known({}));
+}
+
+/** The engine judges the old object like this, to see whether a violation is an existing one. */
+export function creationOfOldObject(request: UnknownRequest): UnknownRequest {
+  const roles = constant({ roles: [], clusterRoles: [] });
+  return {
+    ...request,
+    operation: 'CREATE',
+    object: request.oldObject,
+    oldObject: constant(null),
+    userInfo: constant(UNKNOWN_USER),
+    roles,
+  };
+}
+
+/** The same map with the value at a path changed. Where the path leads nowhere, the map stays as it is. */
+export function changeAt(map: Shape, [step, ...rest]: readonly string[], change: (value: Shape) => Shape): Shape {
+  if (typeOf(map) !== 'map') return map;
+  if (step === undefined) return change(map);
+  return withFields(map, [[step, bind(fieldOf(map, step), (value) => only(changeAt(value, rest, change)))]]);
+}
+
+/** An autogen rule sees a Pod template with the name and the namespace of its workload. */
+export function withCompleteTemplate(request: UnknownRequest): UnknownRequest {
+  const path = podTemplatePath(request.row.kind) ?? ['spec', 'template'];
+  const identity = [
+    ['name', only(request.name)],
+    ...(request.row.namespaced ? [['namespace', only(request.namespace)] as const] : []),
+  ] as const;
+  const complete = (workload: Shape): Shape =>
+    changeAt(workload, path, (template) => {
+      const metadata = bind(fieldOf(template, 'metadata'), (own) =>
+        only(withFields(typeOf(own) === 'map' ? own : constant({}), identity)),
+      );
+      return withFields(template, [['metadata', metadata]]);
+    });
+  return { ...request, object: complete(request.object), oldObject: complete(request.oldObject) };
+}

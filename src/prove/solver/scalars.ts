@@ -1,0 +1,109 @@
+// Finds a value for one text or number that passes some tests and fails others, or shows that there is none.
+import { LRUCache } from 'lru-cache';
+import type { Value } from '../../cel/index.ts';
+import { oneOf } from '../logic/text.ts';
+import type { Formula, Test, Type } from '../logic/types.ts';
+import { typeOfValue } from '../logic/value.ts';
+import { findText, type Membership } from './automata.ts';
+
+/** The test must hold if `literal` is positive, and must not if it is negative. */
+export interface Demand {
+  readonly test: Test;
+  readonly literal: Formula;
+}
+
+const FALLBACKS: readonly Value[] = ['example', 'other', '', '1', '2', 1, 2, 0, 3, -1, 1.5, 0.5, -0.5];
+
+export function meets(demands: readonly Demand[], value: Value): boolean {
+  return demands.every(({ test, literal }) => test.holds(value as never) === literal > 0);
+}
+
+/** The only values that can meet the demands, if one of the tests lists them. */
+export function finiteValues(demands: readonly Demand[]): Value[] | undefined {
+  const listed = demands.find(({ test, literal }) => literal > 0 && test.values)?.test.values;
+  return listed?.filter((value) => meets(demands, value));
+}
+
+/** Distinct values that meet the demands, the preferred and the readable ones first. */
+export function* valuesFor(
+  type: Type,
+  demands: readonly Demand[],
+  preferred: readonly Value[] = [],
+): Generator<Value, void> {
+  const finite = finiteValues(demands);
+  const samples = demands
+    .toSorted((left, right) => Math.sign(right.literal) - Math.sign(left.literal))
+    .flatMap(({ test }) => test.samples);
+  const tried = new Set<Value>();
+  for (const value of [...preferred, ...(finite ?? [...samples, ...FALLBACKS, ...midpoints(demands)])]) {
+    if (tried.has(value) || typeOfValue(value) !== type) continue;
+    tried.add(value);
+    if (meets(demands, value)) yield value;
+  }
+  if (finite || type !== 'string') return;
+  const found: string[] = [];
+  while (found.length < MAX_SEARCHES) {
+    const others = found.length > 0 ? [{ test: oneOf(found), literal: -1 }] : [];
+    const text = search([...demands, ...others]);
+    if (typeof text !== 'string') return;
+    found.push(text);
+    if (!tried.has(text) && meets(demands, text)) yield text;
+  }
+}
+
+const MAX_SEARCHES = 4;
+
+function midpoints(demands: readonly Demand[]): number[] {
+  const amounts = demands.flatMap(({ test: { bound } }) => (bound?.measure === 'number' ? [Number(bound.amount)] : []));
+  return amounts.flatMap((one) => amounts.map((other) => (one + other) / 2));
+}
+
+const searches = new LRUCache<string, { text: string | null | undefined }>({ max: 20_000 });
+
+function search(demands: readonly Demand[]): string | null | undefined {
+  const memberships = demands.flatMap(({ test, literal }): Membership[] => {
+    const language = test.language ?? (literal > 0 ? test.within : undefined);
+    return language ? [{ language, isIn: literal > 0 }] : [];
+  });
+  const key = memberships
+    .map((each) => JSON.stringify(each))
+    .sort()
+    .join();
+  let entry = searches.get(key);
+  if (!entry) searches.set(key, (entry = { text: findText(memberships) }));
+  return entry.text;
+}
+
+/** Whether an amount would have to reach one bound and stay under a lower one. */
+function boundsClash(type: Type, demands: readonly Demand[]): boolean {
+  return demands.some(({ test: { bound: low }, literal }) => {
+    if (!low || literal < 0 || (type === 'string') === (low.measure === 'number')) return false;
+    return demands.some(
+      ({ test: { bound: high }, literal: other }) =>
+        other < 0 &&
+        high?.measure === low.measure &&
+        (low.amount > high.amount || (low.amount >= high.amount && (low.isStrict || !high.isStrict))),
+    );
+  });
+}
+
+/** True only if no value at all meets the demands. */
+export function isContradictory(type: Type, demands: readonly Demand[]): boolean {
+  const finite = finiteValues(demands);
+  if (finite) return finite.length === 0;
+  if (boundsClash(type, demands)) return true;
+  if (type !== 'string' || meets(demands, 'example')) return false;
+  if (demands.some(({ test, literal }) => literal > 0 && test.samples.some((sample) => meets(demands, sample))))
+    return false;
+  return search(demands) === null;
+}
+
+/** Cuts contradictory demands down to a few that still contradict each other, so that the solver learns more. */
+export function coreOf(type: Type, demands: readonly Demand[]): Demand[] {
+  let core = [...demands];
+  for (const demand of demands.toSorted((left, right) => left.literal - right.literal)) {
+    const rest = core.filter((each) => each !== demand);
+    if (isContradictory(type, rest)) core = rest;
+  }
+  return core;
+}
