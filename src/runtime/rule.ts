@@ -105,6 +105,8 @@ export interface Policy extends PolicyIdentity {
   readonly skipsBackgroundWrites?: boolean;
   /** Set where it asks to be enforced by a generated native policy: by Kyverno's `switch`, or by our `annotation`. */
   readonly asksForNative?: 'switch' | 'annotation' | undefined;
+  /** Gives Kyverno's warnings about outdated forms, which are shown when the policy is applied. */
+  deprecations?(): string[];
   readonly webhook: WebhookNeeds;
   readonly rules: readonly Rule[];
 }

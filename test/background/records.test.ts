@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
 import { seal, unseal } from '../../src/controllers/framework/pending/seal.ts';
 import { trimmed } from '../../src/controllers/framework/pending/store.ts';
-import { revise, rowOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
+import { revise, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
 test('a record holds no body that its rules do not read, and no Secret data unless they read that', () => {
   const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': 'before', kept: 'yes' };
@@ -65,16 +65,4 @@ test('a report that is too long keeps its failures', () => {
   const rows = revise([], revision(...passes, row('z', 'fail')), 0);
   expect(rows).toHaveLength(1000);
   expect(rows.at(-1).result).toBe('fail');
-});
-
-test('a row about a Secret keeps only a message that cannot quote it', () => {
-  const messageOf = (kind, status, spec) => {
-    const policy = { language: 'classic', kind: 'ClusterPolicy', name: 'p', document: { value: { spec } } };
-    return rowOf({ policy, rule: { name: 'r' }, outcome: { status, message: 'text' } }, { apiVersion: 'v1', kind })
-      .message;
-  };
-  expect(messageOf('Secret', 'error', {})).toContain('left out');
-  expect(messageOf('Secret', 'fail', { message: '{{ request.object.data }}' })).toContain('left out');
-  expect(messageOf('Secret', 'fail', { message: 'text' })).toBe('text');
-  expect(messageOf('ConfigMap', 'error', {})).toBe('text');
 });

@@ -1,6 +1,5 @@
 import { pino } from 'pino';
 import { expect, test, vi } from 'vitest';
-import { emitFailure, RuleFailure } from '../../src/controllers/framework/failures.ts';
 import { noPorts } from '../../src/index.ts';
 import { enforce } from '../../src/server/webhook/enforcer.ts';
 import { AdmissionMetrics } from '../../src/server/webhook/metrics/admission-metrics.ts';
@@ -56,15 +55,4 @@ test.each([
   expect(write).toHaveBeenCalledOnce();
   expect(write.mock.calls[0][0]).toMatch(/"msg":"(?:mutated|denied)"/);
   expect(write.mock.calls[0][0]).not.toContain(secret.data.password);
-});
-
-test('the Event of background work that fails on a Secret does not quote it', () => {
-  const [owner] = compiled(policy({ match: SECRETS, validate: { deny: {} } })).policies;
-  const messageAbout = (trigger) => {
-    const emit = vi.fn();
-    emitFailure({ emit }, 'generate', { policy: owner, rule: owner.rules[0] }, new RuleFailure(PASSWORD), trigger);
-    return emit.mock.calls[0][0].message;
-  };
-  expect(messageAbout(pod())).toContain(PASSWORD);
-  for (const trigger of [secret, undefined]) expect(messageAbout(trigger)).not.toContain(PASSWORD);
 });

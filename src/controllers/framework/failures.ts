@@ -6,7 +6,6 @@ import type { Outcome } from '../../runtime/outcome.ts';
 import { messageOf } from '../../values/errors.ts';
 import { type PolicyEvent, referenceTo } from '../events/event.ts';
 import type { Host } from './host.ts';
-import { isSecret, WITHHELD } from '../reports/rows.ts';
 import type { PolicyRule } from './rules.ts';
 
 /** A rule gave an error, or asked for something that cannot be done. */
@@ -48,16 +47,12 @@ export function emitFailure(
   error: unknown,
   related?: Resource,
 ): void {
-  const isAboutSecrets = related
-    ? isSecret(related)
-    : rule.targets.some(({ kind, resource }) => kind === 'Secret' || resource === 'secrets');
-  const isWithheld = error instanceof RuleFailure && isAboutSecrets;
   host.emit({
     source,
     reason: 'PolicyError',
     action: 'None',
     regarding: referenceTo(policy.document.value),
     related: related && referenceTo(related),
-    message: `policy ${policy.name}${rule.name && `/${rule.name}`} error: ${isWithheld ? WITHHELD : messageOf(error)}`,
+    message: `policy ${policy.name}${rule.name && `/${rule.name}`} error: ${messageOf(error)}`,
   });
 }

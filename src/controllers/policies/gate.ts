@@ -9,14 +9,13 @@ import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { deepEqual, type JsonObject } from '../../values/json.ts';
 import type { Candidate, Objections } from '../framework/host.ts';
 import { checkKinds } from './check-kinds.ts';
-import { checkDeprecations } from './deprecations.ts';
 import type { PolicyStore } from './store.ts';
 
 /** Judges policies, exceptions and global context entries as they are applied. */
 export class PolicyGate {
   readonly checks: ((candidate: Candidate) => Awaitable<Objections>)[] = [
     (candidate) => checkKinds(this.#cluster.discovery, candidate),
-    checkDeprecations,
+    ({ policy }) => ({ warnings: policy.deprecations?.() }),
   ];
   readonly #cluster: Cluster;
   readonly #ports: Ports;

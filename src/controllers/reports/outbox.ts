@@ -66,7 +66,7 @@ class Outbox {
     for (const result of results) {
       const unit = unitOf(result);
       if (!units.has(unit)) units.set(unit, { unit, policy: policyKey(result.policy), rows: [] });
-      units.get(unit)?.rows.push(...this.#store.rowsOf([result], subject));
+      units.get(unit)?.rows.push(...this.#store.rowsOf([result]));
     }
     const batch = { subject, isStored, units: [...units.values()] };
     // A batch that a later one wholly replaces is the one to lose.

@@ -3,15 +3,12 @@ import { type ReportRow, reportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
-import { formatJson } from '../../values/json/text.ts';
 import { digest } from '../framework/digest.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 
 const MAX_ROWS = 1000;
 const MAX_MESSAGE_CHARACTERS = 4096;
 const DISABLED_LABEL = 'reports.kyverno.io/disabled';
-
-export const WITHHELD = 'the message is left out, since it may quote the Secret';
 
 export type StoredRow = ReportRow & { timestamp?: { seconds: number; nanos: number } };
 
@@ -47,24 +44,8 @@ export function isReportable({ outcome }: Result): boolean {
   return !outcome.unmatched;
 }
 
-export function isSecret({ apiVersion, kind }: { apiVersion?: string; kind?: string }): boolean {
-  return apiVersion === 'v1' && kind === 'Secret';
-}
-
-/** An error may quote what it was given, and so may a message that is worked out. */
-function mayQuote({ policy, outcome }: Result): boolean {
-  if (outcome.status === 'pass' || outcome.status === 'skip') return false;
-  return (
-    outcome.status === 'error' || /\{\{|messageExpression|valueExpression/.test(formatJson(policy.document.value.spec))
-  );
-}
-
-/** A report is read by people who may not read the Secret that it is about. */
-export function rowOf(result: Result, subject: { apiVersion?: string; kind?: string }): ReportRow {
-  const isWithheld = isSecret(subject) && mayQuote(result);
-  const row = reportRow(
-    isWithheld ? { ...result, outcome: { ...result.outcome, message: WITHHELD, properties: undefined } } : result,
-  );
+export function rowOf(result: Result): ReportRow {
+  const row = reportRow(result);
   const { generated, target } = result.outcome;
   const made = generated?.map(({ resource }) => describe(resource)).join('; ');
   if (made) row.properties = { ...row.properties, 'generated-resources': made };

@@ -57,10 +57,10 @@ export class ReportStore {
     return this.settings.phases.has(rule.phase) && isReported(policy);
   }
 
-  rowsOf(results: readonly Result[], subject: ObjectReference): ReportRow[] {
+  rowsOf(results: readonly Result[]): ReportRow[] {
     return results
       .filter(isReportable)
-      .map((result) => rowOf(result, subject))
+      .map(rowOf)
       .filter((row) => this.settings.results.has(row.result));
   }
 

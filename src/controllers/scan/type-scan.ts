@@ -134,7 +134,7 @@ export class TypeScan {
     const admission = storedRequest(this.row, resource);
     const results = isFiltered ? [] : await selection.evaluate(admission, host.ports);
     metricsOf(host).resources.inc({ resource: typeKey(this.row) });
-    const rows = store.rowsOf(results, referenceTo(resource));
+    const rows = store.rowsOf(results);
     const isCurrent =
       reported === null ? rows.length === 0 : selection === scanned.all && reported === rowsDigest(rows);
     host.recordScan(admission, { results, patched: resource, traces: [] }, !isCurrent);

@@ -93,3 +93,12 @@ export function checkExactlyOne<T extends object>(spec: T, fields: readonly (key
   if (count === 0) site.error(`one of ${fields.join(', ')} must be specified`, { onKey: true });
   if (count > 1) site.error(`only one of ${fields.join(', ')} can be specified`, { onKey: true });
 }
+
+/** Kyverno warns of the two condition operators that do not say whether they mean any or all. */
+export function deprecationsIn(value: Json | undefined): string[] {
+  if (typeof value !== 'object' || value === null) return [];
+  // A label selector has these operators too, but with `values`.
+  const name = isObject(value) && 'key' in value && 'value' in value ? value.operator : undefined;
+  if (name !== 'In' && name !== 'NotIn') return [...new Set(Object.values(value).flatMap(deprecationsIn))];
+  return [`Operator ${name} has been deprecated and will be removed soon. Use Any${name} or All${name} instead.`];
+}

@@ -17,7 +17,7 @@ import type { KindCompiler } from '../kind-compiler.ts';
 import { compileActions, NO_ACTIONS } from './action.ts';
 import { onCompleteTemplate, withCompleteTemplate } from '../pod-templates.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
-import { checkPolicy } from './checks.ts';
+import { checkPolicy, deprecationsIn } from './checks.ts';
 import { compileGate } from './gate.ts';
 import { compileMatch, type Predicate, targetsOf, withoutExcluded } from './match.ts';
 import type { RuleBody } from './rule-type.ts';
@@ -77,6 +77,7 @@ function compilePolicy(given: ClassicPolicy, site: Site): Policy {
       rules.some(({ validate }) => validate?.cel?.generate === true),
     ),
     webhook: { timeoutSeconds: webhook?.timeoutSeconds ?? spec.webhookTimeoutSeconds, matchConditions: conditions },
+    deprecations: () => deprecationsIn(spec),
     rules: [...written, ...derived],
   };
 }
