@@ -138,7 +138,12 @@ export class ApiClient {
   }
 
   /** One watch request, which the server ends after some minutes. `Cache` is what keeps watching. */
-  async *watch(collection: Collection, resourceVersion: string, signal: AbortSignal): AsyncGenerator<WatchEvent> {
+  async *watch(
+    collection: Collection,
+    resourceVersion: string,
+    signal: AbortSignal,
+    onOpen?: () => void,
+  ): AsyncGenerator<WatchEvent> {
     const timeoutSeconds = Math.round(WATCH_SECONDS * (1 + Math.random() / 2));
     const { body } = await this.#transport.send({
       method: 'GET',
@@ -148,6 +153,7 @@ export class ApiClient {
       isWatch: true,
       signal,
     });
+    onOpen?.();
     const decoder = new TextDecoder();
     let partial = '';
     for await (const chunk of body) {
@@ -159,6 +165,11 @@ export class ApiClient {
       }
       for (const line of lines) if (line) yield parseJson(line) as unknown as WatchEvent;
     }
+  }
+
+  /** Ends every watch request, in case its connection has died in silence. Each `Cache` resumes where it was. */
+  restartWatches(): void {
+    this.#transport.restartWatches();
   }
 
   close(): Promise<void> {

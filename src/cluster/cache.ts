@@ -16,6 +16,14 @@ export interface CacheOptions<T> {
   readonly onFailure?: (error: unknown) => void;
 }
 
+/** How far a cache has followed its collection, in resource versions. They can be compared within one collection. */
+export interface Position {
+  /** The latest change that it has seen. */
+  readonly newest: number;
+  /** It has seen every change up to here. */
+  readonly reached: number;
+}
+
 /** `namespace/name`, or the bare name of a cluster-wide resource. */
 export function keyOf({ metadata }: Resource): string {
   return metadata?.namespace ? `${metadata.namespace}/${metadata.name}` : (metadata?.name ?? '');
@@ -35,6 +43,8 @@ export class Cache<T> {
   readonly #options: CacheOptions<T>;
   readonly #life: AbortController;
   #synced = false;
+  #isFailing = false;
+  #position: Position = { newest: 0, reached: 0 };
 
   constructor({ api, log, signal }: Session, collection: Collection, options: CacheOptions<T>) {
     this.#options = options;
@@ -45,21 +55,40 @@ export class Cache<T> {
         this.#synced = true;
         resolve();
       };
+      // A list comes in the order of names, so what it has shown counts only once it is whole.
+      let newestListed: number | undefined;
+      const advance = (resource: Resource): void => {
+        const version = Number(resource.metadata?.resourceVersion) || 0;
+        if (newestListed === undefined) this.#position = { newest: version, reached: version };
+        else newestListed = Math.max(newestListed, version);
+      };
       void follow({ api, log, signal: this.#life.signal }, collection, {
-        listing: () => (unseen = new Set(this.#entries.keys())),
+        listing: () => {
+          unseen = new Set(this.#entries.keys());
+          newestListed = 0;
+        },
         seen: (resource) => {
           const key = keyOf(resource);
           unseen.delete(key);
+          advance(resource);
           this.#put(key, resource);
         },
-        listed: () => {
+        listed: (version) => {
           for (const key of unseen) this.#remove(key);
           unseen.clear();
+          this.#position = { newest: newestListed ?? 0, reached: Number(version) || 0 };
+          newestListed = undefined;
           markSynced();
         },
-        deleted: (resource) => this.#remove(keyOf(resource)),
+        watching: () => (this.#isFailing = false),
+        deleted: (resource) => {
+          advance(resource);
+          this.#remove(keyOf(resource));
+        },
         failed: (error) => {
-          if (options.optional && hasStatus(error, 404)) markSynced();
+          const isAbsent = options.optional && hasStatus(error, 404);
+          this.#isFailing = !isAbsent;
+          if (isAbsent) markSynced();
           options.onFailure?.(error);
         },
       });
@@ -68,6 +97,15 @@ export class Cache<T> {
 
   get synced(): boolean {
     return this.#synced;
+  }
+
+  get position(): Position {
+    return this.#position;
+  }
+
+  /** Whether its last list or watch failed, so that it may be missing changes. */
+  get isFailing(): boolean {
+    return this.#isFailing;
   }
 
   get size(): number {

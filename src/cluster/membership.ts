@@ -4,15 +4,28 @@ import { tolerate } from './api-error.ts';
 import { Cache } from './cache.ts';
 import { DEFAULT_LEASE_SECONDS, type LeaseOptions, LEASES, type LeaseSpec, microTime } from './lease.ts';
 import type { Session } from './session.ts';
-import { pause } from './timing.ts';
+import { childController, pause } from './timing.ts';
 
 const GROUP_LABEL = 'thyra/member-of';
-const RENEWALS_PER_LEASE = 3;
+const NOTE_ANNOTATION = 'thyra/state';
+export const RENEWALS_PER_LEASE = 3;
+/** However often a note changes, a Lease is written at most once in this time. */
+const MIN_RENEWAL_GAP_MS = 50;
 
 /** Whether a key is this replica's to work on. */
 export type Share = (key: string) => boolean;
 
+/** Lets members tell each other something, in an annotation of their Leases. */
+export interface Notes {
+  own(): string;
+  /** This member's Lease has been written. */
+  renewed(): void;
+  /** Another member has come, gone or renewed its Lease. */
+  changed(): void;
+}
+
 interface Member {
+  readonly note: string;
   readonly name: string;
   readonly version: string;
   readonly leaseMs: number;
@@ -20,7 +33,7 @@ interface Member {
   readonly seenAt: number;
 }
 
-/** Divides keys among replicas. Each holds a Lease, and any of them removes the Lease of one that has died. */
+/** A group of replicas, which can divide keys. Each holds a Lease, and any removes the Lease of one that has died. */
 export class Membership {
   readonly ready: Promise<void>;
   /** Resolves once the session has ended and the Lease is removed. */
@@ -29,13 +42,17 @@ export class Membership {
   readonly #options: LeaseOptions;
   readonly #own: string;
   readonly #members: Cache<Member>;
+  readonly #notes: Notes | undefined;
   #share: Share;
+  /** Aborts to cut short the wait for the next renewal. */
+  #wait: AbortController | undefined;
 
   /** `onChange` is given the share as it was before. */
-  constructor(session: Session, options: LeaseOptions, onChange: (previous: Share) => void) {
+  constructor(session: Session, options: LeaseOptions, onChange: (previous: Share) => void, notes?: Notes) {
     const { namespace, name, identity } = options;
     this.#session = session;
     this.#options = options;
+    this.#notes = notes;
     this.#own = `${name}-${createHash('sha256').update(identity).digest('hex').slice(0, 10)}`;
     this.#share = shareOf(this.#own, []);
     this.#members = new Cache<Member>(
@@ -44,12 +61,15 @@ export class Membership {
       {
         project: ({ metadata, spec }) => ({
           name: metadata?.name ?? '',
+          note: metadata?.annotations?.[NOTE_ANNOTATION] ?? '',
           version: metadata?.resourceVersion ?? '',
           leaseMs: ((spec as LeaseSpec).leaseDurationSeconds ?? DEFAULT_LEASE_SECONDS) * 1000,
           seenAt: performance.now(),
         }),
         onChange: (_, member, before) => {
-          if ((member && before) || (member ?? before)?.name === this.#own) return;
+          if ((member ?? before)?.name === this.#own) return;
+          notes?.changed();
+          if (member && before) return;
           const previous = this.#share;
           this.#share = shareOf(
             this.#own,
@@ -67,24 +87,42 @@ export class Membership {
     return this.#share(key);
   }
 
+  othersNotes(): string[] {
+    return this.#members.values().flatMap(({ name, note }) => (name === this.#own ? [] : note));
+  }
+
+  /** Writes the Lease now, so that the others see a new note. */
+  renewSoon(): void {
+    this.#wait?.abort();
+  }
+
   async #renew(): Promise<void> {
     const { api, log, signal } = this.#session;
     const { namespace, name, identity, leaseSeconds = DEFAULT_LEASE_SECONDS } = this.#options;
     const address = { ...LEASES, namespace, name: this.#own };
-    const report = (error: unknown): void => log.debug({ error: messageOf(error) }, 'could not write a Lease');
+    let hasWarned = false;
+    const report = (error: unknown): void => {
+      log[hasWarned ? 'debug' : 'warn']({ lease: this.#own, error: messageOf(error) }, 'could not write a Lease');
+      hasWarned = true;
+    };
     let reachableSince = performance.now();
     while (!signal.aborted) {
       const spec = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(leaseSeconds), renewTime: microTime() };
-      const metadata = { name: this.#own, labels: { [GROUP_LABEL]: name } };
+      const annotations = this.#notes && { [NOTE_ANNOTATION]: this.#notes.own() };
+      const metadata = { name: this.#own, labels: { [GROUP_LABEL]: name }, ...(annotations && { annotations }) };
+      const wait = (this.#wait = childController(signal));
       try {
         await api.patch(address, 'apply', { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata, spec });
+        this.#notes?.renewed();
         await this.#removeDead(reachableSince);
       } catch (error) {
         // The others could not renew either.
         reachableSince = performance.now();
         report(error);
       }
-      await pause((leaseSeconds * 1000) / RENEWALS_PER_LEASE, signal);
+      await pause(MIN_RENEWAL_GAP_MS, signal);
+      await pause((leaseSeconds * 1000) / RENEWALS_PER_LEASE - MIN_RENEWAL_GAP_MS, wait.signal);
+      wait.abort();
     }
     await api.delete(address).catch(report);
   }

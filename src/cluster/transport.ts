@@ -75,6 +75,13 @@ export class Transport {
     }
   }
 
+  restartWatches(): void {
+    const old = this.#link;
+    if (!old) return;
+    this.#link = { ...old, watches: this.#agent(old.credentials, null) };
+    void old.watches.destroy();
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#link?.calls.destroy(), this.#link?.watches.destroy()]);
   }

@@ -13,7 +13,9 @@ const SHORTEST_HEALTHY_WATCH_MS = 1000;
 export interface Watcher {
   /** A list begins. Every resource is about to be `seen` again, and those that are not have gone. */
   listing(): void;
-  listed(): void;
+  listed(resourceVersion: string): void;
+  /** A watch request has been accepted. */
+  watching?(): void;
   seen(resource: Resource): void;
   deleted(resource: Resource): void;
   /** A list or watch failed, and will be tried again. */
@@ -31,7 +33,7 @@ export async function follow(session: Session, collection: Collection, watcher: 
     try {
       version ??= await list(session, collection, watcher);
       started = performance.now();
-      for await (const { type, object } of api.watch(collection, version, signal)) {
+      for await (const { type, object } of api.watch(collection, version, signal, watcher.watching)) {
         if (type === 'ERROR') throw new ApiError(Number(object.code), String(object.message));
         if (type === 'DELETED') watcher.deleted(object);
         else if (type !== 'BOOKMARK') watcher.seen(object);
@@ -59,6 +61,6 @@ async function list({ api, signal }: Session, collection: Collection, watcher: W
     for (const item of page.items) watcher.seen(item);
     version = page.resourceVersion;
   }
-  watcher.listed();
+  watcher.listed(version);
   return version;
 }

@@ -12,6 +12,7 @@ import { refuse } from '../offline/input/input-error.ts';
 import { refusingPods } from './callers.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
+import { peersOf } from './peers.ts';
 import { reachOf } from './reach.ts';
 import type { Shared, Source } from './source.ts';
 
@@ -59,7 +60,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
     { ...options, shadow, forceFailurePolicyIgnore, omitEvents, exceptionNamespaces },
     { cluster, ports, log, registry, serving, globalContext, countScan: metrics.countScan.bind(metrics) },
   );
-  const { set, routes, gate } = controllers;
+  const { set, gate, replicas } = controllers;
   metrics.usePolicies(set.value.policies);
   set.onChange(({ policies }) => metrics.usePolicies(policies));
   await serving.keyPair.until(Boolean);
@@ -84,10 +85,14 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   return {
     keyPair: serving.keyPair,
     checkCaller,
-    registered: controllers.trusted.until(Boolean),
+    register: async (url) => {
+      await replicas.join(peersOf(options, url, () => serving.caBundle.value));
+      await controllers.trusted.until(Boolean);
+    },
+    contact: replicas,
     route: (path) => {
       if (path === POLICY_PATH) return judgePolicy;
-      const route = handlers.has(path) ? undefined : routes.find(path);
+      const route = handlers.has(path) ? undefined : controllers.findRoute(path);
       if (route) handlers.set(path, enforce(enforcement, route.stage, route.only));
       return handlers.get(path);
     },

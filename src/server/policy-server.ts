@@ -9,6 +9,7 @@ import type { Result } from '../engine/evaluation.ts';
 import type { AdmissionRequest } from '../kube/admission.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
 import type { Request } from '../runtime/request.ts';
+import type { Policy } from '../runtime/rule.ts';
 import { backgroundControllers } from '../controllers/background.ts';
 import { followSecret, manageSecrets } from '../controllers/certificates/issuer.ts';
 import type { Serving } from '../controllers/certificates/serving.ts';
@@ -17,7 +18,6 @@ import { EventRecorder } from '../controllers/events/recorder.ts';
 import type { GlobalContext } from '../controllers/global-context/store.ts';
 import type { Admitted, Host } from '../controllers/framework/host.ts';
 import { Observable } from '../controllers/framework/observable.ts';
-import { forBackgroundWrite } from '../controllers/policies/background-writes.ts';
 import { PolicyGate } from '../controllers/policies/gate.ts';
 import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
@@ -26,7 +26,9 @@ import { watchSettings } from '../controllers/settings/watch.ts';
 import { StatusWriter } from '../controllers/status/writer.ts';
 import type { Registration } from '../controllers/webhooks/configurations.ts';
 import { Registrar } from '../controllers/webhooks/registrar.ts';
-import { Routes } from '../controllers/webhooks/routes.ts';
+import { Moves } from '../controllers/webhooks/moves.ts';
+import { findRoute, type Route } from '../controllers/webhooks/routes.ts';
+import { Replicas } from '../controllers/replicas/replicas.ts';
 import { ownWriteTest } from '../controllers/framework/own-writes.ts';
 
 const MAX_STOP_MILLISECONDS = 5000;
@@ -53,10 +55,11 @@ export interface ServerDependencies {
 /** What the admission server needs of the controllers. */
 export interface PolicyServer {
   readonly set: PolicyStore['set'];
-  readonly routes: Routes;
+  readonly replicas: Replicas;
   readonly gate: PolicyGate;
   /** Undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];
+  findRoute(path: string): Route | undefined;
   bypasses(admission: AdmissionRequest, ports: Ports): Awaitable<boolean>;
   narrowMutations(admission: AdmissionRequest, only: Request['only']): Request['only'];
   beforeAdmitting(admitted: Admitted): Promise<unknown> | undefined;
@@ -85,8 +88,11 @@ export async function startPolicyServer(
   const settings = await watchSettings(cluster, namespace, name);
   const store = new PolicyStore(cluster, settings, options);
   measureInvalid(store, registry);
-  const registrar = new Registrar(cluster, options, { set: store.set, settings, caBundle: serving.caBundle });
-  const statuses = new StatusWriter(cluster, store, registrar.registered);
+  const moves = new Moves(store.set, (policy) => store.registeredGeneration(policy), life.signal);
+  const registrar = new Registrar(cluster, options, { set: store.set, settings, caBundle: serving.caBundle, moves });
+  const session = { api: cluster.api, log, signal: life.signal };
+  const replicas = new Replicas(session, store, registry, { namespace, name, identity, leaseSeconds });
+  const statuses = new StatusWriter(cluster, store, registrar, replicas);
   const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
   const gate = new PolicyGate(cluster, ports, store);
   gate.checks.push(({ policy }) => registrar.check(policy));
@@ -97,7 +103,7 @@ export async function startPolicyServer(
 
   const before: Parameters<Host['beforeAdmitting']>[0][] = [];
   const after: Parameters<Host['afterAdmission']>[0][] = [];
-  const finishers = [(): Promise<void> => recorder.flush()];
+  const finishers = [(): Promise<void> => recorder.flush(), (): Promise<void> => replicas.leave()];
   const host: Host = {
     name,
     namespace,
@@ -126,6 +132,7 @@ export async function startPolicyServer(
     afterAdmission: (hook) => after.push(hook),
     checkPolicies: (check) => gate.checks.push(check),
     addStatus: (policy, fields) => statuses.add(policy, fields),
+    checkReadiness: (check) => statuses.checks.push(check),
     delegate: (policy, delegated) => registrar.delegate(policy, delegated),
     isInWebhooks: (policy) => registrar.isInWebhooks(policy),
   };
@@ -142,12 +149,16 @@ export async function startPolicyServer(
   const isOwnWrite = await ownWriteTest(host);
   // The first read may have met an API server that was starting, and a leader registers only the kinds that it knows.
   await cluster.discovery.refresh();
-  const session = { api: cluster.api, log, signal: candidacy.signal };
-  const campaigning = campaign(session, { namespace, name, identity, leaseSeconds }, (signal) => term.set(signal));
+  const campaigning = campaign(
+    { ...session, signal: candidacy.signal },
+    { namespace, name, identity, leaseSeconds },
+    (signal) => term.set(signal),
+  );
 
   return {
     set: store.set,
-    routes: new Routes(store.set, (policy) => shadow || store.isReady(policy)),
+    replicas,
+    findRoute: (path) => findRoute(path, moves),
     gate,
     trusted: registrar.trusted,
     bypasses: (admission, limited) => bypasses(settings.value, admission, limited),
@@ -173,4 +184,9 @@ export async function startPolicyServer(
       await Promise.race([patience, Promise.allSettled([campaigning, ...finishers.map((finish) => finish())])]);
     },
   };
+}
+
+/** The rules that may mutate a background controller's own write. */
+function forBackgroundWrite(only: Request['only']): Request['only'] {
+  return (policy, rule) => !(policy as Policy).skipsBackgroundWrites && (only?.(policy, rule) ?? true);
 }

@@ -67,7 +67,8 @@ async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Pro
     registry,
     route: (path) => source?.route(path),
     checkCaller: (socket) => (checkCertificate ?? source?.checkCaller)?.(socket),
-    ready: () => isReady,
+    ready: () => isReady && !source?.contact?.hasSteppedOut,
+    contactAge: () => source?.contact?.contactAge,
     metrics: supervisor.metrics,
   });
 
@@ -94,7 +95,7 @@ async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Pro
       if (next) server.useTls({ keyPair: next });
       log.info('serving a new certificate');
     });
-    await source.registered;
+    await source.register?.(url);
     isReady = true;
     log.info({ url, probes, shadow: options.shadow }, 'listening');
     output.flush();

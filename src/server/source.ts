@@ -23,8 +23,10 @@ export interface Source {
   readonly keyPair: Observable<KeyPair | undefined>;
   route(path: string): ReviewHandler | undefined;
   readonly checkCaller?: CallerCheck | undefined;
-  /** Resolves when the API server knows of this server. */
-  readonly registered?: Promise<void>;
+  /** Resolves when the API server and the other replicas know of this server, which listens at `url`. */
+  register?(url: string): Promise<void>;
+  /** How current its policies are. The age is in milliseconds. */
+  readonly contact?: { readonly contactAge: number; readonly hasSteppedOut: boolean };
   /** Called as the drain begins, and when it has ended. */
   resign?(): Promise<void>;
   stop?(): Promise<void>;

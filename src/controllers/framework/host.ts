@@ -89,6 +89,11 @@ export interface Host {
    * call replaces the fields that it names. They are forgotten when the policy is deleted.
    */
   addStatus(policy: Policy, fields: JsonObject): void;
+  /**
+   * Runs before each write of a policy's status. Any sentence that it gives keeps the policy from being Ready, and it
+   * is asked again every few seconds until it gives none. The policy stays in the webhooks.
+   */
+  checkReadiness(check: (policy: Policy) => Promise<readonly string[]>): void;
   /** Takes a policy out of the webhooks, or puts it back, while the API server enforces it. For the leader. */
   delegate(policy: Policy, delegated: boolean): void;
   /** Whether the webhook configurations, as last written, send this policy's requests. For the leader. */

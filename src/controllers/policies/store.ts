@@ -1,4 +1,6 @@
-import { Cache, keyOf } from '../../cluster/cache.ts';
+// Every replica watches the cluster's policies and exceptions, and compiles them into one set (this file). gate.ts
+// judges a policy as it is applied, before the API server stores it.
+import { Cache, keyOf, type Position } from '../../cluster/cache.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Address } from '../../cluster/paths.ts';
 import { compile, type CompileOptions } from '../../engine/compile.ts';
@@ -23,7 +25,12 @@ export interface StoredPolicy {
   readonly status: JsonObject;
   /** The same object for as long as only the status changes. */
   readonly document: Document;
+  /** A replica that has followed this kind up to this resource version has this document, or a later one. */
+  readonly since: { readonly kind: string; readonly version: number };
 }
+
+/** Begins the message of a policy that is not Ready because the webhook configurations could not be written. */
+export const NOT_REGISTERED = 'The webhook is not registered: ';
 
 const WATCHED = KINDS.filter(({ role, storageVersion }) => storageVersion && ['policy', 'exception'].includes(role));
 
@@ -34,12 +41,16 @@ export function storeKey(resource: Resource): string {
 /** The cluster's policies and exceptions, compiled. */
 export class PolicyStore {
   readonly set = new Observable<PolicySet>(compile([]));
-  /** The key of what changed last, if only in its status. */
+  /** The key of the policy that changed last, even if only its status did. */
   readonly touched = new Observable('');
   readonly stored = new Map<string, StoredPolicy>();
   readonly #cluster: Cluster;
   readonly #settings: Observable<ClusterSettings>;
   readonly #options: StoreOptions;
+  readonly #caches = new Map<string, Cache<string>>();
+  /** In the order in which they run, with the key that each is sorted by. */
+  readonly #sorted = { documents: [] as Document[], keys: [] as string[] };
+  #positions: ReadonlyMap<string, Position> = new Map();
   #faults = new Map<Document, string>();
   #isStale = true;
 
@@ -66,12 +77,27 @@ export class PolicyStore {
     return this.#faults.get(document);
   }
 
-  /** Whether a leader has said, of this version of a classic policy or a later one, that it is registered. */
-  isReady({ document: { value } }: Policy): boolean {
-    return objectsAt(this.stored.get(storeKey(value))?.status, 'conditions').some(
-      ({ type, status, observedGeneration }) =>
-        type === 'Ready' && status === 'True' && Number(observedGeneration) >= (value.metadata?.generation ?? 0),
-    );
+  get faulty(): Iterable<Document> {
+    return this.#faults.keys();
+  }
+
+  /** For each kind, how far the compiled set has followed the cluster. */
+  get positions(): ReadonlyMap<string, Position> {
+    if (!this.#isStale) this.#notePositions();
+    return this.#positions;
+  }
+
+  /** Whether some watch is failing, so that changes may be missed. */
+  get isFailing(): boolean {
+    return [...this.#caches.values()].some((cache) => cache.isFailing);
+  }
+
+  /** The generation of a classic policy that a leader last registered, as its status says. */
+  registeredGeneration({ document }: Policy): number | undefined {
+    const conditions = objectsAt(this.stored.get(storeKey(document.value))?.status, 'conditions');
+    const { observedGeneration, message } = conditions.find(({ type }) => type === 'Ready') ?? {};
+    if (typeof observedGeneration !== 'number') return undefined;
+    return String(message).startsWith(NOT_REGISTERED) ? 0 : observedGeneration;
   }
 
   #watch({ group, kind, plural, storageVersion = '' }: KindDefinition): Cache<string> {
@@ -79,14 +105,20 @@ export class PolicyStore {
     const served = current.findKind({ group, version: storageVersion, kind }) ?? current.findKind({ group, kind });
     if (!served) this.#cluster.log.warn({ kind, group }, 'the cluster has no CRD for this kind yet');
     const type = { group, version: served?.version ?? storageVersion, resource: plural };
-    return new Cache(this.#cluster, type, {
+    const cache = new Cache(this.#cluster, type, {
       optional: true,
       project: (resource) => this.#put(type, resource),
       onChange: (_, key, previous = '') => {
-        if (key === undefined && this.stored.delete(previous)) this.#invalidate();
+        const gone = key === undefined && this.stored.get(previous);
+        if (gone) {
+          this.stored.delete(previous);
+          this.#place(gone.document.value, undefined);
+        }
         this.touched.set(key ?? previous);
       },
     });
+    this.#caches.set(`${plural}.${group}`, cache);
+    return cache;
   }
 
   #put(type: Address, resource: Resource): string {
@@ -94,12 +126,33 @@ export class PolicyStore {
     const { status, ...rest } = resource;
     const { managedFields: _, resourceVersion, ...metadata } = resource.metadata ?? {};
     const value = this.#overridden({ ...rest, metadata });
-    const known = this.stored.get(key)?.document;
-    const document = known && deepEqual(known.value, value) ? known : { value };
+    const known = this.stored.get(key);
+    const isKnown = known && deepEqual(known.document.value, value);
+    const document = isKnown ? known.document : { value };
+    // Versions go back when etcd is restored.
+    const version = Math.min(Number(resourceVersion) || 0, isKnown ? known.since.version : Infinity);
+    const since = { kind: `${type.resource}.${type.group}`, version };
     const address = { ...type, namespace: metadata.namespace, name: metadata.name ?? '' };
-    this.stored.set(key, { address, resourceVersion, status: isObject(status) ? status : {}, document });
-    if (document !== known) this.#invalidate();
+    this.stored.set(key, { address, resourceVersion, status: isObject(status) ? status : {}, document, since });
+    if (!isKnown) this.#place(value, document);
     return key;
+  }
+
+  /** Adds, replaces or removes one document, so that an edit does not sort them all again. */
+  #place({ apiVersion = '', kind, metadata }: Resource, document: Document | undefined): void {
+    // Cluster-wide policies come first, so that a namespace's own mutate last.
+    const key = `${metadata?.namespace ?? ''} ${metadata?.name} ${kind} ${apiVersion}`;
+    const { documents, keys } = this.#sorted;
+    let [at, end] = [0, keys.length];
+    while (at < end) {
+      const middle = (at + end) >> 1;
+      if ((keys[middle] as string) < key) at = middle + 1;
+      else end = middle;
+    }
+    const replaced = keys[at] === key ? 1 : 0;
+    keys.splice(at, replaced, ...(document ? [key] : []));
+    documents.splice(at, replaced, ...(document ? [document] : []));
+    this.#invalidate();
   }
 
   #overridden(value: Resource): Resource {
@@ -115,6 +168,10 @@ export class PolicyStore {
     };
   }
 
+  #notePositions(): void {
+    this.#positions = new Map(Array.from(this.#caches, ([kind, cache]) => [kind, cache.position]));
+  }
+
   #invalidate(): void {
     if (!this.#isStale) setImmediate(() => this.#compile());
     this.#isStale = true;
@@ -122,17 +179,21 @@ export class PolicyStore {
 
   #compile(): void {
     this.#isStale = false;
+    this.#notePositions();
     const previous = this.set.value;
-    const documents = Array.from(this.stored.values(), ({ document }) => document);
-    // A policy whose match cannot be read any more guards nothing, so this replica enforces it as it last was.
-    const guarding = previous.policies.filter(({ document }) => !previous.unenforced.has(document));
-    const earlier = new Map(guarding.map(({ document }) => [document.value.metadata?.uid, document]));
-    let set = compile(documents.sort(byName), { ...this.compileOptions, previous });
+    const { documents } = this.#sorted;
+    const options = { ...this.compileOptions, previous };
+    let set = compile(documents, options);
     this.#noteFaults(set);
     const { unenforced } = set;
-    const standIn = (document: Document): Document =>
-      (unenforced.has(document) && earlier.get(document.value.metadata?.uid)) || document;
-    if (unenforced.size > 0) set = compile(documents.map(standIn), { ...this.compileOptions, previous });
+    if (unenforced.size > 0) {
+      // A policy whose match cannot be read any more guards nothing, so this replica enforces it as it last was.
+      const guarding = previous.policies.filter(({ document }) => !previous.unenforced.has(document));
+      const earlier = new Map(guarding.map(({ document }) => [document.value.metadata?.uid, document]));
+      const standIn = (document: Document): Document =>
+        (unenforced.has(document) && earlier.get(document.value.metadata?.uid)) || document;
+      set = compile(documents.map(standIn), options);
+    }
     this.#cluster.log.info({ policies: set.policies.length, exceptions: set.exceptions.length }, 'loaded the policies');
     this.set.set(set);
   }
@@ -149,10 +210,4 @@ export class PolicyStore {
       if (!known.has(document)) this.#cluster.log.warn({ policy: storeKey(document.value), error }, message);
     }
   }
-}
-
-/** Cluster-wide policies come first, so that a namespace's own mutate last. */
-function byName({ value: left }: Document, { value: right }: Document): number {
-  const order = ({ metadata, kind }: Resource): string => `${metadata?.namespace ?? ''} ${metadata?.name} ${kind}`;
-  return order(left) < order(right) ? -1 : 1;
 }

@@ -3,30 +3,48 @@ import type { Policy } from '../../runtime/rule.ts';
 import { isObject, valueAt, type JsonObject } from '../../values/json.ts';
 import { condition, mergeConditions } from './conditions.ts';
 
-export interface Standing {
+export interface StatusInputs {
   readonly kind: string;
   readonly generation: number | undefined;
-  /** Undefined for one that does not compile. */
+  /** Undefined for a policy that could not be compiled at all. */
   readonly policy: Policy | undefined;
   /** Why it is not enforced as written. */
   readonly fault: string | undefined;
+  /** What the server would need in order to report on the policy's resources. */
   readonly missingPermissions: readonly string[];
+  /** Sentences from other controllers on why it cannot do its work, such as rights that are missing. */
+  readonly obstacles: readonly string[];
   readonly stored: JsonObject;
-  /** From other controllers. */
+  /** The fields that other controllers have added. */
   readonly added: JsonObject;
 }
 
 /** The status in Kyverno's shape, keeping the fields that others have written. */
-export function statusOf(standing: Standing): JsonObject {
-  const { kind, stored, added } = standing;
+export function statusOf(inputs: StatusInputs): JsonObject {
+  const { kind, stored, added } = inputs;
   const { conditions, message: _, ...fields } = added;
   const extra = Array.isArray(conditions) ? conditions.filter(isObject) : [];
-  if (kind === 'ClusterPolicy' || kind === 'Policy') return { ...classicStatus(standing, extra), ...fields };
-  if (/(?:Validating|Mutating|Generating)Policy$/.test(kind)) return { ...celStatus(standing, extra), ...fields };
-  return { ...stored, ...fields };
+  if (kind === 'ClusterPolicy' || kind === 'Policy') return { ...classicStatus(inputs, extra), ...fields };
+  if (/(?:Validating|Mutating|Generating)Policy$/.test(kind)) return { ...celStatus(inputs, extra), ...fields };
+  return { ...cleanupStatus(inputs), ...fields };
 }
 
-function classicStatus({ generation, policy, fault, stored }: Standing, extra: JsonObject[]): JsonObject {
+/** Kyverno gives the kinds that delete no conditions, so they get one only once something has stood in their way. */
+function cleanupStatus({ kind, generation, fault, obstacles, stored }: StatusInputs): JsonObject {
+  const isClassic = kind.endsWith('CleanupPolicy');
+  const earlier = valueAt(stored, isClassic ? ['conditions'] : ['conditionStatus', 'conditions']);
+  const reason = fault ?? obstacles.join('; ');
+  if (!earlier && !reason) return stored;
+  const type = isClassic || fault ? 'Ready' : 'RBACPermissionsGranted';
+  const conditions = mergeConditions(earlier, [condition(type, !reason, reason || 'Ready')], generation);
+  return { ...stored, ...(isClassic ? { conditions } : { conditionStatus: { conditions, ready: !reason } }) };
+}
+
+function classicStatus(
+  { generation, policy, fault, obstacles, stored }: StatusInputs,
+  extra: JsonObject[],
+): JsonObject {
+  const reason = fault ?? obstacles.join('; ');
   const rules = policy?.rules ?? [];
   const count = (...phases: Phase[]): number =>
     new Set(rules.filter((rule) => !rule.autogen && phases.includes(rule.phase)).map(({ name }) => name)).size;
@@ -38,7 +56,7 @@ function classicStatus({ generation, policy, fault, stored }: Standing, extra: J
     ...stored,
     conditions: mergeConditions(
       stored.conditions,
-      [condition('Ready', !fault, fault ?? 'Ready'), ...extra],
+      [condition('Ready', !reason, reason || 'Ready'), ...extra],
       generation,
     ),
     autogen: derived.length > 0 ? { rules: derived } : {},
@@ -52,13 +70,13 @@ function classicStatus({ generation, policy, fault, stored }: Standing, extra: J
 }
 
 function celStatus(
-  { kind, generation, policy, fault, missingPermissions, stored, added }: Standing,
+  { kind, generation, policy, fault, missingPermissions, obstacles, stored, added }: StatusInputs,
   extra: JsonObject[],
 ): JsonObject {
   const isServed = !policy || (policy.admission && !policy.payloadMode);
   const wanted = [
     ...(isServed ? [condition('WebhookConfigured', !fault, fault ?? 'Webhook configured.')] : []),
-    ...(policy ? [reportingCondition(missingPermissions)] : []),
+    ...(policy ? [permissionsCondition(missingPermissions, obstacles)] : []),
     ...extra,
   ];
   const conditionStatus = {
@@ -76,12 +94,13 @@ function celStatus(
   };
 }
 
-export function isReported(policy: Policy): boolean {
-  return policy.language === 'cel' && (policy.background || policy.kind.endsWith('GeneratingPolicy'));
+/** Whether its status says if the server may read the resources that it reports on. */
+export function isReported({ kind, background }: Policy): boolean {
+  return kind.endsWith('GeneratingPolicy') || (background && /(?:Validating|Mutating)Policy$/.test(kind));
 }
 
-function reportingCondition(missing: readonly string[]): JsonObject {
-  const lack = `Policy is not ready for reporting, missing permissions: ${missing.join('; ')}.`;
-  const isGranted = missing.length === 0;
-  return condition('RBACPermissionsGranted', isGranted, isGranted ? 'Policy is ready for reporting.' : lack);
+function permissionsCondition(missing: readonly string[], obstacles: readonly string[]): JsonObject {
+  const forReports = `Policy is not ready for reporting, missing permissions: ${missing.join('; ')}.`;
+  const reason = [...obstacles, ...(missing.length > 0 ? [forReports] : [])].join('; ');
+  return condition('RBACPermissionsGranted', !reason, reason || 'Policy is ready for reporting.');
 }

@@ -1,34 +1,43 @@
+// Which family of webhooks serves a policy. Names and paths are Kyverno's, which people search their logs for.
 import type { Phase } from '../../runtime/request.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import { valueAt } from '../../values/json.ts';
 
 export type Stage = 'mutate' | 'validate';
 
-/** Policies that may share webhooks. Names and paths are Kyverno's, which people search their logs for. */
+/** The policies that may share webhooks. */
 export interface Family {
   readonly stage: Stage;
-  /** Undefined for the classic kinds. */
-  readonly kind: string | undefined;
+  readonly kinds: readonly string[];
   readonly stem: string;
   readonly path: string;
+  /** Whether its policies share a path that names none of them, such as `/validate/fail`. Others use `/vpol/A/B`. */
+  readonly hasSharedPath: boolean;
 }
 
-const CEL_FAMILIES: Family[] = [
+/** Where a policy is within a family that has a shared path: on that of its failure policy, or on its own. */
+export type Slot = 'fail' | 'ignore' | 'own';
+
+/** Begins the path of a webhook that serves the namespaced policies of many namespaces. */
+export const POOL_PATH = '/pooled';
+
+const SHARED_PATH_KINDS = ['ClusterPolicy', 'Policy'];
+
+const NAMING_FAMILIES = [
   { stage: 'validate', kind: 'ValidatingPolicy', stem: 'vpol.validate', path: '/vpol' },
   { stage: 'validate', kind: 'GeneratingPolicy', stem: 'gpol.validate', path: '/gpol' },
   { stage: 'validate', kind: 'ImageValidatingPolicy', stem: 'ivpol.validate', path: '/ivpol/validate' },
   { stage: 'validate', kind: 'MutatingPolicy', stem: 'mpol.existing', path: '/mpol-existing' },
   { stage: 'mutate', kind: 'ImageValidatingPolicy', stem: 'ivpol.mutate', path: '/ivpol/mutate' },
   { stage: 'mutate', kind: 'MutatingPolicy', stem: 'mpol.validate', path: '/mpol' },
-];
+] as const;
 
 export const FAMILIES: readonly Family[] = [
-  { stage: 'validate', kind: undefined, stem: 'validate', path: '/validate' },
-  { stage: 'mutate', kind: undefined, stem: 'mutate', path: '/mutate' },
-  ...CEL_FAMILIES,
-  ...CEL_FAMILIES.map(({ stage, kind, stem, path }) => {
-    return { stage, kind: `Namespaced${kind}`, stem: `n${stem}`, path: `/n${path.slice(1)}` };
-  }),
+  { stage: 'validate', kinds: SHARED_PATH_KINDS, stem: 'validate', path: '/validate', hasSharedPath: true },
+  { stage: 'mutate', kinds: SHARED_PATH_KINDS, stem: 'mutate', path: '/mutate', hasSharedPath: true },
+  ...NAMING_FAMILIES.flatMap(({ stage, kind, stem, path }) => [
+    { stage, kinds: [kind], stem, path, hasSharedPath: false },
+    { stage, kinds: [`Namespaced${kind}`], stem: `n${stem}`, path: `/n${path.slice(1)}`, hasSharedPath: false },
+  ]),
 ];
 
 /** The rules whose requests a stage must be sent. Images are verified in the first, and checked again in the second. */
@@ -38,26 +47,24 @@ export const PHASES_OF: Record<Stage, readonly Phase[]> = {
 };
 
 export function belongsTo(family: Family, policy: Policy): boolean {
-  if (!policy.admission || policy.payloadMode) return false;
-  return family.kind ? policy.kind === family.kind : policy.language === 'classic';
+  return family.kinds.includes(policy.kind) && policy.admission && !policy.payloadMode;
 }
 
-export function isExact({ document }: Policy): boolean {
-  return valueAt(document.value, ['spec', 'matchConstraints', 'matchPolicy']) === 'Exact';
+export function hasSharedPath({ kind }: Policy): boolean {
+  return SHARED_PATH_KINDS.includes(kind);
 }
 
 /** Whether it asks for something that would be wrong for the other policies of a shared webhook. */
 export function needsOwnWebhook(policy: Policy): boolean {
-  const { matchConditions, timeoutSeconds } = policy.webhook;
-  return !!matchConditions?.length || (policy.language !== 'classic' && (!!timeoutSeconds || isExact(policy)));
+  const { matchConditions, timeoutSeconds, matchPolicy } = policy.webhook;
+  return !!matchConditions?.length || (!hasSharedPath(policy) && (!!timeoutSeconds || matchPolicy === 'Exact'));
 }
 
-/** What sets a webhook of the policy's own apart, in its name and its path. Empty for a shared one. */
-export function ownParts(policy: Policy): string[] {
-  return needsOwnWebhook(policy) ? ['finegrained', policy.namespace ?? [], policy.name].flat() : [];
+export function slotOf(policy: Policy): Slot {
+  if (policy.webhook.matchConditions?.length) return 'own';
+  return policy.failurePolicy === 'Fail' ? 'fail' : 'ignore';
 }
 
-/** What follows the family's path, for a classic policy. */
-export function classicSuffix(policy: Policy): string {
-  return `/${[policy.failurePolicy.toLowerCase(), ...ownParts(policy)].join('/')}`;
+export function uidOf({ document }: Policy): string {
+  return document.value.metadata?.uid ?? '';
 }

@@ -1,159 +1,181 @@
+// Divides the policies of one stage among webhooks, within a size that etcd can always store.
+//
+// While there is room, a policy gets a webhook with its own selectors and conditions, as under Kyverno. Past that,
+// cluster-wide policies share webhooks that only name them, and namespaces share a pool. Every policy checks its own
+// selectors and conditions, so such sharing sends Thyra more requests and changes no verdict.
 import { createHash } from 'node:crypto';
-import type { Discovery } from '../../kube/discovery.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import type { ClusterSettings, MatchCondition } from '../settings/settings.ts';
-import { belongsTo, classicSuffix, FAMILIES, isExact, needsOwnWebhook, ownParts, PHASES_OF } from './placement.ts';
+import { groupBy } from '../../values/group-by.ts';
+import { belongsTo, FAMILIES, needsOwnWebhook, PHASES_OF, POOL_PATH, slotOf } from './placement.ts';
 import type { Family, Stage } from './placement.ts';
-import { webhookRules, type WebhookRule } from './rules.ts';
+import { inNamespaces, webhookOf, type Filters, type PlannedWebhook, type WebhookContext } from './webhook.ts';
 
-const MAX_TIMEOUT_SECONDS = 30;
+/** The API server tests each webhook on each request, and etcd stores 1.5 MiB at most. */
+const MAX_DEDICATED_WEBHOOKS = 200;
+const MAX_DEDICATED_BYTES = 400_000;
+/** The share of those that one cluster-wide webhook, or one namespace within a family, may take. */
+const MAX_SHARE_WEBHOOKS = 8;
+const MAX_SHARE_BYTES = 32_000;
+/** With more namespaces than this in a family, all of them are pooled, so that one more changes nothing. */
+const MAX_DEDICATED_NAMESPACES = 50;
+/** A pool with a longer list of namespaces takes all that no other webhook has. */
+const MAX_POOL_LIST_BYTES = 24_000;
 const MAX_NAME_LENGTH = 200;
 /** A path names its policies, and must fit in a request line. */
 const MAX_PATH_LENGTH = 8000;
-const LEASE = { group: 'coordination.k8s.io', version: 'v1', kind: 'Lease' };
-const LEASES = { name: 'leases', groups: [LEASE.group], resources: ['leases'] };
-/** A replica asks these as it starts, when there may be no other to answer the webhook. */
-const SELF_REVIEWS = {
-  name: 'self-reviews',
-  groups: ['authentication.k8s.io', 'authorization.k8s.io'],
-  resources: ['selfsubjectreviews', 'selfsubjectaccessreviews', 'selfsubjectrulesreviews'],
-};
 
-export interface Circumstances {
-  readonly name: string;
-  readonly timeoutSeconds: number;
-  readonly settings: ClusterSettings;
-  readonly discovery: Discovery;
-  /** Policies whose own conditions or selectors the API server refused. Their requests are filtered here instead. */
+export interface PlanContext extends WebhookContext {
+  /** Policies whose own conditions or selectors the API server refused. */
   readonly unfiltered: WeakSet<Policy>;
+  /** What the paths that name no policies must say of those that are moving. See moves.ts. */
+  readonly movesSuffix: string;
+  /** The size of the authority's certificates, which each webhook repeats. */
+  readonly bundleBytes: number;
 }
 
-export interface PlannedWebhook {
-  readonly path: string;
-  readonly policies: readonly Policy[];
-  readonly fields: {
-    name: string;
-    failurePolicy: string;
-    matchPolicy: string;
-    timeoutSeconds: number;
-    reinvocationPolicy?: string;
-    namespaceSelector: LabelSelector;
-    objectSelector: LabelSelector;
-    matchConditions: MatchCondition[];
-    rules: WebhookRule[];
-  };
+export function planWebhooks(stage: Stage, policies: readonly Policy[], context: PlanContext): PlannedWebhook[] {
+  const byKind = groupBy(policies, ({ kind }) => kind);
+  const planner = new Planner(context);
+  const tenants = FAMILIES.filter((family) => family.stage === stage).map((family) => {
+    const members = family.kinds
+      .flatMap((kind) => byKind.get(kind) ?? [])
+      .filter(
+        (policy) => belongsTo(family, policy) && policy.rules.some(({ phase }) => PHASES_OF[stage].includes(phase)),
+      );
+    const places = groupBy(members, (policy) => {
+      if (family.hasSharedPath && slotOf(policy) !== 'own') return slotOf(policy);
+      return policy.namespace ? 'namespaced' : 'clusterWide';
+    });
+    for (const slot of ['fail', 'ignore'] as const) planner.addShared(family, places.get(slot));
+    planner.addClusterWide(family, places.get('clusterWide') ?? []);
+    return { family, members: places.get('namespaced') ?? [] };
+  });
+  // Tenants come last, so that they never take the room of a cluster-wide policy.
+  for (const { family, members } of tenants) planner.addNamespaced(family, members);
+  return withUniqueNames(planner.webhooks.filter(({ fields }) => fields.rules.length > 0));
 }
 
-/** The fewest webhooks that give each policy its own failure policy, selectors, conditions and timeout. */
-export function planWebhooks(stage: Stage, policies: readonly Policy[], given: Circumstances): PlannedWebhook[] {
-  const names = new Set<string>();
-  const planned: PlannedWebhook[] = [];
-  for (const family of FAMILIES.filter((candidate) => candidate.stage === stage)) {
-    const members = policies.filter(
-      (policy) => belongsTo(family, policy) && policy.rules.some(({ phase }) => PHASES_OF[stage].includes(phase)),
-    );
-    for (const group of groupsOf(family, members, given)) {
-      const webhook = webhookOf(family, group, given);
-      const { fields, path } = webhook;
-      if (fields.rules.length === 0) continue;
-      if (names.has(fields.name) || fields.name.length > MAX_NAME_LENGTH) {
-        const mark = digest([path, fields.namespaceSelector, fields.objectSelector]);
-        fields.name = `${fields.name.slice(0, MAX_NAME_LENGTH).replace(/\.$/, '')}-${mark}`;
+class Planner {
+  readonly webhooks: PlannedWebhook[] = [];
+  readonly #context: PlanContext;
+  #dedicatedWebhooks = 0;
+  #dedicatedBytes = 0;
+
+  constructor(context: PlanContext) {
+    this.#context = context;
+  }
+
+  addShared(family: Family, policies: readonly Policy[] | undefined): void {
+    if (!policies?.[0]) return;
+    const path = `${family.path}/${slotOf(policies[0])}${this.#context.movesSuffix}`;
+    this.webhooks.push(webhookOf({ family, policies, path }, this.#context));
+  }
+
+  addClusterWide(family: Family, policies: readonly Policy[]): void {
+    const left = this.#groupsOf(policies).flatMap((group) => (this.#dedicate(family, [group]) ? [] : group));
+    for (const alike of groupBy(left, ({ failurePolicy, webhook }) => failurePolicy + webhook.matchPolicy).values()) {
+      for (const group of withinPathLength(alike)) {
+        const { failurePolicy, webhook } = group[0] as Policy;
+        const start = family.hasSharedPath ? `${family.path}/${failurePolicy.toLowerCase()}/named` : family.path;
+        const [path, filters] = [start + namesOf(group), { matchPolicy: webhook.matchPolicy }];
+        this.webhooks.push(webhookOf({ family, policies: group, path, filters, nameParts: ['named'] }, this.#context));
       }
-      names.add(fields.name);
-      planned.push(webhook);
     }
   }
-  return planned.sort((left, right) => (left.fields.name < right.fields.name ? -1 : 1));
-}
 
-function groupsOf(family: Family, members: readonly Policy[], given: Circumstances): Policy[][] {
-  const groups: Policy[][] = [];
-  const open = new Map<string, { group: Policy[]; length: number }>();
-  for (const policy of members) {
-    if (needsOwnWebhook(policy)) {
-      groups.push([policy]);
-      continue;
+  /** A namespace is pooled whole or not at all, so the API server's selectors alone say where a policy runs. */
+  addNamespaced(family: Family, policies: readonly Policy[]): void {
+    const byNamespace = groupBy(policies, ({ namespace = '' }) => namespace);
+    const dedicated: string[] = [];
+    for (const [namespace, own] of byNamespace.size > MAX_DEDICATED_NAMESPACES ? [] : byNamespace) {
+      if (!this.#dedicate(family, this.#groupsOf(own))) continue;
+      dedicated.push(namespace);
+      byNamespace.delete(namespace);
     }
-    const key = JSON.stringify([policy.failurePolicy, selectorsOf(policy, given)]);
-    let shared = open.get(key);
-    if (!shared || (family.kind && shared.length > MAX_PATH_LENGTH)) {
-      open.set(key, (shared = { group: [], length: 0 }));
-      groups.push(shared.group);
-    }
-    shared.group.push(policy);
-    shared.length += policy.name.length + 1;
+    const byFailurePolicy = groupBy(byNamespace, ([, own]) =>
+      own.some(({ failurePolicy }) => failurePolicy === 'Fail'),
+    );
+    const pools = Array.from(byFailurePolicy.values(), (entries) => ({
+      namespaces: entries.map(([namespace]) => namespace),
+      policies: entries.flatMap(([, own]) => own),
+    }));
+    const listed = pools.filter(({ namespaces }) => fitsList(namespaces));
+    for (const pool of listed) this.#addPool(family, pool.policies, inNamespaces('In', pool.namespaces));
+    const others = inNamespaces('NotIn', [...dedicated, ...listed.flatMap(({ namespaces }) => namespaces)]);
+    const rest = pools.flatMap((pool) => (listed.includes(pool) ? [] : pool.policies));
+    if (rest.length > 0) this.#addPool(family, rest, others);
   }
-  return groups;
+
+  #addPool(family: Family, policies: readonly Policy[], namespaceSelector: LabelSelector): void {
+    const path = POOL_PATH + family.path + (family.hasSharedPath ? this.#context.movesSuffix : '');
+    const order = { family, policies, path, filters: { namespaceSelector }, nameParts: ['pooled'], isPool: true };
+    this.webhooks.push(webhookOf(order, this.#context));
+  }
+
+  /** Gives each group a webhook with its own filters, if there is room for all of them. */
+  #dedicate(family: Family, groups: readonly Policy[][]): boolean {
+    const count = this.#dedicatedWebhooks + groups.length;
+    if (groups.length > MAX_SHARE_WEBHOOKS || count > MAX_DEDICATED_WEBHOOKS) return false;
+    const webhooks = groups.map((group) => this.#dedicated(family, group));
+    const ownBytes = Buffer.byteLength(JSON.stringify(webhooks.map(({ path, fields }) => [path, fields])));
+    const bytes = this.#dedicatedBytes + ownBytes + groups.length * this.#context.bundleBytes;
+    if (ownBytes > MAX_SHARE_BYTES || bytes > MAX_DEDICATED_BYTES) return false;
+    this.#dedicatedWebhooks = count;
+    this.#dedicatedBytes = bytes;
+    this.webhooks.push(...webhooks);
+    return true;
+  }
+
+  #dedicated(family: Family, policies: readonly Policy[]): PlannedWebhook {
+    const first = policies[0] as Policy;
+    const nameParts = needsOwnWebhook(first) ? ['finegrained', first.namespace ?? [], first.name].flat() : [];
+    const suffix = family.hasSharedPath
+      ? `/${[first.failurePolicy.toLowerCase(), ...nameParts].join('/')}`
+      : namesOf(policies);
+    const order = { family, policies, path: family.path + suffix, filters: this.#filtersOf(first), nameParts };
+    return webhookOf(order, this.#context);
+  }
+
+  #filtersOf(policy: Policy): Filters {
+    const own = this.#context.unfiltered.has(policy) ? { matchPolicy: policy.webhook.matchPolicy } : policy.webhook;
+    // A tenant's conditions must not be run on other namespaces' requests, where an error in them would deny.
+    return policy.namespace ? { ...own, namespaceSelector: inNamespaces('In', [policy.namespace]) } : own;
+  }
+
+  /** The fewest groups that give each policy its own failure policy, selectors, conditions and timeout. */
+  #groupsOf(policies: readonly Policy[]): Policy[][] {
+    const alike = groupBy(policies, (policy) => {
+      if (needsOwnWebhook(policy)) return policy;
+      const { namespaceSelector, objectSelector } = this.#filtersOf(policy);
+      return JSON.stringify([policy.failurePolicy, namespaceSelector ?? {}, objectSelector ?? {}]);
+    });
+    return [...alike.values()].flatMap(withinPathLength);
+  }
 }
 
-function webhookOf(family: Family, policies: readonly Policy[], given: Circumstances): PlannedWebhook {
-  const { settings, discovery } = given;
-  const first = policies[0] as Policy;
-  const registered = policies.flatMap((policy) =>
-    policy.rules.filter(({ phase }) => PHASES_OF[family.stage].includes(phase)).map((rule) => ({ policy, rule })),
-  );
-  const rules = webhookRules(registered, discovery);
-  const timeouts = policies.map(({ webhook }) => webhook.timeoutSeconds ?? given.timeoutSeconds);
-  const reinvokes = !family.kind || policies.some(({ reinvoke }) => reinvoke);
-  return {
-    path: family.path + (family.kind ? policies.map(({ name }) => `/${name}`).join('') : classicSuffix(first)),
-    policies,
-    fields: {
-      name: [`${family.stem}.${given.name}.svc`, first.failurePolicy.toLowerCase(), ...ownParts(first)].join('-'),
-      failurePolicy: first.failurePolicy,
-      matchPolicy: isExact(first) ? 'Exact' : 'Equivalent',
-      timeoutSeconds: Math.min(Math.max(1, ...timeouts), MAX_TIMEOUT_SECONDS),
-      ...(family.stage === 'mutate' && { reinvocationPolicy: reinvokes ? 'IfNeeded' : 'Never' }),
-      ...selectorsOf(first, given),
-      matchConditions: [
-        ...(given.unfiltered.has(first) ? [] : (first.webhook.matchConditions ?? [])),
-        ...settings.matchConditions,
-        // Filtering Leases here alone would let an outage stop every leader election, and every node's heartbeat.
-        ...(settings.filtersResource(LEASE, '', '', '') ? exemption(LEASES, rules) : []),
-        ...exemption(SELF_REVIEWS, rules),
-      ],
-      rules,
-    },
-  };
+function namesOf(policies: readonly Policy[]): string {
+  return policies.map(({ name }) => `/${name}`).join('');
 }
 
-function selectorsOf(
-  policy: Policy,
-  { settings, unfiltered }: Circumstances,
-): Record<'namespaceSelector' | 'objectSelector', LabelSelector> {
-  const own = unfiltered.has(policy) ? {} : policy.webhook;
-  // A tenant's conditions must not be run on other namespaces' requests, where an error in them would deny.
-  const isPinned = policy.namespace && (policy.language !== 'classic' || needsOwnWebhook(policy));
-  const pin = { key: 'kubernetes.io/metadata.name', operator: 'In', values: [policy.namespace ?? ''] };
-  const namespaces = isPinned ? { matchExpressions: [pin] } : own.namespaceSelector;
-  return {
-    namespaceSelector: both(namespaces, settings.webhookSelectors.namespaceSelector),
-    objectSelector: both(own.objectSelector, settings.webhookSelectors.objectSelector),
-  };
+function withinPathLength(policies: readonly Policy[]): Policy[][] {
+  let length = 0;
+  return [...groupBy(policies, ({ name }) => Math.floor((length += name.length + 1) / MAX_PATH_LENGTH)).values()];
 }
 
-function both(left: LabelSelector | undefined, right: LabelSelector | undefined): LabelSelector {
-  const matchLabels = { ...left?.matchLabels, ...right?.matchLabels };
-  const matchExpressions = [...(left?.matchExpressions ?? []), ...(right?.matchExpressions ?? [])];
-  return {
-    ...(Object.keys(matchLabels).length > 0 && { matchLabels }),
-    ...(matchExpressions.length > 0 && { matchExpressions }),
-  };
+function fitsList(namespaces: readonly string[]): boolean {
+  return namespaces.reduce((bytes, { length }) => bytes + length + 3, 0) <= MAX_POOL_LIST_BYTES;
 }
 
-/** The condition that keeps some resources from a webhook, if its rules reach them. */
-function exemption({ name, groups, resources }: typeof LEASES, rules: readonly WebhookRule[]): MatchCondition[] {
-  const overlap = (named: string[], exempt: string[]): boolean =>
-    named.some((each) => ['*', ...exempt].includes(each.replace(/\/\*$/, '')));
-  if (!rules.some((rule) => overlap(rule.apiGroups, groups) && overlap(rule.resources, resources))) return [];
-  const [inGroup, isNamed] = [`group in ${JSON.stringify(groups)}`, `resource in ${JSON.stringify(resources)}`];
-  return [
-    { name: `thyra-exclude-${name}`, expression: `!(request.resource.${inGroup} && request.resource.${isNamed})` },
-  ];
-}
-
-function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
+function withUniqueNames(webhooks: PlannedWebhook[]): PlannedWebhook[] {
+  const names = new Set<string>();
+  for (const { path, fields } of webhooks) {
+    if (names.has(fields.name) || fields.name.length > MAX_NAME_LENGTH) {
+      const marked = JSON.stringify([path, fields.namespaceSelector, fields.objectSelector]);
+      const mark = createHash('sha256').update(marked).digest('hex').slice(0, 16);
+      fields.name = `${fields.name.slice(0, MAX_NAME_LENGTH).replace(/\.$/, '')}-${mark}`;
+    }
+    names.add(fields.name);
+  }
+  return webhooks.sort((left, right) => (left.fields.name < right.fields.name ? -1 : 1));
 }

@@ -1,3 +1,5 @@
+// The leader keeps the webhook configurations to what the policies need. plan.ts divides the policies among webhooks,
+// configurations.ts gives the objects, and this file writes them. Every replica reads a webhook's path with routes.ts.
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { WorkQueue } from '../../cluster/work-queue.ts';
@@ -5,15 +7,18 @@ import type { PolicySet } from '../../engine/policy-set.ts';
 import type { OwnerReference, Resource } from '../../kube/resource.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { messageOf } from '../../values/errors.ts';
-import { deepEqual, valueAt, type Json } from '../../values/json.ts';
+import { listChanges } from '../../values/list-changes.ts';
+import { deepEqual, objectsAt, valueAt, type Json } from '../../values/json.ts';
 import type { Objections } from '../framework/host.ts';
 import { Observable } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 import { watchOne } from '../framework/watch-one.ts';
 import { addressOf, configurationOf, policyEndpoints } from './configurations.ts';
 import type { Endpoint, Purpose, Registration } from './configurations.ts';
-import type { Stage } from './placement.ts';
-import { planWebhooks, type PlannedWebhook } from './plan.ts';
+import type { Moves } from './moves.ts';
+import { hasSharedPath, type Stage } from './placement.ts';
+import { planWebhooks } from './plan.ts';
+import type { PlannedWebhook } from './webhook.ts';
 
 /** API servers learn of a configuration by a watch, and tell nobody when they have. */
 const SETTLE_MILLISECONDS = 100;
@@ -23,12 +28,12 @@ export interface Inputs {
   readonly set: Observable<PolicySet>;
   readonly settings: Observable<ClusterSettings>;
   readonly caBundle: Observable<string>;
+  readonly moves: Moves;
 }
 
-/** Keeps the webhook configurations to what the policies need. */
 export class Registrar {
-  /** The policies whose requests the API server is known to send, and why the rest are not yet, if a write failed. */
-  readonly registered = new Observable<{ policies: ReadonlySet<Policy>; fault?: string }>({ policies: new Set() });
+  /** The policies that were last found to be registered, and why others are not yet, if a write failed. */
+  readonly registered = new Observable<{ added: readonly Policy[]; fault?: string }>({ added: [] });
   /** The authorities that the API server trusts, or undefined until every configuration exists. */
   readonly trusted = new Observable<string[] | undefined>(undefined);
   readonly #cluster: Cluster;
@@ -36,9 +41,11 @@ export class Registrar {
   readonly #inputs: Inputs;
   readonly #observed = new Map<Purpose, Observable<Resource | undefined>>();
   readonly #delegated = new WeakSet<Policy>();
-  /** For one state of the settings, whose conditions and selectors may have been what was refused. */
+  /** This starts afresh when the settings change, since their conditions may have been what was refused. */
   #unfiltered = new WeakSet<Policy>();
-  #served = new Set<Policy>();
+  /** These are no longer delegated, and their webhooks are not written yet. */
+  readonly #returning = new Set<Policy>();
+  #registered = { list: [] as readonly Policy[], members: new Set<Policy>() };
   #queue: WorkQueue | undefined;
 
   constructor(cluster: Cluster, registration: Registration, inputs: Inputs) {
@@ -58,15 +65,21 @@ export class Registrar {
     for (const purpose of purposes) {
       this.#observed.set(purpose, await watchOne(this.#cluster, addressOf(name, purpose)));
     }
-    const { set, settings, caBundle } = this.#inputs;
+    const { set, settings, caBundle, moves } = this.#inputs;
     settings.onChange(() => (this.#unfiltered = new WeakSet()));
-    for (const input of [set, settings, caBundle, this.#cluster.discovery]) input.onChange(() => this.#enqueue());
+    for (const input of [set, settings, caBundle, moves.expired, this.#cluster.discovery])
+      input.onChange(() => this.#enqueue());
     for (const observed of this.#observed.values()) observed.onChange(() => this.#observe());
     this.#observe();
   }
 
   lead(signal: AbortSignal): void {
-    this.registered.set({ policies: new Set() });
+    this.#registered = { list: [], members: new Set() };
+    this.registered.set({ added: [] });
+    const webhooks = [...this.#observed.values()].flatMap(({ value }) => objectsAt(value, 'webhooks'));
+    const pathOf = (webhook: Json): string =>
+      String(valueAt(webhook, ['clientConfig', 'url']) ?? valueAt(webhook, ['clientConfig', 'service', 'path']));
+    this.#inputs.moves.adopt(webhooks.map(pathOf));
     const options = { name: 'webhooks', work: () => this.#reconcile(signal), maxRetryMs: 2000 };
     this.#queue = new WorkQueue({ log: this.#cluster.log, signal }, options);
     this.#enqueue();
@@ -75,18 +88,22 @@ export class Registrar {
   delegate(policy: Policy, delegated: boolean): void {
     if (delegated === this.#delegated.has(policy)) return;
     if (delegated) this.#delegated.add(policy);
-    else this.#delegated.delete(policy);
-    this.#served.delete(policy);
+    else if (this.#delegated.delete(policy)) this.#returning.add(policy);
     this.#enqueue();
   }
 
-  isInWebhooks(policy: Policy): boolean {
-    return this.#served.has(policy) && this.registered.value.policies.has(policy);
+  /** Whether the configurations have been brought up to this version of the policy. */
+  isRegistered(policy: Policy): boolean {
+    return this.#registered.members.has(policy);
   }
 
-  /** A classic policy's match conditions are run by the API server alone, so it is the one to say if they are valid. */
+  isInWebhooks(policy: Policy): boolean {
+    return !this.#delegated.has(policy) && !this.#returning.has(policy) && this.isRegistered(policy);
+  }
+
+  /** A classic policy's match conditions go into its webhook as written, so the API server says if they are valid. */
   async check(policy: Policy): Promise<Objections> {
-    if (policy.language !== 'classic' || !policy.webhook.matchConditions?.length) return {};
+    if (!hasSharedPath(policy) || !policy.webhook.matchConditions?.length) return {};
     const [{ path, fields }] = policyEndpoints(this.#registration);
     const trial = this.#desired('policies', [
       { path, fields: { ...fields, matchConditions: [...policy.webhook.matchConditions] } },
@@ -120,30 +137,46 @@ export class Registrar {
   async #reconcile(signal: AbortSignal): Promise<void> {
     if (!this.#inputs.caBundle.value) return;
     const { policies } = this.#inputs.set.value;
-    const enforced = policies.filter((policy) => !this.#delegated.has(policy));
+    const returning = [...this.#returning].filter((policy) => !this.#delegated.has(policy));
+    const enforced = policies.filter((policy) => !policy.asksForNative || !this.#delegated.has(policy));
+    const { suffix } = this.#inputs.moves;
     try {
-      const writes = STAGES.map((stage) => this.#register(stage, enforced));
+      const writes = STAGES.map((stage) => this.#register(stage, enforced, suffix));
       if (this.#observed.has('policies')) writes.push(this.#write('policies', policyEndpoints(this.#registration)));
       await Promise.allSettled(writes).then(() => Promise.all(writes));
     } catch (error) {
-      if (!hasStatus(error, 409)) this.registered.set({ ...this.registered.value, fault: messageOf(error) });
+      if (!hasStatus(error, 409)) this.registered.set({ added: [], fault: messageOf(error) });
       throw error;
     }
-    this.#served = new Set(enforced.filter((policy) => !this.#delegated.has(policy)));
-    setTimeout(() => signal.aborted || this.registered.set({ policies: new Set(policies) }), SETTLE_MILLISECONDS);
+    for (const policy of returning) this.#returning.delete(policy);
+    setTimeout(() => signal.aborted || this.#announce(policies), SETTLE_MILLISECONDS);
   }
 
-  async #register(stage: Stage, policies: readonly Policy[]): Promise<void> {
-    const { name, webhookTimeout: timeoutSeconds } = this.#registration;
-    const settings = this.#inputs.settings.value;
-    const discovery = this.#cluster.discovery.current;
+  #announce(policies: readonly Policy[]): void {
+    const { list, members } = this.#registered;
+    const { added, removed } = listChanges(list, policies);
+    for (const policy of removed) members.delete(policy);
+    for (const policy of added) members.add(policy);
+    this.#registered = { list: policies, members };
+    this.registered.set({ added });
+  }
+
+  async #register(stage: Stage, policies: readonly Policy[], movesSuffix: string): Promise<void> {
     const unfiltered = this.#unfiltered;
-    const planned = planWebhooks(stage, policies, { name, timeoutSeconds, settings, discovery, unfiltered });
+    const planned = planWebhooks(stage, policies, {
+      name: this.#registration.name,
+      timeoutSeconds: this.#registration.webhookTimeout,
+      settings: this.#inputs.settings.value,
+      discovery: this.#cluster.discovery.current,
+      bundleBytes: Math.ceil((this.#inputs.caBundle.value.length * 4) / 3),
+      unfiltered,
+      movesSuffix,
+    });
     try {
       await this.#write(stage, planned);
     } catch (error) {
       if (!hasStatus(error, 422) || !unfilter(planned, error.message, unfiltered)) throw error;
-      await this.#register(stage, policies);
+      await this.#register(stage, policies, movesSuffix);
     }
   }
 

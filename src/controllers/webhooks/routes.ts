@@ -1,79 +1,56 @@
-import type { PolicySet } from '../../engine/policy-set.ts';
-import type { PolicyIdentity, Request } from '../../runtime/request.ts';
+import type { Request } from '../../runtime/request.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import type { Observable } from '../framework/observable.ts';
-import { belongsTo, classicSuffix, FAMILIES, type Family, type Stage } from './placement.ts';
-
-/** Time for every API server to see a new configuration. */
-const MIN_HANDOVER_MILLISECONDS = 3000;
-
-/** The webhooks that a classic policy has left. It still validates there until its new one is registered. */
-interface Departure {
-  readonly suffixes: ReadonlySet<string>;
-  readonly at: number;
-}
+import { marksIn, type Moves } from './moves.ts';
+import { belongsTo, FAMILIES, POOL_PATH, type Family, type Slot, type Stage } from './placement.ts';
 
 export interface Route {
   readonly stage: Stage;
   readonly only: Request['only'];
 }
 
+type Test = (policy: Policy) => boolean;
+
 /**
  * Says which policies a webhook's path is for. It reads the path and not the plan, so that a replica answers rightly
  * for a configuration that is a little older or newer than its own policies.
  */
-export class Routes {
-  readonly #departures = new WeakMap<PolicyIdentity, Departure>();
-  readonly #isRegistered: (policy: Policy) => boolean;
-
-  constructor(set: Observable<PolicySet>, isRegistered: (policy: Policy) => boolean = () => true) {
-    this.#isRegistered = isRegistered;
-    set.onChange((current, previous) => this.#noteMoves(current, previous));
-  }
-
-  find(path: string): Route | undefined {
-    const family = FAMILIES.find((candidate) => path === candidate.path || path.startsWith(`${candidate.path}/`));
-    if (!family) return undefined;
-    const { stage } = family;
-    const suffix = path.slice(family.path.length);
-    if (!family.kind && !/^(?:$|\/(?:fail|ignore)(?:$|\/finegrained\/))/.test(suffix)) return undefined;
-    if (!family.kind && !suffix) return { stage, only: undefined };
-    // Asked of the policy itself, since a review that waits for a lookup keeps its set while newer ones are loaded.
-    const isServed = isServedAt(family, suffix);
-    const members = new WeakMap<PolicyIdentity, boolean>();
-    const only = (policy: PolicyIdentity): boolean => {
-      let isMember = members.get(policy);
-      if (isMember === undefined) members.set(policy, (isMember = isServed(policy as Policy)));
-      return isMember || (stage === 'validate' && this.#leaving(policy as Policy)?.has(suffix) === true);
-    };
-    return { stage, only };
-  }
-
-  #leaving(policy: Policy): Departure['suffixes'] | undefined {
-    const departure = this.#departures.get(policy);
-    if (!departure) return undefined;
-    if (performance.now() < departure.at + MIN_HANDOVER_MILLISECONDS || !this.#isRegistered(policy)) {
-      return departure.suffixes;
-    }
-    this.#departures.delete(policy);
-    return undefined;
-  }
-
-  #noteMoves(current: PolicySet, previous: PolicySet): void {
-    const uidOf = ({ document }: Policy): unknown => document.value.metadata?.uid;
-    const earlier = new Map(previous.policies.map((policy) => [uidOf(policy), policy]));
-    for (const policy of current.policies) {
-      const before = earlier.get(uidOf(policy));
-      if (!before || before === policy || policy.language !== 'classic') continue;
-      const suffixes = new Set([...(this.#leaving(before) ?? []), classicSuffix(before)]);
-      suffixes.delete(classicSuffix(policy));
-      if (suffixes.size > 0) this.#departures.set(policy, { suffixes, at: performance.now() });
-    }
-  }
+export function findRoute(fullPath: string, moves: Moves): Route | undefined {
+  const isPool = fullPath.startsWith(`${POOL_PATH}/`);
+  const path = isPool ? fullPath.slice(POOL_PATH.length) : fullPath;
+  const family = FAMILIES.find((candidate) => path === candidate.path || path.startsWith(`${candidate.path}/`));
+  if (!family) return undefined;
+  const { stage } = family;
+  const suffix = path.slice(family.path.length);
+  if (family.hasSharedPath && !isPool && !suffix) return { stage, only: undefined };
+  const isServed = isPool ? poolTest(family, suffix, moves) : pathTest(family, suffix, moves);
+  return isServed && { stage, only: (policy) => belongsTo(family, policy as Policy) && isServed(policy as Policy) };
 }
 
-function isServedAt(family: Family, suffix: string): (policy: Policy) => boolean {
-  const names = new Set(suffix.split('/'));
-  return (policy) =>
-    belongsTo(family, policy) && (family.kind ? names.has(policy.name) : classicSuffix(policy) === suffix);
+/** The API server sends a pool only the requests of its namespaces, and the engine runs only their own policies. */
+function poolTest(family: Family, suffix: string, moves: Moves): Test {
+  if (!family.hasSharedPath) return () => true;
+  const marks = marksIn(suffix);
+  return (policy) => !!policy.namespace && moves.isAt(policy, 'own', marks);
+}
+
+function pathTest(family: Family, suffix: string, moves: Moves): Test | undefined {
+  const segments = suffix.split('/').slice(1);
+  if (!family.hasSharedPath) return isAmong(segments);
+  const [slot, form, ...rest] = segments;
+  if (slot !== 'fail' && slot !== 'ignore') return undefined;
+  if (form === 'finegrained') {
+    const [name, namespace] = rest.reverse();
+    return (policy) => policy.name === name && policy.namespace === namespace;
+  }
+  if (form === 'named') {
+    const isNamed = isAmong(rest);
+    return (policy) => !policy.namespace && isNamed(policy);
+  }
+  const marks = marksIn(suffix);
+  return form && !marks ? undefined : (policy) => moves.isAt(policy, slot satisfies Slot, marks);
+}
+
+function isAmong(names: readonly string[]): Test {
+  const known = new Set(names);
+  return ({ name }) => known.has(name);
 }

@@ -1,8 +1,15 @@
+// Turns the targets of rules into the `rules` of a webhook: groups, versions, resources and operations.
 import { OPERATIONS, type Operation } from '../../kube/admission.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Policy, Rule, Target } from '../../runtime/rule.ts';
-import { valueAt } from '../../values/json.ts';
-import { matchWildcard } from '../../values/text/wildcard.ts';
+import { groupBy } from '../../values/group-by.ts';
+import { hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
+import { PHASES_OF, type Family } from './placement.ts';
+
+/** Longer rules lose the resources that the cluster does not serve. If they are still too long, they become wildcards. */
+const MAX_RULES_BYTES = 24_000;
+const MAX_SHARED_NEEDS = 1000;
+const WIDENED_FIELDS = ['group', 'version', 'resource', 'subresource', 'scope'] as const;
 
 export type WebhookRule = {
   apiGroups: string[];
@@ -12,20 +19,18 @@ export type WebhookRule = {
   scope: string;
 };
 
-/** One operation on one resource. A name is either literal or `*`. */
+/** Some operations on one resource. A name is either literal or `*`. */
 interface Need {
   readonly group: string;
   readonly version: string;
   readonly resource: string;
   readonly subresource: string;
   readonly scope: string;
-  readonly operation: Operation;
+  readonly operations: readonly Operation[];
 }
 
-export interface Registered {
-  readonly policy: Policy;
-  readonly rule: Rule;
-}
+/** The needs of one policy, rule by rule. Policies that need the same share one of these. */
+type Needs = readonly (readonly Need[])[];
 
 export function servedBy(discovery: Discovery, target: Target): ApiResource[] {
   return discovery.resources.filter(
@@ -37,96 +42,154 @@ export function servedBy(discovery: Discovery, target: Target): ApiResource[] {
   );
 }
 
-/** The `rules` of a webhook: no more requests than these rules may match, in a stable order. */
-export function webhookRules(registered: readonly Registered[], discovery: Discovery): WebhookRule[] {
-  const classic = registered.filter(({ policy }) => policy.language === 'classic');
-  const rules = [
-    ...condense(classic.flatMap((entry) => needsOf(entry, discovery))),
-    // A CEL kind's rules stay apart, as their author wrote them.
-    ...registered.flatMap((entry) => (entry.policy.language === 'classic' ? [] : condense(needsOf(entry, discovery)))),
-  ];
-  const byOrder = new Map(rules.map((rule) => [orderOf(rule), rule]));
-  return [...byOrder].sort(([left], [right]) => (left < right ? -1 : 1)).map(([, rule]) => rule);
+/** Asks for no more requests than the policies may match, in a stable order and a bounded size. */
+export function webhookRules(
+  family: Family,
+  policies: readonly Policy[],
+  discovery: Discovery,
+  isPool: boolean,
+): WebhookRule[] {
+  const cache = cacheOf(family, discovery);
+  const byRule = [...new Set(policies.map((policy) => cache.needsOf(policy)))].flat();
+  // Under Kyverno a CEL kind's rules stay apart, as their author wrote them.
+  const exact = family.hasSharedPath || isPool ? condense(byRule.flat()) : inOrder(byRule.flatMap(condense));
+  if (fits(exact)) return exact;
+  const served = condense(byRule.flat().filter((need) => cache.isServed(need)));
+  if (fits(served)) return served;
+  return condense(
+    byRule.flat().map((need) => ({ ...need, group: '*', version: '*', resource: '*', subresource: '*' })),
+  );
 }
 
-const known = new WeakMap<Discovery, WeakMap<Rule, Need[]>>();
-
-function needsOf({ policy, rule }: Registered, discovery: Discovery): Need[] {
-  const byRule = known.get(discovery) ?? new WeakMap<Rule, Need[]>();
-  // No selector skips a cluster-wide resource, and an error in a tenant's condition must not deny those.
-  const confinement = policy.namespace && policy.webhook.matchConditions?.length ? { scope: 'Namespaced' } : {};
-  const needs =
-    byRule.get(rule) ??
-    rule.targets.flatMap((target) => {
-      const operations = operationsOf(policy, rule, target);
-      return resourcesOf(policy, target, discovery).flatMap((found) =>
-        operations.map((operation) => ({ ...found, ...confinement, operation })),
-      );
-    });
-  known.set(discovery, byRule.set(rule, needs));
-  return needs;
+function fits(rules: readonly WebhookRule[]): boolean {
+  return JSON.stringify(rules).length <= MAX_RULES_BYTES;
 }
 
-function operationsOf(policy: Policy, { phase, path }: Rule, { operations }: Target): readonly Operation[] {
-  // What was generated must follow its trigger when that changes or goes, whatever the policy matches.
-  if (phase === 'generate') return OPERATIONS;
-  if (policy.language !== 'classic' || (phase !== 'mutate' && phase !== 'verifyImages')) return operations;
-  const connects = JSON.stringify(valueAt(policy.document.value, [...path, 'match']))?.includes('"CONNECT"');
-  return operations.filter((operation) => operation !== 'DELETE' && (connects || operation !== 'CONNECT'));
-}
+/** Remembers what each policy needs, so that one edit does not work out the needs of 10,000 others again. */
+class NeedsCache {
+  readonly #family: Family;
+  readonly #discovery: Discovery;
+  readonly #byPolicy = new WeakMap<Policy, Needs>();
+  readonly #byText = new Map<string, Needs>();
+  #served: Set<string> | undefined;
 
-function resourcesOf(policy: Policy, target: Target, discovery: Discovery): Omit<Need, 'operation'>[] {
-  if (target.kind !== '*') {
-    return servedBy(discovery, target).map(({ group, version, resource, subresource = '', namespaced }) => {
-      return { group, version, resource, subresource, scope: namespaced ? 'Namespaced' : '*' };
-    });
+  constructor(family: Family, discovery: Discovery) {
+    this.#family = family;
+    this.#discovery = discovery;
   }
-  const widened = (name: string): string => (/[*?]/.test(name) ? '*' : name);
-  const isConfined = policy.language === 'classic' && policy.namespace;
-  const found = {
-    group: widened(target.group),
-    version: widened(target.version),
-    resource: widened(target.resource),
-    subresource: widened(target.subresource),
-    scope: target.scope ?? (isConfined ? 'Namespaced' : '*'),
-  };
-  // The API server refuses an empty name, and it would refuse the other policies' webhooks with it.
-  if (!found.version || !found.resource) return [];
-  const reachesPods = found.resource === '*' && !found.subresource && matchWildcard(found.group, '');
-  const addsContainers = policy.language === 'classic' && reachesPods;
-  return addsContainers ? [found, { ...found, resource: 'pods', subresource: 'ephemeralcontainers' }] : [found];
+
+  needsOf(policy: Policy): Needs {
+    const known = this.#byPolicy.get(policy);
+    if (known) return known;
+    const rules = policy.rules.filter(({ phase }) => PHASES_OF[this.#family.stage].includes(phase));
+    const all = rules.map((rule) => rule.targets.flatMap((target) => this.#needsOfTarget(policy, rule, target)));
+    // Thousands of made-up resources in one policy must not slow down every later plan.
+    const isLong = JSON.stringify(all).length > 4 * MAX_RULES_BYTES;
+    const own = isLong ? all.map((needs) => needs.filter((need) => this.isServed(need))) : all;
+    const text = JSON.stringify(own);
+    const needs = this.#byText.get(text) ?? own;
+    if (this.#byText.size >= MAX_SHARED_NEEDS) this.#byText.clear();
+    this.#byText.set(text, needs);
+    this.#byPolicy.set(policy, needs);
+    return needs;
+  }
+
+  isServed(need: Need): boolean {
+    this.#served ??= new Set(
+      this.#discovery.resources.flatMap((row) =>
+        keysCovering({ ...row, subresource: row.subresource ?? '', scope: '*' }),
+      ),
+    );
+    return this.#served.has(keyOf({ ...need, scope: '*' }));
+  }
+
+  #needsOfTarget(policy: Policy, rule: Rule, target: Target): Need[] {
+    const operations = this.#operationsOf(rule, target);
+    // No selector skips a cluster-wide resource, and neither a tenant's condition nor its failure policy may deny those.
+    const isConfined = policy.namespace && (target.kind === '*' || policy.webhook.matchConditions?.length);
+    return this.#resourcesOf(target).map((found) => ({
+      ...found,
+      ...(isConfined && { scope: 'Namespaced' }),
+      operations,
+    }));
+  }
+
+  #operationsOf({ phase }: Rule, { operations, impliesOperations }: Target): readonly Operation[] {
+    // What was generated must follow its trigger when that changes or goes, whatever the policy matches.
+    if (phase === 'generate') return OPERATIONS;
+    if (!this.#family.hasSharedPath || (phase !== 'mutate' && phase !== 'verifyImages')) return operations;
+    return operations.filter((operation) => operation !== 'DELETE' && !(impliesOperations && operation === 'CONNECT'));
+  }
+
+  #resourcesOf(target: Target): Omit<Need, 'operations'>[] {
+    if (target.kind !== '*') {
+      return servedBy(this.#discovery, target).map(({ group, version, resource, subresource = '', namespaced }) => {
+        return { group, version, resource, subresource, scope: namespaced ? 'Namespaced' : '*' };
+      });
+    }
+    const widened = (name: string): string => (hasWildcard(name) ? '*' : name);
+    const found = {
+      group: widened(target.group),
+      version: widened(target.version),
+      resource: widened(target.resource),
+      subresource: widened(target.subresource),
+      scope: target.scope ?? '*',
+    };
+    // The API server refuses an empty name, and it would refuse the other policies' webhooks with it.
+    if (!found.version || !found.resource) return [];
+    const reachesPods = found.resource === '*' && !found.subresource && matchWildcard(found.group, '');
+    const addsContainers = this.#family.hasSharedPath && reachesPods;
+    return addsContainers ? [found, { ...found, resource: 'pods', subresource: 'ephemeralcontainers' }] : [found];
+  }
+}
+
+const caches = new WeakMap<Discovery, Map<Family, NeedsCache>>();
+
+function cacheOf(family: Family, discovery: Discovery): NeedsCache {
+  const byFamily = caches.get(discovery) ?? new Map<Family, NeedsCache>();
+  const cache = byFamily.get(family) ?? new NeedsCache(family, discovery);
+  caches.set(discovery, byFamily.set(family, cache));
+  return cache;
 }
 
 /** Drops what a wildcard covers, which the API server insists on, and joins resources that have the same operations. */
 function condense(all: readonly Need[]): WebhookRule[] {
-  const needs = [...new Map(all.map((need) => [Object.values(need).join(' '), need])).values()];
-  const byResource = new Map<string, Need[]>();
-  for (const need of needs) {
-    if (needs.some((other) => other !== need && covers(other, need))) continue;
-    const key = [need.group, need.version, need.scope, need.resource, need.subresource].join(' ');
-    byResource.set(key, [...(byResource.get(key) ?? []), need]);
+  const wanted = new Map<string, Need>();
+  for (const [key, alike] of groupBy(all, keyOf)) {
+    wanted.set(key, {
+      ...(alike[0] as Need),
+      operations: [...new Set(alike.flatMap((need) => need.operations))].sort(),
+    });
   }
   const rules = new Map<string, WebhookRule>();
-  for (const alike of byResource.values()) {
-    const { group, version, scope, resource, subresource } = alike[0] as Need;
-    const operations = alike.map(({ operation }) => operation).sort();
-    const key = [group, version, scope, operations].join(' ');
-    const resources = [...(rules.get(key)?.resources ?? []), subresource ? `${resource}/${subresource}` : resource];
-    rules.set(key, { apiGroups: [group], apiVersions: [version], operations, resources: resources.sort(), scope });
+  for (const need of wanted.values()) {
+    const { group, version, scope, resource, subresource } = need;
+    const wider = keysCovering(need).map((key) => wanted.get(key));
+    const operations = need.operations.filter((operation) =>
+      wider.every((other) => other === need || !other?.operations.includes(operation)),
+    );
+    if (operations.length === 0) continue;
+    const key = JSON.stringify([group, version, scope, operations]);
+    const rule = rules.get(key) ?? { apiGroups: [group], apiVersions: [version], operations, resources: [], scope };
+    rule.resources.push(subresource ? `${resource}/${subresource}` : resource);
+    rules.set(key, rule);
   }
-  return [...rules.values()];
+  for (const { resources } of rules.values()) resources.sort();
+  return inOrder([...rules.values()]);
 }
 
-function covers(wide: Need, narrow: Need): boolean {
-  const within = (key: keyof Need): boolean => wide[key] === '*' || wide[key] === narrow[key];
-  return (
-    wide.operation === narrow.operation &&
-    within('resource') &&
-    within('subresource') &&
-    within('group') &&
-    within('version') &&
-    within('scope')
-  );
+function keyOf(need: Omit<Need, 'operations'>): string {
+  return WIDENED_FIELDS.map((field) => `${need[field]}\n`).join('');
+}
+
+/** The need's own key, and each that has `*` in place of some of its names. */
+function keysCovering(need: Omit<Need, 'operations'>): string[] {
+  return WIDENED_FIELDS.reduce((keys, field) => keys.flatMap((key) => [`${key}${need[field]}\n`, `${key}*\n`]), ['']);
+}
+
+function inOrder(rules: readonly WebhookRule[]): WebhookRule[] {
+  const byOrder = new Map(rules.map((rule) => [orderOf(rule), rule]));
+  return [...byOrder].sort(([left], [right]) => (left < right ? -1 : 1)).map(([, rule]) => rule);
 }
 
 function orderOf({ apiGroups, apiVersions, resources, operations, scope }: WebhookRule): string {

@@ -23,6 +23,9 @@ const LINGER_MILLISECONDS = 250;
 const DRAIN_POLL_MILLISECONDS = 20;
 const TEXT = 'text/plain; charset=utf-8';
 
+/** `/readyz` gives this in seconds, for the other replicas to compare with their own. */
+export const CONTACT_AGE_HEADER = 'thyra-contact-age';
+
 export type Address = { host: string | undefined; port: number };
 
 export type KeyPair = { cert: string; key: string };
@@ -38,6 +41,8 @@ export interface Service {
   route(path: string): ReviewHandler | undefined;
   readonly checkCaller: CallerCheck;
   ready(): boolean;
+  /** The milliseconds since the policies were last known to be current, where they come from a cluster. */
+  contactAge(): number | undefined;
   metrics(): Promise<string>;
 }
 
@@ -178,6 +183,8 @@ export class WebhookServer implements Endpoint {
       this.send(reply, 200, TEXT, 'ok\n');
     } else if (path === '/readyz') {
       const ready = !this.#draining && this.#service.ready();
+      const age = this.#service.contactAge();
+      if (age !== undefined) reply.setHeader(CONTACT_AGE_HEADER, (age / 1000).toFixed(3));
       this.send(reply, ready ? 200 : 503, TEXT, ready ? 'ok\n' : 'not ready\n');
     } else if (path === '/metrics') {
       this.#service.metrics().then(
