@@ -1,12 +1,18 @@
+// The Kubernetes client. A `Cluster` holds the API client, discovery and the signal that ends them. `Cache` follows a
+// collection by a watch, `WorkQueue` retries work by key, and leader.ts and membership.ts use Leases. Objects stay
+// plain JSON throughout:
+//
+//   const cluster = await Cluster.open({ kubeconfig });
+//   const pod = await cluster.read({ apiVersion: 'v1', kind: 'Pod', namespace: 'shop', name: 'web' });
 import { setMaxListeners } from 'node:events';
 import type { Resource } from '../kube/resource.ts';
 import type { ResourceQuery, ResourceRef } from '../runtime/ports.ts';
 import { ApiClient } from './api-client.ts';
-import { type Connection, type ConnectionOptions, findConnection } from './connection.ts';
+import { type ConnectionOptions, findConnection } from './connection.ts';
 import { LiveDiscovery } from './discovery.ts';
 import type { Address } from './paths.ts';
 import type { Log, Session } from './session.ts';
-import { Transport } from './transport.ts';
+import { Transport, type Connection } from './transport.ts';
 
 export interface ClusterOptions extends ConnectionOptions {
   /** For a server: discovery follows new CRDs, and lookups are served from watches. A command leaves it off. */

@@ -3,28 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-
-export interface Credentials {
-  /** The authority that vouches for the API server. */
-  readonly ca?: string | undefined;
-  readonly headers: Readonly<Record<string, string>>;
-  readonly cert?: string | undefined;
-  readonly key?: string | undefined;
-}
-
-/** Where an API server is, and how to prove who calls. */
-export interface Connection {
-  readonly server: string;
-  /** The name of the kubeconfig's context. */
-  readonly context?: string | undefined;
-  readonly serverName?: string | undefined;
-  readonly insecure?: boolean | undefined;
-  readonly proxy?: string | undefined;
-  /** The Pod's own namespace, or that of the kubeconfig's context. */
-  readonly namespace?: string | undefined;
-  /** Asked again every minute, after a 401 and after a failed connection, so a new token or authority is picked up. */
-  credentials(): Promise<Credentials>;
-}
+import type { Connection } from './transport.ts';
 
 export interface ConnectionOptions {
   readonly kubeconfig?: string | undefined;

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { messageOf } from '../values/errors.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { parseYaml } from '../values/yaml.ts';
-import type { Connection, Credentials } from './connection.ts';
+import type { Connection, Credentials } from './transport.ts';
 import { proxyFor } from './outbound-proxy.ts';
 import { trustedAuthorities } from './outbound-roots.ts';
 

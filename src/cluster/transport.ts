@@ -4,7 +4,6 @@ import { Agent, type Dispatcher, ProxyAgent } from 'undici';
 import { isObject, valueAt } from '../values/json.ts';
 import { ApiError } from './api-error.ts';
 import { readBounded } from './bounded-body.ts';
-import type { Connection, Credentials } from './connection.ts';
 
 const CREDENTIALS_LIFE_MS = 60_000;
 const MIN_RENEWAL_GAP_MS = 1000;
@@ -12,6 +11,28 @@ const MAX_ATTEMPTS = 5;
 const MAX_RETRY_AFTER_SECONDS = 10;
 const MAX_CONNECTIONS = 64;
 const MAX_ERROR_BYTES = 1 << 20;
+
+export interface Credentials {
+  /** The authority that vouches for the API server. */
+  readonly ca?: string | undefined;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+}
+
+/** Where an API server is, and how to prove who calls. */
+export interface Connection {
+  readonly server: string;
+  /** The name of the kubeconfig's context. */
+  readonly context?: string | undefined;
+  readonly serverName?: string | undefined;
+  readonly insecure?: boolean | undefined;
+  readonly proxy?: string | undefined;
+  /** The Pod's own namespace, or that of the kubeconfig's context. */
+  readonly namespace?: string | undefined;
+  /** Asked again every minute, after a 401 and after a failed connection, so a new token or authority is picked up. */
+  credentials(): Promise<Credentials>;
+}
 
 export interface Exchange {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -127,7 +148,9 @@ export class Transport {
     const { serverName, insecure, proxy } = this.#connection;
     const tls = { ca, cert, key, rejectUnauthorized: !insecure, ...(serverName && { servername: serverName }) };
     const pool = { connections, keepAliveTimeout: 30_000 };
-    return proxy ? new ProxyAgent({ ...pool, uri: proxy, requestTls: tls }) : new Agent({ ...pool, connect: tls });
+    return proxy
+      ? new ProxyAgent({ ...pool, uri: proxy, requestTls: tls, proxyTunnel: false })
+      : new Agent({ ...pool, connect: tls });
   }
 }
 

@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
 import { planNative } from '../../src/controllers/native-policies/plan.ts';
-import { asksForNative } from '../../src/controllers/native-policies/request.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
 import { compile } from '../../src/engine/compile.ts';
 import { decide } from '../../src/engine/decision.ts';
@@ -249,5 +248,5 @@ test.each([
 test('a policy must ask', () => {
   const asking = validatingPolicy('asking', 'true', { autogen: { validatingAdmissionPolicy: { enabled: true } } });
   const values = [denyAll(), optedIn(requireLabel('a')), asking, requireLabel('b'), validatingPolicy('silent', 'true')];
-  expect(setOf(values).policies.map(asksForNative)).toEqual([true, true, true, false, false]);
+  expect(setOf(values).policies.map(({ asksForNative }) => !!asksForNative)).toEqual([true, true, true, false, false]);
 });

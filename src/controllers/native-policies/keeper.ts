@@ -1,17 +1,22 @@
+// A policy can ask to be enforced by the API server itself, as a generated ValidatingAdmissionPolicy or
+// MutatingAdmissionPolicy. The leader writes those objects (plan.ts, objects.ts), waits until the API server runs them
+// (activations.ts), and only then takes the policy out of the webhooks.
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
+import { nativeKindOf } from '../../convert/native/translate.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
 import { messageOf } from '../../values/errors.ts';
+import { listChanges } from '../../values/list-changes.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
 import { measuredQueue } from '../framework/queues.ts';
 import { policyKey } from '../framework/rules.ts';
+import { nativeStatus } from '../status/describe.ts';
 import { Activations, FOLLOW_MS } from './activations.ts';
 import { NameTakenError, NativeObjects } from './objects.ts';
-import { nativeKindOf, type Plan, planNative, type Sources } from './plan.ts';
-import { asksForNative } from './request.ts';
+import { type Plan, planNative, type Sources } from './plan.ts';
 
 const WEBHOOK_POLL_MS = 250;
 const NAME_POLL_MS = 30_000;
@@ -39,7 +44,8 @@ class Keeper {
   readonly #activations: Activations;
   /** When the webhook was first seen to have each policy back, until its objects are removed. */
   readonly #returnedAt = new Map<string, number>();
-  #policies = new Map<string, Policy>();
+  readonly #policies = new Map<string, Policy>();
+  #followed: readonly Policy[] = [];
 
   constructor(host: Host, signal: AbortSignal) {
     this.#host = host;
@@ -51,12 +57,18 @@ class Keeper {
   }
 
   follow({ policies }: PolicySet): void {
-    const before = this.#policies;
-    this.#policies = new Map(policies.map((policy) => [policyKey(policy), policy]));
-    for (const key of this.#states.keys()) if (!this.#policies.has(key)) this.#queue.add(key);
-    for (const [key, policy] of this.#policies) {
-      const state = this.#states.get(key);
-      if (state ? !isSame(state.sources, this.#sourcesOf(policy)) : before.get(key) !== policy) this.#queue.add(key);
+    const { added, removed } = listChanges(this.#followed, policies);
+    this.#followed = policies;
+    for (const policy of removed) this.#policies.delete(policyKey(policy));
+    for (const policy of added) {
+      const key = policyKey(policy);
+      this.#policies.set(key, policy);
+      // Only a cluster-wide policy can still own objects that it no longer asks for.
+      if (policy.asksForNative || !policy.namespace) this.#queue.add(key);
+    }
+    for (const [key, { sources }] of this.#states) {
+      const policy = this.#policies.get(key);
+      if (!policy || !isSame(sources, this.#sourcesOf(policy))) this.#queue.add(key);
     }
   }
 
@@ -69,7 +81,7 @@ class Keeper {
       this.#returnedAt.delete(key);
       return;
     }
-    if (!asksForNative(policy) || this.#host.flags.nativePolicies === false) {
+    if (!policy.asksForNative || this.#host.flags.nativePolicies === false) {
       const hadAny = this.#states.delete(key) || this.#objects.ownedBy(key).length > 0;
       return hadAny ? this.#withdraw(key, policy, 'not enabled') : undefined;
     }
@@ -89,9 +101,9 @@ class Keeper {
 
   #sourcesOf(policy: Policy): Sources {
     const host = this.#host;
-    const exceptions = host
-      .policies()
-      .exceptions.filter((each) => policy.rules.some((rule) => each.names(policy, rule)) && lifeOf(each) > 0);
+    const set = host.policies();
+    const named = new Set(policy.rules.flatMap((rule) => set.exceptionsOf(policy, rule)));
+    const exceptions = named.size > 0 ? set.exceptions.filter((each) => named.has(each) && lifeOf(each) > 0) : [];
     const discovery = host.cluster.discovery.current;
     return { policy, exceptions, discovery, settings: host.settings(), manager: host.name };
   }
@@ -162,8 +174,7 @@ class Keeper {
   }
 
   #setStatus(policy: Policy, generated: boolean, message: string): void {
-    const fields = { generated, message };
-    this.#host.addStatus(policy, policy.language === 'classic' ? { validatingadmissionpolicy: fields } : fields);
+    this.#host.addStatus(policy, nativeStatus(policy.kind, generated, message));
   }
 }
 

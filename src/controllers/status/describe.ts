@@ -3,6 +3,8 @@ import type { Policy } from '../../runtime/rule.ts';
 import { isObject, valueAt, type JsonObject } from '../../values/json.ts';
 import { condition, mergeConditions } from './conditions.ts';
 
+const CLASSIC_KINDS = ['ClusterPolicy', 'Policy'];
+
 export interface StatusInputs {
   readonly kind: string;
   readonly generation: number | undefined;
@@ -24,9 +26,14 @@ export function statusOf(inputs: StatusInputs): JsonObject {
   const { kind, stored, added } = inputs;
   const { conditions, message: _, ...fields } = added;
   const extra = Array.isArray(conditions) ? conditions.filter(isObject) : [];
-  if (kind === 'ClusterPolicy' || kind === 'Policy') return { ...classicStatus(inputs, extra), ...fields };
+  if (CLASSIC_KINDS.includes(kind)) return { ...classicStatus(inputs, extra), ...fields };
   if (/(?:Validating|Mutating|Generating)Policy$/.test(kind)) return { ...celStatus(inputs, extra), ...fields };
   return { ...cleanupStatus(inputs), ...fields };
+}
+
+/** The fields that say whether a native policy was generated, where this kind's status has them. */
+export function nativeStatus(kind: string, generated: boolean, message: string): JsonObject {
+  return CLASSIC_KINDS.includes(kind) ? { validatingadmissionpolicy: { generated, message } } : { generated, message };
 }
 
 /** Kyverno gives the kinds that delete no conditions, so they get one only once something has stood in their way. */

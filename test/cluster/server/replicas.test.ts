@@ -75,12 +75,10 @@ test('while a policy moves between webhooks, each request is mutated exactly onc
     const patchStrategicMerge = { data: { [name]: `{{ request.object.data.${name} }}+` } };
     return clusterPolicy(name, { match, mutate: { patchStrategicMerge } }, spec);
   };
-  // This one keeps the Ignore webhook in being, and changes nothing, so the API server calls no webhook twice.
-  const idle = (name, failurePolicy) =>
-    clusterPolicy(name, { match, mutate: { patchStrategicMerge: { kind: 'ConfigMap' } } }, { failurePolicy });
-  await Promise.all(
-    [appending('a'), idle('lax', 'Ignore'), idle('strict', 'Fail')].map((each) => enforce(cluster, each)),
-  );
+  // This keeps the last webhook in being. One before the moving policy's would be called again by the API server.
+  const mutate = { patchStrategicMerge: { kind: 'ConfigMap' } };
+  await enforce(cluster, clusterPolicy('idle', { match, mutate }, { failurePolicy: 'Ignore' }));
+  await enforce(cluster, appending('a'));
   const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'plain' }, data: { a: 'x' } };
   const seen = new Set();
   let isMoving = true;

@@ -1,26 +1,8 @@
-// Which policies ask for a native form.
-import { filtersIn } from '../../convert/match/filter.ts';
+// What Kyverno can and cannot turn into a native policy.
+import { filtersIn } from '../match/filter.ts';
 import type { ClassicException, ClassicPolicy, Match } from '../../policy/types.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
-import { valueAt, objectAt, objectsAt } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-
-export const OPT_IN = 'thyra.io/generate-native';
-
-export function isOptedIn({ document }: Policy): boolean {
-  return document.value.metadata?.annotations?.[OPT_IN] === 'true';
-}
-
-export function asksForNative(policy: Policy): boolean {
-  if (!/^(?:Cluster)?Policy$|^(?:Namespaced)?(?:Validating|Mutating)Policy$/.test(policy.kind)) return false;
-  const spec = objectAt(policy.document.value, 'spec');
-  const switches = [
-    ...objectsAt(spec, 'rules').map((rule) => valueAt(rule, ['validate', 'cel', 'generate'])),
-    valueAt(spec, ['autogen', 'validatingAdmissionPolicy', 'enabled']),
-    valueAt(spec, ['autogen', 'mutatingAdmissionPolicy', 'enabled']),
-  ];
-  return isOptedIn(policy) || switches.includes(true);
-}
 
 /**
  * What Kyverno generates nothing for, though its switch is on. Such a policy stays in the webhook until it opts in,
