@@ -23,7 +23,7 @@ export interface StatusInputs {
 
 /** The status in Kyverno's shape, keeping the fields that others have written. */
 export function statusOf(inputs: StatusInputs): JsonObject {
-  const { kind, stored, added } = inputs;
+  const { kind, added } = inputs;
   const { conditions, message: _, ...fields } = added;
   const extra = Array.isArray(conditions) ? conditions.filter(isObject) : [];
   if (CLASSIC_KINDS.includes(kind)) return { ...classicStatus(inputs, extra), ...fields };
