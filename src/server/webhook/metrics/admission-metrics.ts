@@ -4,6 +4,7 @@ import type { Result } from '../../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import { STATUSES, type Status } from '../../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
+import { listChanges } from '../../../values/list-changes.ts';
 import { Exposition, type Labels } from './exposition.ts';
 import { PolicyChanges } from './policy-changes.ts';
 import { celFamilyOf, policyLabels, ruleLabels } from './rule-labels.ts';
@@ -29,6 +30,7 @@ interface Subject {
 
 /** A series outlives the compiled rule, so that editing a policy does not reset its counters. */
 interface RuleSeries {
+  readonly key: string;
   readonly labels: Labels;
   readonly celFamily: string | undefined;
   /** There is one for each subject and status. */
@@ -40,25 +42,31 @@ export class AdmissionMetrics {
   readonly #subjects: Subject[] = [];
   readonly #subjectsByKind = new Map<string, Map<string, Subject[]>>();
   readonly #changes = new PolicyChanges();
-  #series = new Map<string, RuleSeries>();
-  #seriesByRule = new Map<Rule, RuleSeries>();
+  readonly #series = new Map<string, RuleSeries>();
+  readonly #seriesByRule = new Map<Rule, RuleSeries>();
+  #policies: readonly Policy[] = [];
 
-  /** Forgets the rules that are gone. */
+  /** Starts series for the rules that are new, and forgets those of the rules that are gone. */
   usePolicies(policies: readonly Policy[]): void {
-    this.#changes.follow(policies);
-    const [earlier, earlierByRule] = [this.#series, this.#seriesByRule];
-    this.#series = new Map();
-    this.#seriesByRule = new Map();
-    for (const policy of policies) {
+    const changes = listChanges(this.#policies, policies);
+    this.#policies = policies;
+    this.#changes.count(changes);
+    const unused = new Set<RuleSeries | undefined>();
+    for (const rule of changes.removed.flatMap(({ rules }) => rules)) {
+      unused.add(this.#seriesByRule.get(rule));
+      this.#seriesByRule.delete(rule);
+    }
+    for (const policy of changes.added) {
       for (const rule of policy.rules) {
-        const labels = earlierByRule.get(rule)?.labels ?? { ...policyLabels(policy), ...ruleLabels(rule) };
+        const labels = { ...policyLabels(policy), ...ruleLabels(rule) };
         const key = [policy.kind, ...Object.values(labels)].join('\n');
-        const known = this.#series.get(key) ?? earlier.get(key);
-        const series = known ?? { labels, celFamily: celFamilyOf(policy), tallies: new Tallies() };
+        const series = this.#series.get(key) ?? { key, labels, celFamily: celFamilyOf(policy), tallies: new Tallies() };
         this.#series.set(key, series);
         this.#seriesByRule.set(rule, series);
+        unused.delete(series);
       }
     }
+    for (const series of unused) if (series) this.#series.delete(series.key);
   }
 
   countReview(

@@ -1,5 +1,6 @@
 import type { Policy } from '../../../runtime/rule.ts';
 import { deepEqual } from '../../../values/json.ts';
+import type { ListChanges } from '../../../values/list-changes.ts';
 import type { Exposition, Labels } from './exposition.ts';
 import { policyLabels } from './rule-labels.ts';
 import { Tally } from './tally.ts';
@@ -9,19 +10,18 @@ const MAX_SERIES = 30_000;
 
 /** Counts the policies that are created, updated and deleted. As in Kyverno, those found at start count as created. */
 export class PolicyChanges {
-  #policies = new Map<string, Policy>();
   readonly #series = new Map<string, { labels: Labels; tally: Tally }>();
 
-  follow(policies: readonly Policy[]): void {
-    const earlier = this.#policies;
-    this.#policies = new Map(policies.map((policy) => [`${policy.kind}/${policy.namespace}/${policy.name}`, policy]));
-    for (const [key, policy] of this.#policies) {
-      const before = earlier.get(key);
+  count({ added, removed }: ListChanges<Policy>): void {
+    const keyOf = ({ kind, namespace, name }: Policy): string => `${kind}/${namespace}/${name}`;
+    const gone = new Map(removed.map((policy) => [keyOf(policy), policy]));
+    for (const policy of added) {
+      const before = gone.get(keyOf(policy));
+      gone.delete(keyOf(policy));
       if (!before) this.#count(policy, 'created');
-      else if (before !== policy && !deepEqual(before.document.value.spec, policy.document.value.spec))
-        this.#count(policy, 'updated');
+      else if (!deepEqual(before.document.value, policy.document.value)) this.#count(policy, 'updated');
     }
-    for (const [key, policy] of earlier) if (!this.#policies.has(key)) this.#count(policy, 'deleted');
+    for (const policy of gone.values()) this.#count(policy, 'deleted');
   }
 
   expose(text: Exposition): void {

@@ -1,6 +1,5 @@
 import type { Phase } from '../../../runtime/request.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
-import { valueAt } from '../../../values/json.ts';
 import type { Labels } from './exposition.ts';
 
 const RULE_TYPES: Record<Phase, string> = {
@@ -40,14 +39,9 @@ export function ruleLabels(rule: Rule): Labels {
 
 /** Kyverno spells the mode of a CEL kind as its `validationActions` do, and that of a classic policy in lower case. */
 function validationMode(policy: Policy): string {
-  const read = (...path: (string | number)[]): string =>
-    String(valueAt(policy.document.value, path) ?? '').toLowerCase();
-  if (policy.kind.includes('Validating'))
-    return (read('spec', 'validationActions') || 'deny').includes('deny') ? 'Deny' : 'Audit';
-  if (celFamilyOf(policy)) return 'Audit';
-  const shared = read('spec', 'validationFailureAction');
-  const enforces = policy.rules.some(
-    ({ path }) => (read(...path, 'validate', 'failureAction') || shared) === 'enforce',
-  );
-  return enforces ? 'enforce' : 'audit';
+  const isCelKind = celFamilyOf(policy) !== undefined;
+  const judges = ({ phase }: Rule): boolean => phase === 'validate' || (isCelKind && phase === 'verifyImages');
+  const denies = policy.rules.some((rule) => judges(rule) && !rule.audits);
+  if (isCelKind) return denies ? 'Deny' : 'Audit';
+  return denies ? 'enforce' : 'audit';
 }
