@@ -57,7 +57,23 @@ export const backgroundControllers: Controller[] = [
   },
   {
     flags: [{ syntax: '--no-native-policies', help: 'generate no native admission policies, whatever policies ask' }],
-    start: async (host) => (await import('./native-policies/keeper.ts')).keepNativePolicies(host),
+    start: async (host) => {
+      // Kyverno's admission controller writes the same objects for as long as it runs.
+      if (!host.flags.handover) (await import('./native-policies/keeper.ts')).keepNativePolicies(host);
+    },
+  },
+  {
+    flags: [
+      {
+        syntax: '--handover <namespace>',
+        help: 'run beside the Kyverno there, and take over each job that it gives up',
+      },
+    ],
+    start: async (host) => {
+      const { handover } = host.flags;
+      if (typeof handover === 'string')
+        (await import('./handover/update-requests.ts')).carryOutUpdateRequests(host, handover);
+    },
   },
   {
     flags: [

@@ -81,7 +81,7 @@ function container(installation: Installation): JsonObject {
       { name: 'https', containerPort: 9443 },
       { name: 'metrics', containerPort: 8000 },
     ],
-    startupProbe: probe('/livez', 2, 30),
+    startupProbe: probe('/livez', 2, 150),
     livenessProbe: probe('/livez', 10, 6),
     readinessProbe: probe('/readyz', 2, 3),
     // No CPU limit: throttling would delay every write to the cluster.

@@ -34,7 +34,14 @@ export type AdmissionRequest = {
 export type AdmissionResponse = {
   uid: string;
   allowed: boolean;
-  status?: { status?: string; code?: number; reason?: string; message: string; metadata?: JsonObject };
+  status?: {
+    status?: string;
+    code?: number;
+    reason?: string;
+    message: string;
+    metadata?: JsonObject;
+    details?: JsonObject;
+  };
   patchType?: 'JSONPatch';
   patch?: string;
   warnings?: string[];

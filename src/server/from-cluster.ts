@@ -13,6 +13,7 @@ import { refusingPods } from './callers.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
 import { peersOf } from './peers.ts';
+import { mutatingAfter } from './handover.ts';
 import { reachOf } from './reach.ts';
 import type { Shared, Source } from './source.ts';
 
@@ -30,6 +31,10 @@ export async function fromCluster(shared: Shared): Promise<Source> {
   }
   if (options.shadow && options.name === 'kyverno') {
     refuse("--shadow with --name kyverno would overwrite Kyverno's own webhook configurations");
+  }
+  if (options.handover && options.shadow) refuse('--handover enforces, so it does not go with --shadow');
+  if (options.handover && options.name <= 'kyverno-s') {
+    refuse('--handover needs a --name that sorts after kyverno: the API server calls mutating webhooks in that order');
   }
   if (options.certificateLifetime < MIN_CERTIFICATE_MILLISECONDS) refuse('--certificate-lifetime must be at least 10s');
   const cluster = await Cluster.open({ kubeconfig: options.kubeconfig, context: options.context, follow: true, log });
@@ -60,7 +65,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
     { ...options, shadow, forceFailurePolicyIgnore, omitEvents, exceptionNamespaces },
     { cluster, ports, log, registry, serving, globalContext, countScan: metrics.countScan.bind(metrics) },
   );
-  const { set, gate, replicas } = controllers;
+  const { set, gate, replicas, kyverno } = controllers;
   metrics.usePolicies(set.value.policies);
   set.onChange(({ policies }) => metrics.usePolicies(policies));
   await serving.keyPair.until(Boolean);
@@ -93,7 +98,10 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
     route: (path) => {
       if (path === POLICY_PATH) return judgePolicy;
       const route = handlers.has(path) ? undefined : controllers.findRoute(path);
-      if (route) handlers.set(path, enforce(enforcement, route.stage, route.only));
+      if (route) {
+        const handler = enforce(enforcement, route.stage, route.only);
+        handlers.set(path, kyverno && route.stage === 'mutate' ? mutatingAfter(kyverno, handler) : handler);
+      }
       return handlers.get(path);
     },
     resign: controllers.resign,

@@ -35,6 +35,7 @@ export interface ServeOptions extends TrustFlags {
   readonly namespace: string;
   readonly webhookTimeout: number;
   readonly webhookOwner?: string;
+  readonly handover?: string;
   readonly forceFailurePolicyIgnore?: boolean;
   readonly certificateLifetime: number;
   readonly leaseSeconds: number;

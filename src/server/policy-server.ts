@@ -18,6 +18,7 @@ import { EventRecorder } from '../controllers/events/recorder.ts';
 import type { GlobalContext } from '../controllers/global-context/store.ts';
 import type { Admitted, Host } from '../controllers/framework/host.ts';
 import { Observable } from '../controllers/framework/observable.ts';
+import { Kyverno } from '../controllers/handover/kyverno.ts';
 import { PolicyGate } from '../controllers/policies/gate.ts';
 import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
@@ -30,6 +31,7 @@ import { Moves } from '../controllers/webhooks/moves.ts';
 import { findRoute, type Route } from '../controllers/webhooks/routes.ts';
 import { Replicas } from '../controllers/replicas/replicas.ts';
 import { ownWriteTest } from '../controllers/framework/own-writes.ts';
+import { unlessKyvernoQueues, whileLeaderAnd } from './handover.ts';
 
 const MAX_STOP_MILLISECONDS = 5000;
 
@@ -57,6 +59,8 @@ export interface PolicyServer {
   readonly set: PolicyStore['set'];
   readonly replicas: Replicas;
   readonly gate: PolicyGate;
+  /** Defined during a hand-over. */
+  readonly kyverno: Kyverno | undefined;
   /** Undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];
   findRoute(path: string): Route | undefined;
@@ -101,6 +105,10 @@ export async function startPolicyServer(
   if (options.tlsSecret) await followSecret(cluster, namespace, options.tlsSecret, serving);
   else if (!options.tlsCert) whileLeader(await manageSecrets(cluster, options, options.certificateLifetime, serving));
 
+  const kyverno = options.handover ? await Kyverno.follow(session, options.handover) : undefined;
+  const inCharge = kyverno?.backgroundStopped ?? new Observable(true);
+  const whileWritingStatus = kyverno ? whileLeaderAnd(whileLeader, kyverno.admissionStopped) : whileLeader;
+
   const before: Parameters<Host['beforeAdmitting']>[0][] = [];
   const after: Parameters<Host['afterAdmission']>[0][] = [];
   const finishers = [(): Promise<void> => recorder.flush(), (): Promise<void> => replicas.leave()];
@@ -113,7 +121,8 @@ export async function startPolicyServer(
     ports,
     log,
     registry,
-    whileLeader,
+    inCharge,
+    whileLeader: kyverno ? whileLeaderAnd(whileLeader, inCharge) : whileLeader,
     flags: { ...options },
     signal: life.signal,
     onStop: (finish) => finishers.push(finish),
@@ -124,7 +133,7 @@ export async function startPolicyServer(
     emit: (event) => recorder.emit(() => [event]),
     recordScan: (admission, { results }, isNews) => {
       dependencies.countScan(admission, results);
-      if (!isNews) return;
+      if (!isNews || !inCharge.value) return;
       const violations = results.filter(({ outcome }) => outcome.status !== 'pass');
       recordResults(recorder, { source: 'scan', admission, results: violations, blocked: false, set: store.set.value });
     },
@@ -139,8 +148,8 @@ export async function startPolicyServer(
 
   whileLeader((signal) => registrar.lead(signal));
   if (!shadow) {
-    whileLeader((signal) => statuses.lead(signal));
-    whileLeader((signal) => globalContext.lead(signal, host.emit));
+    whileWritingStatus((signal) => statuses.lead(signal));
+    whileWritingStatus((signal) => globalContext.lead(signal, host.emit));
     host.afterAdmission(({ admission, evaluation: { results }, allowed }) =>
       recordResults(recorder, { source: 'admission', admission, results, blocked: !allowed, set: store.set.value }),
     );
@@ -155,22 +164,25 @@ export async function startPolicyServer(
     (signal) => term.set(signal),
   );
 
+  const beforeAdmitting: PolicyServer['beforeAdmitting'] = (admitted) => {
+    let waits: Promise<void>[] | undefined;
+    for (const hook of before) {
+      const wait = hook(admitted);
+      if (wait) (waits ??= []).push(wait);
+    }
+    return waits && Promise.all(waits);
+  };
+
   return {
     set: store.set,
+    kyverno,
     replicas,
     findRoute: (path) => findRoute(path, moves),
     gate,
     trusted: registrar.trusted,
     bypasses: (admission, limited) => bypasses(settings.value, admission, limited),
     narrowMutations: (admission, only) => (isOwnWrite(admission) ? forBackgroundWrite(only) : only),
-    beforeAdmitting: (admitted) => {
-      let waits: Promise<void>[] | undefined;
-      for (const hook of before) {
-        const wait = hook(admitted);
-        if (wait) (waits ??= []).push(wait);
-      }
-      return waits && Promise.all(waits);
-    },
+    beforeAdmitting: kyverno ? unlessKyvernoQueues(kyverno, host, beforeAdmitting) : beforeAdmitting,
     afterReview: (admitted) => {
       for (const hook of after) hook(admitted);
     },

@@ -83,7 +83,7 @@ spec:
             httpGet: {path: /livez, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 30
+            failureThreshold: 150
           livenessProbe:
             httpGet: {path: /livez, port: metrics}
             periodSeconds: 10

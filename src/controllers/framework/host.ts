@@ -11,6 +11,7 @@ import type { Policy } from '../../runtime/rule.ts';
 import type { JsonObject } from '../../values/json.ts';
 import type { PolicyEvent } from '../events/event.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
+import type { Observable } from './observable.ts';
 
 /** A background controller. It is listed in background.ts, which every command loads, so `start` imports the rest. */
 export interface Controller {
@@ -69,7 +70,9 @@ export interface Host {
   settings(): ClusterSettings;
   onSettings(listener: () => void): void;
 
-  /** Calls `lead` each time that this replica becomes the leader. The signal aborts when it no longer is. */
+  /** False during a hand-over, while Kyverno does the background work. A controller must then write nothing. */
+  readonly inCharge: Observable<boolean>;
+  /** Calls `lead` each time that this replica becomes the leader and is in charge. The signal aborts when that ends. */
   whileLeader(lead: (signal: AbortSignal) => void): void;
 
   /** Queues an Event, unless settings omit it or the queue is full. */

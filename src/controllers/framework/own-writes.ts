@@ -22,7 +22,7 @@ export const ownUser = perHost(async ({ cluster }): Promise<string | undefined> 
  */
 export const ownWriteTest = perHost(async (host) => {
   const self = await ownUser(host);
-  const predecessor = `system:serviceaccount:${host.namespace}:${host.name}-background-controller`;
+  const predecessor = `system:serviceaccount:${String(host.flags.handover ?? host.namespace)}:kyverno-background-controller`;
   return ({ userInfo, operation, options, oldObject }: AdmissionRequest): boolean => {
     if (userInfo.username === predecessor) return true;
     if (userInfo.username !== self) return false;

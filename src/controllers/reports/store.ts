@@ -70,6 +70,7 @@ export class ReportStore {
 
   /** Writes only if the rows change. `expected` saves a read: the report as last seen, or null if there was none. */
   async write(subject: ObjectReference, revision: Revision, expected?: Resource | null): Promise<void> {
+    if (!this.#host.inCharge.value) return;
     const address = {
       ...this.#type(Boolean(subject.namespace)),
       namespace: subject.namespace,

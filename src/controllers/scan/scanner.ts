@@ -74,10 +74,12 @@ class Scanner {
     host.cluster.discovery.onChange(() => this.#plans.add(''), host.signal);
     this.#replan();
     this.#passes.add(STALE_ROWS, SETTLE_MS);
-    every(backgroundIntervalMs(host), host.signal, () => {
+    const scanAll = (): void => {
       for (const scan of this.#scans.values()) scan.requestAll();
       this.#passes.add(STALE_ROWS);
-    });
+    };
+    every(backgroundIntervalMs(host), host.signal, scanAll);
+    host.inCharge.onChange((isInCharge) => isInCharge && scanAll());
   }
 
   async #pass(type: string): Promise<void> {

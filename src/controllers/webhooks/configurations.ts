@@ -27,6 +27,8 @@ export interface Registration {
   /** A ValidatingWebhookConfiguration, with whose deletion ours are collected. No webhook can block that deletion. */
   readonly webhookOwner?: string | undefined;
   readonly shadow: boolean;
+  /** The namespace of a Kyverno that runs beside this server. */
+  readonly handover?: string | undefined;
 }
 
 export interface Endpoint {
@@ -66,7 +68,8 @@ export function configurationOf(
     kind: PURPOSES[purpose].kind,
     metadata: {
       name: addressOf(name, purpose).name,
-      labels: { ...webhookLabels, 'webhook.kyverno.io/managed-by': name },
+      // When Kyverno stops, it deletes every configuration with this label, whatever its value.
+      labels: { ...webhookLabels, ...(!registration.handover && { 'webhook.kyverno.io/managed-by': name }) },
       annotations: webhookAnnotations,
     },
     webhooks,
