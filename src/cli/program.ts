@@ -18,6 +18,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   serve: () => import('./commands/serve.ts'),
   completion: () => import('./commands/completion.ts'),
   install: () => import('./commands/install.ts'),
+  preflight: () => import('./commands/preflight.ts'),
   playground: () => import('./commands/playground.ts'),
   version: () => import('./commands/version.ts'),
 };

@@ -1,0 +1,141 @@
+// The ways of writing a policy that mean one thing to Kyverno 1.19 and another to Thyra. docs/compatibility.md gives the
+// reason for each. They are properties of a policy's text, since Kyverno's reading of it is not compiled here.
+import type { Policy } from '../runtime/rule.ts';
+import { isObject, objectAt, objectsAt, valueAt, type Json, type JsonObject } from '../values/json.ts';
+import { formatJson } from '../values/json/text.ts';
+import { nameOf, type Hazard, type Inspection } from './inspection.ts';
+
+/** A classic rule or the spec of a CEL policy, as it is written. */
+interface Written {
+  readonly body: JsonObject;
+  readonly text: string;
+  readonly policy: Policy;
+  /** Whether Thyra derives rules for Pod controllers from it. */
+  readonly isDerived: boolean;
+}
+
+interface Difference {
+  readonly shows: (written: Written) => boolean;
+  readonly problem: string;
+  readonly remedy: string;
+}
+
+const REVIEW = "If Thyra's reading is what you meant, pass the policy to --accept.";
+
+/** Every object within a value, with the value itself. */
+function objectsWithin(value: Json | undefined): JsonObject[] {
+  if (Array.isArray(value)) return value.flatMap(objectsWithin);
+  return isObject(value) ? [value, ...Object.values(value).flatMap(objectsWithin)] : [];
+}
+
+/** The values of a key, with or without an anchor such as `=(key)`, at any depth. */
+function valuesOfKey(root: Json | undefined, ...keys: string[]): Json[] {
+  const entries = objectsWithin(root).flatMap(Object.entries) as [string, Json][];
+  return entries.filter(([key]) => keys.includes(key.replace(/^.?\((.*)\)$/, '$1'))).map(([, value]) => value);
+}
+
+const DIFFERENCES: readonly Difference[] = [
+  {
+    shows: ({ body, text, policy, isDerived }) =>
+      isDerived &&
+      policy.language === 'classic' &&
+      (/request\.(?:object|oldObject)\.metadata\.namespace/.test(text) ||
+        valuesOfKey(
+          valuesOfKey(valuesOfKey(body, 'pattern', 'anyPattern', 'patchStrategicMerge'), 'metadata'),
+          'namespace',
+        ).length > 0),
+    problem:
+      "For a Deployment or another Pod controller, Kyverno looks for metadata.namespace in the Pod template, where there is none. Thyra reads the controller's namespace.",
+    remedy: `Use request.namespace, which both read alike. ${REVIEW}`,
+  },
+  {
+    shows: ({ body, policy, isDerived }) =>
+      isDerived &&
+      policy.kind.endsWith('MutatingPolicy') &&
+      (valuesOfKey(body.mutations, 'jsonPatch').length > 0 ||
+        formatJson(body.mutations ?? []).includes('Object.metadata') ||
+        /\bobject\.(?:spec|metadata)\b/.test(formatJson(body.variables ?? []))),
+    problem:
+      'For a Pod controller, Kyverno runs its JSON Patches, variables and changes of metadata on the controller itself. Thyra runs them on the Pod template.',
+    remedy: `Set autogen.podControllers.controllers to [], so that both mutate only Pods. ${REVIEW}`,
+  },
+  {
+    shows: ({ text, policy, isDerived }) =>
+      isDerived &&
+      policy.language !== 'classic' &&
+      /\b(?:object|oldObject)(?:\.\?spec|\[\??\\?['"]spec|\.metadata\.name)/.test(text),
+    problem:
+      'For a Pod controller, Thyra reads object.?spec from the Pod template, and the name and namespace from the controller. Kyverno reads the first from the controller, and the others from the template.',
+    remedy: `Check the controllers with \`thyra apply --cluster\`. ${REVIEW}`,
+  },
+  {
+    shows: ({ body }) =>
+      valuesOfKey(valuesOfKey(body, 'patchStrategicMerge'), 'initContainers', 'env')
+        .flatMap((list) => objectsAt(list))
+        .some(({ name }) => /\{\{.*\belement/.test(String(name))),
+    problem:
+      'Kyverno moves each init container or variable that the merge names to the front of its list. Thyra keeps their order.',
+    remedy: `Check that no workload relies on the changed order. ${REVIEW}`,
+  },
+  {
+    shows: ({ body }) =>
+      objectsWithin(body.mutate).some(({ patchesJson6902: patch, order }) => {
+        const text = String(patch ?? '');
+        return order !== 'Descending' && text.includes('elementIndex') && /\bop"?:\s*["']?remove\b/.test(text);
+      }),
+    problem:
+      'Its foreach removes items by their index. After the first, Kyverno removes the wrong ones, and Thyra those that the rule saw.',
+    remedy: 'Set order: Descending, which both read alike.',
+  },
+  {
+    shows: ({ body, policy }) => {
+      const annotation = policy.document.value.metadata?.annotations?.['pod-policies.kyverno.io/autogen-controllers'];
+      return `${annotation ?? ''}${valueAt(body, ['autogen', 'podControllers', 'controllers']) ?? ''}`.includes('.');
+    },
+    problem:
+      'It names a custom Pod controller for autogen. Kyverno 1.19 enforces nothing on that kind, and Thyra does.',
+    remedy: `Check those workloads with \`thyra apply --cluster\`. ${REVIEW}`,
+  },
+  {
+    shows: ({ body }) => {
+      const { kind, data } = objectAt(body, 'generate');
+      return (valueAt(data, ['kind']) ?? kind) !== kind;
+    },
+    problem:
+      "Its generate.data names another kind than the rule does. Kyverno generates the first, and Thyra the rule's.",
+    remedy: 'Name the same kind in both.',
+  },
+  {
+    shows: ({ text }) => /kyverno-(?:admission|background|cleanup|reports)-controller/.test(text),
+    problem:
+      "It names one of Kyverno's service accounts. Thyra writes as the account thyra, and deletes as thyra-cleanup-controller.",
+    remedy: "Name Thyra's account beside it, and then pass the policy to --accept.",
+  },
+];
+
+function writtenParts(policy: Policy): [label: string, written: Written][] {
+  const spec = objectAt(policy.document.value, 'spec');
+  const derived = policy.rules.filter(({ autogen }) => autogen);
+  const part = (body: JsonObject, isDerived: boolean): Written => ({ body, text: formatJson(body), policy, isDerived });
+  if (policy.language !== 'classic') return [['', part(spec, derived.length > 0)]];
+  return objectsAt(spec, 'rules').map((rule, index) => [
+    `Rule ${String(rule.name)}: `,
+    part(
+      rule,
+      derived.some(({ path }) => path.at(-1) === index),
+    ),
+  ]);
+}
+
+export function checkMeaning({ set }: Inspection): Hazard[] {
+  return set.policies.flatMap((policy) =>
+    writtenParts(policy).flatMap(([label, written]) =>
+      DIFFERENCES.filter(({ shows }) => shows(written)).map(({ problem, remedy }): Hazard => ({
+        check: 'meaning',
+        subject: nameOf(policy.document.value),
+        problem: label + problem,
+        remedy,
+      })),
+    ),
+  );
+}
