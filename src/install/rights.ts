@@ -36,6 +36,8 @@ export function clusterRights(installation: Installation): JsonObject[] {
     // The server refuses a caller whose address is a Pod's.
     rule('', 'pods', 'list'),
     rule(RBAC, 'rolebindings clusterrolebindings', READ),
+    // The author of a namespaced policy must hold the rights of any role that the policy binds.
+    rule(RBAC, 'roles clusterroles', 'get'),
     rule('apiextensions.k8s.io', 'customresourcedefinitions', READ),
     rule('apiregistration.k8s.io', 'apiservices', READ),
     rule('authorization.k8s.io', 'subjectaccessreviews', 'create'),

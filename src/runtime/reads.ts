@@ -23,6 +23,8 @@ export interface Reads {
   readonly requester: boolean;
   /** The roles that are bound to the requester, which take a lookup. */
   readonly roles: boolean;
+  /** Whether an expression reads any of the object or old object, and so could pass it on. */
+  readonly object: boolean;
   readonly oldObject: boolean;
   /** The fields of the object or old object that hold its data if it is a Secret. */
   readonly secretData: boolean;
@@ -41,6 +43,7 @@ export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 export class ReadCollector implements Reads {
   requester = false;
   roles = false;
+  object = false;
   oldObject = false;
   secretData = false;
   readonly lookups: ResourceLookup[] = [];
@@ -55,6 +58,7 @@ export class ReadCollector implements Reads {
     const is = (...names: string[]): boolean => field === undefined || names.includes(field);
     this.requester ||= is('userInfo', 'roles', 'clusterRoles');
     this.roles ||= is('roles', 'clusterRoles');
+    this.object ||= is('object', 'oldObject');
     this.oldObject ||= is('oldObject');
     this.secretData ||= is('object', 'oldObject') && reachesData(rest);
   }
@@ -65,7 +69,7 @@ export class ReadCollector implements Reads {
   }
 
   add(other: Reads): void {
-    for (const flag of ['requester', 'roles', 'oldObject', 'secretData'] as const) this[flag] ||= other[flag];
+    for (const flag of ['requester', 'roles', 'object', 'oldObject', 'secretData'] as const) this[flag] ||= other[flag];
     for (const lookup of other.lookups) this.lookUp(lookup);
     for (const service of other.services) this.services.add(service);
   }

@@ -10,10 +10,17 @@ export interface Right extends Omit<ResourceLookup, 'verb'> {
   readonly verbs: readonly string[];
   /** For a type that is named without a version. */
   readonly group?: string | undefined;
+  /** For a Role or RoleBinding whose content is written out: its `rules` or its `roleRef`. */
+  readonly grants?: { readonly rules?: Json; readonly roleRef?: Json } | undefined;
+}
+
+interface BaseWork {
+  /** Whether the policy is accepted before its rights are granted, as Kyverno accepts it. */
+  readonly mayPrecedeRights?: boolean;
 }
 
 /** Work that an admitted request causes. The request's resource is its trigger. */
-interface TriggeredWork {
+interface TriggeredWork extends BaseWork {
   /** The `requestType` of its UpdateRequests, as Kyverno names it. */
   readonly requestType: string;
   /** Whether a deletion is a trigger. It is only where the rule names that operation. */
@@ -60,12 +67,10 @@ export interface MutateExistingWork extends TriggeredWork {
 }
 
 /** It needs `list` and `delete` on the rule's targets. */
-export interface CleanupWork {
+export interface CleanupWork extends BaseWork {
   readonly type: 'cleanup';
   readonly schedule: Schedule;
   readonly propagationPolicy: string | undefined;
-  /** Whether the policy is accepted before its rights are granted. */
-  readonly mayPrecedeRights: boolean;
   /** The verb of its Events, in the present and the past tense. */
   readonly wording: readonly [string, string];
 }
@@ -74,9 +79,9 @@ export type Work = GenerateWork | MutateExistingWork | CleanupWork;
 
 /** The rights that a generate rule needs on one type. A synchronized type is watched in all namespaces. */
 export function generateRights(
-  { namespace, ...type }: Omit<Right, 'verbs'>,
+  { namespace, grants, ...type }: Omit<Right, 'verbs'>,
   { synchronize, serverSideApply }: Pick<GenerateWork, 'synchronize' | 'serverSideApply'>,
 ): Right[] {
   const verbs = ['get', 'create', ...(synchronize ? ['update', 'delete'] : []), ...(serverSideApply ? ['patch'] : [])];
-  return [{ ...type, namespace, verbs }, ...(synchronize ? [{ ...type, verbs: ['list', 'watch'] }] : [])];
+  return [{ ...type, namespace, grants, verbs }, ...(synchronize ? [{ ...type, verbs: ['list', 'watch'] }] : [])];
 }

@@ -66,3 +66,14 @@ test('a report that is too long keeps its failures', () => {
   expect(rows).toHaveLength(1000);
   expect(rows.at(-1).result).toBe('fail');
 });
+
+test.each(['x', '<', '語'])(
+  'a report of long messages of %s keeps every row, fits in etcd, and then stays as it is',
+  (letter) => {
+    const long = Array.from({ length: 1000 }, (_, at) => ({ ...row(`a${at}`, 'fail'), message: letter.repeat(4096) }));
+    const rows = revise([], revision(...long), 0);
+    expect(rows).toHaveLength(1000);
+    expect(Buffer.byteLength(JSON.stringify(rows).replaceAll('<', '\\u003c'))).toBeLessThan(1.1 * 2 ** 20);
+    expect(revise(rows, revision(...long), 5000)).toBeUndefined();
+  },
+);

@@ -3,9 +3,9 @@ import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { objectAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
-import type { Host, Objections } from '../framework/host.ts';
+import type { Host } from '../framework/host.ts';
 import { timestamp } from '../status/conditions.ts';
-import { missingToWrite } from '../framework/rights.ts';
+import { checkRights } from '../framework/rights.ts';
 import { emitFailure, isOutage } from '../framework/failures.ts';
 import { reconcileRules } from '../framework/reconcile-rules.ts';
 import { type PolicyRule, rulesOf } from '../framework/rules.ts';
@@ -16,7 +16,7 @@ import { TtlController } from './ttl.ts';
 const MAX_WAIT_MS = 3_600_000;
 
 export function startCleanup(host: Host): void {
-  host.checkPolicies(({ policy }) => check(host, policy));
+  checkRights(host, 'cleanup', cleanupUser(host));
   host.whileLeader((signal) => new TtlController(host, signal).start());
   reconcileRules(host, 'cleanup', (session, queue) => scheduler(host, session, queue));
 }
@@ -48,10 +48,4 @@ async function storedLastRun(host: Host, { policy }: PolicyRule): Promise<number
   const stored = await host.cluster.read(referenceTo(policy.document.value));
   const time = objectAt(stored, 'status').lastExecutionTime ?? stored?.metadata?.creationTimestamp;
   return typeof time === 'string' ? Date.parse(time) : Date.now();
-}
-
-async function check(host: Host, policy: Policy): Promise<Objections> {
-  const missing = await missingToWrite(host, policy, 'cleanup', cleanupUser(host));
-  const mayWait = policy.rules.some(({ work }) => work?.type === 'cleanup' && work.mayPrecedeRights);
-  return mayWait ? { warnings: missing } : { errors: missing };
 }

@@ -4,7 +4,8 @@ import { mayDo } from '../../cluster/self-access.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
-import type { Right } from '../../runtime/work.ts';
+import type { Right, Work } from '../../runtime/work.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { Host } from './host.ts';
 import { ownUser } from './own-writes.ts';
 
@@ -17,18 +18,49 @@ export interface Need {
   readonly name?: string | undefined;
 }
 
-/** What a rule needs in order to write or delete. A type that is unknown until run time, or not served, is left out. */
-export function writeNeeds({ namespace }: Policy, { work, targets }: Rule, discovery: Discovery): Need[] {
-  if (work?.type === 'cleanup') {
-    return scanTypes(discovery, targets)
-      .filter((type) => type.verbs.includes('delete') && (type.namespaced || !namespace))
-      .map((type) => ({ type, verbs: ['list', 'delete'], namespace }));
+/** All that a policy's background work needs: for the server's own user, and for the user that cleanup deletes as. */
+export function neededRights(
+  policy: Policy,
+  discovery: Discovery,
+  type?: Work['type'],
+): { server: Need[]; cleanup: Need[] } {
+  const needs = { server: [] as Need[], cleanup: [] as Need[] };
+  for (const rule of policy.rules) {
+    if (!rule.work || (type && rule.work.type !== type)) continue;
+    const lookups = rule.reads.lookups.map(({ verb, ...lookup }) => ({ ...lookup, verbs: [verb] }));
+    needs[rule.work.type === 'cleanup' ? 'cleanup' : 'server'].push(...writeNeeds(policy, rule, discovery));
+    needs.server.push(...resolve(policy, lookups, discovery), ...triggerNeeds(policy, rule, discovery));
   }
-  return (work?.writes ?? []).flatMap((right) => {
+  return needs;
+}
+
+/** What a rule needs in order to write or delete. */
+export function writeNeeds(policy: Policy, { work, targets }: Rule, discovery: Discovery): Need[] {
+  if (work?.type !== 'cleanup') return resolve(policy, work?.writes ?? [], discovery);
+  const { namespace } = policy;
+  return scanTypes(discovery, targets)
+    .filter((type) => type.verbs.includes('delete') && (type.namespaced || !namespace))
+    .map((type) => ({ type, verbs: ['list', 'delete'], namespace }));
+}
+
+/** The server reads a trigger to confirm its change. A wildcard names types that the rule may never meet. */
+function triggerNeeds({ namespace }: Policy, { work, targets }: Rule, discovery: Discovery): Need[] {
+  const named = targets.filter(({ kind, resource }) => !hasWildcard(kind) || !hasWildcard(resource));
+  return (work?.type === 'cleanup' ? [] : named).flatMap((target) => {
+    const places = namespace ? [namespace] : target.namespaces?.some(hasWildcard) ? undefined : target.namespaces;
+    return scanTypes(discovery, [target]).flatMap((type) =>
+      (places ?? [undefined]).map((place) => ({ type, verbs: ['get'], namespace: place })),
+    );
+  });
+}
+
+/** A type that is unknown until run time, or is not served, is left out. */
+function resolve({ namespace }: Policy, rights: readonly Right[], discovery: Discovery): Need[] {
+  return rights.flatMap(({ verbs, subresource, name, ...right }) => {
     const type = servedType(right, discovery);
     // A watch spans all namespaces, also for a namespaced policy.
-    const place = right.verbs.includes('watch') ? undefined : (namespace ?? right.namespace);
-    return type ? [{ ...right, type, namespace: place }] : [];
+    const place = verbs.includes('watch') ? undefined : (namespace ?? right.namespace);
+    return type ? [{ type, verbs, subresource, name, namespace: place }] : [];
   });
 }
 
@@ -66,9 +98,12 @@ function describe(user: string, { type, verbs, subresource, namespace }: Need): 
   return `${user} requires permissions ${verbs.join(',')} for resource ${kind}${suffix}${place}; grant it the rule ${rule}`;
 }
 
-/** The rights that a policy which is being applied lacks for one type of work. */
-export function missingToWrite(host: Host, policy: Policy, phase: Rule['phase'], as?: string): Promise<string[]> {
-  const rules = policy.rules.filter((rule) => rule.phase === phase);
-  const needs = rules.flatMap((rule) => writeNeeds(policy, rule, host.cluster.discovery.current));
-  return missingRights(host, needs, as);
+/** Has a policy with this type of work refused if the server, or the user `as`, could not write for it. */
+export function checkRights(host: Host, type: Work['type'], as?: string): void {
+  host.checkPolicies(async ({ policy }) => {
+    const rules = policy.rules.filter(({ work }) => work?.type === type);
+    const needs = rules.flatMap((rule) => writeNeeds(policy, rule, host.cluster.discovery.current));
+    const missing = await missingRights(host, needs, as);
+    return rules.some(({ work }) => work?.mayPrecedeRights) ? { warnings: missing } : { errors: missing };
+  });
 }

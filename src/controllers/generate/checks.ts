@@ -2,8 +2,7 @@ import { compile } from '../../engine/compile.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { GenerateWork } from '../../runtime/work.ts';
 import { digest } from '../framework/digest.ts';
-import type { Candidate, Host, Objections } from '../framework/host.ts';
-import { missingToWrite } from '../framework/rights.ts';
+import type { Candidate, Objections } from '../framework/host.ts';
 import { targetHashOf } from './origin.ts';
 
 const STALE_TARGETS =
@@ -12,12 +11,11 @@ const STALE_TARGETS =
 const IMMUTABLE = 'changes of immutable fields of a rule spec in a generate rule is disallowed';
 
 /** Judges the generate rules of a policy that is being applied. */
-export async function checkGenerate(host: Host, { policy, previous }: Candidate): Promise<Objections> {
+export function checkUpdate({ policy, previous }: Candidate): Objections {
   const after = workOf(policy);
   if (after.length === 0) return {};
   const before = previous ? compile([{ value: previous }]).policies.flatMap(workOf) : [];
-  const { errors = [], warnings } = checkChange(before, after);
-  return { errors: [...errors, ...(await missingToWrite(host, policy, 'generate'))], warnings };
+  return checkChange(before, after);
 }
 
 function workOf({ rules }: Policy): GenerateWork[] {

@@ -7,7 +7,8 @@ import type { Session } from '../../cluster/session.ts';
 import type { Host } from '../framework/host.ts';
 import { startPending } from '../framework/pending/start.ts';
 import { reconcileRules } from '../framework/reconcile-rules.ts';
-import { checkGenerate } from './checks.ts';
+import { checkRights } from '../framework/rights.ts';
+import { checkUpdate } from './checks.ts';
 import { RuleReconciler } from './reconcile-rule.ts';
 import { GenerateState } from './state.ts';
 import { Synchronizer } from './synchronizer.ts';
@@ -29,7 +30,8 @@ export async function startGenerate(host: Host): Promise<void> {
     return loading;
   };
 
-  host.checkPolicies((candidate) => checkGenerate(host, candidate));
+  host.checkPolicies(checkUpdate);
+  checkRights(host, 'generate');
 
   await startPending(host, 'generate', (session) => async (task) => (await synchronizerOf(session)).perform(task));
 

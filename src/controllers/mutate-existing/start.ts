@@ -9,7 +9,7 @@ import { recordConfirmed } from '../framework/pending/store.ts';
 import type { Job, Task } from '../framework/pending/task.ts';
 import { KeyedLock } from '../framework/queues.ts';
 import { reconcileRules } from '../framework/reconcile-rules.ts';
-import { missingToWrite } from '../framework/rights.ts';
+import { checkRights } from '../framework/rights.ts';
 import { ruleKey, rulesOf } from '../framework/rules.ts';
 import { walkTargets } from '../framework/walk.ts';
 import { mutateTargets } from './apply.ts';
@@ -17,7 +17,7 @@ import { mutateTargets } from './apply.ts';
 const MAX_UNFINISHED_TASKS = 10_000;
 
 export async function startMutateExisting(host: Host): Promise<void> {
-  host.checkPolicies(async ({ policy }) => ({ errors: await missingToWrite(host, policy, 'mutateExisting') }));
+  checkRights(host, 'mutateExisting');
 
   // A retry skips the targets that an earlier attempt wrote, so that a patch which appends is applied once.
   const written = new LRUCache<string, Set<string>>({ max: MAX_UNFINISHED_TASKS, memoMethod: () => new Set() });

@@ -2,6 +2,7 @@ import { hasStatus } from '../../cluster/api-error.ts';
 import { pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Result } from '../../engine/evaluation.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
 import type { ReportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import { type ObjectReference, referenceTo } from '../events/event.ts';
@@ -87,7 +88,7 @@ class Outbox {
       live === 'unreadable' ? batch.subject.uid === subject.uid : batch.isStored(live),
     );
     const uid = live === 'unreadable' ? subject.uid : live?.metadata?.uid;
-    const policies = new Set(this.#host.policies().policies.map(policyKey));
+    const policies = policyKeysOf(this.#host.policies());
     const stored = batches.filter((_, at) => verdicts[at]).flatMap((batch) => batch.units);
     const latest = new Map(stored.filter(({ policy }) => policies.has(policy)).map(({ unit, rows }) => [unit, rows]));
     if (uid && latest.size > 0) {
@@ -112,6 +113,13 @@ class Outbox {
       throw error;
     }
   }
+}
+
+const policyKeys = new WeakMap<PolicySet, Set<string>>();
+
+function policyKeysOf(set: PolicySet): Set<string> {
+  if (!policyKeys.has(set)) policyKeys.set(set, new Set(set.policies.map(policyKey)));
+  return policyKeys.get(set)!;
 }
 
 export const outboxOf = perHost((host) => new Outbox(host));

@@ -8,6 +8,9 @@ import type { PolicyRule } from '../framework/rules.ts';
 
 const MAX_ROWS = 1000;
 const MAX_MESSAGE_CHARACTERS = 4096;
+const MIN_MESSAGE_CHARACTERS = 64;
+// etcd takes objects of up to 1.5 MiB.
+const MAX_ROWS_BYTES = 1 << 20;
 const DISABLED_LABEL = 'reports.kyverno.io/disabled';
 
 export type StoredRow = ReportRow & { timestamp?: { seconds: number; nanos: number } };
@@ -39,9 +42,9 @@ export function isReported({ document }: Policy): boolean {
   return document.value.metadata?.labels?.[DISABLED_LABEL] === undefined;
 }
 
-/** A CEL policy whose match conditions do not hold says "skip", and that is no result. */
-export function isReportable({ outcome }: Result): boolean {
-  return !outcome.unmatched;
+/** Match conditions that do not hold give no row, except that a scanned mutation accounts for every resource of its kind. */
+export function isReportable({ policy, outcome }: Result): boolean {
+  return !outcome.unmatched || (policy.background && policy.rules.some(({ scansStored }) => scansStored));
 }
 
 export function rowOf(result: Result): ReportRow {
@@ -56,7 +59,7 @@ export function rowOf(result: Result): ReportRow {
     const { binding, ...rest } = row.properties;
     row.properties = { ...rest, mapBinding: binding };
   }
-  row.message = row.message.slice(0, MAX_MESSAGE_CHARACTERS);
+  row.message = cut(row.message, MAX_MESSAGE_CHARACTERS);
   return row;
 }
 
@@ -70,10 +73,10 @@ function describe(resource: Resource): string {
 export function revise(stored: readonly StoredRow[], { units, rows }: Revision, now: number): StoredRow[] | undefined {
   const known = new Map(stored.map((row) => [rowText(row), row]));
   const timestamp = { seconds: Math.floor(now / 1000), nanos: 0 };
-  const revised = bounded([
-    ...stored.filter((row) => !units.has(unitOfRow(row))),
-    ...rows.map((row) => (known.size > 0 && known.get(rowText(row))) || { ...row, timestamp }),
-  ]).sort(byName);
+  const fresh = rows.map((row) => ({ ...row, timestamp }));
+  const revised = bounded([...stored.filter((row) => !units.has(unitOfRow(row))), ...fresh])
+    .map((row) => (known.size > 0 && known.get(rowText(row))) || row)
+    .sort(byName);
   const kept = new Set(stored);
   return revised.length === stored.length && revised.every((row) => kept.has(row)) ? undefined : revised;
 }
@@ -87,10 +90,30 @@ function rowText({ source, policy, rule, result, message, scored, category, seve
   return JSON.stringify([source, policy, rule, result, message, scored, category, severity, sorted]);
 }
 
-function bounded(rows: StoredRow[]): StoredRow[] {
-  if (rows.length <= MAX_ROWS) return rows;
+/** Cuts long texts until the rows fit in a report. If that is not enough it leaves rows out, passes and skips first. */
+function bounded(all: StoredRow[]): StoredRow[] {
   const isQuiet = ({ result }: StoredRow): number => Number(result === 'pass' || result === 'skip');
-  return rows.sort((a, b) => isQuiet(a) - isQuiet(b) || byName(a, b)).slice(0, MAX_ROWS);
+  let rows = all.sort((a, b) => isQuiet(a) - isQuiet(b) || byName(a, b)).slice(0, MAX_ROWS);
+  for (let length = MAX_MESSAGE_CHARACTERS; storedBytes(rows) > MAX_ROWS_BYTES; length /= 2) {
+    const isShortest = length < MIN_MESSAGE_CHARACTERS;
+    rows = isShortest ? rows.slice(0, Math.floor(rows.length * 0.9)) : rows.map((row) => shortened(row, length));
+  }
+  return rows;
+}
+
+function shortened(row: StoredRow, length: number): StoredRow {
+  const properties = Object.entries(row.properties ?? {}).map(([key, value]) => [key, cut(value, length)]);
+  return { ...row, message: cut(row.message ?? '', length), properties: Object.fromEntries(properties) };
+}
+
+// Half of a surrogate pair would come back from the API server as another character.
+function cut(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`;
+}
+
+// The API server writes each of these characters as an escape of six bytes.
+function storedBytes(rows: readonly StoredRow[]): number {
+  return Buffer.byteLength(JSON.stringify(rows).replace(/[<>&\u2028\u2029]/g, '\\u0000'));
 }
 
 function byName(a: StoredRow, b: StoredRow): number {

@@ -2,11 +2,11 @@ import { scanTypes, targetsType, typeKey } from '../../cluster/scan-types.ts';
 import { evaluate } from '../../engine/evaluate.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
-import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { AdmissionRequest, Operation } from '../../kube/admission.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { Phase, PolicyIdentity } from '../../runtime/request.ts';
-import type { Exception } from '../../runtime/rule.ts';
+import type { Exception, Rule } from '../../runtime/rule.ts';
 import { deepEqual } from '../../values/json.ts';
 import { isReportable, unitOf } from '../reports/rows.ts';
 import { canOwnReport } from '../reports/settings.ts';
@@ -24,6 +24,7 @@ interface Scanned extends PolicyRule {
 interface Pass {
   readonly set: PolicySet;
   readonly phases: readonly Phase[];
+  readonly isUpdate: boolean;
   readonly rules: Map<PolicyIdentity, Set<string>>;
 }
 
@@ -37,15 +38,21 @@ export class Selection {
     for (const { set, policy, rule } of rules) {
       // Each is judged on the resource as stored, so no pass may see what another would change.
       const key = rule.phase === 'mutate' ? policy : rule.phase === 'validate' ? set : rule.phase;
-      const pass = this.#passes.get(key) ?? { set, phases: [rule.phase], rules: new Map() };
+      const pass = this.#passes.get(key) ?? {
+        set,
+        phases: [rule.phase],
+        isUpdate: !covers(rule, 'CREATE'),
+        rules: new Map(),
+      };
       pass.rules.set(policy, (pass.rules.get(policy) ?? new Set<string>()).add(rule.name));
       this.#passes.set(key, pass);
     }
   }
 
-  async evaluate(admission: AdmissionRequest, ports: Ports): Promise<Result[]> {
+  async evaluate(created: AdmissionRequest, ports: Ports): Promise<Result[]> {
     const all: Result[] = [];
-    for (const { set, phases, rules } of this.#passes.values()) {
+    for (const { set, phases, isUpdate, rules } of this.#passes.values()) {
+      const admission = isUpdate ? { ...created, operation: 'UPDATE' as const, oldObject: created.object } : created;
       const only = (policy: PolicyIdentity, rule: string): boolean => rules.get(policy)?.has(rule) === true;
       const { results, patched } = await evaluate(set, { admission, phases, trigger: 'background', only }, ports);
       const isUnapplied = phases[0] === 'mutate' && !deepEqual(patched, admission.object);
@@ -81,7 +88,7 @@ export class ScanPlan {
           policy,
           rule,
           unit: unitOf({ policy, rule }),
-          exceptions: set.exceptions.filter((exception) => exception.names(policy, rule)),
+          exceptions: set.exceptionsOf(policy, rule),
         })),
     );
     this.units = new Set(scanned.map(({ unit }) => unit));
@@ -106,12 +113,16 @@ export class ScanPlan {
   }
 }
 
-// A stored resource is judged as if it were being created.
+// A stored resource is judged as if it were being created or, for a mutation of updates alone, updated.
 function isScanned({ policy, rule }: PolicyRule): boolean {
   return (
     policy.background &&
     !policy.payloadMode &&
     (rule.phase === 'validate' || rule.phase === 'verifyImages' || rule.scansStored === true) &&
-    rule.targets.some((target) => target.operations.includes('CREATE'))
+    (covers(rule, 'CREATE') || (rule.scansStored === true && covers(rule, 'UPDATE')))
   );
+}
+
+function covers({ targets }: Rule, operation: Operation): boolean {
+  return targets.some(({ operations }) => operations.includes(operation));
 }

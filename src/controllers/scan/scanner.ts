@@ -19,6 +19,11 @@ const MAX_CHANGE_ATTEMPTS = 5;
 const MAX_RETRY_MS = 300_000;
 const STALE_ROWS = 'stale rows';
 
+/** A plan covers all policies, so where there are thousands it is not made anew for each edit. */
+function planDelayMs(host: Host): number {
+  return Math.floor(host.policies().policies.length / 100) * 20;
+}
+
 export function startScanner(host: Host): void {
   if (reportStore(host).settings.types) new Scanner(host).start();
 }
@@ -70,7 +75,7 @@ class Scanner {
   start(): void {
     const host = this.#host;
     host.onStop(() => this.#members.left);
-    host.onPolicies(() => this.#plans.add(''));
+    host.onPolicies(() => this.#plans.add('', planDelayMs(host)));
     host.cluster.discovery.onChange(() => this.#plans.add(''), host.signal);
     this.#replan();
     this.#passes.add(STALE_ROWS, SETTLE_MS);

@@ -129,3 +129,31 @@ test('a rule that is not scanned is reported from admission, but not for a dry r
   await eventually(async () => expect(await metric([thyra], 'thyra_queue_depth{queue="reports"}')).toBe(0));
   expect((await reportsOf(cluster)).map(({ scope }) => scope.name)).toEqual(['real']);
 });
+
+test.each(['CREATE', 'UPDATE'])(
+  'the scan under a MutatingPolicy on %s gives every resource a row',
+  async (operation) => {
+    const name = operation.toLowerCase();
+    const accounts = { lacking: { [name]: 'yes' }, mutated: { [name]: 'yes', team: 'a' }, other: {} };
+    for (const [suffix, labels] of Object.entries(accounts)) {
+      await cluster.create(core('ServiceAccount', 'default', `${name}-${suffix}`, {}, { labels }));
+    }
+    const resourceRules = [
+      { apiGroups: [''], apiVersions: ['v1'], operations: [operation], resources: ['serviceaccounts'] },
+    ];
+    const expression = 'Object{metadata: Object.metadata{labels: {"team": "a"}}}';
+    await enforce(cluster, {
+      apiVersion: 'policies.kyverno.io/v1',
+      kind: 'MutatingPolicy',
+      metadata: { name },
+      spec: {
+        matchConstraints: { resourceRules },
+        matchConditions: [{ name: 'chosen', expression: `object.metadata.?labels.${name}.hasValue()` }],
+        mutations: [{ patchType: 'ApplyConfiguration', applyConfiguration: { expression } }],
+      },
+    });
+    for (const [suffix, result] of Object.entries({ lacking: 'fail', mutated: 'pass', other: 'skip' })) {
+      await eventually(async () => expect(await resultsFor(`${name}-${suffix}`)).toContain(`${name} ${result}`));
+    }
+  },
+);

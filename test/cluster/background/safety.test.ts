@@ -5,6 +5,7 @@ import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
 import { enforce, startThyra } from '../thyra.js';
 import { clusterPolicy, core, grant, pendingRecords, SERVER, serverKubeconfig, startCluster } from './fixtures.js';
+import { TENANT_BASICS, TENANT_CASES } from './tenant-cases.js';
 
 let cluster, thyra;
 beforeAll(async () => {
@@ -143,6 +144,21 @@ describe.concurrent('a review is only a hint', () => {
     }
     await settles('busy');
     expect((await made('busy')).sort()).toEqual(users.map((user) => `busy-${user}`).sort());
+  });
+});
+
+describe.concurrent("a namespaced policy lends its author none of the server's rights", () => {
+  beforeAll(() => cluster.create(core('Namespace', '', 'tenant')));
+
+  test.each(TENANT_CASES)('%s', async (name, body, tooFew, enough) => {
+    const author = name.replaceAll(' ', '-').toLowerCase();
+    const policy = { ...body, metadata: { name: author, namespace: 'tenant' } };
+    const path = `${await cluster.collectionPath(policy)}?dryRun=All`;
+    const apply = () => cluster.request('POST', path, policy, { 'impersonate-user': author });
+    await grant(cluster, author, [...TENANT_BASICS, ...tooFew], 'tenant');
+    await expect(apply()).rejects.toThrow('and so may not write a policy that does');
+    await grant(cluster, author, enough, 'tenant');
+    await apply();
   });
 });
 

@@ -79,6 +79,7 @@ function workOf(
   const options = { synchronize: synchronize?.enabled ?? false, serverSideApply: spec.useServerSideApply ?? false };
   return {
     type: 'generate',
+    mayPrecedeRights: true,
     requestType: 'cel-generate',
     runsOnDelete: spec.matchConstraints?.resourceRules?.some((rule) => rule.operations?.includes('DELETE')) ?? false,
     skipBackgroundRequests: skipBackgroundRequests ?? true,

@@ -12,6 +12,7 @@ import { ImageInputs, type Declarations } from './inputs.ts';
 import { ATTESTOR_TYPE, imageVerifyLibrary } from './library.ts';
 import { compilePinning } from './pinning.ts';
 import { compileSelection } from './selection.ts';
+import { noteSecrets } from '../../classic/verify-images/keys.ts';
 import { compileAttestor } from './signers.ts';
 import { compileValidation } from './validation.ts';
 
@@ -30,6 +31,7 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
     const site = root.at('spec');
     const mode = payloadModeOf(policy.spec, ['JSON'], site);
     const actions = actionsOf(policy.spec.validationActions);
+    noteSecrets(policy.spec.credentials?.secrets, site);
     if (!mode) checkControllers(policy.spec, site);
     const variants: Variant<Spec>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.flatMap((variant): Rule[] => {

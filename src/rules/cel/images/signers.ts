@@ -6,7 +6,7 @@ import type { Expressions } from '../expressions.ts';
 import type { PolicyActivation } from '../run.ts';
 import { checkExactlyOne } from '../../classic/checks.ts';
 import { checkExtensions, checkIdentityPatterns } from '../../classic/verify-images/checks.ts';
-import { checkHash, checkKey, loadKey } from '../../classic/verify-images/keys.ts';
+import { checkHash, checkKey, loadKey, noteSecrets } from '../../classic/verify-images/keys.ts';
 import { isRefusal } from '../../classic/verify-images/registry.ts';
 
 type Cosign = NonNullable<ImageAttestor['cosign']>;
@@ -22,6 +22,7 @@ export interface Attestor {
 export function compileAttestor({ cosign, notary }: ImageAttestor, expressions: Expressions, site: Site): Attestor {
   if (cosign) {
     const secrets = cosign.source?.PullSecrets?.flatMap(({ name }) => name || []) ?? [];
+    noteSecrets(secrets, site);
     return { signer: compileCosign(cosign, expressions, site.at('cosign')), secrets };
   }
   const at = site.at('notary');

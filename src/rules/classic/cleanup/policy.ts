@@ -55,7 +55,6 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site)
           type: 'cleanup',
           schedule: compileSchedule(spec.schedule, at.at('schedule')),
           propagationPolicy: spec.deletionPropagationPolicy,
-          mayPrecedeRights: false,
           wording: ['clean up', 'cleaned up'],
         },
         targets: targetsOf(spec.match, at.at('match'), OPERATIONS).filter(({ subresource }) => !subresource),

@@ -2,6 +2,7 @@ import type { ClassicPolicy, ClassicRule, GenerateForeach } from '../../../polic
 import type { Site } from '../../../runtime/site.ts';
 import { generateRights, type GenerateWork, type Right } from '../../../runtime/work.ts';
 import { isObject, type Json } from '../../../values/json.ts';
+import { formatJson } from '../../../values/json/text.ts';
 import { namesOperation } from '../match.ts';
 import { fixed, fixedType } from '../variables/reads.ts';
 
@@ -31,7 +32,18 @@ export function generateWork(rule: ClassicRule, { spec }: ClassicPolicy, site: S
   };
 }
 
-function typesOf({ apiVersion, kind, namespace, cloneList }: GenerateForeach): Omit<Right, 'verbs'>[] {
+function typesOf({ apiVersion, kind, namespace, cloneList, data }: GenerateForeach): Omit<Right, 'verbs'>[] {
   const kinds = cloneList?.kinds?.length ? cloneList.kinds : [[apiVersion, kind].filter(Boolean).join('/')];
-  return kinds.map((text) => ({ ...fixedType(text), namespace: fixed(namespace) }));
+  return kinds.map((text) => ({ ...fixedType(text), namespace: fixed(namespace), grants: grantsOf(data) }));
+}
+
+function grantsOf(data: Json | undefined): Right['grants'] {
+  // A key with a variable could become `rules` or `roleRef`.
+  if (!isObject(data) || Object.keys(data).some(isComputed) || !(data.rules ?? data.roleRef)) return undefined;
+  const grants = { rules: data.rules, roleRef: data.roleRef };
+  return isComputed(formatJson(grants, 1)) ? undefined : grants;
+}
+
+function isComputed(text: string): boolean {
+  return text.includes('{{') || text.includes('$(');
 }

@@ -7,6 +7,7 @@ import { checkSize } from '../../../values/json/size.ts';
 import { NotGivenError } from '../../../runtime/ports.ts';
 import type { Site } from '../../../runtime/site.ts';
 import type { Context } from './context.ts';
+import { noteSecrets } from '../verify-images/keys.ts';
 import { fixed, notePathCall } from './reads.ts';
 import { compileValue } from './template.ts';
 import { compileQueryField, compileString, type Render } from './text.ts';
@@ -213,6 +214,7 @@ function compileImageRegistry(source: Source<'imageRegistry'>, site: Site): Rend
   const referenceOf = compileString(source.reference, site.at('reference'));
   const project = compileProjection(source.jmesPath, site);
   const credentials = source.imageRegistryCredentials;
+  noteSecrets(credentials?.secrets, site);
   return (context) =>
     project(context.scope.client.imageData({ reference: referenceOf(context), credentials }), context);
 }

@@ -7,7 +7,7 @@ import { checkExactlyOne } from '../checks.ts';
 import { didYouMean } from '../../../values/text/nearest.ts';
 import { compileRegex } from '../../../values/text/regex.ts';
 import { faultOf } from '../../cel/faults.ts';
-import { checkHash, checkKey, splitKeys } from './keys.ts';
+import { checkHash, checkKey, noteSecrets, splitKeys } from './keys.ts';
 
 /** A field that would not be enforced is an error, since its author believes that it is. */
 export function checkVerification(entry: ImageVerification, site: Site): void {
@@ -80,6 +80,7 @@ function checkCosign({ keys, keyless }: Attestor, site: Site): void {
     const at = site.at('keys');
     if ([keys.publicKeys, keys.kms, keys.secret].filter(Boolean).length !== 1)
       at.error('exactly one of publicKeys, kms and secret is required');
+    if (keys.secret) noteSecrets([`${keys.secret.namespace}/${keys.secret.name}`], at);
     checkKey(keys.kms, at.at('kms'));
     checkKey(keys.publicKeys, at.at('publicKeys'));
     checkHash(keys.signatureAlgorithm, at.at('signatureAlgorithm'));

@@ -9,6 +9,7 @@ import { matchWildcard } from '../../../values/text/wildcard.ts';
 import type { Inherited } from './attestors.ts';
 import { checkVerification } from './checks.ts';
 import { compileFillIn } from './fill-in.ts';
+import { noteSecrets } from './keys.ts';
 
 /** Who must have signed what, with variables filled in. */
 export interface Requirements {
@@ -40,6 +41,7 @@ const ANYONE: AttestorSet[] = [{ entries: [{ keyless: {} }] }];
 
 export function compileEntry(source: ImageVerification, site: Site): ImageRule {
   checkVerification(source, site);
+  noteSecrets(source.imageRegistryCredentials?.secrets, site);
   const { imageReferences = [], skipImageReferences = [], image, attestations = [], validate, ...rest } = source;
   const references = compileFillIn({ imageReferences, skipImageReferences, image }, site);
   const signing = compileFillIn(

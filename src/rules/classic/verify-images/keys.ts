@@ -26,7 +26,16 @@ export function loadKey(text: string, scope: Scope): { key: string } | Refusal {
   return key ? { key } : { refused: `there is no Secret ${namespace}/${name} with a cosign.pub` };
 }
 
+/** Notes that a rule uses these Secrets, each given as `name` or `namespace/name`, as credentials or keys. */
+export function noteSecrets(references: readonly string[] | undefined, { reads }: Site): void {
+  for (const reference of references ?? []) {
+    const [name, namespace] = hasVariables(reference) ? [] : reference.split('/').reverse();
+    reads.lookUp({ verb: 'get', apiVersion: 'v1', kind: 'Secret', namespace, name });
+  }
+}
+
 export function checkKey(text: string | undefined, site: Site): void {
+  if (text?.trim().startsWith('k8s://')) noteSecrets([text.trim().slice('k8s://'.length)], site);
   if (!text || hasVariables(text) || text.includes(PEM_START) || SECRET_REFERENCE.test(text.trim())) return;
   const name = isKmsUri(text.trim()) ? parseKmsUri(text.trim()) : undefined;
   if (!name) site.error(KEY_FORMS);
