@@ -6,7 +6,7 @@ import { naming, NOWHERE } from './logic/place.ts';
 import type { Formula, Place, Term } from './logic/types.ts';
 import { READABLE } from './requests/conventions.ts';
 import { type Example, exampleOf } from './requests/example.ts';
-import { acceptable, assumed, likely } from './requests/facts.ts';
+import { acceptable, assumed, likely, withoutWildcards } from './requests/facts.ts';
 import { type UnknownRequest, unknownRequest } from './requests/request.ts';
 import { settle } from './requests/settle.ts';
 import type { Catalog, RequestType } from './requests/types.ts';
@@ -73,12 +73,13 @@ function findOfType(
   if (!first) return {};
   // There is no proof, so what is left is to find a witness. It must also be one that an API server would accept.
   const hasSchema = [...first.terms].every((term) => likely(term) === TRUE);
-  const searches = [
-    (term: Term) => and(acceptable(term, request), likely(term)),
-    ...(hasSchema ? [] : [(term: Term) => acceptable(term, request)]),
-  ];
+  const preferences = [[likely, withoutWildcards], [likely], ...(hasSchema ? [] : [[]])];
+  const searches = preferences.map(
+    (facts) => (term: Term) => and(acceptable(term, request), ...facts.map((fact) => fact(term))),
+  );
   let obstacle: Place | undefined;
-  for (const search of searches.map(searchWith)) {
+  for (const facts of searches) {
+    const search = searchWith(facts);
     for (
       let attempt = 0, assignment = search.next();
       assignment && attempt < attempts;

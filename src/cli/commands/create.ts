@@ -8,7 +8,11 @@ export function define(command: Command): void {
     .command('test')
     .description('Write a test suite that records what policies say of resources')
     .requiredOption('-p, --policy <path>', 'policies (repeatable)', commaList)
-    .requiredOption('-r, --resource <path>', 'resources (repeatable)', commaList)
+    .option(
+      '-r, --resource <path>',
+      'resources (repeatable); without them, examples are made for every rule and condition',
+      commaList,
+    )
     .option('-e, --exception <path>', 'policy exceptions', commaList)
     .option('--target-resource <path>', 'resources for mutate-existing rules to change', commaList)
     .option('-f, --values <file>', 'a values file')

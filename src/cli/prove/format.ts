@@ -52,3 +52,13 @@ export function formatFailures({ failures }: Witness): string {
     )
     .join('\n');
 }
+
+/** The UserInfo and Context files that `apply` and `test` take, where the witness needs them. */
+export function surroundingsOf({ userInfo, context }: Witness): { user?: string; context?: string } {
+  const apiVersion = 'cli.kyverno.io/v1alpha1';
+  const { roles, clusterRoles, ...user } = userInfo ?? {};
+  return {
+    ...(userInfo && { user: formatYaml({ apiVersion, kind: 'UserInfo', roles, clusterRoles, userInfo: user }) }),
+    ...(context && { context: formatYaml({ apiVersion, kind: 'Context', spec: { resources: context } }) }),
+  };
+}

@@ -16,7 +16,15 @@ import { formatYaml } from '../../values/yaml.ts';
 import { readPolicies } from '../apply/policies.ts';
 import type { ProveFlags } from '../commands/prove.ts';
 import { counted, paletteFor, printable } from '../terminal.ts';
-import { describeRequest, formatFailures, formatWitness, indent, locationOf, prefixOf } from './format.ts';
+import {
+  describeRequest,
+  formatFailures,
+  formatWitness,
+  indent,
+  locationOf,
+  prefixOf,
+  surroundingsOf,
+} from './format.ts';
 
 const EXIT_CODES = { proved: 0, refuted: 1, undecided: 3 };
 
@@ -118,20 +126,11 @@ async function auditSide(documents: Document[], options: ProveOptions): Promise<
 function writeWitnesses(witnesses: readonly Witness[], folder: string): void {
   const files = new OutputFiles();
   for (const [at, witness] of witnesses.entries()) {
-    const { operation, object, oldObject, userInfo: { roles, clusterRoles, ...userInfo } = {}, context } = witness;
+    const { operation, object, oldObject } = witness;
     const name = join(folder, `witness-${at + 1}`);
     files.append(`${name}.yaml`, `# ${describeRequest(witness)}\n${formatYaml(object)}`);
     if (operation === 'UPDATE') files.append(join(name, 'old.yaml'), formatYaml(oldObject));
-    if (witness.userInfo)
-      files.append(
-        join(name, 'user.yaml'),
-        formatYaml({ apiVersion: 'cli.kyverno.io/v1alpha1', kind: 'UserInfo', roles, clusterRoles, userInfo }),
-      );
-    if (context)
-      files.append(
-        join(name, 'context.yaml'),
-        formatYaml({ apiVersion: 'cli.kyverno.io/v1alpha1', kind: 'Context', spec: { resources: context } }),
-      );
+    for (const [stem, text] of Object.entries(surroundingsOf(witness))) files.append(join(name, `${stem}.yaml`), text);
   }
   files.commit();
   if (witnesses.length > 0) console.error(`Wrote ${counted(witnesses.length, 'witness', 'witnesses')} to ${folder}`);

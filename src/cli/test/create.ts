@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import type { Expectation, TestFile } from '../../offline/input/file-schemas.ts';
+import type { FileReader } from '../../offline/input/source.ts';
 import { loadSuite } from '../../offline/suite/load.ts';
 import { recordSuite, type Recording } from '../../offline/suite/record.ts';
 import { formatYaml } from '../../values/yaml.ts';
@@ -18,46 +19,66 @@ export async function createTest(flags: CreateTestFlags): Promise<void> {
     if (path === '-') refuse('a suite cannot refer to standard input');
     return isUrl(path) ? path : relative(dirname(file), path).replaceAll(sep, '/') || '.';
   };
-  const inputs: TestFile = {
+  const shared: TestFile = {
     policies: flags.policy.map(near),
-    resources: flags.resource.map(near),
+    resources: flags.resource?.map(near),
     exceptions: flags.exception?.map(near),
     targetResources: flags.targetResource?.map(near),
     variables: flags.values && near(flags.values),
     userinfo: flags.userinfo && near(flags.userinfo),
   };
-  const suite = await loadSuite(inputs, { file, text: '', index: 0 }, diskReader, { outside: outsidePorts({}) });
   const stated = (['pass', 'fail', 'skip'] as const).flatMap((result) =>
     (flags[result] ?? []).map((text) => parseResult(text, result)),
   );
-  const { results, files }: Recording =
-    stated.length > 0 ? { results: stated, files: new Map() } : await recordSuite(suite);
-  if (results.length === 0) refuse('no rule matches any of these resources, so there is nothing to test');
-  const head = {
-    apiVersion: 'cli.kyverno.io/v1alpha1',
-    kind: 'Test',
-    metadata: { name: flags.name ?? suite.offline.set.policies[0]?.name },
+  if (!flags.resource && (stated.length > 0 || flags.values || flags.userinfo || flags.targetResource))
+    refuse('results, values, a user and targets belong to resources of your own, so name those with -r');
+  const suites = flags.resource
+    ? [{ inputs: {}, files: {} }]
+    : await (await import('./create-examples.ts')).exampleSuites(flags);
+  const texts = new Map([[file, '']]);
+  const add = (name: string, text: string): unknown => texts.set(join(dirname(file), name), text);
+  for (const [name, text] of suites.flatMap(({ files }) => Object.entries(files))) add(name, text);
+  // The new files are written only once every suite has been recorded.
+  const reader: FileReader = {
+    ...diskReader,
+    read: async (path) => (texts.get(path) ? [{ file: path, text: texts.get(path) ?? '' }] : diskReader.read(path)),
   };
-  if (!flags.output) {
-    const bare = results.map((each) =>
-      files.size > 0 ? { ...each, patchedResources: undefined, generatedResource: undefined } : each,
-    );
-    process.stdout.write(formatYaml({ ...head, ...inputs, results: bare }));
-    if (files.size > 0) console.error('note: with -o, the suite also checks the patched and generated resources');
-    return;
+  const tests: TestFile[] = [];
+  for (const own of suites) {
+    const inputs = { ...shared, ...own.inputs };
+    const suite = await loadSuite(inputs, { file, text: '', index: 0 }, reader, { outside: outsidePorts({}) });
+    const { results, files }: Recording =
+      stated.length > 0 ? { results: stated, files: new Map() } : await recordSuite(suite);
+    const name = `${flags.name ?? suite.offline.set.policies[0]?.name}${tests.length > 0 ? `-${tests.length + 1}` : ''}`;
+    if (results.length > 0)
+      tests.push({ apiVersion: 'cli.kyverno.io/v1alpha1', kind: 'Test', metadata: { name }, ...inputs, results });
+    for (const [product, resources] of files) add(product, toYaml([...resources]));
   }
-  const texts = new Map([[file, formatYaml({ ...head, ...inputs, results })]]);
-  for (const [name, resources] of files)
-    texts.set(join(dirname(file), name), Array.from(resources, (each) => formatYaml(each)).join('---\n'));
+  if (tests.length === 0)
+    refuse(`no rule matches any ${flags.resource ? 'of these resources' : 'example'}, so there is nothing to test`);
+  if (flags.resource && !flags.output) return print(tests[0] as TestFile, texts.size > 1);
+  texts.set(file, toYaml(tests));
   const written = new OutputFiles();
   for (const [path, text] of texts) {
     if (existsSync(path) && !flags.force) refuse(`${path} exists; --force replaces it`);
     written.append(path, text);
   }
   written.commit();
-  console.error(
-    `Wrote ${[...texts.keys()].join(', ')} with ${counted(results.length, 'expectation')}. Check that they say what you want.`,
+  const expectations = counted(tests.flatMap(({ results = [] }) => results).length, 'expectation');
+  console.error(`Wrote ${[...texts.keys()].join(', ')} with ${expectations}. Check that they say what you want.`);
+}
+
+function toYaml(documents: readonly unknown[]): string {
+  return documents.map((each) => formatYaml(each)).join('---\n');
+}
+
+/** A printed suite has no files beside it, so it cannot check patched and generated resources. */
+function print(test: TestFile, hasProducts: boolean): void {
+  const results = test.results?.map((each) =>
+    hasProducts ? { ...each, patchedResources: undefined, generatedResource: undefined } : each,
   );
+  process.stdout.write(formatYaml({ ...test, results }));
+  if (hasProducts) console.error('note: with -o, the suite also checks the patched and generated resources');
 }
 
 function parseResult(text: string, result: Expectation['result']): Expectation {

@@ -17,7 +17,7 @@ export interface TestFlags {
 
 export interface CreateTestFlags {
   policy: string[];
-  resource: string[];
+  resource?: string[];
   exception?: string[];
   targetResource?: string[];
   values?: string;

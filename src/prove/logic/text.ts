@@ -128,7 +128,7 @@ export function matchesWildcard(pattern: Shape, text: Shape, place: Place): Form
       : testText(pattern, {
           key: `pattern for ${literal}`,
           holds: (value: string) => matchWildcard(value, literal),
-          samples: [`${literal}*`, '*'],
+          samples: ['*', `${literal}*`],
           language: { patternsFor: literal },
         });
   return or(equalTexts(pattern, text), and(isWild, matches));
