@@ -47,7 +47,7 @@ export class OutboundGuard {
     this.#openToNamespaced = open && new HostList(open, '--namespaced-policy-hosts');
   }
 
-  /** Whether a namespaced policy that calls this URL is held to public addresses. */
+  /** Says whether a namespaced policy that calls this URL is held to public addresses. */
   needsPublicAddress(url: URL): boolean {
     return this.#openToNamespaced !== undefined && !this.#openToNamespaced.hasHostOf(url);
   }

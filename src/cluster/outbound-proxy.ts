@@ -2,7 +2,7 @@ import ipaddr from 'ipaddr.js';
 
 const NEVER_PROXIED = ['localhost', '127.0.0.1', '::1'];
 
-/** The proxy that the environment names for a URL, by the rules that Go programs such as kubectl follow. */
+/** Gives the proxy that the environment names for a URL, by the rules that Go programs such as kubectl follow. */
 export function proxyFor(url: URL, env: NodeJS.ProcessEnv = process.env): string | undefined {
   const name = url.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   const proxy = (env[name] || env[name.toLowerCase()])?.trim();

@@ -2,12 +2,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 
-/** Where Debian, Red Hat and Alpine keep their bundles. Kyverno's chart mounts a private bundle at the first. */
+/** Debian, Red Hat and Alpine keep their bundles here. Kyverno's chart mounts a private bundle at the first. */
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 const SYSTEM_FOLDER = '/etc/ssl/certs';
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
-/** The authorities that Node trusts, together with those that a Go program would trust on this machine. */
+/** Gives the authorities that Node trusts, together with those that a Go program would trust on this machine. */
 export function trustedAuthorities(env: NodeJS.ProcessEnv = process.env): string[] {
   const files = [
     ...(env.NODE_EXTRA_CA_CERTS ? [env.NODE_EXTRA_CA_CERTS] : []),

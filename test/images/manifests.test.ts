@@ -129,6 +129,7 @@ test("a signed Pod may gain the API server's token and tolerations, and no other
     },
     { tolerations: [added, { operator: 'Exists' }] },
     { tolerations: [{ ...added, key: 'dedicated' }] },
+    { tolerations: [{ ...added, tolerationSeconds: 1e9 }] },
     { automountServiceAccountToken: false },
   ]) {
     expect(differing(change), JSON.stringify(change)).not.toEqual([]);

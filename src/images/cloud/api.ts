@@ -10,7 +10,7 @@ const MAX_ANSWER_BYTES = 1 << 20;
 /** This is shorter than a webhook's default timeout, so that the user is told the cause. */
 const MAX_LOGIN_MS = 6000;
 
-/** What a signer needs from a KMS. `hash` is set where the key's algorithm fixes it. */
+/** These fields replace the KMS URI in a signer. `hash` is set where the key's algorithm fixes it. */
 export interface KmsKey {
   readonly key: string;
   readonly hash?: string;

@@ -47,7 +47,7 @@ export class SignatureCheck {
     if (leaf) checkIdentity(detailsOf(leaf), this.#signer);
 
     const logged = this.#signer.ignoreTlog ? [] : await this.#loggedTimes(signature, key);
-    // A policy with its own roots may have no way to Sigstore's trust root, so that is fetched only for want of a time.
+    // A policy with its own roots may have no way to Sigstore's trust root, so it is fetched only if no log gave a time.
     const readsTimestamps = leaf !== undefined && (logged.length === 0 || !this.#signer.roots);
     const stamped = await this.#stampedTimes(signature, readsTimestamps);
     if (!leaf) return;
@@ -88,7 +88,7 @@ export class SignatureCheck {
         headline: 'no valid timestamp',
       },
     );
-    // Where none is asked for, the certificate may still be valid now.
+    // If the policy asks for no timestamp, a bad one is ignored, and the certificate must be valid at another time.
     return tsaChain ? times : times.catch(() => []);
   }
 

@@ -22,7 +22,7 @@ export interface Signature {
   readonly timestamps: readonly Buffer[];
 }
 
-/** What a signature says of an image, to be believed once it is verified. */
+/** A claim is what a signature says about an image. It may be believed only after the signature is verified. */
 export interface Claim {
   readonly signature: Signature;
   readonly digests: readonly string[];

@@ -16,7 +16,7 @@ interface SecretRef {
   readonly optional: boolean;
 }
 
-/** The credentials that a query may use, by name. What is cached under one access is never served under another. */
+/** Names the credentials that a query may use. What is cached under one access is never served under another. */
 export interface Access {
   readonly secrets: readonly SecretRef[];
   readonly providers: readonly string[];

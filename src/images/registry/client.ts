@@ -15,7 +15,7 @@ const MAX_SESSION_MS = 4 * 60_000;
 const MAX_TOKEN_BYTES = 64 * 1024;
 const CONTENT_BOUNDS = { max: 10_000, maxSize: 32 << 20, maxEntrySize: 4 << 20, ttl: 6 * 3600_000 };
 
-/** How a repository was last reached. */
+/** A session remembers the scheme and the token that last worked for a repository. */
 interface Session {
   readonly origin: string;
   readonly authorization?: string | undefined;

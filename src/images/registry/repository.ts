@@ -49,7 +49,7 @@ export interface Manifest {
   };
 }
 
-/** One lookup's view of a repository. Everything that it gives has been checked against its digest. */
+/** Reads a repository for one lookup, within that lookup's limits. Everything that it gives has been checked against its digest. */
 export class Repository {
   readonly location: Location;
   readonly #client: RegistryClient;

@@ -7,7 +7,7 @@ import type { Json } from '../../../values/json.ts';
 import { Inputs } from '../run.ts';
 import type { Attestor } from './signers.ts';
 
-/** What a policy declares for its expressions to use. */
+/** A policy declares these for its expressions to use. */
 export interface Declarations {
   readonly settings: Settings;
   readonly credentials: RegistryCredentials | undefined;

@@ -23,7 +23,7 @@ export function failed(reason: string): Finding {
   return { status: 'fail', reasons: [reason] };
 }
 
-/** What an attestor takes from the rule around it. */
+/** An attestor takes these settings from the rule around it. */
 export interface Inherited extends Pick<CosignSigner, 'annotations' | 'repository' | 'hash' | 'ignoreTlog'> {
   readonly formats: CosignSigner['formats'] | 'notary';
 }

@@ -11,7 +11,7 @@ import { checkVerification } from './checks.ts';
 import { compileFillIn } from './fill-in.ts';
 import { noteSecrets } from './keys.ts';
 
-/** Who must have signed what, with variables filled in. */
+/** Says who must have signed what, after variables have been filled in. */
 export interface Requirements {
   readonly inherited: Inherited;
   readonly credentials: RegistryCredentials | undefined;

@@ -12,7 +12,8 @@ const TOKEN_SOURCES: Json[] = [
 const OPENSHIFT_SOURCE: Json = {
   configMap: { name: 'openshift-service-ca.crt', items: [{ key: 'service-ca.crt', path: 'service-ca.crt' }] },
 };
-const NODE_TAINTS: readonly unknown[] = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
+const DEFAULT_TOLERATION = { operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 300 };
+const NODE_TAINTS = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
 /** Removes from a Pod what admission would have added to the `signed` manifest. */
 export function withoutInjected(pod: Json, signed: Json = pod): Json {
@@ -46,15 +47,8 @@ function isTokenVolume(volume: Json): boolean {
   );
 }
 
-/** The number of seconds is a flag of the API server, so any number is accepted. */
 function isDefaultToleration(toleration: Json): boolean {
-  if (!isObject(toleration)) return false;
-  const { key, tolerationSeconds, ...rest } = toleration;
-  return (
-    NODE_TAINTS.includes(key) &&
-    typeof tolerationSeconds === 'number' &&
-    deepEqual(rest, { operator: 'Exists', effect: 'NoExecute' })
-  );
+  return NODE_TAINTS.some((key) => deepEqual(toleration, { key, ...DEFAULT_TOLERATION }));
 }
 
 function listAt(value: Json, ...path: string[]): readonly Json[] {

@@ -13,7 +13,7 @@ export type Difference = { key: string; values: { after: Json; before: Json } };
 
 const under = (prefix: string, fields: string): string[] => fields.split(' ').map((field) => `${prefix}.${field}`);
 
-/** What the API server, its controllers and kubectl add to a manifest. */
+/** The API server, its controllers and kubectl add these fields to a manifest. */
 const ADDED: Ignored = [
   {
     fields: [
@@ -64,7 +64,7 @@ const ADDED_TO_POD_SPEC = [
   ),
 ].join(' ');
 
-/** Defaults that may appear only with this value, since another would change who can reach or be the workload. */
+/** These fields may be added only with their default value, since another value would change who has access. */
 const DEFAULTS = new Map<string, Json>([
   ['Service spec.type', 'ClusterIP'],
   ['Pod spec.serviceAccountName', 'default'],
@@ -73,7 +73,7 @@ const DEFAULTS = new Map<string, Json>([
   ['Pod spec.volumes.*.projected.sources.*.downwardAPI.items.*.fieldRef.apiVersion', 'v1'],
 ]);
 
-/** Maps that the API server writes out even when they are empty, or drops when they are. */
+/** The API server adds or drops these maps when they are empty. */
 const ALWAYS_WRITTEN = /(?:^|\.)(?:metadata|annotations|labels|spec|resources|securityContext|data)$/;
 
 /** Lists the fields in which a resource differs from the manifest that was signed. Null counts as absent. */

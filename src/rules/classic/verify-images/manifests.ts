@@ -111,7 +111,7 @@ function isManifestOf(document: Json, { kind, metadata }: Resource): boolean {
   );
 }
 
-/** The signed manifest as the API server would store it. Without the right to ask, it is compared as it is. */
+/** Gives the signed manifest as the API server would store it. Without the right to ask, it is compared as it is. */
 function dryRun(signed: Resource, namespace: string | undefined, scope: Scope): Json | undefined {
   const { group, version, resource } = scope.admission.resource;
   const home =

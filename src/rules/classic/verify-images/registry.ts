@@ -15,7 +15,7 @@ export function isRefusal(answer: object): answer is Refusal {
   return 'refused' in answer;
 }
 
-/** The signature ports as a rule uses them: synchronous, with its credentials, and confined like its policy. */
+/** Lets a rule call the signature ports synchronously, with its credentials and within its policy's namespace. */
 export class Registry {
   readonly #scope: Scope;
   readonly #access: Pick<VerifyQuery, 'credentials' | 'pullSecrets' | 'confinedTo'>;

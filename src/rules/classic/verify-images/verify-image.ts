@@ -39,7 +39,7 @@ export function verifyImage(entry: ImageRule, info: ImageInfo, context: Context)
       new ImageCheck(entry, requirements, withImage, reference, (question) =>
         registry.verify({ ...question, reference, cache }),
       ).run();
-    // Where enough signers are cached, the others are not asked about.
+    // If the cached signers already meet the count, the registry is not asked about the others.
     const cached = entry.useCache ? judge('only') : undefined;
     const { status, reasons } = cached?.status === 'pass' ? cached : judge(entry.useCache ? 'use' : 'bypass');
     if (status !== 'pass') return unverified(status, reasons.join('; '));
@@ -153,7 +153,7 @@ class ImageCheck {
   }
 }
 
-/** The fields of a predicate as variables. They cannot stand in for `request` or for the rule's own variables. */
+/** Offers the fields of a predicate as variables. They cannot stand in for `request` or for the rule's own variables. */
 class PredicateContext extends Context {
   readonly #outer: Context;
   readonly #predicate: JsonObject;
