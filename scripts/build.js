@@ -6,7 +6,7 @@ import loader from '../bin/load.js';
 import { withPlainSpreads } from './plain-spreads.js';
 
 // Finding the files of these would take longer than a small run does.
-const BUNDLED = ['@noble/hashes', 'commander', 'fastest-levenshtein', 'ipaddr.js', 'lru-cache'];
+const BUNDLED = ['@noble/hashes', 'commander', 'fastest-levenshtein', 'ipaddr.js', 'lru-cache', 'p-limit'];
 
 /** Between them they reach the code that usual runs need, so that it is saved compiled. */
 const WARM_UPS = [
