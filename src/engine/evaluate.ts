@@ -7,6 +7,7 @@ import type { Resource } from '../kube/resource.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
 import { PHASES, type Phase, type Request } from '../runtime/request.ts';
+import type { Rule } from '../runtime/rule.ts';
 import type { Evaluation, Result, RuleTrace } from './evaluation.ts';
 import { recordMutations } from './mutation-record.ts';
 import { Pacer } from './pacer.ts';
@@ -16,24 +17,30 @@ import { runStep } from './run-step.ts';
 
 /** Gives its answer at once, unless a rule has to wait for a port. A fault in a rule is a result, and is not thrown. */
 export function evaluate(set: PolicySet, request: Request, ports: Ports): Awaitable<Evaluation> {
-  return new Evaluator(set, request, ports).from(0);
+  const scope = new RequestScope(request, ports);
+  const plan = request.payload
+    ? set.planForPayload(request.payload.mode)
+    : set.planForResource(request.admission, scope.kind);
+  return new Evaluator(set, scope, plan).from(0);
 }
 
 const NO_TRACES: readonly RuleTrace[] = [];
 
 class Evaluator {
+  readonly #set: PolicySet;
   readonly #scope: RequestScope;
   readonly #plan: Plan;
   readonly #warnings: readonly string[] | undefined;
   readonly #pacer: Pacer | undefined;
   readonly #results: Result[] = [];
   readonly #traces: RuleTrace[] | undefined;
+  #late: Awaitable<Evaluation>[] | undefined;
 
-  constructor(set: PolicySet, request: Request, ports: Ports) {
-    this.#scope = new RequestScope(request, ports);
-    this.#plan = request.payload
-      ? set.planForPayload(request.payload.mode)
-      : set.planForResource(request.admission, this.#scope.kind);
+  constructor(set: PolicySet, scope: RequestScope, plan: Plan) {
+    const { request, ports } = scope;
+    this.#set = set;
+    this.#scope = scope;
+    this.#plan = plan;
     this.#warnings = set.unenforced.size > 0 ? unenforcedWarnings(set, request) : undefined;
     this.#traces = set.settings.trace ? [] : undefined;
     const { scheduler } = ports;
@@ -47,7 +54,8 @@ class Evaluator {
     }
     const { subject, request } = this.#scope;
     const patched = request.recordMutations ? recordMutations(request, subject, this.#results) : subject;
-    return { results: this.#results, patched, warnings: this.#warnings, traces: this.#traces ?? NO_TRACES };
+    const late = this.#late && Promise.all(this.#late).then((all) => all.flatMap(({ results }) => results));
+    return { results: this.#results, patched, late, warnings: this.#warnings, traces: this.#traces ?? NO_TRACES };
   }
 
   #runPhase(phase: Phase): Promise<void> | undefined {
@@ -104,11 +112,42 @@ class Evaluator {
     );
   }
 
-  async #resume(turn: Turn, first: Suspension): Promise<void> {
-    for (let suspension: Suspension | undefined = first; suspension; suspension = this.#attempt(turn)) {
-      await suspension.settled;
+  async #resume(first: Turn, cause: Suspension): Promise<void> {
+    let turn = first;
+    for (let suspension: Suspension | undefined = cause; suspension; suspension = this.#attempt(turn)) {
+      // Other policies use the scope while this one waits, so the rule that asked is noted now.
+      const { rule } = this.#scope;
+      const patience = this.#patienceWith(turn.step, rule);
+      if (!patience) await suspension.settled;
+      else if (await Promise.race([suspension.settled.then(() => false), patience.then(() => true)])) {
+        turn = { ...turn, step: this.#detach(turn.step, rule) };
+      }
       this.#scope.lap();
     }
+  }
+
+  /** Resolves when to go on without the rule. Undefined if the verdict may depend on it. */
+  #patienceWith({ phase, policy, rules }: Step, rule: Rule): Promise<unknown> | undefined {
+    const { waitForAudit } = this.#scope.request;
+    if (!waitForAudit || (phase !== 'validate' && phase !== 'verifyImages')) return undefined;
+    // Under `applyRules: One` its result decides whether the next rule runs.
+    if (!rules.some((planned) => planned.rule === rule) || (policy.stopAtFirst && rules.length > 1)) return undefined;
+    try {
+      const { deny, warn } = rule.actions(this.#scope);
+      const isVisible = warn || phase === 'verifyImages' || !!policy.warnsOnPass || !!policy.annotatesAudit;
+      return deny ? undefined : waitForAudit(isVisible);
+    } catch {
+      // The action itself needs a lookup, or is an error, so the rule may yet deny.
+      return undefined;
+    }
+  }
+
+  /** Lets the rule finish by itself, and gives the rest of the step. */
+  #detach(step: Step, rule: Rule): Step {
+    const alone = { ...step, rules: step.rules.filter((planned) => planned.rule === rule) };
+    const evaluator = new Evaluator(this.#set, this.#scope.detached(), new Map([[step.phase, [alone]]]));
+    (this.#late ??= []).push(evaluator.from(0));
+    return { ...step, rules: step.rules.filter((planned) => planned.rule !== rule) };
   }
 
   #attempt({ step, results }: Turn): Suspension | undefined {

@@ -26,6 +26,8 @@ export interface Evaluation {
   readonly patched: Resource | undefined;
   /** Names the policies that could not take part, because what they match cannot be read. */
   readonly warnings?: readonly string[] | undefined;
+  /** The results of the rules that the host did not wait for. See `Request.waitForAudit`. */
+  readonly late?: Promise<readonly Result[]> | undefined;
   /** This is empty unless the set was compiled with tracing. */
   readonly traces: readonly RuleTrace[];
 }

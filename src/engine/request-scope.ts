@@ -102,6 +102,12 @@ export class RequestScope implements Scope {
     return scope;
   }
 
+  /** A scope for rules that go on after the evaluation. It has the object as it is now, and the same lookups. */
+  detached(): RequestScope {
+    const request = { ...this.request, admission: this.admission, waitForAudit: undefined };
+    return new RequestScope(request, this.ports, this.#state);
+  }
+
   now(): number {
     return (this.#state.now ??= this.ports.now());
   }

@@ -30,6 +30,11 @@ export interface Request {
    * reads what. The steps then show no values, since showing one reads it.
    */
   readonly watchSteps?: ((steps: readonly TraceEvent[]) => void) | undefined;
+  /**
+   * Resolves when the host stops waiting for the lookup of a rule that cannot deny. Such a rule then finishes after
+   * the evaluation, in its `late` results. `isVisible` says that it could add a warning or an annotation to the answer.
+   */
+  readonly waitForAudit?: ((isVisible: boolean) => Promise<unknown>) | undefined;
   /** Narrows the run to some rules. */
   readonly only?: (policy: PolicyIdentity, rule: string) => boolean;
 }

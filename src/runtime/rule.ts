@@ -101,6 +101,8 @@ export interface Policy extends PolicyIdentity {
   readonly reinvoke?: boolean;
   /** Whether a passing rule warns too, as a mutation that announces itself does. */
   readonly warnsOnPass?: boolean;
+  /** Whether it may add annotations to the API server's audit log. */
+  readonly annotatesAudit?: boolean;
   /** Whether its mutate rules leave the writes of the server's background controllers alone. */
   readonly skipsBackgroundWrites?: boolean;
   /** Set where it asks to be enforced by a generated native policy: by Kyverno's `switch`, or by our `annotation`. */

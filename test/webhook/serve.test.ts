@@ -262,6 +262,34 @@ test('a lookup that outlasts the deadline is an error of its policy, under that 
   expect(status.message).not.toContain('lax');
 });
 
+test('the answer does not wait for the lookup of an Audit rule, whose result still comes', async () => {
+  const replies = [];
+  const { url } = await startService((_, reply) => replies.push(reply));
+  const auditing = (name, spec) => {
+    const policy = asking(name, `${url}/${name}`, 'Fail');
+    policy.spec.rules[0].validate.failureAction = 'Audit';
+    return { ...policy, spec: { ...policy.spec, ...spec } };
+  };
+  const mixed = auditing('mixed');
+  mixed.spec.rules.push({ ...requireLabel('team').spec.rules[0], name: 'enforced' });
+  const server = await serveForTest(
+    write('audit.yaml', mixed, auditing('warning', { emitWarning: true })),
+    '--plain-http',
+  );
+  const { status } = await server.review('/validate?timeout=30s', pod());
+  expect(status.message).toContain('needs team');
+  // The service has not answered yet, and was asked once for each policy.
+  await eventually(() => replies.length === 2);
+  for (const reply of replies) reply.end('{"ok":false}');
+  await eventually(async () => {
+    const counted = (await server.send('/metrics')).text.match(
+      /^kyverno_policy_results_total.*rule_result="fail".* 1$/gm,
+    );
+    expect(counted).toHaveLength(3);
+  });
+  expect(replies).toHaveLength(2);
+});
+
 test('past its capacity it refuses with Retry-After, gives the rest their verdict, and recovers', async () => {
   const expression = 'object.metadata.labels.all(a, object.metadata.labels.all(b, a == b || a + b != b + a))';
   const costly = clusterPolicy('costly', { validate: { cel: { expressions: [{ expression }] } } });

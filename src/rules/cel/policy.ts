@@ -67,6 +67,7 @@ export function describePolicy(
     background: spec.evaluation?.background?.enabled ?? true,
     failurePolicy: spec.failurePolicy ?? 'Fail',
     reinvoke: spec.reinvocationPolicy === 'IfNeeded',
+    annotatesAudit: !!spec.auditAnnotations?.length,
     skipsBackgroundWrites: verb === 'Mutating' && (spec.evaluation?.skipBackgroundRequests ?? true),
     asksForNative: verb
       ? nativeRequest(

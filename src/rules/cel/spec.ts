@@ -5,6 +5,7 @@ export interface PolicySpec {
   readonly matchConstraints?: MatchResources;
   readonly matchConditions?: NamedExpression[];
   readonly variables?: NamedExpression[];
+  readonly auditAnnotations?: readonly unknown[];
   readonly failurePolicy?: 'Fail' | 'Ignore';
   readonly reinvocationPolicy?: string;
   readonly webhookConfiguration?: { readonly timeoutSeconds?: number };

@@ -72,6 +72,7 @@ function compilePolicy(given: ClassicPolicy, site: Site): Policy {
     failurePolicy: webhook?.failurePolicy ?? spec.failurePolicy ?? 'Fail',
     stopAtFirst: spec.applyRules === 'One',
     warnsOnPass: spec.emitWarning ?? false,
+    annotatesAudit: rules.some(({ validate }) => validate?.cel?.auditAnnotations?.length),
     asksForNative: nativeRequest(
       policy,
       rules.some(({ validate }) => validate?.cel?.generate === true),

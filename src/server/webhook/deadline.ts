@@ -1,13 +1,26 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Ports } from '../../runtime/ports.ts';
+import type { Request } from '../../runtime/request.ts';
 import { EvaluationError } from '../../values/errors.ts';
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const MAX_TIMEOUT_SECONDS = 30;
+/** How long an answer waits for rules that cannot deny: those that only report, and those that may also warn. */
+const SILENT_AUDIT_MILLISECONDS = 50;
+const VISIBLE_AUDIT_MILLISECONDS = 1500;
 
 /** Milliseconds for a review whose URL has this query. The API server sends what is left of its own, rounded up. */
 export function budgetOf(query: string): number {
   const stated = Number(/(?:^|&)timeout=(\d+)s(?:&|$)/.exec(query)?.[1]) || DEFAULT_TIMEOUT_SECONDS;
   return 900 * Math.min(stated, MAX_TIMEOUT_SECONDS);
+}
+
+/** For one review. All its Audit rules share each wait, so that several hung ones cost no more than one. */
+export function auditWaits(): Request['waitForAudit'] {
+  let silent: Promise<void> | undefined;
+  let visible: Promise<void> | undefined;
+  return (isVisible) =>
+    isVisible ? (visible ??= sleep(VISIBLE_AUDIT_MILLISECONDS)) : (silent ??= sleep(SILENT_AUDIT_MILLISECONDS));
 }
 
 /**

@@ -1,19 +1,23 @@
 import type { Logger } from 'pino';
 import { decide, type Decision } from '../../engine/decision.ts';
 import { evaluate } from '../../engine/evaluate.ts';
-import type { Evaluation } from '../../engine/evaluation.ts';
+import type { Evaluation, Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import type { Phase, Request } from '../../runtime/request.ts';
 import { formatJson } from '../../values/json/text.ts';
-import { withDeadline } from './deadline.ts';
+import { auditWaits, withDeadline } from './deadline.ts';
 import type { Answer, ReviewHandler } from './exchange.ts';
 import type { AdmissionMetrics } from './metrics/admission-metrics.ts';
 
 export type Stage = 'mutate' | 'validate';
 
 const PHASES: Record<Stage, readonly Phase[]> = { mutate: ['mutate', 'verifyImages'], validate: ['validate'] };
+
+/** The reviews that were answered and still have Audit rules running. Past this many, a review waits for its own. */
+const MAX_LATE_REVIEWS = 2000;
+let lateReviews = 0;
 
 export interface Review {
   readonly stage: Stage;
@@ -47,7 +51,8 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
 
   function judge(admission: AdmissionRequest, ports: Ports, started: number): Awaitable<Answer> {
     const picked = (stage === 'mutate' && enforcement.narrowMutations?.(admission, only)) || only;
-    const request: Request = { admission, phases, trigger: 'admission', only: picked, recordMutations };
+    const waitForAudit = lateReviews < MAX_LATE_REVIEWS ? auditWaits() : undefined;
+    const request: Request = { admission, phases, trigger: 'admission', only: picked, recordMutations, waitForAudit };
     const evaluation = evaluate(enforcement.policies(), request, ports);
     if (!(evaluation instanceof Promise)) return conclude(admission, evaluation, started);
     return evaluation.then((settled) => conclude(admission, settled, started));
@@ -60,13 +65,29 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
     const answer = {
       response: shadow ? { uid: admission.uid, allowed: true } : responseOf(admission.uid, decision),
       afterwards: (): void => {
-        metrics.countReview(stage, admission, evaluation.results, allowed, performance.now() - started);
+        const milliseconds = performance.now() - started;
+        if (evaluation.late) void finishLate(review, evaluation.late, milliseconds);
+        else metrics.countReview(stage, admission, evaluation.results, allowed, milliseconds);
         logReview(log, review, decision, shadow);
         enforcement.afterReview(review);
       },
     };
     const accepted = allowed && stage === 'validate' ? enforcement.beforeAdmitting?.(review) : undefined;
     return accepted ? accepted.then(() => answer) : answer;
+  }
+
+  /** The results of Audit rules that outlasted the answer still reach the metrics, reports and Events. */
+  async function finishLate(review: Review, late: Promise<readonly Result[]>, milliseconds: number): Promise<void> {
+    const { admission, evaluation, allowed } = review;
+    lateReviews++;
+    try {
+      const results = await late;
+      metrics.countReview(stage, admission, [...evaluation.results, ...results], allowed, milliseconds);
+      enforcement.afterReview({ ...review, evaluation: { ...evaluation, results, late: undefined } });
+    } catch (error) {
+      log.error({ err: error }, 'an Audit rule failed after its review');
+    }
+    lateReviews--;
   }
 
   return (admission, started, deadline) => {
