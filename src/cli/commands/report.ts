@@ -1,22 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import type { Filters } from '../../report/failures.ts';
+import { SEVERITIES } from '../../report/failures.ts';
 import { wholeNumber } from '../flag-values.ts';
 import { commaList } from '../go-flags.ts';
-
-const FORMATS = ['table', 'json', 'csv', 'html'] as const;
-const SEVERITIES = ['critical', 'high', 'medium', 'low', 'info', 'none'];
-export const PARTS = ['failures', 'exceptions', 'not-ready', 'stuck', 'audit'] as const;
-
-export type Part = (typeof PARTS)[number];
-
-export interface ReportFlags extends Filters {
-  kubeconfig?: string;
-  context?: string[];
-  outputFormat: (typeof FORMATS)[number];
-  show?: Part[];
-  limit: number;
-  detailedResults?: boolean;
-}
+import { FORMATS, PARTS, type ReportFlags } from '../report/flags.ts';
 
 function listOf(allowed: readonly string[]): (text: string, earlier?: string[]) => string[] {
   return (text, earlier) => {
@@ -40,6 +26,6 @@ export function define(command: Command): void {
     .option('--limit <rows>', 'the most rows of each table; 0 for all', wholeNumber(0, 1e9), 20)
     .option('--detailed-results', 'list each failure with its message, and not each workload')
     .action(async (flags: ReportFlags) => {
-      process.exitCode = await (await import('../report.ts')).report(flags);
+      process.exitCode = await (await import('../report/run.ts')).report(flags);
     });
 }

@@ -58,7 +58,7 @@ await cluster.create(pod('debug', 'a:latest', { namespace: 'shop-2' }));
 await cluster.create(pod('legacy', 'a:latest', { namespace: 'shop-2' }));
 
 const audit = (name, rule, spec) => clusterPolicy(name, { match: matching('Pod'), ...rule }, spec);
-const named = { validate: { failureAction: 'Audit', pattern: { metadata: { name: '?*' } } } };
+const named = { validate: { failureAction: 'Audit', pattern: { spec: { containers: [{ name: '?*' }] } } } };
 const pinned = audit('pinned', noLatest('Audit'));
 pinned.metadata.annotations = { 'policies.kyverno.io/severity': 'high' };
 const exception = (name, namespace, policyName, labels) => ({
@@ -82,7 +82,7 @@ await enforce(cluster, audit('unscanned', named, { background: false }));
 await enforce(cluster, audit('enforced', { validate: { ...named.validate, failureAction: 'Enforce' } }));
 await eventually(async () => {
   const reports = await cluster.list('wgpolicyk8s.io/v1alpha2', 'PolicyReport');
-  expect(reports.filter(({ results }) => results.length === 3)).toHaveLength(6);
+  expect(reports.filter(({ results }) => results.length === 3)).toHaveLength(7);
 });
 await thyra.stop();
 for (const kind of ['Validating', 'Mutating'].map((type) => `${type}WebhookConfiguration`)) {
@@ -138,12 +138,12 @@ test('failures of both report APIs are rolled up to their workloads, and ranked'
     'shop-2/Pod/debug pinned',
     'old/ConfigMap/settings labelled',
   ]);
-  expect(whole.failures[0]).toMatchObject({ cluster: 'east', rule: 'rule', severity: 'high', resources: 3 });
+  expect(whole.failures[0]).toMatchObject({ cluster: 'east', rule: 'rule', severity: 'high', resources: 4 });
   expect(whole.summary).toMatchObject({
-    resources: 8,
+    resources: 9,
     workloads: 6,
     failingWorkloads: 3,
-    results: { fail: 5, skip: 1 },
+    results: { fail: 6, skip: 1 },
   });
   expect(whole.byPolicy).toEqual([
     { name: 'pinned', failures: 2, workloads: 2 },
@@ -179,10 +179,10 @@ test('policies that are not Ready, and stuck work, come with their reasons', () 
 });
 
 test('an Audit policy can be enforced only on the evidence of every namespace', async () => {
-  expect(whole.enforceable).toMatchObject([{ policy: 'named', passed: 6 }]);
+  expect(whole.enforceable).toMatchObject([{ policy: 'named', passed: 7 }]);
   expect(whole.notEnforceable.map(({ policy, obstacle }) => `${policy}: ${obstacle}`)).toEqual([
     expect.stringMatching(/^new: .*no stored result/),
-    'pinned: 4 stored results fail it',
+    'pinned: 5 stored results fail it',
     expect.stringMatching(/^unscanned: .*not scanned/),
   ]);
   expect((await reportJson('-n old')).enforceable).toEqual([]);
@@ -231,7 +231,7 @@ test('a tenant sees their namespace, and is told what is left out', async () => 
 test('a terminal gets a progress bar', async () => {
   const line = `'${process.execPath}' '${THYRA}' report --kubeconfig '${kubeconfig}' --policy named`;
   const { stdout } = await promisify(execFile)('script', ['-qec', line, '/dev/null']);
-  expect(stdout).toMatch(/\[#{30}\] 8 of 8 reports of east/);
+  expect(stdout).toMatch(/\[#{30}\] 9 of 9 reports of east/);
 });
 
 test("the HTML page shows a cluster's failures and its other parts, with text as text", async () => {

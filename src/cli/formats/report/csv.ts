@@ -1,7 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import type { Failure } from '../../../report/failures.ts';
 import type { Report } from '../../../report/report.ts';
-import type { ReportFlags } from '../../commands/report.ts';
+import type { ReportFlags } from '../../report/flags.ts';
 import { isShown, sectionsOf } from './sections.ts';
 
 const COLUMNS: (keyof Failure)[] = [

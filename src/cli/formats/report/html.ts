@@ -1,5 +1,5 @@
 import type { Report } from '../../../report/report.ts';
-import type { ReportFlags } from '../../commands/report.ts';
+import type { ReportFlags } from '../../report/flags.ts';
 import type { PageRow, PageSummary } from '../html-report-data.ts';
 import { formatHtmlReport } from '../html-report.ts';
 import { sectionsOf } from './sections.ts';

@@ -1,5 +1,5 @@
 import type { Report } from '../../../report/report.ts';
-import type { ReportFlags } from '../../commands/report.ts';
+import type { ReportFlags } from '../../report/flags.ts';
 import { isShown } from './sections.ts';
 
 export function* format(report: Report, flags: ReportFlags): Generator<string> {

@@ -1,6 +1,6 @@
 // The parts of a report beside its failures, as tables that the terminal, CSV and HTML formats share.
 import type { InCluster, Report } from '../../../report/report.ts';
-import type { Part, ReportFlags } from '../../commands/report.ts';
+import type { Part, ReportFlags } from '../../report/flags.ts';
 import type { Section } from '../html-report-data.ts';
 
 export function isShown(part: Part, { show }: ReportFlags): boolean {

@@ -1,6 +1,6 @@
 import type { Failure, Failures, Ranked } from '../../../report/failures.ts';
 import type { Report } from '../../../report/report.ts';
-import type { ReportFlags } from '../../commands/report.ts';
+import type { ReportFlags } from '../../report/flags.ts';
 import { counted } from '../../terminal.ts';
 import type { Section } from '../html-report-data.ts';
 import { formatTable } from '../table.ts';

@@ -1,15 +1,15 @@
-import { refuse } from '../offline/input/input-error.ts';
-import { readReport, type Report } from '../report/report.ts';
-import type { ReportFlags } from './commands/report.ts';
-import { clearProgress, Output, showProgressBar } from './terminal.ts';
+import { refuse } from '../../offline/input/input-error.ts';
+import { readReport, type Report } from '../../report/report.ts';
+import type { ReportFlags } from './flags.ts';
+import { clearProgress, Output, showProgressBar } from '../terminal.ts';
 
 type Format = { format(report: Report, flags: ReportFlags): Iterable<string> };
 
 const FORMATS: Record<ReportFlags['outputFormat'], () => Promise<Format>> = {
-  table: () => import('./formats/report/table.ts'),
-  json: () => import('./formats/report/json.ts'),
-  csv: () => import('./formats/report/csv.ts'),
-  html: () => import('./formats/report/html.ts'),
+  table: () => import('../formats/report/table.ts'),
+  json: () => import('../formats/report/json.ts'),
+  csv: () => import('../formats/report/csv.ts'),
+  html: () => import('../formats/report/html.ts'),
 };
 
 /** Gives the exit status. A cluster that cannot be read is named, and the others are still shown. */
