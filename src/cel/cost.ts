@@ -1,7 +1,7 @@
 import { CostLimitError } from './errors.ts';
 import { meter } from '../values/meter.ts';
 
-/** This is Kubernetes' budget for one policy. A unit is about one operation, one item visited or ten characters read. */
+/** Kubernetes gives a policy this budget. A unit is about one operation, one item visited or ten characters read. */
 const MAX_COST = 10_000_000;
 
 export class Budget {

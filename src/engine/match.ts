@@ -4,6 +4,8 @@ import { Suspension } from '../runtime/lookups.ts';
 import type { Ports } from '../runtime/ports.ts';
 import type { Phase } from '../runtime/request.ts';
 import type { Policy, Rule } from '../runtime/rule.ts';
+import { metered } from '../values/meter.ts';
+import { stopIfCostly } from './pacer.ts';
 import type { PolicySet } from './policy-set.ts';
 import { parentKind, RequestScope } from './request-scope.ts';
 
@@ -18,7 +20,7 @@ export function candidateRules(set: PolicySet, phase: Phase, admission: Admissio
   return steps.flatMap(({ policy, rules }) => rules.map(({ rule }) => ({ policy, rule })));
 }
 
-/** Tries a rule's match block and preconditions. The answer is `maybe` if one gives an error, as a refused lookup does. */
+/** Tries a rule's match block and preconditions. The answer is `maybe` if one gives an error or is costly. */
 export async function wouldMatch(
   { policy, rule }: PolicyRule,
   admission: AdmissionRequest,
@@ -28,9 +30,11 @@ export async function wouldMatch(
   for (;;) {
     scope.enter(policy, rule);
     try {
-      if (!rule.matches(scope)) return 'no';
-      const outcome = rule.precheck?.(scope);
-      return !outcome ? 'yes' : outcome.status === 'skip' ? 'no' : 'maybe';
+      return metered(stopIfCostly(), () => {
+        if (!rule.matches(scope)) return 'no';
+        const outcome = rule.precheck?.(scope);
+        return !outcome ? 'yes' : outcome.status === 'skip' ? 'no' : 'maybe';
+      });
     } catch (error) {
       if (!(error instanceof Suspension)) return 'maybe';
       await error.settled;

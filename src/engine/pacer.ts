@@ -3,7 +3,7 @@ import type { Job, JobResult, Scheduler } from '../runtime/scheduler.ts';
 import type { Settings } from '../runtime/site.ts';
 import { messageOf } from '../values/errors.ts';
 import { LimitError } from '../values/limit-error.ts';
-import { metered } from '../values/meter.ts';
+import { type Check, metered } from '../values/meter.ts';
 import type { Result } from './evaluation.ts';
 import type { Step } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
@@ -19,6 +19,14 @@ const COSTLY_UNITS = 500_000;
 const MAX_MILLISECONDS = 5000;
 
 const clock = performance;
+
+/** Makes a check for work that can be given up and done later. It throws once the work is costly. */
+export function stopIfCostly(): Check {
+  const started = clock.now();
+  return (units) => {
+    if (units >= COSTLY_UNITS || clock.now() - started > COSTLY_MILLISECONDS) throw new LimitError('it is too costly');
+  };
+}
 
 /**
  * Keeps one request from holding up the others. It pauses between policies, and sends a policy that is costly on this

@@ -7,6 +7,7 @@ import type { Scope } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { templatePathIn } from '../pod-templates.ts';
 import { compileQuery } from './variables/queries.ts';
+import { meter } from '../../values/meter.ts';
 
 export interface FoundImage {
   /** This is a list such as `containers`, or the name of an extractor. */
@@ -53,6 +54,7 @@ function compileExtractor(extractor: ImageExtractor, site: Site): Extract {
   const transform = extractor.jmesPath ? compileQuery(extractor.jmesPath, site.at('jmesPath'), 'data') : undefined;
   return (scope) =>
     holders(scope.resource, steps, []).flatMap(({ holder, place }) => {
+      meter(100);
       const written = own(holder, field);
       if (typeof written !== 'string' || !written.trim()) return [];
       const image = transform ? transform(written, scope) : written;

@@ -4,6 +4,7 @@ import { isObject, type Json } from '../../../values/json.ts';
 import { buildMapMatcher } from './map.ts';
 import { Miss, type Matcher } from './miss.ts';
 import { compileScalar } from './scalar.ts';
+import { meter } from '../../../values/meter.ts';
 
 /** Compiles a pattern that has no variables. */
 export function compileMatcher(pattern: Json): Matcher {
@@ -42,6 +43,7 @@ function matchItems(
   let unmet: Miss | undefined;
   let applied = false;
   for (let index = 0; index < items.length; index++) {
+    meter(10);
     const miss = match(items[index], index);
     if (!miss) applied = true;
     else if (!miss.unmet) return miss.under(index);

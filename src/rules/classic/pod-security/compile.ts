@@ -1,5 +1,5 @@
-// `validate.podSecurity` holds a Pod, or a controller's template, to a level of the Pod Security Standards. The controls
-// are a table in `controls.ts`.
+// `validate.podSecurity` holds a Pod, or a controller's template, to a level of the Pod Security Standards.
+// The controls are a table in `controls.ts`.
 import type { PodSecurity, PodSecurityExclusion } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
@@ -9,6 +9,7 @@ import { checkExclusion, compileExclusion, type Exclusion } from './exclusions.t
 import { compileControl } from './findings.ts';
 import { podOf } from './pod.ts';
 import { describeFailure, type Failure, reportProperties } from './report.ts';
+import { meter } from '../../../values/meter.ts';
 
 /**
  * `site` is the rule's `podSecurity`. `extraExclusions` are those of `scope.exceptions`, and make a skip of what they
@@ -28,6 +29,8 @@ export function compilePodSecurity(
   return (scope, extraExclusions) => {
     if (scope.admission.operation === 'DELETE') return undefined;
     const pod = podOf(scope);
+    // Each container may break every control, and to describe that is most of the work.
+    meter(500 * pod.containers.length);
     const broken: Failure[] = [];
     for (const { control, search } of searches) {
       const findings = search(pod);
