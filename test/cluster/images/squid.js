@@ -30,6 +30,7 @@ export async function startSquid(tlsPort) {
     pid_filename none
     netdb_filename none
     pinger_enable off
+    shutdown_lifetime 0 seconds
     visible_hostname localhost
     max_filedescriptors 1024`;
   writeFileSync(config, lines.replaceAll(/^ +/gm, ''));
@@ -40,6 +41,7 @@ export async function startSquid(tlsPort) {
   return {
     address,
     log: () => readFileSync(log, 'utf8'),
-    stop: () => child.kill().then(folder.remove),
+    // A Squid that is killed outright leaves its shared memory behind.
+    stop: () => child.kill('SIGTERM').then(folder.remove),
   };
 }
