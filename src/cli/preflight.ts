@@ -11,8 +11,19 @@ import { EvaluationError } from '../values/errors.ts';
 import { isObject, type JsonObject } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
 import { formatYaml, parseYaml } from '../values/yaml.ts';
-import type { PreflightFlags } from './commands/preflight.ts';
 import { formatPreflight } from './formats/preflight.ts';
+import type { TrustFlags } from '../io/image-ports.ts';
+
+export interface PreflightFlags extends TrustFlags {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  values?: string;
+  writeValues?: string;
+  accept?: string[];
+  registry?: boolean;
+  outputFormat?: 'json';
+}
 
 /** Gives the exit status. */
 export async function runPreflight(flags: PreflightFlags): Promise<number> {

@@ -1,19 +1,8 @@
 import { Option, type Command } from 'commander';
-import type { TrustFlags } from '../../io/image-ports.ts';
 import { label } from '../flag-values.ts';
 import { commaList } from '../go-flags.ts';
 import { addTrustFlags } from '../image-flags.ts';
-
-export interface PreflightFlags extends TrustFlags {
-  kubeconfig?: string;
-  context?: string;
-  namespace?: string;
-  values?: string;
-  writeValues?: string;
-  accept?: string[];
-  registry?: boolean;
-  outputFormat?: 'json';
-}
+import type { PreflightFlags } from '../preflight.ts';
 
 export function define(command: Command): void {
   command

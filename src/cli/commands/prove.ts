@@ -2,16 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { type Operation, OPERATIONS } from '../../kube/admission.ts';
 import { duration } from '../flag-values.ts';
 import { commaList } from '../go-flags.ts';
-
-export interface ProveFlags {
-  implies?: boolean;
-  crd?: string[];
-  operations?: Operation[];
-  timeout?: number;
-  outputFormat?: 'text' | 'json';
-  output?: string;
-  removeColor?: boolean;
-}
+import type { ProveFlags } from '../prove/run.ts';
 
 function operations(text: string): Operation[] {
   const names = text.toUpperCase().split(',');

@@ -14,7 +14,6 @@ import type { Witness } from '../../prove/witness.ts';
 import { formatJson } from '../../values/json/text.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import { readPolicies } from '../apply/policies.ts';
-import type { ProveFlags } from '../commands/prove.ts';
 import { counted, paletteFor, printable } from '../terminal.ts';
 import {
   describeRequest,
@@ -25,6 +24,17 @@ import {
   prefixOf,
   surroundingsOf,
 } from './format.ts';
+import type { Operation } from '../../kube/admission.ts';
+
+export interface ProveFlags {
+  implies?: boolean;
+  crd?: string[];
+  operations?: Operation[];
+  timeout?: number;
+  outputFormat?: 'text' | 'json';
+  output?: string;
+  removeColor?: boolean;
+}
 
 const EXIT_CODES = { proved: 0, refuted: 1, undecided: 3 };
 
