@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { commaList } from './go-flags.ts';
 import { addTrustFlags } from './image-flags.ts';
 
-/** The flags that say what is judged and in what surroundings, which `apply`, `explain` and `diff` share. */
+/** The flags that say what is judged and in what context. `apply`, `explain` and `diff` share them. */
 export interface InputFlags {
   resource?: string[];
   json?: string[];
@@ -18,6 +18,8 @@ export interface InputFlags {
   targetResource?: string[];
   parameterResource?: string[];
   crdPaths?: string[];
+  helmValues?: string[];
+  exceptionNamespaces?: string[];
   registry?: boolean;
   cluster?: boolean;
   kubeconfig?: string;
@@ -40,7 +42,11 @@ export function addInputFlags(command: Command): Command {
       void command.setOptionValue(name, commaList(value, command.getOptionValue(name)));
     command.addOption(new Option(`--${alias} <path>`).hideHelp().argParser(pass));
   };
-  list('-r, --resource <path>', 'manifests to judge: a file, a folder, a URL or - (repeatable)', 'resources');
+  list(
+    '-r, --resource <path>',
+    'manifests to judge: a file, a folder, a chart, a kustomization, a URL or - (repeatable)',
+    'resources',
+  );
   list('--json <path>', 'any JSON to judge, for policies in JSON mode');
   list('--http-payload <path>', 'HTTP requests to judge');
   list('--envoy-payload <path>', 'Envoy check requests to judge');
@@ -49,6 +55,8 @@ export function addInputFlags(command: Command): Command {
   list('--target-resource <path>', 'resources for mutate-existing rules to change', 'target-resources');
   list('--parameter-resource <path>', 'parameter resources');
   list('--crd-paths <path>', 'CRDs of the custom resources', 'crd-path');
+  list('--helm-values <file>', 'values for the Helm charts among the inputs (repeatable)');
+  list('--exception-namespaces <list>', "with --cluster, whose stored exceptions count (default: the server's)");
   return addTrustFlags(command)
     .option('-f, --values-file <file>', 'values for variables, and the labels of namespaces')
     .option('-u, --userinfo <file>', 'the user who makes the requests, and their roles')
@@ -60,7 +68,10 @@ export function addInputFlags(command: Command): Command {
     .option('-c, --cluster', 'judge what a cluster holds, and look things up in it')
     .option('--kubeconfig <file>', 'the kubeconfig for --cluster')
     .option('--context <name>', 'the kubeconfig context for --cluster')
-    .option('-n, --namespace <name>', 'with --cluster, judge only this namespace')
+    .option(
+      '-n, --namespace <name>',
+      'the namespace of manifests that name none; with --cluster, also the only one listed',
+    )
     .option('--cluster-wide-resources', 'with --cluster, judge only resources that have no namespace')
     .option('-b, --git-branch <branch>', 'the branch, where policies come from a Git repository')
     .option('--username <name>', 'the user for the Git repository')

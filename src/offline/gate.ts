@@ -14,19 +14,29 @@ export interface GateOptions extends CompileOptions {
   readonly discovery: Discovery;
   /** The namespace of a namespaced policy or exception that names none. */
   readonly namespace?: string | undefined;
+  /** For the policies before a change, of which there may be none. */
+  readonly mayBeEmpty?: boolean;
 }
 
 /**
  * Compiles policies and exceptions for `apply`. Throws an InputError if one is invalid, if a rule misspells a built-in
- * kind, or if there are no rules. The warnings are left in the set's diagnostics.
+ * kind, or if there are no rules. Other findings are left in the set's diagnostics.
  */
-export function compileGate(documents: readonly Document[], { namespace, ...options }: GateOptions): PolicySet {
+export function compileGate(
+  documents: readonly Document[],
+  { namespace, mayBeEmpty, ...options }: GateOptions,
+): PolicySet {
   const set = compile(namespace ? documents.map((each) => placedIn(namespace, each)) : documents, options);
-  refuseErrors(set.diagnostics);
-  // What a cluster stores is in force as it is, so only files are held to more than validity.
-  const fromFiles = set.policies.filter(({ document }) => !document.value.metadata?.uid || document.origin);
-  refuseErrors(fromFiles.flatMap((policy) => [...withoutRules(policy), ...misspeltTargets(policy, options.discovery)]));
-  if (set.policies.length === 0) refuse('there are no rules to apply');
+  // What a cluster stores is in force as it is, so it is not refused.
+  const isGiven = ({ document }: { document: Document }): boolean =>
+    Boolean(document.origin) || !document.value.metadata?.uid;
+  refuseErrors(set.diagnostics.filter(isGiven));
+  refuseErrors(
+    set.policies
+      .filter(isGiven)
+      .flatMap((policy) => [...withoutRules(policy), ...misspeltTargets(policy, options.discovery)]),
+  );
+  if (set.policies.length === 0 && !mayBeEmpty) refuse('there are no policies to apply');
   return set;
 }
 

@@ -1,6 +1,12 @@
 import type { Resource } from '../kube/resource.ts';
 import type { JsonPath } from '../values/json.ts';
 
+/** A file that a document was rendered from. `text` is there if the file was found and is a Helm template. */
+export interface Template {
+  readonly file: string;
+  readonly text?: string;
+}
+
 /** Where a document was read. Positions are worked out from `text` only when one is asked for. */
 export interface Origin {
   readonly file: string;
@@ -9,6 +15,8 @@ export interface Origin {
   readonly index: number;
   /** The path to the object within that document, for an item of a List. */
   readonly prefix?: JsonPath;
+  /** Positions are reported in this file, since it is the one that people edit. */
+  readonly template?: Template | undefined;
 }
 
 /** A policy, an exception, a binding or any other manifest. One from a cluster has no origin. */

@@ -5,6 +5,7 @@ import type { Span } from '../values/text-error.ts';
 import { splitYamlDocuments } from '../values/yaml.ts';
 import { blockLocator, type BlockLocator } from './block-position.ts';
 import type { Diagnostic, Origin } from './document.ts';
+import { findInTemplate } from './template-position.ts';
 
 export interface Position {
   readonly file: string;
@@ -44,6 +45,24 @@ export async function locate(
   origin: Origin,
   path: JsonPath,
   part: Pick<Diagnostic, 'onKey' | 'span'> = {},
+): Promise<Position> {
+  const position = await locateInText(origin, path, part);
+  const { template } = origin;
+  if (!template) return position;
+  const { start, end } = indexOf(origin).documents[origin.index] ?? {};
+  const kind = /^kind: (\w+)/m.exec(origin.text.slice(start, end))?.[1];
+  if (template.text === undefined) return { ...position, file: template.file, line: 1 };
+  return {
+    ...position,
+    file: template.file,
+    ...findInTemplate(template.text, kind, [...(origin.prefix ?? []), ...path]),
+  };
+}
+
+async function locateInText(
+  origin: Origin,
+  path: JsonPath,
+  part: Pick<Diagnostic, 'onKey' | 'span'>,
 ): Promise<Position> {
   const index = indexOf(origin);
   const { start: base, end } = index.documents[origin.index] ?? { start: 0, end: 0 };

@@ -12,6 +12,7 @@ const SOURCES = {
   'kube-controller-manager': { conda: 'kubernetes-server=1.34' },
   kubectl: { conda: 'kubernetes-client=1.34' },
   helm: { conda: 'kubernetes-helm' },
+  kustomize: { conda: 'kustomize' },
   cosign: { conda: 'cosign' },
   kyverno: { conda: 'kyverno-cli=1.17.1' },
   vault: { conda: 'vault' },

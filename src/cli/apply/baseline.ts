@@ -3,7 +3,7 @@ import { InputError } from '../../offline/input/input-error.ts';
 import { readManifests } from '../../offline/input/manifests.ts';
 import type { Subject } from '../../offline/input/subject.ts';
 import { isObject, type Json, type JsonObject } from '../../values/json.ts';
-import type { Reader } from '../../io/files/read.ts';
+import type { Reader } from '../../io/files/inputs.ts';
 import { referenceTo } from '../formats/apply/report.ts';
 
 /** Reads policy reports, from `apply` or from a cluster. A violation is known by its rule, resource and status. */

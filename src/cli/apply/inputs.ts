@@ -1,24 +1,23 @@
-import { existsSync } from 'node:fs';
-import { compile } from '../../engine/compile.ts';
-import type { PolicySet } from '../../engine/policy-set.ts';
-import type { Values } from '../../offline/input/file-schemas.ts';
-import { refuse, refuseErrors } from '../../offline/input/input-error.ts';
-import type { OfflineContext } from '../../offline/judge.ts';
-import { findManifests } from '../../offline/input/manifests.ts';
-import { isException } from '../../policy/intent.ts';
-import { misspeltKinds } from '../../offline/input/misspelt-kinds.ts';
-import { payloadSubjects, resourceSubject, type Subject } from '../../offline/input/subject.ts';
-import { loadOfflineContext } from '../../offline/context.ts';
-import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
-import { diskReader, isDataFile, isUrl, readSources, type Reader } from '../../io/files/read.ts';
-import type { InputFlags } from '../input-flags.ts';
+// `apply`, `explain` and `diff` take the same inputs. This file reads them in order: the files, what stands in for a
+// cluster, the cluster itself if one is named, and last the policies, which are compiled with all of those in hand.
+import { readInputs, type Reader } from '../../io/files/inputs.ts';
+import { diskReader } from '../../io/files/read.ts';
 import { outsidePorts } from '../../io/outside-ports.ts';
-import { counted } from '../terminal.ts';
+import { loadOfflineContext, type OfflineInputs } from '../../offline/context.ts';
+import { compileGate } from '../../offline/gate.ts';
+import type { Values } from '../../offline/input/file-schemas.ts';
+import { allOrErrors, refuse } from '../../offline/input/input-error.ts';
+import type { Subject } from '../../offline/input/subject.ts';
+import type { OfflineContext } from '../../offline/judge.ts';
+import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
+import type { Ports } from '../../runtime/ports.ts';
+import type { InputFlags } from '../input-flags.ts';
 import { readExceptions, readPolicies } from './policies.ts';
+import { readResources } from './resources.ts';
 
-export interface Inputs<Groups extends readonly unknown[]> {
+export interface Inputs {
   /** One for each group of policy paths. */
-  readonly contexts: { [Index in keyof Groups]: OfflineContext };
+  readonly contexts: readonly OfflineContext[];
   /** Each is parsed or fetched only when its turn comes. */
   readonly subjects: Iterable<Subject> | AsyncIterable<Subject>;
   /** Some of those that come from files. */
@@ -27,96 +26,101 @@ export interface Inputs<Groups extends readonly unknown[]> {
   readonly count: number | undefined;
 }
 
-export async function openInputs<const Groups extends readonly (readonly string[])[]>(
-  groups: Groups,
-  flags: InputFlags & { explain?: boolean },
-  read: Reader = readSources,
-): Promise<Inputs<Groups>> {
-  const { resource = [], json = [], httpPayload = [], envoyPayload = [], cluster } = flags;
-  if ([groups, resource, json, httpPayload, envoyPayload].flat(2).filter((path) => path === '-').length > 1) {
-    refuse('standard input can be read only once');
-  }
-  if (!cluster) warnOfIdleFlags(flags);
-  // With a cluster, -r may also give the name of something in it.
-  const names = cluster
-    ? resource.filter((path) => path !== '-' && !isUrl(path) && !isDataFile(path) && !existsSync(path))
-    : [];
-  const paths = resource.filter((path) => !names.includes(path));
-  const loaded = [];
-  for (const group of groups) loaded.push(await readPolicies(group, flags, read));
-  const { manifests, skipped } = findManifests(await read(paths));
-  if (skipped > 0)
-    console.error(`note: skipped ${counted(skipped, 'document')} that ${skipped === 1 ? 'is' : 'are'} no manifest`);
-  for (const warning of misspeltKinds(manifests)) console.error(await formatDiagnostic(warning));
-  const payloads: Subject[] = [];
-  for (const [mode, files] of [
-    ['JSON', json],
-    ['HTTP', httpPayload],
-    ['Envoy', envoyPayload],
-  ] as const) {
-    payloads.push(...(await read(files)).flatMap((source) => payloadSubjects(source, mode)));
-  }
-  const fromCluster = cluster && (names.length > 0 || paths.length + payloads.length === 0);
-  const count = manifests.length + payloads.length;
-  if (!fromCluster && count === 0) {
-    refuse(
-      paths.length > 0
-        ? `no resources in ${paths.join(', ').replace(/^-$/, 'standard input')}`
-        : 'no resources: give -r PATH or --cluster',
-    );
-  }
-
-  const inline = flags.exceptionsWithinResources
-    ? manifests.filter(({ apiVersion, kind }) => isException({ apiVersion, kind }))
-    : [];
-  const exceptions = [
-    ...(await readExceptions(flags.exception ?? [], read)),
-    ...inline.map((manifest) => manifest.read()),
-  ];
-  const sets = loaded.map(({ documents }) => compile([...documents, ...exceptions], { trace: flags.explain }));
-  for (const set of sets) await reportDiagnostics(set);
-
-  const outside = outsidePorts(flags, { getResource: (ref) => ports.getResource(ref) });
-  const { targetResource = [], parameterResource = [], crdPaths = [] } = flags;
-  const given = findManifests(await read([...targetResource, ...parameterResource, ...crdPaths])).manifests;
-  const { warnings, ...context } = await loadOfflineContext(
-    {
-      manifests: [...given, ...manifests, ...loaded.flatMap(({ supporting }) => supporting)],
-      valuesFile: flags.valuesFile,
-      values: flags.set && valuesOf(flags.set),
-      userInfoFile: flags.userinfo,
-      contextFile: flags.contextFile,
-      outside,
-    },
-    { ...diskReader, read: (path) => read([path]) },
-  );
-  for (const warning of warnings) console.error(`warning: ${warning}`);
-  const live = cluster ? await (await import('./cluster.ts')).openCluster(flags, context.ports) : undefined;
-  const ports: OfflineContext['ports'] = live?.ports ?? context.ports;
-  const contexts = sets.map((set) => ({ ...context, ports, set })) as Inputs<Groups>['contexts'];
-  function* subjectsBetween(start: number, end: number): Generator<Subject> {
-    for (let at = start; at < Math.min(end, count); at++) {
-      const manifest = manifests[at];
-      yield manifest
-        ? resourceSubject(manifest.read(), ports.discovery())
-        : (payloads[at - manifests.length] as Subject);
-    }
-  }
-  const local = subjectsBetween(0, count);
-  const subjects = live?.subjects(local, fromCluster ? sets : [], names) ?? local;
-  return { contexts, subjects, subjectsBetween, count: fromCluster ? undefined : count };
+/** Policy files. With `onCluster` they are laid over the cluster's own policies, as `kubectl apply` would lay them. */
+export interface PolicyGroup {
+  readonly paths: readonly string[];
+  readonly onCluster: boolean;
 }
 
-function warnOfIdleFlags({ namespace, kubeconfig, context, clusterWideResources }: InputFlags): void {
-  const given = { namespace, kubeconfig, context, 'cluster-wide-resources': clusterWideResources };
-  for (const [flag, value] of Object.entries(given)) {
+export async function openInputs(
+  groups: readonly PolicyGroup[],
+  flags: InputFlags & { explain?: boolean },
+  read: Reader = readInputs,
+): Promise<Inputs> {
+  checkFlags(groups, flags);
+  let hasChart = false;
+  const readManifests: Reader = async (paths, options) => {
+    const sources = await read(paths, { ...options, manifests: flags });
+    hasChart ||= sources.some(({ renderedBy }) => renderedBy === 'helm');
+    return sources;
+  };
+  const [files, exceptions, resources] = await allOrErrors([
+    () =>
+      allOrErrors(
+        groups.map(
+          ({ paths }) =>
+            () =>
+              readPolicies(paths, flags, readManifests),
+        ),
+      ),
+    () => readExceptions(flags.exception ?? [], readManifests),
+    (hasFailed: boolean) => readResources(flags, readManifests, read, hasFailed),
+  ]);
+  if (flags.helmValues && !hasChart) refuse('--helm-values needs a Helm chart among the policies or the resources');
+
+  const outside = outsidePorts(flags, { getResource: (ref) => ports.getResource(ref) });
+  const manifests = [...resources.manifests, ...files.flatMap(({ supporting }) => supporting)];
+  const context = await loadContext({ manifests, outside }, flags, read);
+  const live = flags.cluster ? await (await import('./cluster.ts')).LiveInputs.open(flags, context) : undefined;
+  const ports: Ports = live?.ports ?? context.ports;
+  try {
+    const options = {
+      ...live?.compileOptions,
+      discovery: ports.discovery(),
+      namespace: flags.namespace,
+      trace: flags.explain,
+    };
+    const contexts: OfflineContext[] = [];
+    for (const [index, { documents }] of files.entries()) {
+      const given = [...documents, ...exceptions, ...resources.exceptions];
+      const set = compileGate((await live?.withStored(given, groups[index]?.onCluster)) ?? given, {
+        ...options,
+        mayBeEmpty: index < files.length - 1,
+      });
+      for (const diagnostic of set.diagnostics) console.error(await formatDiagnostic(diagnostic));
+      contexts.push({ ...context, ports, set });
+    }
+    const subjectsBetween: Inputs['subjectsBetween'] = (start, end) => resources.between(start, end, ports.discovery());
+    const local = subjectsBetween(0, resources.count);
+    const listed = resources.fromCluster ? contexts.map(({ set }) => set) : [];
+    const subjects = live?.subjects(local, listed, resources.names) ?? local;
+    return { contexts, subjects, subjectsBetween, count: resources.fromCluster ? undefined : resources.count };
+  } catch (error) {
+    await live?.close();
+    throw error;
+  }
+}
+
+function checkFlags(groups: readonly PolicyGroup[], flags: InputFlags): void {
+  const { resource, json, httpPayload, envoyPayload, cluster, kubeconfig, context, clusterWideResources } = flags;
+  const paths = [...groups.map((group) => group.paths), resource, json, httpPayload, envoyPayload].flat();
+  if (paths.filter((path) => path === '-').length > 1) refuse('standard input can be read only once');
+  if (cluster) return;
+  if (groups.some(({ onCluster }) => onCluster)) refuse("name the policies, or give --cluster to use the cluster's");
+  const idle = { kubeconfig, context, 'cluster-wide-resources': clusterWideResources };
+  for (const [flag, value] of Object.entries(idle)) {
     if (value) console.error(`warning: --${flag} does nothing without --cluster`);
   }
 }
 
-async function reportDiagnostics({ diagnostics }: PolicySet): Promise<void> {
-  refuseErrors(diagnostics);
-  for (const warning of diagnostics) console.error(await formatDiagnostic(warning));
+async function loadContext(
+  given: Pick<OfflineInputs, 'manifests' | 'outside'>,
+  flags: InputFlags,
+  read: Reader,
+): Promise<Omit<OfflineContext, 'set'>> {
+  const { warnings, ...context } = await loadOfflineContext(
+    {
+      ...given,
+      namespace: flags.namespace,
+      valuesFile: flags.valuesFile,
+      values: flags.set && valuesOf(flags.set),
+      userInfoFile: flags.userinfo,
+      contextFile: flags.contextFile,
+    },
+    { ...diskReader, read: (path) => read([path]) },
+  );
+  for (const warning of warnings) console.error(`warning: ${warning}`);
+  return context;
 }
 
 function valuesOf(settings: readonly string[]): Values {

@@ -1,12 +1,13 @@
-import { InputError, refuse } from '../../offline/input/input-error.ts';
+import { allOrErrors, InputError, refuse } from '../../offline/input/input-error.ts';
 import { findManifests, manifestOf, type Manifest } from '../../offline/input/manifests.ts';
+import type { Source } from '../../offline/input/source.ts';
 import { isException, isMeantAsPolicy } from '../../policy/intent.ts';
 import type { Document } from '../../policy/document.ts';
-import type { Reader } from '../../io/files/read.ts';
+import type { Reader } from '../../io/files/inputs.ts';
 import type { InputFlags } from '../input-flags.ts';
 import { counted } from '../terminal.ts';
 
-/** What policies may bring along. Other manifests beside them, such as those of their tests, are passed over. */
+/** What policies may bring along. Other manifests beside them, such as those of their tests, are skipped. */
 const SUPPORTING_KINDS = new Set(['CustomResourceDefinition', 'GlobalContextEntry']);
 
 export async function readPolicies(
@@ -17,7 +18,7 @@ export async function readPolicies(
   const documents: Document[] = [];
   const supporting: Manifest[] = [];
   let skipped = 0;
-  for (const source of await read(paths, flags)) {
+  const add = (source: Source): void => {
     const found = findManifests([source]);
     const all = found.manifests.map((manifest) => manifest.read());
     const policies = all.filter(({ value }) => isMeantAsPolicy(value));
@@ -30,7 +31,8 @@ export async function readPolicies(
     documents.push(...policies);
     supporting.push(...others.map(({ value }) => manifestOf(value)));
     skipped += found.skipped + all.length - policies.length - others.length;
-  }
+  };
+  await allOrErrors((await read(paths, flags)).map((source) => async () => add(source)));
   if (skipped > 0)
     console.error(
       `note: skipped ${counted(skipped, 'document')} among the policies that ${skipped === 1 ? 'is' : 'are'} no policy`,
@@ -38,7 +40,8 @@ export async function readPolicies(
   const used = flags.exceptionsWithinPolicies ? documents : documents.filter(({ value }) => !isException(value));
   if (used.length < documents.length)
     console.error('note: the exceptions among the policies count only with --exceptions-within-policies');
-  if (documents.every(({ value }) => isException(value))) refuse(`no policies in ${paths.join(', ')}`);
+  if (paths.length > 0 && documents.every(({ value }) => isException(value)))
+    refuse(`no policies in ${paths.join(', ')}`);
   return { documents: used, supporting };
 }
 

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { judge } from '../../offline/judge.ts';
-import type { ApplyFlags } from '../commands/apply.ts';
+import type { ApplyFlags } from './flags.ts';
 import { clearProgress, counted, showProgress } from '../terminal.ts';
 import { openSession, type Session } from './session.ts';
 

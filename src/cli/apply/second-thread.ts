@@ -2,7 +2,7 @@ import { on } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort, Worker, workerData, type MessagePort } from 'node:worker_threads';
 import { judge } from '../../offline/judge.ts';
-import type { ApplyFlags } from '../commands/apply.ts';
+import type { ApplyFlags } from './flags.ts';
 import { counted, showProgress } from '../terminal.ts';
 import { addScore, emptyScore, type Score } from './score.ts';
 import { openSession, type ApplyInputs, type Session } from './session.ts';

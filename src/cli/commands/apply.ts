@@ -1,24 +1,6 @@
 import { Option, type Command } from 'commander';
-import { addInputFlags, exitStatus, type InputFlags } from '../input-flags.ts';
-
-const FORMATS = ['yaml', 'json', 'sarif', 'junit', 'github', 'html'] as const;
-
-export interface ApplyFlags extends InputFlags {
-  output?: string;
-  policyReport?: boolean;
-  outputFormat?: (typeof FORMATS)[number];
-  table?: boolean;
-  detailedResults?: boolean;
-  stdin?: boolean;
-  explain?: boolean;
-  baseline?: string;
-  auditWarn?: boolean;
-  warnExitCode?: number;
-  warnNoPass?: boolean;
-  generateExceptions?: boolean;
-  generatedExceptionTtl?: string;
-  showPerformance?: boolean;
-}
+import { OUTPUT_FORMATS, type ApplyFlags } from '../apply/flags.ts';
+import { addInputFlags, exitStatus } from '../input-flags.ts';
 
 /** Kyverno's flags for work that Thyra always does, or does not need. */
 const WITHOUT_EFFECT = [
@@ -32,11 +14,12 @@ const WITHOUT_EFFECT = [
 export function define(command: Command): void {
   command
     .description('Check, mutate and generate resources with policies')
-    .argument('<policy...>', 'files, folders, URLs or -');
+    .argument('[policy...]', "files, folders, charts, URLs or -; with --cluster and none, the cluster's own");
   addInputFlags(command)
     .option('-o, --output <path>', 'write mutated and generated resources to a folder, or to one .yaml file')
+    .addOption(new Option('--output-dir <folder>', 'write them to this folder, whatever its name').conflicts('output'))
     .option('-p, --policy-report', 'print a policy report')
-    .addOption(new Option('--output-format <format>', 'print a report in this format').choices(FORMATS))
+    .addOption(new Option('--output-format <format>', 'print a report in this format').choices(OUTPUT_FORMATS))
     .option('-t, --table', 'print a table of results')
     .option('--detailed-results', 'add messages to the table')
     .option('-i, --stdin', 'print only manifests, to be piped to kubectl')

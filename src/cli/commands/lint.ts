@@ -12,6 +12,7 @@ export function define(command: Command): void {
         .choices(['text', 'json', ...Object.keys(FINDING_FORMATS)])
         .default('text'),
     )
+    .option('--helm-values <file>', 'values for the Helm charts among the paths (repeatable)', commaList)
     .option('--strict', 'fail on warnings too')
     .option('--ignore <codes>', 'leave out findings with these codes', commaList)
     .option('--skip-others', 'pass over named files that hold no policy, even if that leaves none')

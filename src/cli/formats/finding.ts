@@ -12,8 +12,14 @@ export interface Finding {
   readonly message: string;
   /** What the check is for. */
   readonly description?: string | undefined;
-  readonly position?: Pick<Position, 'file' | 'line' | 'column' | 'length'> | undefined;
+  /** The policy's own: critical, high, medium, low or info. */
+  readonly severity?: string | undefined;
+  readonly position?: Place | undefined;
+  /** Where the rule is written. */
+  readonly rulePosition?: Place | undefined;
 }
+
+type Place = Pick<Position, 'file' | 'line' | 'column' | 'length'>;
 
 export function isProblem({ level }: Finding): boolean {
   return level === 'error' || level === 'warning';

@@ -1,11 +1,9 @@
+import { groupBy } from '../../values/group-by.ts';
 import type { Finding } from './finding.ts';
 
 /** One test suite a check, and one test case a subject. A warning passes, with its text as output. */
 export function formatJunit(findings: readonly Finding[]): string {
-  const suites = new Map<string, Finding[]>();
-  for (const finding of findings) {
-    if (!suites.get(finding.check)?.push(finding)) suites.set(finding.check, [finding]);
-  }
+  const suites = groupBy(findings, ({ check }) => check);
   return [
     '<?xml version="1.0" encoding="UTF-8"?>',
     `<testsuites${attributes(totals(findings))}>`,

@@ -7,7 +7,7 @@ import type { Diagnostic, Document } from '../../policy/document.ts';
 import { formatDiagnostic, formatFieldPath } from '../../policy/format-diagnostic.ts';
 import { locateDiagnostic } from '../../policy/position.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
-import { readSources } from '../../io/files/read.ts';
+import { readInputs } from '../../io/files/inputs.ts';
 import { FINDING_FORMATS } from '../formats/finding-formats.ts';
 import { findingOf } from '../formats/finding.ts';
 import { counted } from '../terminal.ts';
@@ -17,16 +17,19 @@ export interface LintFlags {
   readonly strict?: boolean;
   readonly ignore?: readonly string[];
   readonly skipOthers?: boolean;
+  readonly helmValues?: readonly string[];
 }
 
 export async function runLint(
   paths: readonly string[],
-  { outputFormat, strict, ignore = [], skipOthers }: LintFlags,
+  { outputFormat, strict, ignore = [], skipOthers, helmValues }: LintFlags,
 ): Promise<void> {
   for (const code of ignore.filter((name) => !LINT_CODES.some((known) => known === name))) {
     refuse(`--ignore: there is no code "${code}"; ${didYouMean(code, LINT_CODES) ?? `use ${LINT_CODES.join(', ')}`}`);
   }
-  const sources = (await readSources(paths)).map((source) => (skipOthers ? { ...source, inFolder: true } : source));
+  const sources = (await readInputs(paths, { manifests: { helmValues } })).map((source) =>
+    skipOthers ? { ...source, inFolder: true } : source,
+  );
   const documents = readManifests(sources).filter(({ value }) => isLintable(value) || isCrd(value));
   const policies = documents.filter(({ value }) => !isCrd(value)).length;
   if (policies === 0 && !skipOthers) refuse(`no policies in ${paths.join(', ')}`);

@@ -6,7 +6,7 @@ import { InputError } from '../../offline/input/input-error.ts';
 import type { FileReader, Source } from '../../offline/input/source.ts';
 import type { RemoteOptions } from './remote.ts';
 
-const MAX_FILE_BYTES = 256 * 1024 * 1024;
+export const MAX_FILE_BYTES = 256 * 1024 * 1024;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -29,8 +29,6 @@ export function isDataFile(name: string): boolean {
 export function isUrl(path: string): boolean {
   return /^https?:\/\//.test(path);
 }
-
-export type Reader = typeof readSources;
 
 /** Each path is a file, a folder, `-` for standard input, the URL of a file or that of a Git repository. */
 export async function readSources(paths: readonly string[], remote: RemoteOptions = {}): Promise<Source[]> {

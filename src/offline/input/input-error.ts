@@ -6,6 +6,8 @@ import { TextError } from '../../values/text-error.ts';
 /** Input that cannot be used. A command prints `describeError` of it and exits with status 2. */
 export class InputError extends Error {
   readonly diagnostics: readonly Diagnostic[];
+  /** Further faults, in other files, that are reported along with this one. */
+  readonly others: InputError[] = [];
 
   constructor(cause: string | readonly Diagnostic[]) {
     super(typeof cause === 'string' ? cause : cause.map(summarizeDiagnostic).join('\n'));
@@ -21,6 +23,31 @@ export function refuse(message: string): never {
 export function refuseErrors(diagnostics: readonly Diagnostic[]): void {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
   if (errors.length > 0) throw new InputError(errors);
+}
+
+/** Throws the errors as one, if there are any. */
+export function throwAll([first, ...others]: readonly InputError[]): void {
+  if (!first) return;
+  for (const other of others) first.others.push(other);
+  throw first;
+}
+
+/** Runs every step, so that one step's bad input does not hide another's. A step is told whether one has failed. */
+export async function allOrErrors<const Results extends readonly unknown[]>(steps: {
+  readonly [Index in keyof Results]: (hasFailed: boolean) => Promise<Results[Index]>;
+}): Promise<Results> {
+  const results: unknown[] = [];
+  const errors: InputError[] = [];
+  for (const step of steps) {
+    try {
+      results.push(await step(errors.length > 0));
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      errors.push(error);
+    }
+  }
+  throwAll(errors);
+  return results as unknown as Results;
 }
 
 /** Runs a parser, and gives a syntax error the file's name and the line itself. */
@@ -44,6 +71,6 @@ export function parsing<T>({ file, text }: { file: string; text: string }, parse
 
 export async function describeError(error: unknown): Promise<string> {
   if (!(error instanceof InputError)) return `error: ${messageOf(error)}`;
-  if (error.diagnostics.length === 0) return error.message;
-  return (await Promise.all(error.diagnostics.map(formatDiagnostic))).join('\n');
+  const own = error.diagnostics.length === 0 ? [error.message] : error.diagnostics.map(formatDiagnostic);
+  return (await Promise.all([...own, ...error.others.map(describeError)])).join('\n');
 }

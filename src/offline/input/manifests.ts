@@ -3,10 +3,10 @@ import type { Document, Origin } from '../../policy/document.ts';
 import { isObject, type Json, type JsonPath } from '../../values/json.ts';
 import type { Span } from '../../values/text-error.ts';
 import { splitYamlDocuments } from '../../values/yaml.ts';
-import { InputError } from './input-error.ts';
-import { parseDocument, type Source } from './source.ts';
+import { InputError, throwAll } from './input-error.ts';
+import { HELM_SOURCE, parseDocument, type Source } from './source.ts';
 
-/** Files for tools, which look like manifests and never reach a cluster. */
+/** These are files for tools, which look like manifests and never reach a cluster. */
 const TOOL_FILE = /^(?:cli\.kyverno\.io|chainsaw\.kyverno\.io|kustomize\.config\.k8s\.io)\//;
 
 // Reading the kind off the text puts off the cost of parsing, so that each document need be parsed only once.
@@ -25,35 +25,63 @@ export interface Manifests {
   readonly skipped: number;
 }
 
-/** The items of a List count as manifests. Throws an InputError, and so may `read`. */
+/** The items of a List count as manifests. This, and a manifest's `read`, throw an InputError that names every bad file. */
 export function findManifests(sources: readonly Source[]): Manifests {
+  const nameAll = <T>(attempt: () => T): T => {
+    try {
+      return attempt();
+    } catch (error) {
+      if (error instanceof InputError) throwAll(sources.flatMap(faultIn));
+      throw error;
+    }
+  };
+  const found = nameAll(() => sources.map((source) => manifestsIn(source, nameAll)));
+  return {
+    manifests: found.flatMap(({ manifests }) => manifests),
+    skipped: found.reduce((sum, { skipped }) => sum + skipped, 0),
+  };
+}
+
+function faultIn(source: Source): InputError[] {
+  try {
+    for (const manifest of manifestsIn(source, (read) => read()).manifests) manifest.read();
+    return [];
+  } catch (error) {
+    if (error instanceof InputError) return [error];
+    throw error;
+  }
+}
+
+/** `later` runs the parse of each manifest that is put off. */
+function manifestsIn(source: Source, later: (read: () => Document) => Document): Manifests {
+  const { file, text, templates, fault } = source;
+  if (fault) throw new InputError(fault);
   const manifests: Manifest[] = [];
   let skipped = 0;
-  for (const source of sources) {
-    const add = (value: Json, origin: Origin, known?: Pick<Manifest, 'apiVersion' | 'kind'>): void => {
-      if (value === null) return;
-      const resource: Resource = isObject(value) ? { ...known, ...value } : {};
-      const { apiVersion, kind, items } = resource;
-      if (TOOL_FILE.test(String(apiVersion)) || (source.inFolder && !looksLikeManifest(resource))) {
-        skipped++;
-      } else if (typeof kind === 'string' && kind.endsWith('List') && (Array.isArray(items) || kind === 'List')) {
-        // An API server leaves the type out of the items of a typed list.
-        const type = kind === 'List' ? undefined : { apiVersion: String(apiVersion), kind: kind.slice(0, -4) };
-        for (const [at, item] of [items ?? []].flat().entries()) {
-          add(item, { ...origin, prefix: [...(origin.prefix ?? []), 'items', at] }, type);
-        }
-      } else {
-        const document = checked({ value: resource, origin });
-        manifests.push({ apiVersion: String(apiVersion), kind: String(kind), read: () => document });
+  const add = (value: Json, origin: Origin, known?: Pick<Manifest, 'apiVersion' | 'kind'>): void => {
+    if (value === null) return;
+    const resource: Resource = isObject(value) ? { ...known, ...value } : {};
+    const { apiVersion, kind, items } = resource;
+    if (TOOL_FILE.test(String(apiVersion)) || (source.inFolder && !looksLikeManifest(resource))) {
+      skipped++;
+    } else if (typeof kind === 'string' && kind.endsWith('List') && (Array.isArray(items) || kind === 'List')) {
+      // An API server leaves the type out of the items of a typed list.
+      const type = kind === 'List' ? undefined : { apiVersion: String(apiVersion), kind: kind.slice(0, -4) };
+      for (const [at, item] of [items ?? []].flat().entries()) {
+        add(item, { ...origin, prefix: [...(origin.prefix ?? []), 'items', at] }, type);
       }
-    };
-    for (const [index, span] of splitYamlDocuments(source.text).entries()) {
-      const origin = { file: source.file, text: source.text, index };
-      const header = plainHeader(source.text, span);
-      const read = (): Document => checked({ value: parseDocument(source, span) as Resource, origin }, header);
-      if (header) manifests.push({ ...header, read });
-      else add(parseDocument(source, span), origin);
+    } else {
+      const document = checked({ value: resource, origin });
+      manifests.push({ apiVersion: String(apiVersion), kind: String(kind), read: () => document });
     }
+  };
+  for (const [index, span] of splitYamlDocuments(text).entries()) {
+    const template = templates?.get(HELM_SOURCE.exec(text.slice(span.start, span.end))?.[1] ?? '');
+    const origin = template ? { file, text, index, template } : { file, text, index };
+    const header = plainHeader(text, span);
+    const read = (): Document => checked({ value: parseDocument(source, span) as Resource, origin }, header);
+    if (header) manifests.push({ ...header, read: () => later(read) });
+    else add(parseDocument(source, span), origin);
   }
   return { manifests, skipped };
 }

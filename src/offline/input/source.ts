@@ -1,3 +1,4 @@
+import type { Template } from '../../policy/document.ts';
 import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { parseJson } from '../../values/json/text.ts';
 import { isObject, type Json } from '../../values/json.ts';
@@ -10,9 +11,17 @@ import { parsing } from './input-error.ts';
 export interface Source {
   readonly file: string;
   readonly text: string;
-  /** Whether it was come upon in a folder, where YAML that is no manifest is passed over. */
+  /** Whether it was found in a folder, where YAML that is not a manifest is skipped. */
   readonly inFolder?: boolean;
+  /** Why it could not be read. Its text is then empty. */
+  readonly fault?: string;
+  readonly renderedBy?: 'helm' | 'kustomize';
+  /** What its documents were rendered from, by the name in their `# Source:` comment. Those with none are under ''. */
+  readonly templates?: ReadonlyMap<string, Template>;
 }
+
+/** The comment that Helm writes above each document. */
+export const HELM_SOURCE = /^# Source: ([\w./@+-]{1,200})\r?$/m;
 
 /** How the test runner reaches files. Both methods throw an InputError. */
 export interface FileReader {

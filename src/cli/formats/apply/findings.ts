@@ -1,5 +1,6 @@
 import { formatViolation } from '../../../offline/results/explanation.ts';
 import { subjectLabel, type Subject } from '../../../offline/input/subject.ts';
+import { locate } from '../../../policy/position.ts';
 import { FINDING_FORMATS } from '../finding-formats.ts';
 import type { Finding } from '../finding.ts';
 import {
@@ -32,6 +33,9 @@ export function createPrinter({ flags, output }: PrintContext): Printer {
 
 export async function findingOf(subject: Subject, entry: PrintedResult): Promise<Finding> {
   const { row, result, known } = entry;
+  const { origin } = result.policy.document;
+  const isInRepository =
+    subject.origin?.template ?? (subject.origin && !/^(?:<stdin>|https?:)/.test(subject.origin.file));
   return {
     check: ruleLabel(row),
     subject: subjectLabel(subject),
@@ -41,6 +45,8 @@ export async function findingOf(subject: Subject, entry: PrintedResult): Promise
       ...violationsOf(subject, result).map(formatViolation),
     ].join('\n'),
     description: result.policy.document.value.metadata?.annotations?.['policies.kyverno.io/description']?.toString(),
+    severity: row.severity,
+    rulePosition: isNewProblem(entry) && origin && !isInRepository ? await locate(origin, result.rule.path) : undefined,
     position: isNewProblem(entry) ? await positionOf(subject, result) : undefined,
   };
 }

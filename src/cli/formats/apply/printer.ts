@@ -6,7 +6,7 @@ import type { Subject } from '../../../offline/input/subject.ts';
 import { locate, type Position } from '../../../policy/position.ts';
 import type { Violation } from '../../../runtime/outcome.ts';
 import type { Awaitable } from '../../../runtime/ports.ts';
-import type { ApplyFlags } from '../../commands/apply.ts';
+import type { ApplyFlags } from '../../apply/flags.ts';
 import type { Output } from '../../terminal.ts';
 import type { Totals } from '../../apply/score.ts';
 

@@ -13,10 +13,11 @@ import type { Printer, PrintContext } from './printer.ts';
 const MAX_STEM_LENGTH = 230;
 
 /** `-o`: each resource as each mutating policy left it, changed or not, then targets and generated resources. */
-export function createPrinter({ flags: { output: path = '' }, offline: { set } }: PrintContext): Printer {
+export function createPrinter({ flags: { output, outputDir }, offline: { set } }: PrintContext): Printer {
   // What is written may hold Secrets.
   const files = new OutputFiles(0o600);
-  const isOneFile = /\.ya?ml$/.test(path);
+  const path = outputDir ?? output ?? '';
+  const isOneFile = !outputDir && /\.ya?ml$/.test(path);
   if (isOneFile) files.append(path, '');
   else onFile(path, () => mkdirSync(path, { recursive: true }));
   // A name comes from a manifest, and must not lead out of the folder.

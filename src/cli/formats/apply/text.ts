@@ -32,7 +32,8 @@ export function createPrinter({ flags, offline: { set }, output, count }: PrintC
   const exceptions = set.exceptions.length > 0 ? ` with ${set.exceptions.length} exception(s)` : '';
   if (!flags.stdin)
     say(`\nApplying ${rules} policy rule(s) to ${count ?? "the cluster's"} resource(s)${exceptions}...\n`);
-  const products = (judgement: Judgement): string => (flags.output ? '' : productsText(judgement, flags.stdin));
+  const products = (judgement: Judgement): string =>
+    (flags.output ?? flags.outputDir) ? '' : productsText(judgement, flags.stdin);
   const textOf = async (judgement: Judgement, entries: readonly PrintedResult[]): Promise<string> =>
     products(judgement) + (await problemsText(judgement.subject, entries, palette));
   return {

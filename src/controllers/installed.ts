@@ -1,0 +1,138 @@
+// Reads once what a running server would watch, for commands that must judge as the cluster's admission does.
+import { hasStatus } from '../cluster/api-error.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { CONFIG_MAPS } from '../cluster/core-types.ts';
+import { compile } from '../engine/compile.ts';
+import { evaluate } from '../engine/evaluate.ts';
+import type { AdmissionRequest } from '../kube/admission.ts';
+import type { Resource } from '../kube/resource.ts';
+import { KINDS } from '../policy/kinds.ts';
+import type { Ports } from '../runtime/ports.ts';
+import { objectsAt, valueAt } from '../values/json.ts';
+import { hasWildcard } from '../values/text/wildcard.ts';
+import { bypasses } from './settings/bypass.ts';
+import { splitList } from './settings/exclusions.ts';
+import { parseSettings, type ClusterSettings } from './settings/settings.ts';
+
+export interface Installed {
+  readonly settings: ClusterSettings;
+  /** Exceptions count only from these, which may hold wildcards. */
+  readonly exceptionNamespaces: readonly string[];
+  /** What the user may not read, so that a default stands in for it. */
+  readonly forbidden: readonly string[];
+}
+
+interface Server {
+  readonly namespace: string;
+  readonly configMap: string;
+  readonly exceptionNamespaces: readonly string[];
+  readonly isShadow?: boolean;
+}
+
+const DEPLOYMENTS = { group: 'apps', version: 'v1', resource: 'deployments' };
+const THYRA = 'app.kubernetes.io/name=thyra';
+const KYVERNO = 'app.kubernetes.io/component=admission-controller';
+const DEFAULT_SERVER: Server = { namespace: 'thyra', configMap: 'thyra', exceptionNamespaces: ['thyra'] };
+
+/** Finds the Thyra or Kyverno that enforces policies, by its Deployment. With none, it assumes a default install. */
+export async function readInstalled(cluster: Cluster): Promise<Installed> {
+  const forbidden = new Set<string>();
+  const attempt = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
+    read.catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      return void forbidden.add(what);
+    });
+  const find = async (labelSelector: string): Promise<Resource[]> =>
+    (await attempt('Deployments', cluster.api.list({ ...DEPLOYMENTS, labelSelector }))) ?? [];
+  const servers = [...(await find(THYRA)).flatMap(thyraServer), ...(await find(KYVERNO)).flatMap(kyvernoServer)];
+  const { namespace, configMap, exceptionNamespaces } =
+    servers.find(({ isShadow }) => !isShadow) ?? servers[0] ?? DEFAULT_SERVER;
+  const stored = await attempt(
+    `the ConfigMap ${namespace}/${configMap}`,
+    cluster.api.get({ ...CONFIG_MAPS, namespace, name: configMap }),
+  );
+  const settings = parseSettings((stored?.['data'] ?? {}) as Record<string, string>, namespace);
+  return { settings, exceptionNamespaces, forbidden: [...forbidden] };
+}
+
+function thyraServer(deployment: Resource): Server[] {
+  const args = argumentsOf(deployment);
+  if (args[0] !== 'serve') return [];
+  const namespace = flagIn(args, 'namespace') ?? DEFAULT_SERVER.namespace;
+  const exceptionNamespaces = splitList(flagIn(args, 'exception-namespaces') ?? namespace);
+  const configMap = flagIn(args, 'name') ?? DEFAULT_SERVER.configMap;
+  return [{ namespace, configMap, exceptionNamespaces, isShadow: args.includes('--shadow') }];
+}
+
+function kyvernoServer(deployment: Resource): Server[] {
+  const configMap = objectsAt(containerOf(deployment), 'env').find(({ name }) => name === 'INIT_CONFIG')?.['value'];
+  if (typeof configMap !== 'string') return [];
+  const args = argumentsOf(deployment);
+  const allowed = flagIn(args, 'enablePolicyException') === 'true' ? flagIn(args, 'exceptionNamespace') : undefined;
+  const isShadow = valueAt(deployment, ['spec', 'replicas']) === 0;
+  return [
+    {
+      namespace: deployment.metadata?.namespace ?? '',
+      configMap,
+      exceptionNamespaces: splitList(allowed ?? ''),
+      isShadow,
+    },
+  ];
+}
+
+function containerOf(deployment: Resource): Resource {
+  return (valueAt(deployment, ['spec', 'template', 'spec', 'containers', 0]) ?? {}) as Resource;
+}
+
+function argumentsOf(deployment: Resource): string[] {
+  return (containerOf(deployment)['args'] ?? []) as string[];
+}
+
+function flagIn(args: readonly string[], name: string): string | undefined {
+  const values = args.flatMap((word, at) => {
+    if (word === `--${name}`) return args[at + 1] ?? '';
+    return word.startsWith(`--${name}=`) ? word.slice(name.length + 3) : [];
+  });
+  return name.endsWith('namespaces') && values.length > 0 ? values.join() : values.at(-1);
+}
+
+/** The stored policies or exceptions. Those of a namespaced kind come from `namespaces`, which may hold wildcards. */
+export async function readStored(
+  cluster: Cluster,
+  role: 'policy' | 'exception',
+  namespaces: readonly string[] = ['*'],
+): Promise<Resource[]> {
+  const scopes = namespaces.some(hasWildcard) ? [undefined] : namespaces;
+  const lists = KINDS.filter((each) => each.role === role && each.storageVersion).flatMap(({ group, kind }) => {
+    const type = cluster.discovery.current.findKind({ group, kind });
+    if (!type) return [];
+    return (type.namespaced ? scopes : [undefined]).map((namespace) => cluster.api.list({ ...type, namespace }));
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** Gives a test of whether a request would get past the settings' filters, selectors and match conditions. */
+export function reachesPolicies(
+  settings: ClusterSettings,
+): (admission: AdmissionRequest, ports: Ports) => Promise<boolean> {
+  // The API server applies a webhook's selectors and conditions just as it does those of a native policy.
+  const all = ['*'];
+  const resourceRules = [{ apiGroups: all, apiVersions: all, resources: ['*/*'], operations: all }];
+  const spec = {
+    matchConstraints: { resourceRules, ...settings.webhookSelectors },
+    matchConditions: settings.matchConditions,
+    validations: [{ expression: 'true' }],
+  };
+  const value = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingAdmissionPolicy',
+    metadata: { name: 'webhook' },
+    spec,
+  };
+  const webhook = compile([{ value: JSON.parse(JSON.stringify(value)) as Resource }]);
+  return async (admission, ports) => {
+    if (await bypasses(settings, admission, ports)) return false;
+    const { results } = await evaluate(webhook, { admission }, ports);
+    return results.some(({ outcome }) => outcome.status !== 'skip');
+  };
+}
