@@ -42,7 +42,8 @@ export class Site {
   }
 
   at(...steps: JsonPath): Site {
-    return new Site(this.compilation, [...this.path, ...steps], this.reads);
+    // Compiled rules keep many of these paths, and `concat` leaves no spare room in them as a spread does.
+    return new Site(this.compilation, this.path.concat(steps), this.reads);
   }
 
   /** The same place, as the start of a rule with reads of its own. It inherits those noted so far. */

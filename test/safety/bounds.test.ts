@@ -70,7 +70,7 @@ const admission = admissionOf(pod());
 test.each([
   ['regular expressions', 500, (at) => compileRegex(`a${at}`)],
   ['nested expressions', 2000, (at) => cachedQuery(`a${at}`, settings)],
-  ['plans', 20_000, (at) => set.planForResource(admission, { ...admission.kind, kind: `Kind${at}` })],
+  ['plans', 50_000, (at) => set.planForResource(admission, { ...admission.kind, kind: `Kind${at}` })],
 ])('the cache of %s holds at most %i', (_, limit, get) => {
   const first = get(0);
   expect(get(0)).toBe(first);

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { compile } from '../../src/engine/compile.ts';
-import { AdmissionMetrics, MAX_SUBJECTS } from '../../src/server/webhook/metrics/admission-metrics.ts';
-import { pod, reviewOf } from './fixtures.ts';
+import { AdmissionMetrics, MAX_RULE_SERIES, MAX_SUBJECTS } from '../../src/server/webhook/metrics/admission-metrics.ts';
+import { pod, requireLabel, reviewOf } from './fixtures.ts';
 
 const count = (metrics, namespace, milliseconds = 1) =>
   metrics.countReview('validate', reviewOf(pod(), { namespace }).request, [], true, milliseconds);
@@ -20,6 +20,25 @@ test('series are bounded, and no request goes uncounted', () => {
   expect(linesOf(metrics.scrape([]), 'kyverno_admission_requests_total')).toHaveLength(MAX_SUBJECTS + 1);
   const summed = linesOf(metrics.scrape(['resource_namespace']), 'kyverno_admission_requests_total');
   expect(summed).toEqual([expect.stringContaining(`} ${3 * MAX_SUBJECTS}`)]);
+});
+
+test('past a bound, the rules of tenants are counted together', () => {
+  const [shared] = compile([{ value: requireLabel('team') }]).policies;
+  const tenants = Array.from({ length: MAX_RULE_SERIES + 10 }, (_, at) => ({
+    ...shared,
+    namespace: `n${at}`,
+    rules: [{ ...shared.rules[0] }],
+  }));
+  const metrics = new AdmissionMetrics();
+  metrics.usePolicies([...tenants, shared]);
+  metrics.usePolicies([...tenants.slice(0, -1), shared]);
+  const results = tenants
+    .slice(-3, -1)
+    .map(({ rules: [rule] }) => ({ rule, outcome: { status: 'pass' }, milliseconds: 1 }));
+  metrics.countReview('validate', reviewOf(pod()).request, results, true, 1);
+  const text = metrics.scrape([]);
+  expect(linesOf(text, 'kyverno_policy_rule_info_total')).toHaveLength(MAX_RULE_SERIES + 2);
+  expect(linesOf(text, 'kyverno_policy_results_total')).toEqual([expect.stringMatching(/policy_name="_other".* 2$/)]);
 });
 
 test('a label’s value stays text', () => {

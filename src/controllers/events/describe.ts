@@ -4,6 +4,9 @@ import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { referenceTo, type ObjectReference, type PolicyEvent } from './event.ts';
 import type { EventRecorder } from './recorder.ts';
+import { finderBy } from '../../values/group-by.ts';
+
+const exceptionsByKey = finderBy(({ key }: { readonly key: string }) => key);
 
 export interface Occasion {
   readonly source: 'admission' | 'scan';
@@ -99,8 +102,9 @@ function exceptionEvents(
   };
   const ruleKey = joined(policy.namespace, policy.name, rule.name);
   return [
-    ...occasion.set.exceptions
-      .filter((exception) => keys.includes(exception.key) && exception.names(policy, rule))
+    ...keys
+      .flatMap((key) => exceptionsByKey(occasion.set.exceptions, key))
+      .filter((exception) => exception.names(policy, rule))
       .map(({ document }) => event(referenceTo(document.value), `${skipped} policy rule ${ruleKey}`)),
     event(
       referenceTo(policy.document.value),

@@ -44,7 +44,11 @@ export class PolicyGate {
   /** Likely mistakes are only warnings. */
   async #lint(document: Document): Promise<Objections> {
     const { findMistakesWithPorts } = await import('../../lint/with-ports.ts');
-    const installed = this.#store.set.value.policies.map((policy) => policy.document);
+    // A tenant's policy is compared only with those that it can meet, so a warning never names another tenant's.
+    const home = document.value.metadata?.namespace;
+    const installed = this.#store.set.value.policies
+      .filter(({ namespace }) => !namespace || namespace === home)
+      .map((policy) => policy.document);
     // A schema that cannot be read leaves those fields unchecked, and must not keep the policy out.
     const customSchema = async (kind: GroupVersionKind): Promise<JsonObject | undefined> =>
       Promise.resolve(this.#ports.customSchema(kind)).catch(() => undefined);

@@ -118,6 +118,6 @@ export class StatusWriter {
       404,
       409,
     );
-    if (written) this.#written.set(document, { wanted, stored: written.status });
+    if (written && !deepEqual(written.status, wanted)) this.#written.set(document, { wanted, stored: written.status });
   }
 }

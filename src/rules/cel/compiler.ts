@@ -6,22 +6,27 @@ export const VARIABLES_TYPE = 'kyverno.variables';
 const MAX_REMEMBERED = 1000;
 const MAX_REMEMBERED_LENGTH = 4000;
 
-const remembered = new WeakMap<Environment, Map<string, Program>>();
+/** What all policies of one environment share. Those with no variables share the environment that says so. */
+const remembered = new WeakMap<Environment, { programs: Map<string, Program>; withoutVariables: Environment }>();
 
 /** Compiles within one policy's `variables`. Autogen variants and related policies repeat much, and share that. */
 export class Compiler {
-  readonly #environment: Environment;
-  readonly #types = new Map<string, Type>();
+  readonly #base: Environment;
   readonly #programs: Map<string, Program>;
+  #environment: Environment;
+  #types: Map<string, Type> | undefined;
   #signature = '';
 
   constructor(base: Environment) {
-    this.#environment = base.extend({ variables: { variables: objectType(VARIABLES_TYPE, this.#types) } });
-    this.#programs = remembered.get(base) ?? new Map();
-    remembered.set(base, this.#programs);
+    const shared = remembered.get(base) ?? { programs: new Map(), withoutVariables: withVariables(base, new Map()) };
+    remembered.set(base, shared);
+    this.#base = base;
+    this.#programs = shared.programs;
+    this.#environment = shared.withoutVariables;
   }
 
   declareVariable(name: string, type: Type): void {
+    if (!this.#types) this.#environment = withVariables(this.#base, (this.#types = new Map()));
     this.#types.set(name, type);
     this.#signature += `${JSON.stringify(name)}${formatType(type)}`;
   }
@@ -36,4 +41,8 @@ export class Compiler {
     if (key.length <= MAX_REMEMBERED_LENGTH) this.#programs.set(key, program);
     return program;
   }
+}
+
+function withVariables(base: Environment, types: Map<string, Type>): Environment {
+  return base.extend({ variables: { variables: objectType(VARIABLES_TYPE, types) } });
 }

@@ -39,6 +39,11 @@ export function compileConstraints(constraints: MatchResources | undefined, site
     .flatMap(({ targets, names }) => (names.length === 0 ? targets : []))
     .slice(0, MAX_EXCLUSIONS);
   const namespaces = namespaceLabels && namespacesOfSelector(constraints?.namespaceSelector);
+  const narrowed = (target: Target): Target => ({
+    ...target,
+    operations: operationsLeft(target, excludedWhole),
+    namespaces,
+  });
   const mismatch = (candidate: Candidate, scope: Scope): string | undefined => {
     if (included.length > 0 && !isCovered(included, candidate)) return 'no resource rule covers the request';
     if (isCovered(excluded, candidate)) return 'an excludeResourceRule covers the request';
@@ -54,9 +59,9 @@ export function compileConstraints(constraints: MatchResources | undefined, site
     return !reason;
   };
   return {
-    targets: included
-      .flatMap(({ targets }) => targets)
-      .map((target) => ({ ...target, operations: operationsLeft(target, excludedWhole), namespaces })),
+    targets: included.flatMap(({ targets }) =>
+      namespaces || excludedWhole.length > 0 ? targets.map(narrowed) : targets,
+    ),
     matches: site.settings.trace ? traced : (scope) => mismatch(scope.admission, scope) === undefined,
     selects: (candidate, scope) => mismatch(candidate, scope) === undefined,
   };

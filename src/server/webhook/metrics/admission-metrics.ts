@@ -12,6 +12,8 @@ import { Tallies, Tally } from './tally.ts';
 
 /** Past this many combinations of kind, namespace and operation, new namespaces are counted together. */
 export const MAX_SUBJECTS = 500;
+/** Past this many rules, those of namespaced policies are counted together. Each takes some 7 KB of a scrape. */
+export const MAX_RULE_SERIES = 1500;
 const OTHER = '_other';
 const WEBHOOKS = { mutate: 'MutatingWebhookConfiguration', validate: 'ValidatingWebhookConfiguration' };
 
@@ -58,15 +60,18 @@ export class AdmissionMetrics {
     }
     for (const policy of changes.added) {
       for (const rule of policy.rules) {
-        const labels = { ...policyLabels(policy), ...ruleLabels(rule) };
-        const key = [policy.kind, ...Object.values(labels)].join('\n');
+        const keyOf = (labels: Labels): string => [policy.kind, ...Object.values(labels)].join('\n');
+        const own = { ...policyLabels(policy), ...ruleLabels(rule) };
+        const hasRoom = !policy.namespace || this.#series.size < MAX_RULE_SERIES || this.#series.has(keyOf(own));
+        const labels = hasRoom ? own : { ...own, policy_namespace: OTHER, policy_name: OTHER, rule_name: OTHER };
+        const key = keyOf(labels);
         const series = this.#series.get(key) ?? { key, labels, celFamily: celFamilyOf(policy), tallies: new Tallies() };
         this.#series.set(key, series);
         this.#seriesByRule.set(rule, series);
         unused.delete(series);
       }
     }
-    for (const series of unused) if (series) this.#series.delete(series.key);
+    for (const series of unused) if (series && series.labels.policy_name !== OTHER) this.#series.delete(series.key);
   }
 
   countReview(
