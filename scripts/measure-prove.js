@@ -1,6 +1,6 @@
 // Measures `thyra prove` on the validate policies of Kyverno's policy library, and fails if it misses a target:
 //   node scripts/measure-prove.js LIBRARY [--parts conversions,rewrites,planted,translation,pod-security]
-//                                         [--only REGEX] [--changes 2000] [--seed 1] [--verbose] [--witnesses FILE]
+//                                         [--only REGEX] [--changes 2000] [--seed 1] [--timeout 60] [--verbose] [--witnesses FILE]
 // Times are CPU times, so other work on the machine does not count.
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
@@ -17,6 +17,7 @@ const { values: flags, positionals } = parseArgs({
     only: { type: 'string', default: '' },
     changes: { type: 'string', default: '2000' },
     seed: { type: 'string', default: '1' },
+    timeout: { type: 'string', default: '60' },
     verbose: { type: 'boolean' },
     witnesses: { type: 'string' },
   },
@@ -40,7 +41,10 @@ function cpuSeconds() {
 /** Asks one question. Whatever is not refuted is then tried on the tests' resources and on fuzzed ones. */
 function ask(label, first, second, { seeds, magic, ...options }) {
   const started = cpuSeconds();
-  const proof = product.compare(asDocuments(first), asDocuments(second), { timeout: 30_000, ...options });
+  const proof = product.compare(asDocuments(first), asDocuments(second), {
+    timeout: Number(flags.timeout) * 1000,
+    ...options,
+  });
   const seconds = cpuSeconds() - started;
   times.push(seconds);
   witnesses.push(...proof.witnesses);

@@ -1,7 +1,7 @@
 // Looks for a request that satisfies a formula. The outcome is an example that the engine has confirmed, a proof that
 // there is none, or the construct that stood in the way of both.
 import { resetCalls } from './logic/calls.ts';
-import { and, FALSE, gateOf, resetFormulas, TRUE } from './logic/formula.ts';
+import { and, checkDeadline, FALSE, gateOf, GaveUp, resetFormulas, TimedOut, TRUE } from './logic/formula.ts';
 import { naming, NOWHERE } from './logic/place.ts';
 import type { Formula, Place, Term } from './logic/types.ts';
 import { READABLE } from './requests/conventions.ts';
@@ -12,7 +12,7 @@ import { settle } from './requests/settle.ts';
 import type { Catalog, RequestType } from './requests/types.ts';
 import type { Assignment } from './solver/assignment.ts';
 import { Model } from './solver/model.ts';
-import { GaveUp, Search, TimedOut } from './solver/search.ts';
+import { Search } from './solver/search.ts';
 
 export interface Query {
   readonly types: readonly RequestType[];
@@ -43,7 +43,6 @@ export function findExample(query: Query, setting: Setting): Found {
   const obstacles: Place[] = [];
   for (const type of query.types) {
     try {
-      if (performance.now() > setting.deadline) throw new TimedOut('the time limit');
       const found = findOfType(query, type, setting, ATTEMPTS[obstacles.length] ?? 1);
       if (found.examples) return found;
       if (found.obstacle) obstacles.push(found.obstacle);
@@ -62,13 +61,14 @@ function findOfType(
   { catalog, deadline }: Setting,
   attempts: number,
 ): Found {
-  resetFormulas();
+  resetFormulas(deadline);
+  checkDeadline();
   resetCalls();
   const request = unknownRequest(type, catalog);
   const { formula, requests = [request] } = goal(request);
   if (formula === FALSE) return {};
   const searchWith = (more: (term: Term) => Formula): Search =>
-    new Search(formula, { deadline, facts: (term) => and(assumed(term, request), assume?.(term) ?? TRUE, more(term)) });
+    new Search(formula, (term) => and(assumed(term, request), assume?.(term) ?? TRUE, more(term)));
   const first = searchWith(() => TRUE).next();
   if (!first) return {};
   // There is no proof, so what is left is to find a witness. It must also be one that an API server would accept.

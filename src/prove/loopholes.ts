@@ -1,7 +1,8 @@
 // A loophole is a pair of requests that differ in one way that should not matter, of which a rule fails only the first.
 import type { Json } from '../values/json.ts';
 import type { Query } from './find.ts';
-import { all, and, any, gateOf } from './logic/formula.ts';
+import { resetCalls } from './logic/calls.ts';
+import { all, and, any, gateOf, resetFormulas } from './logic/formula.ts';
 import { literalList } from './logic/lists.ts';
 import { fieldOf, withFields } from './logic/maps.ts';
 import { requiredFields } from './logic/term.ts';
@@ -197,6 +198,8 @@ function withValueAt(
 
 /** A field that escapes by being absent, although its default fails, or by being empty, although it may not be absent. */
 export function fieldLoopholes(rule: WrittenRule, type: RequestType, catalog: Catalog): Loophole[] {
+  resetFormulas();
+  resetCalls();
   const sample = unknownRequest(type, catalog);
   const fields = fieldsIn(failsAny(rule.policies.outcomes(sample, rule.includes)), baseOf(sample));
   return [...fields]

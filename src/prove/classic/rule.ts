@@ -40,7 +40,8 @@ export function classicOutcome(
   const text = textOf<ClassicPolicy>(policy);
   const source = rule.autogen ? inAnyVersion(rule.autogen as ClassicRule) : (valueAt(text, rule.path) as ClassicRule);
   const place: Place = { document: policy.document, path: rule.path };
-  const { validate = {} } = source;
+  const { validate } = source;
+  if (!validate) throw new Unsupported(place, 'a rule of this type');
   const confinedTo = policy.namespace;
 
   /** Runs `next` if the rule matches and its preconditions hold. */

@@ -2,7 +2,6 @@
 import { type Comparison, compileScalar, RANGE, SATISFIES } from '../../rules/classic/pattern/scalar.ts';
 import type { Json } from '../../values/json.ts';
 import { parseQuantity, quantityToNumber } from '../../values/quantity.ts';
-import { hasWildcard } from '../../values/text/wildcard.ts';
 import { parseDuration } from '../../values/time/duration.ts';
 import { predicate } from '../logic/calls.ts';
 import { all, and, any, FALSE, ifElse, or, truth } from '../logic/formula.ts';
@@ -87,8 +86,13 @@ function compares(comparison: Comparison, operand: string, value: Typed, place: 
     if (/^-?\d{1,15}$/.test(operand))
       return orderHolds(orderOfNumbers(value, constant(Number(operand)), place), accepts);
     const holds = compileScalar(comparison + operand);
-    const points = quantity ? [0, quantityToNumber(quantity)] : [0];
-    const exact = value.type === 'integer' && !hasWildcard(operand) ? piecewise(value, points, holds) : undefined;
+    // A fraction is rounded up to billionths. Between these sizes, floating point cannot say where that happens.
+    const nanos = quantity?.nanos ?? 0n;
+    const isSharp = value.type === 'integer' || (nanos > 0n && nanos < 10n ** 15n) || nanos > 10n ** 17n;
+    const amount = quantity ? quantityToNumber(quantity) : 0;
+    const points =
+      value.type === 'integer' || nanos >= 10n ** 15n ? [0, amount] : [Number(nanos - 1n) / 1e9, Number(nanos) / 1e9];
+    const exact = isSharp ? piecewise(value, points, holds) : undefined;
     const samples = points.flatMap((point) => [point, point + 0.5, point - 0.5, point * 1.5, point / 3]);
     return (
       exact ??

@@ -3,7 +3,7 @@ import { equals } from '../../cel/values/compare.ts';
 import { Optional } from '../../cel/values/optional.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { type Json, type JsonObject, own, setOwn } from '../../values/json.ts';
-import { gateOf } from './formula.ts';
+import { checkDeadline, gateOf } from './formula.ts';
 import type { Atom, Cases, Formula, Segment, Shape, Term, Typed } from './types.ts';
 import { typeOfValue } from './value.ts';
 
@@ -120,6 +120,7 @@ export class Interpretation {
     const name = isEntry ? (origin.key as Typed).term : variable;
     const outer = this.#bound.get(name);
     const results = (isEntry ? Object.keys(range).sort() : (range as Value[])).map((value) => {
+      checkDeadline();
       this.#bound.set(name, value);
       return work();
     });

@@ -10,8 +10,27 @@ const EMPTY: Gate = { kind: 'and', parts: [] };
 let gates: Gate[] = [EMPTY, EMPTY];
 let numbers = new Map<string, Formula>();
 
-/** Forgets every formula. The prover is synchronous, and it finishes with one type of request before the next. */
-export function resetFormulas(): void {
+let deadline = Infinity;
+let steps = 0;
+
+/** The prover stopped without an answer. */
+export class GaveUp extends Error {}
+
+export class TimedOut extends GaveUp {}
+
+/** A translation whose cases multiply is stopped before it fills the memory. */
+const MAX_GATES = 300_000;
+
+export function checkDeadline(): void {
+  if (performance.now() > deadline) throw new TimedOut('the time limit');
+}
+
+/**
+ * Forgets every formula. The prover is synchronous, and it finishes with one type of request before the next. `until`
+ * is the reading of `performance.now()` at which the work is given up.
+ */
+export function resetFormulas(until = Infinity): void {
+  deadline = until;
   gates = [EMPTY, EMPTY];
   numbers = new Map();
 }
@@ -28,6 +47,8 @@ export function intern(key: string, make: () => Gate): Formula {
 }
 
 export function all(formulas: readonly Formula[]): Formula {
+  if (++steps % 1024 === 0) checkDeadline();
+  if (gates.length > MAX_GATES) throw new GaveUp('a translation that grows too large');
   const parts = new Set<Formula>();
   for (const formula of formulas) {
     if (formula === FALSE) return FALSE;

@@ -2,6 +2,7 @@
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { deepEqual, isObject, type Json, valueAt } from '../../values/json.ts';
+import { checkDeadline } from '../logic/formula.ts';
 import { completed, type Example } from './example.ts';
 import type { Catalog } from './types.ts';
 
@@ -16,6 +17,7 @@ export function settle(
   const finish = (examples: readonly Example[]): Example[] => examples.map((example) => completed(example, catalog));
   if (drafts.length > 1) return confirm(finish(drafts)) ? finish(drafts) : undefined;
   const works = (example: Example): boolean => {
+    checkDeadline();
     const finished = finish([example]);
     return finished.every(({ admission }) => isPossible(admission)) && confirm(finished);
   };

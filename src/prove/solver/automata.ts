@@ -1,6 +1,7 @@
 // Decides whether some text is in several regular languages and outside several others, and finds the shortest one.
 import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
+import { checkDeadline } from '../logic/formula.ts';
 import type { Language } from '../logic/types.ts';
 
 /** A nondeterministic automaton. A step sees the characters on both sides, since `\b` and `$` depend on them. */
@@ -205,6 +206,7 @@ export function findText(memberships: readonly Membership[]): string | null | un
   const seen = new Set<string>();
   for (const { text, states } of queue) {
     if (states.every((state, at) => state.accepts === parts[at]?.isIn)) return text;
+    checkDeadline();
     if (queue.length > MAX_STATES) return undefined;
     for (const character of alphabet) {
       const next: State[] = [];

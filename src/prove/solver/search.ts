@@ -5,7 +5,7 @@
 // "Some item is X" gets a made-up item, and "no item is Y" is applied to every item that is known. A list therefore
 // holds just the items that the formula needs, and no bound on its length is assumed.
 import { equalCases } from '../logic/equality.ts';
-import { and, gateOf, implies, or, TRUE } from '../logic/formula.ts';
+import { and, checkDeadline, gateOf, GaveUp, implies, or, TRUE } from '../logic/formula.ts';
 import { keyOf } from '../logic/maps.ts';
 import { NOWHERE } from '../logic/place.ts';
 import { equalTexts } from '../logic/text.ts';
@@ -14,17 +14,8 @@ import { read } from '../logic/value.ts';
 import { Assignment } from './assignment.ts';
 import { Sat } from './sat.ts';
 
-/** The search stopped without an answer. */
-export class GaveUp extends Error {}
-
-export class TimedOut extends GaveUp {}
-
-export interface SearchOptions {
-  /** What may be assumed of a term, such as its schema. */
-  readonly facts: (term: Term) => Formula;
-  /** A reading of `performance.now()`. */
-  readonly deadline: number;
-}
+/** Gives what may be assumed of a term, such as its schema. */
+export type Facts = (term: Term) => Formula;
 
 /** Quantifiers that alternate over one list can ask for new items forever. */
 const MAX_ITEMS_IN_LIST = 64;
@@ -32,22 +23,22 @@ const MAX_ITEMS_IN_LIST = 64;
 export class Search {
   readonly #sat = new Sat();
   readonly #goal: Formula;
-  readonly #options: SearchOptions;
+  readonly #facts: Facts;
   readonly #lemmas = new Map<string, Formula>();
   readonly #witnesses = new Map<string, Term>();
   /** Lemmas that the SAT solver does not have yet. */
   readonly #pending = new Set<Formula>();
 
-  constructor(goal: Formula, options: SearchOptions) {
+  constructor(goal: Formula, facts: Facts) {
     this.#goal = goal;
-    this.#options = options;
+    this.#facts = facts;
     this.#sat.add([goal]);
   }
 
   /** Undefined if no request satisfies the goal. An assignment is only a candidate: unknown functions may defeat it. */
   next(): Assignment | undefined {
     while (!this.#sat.isUnsatisfiable) {
-      if (performance.now() > this.#options.deadline) throw new TimedOut('the time limit');
+      checkDeadline();
       const assignment = this.#justify();
       if (!assignment) continue;
       const contradictions = assignment.contradictions();
@@ -124,7 +115,7 @@ export class Search {
     const lemmas: Formula[] = [];
     const members = new Map<Term, Term[]>();
     for (const term of terms) {
-      lemmas.push(this.#lemma(`facts ${term.id}`, () => this.#options.facts(term)));
+      lemmas.push(this.#lemma(`facts ${term.id}`, () => this.#facts(term)));
       const { origin, parent } = term;
       if (!parent || origin.kind === 'key') continue;
       const siblings = members.get(parent) ?? [];
