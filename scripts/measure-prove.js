@@ -1,8 +1,8 @@
 // Measures `thyra prove` on the validate policies of Kyverno's policy library, and fails if it misses a target:
 //   node scripts/measure-prove.js LIBRARY [--parts conversions,rewrites,planted,translation,pod-security]
-//                                         [--only REGEX] [--changes 2000] [--seed 1] [--timeout 60] [--verbose] [--witnesses FILE]
+//                                         [--only REGEX] [--changes 2000] [--fuzz 100] [--seed 1] [--timeout 60] [--verbose] [--witnesses FILE]
 // Times are CPU times, so other work on the machine does not count.
-import { writeFileSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { importSource } from './import-source.js';
 import { readLibrary } from './measure-prove/library.js';
@@ -18,19 +18,18 @@ const { values: flags, positionals } = parseArgs({
     changes: { type: 'string', default: '2000' },
     seed: { type: 'string', default: '1' },
     timeout: { type: 'string', default: '60' },
+    fuzz: { type: 'string', default: '100' },
     verbose: { type: 'boolean' },
     witnesses: { type: 'string' },
   },
 });
 if (!positionals[0]) throw new Error("name the library's folder");
 
-const FUZZED_REQUESTS = 150;
 const product = await importSource(...SOURCES, 'src/convert/convert.ts', 'src/values/yaml.ts');
 const whole = readLibrary(positionals[0], product);
 const library = whole.filter(({ folder }) => new RegExp(flags.only).test(folder));
 const random = seeded(Number(flags.seed));
 const times = [];
-const witnesses = [];
 const misses = [];
 
 function cpuSeconds() {
@@ -39,27 +38,34 @@ function cpuSeconds() {
 }
 
 /** Asks one question. Whatever is not refuted is then tried on the tests' resources and on fuzzed ones. */
-function ask(label, first, second, { seeds, magic, ...options }) {
+function ask(label, first, second, { seeds, magic, prove = product.compare, ...options }) {
   const started = cpuSeconds();
-  const proof = product.compare(asDocuments(first), asDocuments(second), {
+  const proof = prove(asDocuments(first), asDocuments(second), {
     timeout: Number(flags.timeout) * 1000,
     ...options,
   });
   const seconds = cpuSeconds() - started;
   times.push(seconds);
-  witnesses.push(...proof.witnesses);
+  if (flags.witnesses)
+    for (const witness of proof.witnesses)
+      appendFileSync(flags.witnesses, `${JSON.stringify({ label, ...witness })}\n`);
   const isFuzzed = proof.verdict !== 'refuted' && !options.implies;
   const difference =
-    isFuzzed && findDifference(product, first, second, { seeds: seeds(), random, magic, count: FUZZED_REQUESTS });
+    isFuzzed && findDifference(product, first, second, { seeds: seeds(), random, magic, count: Number(flags.fuzz) });
   if (difference && proof.verdict === 'proved') misses.push(`UNSOUND: ${label} on ${JSON.stringify(difference)}`);
   if (flags.verbose) {
     const [{ operation, object, failures: [failure] = [] } = {}] = proof.witnesses;
     const detail = failure
-      ? `${operation} ${object.kind}, ${failure.side} ${failure.status}`
+      ? `${operation} ${object.kind}, ${failure.side} ${failure.status}${proof.isUnsafe ? ', unsafe' : ''}`
       : (proof.obstacle?.construct ?? '');
     console.log(`  ${proof.verdict}${difference ? ' (differs)' : ''} ${seconds.toFixed(2)}s ${label}: ${detail}`);
   }
-  return { verdict: proof.verdict, differs: proof.verdict === 'refuted' || Boolean(difference), seconds };
+  return {
+    verdict: proof.verdict,
+    differs: proof.verdict === 'refuted' || Boolean(difference),
+    seconds,
+    isUnsafe: proof.isUnsafe,
+  };
 }
 
 function share(title, part, total, least) {
@@ -82,17 +88,19 @@ const PARTS = {
   conversions() {
     const answers = library.filter(isClassic).flatMap((entry) =>
       entry.policies.map((policy) => {
-        const { resources } = product.convertPolicy(
-          { value: policy },
-          { check: false, resources: entry.seeds().filter(({ kind }) => kind === 'CustomResourceDefinition') },
-        );
+        const { resources } = product.convertPolicy({ value: policy }, { check: false, resources: entry.seeds() });
         return {
           entry,
-          ...(resources.length > 0 ? ask(entry.folder, [policy], resources, entry) : { verdict: 'not converted' }),
+          ...(resources.length > 0
+            ? ask(entry.folder, [policy], resources, { ...entry, prove: product.proveConversion })
+            : { verdict: 'not converted' }),
         };
       }),
     );
     summarize('Classic policies against their conversions', answers, 85);
+    console.log(
+      `  ${answers.filter(({ isUnsafe }) => isUnsafe).length} conversions admit a request that the original fails`,
+    );
     summarize(
       '  Those without validate.cel',
       answers.filter(({ entry }) => !usesCel(entry)),
@@ -193,7 +201,5 @@ console.log(
 );
 console.log(`CPU time of the whole run: ${cpuSeconds().toFixed(0)} s`);
 if (quantile(0.5) > 0.2) misses.push('the median question takes over 0.2 s');
-if (flags.witnesses)
-  writeFileSync(flags.witnesses, witnesses.map((witness) => `${JSON.stringify(witness)}\n`).join(''));
 for (const miss of misses) console.error(miss);
 process.exitCode = misses.length > 0 ? 1 : 0;

@@ -20,8 +20,6 @@ export interface Query {
   readonly goal: (request: UnknownRequest) => { formula: Formula; requests?: readonly UnknownRequest[] };
   /** Asks the real engine whether the examples, one for each request, are what the formula describes. */
   readonly confirm: (examples: readonly Example[]) => boolean;
-  /** Narrows the requests beyond what every proof assumes. */
-  readonly assume?: ((term: Term) => Formula) | undefined;
 }
 
 export interface Setting {
@@ -56,7 +54,7 @@ export function findExample(query: Query, setting: Setting): Found {
 }
 
 function findOfType(
-  { goal, confirm, assume }: Query,
+  { goal, confirm }: Query,
   type: RequestType,
   { catalog, deadline }: Setting,
   attempts: number,
@@ -68,7 +66,7 @@ function findOfType(
   const { formula, requests = [request] } = goal(request);
   if (formula === FALSE) return {};
   const searchWith = (more: (term: Term) => Formula): Search =>
-    new Search(formula, (term) => and(assumed(term, request), assume?.(term) ?? TRUE, more(term)));
+    new Search(formula, (term) => and(assumed(term, request), more(term)));
   const first = searchWith(() => TRUE).next();
   if (!first) return {};
   // There is no proof, so what is left is to find a witness. It must also be one that an API server would accept.

@@ -16,7 +16,6 @@ import type { Place } from './logic/types.ts';
 import { isError } from './logic/value.ts';
 import { failsAny, failuresIn, Policies } from './policies.ts';
 import { type Example, judgeExample } from './requests/example.ts';
-import { withoutWildcards } from './requests/facts.ts';
 import { Catalog, type RequestType } from './requests/types.ts';
 import { describeFailures, type Failure, type Witness, witnessOf } from './witness.ts';
 
@@ -32,8 +31,8 @@ export interface ProveOptions {
 export interface CompareOptions extends ProveOptions {
   /** Asks only whether whatever passes the first set passes the second. */
   readonly implies?: boolean | undefined;
-  /** Leaves out the requests on which the first set has an error, and those with `*` or `?` in their data. */
-  readonly plainRequestsOnly?: boolean;
+  /** Counts no error of the second set as a difference. */
+  readonly forgivesErrors?: boolean;
 }
 
 export interface Proof {
@@ -69,7 +68,7 @@ export function questionAbout(
 
 /** Do two sets of policies fail exactly the same requests? */
 export function compare(first: readonly Document[], second: readonly Document[], options: CompareOptions = {}): Proof {
-  const { implies, plainRequestsOnly } = options;
+  const { implies, forgivesErrors } = options;
   const [a, b] = [new Policies(first), new Policies(second)];
   const [other] = [...a.others, ...b.others];
   if (other) return { verdict: 'undecided', witnesses: [], obstacle: other };
@@ -78,20 +77,19 @@ export function compare(first: readonly Document[], second: readonly Document[],
     const [ofA, ofB] = [a, b].map(({ set }) => judgeExample(set, example, question.catalog));
     if (!ofA || !ofB) return [];
     const [inA, inB] = [describeFailures(failuresIn(ofA), 'A'), describeFailures(failuresIn(ofB), 'B')];
-    if (plainRequestsOnly && inA.some(({ status }) => status === 'error')) return [];
+    if (forgivesErrors && inB.some(({ status }) => status === 'error')) return [];
     return inA.length === 0 ? inB : inB.length === 0 && !implies ? inA : [];
   };
   const { examples: [example] = [], obstacle } = findExample(
     {
       types: question.typesFor(implies ? b.targets : [...a.targets, ...b.targets]),
       goal: (request) => {
-        const outcomes = a.outcomes(request);
-        const [failsA, failsB] = [failsAny(outcomes), b.fails(request)];
-        const isLeftOut = plainRequestsOnly ? any(outcomes.map(({ outcome }) => isError(outcome))) : FALSE;
+        const outcomes = b.outcomes(request);
+        const [failsA, failsB] = [a.fails(request), failsAny(outcomes)];
+        const isLeftOut = forgivesErrors ? any(outcomes.map(({ outcome }) => isError(outcome))) : FALSE;
         return { formula: and(implies ? and(-failsA, failsB) : -iff(failsA, failsB), -isLeftOut) };
       },
       confirm: (examples) => examples.every((each) => differences(each).length > 0),
-      assume: plainRequestsOnly ? withoutWildcards : undefined,
     },
     question,
   );
@@ -99,4 +97,25 @@ export function compare(first: readonly Document[], second: readonly Document[],
   const reason =
     obstacle ?? (question.catalog.hasKindPatterns ? naming(NOWHERE, 'a kind that is named by a pattern') : undefined);
   return reason ? { verdict: 'undecided', witnesses: [], obstacle: reason } : { verdict: 'proved', witnesses: [] };
+}
+
+export interface ConversionProof extends Proof {
+  /** The witness is a request that the original fails, without an error, and that the conversion admits. */
+  readonly isUnsafe: boolean;
+}
+
+/** Compares a conversion with its original. Of the ways in which they differ, it gives one that is unsafe if it can. */
+export function proveConversion(
+  original: readonly Document[],
+  converted: readonly Document[],
+  options: ProveOptions = {},
+): ConversionProof {
+  const proof = compare(original, converted, options);
+  if (proof.verdict !== 'refuted') return { ...proof, isUnsafe: false };
+  const { witnesses } = compare(converted, original, { ...options, implies: true, forgivesErrors: true });
+  const unsafe = witnesses.map((witness) => ({
+    ...witness,
+    failures: witness.failures.map((failure) => ({ ...failure, side: 'A' as const })),
+  }));
+  return unsafe.length > 0 ? { verdict: 'refuted', witnesses: unsafe, isUnsafe: true } : { ...proof, isUnsafe: false };
 }

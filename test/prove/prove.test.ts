@@ -25,6 +25,11 @@ describe('two sets', () => {
       cel("object.metadata.name.matches('(?s)^web-.+')", 'services'),
     ],
     [
+      'a forbidden wildcard and a suffix',
+      service(pattern({ '=(spec)': { '=(externalName)': '!*.test' } })),
+      cel("!object.?spec.?externalName.orValue('').endsWith('.test')", 'services'),
+    ],
+    [
       'a range and its bounds',
       classic(inContainers({ '=(ports)': [{ containerPort: '80-90' }] })),
       classic(inContainers({ '=(ports)': [{ containerPort: '>79 & <91' }] })),

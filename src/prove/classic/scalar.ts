@@ -1,5 +1,5 @@
 // The leaves of a pattern, such as `?*`, `<=2Gi` or `80 | 8000-8999`.
-import { type Comparison, compileScalar, RANGE, SATISFIES } from '../../rules/classic/pattern/scalar.ts';
+import { type Comparison, compileScalar, matchesItself, RANGE, SATISFIES } from '../../rules/classic/pattern/scalar.ts';
 import type { Json } from '../../values/json.ts';
 import { parseQuantity, quantityToNumber } from '../../values/quantity.ts';
 import { parseDuration } from '../../values/time/duration.ts';
@@ -18,7 +18,14 @@ import {
 } from '../logic/numbers.ts';
 import { naming } from '../logic/place.ts';
 import { satisfies } from '../logic/test.ts';
-import { equalTexts, matchesAnyGlob, matchesRegex, matchesWildcard, numberText } from '../logic/text.ts';
+import {
+  containsWildcard,
+  equalTexts,
+  matchesAnyGlob,
+  matchesRegex,
+  matchesWildcard,
+  numberText,
+} from '../logic/text.ts';
 import type { Formula, Place, Shape, Typed } from '../logic/types.ts';
 import { constant, isNumber, typeOf } from '../logic/value.ts';
 
@@ -43,8 +50,11 @@ export function satisfiesScalar(pattern: Shape, value: Shape, place: Place): For
   const alternatives = leaf
     .split('|')
     .map((alternative) => all(alternative.split('&').map((term) => satisfiesTerm(term.trim(), value, place))));
-  // A text that spells the pattern itself always satisfies it.
-  return or(any(alternatives), isText && /^[!<>\s]|[|&]|\s$|\d!?-/.test(leaf) ? equalTexts(value, pattern) : FALSE);
+  // A text that spells the pattern itself mostly satisfies it.
+  return or(
+    any(alternatives),
+    isText && matchesItself(leaf) && /^[!<>\s]|[|&]|\s$|\d!?-/.test(leaf) ? equalTexts(value, pattern) : FALSE,
+  );
 }
 
 function satisfiesUnknown(pattern: Shape, value: Shape, place: Place): Formula {
@@ -59,7 +69,7 @@ function satisfiesUnknown(pattern: Shape, value: Shape, place: Place): Formula {
     return ifElse(
       matchesRegex(pattern, PLAIN_PATTERN),
       matchesWildcard(pattern, value, place),
-      or(equalTexts(pattern, value), unknown),
+      or(and(equalTexts(pattern, value), -containsWildcard(pattern)), unknown),
     );
   }
   return value.kind === 'absent' ? and(-matchesRegex(pattern, PLAIN_PATTERN), unknown) : unknown;

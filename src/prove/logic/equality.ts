@@ -3,7 +3,7 @@ import { equals } from '../../cel/values/compare.ts';
 import { numberIn } from '../../cel/values/numbers.ts';
 import { describe, predicate, totalCall } from './calls.ts';
 import { all, and, FALSE, TRUE, truth } from './formula.ts';
-import { atLeast, every, isEmpty, itemAt, itemsOf, listOf } from './lists.ts';
+import { atLeast, every, isEmpty, itemAt, itemsOf, listOf, tally } from './lists.ts';
 import { entryOf, keysOf } from './maps.ts';
 import { equalNumbers } from './numbers.ts';
 import { naming } from './place.ts';
@@ -97,6 +97,6 @@ export function sizeOf(shape: Shape, place: Place): Shape {
   const hints = { atLeast: (count: number) => atLeast(segments, count) };
   const run = (list: unknown[]): number => list.length;
   return totalCall('integer', { name: 'size', run, place: naming(place, 'the exact size of a list'), hints }, [
-    listOf(segments),
+    listOf(tally(segments)),
   ]);
 }

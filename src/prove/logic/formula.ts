@@ -74,6 +74,11 @@ export function all(formulas: readonly Formula[]): Formula {
   return intern(sorted.join(), () => ({ kind: 'and', parts: sorted }));
 }
 
+export function conjunctsOf(formula: Formula): readonly Formula[] {
+  const gate = gateOf(formula);
+  return formula > 0 && gate.kind === 'and' ? gate.parts : [formula];
+}
+
 export function any(formulas: readonly Formula[]): Formula {
   return -all(formulas.map(not));
 }

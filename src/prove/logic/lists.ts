@@ -1,9 +1,9 @@
 // Lists of any length. A question about a list becomes a quantifier, so no proof depends on a bound.
 import type { Value } from '../../cel/index.ts';
-import { and, any, choice, FALSE, intern, or, TRUE } from './formula.ts';
+import { all, and, any, choice, conjunctsOf, FALSE, intern, or, TRUE } from './formula.ts';
 import { naming } from './place.ts';
 import type { Cases, Cause, Formula, Place, Segment, Shape, Term, Typed } from './types.ts';
-import { choose, failure, isError, known, memoize, read, valuesIn } from './value.ts';
+import { choose, failure, isError, known, memoize, NULL, read, valuesIn } from './value.ts';
 
 /** The variables of the quantifiers that are being built. */
 let inScope: readonly Term[] = [];
@@ -183,4 +183,16 @@ export function afterErrors(values: readonly Cases[], otherwise: () => Cases): C
       : otherwise();
   };
   return from(0);
+}
+
+/** A list of the same length, in a form that two ways of counting the same items are likely to share. */
+export function tally(segments: readonly Segment[]): Segment[] {
+  return flatMap(segments, () => single(NULL)).map((segment) => {
+    if ('value' in segment) return segment;
+    // A list that is absent, or none of whose items count, adds nothing with or without these conditions.
+    const implied = [segment.over.term.is(segment.over.type), -isEmpty([{ ...segment, when: TRUE }])].flatMap(
+      conjunctsOf,
+    );
+    return { ...segment, when: all(conjunctsOf(segment.when).filter((part) => !implied.includes(part))) };
+  });
 }

@@ -41,6 +41,8 @@ export const NOT_FOR_EPHEMERAL = ['ports', 'resources', 'lifecycle', 'livenessPr
 export const FIELDS: Readonly<Record<string, Field>> = {
   name: named(SYNTAX.subdomain, 'example'),
   namespace: named(SYNTAX.label, 'default', 'shop'),
+  'ObjectMeta.namespace': named(SYNTAX.label, 'default', 'shop'),
+  'ObjectMeta.name': named('^[a-z0-9]$|^[a-z0-9][a-z0-9.-]*[a-z0-9]$'),
   'UserInfo.username': { preferred: ['alice', 'bob'] },
   'Container.name': CONTAINER_NAME,
   'Container.image': IMAGE,

@@ -1,7 +1,7 @@
 import { parseDuration } from '../../../values/time/duration.ts';
 import { isNumeric, type Json } from '../../../values/json.ts';
 import { compareQuantities, parseQuantity } from '../../../values/quantity.ts';
-import { compileWildcard } from '../../../values/text/wildcard.ts';
+import { compileWildcard, hasWildcard } from '../../../values/text/wildcard.ts';
 import { meter } from '../../../values/meter.ts';
 
 export type ScalarTest = (value: Json | undefined) => boolean;
@@ -34,11 +34,17 @@ export function compileScalar(pattern: null | boolean | number | bigint | string
     alternatives.map((terms) => balanced(terms, both)),
     either,
   );
+  const isOwnMatch = matchesItself(pattern);
   return (value) => {
-    if (value === pattern) return true;
+    if (value === pattern && isOwnMatch) return true;
     meter(alternatives.length);
     return holds(value);
   };
+}
+
+/** A text that spells a pattern satisfies it, so that `a && b` can be asked for. A forbidden wildcard allows no such way round. */
+export function matchesItself(pattern: string): boolean {
+  return !pattern.split(/[|&]/).some((term) => term.trimStart().startsWith('!') && hasWildcard(term));
 }
 
 /** Joins tests as a balanced tree, so that a pattern with thousands of them does not overflow the stack. */
