@@ -1,6 +1,7 @@
 // The RBAC rights that a policy's background work needs, and which of them a user lacks.
 import { scanTypes } from '../../cluster/scan-types.ts';
 import { mayDo } from '../../cluster/self-access.ts';
+import { every } from '../../cluster/timing.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
@@ -8,6 +9,9 @@ import type { Right, Work } from '../../runtime/work.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { Host } from './host.ts';
 import { ownUser } from './own-writes.ts';
+import { rulesOf } from './rules.ts';
+
+const RECHECK_MS = 30_000;
 
 /** Some rights on one served type. A namespace or name that is left out means all. */
 export interface Need {
@@ -73,10 +77,11 @@ export function servedType(right: Omit<Right, 'verbs'>, discovery: Discovery): A
 
 /** A sentence for each need that the server, or the user `as`, does not meet, with the RBAC rule that would meet it. */
 export async function missingRights(host: Host, needs: readonly Need[], as?: string): Promise<string[]> {
+  if (needs.length === 0) return [];
   const api = as ? host.cluster.api.impersonating(as) : host.cluster.api;
   const user = as ?? (await ownUser(host)) ?? 'the server';
   const sentences = await Promise.all(
-    needs.map(async (need) => {
+    [...new Map(needs.map((need) => [JSON.stringify(need), need])).values()].map(async (need) => {
       const allowed = await Promise.all(need.verbs.map((verb) => mayDo(api, attributesOf(need, verb))));
       const verbs = need.verbs.filter((_, at) => !allowed[at]);
       return verbs.length > 0 ? [describe(user, { ...need, verbs })] : [];
@@ -98,7 +103,10 @@ function describe(user: string, { type, verbs, subresource, namespace }: Need): 
   return `${user} requires permissions ${verbs.join(',')} for resource ${kind}${suffix}${place}; grant it the rule ${rule}`;
 }
 
-/** Has a policy with this type of work refused if the server, or the user `as`, could not write for it. */
+/**
+ * Has a policy with this type of work refused if the server could not write for it, and keeps a stored one from being
+ * Ready while any right that it needs is missing. `as` is the user that cleanup deletes as.
+ */
 export function checkRights(host: Host, type: Work['type'], as?: string): void {
   host.checkPolicies(async ({ policy }) => {
     const rules = policy.rules.filter(({ work }) => work?.type === type);
@@ -106,4 +114,14 @@ export function checkRights(host: Host, type: Work['type'], as?: string): void {
     const missing = await missingRights(host, needs, as);
     return rules.some(({ work }) => work?.mayPrecedeRights) ? { warnings: missing } : { errors: missing };
   });
+  host.checkReadiness(async (policy) => {
+    const { server, cleanup } = neededRights(policy, host.cluster.discovery.current, type);
+    return [...(await missingRights(host, cleanup, as)), ...(await missingRights(host, server))];
+  });
+  // Nothing announces that a right was taken away, so the status is worked out again from time to time.
+  host.whileLeader((signal) =>
+    every(RECHECK_MS, signal, () => {
+      for (const { policy } of rulesOf(host.policies(), type).values()) host.addStatus(policy, {});
+    }),
+  );
 }

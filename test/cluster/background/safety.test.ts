@@ -308,6 +308,10 @@ describe('across a restart', () => {
       });
       expect(events[0]?.message).toContain('forbidden');
     });
+    await eventually(async () => {
+      const [ready] = (await cluster.get(adopting)).status.conditions;
+      expect(ready).toMatchObject({ status: 'False', message: expect.stringContaining('resources: [secrets]') });
+    });
     await cluster.patch(source, { stringData: { password: 'second' } });
     await grant(cluster, SERVER, rights);
     await eventually(async () => expect(await cluster.get(core('LimitRange', 'default', 'limits'))).toBeDefined(), {
@@ -318,5 +322,6 @@ describe('across a restart', () => {
     });
     expect((await cluster.get(clone)).metadata.uid).toBe(inherited.metadata.uid);
     await settles('refused');
+    await enforce(cluster, adopting);
   });
 });

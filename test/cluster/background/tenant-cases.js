@@ -101,7 +101,7 @@ export const TENANT_CASES = [
   [
     'a CEL lookup',
     cel('NamespacedValidatingPolicy', {
-      validations: [{ expression: 'resource.Get("v1", "configmaps", "a") == null' }],
+      validations: [{ expression: 'has(resource.Get("v1", "configmaps", "a").data)' }],
     }),
     [],
     [oneMap],
