@@ -47,7 +47,8 @@ beforeAll(async () => {
   thyra = await startThyra(cluster, { replicas: 3, flags: ['--exception-namespaces=default', '--shutdown-delay=0s'] });
   await eventually(
     async () =>
-      (await cluster.list('coordination.k8s.io/v1', 'Lease', { labelSelector: 'thyra/member-of=kyverno-scan' })).length === 3,
+      (await cluster.list('coordination.k8s.io/v1', 'Lease', { labelSelector: 'thyra/member-of=kyverno-scan' }))
+        .length === 3,
   );
 });
 afterAll(async () => {
