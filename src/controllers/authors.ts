@@ -27,8 +27,8 @@ export function checkAuthors(host: Host): void {
 }
 
 async function checkAuthor(host: Host, { policy, previous, admission }: Candidate): Promise<Objections> {
-  const { namespace, document } = policy;
-  const { spec, metadata } = document.value;
+  const { namespace } = policy;
+  const { spec, metadata } = admission.object ?? {};
   const isUnchanged =
     deepEqual(previous?.spec, spec) && deepEqual(previous?.metadata?.annotations, metadata?.annotations);
   if (!namespace || isUnchanged) return {};

@@ -24,6 +24,8 @@ export interface MutatedTarget {
   readonly before: Resource;
   readonly after: Resource;
   readonly subresource?: string;
+  /** The body of a subresource may be of another kind, such as Scale, than the one under which it is written. */
+  readonly storedAs?: { readonly apiVersion: string; readonly kind: string };
 }
 
 /** What one rule says of one request. */

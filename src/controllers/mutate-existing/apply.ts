@@ -1,7 +1,6 @@
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { Resource } from '../../kube/resource.ts';
-import type { ClassicTarget } from '../../rules/classic/mutate/targets.ts';
 import type { MutatedTarget } from '../../runtime/outcome.ts';
 import { deepEqual } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
@@ -42,12 +41,7 @@ export async function mutateTargets(host: Host, owner: Job<'mutateExisting'>, wr
   }
 }
 
-async function write(
-  host: Host,
-  { policy }: PolicyRule,
-  target: MutatedTarget & Partial<ClassicTarget>,
-  written: Set<string>,
-): Promise<void> {
+async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, written: Set<string>): Promise<void> {
   const { before, after, subresource, storedAs } = target;
   const related = referenceTo(before);
   const key = `${related.uid} ${subresource}`;

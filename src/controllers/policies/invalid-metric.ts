@@ -13,8 +13,10 @@ export function measureInvalid(store: PolicyStore, registry: Registry): void {
       gauge.reset();
       for (const { document } of store.stored.values()) {
         if (!store.faultOf(document)) continue;
-        const { kind = '', metadata: { namespace = '', name = '', uid } = {} } = document.value;
-        gauge.labels(kind, namespace, name, String((loaded.get(uid) ?? document) !== document)).set(1);
+        const { namespace = '', name = '', uid } = document.value.metadata ?? {};
+        gauge
+          .labels(document.value.kind ?? '', namespace, name, String((loaded.get(uid) ?? document) !== document))
+          .set(1);
       }
     },
   });

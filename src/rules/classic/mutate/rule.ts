@@ -14,7 +14,7 @@ import { compileGate } from '../gate.ts';
 import { namesOperation } from '../match.ts';
 import type { RuleBody, RuleType } from '../rule-type.ts';
 import { compileMutation, type Mutation } from './mutation.ts';
-import { type ClassicTarget, compileTargetLookup } from './targets.ts';
+import { compileTargetLookup } from './targets.ts';
 
 const UNCHANGED: Outcome = { status: 'skip', message: 'no patches applied' };
 
@@ -74,7 +74,7 @@ function compileTarget(spec: MutateTarget, site: Site, mutation: Mutation): (con
         const context = gate.enter(outer.with('target', before));
         const skip = gate.check(context);
         const after = skip ? before : mutation(context, before);
-        const target: ClassicTarget = { before, after, subresource, storedAs };
+        const target = { before, after, subresource, storedAs };
         return [
           after === before ? { ...(skip ?? UNCHANGED), target } : { status: 'pass', message: mutated(after), target },
         ];

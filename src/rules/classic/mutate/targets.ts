@@ -12,12 +12,7 @@ import { compileString, type Render } from '../variables/text.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { hasWildcard, matchWildcard } from '../../../values/text/wildcard.ts';
 
-/** The body of a subresource may be of another kind, such as Scale, than the one under which it is written. */
-export interface ClassicTarget extends MutatedTarget {
-  readonly storedAs: { readonly apiVersion: string; readonly kind: string };
-}
-
-interface Found extends Pick<ClassicTarget, 'storedAs'> {
+interface Found extends Pick<MutatedTarget, 'storedAs'> {
   readonly resource: Resource;
   readonly subresource: string | undefined;
 }
