@@ -1,5 +1,5 @@
 import { scanTypes, typeKey } from '../cluster/scan-types.ts';
-import { writeNeeds, type Need } from '../controllers/framework/rights.ts';
+import { neededRights, servedType, type Need } from '../controllers/framework/rights.ts';
 import { groupBy } from '../values/group-by.ts';
 import { objectAt } from '../values/json.ts';
 import { readGrants, unmetVerbs, type Grant, type Grants } from './grants.ts';
@@ -20,18 +20,20 @@ export async function checkRights(inspection: Inspection): Promise<Hazard[]> {
 
   const ofPolicies = set.policies.flatMap((policy) => {
     const subject = nameOf(policy.document.value);
-    const needs = (isCleanup: boolean): Need[] =>
-      policy.rules
-        .filter(({ phase }) => (phase === 'cleanup') === isCleanup)
-        .flatMap((rule) => writeNeeds(policy, rule, discovery));
-    const [server, cleanup] = [needs(false), needs(true)];
+    const { server, cleanup } = neededRights(policy, discovery);
+    const lookups = policy.rules
+      .flatMap(({ reads }) => reads.lookups)
+      .flatMap(({ verb, ...lookup }): Need[] => {
+        const type = servedType(lookup, discovery);
+        return type ? [{ ...lookup, type, verbs: [verb], namespace: policy.namespace ?? lookup.namespace }] : [];
+      });
     const scanned = policy.background ? policy.rules.filter(({ work }) => !work).flatMap(({ targets }) => targets) : [];
     // A kind that Kyverno may not scan loses nothing.
     const scans = scanTypes(discovery, scanned)
       .map((type) => ({ type, verbs: ['get', 'list', 'watch'] }))
       .filter((need) => holds(scanner, need));
     return [
-      ...lacking(grants, 'server', subject, [...server, ...scans]),
+      ...lacking(grants, 'server', subject, [...server, ...lookups, ...scans]),
       ...lacking(grants, 'cleanup', subject, cleanup),
     ];
   });

@@ -19,6 +19,7 @@ import type { GlobalContext } from '../controllers/global-context/store.ts';
 import type { Admitted, Host } from '../controllers/framework/host.ts';
 import { Observable } from '../controllers/framework/observable.ts';
 import { Kyverno } from '../controllers/handover/kyverno.ts';
+import { followReachability } from '../controllers/handover/reachability.ts';
 import { PolicyGate } from '../controllers/policies/gate.ts';
 import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
@@ -93,8 +94,17 @@ export async function startPolicyServer(
   const store = new PolicyStore(cluster, settings, options);
   measureInvalid(store, registry);
   const moves = new Moves(store.set, (policy) => store.registeredGeneration(policy), life.signal);
-  const registrar = new Registrar(cluster, options, { set: store.set, settings, caBundle: serving.caBundle, moves });
   const session = { api: cluster.api, log, signal: life.signal };
+  const kyverno = options.handover ? await Kyverno.follow(session, options.handover) : undefined;
+  const reachability = kyverno && (await followReachability(session, name, kyverno));
+  const failsOpen = reachability?.failsOpen ?? new Observable(shadow);
+  const registrar = new Registrar(cluster, options, {
+    set: store.set,
+    settings,
+    caBundle: serving.caBundle,
+    moves,
+    failsOpen,
+  });
   const replicas = new Replicas(session, store, registry, { namespace, name, identity, leaseSeconds });
   const statuses = new StatusWriter(cluster, store, registrar, replicas);
   const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
@@ -105,7 +115,6 @@ export async function startPolicyServer(
   if (options.tlsSecret) await followSecret(cluster, namespace, options.tlsSecret, serving);
   else if (!options.tlsCert) whileLeader(await manageSecrets(cluster, options, options.certificateLifetime, serving));
 
-  const kyverno = options.handover ? await Kyverno.follow(session, options.handover) : undefined;
   const inCharge = kyverno?.backgroundStopped ?? new Observable(true);
   const whileWritingStatus = kyverno ? whileLeaderAnd(whileLeader, kyverno.admissionStopped) : whileLeader;
 
@@ -147,6 +156,7 @@ export async function startPolicyServer(
   };
 
   whileLeader((signal) => registrar.lead(signal));
+  if (reachability) host.afterAdmission(reachability.noteReview);
   if (!shadow) {
     whileWritingStatus((signal) => statuses.lead(signal));
     whileWritingStatus((signal) => globalContext.lead(signal, host.emit));

@@ -1,6 +1,7 @@
 // This folder lets Thyra run beside Kyverno and take over each job at the moment when Kyverno gives it up, or hand it
 // back. docs/switch.md has the steps. This file follows which parts of Kyverno are at work. once.ts keeps a mutation
-// from applying twice, and update-requests.ts carries out the work that Kyverno has queued.
+// from applying twice, update-requests.ts carries out the work that Kyverno has queued, and reachability.ts keeps new
+// webhooks from failing writes.
 import { Cache } from '../../cluster/cache.ts';
 import type { Session } from '../../cluster/session.ts';
 import type { Resource } from '../../kube/resource.ts';
@@ -29,6 +30,8 @@ export class Kyverno {
   readonly backgroundStopped = new Observable(false);
   /** Whether its admission controller, which writes the status of policies, has stopped. */
   readonly admissionStopped = new Observable(false);
+  /** Whether the API server asks Kyverno about resources, as last seen. */
+  readonly webhooksOn = new Observable(false);
   readonly #session: Session;
   readonly #webhooks = new Map<Stage, { isOn: boolean; since: number }>();
 
@@ -68,6 +71,7 @@ export class Kyverno {
     if (known?.isOn === isOn) return known;
     const state = { isOn, since: known ? performance.now() : -Infinity };
     this.#webhooks.set(stage, state);
+    this.webhooksOn.set([...this.#webhooks.values()].some((each) => each.isOn));
     this.#session.log.info({ stage }, `hand-over: Kyverno's webhooks are ${isOn ? 'on' : 'off'}`);
     return state;
   }

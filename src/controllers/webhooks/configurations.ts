@@ -45,15 +45,15 @@ export function addressOf(name: string, purpose: Purpose): Address & { name: str
 export function configurationOf(
   purpose: Purpose,
   endpoints: readonly Endpoint[],
-  registration: Registration,
+  registration: Registration & { readonly failsOpen?: boolean },
   { webhookLabels, webhookAnnotations }: ClusterSettings,
   caBundle: string,
 ): Resource {
-  const { name, namespace, webhookUrl, servicePort: port, shadow } = registration;
+  const { name, namespace, webhookUrl, servicePort: port, failsOpen } = registration;
   const webhooks = endpoints.map(({ path, fields: { matchConditions, ...fields } }) => ({
     ...fields,
     ...(Array.isArray(matchConditions) && matchConditions.length > 0 && { matchConditions }),
-    ...(shadow && { failurePolicy: 'Ignore' }),
+    ...(failsOpen && { failurePolicy: 'Ignore' }),
     admissionReviewVersions: ['v1'],
     sideEffects: purpose === 'policies' ? 'None' : 'NoneOnDryRun',
     clientConfig: {

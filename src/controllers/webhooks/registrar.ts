@@ -29,6 +29,8 @@ export interface Inputs {
   readonly settings: Observable<ClusterSettings>;
   readonly caBundle: Observable<string>;
   readonly moves: Moves;
+  /** Whether every webhook is to be registered with `failurePolicy: Ignore`. */
+  readonly failsOpen: Observable<boolean>;
 }
 
 export class Registrar {
@@ -65,9 +67,9 @@ export class Registrar {
     for (const purpose of purposes) {
       this.#observed.set(purpose, await watchOne(this.#cluster, addressOf(name, purpose)));
     }
-    const { set, settings, caBundle, moves } = this.#inputs;
+    const { set, settings, caBundle, moves, failsOpen } = this.#inputs;
     settings.onChange(() => (this.#unfiltered = new WeakSet()));
-    for (const input of [set, settings, caBundle, moves.expired, this.#cluster.discovery])
+    for (const input of [set, settings, caBundle, moves.expired, failsOpen, this.#cluster.discovery])
       input.onChange(() => this.#enqueue());
     for (const observed of this.#observed.values()) observed.onChange(() => this.#observe());
     this.#observe();
@@ -182,7 +184,8 @@ export class Registrar {
 
   #desired(purpose: Purpose, endpoints: readonly Endpoint[]): Resource {
     const { settings, caBundle } = this.#inputs;
-    return configurationOf(purpose, endpoints, this.#registration, settings.value, caBundle.value);
+    const registration = { ...this.#registration, failsOpen: this.#inputs.failsOpen.value };
+    return configurationOf(purpose, endpoints, registration, settings.value, caBundle.value);
   }
 
   async #write(purpose: Purpose, endpoints: readonly Endpoint[]): Promise<void> {
