@@ -11,8 +11,6 @@ export interface QueueOptions {
   readonly maxKeys?: number;
   /** By default a key is tried until it succeeds. */
   readonly maxAttempts?: number;
-  /** Errors for which `maxAttempts` does not hold, such as an outage. */
-  readonly outlasts?: (error: unknown) => boolean;
   readonly maxRetryMs?: number;
   /** Called after each failed attempt, counted from 1. */
   readonly onFailure?: (key: string, error: unknown, attempts: number) => void;
@@ -102,7 +100,7 @@ export class WorkQueue {
   }
 
   async #run(key: string, item: Item): Promise<void> {
-    const { work, onFailure, outlasts, maxAttempts = Infinity, maxRetryMs = MAX_RETRY_MS } = this.#options;
+    const { work, onFailure, maxAttempts = Infinity, maxRetryMs = MAX_RETRY_MS } = this.#options;
     const { log, signal } = this.#session;
     item.running = true;
     try {
@@ -115,7 +113,7 @@ export class WorkQueue {
         { queue: this.name, key, attempts, error: messageOf(error) },
         'work failed',
       );
-      if (attempts < maxAttempts || outlasts?.(error)) {
+      if (attempts < maxAttempts) {
         this.retries++;
         this.#delay(key, item, backoff(attempts, FIRST_RETRY_MS, maxRetryMs));
       } else {

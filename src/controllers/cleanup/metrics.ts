@@ -3,8 +3,7 @@ import { Counter } from 'prom-client';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { GroupVersionResource } from '../../kube/resource.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
-import type { Host } from '../framework/host.ts';
-import { perHost } from '../framework/per-host.ts';
+import { type Host, perHost } from '../framework/host.ts';
 
 /** Namespaces come and go, so past this many the new ones are counted together. */
 const MAX_NAMESPACES = 500;

@@ -15,20 +15,13 @@ const MAX_CONFLICTS = 3;
 
 /** One run of a cleanup policy. A resource whose conditions give an error stays. */
 export function sweep(host: Host, { log, signal }: Session, owner: WorkRule<'cleanup'>): Promise<void> {
+  const { policy, work } = owner;
   const api = cleanupClient(host);
   return walkTargets(host, { api, log, signal }, owner, async (admission, listed) => {
     let resource: Resource | undefined = listed;
     for (let attempt = 1; resource && (await isDoomed(host, owner, { ...admission, object: resource })); attempt++) {
       try {
-        if (
-          await deleteExactly(
-            host,
-            admission.resource,
-            resource.metadata ?? {},
-            owner.policy,
-            owner.work.propagationPolicy,
-          )
-        ) {
+        if (await deleteExactly(host, admission.resource, resource.metadata ?? {}, policy, work.propagationPolicy)) {
           announce(host, owner, resource, undefined);
         }
         return;

@@ -9,6 +9,7 @@ import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import type { Request } from '../../runtime/request.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { JsonObject } from '../../values/json.ts';
+import { parseDuration } from '../../values/time/duration.ts';
 import type { PolicyEvent } from '../events/event.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 import type { Observable } from './observable.ts';
@@ -101,4 +102,25 @@ export interface Host {
   delegate(policy: Policy, delegated: boolean): void;
   /** Whether the webhook configurations, as last written, send this policy's requests. For the leader. */
   isInWebhooks(policy: Policy): boolean;
+}
+
+/** Makes something once for a server, however many controllers ask for it. */
+export function perHost<T>(make: (host: Host) => T): (host: Host) => T {
+  const made = new WeakMap<Host, T>();
+  return (host) => {
+    if (!made.has(host)) made.set(host, make(host));
+    return made.get(host) as T;
+  };
+}
+
+const MIN_INTERVAL_MS = 1000;
+const MAX_INTERVAL_MS = 7 * 24 * 3_600_000;
+
+export function backgroundIntervalMs({ flags }: Host): number {
+  const text = String(flags.backgroundInterval);
+  const milliseconds = Number(parseDuration(text) ?? 0) / 1e6;
+  if (milliseconds < MIN_INTERVAL_MS || milliseconds > MAX_INTERVAL_MS) {
+    throw new Error(`--background-interval must be a duration from 1s to 168h, and "${text}" is not`);
+  }
+  return milliseconds;
 }

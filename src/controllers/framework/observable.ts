@@ -1,3 +1,8 @@
+import { Cache, withoutManagedFields } from '../../cluster/cache.ts';
+import type { Address } from '../../cluster/paths.ts';
+import type { Session } from '../../cluster/session.ts';
+import type { Resource } from '../../kube/resource.ts';
+
 /** A value that changes, and those who want to know. */
 export class Observable<T> {
   #value: T;
@@ -28,4 +33,13 @@ export class Observable<T> {
     while (!holds(this.#value)) await new Promise((resolve) => this.onChange(resolve, done.signal));
     done.abort();
   }
+}
+
+/** Follows one named resource, which is undefined while there is none. RBAC may grant this by `resourceNames`. */
+export async function watchOne(session: Session, address: Address): Promise<Observable<Resource | undefined>> {
+  const resource = new Observable<Resource | undefined>(undefined);
+  const collection = { ...address, fieldSelector: `metadata.name=${address.name}` };
+  await new Cache(session, collection, { project: withoutManagedFields, onChange: (_, value) => resource.set(value) })
+    .ready;
+  return resource;
 }

@@ -3,7 +3,7 @@ import { tolerate } from '../../cluster/api-error.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import { valueAt } from '../../values/json.ts';
-import { perHost } from './per-host.ts';
+import { perHost } from './host.ts';
 
 const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 'selfsubjectreviews' };
 

@@ -1,8 +1,7 @@
 import { Counter, Gauge } from 'prom-client';
 import type { Session } from '../../cluster/session.ts';
 import { type QueueOptions, WorkQueue } from '../../cluster/work-queue.ts';
-import type { Host } from './host.ts';
-import { perHost } from './per-host.ts';
+import { type Host, perHost } from './host.ts';
 
 const MIN_RETRY_LIMIT_MS = 30_000;
 const RETRY_SPACING_MS = 50;

@@ -3,8 +3,7 @@ import { every } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Work } from '../../runtime/work.ts';
 import { emitFailure } from './failures.ts';
-import type { Host } from './host.ts';
-import { backgroundIntervalMs } from './interval.ts';
+import { type Host, backgroundIntervalMs } from './host.ts';
 import { measuredQueue, sessionOf } from './queues.ts';
 import { changedRules, rulesOf } from './rules.ts';
 

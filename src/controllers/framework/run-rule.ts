@@ -3,8 +3,7 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
-import type { Host } from './host.ts';
-import { perHost } from './per-host.ts';
+import { type Host, perHost } from './host.ts';
 import { policyKey, type PolicyRule } from './rules.ts';
 
 /** Runs one rule, or all of a policy's rules of that phase where only the first that applies counts. */

@@ -6,8 +6,7 @@ import { Cache } from '../../cluster/cache.ts';
 import type { Session } from '../../cluster/session.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { objectsAt, valueAt } from '../../values/json.ts';
-import { Observable } from '../framework/observable.ts';
-import { watchOne } from '../framework/watch-one.ts';
+import { Observable, watchOne } from '../framework/observable.ts';
 import { addressOf } from '../webhooks/configurations.ts';
 
 /** The hand-over turns Kyverno's webhooks off with a selector on this label that no object can satisfy. */

@@ -1,8 +1,7 @@
 import type { Session } from '../../cluster/session.ts';
 import { messageOf } from '../../values/errors.ts';
 import { objectsAt } from '../../values/json.ts';
-import { Observable } from '../framework/observable.ts';
-import { watchOne } from '../framework/watch-one.ts';
+import { Observable, watchOne } from '../framework/observable.ts';
 import { addressOf } from '../webhooks/configurations.ts';
 import type { Kyverno } from './kyverno.ts';
 

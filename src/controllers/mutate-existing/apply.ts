@@ -1,6 +1,5 @@
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { Result } from '../../engine/evaluation.ts';
-import type { Resource } from '../../kube/resource.ts';
 import type { MutatedTarget } from '../../runtime/outcome.ts';
 import { deepEqual } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
@@ -9,7 +8,7 @@ import { outboxOf } from '../reports/outbox.ts';
 import { refuseOutside, RuleFailure, writeFailure } from '../framework/failures.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
 import type { Job } from '../framework/pending/task.ts';
-import type { PolicyRule, WorkRule } from '../framework/rules.ts';
+import type { PolicyRule } from '../framework/rules.ts';
 import { runRule } from '../framework/run-rule.ts';
 
 const MAX_CONFLICTS = 5;
@@ -19,15 +18,10 @@ const MAX_CONFLICTS = 5;
  * targets that are done, so that a patch that appends is not applied twice by a retry.
  */
 export async function mutateTargets(host: Host, owner: Job<'mutateExisting'>, written: Set<string>): Promise<void> {
-  const { admission, trigger } = owner;
-  const isPass = admission.uid === '';
+  // A request with no UID comes from a pass over stored resources.
+  const trigger = owner.admission.uid === '' && owner.work.subject === 'targets' ? 'background' : undefined;
   for (let attempt = 1; ; attempt++) {
-    const results = await runRule(
-      host,
-      owner,
-      admission,
-      isPass && owner.work.subject === 'targets' ? 'background' : undefined,
-    );
+    const results = await runRule(host, owner, owner.admission, trigger);
     const failures: unknown[] = [];
     for (const { outcome } of results) {
       if (outcome.status === 'error' || outcome.status === 'fail') failures.push(new RuleFailure(outcome.message));
@@ -36,7 +30,7 @@ export async function mutateTargets(host: Host, owner: Job<'mutateExisting'>, wr
         failures.push(writeFailure(error, outcome)),
       );
     }
-    if (failures.length === 0) return report(host, owner, trigger, results);
+    if (failures.length === 0) return report(host, owner, results);
     if (attempt === MAX_CONFLICTS || !failures.some((error) => hasStatus(error, 409))) throw failures[0];
   }
 }
@@ -74,7 +68,7 @@ async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, 
   });
 }
 
-function report(host: Host, { work }: WorkRule<'mutateExisting'>, trigger: Resource, results: readonly Result[]): void {
+function report(host: Host, { work, trigger }: Job<'mutateExisting'>, results: readonly Result[]): void {
   if (work.subject === 'trigger') return outboxOf(host).add(trigger, results);
   for (const result of results) outboxOf(host).add(result.outcome.target?.before ?? trigger, [result]);
 }

@@ -6,9 +6,8 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { ReportRow } from '../../engine/report.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import type { ObjectReference } from '../events/event.ts';
-import type { Host } from '../framework/host.ts';
+import { type Host, perHost } from '../framework/host.ts';
 import { isTerminating } from '../framework/failures.ts';
-import { perHost } from '../framework/per-host.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 import {
   isReportable,

@@ -1,8 +1,7 @@
 import { CONFIG_MAPS } from '../../cluster/core-types.ts';
 import type { Session } from '../../cluster/session.ts';
 import { messageOf } from '../../values/errors.ts';
-import { Observable } from '../framework/observable.ts';
-import { watchOne } from '../framework/watch-one.ts';
+import { Observable, watchOne } from '../framework/observable.ts';
 import { parseSettings, type ClusterSettings } from './settings.ts';
 
 /** Follows the ConfigMap. One that cannot be used leaves the settings as they were. */
