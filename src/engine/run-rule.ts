@@ -32,7 +32,7 @@ export function runRule({ rule, exceptions }: PlannedRule, scope: RequestScope, 
     const outcomes = rule.precheck?.(scope) ?? applyExceptions(exceptions, scope) ?? rule.run(scope);
     if (outcomes === undefined) return undefined;
     if (isSeveral(outcomes)) return outcomes.map((outcome) => finish(outcome, rule, scope));
-    return finish(outcomes, rule, scope);
+    return finish(outcomes.status === 'fail' ? withUnmetControl(outcomes, exceptions, scope) : outcomes, rule, scope);
   } catch (error) {
     return errorOutcome(error);
   }
@@ -77,6 +77,15 @@ function applyExceptions(all: readonly Exception[], scope: RequestScope): Outcom
   const whole = matched.filter((exception) => !exception.partial);
   scope.exceptions = matched;
   return whole[0]?.outcome(whole);
+}
+
+/** Someone who has an exception needs to hear what it still asks of them, more than what the policy asks. */
+function withUnmetControl(failure: Outcome, exceptions: readonly Exception[], scope: RequestScope): Outcome {
+  for (const exception of exceptions) {
+    const unmet = scope.now() <= (exception.expiresAt ?? Infinity) && exception.unmetControl?.(scope);
+    if (unmet) return { ...failure, ...unmet };
+  }
+  return failure;
 }
 
 function finish(outcome: Outcome, rule: Rule, scope: RequestScope): Outcome {

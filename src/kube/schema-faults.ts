@@ -1,7 +1,8 @@
 import { isNumeric, isObject, own, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
 import { didYouMean } from '../values/text/nearest.ts';
 import { formatPointer } from '../values/json/pointer.ts';
-import { fieldSchema, isClosed, type Schema } from './openapi.ts';
+import { mayBeNewerField } from './newer-fields.ts';
+import { fieldSchema, isClosed, schemaAt, type Schema } from './openapi.ts';
 
 export interface SchemaFault {
   readonly kind: 'unknown-field' | 'missing-field' | 'wrong-type' | 'bad-value';
@@ -34,7 +35,9 @@ export function schemaFaults(schema: Schema, value: Json, known?: Json): SchemaF
 /** The errors that a mutation added. Subtrees that the two values share cost nothing. */
 export function newSchemaErrors(schema: Schema | undefined, before: Json, after: Json): string[] {
   if (!schema) return [];
-  const faults = schemaFaults(schema, after, before);
+  const isNewerField = ({ kind, path }: SchemaFault): boolean =>
+    kind === 'unknown-field' && mayBeNewerField(String(path.at(-1)), schemaAt(schema, path.slice(0, -1)) ?? {}, schema);
+  const faults = schemaFaults(schema, after, before).filter((fault) => !isNewerField(fault));
   if (faults.length === 0) return [];
   // Indices are left out, because a mutation may move an item that was already wrong.
   const identify = ({ path, message }: SchemaFault): string =>

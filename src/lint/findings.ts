@@ -16,6 +16,8 @@ export const LINT_CODES = [
   'misplaced-anchor',
   'never-matches',
   'forgotten-anchor',
+  'list-pattern',
+  'unknown-policy',
   'not-idempotent',
   'conflicting-mutation',
   'cluster-lockout',

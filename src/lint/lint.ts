@@ -1,3 +1,5 @@
+// Lint finds the mistakes in a policy that still let it load. Each rule is first reduced to an outline (`outline/`), the
+// same for both languages, and each file in `checks/` then looks at that outline for one kind of mistake.
 import { compile } from '../engine/compile.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { kindOf, type Resource } from '../kube/resource.ts';
@@ -11,11 +13,13 @@ import { Catalog, type CatalogOptions } from './catalog.ts';
 import type { Check, OutlinedRule } from './check.ts';
 import { checkAnchors } from './checks/anchors.ts';
 import { checkConflicts } from './checks/conflicts.ts';
+import { checkExceptionNames } from './checks/exception-names.ts';
 import { checkExpressionFields } from './checks/expression-fields.ts';
 import { checkForgottenAnchors } from './checks/forgotten-anchors.ts';
 import { checkIdempotence } from './checks/idempotence.ts';
 import { checkJsonPatchFields } from './checks/json-patch-fields.ts';
 import { checkKinds } from './checks/kinds.ts';
+import { checkListPatterns } from './checks/list-patterns.ts';
 import { checkLockout } from './checks/lockout.ts';
 import { checkNeverMatches } from './checks/never-matches.ts';
 import { checkPatternFields } from './checks/pattern-fields.ts';
@@ -32,6 +36,7 @@ const CHECKS: readonly Check[] = [
   checkExpressionFields,
   checkAnchors,
   checkForgottenAnchors,
+  checkListPatterns,
   checkNeverMatches,
   checkIdempotence,
   checkConflicts,
@@ -60,10 +65,27 @@ export function lint(documents: readonly Document[], options: LintOptions = {}):
       options,
     ).rows,
   );
-  const loading = compile(policies, { discovery }).diagnostics.map((found) =>
+  const set = compile(policies, { discovery });
+  const loading = set.diagnostics.map((found) =>
     LINT_CODES.some((code) => code === found.code) ? found : { ...found, code: 'invalid-policy' },
   );
-  return [...loading, ...findMistakes(documents, options)];
+  const asWhole = policies.flatMap((document) => {
+    const findings = new Findings(document);
+    checkExceptionNames(document, set.policies, findings);
+    const isValid = !set.diagnostics.some((found) => found.document === document && found.severity === 'error');
+    if (isValid && set.policies.some((policy) => policy.document === document && policy.rules.length === 0)) {
+      const fix = 'if this is a Kustomize patch, name the folder of its kustomization, so that it is rendered';
+      findings.error('never-matches', atKey(['spec']), 'the policy has no rules, so it checks nothing', fix);
+    }
+    return notIgnored(document, findings);
+  });
+  return [...loading, ...findMistakes(documents, options), ...asWhole];
+}
+
+function notIgnored({ value }: Document, { diagnostics }: Findings): Diagnostic[] {
+  const listed = value.metadata?.annotations?.[IGNORE_ANNOTATION];
+  const ignored = typeof listed === 'string' ? listed.split(/[\s,]+/) : [];
+  return diagnostics.filter(({ code = '' }) => !ignored.includes(code));
 }
 
 /** Only the mistakes that `compile` lets pass. */
@@ -86,9 +108,7 @@ export function findMistakes(documents: readonly Document[], options: LintOption
       for (const check of CHECKS) check({ ...rule, catalog, findings, earlier: earlier ?? [] });
       if (mutates(rule)) earlier?.push(rule);
     }
-    const listed = document.value.metadata?.annotations?.[IGNORE_ANNOTATION];
-    const ignored = typeof listed === 'string' ? listed.split(/[\s,]+/) : [];
-    return findings.diagnostics.filter(({ code = '' }) => !ignored.includes(code));
+    return notIgnored(document, findings);
   });
 }
 

@@ -33,8 +33,7 @@ export function admissionFor(resource: Resource, discovery: Discovery, options: 
     name: resource.metadata?.name ?? '',
     namespace: resource.metadata?.namespace ?? '',
     operation,
-    // An API server always sends these two, so policies read them with no guard.
-    userInfo: { username: '', groups: [], ...userInfo },
+    userInfo,
     object: operation === 'DELETE' ? null : resource,
     oldObject: operation === 'UPDATE' ? oldResource : operation === 'DELETE' ? resource : null,
     dryRun: false,

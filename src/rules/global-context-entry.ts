@@ -1,4 +1,11 @@
+import { Activation, CelCompileError, Environment, kyvernoLibraries, toJson, type Program } from '../cel/index.ts';
+import { compileJmesPath } from '../jmespath/compile.ts';
 import type { GlobalContextEntry } from '../policy/types.ts';
+import type { Ports } from '../runtime/ports.ts';
+import type { Site } from '../runtime/site.ts';
+import { EvaluationError } from '../values/errors.ts';
+import type { Json } from '../values/json.ts';
+import { once } from '../values/once.ts';
 import { parseDuration } from '../values/time/duration.ts';
 import { compileQuery } from './classic/variables/queries.ts';
 import type { KindCompiler } from './kind-compiler.ts';
@@ -19,14 +26,49 @@ export const globalContextEntryCompiler: KindCompiler = {
     if (call?.data && call.method !== 'POST') {
       site.at('apiCall', 'method').error('An External API call with data should have method as POST');
     }
-    for (const [index, { name, jmesPath }] of projections.entries()) {
+    for (const [index, { name, jmesPath, expression }] of projections.entries()) {
       const at = site.at('projections', index);
       if (!name || name === value.metadata?.name) at.at('name').error("must be set, and not be the entry's");
-      compileQuery(jmesPath, at.at('jmesPath'), 'data');
+      if (expression !== undefined) checkExpression(expression, at.at('expression'));
+      else compileQuery(jmesPath ?? '', at.at('jmesPath'), 'data');
     }
     return {};
   },
 };
+
+/** A projection sees only the entry's data, and can look nothing up. */
+const projectionEnvironment = once(
+  () => new Environment({ libraries: kyvernoLibraries, variables: { data: 'dyn', object: 'dyn' } }),
+);
+
+function compileExpression(expression: string): Program {
+  return projectionEnvironment().compile(expression);
+}
+
+function checkExpression(expression: string, site: Site): void {
+  try {
+    compileExpression(expression);
+  } catch (error) {
+    if (!(error instanceof CelCompileError)) throw error;
+    site.error(error.message, { span: error.span, fix: error.fix });
+  }
+}
+
+/** One projection of an entry's data. Throws an EvaluationError. */
+export function project(
+  spec: EntrySpec,
+  name: string,
+  data: Json,
+  { now, random }: Pick<Ports, 'now' | 'random'>,
+): Json {
+  const projection = spec.projections?.find((each) => each.name === name);
+  if (!projection) throw new EvaluationError(`projection "${name}" not found`);
+  const { expression, jmesPath = '' } = projection;
+  if (expression === undefined) return compileJmesPath(jmesPath).run(data, { now, random });
+  return toJson(
+    compileExpression(expression).evaluate(new Activation({ data, object: data }, { now, random }, undefined)),
+  );
+}
 
 export function refreshMilliseconds({ refreshInterval = '10m' }: NonNullable<EntrySpec['apiCall']>): number {
   return Number(parseDuration(refreshInterval) ?? 0n) / 1e6;

@@ -135,6 +135,8 @@ export interface Exception {
   names(policy: Policy, rule: Rule): boolean;
   /** If this throws, the rule is an error. */
   matches(scope: Scope): boolean;
+  /** If it would match but for one of its `validations`, the failure of that one. */
+  unmetControl?(scope: Scope): Outcome | undefined;
   /** The result of a rule that these exceptions, of which this is the first, exempt whole. */
   outcome(matched: readonly Exception[]): Outcome;
 }

@@ -49,3 +49,28 @@ test('an expiry that cannot be read is refused', () => {
   expect(load(exception(KIND, { expiresAt: 'next week' })).exceptions).toEqual([]);
   expect(load(exception(KIND, { expiresAt: '2031-02-31T00:00:00Z' })).exceptions).toEqual([]);
 });
+
+const ticket = { expression: "'ticket' in object.metadata.annotations", message: 'Add a ticket.' };
+const controlled = exception(KIND, {
+  matchConditions: conditions("object.metadata.name == 'a'"),
+  validations: [ticket],
+});
+const refusing = policy(KIND, {
+  validations: [{ expression: "object.data.image != 'app:1'", message: 'Not this image.' }],
+});
+
+test.each([
+  ['a', 'app:1', { ticket: '7' }, 'skip', 'policy exception'],
+  ['a', 'app:1', {}, 'fail', 'Add a ticket.'],
+  ['a', 'app:1', undefined, 'fail', 'is not met'],
+  ['a', 'app:2', undefined, 'pass', 'success'],
+  ['b', 'app:1', {}, 'fail', 'Not this image.'],
+])('under an exception with validations, %s with %s and %j is a %s', async (name, image, annotations, status, text) => {
+  const { outcome } = await run([refusing, controlled], configMap(name, { image }, annotations && { annotations }));
+  expect(outcome).toMatchObject({ status, message: expect.stringContaining(text) });
+});
+
+test('an exception for another mode exempts nothing, and an unknown mode is invalid', async () => {
+  expect((await run([refusing, exception(KIND, { evaluationMode: 'JSON' })], object)).statuses).toEqual(['fail']);
+  expect(load(exception(KIND, { evaluationMode: 'XML' })).diagnostics).toMatchObject([{ severity: 'error' }]);
+});

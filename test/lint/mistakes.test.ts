@@ -204,3 +204,66 @@ test.each([[kinds(Array(5000).fill('Pods').join())], [message('{{ a }}'.repeat(2
     expect(await found(classic(rule))).toBe('too-large spec');
   },
 );
+
+describe('list patterns', () => {
+  const inContainer = (text) => classic(pattern(`{spec: {containers: [{securityContext: {capabilities: ${text}}}]}}`));
+
+  test.each([
+    [inContainer('{drop: [ALL]}'), 'empty list', 'AnyNotIn'],
+    [inContainer('{drop: ALL}'), 'empty list', 'AnyNotIn'],
+    [classic(pattern('{spec: {imagePullSecrets: [{name: "?*"}]}}')), 'empty list', '^(imagePullSecrets)'],
+    [inContainer('{=(add): [CHOWN, KILL]}'), 'only the first', '"CHOWN | KILL"'],
+    [inContainer('{=(add): ["!CHOWN", "!KILL"]}'), 'only the first', '"!CHOWN & !KILL"'],
+    [classic(pattern('{spec: {containers: [{name: a}, {name: b}]}}')), 'only the first', '^(containers)'],
+  ])('a habit that defeats the rule is a warning: %#', (value, cause, form) => {
+    const wanted = { severity: 'warning', message: expect.stringContaining(cause), fix: expect.stringContaining(form) };
+    expect(lint([{ value }]).filter(({ code }) => code === 'list-pattern')).toMatchObject([wanted]);
+  });
+
+  test.each([
+    inContainer('{=(add): [CHOWN]}'),
+    inContainer('{drop: ["!NET_RAW"]}'),
+    classic(pattern('{spec: {containers: [{image: "a:*"}]}}')),
+    classic(pattern('{spec: {^(tolerations): [{key: a}, {key: b}]}}')),
+  ])('a pattern that restricts items is not: %#', async (value) => {
+    expect(await found(value)).toBe('');
+  });
+});
+
+describe('what an exception names', () => {
+  const target = classic(pattern('{spec: {hostPID: false}}'), 'no-host-pid');
+  const exception = (...exceptions) => ({
+    apiVersion: 'kyverno.io/v2',
+    kind: 'PolicyException',
+    metadata: { name: 'e', namespace: 'ops' },
+    spec: { exceptions, match: { any: [{ resources: { kinds: ['Pod'] } }] } },
+  });
+  const lifting = (policyName, ...ruleNames) => ({ policyName, ruleNames });
+  const celException = (kind, name) => ({
+    ...exception(),
+    apiVersion: 'policies.kyverno.io/v1',
+    spec: { policyRefs: [{ kind, name }] },
+  });
+  const validating = cel('ValidatingPolicy', { validations: [{ expression: 'true' }] });
+
+  test.each([
+    [[target, exception(lifting('no-host-pid', 'r0', 'autogen-r0', 'r*'))], []],
+    [[target, exception(lifting('no-host-pid', 'r1'))], ['error']],
+    [[target, exception(lifting('no-hots-pid', 'r0'))], ['error']],
+    [[target, exception(lifting('kept-elsewhere', 'r0'))], ['warning']],
+    [[exception(lifting('no-host-pid', 'r0'))], []],
+    [[exception(lifting('no-host-pid', 'r0'), lifting('no-hst-pid', 'r0'))], ['error']],
+    [[validating, celException('ValidatingPolicy', 'p')], []],
+    [[validating, celException('MutatingPolicy', 'p')], ['error']],
+  ])('case %# gives %j', (values, severities) => {
+    const diagnostics = lint(values.map((value) => ({ value })));
+    expect(diagnostics.map(({ code, severity }) => `${code} ${severity}`)).toEqual(
+      severities.map((each) => `unknown-policy ${each}`),
+    );
+  });
+});
+
+test('a policy with no rules, such as a Kustomize patch, is an error', () => {
+  const patch = { ...classic('[]'), spec: { validationFailureAction: 'Enforce' } };
+  expect(lint([{ value: patch }])).toMatchObject([{ severity: 'error', fix: expect.stringContaining('Kustomize') }]);
+});

@@ -4,11 +4,10 @@ import type { Session } from '../../cluster/session.ts';
 import { backoff, childController, pause } from '../../cluster/timing.ts';
 import { follow } from '../../cluster/watch.ts';
 import { compile } from '../../engine/compile.ts';
-import { compileJmesPath } from '../../jmespath/compile.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { isError } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
-import { refreshMilliseconds, type EntrySpec } from '../../rules/global-context-entry.ts';
+import { project, refreshMilliseconds, type EntrySpec } from '../../rules/global-context-entry.ts';
 import { fetchEntryData } from '../../runtime/entry-call.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { EvaluationError, messageOf } from '../../values/errors.ts';
@@ -60,10 +59,9 @@ export class CachedEntry {
   }
 
   #project(load: () => Json, name: string): Json {
-    if (!name) return load();
-    const query = (this.resource.spec as EntrySpec).projections?.find((projection) => projection.name === name);
-    if (!query) throw new EvaluationError(`projection "${name}" not found`);
-    return compileJmesPath(query.jmesPath).run(load(), { now: Date.now, random: Math.random });
+    return name
+      ? project(this.resource.spec as EntrySpec, name, load(), { now: Date.now, random: Math.random })
+      : load();
   }
 
   #watch({ api, log }: Session, { group = '', ...rest }: NonNullable<EntrySpec['kubernetesResource']>): void {

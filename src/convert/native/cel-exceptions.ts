@@ -17,6 +17,7 @@ const LISTS = { allowedImages: 'images', allowedValues: 'allowedValues' } as con
 export function withExceptions<Spec extends Conditional>(spec: Spec, exceptions: readonly CelException[]): Spec {
   for (const { metadata, spec: own } of exceptions) {
     if (own.expiresAt) refuse(`the exception ${metadata?.name}, since the API server would not let it expire`);
+    if (own.validations?.length) refuse(`the exception ${metadata?.name}, whose validations have no native form`);
     if (own.matchConditions?.length && spec.failurePolicy === 'Ignore') {
       refuse(`the exception ${metadata?.name} under failurePolicy Ignore, where a fault in it would exempt`);
     }

@@ -1,13 +1,11 @@
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
-import type { GlobalContextEntry } from '../../policy/types.ts';
+import { project, type EntrySpec } from '../../rules/global-context-entry.ts';
 import { fetchEntryData } from '../../runtime/entry-call.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, own, type Json } from '../../values/json.ts';
 import type { GlobalContextMock } from '../input/file-schemas.ts';
 import { search } from './search.ts';
-
-type EntrySpec = GlobalContextEntry['spec'];
 
 /** The data that a test file gives for an entry. */
 export function mockedEntry(mock: GlobalContextMock, projection: string | undefined, ports: Ports): Json {
@@ -17,7 +15,8 @@ export function mockedEntry(mock: GlobalContextMock, projection: string | undefi
     ? Object.fromEntries(mock.projections.map(({ name, path }) => [name, search(path, root, ports)]))
     : root;
   const found = projection ? (isObject(value) ? own(value, projection) : undefined) : value;
-  if (found === undefined) throw noProjection(mock.name, projection);
+  if (found === undefined)
+    throw new EvaluationError(`global context entry ${mock.name} has no projection ${projection}`);
   return found;
 }
 
@@ -25,10 +24,7 @@ export function mockedEntry(mock: GlobalContextMock, projection: string | undefi
 export async function declaredEntry(entry: Resource, projection: string | undefined, ports: Ports): Promise<Json> {
   const spec = (entry.spec ?? {}) as EntrySpec;
   const data = await load(spec, ports);
-  if (!projection) return data;
-  const wanted = spec.projections?.find(({ name }) => name === projection);
-  if (!wanted) throw noProjection(entry.metadata?.name, projection);
-  return search(wanted.jmesPath, data, ports);
+  return projection ? project(spec, projection, data, ports) : data;
 }
 
 async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): Promise<Json> {
@@ -38,8 +34,4 @@ async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): P
     return row ? ports.listResources({ apiVersion: formatApiVersion(row), kind: row.kind, namespace }) : [];
   }
   return fetchEntryData(apiCall ?? {}, ports);
-}
-
-function noProjection(entry: string | undefined, projection: string | undefined): EvaluationError {
-  return new EvaluationError(`global context entry ${entry} has no projection ${projection}`);
 }

@@ -1,4 +1,4 @@
-import { matchConditions } from './admission.ts';
+import { matchConditions, validations } from './admission.ts';
 import { about, choice, flag, list, object, text, textMap, texts, time } from './builder.ts';
 import { currentConditions } from './conditions.ts';
 import { objectFields } from './kubernetes.ts';
@@ -38,12 +38,13 @@ const celSpec = object(
       object('A policy.', { name: text('Its name.'), kind: text('Its kind.') }, { required: ['name', 'kind'] }),
     ),
     matchConditions: about('CEL conditions that must all hold for a resource to be exempt.', matchConditions),
+    validations: about('Compensating controls, which a resource must pass to be exempt.', validations),
     images: texts('Given to the policy as exceptions.allowedImages.'),
     allowedValues: texts('Given to the policy as exceptions.allowedValues.'),
     expiresAt: time('When the exception stops applying.'),
     reportResult: choice('The result of an exempt resource.', ['skip', 'pass'], 'skip'),
     properties: textMap('Notes on the exception, such as a ticket.'),
-    evaluationMode: text('Kubernetes or JSON.'),
+    evaluationMode: text('Limits it to policies in this mode: Kubernetes, JSON, HTTP or Envoy.'),
   },
   { required: ['policyRefs'] },
 );

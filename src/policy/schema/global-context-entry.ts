@@ -24,8 +24,12 @@ const spec = object(
       'Parts of the data, computed once for each refresh.',
       object(
         'One part.',
-        { name: text('Its name.'), jmesPath: text('The JMESPath query.') },
-        { required: ['name', 'jmesPath'] },
+        {
+          name: text('Its name.'),
+          jmesPath: text('A JMESPath query.'),
+          expression: text('CEL, in which the data is `data` or `object`.'),
+        },
+        { required: ['name'], exactlyOne: ['jmesPath', 'expression'] },
       ),
     ),
   },

@@ -101,7 +101,11 @@ export function runVariant({ autogen, isCustom }: Variant<unknown>, run: Rule['r
 }
 
 /** Refuses a list of controllers that would not be carried out. `site` is that of the spec. */
-export function checkControllers({ autogen, matchConstraints = {} }: PodPolicySpec, site: Site): void {
+export function checkControllers(
+  { autogen, matchConstraints = {} }: PodPolicySpec,
+  site: Site,
+  isOnRequests: boolean,
+): void {
   const names = autogen?.podControllers?.controllers ?? [];
   const at = site.at('autogen', 'podControllers', 'controllers');
   for (const [index, name] of names.entries()) {
@@ -114,7 +118,9 @@ export function checkControllers({ autogen, matchConstraints = {} }: PodPolicySp
     });
   }
   const workloads = names.flatMap((name) => workloadNamed(name) ?? []);
-  if (workloads.length === 0 || isAboutPodsAlone(matchConstraints)) return;
+  if (workloads.length === 0) return;
+  if (!isOnRequests) return at.error('autogen does not apply to a policy about payloads or about other targets');
+  if (isAboutPodsAlone(matchConstraints)) return;
   const matched = (matchConstraints.resourceRules ?? []).flatMap(({ resources }) => resources ?? []);
   const missed = workloads.filter(({ resource }) => !matched.includes(resource) && !matched.includes('*'));
   if (missed.length === 0) return;

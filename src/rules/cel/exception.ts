@@ -10,12 +10,37 @@ import { parseRfc3339 } from '../../values/time.ts';
 import { compileConditions } from './conditions.ts';
 import { kyvernoEnvironment } from './environments.ts';
 import { Expressions, type Test } from './expressions.ts';
+import { faultOf } from './faults.ts';
 import { namespacesOfConditions } from './namespaces.ts';
 import { KYVERNO_GROUP } from './policy.ts';
+import type { PolicyActivation } from './run.ts';
+import { compileChecks, type Wording } from './validate/checks.ts';
 import { expiryByLabel } from '../expiry.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 
 const PRIORITY_LABEL = 'polex.kyverno.io/priority';
+const MODES = ['Kubernetes', 'JSON', 'HTTP', 'Envoy'];
+
+/** A control that cannot be evaluated grants nothing. It is no error, or an exception could deny a sound resource. */
+const CONTROL_WORDING: Wording = {
+  failure: ({ message, expression }) => ({
+    status: 'fail',
+    message: message || `the exception requires ${expression}`,
+  }),
+  computed(evaluate, run) {
+    try {
+      return String(evaluate(run));
+    } catch (error) {
+      faultOf(error);
+      return '';
+    }
+  },
+  fault: (message) => ({
+    status: 'fail',
+    message: `a validation of the exception is not met: ${message}`,
+    isFault: true,
+  }),
+};
 
 class ConditionalException implements Exception {
   readonly document: Document;
@@ -30,6 +55,7 @@ class ConditionalException implements Exception {
   readonly #spec: CelException['spec'];
   readonly #expressions: Expressions;
   readonly #conditions: Test;
+  readonly #controls: (run: PolicyActivation) => Outcome | undefined;
 
   constructor({ spec, metadata }: CelException, site: Site) {
     this.document = site.compilation.document;
@@ -53,11 +79,17 @@ class ConditionalException implements Exception {
       site.reads,
     );
     this.#conditions = compileConditions(this.#expressions, spec.matchConditions, untraced.at('matchConditions'));
+    this.#controls = compileChecks(this.#expressions, spec.validations, untraced.at('validations'), CONTROL_WORDING);
+    if (spec.evaluationMode && !MODES.includes(spec.evaluationMode)) {
+      site.at('evaluationMode').error(`the mode must be one of ${MODES.join(', ')}`);
+    }
   }
 
   names(policy: Policy): boolean {
+    const mode = policy.payloadMode ?? 'Kubernetes';
     return (
       policy.language === 'cel' &&
+      (this.#spec.evaluationMode || mode) === mode &&
       this.#spec.policyRefs.some(({ kind, name }) => kind === policy.kind && name === policy.name)
     );
   }
@@ -66,6 +98,16 @@ class ConditionalException implements Exception {
   matches(scope: Scope, object?: Value): boolean {
     const run = this.#expressions.start(scope);
     if (object !== undefined) run.host.object = object;
+    return this.#selects(run, scope) && !this.#controls(run);
+  }
+
+  unmetControl(scope: Scope): Outcome | undefined {
+    if (!this.#spec.validations?.length) return undefined;
+    const run = this.#expressions.start(scope);
+    return this.#selects(run, scope) ? this.#controls(run) : undefined;
+  }
+
+  #selects(run: PolicyActivation, scope: Scope): boolean {
     try {
       return this.#conditions(run);
     } catch (error) {

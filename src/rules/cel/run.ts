@@ -41,7 +41,9 @@ export class Inputs {
 
   get request(): Value {
     const { scope } = this;
-    return scope.policy.language === 'native' ? scope.shared(withKnownUser) : scope.admission;
+    const { username, groups } = scope.admission.userInfo;
+    if (username && groups) return scope.admission;
+    return scope.shared(scope.policy.language === 'native' && !username ? withScanUser : withEmptyUser);
   }
 
   get namespaceObject(): Value {
@@ -88,19 +90,17 @@ export function namespaceOrStub(scope: Scope, name: string): Resource {
   return { ...found, metadata: { ...found.metadata, labels: { ...found.metadata?.labels, [NAME_LABEL]: name } } };
 }
 
-// The API server always knows the user, so native policies read these fields unguarded. A scan knows no user.
+// An API server always sends a user's name and groups, so policies read them with no guard. Files and scans have none.
+function withEmptyUser({ admission }: Scope): Value {
+  return { ...admission, userInfo: { username: '', groups: [], ...admission.userInfo } };
+}
+
+/** This is the user that Kyverno's scan shows to a native policy. */
 const SCAN_USER = 'system:kyverno:background-scan';
 
-function withKnownUser({ admission }: Scope): Value {
-  const { username, groups } = admission.userInfo;
-  if (username) return admission;
+function withScanUser({ admission }: Scope): Value {
   return {
     ...admission,
-    userInfo: {
-      uid: SCAN_USER,
-      ...admission.userInfo,
-      groups: groups?.length ? groups : [SCAN_USER],
-      username: SCAN_USER,
-    },
+    userInfo: { uid: SCAN_USER, groups: [SCAN_USER], ...admission.userInfo, username: SCAN_USER },
   };
 }

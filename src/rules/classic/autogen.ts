@@ -8,6 +8,7 @@ import type {
   ResourceDescription,
   ResourceFilter,
 } from '../../policy/types.ts';
+import type { Site } from '../../runtime/site.ts';
 import { isObject, setOwn, type Json, type JsonObject } from '../../values/json.ts';
 import { pointAtTemplate } from '../cel/autogen.ts';
 
@@ -24,6 +25,21 @@ interface Variant {
 export function autogenFor(policy: ClassicPolicy): (rule: ClassicRule) => ClassicRule[] {
   const variants = (policy.spec.rules ?? []).every(allowsAutogen) ? variantsOf(policy) : [];
   return (rule) => (isAboutPods(rule) ? variants.map((variant) => derive(rule, variant)) : []);
+}
+
+/** Refuses controllers in the annotation that autogen would not cover. */
+export function checkAutogenAnnotation({ metadata, spec: { rules = [] } }: ClassicPolicy, site: Site): void {
+  const listed = metadata?.annotations?.[ANNOTATION]?.split(',').map((name) => name.trim()) ?? [];
+  const names = listed.filter((name) => !['', 'all', 'none', 'Pod'].includes(name));
+  const at = site.at('metadata', 'annotations', ANNOTATION);
+  for (const name of names.filter((each) => !/(?:^|\/)[A-Z]\w*$/.test(each))) {
+    at.error(`"${name}" is not a kind`, { fix: 'name each controller by its kind, such as Deployment or Rollout' });
+  }
+  const obstacle = rules.find((rule) => !allowsAutogen(rule));
+  if (names.length === 0 || !obstacle || !rules.some(isAboutPods)) return;
+  at.error(`autogen cannot cover these controllers, because of the rule ${obstacle.name}`, {
+    fix: 'write none here, or move that rule to another policy: one that generates, has a JSON Patch, or matches by name, selector, annotation or several kinds turns autogen off',
+  });
 }
 
 /** A status names the served version of each controller, but a manifest may be written in an older one. */

@@ -3,6 +3,7 @@ import type { ActionOverride, ClassicPolicy, ClassicRule, Match, ResourceFilter 
 import type { Site } from '../../runtime/site.ts';
 import { hasVariables } from './variables/syntax.ts';
 import { isObject, type Json } from '../../values/json.ts';
+import { checkAutogenAnnotation } from './autogen.ts';
 import { compileLabels } from './filter.ts';
 import { filtersOf } from './match.ts';
 import { refuseRule, refuseSettings } from './refusals.ts';
@@ -29,6 +30,7 @@ export function checkPolicy(policy: ClassicPolicy, site: Site): void {
     checkRule(rule, ruleSite);
     refuseRule(rule, policy, ruleSite);
   }
+  checkAutogenAnnotation(policy, site);
   refuseSettings(policy, site);
 }
 
@@ -42,6 +44,13 @@ function checkRule(rule: ClassicRule, site: Site): void {
   if (rule.celPreconditions?.length && !rule.validate?.cel) {
     site.at('celPreconditions').error('celPrecondition can only be used with validate.cel', { onKey: true });
   }
+  if (rule.generate?.uid) site.at('generate', 'uid').error('a new resource cannot be given a uid', { onKey: true });
+  rule.mutate?.targets?.forEach(({ uid }, index) => {
+    if (uid)
+      site
+        .at('mutate', 'targets', index, 'uid')
+        .error('a target cannot be chosen by uid', { fix: 'use a precondition on target.metadata.uid' });
+  });
   checkOverrides(rule.validate?.failureActionOverrides, site.at('validate', 'failureActionOverrides'));
   checkMatch(rule.match, site.at('match'));
   if (rule.exclude) checkMatch(rule.exclude, site.at('exclude'));

@@ -17,3 +17,20 @@ export function didYouMean(name: string, candidates: Iterable<string>): string |
   const nearest = nearestName(name, candidates);
   return nearest === undefined ? undefined : `did you mean "${nearest}"?`;
 }
+
+/** In a shorter name, one changed letter often makes another real name, as Rule is to Role. */
+const SHORTEST_FOR_A_WRONG_LETTER = 8;
+const SHORTEST_FOR_AN_EXTRA_LETTER = 6;
+
+/** Whether `typed` is `meant` with one letter swapped, doubled, added, dropped or wrong. */
+export function isOneSlip(typed: string, meant: string): boolean {
+  let at = 0;
+  while (at < meant.length && typed[at] === meant[at]) at++;
+  const restMatches = (inTyped: number, inMeant: number): boolean =>
+    typed.slice(at + inTyped) === meant.slice(at + inMeant);
+  const isSwapped = typed[at] === meant[at + 1] && typed[at + 1] === meant[at] && restMatches(2, 2);
+  const isDoubled = typed[at] === typed[at - 1] && restMatches(1, 0);
+  if (isSwapped || isDoubled) return true;
+  if (meant.length >= SHORTEST_FOR_AN_EXTRA_LETTER && (restMatches(1, 0) || restMatches(0, 1))) return true;
+  return meant.length >= SHORTEST_FOR_A_WRONG_LETTER && restMatches(1, 1);
+}

@@ -32,7 +32,7 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
     const mode = payloadModeOf(policy.spec, ['JSON'], site);
     const actions = actionsOf(policy.spec.validationActions);
     noteSecrets(policy.spec.credentials?.secrets, site);
-    if (!mode) checkControllers(policy.spec, site);
+    checkControllers(policy.spec, site, !mode);
     const variants: Variant<Spec>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.flatMap((variant): Rule[] => {
       const { spec, autogen } = variant;

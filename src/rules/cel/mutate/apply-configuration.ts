@@ -1,4 +1,5 @@
 import { isOrderedList, restoreOrder, type MergedItem } from '../../../kube/list-order.ts';
+import { mayBeNewerField } from '../../../kube/newer-fields.ts';
 import { fieldSchema, isClosed, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isNumeric, isObject, type Json, type JsonObject, own, setOwn } from '../../../values/json.ts';
@@ -16,7 +17,7 @@ export interface MergeOptions {
  * is refused unless `replacesAtomic`.
  */
 export function applyConfiguration(live: Json, patch: Json, schema: Schema | undefined, options: MergeOptions): Json {
-  const merger = new Merger(options.keepsOrder);
+  const merger = new Merger(schema ?? {}, options.keepsOrder);
   const merged = merger.merge(live, patch, schema, '');
   if (merger.atomics.length === 0 || options.replacesAtomic) return merged;
   const paths = merger.atomics.join(', ');
@@ -26,8 +27,10 @@ export function applyConfiguration(live: Json, patch: Json, schema: Schema | und
 class Merger {
   readonly atomics: string[] = [];
   readonly #keepsOrder: boolean;
+  readonly #kind: Schema;
 
-  constructor(keepsOrder: boolean) {
+  constructor(kind: Schema, keepsOrder: boolean) {
+    this.#kind = kind;
     this.#keepsOrder = keepsOrder;
   }
 
@@ -50,7 +53,7 @@ class Merger {
       const before = live && own(live, key);
       const field = fieldSchema(schema, key);
       // A field that the object has may come from a later Kubernetes than the schema does.
-      if (!field && before === undefined && schema && isClosed(schema)) {
+      if (!field && before === undefined && schema && isClosed(schema) && !mayBeNewerField(key, schema, this.#kind)) {
         throw new EvaluationError(`${path}.${key}: field not declared in schema`);
       }
       const after = this.merge(before, item, field, `${path}.${key}`);

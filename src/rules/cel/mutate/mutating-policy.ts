@@ -28,13 +28,14 @@ export const mutatingPolicyCompiler: KindCompiler = {
     if (!mode && !changesExisting && written.evaluation?.admission?.enabled === false) {
       site.at('evaluation').error('disabling both admission and mutateExisting evaluation modes is not allowed');
     }
-    if (!changesExisting && !changesRequest) {
-      site.at('targetMatchConstraints').warn('nothing is changed unless evaluation.mutateExisting is enabled');
+    if (!changesExisting && (namesTargets(written) || written.targetMatchConditions?.length)) {
+      const field = namesTargets(written) ? 'targetMatchConstraints' : 'targetMatchConditions';
+      site.at(field).error('no target is changed unless evaluation.mutateExisting is enabled', { onKey: true });
     }
     const parts = compileParts(written, Boolean(mode), site);
     const onRequest = admissionRule(parts, site);
     const coversWorkloads = !mode && changesRequest;
-    if (coversWorkloads) checkControllers(written, site);
+    checkControllers(written, site, coversWorkloads);
     const derive = ({ spec, autogen, isCustom = false }: Variant<MutatingPolicy['spec']>): Rule => {
       const { targets, matches } = compileMatchConstraints(spec.matchConstraints, site);
       const run = mutateTemplates(parts, { isCustom, hasJsonPatch: hasJsonPatch(written) });

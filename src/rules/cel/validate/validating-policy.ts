@@ -19,7 +19,7 @@ export const validatingPolicyCompiler: KindCompiler = {
     const mode = payloadModeOf(policy.spec, ['JSON', 'HTTP', 'Envoy'], site);
     const actions = actionsOf(policy.spec.validationActions);
     const name = mode === 'HTTP' || mode === 'Envoy' ? (value.metadata?.name ?? '') : '';
-    if (!mode) checkControllers(policy.spec, site);
+    checkControllers(policy.spec, site, !mode);
     const variants: Variant<ValidatingPolicy['spec']>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.map((variant): Rule => {
       const { spec, autogen } = variant;
