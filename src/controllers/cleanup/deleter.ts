@@ -10,7 +10,7 @@ export function cleanupUser({ flags }: Host): string | undefined {
   return typeof flags.cleanupAs === 'string' ? flags.cleanupAs : undefined;
 }
 
-/** With a user of its own, the rights that generate needs do not let a label or a cleanup policy delete. */
+/** Cleanup acts as a user of its own, so that a label or a cleanup policy cannot delete with generate's rights. */
 export function cleanupClient(host: Host): ApiClient {
   const user = cleanupUser(host);
   return user ? host.cluster.api.impersonating(user) : host.cluster.api;

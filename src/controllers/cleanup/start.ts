@@ -1,3 +1,5 @@
+// The cleanup controller deletes stored resources: on the schedule of a cleanup policy (sweep.ts), and when a label
+// such as `cleanup.kyverno.io/ttl: 2d` runs out (ttl.ts). Only the leader does this.
 import type { Session } from '../../cluster/session.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Policy } from '../../runtime/rule.ts';

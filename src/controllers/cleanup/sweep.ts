@@ -13,13 +13,17 @@ import { cleanupClient, deleteExactly } from './deleter.ts';
 
 const MAX_CONFLICTS = 3;
 
-/** One run of a cleanup policy. A resource whose conditions give an error stays. */
+/** Runs a cleanup policy once. A resource whose conditions give an error stays. */
 export function sweep(host: Host, { log, signal }: Session, owner: WorkRule<'cleanup'>): Promise<void> {
   const { policy, work } = owner;
   const api = cleanupClient(host);
   return walkTargets(host, { api, log, signal }, owner, async (admission, listed) => {
     let resource: Resource | undefined = listed;
-    for (let attempt = 1; resource && (await isDoomed(host, owner, { ...admission, object: resource })); attempt++) {
+    for (
+      let attempt = 1;
+      resource && (await isToBeDeleted(host, owner, { ...admission, object: resource }));
+      attempt++
+    ) {
       try {
         if (await deleteExactly(host, admission.resource, resource.metadata ?? {}, policy, work.propagationPolicy)) {
           announce(host, owner, resource, undefined);
@@ -34,7 +38,7 @@ export function sweep(host: Host, { log, signal }: Session, owner: WorkRule<'cle
 }
 
 // A policy that is changed or deleted during its run is no longer in the set, and deletes no more.
-async function isDoomed(host: Host, { policy }: PolicyRule, admission: AdmissionRequest): Promise<boolean> {
+async function isToBeDeleted(host: Host, { policy }: PolicyRule, admission: AdmissionRequest): Promise<boolean> {
   const request = { admission, phases: ['cleanup'], only: (other: unknown): boolean => other === policy } as const;
   const { results } = await evaluate(host.policies(), request, host.ports);
   const failed = results.find(({ outcome }) => outcome.status === 'error');

@@ -27,7 +27,7 @@ interface Expiring {
   readonly propagation: string | undefined;
 }
 
-/** Deletes resources whose ttl label has run out, of every type that it has the rights to. For one term. */
+/** Deletes resources whose ttl label has run out, of every type that it has the rights to. One serves each term. */
 export class TtlController {
   readonly #host: Host;
   readonly #session: Session;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isObject } from '../../values/json.ts';
 
-/** The same for equal JSON values, whatever the order of their keys. */
+/** Hashes a JSON value. Equal values give the same digest, whatever the order of their keys. */
 export function digest(value: unknown): string {
   const text = JSON.stringify(value ?? null, (_, part: unknown) => {
     if (typeof part === 'bigint') return String(part);

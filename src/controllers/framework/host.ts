@@ -1,3 +1,6 @@
+// This folder holds what all controllers share. A controller sees the server only through the `Host` in this file, and
+// builds on work queues (queues.ts), passes over its rules (reconcile-rules.ts) and pending records (pending/).
+// A "term" is one unbroken stretch of time for which a replica is the leader.
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Cluster } from '../../cluster/cluster.ts';

@@ -3,7 +3,7 @@ import type { Address } from '../../cluster/paths.ts';
 import type { Session } from '../../cluster/session.ts';
 import type { Resource } from '../../kube/resource.ts';
 
-/** A value that changes, and those who want to know. */
+/** Holds a value, and tells its listeners when that changes. */
 export class Observable<T> {
   #value: T;
   readonly #listeners = new Set<(value: T, previous: T) => void>();

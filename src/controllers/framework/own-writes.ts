@@ -7,7 +7,7 @@ import { perHost } from './host.ts';
 
 const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 'selfsubjectreviews' };
 
-/** The query of a write by generate or mutate existing. It comes back in the admission request that the write causes. */
+/** Generate and mutate existing write with this query. It comes back in the admission request that the write causes. */
 export const OWN_WRITE = { fieldManager: FIELD_MANAGER };
 
 /** The name under which the API server knows this server. */
@@ -17,7 +17,7 @@ export const ownUser = perHost(async ({ cluster }): Promise<string | undefined> 
 });
 
 /**
- * Tells the requests that `skipBackgroundRequests` is about. The user alone would not do, since outside a Pod the
+ * Recognizes the server's own writes, for `skipBackgroundRequests`. The user alone would not do, since outside a Pod the
  * server often shares a kubeconfig with a person. Kyverno's background controller counts too.
  */
 export const ownWriteTest = perHost(async (host) => {

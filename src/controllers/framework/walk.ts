@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { scanTypes, storedRequest } from '../../cluster/scan-types.ts';
 import type { Collection } from '../../cluster/paths.ts';
 import type { Session } from '../../cluster/session.ts';
@@ -20,8 +20,8 @@ export async function walk(
     const remaining = items.values();
     const work = async (): Promise<void> => {
       for (const item of remaining) {
-        // Admission shares this thread, and a visit may never wait.
-        await breathe();
+        // Admission shares this thread, and a visit that awaits nothing would keep it waiting.
+        await yieldToEventLoop();
         if (signal.aborted) return;
         await visit(item).catch((error: unknown) => (failures[0] ??= error));
       }

@@ -111,7 +111,7 @@ export class CachedEntry {
   }
 }
 
-/** In Kyverno's words. */
+/** Words a failed call as Kyverno does. */
 function summaryOf({ method = 'GET', urlPath }: Call, error: unknown): string | undefined {
   const cause = hasStatus(error, 401, 403) ? 'permission denied: unknown' : messageOf(error);
   return urlPath && `failed to ${method} resource with raw url: ${urlPath}: ${cause}`;

@@ -1,3 +1,5 @@
+// A GlobalContextEntry caches an API call or a list of resources, so that policies can read it without a lookup of their
+// own. This folder keeps that data current on every replica.
 import { Cache, withoutManagedFields } from '../../cluster/cache.ts';
 import { tolerate } from '../../cluster/api-error.ts';
 import type { Cluster } from '../../cluster/cluster.ts';

@@ -30,7 +30,7 @@ interface Batch {
   readonly units: { unit: string; policy: string; rows: ReportRow[] }[];
 }
 
-/** Results that wait to be merged into reports. All that gather for one resource cost one write. */
+/** Holds results until they are merged into reports. All that gather for one resource cost one write. */
 class Outbox {
   readonly #host: Host;
   readonly #store: ReportStore;
@@ -50,7 +50,7 @@ class Outbox {
     });
   }
 
-  /** For results about a resource that is known to be stored. */
+  /** Queues results about a resource that is known to be stored. */
   add(resource: Resource, results: readonly Result[]): void {
     const subject = referenceTo(resource);
     const reported = results.filter((result) => this.#store.reports(result));
@@ -69,7 +69,7 @@ class Outbox {
       units.get(unit)?.rows.push(...this.#store.rowsOf([result]));
     }
     const batch = { subject, isStored, units: [...units.values()] };
-    // A batch that a later one wholly replaces is the one to lose.
+    // When too many batches wait, one that this batch wholly replaces is dropped first.
     const earlier = this.#waiting.get(key) ?? [];
     const spare =
       earlier.length < MAX_BATCHES
@@ -103,7 +103,7 @@ class Outbox {
     if (verdicts.includes(undefined)) this.#queue.add(key, 4 * SETTLE_MS);
   }
 
-  // Without the right to read the resource its report is written on trust. The garbage collector removes a stray one.
+  // If the server may not read the resource, it writes the report anyway. The garbage collector removes a stray report.
   async #read(subject: ObjectReference): Promise<Resource | undefined | 'unreadable'> {
     try {
       return await this.#host.cluster.read(subject);

@@ -21,7 +21,7 @@ export interface Revision {
   readonly rows: readonly ReportRow[];
 }
 
-/** What is evaluated, and so replaced, as one: a classic rule, or the whole of any other policy. */
+/** A unit is what is evaluated at once, and whose rows are so replaced together: a classic rule, or any other policy. */
 export function unitOfRow({ source, policy, rule }: ReportRow): string {
   return `${source} ${policy} ${source === 'kyverno' ? rule : ''}`;
 }
@@ -69,7 +69,7 @@ function describe(resource: Resource): string {
   return `${group}/${version}, Kind=${kind} Name=${name}${namespace ? ` Namespace=${namespace}` : ''}`;
 }
 
-/** Undefined where nothing would change. A row that is unchanged keeps its time. */
+/** Gives a report's new rows, or undefined if nothing would change. An unchanged row keeps its time. */
 export function revise(stored: readonly StoredRow[], { units, rows }: Revision, now: number): StoredRow[] | undefined {
   const known = new Map(stored.map((row) => [rowText(row), row]));
   const timestamp = { seconds: Math.floor(now / 1000), nanos: 0 };

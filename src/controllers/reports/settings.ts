@@ -5,7 +5,7 @@ import { PHASES } from '../../runtime/request.ts';
 export type ReportType = GroupVersionResource & { readonly kind: string };
 
 export interface ReportSettings {
-  /** Undefined where reports are off. */
+  /** This is undefined where reports are turned off. */
   readonly types: { readonly namespaced: ReportType; readonly cluster: ReportType } | undefined;
   readonly results: ReadonlySet<string>;
   readonly phases: ReadonlySet<string>;
@@ -16,7 +16,7 @@ const APIS = new Map([
   ['openreports.io', { version: 'v1alpha1', kind: 'Report' }],
 ]);
 
-// Events cannot own anything, and a report on a report or on pending work would cause the next.
+// These get no report. An Event cannot own one, and Leases and pending records change too often.
 const NO_OWNERS = new Set(['events', 'leases', 'updaterequests']);
 
 export function reportSettings(flags: Readonly<Record<string, unknown>>): ReportSettings {

@@ -1,3 +1,5 @@
+// This folder writes PolicyReports. The scan writes its rows through the store in this file. Rows from admission and from
+// other controllers first wait in the outbox, so that several changes to one resource cost one write.
 import { STATUSES } from '../../runtime/outcome.ts';
 import { Counter } from 'prom-client';
 import { hasStatus } from '../../cluster/api-error.ts';
@@ -24,17 +26,17 @@ import { type ReportSettings, reportSettings, type ReportType } from './settings
 const MAX_CONFLICTS = 5;
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 
-/** A digest of the rows that a scan gives. It lets a scan that finds the same again leave the report unread. */
+/** This annotation holds a digest of the scanned rows. A scan that finds the same rows again need not read the report. */
 export const SCANNED = 'thyra/scanned';
 
 /** What the scan of this replica is responsible for. */
 export interface ScanCoverage {
   readonly units: ReadonlySet<string>;
-  /** By `typeKey`. */
+  /** Takes a `typeKey`. */
   watches(type: string): boolean;
 }
 
-/** The reports in the cluster: one a resource, named by its UID and owned by it. */
+/** Reads and writes reports. Each resource has one, which is named by its UID and owned by it. */
 export class ReportStore {
   readonly settings: ReportSettings;
   coverage: ScanCoverage = { units: new Set(), watches: () => false };

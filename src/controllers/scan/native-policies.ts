@@ -9,7 +9,7 @@ const GROUP = 'admissionregistration.k8s.io';
 const POLICY_KINDS = ['ValidatingAdmissionPolicy', 'MutatingAdmissionPolicy'];
 const OPTED_IN = 'reports.kyverno.io/enabled';
 
-/** Kubernetes' own admission policies that ask to be reported, and their bindings. */
+/** Watches Kubernetes' own admission policies that ask to be reported, and their bindings. */
 export class NativePolicies {
   readonly #caches: Cache<Document>[] = [];
   #set: PolicySet = compile([]);
@@ -36,7 +36,7 @@ export class NativePolicies {
     }
   }
 
-  /** Until then, rows from native policies cannot be told from stale ones. */
+  /** Until the policies have been listed, their rows cannot be told from stale ones. */
   get synced(): boolean {
     return this.#caches.every((cache) => cache.synced);
   }

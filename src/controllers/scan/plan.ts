@@ -20,7 +20,7 @@ interface Scanned extends PolicyRule {
   readonly exceptions: readonly Exception[];
 }
 
-/** One call of the engine. */
+/** A pass is one call of the engine. */
 interface Pass {
   readonly set: PolicySet;
   readonly phases: readonly Phase[];
@@ -36,7 +36,7 @@ export class Selection {
   constructor(rules: readonly Scanned[]) {
     this.units = new Set(rules.map(({ unit }) => unit));
     for (const { set, policy, rule } of rules) {
-      // Each is judged on the resource as stored, so no pass may see what another would change.
+      // Each rule judges the resource as it is stored, so rules that change it get a pass of their own.
       const key = rule.phase === 'mutate' ? policy : rule.phase === 'validate' ? set : rule.phase;
       const pass = this.#passes.get(key) ?? {
         set,
@@ -75,7 +75,7 @@ export interface ScannedType {
 /** What a scan covers, for one state of the policies and of discovery. */
 export class ScanPlan {
   readonly units: ReadonlySet<string>;
-  /** By `typeKey`. */
+  /** Its keys are `typeKey`s. */
   readonly types = new Map<string, ScannedType>();
 
   constructor(sets: readonly PolicySet[], discovery: Discovery, reports: (rule: PolicyRule) => boolean) {

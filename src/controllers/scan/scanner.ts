@@ -1,3 +1,5 @@
+// The background scan judges stored resources and keeps their reports current. `ScanPlan` says which rules cover which
+// types, a `TypeScan` lists and watches one type, and the replicas divide the resources among themselves.
 import { Membership } from '../../cluster/membership.ts';
 import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
@@ -10,7 +12,7 @@ import { type ScannedType, ScanPlan } from './plan.ts';
 import { removeStaleRows, reportedUnits } from './stale-rows.ts';
 import { TypeScan } from './type-scan.ts';
 
-// Policies come in bursts, and replicas start together.
+// A scan waits for changes to settle, since policies come in bursts and replicas start together.
 const SETTLE_MS = 1000;
 const MAX_SETTLING_MS = 10_000;
 const CHANGE_SETTLE_MS = 200;
@@ -27,7 +29,7 @@ export function startScanner(host: Host): void {
   if (reportStore(host).settings.types) new Scanner(host).start();
 }
 
-/** Keeps this replica's share of the reports true: as policies, resources and replicas change, and on the interval. */
+/** Scans this replica's share of the resources when policies, resources or replicas change, and on the interval. */
 class Scanner {
   readonly #host: Host;
   readonly #scans = new Map<string, TypeScan>();
@@ -57,7 +59,7 @@ class Scanner {
         const [type = '', key = ''] = item.split(/ (.*)/);
         await this.#scans.get(type)?.rescan(key);
       },
-      onFailure: (item, _, attempts) => attempts === MAX_CHANGE_ATTEMPTS && this.#lost(item.split(' ')[0] ?? ''),
+      onFailure: (item, _, attempts) => attempts === MAX_CHANGE_ATTEMPTS && this.#rescanAll(item.split(' ')[0] ?? ''),
     });
     this.#native = new NativePolicies(host, () => this.#plans.add('', CHANGE_SETTLE_MS));
     this.#members = new Membership(
@@ -136,11 +138,11 @@ class Scanner {
     return new TypeScan(this.#host, scanned, {
       owns: (key) => this.#members.owns(key),
       due: () => this.#passes.add(type, SETTLE_MS),
-      changed: (key) => this.#changes.add(`${type} ${key}`, CHANGE_SETTLE_MS) || this.#lost(type),
+      changed: (key) => this.#changes.add(`${type} ${key}`, CHANGE_SETTLE_MS) || this.#rescanAll(type),
     });
   }
 
-  #lost(type: string): void {
+  #rescanAll(type: string): void {
     this.#scans.get(type)?.requestAll();
   }
 }

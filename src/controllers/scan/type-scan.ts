@@ -17,21 +17,21 @@ import { type ScannedType, Selection } from './plan.ts';
 
 export interface TypeScanEvents {
   owns(key: string): boolean;
-  /** Asks for `run`. */
+  /** Asks the scanner to call `run`. */
   due(): void;
-  /** Asks for `rescan`. */
+  /** Asks the scanner to call `rescan`. */
   changed(key: string): void;
 }
 
-/** The scan of one type. It remembers a stamp of each resource, and never a body. */
+/** Scans one type. It remembers a short digest of each resource, and never a body. */
 export class TypeScan {
   #scanned: ScannedType;
   readonly #host: Host;
   readonly #events: TypeScanEvents;
   readonly #life: AbortController;
   readonly #session: Session;
-  readonly #stamps: Cache<string>;
-  // What the next run is for: everything, some units, or the keys that were not in some earlier share.
+  readonly #digests: Cache<string>;
+  // The next run covers everything, or some rules, or the resources that this replica has gained from another.
   #due = { all: true, units: new Set<string>(), shares: [] as Share[] };
 
   constructor(host: Host, scanned: ScannedType, events: TypeScanEvents) {
@@ -40,18 +40,18 @@ export class TypeScan {
     this.#events = events;
     this.#life = childController(host.signal);
     this.#session = sessionOf(host, this.#life.signal);
-    this.#stamps = new Cache(
+    this.#digests = new Cache(
       this.#session,
       { ...scanned.row, metadataOnly: true },
       {
-        project: stampOf,
-        onChange: (key, stamp, previous) => {
-          if (this.#stamps.synced && stamp && stamp !== previous && events.owns(key)) events.changed(key);
+        project: digestOf,
+        onChange: (key, latest, previous) => {
+          if (this.#digests.synced && latest && latest !== previous && events.owns(key)) events.changed(key);
         },
       },
     );
     // Only a scan that starts after the watch leaves no gap between them.
-    void this.#stamps.ready.then(events.due);
+    void this.#digests.ready.then(events.due);
   }
 
   get row(): ApiResource {
@@ -59,7 +59,7 @@ export class TypeScan {
   }
 
   get isWatching(): boolean {
-    return this.#stamps.synced;
+    return this.#digests.synced;
   }
 
   update(scanned: ScannedType, changedUnits: ReadonlySet<string>): void {
@@ -141,14 +141,14 @@ export class TypeScan {
       await store.write(referenceTo(resource), { units: selection.units, rows }, reported === null ? null : undefined);
     }
     // This write may have landed on top of one about a newer resource or a newer policy.
-    const stamp = this.#stamps.get(keyOf(resource));
-    const isOvertaken = (stamp && stamp !== stampOf(resource)) || (!isCurrent && scanned !== this.#scanned);
+    const latest = this.#digests.get(keyOf(resource));
+    const isOvertaken = (latest && latest !== digestOf(resource)) || (!isCurrent && scanned !== this.#scanned);
     if (isOvertaken) this.#events.changed(keyOf(resource));
   }
 
   async #reportDigests(): Promise<Map<string, string>> {
     const digests = new Map<string, string>();
-    if (this.#stamps.size === 0) return digests;
+    if (this.#digests.size === 0) return digests;
     const collection = { ...reportStore(this.#host).collection(this.row.namespaced), metadataOnly: true };
     for await (const { items } of this.#session.api.pages(collection, this.#life.signal)) {
       for (const { metadata } of items) {
@@ -161,7 +161,7 @@ export class TypeScan {
 }
 
 // A change of status alone leaves the generation as it is, and waits for the next interval.
-function stampOf({ metadata = {} }: Resource): string {
+function digestOf({ metadata = {} }: Resource): string {
   const { uid, generation, resourceVersion, labels, annotations } = metadata;
   return digest([uid, generation ?? resourceVersion, labels, annotations]);
 }

@@ -1,3 +1,5 @@
+// A DeletingPolicy. Its one rule says whether a stored resource is to be deleted, and the cleanup controller asks it on
+// the policy's schedule.
 import type { DeletingPolicy } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Rule } from '../../../runtime/rule.ts';
@@ -15,7 +17,7 @@ export const deletingPolicyCompiler: KindCompiler = {
     const policy = value as DeletingPolicy;
     const { spec } = policy;
     const site = root.at('spec');
-    // One that names no resource deletes nothing, and can only be tried on JSON.
+    // A policy that names no resource deletes nothing, and can only be tried on JSON.
     const mode = spec.matchConstraints ? undefined : 'JSON';
     const { targets, matches } = mode
       ? ANY_PAYLOAD

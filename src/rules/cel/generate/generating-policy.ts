@@ -1,3 +1,5 @@
+// A GeneratingPolicy. Its expressions, such as `generator.Apply("shop", [secret])`, and its templates list the resources
+// that a trigger should have. It writes nothing: the generate controller does that.
 import type { GeneratingPolicy } from '../../../policy/types.ts';
 import type { Rule } from '../../../runtime/rule.ts';
 import { generateRights, type GenerateWork } from '../../../runtime/work.ts';

@@ -9,7 +9,7 @@ import { originLabels, sourceLabels, withLabels } from '../../classic/generate/l
 
 const MAX_GENERATED = 10_000;
 
-/** What the API server sets, and refuses in a resource that is to be created. */
+/** The API server sets these fields, and refuses them in a resource that is to be created. */
 const SERVER_FIELDS = ['uid', 'resourceVersion', 'selfLink', 'creationTimestamp', 'managedFields'];
 
 /** Makes what a policy asked for ready to be written: placed, labelled, and cleared of another object's identity. */

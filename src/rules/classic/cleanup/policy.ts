@@ -1,3 +1,5 @@
+// A CleanupPolicy or ClusterCleanupPolicy. Its one rule says whether a stored resource is to be deleted, and the cleanup
+// controller asks it on the policy's schedule.
 import { OPERATIONS } from '../../../kube/admission.ts';
 import type { CleanupPolicy } from '../../../policy/types.ts';
 import { compileConditions } from '../conditions/conditions.ts';

@@ -1,7 +1,7 @@
 import { kindOf, type Resource } from '../../../kube/resource.ts';
 import type { PolicyIdentity } from '../../../runtime/request.ts';
 
-/** Kyverno's labels, so that what it generated is adopted. Anyone can write them, so they prove nothing alone. */
+/** These are Kyverno's labels, so that what it generated can be adopted. Anyone can write them, so they prove nothing. */
 export const GenerateLabel = {
   managedBy: 'app.kubernetes.io/managed-by',
   policyName: 'generate.kyverno.io/policy-name',

@@ -1,3 +1,5 @@
+// A classic `generate` rule. It computes the resources that a trigger should have, from `data`, `clone` or `cloneList`.
+// It writes nothing: the generate controller does that, by the options in work.ts.
 import { OPERATIONS } from '../../../kube/admission.ts';
 import type { GenerateForeach } from '../../../policy/types.ts';
 import type { GeneratedResource } from '../../../runtime/outcome.ts';

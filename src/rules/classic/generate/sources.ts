@@ -16,7 +16,7 @@ import { sourceLabels, withLabels } from './labels.ts';
 type Place = { apiVersion: string; kind: string; namespace: string; name: string };
 type Make = Render<GeneratedResource[]>;
 
-/** What `data`, `clone` or `cloneList` makes. */
+/** Compiles the `data`, `clone` or `cloneList` of a rule or of a loop. */
 export function compileSource(spec: GenerateForeach, site: Site): Make {
   const [hasData, hasClone, hasList] = [
     spec.data !== undefined,
