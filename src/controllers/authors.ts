@@ -59,7 +59,7 @@ async function checkAuthor(host: Host, { policy, previous, admission }: Candidat
   return { errors };
 }
 
-function rightsOf({ work, reads, targets, autogen }: Rule): Right[] {
+function rightsOf({ phase, work, reads, targets, autogen }: Rule): Right[] {
   // A rule that is derived for Pod controllers shows no more than the Pods themselves do.
   if (autogen) return [];
   const matched = (chosen: readonly Target[], ...verbs: string[]): Right[] =>
@@ -78,6 +78,8 @@ function rightsOf({ work, reads, targets, autogen }: Rule): Right[] {
       ? [{ group: 'authorization.k8s.io', resource: 'localsubjectaccessreviews', verbs: ['create'] }]
       : []),
     ...(work?.type === 'cleanup' ? matched(targets, 'list', 'delete') : (work?.writes ?? [])),
+    // A mutation changes other people's writes, the server's among them.
+    ...(phase === 'mutate' ? matched(targets, 'update') : []),
     ...(work?.type === 'cleanup' ? [] : matched(work || reads.object ? targets : targets.filter(isSecret), 'get')),
   ];
 }

@@ -71,6 +71,12 @@ export const TENANT_CASES = [
     [],
     [rule('', 'configmaps', 'get')],
   ],
+  [
+    'a mutation',
+    classic({ match: match('ResourceQuota'), mutate: { patchStrategicMerge: { spec: { hard: { pods: '9' } } } } }),
+    [],
+    [rule('', 'resourcequotas', 'update')],
+  ],
   ['a target', patching('cap'), [], [rule('', 'resourcequotas', 'get update', ['cap'])]],
   [
     'any target',
