@@ -96,7 +96,7 @@ rbac:
   # The names of existing ClusterRoles to bind to the server, and to its cleanup account.
   clusterRoles: []
   cleanupClusterRoles: []
-  # Let namespace admins write the namespaced kinds of policy. Their rules then act with the server's rights there.
+  # Let namespace admins write the namespaced kinds of policy. An author must hold every right that their policy uses.
   tenantPolicies: false
 
 serviceAccount:
