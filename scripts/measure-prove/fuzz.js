@@ -88,6 +88,8 @@ export function fuzzer(product, policies, seeds, random, magic) {
         ? Boolean(parseQuantity(value))
         : !(parentKey === 'labels' && /[*?]/.test(value));
     }
+    const [id] = schema?.['x-kubernetes-list-map-keys'] ?? [];
+    if (id === 'name' && new Set(value.map((item) => item?.name)).size < value.length) return false;
     if (Array.isArray(value)) return value.every((item) => fits(item, schema?.items));
     if (typeof value !== 'object') return true;
     if (

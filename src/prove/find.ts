@@ -1,5 +1,6 @@
 // Looks for a request that satisfies a formula. The outcome is an example that the engine has confirmed, a proof that
 // there is none, or the construct that stood in the way of both.
+import { POD_CONTROLLERS } from '../kube/pod-controllers.ts';
 import { resetCalls } from './logic/calls.ts';
 import { and, checkDeadline, FALSE, gateOf, GaveUp, resetFormulas, TimedOut, TRUE } from './logic/formula.ts';
 import { naming, NOWHERE } from './logic/place.ts';
@@ -20,6 +21,8 @@ export interface Query {
   readonly goal: (request: UnknownRequest) => { formula: Formula; requests?: readonly UnknownRequest[] };
   /** Asks the real engine whether the examples, one for each request, are what the formula describes. */
   readonly confirm: (examples: readonly Example[]) => boolean;
+  /** Where a kind has no schema, it takes only examples whose fields have the types that their names and uses suggest. */
+  readonly needsLikelyTypes?: boolean | undefined;
 }
 
 export interface Setting {
@@ -35,11 +38,18 @@ export interface Found {
 }
 
 /** How many candidates are tried for one type of request. Once a few types have failed, the rest are much like them. */
-const ATTEMPTS = [24, 8, 8, 2];
+const ATTEMPTS = [16, 6, 4, 2];
+
+const UNCONFIRMED = 'candidates that the engine did not confirm';
 
 export function findExample(query: Query, setting: Setting): Found {
   const obstacles: Place[] = [];
+  const stuck = new Set<string>();
   for (const type of query.types) {
+    // With no proof left to find, one workload that gave no witness speaks for the others.
+    const family = `${POD_CONTROLLERS.has(type.row.kind) ? 'workload' : type.row.kind} ${type.row.subresource} ${type.operation}`;
+    if (stuck.has(family)) continue;
+    const before = obstacles.length;
     try {
       const found = findOfType(query, type, setting, ATTEMPTS[obstacles.length] ?? 1);
       if (found.examples) return found;
@@ -49,12 +59,13 @@ export function findExample(query: Query, setting: Setting): Found {
       if (error instanceof TimedOut) return { obstacle: naming(NOWHERE, error.message) };
       obstacles.push(naming(NOWHERE, error.message));
     }
+    if (obstacles.length > before) stuck.add(family);
   }
   return { obstacle: obstacles.find(({ document }) => document) ?? obstacles[0] };
 }
 
 function findOfType(
-  { goal, confirm }: Query,
+  { goal, confirm, needsLikelyTypes }: Query,
   type: RequestType,
   { catalog, deadline }: Setting,
   attempts: number,
@@ -71,18 +82,16 @@ function findOfType(
   if (!first) return {};
   // There is no proof, so what is left is to find a witness. It must also be one that an API server would accept.
   const hasSchema = [...first.terms].every((term) => likely(term) === TRUE);
-  const preferences = [[likely, withoutWildcards], [likely], ...(hasSchema ? [] : [[]])];
+  const preferences = [[likely, withoutWildcards], [likely], ...(hasSchema || needsLikelyTypes ? [] : [[]])];
   const searches = preferences.map(
     (facts) => (term: Term) => and(acceptable(term, request), ...facts.map((fact) => fact(term))),
   );
   let obstacle: Place | undefined;
+  let attempt = 0;
   for (const facts of searches) {
     const search = searchWith(facts);
-    for (
-      let attempt = 0, assignment = search.next();
-      assignment && attempt < attempts;
-      attempt++, assignment = search.next()
-    ) {
+    for (let assignment = search.next(); assignment; assignment = search.next()) {
+      if (attempt++ === attempts) return { obstacle: obstacle ?? guessIn(first) ?? naming(NOWHERE, UNCONFIRMED) };
       const { interpretation, flaws } = new Model(assignment, READABLE);
       const drafts = flaws.some(({ isFatal }) => isFatal)
         ? undefined
@@ -90,7 +99,7 @@ function findOfType(
       const examples = drafts && settle(drafts, catalog, confirm);
       if (examples) return { examples };
       obstacle ??= flaws[0]?.place ?? guessIn(assignment);
-      for (const literals of flaws.length > 0 ? flaws.map((flaw) => flaw.literals) : [decisive(assignment, first)])
+      for (const literals of flaws.length > 0 ? flaws.map((flaw) => flaw.literals) : [demandsOf(assignment)])
         search.exclude(literals);
     }
   }
@@ -98,16 +107,17 @@ function findOfType(
     obstacle:
       obstacle ??
       guessIn(first) ??
-      naming(NOWHERE, 'a difference that shows only on requests that the API server refuses'),
+      naming(
+        NOWHERE,
+        attempt > 0 ? UNCONFIRMED : 'a difference that shows only on requests that the API server refuses',
+      ),
   };
 }
 
-/** Ruling out only the literals that demand something sends the next attempt further away. */
-function decisive({ literals }: Assignment, first: Assignment): Formula[] {
-  const demands = [...literals].filter((literal) => literal > 0 && gateOf(literal).kind !== 'flag');
-  return demands.some((literal) => first.literals.has(literal) && gateOf(literal).kind === 'some')
-    ? [...literals].filter((literal) => literal > 0)
-    : [...literals];
+/** Ruling out what a candidate demands, whatever it leaves out, sends the next attempt further away. */
+function demandsOf({ literals }: Assignment): Formula[] {
+  const demands = [...literals].filter((literal) => literal > 0);
+  return demands.some((literal) => gateOf(literal).kind === 'some') ? demands : [...literals];
 }
 
 /** The place of something that the solver could only guess. */

@@ -31,8 +31,8 @@ export interface ProveOptions {
 export interface CompareOptions extends ProveOptions {
   /** Asks only whether whatever passes the first set passes the second. */
   readonly implies?: boolean | undefined;
-  /** Counts no error of the second set as a difference. */
-  readonly forgivesErrors?: boolean;
+  /** Counts no error of the second set as a difference, nor a custom resource with fields of unlikely types. */
+  readonly isLenient?: boolean;
 }
 
 export interface Proof {
@@ -68,7 +68,7 @@ export function questionAbout(
 
 /** Do two sets of policies fail exactly the same requests? */
 export function compare(first: readonly Document[], second: readonly Document[], options: CompareOptions = {}): Proof {
-  const { implies, forgivesErrors } = options;
+  const { implies, isLenient } = options;
   const [a, b] = [new Policies(first), new Policies(second)];
   const [other] = [...a.others, ...b.others];
   if (other) return { verdict: 'undecided', witnesses: [], obstacle: other };
@@ -77,7 +77,7 @@ export function compare(first: readonly Document[], second: readonly Document[],
     const [ofA, ofB] = [a, b].map(({ set }) => judgeExample(set, example, question.catalog));
     if (!ofA || !ofB) return [];
     const [inA, inB] = [describeFailures(failuresIn(ofA), 'A'), describeFailures(failuresIn(ofB), 'B')];
-    if (forgivesErrors && inB.some(({ status }) => status === 'error')) return [];
+    if (isLenient && inB.some(({ status }) => status === 'error')) return [];
     return inA.length === 0 ? inB : inB.length === 0 && !implies ? inA : [];
   };
   const { examples: [example] = [], obstacle } = findExample(
@@ -86,9 +86,10 @@ export function compare(first: readonly Document[], second: readonly Document[],
       goal: (request) => {
         const outcomes = b.outcomes(request);
         const [failsA, failsB] = [a.fails(request), failsAny(outcomes)];
-        const isLeftOut = forgivesErrors ? any(outcomes.map(({ outcome }) => isError(outcome))) : FALSE;
+        const isLeftOut = isLenient ? any(outcomes.map(({ outcome }) => isError(outcome))) : FALSE;
         return { formula: and(implies ? and(-failsA, failsB) : -iff(failsA, failsB), -isLeftOut) };
       },
+      needsLikelyTypes: isLenient,
       confirm: (examples) => examples.every((each) => differences(each).length > 0),
     },
     question,
@@ -112,7 +113,7 @@ export function proveConversion(
 ): ConversionProof {
   const proof = compare(original, converted, options);
   if (proof.verdict !== 'refuted') return { ...proof, isUnsafe: false };
-  const { witnesses } = compare(converted, original, { ...options, implies: true, forgivesErrors: true });
+  const { witnesses } = compare(converted, original, { ...options, implies: true, isLenient: true });
   const unsafe = witnesses.map((witness) => ({
     ...witness,
     failures: witness.failures.map((failure) => ({ ...failure, side: 'A' as const })),

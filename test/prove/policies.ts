@@ -116,6 +116,12 @@ export const SAMPLES = {
       deny(LABEL, 'NotEquals', '5s'),
     ]),
   ],
+  images: [
+    classic([
+      deny('{{ images.containers.*.registry }}', 'AnyNotIn', ['docker.io', 'ghcr.io']),
+      deny('{{ images.containers.*.tag }}', 'AnyIn', ['1.27']),
+    ]),
+  ],
   counting: [
     classic(deny("{{ length(request.object.spec.containers[?contains(image, ':') && name != 'a']) }}", 'Equals', 1)),
   ],

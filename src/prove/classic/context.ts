@@ -1,15 +1,11 @@
 // The variables of a classic rule: the built-in ones, and its context entries.
-import { describeImage } from '../../kube/image-info.ts';
-import { podTemplatePath } from '../../kube/pod-controllers.ts';
-import type { Resource } from '../../kube/resource.ts';
 import type { ClassicRule, ContextEntry } from '../../policy/types.ts';
-import { imagesVariable } from '../../rules/classic/images.ts';
 import { parseTemplate } from '../../rules/classic/variables/syntax.ts';
-import { type Json, valueAt } from '../../values/json.ts';
+import type { Json } from '../../values/json.ts';
 import { once } from '../../values/once.ts';
-import { call, totalCall } from '../logic/calls.ts';
+import { totalCall } from '../logic/calls.ts';
 import { all } from '../logic/formula.ts';
-import { fieldAt, fieldOf, withFields } from '../logic/maps.ts';
+import { fieldOf, withFields } from '../logic/maps.ts';
 import { naming, Unsupported, within } from '../logic/place.ts';
 import { concatenate, equalTexts, escapeRegex, matchesRegex, partsOf } from '../logic/text.ts';
 import type { Cases, Formula, Place, Probe, Shape } from '../logic/types.ts';
@@ -32,8 +28,8 @@ import {
   read,
 } from '../logic/value.ts';
 import { PATH_STEP } from '../requests/facts.ts';
-import { admissionOf, judged, type UnknownRequest } from '../requests/request.ts';
-import { IMAGE_SETTINGS } from './functions.ts';
+import { admissionOf, type UnknownRequest } from '../requests/request.ts';
+import { imagesOf } from './images.ts';
 import { type Context, renderString, renderValue, withQuery } from './variables.ts';
 
 const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
@@ -72,47 +68,13 @@ export function builtIns(request: UnknownRequest, rule: ClassicRule, place: Plac
       ),
     serviceAccountNamespace: () => account(1),
     serviceAccountName: () => account(2),
-    images: () => images(request, rule, place),
+    images: () => imagesOf(request, rule, place),
   };
   return {
     request,
     probe,
     variable: memoize((name) => (Object.hasOwn(variables, name) ? variables[name]?.() : undefined) ?? ABSENT),
   };
-}
-
-function images(request: UnknownRequest, rule: ClassicRule, place: Place): Cases {
-  const template = podTemplatePath(request.row.kind);
-  if (rule.imageExtractors || !template || request.operation === 'CONNECT')
-    throw new Unsupported(place, 'images of a kind other than a workload');
-  const run = (spec: Json): Json => {
-    const found = ['initContainers', 'containers', 'ephemeralContainers'].flatMap((group) =>
-      ((valueAt(spec, [group]) ?? []) as Resource[]).flatMap(({ name, image }, at) =>
-        typeof image === 'string' && image.trim()
-          ? {
-              group,
-              key: String(name),
-              path: [...template, 'spec', group, at, 'image'],
-              info: describeImage(image, IMAGE_SETTINGS),
-            }
-          : [],
-      ),
-    );
-    return imagesVariable(found) ?? null;
-  };
-  const signature = {
-    name: 'images',
-    run,
-    place: naming(place, 'the images variable'),
-    types: ['map', 'null'] as const,
-  };
-  return bind(fieldAt(only(judged(request)), ...template, 'spec'), (spec) =>
-    spec.kind === 'absent'
-      ? ABSENT
-      : branch(call(signature, [spec]), (found) =>
-          found.kind === 'absent' ? ERROR : isConstant(found, null) ? ABSENT : only(found),
-        ),
-  );
 }
 
 export function withVariable(context: Context, name: string, load: () => Cases): Context {

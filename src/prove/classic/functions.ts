@@ -8,7 +8,7 @@ import { call, totalCall } from '../logic/calls.ts';
 import { equalCases, isSubmap, sizeOf } from '../logic/equality.ts';
 import { all, any, FALSE, TRUE, truth } from '../logic/formula.ts';
 import { every, itemAt, itemsOf, listOf, literalList, some } from '../logic/lists.ts';
-import { entriesOf, entryOf, keysOf, withFields } from '../logic/maps.ts';
+import { entriesOf, entryOf, keysOf, valuesOf, withFields } from '../logic/maps.ts';
 import { naming, Unsupported } from '../logic/place.ts';
 import {
   changeCase,
@@ -93,7 +93,7 @@ const MODELS: Readonly<Record<string, Model>> = {
   pattern_match: (place, pattern: Shape, text: Shape) => boolean(matchesWildcard(pattern, asText(text, place), place)),
   label_match: (place, wanted: Shape, labels: Shape) => boolean(isSubmap(wanted, labels, place)),
   keys: (_, map: Shape) => only(listOf(keysOf(map))),
-  values: (_, map: Shape) => only(listOf(entriesOf(map, (_key, value) => value))),
+  values: (_, map: Shape) => only(listOf(valuesOf(map))),
   items: (_, map: Shape, keyName: Shape, valueName: Shape) => {
     const [key, value] = [literalOf(keyName), literalOf(valueName)];
     if (typeOf(map) !== 'map' || key === undefined || value === undefined) return undefined;

@@ -17,7 +17,7 @@ import {
   single,
   unlessAnyFails,
 } from '../logic/lists.ts';
-import { entriesOf, entryOf, keysOf } from '../logic/maps.ts';
+import { entryOf, keysOf, valuesOf } from '../logic/maps.ts';
 import { orderHolds, orderOfNumbers } from '../logic/numbers.ts';
 import { naming, Unsupported } from '../logic/place.ts';
 import { equalTexts } from '../logic/text.ts';
@@ -135,7 +135,7 @@ export function search(node: Node, subject: Subject, scope: QueryScope): Cases {
       return onList(forgiving(raw(node.left)), (list) => project(list, node, scope));
     case 'valueProjection':
       return bind(forgiving(raw(node.left)), (map) =>
-        typeOf(map) === 'map' ? project(listOf(entriesOf(map, (_, entry) => entry)), node, scope) : NULL,
+        typeOf(map) === 'map' ? project(listOf(valuesOf(map)), node, scope) : NULL,
       );
     case 'list':
       return typeof subject !== 'function' && isConstant(subject, null) ? NULL : literalList(node.items.map(value));

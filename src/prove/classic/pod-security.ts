@@ -4,10 +4,10 @@ import type { PodSecurity, PodSecurityExclusion } from '../../policy/types.ts';
 import { type Clause, type Control, controlsOf, type Field } from '../../rules/classic/pod-security/controls.ts';
 import type { Json } from '../../values/json.ts';
 import { equalCases } from '../logic/equality.ts';
-import { all, and, any, FALSE, or, TRUE, truth } from '../logic/formula.ts';
+import { all, and, any, choice, FALSE, or, TRUE, truth } from '../logic/formula.ts';
 import { atLeast, every, flatMap, gather, itemsOf, single, some } from '../logic/lists.ts';
 import { entriesOf, fieldAt } from '../logic/maps.ts';
-import { NOWHERE, Unsupported } from '../logic/place.ts';
+import { naming, NOWHERE, Unsupported } from '../logic/place.ts';
 import { equalTexts, matchesAnyGlob } from '../logic/text.ts';
 import type { Cases, Formula, Place } from '../logic/types.ts';
 import {
@@ -42,6 +42,7 @@ interface Finding {
 
 type IsExcused = (finding: Finding) => Formula;
 
+const ORDINARY = 'spec.containers[*]';
 const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 
 export function podSecurityOutcome(
@@ -95,19 +96,18 @@ function breaks({ clauses, linuxOnly }: Control, pod: Cases, exclusions: readonl
     );
   const dependsOnOrder = (clause: Clause): boolean =>
     clause.on === 'podOrContainers'
-      ? heirExclusions(clause.path, exclusions).length > 0 && exclusions.length > 1
+      ? heirExclusions(clause.path, exclusions).length > 1
       : clause.on === 'annotations' &&
         exclusions.some(({ restrictedField }) => restrictedField?.startsWith('metadata'));
   if (clauses.some(dependsOnOrder)) throw new Unsupported(place, 'this Pod Security exclusion');
   const isWindows = linuxOnly ? isAmong(fieldAt(pod, 'spec', 'os', 'name'), ['windows']) : FALSE;
-  return and(-isWindows, any(clauses.map((clause) => breaksClause(clause, pod, isExcused, exclusions))));
+  return and(-isWindows, any(clauses.map((clause) => breaksClause(clause, pod, isExcused, exclusions, place))));
 }
 
 /** As in Kyverno, an exclusion with no images excuses one ordinary container for leaving unset what it could inherit. */
 function heirExclusions(path: string, exclusions: readonly Exclusion[]): Exclusion[] {
   return exclusions.filter(
-    ({ images, restrictedField }) =>
-      !images?.length && (!restrictedField || restrictedField === `spec.containers[*].${path}`),
+    ({ images, restrictedField }) => !images?.length && (!restrictedField || restrictedField === `${ORDINARY}.${path}`),
   );
 }
 
@@ -119,7 +119,13 @@ function someItem(list: Cases, test: (item: Cases) => Formula): Formula {
   return holds(list, (shape) => typeOf(shape) === 'list' && some(itemsOf(shape), test));
 }
 
-function breaksClause(clause: Clause, pod: Cases, isExcused: IsExcused, exclusions: readonly Exclusion[]): Formula {
+function breaksClause(
+  clause: Clause,
+  pod: Cases,
+  isExcused: IsExcused,
+  exclusions: readonly Exclusion[],
+  place: Place,
+): Formula {
   const spec = fieldAt(pod, 'spec');
   const someContainer = (test: (container: Cases, prefix: string) => Formula): Formula =>
     any(
@@ -147,17 +153,29 @@ function breaksClause(clause: Clause, pod: Cases, isExcused: IsExcused, exclusio
       const steps = clause.path.split('.');
       const inherited = fieldAt(spec, ...steps);
       const leavesUnset = (container: Cases): Formula => -isPresent(fieldAt(container, ...steps));
+      const isAtFault = (container: Cases, prefix: string): Formula =>
+        and(leavesUnset(container), -isExcused({ container, field: `${prefix}.${clause.path}`, isCoveredBy }));
+      const ordinary = gather(valuesIn(fieldAt(spec, 'containers')), itemsOf);
+      const several = (test: (item: Cases) => Formula): Formula =>
+        atLeast(
+          flatMap(ordinary, (item) => single(item, test(item))),
+          2,
+        ) ?? TRUE;
       const [heir] = heirExclusions(clause.path, exclusions);
-      const unsetItems = flatMap(gather(valuesIn(fieldAt(spec, 'containers')), itemsOf), (item) =>
-        single(item, leavesUnset(item)),
-      );
-      const hasOneHeir = heir ? and(heir.when ?? TRUE, -(atLeast(unsetItems, 2) ?? TRUE)) : FALSE;
+      // The heir is the first container that leaves the field unset, which may be one that is excused anyway.
+      const isFirst = (): Formula =>
+        exclusions.length === 1
+          ? TRUE
+          : or(
+              -several(leavesUnset),
+              choice(
+                `heir ${exclusions.indexOf(heir as Exclusion)} ${several(leavesUnset)} ${JSON.stringify(exclusions)}`,
+                naming(place, 'the order of containers'),
+              ),
+            );
+      const isHeir = heir ? and(heir.when ?? TRUE, -several((item) => isAtFault(item, ORDINARY)), isFirst()) : FALSE;
       const isUnset = someContainer((container, prefix) =>
-        and(
-          leavesUnset(container),
-          prefix === 'spec.containers[*]' ? -hasOneHeir : TRUE,
-          -isExcused({ container, field: `${prefix}.${clause.path}`, isCoveredBy }),
-        ),
+        and(isAtFault(container, prefix), prefix === ORDINARY ? -isHeir : TRUE),
       );
       return and(-(clause.inherits ? isAmong(inherited, clause.inherits) : isPresent(inherited)), isUnset);
     }

@@ -72,6 +72,10 @@ export function entriesOf(map: Shape, each: (key: Shape, value: Cases) => Cases)
   return [...listed, others];
 }
 
+export function valuesOf(map: Shape): readonly Segment[] {
+  return (map.kind === 'map' && map.values) || entriesOf(map, (_, value) => value);
+}
+
 export function keysOf(map: Shape): Segment[] {
   return entriesOf(map, only);
 }

@@ -5,7 +5,7 @@ import { hasAmount, orderOfNumbers, orderOfText, QUANTITY } from '../logic/numbe
 import { NOWHERE } from '../logic/place.ts';
 import { requiredFields } from '../logic/term.ts';
 import { containsWildcard, equalTexts, isOneOf, matchesRegex } from '../logic/text.ts';
-import type { Formula, Term, Typed } from '../logic/types.ts';
+import type { Formula, Term, Type, Typed } from '../logic/types.ts';
 import { constant } from '../logic/value.ts';
 import { FIELDS, fieldNameOf, holdsName, NEEDED, SYNTAX } from './conventions.ts';
 import type { UnknownRequest } from './request.ts';
@@ -135,13 +135,10 @@ export function likely(term: Term): Formula {
   if (term.schema || term.root.origin.kind === 'call' || term.origin.kind === 'key') return TRUE;
   const hasFields = [...term.children.values()].some(({ name }) => name !== undefined);
   if (hasFields) return implies(term.present, term.is('map'));
-  const isPlural = /[^su]s$|Mapping$/.test(term.name ?? '');
-  return implies(
-    term.present,
-    isPlural
-      ? or(term.is('list'), term.is('integer'))
-      : or(term.is('string'), term.is('integer'), term.is('boolean'), term.is('map')),
-  );
+  const name = term.name ?? '';
+  if (/(?:mapping|labels|annotations|selector)$/i.test(name)) return implies(term.present, term.is('map'));
+  const types: Type[] = /(?:[^su]s|list)$/i.test(name) ? ['list', 'integer'] : ['string', 'integer', 'boolean'];
+  return implies(term.present, or(...types.map((type) => term.is(type))));
 }
 
 /** The classic language reads `*` and `?` in a resource as wildcards, which is a known difference from CEL. */
