@@ -98,6 +98,9 @@ function findOfType(
         : requests.map((each) => exampleOf(each, interpretation));
       const examples = drafts && settle(drafts, catalog, confirm);
       if (examples) return { examples };
+      // A guess that keeps being wrong is given up, so that the search turns to differences that need none.
+      if (attempt * 3 > attempts)
+        for (const guess of flaws.flatMap(({ guesses = [] }) => guesses)) search.exclude([guess]);
       obstacle ??= flaws[0]?.place ?? guessIn(assignment);
       for (const literals of flaws.length > 0 ? flaws.map((flaw) => flaw.literals) : [demandsOf(assignment)])
         search.exclude(literals);

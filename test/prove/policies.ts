@@ -122,6 +122,10 @@ export const SAMPLES = {
       deny('{{ images.containers.*.tag }}', 'AnyIn', ['1.27']),
     ]),
   ],
+  split: [
+    classic(deny("{{ request.object.spec.containers[].split(image, ':')[1] }}", 'AnyIn', ['1.27'])),
+    cel("object.spec.containers.all(c, size(c.image.split('/')) > 1 || c.image.split(':')[0] == 'a')"),
+  ],
   counting: [
     classic(deny("{{ length(request.object.spec.containers[?contains(image, ':') && name != 'a']) }}", 'Equals', 1)),
   ],

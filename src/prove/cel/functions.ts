@@ -11,6 +11,7 @@ import { every, itemsOf, listOf, some } from '../logic/lists.ts';
 import { entryOf } from '../logic/maps.ts';
 import { hasAmount, type Order, orderHolds, orderOfNumbers, orderOfText, QUANTITY, reverse } from '../logic/numbers.ts';
 import { naming, Unsupported } from '../logic/place.ts';
+import { split } from '../logic/split.ts';
 import { JSON_TYPES } from '../logic/term.ts';
 import { changeCase, concatenate, hasAffix, isRegex, matchesRegex, numberText, testText } from '../logic/text.ts';
 import type { Cases, Formula, Place, Shape, Type } from '../logic/types.ts';
@@ -216,6 +217,8 @@ const MODELS: Readonly<Record<string, Model>> = {
     const regex = literalOf(pattern);
     return !areTexts(text, pattern) ? ERROR : isRegex(regex) ? boolean(matchesRegex(text, regex)) : undefined;
   },
+  split: ({ place }, text: Shape, separator: Shape, limit?: Shape) =>
+    areTexts(text) && !limit ? split(text, separator, place) : undefined,
   lowerAscii: caseModel,
   upperAscii: caseModel,
   isQuantity: (callee, text: Shape) => (areTexts(text) ? boolean(isQuantity(callee, text)) : ERROR),

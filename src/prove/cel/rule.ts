@@ -14,12 +14,14 @@ import type {
 import { kubernetesEnvironment, kyvernoEnvironment } from '../../rules/cel/environments.ts';
 import type { Exception, Policy, Rule, Scope as EngineScope } from '../../runtime/rule.ts';
 import { type JsonPath, valueAt } from '../../values/json.ts';
-import { and, any, choice, FALSE, TRUE } from '../logic/formula.ts';
+import { all, and, any, choice, FALSE, TRUE } from '../logic/formula.ts';
 import { afterErrors, listOf, single } from '../logic/lists.ts';
-import { naming, probed, Unsupported, within } from '../logic/place.ts';
+import { probed, Unsupported, within } from '../logic/place.ts';
 import type { Cases, Formula, Place, Probe } from '../logic/types.ts';
 import {
   bind,
+  boolean,
+  NOW,
   branch,
   choose,
   constant,
@@ -321,27 +323,29 @@ export function validatingOutcome(
   );
 }
 
-function exceptionHolds({ document }: Exception, policy: Policy, request: UnknownRequest): Cases {
-  const spec = specAt<CelException['spec']>(document);
-  const place = { document, path: ['spec'] };
-  if ('validations' in spec) throw new Unsupported(within(place, 'validations'), 'an exception with validations');
-  const isCurrent: Formula =
-    spec.expiresAt === undefined
-      ? TRUE
-      : choice(
-          `before ${spec.expiresAt}`,
-          naming(within(place, 'expiresAt'), 'the time at which an exception expires'),
-        );
-  const held = allHold(
-    tests(spec.matchConditions, translator({ policy, request, place }), within(place, 'matchConditions')),
+function exceptionHolds(exception: Exception, policy: Policy, request: UnknownRequest): Cases {
+  const spec = specAt<CelException['spec']>(exception.document);
+  const place = { document: exception.document, path: ['spec'] };
+  const translate = translator({ policy, request, place });
+  const selects = allHold(tests(spec.matchConditions, translate, within(place, 'matchConditions')));
+  const isControlled = all(
+    tests(spec.validations, translate, within(place, 'validations')).map((held) => is(held, true)),
   );
-  const forgiven =
-    policy.failurePolicy === 'Ignore'
-      ? branch(held, (shape) => (shape.kind === 'error' ? known(false) : only(shape)))
-      : held;
+  const held = branch(selects, (shape) => {
+    if (shape.kind === 'error') return policy.failurePolicy === 'Ignore' ? known(false) : only(shape);
+    return boolean(isConstant(shape, true) ? isControlled : FALSE);
+  });
   return choose(
-    isCurrent,
-    () => forgiven,
+    isCurrent(exception),
+    () => held,
     () => known(false),
   );
+}
+
+/** A proof holds at any time, before an exception expires and after. */
+export function isCurrent({ expiresAt, document }: Exception): Formula {
+  if (expiresAt === undefined) return TRUE;
+  return expiresAt < NOW
+    ? FALSE
+    : choice(`before ${expiresAt}`, { document, path: [], construct: 'an exception that will expire' });
 }

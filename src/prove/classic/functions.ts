@@ -10,6 +10,7 @@ import { all, any, FALSE, TRUE, truth } from '../logic/formula.ts';
 import { every, itemAt, itemsOf, listOf, literalList, some } from '../logic/lists.ts';
 import { entriesOf, entryOf, keysOf, valuesOf, withFields } from '../logic/maps.ts';
 import { naming, Unsupported } from '../logic/place.ts';
+import { split } from '../logic/split.ts';
 import {
   changeCase,
   concatenate,
@@ -126,6 +127,7 @@ const MODELS: Readonly<Record<string, Model>> = {
   to_number: (_, value: Shape) => (isNumber(value) ? only(value) : typeOf(value) === 'string' ? undefined : NULL),
   type: (_, value: Shape) =>
     known(isNumber(value) ? 'number' : ({ list: 'array', map: 'object' }[typeOf(value) as string] ?? 'string')),
+  split: (place, text: Shape, separator: Shape) => split(text, separator, place),
   to_upper: caseModel('to_upper'),
   to_lower: caseModel('to_lower'),
   join: (place, separator: Shape, list: Shape) => {

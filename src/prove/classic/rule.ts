@@ -5,7 +5,7 @@ import { inAnyVersion } from '../../rules/classic/autogen.ts';
 import type { Exception, Policy, Rule } from '../../runtime/rule.ts';
 import { valueAt } from '../../values/json.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
-import { classicCelOutcome, webhookConditionsHold } from '../cel/rule.ts';
+import { classicCelOutcome, isCurrent, webhookConditionsHold } from '../cel/rule.ts';
 import { and, any, FALSE, ifElse, TRUE, truth } from '../logic/formula.ts';
 import { afterErrors } from '../logic/lists.ts';
 import { Unsupported, within } from '../logic/place.ts';
@@ -120,7 +120,7 @@ function exceptionHolds(exception: Exception, request: UnknownRequest, context: 
     branch(conditionsHold(conditions, { ...context, probe: undefined }, place), (shape) =>
       shape.kind === 'error' && shape.cause === 'missing' ? known(false) : only(shape),
     );
-  return choose(blockHolds(spec.match, request), held, () => boolean(FALSE));
+  return choose(and(isCurrent(exception), blockHolds(spec.match, request)), held, () => boolean(FALSE));
 }
 
 /** An enforced rule lets an update through if the old object failed it too. */

@@ -92,6 +92,7 @@ function unknownEquality(left: Shape, right: Shape, place: Place): Formula {
 /** The size of a text, a list or a map. */
 export function sizeOf(shape: Shape, place: Place): Shape {
   if (typeOf(shape) === 'string') return lengthOf(shape, place);
+  if (shape.kind === 'term' && shape.term.hints.size) return shape.term.hints.size;
   if (shape.kind === 'constant') return constant(Object.keys(shape.value as object).length);
   const segments = typeOf(shape) === 'list' ? itemsOf(shape) : keysOf(shape);
   const hints = { atLeast: (count: number) => atLeast(segments, count) };

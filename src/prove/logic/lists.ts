@@ -127,6 +127,7 @@ export function atLeast(segments: readonly Segment[], count: number): Formula | 
 export function itemAt(shape: Shape, index: number): Cases | undefined {
   if (index < 0) return undefined;
   if (shape.kind === 'term') {
+    if (shape.term.hints.item) return shape.term.hints.item(index);
     const present = atLeast(itemsOf(shape), index + 1);
     return (present && read(shape.term.item(index, present))) || undefined;
   }

@@ -150,7 +150,7 @@ export function measurable({ name, parse, near, within }: Measure): Test {
   return {
     key: name,
     holds,
-    samples: [...near(name === 'decimal' ? 1 : 10n ** 9n), '0'],
+    samples: [...near(name === 'decimal' ? 1 : 10n ** 9n), '0', '9999999h'],
     within,
     bound: { measure: name, amount: -Infinity, isStrict: false },
   };

@@ -103,6 +103,9 @@ export interface Hints {
   /** The result is a count, and this says when it reaches a number. */
   atLeast?: (count: number) => Formula | undefined;
   equals?: (text: string) => Formula | undefined;
+  /** The result is a list with this size and these items. */
+  size?: Shape;
+  item?: (index: number) => Cases | undefined;
   /** The result is this number written out. */
   textOf?: Typed;
   /** The result is the CEL quantity that this text spells. */

@@ -23,7 +23,12 @@ export class Model {
     term.root.origin.kind === 'call' ? undefined : this.#build(term),
   );
   /** The literals that the values fail to satisfy, with the construct that is to blame. */
-  readonly flaws: { readonly literals: Formula[]; readonly place: Place; readonly isFatal?: boolean }[] = [];
+  readonly flaws: {
+    readonly literals: Formula[];
+    readonly place: Place;
+    readonly isFatal?: boolean;
+    readonly guesses?: Formula[];
+  }[] = [];
   readonly #assignment: Assignment;
   readonly #style: Style;
   readonly #values = new Map<Group, Value>();
@@ -176,6 +181,7 @@ export class Model {
     this.flaws.push({
       literals: [...related, ...inputs].map(({ literal }) => literal),
       place: (calls[0] as Call).place,
+      guesses: left.map(({ literal }) => literal),
     });
   }
 
