@@ -23,7 +23,7 @@ test.each([
 ])('the manual has just the flags that the help of %s has', (name, headings) => {
   const command = program.commands.find((each) => each.name() === name);
   const helped = [command, ...command.commands].flatMap((each) => each.options.filter(({ hidden }) => !hidden));
-  const sections = manual.split(/^## /m).filter((section) => headings.includes(section.split('\n')[0]));
+  const sections = manual.split(/^###? /m).filter((section) => headings.includes(section.split('\n')[0]));
   const cells = sections.join('').match(/\| `-.*? \|/g);
   expect(flagsIn(cells.join('\n'))).toEqual(flagsIn(helped.map(({ flags }) => flags).join('\n')));
 });
