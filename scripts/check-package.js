@@ -1,6 +1,6 @@
 // Installs the package outside the checkout, from a tarball and from a git URL, and uses its command and library.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -27,8 +27,11 @@ function tryInstalled(folder, source) {
   mkdirSync(folder);
   writeFileSync(join(folder, 'package.json'), '{"type": "module", "private": true}');
   writeFileSync(join(folder, 'use.ts'), PROGRAM);
+  copyFileSync('examples/check.ts', join(folder, 'check.ts'));
   run(folder, 'npm', 'install', '--prefer-offline', source);
-  run(folder, resolve('node_modules/.bin/tsc'), '--strict', '--module', 'nodenext', 'use.ts');
+  run(folder, resolve('node_modules/.bin/tsc'), '--strict', '--module', 'nodenext', 'use.ts', 'check.ts');
+  if (!run(folder, process.execPath, 'check.js').includes('denied'))
+    throw new Error('the example gave the wrong result');
   run(folder, process.execPath, 'use.js');
   const args = ['apply', resolve('examples/policies'), '-r', resolve('examples/manifests/web.yaml')];
   const output = run(folder, join(folder, 'node_modules/.bin/thyra'), ...args);

@@ -15,6 +15,8 @@ import { splitList } from './settings/exclusions.ts';
 import { parseSettings, type ClusterSettings } from './settings/settings.ts';
 
 export interface Installed {
+  /** Whether a server's Deployment was found. Otherwise the rest describes a default install. */
+  readonly isFound: boolean;
   readonly settings: ClusterSettings;
   /** Exceptions count only from these, which may hold wildcards. */
   readonly exceptionNamespaces: readonly string[];
@@ -52,7 +54,7 @@ export async function readInstalled(cluster: Cluster): Promise<Installed> {
     cluster.api.get({ ...CONFIG_MAPS, namespace, name: configMap }),
   );
   const settings = parseSettings((stored?.['data'] ?? {}) as Record<string, string>, namespace);
-  return { settings, exceptionNamespaces, forbidden: [...forbidden] };
+  return { isFound: servers.length > 0, settings, exceptionNamespaces, forbidden: [...forbidden] };
 }
 
 function thyraServer(deployment: Resource): Server[] {

@@ -18,3 +18,8 @@ export function isMeantAsPolicy(value: Resource): boolean {
 export function isException(value: Resource): boolean {
   return findKindDefinition(kindOf(value))?.role === 'exception';
 }
+
+/** What policies may bring along. Other manifests beside them, such as those of their tests, are skipped. */
+export function supportsPolicies({ kind }: Resource): boolean {
+  return kind === 'CustomResourceDefinition' || kind === 'GlobalContextEntry';
+}

@@ -4,9 +4,11 @@
 import { hasStatus } from '../cluster/api-error.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { countReports, reportTypes, storedReports } from '../cluster/stored-reports.ts';
+import { readInstalled } from '../controllers/installed.ts';
 import { compile } from '../engine/compile.ts';
 import type { Resource } from '../kube/resource.ts';
 import { KINDS, type KindDefinition } from '../policy/kinds.ts';
+import type { Exception } from '../runtime/rule.ts';
 import { messageOf } from '../values/errors.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
 import { Failures, matcherOf, type Filters } from './failures.ts';
@@ -133,12 +135,19 @@ async function readCluster(cluster: Cluster, options: ReportOptions, now: number
   const policies = await listAll('policy');
   const set = compile([...policies, ...(await listAll('exception'))].map((value) => ({ value })));
   const work = await listAll('work');
+  const installed = await readInstalled(cluster);
+  const isAllowed = matcherOf(installed.exceptionNamespaces);
+  // Without the server's own settings, the allowed namespaces are only a guess.
+  const whyIgnored = ({ document }: Exception): string | undefined =>
+    installed.isFound && !isAllowed(document.value.metadata?.namespace ?? '')
+      ? 'ignored: the server allows no exceptions from its namespace'
+      : undefined;
   const counts = countChecks(results.assessments);
   const audit = auditPolicies(set, counts, ({ namespace }) => !named || named.includes(namespace ?? ''));
   return {
     cluster: cluster.name,
     workloads: rollUp(results.assessments, owners),
-    exceptions: exceptionStates(set, counts, () => undefined, now),
+    exceptions: exceptionStates(set, counts, whyIgnored, now),
     notReady: unreadyPolicies(policies),
     stuck: work.flatMap((record) => stuckWork(record, now) ?? []),
     audit,

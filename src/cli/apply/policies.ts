@@ -1,14 +1,11 @@
 import { allOrErrors, InputError, refuse } from '../../offline/input/input-error.ts';
 import { findManifests, manifestOf, type Manifest } from '../../offline/input/manifests.ts';
 import type { Source } from '../../offline/input/source.ts';
-import { isException, isMeantAsPolicy } from '../../policy/intent.ts';
+import { isException, isMeantAsPolicy, supportsPolicies } from '../../policy/intent.ts';
 import type { Document } from '../../policy/document.ts';
 import type { Reader } from '../../io/files/inputs.ts';
 import type { InputFlags } from '../input-flags.ts';
 import { counted } from '../terminal.ts';
-
-/** What policies may bring along. Other manifests beside them, such as those of their tests, are skipped. */
-const SUPPORTING_KINDS = new Set(['CustomResourceDefinition', 'GlobalContextEntry']);
 
 export async function readPolicies(
   paths: readonly string[],
@@ -22,7 +19,7 @@ export async function readPolicies(
     const found = findManifests([source]);
     const all = found.manifests.map((manifest) => manifest.read());
     const policies = all.filter(({ value }) => isMeantAsPolicy(value));
-    const others = all.filter(({ value }) => SUPPORTING_KINDS.has(String(value.kind)));
+    const others = all.filter(({ value }) => supportsPolicies(value));
     if (!source.inFolder && policies.length + others.length + found.skipped === 0) {
       throw new InputError(
         `${source.file}: error: the file holds no policy\n  fix: if it holds resources, put -r before it`,

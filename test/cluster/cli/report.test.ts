@@ -93,6 +93,7 @@ for (const kind of ['Validating', 'Mutating'].map((type) => `${type}WebhookConfi
 const markup = '=1+1,"<img src=x id=planted>"\nsecond line';
 const row = { source: 'kyverno', policy: 'labelled', rule: 'team', result: 'fail', severity: 'low', message: markup };
 const settings = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'old', name: 'settings' };
+const server = { name: 'thyra', image: 'thyra:1', args: ['serve', '--namespace=kyverno'] };
 const at = (seconds) => ({ timestamp: { seconds, nanos: 0 } });
 await cluster.apply([
   {
@@ -111,6 +112,10 @@ await cluster.apply([
   exception('over', 'kyverno', 'named', { 'cleanup.kyverno.io/ttl': '2020-01-01' }),
   exception('misspelt', 'kyverno', 'pined'),
   audit('new', named),
+  {
+    ...workload('Deployment', 'thyra', { namespace: 'kyverno', labels: { 'app.kubernetes.io/name': 'thyra' } }),
+    spec: { selector: { matchLabels: { app: 'web' } }, template: { ...template, spec: { containers: [server] } } },
+  },
 ]);
 const record = await cluster.apply({
   apiVersion: 'kyverno.io/v2',
@@ -166,6 +171,7 @@ test('exceptions say what they lift and when they end', () => {
   const byName = Object.fromEntries(whole.exceptions.map((each) => [each.exception, each]));
   expect(byName).toMatchObject({
     'kyverno/legacy': { lifts: ['pinned/rule'], results: 1, ends: '2099-01-01T00:00:00Z', state: 'active' },
+    'shop/stray': { state: expect.stringMatching(/^ignored/) },
     'kyverno/over': { state: 'expired' },
     'kyverno/misspelt': { ends: null, state: 'names no rule that exists' },
   });

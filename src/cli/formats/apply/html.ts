@@ -63,7 +63,7 @@ async function pageRow(subject: Subject, { row, result, known }: PrintedResult):
 function inputsOf({ policyPaths, flags }: PrintContext): PageSummary['inputs'] {
   const given = [flags.resource, flags.json, flags.httpPayload, flags.envoyPayload].flatMap((paths) => paths ?? []);
   const inputs: [string, readonly string[]][] = [
-    ['Policies', policyPaths],
+    ['Policies', policyPaths.length > 0 ? policyPaths : ['those of the cluster']],
     ['Exceptions', flags.exception ?? []],
     ['Resources', given],
     ['Cluster', flags.cluster ? [flags.context ?? 'the current context'] : []],
