@@ -1,4 +1,5 @@
 import { isNumeric, isObject, own, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
+import { editedKeys } from '../values/json/wide-maps.ts';
 import { didYouMean } from '../values/text/nearest.ts';
 import { formatPointer } from '../values/json/pointer.ts';
 import { mayBeNewerField } from './newer-fields.ts';
@@ -112,8 +113,8 @@ class Walk {
 
   #visitObject(schema: Schema, object: JsonObject, known: JsonObject): void {
     const meant: (string | undefined)[] = [];
-    for (const key in object) {
-      const value = object[key] as Json;
+    for (const key of editedKeys(object, known) ?? Object.keys(object)) {
+      const value = own(object, key) ?? null;
       const before = own(known, key);
       if (value === null || value === before || this.faults.length >= MAX_FAULTS) continue;
       const field = fieldSchema(schema, key);

@@ -44,7 +44,7 @@ export async function judge(offline: OfflineContext, subject: Subject, operation
     }
   }
   // To a ValidatingPolicy in JSON mode, a manifest is a payload like any other.
-  if (set.policies.some(({ payloadMode }) => payloadMode === 'JSON')) {
+  if (set.planForPayload('JSON').size > 0) {
     const request = payloadRequest(offline, { mode: 'JSON', value: patched });
     evaluations.push(await evaluate(set, { ...request, phases: ['validate'] }, ports));
   }

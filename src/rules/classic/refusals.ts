@@ -131,12 +131,13 @@ function refuseKind(text: string, isScanned: boolean, site: Site): void {
 /** Variables that a scan does not have, and any plain `{{ name.field }}` that nothing in the rule defines. */
 function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, site: Site): void {
   // A rule with targets keeps the request that triggered it.
-  const isScanned = spec.background !== false && !spec.rules?.some(({ mutate }) => mutate?.targets?.length);
+  const isScanned = (): boolean =>
+    spec.background !== false && !spec.rules?.some(({ mutate }) => mutate?.targets?.length);
   const check = (piece: Piece, at: Site): void => {
     if (typeof piece === 'string') return;
     for (const nested of piece.inside) check(nested, at);
     const text = piece.inside.map((part) => (typeof part === 'string' ? part : '{}')).join('');
-    if (isScanned && USER_VARIABLE.test(text))
+    if (USER_VARIABLE.test(text) && isScanned())
       at.refuse(`${ONLY_SELECT}: variable {{${text}}} is not allowed`, NO_BACKGROUND);
     const name = KNOWN_WORDS.test(text) ? undefined : /^-?\s*([a-z_]\w*)(?:\.(?:\w+|"[^"{]*"))*\s*$/i.exec(text)?.[1];
     if (name === undefined) return;

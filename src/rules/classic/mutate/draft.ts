@@ -1,4 +1,5 @@
 import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
+import { copyMap } from '../../../values/json/wide-maps.ts';
 import { meter } from '../../../values/meter.ts';
 
 /** Ranks compare as words do in a dictionary, so there is always room for an item right behind another. */
@@ -19,7 +20,7 @@ export class Draft {
 
   map(map: JsonObject): JsonObject {
     if (this.copies.has(map)) return map;
-    const copy = { ...map };
+    const copy = copyMap(map);
     this.copies.add(copy);
     return copy;
   }

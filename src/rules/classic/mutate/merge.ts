@@ -1,7 +1,8 @@
 import { isOrderedList } from '../../../kube/list-order.ts';
 import { fieldSchema, strategicMergeKeys, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
-import { deepEqual, isObject, own, setOwn, type Json, type JsonObject } from '../../../values/json.ts';
+import { deepEqual, isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
+import { editMap } from '../../../values/json/wide-maps.ts';
 import { meter } from '../../../values/meter.ts';
 import type { Draft, ListView } from './draft.ts';
 
@@ -49,8 +50,7 @@ function mergeMap(
     const after = merge(before, patch[key] ?? null, fieldSchema(schema, key), draft);
     if (after === before) continue;
     result = draft.map(result);
-    if (after === undefined) delete result[key];
-    else setOwn(result, key, after);
+    editMap(result, key, after);
   }
   return result;
 }

@@ -7,8 +7,9 @@ import type { Context } from '../variables/context.ts';
 import { explained } from '../variables/entries.ts';
 import { compileBuilt } from '../variables/template.ts';
 import { EvaluationError } from '../../../values/errors.ts';
-import { deepEqual, isObject, type Json } from '../../../values/json.ts';
+import { isObject, type Json } from '../../../values/json.ts';
 import { applyPatch } from '../../../values/json/patch.ts';
+import { isUnchanged } from '../../../values/json/wide-maps.ts';
 import { checkExactlyOne } from '../checks.ts';
 import { compileLoop } from '../loop.ts';
 import { Draft } from './draft.ts';
@@ -34,7 +35,7 @@ export function compileMutation(spec: MutateForeach, site: Site, rebind: Rebind)
     const draft = new Draft();
     const resource = edit(context, original, draft);
     draft.finish();
-    return deepEqual(resource, original) ? original : resource;
+    return isUnchanged(resource, original) ? original : resource;
   };
 }
 
@@ -53,7 +54,7 @@ function compileEdit(spec: MutateForeach, site: Site, rebind: Rebind, depth: num
       const before = resource;
       resource = loop(resource === original ? context : rebind(context, resource), resource, draft, positions);
       draft.finish();
-      if (deepEqual(resource, before)) resource = before;
+      if (isUnchanged(resource, before)) resource = before;
     }
     return resource;
   };
