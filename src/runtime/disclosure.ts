@@ -38,11 +38,13 @@ export function describeFault(message: string, scope: Scope): string {
  * The resources that it holds for a controller to write stay whole.
  */
 export function disclose(outcome: Outcome, scope: Scope): Outcome {
-  const { status, message, violations, generated } = outcome;
+  const { status, message, violations, generated, target } = outcome;
   const isFault = status === 'error' || outcome.isFault;
   if (!hasReadSecret(scope)) {
     if (isFault) return { ...outcome, message: describeFault(message, scope) };
-    return generated?.some(({ resource }) => resource.kind === 'Secret') ? { ...outcome, sensitive: true } : outcome;
+    const writesSecret =
+      target?.before.kind === 'Secret' || generated?.some(({ resource }) => resource.kind === 'Secret');
+    return writesSecret ? { ...outcome, sensitive: true } : outcome;
   }
   // A skip starts with its cause in fixed words, and the values that were compared follow a colon.
   const cause = status === 'skip' && !outcome.exceptions ? message.replace(/:.*/s, '') : message;
