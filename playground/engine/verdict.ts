@@ -9,7 +9,7 @@ import { judge, type Judgement, type OfflineContext } from '../../src/offline/ju
 import { admissionFor } from '../../src/offline/request.ts';
 import { decidingFields, isAgainst } from '../../src/offline/results/deciding-fields.ts';
 import { explain, formatViolation, type Explanation } from '../../src/offline/results/explanation.ts';
-import { formatValue } from '../../src/offline/results/format-value.ts';
+import { formatValue } from '../../src/offline/results/differences.ts';
 import { generatedBy } from '../../src/offline/results/products.ts';
 import { formatFieldPath } from '../../src/policy/format-diagnostic.ts';
 import { valueAt } from '../../src/values/json.ts';

@@ -54,7 +54,7 @@ export function crdResources(crd: Resource): ApiResource[] {
   });
 }
 
-/** With the standard fields, which a CRD leaves to the API server. Undefined if it is absent or malformed. */
+/** Gives a CRD's schema plus the standard fields such as `metadata`, or undefined if it is absent or malformed. */
 export function crdSchema(crd: Resource, version: string): Schema | undefined {
   const served = servedVersions(crd).find(({ name }) => name === version);
   const schema = valueAt(served, ['schema', 'openAPIV3Schema']);

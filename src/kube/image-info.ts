@@ -16,7 +16,7 @@ export type ImageInfo = {
   referenceWithTag: string;
 };
 
-/** With its registry, and with its digest or else its tag: the reference of `nginx` is `docker.io/nginx:latest`. */
+/** The full reference has a registry, and a digest or else a tag. For `nginx` it is `docker.io/nginx:latest`. */
 export function describeImage(text: string, settings: ImageSettings): ImageInfo {
   const { path, name, digest, ...parsed } = parseImageReference(text, settings.defaultRegistry);
   const registry = settings.spellDefaultRegistry || namesRegistry(text) ? parsed.registry : '';

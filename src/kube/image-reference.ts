@@ -8,12 +8,12 @@ export interface ImageReference {
   /** The last part of the path. */
   readonly name: string;
   readonly tag: string;
-  /** With its algorithm: `sha256:…`. */
+  /** The digest includes its algorithm: `sha256:…`. */
   readonly digest: string;
 }
 
 const MAX_PATH_LENGTH = 255;
-/** Above the longest host, path, tag and digest together. It also bounds the work of the expressions below. */
+/** No valid reference is this long. The bound also limits the work of the regular expressions below. */
 const MAX_REFERENCE_LENGTH = 1024;
 
 // The grammar of github.com/distribution/reference.

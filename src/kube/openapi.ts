@@ -2,7 +2,7 @@ import type { Json, JsonPath } from '../values/json.ts';
 
 /** An OpenAPI v3 schema as Kubernetes uses it. References are already followed, so one may hold itself. */
 export interface Schema {
-  /** Absent where any value will do. */
+  /** This is absent where any type is allowed. */
   readonly type?: 'object' | 'array' | 'string' | 'integer' | 'number' | 'boolean';
   /** For a built-in type, its name, such as `Container`. */
   readonly title?: string;
@@ -30,7 +30,7 @@ export interface Schema {
   readonly 'x-kubernetes-map-type'?: 'atomic' | 'granular';
   readonly 'x-kubernetes-patch-strategy'?: string;
   readonly 'x-kubernetes-patch-merge-key'?: string;
-  /** What a CRD cannot say: the forms, each of a different type, of a field that recurs or has several. */
+  /** The alternative forms of a field that is recursive or has several types. A CRD cannot express these. */
   readonly shapes?: () => readonly Schema[];
 }
 

@@ -1,3 +1,5 @@
+// This folder holds what Thyra knows about Kubernetes without a cluster: resources and their types, discovery, label
+// selectors, image references, and the schemas of the built-in kinds. It knows nothing about policies.
 import type { JsonObject } from '../values/json.ts';
 
 export type GroupVersionKind = { group: string; version: string; kind: string };

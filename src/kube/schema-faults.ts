@@ -14,7 +14,7 @@ export interface SchemaFault {
   readonly unchecked: boolean;
 }
 
-/** The walk stops here, so that one bad document cannot cost a search for the nearest name on every key. */
+/** The check stops after this many faults, since each one costs a search for the nearest name. */
 const MAX_FAULTS = 100;
 
 const TYPE_NAMES = {
@@ -180,7 +180,7 @@ class Walk {
   }
 }
 
-/** Of `oneOf` and `not`, only the rules that are purely about which fields are set are checked. */
+/** `oneOf` and `not` are checked only where they say which fields must be set. */
 function isPresenceRule(rule: Schema | undefined): rule is { required: readonly string[] } {
   return rule?.required !== undefined && Object.keys(rule).length === 1;
 }

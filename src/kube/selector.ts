@@ -24,7 +24,7 @@ export function isEmptySelector(selector: LabelSelector | undefined): boolean {
   return Object.keys(selector?.matchLabels ?? {}).length === 0 && !selector?.matchExpressions?.length;
 }
 
-/** Holds when some label or annotation matches both the key and the value. */
+/** The matcher holds when some label or annotation matches both the key and the value. */
 export function compileEntry(key: string, value: string): (labels: Labels) => boolean {
   const matchesValue = compileWildcard(value);
   if (!hasWildcard(key)) return (labels) => Object.hasOwn(labels, key) && matchesValue(String(labels[key]));

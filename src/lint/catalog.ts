@@ -48,7 +48,7 @@ export class Catalog {
     return this.rows.filter((row) => tests.every(([key, matches]) => matches(row[key] ?? '')));
   }
 
-  /** What is sent for these resources. */
+  /** Gives the schemas of the objects that a request for these resources carries. */
   shapesOf(rows: readonly ApiResource[]): Shapes {
     return rows.length === 0 ? [this.anyResource] : union(rows.map((row) => this.#schemaOf(row)));
   }

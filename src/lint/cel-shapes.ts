@@ -27,7 +27,7 @@ export function constantOf(node: Expression | undefined): Json | undefined {
   return ['string', 'boolean', 'number', 'bigint'].includes(typeof node.value) ? (node.value as Json) : undefined;
 }
 
-/** What an expression gives. An optional has the shapes of its value. */
+/** Works out the shapes that an expression can have. An optional has the shapes of its value. */
 export function expressionShapes(expression: CelExpression, findings?: Findings): Shapes {
   const ast = parseIfValid(expression.text);
   return ast ? new Inference(expression, findings).of(ast, expression.variables) : ANY;

@@ -30,7 +30,7 @@ export const HOLE = '_____';
 const PASSES_LIST = ['sort_by', 'reverse', 'sort'];
 const PICKS_ITEM = ['min_by', 'max_by'];
 
-/** Undefined for bad syntax, which is the compiler's to report. */
+/** Gives undefined for bad syntax, which the compiler reports. */
 export function parseQueryIfValid(text: string): Node | undefined {
   try {
     return parseJmesPath(text);
@@ -40,7 +40,7 @@ export function parseQueryIfValid(text: string): Node | undefined {
   }
 }
 
-/** What a query gives. */
+/** Works out the shapes that a query's result can have. */
 export function queryShapes(query: Query, findings?: Findings): Shapes {
   const ast = parseQueryIfValid(query.text);
   return ast ? new Inference(query, findings).of(ast, query.root, false) : ANY;

@@ -56,7 +56,7 @@ export function isLintable(value: Resource): boolean {
   return isMeantAsPolicy(value) || findKindDefinition(kindOf(value))?.role === 'context';
 }
 
-/** All that `compile` would say of the policies among the documents, and the mistakes that it lets pass. CRDs give schemas. */
+/** Reports what `compile` finds in the policies, and the mistakes that it lets pass. CRDs give schemas. */
 export function lint(documents: readonly Document[], options: LintOptions = {}): Diagnostic[] {
   const policies = documents.filter(({ value }) => isLintable(value));
   const discovery = new Discovery(
@@ -88,7 +88,7 @@ function notIgnored({ value }: Document, { diagnostics }: Findings): Diagnostic[
   return diagnostics.filter(({ code = '' }) => !ignored.includes(code));
 }
 
-/** Only the mistakes that `compile` lets pass. */
+/** Reports only the mistakes that `compile` lets pass, rule by rule. */
 export function findMistakes(documents: readonly Document[], options: LintOptions = {}): Diagnostic[] {
   const catalog = new Catalog(
     documents.map(({ value }) => value),

@@ -29,7 +29,7 @@ export function record(title: string, properties: Readonly<Record<string, Schema
   return { type: 'object', title, properties };
 }
 
-/** Several shapes as one, to be the field of a record. */
+/** Joins several shapes into one schema, so that they can be the field of a record. */
 export function oneOf(shapes: Shapes): Schema {
   return { shapes: () => shapes };
 }

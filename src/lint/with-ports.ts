@@ -7,7 +7,7 @@ import { findMistakes } from './lint.ts';
 /** The fields of any further custom kinds go unchecked. */
 const MAX_FETCHED_SCHEMAS = 16;
 
-/** `findMistakes` with a cluster's kinds. Only the schemas that the document needs are asked for. */
+/** Runs `findMistakes` with a cluster's kinds. It fetches only the schemas that the document needs. */
 export async function findMistakesWithPorts(
   document: Document,
   ports: Pick<Ports, 'discovery' | 'customSchema'>,

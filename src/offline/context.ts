@@ -16,7 +16,7 @@ export interface OfflineInputs {
   /** The namespace of the manifests that name none. */
   readonly namespace?: string | undefined;
   readonly valuesFile?: string | undefined;
-  /** These come before those of the file. */
+  /** These values override those of the values file. */
   readonly values?: Values | undefined;
   readonly userInfoFile?: string | undefined;
   readonly contextFile?: string | undefined;

@@ -1,3 +1,6 @@
+// This folder runs policies with files in place of a cluster, for `apply`, `test`, `diff` and the playground. `input/`
+// reads manifests, `lookups/` answers a policy's lookups from them, `results/` explains and compares outcomes, and
+// `suite/` runs test files. This file makes the admission request for one manifest and evaluates it.
 import { evaluate } from '../engine/evaluate.ts';
 import type { Evaluation, Result } from '../engine/evaluation.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
@@ -13,7 +16,7 @@ import { admissionFor } from './request.ts';
 import type { Subject } from './input/subject.ts';
 import { withoutSecretData } from './results/secrets.ts';
 
-/** What a subject is judged by. */
+/** The policies, and what stands in for the cluster and the user. */
 export interface OfflineContext {
   readonly set: PolicySet;
   readonly ports: Ports;

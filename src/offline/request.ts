@@ -6,7 +6,7 @@ import { guessResource } from './input/submitted.ts';
 
 interface RequestOptions {
   readonly operation?: Operation | undefined;
-  /** Of an UPDATE. By default it is the manifest itself, as in Kyverno's command line. */
+  /** The old object of an UPDATE. By default it is the manifest itself, as in Kyverno's command line. */
   readonly oldResource?: Resource | null | undefined;
   readonly userInfo?: UserInfo | undefined;
   readonly subresources?: Values['subresources'];

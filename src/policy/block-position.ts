@@ -4,7 +4,7 @@ import { readBlockStyle } from '../values/yaml/block.ts';
 
 type Entry = { step: string | number; start: number; value: Span | undefined };
 
-/** What `locate` shows, at a fraction of the full parser's cost. Undefined where it takes the full parser. */
+/** Finds a field in plain block YAML, far faster than the full parser. It gives undefined for any other YAML. */
 export type BlockLocator = (path: JsonPath, onKey?: boolean) => Span | undefined;
 
 /** Reads the document once, since a List may be asked about for each of its items. */

@@ -4,7 +4,7 @@ import { didYouMean } from '../values/text/nearest.ts';
 import type { Diagnostic, Document } from './document.ts';
 import { findKindDefinition, KINDS } from './kinds.ts';
 
-/** Holds a document to the schema of its kind. Without an error here, it has the type that types.ts gives it. */
+/** Checks a document against the schema of its kind. If there is no error, it has the type that types.ts gives it. */
 export function checkDocument(document: Document): Diagnostic[] {
   const { apiVersion, kind, metadata } = document.value;
   const error = (path: string, message: string, fix?: string): Diagnostic[] => [

@@ -5,7 +5,7 @@ import { locateDiagnostic, type Position } from './position.ts';
 /** A longer line, such as minified JSON, is shown only around the fault. */
 const MAX_SHOWN_WIDTH = 160;
 
-/** Several lines for a terminal, with no line feed at the end. */
+/** Formats a diagnostic for a terminal, with the line that it is about. There is no line feed at the end. */
 export async function formatDiagnostic(diagnostic: Diagnostic): Promise<string> {
   const { severity, code, message, fix, document } = diagnostic;
   const label = code ? `${severity}[${code}]` : severity;
@@ -19,17 +19,17 @@ export async function formatDiagnostic(diagnostic: Diagnostic): Promise<string> 
   return [printableLine(heading), formatExcerpt(position), ...(fix ? [printableLine(`  fix: ${fix}`)] : [])].join('\n');
 }
 
-/** One line that names the field rather than a position, for API responses and logs. */
+/** Formats a diagnostic as one line that names the field, for API responses and logs. */
 export function summarizeDiagnostic({ path, message, fix }: Diagnostic): string {
   return `${path.length > 0 ? `${formatFieldPath(path)}: ` : ''}${message}${fix ? ` (${fix})` : ''}`;
 }
 
-/** As Kubernetes writes it: `spec.rules[0].name`. */
+/** Formats a path as Kubernetes does: `spec.rules[0].name`. */
 export function formatFieldPath(path: JsonPath): string {
   return path.map((step, at) => (typeof step === 'number' ? `[${step}]` : at === 0 ? step : `.${step}`)).join('');
 }
 
-/** The line, and beneath it the underline. */
+/** Shows a line of a file, and underlines the fault. */
 export function formatExcerpt({ line, column, length, lineText }: Omit<Position, 'file' | 'range'>): string {
   const skipped = lineText.length > MAX_SHOWN_WIDTH ? Math.max(column - 1 - MAX_SHOWN_WIDTH / 2, 0) : 0;
   const shown = printableLine(lineText.slice(skipped, skipped + MAX_SHOWN_WIDTH));

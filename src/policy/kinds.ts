@@ -1,3 +1,5 @@
+// This folder describes policy documents before they are compiled: which kinds exist (this file), the schema of each
+// (`schema/`), and how a fault is traced back to its file and line (`position.ts`, `format-diagnostic.ts`).
 import type { Schema } from '../kube/openapi.ts';
 import { guessPlural } from '../kube/plural.ts';
 import { deletingPolicy, generatingPolicy, mutatingPolicy, validatingPolicy } from './schema/cel-policies.ts';
@@ -17,7 +19,7 @@ export interface KindDefinition {
   readonly shortName?: string | undefined;
   readonly namespaced: boolean;
   readonly role: 'policy' | 'exception' | 'binding' | 'context' | 'report' | 'work';
-  /** The preferred one first. One schema serves them all. */
+  /** The preferred version comes first. One schema serves them all. */
   readonly versions: readonly string[];
   /** The version in which Kyverno stores it. Absent for the kinds that are built into Kubernetes. */
   readonly storageVersion?: string;

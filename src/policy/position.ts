@@ -9,7 +9,7 @@ import { findInTemplate } from './template-position.ts';
 
 export interface Position {
   readonly file: string;
-  /** From 1, as is the column. */
+  /** Lines and columns count from 1. */
   readonly line: number;
   readonly column: number;
   /** How many characters to underline, all on this line. */
@@ -19,11 +19,11 @@ export interface Position {
   readonly range: Span;
 }
 
-/** Of a file, only the documents that are asked about are parsed. */
+/** An index of one file. Only the documents that are asked about are parsed. */
 interface FileIndex {
   readonly text: string;
   readonly documents: readonly Span[];
-  /** Where every so many lines start. */
+  /** The offset of every 32nd line, from which a line number is found quickly. */
   readonly marks: readonly number[];
   readonly locators: LRUCache<number, BlockLocator>;
   readonly parsed: LRUCache<number, Yaml.Document>;
@@ -40,7 +40,7 @@ export async function locateDiagnostic(diagnostic: Diagnostic): Promise<Position
   return origin && locate(origin, diagnostic.path, diagnostic);
 }
 
-/** Where a field is written. For one that is absent, the nearest field above it. A map or list is shown by its key. */
+/** Finds where a field is written, or the nearest field above it if it is absent. A map or list is shown by its key. */
 export async function locate(
   origin: Origin,
   path: JsonPath,

@@ -1,3 +1,5 @@
+// This folder holds plain values and their text forms: JSON, YAML, patches, quantities, durations, versions and
+// wildcards. Each is read as Kubernetes or Go reads it, since policies compare them with what a cluster stores.
 /**
  * A JSON value. An integer is a bigint only where a number would lose digits.
  * Values are never changed in place: an edit copies the path to it and shares the rest.

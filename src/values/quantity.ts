@@ -11,7 +11,7 @@ export interface Quantity {
 
 const NANOS_PER_UNIT = 1_000_000_000n;
 
-// Without these, `1e999999999` would ask for a number of a billion digits.
+// Without these bounds, `1e999999999` would ask for a number of a billion digits.
 const MAX_QUANTITY_EXPONENT = 1000;
 const MAX_QUANTITY_LENGTH = 1000;
 

@@ -26,7 +26,7 @@ const OPERATORS = new Map<string, (order: number) => boolean>([
   ['>=', (order) => order >= 0],
 ]);
 
-/** Strict: three numbers, no leading `v` and no leading zeros. */
+/** Parses strictly: there must be three numbers, with no leading `v` and no leading zeros. */
 export function parseVersion(text: string): Version | undefined {
   const match = text.length > MAX_VERSION_LENGTH ? null : VERSION.exec(text);
   if (!match) return undefined;

@@ -3,7 +3,7 @@ import { EvaluationError } from './errors.ts';
 
 /** An instant, and the offset in which it was written. */
 export interface Time {
-  /** Since 1970 in UTC. */
+  /** The time since the start of 1970 in UTC. */
   readonly nanos: bigint;
   /** Seconds east of UTC. */
   readonly offset: number;
@@ -45,7 +45,7 @@ export function fractionToNanoseconds(digits: string): number {
   return Number(digits.slice(0, 9).padEnd(9, '0'));
 }
 
-/** Undefined if a field is out of range, as on 30 February. */
+/** Gives undefined if a field is out of range, as on 30 February. */
 export function timeFromFields(fields: TimeFields): Time | undefined {
   const { year, month, day, hour, minute, second, nanosecond, offset } = fields;
   const date = new Date(0);
@@ -60,7 +60,7 @@ export function timeFromMilliseconds(milliseconds: number): Time {
   return { nanos: BigInt(Math.floor(milliseconds)) * 1_000_000n, offset: 0 };
 }
 
-/** In whole seconds, and in the time's own offset. */
+/** Formats the time in whole seconds, in its own offset. */
 export function formatRfc3339(time: Time): string {
   const clock = wallClock(time).toISOString().slice(0, -'.000Z'.length);
   if (time.offset === 0) return `${clock}Z`;

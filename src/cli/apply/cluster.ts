@@ -87,7 +87,7 @@ export class LiveInputs {
     }
   });
 
-  /** The local subjects, and then a page at a time what the sets are about. The connection closes at the end. */
+  /** Yields the local subjects, then the stored resources that the sets match. It closes the connection at the end. */
   async *subjects(
     local: Iterable<Subject>,
     sets: readonly PolicySet[],

@@ -16,13 +16,13 @@ import { readExceptions, readPolicies } from './policies.ts';
 import { readResources } from './resources.ts';
 
 export interface Inputs {
-  /** One for each group of policy paths. */
+  /** There is one context for each group of policy paths. */
   readonly contexts: readonly OfflineContext[];
   /** Each is parsed or fetched only when its turn comes. */
   readonly subjects: Iterable<Subject> | AsyncIterable<Subject>;
-  /** Some of those that come from files. */
+  /** Gives a range of the subjects that come from files, so that two threads can divide them. */
   subjectsBetween(start: number, end: number): Iterable<Subject>;
-  /** Not known in advance for a cluster. */
+  /** The number of subjects. It is not known in advance for a cluster. */
   readonly count: number | undefined;
 }
 

@@ -12,9 +12,9 @@ import { isException } from '../../policy/intent.ts';
 import type { InputFlags } from '../input-flags.ts';
 import { counted } from '../terminal.ts';
 
-/** What the flags give to be judged. */
+/** The resources and payloads that the flags name. */
 export interface Resources {
-  /** Those to be judged, after those that are there only to be looked up. */
+  /** Every manifest that a policy may look up, including those that are not judged. */
   readonly manifests: readonly Manifest[];
   readonly exceptions: readonly Document[];
   /** How many manifests and payloads are to be judged. */

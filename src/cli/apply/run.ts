@@ -1,43 +1,49 @@
+// This folder is `thyra apply`. It opens the inputs (`inputs.ts`), judges each subject in turn, hands the results to
+// the printers in `cli/formats/apply`, and works out the exit status.
 import { availableParallelism } from 'node:os';
 import { judge } from '../../offline/judge.ts';
 import type { ApplyFlags } from './flags.ts';
 import { clearProgress, counted, showProgress } from '../terminal.ts';
 import { openSession, type Session } from './session.ts';
 
-/** Below this, a second thread has hardly started when the first has finished. */
-const MIN_SHARED_SUBJECTS = 5000;
+/** With fewer subjects, the run would be over before a second thread had started. */
+const MIN_SUBJECTS_FOR_TWO_THREADS = 5000;
 
 /** Gives the exit status. */
 export async function apply(policies: readonly string[], flags: ApplyFlags): Promise<number> {
-  if (process.env.THYRA_SECOND_THREAD) return (await import('./second-thread.ts')).assist(policies, flags);
+  if (process.env.THYRA_SECOND_THREAD) return (await import('./second-thread.ts')).runWorker(policies, flags);
   const session = await openSession(policies, flags);
   const { printers, run, score } = session;
-  if (isShareable(session)) await (await import('./second-thread.ts')).judgeTogether(session);
-  else await judgeAlone(session);
+  if (suitsTwoThreads(session)) await (await import('./second-thread.ts')).judgeInTwoThreads(session);
+  else await judgeInOneThread(session);
   clearProgress();
   for (const printer of printers) await printer.end(score.totals);
   run.output.flush();
-  return conclude(session);
+  return exitStatusOf(session);
 }
 
-function isShareable({ run: { flags, count = 0 }, printers }: Session): boolean {
+function suitsTwoThreads({ run: { flags, count = 0 }, printers }: Session): boolean {
   // A second thread would repeat every call to the outside, and cannot tell whether a terminal wants colour.
   if (flags.cluster || flags.registry || process.stdout.isTTY) return false;
-  return count >= MIN_SHARED_SUBJECTS && printers.every(({ apart }) => apart) && availableParallelism() > 1;
+  return (
+    count >= MIN_SUBJECTS_FOR_TWO_THREADS &&
+    printers.every(({ inTwoSteps }) => inTwoSteps) &&
+    availableParallelism() > 1
+  );
 }
 
-async function judgeAlone({ run, subjects, printers, score, entriesOf }: Session): Promise<void> {
+async function judgeInOneThread({ run, subjects, printers, score, tally }: Session): Promise<void> {
   for await (const subject of subjects) {
     const judgement = await judge(run.offline, subject);
-    const entries = entriesOf(judgement, score);
+    const entries = tally(judgement, score);
     for (const printer of printers) await printer.add(judgement, entries);
     await run.output.drained();
     showProgress(score.judged, run.count);
   }
 }
 
-function conclude({ run: { flags }, score: { totals, fresh, judged } }: Session): number {
-  const failures = fresh.fail + fresh.error;
+function exitStatusOf({ run: { flags }, score: { totals, beyondBaseline, judged } }: Session): number {
+  const failures = beyondBaseline.fail + beyondBaseline.error;
   if (flags.baseline) {
     console.error(
       `${counted(failures, 'new violation')}, and ${totals.fail + totals.error - failures} in the baseline`,
@@ -46,5 +52,5 @@ function conclude({ run: { flags }, score: { totals, fresh, judged } }: Session)
   if (Object.values(totals).every((total) => total === 0)) console.error('warning: no rule matched any resource');
   if (flags.showPerformance) console.error(`${counted(judged, 'resource')} in ${Math.round(performance.now())} ms`);
   if (failures > 0) return 1;
-  return fresh.warn > 0 || (flags.warnNoPass && totals.pass === 0) ? (flags.warnExitCode ?? 0) : 0;
+  return beyondBaseline.warn > 0 || (flags.warnNoPass && totals.pass === 0) ? (flags.warnExitCode ?? 0) : 0;
 }

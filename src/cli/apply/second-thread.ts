@@ -7,67 +7,67 @@ import { counted, showProgress } from '../terminal.ts';
 import { addScore, emptyScore, type Score } from './score.ts';
 import { openSession, type ApplyInputs, type Session } from './session.ts';
 
-const SUBJECTS_A_SHARE = 25;
-/** Enough that the second thread has more to do while the first is too busy to hear from it. */
-const MAX_SHARES_AWAY = 3;
-const MAX_UNPRINTED_SHARES = 8;
+const BATCH_SIZE = 25;
+/** The worker gets a few batches at once, so that it stays busy while the main thread is judging. */
+const MAX_BATCHES_IN_WORKER = 3;
+const MAX_UNPRINTED_BATCHES = 8;
 const MAX_YOUNG_MEBIBYTES = 12;
 
-/** What comes of judging some subjects in a row. */
-interface Share {
+/** The output and the totals of some consecutive subjects. */
+interface Batch {
   readonly texts: string[];
   readonly score: Score;
 }
 
-/** Undefined is a share that failed. It is judged again in its turn, so that the first fault is the one reported. */
-type Attempt = Promise<Share | undefined>;
+/** A batch that fails gives undefined. It is judged again in order, so that the first error is the one reported. */
+type Attempt = Promise<Batch | undefined>;
 
 /** Divides the subjects between this thread and another, and prints them in their order. */
-export async function judgeTogether(session: Session): Promise<void> {
+export async function judgeInTwoThreads(session: Session): Promise<void> {
   const { run, printers, score } = session;
   const { count = 0 } = run;
   const print = async (start: number, attempt: Attempt): Promise<void> => {
-    const { texts, score: more } = (await attempt) ?? (await judgeShare(session, start));
-    for (const text of texts) printers[0]?.apart?.put(text);
+    const { texts, score: more } = (await attempt) ?? (await judgeBatch(session, start));
+    for (const text of texts) printers[0]?.inTwoSteps?.put(text);
     addScore(score, more);
     await run.output.drained();
     showProgress(score.judged, count);
   };
-  const assistant = new Assistant(session.applyInputs);
+  const worker = new BatchWorker(session.applyInputs);
   try {
-    // Its first share is the last, so that nothing waits while it starts.
-    const lastStart = (Math.ceil(count / SUBJECTS_A_SHARE) - 1) * SUBJECTS_A_SHARE;
-    const last = assistant.judge(lastStart);
+    // The worker begins with the last batch, so that no output waits for it to start.
+    const lastStart = (Math.ceil(count / BATCH_SIZE) - 1) * BATCH_SIZE;
+    const last = worker.judge(lastStart);
     const unprinted: [number, Attempt][] = [];
-    for (let start = 0; start < lastStart; start += SUBJECTS_A_SHARE) {
-      const isAway = assistant.hasRoom;
-      const attempt = isAway ? assistant.judge(start) : judgeShare(session, start).catch(() => undefined);
-      if (!isAway) await attempt.then(() => nextTurn());
-      if (unprinted.push([start, attempt]) > MAX_UNPRINTED_SHARES)
+    for (let start = 0; start < lastStart; start += BATCH_SIZE) {
+      const isInWorker = worker.hasRoom;
+      const attempt = isInWorker ? worker.judge(start) : judgeBatch(session, start).catch(() => undefined);
+      if (!isInWorker) await attempt.then(() => nextTurn());
+      if (unprinted.push([start, attempt]) > MAX_UNPRINTED_BATCHES)
         await print(...(unprinted.shift() as [number, Attempt]));
     }
     for (const [start, attempt] of unprinted) await print(start, attempt);
     await print(lastStart, last);
-    if (run.flags.showPerformance) console.error(`a second thread judged ${counted(assistant.judged, 'resource')}`);
+    if (run.flags.showPerformance) console.error(`a second thread judged ${counted(worker.judged, 'resource')}`);
   } finally {
-    assistant.dismiss();
+    worker.stop();
   }
 }
 
-async function judgeShare({ run, printers, subjectsBetween, entriesOf }: Session, start: number): Promise<Share> {
-  const share: Share = { texts: [], score: emptyScore() };
-  for (const subject of subjectsBetween(start, start + SUBJECTS_A_SHARE)) {
+async function judgeBatch({ run, printers, subjectsBetween, tally }: Session, start: number): Promise<Batch> {
+  const batch: Batch = { texts: [], score: emptyScore() };
+  for (const subject of subjectsBetween(start, start + BATCH_SIZE)) {
     const judgement = await judge(run.offline, subject);
-    share.texts.push((await printers[0]?.apart?.textOf(judgement, entriesOf(judgement, share.score))) ?? '');
+    batch.texts.push((await printers[0]?.inTwoSteps?.textOf(judgement, tally(judgement, batch.score))) ?? '');
   }
-  return share;
+  return batch;
 }
 
 /** The second thread, which runs the same command line. If it ends for any reason, the first does the rest alone. */
-class Assistant {
+class BatchWorker {
   judged = 0;
   readonly #worker: Worker;
-  readonly #waiting: ((share: Share | undefined) => void)[] = [];
+  readonly #waiting: ((batch: Batch | undefined) => void)[] = [];
   #hasEnded = false;
 
   constructor(applyInputs: ApplyInputs) {
@@ -76,21 +76,21 @@ class Assistant {
       env: { ...process.env, THYRA_SECOND_THREAD: '1' },
       workerData: applyInputs,
       resourceLimits: { maxYoungGenerationSizeMb: MAX_YOUNG_MEBIBYTES },
-      // It could only repeat the first thread's notes.
+      // The worker's output is dropped, since it could only repeat the main thread's warnings.
       stdout: true,
       stderr: true,
     });
     this.#worker.stdout.resume();
     this.#worker.stderr.resume();
-    this.#worker.on('message', (share: Share) => {
-      this.judged += share.score.judged;
-      this.#waiting.shift()?.(share);
+    this.#worker.on('message', (batch: Batch) => {
+      this.judged += batch.score.judged;
+      this.#waiting.shift()?.(batch);
     });
-    this.#worker.on('error', () => this.dismiss()).on('exit', () => this.dismiss());
+    this.#worker.on('error', () => this.stop()).on('exit', () => this.stop());
   }
 
   get hasRoom(): boolean {
-    return this.judged > 0 && !this.#hasEnded && this.#waiting.length < MAX_SHARES_AWAY;
+    return this.judged > 0 && !this.#hasEnded && this.#waiting.length < MAX_BATCHES_IN_WORKER;
   }
 
   judge(start: number): Attempt {
@@ -98,17 +98,17 @@ class Assistant {
     return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  dismiss(): void {
+  stop(): void {
     this.#hasEnded = true;
     for (const resolve of this.#waiting.splice(0)) resolve(undefined);
     void this.#worker.terminate();
   }
 }
 
-/** What the second thread does in place of a run. */
-export async function assist(policies: readonly string[], flags: ApplyFlags): Promise<number> {
+/** This runs in the worker. It judges each batch that the main thread sends. */
+export async function runWorker(policies: readonly string[], flags: ApplyFlags): Promise<number> {
   const port = parentPort as MessagePort;
   const session = await openSession(policies, flags, workerData as ApplyInputs);
-  for await (const [start] of on(port, 'message')) port.postMessage(await judgeShare(session, start as number), []);
+  for await (const [start] of on(port, 'message')) port.postMessage(await judgeBatch(session, start as number), []);
   return 0;
 }

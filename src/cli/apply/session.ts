@@ -23,8 +23,8 @@ export interface Session extends Pick<Inputs, 'subjects' | 'subjectsBetween'> {
   readonly run: PrintContext;
   readonly printers: readonly Printer[];
   readonly score: Score;
-  /** Also counts them in `score`. */
-  entriesOf(judgement: Judgement, score: Score): PrintedResult[];
+  /** Turns a judgement into results to print, and counts them in `score`. */
+  tally(judgement: Judgement, score: Score): PrintedResult[];
 }
 
 export async function openSession(
@@ -48,17 +48,17 @@ export async function openSession(
     output: new Output(),
   };
   const printers = await createPrinters(run);
-  const entriesOf: Session['entriesOf'] = ({ results, subject }, score) => {
+  const tally: Session['tally'] = ({ results, subject }, score) => {
     score.judged++;
     return results.map((result) => {
       const row = rowOf(result, flags);
       const known = isKnown?.(row, subject) ?? false;
       score.totals[row.result]++;
-      if (!known) score.fresh[row.result]++;
+      if (!known) score.beyondBaseline[row.result]++;
       return { result, row, known };
     });
   };
-  return { applyInputs, run, printers, score: emptyScore(), subjects, subjectsBetween, entriesOf };
+  return { applyInputs, run, printers, score: emptyScore(), subjects, subjectsBetween, tally };
 }
 
 function remembering(known: ApplyInputs['sources']): Reader {

@@ -1,6 +1,6 @@
 import type { Finding } from './finding.ts';
 
-/** Each gives the whole output, with its last line feed. */
+/** These are the formats for CI. Each function returns the whole output, with its last line feed. */
 export const FINDING_FORMATS = {
   sarif: async (findings) => (await import('./sarif.ts')).formatSarif(findings),
   junit: async (findings) => (await import('./junit.ts')).formatJunit(findings),

@@ -1,3 +1,5 @@
+// Every output format lives in this folder. SARIF, JUnit and GitHub annotations are written from the Finding below, so
+// `apply`, `lint` and `test` share them.
 import type { Diagnostic } from '../../policy/document.ts';
 import { locateDiagnostic, type Position } from '../../policy/position.ts';
 
@@ -12,7 +14,7 @@ export interface Finding {
   readonly message: string;
   /** What the check is for. */
   readonly description?: string | undefined;
-  /** The policy's own: critical, high, medium, low or info. */
+  /** The severity that the policy states: critical, high, medium, low or info. */
   readonly severity?: string | undefined;
   readonly position?: Place | undefined;
   /** Where the rule is written. */

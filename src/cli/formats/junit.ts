@@ -1,7 +1,7 @@
 import { groupBy } from '../../values/group-by.ts';
 import type { Finding } from './finding.ts';
 
-/** One test suite a check, and one test case a subject. A warning passes, with its text as output. */
+/** Each check becomes a test suite, and each subject a test case. A warning passes, with its text as output. */
 export function formatJunit(findings: readonly Finding[]): string {
   const suites = groupBy(findings, ({ check }) => check);
   return [
@@ -42,7 +42,7 @@ function attributes(values: Record<string, string | number | undefined>): string
     .join('');
 }
 
-/** Text between tags or in a quoted attribute. XML has no way to write most control characters. */
+/** Escapes text for an element or a quoted attribute. XML has no way to write most control characters. */
 function escapeXml(text: string): string {
   return text
     .replace(/[^\t\n\r\P{Cc}]|\p{Cs}|[\uFFFE\uFFFF]/gu, '\uFFFD')

@@ -4,16 +4,14 @@ import { isLintable, lint } from '../../lint/lint.ts';
 import { refuse } from '../../offline/input/input-error.ts';
 import { readManifests } from '../../offline/input/manifests.ts';
 import type { Diagnostic, Document } from '../../policy/document.ts';
-import { formatDiagnostic, formatFieldPath } from '../../policy/format-diagnostic.ts';
 import { locateDiagnostic } from '../../policy/position.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { readInputs } from '../../io/files/inputs.ts';
-import { FINDING_FORMATS } from '../formats/finding-formats.ts';
-import { findingOf } from '../formats/finding.ts';
+import { formatDiagnostics, type DiagnosticFormat } from '../formats/diagnostics.ts';
 import { counted } from '../terminal.ts';
 
 export interface LintFlags {
-  readonly outputFormat: 'text' | 'json' | keyof typeof FINDING_FORMATS;
+  readonly outputFormat: DiagnosticFormat;
   readonly strict?: boolean;
   readonly ignore?: readonly string[];
   readonly skipOthers?: boolean;
@@ -38,7 +36,7 @@ export async function runLint(
     !ignore.includes(code) || (severity === 'error' && LOADING_CODES.some((name) => name === code));
   const diagnostics = await inTextOrder(lint(documents).filter(isShown), documents);
   const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
-  process.stdout.write(await format(diagnostics, outputFormat));
+  process.stdout.write(await formatDiagnostics(diagnostics, outputFormat));
   console.error(
     `${counted(policies, 'policy', 'policies')}: ${counted(errors, 'error')}, ${counted(diagnostics.length - errors, 'warning')}`,
   );
@@ -57,30 +55,4 @@ async function inTextOrder(diagnostics: readonly Diagnostic[], documents: readon
   return placed
     .sort((left, right) => left.rank - right.rank || left.start - right.start)
     .map(({ diagnostic }) => diagnostic);
-}
-
-async function format(diagnostics: readonly Diagnostic[], name: LintFlags['outputFormat']): Promise<string> {
-  if (name === 'text')
-    return (await Promise.all(diagnostics.map(formatDiagnostic))).map((text) => `${text}\n\n`).join('');
-  if (name === 'json') return `${JSON.stringify(await Promise.all(diagnostics.map(toRecord)), null, 2)}\n`;
-  return FINDING_FORMATS[name](await Promise.all(diagnostics.map(findingOf)));
-}
-
-async function toRecord(diagnostic: Diagnostic): Promise<object> {
-  const { code, severity, message, fix, path, document } = diagnostic;
-  const { file, line, column, length } = (await locateDiagnostic(diagnostic)) ?? {};
-  const { kind, metadata } = document.value;
-  return {
-    code,
-    severity,
-    message,
-    fix,
-    kind,
-    name: metadata?.name,
-    field: formatFieldPath(path),
-    file,
-    line,
-    column,
-    length,
-  };
 }

@@ -7,7 +7,7 @@ import { isKustomization, planInputs, type RenderOptions } from './render.ts';
 import { withTemplates } from './templates.ts';
 
 export interface ReadOptions extends RemoteOptions {
-  /** Present where the paths hold manifests, as opposed to values or payloads. */
+  /** This is set when the paths hold manifests, as opposed to values or payloads. */
   readonly manifests?: RenderOptions;
 }
 

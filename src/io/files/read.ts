@@ -1,3 +1,5 @@
+// This folder reads and writes the user's files. A path may be a file, a folder, a URL or a Git repository, and
+// `inputs.ts` adds Helm charts and kustomizations.
 import { readdirSync, readFileSync, realpathSync, statSync, type BigIntStats } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -57,7 +59,7 @@ export const diskReader: FileReader = {
   beside: (file, path) => (isUrl(path) || isAbsolute(path) ? path : join(dirname(file), path)),
 };
 
-/** The file itself, or the wanted files beneath a folder, in order of name. */
+/** Lists the wanted files beneath a folder, in order of name. If `root` is a file, it lists only that. */
 export function listFiles(
   root: string,
   wanted: (name: string) => boolean,
@@ -65,7 +67,7 @@ export function listFiles(
 ): string[] {
   const visited = new Set<string>();
   const files: string[] = [];
-  // `real` is the folder with no link in its path, by which a loop of links is noticed.
+  // `real` is the folder's path with links resolved. It is remembered, so that a loop of links ends.
   const walk = (folder: string, real: string): void => {
     if (visited.has(real)) return;
     visited.add(real);

@@ -6,7 +6,7 @@ import { writesOf, type Write } from '../outline/writes.ts';
 
 const knownWrites = new WeakMap<Outline, Write[]>();
 
-/** Two rules that apply to the same resource and always write different constants to one field. */
+/** Reports two rules that apply to the same resource and always write different constants to one field. */
 export function checkConflicts(input: CheckInput): void {
   const { outline, earlier, findings } = input;
   if (outline.effect !== 'mutate' || outline.conditional) return;

@@ -2,7 +2,7 @@ import { expressionShapes } from '../cel-shapes.ts';
 import type { CheckInput } from '../check.ts';
 import { queryShapes } from '../jmespath-shapes.ts';
 
-/** The variables, fields and constants of JMESPath and CEL. */
+/** Checks the variables, fields and constants that JMESPath and CEL expressions name. */
 export function checkExpressionFields({ outline, findings }: CheckInput): void {
   for (const query of outline.queries) queryShapes(query, findings);
   for (const expression of outline.expressions) expressionShapes(expression, findings);

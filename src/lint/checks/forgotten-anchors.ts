@@ -6,7 +6,7 @@ import { patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
 import { isComputed } from '../outline/templates.ts';
 import { fieldOf } from '../shapes.ts';
 
-/** Items of a merge patch that do not say which item of the resource they are for. */
+/** Reports the items of a merge patch that do not say which item of the resource they are for. */
 export function checkForgottenAnchors({ outline, findings }: CheckInput): void {
   for (const nodes of outline.fragments.filter(({ use }) => use === 'merge').map(patternNodes)) {
     const anchored = new Set<PatternNode>();

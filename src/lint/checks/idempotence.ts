@@ -10,7 +10,7 @@ import { insertsItem, operationsOf } from '../outline/writes.ts';
 const CODE = 'not-idempotent';
 const AGAIN = 'each time that the rule runs, as it does on every update';
 
-/** Mutations that change their own result. */
+/** Reports mutations that would change their own result if they ran again. */
 export function checkIdempotence({ document, outline, findings }: CheckInput): void {
   const conditions = narrowingOf(outline.classic?.preconditions, valueAt(document.value, ['spec', 'matchConditions']));
   const onUpdate = outline.selections.some((selection) => selectsOperation(selection, 'UPDATE'));

@@ -7,7 +7,7 @@ import { classicOperations } from '../outline/json-patches.ts';
 import { usePointer } from '../pointers.ts';
 import { canBe, describe, itemsOf, useField, type Shapes } from '../shapes.ts';
 
-/** The paths and values of `patchesJson6902`. */
+/** Checks the paths and values of `patchesJson6902` against the kind's schema. */
 export function checkJsonPatchFields({ outline, findings }: CheckInput): void {
   for (const fragment of outline.fragments.filter(({ use }) => use === 'json-patch')) {
     for (const { pointer, value, offset, place } of classicOperations(fragment)) {

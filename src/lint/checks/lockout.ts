@@ -1,6 +1,6 @@
 import type { CheckInput } from '../check.ts';
 
-/** What a cluster must be able to write in order to run, to authorise anyone, or to have a bad policy taken away. */
+/** A cluster must be able to write these in order to run, to authorize anyone, or to remove a bad policy. */
 const VITAL_KINDS = [
   'Node',
   'Lease',
@@ -12,7 +12,7 @@ const VITAL_KINDS = [
   'MutatingPolicy',
 ];
 
-/** What a cluster does not survive the loss of. */
+/** A cluster does not survive the deletion of all of these. */
 const FOUNDATIONS = [
   'Node',
   'Namespace',

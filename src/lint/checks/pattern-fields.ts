@@ -6,7 +6,7 @@ import { isOpenKey, patternNodes, type PatternNode } from '../outline/pattern-no
 import { isComputed } from '../outline/templates.ts';
 import { canBe, describe, itemsOf, union, useField } from '../shapes.ts';
 
-/** The fields and values of patterns, merge patches and generated data. */
+/** Checks the fields and values of patterns, merge patches and generated data against the kind's schema. */
 export function checkPatternFields({ outline, findings }: CheckInput): void {
   for (const node of outline.fragments.flatMap(patternNodes)) checkNode(node, findings);
 }

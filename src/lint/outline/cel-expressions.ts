@@ -47,7 +47,7 @@ export function celExpressions(
   return visit(holder, path);
 }
 
-/** Those of a template that are written as they are read, with no escape of YAML's in them. */
+/** Finds the expressions in a template. One with a YAML escape is skipped, since its offsets would be wrong. */
 function placeholdersIn(template: string): Pick<CelExpression, 'offset' | 'text'>[] {
   const textsOf = (value: Json): string[] => {
     if (typeof value === 'string') return [value];

@@ -31,7 +31,7 @@ function selectionsOf(
   return (match?.[key] ?? []).flatMap((rule, ruleIndex) => {
     const { apiGroups = [], apiVersions = [], resources = [], operations = [] } = rule;
     const [inGroups, inVersions] = [allowing(apiGroups), allowing(apiVersions)];
-    // Groups and resources are crossed. Where no pairing is known, one with a custom group may still exist.
+    // A rule pairs every group with every resource. If no pair is known, one with a custom group may still exist.
     const group = apiGroups.find((name) => !catalog.rows.some((row) => row.group === name)) ?? apiGroups[0] ?? '*';
     const narrowing = narrowingOf(rule.resourceNames, match?.namespaceSelector, match?.objectSelector);
     return resources.map((text, index) => {

@@ -16,7 +16,7 @@ import { apiCallShapes, configMapShapes, rootOf, type Variables } from './classi
 import { mention, shapesOfMentions, type Fragment, type Mention, type Query } from './outline.ts';
 import { isComputed, splitTemplate } from './templates.ts';
 
-/** A place in a rule, with what is in reach there. */
+/** A place in a rule, with the variables and schemas that apply there. */
 export interface Reach {
   readonly path: JsonPath;
   readonly variables: Variables;

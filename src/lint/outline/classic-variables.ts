@@ -43,7 +43,7 @@ export function configMapShapes(): Shapes {
 
 const API_PATH = /^\/(?:api|apis\/([^/]+))\/([^/]+)\/(?:namespaces\/[^/]+\/)?([^/]+)(\/[^/]+)?\/?$/;
 
-/** What a GET of the path gives. */
+/** Gives the shapes of what the API server returns for a GET of this path. */
 export function apiCallShapes(catalog: Catalog, urlPath: string): Shapes {
   const [, group = '', version, resource, name] =
     API_PATH.exec(splitTemplate(urlPath).blanked.split('?')[0] ?? '') ?? [];

@@ -113,7 +113,7 @@ export function outlineCleanupPolicy(catalog: Catalog, { spec }: CleanupPolicy):
   });
 }
 
-/** Its conditions see the context of the rule that it lifts, so their variables are not checked. */
+/** An exception's conditions use the context of the rule that it lifts, so their variables are not checked. */
 export function outlineClassicException(catalog: Catalog, { spec }: ClassicException): Outline {
   return outlineMatch(catalog, spec, ['spec'], () => ({}));
 }

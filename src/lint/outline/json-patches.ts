@@ -19,7 +19,7 @@ export interface WrittenOperation {
   readonly place: Place;
 }
 
-/** None if the text cannot be read, which is the compiler's to report. */
+/** Gives no operations if the text cannot be read, which the compiler reports. */
 export function classicOperations({ value, path }: Fragment): WrittenOperation[] {
   const text = splitTemplate(String(value)).blanked;
   try {

@@ -18,9 +18,9 @@ export interface Mention {
 
 /** A mention that chooses what a rule applies to. */
 export interface Selection extends Mention {
-  /** None means any. */
+  /** An empty list means any operation. */
   readonly operations: readonly string[];
-  /** What else it asks, such as names or selectors, as text to compare. Empty if nothing. */
+  /** Its other restrictions, such as names or selectors, as text that can be compared. It may be empty. */
   readonly narrowing: string;
 }
 
@@ -91,7 +91,7 @@ export function selectsOperation({ operations }: Selection, operation: string): 
   return operations.length === 0 || operations.includes('*') || operations.includes(operation);
 }
 
-/** Text that is equal for equal restrictions, and empty for none. */
+/** Gives text that is equal for equal restrictions, and empty if there are none. */
 export function narrowingOf(...parts: (Json | undefined)[]): string {
   const isEmpty = (part: Json | undefined): boolean =>
     !part || (typeof part === 'object' && Object.values(part).every(isEmpty));

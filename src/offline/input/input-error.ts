@@ -15,7 +15,7 @@ export class InputError extends Error {
   }
 }
 
-/** For a fault that has no place in a file. */
+/** Throws an InputError for a fault that has no place in a file. */
 export function refuse(message: string): never {
   throw new InputError(`error: ${message}`);
 }
@@ -60,7 +60,7 @@ export function parsing<T>({ file, text }: { file: string; text: string }, parse
     const lines = text.split('\n', line);
     const lineText = lines[line - 1] ?? '';
     const excerpt = formatExcerpt({ line, column, length: 1, lineText });
-    // It comes with text that is pasted from a web page, and looks like any other space.
+    // A no-break space comes with text that is pasted from a web page, and looks like any other space.
     const unseen = lines.slice(-2).some((each) => each.includes('\u00A0'));
     const fix = unseen ? 'replace the no-break spaces (U+00A0) near here with plain ones' : error.fix;
     throw new InputError(

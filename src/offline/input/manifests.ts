@@ -1,3 +1,5 @@
+// This folder turns the text of files into manifests, values and payloads. It touches no disk, so a browser can use it.
+// Input that cannot be used is an InputError, which names the file and line.
 import type { Resource } from '../../kube/resource.ts';
 import type { Document, Origin } from '../../policy/document.ts';
 import { isObject, type Json, type JsonPath } from '../../values/json.ts';
@@ -9,7 +11,7 @@ import { HELM_SOURCE, parseDocument, type Source } from './source.ts';
 /** These are files for tools, which look like manifests and never reach a cluster. */
 const TOOL_FILE = /^(?:cli\.kyverno\.io|chainsaw\.kyverno\.io|kustomize\.config\.k8s\.io)\//;
 
-// Reading the kind off the text puts off the cost of parsing, so that each document need be parsed only once.
+// The kind is read with a regular expression, so that a document is parsed only when it is needed.
 const HEADER = /^(?:["'](?:apiVersion|kind)\b|(apiVersion|kind)\b(?:: +([\w./-]+) *\r?$)?)/gm;
 
 /** A manifest whose type is known and that is parsed each time it is asked for. */
@@ -21,7 +23,7 @@ export interface Manifest {
 
 export interface Manifests {
   readonly manifests: Manifest[];
-  /** How many documents were passed over as being no manifest. */
+  /** How many documents were skipped because they are not manifests. */
   readonly skipped: number;
 }
 

@@ -7,7 +7,7 @@ import { setOwn, type Json, type JsonObject } from '../../values/json.ts';
 const VERBS = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
 const MAP_FIELDS = new Set(['annotations', 'labels', 'matchLabels', 'nodeSelector', 'data', 'stringData']);
 
-/** What is known of a kind in another version, and otherwise a namespaced kind with a regular plural. */
+/** Uses what is known of the kind in any version. An unknown kind is taken to be namespaced, with a regular plural. */
 export function guessResource(type: GroupVersionKind, discovery: Discovery): ApiResource {
   const { group, version, kind } = type;
   const known = discovery.findKind({ group, kind }) ?? findKindDefinition(type);
@@ -15,7 +15,7 @@ export function guessResource(type: GroupVersionKind, discovery: Discovery): Api
   return { group, version, kind, resource, namespaced: known?.namespaced ?? true, verbs: VERBS };
 }
 
-/** A manifest as a policy sees it: in `namespace` if it needs one and names none, and with Helm's `labels:` an empty map. */
+/** Completes a manifest for a request: it gets `namespace` if it needs one, and a null `labels:` becomes `{}`. */
 export function asSubmitted(manifest: Resource, discovery: Discovery, namespace = 'default'): Resource {
   const resource = fillEmptyMaps(manifest) as Resource;
   if (resource.metadata?.namespace || !guessResource(kindOf(resource), discovery).namespaced) return resource;

@@ -8,7 +8,7 @@ import { splitYamlDocuments } from '../../values/yaml.ts';
 import { InputError, refuseErrors } from './input-error.ts';
 import { parseDocument, type Source } from './source.ts';
 
-/** The documents of a test, values or like file, checked against their schema. There is at least one. */
+/** Reads a test file, a values file or the like, and checks it against its schema. It gives at least one document. */
 export function readTypedFile<T>(source: Source, schema: Typed<T>): { value: T; origin: Origin }[] {
   const documents = splitYamlDocuments(source.text).flatMap((span, index) => {
     const written = parseDocument(source, span);

@@ -14,7 +14,7 @@ export class Inventory {
   #discovery: Discovery | undefined;
   #crds: Resource[] | undefined;
 
-  /** Of two with the same name, the first counts. `namespace` is that of a manifest that names none. */
+  /** If two manifests have the same name, the first counts. `namespace` is for those that name none. */
   constructor(manifests: readonly Manifest[], namespace?: string) {
     this.#namespace = namespace;
     this.#manifests = manifests;
@@ -38,7 +38,7 @@ export class Inventory {
     return crd && crdSchema(crd, version);
   }
 
-  /** By `namespace/name`. With no apiVersion, those of any group. */
+  /** Gives the resources of a kind by `namespace/name`. An empty apiVersion means any group. */
   ofKind(apiVersion: string, kind: string): ReadonlyMap<string, Resource> {
     const group = apiVersion ? parseApiVersion(apiVersion).group : undefined;
     const key = `${group} ${kind}`;

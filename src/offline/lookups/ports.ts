@@ -1,3 +1,5 @@
+// This folder answers what a policy looks up when there is no cluster. For example, a `configMap` context entry finds
+// the ConfigMap among the input files, or else in a test's mocks.
 import { compileSelector } from '../../kube/selector.ts';
 import { bodyOf } from '../../runtime/entry-call.ts';
 import { noPorts } from '../../runtime/no-ports.ts';
@@ -17,7 +19,7 @@ export interface Mocks {
   readonly roles?: Roles | undefined;
 }
 
-/** Ports over manifests and mocks. What neither can answer goes to `outside`, and without that is an error. */
+/** Answers lookups from manifests and mocks. Anything else goes to `outside`, or is an error if that is not given. */
 export function offlinePorts(inventory: Inventory, mocks: Mocks = {}, outside: Partial<Ports> = {}): Ports {
   const base = { ...noPorts, ...outside };
   const reader = readerOf(inventory);

@@ -1,6 +1,6 @@
 import { formatFieldPath } from '../../policy/format-diagnostic.ts';
 import { deepEqual, isObject, own, type Json, type JsonPath } from '../../values/json.ts';
-import { formatValue } from './format-value.ts';
+import { formatJson } from '../../values/json/text.ts';
 
 /** A side is undefined where it lacks the field. */
 export interface Difference {
@@ -24,4 +24,11 @@ export function differences(left: Json | undefined, right: Json | undefined, pat
 
 export function formatDifference({ path, left, right }: Difference, leftWord: string, rightWord: string): string {
   return `${formatFieldPath(path)}: ${leftWord} ${formatValue(left)}, ${rightWord} ${formatValue(right)}`;
+}
+
+const MAX_SHOWN_VALUE = 200;
+
+export function formatValue(value: Json | undefined): string {
+  const text = value === undefined ? 'nothing' : formatJson(value);
+  return text.length > MAX_SHOWN_VALUE ? `${text.slice(0, MAX_SHOWN_VALUE)}…` : text;
 }

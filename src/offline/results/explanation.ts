@@ -4,14 +4,14 @@ import { formatFieldPath } from '../../policy/format-diagnostic.ts';
 import type { Status, Violation } from '../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
-import { formatValue } from './format-value.ts';
+import { formatValue } from './differences.ts';
 import { groupBy } from '../../values/group-by.ts';
 
 export interface Explanation {
   readonly policy: Policy;
   readonly rule: Rule;
   readonly steps: readonly TraceEvent[];
-  /** Empty where the rule did not match. */
+  /** This is empty if the rule did not match. */
   readonly verdicts: readonly { status: Status; message: string; violations: readonly Violation[] }[];
 }
 

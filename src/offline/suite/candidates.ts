@@ -16,7 +16,7 @@ export interface Candidate {
   readonly isTarget?: boolean;
 }
 
-/** Of `namespace/name`, or of the path of a payload. */
+/** Gives the last part of `namespace/name`, or of the path of a payload. */
 export function lastPart(name: string): string {
   return name.slice(name.lastIndexOf('/') + 1);
 }

@@ -10,7 +10,7 @@ export const NOT_LISTED = 'Resource error';
 
 const labelled = finderBy(rowLabel);
 
-/** The failure, unless a resource of the same type and name in one of the `expected` lists equals it. */
+/** Gives a failure, unless one of the `expected` lists holds an equal resource of the same type and name. */
 export function compareResource(actual: Resource, expected: readonly Resource[][], file: string): Verdict | undefined {
   const namesakes = expected.flatMap((resources) => labelled(resources, rowLabel(actual)));
   if (namesakes.length === 0)

@@ -10,9 +10,9 @@ export interface Point {
   readonly rule: string;
   readonly origin: Origin;
   readonly path: JsonPath;
-  /** A rule passed or applied; a condition was true. */
+  /** How often the rule passed or applied, or the condition was true. */
   held: number;
-  /** A rule failed, or if it cannot fail did not apply; a condition was false. */
+  /** How often the rule failed, or the condition was false. For a rule that cannot fail, how often it did not apply. */
   broke: number;
 }
 
@@ -24,7 +24,7 @@ const CEL_CONDITION_LISTS = new Set([
   'conditions',
 ]);
 
-/** Counts from traces, across suites: a policy is known by where it is written. */
+/** Counts outcomes from traces, across suites. A policy is identified by where it is written. */
 export class Coverage {
   readonly #points = new Map<string, Point>();
 
@@ -59,7 +59,7 @@ export class Coverage {
       }
       const statuses = results.filter((result) => result.rule === rule).map(({ outcome }) => outcome.status);
       const canFail = rule.phase === 'validate' || rule.phase === 'verifyImages';
-      // A resource that only a variant for Pod controllers matches says nothing of the rule's other way.
+      // A workload that only the autogen variant matches is no evidence that the written rule can leave a Pod alone.
       const isUntouched = !results.some(
         (result) =>
           result.policy === policy && result.rule.path.join() === rule.path.join() && result.outcome.status === 'pass',

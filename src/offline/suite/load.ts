@@ -16,7 +16,7 @@ export interface Suite {
   readonly test: TestFile;
   readonly origin: Origin;
   readonly offline: OfflineContext;
-  /** By the name under which expectations know each: that of a resource, or the path of a payload. */
+  /** Each subject has the name that expectations use for it: that of a resource, or the path of a payload. */
   readonly subjects: readonly { name: string; subject: Subject }[];
   readonly warnings: readonly string[];
   /** The resources in a file that the test names. */

@@ -11,7 +11,7 @@ export interface Recording {
   readonly files: ReadonlyMap<string, ReadonlySet<Resource>>;
 }
 
-/** Expectations that say what the suite's policies do now. */
+/** Writes expectations that say what the suite's policies do now. */
 export async function recordSuite(suite: Suite): Promise<Recording> {
   const candidates = await judgeCandidates(suite);
   const expectations = new Map<string, Expectation>();

@@ -1,3 +1,5 @@
+// This folder runs a `kyverno-test.yaml`. `load.ts` reads the files that it names, each resource is judged once, and
+// every expectation is then compared with those results to give the rows that `thyra test` prints.
 import type { Expectation } from '../input/file-schemas.ts';
 import type { Judgement } from '../judge.ts';
 import { judgeCandidates, type Candidate } from './candidates.ts';
@@ -15,7 +17,7 @@ interface RunOptions {
 
 interface SuiteRun {
   readonly rows: readonly TestRow[];
-  /** One for each subject and operation. */
+  /** There is one for each subject and operation. */
   readonly judgements: readonly Judgement[];
 }
 

@@ -1,3 +1,5 @@
+// Each kind's schema is written once, with the functions in this file. The TypeScript types, the load-time check, the
+// CRDs and the editor's JSON Schema all come from it. For example: `object('A user.', { name: text('Their name.') })`.
 import type { Schema } from '../../kube/openapi.ts';
 import type { Json } from '../../values/json.ts';
 

@@ -3,7 +3,7 @@ import { LimitError } from '../limit-error.ts';
 
 const MAX_SIZE = 10_000_000;
 const CHARACTERS_PER_UNIT = 8;
-/** Anything smaller is quicker to measure again than to remember. */
+/** A smaller value is quicker to measure again than to remember. */
 const MIN_REMEMBERED_SIZE = 256;
 
 const sizes = new WeakMap<object, number>();

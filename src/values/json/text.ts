@@ -21,7 +21,7 @@ export function formatJson(value: unknown, indent = 0): string {
   try {
     return JSON.stringify(value, undefined, indent);
   } catch {
-    // Only a bigint gets here, which JSON.stringify refuses.
+    // JSON.stringify refuses a bigint, so a value that holds one is written by the slower library.
     return formatExactly(value, ' '.repeat(indent), indent > 0 ? '\n' : '');
   }
 }

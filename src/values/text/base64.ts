@@ -4,7 +4,7 @@ export function encodeBase64(bytes: Uint8Array): string {
   return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''));
 }
 
-/** As Go's standard encoding: padding is required, and line breaks are ignored. */
+/** Decodes as Go's standard encoding does: padding is required, and line breaks are ignored. */
 export function decodeBase64(text: string): Uint8Array | undefined {
   const joined = text.replace(/[\r\n]/g, '');
   if (joined.length % 4 !== 0 || !ALPHABET.test(joined)) return undefined;

@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../json.ts';
 
-/** By code point, as Go orders text. JavaScript's own order puts emoji before U+E000. */
+/** Compares by code point, as Go does. JavaScript's own order puts emoji before U+E000. */
 export function compareText(left: string, right: string): number {
   if (left === right) return 0;
   let at = 0;
@@ -27,7 +27,7 @@ export function formatGoJson(value: Json, indent = '', margin = indent && '\n'):
   return Array.isArray(value) ? `[${body}]` : `{${body}}`;
 }
 
-/** As Go's `%v` shows a value in an error. */
+/** Formats a value as Go's `%v` shows it in an error. */
 export function formatGoValue(value: Json): string {
   if (typeof value === 'string') return value;
   if (Array.isArray(value)) return `[${value.map(formatGoValue).join(' ')}]`;

@@ -36,7 +36,7 @@ function compileGenerator(pattern: string): Generator {
   if (pattern.length > MAX_RANDOM_PATTERN_LENGTH) {
     throw new LimitError(`a pattern for random is longer than the limit of ${MAX_RANDOM_PATTERN_LENGTH} characters`);
   }
-  // What follows may take it that the pattern is well formed.
+  // Compiling checks the pattern, so the code below can assume that it is well formed.
   compileRegex(pattern);
   return alternatives((pattern.match(TOKEN) ?? []).reverse());
 }

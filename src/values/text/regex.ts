@@ -31,7 +31,7 @@ export class Regex {
     return this.findAll(text, 1)[0];
   }
 
-  /** A negative limit is none. */
+  /** A negative limit means no limit. */
   findAll(text: string, limit = -1): string[] {
     const found: string[] = [];
     for (const match of this.#matches(text, limit)) found.push(match.group() ?? '');
@@ -81,7 +81,7 @@ export class Regex {
     return result + text.slice(copied);
   }
 
-  /** Text, and the numbers of groups. A pattern is nearly always used with one template, so the last is kept. */
+  /** A parsed template is text and group numbers. A pattern nearly always has one template, so the last is cached. */
   #piecesOf(template: string): readonly (string | number)[] {
     if (this.#template?.text !== template) {
       const pieces = template

@@ -41,7 +41,7 @@ export function fitsDuration(nanos: bigint): boolean {
   return BigInt.asIntN(64, nanos) === nanos;
 }
 
-/** As Go prints it: `1h0m0s`, `1.5s`, `250ms`. */
+/** Formats a duration as Go does: `1h0m0s`, `1.5s`, `250ms`. */
 export function formatDuration(nanos: bigint): string {
   if (nanos < 0n) return `-${formatDuration(-nanos)}`;
   if (nanos === 0n) return '0s';

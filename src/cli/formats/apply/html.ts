@@ -1,5 +1,5 @@
 import { subjectLabel, type Subject } from '../../../offline/input/subject.ts';
-import { formatValue } from '../../../offline/results/format-value.ts';
+import { formatValue } from '../../../offline/results/differences.ts';
 import { formatFieldPath } from '../../../policy/format-diagnostic.ts';
 import { locate } from '../../../policy/position.ts';
 import type { JsonPath } from '../../../values/json.ts';

@@ -12,14 +12,14 @@ import type { Totals } from '../../apply/score.ts';
 
 export interface PrintedResult {
   readonly result: Result;
-  /** With the status that `--audit-warn` gives. */
+  /** The report row, with the status that `--audit-warn` gives it. */
   readonly row: ReportRow;
   /** Whether the baseline holds it. */
   readonly known: boolean;
 }
 
 export interface PrintContext {
-  /** As they were typed. */
+  /** The policy paths, as the user typed them. */
   readonly policyPaths: readonly string[];
   readonly flags: ApplyFlags;
   readonly offline: OfflineContext;
@@ -32,8 +32,8 @@ export interface PrintContext {
 export interface Printer {
   add(judgement: Judgement, entries: readonly PrintedResult[]): Awaitable<void>;
   end(totals: Totals): Awaitable<void>;
-  /** `add` in two steps, for a printer whose text about one subject can be made on another thread. */
-  readonly apart?: {
+  /** This splits `add` in two, so that a worker thread can make the text and the main thread can print it. */
+  readonly inTwoSteps?: {
     textOf(judgement: Judgement, entries: readonly PrintedResult[]): Awaitable<string>;
     put(text: string): void;
   };
@@ -51,7 +51,7 @@ export function violationsOf({ resource }: Subject, { outcome }: Result): Violat
   return (outcome.violations ?? []).map((each) => ({ ...each, found: shownValue(resource, each.path, each.found) }));
 }
 
-/** The first field at fault, and otherwise the start of the manifest. */
+/** Locates the first field at fault, or else the start of the manifest. */
 export function positionOf({ origin }: Subject, { outcome }: Result): Promise<Position> | undefined {
   return origin && locate(origin, outcome.violations?.[0]?.path ?? []);
 }

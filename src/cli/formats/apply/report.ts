@@ -64,7 +64,7 @@ export function createPrinter({ flags, output, startedAt }: PrintContext): Print
     if (text) output.write(syntax.between(written++) + text);
   };
   return {
-    apart: { textOf, put },
+    inTwoSteps: { textOf, put },
     add: (judgement, entries) => put(textOf(judgement, entries)),
     end: (totals) => output.write(syntax.end(totals, written === 0)),
   };

@@ -12,7 +12,7 @@ import type { Printer, PrintContext } from './printer.ts';
 
 const MAX_STEM_LENGTH = 230;
 
-/** `-o`: each resource as each mutating policy left it, changed or not, then targets and generated resources. */
+/** Writes files for `-o`: the resource as each mutating policy left it, then targets and generated resources. */
 export function createPrinter({ flags: { output, outputDir }, offline: { set } }: PrintContext): Printer {
   // What is written may hold Secrets.
   const files = new OutputFiles(0o600);

@@ -21,7 +21,7 @@ const HEADINGS: Record<string, string> = { fail: 'failed:', warn: 'failed as aud
 const MUTATED = 'Mutation:\nMutation has been applied successfully.';
 const GENERATED = 'Generate:\nGeneration completed successfully.';
 
-/** For people. With `--stdin`, only manifests go to standard output. */
+/** Prints results for people to read. With `--stdin`, only manifests go to standard output. */
 export function createPrinter({ flags, offline: { set }, output, count }: PrintContext): Printer {
   const palette = paletteFor(flags);
   const say = (text: string): void => void (flags.stdin ? process.stderr : output).write(text);
@@ -37,7 +37,7 @@ export function createPrinter({ flags, offline: { set }, output, count }: PrintC
   const textOf = async (judgement: Judgement, entries: readonly PrintedResult[]): Promise<string> =>
     products(judgement) + (await problemsText(judgement.subject, entries, palette));
   return {
-    apart: flags.stdin ? undefined : { textOf, put: say },
+    inTwoSteps: flags.stdin ? undefined : { textOf, put: say },
     async add(judgement, entries) {
       output.write(products(judgement));
       say(await problemsText(judgement.subject, entries, palette));

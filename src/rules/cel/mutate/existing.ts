@@ -21,7 +21,7 @@ export interface Mutating {
   readonly expressions: Expressions;
   readonly trigger: Constraints;
   readonly applies: Test;
-  /** A pass whose `patched` is the run's object after every mutation. */
+  /** Runs every mutation, and gives a pass whose `patched` is the result. */
   mutate(run: PolicyActivation): Outcome;
 }
 

@@ -1,3 +1,5 @@
+// This folder compiles MutatingPolicy and MutatingAdmissionPolicy. Each mutation is a CEL expression that gives a JSON
+// Patch or an apply configuration. It may change the request's object, a workload's Pod templates or existing targets.
 import { mutationLibrary } from '../../../cel/index.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import type { MutatingPolicy } from '../../../policy/types.ts';

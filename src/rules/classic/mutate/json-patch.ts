@@ -57,7 +57,7 @@ export function compileJsonPatch(written: string, site: Site): RenderPatch {
   return (context) => toPatchOperations(parsePatch(render(context)));
 }
 
-/** A block scalar that ends the text ends as the text does. The parser would add a line break of its own. */
+/** The parser adds a line break to a block scalar at the very end of the text. This removes it if the text had none. */
 function parsePatch(text: string): Json {
   const tree = parseYaml(text);
   const lastLine = text.slice(text.lastIndexOf('\n') + 1).trim();

@@ -1,3 +1,5 @@
+// This folder compiles classic `mutate` rules. A `patchStrategicMerge` first has its anchors resolved against the
+// resource (`overlay.ts`), and is then merged in (`merge.ts`). `patchesJson6902` and `foreach` are in `mutation.ts`.
 import { OPERATIONS } from '../../../kube/admission.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import type { Mutate, MutateTarget } from '../../../policy/types.ts';
@@ -61,7 +63,7 @@ function ofExisting(mutate: Mutate, targets: readonly MutateTarget[], site: Site
     phase: 'mutateExisting',
     operations: OPERATIONS,
     actions: () => NO_ACTIONS,
-    run: (context) => mapConcurrently(runs, (run) => apart(() => run(context))).flat(),
+    run: (context) => mapConcurrently(runs, (run) => catchingErrors(() => run(context))).flat(),
   };
 }
 
@@ -70,7 +72,7 @@ function compileTarget(spec: MutateTarget, site: Site, mutation: Mutation): (con
   const gate = compileGate(spec, site);
   return (outer) =>
     mapConcurrently(lookUp(outer), ({ resource: before, subresource, storedAs }) =>
-      apart((): Outcome[] => {
+      catchingErrors((): Outcome[] => {
         const context = gate.enter(outer.with('target', before));
         const skip = gate.check(context);
         const after = skip ? before : mutation(context, before);
@@ -83,7 +85,7 @@ function compileTarget(spec: MutateTarget, site: Site, mutation: Mutation): (con
 }
 
 /** One target's error does not keep the others from being mutated. */
-function apart(work: () => Outcome[]): Outcome[] {
+function catchingErrors(work: () => Outcome[]): Outcome[] {
   try {
     return work();
   } catch (error) {
