@@ -38,7 +38,7 @@ export function answerApiCall({ method, path }: ApiCall, reader: Reader): Json {
   return { ...type, kind: `${row.kind}List`, metadata: { resourceVersion: '' }, items };
 }
 
-function parseSelector(text: string | null): LabelRequirement[] {
+export function parseSelector(text: string | null): LabelRequirement[] {
   return (text?.match(/(?:[^,(]|\([^()]*\)?)+/g) ?? []).map((term) => {
     const [, absent, key, equality, value = '', membership, values = ''] = TERM.exec(term.trim()) ?? [];
     if (!key) throw new EvaluationError(`"${term}" is not a valid selector`);

@@ -59,7 +59,8 @@ function policiesNamed(written: string, policies: readonly Policy[]): Policy[] {
   return exact.length > 0 ? exact : named;
 }
 
-function choose(
+/** The resources that an expectation is about, and the names in it that match none. */
+export function choose(
   { resources = [], resourceSpecs = [] }: Expectation,
   candidates: readonly Candidate[],
 ): { chosen: Candidate[]; missing: string[] } {
