@@ -6,12 +6,13 @@ import { parseArgs } from 'node:util';
 import { compilationFault } from './measure-migrate/compilation.js';
 import { differences } from './measure-migrate/differences.js';
 import { askKyverno } from './measure-migrate/kyverno.js';
-import { classicPolicies } from './measure-migrate/library.js';
-import { convertPolicy } from './measure-migrate/product.js';
+import { classicPolicies, definitionsIn } from './measure-migrate/library.js';
+import { catalogOf, convertPolicy, formatValue, isAtLeast } from './measure-migrate/product.js';
 import { runsFor } from './measure-migrate/runs.js';
 import { Unreplayable } from './measure-migrate/unreplayable.js';
 
-const LEAST = { validate: 0.9, mutate: 0.7, generate: 0.7 };
+const LEAST = { validate: 0.97, mutate: 0.93, generate: 14 / 15, 'mutate, to native': 40 / 58 };
+const CLI_VERSION = '1.17';
 const FAILURES = ['disagreed', 'not replayed', 'no case, not compiled'];
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -48,12 +49,32 @@ function compile({ resources }) {
   return fault ? { outcome: 'no case, not compiled', details: [fault] } : { outcome: 'no case, compiled' };
 }
 
+/** Both specs are laid out alike, so that only their content counts. */
+function lengthRatios({ spec }, written) {
+  const [before, after] = [formatValue(spec), written.map((each) => formatValue(each.spec)).join('')];
+  return { lines: after.split('\n').length / before.split('\n').length, characters: after.length / before.length };
+}
+
+const definitions = definitionsIn(corpus);
+const lengths = [];
 const counts = {};
+function countOf(type) {
+  counts[type] ??= { policies: 0, converted: 0, 'with a recorded case': 0 };
+  counts[type].policies++;
+  return counts[type];
+}
+
 const outcomes = Object.fromEntries(FAILURES.map((outcome) => [outcome, 0]));
 for (const { file, policy, cases } of classicPolicies(corpus, new RegExp(flags.only))) {
-  const conversion = convertPolicy({ value: policy }, { resources: cases.flatMap(({ resources }) => resources) });
-  const count = (counts[typeOf(policy)] ??= { policies: 0, converted: 0, 'with a recorded case': 0 });
-  count.policies++;
+  const resources = cases.flatMap((each) => each.resources);
+  const options = { resources, catalog: catalogOf([...definitions, ...resources]) };
+  const conversion = convertPolicy({ value: policy }, options);
+  const count = countOf(typeOf(policy));
+  if (typeOf(policy) === 'mutate') {
+    const native = countOf('mutate, to native');
+    if (convertPolicy({ value: policy }, { ...options, to: 'native' }).resources.length > 0) native.converted++;
+    if (conversion.resources.length > 0) lengths.push(lengthRatios(policy, conversion.resources));
+  }
   if (conversion.resources.length === 0) {
     console.log(`refused ${typeOf(policy)} ${file}: ${conversion.diagnostics[0].message}`);
     continue;
@@ -61,7 +82,11 @@ for (const { file, policy, cases } of classicPolicies(corpus, new RegExp(flags.o
   count.converted++;
   if (cases.length > 0) count['with a recorded case']++;
   if (flags['no-replay']) continue;
-  const results = cases.length > 0 ? cases.map((each) => replay(policy, conversion, each)) : [compile(conversion)];
+  const isTooNew = conversion.requirements.some(({ since }) => since !== 'Thyra' && !isAtLeast(CLI_VERSION, since));
+  const results =
+    cases.length > 0
+      ? cases.map((each) => replay(policy, conversion, each))
+      : [isTooNew ? { outcome: 'no case, needs a later Kyverno' } : compile(conversion)];
   for (const { outcome, details = [] } of results) {
     outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
     for (const line of details.slice(0, 3))
@@ -70,8 +95,12 @@ for (const { file, policy, cases } of classicPolicies(corpus, new RegExp(flags.o
 }
 
 console.table(counts);
+const median = (unit) => lengths.map((each) => each[unit]).sort((a, b) => a - b)[lengths.length >> 1] ?? 0;
+console.log(
+  `the median mutation has ${median('lines').toFixed(2)} times the lines of its source, and ${median('characters').toFixed(2)} times the characters`,
+);
 if (!flags['no-replay']) console.table(outcomes);
 const isEnough = Object.entries(LEAST).every(
   ([type, share]) => !counts[type] || counts[type].converted >= share * counts[type].policies,
 );
-process.exitCode = isEnough && FAILURES.every((outcome) => outcomes[outcome] === 0) ? 0 : 1;
+process.exitCode = isEnough && median('lines') <= 2 && FAILURES.every((outcome) => outcomes[outcome] === 0) ? 0 : 1;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { meaningOf } from './product.js';
 
 /** How the CLI's answers for the converted policies differ from those recorded for the original. */
 export function differences(policy, { translations }, recorded, answers) {
@@ -12,8 +13,10 @@ export function differences(policy, { translations }, recorded, answers) {
 
 function ofVerdicts(policy, translations, verdicts, rows) {
   const keyOf = ({ rule, policy: successor, kind, namespace, name }) => {
-    const { rules } =
-      translations.find((each) => each.rules.includes(rule) || each.resources[0].metadata.name === successor) ?? {};
+    const written = translations.find(
+      (each) => each.rules.includes(rule) || each.resources[0].metadata.name === successor,
+    );
+    const { rules } = translations.find((each) => each.resources[0] === written?.resources[0]) ?? {};
     return `${rules?.[0] ?? rule} ${kind} ${namespace || 'default'}/${name}`;
   };
   const having = (all, ...results) => new Set(all.filter(({ result }) => results.includes(result)).map(keyOf));
@@ -45,5 +48,6 @@ function ofOutputs(recorded, outputs) {
 /** Each language labels what it generates in its own way, and the CLI fills in the default namespace. */
 function comparable({ metadata: { labels, namespace, ...metadata }, ...resource }) {
   const own = Object.entries(labels ?? {}).filter(([key]) => !/^generate\.kyverno\.io\/|\/managed-by$/.test(key));
-  return { ...resource, metadata: { ...metadata, namespace: namespace || 'default', labels: Object.fromEntries(own) } };
+  const tidy = { ...metadata, namespace: namespace || 'default', labels: Object.fromEntries(own) };
+  return meaningOf({ ...resource, metadata: tidy });
 }

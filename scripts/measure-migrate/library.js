@@ -4,6 +4,12 @@ import { isConvertible, parseYamlDocuments } from './product.js';
 
 export const readDocuments = (file) => parseYamlDocuments(readFileSync(file, 'utf8')).filter(Boolean);
 
+/** The CRDs of the custom kinds that the library's policies are about. */
+export function definitionsIn(corpus) {
+  const folder = resolve(corpus, 'library', '.chainsaw', 'crds');
+  return readdirSync(folder).flatMap((file) => readDocuments(join(folder, file)));
+}
+
 /** Each classic policy of the library, with the runs of `kyverno apply` that were recorded for it. */
 export function* classicPolicies(corpus, only) {
   const recorded = readFileSync(join(corpus, 'expected.jsonl'), 'utf8')

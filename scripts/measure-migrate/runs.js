@@ -9,14 +9,15 @@ export function runsFor(policy, { translations, resources: written }, { resource
   if (written.some((each) => callsService(each) || verifiesImages(each)))
     throw new Unreplayable('the CLI would call a service or a registry');
   const { name } = policy.metadata;
-  const hasRuleValues = translations.some(({ rules }) =>
-    rules.some((rule) => isFilled(ruleValues(values, name, rule))),
-  );
+  // Rules that became one policy cannot be run apart.
+  const isJoined = new Set(translations.map((each) => each.resources[0])).size < translations.length;
+  const hasRuleValues =
+    !isJoined && translations.some(({ rules }) => rules.some((rule) => isFilled(ruleValues(values, name, rule))));
   const runs = new Map();
   for (const group of hasRuleValues ? translations.map((each) => [each]) : [translations]) {
     const names = group.flatMap(({ rules }) => rules);
     const rules = policy.spec.rules.filter((rule) => names.includes(rule.name));
-    const policies = group.flatMap((each) => each.resources);
+    const policies = [...new Set(group.flatMap((each) => each.resources))];
     for (const resource of resources) {
       const isOwn = (row) =>
         names.includes(row.rule) && row.kind === resource.kind && row.name === resource.metadata.name;
@@ -46,8 +47,8 @@ function stage(written, rules, resource, given) {
   const standsFor = builtinDiscovery().findKind({ ...parseApiVersion(apiVersion), kind })
     ? undefined
     : { apiVersion, kind };
-  const { resources, images } = contextFor(rules, variables);
-  const custom = resources.filter((each) => !each.object.kind);
+  const { resources, images } = contextFor(rules, given, object);
+  const custom = resources.filter(({ isCustom }) => isCustom);
   const edits = {
     'an update': (policies) => (operation === usual.operation ? policies : withOperation(policies, operation)),
     "the request's namespace": (policies) =>

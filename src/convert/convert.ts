@@ -36,6 +36,8 @@ export interface Conversion {
   readonly translations: readonly Translation[];
   /** Errors say what stopped the conversion, and warnings what to know about its result. */
   readonly diagnostics: readonly Diagnostic[];
+  /** Whether it stopped at a fault in the policy or an exception, which keeps the original from running too. */
+  readonly isSourceInvalid?: boolean | undefined;
   readonly evidence?: Evidence | undefined;
   /** What the output uses that Kyverno 1.17 lacks. */
   readonly requirements?: readonly Requirement[] | undefined;
@@ -59,11 +61,14 @@ export function convertPolicy(document: Document, options: ConvertOptions = {}):
   const refused = (message: string, place?: Partial<Diagnostic>): Conversion =>
     failed([{ severity: 'error', document, path: [], message, ...place }]);
   if (!isConvertible(document.value))
-    return refused(`only ${CLASSIC_KINDS.join(', ')} can be converted`, { path: ['kind'] });
+    return {
+      ...refused(`only ${CLASSIC_KINDS.join(', ')} can be converted`, { path: ['kind'] }),
+      isSourceInvalid: true,
+    };
   const before = compile([document, ...exceptions]);
   // A policy that a cluster would refuse today still runs where it is stored, so it is converted like any other.
   const faults = before.diagnostics.filter((each) => isError(each) && each.code !== REFUSED);
-  if (faults.length > 0) return failed(faults);
+  if (faults.length > 0) return { ...failed(faults), isSourceInvalid: true };
   let translations: Translation[];
   try {
     const note = (text: string): void => void notes.add(text);

@@ -4,9 +4,6 @@ import type { Resource } from '../kube/resource.ts';
 import { isObject, type Json, own } from '../values/json.ts';
 import { mapExpressions } from './native/source.ts';
 
-/** The first Kyverno that serves `policies.kyverno.io/v1`. */
-export const OLDEST_KYVERNO = '1.17';
-
 export interface Requirement {
   /** The first Kyverno that has the feature, or `Thyra` if none has. */
   readonly since: string;

@@ -62,7 +62,8 @@ export function kyvernoPolicy(
   return {
     apiVersion: KYVERNO_API,
     kind: namespace ? `Namespaced${kind}` : kind,
-    metadata: metadataFrom(source, name, namespace),
+    // A policy that names no namespace takes the one that it is applied to, as its source did.
+    metadata: metadataFrom(source, name, source.metadata?.namespace && namespace),
     spec: present(spec),
   };
 }

@@ -163,3 +163,39 @@ test('image verification keeps its key, its identity and its conditions', () => 
   ]);
   expect(evidence.acted).toBeGreaterThan(0);
 });
+
+test('a generating policy names the rule whose resources it takes over', () => {
+  const generate = { apiVersion: 'v1', kind: 'ConfigMap', name: 'a', namespace: 'b', data: { data: { a: 'b' } } };
+  expect(convert(classic({ generate }, {}, ['Namespace']))[0].metadata.annotations).toEqual({
+    'thyra.io/migrated-from': 'ClusterPolicy/example/check',
+  });
+});
+
+const signedBy = (entries, more) => [{ imageReferences: ['ghcr.io/shop/*'], attestors: [{ entries }], ...more }];
+const kms = 'awskms:///alias/images';
+
+test('keys in a key service, a Secret and a variable are kept', () => {
+  const context = [{ name: 'keys', configMap: { name: 'keys', namespace: 'ops' } }];
+  const entries = [{ kms }, { secret: { namespace: 'ops', name: 'cosign' } }, { publicKeys: '{{ keys.data.shop }}' }];
+  const [{ spec }] = convert(classic({ context, verifyImages: signedBy(entries.map((keys) => ({ keys }))) }));
+  expect(spec.attestors.map(({ cosign }) => cosign.key)).toEqual([
+    { kms },
+    { kms: 'k8s://ops/cosign' },
+    { expression: 'variables.keys.data.shop' },
+  ]);
+});
+
+test('a skipped image needs no signature, and its tag exempts no other digest', () => {
+  const skipImageReferences = ['ghcr.io/shop/legacy*', 'ghcr.io/shop/app:debug'];
+  const policy = classic({ verifyImages: signedBy([{ keys: { kms } }], { skipImageReferences }) });
+  const signatures = {
+    resolve: () => ({ digest: `sha256:${'1'.repeat(64)}` }),
+    verify: () => ({ refused: 'unsigned' }),
+  };
+  const images = ['legacy:1', 'app:debug', 'app:1', `app:debug@sha256:${'2'.repeat(64)}`];
+  for (const { verdict } of [engineOf([policy]), engineOf(convert(policy))]) {
+    const verdictOn = (image) =>
+      verdict(pod({ containers: [{ name: 'a', image: `ghcr.io/shop/${image}` }] }), {}, { images: { signatures } });
+    expect(images.map(verdictOn)).toEqual(['ok', 'ok', 'fail', 'fail']);
+  }
+});

@@ -213,3 +213,48 @@ test('an absent member of a list that a query writes out is dropped when the lis
   ];
   expect([verdict(pod({ containers })), verdict(clean)]).toEqual(['fail', 'ok']);
 });
+
+const denyAll = (...all) => ({ validate: { deny: { conditions: { all } } } });
+const equals = (key, value) => ({ key, operator: 'Equals', value });
+const [team, never] = [equals('{{ request.object.metadata.labels.team }}', 'a'), equals('{{ request.name }}', 'never')];
+
+test.each([
+  ['before a condition that settles the verdict', denyAll(team, never)],
+  ['in a precondition', { preconditions: { all: [team, never] }, validate: { deny: {} } }],
+  ['in the pattern of an empty list', { validate: { pattern: { spec: { '=(volumes)': [{ name: team.key }] } } } }],
+  ['as the argument of a function', denyAll(equals('{{ length(keys(request.object.metadata.labels)) }}', 5))],
+  [
+    'in a context entry',
+    {
+      context: [{ name: 'team', variable: { jmesPath: 'request.object.metadata.labels.team' } }],
+      ...denyAll(equals('{{ team }}', 'a'), never),
+    },
+  ],
+])('a missing key %s still keeps the resource out', (_, rule) => {
+  const policy = classic(rule, enforced);
+  const [before, after] = [engineOf([policy]), engineOf(convert(policy))];
+  expect([before.verdict(clean), after.verdict(clean)]).toEqual(['error', expect.stringMatching(/fail|error/)]);
+  expect(after.verdict(pod({}, { labels: { team: 'b' } }))).toBe('ok');
+});
+
+test.each([
+  ['AnyIn', { key: '{{ request.object.metadata.annotations.mode }}', operator: 'AnyIn', value: ['root', 'host'] }],
+  ['Equals', equals('root', '{{ request.object.metadata.annotations.mode }}')],
+])("a wildcard in the resource's own data still matches under %s", (_, condition) => {
+  const policy = classic(denyAll(condition), enforced);
+  for (const { verdict } of [engineOf([policy]), engineOf(convert(policy))])
+    expect(['ro*', 'us*'].map((mode) => verdict(pod({}, { annotations: { mode } })))).toEqual(['fail', 'ok']);
+});
+
+test('the time since a far date does not overflow', () => {
+  const key = "{{ time_since('', request.object.metadata.annotations.until, '') }}";
+  const { verdict } = engineOf(
+    convert(classic(denyAll({ key, operator: 'GreaterThan', value: '24h' }), {}, ['ConfigMap'])),
+  );
+  const until = (year) => ({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: 'a', annotations: { until: `${year}-01-01T00:00:00Z` } },
+  });
+  expect(['1001', '2001', '9999'].map((year) => verdict(until(year)))).toEqual(['fail', 'fail', 'ok']);
+});

@@ -72,7 +72,8 @@ export function translateMutations(units: readonly Unit[], name: string, job: Jo
   if (job.target === 'native') {
     resources = writeMutatingAdmissionPolicy({ ...unit, name }, env, fieldsOf(draft));
   } else {
-    const short = draft.exemptions.length === 0 ? forPodsAlone(units, job) : undefined;
+    const hasInlined = rules.some(({ exemptions }) => exemptions.length > draft.exemptions.length);
+    const short = hasInlined ? undefined : forPodsAlone(units, { ...job, exceptions: [] });
     const spec = fieldsOf(short ?? draft);
     const isAboutPods = (spec['matchConstraints'] as MatchResources).resourceRules?.every(
       ({ resources: names }) => names?.join() === 'pods',
