@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { pod, policy, workspace } from './workspace.ts';
 
@@ -34,12 +33,13 @@ test('it writes the policy and a suite that passes, and says how often old and n
   expect([tested.status, tested.stdout]).toEqual([0, expect.stringContaining('3 tests passed')]);
 }, 60_000);
 
-test('a policy that cannot be converted is named with its line, and the others are still written', () => {
+test('a policy that cannot be converted is named with its line and copied, and the others are still written', () => {
   const byRole = policy('by-role', { exclude: { any: [{ clusterRoles: ['admin'] }] }, validate: { deny: {} } });
-  const { run, path } = workspace({ 'a.yaml': tagged, 'b.yaml': byRole });
+  const { run, read } = workspace({ 'a.yaml': tagged, 'b.yaml': byRole });
   const { status, stderr } = run('migrate a.yaml b.yaml --to native -o new');
   expect(stderr).toMatch(/b\.yaml:\d+:\d+: error: cannot convert roles or clusterRoles/);
-  expect([status, existsSync(path('new/a.yaml')), existsSync(path('new/b.yaml'))]).toEqual([1, true, false]);
+  expect([status, read('new/b.yaml')]).toEqual([1, read('b.yaml')]);
+  expect(read('new/a.yaml')).toContain('kind: ValidatingAdmissionPolicy');
 }, 60_000);
 
 test('a policy whose kind is misspelt is not passed over', () => {

@@ -258,3 +258,12 @@ test('the time since a far date does not overflow', () => {
   });
   expect(['1001', '2001', '9999'].map((year) => verdict(until(year)))).toEqual(['fail', 'fail', 'ok']);
 });
+
+test('an exception that expires keeps its label, and never becomes part of a policy', () => {
+  const labels = { 'cleanup.kyverno.io/ttl': '2999-01-01' };
+  const value = { ...exception(), metadata: { name: 'allow', namespace: 'ops', labels } };
+  const options = { exceptions: [{ value }], check: false };
+  const policy = { value: classic(noHostPid) };
+  expect(convertPolicy(policy, options).resources[1].metadata.labels).toEqual(labels);
+  expect(convertPolicy(policy, { ...options, to: 'native' }).diagnostics[0].message).toContain('which expires');
+});

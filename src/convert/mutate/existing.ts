@@ -5,7 +5,7 @@ import type { Mutate, MutateTarget } from '../../policy/types.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import { and, binary, choose, FALSE, isTrue, not, TRUE } from '../cel/logic.ts';
+import { and, binary, choose, FALSE, isTrue, TRUE } from '../cel/logic.ts';
 import { Printer } from '../cel/print.ts';
 import { matchesGlob } from '../cel/text.ts';
 import { call, type Cel, constantOf, contains, literal, name } from '../cel/tree.ts';
@@ -17,7 +17,7 @@ import { at, refuse } from '../refusal.ts';
 import { translateConditions } from '../rule/conditions.ts';
 import { withEntries } from '../rule/entries.ts';
 import { type Environment, withName } from '../rule/environment.ts';
-import { exemptionsOf } from '../rule/exceptions.ts';
+import { exemptionsOf, unlessExempt } from '../rule/exceptions.ts';
 import { openGate } from '../rule/gate.ts';
 import { getResource, listResources, lookedUpKind } from '../rule/lookups.ts';
 import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
@@ -33,10 +33,7 @@ export function translateExisting(unit: Unit, mutate: Mutate, job: Job): Written
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
   const { env, conditions: gate } = openGate(unit, outer);
   // A classic exception is about the trigger and a CEL exception about the target, so it becomes a condition here.
-  const exempt = exemptionsOf(unit, job.exceptions, env).map(({ exception, holds }) => ({
-    name: objectName('unless', exception.metadata?.name ?? ''),
-    holds: not(holds),
-  }));
+  const exempt = exemptionsOf(unit, job.exceptions, env).map(unlessExempt);
   const spelt = new Printer(true);
   const matchConditions = [...conditions, ...gate, ...exempt]
     .filter(({ holds }) => !isTrue(holds))

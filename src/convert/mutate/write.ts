@@ -28,10 +28,10 @@ import { writeMutatingAdmissionPolicy } from '../native/write.ts';
 import { at, attempt, refuse } from '../refusal.ts';
 import { withEntries } from '../rule/entries.ts';
 import type { Environment } from '../rule/environment.ts';
-import { type Exemption, exemptionsOf } from '../rule/exceptions.ts';
+import { type Exemption, exemptionsOf, unlessExempt } from '../rule/exceptions.ts';
 import { openGate } from '../rule/gate.ts';
 import { byTemplate, subjectOf } from '../rule/request.ts';
-import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
+import { environmentOf, type Job, type Unit } from '../rule/unit.ts';
 import { controllersOf, forAutogen, podsAlone } from './autogen.ts';
 import { asOnePatch, translateMutation } from './mutation.ts';
 import { type Mutation, mutationFields, mutationOf } from './mutations.ts';
@@ -138,20 +138,15 @@ function draftOf(rules: readonly TranslatedRule[]): Draft {
       exemptions.some((other) => deepEqual(other.exception as Json, exception as Json) && isSame(other.holds, holds)),
     );
   const exemptions = first.env.target === 'cel' ? first.exemptions.filter(liftsAll) : [];
-  const unlessExempt = (rule: TranslatedRule): NamedCondition[] =>
-    rule.exemptions
-      .filter((each) => first.env.target !== 'cel' || !liftsAll(each))
-      .map(({ exception, holds }) => ({
-        name: objectName('unless', exception.metadata?.name ?? ''),
-        holds: not(holds),
-      }));
+  const inlinedExceptions = (rule: TranslatedRule): NamedCondition[] =>
+    rule.exemptions.filter((each) => first.env.target !== 'cel' || !liftsAll(each)).map(unlessExempt);
 
   if (rules.length === 1) {
     // The conditions of a sole patch are those of the policy.
     const [patch, ...others] = first.patches;
     const isSole = patch !== undefined && others.length === 0;
     const own = isSole ? [{ name: 'patch-conditions', holds: patch.when }] : [];
-    const conditions = [...first.selection, ...first.gate, ...unlessExempt(first), ...own];
+    const conditions = [...first.selection, ...first.gate, ...inlinedExceptions(first), ...own];
     const rule = isSole ? { ...first, patches: [{ ...patch, when: TRUE }] } : first;
     const mutations = mutationsOf(rule, splitConditions(conditions).guard);
     return { constraints: first.constraints, conditions, mutations, exemptions };
@@ -159,7 +154,9 @@ function draftOf(rules: readonly TranslatedRule[]): Draft {
 
   const { constraints, selections } = selectAll(rules, first);
   const guards = rules.map((rule, index) =>
-    conjunctsOf(and(selections[index] ?? TRUE, ...[...rule.gate, ...unlessExempt(rule)].map(({ holds }) => holds))),
+    conjunctsOf(
+      and(selections[index] ?? TRUE, ...[...rule.gate, ...inlinedExceptions(rule)].map(({ holds }) => holds)),
+    ),
   );
   // A condition that every rule has is asked once, unless an earlier rule could change its answer.
   const common = (guards[0] ?? []).filter(

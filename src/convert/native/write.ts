@@ -1,9 +1,9 @@
 import type { Resource } from '../../kube/resource.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { not } from '../cel/logic.ts';
 import { failurePolicyOf, metadataFrom } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
+import { refuseIfExpiring, unlessExempt } from '../rule/exceptions.ts';
 import { objectName, type Unit } from '../rule/unit.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
 import { validationFields } from '../validate/write.ts';
@@ -14,11 +14,9 @@ import { policyAndBinding } from './pair.ts';
 export function writeAdmissionPolicy(whole: ValidationDraft): Resource[] {
   const { unit, env, enforces } = whole;
   refuseIfOnlyForScans(unit);
+  whole.exemptions.forEach(refuseIfExpiring);
   const draft = narrow(whole);
-  const exempt = draft.exemptions.map(({ exception, holds }) => ({
-    name: objectName('unless', exception.metadata?.name ?? ''),
-    holds: not(holds),
-  }));
+  const exempt = draft.exemptions.map(unlessExempt);
   const { paramKind, paramRef } = unit.rule.validate?.cel ?? {};
   return policyAndBinding({
     kind: 'ValidatingAdmissionPolicy',

@@ -2,19 +2,33 @@ import type { Document } from '../../policy/document.ts';
 import { dropNulls } from '../../policy/drop-nulls.ts';
 import type { ClassicException } from '../../policy/types.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
-import { and, isFalse, TRUE } from '../cel/logic.ts';
+import { and, isFalse, not, TRUE } from '../cel/logic.ts';
 import type { Cel } from '../cel/tree.ts';
 import { translateBlock } from '../match/filter.ts';
 import { isOfKinds } from '../match/kinds.ts';
-import { at } from '../refusal.ts';
+import { at, refuse } from '../refusal.ts';
 import { translateConditions } from './conditions.ts';
 import type { Environment } from './environment.ts';
-import type { Unit } from './unit.ts';
+import { objectName, type Unit } from './unit.ts';
 
 /** An exception, as it bears on one rule. */
 export interface Exemption {
   readonly exception: ClassicException;
   readonly holds: Cel;
+}
+
+const TTL_LABEL = 'cleanup.kyverno.io/ttl';
+
+/** An exception that becomes part of a policy would last as long as the policy. */
+export function refuseIfExpiring({ exception: { metadata } }: Exemption): void {
+  if (metadata?.labels?.[TTL_LABEL])
+    refuse(`the exception ${metadata.name}, which expires, and would last for ever as a part of the policy`);
+}
+
+/** An exception as a condition of the policy, for where no PolicyException can express it. */
+export function unlessExempt(exemption: Exemption): { name: string; holds: Cel } {
+  refuseIfExpiring(exemption);
+  return { name: objectName('unless', exemption.exception.metadata?.name ?? ''), holds: not(exemption.holds) };
 }
 
 export function exemptionsOf(
@@ -34,6 +48,8 @@ export function exemptionsOf(
     const translate = (): Cel => {
       if (spec.background === false && env.target === 'cel')
         env.note(`the exception ${exception.metadata?.name} now applies to scans too`);
+      if (/^(?:[\d.]+[a-zµ]+)+$/.test(exception.metadata?.labels?.[TTL_LABEL] ?? ''))
+        env.note(`the time to live of the exception ${exception.metadata?.name} starts again when it is applied`);
       const { any, all } = spec.conditions ?? {};
       return and(
         lifted.length === sources.length

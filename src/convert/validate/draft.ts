@@ -9,7 +9,7 @@ import { type NamedCondition, select } from '../match/selection.ts';
 import { at, attempt, refuse } from '../refusal.ts';
 import { openGate } from '../rule/gate.ts';
 import type { Environment } from '../rule/environment.ts';
-import { type Exemption, exemptionsOf } from '../rule/exceptions.ts';
+import { type Exemption, exemptionsOf, refuseIfExpiring } from '../rule/exceptions.ts';
 import { isAboutNamespace, namespaceLabels, namespaceOf, objectOf, operationOf } from '../rule/request.ts';
 import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
 import { fieldAt } from '../value/sequence.ts';
@@ -132,6 +132,7 @@ function translateBody(unit: Unit, validate: Validate, outer: Environment, job: 
     }
     if (!validate.podSecurity)
       return { conditions, checks: translateChecks(validate, message, place, env), annotations: [], exemptions };
+    all.filter((each) => !exemptions.includes(each)).forEach(refuseIfExpiring);
     const excepted = all.flatMap(({ exception, holds }) =>
       (exception.spec.podSecurity ?? []).map((each) => ({ ...each, holds })),
     );

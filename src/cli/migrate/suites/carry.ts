@@ -158,10 +158,11 @@ async function byResource(expectation: Expectation, runner: SuiteRunner): Promis
 }
 
 function renamed(
-  { rule: _, ...rest }: Expectation,
+  original: Expectation,
   policy: Resource | undefined,
   operation: Expectation['operation'],
 ): Expectation {
+  const { rule: _, ...rest } = original;
   // Kyverno's own test command needs to be told the kind of the policy.
   const flag = `is${policy?.kind?.replace('Namespaced', '')}`;
   return { ...rest, policy: policy?.metadata?.name ?? '', [flag]: true, ...(operation && { operation }) };

@@ -84,7 +84,7 @@ export function definitionsFor(resources: readonly Resource[], discovery: Discov
 export function hiding(subjects: readonly Resource[], setting: Setting): Setting {
   const namesakes = subjects
     .filter(({ kind }) => setting.resources.some((each) => each.kind === kind))
-    .map(({ apiVersion, kind, metadata: { name, namespace } = {} }) => ({
+    .map(({ apiVersion = '', kind = '', metadata: { name = '', namespace } = {} }) => ({
       apiVersion,
       kind,
       metadata: { name, ...(namespace && { namespace }) },
