@@ -1,4 +1,4 @@
-// The engine alone, in microseconds of CPU for one review: node bench/engine.js
+// The engine alone, in microseconds of CPU for one review: node bench/engine.js [classic] [cel]
 // Its peer is JSON.parse of the same review, which no webhook on this runtime can avoid.
 import { compile, decide, evaluate, noPorts } from '../dist/index.js';
 import { creationOf, median, podSecurityPolicies, workloadPods } from './inputs.js';
@@ -26,8 +26,8 @@ function microsecondsEach(items, repeats, work) {
 
 const pods = workloadPods(100);
 const sizes = { ordinary: pods, '50 KB': pods.slice(0, 10).map(enlarged) };
-for (const folder of process.argv.length > 2 ? process.argv.slice(2) : ['pod-security', 'pod-security-vpol']) {
-  const set = compile(podSecurityPolicies(folder).map((value) => ({ value })));
+for (const language of process.argv.length > 2 ? process.argv.slice(2) : ['classic', 'cel']) {
+  const set = compile(podSecurityPolicies({ cel: language === 'cel' }).map((value) => ({ value })));
   const review = (admission) => decide(evaluate(set, { admission, phases: ['validate'] }, noPorts), admission);
   for (const [size, objects] of Object.entries(sizes)) {
     const texts = objects.map((pod) => JSON.stringify(creationOf(pod)));
@@ -36,7 +36,7 @@ for (const folder of process.argv.length > 2 ? process.argv.slice(2) : ['pod-sec
     const parsing = microsecondsEach(texts, 5, (text) => JSON.parse(text));
     const denied = admissions.filter((admission) => !review(admission).allowed).length;
     console.log(
-      `${folder.padEnd(18)} ${size.padEnd(9)} ${ours.toFixed(1).padStart(7)} µs   ${(ours / parsing).toFixed(2)}x JSON.parse   denied ${denied} of ${objects.length}`,
+      `${language.padEnd(8)} ${size.padEnd(9)} ${ours.toFixed(1).padStart(7)} µs   ${(ours / parsing).toFixed(2)}x JSON.parse   denied ${denied} of ${objects.length}`,
     );
   }
 }

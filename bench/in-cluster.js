@@ -1,20 +1,15 @@
 // How soon a new policy is enforced, and how much memory an idle server holds, on a real API server.
-//
-//   node bench/in-cluster.js FOLDER...     each FOLDER/NAME/NAME.yaml is a policy for the idle server to hold
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+//   node bench/in-cluster.js
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startControlPlane } from '../test/cluster/control-plane.js';
 import { installCrds, startThyra } from '../test/cluster/thyra.js';
+import { podSecurityPolicies } from './inputs.js';
+import { mebibytes } from './servers.js';
 
 const TRIALS = 10;
 const IDLE_SECONDS = 45;
 
-const policyFiles = process.argv.slice(2).flatMap((folder) =>
-  readdirSync(folder, { withFileTypes: true })
-    .filter((entry) => entry.isDirectory())
-    .map(({ name }) => join(folder, name, `${name}.yaml`)),
-);
+const policies = podSecurityPolicies();
 
 /** From the start of the apply to the first denial, for a kind that no webhook is registered for yet. */
 async function timeToEnforce(cluster, name) {
@@ -35,11 +30,10 @@ const cluster = await startControlPlane();
 await installCrds(cluster);
 const thyra = await startThyra(cluster);
 try {
-  for (const file of policyFiles) await cluster.apply(readFileSync(file, 'utf8'));
+  await cluster.apply(policies);
   await sleep(IDLE_SECONDS * 1000);
-  const [, kilobytes] = /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${thyra.pid()}/status`, 'utf8'));
   console.log(
-    `resident memory with ${policyFiles.length} policies, idle for ${IDLE_SECONDS} s: ${kilobytes >> 10} MiB`,
+    `resident memory with ${policies.length} policies, idle for ${IDLE_SECONDS} s: ${mebibytes(thyra.pid(), 'VmRSS')} MiB`,
   );
   const times = [];
   while (times.length < TRIALS) times.push(await timeToEnforce(cluster, `trial-${times.length}`));

@@ -1,32 +1,9 @@
-// What the benchmarks run on: the Pod Security policies of Kyverno's library, and Pods from the workload generator.
-import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { load, loadAll } from 'js-yaml';
+// What the benchmarks run on. The policies and the workload are in inputs/, and need nothing outside the project.
+export { mutationPolicies } from './inputs/mutations.js';
+export { podSecurityPolicies } from './inputs/pod-security.js';
+export { workload, workloadPods } from './inputs/workload.js';
 
-const SHARED = process.env.THYRA_SHARED ?? '../shared';
-
-/** `pod-security` holds the classic policies and `pod-security-vpol` their CEL forms. All are set to deny. */
-export function podSecurityPolicies(folder) {
-  return ['baseline', 'restricted'].flatMap((level) => {
-    const parent = join(SHARED, 'corpus/library', folder, level);
-    const files = readdirSync(parent).map((name) => join(parent, name, `${name}.yaml`));
-    return files.filter(existsSync).map((file) => {
-      const policy = load(readFileSync(file, 'utf8'));
-      const action =
-        policy.kind === 'ClusterPolicy' ? { validationFailureAction: 'Enforce' } : { validationActions: ['Deny'] };
-      return { ...policy, spec: { ...policy.spec, ...action } };
-    });
-  });
-}
-
-/** About a third of them break a rule. */
-export function workloadPods(count) {
-  const text = execFileSync(join(SHARED, 'tools/make-workload'), [String(count * 3)], { maxBuffer: 2 ** 28 });
-  const pods = loadAll(text.toString()).filter(({ kind }) => kind === 'Pod');
-  return pods.slice(0, count);
-}
-
+/** The admission request that creates a Pod. */
 export function creationOf(pod) {
   return {
     uid: pod.metadata.name,
@@ -43,3 +20,6 @@ export function creationOf(pod) {
 }
 
 export const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
+
+/** The median of each round's ratio, so that a slow minute of the machine cancels out. */
+export const medianRatio = (numbers, peers) => median(numbers.map((number, round) => number / peers[round]));

@@ -20,7 +20,7 @@ const files = ['admission-metrics', 'rule-labels', 'tally'].map((name) => `${fol
 const source = await importSource('src/index.ts', ...files);
 const { AdmissionMetrics, BUCKETS, compile, evaluate, noPorts, policyLabels, ruleLabels } = source;
 
-const policies = podSecurityPolicies('pod-security');
+const policies = podSecurityPolicies();
 const set = compile(policies.map((value) => ({ value })));
 const reviews = workloadPods(100).map((pod) => {
   const admission = creationOf(pod);

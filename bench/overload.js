@@ -22,7 +22,7 @@ const silent = createServer(() => {});
 await once(silent.listen(0, '127.0.0.1'), 'listening');
 const everyPair = 'object.metadata.annotations.all(a, object.metadata.annotations.all(b, a == b || a + b != b + a))';
 const server = await startStandalone([
-  ...podSecurityPolicies('pod-security'),
+  ...podSecurityPolicies(),
   policyFor('costly', { validate: { cel: { expressions: [{ expression: everyPair }] } } }),
   policyFor('slow', {
     context: [{ name: 'reply', apiCall: { service: { url: `http://127.0.0.1:${silent.address().port}/` } } }],

@@ -31,7 +31,7 @@ async function denials(url, pods) {
   return count;
 }
 
-const policies = podSecurityPolicies('pod-security');
+const policies = podSecurityPolicies();
 const cluster = await startCluster();
 const pods = await storePods(cluster, workloadPods(300));
 const inCluster = await startThyra(cluster);

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { freePort, startChild, temporaryFolder } from '../test/cluster/child.js';
 import { exchange } from '../test/cluster/http.js';
+import { ensurePrograms } from '../test/cluster/programs.js';
 import { THYRA } from '../test/cluster/thyra.js';
 import { creationOf } from './inputs.js';
 
@@ -15,7 +16,8 @@ function init()
     all[#all + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
   end
 end
-function request() at = at % #all + 1; return all[at] end`;
+function request() at = at % #all + 1; return all[at] end
+function done(_, latency) print("p99 " .. latency:percentile(99)) end`;
 
 export const reviewText = (pod) =>
   JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: creationOf(pod) });
@@ -42,8 +44,9 @@ export async function startStandalone(policies, ...more) {
   return { url: `https://${address}/validate`, pid: child.pid, probe, stop: () => child.kill().then(folder.remove) };
 }
 
-/** Sends reviews of these Pods as fast as they are answered. Gives reviews a second, and how many got no verdict. */
+/** Sends reviews of these Pods as fast as they are answered. Gives their rate, p99 in ms, and how many got no verdict. */
 export async function saturate(url, pods, seconds, connections = 32) {
+  ensurePrograms(['wrk']);
   const folder = temporaryFolder('wrk');
   writeFileSync(join(folder.path, 'reviews.jsonl'), pods.map(reviewText).join('\n'));
   writeFileSync(join(folder.path, 'post.lua'), WRK_SCRIPT);
@@ -57,6 +60,7 @@ export async function saturate(url, pods, seconds, connections = 32) {
   return {
     rate: Number(/Requests\/sec:\s+(\S+)/.exec(stdout)[1]),
     count: Number(/(\d+) requests in/.exec(stdout)[1]),
+    p99: Number(/^p99 (\d+)/m.exec(stdout)[1]) / 1000,
     slowest: /Latency(?:\s+\S+){2}\s+(\S+)/.exec(stdout)[1],
     socketErrors: /Socket errors: (.*)/.exec(stdout)?.[1] ?? 'none',
     failed: (faults.match(/\d+/g) ?? []).reduce((sum, count) => sum + Number(count), 0),

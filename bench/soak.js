@@ -8,7 +8,7 @@ import { creationOf, podSecurityPolicies, workloadPods } from './inputs.js';
 import { mebibytes, saturate, storePods } from './servers.js';
 
 const minutes = Number(process.argv[2] ?? 10);
-const policies = podSecurityPolicies('pod-security');
+const policies = podSecurityPolicies();
 const set = compile(policies.map((value) => ({ value })));
 
 function shouldAdmit(pod) {

@@ -65,7 +65,7 @@ async function isForbidden(cluster, namespace, name, labels = {}) {
   return body.message?.includes('the tenant forbids') ?? false;
 }
 
-const shared = podSecurityPolicies('pod-security');
+const shared = podSecurityPolicies();
 const stoppers = [];
 
 async function startSide(count) {

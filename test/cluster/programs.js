@@ -39,6 +39,13 @@ export const VM_PROGRAMS = {
   'qemu-system-x86_64': { apt: 'qemu-system-x86' },
 };
 
+/** Only the benchmarks need these. */
+const BENCH_PROGRAMS = {
+  opa: { conda: 'opa=1.17' },
+  wrk: { apt: 'wrk' },
+  time: { apt: 'time' },
+};
+
 /** PATH, followed by the folders that missing programs are installed into. */
 export const programPath = [process.env.PATH, join(CONDA_PREFIX, 'bin'), '/usr/sbin'].join(delimiter);
 
@@ -81,7 +88,7 @@ function install(installer, packages, commands) {
 export function ensurePrograms(names = Object.keys(SOURCES)) {
   const missing = names.filter((name) => !find(name));
   const packagesFrom = (source) => [
-    ...new Set(missing.flatMap((name) => (SOURCES[name] ?? VM_PROGRAMS[name])[source] ?? [])),
+    ...new Set(missing.flatMap((name) => (SOURCES[name] ?? VM_PROGRAMS[name] ?? BENCH_PROGRAMS[name])[source] ?? [])),
   ];
   const conda = packagesFrom('conda');
   const verb = isExecutable(join(CONDA_PREFIX, 'conda-meta')) ? 'install' : 'create';
