@@ -25,7 +25,6 @@ const SOURCES = {
   jq: { apt: 'jq' },
   bwrap: { apt: 'bubblewrap' },
   prometheus: { apt: 'prometheus' },
-  promtool: { apt: 'prometheus' },
 };
 
 /** Only `npm run test:vm` needs these. */
