@@ -6,8 +6,8 @@ import type { Schema } from '../../kube/openapi.ts';
 import { parseQuantity } from '../../values/quantity.ts';
 import { call, totalCall } from '../logic/calls.ts';
 import { equal, equalCases, isOpaque, plainNumber, sizeOf } from '../logic/equality.ts';
-import { and, ifElse, or, truth } from '../logic/formula.ts';
-import { every, itemsOf, listOf, some } from '../logic/lists.ts';
+import { and, FALSE, ifElse, or, truth } from '../logic/formula.ts';
+import { every, flatMap, gather, itemsOf, listOf, some } from '../logic/lists.ts';
 import { entryOf } from '../logic/maps.ts';
 import { hasAmount, type Order, orderHolds, orderOfNumbers, orderOfText, QUANTITY, reverse } from '../logic/numbers.ts';
 import { naming, Unsupported } from '../logic/place.ts';
@@ -21,6 +21,7 @@ import {
   choose,
   constant,
   ERROR,
+  holds,
   isNumber,
   isPresent,
   known,
@@ -219,6 +220,11 @@ const MODELS: Readonly<Record<string, Model>> = {
   },
   split: ({ place }, text: Shape, separator: Shape, limit?: Shape) =>
     areTexts(text) && !limit ? split(text, separator, place) : undefined,
+  flatten: (_, list: Shape, depth?: Shape) => {
+    const items = typeOf(list) === 'list' && !depth ? itemsOf(list) : undefined;
+    if (!items || some(items, (item) => holds(item, (shape) => typeOf(shape) !== 'list')) !== FALSE) return undefined;
+    return only(listOf(flatMap(items, (item) => gather(item, itemsOf))));
+  },
   lowerAscii: caseModel,
   upperAscii: caseModel,
   isQuantity: (callee, text: Shape) => (areTexts(text) ? boolean(isQuantity(callee, text)) : ERROR),
