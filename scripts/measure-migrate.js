@@ -5,11 +5,11 @@
 import { parseArgs } from 'node:util';
 import { compilationFault } from './measure-migrate/compilation.js';
 import { differences } from './measure-migrate/differences.js';
+import { Unreplayable } from './measure-migrate/edits.js';
 import { askKyverno } from './measure-migrate/kyverno.js';
 import { classicPolicies, definitionsIn } from './measure-migrate/library.js';
 import { catalogOf, convertPolicy, formatValue, isAtLeast } from './measure-migrate/product.js';
 import { runsFor } from './measure-migrate/runs.js';
-import { Unreplayable } from './measure-migrate/unreplayable.js';
 
 const LEAST = { validate: 0.97, mutate: 0.93, generate: 14 / 15, 'mutate, to native': 40 / 58 };
 const CLI_VERSION = '1.17';

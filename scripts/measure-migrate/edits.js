@@ -1,7 +1,6 @@
 // Without a cluster, Kyverno 1.17 sends a CEL policy only creations of the built-in kinds of its day. Any other request
 // is sent as one of those, and the policies are edited to take it for what it stands for.
 import { guessPlural, parseApiVersion } from './product.js';
-import { Unreplayable } from './unreplayable.js';
 
 export const STAND_IN = { apiVersion: 'v1', kind: 'PodTemplate' };
 const STAND_IN_RULE = { apiGroups: [''], apiVersions: ['v1'], resources: ['podtemplates'] };
@@ -59,3 +58,6 @@ export function withLookedUpKind(policies, { apiVersion, resource }) {
     ),
   );
 }
+
+/** Is thrown for a recorded case that cannot be put to the CLI, and says why. */
+export class Unreplayable extends Error {}

@@ -1,7 +1,9 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { STAND_IN } from './edits.js';
 import { readDocuments } from './library.js';
 import { formatYaml } from './product.js';
@@ -12,8 +14,26 @@ const apiVersion = 'cli.kyverno.io/v1alpha1';
 export const callsService = (policy) => /\bhttp(?:Lookup)?\.(?:Get|Post|Client)\(/.test(JSON.stringify(policy.spec));
 export const verifiesImages = ({ kind }) => kind.endsWith('ImageValidatingPolicy');
 
-/** Gives the rows of the report, the resources that were written, and a `fault` if the CLI did not get through. */
-export function askKyverno({ policies, resources, values, context, username, standsFor }) {
+const CACHE = fileURLToPath(new URL('../../.cache/kyverno-answers', import.meta.url));
+const VERSION = spawnSync('kyverno', ['version'], { encoding: 'utf8' }).stdout;
+
+/** The CLI takes about a second a call, so its answers are kept by their input. */
+export function askKyverno(question) {
+  const file = join(
+    CACHE,
+    createHash('sha256')
+      .update(JSON.stringify([VERSION, question]))
+      .digest('hex'),
+  );
+  if (!existsSync(file)) {
+    mkdirSync(CACHE, { recursive: true });
+    writeFileSync(file, JSON.stringify(runKyverno(question)));
+  }
+  return JSON.parse(readFileSync(file, 'utf8'));
+}
+
+/** Returns the rows of the report, the resources that were written, and a `fault` if the CLI did not get through. */
+function runKyverno({ policies, resources, values, context, username, standsFor }) {
   const folder = mkdtempSync(join(tmpdir(), 'migrate-'));
   const write = (name, documents) => {
     const defined = JSON.parse(JSON.stringify(documents));

@@ -2,9 +2,12 @@
 import { importSource } from '../import-source.js';
 
 export const {
+  admissionFor,
   builtinDiscovery,
   catalogOf,
+  compile,
   convertPolicy,
+  evaluate,
   formatValue,
   formatYaml,
   guessPlural,
@@ -12,6 +15,7 @@ export const {
   isConvertible,
   isCrd,
   meaningOf,
+  noPorts,
   overlay,
   parseApiVersion,
   parseYamlDocuments,
@@ -26,11 +30,15 @@ export const {
   'src/convert/convert.ts',
   'src/convert/kyverno-versions.ts',
   'src/convert/stand-ins/context.ts',
+  'src/engine/compile.ts',
+  'src/engine/evaluate.ts',
   'src/kube/crd.ts',
   'src/kube/builtin.ts',
   'src/kube/plural.ts',
   'src/kube/resource.ts',
   'src/offline/input/given-values.ts',
+  'src/offline/request.ts',
+  'src/runtime/no-ports.ts',
   'src/values/json/overlay.ts',
   'src/values/yaml.ts',
 );

@@ -1,8 +1,7 @@
-import { STAND_IN, withField, withKind, withLookedUpKind, withOperation } from './edits.js';
+import { STAND_IN, Unreplayable, withField, withKind, withLookedUpKind, withOperation } from './edits.js';
 import { callsService, verifiesImages } from './kyverno.js';
 import { contextFor } from './lookups.js';
 import { builtinDiscovery, overlay, parseApiVersion, resourceValues, ruleValues, splitDottedKey } from './product.js';
-import { Unreplayable } from './unreplayable.js';
 
 /** The calls of the CLI that put a recorded case to the converted policies. Resources share one where they can. */
 export function runsFor(policy, { translations, resources: written }, { resources, values, verdicts }) {

@@ -11,10 +11,10 @@ import { translateConditions } from './rule/conditions.ts';
 import { withEntries } from './rule/entries.ts';
 import { withName } from './rule/environment.ts';
 import { objectOf } from './rule/request.ts';
-import { environmentOf, type Job } from './rule/unit.ts';
+import { environmentOf, type ConversionSettings } from './rule/unit.ts';
 
-export function translateCleanup(policy: CleanupPolicy, job: Job): Translation {
-  if (job.target === 'native') refuse('a cleanup policy to a native policy', ['kind']);
+export function translateCleanup(policy: CleanupPolicy, settings: ConversionSettings): Translation {
+  if (settings.target === 'native') refuse('a cleanup policy to a native policy', ['kind']);
   const { spec } = policy;
   if (
     [spec.match, spec.exclude ?? {}].some((block) =>
@@ -23,7 +23,7 @@ export function translateCleanup(policy: CleanupPolicy, job: Job): Translation {
   ) {
     refuse('operations in a cleanup policy', ['spec', 'match']);
   }
-  const { env: widest, reaches } = environmentOf({ policy, rule: spec, sources: [{ name: '' }] }, ['CREATE'], job);
+  const { env: widest, reaches } = environmentOf({ policy, rule: spec, sources: [{ name: '' }] }, ['CREATE'], settings);
   widest.matched.forEach(requirePlural);
   const outer = { ...widest, fromObject: true, isScan: true };
   const { constraints, conditions } = select(spec, reaches, ['spec'], outer);

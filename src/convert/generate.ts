@@ -11,18 +11,18 @@ import { spellText, translateValue } from './query/template.ts';
 import { at, refuse } from './refusal.ts';
 import type { Environment } from './rule/environment.ts';
 import { exemptionsOf } from './rule/exceptions.ts';
-import { openGate } from './rule/gate.ts';
+import { translateGate } from './rule/gate.ts';
 import { getResource, listResources, lookedUpKind } from './rule/lookups.ts';
 import { translateLoop } from './rule/loop.ts';
-import { environmentOf, type Job, type Unit } from './rule/unit.ts';
+import { environmentOf, type ConversionSettings, type Unit } from './rule/unit.ts';
 import { withReferences } from './validate/checks.ts';
 import { collect, every, fieldAt, itemsOf, where } from './value/sequence.ts';
 import { orElse } from './value/value.ts';
 
-export function translateGenerate(unit: Unit, generate: Generate, job: Job): Written {
-  const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], job);
+export function translateGenerate(unit: Unit, generate: Generate, settings: ConversionSettings): Written {
+  const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], settings);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = openGate(unit, outer);
+  const { env, conditions: gate } = translateGate(unit, outer);
   const path = [...unit.path, 'generate'];
   const steps = generate.foreach?.flatMap((each, index) => {
     const { items, env: inner } = translateLoop(each, [...path, 'foreach', index], env, 0);
@@ -62,7 +62,7 @@ export function translateGenerate(unit: Unit, generate: Generate, job: Job): Wri
       generate: expressions,
     },
   );
-  return { env, resources: [policy, ...writeExceptions(exemptionsOf(unit, job.exceptions, env), policy, unit)] };
+  return { env, resources: [policy, ...writeExceptions(exemptionsOf(unit, settings.exceptions, env), policy, unit)] };
 }
 
 function translateSource(spec: GenerateForeach, path: JsonPath, env: Environment): Cel[] {

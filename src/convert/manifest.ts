@@ -1,4 +1,4 @@
-// What every written policy shares.
+// Builds the parts that all written policies share: metadata, settings, match conditions and exceptions.
 import type { Resource } from '../kube/resource.ts';
 import type { ClassicPolicy, NamedExpression } from '../policy/types.ts';
 import type { Json, JsonObject } from '../values/json.ts';
@@ -10,7 +10,7 @@ import type { Environment } from './rule/environment.ts';
 import type { Exemption } from './rule/exceptions.ts';
 import { objectName, type Unit } from './rule/unit.ts';
 
-/** A policy, then its exceptions or its binding, and what they were translated in. */
+/** A new policy followed by its exceptions or its binding, with the environment that it was translated in. */
 export interface Written {
   readonly resources: readonly Resource[];
   readonly env: Environment;
@@ -94,7 +94,7 @@ export function settingsOf(
 /** Classic autogen has been spelt out, so a policy about Pods alone must not be given more. */
 export const NO_AUTOGEN = { podControllers: { controllers: [] } };
 
-/** A match condition cannot read variables or the namespace, so what does is left in `guard`, for the body. */
+/** A match condition cannot read variables or the Namespace. Conditions that do become `guard`, which the body tests. */
 export function splitConditions(conditions: readonly NamedCondition[]): {
   matchConditions: NamedExpression[];
   guard: Cel;
@@ -110,7 +110,7 @@ export function splitConditions(conditions: readonly NamedCondition[]): {
   return { matchConditions, guard: isTrue(late) ? late : named('applies', late) };
 }
 
-/** One exception for each that lifts the rule, naming only the policy that was written for it. */
+/** Writes a CEL exception for each classic one that lifts the rule. It names only the rule's new policy. */
 export function writeExceptions(exemptions: readonly Exemption[], policy: Resource, unit: Unit): Resource[] {
   const name = policy.metadata?.name ?? '';
   return exemptions.map(({ exception, holds }) => {

@@ -1,109 +1,22 @@
 import { describe, expect, test } from 'vitest';
 import { convertPolicy } from '../../src/convert/convert.ts';
 import { classic, convert, deployment, engineOf, pod } from './harness.ts';
+import { BUSY, eachContainer, hardened, merge, MUTATIONS } from './mutations.ts';
 
-const merge = (patchStrategicMerge) => ({ mutate: { patchStrategicMerge } });
 const typesOf = ([{ spec }]) => spec.mutations.map(({ patchType }) => patchType);
 const reasonOf = (policy, options) => convertPolicy({ value: policy }, options).diagnostics[0].message;
-const busy = pod({
-  initContainers: [{ name: 'setup', image: 'docker.io/setup:1' }],
-  containers: [
-    {
-      name: 'app',
-      image: 'nginx:1',
-      env: [
-        { name: 'URL', value: '$(HOST)' },
-        { name: 'MODE', value: 'old' },
-      ],
-    },
-    { name: 'log', image: 'docker.io/log:2', resources: { requests: { cpu: '1' } } },
-  ],
-  volumes: [
-    { name: 'data', hostPath: { path: '/' } },
-    { name: 'tmp', emptyDir: { medium: 'Memory' } },
-  ],
-});
-const eachContainer = (list, item, more = {}) => ({
-  mutate: { foreach: [{ list, patchStrategicMerge: { spec: { containers: [item], ...more } } }] },
-});
-const byName = { '(name)': '{{ element.name }}' };
-const hardened = { ...byName, securityContext: { allowPrivilegeEscalation: false } };
 
 describe.each(['cel', 'native'])('to %s', (to) => {
-  test.each([
-    [
-      'defaults for each container',
-      ['ApplyConfiguration'],
-      eachContainer('request.object.spec.containers', { ...byName, resources: { requests: { '+(cpu)': '100m' } } }),
-    ],
-    [
-      'a loop over two lists',
-      ['ApplyConfiguration'],
-      eachContainer('request.object.spec.[containers, initContainers][]', hardened, { initContainers: [hardened] }),
-    ],
-    [
-      'a loop over a filtered list',
-      ['ApplyConfiguration'],
-      eachContainer("request.object.spec.containers[?name != 'log']", hardened),
-    ],
-    [
-      'a JSON Patch that only adds scalars',
-      ['ApplyConfiguration'],
-      { mutate: { patchesJson6902: '- {op: add, path: /metadata/labels/a~1b, value: c}' } },
-    ],
-    ['an atomic map', ['JSONPatch'], merge({ spec: { nodeSelector: { zone: 'a' } } })],
-    ['a field that is removed', ['JSONPatch'], merge({ spec: { volumes: null } })],
-    [
-      'a new variable, which must come first',
-      ['JSONPatch'],
-      merge({ spec: { containers: [{ '(name)': 'app', env: [{ name: 'HOST', value: 'a' }] }] } }),
-    ],
-    [
-      'a new init container, which must come first',
-      ['JSONPatch'],
-      merge({ spec: { initContainers: [{ name: 'first', image: 'a' }] } }),
-    ],
-    [
-      'an atomic list beside plain fields',
-      ['ApplyConfiguration', 'JSONPatch'],
-      merge({
-        spec: {
-          containers: [{ '(name)': '*', securityContext: { privileged: false, capabilities: { drop: ['ALL'] } } }],
-        },
-      }),
-    ],
-    [
-      'a loop that removes from a filtered list',
-      ['JSONPatch'],
-      {
-        mutate: {
-          foreach: [
-            {
-              list: 'request.object.spec.volumes[?emptyDir]',
-              patchesJson6902: '- {op: remove, path: "/spec/volumes/{{elementIndex}}"}',
-            },
-          ],
-        },
-      },
-    ],
-    [
-      'a group of a regular expression',
-      ['ApplyConfiguration'],
-      eachContainer('request.object.spec.containers', {
-        ...byName,
-        image: "{{ regex_replace_all('^docker.io/(.*)$', element.image, 'mirror/$1') }}",
-      }),
-    ],
-  ])('%s becomes %j, with the same effect', (_, types, rule) => {
+  test.each(MUTATIONS)('%s becomes %j, with the same effect', (_, types, rule) => {
     const policy = classic(rule);
     const converted = convert(policy, { to, check: false });
     expect(typesOf(converted)).toEqual(types);
     const [before, after] = [engineOf([policy]), engineOf(converted)];
-    expect(before.run(busy).patched).not.toEqual(busy);
+    expect(before.run(BUSY).patched).not.toEqual(BUSY);
     for (const resource of [
-      busy,
-      deployment(busy.spec),
-      { ...deployment(busy.spec), apiVersion: 'v1', kind: 'ReplicationController' },
+      BUSY,
+      deployment(BUSY.spec),
+      { ...deployment(BUSY.spec), apiVersion: 'v1', kind: 'ReplicationController' },
     ])
       expect(after.run(resource).patched).toEqual(before.run(resource).patched);
   });
@@ -129,7 +42,7 @@ test('a loop adds an item to another list for each element', () => {
   const volumes = [{ name: '{{ element.name }}-tmp', emptyDir: { medium: 'Memory' } }];
   const { patched } = engineOf(
     convert(classic(eachContainer('request.object.spec.containers', hardened, { volumes }))),
-  ).run(busy);
+  ).run(BUSY);
   expect(patched.spec.volumes.map(({ name }) => name)).toEqual(['app-tmp', 'log-tmp', 'data', 'tmp']);
   expect(patched.spec.containers[1].securityContext).toEqual({ allowPrivilegeEscalation: false });
 });

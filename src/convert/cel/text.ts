@@ -4,7 +4,7 @@ import { call, type Cel, concat, constantOf, literal, method, name, type Operato
 
 const DURATION = '^[-+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$';
 
-/** The plainest test that says the same as a wildcard pattern. */
+/** Returns the plainest test that says the same as a wildcard pattern. */
 export function matchesWildcard(text: Cel, pattern: string): Cel {
   const known = constantOf(text);
   if (typeof known === 'string') return literal(matchWildcard(pattern, known));
@@ -33,13 +33,19 @@ export function matchesAnyWildcard(text: Cel, patterns: readonly string[]): Cel 
   );
 }
 
-/** For a pattern that is known only when the policy runs. */
+/** Matches a text against a wildcard pattern that may be known only when the policy runs. */
 export function matchesGlob(text: Cel, pattern: Cel): Cel {
   const known = constantOf(pattern);
   if (typeof known === 'string') return matchesWildcard(text, known);
   const swap = (within: Cel, mark: string, by: string): Cel =>
     method(within, 'replace', literal(mark), literal(`\\E${by}\\Q`));
-  return method(text, 'matches', concat([literal('^\\Q'), swap(swap(pattern, '*', '.*'), '?', '.'), literal('\\E$')]));
+  // The pattern is quoted between `\Q` and `\E`, so an `\E` within it must not end the quotation.
+  const quoted = swap(pattern, '\\E', '\\\\E');
+  return method(
+    text,
+    'matches',
+    concat([literal('(?s)^\\Q'), swap(swap(quoted, '*', '.*'), '?', '.'), literal('\\E$')]),
+  );
 }
 
 export const isDuration = (text: Cel): Cel => method(text, 'matches', literal(DURATION));

@@ -154,19 +154,19 @@ export function checkSize(cel: Cel): number {
 
 const marks = new WeakMap<Cel, number>();
 
-/** Equal for expressions that are the same. Those of one pattern tend to differ only in a text deep within. */
-function markOf(cel: Cel): number {
+/** Hashes an expression, so that `isSame` can tell two apart without walking both to the one text in which they differ. */
+function hashOf(cel: Cel): number {
   let mark = marks.get(cel);
   if (mark !== undefined) return mark;
   const value = constantOf(cel);
-  const parts = typeof value === 'string' ? [...value].map((each) => each.charCodeAt(0)) : childrenOf(cel).map(markOf);
+  const parts = typeof value === 'string' ? [...value].map((each) => each.charCodeAt(0)) : childrenOf(cel).map(hashOf);
   marks.set(cel, (mark = parts.reduce((sum, part) => (Math.imul(sum, 16_777_619) + part) | 0, checkSize(cel))));
   return mark;
 }
 
 export function isSame(left: Cel, right: Cel): boolean {
   if (left === right) return true;
-  if (left.op !== right.op || left.op === 'local' || left.op === 'source' || markOf(left) !== markOf(right))
+  if (left.op !== right.op || left.op === 'local' || left.op === 'source' || hashOf(left) !== hashOf(right))
     return false;
   if (left.op === 'literal') return deepEqual(left.value, constantOf(right));
   const [ours, theirs] = [childrenOf(left), childrenOf(right)];

@@ -11,20 +11,20 @@ import { derivedTrials, givenTrials, type Trial } from './trials.ts';
 
 /** How old and new compared. Only requests on which either had something to say are counted. */
 export interface Evidence {
-  /** Requests made of the user's resources on which they agreed. */
+  /** This counts the requests made from the user's resources on which old and new agreed. */
   given: number;
-  /** The same, of derived resources. */
+  /** This counts the requests made from derived resources on which they agreed. */
   derived: number;
-  /** Of those that agreed, how many the policy refused, changed or acted on. */
+  /** This counts the agreed requests that the policy refused, changed or acted on. */
   acted: number;
-  /** Requests on which the original gave an error, and the new policy a verdict. */
+  /** This counts the requests on which the original gave an error and the new policy a verdict. */
   undecided: number;
   disagreement?: Disagreement;
 }
 
 export interface Disagreement {
   readonly message: string;
-  /** The rule. */
+  /** This is the path of the rule in the classic policy. */
   readonly path: JsonPath;
   readonly admission: AdmissionRequest;
   readonly isDerived: boolean;
@@ -47,7 +47,7 @@ interface Effect {
   readonly detail: string;
 }
 
-/** Stops at the first disagreement. */
+/** Runs old and new on the given and the derived requests, and stops at the first disagreement. */
 export function compareRuns({ before, after, translations, samples }: Subjects): Evidence {
   const evidence: Evidence = { given: 0, derived: 0, acted: 0, undecided: 0 };
   for (const env of new Set(translations.map((each) => each.env))) {
@@ -136,7 +136,7 @@ function agree(old: Effect, now: Effect, { results }: Evaluation, after: Evaluat
   return old.verdict === now.verdict && deepEqual(old.products, now.products);
 }
 
-/** Asking whether the old object broke the rule too can turn a denial into an error that denies. */
+/** An update may turn a denial into an error that also denies, because the new policy reads the old object too. */
 function bothBlock(old: Effect, { results }: Evaluation, { admission }: Trial): boolean {
   return old.verdict === 'denies' && admission.operation === 'UPDATE' && results.some(({ actions }) => actions.deny);
 }

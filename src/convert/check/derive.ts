@@ -21,7 +21,7 @@ const PLAIN: Record<Type, Json[]> = {
 
 const MAX_DEPTH = 24;
 
-/** Undefined stands for an absent field. */
+/** Lists the values to try for a field. Undefined stands for an absent one. */
 export function waysOf(shape: Shape, isRequired: boolean): (Json | undefined | typeof BUILD)[] {
   const type = typeOf(shape);
   const absent = isRequired ? [] : [undefined];
@@ -43,7 +43,7 @@ export function waysOf(shape: Shape, isRequired: boolean): (Json | undefined | t
 
 const BUILD = Symbol('made from its parts');
 
-/** A sample as a value of the field's type, if it can be one. */
+/** Converts a sample to the field's type. Returns nothing if it cannot have that type. */
 function fitted(sample: Json, type: Type): Json[] {
   if (sample === null || typeof sample === 'object') return [];
   const text = String(sample);
@@ -81,7 +81,7 @@ export function derive(shape: Shape, choose: Chooser, isRequired = true, depth =
   return object;
 }
 
-/** Items of a list that is merged by key have that key, and no two the same. */
+/** Gives each item of a keyed list a key of its own, as the API server requires. */
 function withDistinctKeys(items: Json[], { schema }: Shape): Json[] {
   const [key] = strategicMergeKeys(schema) ?? [];
   if (!key) return items;

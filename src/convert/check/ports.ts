@@ -16,7 +16,7 @@ const NOW = Date.UTC(2027, 0, 15, 14, 30);
 const SIGNED = new Shape();
 const discoveries = new WeakMap<Environment['readings'], Discovery>();
 
-/** A world that holds `samples` and, of whatever else the rule looks up, what `choose` makes. Old and new share it. */
+/** Answers lookups from `samples`, and makes up the rest with `choose`. Old and new get the same answers. */
 export function derivedPorts(env: Environment, choose: Chooser, samples: readonly Resource[]): Ports {
   const discovery = discoveryOf(env);
   const replies = new Map<string, JsonObject>();
@@ -87,7 +87,7 @@ export function derivedPorts(env: Environment, choose: Chooser, samples: readonl
   };
 }
 
-/** The catalog, and a kind for each resource that the rule looks up or matches and nothing describes. */
+/** Extends the catalog with a made-up kind for each resource that the rule looks up and nothing describes. */
 function discoveryOf({ readings, catalog: { discovery }, matched }: Environment): Discovery {
   const known = discoveries.get(readings);
   if (known) return known;

@@ -9,12 +9,11 @@ import { overlay } from '../../values/json/overlay.ts';
 import type { Catalog } from '../catalog.ts';
 import { bodyKindOf, type Matched } from '../match/kinds.ts';
 import type { Environment } from '../rule/environment.ts';
-import { seeded } from '../value/seeded.ts';
-import type { Shape } from '../value/shape.ts';
+import { seeded, type Shape } from '../value/shape.ts';
 import { type Chooser, deriveObject, shapesWithin, waysOf } from './derive.ts';
 import { derivedPorts } from './ports.ts';
 
-/** A request, and the world that it is made in. */
+/** A request, with the ports that answer its lookups. */
 export interface Trial {
   readonly admission: AdmissionRequest;
   readonly ports: Ports;
@@ -24,7 +23,7 @@ const RANDOM_TRIALS = 150;
 const MAX_VARIED_TRIALS = 600;
 const USER: UserInfo = { username: 'someone', groups: ['system:authenticated'] };
 
-/** A plain input, then each way of each field in turn, then seeded mixtures of them. */
+/** Yields a plain request, then one for each value of each field, and then seeded mixtures of those values. */
 export function* derivedTrials(env: Environment): Generator<Trial> {
   const { object, pod, request, namespace, lookups } = env.readings;
   const shapes = [object, pod, request, namespace, ...lookups.values()].flatMap(shapesWithin);
@@ -70,7 +69,7 @@ export function* derivedTrials(env: Environment): Generator<Trial> {
   }
 }
 
-/** The user's resources as they are created, left as they are by an update, and deleted. */
+/** Yields a creation, an update that changes nothing, and a deletion of each of the user's resources. */
 export function* givenTrials(samples: readonly Resource[], env: Environment): Generator<Trial> {
   for (const sample of samples) {
     const row = env.catalog.discovery.findKind(kindOf(sample));
@@ -85,7 +84,7 @@ export function* givenTrials(samples: readonly Resource[], env: Environment): Ge
   }
 }
 
-/** The API server leaves out nulls, but for the rules of a Role. */
+/** The API server drops every null except the `rules` of a Role. */
 function withoutNulls(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isObject(value)) return value;

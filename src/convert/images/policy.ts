@@ -1,4 +1,4 @@
-// `verifyImages` as an ImageValidatingPolicy.
+// Translates a `verifyImages` rule into ImageValidatingPolicies.
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { Attestor, AttestorSet, ImageVerification } from '../../policy/types.ts';
 import type { JsonObject, JsonPath } from '../../values/json.ts';
@@ -21,8 +21,8 @@ import { at, refuse } from '../refusal.ts';
 import { translateConditions } from '../rule/conditions.ts';
 import type { Environment } from '../rule/environment.ts';
 import { exemptionsOf } from '../rule/exceptions.ts';
-import { openGate } from '../rule/gate.ts';
-import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
+import { translateGate } from '../rule/gate.ts';
+import { environmentOf, type ConversionSettings, objectName, type Unit } from '../rule/unit.ts';
 import type { Check } from '../validate/checks.ts';
 import { validationFields } from '../validate/write.ts';
 import { Shape } from '../value/shape.ts';
@@ -33,15 +33,19 @@ import { CONTAINER_LISTS, selectImages } from './selection.ts';
 /** The self-check never verifies a signature, so any text in the form of a key will do. */
 const SAMPLE_KEY = '-----BEGIN PUBLIC KEY-----\nsample\n-----END PUBLIC KEY-----';
 
-/** One policy for each entry, since each has its own images. */
-export function translateImages(unit: Unit, entries: readonly ImageVerification[], job: Job): Written[] {
-  const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], job);
+/** Writes one policy for each entry, since each has its own images. */
+export function translateImages(
+  unit: Unit,
+  entries: readonly ImageVerification[],
+  settings: ConversionSettings,
+): Written[] {
+  const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], settings);
   if (unit.rule.imageExtractors || !outer.matched.every(({ kind }) => podTemplatePath(kind)))
     refuse('images outside Pods and their controllers, which a CEL policy does not pin to their digests', unit.path);
   if (unit.policy.spec.validationFailureActionOverrides?.length)
     refuse('action overrides for images', ['spec', 'validationFailureActionOverrides']);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = openGate(unit, outer);
+  const { env, conditions: gate } = translateGate(unit, outer);
   const stated = entries.flatMap(({ failureAction }) => failureAction ?? []);
   const enforces = (stated.length > 0 ? stated : [unit.policy.spec.validationFailureAction ?? '']).some(
     (action) => action.toLowerCase() === 'enforce',
@@ -65,7 +69,7 @@ export function translateImages(unit: Unit, entries: readonly ImageVerification[
         ...validationFields({ constraints, conditions: [...conditions, ...gate], checks, annotations: [] }, printer),
       },
     );
-    return { env, resources: [policy, ...writeExceptions(exemptionsOf(unit, job.exceptions, env), policy, unit)] };
+    return { env, resources: [policy, ...writeExceptions(exemptionsOf(unit, settings.exceptions, env), policy, unit)] };
   });
 }
 

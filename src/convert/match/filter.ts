@@ -44,7 +44,7 @@ function isEmpty({ resources = {}, subjects, roles, clusterRoles }: ResourceFilt
   );
 }
 
-/** What a resource rule can say too: kinds and operations. */
+/** Translates the kinds and operations of a filter, which a resource rule could also express. */
 function translateType({ resources: { kinds, operations } = {} }: ResourceFilter, env: Environment): Cel {
   const operation = operationOf(env);
   const choices = (operation.choices ?? [knownValue(operation)]) as NonNullable<typeof operations>;

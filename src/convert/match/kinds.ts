@@ -14,7 +14,7 @@ import { STRING } from '../value/value.ts';
 /** A resource that a rule matches. A part that is not known is `*`. */
 export interface Matched extends KindSelector {
   readonly resource: string;
-  /** Absent where neither Kubernetes nor a CRD told of the kind. */
+  /** The row is absent if neither Kubernetes nor a CRD describes the kind. */
   readonly row?: ApiResource;
   /** Whether the resource rule takes in more than the kind, so that a condition must narrow it. */
   readonly isWider?: boolean;
@@ -82,7 +82,7 @@ export function bodyKindOf({ row, group, version, kind }: Matched): { group: str
   return row?.bodyKind ?? { group, version, kind };
 }
 
-/** What holds of the body of every request for these resources. */
+/** Returns a schema that fits the body of every request for these resources. */
 export function commonSchema(matched: readonly Matched[], catalog: Catalog): Schema {
   const schemas = matched.map((each) => (each.subresource === '*' ? undefined : catalog.schemaOf(bodyKindOf(each))));
   const hasMetadata = matched.every(({ subresource }, at) => !subresource || schemas[at]?.properties?.['metadata']);
@@ -166,7 +166,7 @@ function isOpen(matched: Matched, part: keyof KindSelector): boolean {
   return matched[part] === '*' || (part === 'kind' && lacksPlural(matched));
 }
 
-/** The parts that a request must be asked about. Undefined if none of `matched` can be selected. */
+/** Lists the parts of the selector that a condition must test. Returns undefined if it can select none of `matched`. */
 function openParts(selector: KindSelector, matched: readonly Matched[]): (keyof KindSelector)[] | undefined {
   let left = matched;
   const open = PARTS.filter((part) => {

@@ -32,7 +32,7 @@ export interface Reach {
 
 const CONNECTS = /^(?:exec|attach|portforward|proxy|\*)$/;
 
-/** Under `all`, one filter that names kinds bounds the whole. Only some subresources are ever connected to. */
+/** Finds the resources and operations that a match block can match. Under `all`, the first list of kinds bounds them. */
 export function reachOf(match: Match, byDefault: readonly Operation[], catalog: Catalog): Reach[] {
   const groups = match.any?.length ? match.any.map((filter) => [filter]) : [filtersIn(match).filters];
   return groups.map((filters) => {
@@ -76,7 +76,7 @@ export function select(
   };
 }
 
-/** A selector of a sole filter becomes one of the policy, where Kubernetes reads it as Kyverno did. */
+/** Moves the selectors of a sole filter into `matchConstraints`, where they mean the same there. */
 function liftSelectors(match: Match, env: Environment): { match: Match; selectors: MatchResources } {
   const [filter, ...others] = filtersIn(match).filters;
   if (!filter?.resources || others.length > 0) return { match, selectors: {} };

@@ -3,9 +3,10 @@
 import { guessPlural } from '../../kube/plural.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import { POD_CONTROLLERS } from '../../kube/pod-controllers.ts';
-import { type Cel, childrenOf, constantOf, contains, literal } from '../cel/tree.ts';
+import { and, not } from '../cel/logic.ts';
+import { type Cel, childrenOf, constantOf } from '../cel/tree.ts';
 import type { NamedCondition } from '../match/selection.ts';
-import type { Job, Unit } from '../rule/unit.ts';
+import type { ConversionSettings, Unit } from '../rule/unit.ts';
 import type { Mutation } from './mutations.ts';
 
 function controllerKinds({ sources }: Unit): string[] {
@@ -18,7 +19,7 @@ export function controllersOf(unit: Unit): string[] {
 }
 
 /** The rules as they were written for Pods. Undefined unless autogen can reach every controller that they reached. */
-export function podsAlone(units: readonly Unit[], { kyvernoVersion }: Job): Unit[] | undefined {
+export function podsAlone(units: readonly Unit[], { kyvernoVersion }: ConversionSettings): Unit[] | undefined {
   // Kyverno's autogen for the CEL kinds passes over ReplicationControllers without a word.
   const isReached = (kind: string): boolean =>
     POD_CONTROLLERS.has(kind) && (!kyvernoVersion || kind !== 'ReplicationController');
@@ -32,22 +33,27 @@ export function podsAlone(units: readonly Unit[], { kyvernoVersion }: Job): Unit
 
 /** The mutation in a form that every Kyverno moves to a Pod template correctly. Undefined if there is none. */
 export function forAutogen(mutation: Mutation, conditions: readonly NamedCondition[]): Mutation | undefined {
-  const { expression } = mutation;
-  const all = [expression, ...conditions.map(({ holds }) => holds)];
-  if (expression.op !== 'map' || expression.type !== 'Object' || !all.every(isMovable)) return undefined;
-  // Kyverno 1.17 does not rename the type `Object.metadata`, and a map needs no name.
-  const entries = expression.entries.map(
-    ([key, value]) => [key, key.op === 'name' && key.text === 'metadata' ? asMap(value) : value] as const,
-  );
-  const isTyped = (part: Cel): boolean => part.op === 'map' && Boolean(part.type?.startsWith('Object.metadata'));
-  if (entries.some(([, value]) => contains(value, isTyped))) return undefined;
-  return { ...mutation, expression: { ...expression, entries } };
+  const expression = asOneObject(mutation.expression);
+  // Kyverno 1.17 does not rename the type `Object.metadata`, so only a change to the spec can be moved.
+  const changesSpec =
+    expression.op === 'map' &&
+    expression.type === 'Object' &&
+    expression.entries.every(([key]) => key.op === 'name' && key.text === 'spec');
+  const isSafe = changesSpec && [expression, ...conditions.map(({ holds }) => holds)].every(isMovable);
+  return isSafe ? { ...mutation, expression } : undefined;
 }
 
-function asMap(struct: Cel): Cel {
-  if (struct.op !== 'map') return struct;
-  const entries = struct.entries.map(([key, value]) => [key.op === 'name' ? literal(key.text) : key, value] as const);
-  return { op: 'map', entries };
+/** Kyverno moves only an `Object{...}` that is the whole expression, so a condition around one goes into its fields. */
+function asOneObject(cel: Cel): Cel {
+  if (cel.op !== '?:') return cel;
+  const isEmpty = cel.yes.op === 'map' && cel.yes.entries.length === 0;
+  const [test, object] = isEmpty ? [not(cel.test), cel.no] : [cel.test, cel.yes];
+  if (object.op !== 'map') return cel;
+  const entries = object.entries.map(([key, value]): [Cel, Cel] => [
+    key,
+    value.op === 'when' ? { ...value, test: and(test, value.test) } : { op: 'when', test, operand: value },
+  ]);
+  return { ...object, entries };
 }
 
 function isMovable(cel: Cel): boolean {

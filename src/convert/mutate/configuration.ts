@@ -23,6 +23,9 @@ export interface Member extends Included {
 
 export const plainValue = (value: Cel): Included => ({ when: TRUE, part: { form: 'value', value } });
 
+export const isStruct = (part: Part | undefined): part is Part & { form: 'fields' } =>
+  part?.form === 'fields' && part.isStruct;
+
 export function isScalar(value: Pick<Value, 'schema'>): boolean {
   return !['array', 'object', 'unknown'].includes(typeOf(value));
 }
@@ -37,13 +40,15 @@ export function isMergeable(schema: Schema | undefined): boolean {
 export function fieldsOf(holder: Value, given: readonly Member[]): Included | undefined {
   const members = given.filter(({ when }) => !isFalse(when));
   if (members.length > 0 && !isMergeable(holder.schema)) return undefined;
-  const isStruct = Boolean(holder.schema?.properties) && members.every(({ key }) => isFieldName(key));
+  const hasFields = Boolean(holder.schema?.properties) && members.every(({ key }) => isFieldName(key));
+  // Kubernetes and Kyverno read an apply configuration's plain maps only one level deep.
+  if (!hasFields && members.some(({ part }) => part.form !== 'value')) return undefined;
   const when =
     isTrue((holder.stored ?? holder).present) && members.length > 0
       ? TRUE
       : or(...members.map((member) => member.when));
   const inner = members.map((member) => (isSame(member.when, when) ? { ...member, when: TRUE } : member));
-  return { when, part: { form: 'fields', isStruct, members: inner } };
+  return { when, part: { form: 'fields', isStruct: hasFields, members: inner } };
 }
 
 // Kubernetes reads two underscores in the name of a field as an escape.
@@ -52,8 +57,8 @@ function isFieldName(key: Cel): boolean {
   return typeof text === 'string' && isIdentifier(text) && !text.includes('__');
 }
 
-/** With a `type`, structs are written as in `Object.spec{...}`. Without one they are maps, which fit anywhere. */
-export function spellPart(part: Part, type?: string): Cel {
+/** `type` is the name that a struct has in this place, such as `Object.spec`. */
+export function spellPart(part: Part, type: string): Cel {
   switch (part.form) {
     case 'value':
       return part.value;
@@ -72,7 +77,7 @@ export function spellPart(part: Part, type?: string): Cel {
       const own = part.isStruct ? type : undefined;
       const entries = part.members.map(({ key, when, part: inner }): [Cel, Cel] => {
         const field = String(constantOf(key));
-        const value = spellPart(inner, own && `${own}.${field}`);
+        const value = spellPart(inner, `${type}.${field}`);
         return [own ? name(field) : key, isTrue(when) ? value : { op: 'when', test: when, operand: value }];
       });
       return { op: 'map', type: own, entries };

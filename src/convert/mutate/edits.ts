@@ -28,11 +28,11 @@ export interface Edit {
   /** Whether the edit only creates an absent parent. That must happen once, however many edits need the parent. */
   readonly makesParent?: boolean | undefined;
   /** For an edit that removes or inserts at the index of a loop, the list in which the later items shift. */
-  readonly shifts?: { readonly list: Spot; readonly index: Local; readonly isRemoval: boolean } | undefined;
+  readonly shifts?: { readonly list: ResourcePart; readonly index: Local; readonly isRemoval: boolean } | undefined;
 }
 
 /** A part of the resource, and the JSON Pointer to it. */
-export interface Spot {
+export interface ResourcePart {
   readonly value: Value;
   readonly path: Cel;
 }
@@ -43,9 +43,9 @@ export function operation(op: string, path: Cel, more: Record<string, Cel> = {})
 }
 
 export const set = (path: Cel, value: Cel): Edit => ({ ...operation('add', path, { value }), value });
-export const remove = ({ value, path }: Spot): Edit => ({ ...operation('remove', path), when: value.present });
+export const remove = ({ value, path }: ResourcePart): Edit => ({ ...operation('remove', path), when: value.present });
 
-export function makeIfAbsent({ value: seen, path }: Spot, empty: [] | Record<string, never>): Edit {
+export function makeIfAbsent({ value: seen, path }: ResourcePart, empty: [] | Record<string, never>): Edit {
   const value = seen.stored ?? seen;
   // The schemas leave these optional, but the API server refuses a workload without them.
   const isRequired = !isFalse(value.present) && ['PodSpec', 'JobSpec'].includes(value.schema?.title ?? '');

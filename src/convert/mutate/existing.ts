@@ -18,22 +18,22 @@ import { translateConditions } from '../rule/conditions.ts';
 import { withEntries } from '../rule/entries.ts';
 import { type Environment, withName } from '../rule/environment.ts';
 import { exemptionsOf, unlessExempt } from '../rule/exceptions.ts';
-import { openGate } from '../rule/gate.ts';
+import { translateGate } from '../rule/gate.ts';
 import { getResource, listResources, lookedUpKind } from '../rule/lookups.ts';
-import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
+import { environmentOf, type ConversionSettings, objectName, type Unit } from '../rule/unit.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
 import { orElse, sure, type Value } from '../value/value.ts';
 import { asOnePatch, translateMutation } from './mutation.ts';
 import { mutationFields, mutationOf } from './mutations.ts';
 
 /** Writes one policy for each target, since each has a kind, a context and preconditions of its own. */
-export function translateExisting(unit: Unit, mutate: Mutate, job: Job): Written[] {
-  if (job.target === 'native') refuse('a mutation of existing resources, which the API server does not carry out');
-  const { env: outer, reaches } = environmentOf(unit, OPERATIONS, job);
+export function translateExisting(unit: Unit, mutate: Mutate, settings: ConversionSettings): Written[] {
+  if (settings.target === 'native') refuse('a mutation of existing resources, which the API server does not carry out');
+  const { env: outer, reaches } = environmentOf(unit, OPERATIONS, settings);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = openGate(unit, outer);
+  const { env, conditions: gate } = translateGate(unit, outer);
   // A classic exception is about the trigger and a CEL exception about the target, so it becomes a condition here.
-  const exempt = exemptionsOf(unit, job.exceptions, env).map(unlessExempt);
+  const exempt = exemptionsOf(unit, settings.exceptions, env).map(unlessExempt);
   const spelt = new Printer(true);
   const matchConditions = [...conditions, ...gate, ...exempt]
     .filter(({ holds }) => !isTrue(holds))

@@ -12,8 +12,8 @@ import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { itemAt, itemsOf } from '../value/sequence.ts';
 import { computed, constant, entry, INTEGER, knownValue, orElse, sure, typeOf, type Value } from '../value/value.ts';
-import { fieldsOf, type Included, isScalar, type Member, plainValue } from './configuration.ts';
-import { below, type Edit, makeIfAbsent, operation, remove, type Spot } from './edits.ts';
+import { fieldsOf, type Included, isScalar, isStruct, type Member, plainValue } from './configuration.ts';
+import { below, type Edit, makeIfAbsent, operation, remove, type ResourcePart } from './edits.ts';
 import type { Patch } from './patch.ts';
 
 const SLOT = /__slot(\d+)__/;
@@ -25,7 +25,7 @@ interface Slot {
 }
 
 /** A part of the resource on the path of an operation. `index` is set where it is the item that a loop is visiting. */
-interface Step extends Spot {
+interface Step extends ResourcePart {
   readonly index?: Local;
 }
 
@@ -35,7 +35,7 @@ interface Assignment {
   readonly value: Cel;
 }
 
-export function translateJsonPatch(given: Spot, written: string, env: Environment): Patch {
+export function translateJsonPatch(given: ResourcePart, written: string, env: Environment): Patch {
   const root = { ...given, value: sure(given.value) };
   const text = written.replaceAll('\\$(', '$(');
   const slots: Slot[] = [];
@@ -52,11 +52,11 @@ export function translateJsonPatch(given: Spot, written: string, env: Environmen
       refuse('a patch whose operation or path is a variable');
     if (op === 'test' || SLOT.test(op)) refuse(`the operation ${op} in a JSON Patch`);
     const steps = parsePointer(path).map((step) => fillStep(step, slots, env));
-    const spots: Step[] = [root];
-    for (const [at, step] of steps.entries()) spots.push(descend(spots[at] ?? root, step, at === steps.length - 1));
-    const [parent = root, end = root]: Step[] = spots.slice(-2);
+    const places: Step[] = [root];
+    for (const [at, step] of steps.entries()) places.push(descend(places[at] ?? root, step, at === steps.length - 1));
+    const [parent = root, end = root]: Step[] = places.slice(-2);
     // Below what an earlier operation wrote, the original no longer says what is there.
-    const rewritten = spots.findIndex((spot) => changed.some((each) => isSame(each, spot.path)));
+    const rewritten = places.findIndex((target) => changed.some((each) => isSame(each, target.path)));
     changed.push(end.path);
     const { index } = end as Step;
     const shifts = index && op !== 'replace' ? { list: parent, index, isRemoval: op === 'remove' } : undefined;
@@ -68,14 +68,14 @@ export function translateJsonPatch(given: Spot, written: string, env: Environmen
     if (op === 'add' && keys.length === steps.length && isScalar(filled) && isTrue(filled.present) && rewritten < 0)
       assignments.push({ keys: keys.map(String), value: filled.get });
     // The item that a loop is visiting exists, and so does everything above it.
-    const existing = spots.findLastIndex((spot) => spot.index);
-    const parents = (op === 'add' ? spots.slice(0, rewritten < 0 ? -1 : rewritten) : []).flatMap((spot, at) =>
-      at > existing ? makeIfAbsent(spot, isIndex(steps[at]) ? [] : {}) : [],
+    const existing = places.findLastIndex((target) => target.index);
+    const parents = (op === 'add' ? places.slice(0, rewritten < 0 ? -1 : rewritten) : []).flatMap((target, at) =>
+      at > existing ? makeIfAbsent(target, isIndex(steps[at]) ? [] : {}) : [],
     );
     return [...parents, { ...operation(op, end.path, { value: orNull(filled) }), shifts }];
   });
   const part = assignments.length === operations.length ? assign(root.value, assignments)?.part : undefined;
-  return { when: TRUE, edits, configuration: part?.form === 'fields' && part.isStruct ? part : undefined };
+  return { when: TRUE, edits, configuration: isStruct(part) ? part : undefined };
 }
 
 function operationsIn(text: string): Record<string, Json | undefined>[] {
@@ -131,7 +131,7 @@ function isIndex(step: Value | undefined): boolean {
   return step !== undefined && (typeOf(step) === 'number' || /^(?:-|-?\d+)$/.test(String(knownValue(step))));
 }
 
-function descend({ value, path }: Spot, step: Value, isLast: boolean): Step {
+function descend({ value, path }: ResourcePart, step: Value, isLast: boolean): Step {
   if (!isIndex(step) || typeOf(value) === 'object') return { value: entry(value, step), path: below(path, step) };
   const list = orElse(value, []).get;
   const at = (index: Cel): Cel => below(path, computed(index, INTEGER));

@@ -8,36 +8,38 @@ import { translateValue } from '../query/template.ts';
 import { refuse } from '../refusal.ts';
 import { collect, itemsOf, project, some } from '../value/sequence.ts';
 import { computed, constant, field, INTEGER, NULL, orElse, type Value } from '../value/value.ts';
-import { type Included, isMergeable } from './configuration.ts';
-import { below, type Edit, makeIfAbsent, onlyIf, set, type Spot } from './edits.ts';
+import { type Included, isMergeable, isStruct } from './configuration.ts';
+import { below, type Edit, makeIfAbsent, onlyIf, set, type ResourcePart } from './edits.ts';
 import type { Overlay, Place } from './patch.ts';
 
-type Merge = (spot: Spot, pattern: Json, place: Place) => Overlay;
+type Merge = (target: ResourcePart, pattern: Json, place: Place) => Overlay;
 
-export function mergeItems(spot: Spot, wanted: JsonObject[], place: Place, merge: Merge): Overlay {
+export function mergeItems(target: ResourcePart, wanted: JsonObject[], place: Place, merge: Merge): Overlay {
   if (wanted.some((item) => Object.hasOwn(item, '$patch'))) refuse('a $patch directive');
-  const { schema, present } = spot.value;
+  const { schema, present } = target.value;
   const keys = strategicMergeKeys(schema);
   const [key] = keys ?? [];
   const edits =
     !key || isFalse(present)
-      ? [set(spot.path, translateValue(wanted, place.env).get)]
-      : (asWholeList(spot, wanted, place) ?? itemByItem(spot, wanted, key, place, merge));
+      ? [set(target.path, translateValue(wanted, place.env).get)]
+      : (asWholeList(target, wanted, place) ?? itemByItem(target, wanted, key, place, merge));
   // An apply configuration appends new items, where the original put them first.
   const isAlike = isMergeable(schema) && keys?.length === 1 && (isFalse(present) || !isOrderedList(schema));
-  const included = isAlike ? asConfiguration(spot, wanted, place, merge) : undefined;
+  const included = isAlike ? asConfiguration(target, wanted, place, merge) : undefined;
   return { unmet: FALSE, active: TRUE, edits, included };
 }
 
-function asConfiguration(spot: Spot, wanted: JsonObject[], place: Place, merge: Merge): Included | undefined {
-  const absent = { ...spot, value: { ...NULL, schema: spot.value.schema?.items } };
+function asConfiguration(target: ResourcePart, wanted: JsonObject[], place: Place, merge: Merge): Included | undefined {
+  const absent = { ...target, value: { ...NULL, schema: target.value.schema?.items } };
   const items = wanted.flatMap((item) => merge(absent, item, place).included?.part ?? []);
-  return items.length === wanted.length ? { when: TRUE, part: { form: 'items', items } } : undefined;
+  return items.length === wanted.length && items.every(isStruct)
+    ? { when: TRUE, part: { form: 'items', items } }
+    : undefined;
 }
 
 /** Changes the items that are there, and then inserts the others at the front, the last one first. */
-function itemByItem(spot: Spot, wanted: JsonObject[], key: string, place: Place, merge: Merge): Edit[] {
-  const all = itemsOf(spot.value);
+function itemByItem(target: ResourcePart, wanted: JsonObject[], key: string, place: Place, merge: Merge): Edit[] {
+  const all = itemsOf(target.value);
   const keyOf = (item: Value): Value => orElse(field(item, key), '');
   const existing = collect(project(all, keyOf)).get;
   const items = wanted.map((item) => {
@@ -49,18 +51,18 @@ function itemByItem(spot: Spot, wanted: JsonObject[], key: string, place: Place,
     return { fields, isThere, index: method(existing, 'indexOf', get), whole: translateValue(item, place.env).get };
   });
   const changes = items.flatMap(({ fields, isThere, index }) => {
-    const value = { ...all.item, get: select(spot.value.get, index) };
-    return onlyIf(isThere, merge({ value, path: below(spot.path, computed(index, INTEGER)) }, fields, place).edits);
+    const value = { ...all.item, get: select(target.value.get, index) };
+    return onlyIf(isThere, merge({ value, path: below(target.path, computed(index, INTEGER)) }, fields, place).edits);
   });
   const insertions = items.map(({ isThere, whole }, at) => {
     // Where order has meaning, a new item goes behind the existing ones that the patch names before it.
-    const earlier = isOrderedList(spot.value.schema) ? items.slice(0, at).map(({ index }) => index) : [];
+    const earlier = isOrderedList(target.value.schema) ? items.slice(0, at).map(({ index }) => index) : [];
     const [only] = earlier;
     const furthest = earlier.length > 1 ? method(list(earlier), 'max') : only;
     const index = furthest ? computed(binary(furthest, '+', literal(1)), INTEGER) : constant('0');
-    return { ...set(below(spot.path, index), whole), when: not(isThere) };
+    return { ...set(below(target.path, index), whole), when: not(isThere) };
   });
-  return [...changes, makeIfAbsent(spot, []), ...insertions.toReversed()];
+  return [...changes, makeIfAbsent(target, []), ...insertions.toReversed()];
 }
 
 function isNameOfElement(key: Cel): boolean {
@@ -68,12 +70,12 @@ function isNameOfElement(key: Cel): boolean {
 }
 
 /** Plain environment variables are set in one operation, which is much shorter than several for each of them. */
-function asWholeList(spot: Spot, wanted: JsonObject[], place: Place): Edit[] | undefined {
+function asWholeList(target: ResourcePart, wanted: JsonObject[], place: Place): Edit[] | undefined {
   const isPlain = (item: JsonObject): boolean =>
     Object.keys(item).sort().join() === 'name,value' && !String(item['value']).includes('$(');
-  if (spot.value.schema?.items?.title !== 'EnvVar' || place.isRepeated || !wanted.every(isPlain)) return undefined;
+  if (target.value.schema?.items?.title !== 'EnvVar' || place.isRepeated || !wanted.every(isPlain)) return undefined;
   const given = named('env', translateValue(wanted, place.env).get);
-  const [all, mine] = [itemsOf(spot.value), local('wanted')];
+  const [all, mine] = [itemsOf(target.value), local('wanted')];
   const [loop] = all.loops;
   if (!loop) return undefined;
   const names = field(all.item, 'name');
@@ -82,7 +84,7 @@ function asWholeList(spot: Spot, wanted: JsonObject[], place: Place): Edit[] | u
   const fresh = macro(given, 'filter', mine, not(some(all, () => isSameName)));
   const replacement = select(macro(given, 'filter', mine, isSameName), literal(0), true);
   const kept = macro(loop.over, 'map', loop.local, method(replacement, 'orValue', loop.local));
-  return [set(spot.path, concat([fresh, kept], []))];
+  return [set(target.path, concat([fresh, kept], []))];
 }
 
 export function arePlainItems(items: readonly Json[]): items is JsonObject[] {

@@ -12,8 +12,8 @@ import { withName } from '../rule/environment.ts';
 import { truthy } from '../value/cases.ts';
 import { collect, itemsOf, some, where } from '../value/sequence.ts';
 import { computed, entry, field, INTEGER, NULL, STRING, sure, typeOf, type Value } from '../value/value.ts';
-import { fieldsOf, type Included, isMergeable, isScalar, type Member, plainValue } from './configuration.ts';
-import { below, type Edit, forEachItem, makeIfAbsent, onlyIf, remove, set, type Spot } from './edits.ts';
+import { fieldsOf, type Included, isMergeable, isScalar, isStruct, type Member, plainValue } from './configuration.ts';
+import { below, type Edit, forEachItem, makeIfAbsent, onlyIf, remove, set, type ResourcePart } from './edits.ts';
 import { arePlainItems, mergeItems } from './keyed-items.ts';
 import { type Address, type Overlay, type Patch, type Place, within } from './patch.ts';
 
@@ -23,10 +23,10 @@ const isRule = (item: Json): boolean =>
   holdsAnchor(item, (anchor) => isCondition(anchor) || anchor.kind === 'addition');
 const isGlobal = (item: Json): boolean => holdsAnchor(item, ({ kind }) => kind === 'global');
 
-export function translateMerge(root: Spot, pattern: Json, place: Place): Patch {
+export function translateMerge(root: ResourcePart, pattern: Json, place: Place): Patch {
   const { unmet, edits, included } = overlay({ ...root, value: sure(root.value) }, pattern, place);
   const part = included?.part;
-  return { when: not(unmet), edits, configuration: part?.form === 'fields' && part.isStruct ? part : undefined };
+  return { when: not(unmet), edits, configuration: isStruct(part) ? part : undefined };
 }
 
 /** How an item of a patch picks the list item that belongs to the loop's element, if it does. */
@@ -41,41 +41,47 @@ export function addressOf(item: Json): Address | undefined {
   return undefined;
 }
 
-function overlay(spot: Spot, pattern: Json, place: Place): Overlay {
+function overlay(target: ResourcePart, pattern: Json, place: Place): Overlay {
   return at(place.path, () => {
-    if (isObject(pattern)) return overlayMap(spot, pattern, place);
-    if (Array.isArray(pattern) && isObject(pattern[0])) return overlayList(spot, pattern, place);
-    const env = withName(place.env, '@', () => spot.value);
-    return overlayValue(spot, translateValue(pattern, env));
+    if (isObject(pattern)) return overlayMap(target, pattern, place);
+    if (Array.isArray(pattern) && isObject(pattern[0])) return overlayList(target, pattern, place);
+    const env = withName(place.env, '@', () => target.value);
+    return overlayValue(target, translateValue(pattern, env));
   });
 }
 
-function overlayValue(spot: Spot, value: Value): Overlay {
-  const { schema } = spot.value;
-  const type = typeOf(value) === 'unknown' && !isFalse(value.present) ? typeOf(spot.value) : typeOf(value);
-  if (type === 'object') return overlayEntries(spot, value);
+function overlayValue(target: ResourcePart, value: Value): Overlay {
+  const { schema } = target.value;
+  const type = typeOf(value) === 'unknown' && !isFalse(value.present) ? typeOf(target.value) : typeOf(value);
+  if (type === 'object') return overlayEntries(target, value);
   const isSure = isTrue(value.present);
   if (type === 'array' && strategicMergeKeys(schema)) {
-    const items = itemsOf(spot.value);
+    const items = itemsOf(target.value);
     if (typeOf(items.item) === 'object') refuse('a variable that stands for items of a patch');
     const others = collect(where(items, not(binary(items.item.get, 'in', value.get))));
-    const edits = [set(spot.path, concat([value.get, others.get], []))];
+    const edits = [set(target.path, concat([value.get, others.get], []))];
     const included = isSure && isMergeable(schema) ? plainValue(value.get) : undefined;
     return { unmet: FALSE, active: TRUE, edits, included };
   }
-  const edits = [...onlyIf(value.present, [set(spot.path, value.get)]), ...onlyIf(not(value.present), [remove(spot)])];
+  const edits = [
+    ...onlyIf(value.present, [set(target.path, value.get)]),
+    ...onlyIf(not(value.present), [remove(target)]),
+  ];
   // An apply configuration cannot remove a field, which is what null does here.
-  const included = isSure && type !== 'array' && isScalar(spot.value) ? plainValue(value.get) : undefined;
+  const included = isSure && type !== 'array' && isScalar(target.value) ? plainValue(value.get) : undefined;
   return { unmet: FALSE, active: TRUE, edits, included };
 }
 
 /** A variable that stands for a map such as `labels`. Each of its entries is set, or removed if it is null. */
-function overlayEntries(spot: Spot, map: Value): Overlay {
-  const values = spot.value.schema?.additionalProperties;
+function overlayEntries(target: ResourcePart, map: Value): Overlay {
+  const values = target.value.schema?.additionalProperties;
   if (typeof values !== 'object' || !isScalar({ schema: values }) || !isTrue(map.present))
     refuse('a variable that stands for part of a patch, other than a map of texts');
   const key = local('key');
-  const current = { value: entry(spot.value, computed(key, STRING)), path: below(spot.path, computed(key, STRING)) };
+  const current = {
+    value: entry(target.value, computed(key, STRING)),
+    path: below(target.path, computed(key, STRING)),
+  };
   const mayRemove = !isScalar({ schema: field(map, 'sample').schema });
   const isKept = mayRemove ? binary(select(map.get, key), '!=', literal(null)) : TRUE;
   const forKeys = (test: Cel, { patches }: Edit): Edit[] => {
@@ -85,51 +91,54 @@ function overlayEntries(spot: Spot, map: Value): Overlay {
   };
   const active = binary(call('size', map.get), '>', literal(0));
   const edits = [
-    ...onlyIf(active, [makeIfAbsent(spot, {})]),
+    ...onlyIf(active, [makeIfAbsent(target, {})]),
     ...forKeys(isKept, set(current.path, select(map.get, key))),
     ...forKeys(and(not(isKept), current.value.present), remove(current)),
   ];
-  const included = !mayRemove && isMergeable(spot.value.schema) ? { ...plainValue(map.get), when: active } : undefined;
+  const included =
+    !mayRemove && isMergeable(target.value.schema) ? { ...plainValue(map.get), when: active } : undefined;
   return { unmet: FALSE, active, edits, included };
 }
 
-function overlayMap(spot: Spot, pattern: JsonObject, place: Place): Overlay {
+function overlayMap(target: ResourcePart, pattern: JsonObject, place: Place): Overlay {
   if (Object.hasOwn(pattern, '$patch')) refuse('a $patch directive');
-  const parts = Object.entries(pattern).map(([text, wanted]) => overlayField(spot, text, wanted, within(place, text)));
+  const parts = Object.entries(pattern).map(([text, wanted]) =>
+    overlayField(target, text, wanted, within(place, text)),
+  );
   const active = or(...parts.map((part) => part.active));
   const ofAbsent =
-    isTrue(spot.value.present) || isFalse(spot.value.present)
+    isTrue(target.value.present) || isFalse(target.value.present)
       ? active
-      : overlayMap({ ...spot, value: { ...NULL, schema: spot.value.schema } }, pattern, place).active;
+      : overlayMap({ ...target, value: { ...NULL, schema: target.value.schema } }, pattern, place).active;
   const members = parts.flatMap(({ key, included }): Member[] => (included ? [{ ...included, key }] : []));
   return {
     unmet: or(...parts.map(({ unmet }) => unmet)),
     active,
-    edits: asOneValue(spot, parts) ?? [
-      ...onlyIf(ofAbsent, [makeIfAbsent(spot, {})]),
+    edits: asOneValue(target, parts) ?? [
+      ...onlyIf(ofAbsent, [makeIfAbsent(target, {})]),
       ...parts.flatMap(({ edits }) => edits),
     ],
-    included: members.length === parts.length ? fieldsOf(spot.value, members) : undefined,
+    included: members.length === parts.length ? fieldsOf(target.value, members) : undefined,
   };
 }
 
 /** A map that is known to be absent is added whole, if each of its fields is a plain value. */
-function asOneValue(spot: Spot, parts: readonly (Overlay & { key: Cel })[]): Edit[] | undefined {
-  if (!isFalse(spot.value.present) || parts.length === 0) return undefined;
+function asOneValue(target: ResourcePart, parts: readonly (Overlay & { key: Cel })[]): Edit[] | undefined {
+  if (!isFalse(target.value.present) || parts.length === 0) return undefined;
   const entries = parts.flatMap(({ key, edits }) => {
     const [only, ...others] = edits.filter(({ when }) => !isFalse(when));
     return only?.value && others.length === 0 && isTrue(only.when) ? [[key, only.value] as const] : [];
   });
-  return entries.length === parts.length ? [set(spot.path, { op: 'map', entries })] : undefined;
+  return entries.length === parts.length ? [set(target.path, { op: 'map', entries })] : undefined;
 }
 
-function overlayField(spot: Spot, text: string, wanted: Json, place: Place): Overlay & { key: Cel } {
+function overlayField(target: ResourcePart, text: string, wanted: Json, place: Place): Overlay & { key: Cel } {
   const anchor = parseAnchor(text);
   const isSpecial = anchor && (isCondition(anchor) || anchor.kind === 'addition');
   const name = at(place.path, () => translateValue(isSpecial ? anchor.key : text, place.env));
-  const value = entry(spot.value, name);
+  const value = entry(target.value, name);
   const key = name.get;
-  const child = (current: Value): Overlay => overlay({ value: current, path: below(spot.path, name) }, wanted, place);
+  const child = (current: Value): Overlay => overlay({ value: current, path: below(target.path, name) }, wanted, place);
   if (anchor?.kind === 'addition') {
     const { unmet, active, edits, included } = child({ ...NULL, schema: value.schema });
     const isAbsent = not(value.present);
@@ -166,41 +175,41 @@ function unlessPresent(current: Value, { when, part }: Included): Included {
   );
 }
 
-function overlayList(spot: Spot, pattern: Json[], place: Place): Overlay {
+function overlayList(target: ResourcePart, pattern: Json[], place: Place): Overlay {
   const unmet = or(
-    ...pattern.map((item, index) => (isGlobal(item) ? holdsForNone(spot, item, within(place, index)) : FALSE)),
+    ...pattern.map((item, index) => (isGlobal(item) ? holdsForNone(target, item, within(place, index)) : FALSE)),
   );
   const rest = pattern.filter((item) => !isGlobal(item));
   const [rule, ...otherRules] = rest.filter((item) => isRule(item) || (place.elementFor && addressOf(item)));
   if (otherRules.length > 0) refuse('several items with anchors in one list of a patch');
   const plain = rest.filter((item) => item !== rule);
   if (!arePlainItems(plain)) refuse('a list of a patch that mixes maps with other values');
-  const edited = rule === undefined ? undefined : editItems(spot, rule, within(place, pattern.indexOf(rule)));
-  const merged = plain[0] && mergeItems(spot, plain, within(place, pattern.indexOf(plain[0])), overlay);
+  const edited = rule === undefined ? undefined : editItems(target, rule, within(place, pattern.indexOf(rule)));
+  const merged = plain[0] && mergeItems(target, plain, within(place, pattern.indexOf(plain[0])), overlay);
   if (!edited || !merged) return { ...(edited ?? merged ?? NOTHING), unmet };
-  if (!strategicMergeKeys(spot.value.schema) || merged.edits.length === 1)
+  if (!strategicMergeKeys(target.value.schema) || merged.edits.length === 1)
     refuse('plain items beside an item with anchors in this list of a patch');
   return { unmet, active: TRUE, edits: [...edited.edits, ...merged.edits], included: undefined };
 }
 
 /** An empty list has no item that breaks a global condition, so the condition holds for it. */
-function holdsForNone(spot: Spot, item: Json, place: Place): Cel {
-  const isMet = (value: Value): Cel => not(overlay({ ...spot, value }, item, place).unmet);
-  const hasItems = some(itemsOf(spot.value), () => TRUE);
-  return or(not(spot.value.present), and(hasItems, not(some(itemsOf(spot.value), isMet))));
+function holdsForNone(target: ResourcePart, item: Json, place: Place): Cel {
+  const isMet = (value: Value): Cel => not(overlay({ ...target, value }, item, place).unmet);
+  const hasItems = some(itemsOf(target.value), () => TRUE);
+  return or(not(target.value.present), and(hasItems, not(some(itemsOf(target.value), isMet))));
 }
 
 /** Changes the existing items that meet the anchors of `pattern`. */
-function editItems(spot: Spot, pattern: Json, place: Place): Overlay {
-  if (isFalse(spot.value.present)) return NOTHING;
+function editItems(target: ResourcePart, pattern: Json, place: Place): Overlay {
+  if (isFalse(target.value.present)) return NOTHING;
   if (place.isRepeated) refuse('a loop whose patch picks list items by anything but a field of its element');
-  const [all, index] = [itemsOf(spot.value), local('i')];
+  const [all, index] = [itemsOf(target.value), local('i')];
   const address = place.elementFor && addressOf(pattern);
-  const element = address && place.elementFor?.(spot.value, all.item, address);
+  const element = address && place.elementFor?.(target.value, all.item, address);
   // The classic engine never lets such a pattern rename an item.
   const fields = Object.entries(pattern as JsonObject).filter(([key]) => key !== address?.written && key !== 'name');
   const { unmet, active, edits, included } = overlay(
-    { value: all.item, path: below(spot.path, computed(index, INTEGER)) },
+    { value: all.item, path: below(target.path, computed(index, INTEGER)) },
     Object.fromEntries(fields),
     element ? { path: place.path, env: element.env } : place,
   );
@@ -209,18 +218,18 @@ function editItems(spot: Spot, pattern: Json, place: Place): Overlay {
   const isChosen = and(isTrue(name.present) && !asksForName ? TRUE : truthy(name), element?.holds ?? TRUE, not(unmet));
   const [loop] = where(all, isChosen).loops;
   if (!loop) return NOTHING;
-  const { schema } = spot.value;
+  const { schema } = target.value;
   // An apply configuration may not name an item twice, and a container may repeat an environment variable.
   const isByName = schema?.['x-kubernetes-list-map-keys']?.join() === 'name' && schema.items?.title !== 'EnvVar';
-  const part = isByName && included?.part.form === 'fields' ? included.part : undefined;
+  const part = isByName && isStruct(included?.part) ? included.part : undefined;
   const item = part && fieldsOf(all.item, [{ ...plainValue(name.get), key: literal('name') }, ...part.members]);
   return {
     unmet: FALSE,
     active: some(where(all, and(isChosen, active)), () => TRUE),
     edits: forEachItem(loop, index, edits, { isSplit: place.env.target === 'native' }),
     included: item && {
-      when: spot.value.present,
-      part: { form: 'each', loop: { ...loop, over: spot.value.get }, item: item.part },
+      when: target.value.present,
+      part: { form: 'each', loop: { ...loop, over: target.value.get }, item: item.part },
     },
   };
 }

@@ -14,14 +14,14 @@ import { withReferences } from '../validate/checks.ts';
 import { collect, itemAt, itemsOf, settled, some, where } from '../value/sequence.ts';
 import { computed, field, INTEGER, type Loop, orElse, type Sequence, sure, type Value } from '../value/value.ts';
 import { isMergeable } from './configuration.ts';
-import { type Edit, forEachItem, onlyIf, type Spot } from './edits.ts';
+import { type Edit, forEachItem, onlyIf, type ResourcePart } from './edits.ts';
 import { translateJsonPatch } from './json-patch.ts';
 import { addressOf, translateMerge } from './merge.ts';
 import type { Patch, Place } from './patch.ts';
 
 export function translateMutation(
   spec: MutateForeach,
-  root: Spot,
+  root: ResourcePart,
   path: JsonPath,
   env: Environment,
   depth = 0,
@@ -44,7 +44,7 @@ export function asOnePatch(patches: readonly Patch[]): Patch {
 }
 
 /** An unconditional patch that also writes atomic fields becomes an apply configuration and a short JSON Patch. */
-function mergeInSteps(root: Spot, pattern: Json, place: Place): Patch {
+function mergeInSteps(root: ResourcePart, pattern: Json, place: Place): Patch {
   const whole = translateMerge(root, pattern, place);
   const isConditional = (key: string, value: Json): boolean =>
     holdsAnchor({ [key]: null }, () => true) && !(key === '(name)' && (value === '*' || value === '?*'));
@@ -97,7 +97,7 @@ interface Foreach {
   readonly depth: number;
 }
 
-function translateLoop(foreach: Foreach, root: Spot): Patch {
+function translateLoop(foreach: Foreach, root: ResourcePart): Patch {
   const { spec, path, depth } = foreach;
   if (spec.patchStrategicMerge === undefined) {
     const edits = repeat(foreach, (env) => asOnePatch(translateMutation(spec, root, path, env, depth + 1)));
@@ -133,13 +133,13 @@ function translateLoop(foreach: Foreach, root: Spot): Patch {
 }
 
 /** Whether `item`, which names the element without an anchor, is in the very list that the loop walks. */
-function isOwnList(foreach: Foreach, root: Spot, pattern: Json, item: Json): boolean {
+function isOwnList(foreach: Foreach, root: ResourcePart, pattern: Json, item: Json): boolean {
   const alone = keepBranches(pattern, undefined, (value) => (value === item ? true : undefined));
   return alone !== undefined && attempt(() => mergeOnce(foreach, root, alone)) !== undefined;
 }
 
 /** Merges a patch in one pass, if it reads the element only within list items that the element picks. */
-function mergeOnce(foreach: Foreach, root: Spot, pattern: Json): Patch {
+function mergeOnce(foreach: Foreach, root: ResourcePart, pattern: Json): Patch {
   const { spec, path, outer, depth } = foreach;
   const elements = (): Sequence => itemsOf(listOfLoop(spec, path, outer));
   const enter = (all: Sequence): ReturnType<typeof enterLoop> => enterLoop(spec, all, path, outer, depth);

@@ -28,20 +28,27 @@ export function mutationOf({ when, edits, configuration }: Patch, env: Environme
   return [{ patchType: 'ApplyConfiguration', expression: choose(when, object, NO_CHANGE) }];
 }
 
-/** Writes the change to a Pod once, as variables, and puts it where the kind of the request keeps its Pod. */
+/** The name of a struct's type says where it stands, so each place of a Pod template needs a copy of the change. */
 function forEachKind(pod: Part, env: Environment): Cel {
-  if (pod.form !== 'fields') return spellPart(pod, 'Object');
-  const members = pod.members.map((member) => {
-    const value = named(`${String(constantOf(member.key))} patch`, spellPart(member.part));
-    return { ...member, part: { form: 'value', value } as const };
-  });
+  const shared = withNamedValues(pod, 'value');
   return byTemplate(env, (path) => {
     const nested = path.reduceRight<Part>(
-      (part, key, at) => ({ form: 'fields', isStruct: at === 0, members: [{ key: literal(key), when: TRUE, part }] }),
-      { ...pod, members },
+      (part, key) => ({ form: 'fields', isStruct: true, members: [{ key: literal(key), when: TRUE, part }] }),
+      shared,
     );
     return spellPart(nested, 'Object');
   });
+}
+
+/** Moves what is worked out from the request into variables, so that the copies share it. */
+function withNamedValues(part: Part, hint: string): Part {
+  if (part.form === 'value') return part.value.op === 'literal' ? part : { ...part, value: named(hint, part.value) };
+  if (part.form !== 'fields') return part;
+  const members = part.members.map((member) => {
+    const key = constantOf(member.key);
+    return { ...member, part: withNamedValues(member.part, typeof key === 'string' ? key.replace(/.*\//, '') : hint) };
+  });
+  return { ...part, members };
 }
 
 export function mutationFields(mutations: readonly Mutation[], { target, inTarget }: Environment): JsonObject {

@@ -29,9 +29,9 @@ import { at, attempt, refuse } from '../refusal.ts';
 import { withEntries } from '../rule/entries.ts';
 import type { Environment } from '../rule/environment.ts';
 import { type Exemption, exemptionsOf, unlessExempt } from '../rule/exceptions.ts';
-import { openGate } from '../rule/gate.ts';
+import { translateGate } from '../rule/gate.ts';
 import { byTemplate, subjectOf } from '../rule/request.ts';
-import { environmentOf, type Job, type Unit } from '../rule/unit.ts';
+import { environmentOf, type ConversionSettings, type Unit } from '../rule/unit.ts';
 import { controllersOf, forAutogen, podsAlone } from './autogen.ts';
 import { asOnePatch, translateMutation } from './mutation.ts';
 import { type Mutation, mutationFields, mutationOf } from './mutations.ts';
@@ -57,8 +57,8 @@ interface Draft {
 }
 
 /** Returns one entry for each unit, and all of them hold the same resources. */
-export function translateMutations(units: readonly Unit[], name: string, job: Job): Written[] {
-  const rules = translateRules(units, job);
+export function translateMutations(units: readonly Unit[], name: string, settings: ConversionSettings): Written[] {
+  const rules = translateRules(units, settings);
   const [first] = rules;
   if (!first) return [];
   const { unit, env } = first;
@@ -69,11 +69,11 @@ export function translateMutations(units: readonly Unit[], name: string, job: Jo
     ...mutationFields(mutations, env),
   });
   let resources: Resource[];
-  if (job.target === 'native') {
+  if (settings.target === 'native') {
     resources = writeMutatingAdmissionPolicy({ ...unit, name }, env, fieldsOf(draft));
   } else {
     const hasInlined = rules.some(({ exemptions }) => exemptions.length > draft.exemptions.length);
-    const short = hasInlined ? undefined : forPodsAlone(units, { ...job, exceptions: [] });
+    const short = hasInlined ? undefined : forPodsAlone(units, { ...settings, exceptions: [] });
     const spec = fieldsOf(short ?? draft);
     const isAboutPods = (spec['matchConstraints'] as MatchResources).resourceRules?.every(
       ({ resources: names }) => names?.join() === 'pods',
@@ -90,9 +90,9 @@ export function translateMutations(units: readonly Unit[], name: string, job: Jo
 }
 
 /** The policy as it is written for Pods, if the autogen of MutatingPolicies can be left to reach the controllers. */
-function forPodsAlone(units: readonly Unit[], job: Job): Draft | undefined {
-  const alone = podsAlone(units, job);
-  const draft = alone && attempt(() => draftOf(translateRules(alone, job)));
+function forPodsAlone(units: readonly Unit[], settings: ConversionSettings): Draft | undefined {
+  const alone = podsAlone(units, settings);
+  const draft = alone && attempt(() => draftOf(translateRules(alone, settings)));
   if (!draft || withoutEphemeral(draft.constraints, units).resourceRules?.[0]?.resources?.length !== 1)
     return undefined;
   const mutations = draft.mutations.flatMap((mutation) => forAutogen(mutation, draft.conditions) ?? []);
@@ -100,14 +100,14 @@ function forPodsAlone(units: readonly Unit[], job: Job): Draft | undefined {
   return isSafe ? { ...draft, mutations } : undefined;
 }
 
-function translateRules(units: readonly Unit[], job: Job): TranslatedRule[] {
+function translateRules(units: readonly Unit[], settings: ConversionSettings): TranslatedRule[] {
   const rules: TranslatedRule[] = [];
-  for (const unit of units) rules.push(at(unit.path, () => translateRule(unit, rules, job)));
+  for (const unit of units) rules.push(at(unit.path, () => translateRule(unit, rules, settings)));
   return rules;
 }
 
-function translateRule(unit: Unit, earlier: readonly TranslatedRule[], job: Job): TranslatedRule {
-  const { env: widest, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], job);
+function translateRule(unit: Unit, earlier: readonly TranslatedRule[], settings: ConversionSettings): TranslatedRule {
+  const { env: widest, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], settings);
   const operations = widest.operations.filter((operation) => operation !== 'DELETE');
   if (operations.length === 0) refuse('a mutation that no request can meet', [...unit.path, 'match']);
   const kindsOf = ({ matched }: Environment): string =>
@@ -117,7 +117,7 @@ function translateRule(unit: Unit, earlier: readonly TranslatedRule[], job: Job)
   const fromObject = widest.matched.every(({ subresource }) => !subresource);
   const outer = { ...widest, readings, operations, fromObject, isMutation: true };
   const { constraints, conditions: selection } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = openGate(unit, outer);
+  const { env, conditions: gate } = translateGate(unit, outer);
   const path = env.autogen
     ? named(
         'podPath',
@@ -126,7 +126,7 @@ function translateRule(unit: Unit, earlier: readonly TranslatedRule[], job: Job)
     : literal('');
   const root = { value: subjectOf(env), path };
   const patches = translateMutation(unit.rule.mutate ?? {}, root, [...unit.path, 'mutate'], env);
-  const exemptions = exemptionsOf(unit, job.exceptions, env);
+  const exemptions = exemptionsOf(unit, settings.exceptions, env);
   return { unit, env, reaches, constraints, selection, gate, exemptions, patches };
 }
 

@@ -13,7 +13,7 @@ import { enclose, readsAny } from './source.ts';
 
 type ValidatingSpec = ValidatingPolicy['spec'];
 
-/** One policy and binding, and another for each family of Pod controllers. Throws a Refusal. */
+/** Writes a policy and a binding, and another pair for each family of Pod controllers. Throws a Refusal. */
 export function nativeValidation(policy: ValidatingPolicy, exceptions: readonly CelException[]): Resource[] {
   return nativeVariants(withAutogen(policy.spec)).flatMap((variant) => {
     const spec = withLateConditions(withExceptions(variant.spec, exceptions));
@@ -31,7 +31,7 @@ export function nativeValidation(policy: ValidatingPolicy, exceptions: readonly 
   });
 }
 
-/** The same, in the `version` of MutatingAdmissionPolicy that the cluster serves. */
+/** Writes MutatingAdmissionPolicies and bindings, in the `version` that the cluster serves. Throws a Refusal. */
 export function nativeMutation(
   policy: MutatingPolicy,
   exceptions: readonly CelException[],

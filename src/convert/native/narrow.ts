@@ -73,7 +73,7 @@ function splitMatch(match: Match, env: Environment): { rest: Match; names?: stri
   return { rest: { any: [{ ...filter, resources: rest }] }, names, namespaces };
 }
 
-/** Empty for a filter that names none, and undefined where a list of names cannot say it. */
+/** Returns the names that a filter lists, or undefined if a plain list of names cannot express it. */
 function plainNames({ name, names = [] }: ResourceDescription): string[] | undefined {
   const all = name ? [name, ...names] : names;
   return all.some(hasWildcard) || (name && names.length > 0) ? undefined : all;

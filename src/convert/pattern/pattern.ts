@@ -48,7 +48,7 @@ export function matchPattern(value: Value, pattern: Json, place: Place): State {
   });
 }
 
-/** Tests presence only where absence ends otherwise than an empty value does. */
+/** Tests that the value is present only if an absent value gives another result than an empty one. */
 function guarded(value: Value, pattern: Json, absent: Ending, match: (value: Value) => State): State {
   if (isTrue(value.present)) return match(value);
   if (isFalse(value.present)) return always(absent);
@@ -104,13 +104,13 @@ function matchesLeaf(value: Value, pattern: Scalar, place: Place): Cel {
     // The classic engine reads wildcards and operators in the variable's value. That is kept where it denies more.
     const isFree = typeOf(wanted) === 'string' && !wanted.isRestricted;
     const [text, other] = [asText(value), asText(wanted)];
-    const same = wanted.wild || (isFree && operator) ? matchesGlob(text, other) : binary(text, '==', other);
+    const same = wanted.holdsWildcards || (isFree && operator) ? matchesGlob(text, other) : binary(text, '==', other);
     if (operator) return not(same);
-    return and(same, isFree && !wanted.wild ? not(method(other, 'matches', literal(HOLDS_OPERATOR))) : TRUE);
+    return and(same, isFree && !wanted.holdsWildcards ? not(method(other, 'matches', literal(HOLDS_OPERATOR))) : TRUE);
   });
 }
 
-/** In the engine's order, which decides between a failure and a condition that is not met. */
+/** Visits the keys in the engine's order, because that order decides between a failure and an unmet condition. */
 function matchMap(map: Value, pattern: JsonObject, place: Place): State {
   const [guards, fields]: [State[], State[]] = [[], []];
   for (const text of Object.keys(pattern).sort()) {

@@ -55,7 +55,7 @@ export function matchesScalar(value: Value, pattern: Scalar): Cel {
   );
 }
 
-/** A test of a value that has few possibilities, made by trying each. */
+/** Builds the test for a value with few possibilities by trying each of them. */
 export function oneOf<T extends Scalar>(value: Value, choices: readonly T[], holds: (choice: T) => boolean): Cel {
   const [accepted, rejected] = [choices.filter((each) => holds(each)), choices.filter((each) => !holds(each))];
   if (rejected.length === 0) return TRUE;
@@ -109,7 +109,7 @@ function matchesTerm(value: Value, term: string): Cel {
   return compare(value, comparison, term.slice(comparison.length).trim());
 }
 
-/** As durations if both sides are, else as quantities, else as text. */
+/** Compares as durations if both sides are durations, or else as quantities, or else as texts. */
 function compare(value: Value, comparison: Comparison, operand: string): Cel {
   addSamples(value, [operand]);
   const [type, operator, text] = [typeOf(value), OPERATORS[comparison], asText(value)];

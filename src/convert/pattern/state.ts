@@ -29,7 +29,7 @@ export function branch(test: Cel, yes: State, no: State): State {
   return { pass: pick('pass'), fail: pick('fail'), decisive: pick('decisive'), unmet: pick('unmet') };
 }
 
-/** The first that does not pass decides. */
+/** Combines states so that the first one that does not pass decides. */
 export function inTurn(states: readonly State[]): State {
   return states.reduceRight(
     (rest, first) => ({
@@ -42,7 +42,7 @@ export function inTurn(states: readonly State[]): State {
   );
 }
 
-/** The anchors of one map. One whose inner conditions are unmet is passed over, unless that is all of them. */
+/** Combines the anchors of one map. An anchor whose inner conditions are unmet is ignored, unless all of them are. */
 export function asGuards(states: readonly State[]): State {
   if (states.length === 0) return always('pass');
   const stops = inTurn(

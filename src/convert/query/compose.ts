@@ -12,10 +12,10 @@ import { toJson } from './json.ts';
 export type FunctionTranslation = (args: readonly [Value, Value, Value, ...Value[]], env: Environment) => Value;
 
 export function joinTexts(values: readonly Value[], env: Environment): Value {
-  const wild = values.map(knownValue).some((known) => typeof known === 'string' && hasWildcard(known));
+  const holdsWildcards = values.map(knownValue).some((known) => typeof known === 'string' && hasWildcard(known));
   return {
     ...computed(concat(values.map((value) => spellValue(value, env))), STRING),
-    wild,
+    holdsWildcards,
     isRestricted: areRestricted(values),
   };
 }

@@ -54,12 +54,12 @@ function textMethod(method_: string, result: (get: Cel) => Value = text): Functi
   };
 }
 
-/** Samples of the result are samples of the argument too, as for a change of case. */
+/** Passes the values that the result is compared with on to the argument, so that the self-check tries them there. */
 function keepingSamples(translate: FunctionTranslation): FunctionTranslation {
   return (args, env) => ({
     ...translate(args, env),
     shapes: args[0].shapes,
-    wild: args[0].wild,
+    holdsWildcards: args[0].holdsWildcards,
     isRestricted: args[0].isRestricted,
   });
 }

@@ -29,7 +29,7 @@ const among =
 function withWildcards(value: Value, { matchDenies }: Environment): Value {
   const isText = ['string', 'unknown', 'scalar'].includes(typeOf(value));
   return matchDenies && isText && !value.isRestricted && knownValue(value) === undefined
-    ? { ...value, wild: true, isWidened: !value.wild }
+    ? { ...value, holdsWildcards: true, isWidened: !value.holdsWildcards }
     : value;
 }
 

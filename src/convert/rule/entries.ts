@@ -76,6 +76,6 @@ function hoist(name: string, value: Value, { target }: Environment): Value {
   const get = named(name, value.get);
   if (get.op !== 'variable') return value;
   const shapes = value.sequence?.item.shapes?.map((items) => Object.assign(new Shape(), { items })) ?? value.shapes;
-  const { present, nullable, schema, wild, isRestricted, fields } = value;
-  return { get, present, nullable, schema, wild, isRestricted, fields, shapes, hint: name };
+  const { present, nullable, schema, holdsWildcards, isRestricted, fields } = value;
+  return { get, present, nullable, schema, holdsWildcards, isRestricted, fields, shapes, hint: name };
 }

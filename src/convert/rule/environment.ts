@@ -8,7 +8,7 @@ import type { Value } from '../value/value.ts';
 export type Target = 'cel' | 'native';
 
 /** All that a rule reads, gathered while it is translated, for the self-check to vary. */
-export interface Readings {
+export interface RecordedReads {
   readonly object: Shape;
   /** The metadata and spec of a Pod, wherever the object keeps them. */
   readonly pod: Shape;
@@ -24,7 +24,7 @@ export interface Readings {
 export interface Environment {
   readonly target: Target;
   readonly catalog: Catalog;
-  readonly readings: Readings;
+  readonly readings: RecordedReads;
   /** That of a Policy, as opposed to a ClusterPolicy. */
   readonly namespace: string | undefined;
   readonly matched: readonly Matched[];

@@ -11,7 +11,7 @@ import { translateConditions } from './conditions.ts';
 import type { Environment } from './environment.ts';
 import { objectName, type Unit } from './unit.ts';
 
-/** An exception, as it bears on one rule. */
+/** A classic exception, with the condition under which it lifts one rule. */
 export interface Exemption {
   readonly exception: ClassicException;
   readonly holds: Cel;

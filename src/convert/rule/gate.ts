@@ -6,8 +6,8 @@ import { withEntries } from './entries.ts';
 import type { Environment } from './environment.ts';
 import type { Unit } from './unit.ts';
 
-/** What stands between a match and the body of a rule: the webhook's conditions, context entries and preconditions. */
-export function openGate(
+/** Translates what is evaluated between the match and the body: the webhook's conditions, the context and the preconditions. */
+export function translateGate(
   { rule, path, policy }: Unit,
   outer: Environment,
 ): { env: Environment; conditions: NamedCondition[] } {

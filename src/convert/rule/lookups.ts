@@ -22,7 +22,7 @@ export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: C
   const text = (template: string): Cel => spellText(template, env);
   if (configMap) {
     const namespace = text(configMap.namespace || env.namespace || 'default');
-    return { ...getResource('v1', 'configmaps', namespace, text(configMap.name), env), wild: true };
+    return { ...getResource('v1', 'configmaps', namespace, text(configMap.name), env), holdsWildcards: true };
   }
   if (apiCall) {
     if (apiCall.default != null) refuse('a default for a failed call, since CEL cannot catch an error');

@@ -1,4 +1,4 @@
-// AnyIn and its kin, for a key and a value that are both present.
+// Translates AnyIn, AllIn and their negations, for a key and a value that are both present.
 import { isRange } from '../../rules/classic/pattern/scalar.ts';
 import { formatGoValue } from '../../values/text/go-format.ts';
 import { listIn } from '../../rules/classic/conditions/membership.ts';
@@ -66,14 +66,14 @@ function isInText(item: Value, text: Value, inList: boolean, { readsJson, widen 
   const pattern = widen(text);
   const whole = inList
     ? isLike(item, pattern)
-    : pattern.wild
+    : pattern.holdsWildcards
       ? matchesGlob(asText(item), text.get)
       : binary(asText(item), '==', text.get);
   if (knownValue(item) !== undefined) addSamples(text, [knownValue(item) ?? null]);
   if (text.isRestricted || !readsJson) return whole;
   // A ConfigMap or an annotation keeps a list as JSON.
-  text.shapes?.forEach((shape) => shape.add([text.wild ? '["a", "b*"]' : '["a", "b"]']));
-  const member = { ...computed(local('item'), STRING), wild: pattern.wild };
+  text.shapes?.forEach((shape) => shape.add([text.holdsWildcards ? '["a", "b*"]' : '["a", "b"]']));
+  const member = { ...computed(local('item'), STRING), holdsWildcards: pattern.holdsWildcards };
   const isFound = inList ? isLike(item, member) : binary(asText(item), '==', member.get);
   const listed = macro(call('json.unmarshal', text.get), 'exists', member.get as Local, isFound);
   return choose(method(text.get, 'startsWith', literal('[')), listed, whole);
@@ -90,7 +90,7 @@ function isListed(item: Value, members: readonly string[], eitherSide: boolean):
   }
   addSamples(item, members);
   const text = asText(item);
-  if (!item.wild || !eitherSide) return matchesAnyWildcard(text, members);
+  if (!item.holdsWildcards || !eitherSide) return matchesAnyWildcard(text, members);
   if (!item.isWidened) item.shapes?.forEach((shape) => shape.add(['*']));
   const [only, member] = [members.length === 1 ? members[0] : undefined, local('name')];
   const covered =
@@ -107,6 +107,9 @@ function isLike(item: Value, member: Value): Cel {
   if (ours !== undefined) return isListed(member, [formatGoValue(ours)], true);
   if ([item, member].some((each) => ['array', 'object'].includes(typeOf(each)))) return FALSE;
   const [left, right] = [asText(item), asText(member)];
-  if (!item.wild && !member.wild) return binary(left, '==', right);
-  return or(member.wild ? matchesGlob(left, right) : FALSE, item.wild ? matchesGlob(right, left) : FALSE);
+  if (!item.holdsWildcards && !member.holdsWildcards) return binary(left, '==', right);
+  return or(
+    member.holdsWildcards ? matchesGlob(left, right) : FALSE,
+    item.holdsWildcards ? matchesGlob(right, left) : FALSE,
+  );
 }

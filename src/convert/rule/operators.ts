@@ -1,4 +1,4 @@
-// Equals and the orderings, for a key and a value that are both present.
+// Translates Equals and the ordering operators, for a key and a value that are both present.
 import { parseNumber } from '../../rules/classic/pattern/scalar.ts';
 import { parseDuration } from '../../values/time/duration.ts';
 import { isNumeric } from '../../values/json.ts';
@@ -58,7 +58,7 @@ function areEqualUnknown(key: Value, value: Value): Cel {
   const [ours, theirs] = [typeOf(key), typeOf(value)];
   if (ours === 'quantity' && theirs === 'quantity') return compareAsQuantities(asText(key), '==', asText(value));
   if (ours === 'number' && theirs !== 'number') return binary(asText(key), '==', asText(value));
-  if (ours === 'string' && theirs === 'string' && value.wild) return matchesGlob(key.get, value.get);
+  if (ours === 'string' && theirs === 'string' && value.holdsWildcards) return matchesGlob(key.get, value.get);
   return binary(ours === theirs ? key.get : call('dyn', key.get), '==', value.get);
 }
 

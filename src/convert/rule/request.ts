@@ -44,7 +44,7 @@ export function podSchema(): Schema {
   return { ...builtinSchema({ group: '', version: 'v1', kind: 'Pod' }), required: ['spec'] };
 }
 
-/** `plain` is for conditions on metadata, which every kind has. */
+/** Reads the object. `judged` is the old one on a deletion. `plain` avoids a variable, for use in match conditions. */
 export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judged', plain = false): Value {
   if (env.asOld && which === 'oldObject') return NULL;
   const lacking: Record<typeof which, Operation[]> = {
@@ -107,7 +107,7 @@ export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'
   return { ...pod, fields: (key) => (key === 'metadata' ? metadata : undefined) };
 }
 
-/** Chooses by where the kind of the request keeps its Pod. */
+/** Builds an expression that branches on the request's kind, with one branch for each place of a Pod template. */
 export function byTemplate(env: Environment, at: (path: readonly string[]) => Cel): Cel {
   const { matched } = env;
   const kinds = [...new Set(matched.map(({ kind }) => kind))];
@@ -125,7 +125,7 @@ export function byTemplate(env: Environment, at: (path: readonly string[]) => Ce
   );
 }
 
-/** What patterns and patches apply to. */
+/** Returns the value that patterns and patches apply to. */
 export function subjectOf(env: Environment, which: 'object' | 'judged' = 'judged'): Value {
   return env.autogen ? podOf(env, which) : objectOf(env, which);
 }
@@ -137,7 +137,7 @@ export function operationOf({ operations, asOld }: Environment): Value {
   return { ...computed(select(name('request'), 'operation'), STRING), choices: operations, isRestricted: true };
 }
 
-/** Besides its own fields it has `judged` and the Pods, to which the text of an expression is redirected. */
+/** Returns `request`, with extra fields such as `objectPod` to which autogen redirects an expression. */
 export function requestOf(env: Environment): Value {
   const plain: Value = { ...computed(name('request'), REQUEST), shapes: [env.readings.request] };
   const fields = (key: string): Value | undefined => {

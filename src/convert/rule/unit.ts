@@ -12,8 +12,8 @@ import { Shape } from '../value/shape.ts';
 import type { Environment, Target } from './environment.ts';
 import { podSchema, REQUEST } from './request.ts';
 
-/** What the rules of one policy are translated with. */
-export interface Job {
+/** The options that all the rules of one policy are translated with. */
+export interface ConversionSettings {
   readonly target: Target;
   readonly catalog: Catalog;
   /** Classic exceptions, of any policy. */
@@ -28,7 +28,7 @@ export interface Unit {
   readonly policy: ClassicPolicy;
   readonly rule: ClassicRule;
   readonly path: JsonPath;
-  /** The name of what is written for it. */
+  /** This is the name of the policy that is written for it. */
   readonly name: string;
   /** The rules that it stands for. With several, each has the kinds that it is about. */
   readonly sources: readonly {
@@ -95,7 +95,7 @@ function retarget(block: Match, kinds: string[]): Match {
 export function environmentOf(
   unit: Pick<Unit, 'sources'> & { policy: Pick<ClassicPolicy, 'kind' | 'metadata'>; rule: { match: Match } },
   byDefault: readonly Operation[],
-  { target, catalog, note }: Job,
+  { target, catalog, note }: ConversionSettings,
 ): { env: Environment; reaches: Reach[] } {
   const reaches = reachOf(unit.rule.match, byDefault, catalog);
   const matched = reaches.flatMap((reach) => reach.matched);

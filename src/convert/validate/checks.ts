@@ -28,7 +28,7 @@ export interface Check {
   readonly needs?: Needs | undefined;
 }
 
-/** The pattern, deny or foreach of a rule or a loop. Within a loop, patterns apply to `element`. */
+/** Translates the pattern, deny or foreach of a rule or a loop. Within a loop, patterns apply to `element`. */
 export function translateChecks(
   spec: ValidateForeach,
   message: string,

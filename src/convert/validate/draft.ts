@@ -7,11 +7,11 @@ import { failurePolicyOf, splitConditions } from '../manifest.ts';
 import { selects, translateBlock } from '../match/filter.ts';
 import { type NamedCondition, select } from '../match/selection.ts';
 import { at, attempt, refuse } from '../refusal.ts';
-import { openGate } from '../rule/gate.ts';
+import { translateGate } from '../rule/gate.ts';
 import type { Environment } from '../rule/environment.ts';
 import { type Exemption, exemptionsOf, refuseIfExpiring } from '../rule/exceptions.ts';
 import { isAboutNamespace, namespaceLabels, namespaceOf, objectOf, operationOf } from '../rule/request.ts';
-import { environmentOf, type Job, objectName, type Unit } from '../rule/unit.ts';
+import { environmentOf, type ConversionSettings, objectName, type Unit } from '../rule/unit.ts';
 import { fieldAt } from '../value/sequence.ts';
 import { addSamples } from '../value/value.ts';
 import { type Check, translateChecks } from './checks.ts';
@@ -37,15 +37,15 @@ const MISSING_FIELD = 'A field that this policy reads is missing.';
 
 type Body = Pick<ValidationDraft, 'conditions' | 'checks' | 'annotations' | 'exemptions'>;
 
-/** A rule whose action depends on the namespace gives two. */
-export function draftValidation(unit: Unit, validate: Validate, job: Job): ValidationDraft[] {
+/** Returns one draft, or two for a rule whose action depends on the namespace. */
+export function draftValidation(unit: Unit, validate: Validate, settings: ConversionSettings): ValidationDraft[] {
   if (validate.manifests) refuse('validate.manifests, which has no CEL form', [...unit.path, 'validate', 'manifests']);
-  const { env: plain, reaches } = environmentOf(unit, OPERATIONS, job);
+  const { env: plain, reaches } = environmentOf(unit, OPERATIONS, settings);
   const widest = { ...plain, matchDenies: true };
   const errorDenies = failurePolicyOf(unit.policy) !== 'Ignore';
   const canFail = (operation: Environment['operations'][number]): boolean => {
     const body = attempt(() =>
-      translateBody(unit, validate, { ...widest, operations: [operation], note: () => {} }, job),
+      translateBody(unit, validate, { ...widest, operations: [operation], note: () => {} }, settings),
     );
     return !body || !isFalse(failure(body)) || (errorDenies && !isTrue(isDefined(body)));
   };
@@ -53,13 +53,13 @@ export function draftValidation(unit: Unit, validate: Validate, job: Job): Valid
   const env = { ...widest, operations: operations.length > 0 ? operations : widest.operations };
   if (env.operations.length === 0) refuse('a match that no request can meet', [...unit.path, 'match']);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, env);
-  const body = translateBody(unit, validate, env, job);
+  const body = translateBody(unit, validate, env, settings);
   const enforced = isEnforced(unit, validate, env);
   return [true, false].flatMap((enforces) => {
     const applies = enforces ? enforced : not(enforced);
     if (isFalse(applies)) return [];
     const excuses = enforces && !validate.cel && (validate.allowExistingViolations ?? true);
-    const excused = excuses ? violatedBefore(unit, validate, env, job) : FALSE;
+    const excused = excuses ? violatedBefore(unit, validate, env, settings) : FALSE;
     const excusing = { ...body, checks: body.checks.map((check) => ({ ...check, holds: or(check.holds, excused) })) };
     const where = [...conditions, { name: enforces ? 'enforced-here' : 'audited-here', holds: applies }];
     const whole = { ...excusing, conditions: [...where, ...body.conditions] };
@@ -109,12 +109,12 @@ function withPresenceChecks(body: Body): Body {
   };
 }
 
-function translateBody(unit: Unit, validate: Validate, outer: Environment, job: Job): Body {
+function translateBody(unit: Unit, validate: Validate, outer: Environment, settings: ConversionSettings): Body {
   const { rule, path } = unit;
-  const { env, conditions } = openGate(unit, outer);
+  const { env, conditions } = translateGate(unit, outer);
   const place = [...path, 'validate'];
   const message = validate.message || (validate.cel ? '' : `rule ${rule.name} failed`);
-  const all = exemptionsOf(unit, job.exceptions, env);
+  const all = exemptionsOf(unit, settings.exceptions, env);
   const exemptions = all.filter(({ exception }) => !exception.spec.podSecurity?.length);
   return at(place, () => {
     if (validate.cel) {
@@ -151,12 +151,12 @@ function translateBody(unit: Unit, validate: Validate, outer: Environment, job: 
 }
 
 /** `allowExistingViolations`: an update is let through if the object broke the rule before it. */
-function violatedBefore(unit: Unit, validate: Validate, current: Environment, job: Job): Cel {
+function violatedBefore(unit: Unit, validate: Validate, current: Environment, settings: ConversionSettings): Cel {
   if (!current.operations.includes('UPDATE')) return FALSE;
   const env: Environment = { ...current, asOld: true, operations: ['CREATE'], note: () => {} };
   const matches = and(translateBlock(unit.rule.match, env, true), not(translateBlock(unit.rule.exclude, env)));
-  // A rule that cannot even be read of an object that is being created has no violation to excuse.
-  const body = isFalse(matches) ? undefined : attempt(() => translateBody(unit, validate, env, job));
+  // If the rule cannot be translated for a creation, the old object cannot have violated it.
+  const body = isFalse(matches) ? undefined : attempt(() => translateBody(unit, validate, env, settings));
   const violated = and(
     binary(operationOf(current).get, '==', literal('UPDATE')),
     matches,

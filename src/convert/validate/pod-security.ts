@@ -23,7 +23,7 @@ type Excuse = (path: string, covers: (values: readonly string[]) => Cel) => Cel;
 
 const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 
-/** One validation for each control of the standard. */
+/** Writes one validation for each control of the standard. */
 export function translatePodSecurity(spec: PodSecurity, excepted: readonly Exclusion[], env: Environment): Check[] {
   const pod = podOf(env, 'judged');
   const exclusions = [...(spec.exclude ?? []).map((each) => ({ ...each, holds: TRUE })), ...excepted];

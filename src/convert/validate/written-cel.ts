@@ -20,7 +20,7 @@ export interface WrittenCel {
   rewrite(expression: string): Cel;
 }
 
-/** CEL that is already there is kept as written, but for the names that autogen and the old object change. */
+/** Keeps the author's CEL as it is written, except for the names that autogen and the old object change. */
 export function keepCel(cel: CelValidation, message: string, env: Environment): WrittenCel {
   const variables = new Map<string, Cel>();
   const replace = (token: string): Cel | string => {

@@ -30,7 +30,7 @@ export function truthy(value: Value): Cel {
   }
 }
 
-/** `left || right`. */
+/** Translates JMESPath's `left || right`. */
 export function either(given: Value, right: Value): Value {
   const fallback = knownValue(right);
   // Without a schema, a field is taken to be of the same sort as the collection that stands in for it.
@@ -52,7 +52,7 @@ export function either(given: Value, right: Value): Value {
     return { ...value, schema: { 'x-kubernetes-int-or-string': true }, either: [left, right] };
   }
   const loosen = (value: Value): Cel => (isAlike ? value.get : call('dyn', value.get));
-  const { shapes, wild, hint } = left;
+  const { shapes, holdsWildcards, hint } = left;
   const get = choose(
     test,
     loosen(left),
@@ -66,7 +66,7 @@ export function either(given: Value, right: Value): Value {
     schema: isAlike ? left.schema : undefined,
     either: [left, right],
     shapes,
-    wild,
+    holdsWildcards,
     isRestricted: left.isRestricted && (right.isRestricted || fallback !== undefined),
     hint,
   };
@@ -83,7 +83,7 @@ export function cases(value: Value, test: (value: Value) => Cel): Cel {
   return choose(value.either ? truthy(main) : main.present, cases(sure(main), test), otherwise);
 }
 
-/** For functions that treat every empty value alike: the left of `x || ''`, where absence is the empty value. */
+/** Simplifies `x || ''` to `x` with an empty default, for functions that treat every empty value alike. */
 export function withoutEmptyDefault(value: Value): Value {
   const [left, right] = value.either ?? [];
   const zero = left && zeroOf(left);

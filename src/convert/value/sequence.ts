@@ -13,7 +13,7 @@ export function itemsOf(value: Value): Sequence {
     present: TRUE,
     schema: value.schema?.items,
     shapes,
-    wild: value.wild,
+    holdsWildcards: value.holdsWildcards,
     isRestricted: value.isRestricted,
   };
   return { loops: [{ local: each, over: orElse(value, []).get, where: TRUE }], item };
@@ -35,8 +35,8 @@ export function keysOf(map: Value): Sequence {
 export function valuesOf(map: Value): Value {
   if (map.values) return map.values();
   const keys = keysOf(map);
-  const { schema, shapes, wild, isRestricted } = field(map, 'sample');
-  const item = { get: select(map.get, keys.item.get), present: TRUE, schema, shapes, wild, isRestricted };
+  const { schema, shapes, holdsWildcards, isRestricted } = field(map, 'sample');
+  const item = { get: select(map.get, keys.item.get), present: TRUE, schema, shapes, holdsWildcards, isRestricted };
   return collect({ ...keys, item }, map.present);
 }
 
@@ -64,7 +64,7 @@ export function where(sequence: Sequence, test: Cel): Sequence {
   };
 }
 
-/** What `change` makes of each item, less what is absent. */
+/** Applies `change` to each item. Results that are absent are dropped later, by `settled`. */
 export function project(sequence: Sequence, change: (item: Value) => Value): Sequence {
   return { loops: sequence.loops, item: change(sequence.item) };
 }
@@ -147,7 +147,7 @@ export function collect(sequence: Sequence, present: Cel = TRUE): Value {
     nullable: true,
     schema: { type: 'array', items: item.schema },
     sequence,
-    wild: item.wild,
+    holdsWildcards: item.holdsWildcards,
     isRestricted: item.isRestricted,
   };
 }
@@ -162,7 +162,7 @@ export function itemAt(value: Value, index: number): Value {
   const key = index < 0 ? binary(call('size', all), '-', literal(-index)) : literal(index);
   const optional: Cel = { op: 'select', target: all, key, optional: true };
   const present = binary(call('size', all), '>', literal(index < 0 ? -index - 1 : index));
-  const { schema, shapes, wild, isRestricted } = item;
+  const { schema, shapes, holdsWildcards, isRestricted } = item;
   return {
     get: { ...optional, target: value.get, optional: false },
     optional,
@@ -170,7 +170,7 @@ export function itemAt(value: Value, index: number): Value {
     nullable: true,
     schema,
     shapes,
-    wild,
+    holdsWildcards,
     isRestricted,
   };
 }

@@ -2,7 +2,6 @@ import { fieldSchema, type Schema } from '../../kube/openapi.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, type Json } from '../../values/json.ts';
 import { randomText } from '../../values/text/random.ts';
-import { seeded } from './seeded.ts';
 
 /** What a rule reads of some input, and the values that it tells apart there. Test resources are made from it. */
 export class Shape {
@@ -61,4 +60,11 @@ export function samplesAround(operand: Json): Json[] {
 
 export function spellWildcard(pattern: string): string {
   return pattern.replaceAll('*', 'xy').replaceAll('?', 'z');
+}
+
+/** Returns a Lehmer generator, which gives the same numbers from 0 up to 1 on every run. */
+export function seeded(seed: number): () => number {
+  const modulus = 2 ** 31 - 1;
+  let state = (seed * 7919 + 104_729) % modulus || 1;
+  return () => (state = (state * 48_271) % modulus) / modulus;
 }

@@ -19,10 +19,10 @@ export interface Sequence {
 
 /** A value of the classic language, as CEL, with what is known of it before any request. */
 export interface Value {
-  /** It may fault unless `present` holds. */
+  /** This expression reads the value. It may give an error unless `present` holds. */
   readonly get: Cel;
   readonly present: Cel;
-  /** The same as an optional, where it is a chain of fields. */
+  /** This reads the value as a CEL optional. Only a chain of fields has one. */
   readonly optional?: Cel | undefined;
   /** Whether absence is null, which a variable may be, rather than a missing key, which is an error. */
   readonly nullable?: boolean | undefined;
@@ -30,11 +30,11 @@ export interface Value {
   readonly isBelowNull?: Cel | undefined;
   readonly schema?: Schema | undefined;
   readonly shapes?: readonly Shape[] | undefined;
-  /** What to call it, or one of its items. */
+  /** A variable for the value, or for one of its items, is named after this. */
   readonly hint?: string | undefined;
   /** Whether it is text in which people write wildcards, such as the verbs of a Role. */
-  readonly wild?: boolean | undefined;
-  /** Whether `wild` is set only because a match denies. The self-check then tries no wildcards in it. */
+  readonly holdsWildcards?: boolean | undefined;
+  /** Whether `holdsWildcards` is set only because a match denies. The self-check then tries no wildcards in it. */
   readonly isWidened?: boolean | undefined;
   /** Whether the API server lets no `*` or `?` into it, as with a label or the name of a container. */
   readonly isRestricted?: boolean | undefined;
@@ -47,11 +47,11 @@ export interface Value {
   readonly parts?: readonly Value[] | undefined;
   /** The two sides of `||`. */
   readonly either?: readonly [Value, Value] | undefined;
-  /** For a length, what it counts. */
+  /** If the value is a length, these are the items that it counts. */
   readonly counts?: Sequence | undefined;
-  /** For a text that spells the time between two timestamps, those two. */
+  /** If the value spells the time between two timestamps, these are the two. */
   readonly span?: { readonly from: Cel; readonly to: Cel } | undefined;
-  /** For a sorted list, the list before, which serves wherever order does not matter. */
+  /** If the value is a sorted list, this is the unsorted one, which serves wherever order does not matter. */
   readonly unordered?: Value | undefined;
   /** For `elementIndex`, the list that the loop walks, and the item that it is visiting with its place there. */
   readonly visited?: { readonly list: Cel; readonly index: Local; readonly element: Value } | undefined;
@@ -103,7 +103,7 @@ function schemaOfConstant(value: Json): Schema | undefined {
   return Number.isInteger(Number(value)) ? INTEGER : { type: 'number' };
 }
 
-/** The value where it is known to be there. */
+/** Marks the value as present, for a place where a test has shown that it is. */
 export function sure(value: Value): Value {
   return isTrue(value.present) ? value : { ...value, present: TRUE, optional: undefined, nullable: false };
 }
@@ -150,7 +150,7 @@ export function field(parent: Value, key: string): Value {
     schema: fieldSchema(schema, key) ?? (/^(?:labels|annotations)$/i.test(parent.hint ?? '') ? STRING : undefined),
     shapes: parent.shapes?.map((shape) => shape.field(key)),
     hint: key,
-    wild: parent.wild || schema?.title === 'PolicyRule' || /^hosts?$/.test(key),
+    holdsWildcards: parent.holdsWildcards || schema?.title === 'PolicyRule' || /^hosts?$/.test(key),
     hasFreeName: key === 'metadata' && parent.hasFreeName,
     isRestricted: isRestrictedField(parent, key),
   };
@@ -167,7 +167,7 @@ function isRestrictedField({ schema, isRestricted, hasFreeName }: Value, key: st
   return (Boolean(schema?.title) || ['kind', 'apiVersion', 'namespace'].includes(key)) && RESTRICTED_KEYS.test(key);
 }
 
-/** A key that is known only when the policy runs. */
+/** Selects an entry whose key may be known only when the policy runs. */
 export function entry(parent: Value, key: Value): Value {
   const known = knownValue(key);
   if (typeof known === 'string') return field(parent, known);
@@ -178,7 +178,7 @@ export function entry(parent: Value, key: Value): Value {
     ...selection(parent, key.get, false),
     schema: typeof values === 'object' ? values : undefined,
     shapes: parent.shapes?.map((shape) => shape.field('sample')),
-    wild: parent.wild,
+    holdsWildcards: parent.holdsWildcards,
     isRestricted: parent.isRestricted,
   };
 }
@@ -196,7 +196,7 @@ function selection(parent: Value, key: Cel, isRequired: boolean): Value {
   return { get, optional, present: and(parent.present, has), nullable, isBelowNull };
 }
 
-/** `inner` was worked out from `outer`, and is absent where that is. */
+/** Makes `inner`, which was computed from `outer`, absent wherever `outer` is. */
 export function within(outer: Value, inner: Value): Value {
   if (isTrue(outer.present)) return inner;
   const nullable = outer.nullable || inner.nullable;

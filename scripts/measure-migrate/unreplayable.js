@@ -1,2 +1,0 @@
-/** A recorded case that cannot be put to the CLI, and why. */
-export class Unreplayable extends Error {}
