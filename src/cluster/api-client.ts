@@ -1,5 +1,5 @@
 import type { Resource } from '../kube/resource.ts';
-import type { Json, JsonObject } from '../values/json.ts';
+import { valueAt, type Json, type JsonObject } from '../values/json.ts';
 import { formatJson, parseJson } from '../values/json/text.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
@@ -10,6 +10,7 @@ const MAX_RESPONSE_BYTES = 64 << 20;
 const MAX_EVENT_CHARACTERS = 16 << 20;
 const MAX_SILENCE_MS = 30_000;
 const PAGE_SIZE = 250;
+const SELF_REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 'selfsubjectaccessreviews' };
 const WATCH_SECONDS = 240;
 
 export const FIELD_MANAGER = 'thyra';
@@ -52,7 +53,7 @@ export class ApiClient {
     this.#headers = headers;
   }
 
-  /** The same connections, with the rights of another user. */
+  /** Gives a client that uses the same connections with the rights of another user. */
   impersonating(user: string): ApiClient {
     return new ApiClient(this.#transport, { 'impersonate-user': user });
   }
@@ -71,7 +72,7 @@ export class ApiClient {
     try {
       return text ? parseJson(text) : null;
     } catch {
-      // A parser's message quotes the body.
+      // The parser's own message would quote the body, which may be a Secret.
       throw new Error(`the response from ${path} is not JSON`);
     }
   }
@@ -101,7 +102,7 @@ export class ApiClient {
     return (await tolerate(this.#send('DELETE', address, {}, { body: options }), 404)) !== undefined;
   }
 
-  /** One list, a page at a time. If its snapshot is compacted meanwhile it throws 410, unless it `mayDrift` to a newer. */
+  /** Lists a page at a time. If etcd compacts the list's snapshot, this throws 410, or with `mayDrift` goes on in a newer one. */
   async *pages(collection: Collection, signal?: AbortSignal, mayDrift = false): AsyncGenerator<Page> {
     let limit = PAGE_SIZE;
     let next: string | undefined;
@@ -137,7 +138,7 @@ export class ApiClient {
     return all;
   }
 
-  /** One watch request, which the server ends after some minutes. `Cache` is what keeps watching. */
+  /** Makes one watch request, which the server ends after some minutes. Use a `Cache` to keep watching. */
   async *watch(
     collection: Collection,
     resourceVersion: string,
@@ -179,6 +180,11 @@ export class ApiClient {
   async #send(method: Exchange['method'], address: Address, query?: Query, options?: CallOptions): Promise<Resource> {
     return (await this.call(method, formatPath(address, query), options)) as Resource;
   }
+}
+
+/** Whether the client's own user may do something. */
+export async function mayDo(api: ApiClient, resourceAttributes: Record<string, string>): Promise<boolean> {
+  return valueAt(await api.create(SELF_REVIEWS, { spec: { resourceAttributes } }), ['status', 'allowed']) === true;
 }
 
 function collectionPath(collection: Collection, query: Query): string {

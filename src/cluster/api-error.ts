@@ -1,10 +1,10 @@
 /** A reply from the API server with a status other than 2xx. */
 export class ApiError extends Error {
   readonly status: number;
-  /** Of the Status object, such as AlreadyExists or Conflict. */
+  /** The reason in the Status object, such as AlreadyExists or Conflict. */
   readonly reason: string | undefined;
 
-  /** With a 410 from a list: where to go on, in a newer snapshot. */
+  /** After a 410 from a list, this token continues the list in a newer snapshot. */
   resumeAt: string | undefined;
 
   constructor(status: number, message: string, reason?: string) {

@@ -6,7 +6,7 @@ import { childController } from './timing.ts';
 import { follow } from './watch.ts';
 
 export interface CacheOptions<T> {
-  /** What to hold of a resource. Undefined holds nothing. */
+  /** Gives the part of a resource to keep, or undefined to leave the resource out. */
   readonly project: (resource: Resource) => T | undefined;
   /** Called for the first list too. `value` is undefined for a resource that has gone. */
   readonly onChange?: (key: string, value: T | undefined, previous: T | undefined) => void;

@@ -15,7 +15,7 @@ import type { Log, Session } from './session.ts';
 import { Transport, type Connection } from './transport.ts';
 
 export interface ClusterOptions extends ConnectionOptions {
-  /** For a server: discovery follows new CRDs, and lookups are served from watches. A command leaves it off. */
+  /** A server sets this, so that discovery follows new CRDs and lookups are served from watches. */
   readonly follow?: boolean;
   readonly log?: Log;
 }
@@ -65,7 +65,7 @@ export class Cluster implements Session {
     return { group, version, resource, namespace: namespaced ? namespace : undefined };
   }
 
-  /** Straight from the API server. Undefined where there is no such resource. */
+  /** Reads from the API server and not from a cache. Gives undefined where there is no such resource. */
   async read(ref: ResourceRef): Promise<Resource | undefined> {
     return this.api.get({ ...(await this.locate(ref)), name: ref.name, subresource: ref.subresource });
   }

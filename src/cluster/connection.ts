@@ -17,7 +17,7 @@ export function usesServiceAccount(): boolean {
   return !process.env.KUBECONFIG && !!process.env.KUBERNETES_SERVICE_HOST;
 }
 
-/** By the given kubeconfig, else $KUBECONFIG, else the Pod's service account, else ~/.kube/config. */
+/** Uses the first of these: the given kubeconfig, $KUBECONFIG, the Pod's service account, ~/.kube/config. */
 export async function findConnection({ kubeconfig, context }: ConnectionOptions): Promise<Connection> {
   const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
   if (!kubeconfig && usesServiceAccount()) return serviceAccountConnection(host, port, SERVICE_ACCOUNT);

@@ -44,7 +44,7 @@ export class ResourceReader {
   async #readAndWatch(key: string, ref: ResourceRef): Promise<Resource | undefined> {
     const found = await this.#cluster.read(ref);
     this.#configMaps.purgeStale();
-    // When every watch is in use the rest are read each time, which is cheaper than evicting in a circle.
+    // When every watch is in use the rest are read each time, which is cheaper than restarting watches in turn.
     if (found && !this.#configMaps.has(key) && this.#configMaps.size < MAX_WATCHED_CONFIG_MAPS) {
       const one = { ...CONFIG_MAPS, namespace: ref.namespace, fieldSelector: `metadata.name=${ref.name}` };
       this.#configMaps.set(key, new Cache(this.#cluster, one, { project: withoutManagedFields }));

@@ -22,7 +22,7 @@ export function childController(parent: AbortSignal): AbortController {
   const child = new AbortController();
   const abort = (): void => child.abort();
   setMaxListeners(0, child.signal);
-  // Not by the listener's `signal` option: on Node 20 that holds only for a parent's latest child.
+  // We cannot use the listener's `signal` option, because on Node 20 it works only for a parent's latest child.
   child.signal.addEventListener('abort', () => parent.removeEventListener('abort', abort));
   if (parent.aborted) abort();
   else parent.addEventListener('abort', abort);

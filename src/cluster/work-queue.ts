@@ -4,7 +4,7 @@ import { backoff } from './timing.ts';
 
 export interface QueueOptions {
   readonly name: string;
-  /** To throw has the key tried again after a back-off. No key runs twice at once. */
+  /** If this throws, the key is tried again after a back-off. No key runs twice at once. */
   readonly work: (key: string) => Promise<void>;
   readonly concurrency?: number;
   /** How many keys may be waiting, delayed or running. Past it a new key is dropped. */

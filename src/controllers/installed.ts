@@ -10,9 +10,8 @@ import { KINDS } from '../policy/kinds.ts';
 import type { Ports } from '../runtime/ports.ts';
 import { objectsAt, valueAt } from '../values/json.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
-import { bypasses } from './settings/bypass.ts';
 import { splitList } from './settings/exclusions.ts';
-import { parseSettings, type ClusterSettings } from './settings/settings.ts';
+import { bypasses, parseSettings, type ClusterSettings } from './settings/settings.ts';
 
 export interface Installed {
   /** Whether a server's Deployment was found. Otherwise the rest describes a default install. */

@@ -7,7 +7,7 @@ import type { TLSSocket } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { formatPath } from '../cluster/paths.ts';
-import { mayDo } from '../cluster/self-access.ts';
+import { mayDo } from '../cluster/api-client.ts';
 import type { Session } from '../cluster/session.ts';
 import { pause } from '../cluster/timing.ts';
 import type { Resource } from '../kube/resource.ts';

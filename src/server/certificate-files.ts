@@ -4,10 +4,13 @@ import type { Credentials } from '../controllers/certificates/serving.ts';
 import { messageOf } from '../values/errors.ts';
 import { refuse } from '../offline/input/input-error.ts';
 import { pollFiles } from './poll-files.ts';
-import type { Shared } from './source.ts';
+import type { ServerContext } from './source.ts';
 
 /** Hands over what --tls-cert, --tls-key and --tls-ca hold, now and whenever they change to something usable. */
-export function followCertificateFiles({ options, log }: Shared, use: (found: Credentials) => void): Promise<void> {
+export function followCertificateFiles(
+  { options, log }: ServerContext,
+  use: (found: Credentials) => void,
+): Promise<void> {
   const { tlsCert = '', tlsKey = '', tlsCa = tlsCert } = options;
   const paths = [tlsCert, tlsKey, tlsCa];
   async function load(): Promise<void> {

@@ -14,14 +14,13 @@ import { followCertificateFiles } from './certificate-files.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
 import { peersOf } from './peers.ts';
 import { mutatingAfter } from './handover.ts';
-import { reachOf } from './reach.ts';
-import type { Shared, Source } from './source.ts';
+import { outsidePortsOf, type ServerContext, type PolicySource } from './source.ts';
 
 const MAX_REMEMBERED_ROUTES = 2000;
 const MIN_CERTIFICATE_MILLISECONDS = 10_000;
 
-export async function fromCluster(shared: Shared): Promise<Source> {
-  const { options, log } = shared;
+export async function fromCluster(context: ServerContext): Promise<PolicySource> {
+  const { options, log } = context;
   if (options.plainHttp) refuse('--plain-http needs --policies: an API server calls webhooks only over TLS');
   if (!options.kubeconfig && !options.context && !options.webhookUrl && !usesServiceAccount()) {
     refuse(
@@ -39,19 +38,19 @@ export async function fromCluster(shared: Shared): Promise<Source> {
   if (options.certificateLifetime < MIN_CERTIFICATE_MILLISECONDS) refuse('--certificate-lifetime must be at least 10s');
   const cluster = await Cluster.open({ kubeconfig: options.kubeconfig, context: options.context, follow: true, log });
   try {
-    return await start(cluster, shared);
+    return await start(cluster, context);
   } catch (error) {
     await cluster.close();
     throw error;
   }
 }
 
-async function start(cluster: Cluster, shared: Shared): Promise<Source> {
-  const { options, log, registry, metrics } = shared;
+async function start(cluster: Cluster, context: ServerContext): Promise<PolicySource> {
+  const { options, log, registry, metrics } = context;
   const { shadow = false, recordMutations = false, forceFailurePolicyIgnore = false, omitEvents = [] } = options;
   const { exceptionNamespaces = [options.namespace] } = options;
   const globalContext = new GlobalContext(cluster);
-  const outside = reachOf(options, (ref) => cluster.read(ref));
+  const outside = outsidePortsOf(options, (ref) => cluster.read(ref));
   const live = livePorts(cluster, {
     ...outside,
     globalContext: (name, projection) => globalContext.read(name, projection),
@@ -60,7 +59,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
   const serving = new Serving();
   const { clientCa, trustedCallerNamespaces: trusted } = options;
   const checkCaller = clientCa || trusted.includes('*') ? undefined : await refusingPods(cluster, trusted);
-  if (options.tlsCert) await followCertificateFiles(shared, (credentials) => serving.offer(credentials));
+  if (options.tlsCert) await followCertificateFiles(context, (credentials) => serving.offer(credentials));
   const controllers = await startPolicyServer(
     { ...options, shadow, forceFailurePolicyIgnore, omitEvents, exceptionNamespaces },
     { cluster, ports, log, registry, serving, globalContext, countScan: metrics.countScan.bind(metrics) },
@@ -81,7 +80,7 @@ async function start(cluster: Cluster, shared: Shared): Promise<Source> {
     narrowMutations: controllers.narrowMutations,
     beforeAdmitting: controllers.beforeAdmitting,
     afterReview: (review) => {
-      shared.trace(review);
+      context.trace(review);
       controllers.afterReview(review);
     },
   };

@@ -14,15 +14,14 @@ import type { ReviewHandler } from './webhook/exchange.ts';
 import type { KeyPair } from './webhook/server.ts';
 import { loadDocuments } from '../io/files/load.ts';
 import { followCertificateFiles } from './certificate-files.ts';
-import { reachOf } from './reach.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
 import { pollFiles } from './poll-files.ts';
-import type { Shared, Source } from './source.ts';
+import { outsidePortsOf, type ServerContext, type PolicySource } from './source.ts';
 
-export async function fromFiles(paths: readonly string[], shared: Shared): Promise<Source> {
-  const { options, log, metrics, trace: afterReview } = shared;
+export async function fromFiles(paths: readonly string[], context: ServerContext): Promise<PolicySource> {
+  const { options, log, metrics, trace: afterReview } = context;
   const { shadow = false, recordMutations = false, exceptionNamespaces } = options;
-  const outside = reachOf(options);
+  const outside = outsidePortsOf(options);
   let handlers = new Map<string, ReviewHandler>();
   let loadedFiles = new Set<string>();
 
@@ -53,10 +52,10 @@ export async function fromFiles(paths: readonly string[], shared: Shared): Promi
   await pollFiles(paths, load, async (error) =>
     log.error({ error: await describeError(error) }, 'kept the last good policies'),
   );
-  return { keyPair: await keyPairOf(shared), route: (path) => handlers.get(path) };
+  return { keyPair: await keyPairOf(context), route: (path) => handlers.get(path) };
 }
 
-/** A request's Namespace exists, so to take an unknown one as unlabelled would let it slip past selectors. */
+/** An unknown Namespace is an error. If we took it as having no labels, its requests would slip past selectors. */
 function requiringNamespaces(ports: Ports): Ports {
   return {
     ...ports,
@@ -68,13 +67,13 @@ function requiringNamespaces(ports: Ports): Ports {
   };
 }
 
-async function keyPairOf(shared: Shared): Promise<Source['keyPair']> {
-  const { tlsCert, plainHttp } = shared.options;
+async function keyPairOf(context: ServerContext): Promise<PolicySource['keyPair']> {
+  const { tlsCert, plainHttp } = context.options;
   const keyPair = new Observable<KeyPair | undefined>(undefined);
   if (tlsCert) {
-    await followCertificateFiles(shared, ({ cert, key }) => keyPair.set({ cert, key }));
+    await followCertificateFiles(context, ({ cert, key }) => keyPair.set({ cert, key }));
   } else if (!plainHttp) {
-    keyPair.set(await shared.selfSigned());
+    keyPair.set(await context.selfSigned());
   }
   return keyPair;
 }

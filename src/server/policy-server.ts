@@ -23,7 +23,7 @@ import { followReachability } from '../controllers/handover/reachability.ts';
 import { PolicyGate } from '../controllers/policies/gate.ts';
 import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
-import { bypasses } from '../controllers/settings/bypass.ts';
+import { bypasses } from '../controllers/settings/settings.ts';
 import { watchSettings } from '../controllers/settings/watch.ts';
 import { StatusWriter } from '../controllers/status/writer.ts';
 import type { Registration } from '../controllers/webhooks/configurations.ts';

@@ -10,7 +10,7 @@ import { once } from '../values/once.ts';
 import { demandingCertificate, followClientAuthority } from './callers.ts';
 import { keepMemoryLow } from './idle-memory.ts';
 import type { ServeOptions } from './options.ts';
-import type { Shared, Source } from './source.ts';
+import type { ServerContext, PolicySource } from './source.ts';
 import { onStopSignal, selfSigned, type Supervisor } from './supervisor.ts';
 import { joinPrimary, superviseWorkers } from './workers.ts';
 
@@ -50,7 +50,7 @@ async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Pro
   const tracing = options.otlpTraces
     ? (await import('./webhook/tracing.ts')).startTracing(options.otlpTraces, options.name)
     : undefined;
-  const shared: Shared = {
+  const context: ServerContext = {
     options,
     log,
     registry,
@@ -59,7 +59,7 @@ async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Pro
     trace: (review) => tracing?.record(review),
   };
 
-  let source: Source | undefined;
+  let source: PolicySource | undefined;
   let isReady = false;
   const checkCertificate = options.clientCa ? demandingCertificate(options.clientNames) : undefined;
   const server = new WebhookServer({
@@ -88,8 +88,8 @@ async function start(options: ServeOptions, keyPair: Supervisor['keyPair']): Pro
       await followClientAuthority(options.clientCa, log, (clientAuthority) => server.useTls({ clientAuthority }));
     }
     source = options.policies
-      ? await (await import('./from-files.ts')).fromFiles(options.policies, shared)
-      : await (await import('./from-cluster.ts')).fromCluster(shared);
+      ? await (await import('./from-files.ts')).fromFiles(options.policies, context)
+      : await (await import('./from-cluster.ts')).fromCluster(context);
     const url = await server.listen(options.listen, source.keyPair.value);
     source.keyPair.onChange((next) => {
       if (next) server.useTls({ keyPair: next });

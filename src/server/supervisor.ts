@@ -7,7 +7,7 @@ export const STOP_SIGNALS = ['SIGTERM', 'SIGINT'];
 /** What differs between a server that is alone and one of several workers. */
 export interface Supervisor {
   metrics(): Promise<string>;
-  /** A self-signed one. */
+  /** Gives a self-signed certificate, which all workers share. */
   keyPair(): Promise<KeyPair>;
   onStop(stop: (signal: string) => void): void;
 }

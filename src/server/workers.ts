@@ -12,7 +12,7 @@ type Question = { ask: 'metrics' | 'all metrics' | 'key pair'; id: number };
 type Message = Question | { answer: unknown; id: number };
 
 /** One end of the pipe between a worker and the process that started it. */
-class Line {
+class Channel {
   readonly #worker: Worker;
   readonly #open = new Map<number, (answer: unknown) => void>();
   #lastId = 0;
@@ -27,7 +27,7 @@ class Line {
   }
 
   #send(message: Message): void {
-    // The other end may be gone, and its exit is dealt with.
+    // The other end may be gone. That needs no handling here, since its exit ends the server.
     this.#worker.send(message, () => {});
   }
 
@@ -49,15 +49,15 @@ class Line {
 export function superviseWorkers(count: number, keyPair: () => Promise<KeyPair>): void {
   cluster.setupPrimary({ stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
   for (const stream of [process.stdout, process.stderr]) stream.setMaxListeners(0);
-  const lines: Line[] = [];
+  const channels: Channel[] = [];
   const workers = Array.from({ length: count }, () => cluster.fork());
   const stopAll = (): void => workers.forEach((worker) => worker.process.kill('SIGTERM'));
   const allMetrics = async (): Promise<string> => {
-    const texts = await Promise.all(lines.map((line) => line.ask('metrics', MAX_SCRAPE_MILLISECONDS)));
+    const texts = await Promise.all(channels.map((channel) => channel.ask('metrics', MAX_SCRAPE_MILLISECONDS)));
     return mergeScrapes(texts.map((text) => String(text ?? '')));
   };
   for (const worker of workers) {
-    lines.push(new Line(worker, (ask) => (ask === 'key pair' ? keyPair() : allMetrics())));
+    channels.push(new Channel(worker, (ask) => (ask === 'key pair' ? keyPair() : allMetrics())));
     relay(worker.process.stdout, process.stdout);
     relay(worker.process.stderr, process.stderr);
     worker.on('exit', (status: number | null) => {
@@ -68,7 +68,7 @@ export function superviseWorkers(count: number, keyPair: () => Promise<KeyPair>)
   onStopSignal(stopAll);
 }
 
-/** Whole lines, so that those of two workers are never mixed. A slow reader holds the worker's log back. */
+/** Copies whole lines, so that those of two workers are never mixed. A slow reader holds the worker's log back. */
 function relay(from: Readable | null, to: NodeJS.WriteStream): void {
   if (!from) return;
   let hasReader = true;
@@ -83,15 +83,15 @@ function relay(from: Readable | null, to: NodeJS.WriteStream): void {
   });
 }
 
-/** What a worker has in place of signals and of its own view. */
+/** A worker gets its certificate, its order to stop and the other workers' metrics from the first process. */
 export function joinPrimary(metrics: () => Promise<string>): Supervisor {
   const worker = cluster.worker as Worker;
-  const line = new Line(worker, () => metrics().catch(() => ''));
+  const channel = new Channel(worker, () => metrics().catch(() => ''));
   // Signals to the whole group come here twice, so only the first process takes a second one as an order to end at once.
   for (const signal of STOP_SIGNALS) process.on(signal, () => {});
   return {
-    metrics: () => line.ask('all metrics') as Promise<string>,
-    keyPair: () => line.ask('key pair') as Promise<KeyPair>,
+    metrics: () => channel.ask('all metrics') as Promise<string>,
+    keyPair: () => channel.ask('key pair') as Promise<KeyPair>,
     onStop: (stop) => void process.once('SIGTERM', stop),
   };
 }

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { bypasses } from '../../src/controllers/settings/bypass.ts';
-import { parseSettings } from '../../src/controllers/settings/settings.ts';
+import { bypasses, parseSettings } from '../../src/controllers/settings/settings.ts';
 import { builtinDiscovery } from '../../src/kube/builtin.ts';
 import { pod, reviewOf } from '../webhook/fixtures.ts';
 

@@ -29,8 +29,8 @@ export async function followSecret(cluster: Cluster, namespace: string, name: st
 }
 
 /**
- * Serves from the two Secrets that Kyverno uses, and gives the leader's task of issuing and renewing them. As with
- * Kyverno, one without the managed-by label is somebody else's to renew.
+ * Serves from the two Secrets that Kyverno uses, and gives the leader's task of issuing and renewing them. As under
+ * Kyverno, we never renew a Secret that lacks the managed-by label, since another issuer owns it.
  */
 export async function manageSecrets(
   cluster: Cluster,

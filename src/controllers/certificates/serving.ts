@@ -1,3 +1,5 @@
+// The certificate that the webhook serves. It is offered by issuer.ts, which issues one or follows a Secret, or by
+// --tls-cert. This file decides when a replica switches to it, and which authorities the API server must trust.
 import { Observable } from '../framework/observable.ts';
 import type { KeyPair } from './issue.ts';
 import { certificateOf, millisecondsLeft } from './pem.ts';

@@ -1,6 +1,6 @@
 // The RBAC rights that a policy's background work needs, and which of them a user lacks.
 import { scanTypes } from '../../cluster/scan-types.ts';
-import { mayDo } from '../../cluster/self-access.ts';
+import { mayDo } from '../../cluster/api-client.ts';
 import { every } from '../../cluster/timing.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import { parseApiVersion } from '../../kube/resource.ts';

@@ -32,7 +32,7 @@ export class Activations {
   }
 
   /** Called before each write, since an earlier probe says nothing of it. */
-  doubt(key: string): void {
+  markUnconfirmed(key: string): void {
     this.#pending.set(key, { isAsked: false, isActive: false });
   }
 
@@ -40,7 +40,7 @@ export class Activations {
     this.#pending.delete(key);
   }
 
-  /** Called once all of a policy's objects are stored. Undefined if nothing is in doubt. */
+  /** Called once all of a policy's objects are stored. Undefined if nothing is unconfirmed. */
   check(key: string, kind: NativeKind): Readonly<Activation> | undefined {
     const activation = this.#pending.get(key);
     if (activation && !activation.isAsked) void this.#confirm(key, kind, activation);

@@ -30,7 +30,7 @@ export function reachedBy(rules: readonly ResourceRule[], { resources }: Discove
   );
 }
 
-/** For the binding: the webhook's selectors, and the filters on whole namespaces and whole kinds. */
+/** The binding carries the webhook's selectors, and the filters on whole namespaces and whole kinds. */
 export function bypassedResources(settings: ClusterSettings, reached: readonly ApiResource[]): MatchResources {
   const filters = parseResourceFilters(settings.written.resourceFilters);
   const { namespaceSelector, objectSelector } = settings.webhookSelectors;
@@ -55,7 +55,7 @@ export function bypassedResources(settings: ClusterSettings, reached: readonly A
   };
 }
 
-/** The rest of the settings, which only conditions can say. */
+/** The rest of the settings can only be expressed as match conditions. */
 export function bypassConditions(settings: ClusterSettings, reached: readonly ApiResource[]): NamedExpression[] {
   const filtered = parseResourceFilters(settings.written.resourceFilters)
     .filter((filter) => !isWholeNamespace(filter) && !isWholeKind(filter))

@@ -121,7 +121,7 @@ class Keeper {
 
   async #install(key: string, policy: Policy, { objects }: Plan): Promise<void> {
     const differs = (): void => {
-      this.#activations.doubt(key);
+      this.#activations.markUnconfirmed(key);
       this.#host.delegate(policy, false);
     };
     this.#returnedAt.delete(key);

@@ -28,7 +28,7 @@ export class NativeObjects {
   readonly #signal: AbortSignal;
   readonly #changed: (owner: string) => void;
   readonly #caches = new Map<string, Cache<Seen>>();
-  /** The API server fills in defaults, so what is stored is compared with what it gave back. By UID. */
+  /** The API server fills in defaults, so we compare each stored object with what it returned. The key is the UID. */
   readonly #written = new Map<string, { owner: string | undefined; wanted: Resource; stored: Json }>();
 
   constructor(host: Host, signal: AbortSignal, changed: (owner: string) => void) {
@@ -101,7 +101,7 @@ export class NativeObjects {
   }
 }
 
-/** By kind and name, so that a policy that is made anew takes over from the old one. */
+/** An owner is known by kind and name, so that a policy that is created again takes over the old one's objects. */
 function ownerOf({ metadata }: Resource): string | undefined {
   const owner = metadata?.ownerReferences?.find(({ apiVersion }) => /^(?:policies\.)?kyverno\.io\//.test(apiVersion));
   return owner && policyKey({ kind: owner.kind, name: owner.name, namespace: undefined });

@@ -28,7 +28,7 @@ export interface Plan {
   readonly refusal?: string;
 }
 
-/** All of a policy in native form, or none of it. */
+/** Gives the native form of the whole policy, or a refusal if any part has none. */
 export function planNative(sources: Sources): Plan {
   try {
     return { objects: asManaged(translateToNative(sources), sources) };
@@ -41,7 +41,7 @@ export function planNative(sources: Sources): Plan {
 function asManaged(resources: readonly Resource[], sources: Sources): Resource[] {
   const { policy, discovery, settings, manager } = sources;
   const { apiVersion = '', uid = '' } = referenceTo(policy.document.value);
-  // The source's labels are left behind: a GitOps tool would take what bears them for its own, and prune it.
+  // We do not copy the source's labels, because a GitOps tool would take the object for its own and prune it.
   const managed = (resource: Resource, fields: JsonObject): Resource => ({
     ...resource,
     metadata: {

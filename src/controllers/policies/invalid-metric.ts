@@ -1,7 +1,7 @@
 import { Gauge, type Registry } from 'prom-client';
 import type { PolicyStore } from './store.ts';
 
-/** Something to alert on: a policy that no webhook judged, or that an upgrade refuses, may be guarding nothing. */
+/** Operators alert on this, since a policy that no webhook judged, or that an upgrade refuses, may be broken. */
 export function measureInvalid(store: PolicyStore, registry: Registry): void {
   const gauge = new Gauge({
     name: 'thyra_policy_invalid',

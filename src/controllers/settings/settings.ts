@@ -1,3 +1,6 @@
+// The server's settings come from a ConfigMap with Kyverno's keys, which watch.ts follows. Most of them keep some
+// requests away from all policies, such as `resourceFilters: '[*,kube-system,*]'`.
+import { parentKind } from '../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { GroupVersionKind } from '../../kube/resource.ts';
 import { compileSelector, type LabelSelector } from '../../kube/selector.ts';
@@ -14,14 +17,14 @@ export type Selectors = { namespaceSelector?: LabelSelector; objectSelector?: La
 
 /** What Kyverno's ConfigMap says. */
 export interface ClusterSettings {
-  /** The text of each key, for what must say the same in another language. */
+  /** The text of each key. Native policies translate it into CEL. */
   readonly written: Data;
   filtersResource(kind: GroupVersionKind, subresource: string, namespace: string, name: string): boolean;
   excludesUser(user: AdmissionRequest['userInfo'], ports: Ports): Awaitable<boolean>;
   readonly defaultRegistry: string;
   readonly spellDefaultRegistry: boolean;
   readonly successEvents: boolean;
-  /** Empty for all. */
+  /** An empty list means every action. */
   readonly successEventActions: readonly string[];
   readonly webhookSelectors: Selectors;
   readonly webhookAnnotations: Record<string, string>;
@@ -54,7 +57,7 @@ const FILTERED_KINDS = [
   ...['Node', 'APIService', 'ReplicaSet'].flatMap((kind) => [kind, `${kind}/?*`]),
 ];
 
-/** What a key that is left out means. These are the defaults of Kyverno's chart, and Leases. */
+/** These are the defaults of Kyverno's chart, with a filter on Leases added. */
 export function defaultSettings(namespace: string): Data {
   const outside = (name: string): object => ({ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [name] });
   return {
@@ -130,4 +133,14 @@ function parseConditions(text: string): MatchCondition[] {
     throw new Error('must be a list of objects with a name and an expression');
   }
   return value as MatchCondition[];
+}
+
+/** Whether the settings keep a request from every policy. */
+export function bypasses(settings: ClusterSettings, admission: AdmissionRequest, ports: Ports): Awaitable<boolean> {
+  const { subResource = '', namespace = '', name = '', userInfo } = admission;
+  // A filter names a subresource by the kind of its parent, and the request has that of its body.
+  const kind = parentKind(admission, ports);
+  // The records of pending work are the engine's own, and a policy on them could set off work without end.
+  if (kind.kind === 'UpdateRequest' && kind.group === 'kyverno.io') return true;
+  return settings.filtersResource(kind, subResource, namespace, name) || settings.excludesUser(userInfo, ports);
 }

@@ -8,8 +8,8 @@ export function condition(type: string, holds: boolean, message: string): JsonOb
 }
 
 /**
- * Dates the wanted conditions. One keeps its time for as long as it keeps its status. `kubectl wait` passes over a
- * condition of an older generation.
+ * Adds the time and the generation to each condition. Its time changes only with its status. `kubectl wait` needs the
+ * generation in order to ignore a condition about an older version.
  */
 export function mergeConditions(
   stored: Json | undefined,

@@ -1,6 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { ApiClient } from '../../cluster/api-client.ts';
-import { mayDo } from '../../cluster/self-access.ts';
+import { mayDo, type ApiClient } from '../../cluster/api-client.ts';
 import type { Policy } from '../../runtime/rule.ts';
 
 export const RECHECK_MILLISECONDS = 5000;

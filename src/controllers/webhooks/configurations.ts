@@ -20,11 +20,11 @@ export type Purpose = keyof typeof PURPOSES;
 export interface Registration {
   readonly name: string;
   readonly namespace: string;
-  /** With none, by the Service `NAME-svc`. */
+  /** Without this, the API server calls the Service `NAME-svc`. */
   readonly webhookUrl?: string | undefined;
   readonly servicePort: number;
   readonly webhookTimeout: number;
-  /** A ValidatingWebhookConfiguration, with whose deletion ours are collected. No webhook can block that deletion. */
+  /** Ours are deleted together with this ValidatingWebhookConfiguration. No webhook can block that deletion. */
   readonly webhookOwner?: string | undefined;
   readonly shadow: boolean;
   /** The namespace of a Kyverno that runs beside this server. */
@@ -41,7 +41,7 @@ export function addressOf(name: string, purpose: Purpose): Address & { name: str
   return { group: GROUP, version: 'v1', resource: `${kind.toLowerCase()}s`, name: `${name}-${suffix}` };
 }
 
-/** With every default spelt out, so that it equals what the API server stores. */
+/** Every default is spelt out, so that the result can be compared with what the API server stores. */
 export function configurationOf(
   purpose: Purpose,
   endpoints: readonly Endpoint[],

@@ -1,10 +1,11 @@
 // Turns the targets of rules into the `rules` of a webhook: groups, versions, resources and operations.
+import { createHash } from 'node:crypto';
 import { OPERATIONS, type Operation } from '../../kube/admission.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Policy, Rule, Target } from '../../runtime/rule.ts';
 import { groupBy } from '../../values/group-by.ts';
 import { hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
-import { PHASES_OF, type Family } from './placement.ts';
+import { hasSharedPath, PHASES_OF, slotOf, type Family } from './placement.ts';
 
 /** Longer rules lose the resources that the cluster does not serve. If they are still too long, they become wildcards. */
 const MAX_RULES_BYTES = 24_000;
@@ -70,7 +71,7 @@ class NeedsCache {
   readonly #family: Family;
   readonly #discovery: Discovery;
   readonly #byPolicy = new WeakMap<Policy, Needs>();
-  readonly #byText = new Map<string, Needs>();
+  readonly #bySignature = new Map<string, Needs>();
   #served: Set<string> | undefined;
 
   constructor(family: Family, discovery: Discovery) {
@@ -81,17 +82,20 @@ class NeedsCache {
   needsOf(policy: Policy): Needs {
     const known = this.#byPolicy.get(policy);
     if (known) return known;
+    const signature = signatureOf(policy);
+    const needs = this.#bySignature.get(signature) ?? this.#workOut(policy);
+    if (this.#bySignature.size >= MAX_SHARED_NEEDS) this.#bySignature.clear();
+    this.#bySignature.set(signature, needs);
+    this.#byPolicy.set(policy, needs);
+    return needs;
+  }
+
+  #workOut(policy: Policy): Needs {
     const rules = policy.rules.filter(({ phase }) => PHASES_OF[this.#family.stage].includes(phase));
     const all = rules.map((rule) => rule.targets.flatMap((target) => this.#needsOfTarget(policy, rule, target)));
     // Thousands of made-up resources in one policy must not slow down every later plan.
     const isLong = JSON.stringify(all).length > 4 * MAX_RULES_BYTES;
-    const own = isLong ? all.map((needs) => needs.filter((need) => this.isServed(need))) : all;
-    const text = JSON.stringify(own);
-    const needs = this.#byText.get(text) ?? own;
-    if (this.#byText.size >= MAX_SHARED_NEEDS) this.#byText.clear();
-    this.#byText.set(text, needs);
-    this.#byPolicy.set(policy, needs);
-    return needs;
+    return isLong ? all.map((needs) => needs.filter((need) => this.isServed(need))) : all;
   }
 
   isServed(need: Need): boolean {
@@ -106,7 +110,7 @@ class NeedsCache {
   #needsOfTarget(policy: Policy, rule: Rule, target: Target): Need[] {
     const operations = this.#operationsOf(rule, target);
     // No selector skips a cluster-wide resource, and neither a tenant's condition nor its failure policy may deny those.
-    const isConfined = policy.namespace && (target.kind === '*' || policy.webhook.matchConditions?.length);
+    const isConfined = policy.namespace && (target.kind === '*' || slotOf(policy) === 'own');
     return this.#resourcesOf(target).map((found) => ({
       ...found,
       ...(isConfined && { scope: 'Namespaced' }),
@@ -141,6 +145,23 @@ class NeedsCache {
     const addsContainers = this.#family.hasSharedPath && reachesPods;
     return addsContainers ? [found, { ...found, resource: 'pods', subresource: 'ephemeralcontainers' }] : [found];
   }
+}
+
+const signatures = new WeakMap<Policy, string>();
+
+/** Policies with the same signature have the same needs, whatever the cluster serves. */
+function signatureOf(policy: Policy): string {
+  let signature = signatures.get(policy);
+  if (!signature) {
+    const { namespace, rules } = policy;
+    const targets = rules.map(({ phase, targets: all }) => [
+      phase,
+      all.map((target) => ({ ...target, namespaces: undefined })),
+    ]);
+    const text = JSON.stringify([!!namespace, hasSharedPath(policy) && slotOf(policy) === 'own', targets]);
+    signatures.set(policy, (signature = createHash('sha256').update(text).digest('base64')));
+  }
+  return signature;
 }
 
 const caches = new WeakMap<Discovery, Map<Family, NeedsCache>>();

@@ -9,13 +9,13 @@ const MAX_TIMEOUT_SECONDS = 30;
 const SILENT_AUDIT_MILLISECONDS = 50;
 const VISIBLE_AUDIT_MILLISECONDS = 1500;
 
-/** Milliseconds for a review whose URL has this query. The API server sends what is left of its own, rounded up. */
+/** Gives the milliseconds for a review's lookups. The API server states its remaining timeout in the URL's query. */
 export function budgetOf(query: string): number {
   const stated = Number(/(?:^|&)timeout=(\d+)s(?:&|$)/.exec(query)?.[1]) || DEFAULT_TIMEOUT_SECONDS;
   return 900 * Math.min(stated, MAX_TIMEOUT_SECONDS);
 }
 
-/** For one review. All its Audit rules share each wait, so that several hung ones cost no more than one. */
+/** The Audit rules of one review share each wait, so that several hung ones cost no more than one. */
 export function auditWaits(): Request['waitForAudit'] {
   let silent: Promise<void> | undefined;
   let visible: Promise<void> | undefined;

@@ -12,7 +12,7 @@ export interface Answer {
   readonly afterwards?: () => void;
 }
 
-/** Times are on the clock of `performance.now()`. To throw is a 500, which the webhook's failure policy settles. */
+/** Times are on the clock of `performance.now()`. If it throws, the answer is a 500 and the failure policy decides. */
 export type ReviewHandler = (admission: AdmissionRequest, started: number, deadline: number) => Awaitable<Answer>;
 
 export interface Endpoint {
@@ -27,7 +27,7 @@ const TOO_LARGE = `a review may be at most ${MAX_BODY_BYTES} bytes`;
 const QUEUE_FULL = `reviews would queue for over ${MAX_QUEUE_MILLISECONDS} ms`;
 const TOO_LATE = 'the review queued for half of its timeout';
 
-/** One review, from its first byte to its response. */
+/** Handles one review, from its first byte to its response. */
 export function exchange(
   endpoint: Endpoint,
   message: IncomingMessage,

@@ -3,7 +3,7 @@ export const MAX_BODY_BYTES = 7 * 1024 * 1024;
 export const MAX_OPEN_REVIEWS = 2000;
 export const MAX_OPEN_BYTES = 96 * 1024 * 1024;
 
-/** What the open reviews hold, from their first byte to their response. */
+/** Counts the open reviews and their bytes, from their first byte to their response. */
 export class Load {
   #openReviews = 0;
   #openBytes = 0;
@@ -19,7 +19,7 @@ export class Load {
     return undefined;
   }
 
-  /** The same for a part of its body. Bytes count as they arrive, so a sender cannot book what it never sends. */
+  /** Does the same for a part of the body. Bytes count as they arrive, so a sender cannot book what it never sends. */
   hold(bytes: number): string | undefined {
     if (this.#openBytes + bytes > MAX_OPEN_BYTES) return `open reviews may hold at most ${MAX_OPEN_BYTES} bytes`;
     this.#openBytes += bytes;

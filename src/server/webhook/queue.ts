@@ -11,7 +11,7 @@ const MAX_SLICE_MILLISECONDS = 50;
 /** Node accepts one connection a turn. Judging waits this long for the rest, or they would queue unseen in the kernel. */
 const MAX_ACCEPTING_MILLISECONDS = 10;
 
-/** Judges one review, and gives what sends its answer if that is ready. Neither may throw. */
+/** A job judges one review. If the answer is ready, it returns a function that sends it. Neither may throw. */
 export type Job = () => (() => void) | undefined;
 
 /** The reviews that wait for their verdict, and how long a new one would wait. */
@@ -54,7 +54,7 @@ export class ReviewQueue {
     if (this.#isScheduled) setImmediate(this.#turn);
   };
 
-  /** In batches, since TLS and the kernel push the policies out of the processor's caches. */
+  /** Answers are sent in batches, since TLS and the kernel push the policies out of the processor's caches. */
   #judgeUntil(end: number): void {
     let isDue = false;
     while (!isDue && this.#jobs.length > 0) {
@@ -68,7 +68,7 @@ export class ReviewQueue {
     }
   }
 
-  /** A running mean. One slow review or one pause is no overload, so a sample counts for a few times the mean at most. */
+  /** The pace is a running mean. One slow review is no overload, so a sample counts for a few times the mean at most. */
   #keepPace(count: number): void {
     const now = performance.now();
     const sample = Math.min((now - this.#since) / count, 4 * this.#pace + 4);
