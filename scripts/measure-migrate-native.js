@@ -110,7 +110,7 @@ try {
   const changed = rows.filter(({ isChanged }) => isChanged);
   console.log(
     `the API server accepted ${trials.length} policies, and agreed on ${rows.length - wrong.length} of ${rows.length} resources; ` +
-      `${new Set(changed.map(({ name }) => name)).size} of the policies changed or refused ${changed.length} of those`,
+      `${new Set(changed.map(({ name }) => name)).size} of the policies changed ${changed.length} of those`,
   );
   process.exitCode = wrong.length > 0 ? 1 : 0;
 } finally {

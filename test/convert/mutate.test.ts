@@ -7,10 +7,10 @@ const typesOf = ([{ spec }]) => spec.mutations.map(({ patchType }) => patchType)
 const reasonOf = (policy, options) => convertPolicy({ value: policy }, options).diagnostics[0].message;
 
 describe.each(['cel', 'native'])('to %s', (to) => {
-  test.each(MUTATIONS)('%s becomes %j, with the same effect', (_, types, rule) => {
+  test.each(MUTATIONS)('%s has the same effect', (_, types, rule) => {
     const policy = classic(rule);
     const converted = convert(policy, { to, check: false });
-    expect(typesOf(converted)).toEqual(types);
+    expect(typesOf(converted)).toEqual(to === 'cel' ? types : ['JSONPatch']);
     const [before, after] = [engineOf([policy]), engineOf(converted)];
     expect(before.run(BUSY).patched).not.toEqual(BUSY);
     for (const resource of [

@@ -26,7 +26,7 @@ export const eachContainer = (list, item, more = {}) => ({
 const byName = { '(name)': '{{ element.name }}' };
 export const hardened = { ...byName, securityContext: { allowPrivilegeEscalation: false } };
 
-/** Each has a name, the types of the mutations that it becomes, and the rule. */
+/** Each has a name, the types of the mutations that it becomes in a MutatingPolicy, and the rule. */
 export const MUTATIONS = [
   [
     'defaults for each container',

@@ -1,4 +1,5 @@
 // The `variables` and `mutations` of a MutatingPolicy or a MutatingAdmissionPolicy.
+import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { choose, isFalse, TRUE } from '../cel/logic.ts';
 import { Printer } from '../cel/print.ts';
@@ -23,9 +24,19 @@ export interface Mutation {
 export function mutationOf({ when, edits, configuration }: Patch, env: Environment): Mutation[] {
   const patches = choose(when, joinEdits(edits), literal([]));
   if (patches.op === 'literal' || isFalse(when)) return [];
-  if (!configuration) return [{ patchType: 'JSONPatch', expression: patches }];
+  if (!configuration || mayRefuseConfiguration(env)) return [{ patchType: 'JSONPatch', expression: patches }];
   const object = env.autogen ? forEachKind(configuration, env) : spellPart(configuration, 'Object');
   return [{ patchType: 'ApplyConfiguration', expression: choose(when, object, NO_CHANGE) }];
+}
+
+/**
+ * A container may repeat an environment variable or a port. Kubernetes 1.34 then refuses every apply configuration for
+ * the resource that holds it, whatever the configuration changes, and so denies the request.
+ */
+export function mayRefuseConfiguration({ target, matched }: Environment): boolean {
+  return (
+    target === 'native' && matched.some(({ kind }) => podTemplatePath(kind) || ['*', 'PodTemplate'].includes(kind))
+  );
 }
 
 /** The name of a struct's type says where it stands, so each place of a Pod template needs a copy of the change. */

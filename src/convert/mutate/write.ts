@@ -34,7 +34,7 @@ import { byTemplate, subjectOf } from '../rule/request.ts';
 import { environmentOf, type ConversionSettings, type Unit } from '../rule/unit.ts';
 import { controllersOf, forAutogen, podsAlone } from './autogen.ts';
 import { asOnePatch, translateMutation } from './mutation.ts';
-import { type Mutation, mutationFields, mutationOf } from './mutations.ts';
+import { mayRefuseConfiguration, type Mutation, mutationFields, mutationOf } from './mutations.ts';
 import type { Patch } from './patch.ts';
 
 interface TranslatedRule {
@@ -223,9 +223,11 @@ function mutationsOf({ unit, env, patches }: TranslatedRule, guard: Cel): Mutati
       const value = attempt(() => withEntries(unit.rule.context, unit.path, env).names.get(name)?.());
       return value !== undefined && [value.present, value.get].some((part) => reads(part, 'object'));
     });
-  return (readsObject ? [asOnePatch(patches)] : patches.flatMap((patch) => patch.steps ?? patch)).flatMap((patch) =>
-    mutationOf({ ...patch, when: and(guard, patch.when) }, env),
-  );
+  return (
+    readsObject
+      ? [asOnePatch(patches)]
+      : patches.flatMap((patch) => (mayRefuseConfiguration(env) ? patch : (patch.steps ?? patch)))
+  ).flatMap((patch) => mutationOf({ ...patch, when: and(guard, patch.when) }, env));
 }
 
 /** The API server keeps only changes to ephemeral containers from a request for that subresource. */

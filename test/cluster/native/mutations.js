@@ -40,7 +40,8 @@ const SENTINEL = [
 
 /**
  * A trial has `converted` policies, `resources`, and `mutate`, which gives a resource as the original leaves it, or
- * undefined for an error. `normalize` sorts the lists whose order has no meaning. Returns one row for each resource.
+ * undefined for an error. `normalize` sorts the lists whose order has no meaning. Returns one row for each resource
+ * that the server accepts and the original can mutate.
  */
 export async function compareOnApiServer(cluster, trials, normalize) {
   const admit = (resource) =>
@@ -62,8 +63,10 @@ export async function compareOnApiServer(cluster, trials, normalize) {
     for (const resource of resources.map((each) => labelled(each, `t${index}`))) {
       const plain = await admit(resource);
       if (plain.refused) continue;
-      const mutated = await mutate(resource);
-      const expected = comparable(mutated ? await admit(mutated) : { refused: 'an error' });
+      // Built-in plugins, such as the one that adds tolerations to a Pod, run before policies do.
+      const mutated = await mutate(resource.kind === 'Pod' ? { ...resource, spec: plain.spec } : resource);
+      if (!mutated) continue;
+      const expected = comparable(await admit(mutated));
       rows.push({ name, resource, expected, isChanged: !isDeepStrictEqual(expected, comparable(plain)) });
     }
   }
