@@ -104,6 +104,18 @@ describe('custom workloads', () => {
     expect(outcome.message).toBe('no (pod template at spec.replicatedJobs.1.template.spec.template)');
   });
 
+  test('an ImageValidatingPolicy sees the images of every template', async () => {
+    const spec = {
+      attestors: [],
+      matchImageReferences: [{ glob: '*' }],
+      validationConfigurations: { mutateDigest: false, verifyDigest: false, required: false },
+      validations: [{ expression: "images.containers.all(image, !image.endsWith(':latest'))" }],
+    };
+    const images = onPods('ImageValidatingPolicy', spec, names);
+    expect((await run(images, jobSet('a:1', 'b:1'))).statuses).toEqual(['pass']);
+    expect((await run(images, jobSet('a:1', 'b:latest'))).statuses).toEqual(['fail']);
+  });
+
   test('every template is mutated', async () => {
     const { patched } = await run(onPods('MutatingPolicy', { mutations: [PRIORITY] }, names), jobSet('a:1', 'b:1'));
     expect(patched.spec.replicatedJobs.map((job) => job.template.spec.template)).toEqual(

@@ -78,3 +78,15 @@ test('--output-dir writes into a folder, whatever its name', () => {
 test('version prints JSON', () => {
   expect(JSON.parse(workspace().run('version -o json').stdout).version).toMatch(/^\d+\.\d+\.\d+/);
 });
+
+test('a kustomization that only lists files gives just those, with their own lines', () => {
+  const { run } = workspace({
+    'p.yaml': forShop,
+    'app/kustomization.yaml': { resources: ['../base', 'own.yaml'] },
+    'app/own.yaml': pod('own', 'a:1'),
+    'app/unlisted.yaml': pod('unlisted', 'a:latest'),
+    'base/kustomization.yaml': { resources: ['pod.yaml'] },
+    'base/pod.yaml': pod('web', 'a:latest'),
+  });
+  expect(run('apply p.yaml -r app -n shop').stdout).toMatch(/base\/pod.yaml:8:[^]*pass: 1, fail: 1/);
+});

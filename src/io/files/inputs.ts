@@ -38,7 +38,7 @@ export async function readInputs(paths: readonly string[], options: ReadOptions 
       const files = listFiles(root, (name) => isDataFile(name) || isKustomization(name));
       // A kustomization.yaml that is named, as a shell's glob would name it, is a file like any other.
       const isPlainFile = files[0] === root && !basename(root).endsWith('.tgz');
-      for (const { file, render } of isPlainFile ? [{ file: root }] : planInputs(files, manifests)) {
+      for (const { file, render } of isPlainFile ? [{ file: root }] : planInputs(root, files, manifests)) {
         await attempt(file, async () => [
           render
             ? { ...(await render()), inFolder: true }

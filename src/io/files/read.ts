@@ -1,6 +1,6 @@
 // This folder reads and writes the user's files. A path may be a file, a folder, a URL or a Git repository, and
 // `inputs.ts` adds Helm charts and kustomizations.
-import { readdirSync, readFileSync, realpathSync, statSync, type BigIntStats } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync, type BigIntStats } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { getSystemErrorMap } from 'node:util';
@@ -22,6 +22,10 @@ export function identityOf(path: string): string | undefined {
 
 function identify({ dev, ino }: BigIntStats): string {
   return `${dev}:${ino}`;
+}
+
+export function isFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile();
 }
 
 export function isDataFile(name: string): boolean {

@@ -6,10 +6,13 @@ import { InputError } from '../../offline/input/input-error.ts';
 import { parseDocument, type Source } from '../../offline/input/source.ts';
 import { isObject, objectsAt, type JsonObject } from '../../values/json.ts';
 import { splitYamlDocuments } from '../../values/yaml.ts';
-import { MAX_FILE_BYTES, readSource } from './read.ts';
+import { isFile, MAX_FILE_BYTES, readSource } from './read.ts';
 import { withTemplates } from './templates.ts';
 
 const MAX_RENDER_MS = 120_000;
+/** Kustomizations may include each other in a loop, which is left for kustomize to report. */
+const MAX_PLAIN_DEPTH = 8;
+const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
 export interface RenderOptions {
   /** Values files for every chart. */
@@ -28,10 +31,12 @@ interface Package {
 export type Input = { readonly file: string; readonly render?: () => Promise<Source> };
 
 /**
- * Says what to do with the files found beneath a path. A file that belongs to a package is left to it, and so is a base
+ * Says what to do with the files found beneath `root`. A file that belongs to a package is left to it, and so is a base
  * that some overlay builds on, since only the overlay is deployed.
  */
-export function planInputs(files: readonly string[], options: RenderOptions): Input[] {
+export function planInputs(root: string, beneath: readonly string[], options: RenderOptions): Input[] {
+  const own = beneath.find((file) => isKustomization(file) && resolve(dirname(file)) === resolve(root));
+  const files = own && !isFile(join(root, 'Chart.yaml')) ? [own] : beneath;
   if (files.length === 1 && files[0]?.endsWith('.tgz')) return files.map((file) => chartInput(file, file, options));
   const chartFolders = files.filter(isChartFile).map(dirname);
   const packages = files
@@ -49,7 +54,7 @@ export function planInputs(files: readonly string[], options: RenderOptions): In
     const { folder, content } = found;
     if (included.has(resolve(folder)) || content['kind'] === 'Component' || content['type'] === 'library') return [];
     if (isChartFile(file)) return [chartInput(file, folder, options, String(content['name']))];
-    return plainFiles(found, files)?.map((each) => ({ file: each })) ?? [{ file, render: () => kustomize(found) }];
+    return plainFiles(found)?.map((each) => ({ file: each })) ?? [{ file, render: () => kustomize(found) }];
   });
 }
 
@@ -58,7 +63,7 @@ function isChartFile(file: string): boolean {
 }
 
 export function isKustomization(file: string): boolean {
-  return ['kustomization.yaml', 'kustomization.yml', 'Kustomization'].includes(basename(file));
+  return KUSTOMIZATION_NAMES.includes(basename(file));
 }
 
 function isWithin(file: string, folder: string): boolean {
@@ -78,12 +83,22 @@ function includedBy({ folder, content }: Package): string[] {
   return [...listed, ...charts].map((path) => join(folder, String(path)));
 }
 
-/** A kustomization that only lists files of its own changes nothing, and reading them keeps their line numbers. */
-function plainFiles(kustomization: Package, files: readonly string[]): string[] | undefined {
+/**
+ * A kustomization that only lists files, or others like itself, changes nothing. Reading those files needs no program
+ * and keeps their line numbers. This gives undefined for any other kustomization.
+ */
+function plainFiles(kustomization: Package, depth = 0): string[] | undefined {
   const { content, folder } = kustomization;
-  const listed = includedBy(kustomization);
   const onlyLists = Object.keys(content).every((key) => ['apiVersion', 'kind', 'resources'].includes(key));
-  return onlyLists && listed.every((file) => files.includes(file) && isWithin(file, folder)) ? listed : undefined;
+  if (!onlyLists || depth > MAX_PLAIN_DEPTH) return undefined;
+  const files: string[] = [];
+  for (const path of includedBy(kustomization)) {
+    const inner = KUSTOMIZATION_NAMES.map((name) => join(path, name)).find(isFile);
+    const found = inner ? plainFiles(readPackage(inner), depth + 1) : isFile(path) && isWithin(path, folder) && [path];
+    if (!found) return undefined;
+    files.push(...found);
+  }
+  return files;
 }
 
 function chartInput(file: string, chart: string, { helmValues = [], namespace }: RenderOptions, name?: string): Input {

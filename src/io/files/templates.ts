@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { HELM_SOURCE, type Source } from '../../offline/input/source.ts';
 import type { Template } from '../../policy/document.ts';
-import { identityOf } from './read.ts';
+import { isFile } from './read.ts';
 
 /** Helm starts a template's name with that of its chart, which is often a folder here or under `charts`. */
 function usualPlaces(name: string): string[] {
@@ -19,7 +19,7 @@ export function withTemplates(source: Source, placesOf = usualPlaces): Source {
   const templates = new Map<string, Template>();
   for (const [, name = ''] of source.text.matchAll(new RegExp(HELM_SOURCE, 'gm'))) {
     if (templates.has(name) || isAbsolute(name) || name.split('/').includes('..')) continue;
-    const file = placesOf(name).find(identityOf);
+    const file = placesOf(name).find(isFile);
     if (file) templates.set(name, { file, text: readFileSync(file, 'utf8') });
     else if (!isSaved) templates.set(name, { file: name });
   }
