@@ -77,6 +77,11 @@ export class Generator {
     if (failures.length > 0) throw failures[0];
     outboxOf(this.#parts.host).add(job.trigger, results);
     if (!applied(results)) return this.#removeSourceless(job);
+    // A list that is empty now may have sources later.
+    if (wanted.length === 0 && job.work.synchronize && job.reads.lists) {
+      this.#parts.state.remember(job, job.trigger, claimOf(job));
+      await this.#parts.state.save();
+    }
     const keys = new Set(wanted.map(({ target }) => targetKey(target)));
     const isPruned = ({ origin, target }: Downstream): boolean =>
       (job.work.prunes === 'all' || origin.source !== undefined) && !keys.has(targetKey(target));
@@ -178,6 +183,9 @@ export class Generator {
     const { group, version, resource, namespaced } = await this.#parts.host.cluster.discovery.resolve(apiVersion, kind);
     if (!name) throw new RuleFailure(`a generated ${kind} has no name`);
     if (namespaced && !namespace) throw new RuleFailure(`the generated ${kind} ${name} has no namespace`);
+    if ([name, namespace].some((part) => /^\.\.?$|[/%]/.test(part ?? ''))) {
+      throw new RuleFailure(`the name or namespace of a generated ${kind} is not valid`);
+    }
     return { group, version, resource, namespace: namespaced ? namespace : undefined, name };
   }
 

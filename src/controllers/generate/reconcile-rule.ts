@@ -12,12 +12,14 @@ import { runRule } from '../framework/run-rule.ts';
 import { walkTargets } from '../framework/walk.ts';
 import { triggersToAdopt } from './adoption.ts';
 import { readTrigger, replayed, successorsOf } from './claims.ts';
+import { clonedLists } from './listed-sources.ts';
 import { jobKey, jobKeyOf, targetKey } from './origin.ts';
 import type { RuleState } from './state.ts';
 import type { Synchronizer } from './synchronizer.ts';
 
 // One sync of a repository may delete a policy just before it applies the one that replaces it.
 const REPLACEMENT_GRACE_MS = 5000;
+const NEW_SOURCE_MS = 1000;
 
 /** One serves each term as leader. */
 export class RuleReconciler {
@@ -36,7 +38,7 @@ export class RuleReconciler {
   }
 
   async reconcile(key: string): Promise<void> {
-    const { state, watches, index } = this.#sync;
+    const { state, watches, index, listedSources } = this.#sync;
     const owner = rulesOf(this.#host.policies(), 'generate').get(key);
     const stored = state.rules.get(key);
     if (!owner) return stored && this.#reconcileMissing(key, stored);
@@ -46,9 +48,13 @@ export class RuleReconciler {
       if (owner.work.generateExisting) await this.#runForTriggers(owner, false);
       return;
     }
+    const lists = clonedLists(owner, this.#host.cluster.discovery.current);
+    for (const { type } of lists) state.update(owner, { type: watches.start(type).type });
     const { types, adopted } = state.update(owner);
     await state.save();
     await watches.ready(types);
+    listedSources.follow(key, lists, () => this.#queue.add(key, NEW_SOURCE_MS));
+    for (const { type } of lists) watches.followSources(type);
     for (const { origin } of index.ofRule(key)) this.#sync.request(jobKeyOf(origin));
     // A stored trigger does not say who created it, so a rule that depends on that cannot be tried on it.
     const isComplete = await this.#runForTriggers(owner, !adopted && !owner.reads.requester);
@@ -118,6 +124,7 @@ export class RuleReconciler {
       else index.remove(targetKey(each.target));
     }
     state.remove(key);
+    this.#sync.listedSources.forget(key);
     await state.save();
     watches.keepOnly([...state.rules.values()].flatMap((each) => each.types));
   }

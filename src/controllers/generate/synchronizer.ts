@@ -14,6 +14,7 @@ import { runRule } from '../framework/run-rule.ts';
 import { jobOf, readTrigger, synchronizedRule } from './claims.ts';
 import { DownstreamIndex } from './downstreams.ts';
 import { applied, Generator } from './generator.ts';
+import { ListedSources } from './listed-sources.ts';
 import { jobKey, jobKeyOf, targetKey } from './origin.ts';
 import type { GenerateState } from './state.ts';
 import { Watches } from './watches.ts';
@@ -29,6 +30,7 @@ export class Synchronizer {
   readonly index = new DownstreamIndex();
   /** It is held by job. */
   readonly lock = new KeyedLock();
+  readonly listedSources = new ListedSources(this.index);
   readonly watches: Watches;
   readonly generator: Generator;
   readonly state: GenerateState;
@@ -52,6 +54,7 @@ export class Synchronizer {
     });
     this.watches = new Watches(session, state.key, index, {
       drifted: (origin, change) => this.request(jobKeyOf(origin), change),
+      candidateSeen: (type, metadata, exists) => this.listedSources.see(type, metadata, exists),
       sourceChanged: ({ origin }, source) => {
         const owner = synchronizedRule(host, origin.rule);
         if (owner && (origin.source === source || owner.reads.lists)) this.request(jobKeyOf(origin));

@@ -3,7 +3,7 @@ import { typeKey } from '../../cluster/scan-types.ts';
 import type { Session } from '../../cluster/session.ts';
 import { childController } from '../../cluster/timing.ts';
 import { follow } from '../../cluster/watch.ts';
-import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
+import type { GroupVersionResource, Metadata, Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import type { Downstream, DownstreamIndex } from './downstreams.ts';
 import { type Origin, type Target, targetKey, verifyOrigin } from './origin.ts';
@@ -12,6 +12,8 @@ export interface WatchEvents {
   /** A synchronized resource is new, changed or gone. `change` names the version that was seen. */
   drifted(origin: Origin, change: string): void;
   sourceChanged(downstream: Downstream, source: string): void;
+  /** An object of a cloned type was seen or deleted. It need not be a source yet. */
+  candidateSeen(type: string, metadata: Metadata, exists: boolean): void;
 }
 
 interface Watched {
@@ -66,7 +68,7 @@ export class Watches {
   }
 
   /** Clone sources carry no label to select on, so this watches the metadata of every object of the clone's type. */
-  followSources(target: Target): void {
+  followSources(target: GroupVersionResource): void {
     const watched = this.start(target);
     if (watched.followsSources) return;
     watched.followsSources = true;
@@ -90,8 +92,14 @@ export class Watches {
               this.#events.sourceChanged(downstream, downstream.origin.source);
           }
         },
-        seen: changed,
-        deleted: changed,
+        seen: (found) => {
+          changed(found);
+          this.#events.candidateSeen(type, found.metadata ?? {}, true);
+        },
+        deleted: (found) => {
+          changed(found);
+          this.#events.candidateSeen(type, found.metadata ?? {}, false);
+        },
       },
     );
   }

@@ -129,6 +129,27 @@ test('a clone follows its source, in a GeneratingPolicy', async () => {
   await eventually(async () => expect(await copy()).toBeUndefined());
 });
 
+test('a list that is cloned gains each new source, also its first', async () => {
+  await cluster.apply([core('Namespace', '', 'listed'), core('Namespace', '', 'list-copies')]);
+  const names = { resources: ['serviceaccounts'], resourceNames: ['lister'] };
+  await enforce(cluster, {
+    apiVersion: 'policies.kyverno.io/v1',
+    kind: 'GeneratingPolicy',
+    metadata: { name: 'listing' },
+    spec: {
+      evaluation: { synchronize: { enabled: true } },
+      matchConstraints: { resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], ...names }] },
+      generate: [{ expression: 'generator.Apply("list-copies", [resource\n.List("v1", "configmaps", "listed")])' }],
+    },
+  });
+  await cluster.create(trigger('lister', 'none'));
+  await eventually(async () => (await pendingRecords(cluster)).every(({ spec }) => spec.policy !== 'listing'));
+  for (const name of ['first', 'second']) {
+    await cluster.create(core('ConfigMap', 'listed', name));
+    await eventually(async () => expect(await cluster.get(core('ConfigMap', 'list-copies', name))).toBeDefined());
+  }
+});
+
 test('a lasting failure is an Event, and the work is done once it can be', async () => {
   await enforce(cluster, generating('failing', { namespace: 'later' }));
   await cluster.create(trigger('failing', 'failing'));
