@@ -48,7 +48,7 @@ export function exemptionsOf(
     const translate = (): Cel => {
       if (spec.background === false && env.target === 'cel')
         env.note(`the exception ${exception.metadata?.name} now applies to scans too`);
-      if (/^(?:[\d.]+[a-zµ]+)+$/.test(exception.metadata?.labels?.[TTL_LABEL] ?? ''))
+      if (/^(?:[\d.]+[a-z\u00b5]+)+$/.test(exception.metadata?.labels?.[TTL_LABEL] ?? ''))
         env.note(`the time to live of the exception ${exception.metadata?.name} starts again when it is applied`);
       const { any, all } = spec.conditions ?? {};
       return and(
