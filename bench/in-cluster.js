@@ -2,6 +2,7 @@
 //   node bench/in-cluster.js
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startControlPlane } from '../test/cluster/control-plane.js';
+import { ensurePrograms } from '../test/cluster/programs.js';
 import { installCrds, startThyra } from '../test/cluster/thyra.js';
 import { podSecurityPolicies } from './inputs.js';
 import { mebibytes } from './servers.js';
@@ -26,6 +27,7 @@ async function timeToEnforce(cluster, name) {
   return Math.round(elapsed);
 }
 
+ensurePrograms(['etcd', 'kube-apiserver']);
 const cluster = await startControlPlane();
 await installCrds(cluster);
 const thyra = await startThyra(cluster);

@@ -3,11 +3,12 @@
 // The reviews are not dry runs, so in cluster mode they feed reports and events.
 import { reportsOf, startCluster } from '../test/cluster/background/fixtures.js';
 import { eventually } from '../test/cluster/eventually.js';
+import { ensurePrograms } from '../test/cluster/programs.js';
 import { enforce, startThyra } from '../test/cluster/thyra.js';
 import { median, podSecurityPolicies, workloadPods } from './inputs.js';
 import { post, reviewText, saturate, startStandalone, storePods } from './servers.js';
 
-const [rounds = 3, seconds = 5] = process.argv.slice(2).map(Number);
+const [rounds = 15, seconds = 1] = process.argv.slice(2).map(Number);
 
 /** A third each: about other kinds, about Pods in other namespaces, and living in other namespaces. */
 function unrelatedPolicy(_, at) {
@@ -32,6 +33,7 @@ async function denials(url, pods) {
 }
 
 const policies = podSecurityPolicies();
+ensurePrograms(['etcd', 'kube-apiserver']);
 const cluster = await startCluster();
 const pods = await storePods(cluster, workloadPods(300));
 const inCluster = await startThyra(cluster);

@@ -2,6 +2,7 @@
 // wrk saturates the server, and meanwhile Pods with known verdicts go through the real API server.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startCluster } from '../test/cluster/background/fixtures.js';
+import { ensurePrograms } from '../test/cluster/programs.js';
 import { enforce, startThyra } from '../test/cluster/thyra.js';
 import { compile, decide, evaluate, noPorts } from '../dist/index.js';
 import { creationOf, podSecurityPolicies, workloadPods } from './inputs.js';
@@ -24,6 +25,7 @@ function changingPolicy(version) {
   return { apiVersion: 'kyverno.io/v1', kind: 'ClusterPolicy', metadata: { name: 'changing' }, spec: { rules } };
 }
 
+ensurePrograms(['etcd', 'kube-apiserver']);
 const cluster = await startCluster();
 const workload = workloadPods(100);
 const stored = await storePods(cluster, workload);

@@ -5,7 +5,7 @@ const eachContainer = (fields, more) => ({
     {
       list: 'request.object.spec.containers',
       ...more,
-      patchStrategicMerge: { spec: { containers: [{ name: '{{ element.name }}', ...fields }] } },
+      patchStrategicMerge: { spec: { containers: [{ '(name)': '{{ element.name }}', ...fields }] } },
     },
   ],
 });
@@ -32,7 +32,7 @@ const MUTATIONS = {
   'tolerate-spot-nodes': {
     patchesJson6902: JSON.stringify([{ op: 'add', path: '/spec/tolerations', value: [spot] }]),
   },
-  'request-a-minimum': eachContainer({ resources: { requests: { '+(cpu)': '25m', '+(memory)': '64Mi' } } }),
+  'request-a-minimum': eachContainer({ resources: { requests: { '+(cpu)': '25m', '+(ephemeral-storage)': '1Gi' } } }),
   'leave-legacy-registry': eachContainer(
     { image: "{{ replace_all(element.image, 'legacy.example.net', 'registry.example.com') }}" },
     { preconditions: { all: [isLegacy] } },

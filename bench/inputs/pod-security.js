@@ -13,6 +13,7 @@ const SYSCTLS = [
     .map((name) => `net.ipv4.${name}`),
 ].join(' ');
 const PROBES = ['livenessProbe', 'readinessProbe', 'startupProbe'];
+const LOCAL_PROBE = { '=(httpGet)': { 'X(host)': 'null' }, '=(tcpSocket)': { 'X(host)': 'null' } };
 
 const anyOf = (words) => words.replaceAll(' ', ' | ');
 const celList = (words) => `['${words.replaceAll(' ', "', '")}']`;
@@ -78,11 +79,9 @@ const CHECKS = {
   },
   'no-probe-hosts': {
     message: 'A probe may not name another host.',
-    classic: denyIf(
-      `length(${ALL_CONTAINERS}.[${PROBES.join(', ')}][].[httpGet.host, tcpSocket.host][])`,
-      'GreaterThan',
-      0,
-    ),
+    classic: {
+      pattern: { spec: inContainers(Object.fromEntries(PROBES.map((probe) => [`=(${probe})`, LOCAL_PROBE]))) },
+    },
     cel: everyContainer(
       PROBES.flatMap((probe) => ['httpGet', 'tcpSocket'].map((way) => `!c.?${probe}.?${way}.?host.hasValue()`)).join(
         ' && ',
