@@ -98,14 +98,15 @@ export async function startPolicyServer(
   const kyverno = options.handover ? await Kyverno.follow(session, options.handover) : undefined;
   const reachability = kyverno && (await followReachability(session, name, kyverno));
   const failsOpen = reachability?.failsOpen ?? new Observable(shadow);
+  const replicas = new Replicas(session, store, registry, { namespace, name, identity, leaseSeconds });
   const registrar = new Registrar(cluster, options, {
     set: store.set,
     settings,
     caBundle: serving.caBundle,
     moves,
+    replicas,
     failsOpen,
   });
-  const replicas = new Replicas(session, store, registry, { namespace, name, identity, leaseSeconds });
   const statuses = new StatusWriter(cluster, store, registrar, replicas);
   const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
   const gate = new PolicyGate(cluster, ports, store);

@@ -215,6 +215,17 @@ test.each(SPECS.flatMap((from) => SPECS.filter((to) => to !== from).map((to) => 
   },
 );
 
+test('when more policies move than a path can name, each runs at its old place and its new one', () => {
+  const versions = (generation, spec) =>
+    times(201, (at) => ({ ...addLabel(`l${at}`, spec), metadata: { name: `p${at}`, uid: `uid-${at}`, generation } }));
+  const replica = replicaOf(setOf(...versions(1, {})));
+  const before = replica.plan('mutate');
+  replica.set.set(setOf(...versions(2, { failurePolicy: 'Ignore' })));
+  const during = replica.plan('mutate');
+  expect(during.map(({ path }) => path)).toEqual(['/mutate/ignore/moving']);
+  for (const planned of [before, during]) expect(replica.runs(planned, replica.set.value.policies[0])).toHaveLength(1);
+});
+
 test('a tenant’s conditions are run only in its namespace', () => {
   const [{ fields }] = plan('validate', tenants('team', 'p'));
   expect(fields.namespaceSelector.matchExpressions).toContainEqual(

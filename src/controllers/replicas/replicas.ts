@@ -105,10 +105,16 @@ export class Replicas {
   }
 
   /** Whether every other ready replica has compiled this version of a policy. */
-  haveLoaded({ since }: StoredPolicy): boolean {
+  haveLoaded({ since }: Pick<StoredPolicy, 'since'>): boolean {
     return (
       this.#hasJoined && this.#others.every(({ ready, loaded }) => !ready || (loaded[since.kind] ?? 0) >= since.version)
     );
+  }
+
+  /** Resolves once they have compiled everything that this replica has now. */
+  untilCaughtUp(): Promise<void> {
+    const wanted = Array.from(this.#store.positions, ([kind, { newest }]) => ({ since: { kind, version: newest } }));
+    return this.changed.until(() => wanted.every((each) => this.haveLoaded(each)));
   }
 
   #state(url: string): State {

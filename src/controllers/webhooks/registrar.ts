@@ -14,7 +14,7 @@ import { Observable, watchOne } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 import { addressOf, configurationOf, policyEndpoints } from './configurations.ts';
 import type { Endpoint, Purpose, Registration } from './configurations.ts';
-import type { Moves } from './moves.ts';
+import { marksIn, type Moves } from './moves.ts';
 import { hasSharedPath, type Stage } from './placement.ts';
 import { planWebhooks } from './plan.ts';
 import type { PlannedWebhook } from './webhook.ts';
@@ -28,6 +28,7 @@ export interface Inputs {
   readonly settings: Observable<ClusterSettings>;
   readonly caBundle: Observable<string>;
   readonly moves: Moves;
+  readonly replicas: { untilCaughtUp(): Promise<void> };
   /** Whether every webhook is to be registered with `failurePolicy: Ignore`. */
   readonly failsOpen: Observable<boolean>;
 }
@@ -141,6 +142,9 @@ export class Registrar {
     const returning = [...this.#returning].filter((policy) => !this.#delegated.has(policy));
     const enforced = policies.filter((policy) => !policy.asksForNative || !this.#delegated.has(policy));
     const { suffix } = this.#inputs.moves;
+    // Without marks in the paths, a replica can find a moving policy only if it has loaded the move itself.
+    if (marksIn(suffix) === 'too many') await this.#inputs.replicas.untilCaughtUp();
+    if (signal.aborted) return;
     try {
       const writes = STAGES.map((stage) => this.#register(stage, enforced, suffix));
       if (this.#observed.has('policies')) writes.push(this.#write('policies', policyEndpoints(this.#registration)));

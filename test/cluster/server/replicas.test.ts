@@ -1,12 +1,15 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { clusterPolicy, pod, requireLabel, reviewOf, validatingPolicy } from '../../webhook/fixtures.ts';
+import { temporaryFolder } from '../child.js';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
+import { program } from '../programs.js';
 import { forward } from '../service-proxy.js';
 import { enforce, installCrds, startThyra } from '../thyra.js';
 import { attempt, configuration } from './fixtures.ts';
@@ -35,15 +38,35 @@ async function startLink() {
   return { kubeconfig, set };
 }
 
+const folder = temporaryFolder('client-certificate');
+const pathOf = (name) => join(folder.path, name);
+
+/** Gives the file by which the API server presents a client certificate to every webhook. */
+function writeAdmissionConfig() {
+  const order = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=kube-apiserver'.split(' ');
+  execFileSync(program('openssl'), [...order, '-keyout', pathOf('key'), '-out', pathOf('cert')], { stdio: 'pipe' });
+  const users = [{ name: '*', user: { 'client-certificate': pathOf('cert'), 'client-key': pathOf('key') } }];
+  writeFileSync(pathOf('kubeconfig'), JSON.stringify({ apiVersion: 'v1', kind: 'Config', users }));
+  const apiVersion = 'apiserver.config.k8s.io/v1';
+  const plugins = ['Validating', 'Mutating'].map((verb) => ({
+    name: `${verb}AdmissionWebhook`,
+    configuration: { apiVersion, kind: 'WebhookAdmissionConfiguration', kubeConfigFile: pathOf('kubeconfig') },
+  }));
+  writeFileSync(pathOf('admission'), JSON.stringify({ apiVersion, kind: 'AdmissionConfiguration', plugins }));
+  return pathOf('admission');
+}
+
+// The API server calls only the leader, which demands its certificate. Tests send their own reviews to the follower.
 beforeAll(async () => {
-  cluster = await startControlPlane();
+  cluster = await startControlPlane({ apiServerFlags: [`--admission-control-config-file=${writeAdmissionConfig()}`] });
   await installCrds(cluster);
   link = await startLink();
-  leader = await startThyra(cluster, OPTIONS);
+  const clients = ['--client-ca', pathOf('cert'), '--client-names', 'kube-apiserver'];
+  leader = await startThyra(cluster, { ...OPTIONS, flags: [...OPTIONS.flags, ...clients] });
   const flags = [...OPTIONS.flags, '--webhook-url', leader.webhookUrl];
   follower = await startThyra(cluster, { ...OPTIONS, flags, kubeconfig: link.kubeconfig });
 });
-afterAll(() => Promise.all([leader?.stop(), follower?.stop(), cluster?.stop()]));
+afterAll(() => Promise.all([leader?.stop(), follower?.stop(), cluster?.stop()]).finally(folder.remove));
 
 const isReady = async (replica) => (await replica.get('/readyz')).status === 200;
 const contactAge = async (replica) =>
@@ -54,6 +77,13 @@ async function verdictOf(replica, object) {
   const options = { method: 'POST', headers, body, rejectUnauthorized: false, agent: false };
   return JSON.parse((await exchange(`${replica.url}/validate`, options)).text).response;
 }
+
+test('the API server gets a verdict with its client certificate, and nobody does without', async () => {
+  await enforce(cluster, requireLabel('team'));
+  expect(await attempt(cluster, pod())).toContain('needs team');
+  const reply = await exchange(`${leader.url}/validate`, { method: 'POST', body: '{}', rejectUnauthorized: false });
+  expect(reply.status).toBe(403);
+});
 
 test('a policy is Ready only when each replica enforces it or has turned unready', async () => {
   await enforce(cluster, requireLabel('team'));
