@@ -1,5 +1,7 @@
 import { builtinDiscovery, isCrd, parseApiVersion, standInsFor } from './product.js';
 
+const LIST_ACROSS = /^\/(?:api|apis\/[^/]+)\/[^/]+\/(\w+)(?:\?|$)/;
+
 /** What `migrate` would put into a context file for these values, each resource with the type that finds it. */
 export function contextFor(rules, values, object) {
   const { resources: all, images } = standInsFor(rules, values, object);
@@ -20,8 +22,14 @@ export function contextFor(rules, values, object) {
     kind,
     metadata: { name: 'unlisted', namespace: 'unlisted' },
   }));
+  // Asked for a list across namespaces, the CLI gives only the resources that name none.
+  const listedAcross = entriesOf(rules, values).map(({ apiCall }) => LIST_ACROSS.exec(apiCall?.urlPath ?? '')?.[1]);
+  const placed = (each) =>
+    listedAcross.includes(typeOf(each).resource)
+      ? { ...each, metadata: { ...each.metadata, namespace: undefined } }
+      : each;
   const resources = [
-    ...all.filter((each) => !isCrd(each)),
+    ...all.filter((each) => !isCrd(each)).map(placed),
     ...new Map(unlisted.map((each) => [each.kind, each])).values(),
   ];
   return {
@@ -34,10 +42,13 @@ export function contextFor(rules, values, object) {
   };
 }
 
+function entriesOf(rules, values) {
+  return rules.flatMap(({ context = [] }) => context).filter(({ name }) => values[name] !== undefined);
+}
+
 /** The built-in kinds that the rules list within one namespace. */
 function listedKinds(rules, values) {
-  const entries = rules.flatMap(({ context = [] }) => context).filter(({ name }) => values[name] !== undefined);
-  return entries.flatMap(({ apiCall }) => {
+  return entriesOf(rules, values).flatMap(({ apiCall }) => {
     const [, apiVersion, resource] = /^\/apis?\/(.+)\/namespaces\/[^/]+\/(\w+)$/.exec(apiCall?.urlPath ?? '') ?? [];
     const row = resource && builtinDiscovery().findResource({ ...parseApiVersion(apiVersion), resource });
     return row ? [{ apiVersion, kind: row.kind }] : [];

@@ -46,7 +46,7 @@ function stage(written, rules, resource, given) {
   const standsFor = builtinDiscovery().findKind({ ...parseApiVersion(apiVersion), kind })
     ? undefined
     : { apiVersion, kind };
-  const { resources, images } = contextFor(rules, given, object);
+  const { resources, images } = contextFor(rules, { 'request.namespace': namespace, ...given }, object);
   const custom = resources.filter(({ isCustom }) => isCustom);
   const edits = {
     'an update': (policies) => (operation === usual.operation ? policies : withOperation(policies, operation)),
