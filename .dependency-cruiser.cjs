@@ -30,6 +30,8 @@ module.exports = {
         to: { path: '^src/', pathNot: within([folder, ...rows.slice(0, index).flat()]) },
       })),
     ),
+    // The parser keeps imports of types, so a cycle through those counts too.
+    { name: 'no-import-cycles', severity: 'error', from: {}, to: { circular: true } },
     {
       name: 'portable-uses-no-node-api',
       severity: 'error',

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 
 /** The store loads the documents, and so must compare them and override their failure policy. */
-const EXEMPT = ['src/controllers/policies/store.ts', 'src/controllers/status/writer.ts'];
+const EXEMPT = ['src/controllers/policies/store.ts'];
 
 /** These take only a document's identity, or compare it whole. */
 const HARMLESS = /\b(?:referenceTo|storeKey|deepEqual)\([^()]*\)|\bdocument\.value\.(?:metadata|kind)\b/g;

@@ -65,13 +65,13 @@ export class StatusWriter {
     for (const key of this.#store.stored.keys()) this.#queue.add(key);
   }
 
-  add({ document: { value } }: Policy, fields: JsonObject): void {
-    const key = storeKey(value);
+  add({ document }: Policy, fields: JsonObject): void {
+    const key = storeKey(document.value);
     if (!this.#store.stored.has(key)) return;
-    const earlier = this.#addedTo(value.metadata?.uid, key);
+    const earlier = this.#addedTo(document.value.metadata?.uid, key);
     const all = [earlier.conditions, fields.conditions].flat().filter(isObject);
     const conditions = [...new Map(all.map((item) => [item.type, item])).values()];
-    this.#added.set(key, { uid: value.metadata?.uid, fields: { ...earlier, ...fields, conditions } });
+    this.#added.set(key, { uid: document.value.metadata?.uid, fields: { ...earlier, ...fields, conditions } });
     this.#queue?.add(key);
   }
 
