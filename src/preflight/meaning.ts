@@ -106,6 +106,19 @@ const DIFFERENCES: readonly Difference[] = [
     remedy: 'Name the same kind in both.',
   },
   {
+    shows: ({ body }) =>
+      valuesOfKey(body, 'apiCall').some((call) => {
+        const service = valueAt(call, ['service']);
+        return (
+          service !== undefined &&
+          !objectsAt(service, 'headers').some(({ key }) => /^authorization$/i.test(String(key)))
+        );
+      }),
+    problem:
+      'It calls a service with no Authorization header. Kyverno then sends a token of its service account, and Thyra sends none.',
+    remedy: 'If the service checks that token, give the call a header. If not, pass the policy to --accept.',
+  },
+  {
     shows: ({ text }) => /kyverno-(?:admission|background|cleanup|reports)-controller/.test(text),
     problem:
       "It names one of Kyverno's service accounts. Thyra writes as the account thyra, and deletes as thyra-cleanup-controller.",

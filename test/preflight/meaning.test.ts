@@ -27,6 +27,10 @@ const removing = (order) =>
   `mutate: {foreach: [{list: request.object.spec.volumes, order: ${order}, patchesJson6902: '- {op: remove, path: "/spec/volumes/{{elementIndex}}"}'}]}`;
 const PATCH = `mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/hostname', value: 'a'}]"}}]`;
 const validating = (expression) => cel('ValidatingPolicy', `validations: [{expression: "${expression}"}]`);
+const calling = (key) =>
+  classic(
+    `context: [{name: a, apiCall: {service: {url: 'https://a.example', headers: [{key: ${key}, value: b}]}}}]\n${denying('a')}`,
+  );
 const generating = (kind) =>
   classic(`generate: {apiVersion: v1, kind: ConfigMap, name: a, namespace: a, data: {kind: ${kind}}}`, 'Namespace');
 
@@ -41,6 +45,7 @@ test.each([
     cel('MutatingPolicy', `${PATCH}\nautogen: {podControllers: {controllers: []}}`),
   ],
   ['object.?spec', validating('object.?spec.?hostPID.orValue(false) == false'), validating('has(object.spec.hostPID)')],
+  ['no Authorization', calling('X-Team'), calling('Authorization')],
   ['another kind', generating('Secret'), generating('ConfigMap')],
   [
     'service accounts',
