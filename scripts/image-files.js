@@ -38,6 +38,6 @@ for (const folder of packages) {
 }
 const scripts = ['cli', ...loader.QUICK_COMMANDS, ...loader.LIBRARIES].map((name) => `dist/${name}.cjs`);
 const compiled = scripts.flatMap((script) => Object.values(loader.CACHES).map((ending) => script + ending));
-for (const path of ['package.json', 'LICENSE', 'bin', ...scripts, ...compiled]) {
+for (const path of ['package.json', 'LICENSE', 'NOTICE', 'bin', 'dist/report-page', ...scripts, ...compiled]) {
   cpSync(path, join(target, path), { recursive: true });
 }
