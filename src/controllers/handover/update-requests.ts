@@ -3,14 +3,15 @@
 import { Cache } from '../../cluster/cache.ts';
 import { storedRequest } from '../../cluster/scan-types.ts';
 import type { Session } from '../../cluster/session.ts';
+import { pause } from '../../cluster/timing.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import { objectAt, objectsAt, valueAt } from '../../values/json.ts';
 import type { Host } from '../framework/host.ts';
 import { ownUser } from '../framework/own-writes.ts';
-import { UPDATE_REQUESTS, WORK_LABEL, type TriggeredRule } from '../framework/pending/record.ts';
-import { recordConfirmed } from '../framework/pending/store.ts';
+import { GROUP_LABEL, UPDATE_REQUESTS, WORK_LABEL, type TriggeredRule } from '../framework/pending/record.ts';
+import { headerOf, recordConfirmed } from '../framework/pending/store.ts';
 import { measuredQueue, sessionOf } from '../framework/queues.ts';
 import { servedType } from '../framework/rights.ts';
 import { rulesOf } from '../framework/rules.ts';
@@ -18,6 +19,8 @@ import { runRule } from '../framework/run-rule.ts';
 
 /** The API server gives a request a minute. Kyverno queues work before it knows whether the request goes through. */
 const MAX_REQUEST_MS = 65_000;
+const MAX_RECORD_MS = 5000;
+const RECORD_POLL_MS = 250;
 
 type Reference = { apiVersion?: string; kind?: string; namespace?: string; name?: string; uid?: string };
 
@@ -36,7 +39,7 @@ export function carryOutUpdateRequests(host: Host, namespace: string): void {
     const collection = { ...UPDATE_REQUESTS, namespace, labelSelector: `!${WORK_LABEL}` };
     const queue = measuredQueue(host, signal, {
       name: 'handover',
-      concurrency: 4,
+      concurrency: 16,
       maxKeys: Infinity,
       async work(name) {
         const request = await session.api.get({ ...UPDATE_REQUESTS, namespace, name });
@@ -92,7 +95,7 @@ async function carryOutItem(
   const reviewed = review?.object ?? review?.oldObject ?? {};
   const ofReview = { apiVersion: reviewed.apiVersion, kind: reviewed.kind, ...reviewed.metadata };
   const { apiVersion, kind = '', namespace, name = '', uid }: Reference = item.trigger?.name ? item.trigger : ofReview;
-  if (!name) return review?.subResource ? recordConfirmed(host, owner, review) : undefined;
+  if (!name) return review?.subResource ? takeOver(host, session, owner, review) : undefined;
   const type = await host.cluster.discovery.resolve(apiVersion, kind);
   const stored = await session.api.get({ ...type, namespace: type.namespaced ? namespace : undefined, name });
   const live = !uid || stored?.metadata?.uid === uid ? stored : undefined;
@@ -112,10 +115,29 @@ async function carryOutItem(
       (cause
         ? { ...cause, object: live }
         : { ...storedRequest(type, live), uid: request.metadata?.uid ?? '', userInfo });
-  if (!item.deleteDownstream) return admission && recordConfirmed(host, owner, admission);
+  if (!item.deleteDownstream) return admission && takeOver(host, session, owner, admission);
   const results = admission && !isDeletion ? await runRule(host, owner, admission) : [];
   if (uid && !results.some(({ outcome }) => outcome.generated?.length))
     await deleteDownstream(host, session, owner, uid);
+}
+
+/**
+ * Kyverno's request stays until the record that replaces it is done, so that work which is handed back in between is
+ * not lost. A record that fails is retried by Thyra, and waited for only briefly.
+ */
+async function takeOver(
+  host: Host,
+  { api, signal }: Session,
+  owner: TriggeredRule,
+  admission: AdmissionRequest,
+): Promise<void> {
+  await recordConfirmed(host, owner, admission);
+  const labelSelector = `${GROUP_LABEL}=${headerOf(host, owner, admission).group}`;
+  const records = { ...UPDATE_REQUESTS, namespace: host.namespace, labelSelector, metadataOnly: true };
+  for (let waited = 0; waited < MAX_RECORD_MS && (await api.list(records)).length > 0; waited += RECORD_POLL_MS) {
+    await pause(RECORD_POLL_MS, signal);
+    signal.throwIfAborted();
+  }
 }
 
 function wentThrough({ operation, oldObject }: AdmissionRequest, live: Resource | undefined): boolean {
