@@ -7,6 +7,7 @@
 // solver/ then proves a formula impossible or gives values for it, and the real engine confirms those values.
 import type { Operation } from '../kube/admission.ts';
 import { isCrd } from '../kube/crd.ts';
+import type { Discovery } from '../kube/discovery.ts';
 import type { Resource } from '../kube/resource.ts';
 import type { Document } from '../policy/document.ts';
 import { findExample, type Setting } from './find.ts';
@@ -24,6 +25,8 @@ export interface ProveOptions {
   readonly timeout?: number | undefined;
   /** CRDs, for the schemas of custom kinds. Those among the documents count too. */
   readonly crds?: readonly Resource[] | undefined;
+  /** The kinds that the cluster serves. By default, the built-in ones. */
+  readonly discovery?: Discovery | undefined;
   /** By default, all of them. */
   readonly operations?: readonly Operation[] | undefined;
 }
@@ -51,13 +54,13 @@ export interface Question extends Setting {
 
 export function questionAbout(
   sides: readonly Policies[],
-  { timeout = DEFAULT_TIMEOUT, crds = [], operations }: ProveOptions,
+  { timeout = DEFAULT_TIMEOUT, crds = [], discovery, operations }: ProveOptions,
 ): Question {
   const values = sides.flatMap(({ documents }) => documents.map(({ value }) => value));
   const catalog = new Catalog(
     values.filter((value) => !isCrd(value)),
     sides.flatMap(({ targets }) => targets),
-    [...crds, ...values.filter(isCrd)],
+    [...crds, ...values.filter(isCrd)], discovery,
   );
   return {
     catalog,

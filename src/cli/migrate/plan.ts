@@ -2,9 +2,11 @@
 import { dirname } from 'node:path';
 import type { Catalog } from '../../convert/catalog.ts';
 import { type Conversion, type ConvertOptions, convertPolicy } from '../../convert/convert.ts';
+import { isCrd } from '../../kube/crd.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Diagnostic, Document } from '../../policy/document.ts';
 import type { ClassicException } from '../../policy/types.ts';
+import { type ConversionProof, proveConversion } from '../../prove/prove.ts';
 import { deepEqual, type Json } from '../../values/json.ts';
 import type { Contents } from './contents.ts';
 
@@ -16,6 +18,8 @@ export interface Outcome {
   readonly exceptions: ReadonlyMap<Document, readonly Resource[]>;
   /** The classic exceptions that no CEL exception can express, and that are now part of the policy. */
   readonly inlined: readonly Document[];
+  /** How the conversion compares with the policy on every request. Only a validate policy can be decided. */
+  readonly proof?: ConversionProof | undefined;
   /** What the policy was converted with. */
   readonly options: ConvertOptions;
 }
@@ -68,7 +72,24 @@ export function convertWithExceptions(policy: Document, all: readonly Document[]
   }
   const whole = inlined.length > 0 ? convertPolicy(policy, { ...options, exceptions: inlined }) : plain;
   const diagnostics = new Map([...whole.diagnostics, ...notes].map((each) => [each.message, each]));
-  return outcome({ ...whole, diagnostics: [...diagnostics.values()] });
+  return withProof(outcome({ ...whole, diagnostics: [...diagnostics.values()] }));
+}
+
+/** A repository holds many policies, and one that is left undecided has still been compared on samples. */
+const PROOF_TIMEOUT = 5000;
+
+/** Samples can miss a request that the conversion lets through, so the prover looks for one too. */
+function withProof(outcome: Outcome): Outcome {
+  const { policy, conversion, exceptions, options } = outcome;
+  if (!isConverted(outcome)) return outcome;
+  const successors = [...conversion.resources, ...[...exceptions.values()].flat()].map((value) => ({ value }));
+  const proof = proveConversion([policy, ...exceptions.keys()], successors, {
+    timeout: PROOF_TIMEOUT,
+    crds: options.resources?.filter(isCrd),
+    discovery: options.catalog?.discovery,
+  });
+  const message = 'its conversion would admit a request that it fails';
+  return { ...(proof.isUnsafe ? keptClassic(outcome, message) : outcome), proof };
 }
 
 /** The outcome for a policy that converts, and must stay as it is because of something around it. */

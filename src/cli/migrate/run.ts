@@ -53,7 +53,7 @@ export async function runMigrate(paths: readonly string[], flags: MigrateFlags):
   const contents = await readContents(repository);
   checkInputs(contents);
   const { outcomes, overlays } = settle(await convertAll(contents, flags), contents, repository.root);
-  for (const { policy, conversion } of outcomes) await report(policy, conversion);
+  for (const outcome of outcomes) await report(outcome);
   const replacements = [
     ...outcomes.filter(isConverted).map(policyReplacement),
     ...contents.exceptions.flatMap((exception) => exceptionReplacement(exception, outcomes)),

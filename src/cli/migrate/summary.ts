@@ -88,7 +88,7 @@ export function markdownSummary(migration: Migration): string {
     ...section(
       'Converted',
       'Each was run beside its original before it was written.',
-      converted.map((each) => `| ${nameOf(each)} | ${successors(each)} | ${evidenceOf(each.conversion)} |`),
+      converted.map((each) => `| ${nameOf(each)} | ${successors(each)} | ${evidenceOf(each)} |`),
       ['Policy', 'Now', 'Check'],
     ),
     ...section(

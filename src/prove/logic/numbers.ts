@@ -3,7 +3,7 @@ import { parseNumber } from '../../rules/classic/pattern/scalar.ts';
 import { formatQuantity, parseQuantity } from '../../values/quantity.ts';
 import { formatDuration, parseDuration } from '../../values/time/duration.ts';
 import { predicate } from './calls.ts';
-import { and, any, FALSE, TRUE, truth } from './formula.ts';
+import { and, any, FALSE, ifElse, TRUE, truth } from './formula.ts';
 import { naming } from './place.ts';
 import { areSame, satisfies } from './test.ts';
 import type { Formula, Language, Place, Shape, Test, Typed } from './types.ts';
@@ -66,7 +66,11 @@ export function equalNumbers(left: Shape, right: Shape): Formula {
   }
   if (right.kind === 'constant') return orderToAmount(left as Typed, right.value as Amount).equal;
   if (left === right) return TRUE;
-  return (left as Typed).type === (right as Typed).type ? areSame(left as Typed, right as Typed) : FALSE;
+  if ((left as Typed).type !== (right as Typed).type) return FALSE;
+  const same = areSame(left as Typed, right as Typed);
+  const [some, others] = [left, right].map((side) => (side as Typed).term.hints.atLeast?.(1));
+  // Of two sizes, it is at least known whether each is zero.
+  return some && others ? ifElse(some, and(others, same), -others) : same;
 }
 
 export function orderOfNumbers(left: Shape, right: Shape, place: Place): Order {

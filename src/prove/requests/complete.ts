@@ -77,7 +77,6 @@ const hasHandler = oneOf({ exec: { command: ['true'] } }, (key) =>
 
 const STEPS: Readonly<Record<string, (map: JsonObject) => void>> = {
   PodSpec: completePod,
-  Volume: oneOf({ emptyDir: {} }, (key) => key !== 'name'),
   Probe: hasHandler,
   LifecycleHandler: hasHandler,
   EnvVarSource: oneOf({ fieldRef: { fieldPath: 'metadata.name' } }, () => true),
