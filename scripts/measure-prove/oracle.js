@@ -6,9 +6,8 @@ export const SOURCES = [
   'kube/openapi',
   'kube/resource',
   'kube/schema-faults',
-  'prove/logic/calls',
   'prove/logic/concrete',
-  'prove/logic/formula',
+  'prove/logic/state',
   'prove/logic/term',
   'prove/policies',
   'prove/prove',
@@ -79,8 +78,7 @@ export function checkTranslation(product, values, options) {
   const all = [...trials(product, [policies], options)];
   for (const type of new Set(all.map((trial) => trial.type))) {
     const own = all.filter((trial) => trial.type === type);
-    product.resetFormulas();
-    product.resetCalls();
+    product.resetLogic();
     const request = product.unknownRequest(type, own[0].catalog);
     const outcomes = policies.outcomes(request);
     const rows = request.lookups.asked.flatMap(({ row }) => row ?? []);

@@ -1,9 +1,9 @@
 // Looks for a request that satisfies a formula. The outcome is an example that the engine has confirmed, a proof that
 // there is none, or the construct that stood in the way of both.
 import { POD_CONTROLLERS } from '../kube/pod-controllers.ts';
-import { resetCalls } from './logic/calls.ts';
-import { and, checkDeadline, FALSE, gateOf, GaveUp, resetFormulas, TimedOut, TRUE } from './logic/formula.ts';
+import { and, checkDeadline, FALSE, gateOf, GaveUp, TimedOut, TRUE } from './logic/formula.ts';
 import { naming, NOWHERE } from './logic/place.ts';
+import { fingerprint, resetLogic } from './logic/state.ts';
 import type { Formula, Place, Term } from './logic/types.ts';
 import { READABLE } from './requests/conventions.ts';
 import { type Example, exampleOf } from './requests/example.ts';
@@ -44,14 +44,15 @@ const UNCONFIRMED = 'candidates that the engine did not confirm';
 
 export function findExample(query: Query, setting: Setting): Found {
   const obstacles: Place[] = [];
+  const proved = new Set<string>();
   const stuck = new Set<string>();
   for (const type of query.types) {
     // With no proof left to find, one workload that gave no witness speaks for the others.
-    const family = `${POD_CONTROLLERS.has(type.row.kind) ? 'workload' : type.row.kind} ${type.row.subresource} ${type.operation}`;
+    const family = `${familyOf(type)} ${type.row.subresource} ${type.operation}`;
     if (stuck.has(family)) continue;
     const before = obstacles.length;
     try {
-      const found = findOfType(query, type, setting, ATTEMPTS[obstacles.length] ?? 1);
+      const found = findOfType(query, type, setting, ATTEMPTS[obstacles.length] ?? 1, proved);
       if (found.examples) return found;
       if (found.obstacle) obstacles.push(found.obstacle);
     } catch (error) {
@@ -64,22 +65,30 @@ export function findExample(query: Query, setting: Setting): Found {
   return { obstacle: obstacles.find(({ document }) => document) ?? obstacles[0] };
 }
 
+function familyOf({ row }: RequestType): string {
+  return POD_CONTROLLERS.has(row.kind) ? 'workload' : row.kind;
+}
+
 function findOfType(
   { goal, confirm, needsLikelyTypes }: Query,
   type: RequestType,
   { catalog, deadline }: Setting,
   attempts: number,
+  proved: Set<string>,
 ): Found {
-  resetFormulas(deadline);
+  resetLogic(deadline);
   checkDeadline();
-  resetCalls();
   const request = unknownRequest(type, catalog);
   const { formula, requests = [request] } = goal(request);
   if (formula === FALSE) return {};
   const searchWith = (more: (term: Term) => Formula): Search =>
     new Search(formula, (term) => and(assumed(term, request), more(term)));
-  const first = searchWith(() => TRUE).next();
-  if (!first) return {};
+  const problem = familyOf(type) + fingerprint(formula, (term) => assumed(term, request));
+  const first = proved.has(problem) ? undefined : searchWith(() => TRUE).next();
+  if (!first) {
+    proved.add(problem);
+    return {};
+  }
   // There is no proof, so what is left is to find a witness. It must also be one that an API server would accept.
   const hasSchema = [...first.terms].every((term) => likely(term) === TRUE);
   const preferences = [[likely, withoutWildcards], [likely], ...(hasSchema || needsLikelyTypes ? [] : [[]])];

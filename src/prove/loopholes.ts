@@ -1,10 +1,10 @@
 // A loophole is a pair of requests that differ in one way that should not matter, of which a rule fails only the first.
 import type { Json } from '../values/json.ts';
 import type { Query } from './find.ts';
-import { resetCalls } from './logic/calls.ts';
-import { all, and, any, gateOf, resetFormulas } from './logic/formula.ts';
+import { all, and, any, gateOf } from './logic/formula.ts';
 import { literalList } from './logic/lists.ts';
 import { fieldOf, withFields } from './logic/maps.ts';
+import { resetLogic } from './logic/state.ts';
 import { requiredFields } from './logic/term.ts';
 import type { Cases, Formula, Shape, Term } from './logic/types.ts';
 import { ABSENT, bind, constant, is, isPresent, known, only, read, typeOf } from './logic/value.ts';
@@ -198,8 +198,7 @@ function withValueAt(
 
 /** A field that escapes by being absent, although its default fails, or by being empty, although it may not be absent. */
 export function fieldLoopholes(rule: WrittenRule, type: RequestType, catalog: Catalog): Loophole[] {
-  resetFormulas();
-  resetCalls();
+  resetLogic();
   const sample = unknownRequest(type, catalog);
   const fields = fieldsIn(failsAny(rule.policies.outcomes(sample, rule.includes)), baseOf(sample));
   return [...fields]

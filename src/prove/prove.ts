@@ -60,7 +60,8 @@ export function questionAbout(
   const catalog = new Catalog(
     values.filter((value) => !isCrd(value)),
     sides.flatMap(({ targets }) => targets),
-    [...crds, ...values.filter(isCrd)], discovery,
+    [...crds, ...values.filter(isCrd)],
+    discovery,
   );
   return {
     catalog,

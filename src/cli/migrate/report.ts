@@ -19,11 +19,17 @@ export function evidenceOf({ conversion: { evidence }, proof }: Outcome): string
 }
 
 function differenceIn({ failures }: Witness): string {
-  return failures[0]?.side === 'B' ? 'it fails some requests that the original passes' : 'it passes some requests on which the original has an error or the schema is unknown';
+  return failures[0]?.side === 'B'
+    ? 'it fails some requests that the original passes'
+    : 'it passes some requests on which the original has an error or the schema is unknown';
 }
 
 export async function report(outcome: Outcome): Promise<void> {
-  const { policy: { value }, conversion, proof } = outcome;
+  const {
+    policy: { value },
+    conversion,
+    proof,
+  } = outcome;
   const { resources, diagnostics, evidence } = conversion;
   for (const diagnostic of diagnostics) say(await formatDiagnostic(diagnostic));
   const label = `${value.kind} ${value.metadata?.name}`;

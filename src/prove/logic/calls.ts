@@ -28,6 +28,10 @@ export function resetCalls(): void {
   calls = new Map();
 }
 
+export function callKeys(): string[] {
+  return [...calls.keys()];
+}
+
 /** The result is absent where the function fails. With constant arguments, the function is simply run. */
 export function call(signature: Signature, args: readonly Shape[]): Cases {
   const key = `${signature.name}(${args.map(describe).join()})`;

@@ -73,7 +73,9 @@ function holdsTexts(map: Shape): boolean {
 
 function equalLists(list: Shape, literal: Shape, place: Place): Formula | undefined {
   if (list.kind === 'list' && list.isLiteral && literal.kind === 'list' && literal.isLiteral) {
-    const pairs = list.segments.map((_, at) => equalCases(itemAt(list, at) as Cases, itemAt(literal, at) as Cases, place));
+    const pairs = list.segments.map((_, at) =>
+      equalCases(itemAt(list, at) as Cases, itemAt(literal, at) as Cases, place),
+    );
     return and(truth(pairs.length === literal.segments.length), ...pairs);
   }
   if (literal.kind !== 'constant' || !Array.isArray(literal.value)) return undefined;

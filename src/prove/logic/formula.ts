@@ -25,14 +25,15 @@ export function checkDeadline(): void {
   if (performance.now() > deadline) throw new TimedOut('the time limit');
 }
 
-/**
- * Forgets every formula. The prover is synchronous, and it finishes with one type of request before the next. `until`
- * is the reading of `performance.now()` at which the work is given up.
- */
+/** Forgets every formula. The prover is synchronous, and it finishes with one type of request before the next. */
 export function resetFormulas(until = Infinity): void {
   deadline = until;
   gates = [EMPTY, EMPTY];
   numbers = new Map();
+}
+
+export function gateKeys(): string[] {
+  return [...numbers.keys()];
 }
 
 export function gateOf(formula: Formula): Gate {

@@ -22,14 +22,22 @@ interface Traits {
   readonly hints?: Hints | undefined;
 }
 
-let lastId = 0;
+let terms: Term[] = [];
+
+export function resetTerms(): void {
+  terms = [];
+}
+
+export function allTerms(): Term[] {
+  return [...terms];
+}
 
 export function newTerm(origin: Origin, traits?: Traits): Term {
   return new Unknown(origin, traits);
 }
 
 class Unknown implements Term {
-  readonly id = ++lastId;
+  readonly id: number = terms.push(this);
   readonly origin: Origin;
   readonly schema: Schema | undefined;
   readonly types: readonly Type[];

@@ -73,12 +73,14 @@ export function unknownRequest({ row, operation }: RequestType, catalog: Catalog
     mapOf(row.bodyKind ? { group: known(body.group), version: known(body.version), kind } : { group, version, kind }),
   );
   const resource = only(mapOf({ group, version, resource: naming('resource', row.resource, row.isAnyKind) }));
+  // Both are made for every operation, so that the terms after them have the same numbers in each.
+  const [object, oldObject] = [objectNamed('object'), objectNamed('oldObject')];
   const subResource = row.subresource ? known(row.subresource) : ABSENT;
   return {
     row,
     operation,
-    object: operation === 'DELETE' ? constant(null) : objectNamed('object'),
-    oldObject: operation === 'UPDATE' || operation === 'DELETE' ? objectNamed('oldObject') : constant(null),
+    object: operation === 'DELETE' ? constant(null) : object,
+    oldObject: operation === 'UPDATE' || operation === 'DELETE' ? oldObject : constant(null),
     name,
     namespace,
     userInfo: input('userInfo', USER).as('map'),

@@ -50,7 +50,12 @@ export class Catalog {
   readonly hasKindPatterns: boolean;
   readonly #crds: readonly Resource[];
 
-  constructor(policies: readonly Resource[], targets: readonly Target[], crds: readonly Resource[], known = builtinDiscovery()) {
+  constructor(
+    policies: readonly Resource[],
+    targets: readonly Target[],
+    crds: readonly Resource[],
+    known = builtinDiscovery(),
+  ) {
     const served = known.with(crds.flatMap(crdResources).filter((row) => !known.findResource(row)));
     const mentions = { selectors: [...targets] as Selector[], apiVersions: new Set<string>() };
     for (const policy of policies) collectMentions(policy['spec'] ?? null, mentions);
