@@ -22,10 +22,10 @@ const files = {
   },
 };
 
-test('it writes the policy and a suite that passes, and says how often old and new agreed', () => {
+test('it writes the policy and a suite that passes, and says that old and new are equivalent', () => {
   const { run, read } = workspace(files);
   const { status, stderr } = run('migrate old/tagged.yaml -o new');
-  expect(stderr).toMatch(/tagged: old and new agreed on \d+ requests \(6 with your resources, \d+ derived\)/);
+  expect(stderr).toContain('tagged: proved equivalent');
   expect(status).toBe(0);
   expect(read('new/tagged.yaml')).toContain('kind: ValidatingPolicy');
   expect(read('new/.kyverno-test/kyverno-test.yaml')).toContain('isValidatingPolicy: true');
@@ -55,3 +55,15 @@ test('it never writes over its input', () => {
   expect([status, stderr]).toEqual([2, expect.stringContaining('would be overwritten')]);
   expect(read('a.yaml')).toContain('kind: ClusterPolicy');
 }, 60_000);
+
+test('it shows a request on which the conversion is stricter, and converts all the same', () => {
+  const conditions = { all: [{ key: '{{ request.object.spec.externalName }}', operator: 'AnyNotIn', value: ['a'] }] };
+  const { run } = workspace({
+    'old.yaml': policy('hosts', { validate: { deny: { conditions } } }, { kinds: ['Service'] }),
+  });
+  const { status, stderr } = run('migrate old.yaml');
+  expect(stderr).toMatch(
+    /hosts: agrees on \d+ samples .*; it fails some requests that the original passes\n +CREATE of this Service:/,
+  );
+  expect(status).toBe(0);
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { audit } from '../../src/prove/audit.ts';
-import { compare } from '../../src/prove/prove.ts';
+import { compare, proveConversion } from '../../src/prove/prove.ts';
 import { cel, classic, deny, inContainers, pattern } from './policies.ts';
 
 const documents = (values) => [values].flat().map((value) => ({ value }));
@@ -152,6 +152,14 @@ describe('two sets', () => {
     ],
   ])('is undecided on %s, and says where it stands', (_, policy, obstacle) => {
     expect(ask(policy, cel('true'))).toMatchObject({ verdict: 'undecided', obstacle });
+  });
+
+  test('a conversion is unsafe only where it admits what the original fails without an error', () => {
+    const isUnsafe = (...expressions) =>
+      proveConversion(...expressions.map((each) => documents(cel(each, 'services')))).isUnsafe;
+    expect(isUnsafe("request.name.startsWith('a')", "request.name.startsWith('b')")).toBe(true);
+    expect(isUnsafe("request.name.startsWith('a')", "request.name.startsWith('ab')")).toBe(false);
+    expect(isUnsafe("object.spec.type != ''", 'true')).toBe(false);
   });
 
   test('is undecided when the time is up', () => {

@@ -28,8 +28,9 @@ export function resetCalls(): void {
   calls = new Map();
 }
 
+/** The calls whose results are unknown. */
 export function callKeys(): string[] {
-  return [...calls.keys()];
+  return [...calls].filter(([, result]) => result.length > 1 || result[0]?.shape.kind === 'term').map(([key]) => key);
 }
 
 /** The result is absent where the function fails. With constant arguments, the function is simply run. */
