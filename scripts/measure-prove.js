@@ -1,7 +1,8 @@
 // Measures `thyra prove` on the validate policies of Kyverno's policy library, and fails if it misses a target:
 //   node scripts/measure-prove.js LIBRARY [--parts conversions,rewrites,planted,translation,pod-security]
-//                                         [--only REGEX] [--changes 2000] [--fuzz 100] [--seed 1] [--timeout 60] [--verbose] [--witnesses FILE]
-// Times are CPU times, so other work on the machine does not count.
+//                                         [--only REGEX] [--changes 2000] [--fuzz 100] [--seed 1] [--verbose] [--witnesses FILE]
+// Times are CPU times, so other work on the machine does not count. A question gets 8 s, as in `migrate`, and one
+// about a planted change gets 1 s.
 import { appendFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { importSource } from './import-source.js';
@@ -17,7 +18,6 @@ const { values: flags, positionals } = parseArgs({
     only: { type: 'string', default: '' },
     changes: { type: 'string', default: '2000' },
     seed: { type: 'string', default: '1' },
-    timeout: { type: 'string', default: '60' },
     fuzz: { type: 'string', default: '100' },
     verbose: { type: 'boolean' },
     witnesses: { type: 'string' },
@@ -41,7 +41,8 @@ function cpuSeconds() {
 function ask(label, first, second, { seeds, magic, prove = product.compare, ...options }) {
   const started = cpuSeconds();
   const proof = prove(asDocuments(first), asDocuments(second), {
-    timeout: Number(flags.timeout) * 1000,
+    timeout: 8000,
+    clock: () => cpuSeconds() * 1000,
     ...options,
   });
   const seconds = cpuSeconds() - started;
@@ -135,7 +136,7 @@ const PARTS = {
       const label = `${folder} (${sort}) ${where}`;
       if (!changed || seen.has(label) || !isValid(changed)) continue;
       seen.add(label);
-      answers.push({ sort, ...ask(label, [policy], [changed], { seeds, magic }) });
+      answers.push({ sort, ...ask(label, [policy], [changed], { seeds, magic, timeout: 1000 }) });
     }
     summarize('Planted changes', answers, 0);
     const refuted = (list) => list.filter(({ verdict }) => verdict === 'refuted').length;
@@ -186,7 +187,7 @@ const PARTS = {
       ['with it, implies it', [...set, ...standard], standard, true],
     ];
     for (const [title, first, second, implies] of questions) {
-      const { verdict, seconds } = ask(title, first, second, { seeds, implies });
+      const { verdict, seconds } = ask(title, first, second, { seeds, implies, timeout: 20_000 });
       console.log(`The ${set.length} Pod Security policies, ${title}: ${verdict} in ${seconds.toFixed(2)} s`);
       if (verdict === 'undecided' || seconds > 20) misses.push(`Pod Security ${title}: not decided in 20 s`);
     }

@@ -27,8 +27,7 @@ export interface Query {
 
 export interface Setting {
   readonly catalog: Catalog;
-  /** A reading of `performance.now()`. */
-  readonly deadline: number;
+  readonly isPastDeadline: () => boolean;
 }
 
 /** With neither examples nor an obstacle, it is proved that there is no such request. */
@@ -72,11 +71,11 @@ function familyOf({ row }: RequestType): string {
 function findOfType(
   { goal, confirm, needsLikelyTypes }: Query,
   type: RequestType,
-  { catalog, deadline }: Setting,
+  { catalog, isPastDeadline }: Setting,
   attempts: number,
   proved: Set<string>,
 ): Found {
-  resetLogic(deadline);
+  resetLogic(isPastDeadline);
   checkDeadline();
   const request = unknownRequest(type, catalog);
   const { formula, requests = [request] } = goal(request);

@@ -23,6 +23,8 @@ import { describeFailures, type Failure, type Witness, witnessOf } from './witne
 export interface ProveOptions {
   /** In milliseconds. A question that takes longer is undecided. */
   readonly timeout?: number | undefined;
+  /** The milliseconds that the timeout counts. By default, those that pass. */
+  readonly clock?: () => number;
   /** CRDs, for the schemas of custom kinds. Those among the documents count too. */
   readonly crds?: readonly Resource[] | undefined;
   /** The kinds that the cluster serves. By default, the built-in ones. */
@@ -45,7 +47,7 @@ export interface Proof {
   readonly obstacle?: Place | undefined;
 }
 
-export const DEFAULT_TIMEOUT = 60_000;
+const DEFAULT_TIMEOUT = 60_000;
 
 export interface Question extends Setting {
   /** The types of request that some of the targets cover, within the operations that were asked about. */
@@ -54,8 +56,9 @@ export interface Question extends Setting {
 
 export function questionAbout(
   sides: readonly Policies[],
-  { timeout = DEFAULT_TIMEOUT, crds = [], discovery, operations }: ProveOptions,
+  { timeout = DEFAULT_TIMEOUT, clock = () => performance.now(), crds = [], discovery, operations }: ProveOptions,
 ): Question {
+  const deadline = clock() + timeout;
   const values = sides.flatMap(({ documents }) => documents.map(({ value }) => value));
   const catalog = new Catalog(
     values.filter((value) => !isCrd(value)),
@@ -65,7 +68,7 @@ export function questionAbout(
   );
   return {
     catalog,
-    deadline: performance.now() + timeout,
+    isPastDeadline: () => clock() > deadline,
     typesFor: (targets) => catalog.typesFor(targets).filter(({ operation }) => operations?.includes(operation) ?? true),
   };
 }

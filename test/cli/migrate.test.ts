@@ -57,7 +57,9 @@ test('it never writes over its input', () => {
 }, 60_000);
 
 test('it shows a request on which the conversion is stricter, and converts all the same', () => {
-  const conditions = { all: [{ key: '{{ request.object.spec.externalName }}', operator: 'AnyNotIn', value: ['a'] }] };
+  const conditions = {
+    all: [{ key: '{{ request.object.metadata.annotations.host }}', operator: 'AnyNotIn', value: ['a'] }],
+  };
   const { run } = workspace({
     'old.yaml': policy('hosts', { validate: { deny: { conditions } } }, { kinds: ['Service'] }),
   });

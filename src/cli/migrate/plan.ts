@@ -76,7 +76,12 @@ export function convertWithExceptions(policy: Document, all: readonly Document[]
 }
 
 /** A repository holds many policies, and one that is left undecided has still been compared on samples. */
-const PROOF_TIMEOUT = 5000;
+const PROOF_TIMEOUT = 8000;
+
+/** A limit on CPU time gives the same answers on a busy machine as on an idle one. */
+function cpuMilliseconds(): number {
+  return process.cpuUsage().user / 1000;
+}
 
 /** Samples can miss a request that the conversion lets through, so the prover looks for one too. */
 function withProof(outcome: Outcome): Outcome {
@@ -85,6 +90,7 @@ function withProof(outcome: Outcome): Outcome {
   const successors = [...conversion.resources, ...[...exceptions.values()].flat()].map((value) => ({ value }));
   const proof = proveConversion([policy, ...exceptions.keys()], successors, {
     timeout: PROOF_TIMEOUT,
+    clock: cpuMilliseconds,
     crds: options.resources?.filter(isCrd),
     discovery: options.catalog?.discovery,
   });

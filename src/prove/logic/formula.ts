@@ -10,7 +10,7 @@ const EMPTY: Gate = { kind: 'and', parts: [] };
 let gates: Gate[] = [EMPTY, EMPTY];
 let numbers = new Map<string, Formula>();
 
-let deadline = Infinity;
+let isLate = (): boolean => false;
 let steps = 0;
 
 /** The prover stopped without an answer. */
@@ -22,12 +22,12 @@ export class TimedOut extends GaveUp {}
 const MAX_GATES = 300_000;
 
 export function checkDeadline(): void {
-  if (performance.now() > deadline) throw new TimedOut('the time limit');
+  if (isLate()) throw new TimedOut('the time limit');
 }
 
 /** Forgets every formula. The prover is synchronous, and it finishes with one type of request before the next. */
-export function resetFormulas(until = Infinity): void {
-  deadline = until;
+export function resetFormulas(isPastDeadline = (): boolean => false): void {
+  isLate = isPastDeadline;
   gates = [EMPTY, EMPTY];
   numbers = new Map();
 }

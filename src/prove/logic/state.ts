@@ -4,9 +4,9 @@ import { gateKeys, resetFormulas } from './formula.ts';
 import { allTerms, resetTerms } from './term.ts';
 import type { Formula, Term } from './types.ts';
 
-/** `deadline` is the reading of `performance.now()` at which the work is given up. */
-export function resetLogic(deadline = Infinity): void {
-  resetFormulas(deadline);
+/** The work is given up once `isPastDeadline` holds. */
+export function resetLogic(isPastDeadline?: () => boolean): void {
+  resetFormulas(isPastDeadline);
   resetTerms();
   resetCalls();
 }
