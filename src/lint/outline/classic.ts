@@ -90,7 +90,7 @@ export function outlineClassicPolicy(catalog: Catalog, policy: ClassicPolicy): O
       return { expressions, effect: effectOf(rule), blocks: policy.kind === 'ClusterPolicy' && blocks(rule, spec) };
     });
     const hasConditions = narrowingOf(rule.celPreconditions, spec.webhookConfiguration?.matchConditions) !== '';
-    return { ...outline, source: { policy, rule }, conditional: outline.conditional || hasConditions };
+    return { ...outline, conditional: outline.conditional || hasConditions };
   });
 }
 

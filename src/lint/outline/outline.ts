@@ -1,6 +1,6 @@
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Schema } from '../../kube/openapi.ts';
-import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
+import type { ClassicRule } from '../../policy/types.ts';
 import { formatJson } from '../../values/json/text.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
@@ -68,8 +68,6 @@ export interface Outline {
   readonly queries: readonly Query[];
   readonly expressions: readonly CelExpression[];
   readonly classic?: Pick<ClassicRule, 'match' | 'exclude' | 'preconditions'>;
-  /** For a rule of a ClusterPolicy or Policy. */
-  readonly source?: { readonly policy: ClassicPolicy; readonly rule: ClassicRule };
 }
 
 export function mention(catalog: Catalog, path: JsonPath, text: string, names: ResourceNames): Mention {
