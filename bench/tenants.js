@@ -84,8 +84,12 @@ async function startSide(count) {
   await Promise.all(Array.from({ length: 8 }, fill));
   for (const policy of shared) await cluster.create(policy);
   const started = performance.now();
-  const thyra = await startThyra(cluster, { name: 'thyra', namespace: 'thyra' });
+  const thyra = await startThyra(cluster, { name: 'thyra', namespace: 'thyra', wait: false });
   stoppers.unshift(thyra.stop);
+  await eventually(async () => (await thyra.get('/readyz')).status === 200, {
+    ...LONG,
+    giveUp: () => !thyra.isRunning(),
+  });
   const startSeconds = (performance.now() - started) / 1000;
   // Statuses are written in the order of the namespaces' names.
   const last = Array.from({ length: count }, (_, at) => `team-${at}`)
@@ -125,6 +129,7 @@ try {
     for (const side of [one, many]) {
       const { rate, failed } = await saturate(`${side.thyra.url}/validate`, side.workload, seconds);
       if (failed > 0) throw new Error(`${failed} reviews got no verdict`);
+      if (rate === 0) throw new Error('no review was answered: the machine is too busy, or --seconds too short');
       if (round > 0) side.rates.push(rate);
     }
   }

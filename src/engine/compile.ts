@@ -35,16 +35,24 @@ interface Entry extends Compiled {
   readonly unenforced?: string | undefined;
 }
 
-/** An entry with what `compile` asks of it each time, so that an unchanged document is not read again. */
-interface KnownEntry {
+/** What `compile` asks of an entry each time. It is kept flat, since a server goes through 20,000 on every edit. */
+interface KnownEntry extends Compiled {
   readonly entry: Entry;
+  readonly document: Document;
   readonly namespace: string;
   /** Says which bindings belong to it, if it is of a kind that has them. */
   readonly companionKey: string | undefined;
+  readonly hasFindings: boolean;
+}
+
+/** The work behind a set, which a later set can reuse. */
+interface Memory {
+  readonly byDocument: WeakMap<Document, KnownEntry>;
+  readonly inOrder: readonly KnownEntry[];
 }
 
 const NO_COMPANIONS: readonly Document[] = [];
-const entriesOfSet = new WeakMap<PolicySet, WeakMap<Document, KnownEntry>>();
+const memories = new WeakMap<PolicySet, Memory>();
 
 /**
  * Never throws for a bad document: the set's diagnostics say what is wrong. The sound rules of such a policy still run,
@@ -57,7 +65,8 @@ export function compile(documents: readonly Document[], options: CompileOptions 
     spellDefaultRegistry: options.spellDefaultRegistry ?? true,
   };
   const reusable = options.previous && sameSettings(options.previous.settings, settings) ? options.previous : undefined;
-  const entries = (reusable && entriesOfSet.get(reusable)) ?? new WeakMap<Document, KnownEntry>();
+  const memory = reusable && memories.get(reusable);
+  const byDocument = memory?.byDocument ?? new WeakMap<Document, KnownEntry>();
   const bindings = once(() =>
     groupBy(documents.map(withObjectValue), ({ value }) =>
       formatJson([value.kind, valueAt(value, ['spec', 'policyName'])]),
@@ -66,23 +75,32 @@ export function compile(documents: readonly Document[], options: CompileOptions 
   const mayHoldExceptions = compileWildcards(options.exceptionNamespaces ?? ['*']);
   const [policies, exceptions, diagnostics] = [[] as Policy[], [] as Exception[], [] as Diagnostic[]];
   const unenforced = new Map<Document, string>();
-  for (const given of documents) {
-    let known = entries.get(given);
-    const document = known ? given : withObjectValue(given);
-    const companionKey = known ? known.companionKey : companionKeyOf(document.value);
+  const inOrder = documents.map((given, at): KnownEntry => {
+    // Most documents are where they were, and finding them there is quicker than a lookup.
+    const inPlace = memory?.inOrder[at];
+    const known = inPlace && inPlace.document === given ? inPlace : byDocument.get(given);
+    if (known && !known.companionKey) return known;
+    const document = withObjectValue(given);
+    const companionKey = companionKeyOf(document.value);
     const companions = (companionKey && bindings().get(companionKey)) || NO_COMPANIONS;
-    if (!known || !sameItems(known.entry.companions, companions)) {
-      const entry = compileDocument(document, companions, settings, options.discovery);
-      entries.set(document, (known = { entry, companionKey, namespace: document.value.metadata?.namespace ?? '' }));
-    }
-    const { entry } = known;
-    if (entry.policy) policies.push(entry.policy);
-    if (entry.exception && mayHoldExceptions(known.namespace)) exceptions.push(entry.exception);
-    if (entry.unenforced) unenforced.set(document, entry.unenforced);
-    for (const diagnostic of entry.diagnostics) diagnostics.push(diagnostic);
+    if (known && sameItems(known.entry.companions, companions)) return known;
+    const entry = compileDocument(document, companions, settings, options.discovery);
+    const { policy, exception } = entry;
+    const namespace = document.value.metadata?.namespace ?? '';
+    const hasFindings = entry.diagnostics.length > 0 || !!entry.unenforced;
+    const fresh = { policy, exception, entry, document, namespace, companionKey, hasFindings };
+    byDocument.set(document, fresh);
+    return fresh;
+  });
+  for (const known of inOrder) {
+    if (known.policy) policies.push(known.policy);
+    if (known.exception && mayHoldExceptions(known.namespace)) exceptions.push(known.exception);
+    if (!known.hasFindings) continue;
+    if (known.entry.unenforced) unenforced.set(known.document, known.entry.unenforced);
+    for (const diagnostic of known.entry.diagnostics) diagnostics.push(diagnostic);
   }
   const set = new PolicySet({ policies, exceptions, diagnostics, unenforced, settings }, reusable);
-  entriesOfSet.set(set, entries);
+  memories.set(set, { byDocument, inOrder });
   return set;
 }
 

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Observable } from '../../src/controllers/framework/observable.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
-import { planWebhooks } from '../../src/controllers/webhooks/plan.ts';
+import { planWebhooks, StagePlan } from '../../src/controllers/webhooks/plan.ts';
 import { Moves } from '../../src/controllers/webhooks/moves.ts';
 import { findRoute } from '../../src/controllers/webhooks/routes.ts';
 import { compile } from '../../src/engine/compile.ts';
@@ -131,6 +131,18 @@ test.each([
   },
   60_000,
 );
+
+test('an edit is planned again only if it changes what the policy asks of its webhook', () => {
+  const stage = new StagePlan('validate');
+  const planFor = (expression, spec) => stage.update(setOf(validatingPolicy('v', expression, spec)).policies, given);
+  const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['secrets'] }];
+  const matchConditions = [{ name: 'some', expression: 'true' }];
+  for (const spec of [{ failurePolicy: 'Ignore' }, { matchConditions }, { matchConstraints: { resourceRules } }]) {
+    const first = planFor('true');
+    expect(planFor('false')).toBe(first);
+    expect(planFor('false', spec)[0].fields).not.toEqual(first[0].fields);
+  }
+});
 
 test('asks for only the resources and operations that policies match', () => {
   const [{ fields }] = plan(

@@ -7,8 +7,10 @@ import { createHash } from 'node:crypto';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { groupBy } from '../../values/group-by.ts';
+import { sameItems } from '../../values/list-changes.ts';
 import { belongsTo, FAMILIES, needsOwnWebhook, PHASES_OF, POOL_PATH, slotOf } from './placement.ts';
 import type { Family, Stage } from './placement.ts';
+import { signatureOf } from './rules.ts';
 import { inNamespaces, webhookOf, type Filters, type PlannedWebhook, type WebhookContext } from './webhook.ts';
 
 /** The API server tests each webhook on each request, and etcd stores 1.5 MiB at most. */
@@ -32,6 +34,53 @@ export interface PlanContext extends WebhookContext {
   readonly movesSuffix: string;
   /** The size of the authority's certificates, which each webhook repeats. */
   readonly bundleBytes: number;
+}
+
+/** Remembers the last plan of one stage. Most edits change what a policy does, and nothing about its webhook. */
+export class StagePlan {
+  readonly #stage: Stage;
+  #last: { policies: readonly Policy[]; context: PlanContext; webhooks: PlannedWebhook[] } | undefined;
+
+  constructor(stage: Stage) {
+    this.#stage = stage;
+  }
+
+  update(policies: readonly Policy[], context: PlanContext): PlannedWebhook[] {
+    const last = this.#last;
+    const isCurrent =
+      last && sameItems(Object.values(last.context), Object.values(context)) && askTheSame(last.policies, policies);
+    this.#last = {
+      policies,
+      context,
+      webhooks: isCurrent ? last.webhooks : planWebhooks(this.#stage, policies, context),
+    };
+    return this.#last.webhooks;
+  }
+
+  forget(): void {
+    this.#last = undefined;
+  }
+}
+
+function askTheSame(before: readonly Policy[], after: readonly Policy[]): boolean {
+  const needsOf = (policy: Policy): string => {
+    const { kind, namespace, name, admission, payloadMode, failurePolicy, reinvoke, webhook } = policy;
+    return JSON.stringify([
+      kind,
+      namespace,
+      name,
+      admission,
+      payloadMode,
+      failurePolicy,
+      reinvoke,
+      webhook,
+      signatureOf(policy),
+    ]);
+  };
+  return (
+    before.length === after.length &&
+    before.every((old, at) => old === after[at] || needsOf(old) === needsOf(after[at] as Policy))
+  );
 }
 
 export function planWebhooks(stage: Stage, policies: readonly Policy[], context: PlanContext): PlannedWebhook[] {

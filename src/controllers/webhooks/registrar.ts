@@ -16,7 +16,7 @@ import { addressOf, configurationOf, policyEndpoints } from './configurations.ts
 import type { Endpoint, Purpose, Registration } from './configurations.ts';
 import { marksIn, type Moves } from './moves.ts';
 import { hasSharedPath, type Stage } from './placement.ts';
-import { planWebhooks } from './plan.ts';
+import { StagePlan } from './plan.ts';
 import type { PlannedWebhook } from './webhook.ts';
 
 /** API servers learn of a configuration by a watch, and tell nobody when they have. */
@@ -48,6 +48,7 @@ export class Registrar {
   /** These are no longer delegated, and their webhooks are not written yet. */
   readonly #returning = new Set<Policy>();
   #registered = { list: [] as readonly Policy[], members: new Set<Policy>() };
+  readonly #plans = { mutate: new StagePlan('mutate'), validate: new StagePlan('validate') };
   #queue: WorkQueue | undefined;
 
   constructor(cluster: Cluster, registration: Registration, inputs: Inputs) {
@@ -168,7 +169,7 @@ export class Registrar {
 
   async #register(stage: Stage, policies: readonly Policy[], movesSuffix: string): Promise<void> {
     const unfiltered = this.#unfiltered;
-    const planned = planWebhooks(stage, policies, {
+    const planned = this.#plans[stage].update(policies, {
       name: this.#registration.name,
       timeoutSeconds: this.#registration.webhookTimeout,
       settings: this.#inputs.settings.value,
@@ -180,6 +181,7 @@ export class Registrar {
     try {
       await this.#write(stage, planned);
     } catch (error) {
+      this.#plans[stage].forget();
       if (!hasStatus(error, 422) || !unfilter(planned, error.message, unfiltered)) throw error;
       await this.#register(stage, policies, movesSuffix);
     }

@@ -150,7 +150,7 @@ class NeedsCache {
 const signatures = new WeakMap<Policy, string>();
 
 /** Policies with the same signature have the same needs, whatever the cluster serves. */
-function signatureOf(policy: Policy): string {
+export function signatureOf(policy: Policy): string {
   let signature = signatures.get(policy);
   if (!signature) {
     const { namespace, rules } = policy;
