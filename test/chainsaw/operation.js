@@ -45,6 +45,14 @@ export function rejectUnknown(what, object, known) {
 
 export const readObjects = (file) => parseObjects(readFileSync(file, 'utf8'));
 
+const sharedFiles = new Map();
+
+/** Reads a file that many scenarios use and none changes, such as a step template or a CRD, only once. */
+export function readShared(file) {
+  if (!sharedFiles.has(file)) sharedFiles.set(file, readObjects(file));
+  return structuredClone(sharedFiles.get(file));
+}
+
 function objectsOf({ resource, ref, file }, { folder, source, bindings }) {
   if (resource) return [resource];
   if (ref) {

@@ -1,10 +1,13 @@
 // Chainsaw's operations that run a program.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { startChild } from '../cluster/child.js';
 import { programPath } from '../cluster/programs.js';
 import { mismatches } from './assertion.js';
 import { bind, expand } from './expression.js';
+
+const EVICT = fileURLToPath(new URL('kubectl-evict.js', import.meta.url));
 
 const quote = (text) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
 
@@ -13,9 +16,10 @@ function environment({ cluster, entry, confinement, namespace }) {
   const home = join(cluster.folder, 'home');
   const bin = join(home, 'bin');
   mkdirSync(bin, { recursive: true });
-  writeFileSync(join(bin, 'kyverno'), `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(entry)} "$@"\n`, {
-    mode: 0o755,
-  });
+  for (const [name, script] of Object.entries({ kyverno: entry, 'kubectl-evict': EVICT })) {
+    const text = `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(script)} "$@"\n`;
+    writeFileSync(join(bin, name), text, { mode: 0o755 });
+  }
   // Scripts edit their kubeconfig, and count on a fresh one whose entries are named "chainsaw".
   const kubeconfig = join(home, 'kubeconfig');
   writeFileSync(kubeconfig, readFileSync(cluster.kubeconfig, 'utf8').replaceAll('"local"', '"chainsaw"'));

@@ -1,18 +1,25 @@
-// The latest result of each scenario, kept between runs, and the table of totals.
+// The results of one run, which has a folder of its own, and its totals.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const SHOWN_LOG_LINES = 8;
 const SHOWN_LINE_LENGTH = 1500;
 
+export const readResults = (folder) => JSON.parse(readFileSync(join(folder, 'results.json'), 'utf8'));
+
+/** Refuses a folder that another run has used, so that results are never mixed. */
 export function openResults(folder) {
   const file = join(folder, 'results.json');
-  const read = () => (existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : {});
+  if (existsSync(file)) throw new Error(`${folder} holds the results of another run`);
   mkdirSync(join(folder, 'logs'), { recursive: true });
+  const all = {};
+  writeFileSync(file, '{}');
   return {
-    read,
-    /** Reads again first, so that two runs at once keep each other's results. */
-    record: (name, result) => writeFileSync(file, JSON.stringify({ ...read(), [name]: result })),
+    record(name, result) {
+      all[name] = result;
+      writeFileSync(file, JSON.stringify(all));
+    },
+    writeSummary: (text) => writeFileSync(join(folder, 'summary.md'), text),
     writeLog(name, text) {
       const path = join(folder, 'logs', `${name.replaceAll('/', '_')}.log`);
       writeFileSync(path, text);
@@ -53,4 +60,11 @@ export function formatTotals(rows) {
   ]
     .map((cells) => `| ${cells.join(' | ')} |`)
     .join('\n');
+}
+
+export function formatCounts(rows) {
+  const count = (status) => rows.filter((row) => row.status === status).length;
+  const unfinished = count(undefined) > 0 ? `, ${count(undefined)} not run` : '';
+  const counts = `${count('pass')} passed, ${count('FAIL')} failed, ${count('aside')} set aside, ${count('skip')} skipped`;
+  return `${rows.length} scenarios: ${counts}${unfinished}`;
 }

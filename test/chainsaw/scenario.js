@@ -5,18 +5,20 @@ import { cpSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { eventually } from '../cluster/eventually.js';
 import { bind } from './expression.js';
-import { milliseconds, readObjects, rejectUnknown, runOperation } from './operation.js';
+import { milliseconds, readObjects, readShared, rejectUnknown, runOperation } from './operation.js';
+import { waitsForPods, withRunningPods } from './pod-status.js';
 import { findUp, resolveStep } from './scenarios.js';
 
 const DEFAULT_TIMEOUTS = { apply: '5s', assert: '30s', delete: '15s', error: '30s', exec: '5s' };
-const TEST_FIELDS = 'bindings concurrent description namespace skip steps template timeouts';
+const TEST_FIELDS =
+  'bindings concurrent description forceTerminationGracePeriod namespace skip steps template timeouts';
 const STEP_FIELDS = 'bindings catch cleanup description finally name template timeouts try use';
 
-/** The nearest `.chainsaw.yaml`, in either of its versions. */
-function readConfiguration(folder) {
+/** Reads the nearest `.chainsaw.yaml`, in either of its versions. The test's own grace period wins over it. */
+function readConfiguration(folder, test) {
   const file = findUp(folder, '.chainsaw.yaml');
-  const spec = file ? readObjects(file)[0].spec : {};
-  const gracePeriod = (spec.execution ?? spec).forceTerminationGracePeriod;
+  const spec = file ? readShared(file)[0].spec : {};
+  const gracePeriod = test.spec.forceTerminationGracePeriod ?? (spec.execution ?? spec).forceTerminationGracePeriod;
   return {
     timeouts: { ...DEFAULT_TIMEOUTS, ...spec.timeouts },
     template: spec.templating?.enabled ?? spec.template ?? true,
@@ -88,7 +90,7 @@ export async function runScenario(scenario, staged, limits) {
   const [test, ...others] = readObjects(scenario.file);
   if (test.kind !== 'Test' || others.length > 0) throw new Error('the file must hold exactly one Test');
   rejectUnknown('field of a test', test.spec, TEST_FIELDS);
-  const steps = test.spec.steps.map((step) => resolveStep(step, scenario.folder, readObjects));
+  const steps = test.spec.steps.map((step) => resolveStep(step, scenario.folder, readShared));
   for (const step of steps) rejectUnknown('field of a step', step, STEP_FIELDS);
 
   const namespace = test.spec.namespace ?? `chainsaw-${randomBytes(4).toString('hex')}`;
@@ -99,13 +101,14 @@ export async function runScenario(scenario, staged, limits) {
   const context = {
     ...staged,
     ...limits,
-    ...readConfiguration(scenario.folder),
+    ...readConfiguration(scenario.folder, test),
     namespace,
     source: scenario.folder,
     folder: scenario.scripts.length > 0 ? writableCopy(scenario.folder, scratch) : scenario.folder,
     bindings: { namespace, config, values: {}, test: { metadata: test.metadata } },
   };
-  await runSteps(steps, narrowed(context, test.spec));
+  const run = () => runSteps(steps, narrowed(context, test.spec));
+  await (waitsForPods(scenario) ? withRunningPods(cluster, run) : run());
   // A dead webhook refuses everything, which is what many steps expect.
   if (staged.thyra?.isRunning() === false) throw new Error('the server ended');
 }

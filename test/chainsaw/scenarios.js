@@ -53,20 +53,27 @@ function skimOperation(operation, step, { folder, test }, contents) {
   for (const [verb, action] of Object.entries(operation)) {
     if (verb === 'script') contents.scripts.push(action.content);
     if (verb === 'command') contents.scripts.push([action.entrypoint, ...(action.args ?? [])].join(' '));
+    if (verb === 'sleep') contents.sleeps.push(action.duration);
+    if (verb === 'wait')
+      contents.asserted.push({ apiVersion: action.apiVersion, kind: action.kind, status: action.for });
+    const before = contents.written.length;
     const objects = ['assert', 'error'].includes(verb) ? contents.asserted : contents.written;
     if (action?.resource) objects.push(action.resource);
-    if (!action?.file) continue;
-    const usesBinding = action.file.startsWith('(');
-    const file = usesBinding ? expand(action.file, bind({ test, namespace: '' }, step.bindings)) : action.file;
-    const files = matchingFiles(folder, file);
-    if (files.length === 0) contents.absentFiles.push(file);
-    objects.push(...files.flatMap(skim));
+    if (action?.file) {
+      const usesBinding = action.file.startsWith('(');
+      const file = usesBinding ? expand(action.file, bind({ test, namespace: '' }, step.bindings)) : action.file;
+      const files = matchingFiles(folder, file);
+      if (files.length === 0) contents.absentFiles.push(file);
+      objects.push(...files.flatMap(skim));
+    }
+    const expectsRefusal = action?.expect?.some(({ match, check }) => !match && check?.['($error != null)'] === true);
+    if (expectsRefusal) contents.refused.push(...contents.written.slice(before));
   }
 }
 
-/** Adds the objects that a scenario writes and asserts, its scripts, and the files that it names in vain. */
+/** Adds the objects that a scenario writes, expects to be refused and asserts, its scripts and sleeps, and missing files. */
 export function withContents(scenario) {
-  const contents = { written: [], asserted: [], scripts: [], absentFiles: [] };
+  const contents = { written: [], refused: [], asserted: [], scripts: [], sleeps: [], absentFiles: [] };
   try {
     const [test] = skim(scenario.file);
     for (const step of test.spec.steps.map((each) => resolveStep(each, scenario.folder, skim))) {

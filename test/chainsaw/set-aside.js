@@ -29,17 +29,24 @@ export function readSetAside() {
   );
 }
 
-function foreignHost({ scripts, absentFiles, written }) {
+/** A blank image, which a workload may have until something fills it in, is looked up nowhere. */
+function namesImage({ kind, spec }) {
+  const images = [...JSON.stringify(spec ?? {}).matchAll(/"image":"([^"]*)"/g)].map(([, image]) => image.trim());
+  return HAS_IMAGES.test(kind) && (images.length === 0 || images.some(Boolean));
+}
+
+function foreignHost({ scripts, absentFiles, written, refused }) {
   const script = scripts.join('\n').replace(/^\s*#.*$/gm, '');
   const url = /\b(?:https?|oci):\/\/[^\s"'/]+/.exec([script, ...absentFiles].join('\n'))?.[0];
   if (url) return `names ${url}`;
   const command = NETWORK_COMMAND.exec(script)?.[1];
   if (command) return `runs ${command}`;
-  const policies = written.filter((object) => object.apiVersion?.includes('kyverno.io/'));
+  // A policy that is refused calls nothing.
+  const policies = written.filter((object) => object.apiVersion?.includes('kyverno.io/') && !refused.includes(object));
   const text = policies.map((policy) => JSON.stringify(policy.spec)).join('\n');
   const call = URL_TO_FETCH.exec(text);
   if (call) return `a policy calls ${call[1] ?? call[2]}`;
-  const admitsImages = written.some((object) => HAS_IMAGES.test(object.kind)) || script.includes('--image');
+  const admitsImages = written.some(namesImage) || script.includes('--image');
   if (admitsImages && (policies.some(verifiesImages) || IMAGE_LOOKUP.test(text))) return 'a policy reads a registry';
   return undefined;
 }

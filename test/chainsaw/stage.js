@@ -7,7 +7,7 @@ import { BASIC_CONTROLLERS, startControlPlane } from '../cluster/control-plane.j
 import { eventually } from '../cluster/eventually.js';
 import { startThyra } from '../cluster/thyra.js';
 import { accountName, FIXTURES, HOME } from './fixtures.js';
-import { readObjects } from './operation.js';
+import { readShared } from './operation.js';
 import { profileOf } from './profiles.js';
 import { findUp, matchingFiles } from './scenarios.js';
 import { takeSnapshot } from './snapshot.js';
@@ -23,7 +23,7 @@ const CONTROLLERS = [
 const MAX_SHUTDOWN_MS = 20_000;
 const WORKLOAD_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job', 'CronJob'];
 
-const objectsIn = (folder) => matchingFiles(folder, '*.yaml').flatMap(readObjects);
+const objectsIn = (folder) => matchingFiles(folder, '*.yaml').flatMap(readShared);
 
 /** Making Pods for workloads costs more than all else, so it is done only for a scenario that could notice them. */
 function noticesPods({ written, asserted, scripts }) {
@@ -32,6 +32,13 @@ function noticesPods({ written, asserted, scripts }) {
     scripts.some((script) => /kubectl (?!delete)/.test(script));
   return looks && written.some(({ kind }) => WORKLOAD_KINDS.includes(kind));
 }
+
+/** What a scenario needs: third-party CRDs in its cluster, a profile for its server, and workload controllers. */
+export const setUpOf = (scenario) => ({
+  thirdParty: findUp(scenario.folder, '.chainsaw/crds'),
+  profile: profileOf(scenario.area),
+  makesPods: noticesPods(scenario),
+});
 
 /** Scenarios make users by having certificate requests signed. */
 function createClientAuthority(folder) {
@@ -74,7 +81,7 @@ export function createStage({ definitions, entry, server }) {
   }
 
   const confinement = () => ({
-    NODE_OPTIONS: `--enable-source-maps --import=${new URL('only-api-server.js', import.meta.url)}`,
+    NODE_OPTIONS: `--import=${new URL('only-api-server.js', import.meta.url)}`,
     CHAINSAW_API_SERVER: cluster.url,
   });
 
@@ -100,13 +107,13 @@ export function createStage({ definitions, entry, server }) {
 
   return {
     async prepare(scenario) {
-      const wanted = { thirdParty: findUp(scenario.folder, '.chainsaw/crds'), profile: profileOf(scenario.area) };
+      const { makesPods, ...wanted } = setUpOf(scenario);
       try {
         if (wanted.thirdParty !== current?.thirdParty) await stopCluster();
         if (!cluster) await startCluster(wanted.thirdParty);
         if (server && !(thyra && isDeepStrictEqual(wanted, current))) await startServer(wanted.profile);
         current = wanted;
-        await setWorkloadControllers(noticesPods(scenario));
+        await setWorkloadControllers(makesPods);
         restore ??= await takeSnapshot(cluster.etcdUrl);
       } catch (error) {
         await stopCluster();
