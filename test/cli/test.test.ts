@@ -50,6 +50,11 @@ test.each([
   expect(stderr).toContain(cause);
 });
 
+test('a name that also fits a resource of another kind has still checked something', () => {
+  const resources = [...files['r.yaml'], { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'bad' } }];
+  expect(workspace({ ...files, 'r.yaml': resources }).run('test .').status).toBe(0);
+});
+
 test('skip says that a rule leaves a resource alone, except under --strict', () => {
   const elsewhere = policy('pinned', noLatest(), { namespaces: ['shop'] });
   const { run } = workspace({ ...files, 'p.yaml': elsewhere, 't/kyverno-test.yaml': suite(expecting('skip', 'bad')) });

@@ -21,7 +21,7 @@ export async function checkExpectation(
   expectation: Expectation,
   candidates: readonly Candidate[],
 ): Promise<Checked[]> {
-  const { chosen, missing } = choose(expectation, candidates);
+  const { groups, missing } = choose(expectation, candidates);
   const known = suite.offline.set.policies;
   const policies = policiesNamed(expectation.policy, known);
   if (policies.length === 0) {
@@ -30,7 +30,7 @@ export async function checkExpectation(
       expectation.policy,
       known.map(({ name }) => name),
     );
-    const labels = [...chosen.map(({ label }) => label), ...missing];
+    const labels = [...groups.flat().map(({ label }) => label), ...missing];
     return (labels.length > 0 ? labels : ['']).map((resource) => ({
       resource,
       passed: false,
@@ -39,12 +39,19 @@ export async function checkExpectation(
     }));
   }
   const rows: Checked[] = [];
-  for (const candidate of chosen) {
-    const results = candidate.results.filter(
-      (result) => policies.includes(result.policy) && isOfRule(result, expectation.rule),
-    );
-    if (results.length === 0) rows.push({ resource: candidate.label, ...withoutResult(expectation, policies) });
-    for (const result of results) rows.push(...(await checkResult(suite, expectation, candidate, result)));
+  const resultsOf = ({ results }: Candidate): Result[] =>
+    results.filter((result) => policies.includes(result.policy) && isOfRule(result, expectation.rule));
+  for (const group of groups) {
+    // One name may fit several resources, such as a Deployment and its Service. It has checked something if any matched.
+    const isChecked = group.some((candidate) => resultsOf(candidate).length > 0);
+    for (const candidate of group) {
+      const results = resultsOf(candidate);
+      if (results.length === 0) {
+        const verdict = withoutResult(expectation, policies);
+        rows.push({ resource: candidate.label, ...verdict, passed: verdict.passed || isChecked });
+      }
+      for (const result of results) rows.push(...(await checkResult(suite, expectation, candidate, result)));
+    }
   }
   const names = missing.length > 0 ? candidates.map(({ name }) => name) : [];
   rows.push(
@@ -63,7 +70,7 @@ function policiesNamed(written: string, policies: readonly Policy[]): Policy[] {
 export function choose(
   { resources = [], resourceSpecs = [] }: Expectation,
   candidates: readonly Candidate[],
-): { chosen: Candidate[]; missing: string[] } {
+): { groups: Candidate[][]; missing: string[] } {
   const choices = [
     ...resources.map((written) => ({
       written,
@@ -81,7 +88,7 @@ export function choose(
     })),
   ];
   return {
-    chosen: choices.length > 0 ? choices.flatMap(({ found }) => found) : [...candidates],
+    groups: choices.length > 0 ? choices.map(({ found }) => found) : [[...candidates]],
     missing: choices.filter(({ found }) => found.length === 0).map(({ written }) => written),
   };
 }

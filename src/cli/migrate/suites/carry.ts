@@ -60,7 +60,7 @@ export class SuiteRunner {
   }
 
   async chosen(expectation: Expectation): Promise<Candidate[]> {
-    return choose(expectation, await this.candidates(expectation.operation)).chosen;
+    return choose(expectation, await this.candidates(expectation.operation)).groups.flat();
   }
 }
 
