@@ -56,7 +56,11 @@ test.each([
   ['p.yaml -r r.yaml -r gone.yaml', {}, /^gone.yaml: error: no such file/],
   ['p.yaml -r -', {}, /no resources in standard input/],
   ['p.yaml -r r.yaml x.yaml', { 'x.yaml': pod('a', 'a') }, /^x.yaml: error: the file holds no policy/],
-  ['p.yaml -r x.yaml', { 'x.yaml': `${toText(pod('a', 'a'))}---\na: [\n` }, /^x.yaml:10:5: error/],
+  [
+    'p.yaml -r x.yaml',
+    { 'x.yaml': `${toText(pod('a', 'a'))}---\na: [\n` },
+    /^x.yaml:10:4: error: this \[ is never closed/,
+  ],
   ['p.yaml -r x.yaml', { 'x.yaml': Buffer.from('\uFEFFa: 1', 'utf16le') }, /not UTF-8/],
   ['p.yaml -r d', { 'd/x.yaml': 'kind: Pod\nmetadata: {name: a}' }, /x.yaml:1:1: error: .* no apiVersion/],
   ['p.yaml d -r r.yaml', { 'd/x.yaml': { ...files['p.yaml'], kind: 'ClusterPolcy' } }, /did you mean "ClusterPolicy"/],
@@ -68,8 +72,8 @@ test.each([
   expect(stderr).not.toMatch(/\n\s+at /);
 });
 
-test('a misspelt kind, which no rule would match, gets a warning', () => {
-  const { stderr } = workspace({ ...files, 'x.yaml': { ...pod('a', 'a:latest'), kind: 'pod' } }).run(
+test('a kind that is only similar to a built-in one gets a warning', () => {
+  const { stderr } = workspace({ ...files, 'x.yaml': { ...pod('a', 'a:latest'), kind: 'Pot' } }).run(
     'apply p.yaml -r r.yaml,x.yaml -v 4',
   );
   expect(stderr).toMatch(/^x.yaml:2:7: warning: [^]*did you mean "Pod"/);
@@ -105,7 +109,8 @@ test('-o replaces no input, and leaves nothing behind after an error', () => {
 });
 
 test('--stdin prints every manifest once, and nothing else', () => {
-  const { run } = workspace({ 'p.yaml': policy('m', addLabel({ a: '{{ team }}' }), { names: ['bad'] }) });
+  const rule = { context: [{ name: 'team', variable: { value: 'none' } }], ...addLabel({ a: '{{ team }}' }) };
+  const { run } = workspace({ 'p.yaml': policy('m', rule, { names: ['bad'] }) });
   const { stdout } = run('apply p.yaml -r - -i --set team=shop', toText(files['r.yaml']));
   expect(documentsIn(stdout).map(({ metadata }) => metadata.labels)).toEqual([undefined, { a: 'shop' }]);
 });
