@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { meaningOf } from '../../src/convert/check/meaning.ts';
 import { convertPolicy } from '../../src/convert/convert.ts';
 import { classic, convert, deployment, engineOf, pod } from './harness.ts';
 import { BUSY, eachContainer, hardened, merge, MUTATIONS } from './mutations.ts';
@@ -18,7 +19,7 @@ describe.each(['cel', 'native'])('to %s', (to) => {
       deployment(BUSY.spec),
       { ...deployment(BUSY.spec), apiVersion: 'v1', kind: 'ReplicationController' },
     ])
-      expect(after.run(resource).patched).toEqual(before.run(resource).patched);
+      expect(meaningOf(after.run(resource).patched)).toEqual(meaningOf(before.run(resource).patched));
   });
 
   test('rules that depend on each other stay in one policy, in order', () => {

@@ -34,6 +34,11 @@ export const MUTATIONS = [
     eachContainer('request.object.spec.containers', { ...byName, resources: { requests: { '+(cpu)': '100m' } } }),
   ],
   [
+    'a new item with an empty map',
+    ['ApplyConfiguration'],
+    merge({ spec: { volumes: [{ name: 'cache', emptyDir: {} }] } }),
+  ],
+  [
     'a loop over two lists',
     ['ApplyConfiguration'],
     eachContainer('request.object.spec.[containers, initContainers][]', hardened, { initContainers: [hardened] }),

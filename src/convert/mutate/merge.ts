@@ -1,10 +1,10 @@
 // `patchStrategicMerge`, translated both as JSON Patch and, where it has the same effect, as an apply configuration.
-import { strategicMergeKeys } from '../../kube/openapi.ts';
+import { fieldSchema, strategicMergeKeys } from '../../kube/openapi.ts';
 import { holdsAnchor, isCondition } from '../../rules/classic/mutate/overlay.ts';
 import { parseAnchor } from '../../rules/classic/pattern/anchor.ts';
 import { isObject, type Json, type JsonObject } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isFalse, isTrue, macro, not, or, TRUE } from '../cel/logic.ts';
-import { call, type Cel, concat, literal, local, method, select } from '../cel/tree.ts';
+import { call, type Cel, concat, constantOf, literal, local, method, select } from '../cel/tree.ts';
 import { matchPattern } from '../pattern/pattern.ts';
 import { translateText, translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
@@ -136,8 +136,10 @@ function overlayField(target: ResourcePart, text: string, wanted: Json, place: P
   const anchor = parseAnchor(text);
   const isSpecial = anchor && (isCondition(anchor) || anchor.kind === 'addition');
   const name = at(place.path, () => translateValue(isSpecial ? anchor.key : text, place.env));
-  const value = entry(target.value, name);
   const key = name.get;
+  // A field of an absent map is absent too, but its schema still says what may be written there.
+  const found = entry(target.value, name);
+  const value = { ...found, schema: found.schema ?? fieldSchema(target.value.schema, String(constantOf(key))) };
   const child = (current: Value): Overlay => overlay({ value: current, path: below(target.path, name) }, wanted, place);
   if (anchor?.kind === 'addition') {
     const { unmet, active, edits, included } = child({ ...NULL, schema: value.schema });
@@ -182,14 +184,29 @@ function overlayList(target: ResourcePart, pattern: Json[], place: Place): Overl
   const rest = pattern.filter((item) => !isGlobal(item));
   const [rule, ...otherRules] = rest.filter((item) => isRule(item) || (place.elementFor && addressOf(item)));
   if (otherRules.length > 0) refuse('several items with anchors in one list of a patch');
-  const plain = rest.filter((item) => item !== rule);
-  if (!arePlainItems(plain)) refuse('a list of a patch that mixes maps with other values');
+  const written = rest.filter((item) => item !== rule);
+  if (!arePlainItems(written)) refuse('a list of a patch that mixes maps with other values');
+  const plain = written.map(withoutEmptyMaps).filter(isObject);
   const edited = rule === undefined ? undefined : editItems(target, rule, within(place, pattern.indexOf(rule)));
-  const merged = plain[0] && mergeItems(target, plain, within(place, pattern.indexOf(plain[0])), overlay);
+  const merged = plain[0] && mergeItems(target, plain, within(place, pattern.indexOf(written[0] as Json)), overlay);
   if (!edited || !merged) return { ...(edited ?? merged ?? NOTHING), unmet };
   if (!strategicMergeKeys(target.value.schema) || merged.edits.length === 1)
     refuse('plain items beside an item with anchors in this list of a patch');
   return { unmet, active: TRUE, edits: [...edited.edits, ...merged.edits], included: undefined };
+}
+
+/** The classic engine leaves out a map that sets nothing, such as `emptyDir: {}`. Undefined if nothing is left. */
+function withoutEmptyMaps(pattern: Json): Json | undefined {
+  if (Array.isArray(pattern) && isObject(pattern[0])) {
+    const items = pattern.map(withoutEmptyMaps).filter((item) => item !== undefined);
+    return items.length > 0 ? items : undefined;
+  }
+  if (!isObject(pattern)) return pattern;
+  const entries = Object.entries(pattern).flatMap(([key, value]) => {
+    const kept = withoutEmptyMaps(value);
+    return kept === undefined ? [] : [[key, kept] as const];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 /** An empty list has no item that breaks a global condition, so the condition holds for it. */
