@@ -173,7 +173,7 @@ const CHECKS = {
 };
 
 function clusterPolicy(name, { message, classic }) {
-  const match = { any: [{ resources: { kinds: ['Pod'] } }] };
+  const match = { any: [{ resources: { kinds: ['Pod'], operations: ['CREATE', 'UPDATE'] } }] };
   const rules = [{ name, match, validate: { failureAction: 'Enforce', message, ...classic } }];
   return { apiVersion: 'kyverno.io/v1', kind: 'ClusterPolicy', metadata: { name }, spec: { rules } };
 }

@@ -72,6 +72,19 @@ const SCENARIOS = {
       { assert: { resource: { apiVersion: 'v1', kind: 'Pod', metadata: { labels } } } },
     ],
   ],
+  'waits-for-a-pod-and-evicts-it': [
+    [
+      { create: { resource: object('Pod', 'web', { spec: podSpec }) } },
+      {
+        assert: {
+          resource: object('Pod', 'web', { spec: { terminationGracePeriodSeconds: 7 }, status: { phase: 'Running' } }),
+        },
+      },
+      { script: { content: 'kubectl evict -n $NAMESPACE --dry-run web && kubectl get -n $NAMESPACE pod web' } },
+      { script: { content: 'kubectl evict -n $NAMESPACE web && ! kubectl evict -n $NAMESPACE web' } },
+      { error: { resource: object('Pod', 'web') } },
+    ],
+  ],
   'litters-first': [littering],
   'starts-clean-after-litter': [littering],
   enforcement: [
@@ -93,7 +106,8 @@ let run, results;
 
 beforeAll(async () => {
   for (const [name, [operations]] of Object.entries(SCENARIOS)) {
-    const scenario = { kind: 'Test', metadata: { name }, spec: { steps: [{ name: 'only', try: operations }] } };
+    const spec = { forceTerminationGracePeriod: '7s', steps: [{ name: 'only', try: operations }] };
+    const scenario = { kind: 'Test', metadata: { name }, spec };
     mkdirSync(join(folder.path, 'own', name), { recursive: true });
     writeFileSync(join(folder.path, 'own', name, 'chainsaw-test.yaml'), JSON.stringify(scenario));
   }
@@ -110,8 +124,15 @@ test.each(Object.keys(SCENARIOS))('with no server, the scenario %s has the right
 });
 
 test('the totals and the exit status show the failures', () => {
-  expect(run.stdout).toContain('| own | 4 | 6 | 0 | 0 | 0 | 40.0% |');
+  expect(run.stdout).toContain('| own | 5 | 6 | 0 | 0 | 0 | 45.4% |');
+  expect(run.stdout).toMatch(/A partial run .*\n11 scenarios: 5 passed, 6 failed, 0 set aside, 0 skipped\n/);
   expect(run.code).toBe(1);
+});
+
+test("a run refuses the folder of another run's results", async () => {
+  const args = [inRunner('run.js'), join(folder.path, 'own'), `--results=${folder.path}`];
+  const { code, stderr } = await startChild(process.execPath, args).exited;
+  expect([code, stderr]).toEqual([2, expect.stringContaining('holds the results of another run')]);
 });
 
 test('a confined process reaches the API server and nothing else', async () => {
