@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import { startControlPlane } from '../test/cluster/control-plane.js';
 import { eventually } from '../test/cluster/eventually.js';
 import { exchange } from '../test/cluster/http.js';
+import { ensurePrograms } from '../test/cluster/programs.js';
 import { installCrds, THYRA } from '../test/cluster/thyra.js';
 
 const COUNT = Number(process.argv[2] ?? 100_000);
@@ -48,6 +49,7 @@ async function runReport(kubeconfig, format) {
   return { stdout: done.stdout, mebibytes: Math.round(/peak (\d+)/.exec(done.stderr)[1] / 1024) };
 }
 
+ensurePrograms(['etcd', 'kube-apiserver']);
 const cluster = await startControlPlane();
 try {
   for (let start = 0; start < COUNT; start += BATCH) {
