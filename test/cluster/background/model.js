@@ -155,6 +155,11 @@ export class Trial {
     }, PATIENCE);
   }
 
+  /** Later seeds would otherwise pay for this one's rules at each change of leader. */
+  async remove() {
+    for (const policy of [workPolicy, denyPolicy]) await this.#cluster.delete(policy(this.namespace, 0));
+  }
+
   async create({ slot, user, flag }) {
     if (this.slots[slot]) return this.label({ slot, user, flag });
     const name = `t${this.#count++}`;

@@ -1,5 +1,5 @@
 // `THYRA_SEEDS=1-50 npm run test:cluster -- background/model` runs more seeds, and `THYRA_SEEDS=7` runs one.
-import { afterAll, beforeAll, test } from 'vitest';
+import { afterAll, beforeAll, onTestFailed, test } from 'vitest';
 import { startThyra } from '../thyra.js';
 import { grant, SERVER, serverKubeconfig, startCluster } from './fixtures.js';
 import { faultsOf, Trial } from './model.js';
@@ -27,8 +27,10 @@ afterAll(async () => {
 test.each(batches)(
   'at rest the cluster holds what the model predicts, for seeds %i to %i',
   async (from, to) => {
+    // A starved leader keeps losing its Lease, which looks like work that is never done.
+    onTestFailed(() => console.error(thyra.replicas.map((replica) => replica.log().slice(-4000)).join('\n')));
     const trials = Array.from({ length: to - from + 1 }, (_, at) => new Trial(cluster, strike, from + at));
-    for (const stage of ['prepare', 'run', 'check']) await Promise.all(trials.map((trial) => trial[stage]()));
+    for (const stage of ['prepare', 'run', 'check', 'remove']) await Promise.all(trials.map((trial) => trial[stage]()));
   },
   900_000,
 );

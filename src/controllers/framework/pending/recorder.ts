@@ -110,7 +110,9 @@ class Recorder {
       };
       const names = (rules: readonly TriggeredRule[]): string[] => rules.map(({ rule }) => rule.name);
       const request = { admission: trimmed(admission, keeps), rules: names(runs), retracts: names(retracts) };
-      return isRepeat && retracts.length === 0 ? [] : storeRecord(host, header, { ...request, ...observed });
+      if (!isRepeat) return storeRecord(host, header, { ...request, ...observed });
+      // Without evidence, the record is no rival of the first deletion's.
+      return retracts.length > 0 ? storeRecord(host, header, request) : [];
     });
     await Promise.all(stores.flat());
   }
@@ -129,7 +131,8 @@ class Recorder {
       if (isSynchronized(each) && !staysMatched && (await this.#mayHaveMatched(each, admission))) retracts.push(each);
     }
     // A record with no rules tells the leader that this request, and not a pending one, made the change.
-    const mayBeRival = admission.operation !== 'CREATE' && candidates.some(({ reads }) => reads.requester);
+    const mayBeRival =
+      isDelete || (admission.operation !== 'CREATE' && candidates.some(({ reads }) => reads.requester));
     const hasWork = runs.length + retracts.length > 0;
     if (!hasWork && !(mayBeRival && this.#pending.size > 0)) return [];
     const header = headerOf(this.#host, candidates[0]!, admission);
@@ -138,8 +141,6 @@ class Recorder {
   }
 
   async #mayHaveMatched(owner: TriggeredRule, admission: AdmissionRequest): Promise<boolean> {
-    // Whoever deletes a trigger need not be the one who made it match.
-    if (admission.operation === 'DELETE' && owner.reads.requester) return true;
     const answers = await Promise.all(pastRequests(admission).map((past) => wouldMatch(owner, past, this.#ports)));
     return answers.some((answer) => answer !== 'no');
   }
