@@ -15,7 +15,8 @@ export class ReadPermissions {
   }
 
   async missingFor(policy: Policy): Promise<string[]> {
-    const targets = policy.rules.flatMap((rule) => (rule.autogen ? [] : rule.targets));
+    // The default roles cover the built-in Pod controllers, but not a custom workload that autogen names.
+    const targets = policy.rules.flatMap((rule) => (rule.autogen && !rule.autogen.custom ? [] : rule.targets));
     const missing = new Set<string>();
     for (const { group, version, resource, subresource } of targets) {
       const path = subresource ? `${resource}/${subresource}` : resource;

@@ -141,7 +141,7 @@ test('the policies of many namespaces share a webhook, and each holds only in it
   });
   const namespaces = Array.from({ length: 52 }, (_, at) => `team-${at}`);
   for (const name of namespaces) await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-  await Promise.all(namespaces.slice(1).map((name) => cluster.create(policyIn(name))));
+  for (const name of namespaces.slice(1)) await cluster.create(policyIn(name));
   await enforce(cluster, policyIn('team-0'));
   expect((await cluster.get(configuration('thyra-resource-validating-webhook-cfg'))).webhooks).toHaveLength(1);
   const map = (namespace, name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name } });
