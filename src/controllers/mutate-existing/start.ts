@@ -2,14 +2,15 @@
 // a rule can restart a Deployment when its ConfigMap is edited. Triggers reach it as pending work (framework/pending).
 import { LRUCache } from 'lru-cache';
 import type { AdmissionRequest } from '../../kube/admission.ts';
-import { isOutage } from '../framework/failures.ts';
+import { once } from '../../values/once.ts';
+import { emitFailure, isOutage, RuleFailure } from '../framework/failures.ts';
 import type { Host } from '../framework/host.ts';
 import { startPending } from '../framework/pending/start.ts';
 import { recordConfirmed } from '../framework/pending/store.ts';
 import type { Job, Task } from '../framework/pending/task.ts';
 import { KeyedLock } from '../framework/queues.ts';
 import { reconcileRules } from '../framework/reconcile-rules.ts';
-import { checkRights } from '../framework/rights.ts';
+import { checkRights, missingRights, neededRights } from '../framework/rights.ts';
 import { ruleKey, rulesOf } from '../framework/rules.ts';
 import { walkTargets } from '../framework/walk.ts';
 import { mutateTargets } from './apply.ts';
@@ -34,12 +35,22 @@ export async function startMutateExisting(host: Host): Promise<void> {
   reconcileRules(host, 'mutateExisting', (session) => async (key) => {
     const owner = rulesOf(host.policies(), 'mutateExisting').get(key);
     if (!owner?.work.onPolicyUpdate) return;
-    await walkTargets(host, session, owner, (admission, trigger) =>
-      lock
-        .run(key, () => mutate({ ...owner, admission, trigger }))
+    const lacksRights = once(async () => {
+      const { server } = neededRights(owner.policy, host.cluster.discovery.current, 'mutateExisting');
+      return (await missingRights(host, server)).length > 0;
+    });
+    await walkTargets(host, session, owner, async (admission, trigger) => {
+      try {
+        await lock.run(key, () => mutate({ ...owner, admission, trigger }));
+      } catch (error) {
+        if (isOutage(error)) throw error;
+        // Many stored triggers have no target, which is an error of the rule. The next pass tries them again.
+        if (error instanceof RuleFailure && !(await lacksRights()))
+          return emitFailure(host, 'mutate', owner, error, trigger);
         // The trigger is retried on its own. To throw would have the whole pass made again, and every patch with it.
-        .catch((error: unknown) => (isOutage(error) ? Promise.reject(error) : recordConfirmed(host, owner, admission))),
-    );
+        await recordConfirmed(host, owner, admission);
+      }
+    });
   });
 }
 
