@@ -52,7 +52,6 @@ export function findDifference(product, first, second, options) {
 /** Gives the inputs of the translation the values that they have in the example. */
 function interpret(product, request, { admission, roles, resources }, choice) {
   const inputs = { ...admission, ...admission.kind, resource: admission.resource.resource, roles };
-  inputs.apiVersion = (admission.object ?? admission.oldObject).apiVersion;
   const values = new product.Interpretation((term) => {
     const lookup = request.lookups.asked.find(({ answer }) => answer === term);
     if (!lookup) return inputs[term.origin.name];

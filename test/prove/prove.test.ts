@@ -119,6 +119,16 @@ describe('two sets', () => {
     expect(['Gadget', 'Gizmo']).toContain(ask(a, b).witnesses[0].object.kind);
   });
 
+  test('a kind that a condition names is the kind that a match block names', () => {
+    const resourceRules = [
+      { apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: ['*'] },
+    ];
+    const byCondition = cel("request.kind.kind != 'Widget' || request.name == 'a'", '', '', {
+      matchConstraints: { resourceRules },
+    });
+    expect(ask(classic(pattern({ metadata: { name: 'a' } }), 'Widget'), byCondition).verdict).toBe('proved');
+  });
+
   test('a CRD gives the schema of a custom kind', () => {
     const [a, b] = [false, '!true'].map((on) => classic(pattern({ spec: { on } }), 'example.org/v1/Widget'));
     const schema = {

@@ -151,7 +151,20 @@ export function concatenate(texts: readonly Shape[], place: Place): Shape {
   const equals = (text: string): Formula | undefined => {
     if (!text.startsWith(head) || !text.slice(head.length).endsWith(tail)) return FALSE;
     const middle = constant(text.slice(head.length, text.length - tail.length));
-    return unknown.length === 1 ? equalTexts(unknown[0] as Shape, middle) : undefined;
+    if (unknown.length === 1) return equalTexts(unknown[0] as Shape, middle);
+    // Two unknowns with a mark between them, as in an API version, can be told apart if the text has that mark once.
+    const [first, mark, second] = parts;
+    const halves =
+      parts.length === 3 && unknown.length === 2 && literalOf(mark)?.length === 1
+        ? text.split(literalOf(mark) ?? '')
+        : undefined;
+    if (!halves || halves.length > 2) return undefined;
+    return halves.length < 2
+      ? FALSE
+      : and(
+          equalTexts(first as Shape, constant(halves[0] ?? '')),
+          equalTexts(second as Shape, constant(halves[1] ?? '')),
+        );
   };
   return totalCall(
     'string',

@@ -41,6 +41,9 @@ export const NOT_FOR_EPHEMERAL = ['ports', 'resources', 'lifecycle', 'livenessPr
 export const FIELDS: Readonly<Record<string, Field>> = {
   name: named(SYNTAX.subdomain, 'example'),
   namespace: named(SYNTAX.label, 'default', 'shop'),
+  group: named(SYNTAX.subdomain),
+  version: named('^v\\d+(?:(?:alpha|beta)\\d+)?$'),
+  kind: named('^[A-Z][A-Za-z0-9]*$'),
   'ObjectMeta.namespace': named(SYNTAX.label, 'default', 'shop'),
   'ObjectMeta.name': named('^[a-z0-9]$|^[a-z0-9][a-z0-9.-]*[a-z0-9]$'),
   'UserInfo.username': { preferred: ['alice', 'bob'] },

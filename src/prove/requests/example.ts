@@ -55,7 +55,7 @@ export function exampleOf(request: UnknownRequest, values: Interpretation): Exam
   }
   const rows = request.lookups.asked.flatMap(({ row }) => row ?? []);
   return {
-    admission: withOwnKind(admission, request),
+    admission,
     roles: values.valueOfShape(request.roles) as Roles,
     resources,
     answers,
@@ -69,18 +69,6 @@ function asResource(found: Resource, row: ApiResource, [namespace, name]: Json[]
   if (row.kind === 'Namespace') metadata.labels = { ...metadata.labels, 'kubernetes.io/metadata.name': metadata.name };
   const { apiVersion: _version, kind: _kind, metadata: _metadata, ...rest } = found;
   return { apiVersion: formatApiVersion(row), kind: row.kind, metadata, ...rest };
-}
-
-/** Where the kind is an unknown, the solver chose its parts one by one. The object decides. */
-function withOwnKind(admission: AdmissionRequest, { row }: UnknownRequest): AdmissionRequest {
-  if (!row.isAnyVersion) return admission;
-  const subject = admission.object ?? admission.oldObject ?? {};
-  const apiVersion =
-    subject.apiVersion === formatApiVersion(row) ? formatApiVersion(admission.kind) : String(subject.apiVersion);
-  const kind = kindOf({ ...subject, apiVersion });
-  const resource = { ...admission.resource, group: kind.group, version: kind.version };
-  const [object, oldObject] = [admission.object, admission.oldObject].map((each) => each && { ...each, apiVersion });
-  return { ...admission, kind, requestKind: kind, resource, requestResource: resource, object, oldObject };
 }
 
 /** Adds the fields that the API server needs. */

@@ -1,6 +1,4 @@
 // What a proof assumes of a request, and what more a witness must satisfy for an API server to accept it.
-import { builtinDiscovery } from '../../kube/builtin.ts';
-import { once } from '../../values/once.ts';
 import { all, and, implies, or, TRUE } from '../logic/formula.ts';
 import { isEmpty, itemsOf } from '../logic/lists.ts';
 import { hasAmount, orderOfNumbers, orderOfText, QUANTITY } from '../logic/numbers.ts';
@@ -40,9 +38,6 @@ function isFilled(list: Term): Formula {
   return implies(list.is('list'), -isEmpty(itemsOf(list.as('list'))));
 }
 
-/** The built-in kinds are proved one by one, so the kind that stands for all others is none of them. */
-const builtinKinds = once(() => oneOf([...new Set(builtinDiscovery().resources.map(({ kind }) => kind))]));
-
 function isPlain(text: Typed): Formula {
   return and(-containsWildcard(text), -matchesRegex(text, '[|&<>]'));
 }
@@ -59,7 +54,13 @@ export function assumed(term: Term, request: UnknownRequest): Formula {
   if (root === 'name' || root === 'namespace') {
     return and(matchesRegex(text, PATH_STEP), root === 'name' && hasFreeNames(request) ? TRUE : isPlain(text));
   }
-  if (root === 'kind') return -testText(text, builtinKinds());
+  if (root && schema?.not?.enum) {
+    return and(
+      -testText(text, oneOf([...new Set(schema.not.enum.map(String))])),
+      matchesRegex(text, PATH_STEP),
+      isPlain(text),
+    );
+  }
   if (isLabelKey(term) || isLabelValue(term) || holdsName(fieldNameOf(term))) return isPlain(text);
   if (fieldNameOf(term) === 'UserInfo.username') return -equalTexts(text, constant(''));
   if (schema?.title === 'Quantity') return implies(term.is('string'), hasAmount(text, QUANTITY));

@@ -6,9 +6,11 @@ import { formatApiVersion } from '../../kube/resource.ts';
 import { UNKNOWN_USER } from '../../runtime/scoped-client.ts';
 import { TRUE } from '../logic/formula.ts';
 import { fieldAt, fieldOf, withFields } from '../logic/maps.ts';
+import { NOWHERE } from '../logic/place.ts';
 import { newTerm } from '../logic/term.ts';
+import { concatenate } from '../logic/text.ts';
 import type { Cases, Shape, Term } from '../logic/types.ts';
-import { ABSENT, bind, constant, known, mapOf, only, orElse, read, typeOf } from '../logic/value.ts';
+import { ABSENT, bind, bindAll, constant, known, mapOf, only, orElse, read, typeOf } from '../logic/value.ts';
 import { Lookups } from './lookups.ts';
 import type { Catalog, RequestType, Row } from './types.ts';
 
@@ -51,14 +53,21 @@ export function unknownRequest({ row, operation }: RequestType, catalog: Catalog
   const body = row.bodyKind ?? row;
   const name = input('name', TEXT).as('string');
   const namespace = row.namespaced ? input('namespace', TEXT).as('string') : constant('');
-  const naming = (field: string, value: string, isOpen: boolean | undefined): Cases =>
-    isOpen ? read(input(field, { ...TEXT, default: value })) : known(value);
-  const kind = naming('kind', body.kind, row.isAnyKind);
-  const apiVersion = naming('apiVersion', formatApiVersion(body), row.isAnyVersion);
-  const [group, version] = [
-    naming('group', row.group, row.isAnyVersion),
-    naming('version', row.version, row.isAnyVersion),
-  ];
+  const { resources } = catalog.discovery;
+  const sameKind = resources.filter((other) => other.kind === row.kind);
+  const sameGroup = sameKind.filter((other) => other.group === row.group);
+  /** A name that stands for all others is an unknown, which differs from those that have rows of their own. */
+  const naming = (field: string, value: string, taken: false | undefined | readonly string[]): Cases =>
+    taken
+      ? read(input(field, { ...TEXT, default: value, not: { enum: taken.filter((each) => each !== value) } }))
+      : known(value);
+  const kind = naming('kind', body.kind, row.isAnyKind && resources.map((other) => other.kind));
+  const group = naming('group', row.group, row.isAnyGroup && sameKind.map((other) => other.group));
+  const version = naming('version', row.version, row.isAnyVersion && sameGroup.map((other) => other.version));
+  const apiVersion =
+    row.isAnyGroup || row.isAnyVersion
+      ? bindAll([group, known('/'), version], (parts) => only(concatenate(parts, NOWHERE)))
+      : known(formatApiVersion(body));
   const schema = catalog.schemaOf(body);
   const objectNamed = (root: string): Shape => {
     if (operation === 'CONNECT') return mapOf({ apiVersion, kind, metadata: ABSENT }, input(root, schema));
@@ -72,7 +81,13 @@ export function unknownRequest({ row, operation }: RequestType, catalog: Catalog
   const kindField = only(
     mapOf(row.bodyKind ? { group: known(body.group), version: known(body.version), kind } : { group, version, kind }),
   );
-  const resource = only(mapOf({ group, version, resource: naming('resource', row.resource, row.isAnyKind) }));
+  const resource = only(
+    mapOf({
+      group,
+      version,
+      resource: naming('resource', row.resource, row.isAnyKind && resources.map((other) => other.resource)),
+    }),
+  );
   // Both are made for every operation, so that the terms after them have the same numbers in each.
   const [object, oldObject] = [objectNamed('object'), objectNamed('oldObject')];
   const subResource = row.subresource ? known(row.subresource) : ABSENT;

@@ -17,14 +17,15 @@ export interface RequestType {
 }
 
 export interface Row extends ApiResource {
-  /** The row stands for every kind, or every API version, that no policy names. */
+  /** The row stands for every kind, group or version that no other row has. */
   readonly isAnyKind?: boolean;
+  readonly isAnyGroup?: boolean;
   readonly isAnyVersion?: boolean;
 }
 
 type Selector = Omit<Target, 'operations'>;
 
-export const OTHER_GROUP = 'example.com';
+const OTHER_GROUP = 'example.com';
 const OTHER_KIND = 'Example';
 const VERBS = ['create', 'update', 'delete'];
 const CONNECTIONS = ['exec', 'attach', 'portforward', 'proxy'];
@@ -85,7 +86,7 @@ export class Catalog {
       ...new Map(targets.map((target) => [nameOf(target) + target.operations.join(), target])).values(),
     ];
     const rank = ({ row, operation }: RequestType): number =>
-      (row.group === OTHER_GROUP || (row.isAnyVersion && row.version !== 'v1') ? 1000 : 0) +
+      (row.isAnyGroup || (row.isAnyVersion && row.version !== 'v1') ? 1000 : 0) +
       (row.subresource ? 150 : 100 * ['CREATE', 'UPDATE', 'DELETE'].indexOf(operation)) +
       (FAMILIAR_FIRST.indexOf(row.kind) + 1 || 10);
     return this.discovery.resources
@@ -156,6 +157,8 @@ function unservedRows(selectors: readonly Selector[], apiVersions: readonly stri
     const isAnyKind = type.kind === OTHER_KIND;
     const versions = literals(fitting.map(({ version }) => version));
     const otherVersion = ['v1', 'v2', 'v99'].find((version) => !versions.includes(version)) ?? 'v100';
+    const groups = literals(fitting.map(({ group }) => group));
+    const otherGroup = groups.includes(OTHER_GROUP) ? `other.${groups.join('.')}` : OTHER_GROUP;
     // A kind that is served has no other home, unless a policy spells one out.
     const homes = known
       ? [
@@ -171,14 +174,15 @@ function unservedRows(selectors: readonly Selector[], apiVersions: readonly stri
             })),
           ...apiVersions.map(parseApiVersion).filter(({ group }) => group === known.group),
         ].filter((home) => !isServed(home) && !served.findKind({ ...home, kind: type.kind }))
-      : [...literals(fitting.map(({ group }) => group)), OTHER_GROUP]
+      : [...groups, otherGroup]
           .filter((group) => !isAnyKind || !isServed({ group }))
           .flatMap((group) => [...versions, otherVersion].map((version) => ({ group, version })));
     const subresources = new Set(['', ...fitting.map(({ subresource }) => subresource.replaceAll('*', 'status'))]);
     for (const home of homes) {
       for (const subresource of known || isAnyKind ? [''] : subresources) {
-        const isAnyVersion = !known && (home.group === OTHER_GROUP || home.version === otherVersion);
-        const row = { ...home, ...type, namespaced: known?.namespaced ?? true, isAnyKind, isAnyVersion };
+        const isAnyGroup = !known && home.group === otherGroup;
+        const isAnyVersion = !known && home.version === otherVersion;
+        const row = { ...home, ...type, namespaced: known?.namespaced ?? true, isAnyKind, isAnyGroup, isAnyVersion };
         const added = subresource ? { ...row, subresource, verbs: ['update'] } : { ...row, verbs: VERBS };
         rows.set(nameOf({ ...row, subresource }), added);
       }
