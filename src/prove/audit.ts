@@ -1,7 +1,7 @@
 // The questions about one set of policies: which rules never fail, never pass, repeat another, or have a loophole?
 import type { Document } from '../policy/document.ts';
 import { valueAt } from '../values/json.ts';
-import { findExample, type Found, type Query } from './find.ts';
+import { findExample, obstacleOf, type Found, type Query } from './find.ts';
 import { and, any } from './logic/formula.ts';
 import type { Place } from './logic/types.ts';
 import { is } from './logic/value.ts';
@@ -34,7 +34,7 @@ export interface Audit extends Omit<Proof, 'obstacle'> {
 export function audit(documents: readonly Document[], options: ProveOptions = {}): Audit {
   const policies = new Policies(documents);
   const question = questionAbout([policies], options);
-  const obstacles = [...policies.others];
+  const obstacles = [...policies.others, ...question.obstacles];
   const rules = writtenRules(policies);
   const findings: Finding[] = [];
   for (const rule of rules) {
@@ -57,7 +57,7 @@ export function audit(documents: readonly Document[], options: ProveOptions = {}
     const [example] = failing.examples ?? [];
     if (!example) continue;
     const covers = (wide: WrittenRule, narrow: WrittenRule): boolean =>
-      isNone(findExample(failingQuery(narrow, question, wide), question));
+      isNone(find(failingQuery(narrow, question, wide)));
     // Of two rules that are equal, only the later one is reported.
     const cover = rules.find(
       (other, at) =>
@@ -67,11 +67,15 @@ export function audit(documents: readonly Document[], options: ProveOptions = {}
         (at < rules.indexOf(rule) || !covers(rule, other)),
     );
     if (cover) report('covered', `whatever it fails, ${labelOf(cover.policy.name, cover.name)} fails too`);
-    for (const { message, pair } of loopholesOf(rule, question, find)) {
-      const [counterpart, witness] = pair.map((each) =>
-        witnessOf(each, describeFailures(rule.judge(each, question.catalog)?.failures ?? [])),
-      );
-      report('loophole', message, { witness, counterpart });
+    try {
+      for (const { message, pair } of loopholesOf(rule, question, find)) {
+        const [counterpart, witness] = pair.map((each) =>
+          witnessOf(each, describeFailures(rule.judge(each, question.catalog)?.failures ?? [])),
+        );
+        report('loophole', message, { witness, counterpart });
+      }
+    } catch (error) {
+      obstacles.push({ ...rule.place, construct: obstacleOf(error).construct });
     }
   }
   const distinct = new Map(
@@ -136,16 +140,17 @@ function deniesWhenItApplies({ place: { document, path } }: WrittenRule): boolea
 
 function* loopholesOf(
   rule: WrittenRule,
-  { catalog, typesFor }: Question,
+  question: Question,
   find: (query: Query) => Found,
 ): Generator<{ message: string; pair: readonly Example[] }> {
+  const { catalog, typesFor } = question;
   const [type] = typesFor(rule.targets).filter(({ operation }) => operation === 'CREATE');
   if (!type) return;
   const isPod = type.row.kind === 'Pod' && type.row.group === '' && !type.row.subresource;
   const reported = new Set<string>();
   for (const { message, field, query } of [
     ...(isPod ? containerLoopholes(rule, type, catalog) : []),
-    ...fieldLoopholes(rule, type, catalog),
+    ...fieldLoopholes(rule, type, question),
   ]) {
     // An ephemeral container cannot be created with its Pod, and the other lists show the same loophole.
     const pair =

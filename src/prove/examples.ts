@@ -85,8 +85,13 @@ function conditionQuery(rule: WrittenRule, { path }: Point, held: boolean, { cat
 }
 
 /** A suite gives an old object as values laid over the new one, and it has no place for other answers to lookups. */
-function fitsInSuite({ admission: { object, oldObject, dryRun }, answers }: Example): boolean {
-  return !dryRun && answers.length === 0 && (!object || !oldObject || deepEqual(overlay(object, oldObject), oldObject));
+function fitsInSuite({ admission: { object, oldObject, dryRun, kind, namespace }, answers }: Example): boolean {
+  return (
+    !dryRun &&
+    !(kind.kind === 'Namespace' && namespace) &&
+    answers.length === 0 &&
+    (!object || !oldObject || deepEqual(overlay(object, oldObject), oldObject))
+  );
 }
 
 function nameFor({ name, policy }: WrittenRule, suffix: string, earlier: readonly Example[]): string {

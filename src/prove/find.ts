@@ -2,7 +2,7 @@
 // there is none, or the construct that stood in the way of both.
 import { POD_CONTROLLERS } from '../kube/pod-controllers.ts';
 import { and, checkDeadline, FALSE, gateOf, GaveUp, TimedOut, TRUE } from './logic/formula.ts';
-import { naming, NOWHERE } from './logic/place.ts';
+import { naming, NOWHERE, Unsupported } from './logic/place.ts';
 import { fingerprint, resetLogic } from './logic/state.ts';
 import type { Formula, Place, Term } from './logic/types.ts';
 import { READABLE } from './requests/conventions.ts';
@@ -55,13 +55,19 @@ export function findExample(query: Query, setting: Setting): Found {
       if (found.examples) return found;
       if (found.obstacle) obstacles.push(found.obstacle);
     } catch (error) {
-      if (!(error instanceof GaveUp)) throw error;
-      if (error instanceof TimedOut) return { obstacle: naming(NOWHERE, error.message) };
-      obstacles.push(naming(NOWHERE, error.message));
+      if (error instanceof TimedOut) return { obstacle: obstacleOf(error) };
+      obstacles.push(obstacleOf(error));
     }
     if (obstacles.length > before) stuck.add(family);
   }
   return { obstacle: obstacles.find(({ document }) => document) ?? obstacles[0] };
+}
+
+/** Any other error is a fault of the prover, and is thrown on. */
+export function obstacleOf(error: unknown): Place {
+  if (error instanceof Unsupported) return error.place;
+  if (error instanceof GaveUp) return naming(NOWHERE, error.message);
+  throw error;
 }
 
 function familyOf({ row }: RequestType): string {

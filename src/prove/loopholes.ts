@@ -1,6 +1,6 @@
 // A loophole is a pair of requests that differ in one way that should not matter, of which a rule fails only the first.
 import type { Json } from '../values/json.ts';
-import type { Query } from './find.ts';
+import type { Query, Setting } from './find.ts';
 import { all, and, any, gateOf } from './logic/formula.ts';
 import { literalList } from './logic/lists.ts';
 import { fieldOf, withFields } from './logic/maps.ts';
@@ -197,8 +197,8 @@ function withValueAt(
 }
 
 /** A field that escapes by being absent, although its default fails, or by being empty, although it may not be absent. */
-export function fieldLoopholes(rule: WrittenRule, type: RequestType, catalog: Catalog): Loophole[] {
-  resetLogic();
+export function fieldLoopholes(rule: WrittenRule, type: RequestType, { catalog, isPastDeadline }: Setting): Loophole[] {
+  resetLogic(isPastDeadline);
   const sample = unknownRequest(type, catalog);
   const fields = fieldsIn(failsAny(rule.policies.outcomes(sample, rule.includes)), baseOf(sample));
   return [...fields]

@@ -50,6 +50,8 @@ export interface Proof {
 const DEFAULT_TIMEOUT = 60_000;
 
 export interface Question extends Setting {
+  /** What rules out any proof. A witness may still be found. */
+  readonly obstacles: readonly Place[];
   /** The types of request that some of the targets cover, within the operations that were asked about. */
   typesFor(targets: Policies['targets']): RequestType[];
 }
@@ -68,6 +70,7 @@ export function questionAbout(
   );
   return {
     catalog,
+    obstacles: catalog.hasKindPatterns ? [naming(NOWHERE, 'a kind that is named by a pattern')] : [],
     isPastDeadline: () => clock() > deadline,
     typesFor: (targets) => catalog.typesFor(targets).filter(({ operation }) => operations?.includes(operation) ?? true),
   };
@@ -102,8 +105,7 @@ export function compare(first: readonly Document[], second: readonly Document[],
     question,
   );
   if (example) return { verdict: 'refuted', witnesses: [witnessOf(example, differences(example))] };
-  const reason =
-    obstacle ?? (question.catalog.hasKindPatterns ? naming(NOWHERE, 'a kind that is named by a pattern') : undefined);
+  const reason = obstacle ?? question.obstacles[0];
   return reason ? { verdict: 'undecided', witnesses: [], obstacle: reason } : { verdict: 'proved', witnesses: [] };
 }
 

@@ -11,7 +11,7 @@ export interface Witness {
   readonly object: Resource;
   readonly oldObject?: Resource;
   readonly subResource?: string;
-  /** For a connection, whose body has no metadata. */
+  /** For a connection, whose body has no metadata, and for a Namespace that the API server names as its own namespace. */
   readonly name?: string | undefined;
   readonly namespace?: string | undefined;
   readonly dryRun?: true;
@@ -50,7 +50,10 @@ export function witnessOf({ admission, roles, resources, answers }: Example, fai
     object: object ?? (oldObject as Resource),
     ...(oldObject && { oldObject }),
     ...(subResource && { subResource }),
-    ...(operation === 'CONNECT' && { name, namespace }),
+    ...((operation === 'CONNECT' || (object ?? oldObject)?.metadata?.namespace !== (namespace || undefined)) && {
+      name,
+      namespace,
+    }),
     ...(dryRun && { dryRun }),
     ...(userInfo.username && { userInfo: { ...userInfo, ...Object.fromEntries(held) } }),
     ...(resources.length > 0 && { context: resources }),

@@ -1,17 +1,25 @@
 // What `migrate` says on standard error as it goes.
+import type { Conversion } from '../../convert/convert.ts';
+import type { Document } from '../../policy/document.ts';
 import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
+import type { ConversionProof } from '../../prove/prove.ts';
 import type { Witness } from '../../prove/witness.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import { formatWitness, indent } from '../prove/format.ts';
 import { counted, printable } from '../terminal.ts';
-import type { Outcome } from './plan.ts';
+
+interface Converted {
+  readonly policy: Document;
+  readonly conversion: Conversion;
+  readonly proof?: ConversionProof | undefined;
+}
 
 export function say(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
 /** Says in a few words why the conversion can be trusted. */
-export function evidenceOf({ conversion: { evidence }, proof }: Outcome): string {
+export function evidenceOf({ conversion: { evidence }, proof }: Converted): string {
   if (proof?.verdict === 'proved') return 'proved equivalent';
   const { given = 0, derived = 0, acted = 0 } = evidence ?? {};
   const samples = `agrees on ${counted(given + derived, 'sample')} (${given} of your resources, ${derived} derived), and acts on ${acted}`;
@@ -24,7 +32,7 @@ function differenceIn({ failures }: Witness): string {
     : 'it passes some requests on which the original has an error or the schema is unknown';
 }
 
-export async function report(outcome: Outcome): Promise<void> {
+export async function report(outcome: Converted): Promise<void> {
   const {
     policy: { value },
     conversion,

@@ -5,20 +5,10 @@ import type { Json } from '../../values/json.ts';
 import { call } from '../logic/calls.ts';
 import { equal } from '../logic/equality.ts';
 import { FALSE, TRUE, truth } from '../logic/formula.ts';
-import {
-  afterErrors,
-  flatMap,
-  gather,
-  isEmpty,
-  itemAt,
-  itemsOf,
-  listOf,
-  literalList,
-  single,
-  unlessAnyFails,
-} from '../logic/lists.ts';
+import { afterErrors, flatMap, gather, isEmpty, itemAt, itemsOf, listOf, literalList, single } from '../logic/lists.ts';
 import { entryOf, keysOf, valuesOf } from '../logic/maps.ts';
 import { orderHolds, orderOfNumbers } from '../logic/numbers.ts';
+import { unlessAnyFails } from '../logic/order.ts';
 import { naming, Unsupported } from '../logic/place.ts';
 import { equalTexts } from '../logic/text.ts';
 import type { Cases, Formula, Place, Shape } from '../logic/types.ts';

@@ -4,8 +4,9 @@ import { holdsAnchors } from '../../rules/classic/pattern/map.ts';
 import type { Json } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import { all, and, any, FALSE, ifElse, or, TRUE, truth } from '../logic/formula.ts';
-import { comesFirst, every, flatMap, isEmpty, itemAt, itemsOf, single, some } from '../logic/lists.ts';
+import { every, flatMap, isEmpty, itemAt, itemsOf, single, some } from '../logic/lists.ts';
 import { entriesOf, fieldOf } from '../logic/maps.ts';
+import { comesFirst } from '../logic/order.ts';
 import { Unsupported } from '../logic/place.ts';
 import { equalTexts, matchesAnyGlob } from '../logic/text.ts';
 import type { Cases, Formula, Place, Segment, Shape } from '../logic/types.ts';
@@ -18,7 +19,6 @@ import {
   isPresent,
   known,
   memoize,
-  NO_VALUE,
   typeOf,
   valuesIn,
 } from '../logic/value.ts';
@@ -157,10 +157,19 @@ function matchField(key: string, kind: Anchor['kind'] | undefined, wanted: Cases
     ),
   );
   const values: Segment[] = flatMap(entries, (entry) => single(valuesIn(entry), isPresent(entry)));
-  const met = combine((pick) => some(values, (value) => pick(missOf(value))));
-  const fails = comesFirst(met.fails, skips(met), place);
-  const unmet = and(-fails, comesFirst(met.unmet, met.unmetWithin, place));
-  const first = { fails, unmet, unmetWithin: and(-fails, -unmet, met.unmetWithin) };
+  const where =
+    (pick: (miss: Miss) => Formula) =>
+    (value: Cases): Formula =>
+      pick(missOf(value));
+  const [isUnmet, isUnmetWithin] = [where((miss) => miss.unmet), where((miss) => miss.unmetWithin)];
+  const fails = comesFirst(
+    values,
+    where((miss) => miss.fails),
+    where(skips),
+    place,
+  );
+  const unmet = and(-fails, comesFirst(values, isUnmet, isUnmetWithin, place));
+  const first = { fails, unmet, unmetWithin: and(-fails, -unmet, some(values, isUnmetWithin)) };
   const counts = kind === 'condition' || kind === 'global' ? every(values, (value) => misses(missOf(value))) : TRUE;
   const whenAbsent = missOf(ABSENT);
   return combine((pick) =>
@@ -183,7 +192,7 @@ function matchValue(kind: Anchor['kind'] | undefined, wanted: Shape, value: Shap
     );
   }
   const isAnyValue = !kind && typeOf(wanted) === 'string' ? equalTexts(wanted, constant('*')) : FALSE;
-  const isUnset = truth(value === NO_VALUE || value.kind === 'absent' || isConstant(value, null));
+  const isUnset = truth(value.kind === 'absent' || isConstant(value, null));
   if (isAnyValue === TRUE) return failsIf(isUnset);
   const miss = matchShape(wanted, value, place);
   if (isAnyValue !== FALSE) return failsIf(ifElse(isAnyValue, isUnset, miss.fails));

@@ -3,9 +3,10 @@ import type { ValidateForeach } from '../../policy/types.ts';
 import { parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import type { Json } from '../../values/json.ts';
 import { any } from '../logic/formula.ts';
-import { comesFirst, gather, itemsOf, single, some, unlessAnyFails } from '../logic/lists.ts';
+import { gather, itemsOf, single, some } from '../logic/lists.ts';
+import { comesFirst, unlessAnyFails } from '../logic/order.ts';
 import { Unsupported, within } from '../logic/place.ts';
-import type { Cases, Place, Shape } from '../logic/types.ts';
+import type { Cases, Formula, Place, Shape } from '../logic/types.ts';
 import {
   bind,
   branch,
@@ -101,19 +102,18 @@ function checkLoop(spec: ValidateForeach, context: Context, position: Position):
       (shape) => (isMissingKey(shape) ? ERROR : only(shape)),
     ),
   );
-  const someItem = (status: string): number => some(items, (item) => is(outcomeOfItem(item), status));
-  const fails = comesFirst(
-    someItem('fail'),
-    some(items, (item) => isError(outcomeOfItem(item))),
-    place,
-  );
+  const has =
+    (status: string) =>
+    (item: Cases): Formula =>
+      is(outcomeOfItem(item), status);
+  const fails = comesFirst(items, has('fail'), (item) => isError(outcomeOfItem(item)), place);
   const outcome = choose(
     fails,
     () => FAIL,
     () =>
       unlessAnyFails(items, outcomeOfItem, place, () =>
         choose(
-          someItem('pass'),
+          some(items, has('pass')),
           () => PASS,
           () => SKIP,
         ),

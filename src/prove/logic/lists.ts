@@ -1,9 +1,8 @@
 // Lists of any length. A question about a list becomes a quantifier, so no proof depends on a bound.
 import type { Value } from '../../cel/index.ts';
-import { all, and, any, choice, conjunctsOf, FALSE, intern, or, TRUE } from './formula.ts';
-import { naming } from './place.ts';
-import type { Cases, Cause, Formula, Place, Segment, Shape, Term, Typed } from './types.ts';
-import { choose, failure, isError, known, memoize, NULL, read, valuesIn } from './value.ts';
+import { all, and, any, conjunctsOf, FALSE, intern, TRUE } from './formula.ts';
+import type { Cases, Formula, Segment, Shape, Term, Typed } from './types.ts';
+import { choose, known, memoize, NULL, read, valuesIn } from './value.ts';
 
 /** The variables of the quantifiers that are being built. */
 let inScope: readonly Term[] = [];
@@ -134,33 +133,6 @@ export function itemAt(shape: Shape, index: number): Cases | undefined {
   if (shape.kind === 'list' && !shape.isLiteral) return undefined;
   const segment = itemsOf(shape)[index];
   return segment && 'value' in segment ? segment.value : [{ when: TRUE, shape: { kind: 'absent' } }];
-}
-
-/** Says whether a loop that stops at either of two events meets the first of them first. The order is not modelled. */
-export function comesFirst(first: Formula, second: Formula, place: Place): Formula {
-  if (first === FALSE || second === FALSE) return first;
-  return and(first, or(-second, choice(`${first} before ${second}`, naming(place, 'the order of a list'))));
-}
-
-const CAUSES: readonly Cause[] = ['probe', 'missing', 'argument', 'other'];
-
-/** Gives the error of the first item that has one, or else `otherwise`. */
-export function unlessAnyFails(
-  segments: readonly Segment[],
-  result: (item: Cases) => Cases,
-  place: Place,
-  otherwise: () => Cases,
-): Cases {
-  const met = CAUSES.map((cause) => some(segments, (item) => isError(result(item), cause)));
-  const from = (at: number): Cases =>
-    at === CAUSES.length
-      ? otherwise()
-      : choose(
-          comesFirst(met[at] as Formula, any(met.slice(at + 1)), place),
-          () => failure(CAUSES[at] as Cause),
-          () => from(at + 1),
-        );
-  return from(0);
 }
 
 /** The list of these values, or the first error among them. */

@@ -5,7 +5,7 @@ import { isPlainMap } from '../../cel/values/value.ts';
 import { and, any, FALSE, or, TRUE } from './formula.ts';
 import type { Case, Cases, Cause, Formula, Shape, Term, Type } from './types.ts';
 
-export const NO_VALUE: Shape = { kind: 'absent' };
+const NO_VALUE: Shape = { kind: 'absent' };
 export const ABSENT = only(NO_VALUE);
 export const NULL = known(null);
 export const ERROR = failure('other');
@@ -38,7 +38,8 @@ export function mapOf(fields: Readonly<Record<string, Cases>>, base?: Term): Sha
 }
 
 export function typeOfValue(value: Value): Type {
-  if (typeof value === 'number') return Number.isInteger(value) ? 'integer' : 'fraction';
+  if (typeof value === 'number')
+    return Number.isInteger(value) ? 'integer' : Number.isFinite(value) ? 'fraction' : 'other';
   if (typeof value === 'bigint') return 'integer';
   if (typeof value === 'string') return 'string';
   if (typeof value === 'boolean') return 'boolean';

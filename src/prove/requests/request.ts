@@ -10,7 +10,7 @@ import { NOWHERE } from '../logic/place.ts';
 import { newTerm } from '../logic/term.ts';
 import { concatenate } from '../logic/text.ts';
 import type { Cases, Shape, Term } from '../logic/types.ts';
-import { ABSENT, bind, bindAll, constant, known, mapOf, only, orElse, read, typeOf } from '../logic/value.ts';
+import { ABSENT, bind, bindAll, choose, constant, known, mapOf, only, orElse, read, typeOf } from '../logic/value.ts';
 import { Lookups } from './lookups.ts';
 import type { Catalog, RequestType, Row } from './types.ts';
 
@@ -101,6 +101,15 @@ export function unknownRequest({ row, operation }: RequestType, catalog: Catalog
     userInfo: input('userInfo', USER).as('map'),
     roles: input('roles', ROLES).as('map'),
     envelope: {
+      // The API server names a Namespace as its own namespace, and a request that is made from a file does not.
+      ...(row.kind === 'Namespace' &&
+        row.group === '' && {
+          namespace: choose(
+            input('isOwnNamespace', { type: 'boolean' }).flag('true'),
+            () => only(name),
+            () => only(namespace),
+          ),
+        }),
       uid: read(input('uid', TEXT)),
       kind: kindField,
       requestKind: kindField,
@@ -129,7 +138,7 @@ export function admissionOf({
     key,
     only(shape),
   ]);
-  return mapOf({ ...envelope, ...Object.fromEntries(parts), operation: known(operation) });
+  return mapOf({ ...Object.fromEntries(parts), ...envelope, operation: known(operation) });
 }
 
 /** The object that a rule judges, which for a deletion is the old one. */
