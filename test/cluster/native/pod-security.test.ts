@@ -1,25 +1,27 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { globSync } from 'tinyglobby';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { workload as makeWorkload, podSecurityPolicies } from '../../../bench/inputs.js';
 import { convertPolicy } from '../../../src/convert/convert.ts';
-import { parseYaml, parseYamlDocuments } from '../../../src/values/yaml.ts';
+import { parseYaml } from '../../../src/values/yaml.ts';
+import { findCorpus } from '../../corpus.js';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 import { configuration } from '../server/fixtures.ts';
 import { enforce, installCrds, startThyra } from '../thyra.js';
 
-const corpus = process.env.THYRA_CORPUS ?? fileURLToPath(new URL('../../../../shared/corpus', import.meta.url));
+const corpus = findCorpus();
 const AT_ONCE = 8;
 const DRY = '?dryRun=All';
 
-const policies = globSync('library/pod-security/{baseline,restricted}/*/*.yaml', { cwd: corpus, absolute: true })
-  .filter((path) => !/artifacthub/.test(path))
-  .map((path) => parseYaml(readFileSync(path, 'utf8').replaceAll(/(ailureAction): [Aa]udit/g, '$1: Enforce')));
-const workload = parseYamlDocuments(
-  execFileSync(`${corpus}/../tools/make-workload`, ['500'], { encoding: 'utf8', maxBuffer: 1 << 26 }),
-);
+const libraryPolicies = () =>
+  globSync('library/pod-security/{baseline,restricted}/*/*.yaml', { cwd: corpus, absolute: true })
+    .filter((path) => !/artifacthub/.test(path))
+    .map((path) => parseYaml(readFileSync(path, 'utf8').replaceAll(/(ailureAction): [Aa]udit/g, '$1: Enforce')));
+
+// Kyverno's own policies are the better evidence. Without them, the test takes the same checks as the benchmarks do.
+const policies = corpus ? libraryPolicies() : podSecurityPolicies();
+const workload = makeWorkload(500);
 const stored = [
   ...workload.filter(({ kind }) => kind === 'Pod').slice(0, 40),
   ...workload.filter(({ kind }) => kind === 'Deployment').slice(0, 20),
