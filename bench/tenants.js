@@ -7,6 +7,7 @@
 import { parseArgs } from 'node:util';
 import { startControlPlane } from '../test/cluster/control-plane.js';
 import { eventually } from '../test/cluster/eventually.js';
+import { ensurePrograms } from '../test/cluster/programs.js';
 import { enforce, installCrds, startThyra } from '../test/cluster/thyra.js';
 import { median, podSecurityPolicies, workloadPods } from './inputs.js';
 import { mebibytes, saturate } from './servers.js';
@@ -122,6 +123,7 @@ async function timeEdit({ cluster, toDenial, toReady }, forbidden) {
   toReady.push(performance.now() - started);
 }
 
+ensurePrograms(['etcd', 'kube-apiserver']);
 try {
   const [one, many] = [await startSide(1), await startSide(tenants)];
   // The first round is for the compiler. `/validate` runs the policies of every kind.
