@@ -6,6 +6,8 @@ import { valueAt, type JsonPath } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
 
+const MATCH_ALTERNATIVE = /^spec\/(?:rules\/\d+\/match\/.*\/\d+$|match\w+\/resourceRules\/)/;
+
 /**
  * Makes each rule that has a fault an error for whatever it matches, so that its action and the failure policy decide.
  * The other rules run as written. A fault that lies in no rule, such as a misspelt field of the spec, breaks them all.
@@ -20,6 +22,16 @@ export function withBrokenRules(policy: Policy, faults: readonly Diagnostic[]): 
   // The API server would refuse a whole webhook configuration for one bad selector or condition.
   const spoilsWebhook = faults.some(({ path }) => /^(?:webhook|matchCon)/.test(String(path[1])));
   return { ...policy, rules, webhook: spoilsWebhook ? {} : policy.webhook };
+}
+
+/** Whether `broken`, which `withBrokenRules` made of `compiled`, still matches every request that its author meant. */
+export function keepsMatches(compiled: Policy, broken: Policy, faults: readonly Diagnostic[]): boolean {
+  const keepsTargets = ({ targets }: Rule, at: number): boolean =>
+    broken.payloadMode !== undefined || (targets.length > 0 && targets.length === compiled.rules[at]?.targets.length);
+  // What a match lists are alternatives, so it is narrower for each one that was removed.
+  const narrowsMatch = ({ code, path }: Diagnostic): boolean =>
+    code === 'schema' && MATCH_ALTERNATIVE.test(path.join('/'));
+  return broken.rules.length > 0 && broken.rules.every(keepsTargets) && !faults.some(narrowsMatch);
 }
 
 function brokenRule(rule: Rule, faults: readonly Diagnostic[], { document }: Policy): Rule {

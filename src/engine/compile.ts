@@ -17,7 +17,7 @@ import { isObject, valueAt } from '../values/json.ts';
 import { sameItems } from '../values/list-changes.ts';
 import { once } from '../values/once.ts';
 import { compileWildcards } from '../values/text/wildcard.ts';
-import { withBrokenRules } from './broken-rules.ts';
+import { keepsMatches, withBrokenRules } from './broken-rules.ts';
 import { PolicySet } from './policy-set.ts';
 
 export interface CompileOptions extends Partial<Settings> {
@@ -143,7 +143,7 @@ function compileDocument(
   ];
   if (!errors[0]) return { ...compiled, diagnostics, companions };
   const policy = compiled.policy && withBrokenRules(compiled.policy, errors);
-  const isGuarded = policy?.rules.length && policy.rules.every((rule) => rule.targets.length > 0 || policy.payloadMode);
+  const isGuarded = compiled.policy && policy && keepsMatches(compiled.policy, policy, errors);
   const role = findKindDefinition(kindOf(value))?.role ?? 'policy';
   const unenforced = !isGuarded && role === 'policy' ? summarizeDiagnostic(errors[0]) : undefined;
   return { policy, diagnostics, companions, unenforced };

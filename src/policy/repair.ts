@@ -5,6 +5,7 @@ import { isError, type Diagnostic, type Document } from './document.ts';
 
 /** To remove a field may leave its parent without a required one, so the parent goes in the next round. */
 const MAX_ROUNDS = 20;
+const EXCLUSION = /^spec\/(?:(?:rules\/\d+\/)?exclude(?:\/any\/\d+)?|\w+\/excludeResourceRules\/\d+)\//;
 
 /**
  * Removes the fields that do not fit the schema, so that the rest can be compiled. It gives them as `faults`.
@@ -17,14 +18,21 @@ export function withoutSchemaFaults(document: Document): { value: Resource; faul
     const found = checkDocument({ value }).filter(isError);
     const before = value;
     faults.push(...found);
+    const places = found
+      .filter(({ path, onKey, message }) => !isFrame(path) || !onKey || !message.startsWith('missing'))
+      .map(({ path }) => exclusionAround(path) ?? path);
+    const distinct = new Map(places.map((path) => [JSON.stringify(path), path]));
     // The last fault comes first, so that the removal of a list's item moves none that is still to be removed.
-    for (const { path, onKey, message } of found.toReversed()) {
-      const lacksField = onKey && message.startsWith('missing');
-      if (!isFrame(path) || !lacksField) value = remove(value, path, isFrame(path)) as Resource;
-    }
+    for (const path of [...distinct.values()].toReversed()) value = remove(value, path, isFrame(path)) as Resource;
     if (value === before) return { value, faults };
   }
   return { value: {}, faults };
+}
+
+/** An exclusion that lost only its faulty field would exempt more than was meant, so the whole of it is removed. */
+function exclusionAround(path: JsonPath): JsonPath | undefined {
+  const [exclusion] = EXCLUSION.exec(`${path.join('/')}/`) ?? [];
+  return exclusion ? path.slice(0, exclusion.split('/').length - 1) : undefined;
 }
 
 function isFrame(path: JsonPath): boolean {

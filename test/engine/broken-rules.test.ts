@@ -26,6 +26,9 @@ describe.each([
   ['no name', { name: undefined, validate: ENFORCED }],
   ['a bad precondition', { validate: ENFORCED, preconditions: BAD_CONDITION }],
   ['a bad selector', { validate: ENFORCED, match: kinds('Pod', { selector: BAD_SELECTOR }) }],
+  ['a misspelt exclusion', { validate: ENFORCED, exclude: kinds('Pod', { namespacs: ['other'], nams: ['a'] }) }],
+  ['an exclusion of the wrong type', { validate: ENFORCED, exclude: { resources: { kinds: ['Pod'], names: 'a' } } }],
+  ['a bad selector in its exclusion', { validate: ENFORCED, exclude: kinds('Pod', { selector: BAD_SELECTOR }) }],
   ['a bad patch', { mutate: { patchesJson6902: '- op: [' } }],
 ])('a classic rule with %s', (_, rule) => {
   const sound = {
@@ -52,6 +55,12 @@ test('a broken Audit rule denies nothing, and sound preconditions still narrow a
   expect(answer(policy({ preconditions, validate: { ...ENFORCED, mesage: 'a' } })).allowed).toBe(true);
 });
 
+test('a sound exclusion beside a broken one still holds', () => {
+  const any = [{ resources: { namespacs: ['a'], nams: ['b'] } }, { resources: { namespaces: ['shop'] } }];
+  const value = policy({ validate: ENFORCED, exclude: { any } });
+  expect([pod(), pod({}, { namespace: 'other' })].map((each) => answer(value, each).allowed)).toEqual([true, false]);
+});
+
 test('a fault outside the rules breaks them all', () => {
   expect(answer(policy({ validate: { pattern: { kind: '*' } } }, { validationFailureActoin: 'Enforce' })).allowed).toBe(
     false,
@@ -62,6 +71,14 @@ test.each([
   [
     'a misspelt list of kinds',
     policy({ match: { any: [{ resources: { kind: 'Pod', namespaces: ['shop'] } }] }, validate: ENFORCED }),
+  ],
+  [
+    'a misspelt list of kinds beside a sound one',
+    policy({ match: { any: [...kinds('Service').any, { resources: { kind: ['Pod'] } }] }, validate: ENFORCED }),
+  ],
+  [
+    'one bad operation of two',
+    policy({ match: kinds('Pod', { operations: ['create', 'UPDATE'] }), validate: ENFORCED }),
   ],
   ['no match', JSON.parse(JSON.stringify(policy({ match: undefined, validate: ENFORCED })))],
   ['a bad selector on every kind', policy({ match: kinds('*', { selector: BAD_SELECTOR }), validate: ENFORCED })],
@@ -98,6 +115,25 @@ describe('a CEL policy', () => {
   ])('is an error for what its conditions choose: %#', (value) => {
     expect(answer(value).allowed).toBe(false);
     expect(answer(value, pod({}, { name: 'other' })).allowed).toBe(true);
+  });
+
+  const [pods] = matchConstraints.resourceRules;
+  const matching = (more) =>
+    cel('ValidatingPolicy', {
+      matchConstraints: { ...matchConstraints, ...more },
+      validations: [{ expression: 'true' }],
+    });
+
+  test('is not exempted from by an exclusion that has lost a field', () => {
+    expect(answer(matching({ excludeResourceRules: [{ ...pods, resourceName: ['a'] }] })).allowed).toBe(false);
+  });
+
+  test('says that it is not enforced if one of its resource rules cannot be read', () => {
+    const resourceRules = [
+      { ...pods, resources: ['services'] },
+      { ...pods, resources: 'pods' },
+    ];
+    expect(answer(matching({ resourceRules })).warnings).toEqual([expect.stringContaining('NOT ENFORCED')]);
   });
 
   test('with a broken binding is not taken for unbound', () => {

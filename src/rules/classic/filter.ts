@@ -125,6 +125,15 @@ export function compileLabels(selector: LabelSelector | undefined, site?: Site):
   }
 }
 
+export function hasBadSelector({ resources }: ResourceFilter): boolean {
+  try {
+    for (const selector of [resources?.selector, resources?.namespaceSelector]) compileSelector(selector);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
 function namespaceSelectorTest(selector: LabelSelector, site: Site): Test {
   const matches = compileLabels(selector, site);
   const isEmpty = isEmptySelector(selector);

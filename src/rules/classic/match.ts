@@ -5,7 +5,7 @@ import type { Scope, Target } from '../../runtime/rule.ts';
 import type { Site } from '../../runtime/site.ts';
 import { asText } from './variables/text.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
-import { compileClauses, type Clause } from './filter.ts';
+import { compileClauses, hasBadSelector, type Clause } from './filter.ts';
 
 export type Predicate = (scope: Scope) => boolean;
 
@@ -48,7 +48,8 @@ function compileFilter(filter: ResourceFilter, site: Site, purpose: Purpose): Pr
     return site.settings.trace && purpose !== 'exception' ? traced(holds, clause, purpose) : holds;
   });
   const [only] = tests;
-  if (!only) return () => false;
+  // A selector that does not compile selects everything, and must not exclude everything from its broken rule.
+  if (!only || (purpose === 'exclude' && hasBadSelector(filter))) return () => false;
   return tests.length === 1 ? only : (scope) => tests.every((holds) => holds(scope));
 }
 
