@@ -246,6 +246,18 @@ test.each([
     expect(['ro*', 'us*'].map((mode) => verdict(pod({}, { annotations: { mode } })))).toEqual(['fail', 'ok']);
 });
 
+test.each([
+  ['a bare unit is no quantity', equals('{{ request.object.metadata.annotations.mode }}', '?*')],
+  [
+    'a failed && is false',
+    equals("is {{ request.name == 'never' && request.object.metadata.annotations.mode }}", 'is false'),
+  ],
+])('%s, so the resource is still kept out', (_, condition) => {
+  const policy = classic(denyAll(condition), enforced);
+  for (const { verdict } of [engineOf([policy]), engineOf(convert(policy))])
+    expect(verdict(pod({}, { annotations: { mode: 'Mi' } }))).toBe('fail');
+});
+
 test('the time since a far date does not overflow', () => {
   const key = "{{ time_since('', request.object.metadata.annotations.until, '') }}";
   const { verdict } = engineOf(

@@ -1,13 +1,14 @@
 // Texts and values with `{{ }}` in them.
+import type { Node } from '../../jmespath/ast.ts';
 import { JmesPathSyntaxError } from '../../jmespath/errors.ts';
 import { parseJmesPath } from '../../jmespath/parser.ts';
 import { hasVariables, parseTemplate, type Piece } from '../../rules/classic/variables/syntax.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import { isFalse, or, TRUE } from '../cel/logic.ts';
-import type { Cel } from '../cel/tree.ts';
+import { choose, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
+import { call, type Cel } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
-import { constant, sure, type Value } from '../value/value.ts';
+import { constant, sure, typeOf, type Value } from '../value/value.ts';
 import { joinTexts, listOf, mapOf, spellValue } from './compose.ts';
 import { placeholder, rootOf, translateNode } from './translate.ts';
 
@@ -76,9 +77,21 @@ function translatePieces(
   // In a variable, the object of a deletion is the old one.
   if (isVariable) text = text.replaceAll('request.object', 'request.judged');
   try {
-    return translateNode(parseJmesPath(text), subject ?? rootOf(env), { env, nested });
+    const node = parseJmesPath(text);
+    const of = (part: Node): Value => translateNode(part, subject ?? rootOf(env), { env, nested });
+    return isVariable && node.type === 'and' ? falseUnless(of(node.left), of(node)) : of(node);
   } catch (error) {
     if (error instanceof JmesPathSyntaxError) refuse('a variable that spells part of an expression');
     throw error;
   }
+}
+
+/** Inside an expression, a failed `test && value` may stand as null. As a whole variable it is seen to be `false`. */
+function falseUnless(test: Value, value: Value): Value {
+  if (typeOf(test) !== 'boolean' || !isTrue(test.present) || typeOf(value) === 'boolean') return value;
+  return {
+    get: choose(test.get, call('dyn', value.get), call('dyn', FALSE)),
+    present: or(not(test.get), value.present),
+    nullable: true,
+  };
 }

@@ -182,7 +182,7 @@ function logical(node: Node, left: Value, right: Value): Value {
   const areTests = [left, right].every((value) => typeOf(value) === 'boolean' && isTrue(value.present));
   if (areTests) return computed((node.type === 'or' ? or : and)(left.get, right.get), BOOLEAN);
   if (node.type === 'or') return { ...either(left, right), nullable: true, isBelowNull: undefined };
-  // As a value this is `left` where that is false, of which nothing but its falsity is ever of use.
+  // As a value this is `left` where that is false, of which an expression uses nothing but its falsity.
   const present = and(truthy(left), right.present);
   if (typeOf(right) === 'boolean') return computed(and(truthy(left), truthy(right)), BOOLEAN);
   return { ...right, present, optional: undefined, either: undefined, nullable: true, isBelowNull: undefined };

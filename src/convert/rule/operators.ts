@@ -50,8 +50,9 @@ export function areEqual(key: Value, value: Value): Cel {
   }
   if (asQuantities) return asQuantities;
   if (!hasWildcard(known)) return binary(key.get, '==', value.get);
-  // A key that spells a quantity is compared as one, and so matches no wildcard.
-  return and(matchesWildcard(text, known), /^[*?\d.+\-eEkKMGTPimnu]+$/.test(known) ? not(isQuantity(text)) : TRUE);
+  // A key that spells a quantity is compared as one, and so matches no wildcard. Only CEL takes a bare `Mi` for one.
+  const spellsQuantity = and(isQuantity(text), method(text, 'matches', literal('^[+-]?[.]?[0-9]')));
+  return and(matchesWildcard(text, known), /^[*?\d.+\-eEkKMGTPimnu]+$/.test(known) ? not(spellsQuantity) : TRUE);
 }
 
 function areEqualUnknown(key: Value, value: Value): Cel {

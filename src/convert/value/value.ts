@@ -158,7 +158,7 @@ export function field(parent: Value, key: string): Value {
 
 const RESTRICTED_KEYS =
   /^(?:name|namespace|kind|apiVersion|uid|type|protocol|effect|operator|phase|labels|matchLabels|\w+(?:Name|Policy))$/;
-const FREELY_NAMED = ['RoleRef', 'Subject', 'EnvVar'];
+const FREELY_NAMED = ['RoleRef', 'Subject', 'EnvVar', 'CrossVersionObjectReference'];
 
 function isRestrictedField({ schema, isRestricted, hasFreeName }: Value, key: string): boolean {
   if (isRestricted || fieldSchema(schema, key)?.enum) return true;
