@@ -93,11 +93,21 @@ class PolicyThread {
 
 const thread = new PolicyThread();
 
-export const scheduler: Scheduler = {
-  pause: () => setImmediate(),
-  cpuTime,
-  runElsewhere: (job, ports) => thread.run(job, ports as Ports),
-};
+/** A review that has arrived meanwhile is read in one turn of the event loop, and judged at the end of that turn. */
+async function pause(): Promise<void> {
+  await setImmediate();
+  await setImmediate();
+}
+
+/** To copy a large object to the thread and back takes time too, so other reviews get a turn on either side. */
+async function runElsewhere(job: Job, ports: object): Promise<JobResult> {
+  await pause();
+  const result = await thread.run(job, ports as Ports);
+  await pause();
+  return result;
+}
+
+export const scheduler: Scheduler = { pause, cpuTime, runElsewhere };
 
 function pathsOf(ports: object, outer: PortPath = []): PortPath[] {
   // A port may be a method of a class, and so no key of its object.

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { Awaitable } from '../../runtime/ports.ts';
 import { messageOf } from '../../values/errors.ts';
+import { scheduler } from '../policy-thread/scheduler.ts';
 import { MAX_BODY_BYTES, type Load } from './load.ts';
 import { MAX_QUEUE_MILLISECONDS, type Job, type ReviewQueue } from './queue.ts';
 import { formatReview, MalformedReview, parseReview } from './review.ts';
@@ -22,6 +23,9 @@ export interface Endpoint {
   refuse(reply: ServerResponse, status: number, reason: string): void;
   fault(error: unknown): void;
 }
+
+/** A review of this size takes milliseconds to parse. */
+const LARGE_BODY_BYTES = 256 * 1024;
 
 const TOO_LARGE = `a review may be at most ${MAX_BODY_BYTES} bytes`;
 const QUEUE_FULL = `reviews would queue for over ${MAX_QUEUE_MILLISECONDS} ms`;
@@ -64,7 +68,9 @@ export function exchange(
     if (performance.now() - queued > budget / 2) return () => shed(endpoint, reply, TOO_LATE);
     try {
       const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
-      const answer = handle(parseReview(body.toString()), started, started + budget);
+      const admission = parseReview(body.toString());
+      const decide = (): Awaitable<Answer> => handle(admission, started, started + budget);
+      const answer = size < LARGE_BODY_BYTES ? decide() : withPauses(decide);
       if (!(answer instanceof Promise)) return () => respond(answer);
       answer.then(respond, fail);
     } catch (error) {
@@ -90,6 +96,14 @@ export function exchange(
     queued = performance.now();
     if (!reply.headersSent) queue.add(judge);
   });
+}
+
+/** Other reviews get a turn between the parsing of a large one, its verdict and its answer. */
+async function withPauses(decide: () => Awaitable<Answer>): Promise<Answer> {
+  await scheduler.pause();
+  const answer = await decide();
+  await scheduler.pause();
+  return answer;
 }
 
 function shed(endpoint: Endpoint, reply: ServerResponse, limit: string): void {
