@@ -9,7 +9,7 @@ import { eventually } from '../eventually.js';
 import { outputOf, prepareChart } from '../install/helm.js';
 import { programPath } from '../programs.js';
 import { THYRA } from '../thyra.js';
-import { fixture, kyvernoChart } from './kyverno.js';
+import { cloneFor, fixture, kyvernoChart, updateRequestFor } from './kyverno.js';
 import { startNode } from './node.js';
 
 const manual = readFileSync(new URL('../../../docs/switch.md', import.meta.url), 'utf8');
@@ -100,6 +100,31 @@ async function runStep(section, number) {
   expect([...faults, ...node.errors]).toEqual([]);
 }
 
+/** Kyverno still queues work, and Thyra carries it out: a clone, a deletion and a mutation of an existing resource. */
+async function expectQueuedWorkDone() {
+  const team = await addTeam();
+  const gone = { metadata: { name: 'exceptions', uid: 'of-a-deleted-namespace' } };
+  const orphan = await cluster.create(cloneFor(gone, {}));
+  const deletion = updateRequestFor(gone);
+  deletion.spec.ruleContext[0].deleteDownstream = true;
+  const resource = { apiVersion: 'v1', kind: 'ServiceAccount', namespace: 'exceptions', name: 'rotated' };
+  await cluster.create({
+    apiVersion: 'v1',
+    kind: 'ServiceAccount',
+    metadata: { namespace: 'exceptions', name: 'rotated' },
+  });
+  const mutation = { ...deletion, spec: { requestType: 'mutate', policy: 'note-rotation', rule: 'note', resource } };
+  for (const request of [deletion, mutation]) await cluster.create(request);
+
+  await eventually(async () => {
+    expect((await clones()).map(({ metadata }) => metadata.namespace)).toContain(team.metadata.name);
+    expect(await cluster.get(orphan)).toBeUndefined();
+    expect(await cluster.list('kyverno.io/v2', 'UpdateRequest')).toEqual([]);
+    const notes = await cluster.request('GET', '/api/v1/namespaces/exceptions/configmaps/notes');
+    expect(notes.metadata.finalizers).toEqual(['example.com/own', 'example.com/rotated']);
+  });
+}
+
 /** The UID of everything that must outlive the switch. */
 async function storedObjects() {
   const kinds =
@@ -127,7 +152,7 @@ beforeAll(async () => {
   await addTeam();
   await rotateSecret();
   before = await storedObjects();
-  expect(before).toHaveLength(7);
+  expect(before).toHaveLength(8);
 });
 
 beforeEach(({ onTestFailed }) =>
@@ -159,10 +184,7 @@ test('the switch admits no violation, fails no good write, mutates once and keep
   expect(await reports()).toEqual([]);
 
   await runStep('The switch', 4);
-  // Kyverno still queues the work for a new namespace, and Thyra carries it out.
-  const { metadata } = await addTeam();
-  await eventually(async () => (await clones()).some((clone) => clone.metadata.namespace === metadata.name));
-  await eventually(async () => expect(await cluster.list('kyverno.io/v2', 'UpdateRequest')).toEqual([]));
+  await expectQueuedWorkDone();
   await eventually(async () => expect(await reports()).not.toEqual([]));
 
   await runStep('The switch', 5);
