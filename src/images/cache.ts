@@ -1,7 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { Outage } from './rejection.ts';
 
 const MAX_LOOKUPS_PER_HOST = 1000;
+/** A signature that was deleted from its registry stops counting within this time. */
+const CONFIRMATION_LIFE_MS = 60_000;
+const MAX_CONFIRMATION_WAIT_MS = 2000;
 
 /** Lets concurrent callers with one key share one piece of work. It remembers nothing once that work is done. */
 export class SingleFlight {
@@ -48,8 +52,9 @@ interface Bounds<T> {
 /** Keeps each answer while it is valid, and loads a missing one once for all who wait. It keeps no failure. */
 export class Cache<T extends object> {
   readonly #lifeMs: number;
-  readonly #entries: LRUCache<string, { value: T; until: number }>;
+  readonly #entries: LRUCache<string, { value: T; until: number; confirmedAt: number }>;
   readonly #loads = new SingleFlight();
+  readonly #confirmations = new SingleFlight();
 
   constructor({ lifeMs, maxEntries, size }: Bounds<T>) {
     this.#lifeMs = lifeMs;
@@ -68,11 +73,32 @@ export class Cache<T extends object> {
     return this.peek(key) ?? this.reload(host, key, load);
   }
 
+  /**
+   * Like `peek`, for an answer whose evidence can be withdrawn. Once a minute, the answer is loaded again before it is
+   * used. If the host is down or slow, the answer stands while it is valid, so that an outage denies no known image.
+   */
+  confirmed(host: string, key: string, load: (validity: Validity) => Promise<T>): T | Promise<T> | undefined {
+    const entry = this.#entries.get(key);
+    if (!entry || Date.now() >= entry.until) return undefined;
+    if (Date.now() < entry.confirmedAt + CONFIRMATION_LIFE_MS) return entry.value;
+    return this.#confirmations.run(host, key, async () => {
+      const fresh = this.reload(host, key, load).catch((error: unknown) => {
+        if (error instanceof Outage) return entry.value;
+        this.#entries.delete(key);
+        throw error;
+      });
+      const value = await Promise.race([fresh, sleep(MAX_CONFIRMATION_WAIT_MS, entry.value, { ref: false })]);
+      entry.confirmedAt = Date.now();
+      return value;
+    });
+  }
+
   reload(host: string, key: string, load: (validity: Validity) => Promise<T>): Promise<T> {
     return this.#loads.run(host, key, async () => {
       const validity = new Validity(this.#lifeMs);
       const value = await load(validity);
-      if (Date.now() < validity.until) this.#entries.set(key, { value, until: validity.until });
+      if (Date.now() < validity.until)
+        this.#entries.set(key, { value, until: validity.until, confirmedAt: Date.now() });
       return value;
     });
   }

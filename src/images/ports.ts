@@ -109,12 +109,13 @@ class Images {
       const repository = this.#open(query);
       const { host, digest } = repository.location;
       const key = this.#keyOf(query, ['verify', repository.name, digest, signer, attestation]);
-      const known = cache === 'bypass' ? undefined : (this.#cache.peek(key) as Statements | undefined);
-      if (known || cache === 'only') return known ?? NOT_CACHED;
       const check = async (validity: Validity): Promise<Statements> => ({
         statements: await (await this.#verifierFor(query)).verify(repository, signer, attestation, validity),
       });
-      return (this.#cache.reload(host, key, check) as Promise<Statements>).catch(refusalOf);
+      const known = cache === 'bypass' ? undefined : this.#cache.confirmed(host, key, check);
+      if (!known && cache === 'only') return NOT_CACHED;
+      const answer = (known ?? this.#cache.reload(host, key, check)) as Statements | Promise<Statements>;
+      return answer instanceof Promise ? answer.catch(refusalOf) : answer;
     } catch (error) {
       return refusalOf(error);
     }
@@ -132,7 +133,10 @@ class Images {
       const read = async (validity: Validity): Promise<JsonObject> => ({
         documents: await verifier.imageManifests(repository, digest, signer, validity),
       });
-      return (await this.#cache.get(repository.location.host, key, read)) as { documents: Json[] };
+      const { host } = repository.location;
+      return (await (this.#cache.confirmed(host, key, read) ?? this.#cache.reload(host, key, read))) as {
+        documents: Json[];
+      };
     } catch (error) {
       return refusalOf(error);
     }

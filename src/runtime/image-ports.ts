@@ -77,7 +77,7 @@ export type VerifyQuery = ImageQuery & {
   signer: Signer;
   /** The predicate type or artifact type of the statements that are wanted. Without it, the image's own signature. */
   attestation?: string;
-  /** `only` answers from the cache or refuses, and asks no registry. */
+  /** `only` refuses whatever is not in the cache, without asking a registry about it. */
   cache?: 'use' | 'only' | 'bypass';
 };
 

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { decide } from '../../src/engine/decision.ts';
 import { evaluate } from '../../src/engine/evaluate.ts';
 import { noPorts } from '../../src/runtime/no-ports.ts';
@@ -257,6 +257,26 @@ test('the cache is by signer, holds no refusal, and can be bypassed or expire', 
   expect(await status(signedBy(byKey(alice)))).toBe('pass');
   expect(await status({ ...signedBy(byKey(alice)), useCache: false })).toBe('fail');
   await expect.poll(() => status(signedBy(byKey(alice)), brief), { timeout: 20_000 }).toBe('fail');
+});
+
+test('a deleted signature stops counting within a minute, and a registry that is down denies nothing', async () => {
+  const { registry, image, ports } = await signedImage(alice);
+  const admit = async () => statuses(await run(verifying(signedBy(byKey(alice))), podOf(image.pinned), { ports }))[0];
+  const afterAMinute = () => {
+    vi.setSystemTime(Date.now() + 60_000);
+    registry.requests.length = 0;
+    return Promise.all([admit(), admit()]);
+  };
+  onTestFinished(() => vi.useRealTimers());
+  expect(await admit()).toBe('pass');
+  expect(await afterAMinute()).toEqual(['pass', 'pass']);
+  expect(registry.requests).toEqual([expect.stringMatching(/^HEAD .*\.sig$/)]);
+  registry.intercept = (_, response) => response.writeHead(505).end();
+  expect(await afterAMinute()).toEqual(['pass', 'pass']);
+  registry.intercept = undefined;
+  registry.content.delete(`/v2/app/manifests/${image.digest.replace(':', '-')}.sig`);
+  expect(await afterAMinute()).toEqual(['fail', 'fail']);
+  expect(await admit()).toBe('fail');
 });
 
 test.each([
