@@ -1,9 +1,11 @@
 import { describe, expect, test } from 'vitest';
+import { evaluate } from '../../src/engine/evaluate.ts';
 import { manifestOf } from '../../src/offline/input/manifests.ts';
 import { Inventory } from '../../src/offline/lookups/inventory.ts';
 import { offlinePorts } from '../../src/offline/lookups/ports.ts';
-import { conditions, configMap, load, on, pod, policy, run } from '../cel-kinds/harness.ts';
-import { policy as classic, yaml } from '../classic/harness.ts';
+import { noPorts } from '../../src/runtime/no-ports.ts';
+import { conditions, configMap, exception, load, on, pod, policy, run } from '../cel-kinds/harness.ts';
+import { admissionOf, policy as classic, statuses as statusesOf, yaml } from '../classic/harness.ts';
 
 const label = { patchStrategicMerge: { metadata: { labels: { a: 'b' } } } };
 const configuration = (expression) => ({ patchType: 'ApplyConfiguration', applyConfiguration: { expression } });
@@ -26,6 +28,32 @@ test.each([
   ['uid', classic({ mutate: { ...label, targets: [{ apiVersion: 'v1', kind: 'Secret', uid: '1' }] } })],
 ])('a setting that would not be carried out makes the policy invalid: %s', (cause, value) => {
   expect(load(value).diagnostics).toMatchObject([{ severity: 'error', message: expect.stringContaining(cause) }]);
+});
+
+const onPods = (kind, spec) => policy(kind, { matchConstraints: on('pods'), ...spec });
+const checking = (expression, spec) => onPods('ValidatingPolicy', { validations: [{ expression }], ...spec });
+const covering = (...controllers) => ({ autogen: { podControllers: { controllers } } });
+
+test.each([
+  ['pass', [annotated('deployments', { validate: { failureAction: 'Enforce', pattern: { kind: 'Pod' } } })]],
+  ['pass', [annotated('Deployment', { mutate: { patchesJson6902: '- {op: add, path: /spec/hostname, value: a}' } })]],
+  ['pass', [checking('true', covering('deploymnets'))]],
+  ['fail', [checking('false', covering('deploymnets'))]],
+  [
+    'pass',
+    [
+      checking('true', {
+        ...covering('jobs'),
+        matchConstraints: { ...on('pods'), excludeResourceRules: on('secrets').resourceRules },
+      }),
+    ],
+  ],
+  ['pass', [onPods('MutatingPolicy', { mutations, targetMatchConditions: conditions('true') })]],
+  ['skip', [checking('false'), exception('ValidatingPolicy', { evaluationMode: 'kubernetes' })]],
+])('one that is already stored with such a setting judges Pods as written: %s %#', async (status, values) => {
+  const set = load(values);
+  expect(set.diagnostics).toMatchObject([{ severity: 'error' }]);
+  expect(statusesOf(await evaluate(set, { admission: admissionOf(pod()) }, noPorts))).toEqual([status]);
 });
 
 describe('a projection in CEL', () => {

@@ -111,15 +111,19 @@ export function checkControllers(
   for (const [index, name] of names.entries()) {
     if (workloadNamed(name) || NEEDS_NO_VARIANT.test(name)) continue;
     const plurals = BUILT_IN.map(({ resource }) => resource);
-    at.at(index).error(`"${name}" names no Pod controller`, {
-      fix:
-        didYouMean(name, plurals) ??
+    at.at(index).refuse(
+      `"${name}" names no Pod controller`,
+      didYouMean(name, plurals) ??
         'name a custom workload as resource.version.group, such as rollouts.v1alpha1.argoproj.io',
-    });
+    );
   }
   const workloads = names.flatMap((name) => workloadNamed(name) ?? []);
   if (workloads.length === 0) return;
-  if (!isOnRequests) return at.error('autogen does not apply to a policy about payloads or about other targets');
+  if (!isOnRequests)
+    return at.refuse(
+      'autogen does not apply to a policy about payloads or about other targets',
+      'remove these controllers',
+    );
   if (isAboutPodsAlone(matchConstraints)) return;
   const matched = (matchConstraints.resourceRules ?? []).flatMap(({ resources }) => resources ?? []);
   const missed = workloads.filter(({ resource }) => !matched.includes(resource) && !matched.includes('*'));
@@ -129,7 +133,7 @@ export function checkControllers(
     'match only v1 pods, with no resourceNames, objectSelector or excludeResourceRules, or remove these controllers';
   // A policy that matches its controllers by itself does not rely on autogen, and merely repeats them here.
   if (missed.length < workloads.length && missed.every((each) => BUILT_IN.includes(each))) at.warn(message, { fix });
-  else at.error(message, { fix });
+  else at.refuse(message, fix);
 }
 
 /** Reads `deployments`, `Deployment` or `rollouts.v1alpha1.argoproj.io`. */

@@ -81,7 +81,9 @@ class ConditionalException implements Exception {
     this.#conditions = compileConditions(this.#expressions, spec.matchConditions, untraced.at('matchConditions'));
     this.#controls = compileChecks(this.#expressions, spec.validations, untraced.at('validations'), CONTROL_WORDING);
     if (spec.evaluationMode && !MODES.includes(spec.evaluationMode)) {
-      site.at('evaluationMode').error(`the mode must be one of ${MODES.join(', ')}`);
+      site
+        .at('evaluationMode')
+        .refuse(`the mode must be one of ${MODES.join(', ')}`, 'name the mode of its policies, or remove it');
     }
   }
 
@@ -89,7 +91,7 @@ class ConditionalException implements Exception {
     const mode = policy.payloadMode ?? 'Kubernetes';
     return (
       policy.language === 'cel' &&
-      (this.#spec.evaluationMode || mode) === mode &&
+      (MODES.find((each) => each === this.#spec.evaluationMode) ?? mode) === mode &&
       this.#spec.policyRefs.some(({ kind, name }) => kind === policy.kind && name === policy.name)
     );
   }

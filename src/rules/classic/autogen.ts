@@ -33,13 +33,14 @@ export function checkAutogenAnnotation({ metadata, spec: { rules = [] } }: Class
   const names = listed.filter((name) => !['', 'all', 'none', 'Pod'].includes(name));
   const at = site.at('metadata', 'annotations', ANNOTATION);
   for (const name of names.filter((each) => !/(?:^|\/)[A-Z]\w*$/.test(each))) {
-    at.error(`"${name}" is not a kind`, { fix: 'name each controller by its kind, such as Deployment or Rollout' });
+    at.refuse(`"${name}" is not a kind`, 'name each controller by its kind, such as Deployment or Rollout');
   }
   const obstacle = rules.find((rule) => !allowsAutogen(rule));
   if (names.length === 0 || !obstacle || !rules.some(isAboutPods)) return;
-  at.error(`autogen cannot cover these controllers, because of the rule ${obstacle.name}`, {
-    fix: 'write none here, or move that rule to another policy: one that generates, has a JSON Patch, or matches by name, selector, annotation or several kinds turns autogen off',
-  });
+  at.refuse(
+    `autogen cannot cover these controllers, because of the rule ${obstacle.name}`,
+    'write none here, or move that rule to another policy: one that generates, has a JSON Patch, or matches by name, selector, annotation or several kinds turns autogen off',
+  );
 }
 
 /** A status names the served version of each controller, but a manifest may be written in an older one. */

@@ -44,7 +44,7 @@ function checkRule(rule: ClassicRule, site: Site): void {
   if (rule.celPreconditions?.length && !rule.validate?.cel) {
     site.at('celPreconditions').error('celPrecondition can only be used with validate.cel', { onKey: true });
   }
-  if (rule.generate?.uid) site.at('generate', 'uid').error('a new resource cannot be given a uid', { onKey: true });
+  if (rule.generate?.uid) site.at('generate', 'uid').refuse('a new resource cannot be given a uid', 'remove it');
   rule.mutate?.targets?.forEach(({ uid }, index) => {
     if (uid)
       site

@@ -32,7 +32,9 @@ export const mutatingPolicyCompiler: KindCompiler = {
     }
     if (!changesExisting && (namesTargets(written) || written.targetMatchConditions?.length)) {
       const field = namesTargets(written) ? 'targetMatchConstraints' : 'targetMatchConditions';
-      site.at(field).error('no target is changed unless evaluation.mutateExisting is enabled', { onKey: true });
+      site
+        .at(field)
+        .refuse('no target is changed unless evaluation.mutateExisting is enabled', `enable it, or remove ${field}`);
     }
     const parts = compileParts(written, Boolean(mode), site);
     const onRequest = admissionRule(parts, site);
