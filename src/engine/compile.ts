@@ -25,6 +25,8 @@ export interface CompileOptions extends Partial<Settings> {
   readonly exceptionNamespaces?: readonly string[] | undefined;
   /** The kinds that a cluster serves, so that a rule which misuses a custom kind is refused too. */
   readonly discovery?: Discovery | undefined;
+  /** The variables that the requests' `values` give, which a rule may read without defining them. */
+  readonly givenVariables?: readonly string[] | undefined;
   /** A set whose work is reused for each document that is the very same object. */
   readonly previous?: PolicySet | undefined;
 }
@@ -84,7 +86,7 @@ export function compile(documents: readonly Document[], options: CompileOptions 
     const companionKey = companionKeyOf(document.value);
     const companions = (companionKey && bindings().get(companionKey)) || NO_COMPANIONS;
     if (known && sameItems(known.entry.companions, companions)) return known;
-    const entry = compileDocument(document, companions, settings, options.discovery);
+    const entry = compileDocument(document, companions, settings, options);
     const { policy, exception } = entry;
     const namespace = document.value.metadata?.namespace ?? '';
     const hasFindings = entry.diagnostics.length > 0 || !!entry.unenforced;
@@ -122,14 +124,14 @@ function compileDocument(
   document: Document,
   companions: readonly Document[],
   settings: Settings,
-  discovery?: Discovery,
+  { discovery, givenVariables }: CompileOptions,
 ): Entry {
   const diagnostics = checkDocument(document);
   const fitsSchema = !diagnostics.some(isError);
   const { value, faults } = fitsSchema ? { value: document.value, faults: [] } : withoutSchemaFaults(document);
   const bindings = companions.map((companion) => ({ ...companion, ...withoutSchemaFaults(companion) }));
   // What the compiler says of a document with fields removed would mislead its author, so it is not reported.
-  const site = new Site({ document, settings, discovery, diagnostics: fitsSchema ? diagnostics : [] });
+  const site = new Site({ document, settings, discovery, givenVariables, diagnostics: fitsSchema ? diagnostics : [] });
   let compiled: Compiled = {};
   try {
     compiled = compilerOf(value)?.compile(dropNulls(value), site, bindings) ?? {};

@@ -20,6 +20,8 @@ export interface Compilation {
   readonly diagnostics: Diagnostic[];
   /** The kinds that are served, where more are known than those that are built into Kubernetes. */
   readonly discovery?: Discovery | undefined;
+  /** The variables that `--set` or a values file gives, which a rule may read without defining them. */
+  readonly givenVariables?: readonly string[] | undefined;
 }
 
 type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
@@ -58,7 +60,7 @@ export class Site {
     this.#report('error', message, detail);
   }
 
-  /** Makes the document invalid, but breaks no rule. */
+  /** Makes the document invalid, but breaks no rule, so a policy that is already stored runs as written. */
   refuse(message: string, fix: string, span?: Diagnostic['span']): void {
     this.#report('error', message, { code: REFUSED, fix, span });
   }

@@ -109,12 +109,9 @@ test('-o replaces no input, and leaves nothing behind after an error', () => {
 });
 
 test('--stdin prints every manifest once, and nothing else', () => {
-  const rule = {
-    context: [{ name: 'team', configMap: { name: 'team', namespace: 'default' } }],
-    ...addLabel({ a: '{{ team.data.name }}' }),
-  };
+  const rule = addLabel({ a: '{{ team }}' });
   const { run } = workspace({ 'p.yaml': policy('m', rule, { names: ['bad'] }) });
-  const { stdout } = run('apply p.yaml -r - -i --set team.data.name=shop', toText(files['r.yaml']));
+  const { stdout } = run('apply p.yaml -r - -i --set team=shop', toText(files['r.yaml']));
   expect(documentsIn(stdout).map(({ metadata }) => metadata.labels)).toEqual([undefined, { a: 'shop' }]);
 });
 

@@ -163,3 +163,24 @@ test('coverage names the policies that have no suite, and holds them against a t
   write('beside.yaml', policy('beside', noLatest()));
   expect(run('test .kyverno-test --coverage').stdout).toContain('beside.yaml');
 });
+
+test('a rule may read a variable that only the values give, and no other', () => {
+  const rule = denyIf('{{ team.name }}', 'Equals', 'shop');
+  const giving = (name) => ({
+    ...suite(expecting('fail', 'good')),
+    values: { policies: [{ name: 'pinned', rules: [{ name: 'check', values: { [name]: 'shop' } }] }] },
+  });
+  const { run } = workspace({
+    ...files,
+    'p.yaml': policy('pinned', rule),
+    'given/kyverno-test.yaml': giving('team.name'),
+    'other/kyverno-test.yaml': giving('teams.name'),
+  });
+  expect(run('test given')).toMatchObject({ status: 0, stdout: expect.stringContaining('1 test') });
+  expect(run('test other')).toMatchObject({ status: 2, stderr: expect.stringContaining('team is not defined') });
+});
+
+test.each(['test . -f none.yaml', 'test empty', 'test . -t resource=none'])('%s finds no tests, and fails', (line) => {
+  const { run } = workspace({ ...files, 'empty/kyverno-test.yaml': suite() });
+  expect(run(line)).toMatchObject({ status: 2, stderr: expect.stringContaining('no tests found') });
+});

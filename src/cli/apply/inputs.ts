@@ -6,6 +6,7 @@ import { outsidePorts } from '../../io/outside-ports.ts';
 import { loadOfflineContext, type OfflineInputs } from '../../offline/context.ts';
 import { compileGate } from '../../offline/gate.ts';
 import type { Values } from '../../offline/input/file-schemas.ts';
+import { variablesIn } from '../../offline/input/given-values.ts';
 import { allOrErrors, refuse } from '../../offline/input/input-error.ts';
 import type { Subject } from '../../offline/input/subject.ts';
 import type { OfflineContext } from '../../offline/judge.ts';
@@ -67,6 +68,7 @@ export async function openInputs(
     const options = {
       ...live?.compileOptions,
       discovery: ports.discovery(),
+      givenVariables: variablesIn(context.values),
       namespace: flags.namespace,
       trace: flags.explain,
     };

@@ -21,8 +21,7 @@ export function define(command: Command): void {
     .option('--fail-only', 'list only the tests that fail')
     .option('--detailed-results', 'add the message of each result')
     .option('--remove-color', 'use no colour')
-    .option('--require-tests', 'fail if no test is found')
-    .option('--strict', 'also fail if no test is found, or if an expected skip is of a rule that does not match')
+    .option('--strict', 'also fail if an expected skip is of a rule that does not match')
     .option(
       '--coverage',
       'list the rules and conditions that were not seen to go both ways, and policies with no suite',
@@ -32,6 +31,7 @@ export function define(command: Command): void {
     .option('--watch', 'run again whenever a file changes')
     .option('--registry', 'let policies reach image registries, with your Docker credentials')
     .option('-b, --git-branch <branch>', 'the branch of a Git repository')
+    .addOption(new Option('--require-tests', "Kyverno's flag for what is always done here").hideHelp())
     .addOption(new Option('-v, --v <level>', "Kyverno's log level, which has no effect").hideHelp())
     .action(async (paths: string[], flags: TestFlags) => {
       if (flags.watch) await (await import('../test/watch.ts')).watchTests(paths, flags);

@@ -7,7 +7,6 @@ export interface TestFlags {
   failOnly?: boolean;
   removeColor?: boolean;
   detailedResults?: boolean;
-  requireTests?: boolean;
   strict?: boolean;
   coverage?: boolean;
   coverageThreshold?: number;

@@ -66,11 +66,8 @@ export async function runTests(
     console.error(`error: ${counted(unusable, 'test file')} could not be run`);
     return 2;
   }
-  if (tests === 0) {
-    const reason =
-      found.length > 0 ? 'no tests found' : `no tests found: there is no ${flags.fileName} in ${paths.join(', ')}`;
-    if (flags.requireTests || flags.strict) refuse(reason);
-    console.error(`warning: ${reason}`);
-  }
+  if (found.length === 0) refuse(`no tests found: there is no ${flags.fileName} in ${paths.join(', ')}`);
+  if (tests === 0)
+    refuse(`no tests found: ${flags.testCaseSelector ? 'the selector matches none' : 'no suite has results'}`);
   return failed > 0 || !isCovered ? 1 : 0;
 }

@@ -24,6 +24,16 @@ export function ruleValues(values: Values, policy: string, rule: string): JsonOb
   return { ...given?.values, ...Object.fromEntries(firsts) };
 }
 
+/** The names of all the variables that the values give. For `team.lead`, that is `team`. */
+export function variablesIn({ globalValues, policies = [] }: Values = {}): string[] {
+  const maps = policies.flatMap(({ resources = [], rules = [] }) => [
+    ...resources.map(({ values }) => values),
+    ...rules.flatMap(({ values, foreachValues }) => [values, foreachValues]),
+  ]);
+  const keys = [globalValues, ...maps].flatMap((map) => Object.keys(map ?? {}));
+  return [...new Set(keys.flatMap((key) => splitDottedKey(key).slice(0, 1)))];
+}
+
 export function operationIn(values: JsonObject): Operation | undefined {
   const given = values['request.operation'];
   if (given === undefined || given === '') return undefined;

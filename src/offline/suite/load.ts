@@ -3,6 +3,7 @@ import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Origin } from '../../policy/document.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { clusterResourceFile, type TestFile } from '../input/file-schemas.ts';
+import { variablesIn } from '../input/given-values.ts';
 import { refuseErrors } from '../input/input-error.ts';
 import type { OfflineContext } from '../judge.ts';
 import { findManifests, manifestOf, type Manifest } from '../input/manifests.ts';
@@ -48,8 +49,6 @@ export async function loadSuite(
   const exceptions = (await manifests(test.exceptions))
     .map((each) => each.read())
     .filter(({ value }) => isMeantAsPolicy(value));
-  const set = compile([...policies, ...exceptions], { trace: options.trace });
-  refuseErrors(set.diagnostics);
 
   const resources = await manifests(test.resources);
   const clusters = (await sources(test.clusterResources)).flatMap((source) =>
@@ -79,6 +78,12 @@ export async function loadSuite(
     },
     files,
   );
+  const set = compile([...policies, ...exceptions], {
+    trace: options.trace,
+    givenVariables: variablesIn(context.values),
+  });
+  refuseErrors(set.diagnostics);
+
   const discovery = context.ports.discovery();
   const { subjects, warnings } = withoutRepeats(resources.map((each) => resourceSubject(each.read(), discovery)));
   const payloads = {

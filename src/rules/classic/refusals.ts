@@ -140,7 +140,7 @@ function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, site: Site)
     if (USER_VARIABLE.test(text) && isScanned())
       at.refuse(`${ONLY_SELECT}: variable {{${text}}} is not allowed`, NO_BACKGROUND);
     const name = KNOWN_WORDS.test(text) ? undefined : /^-?\s*([a-z_]\w*)(?:\.(?:\w+|"[^"{]*"))*\s*$/i.exec(text)?.[1];
-    if (name === undefined) return;
+    if (name === undefined || site.compilation.givenVariables?.includes(name)) return;
     const hasTarget = rule.mutate?.targets?.length && at.path[site.path.length] === 'mutate';
     const defined = [...contextNames(rule), ...(hasTarget ? ['target'] : [])];
     if (defined.some((each) => name.startsWith(each.split('.')[0] ?? ''))) return;
