@@ -1,4 +1,4 @@
-import type { Diagnostic, Origin } from '../../src/policy/document.ts';
+import type { Diagnostic, DocumentOrigin } from '../../src/policy/document.ts';
 import { locate } from '../../src/policy/position.ts';
 import type { JsonPath } from '../../src/values/json.ts';
 import type { TextError } from '../../src/values/text-error.ts';
@@ -6,7 +6,7 @@ import type { EditorName, Place, Problem } from '../protocol.ts';
 
 /** A document's file is the name of its editor. */
 export async function placeOf(
-  origin: Origin | undefined,
+  origin: DocumentOrigin | undefined,
   path: JsonPath,
   part?: Diagnostic,
 ): Promise<Place | undefined> {

@@ -16,7 +16,7 @@ export interface EnvironmentOptions {
   readonly homogeneousLiterals?: boolean;
 }
 
-export interface CompileOptions {
+export interface ProgramOptions {
   /** The types that the result may have, by name (`bool`, `list`). Name `dyn` to allow that too. */
   readonly expect?: readonly string[];
 }
@@ -33,11 +33,11 @@ export interface Program {
 }
 
 /** The names that expressions may use. It is immutable, and cheap to extend. */
-export class Environment {
+export class CelEnvironment {
   readonly #declarations: Declarations;
   readonly #homogeneousLiterals: boolean;
 
-  constructor(options: EnvironmentOptions, parent?: Environment) {
+  constructor(options: EnvironmentOptions, parent?: CelEnvironment) {
     const variables = Object.entries(options.variables ?? {}).map(([name, type]): [string, Type] => [
       name,
       typeof type === 'string' ? parseType(type) : type,
@@ -47,12 +47,12 @@ export class Environment {
   }
 
   /** A variable that is declared again takes its new type. */
-  extend(options: EnvironmentOptions): Environment {
-    return new Environment(options, this);
+  extend(options: EnvironmentOptions): CelEnvironment {
+    return new CelEnvironment(options, this);
   }
 
   /** Throws a CelCompileError. */
-  compile(source: string, { expect }: CompileOptions = {}): Program {
+  compile(source: string, { expect }: ProgramOptions = {}): Program {
     const ast = parse(source);
     const checked = check(ast, this.#declarations, this.#homogeneousLiterals);
     const { type, variables } = checked;

@@ -1,5 +1,5 @@
 import { EvaluationError } from '../values/errors.ts';
-import { ExpressionError } from '../values/expression-error.ts';
+import { ExpressionError } from '../values/text-error.ts';
 import { LimitError } from '../values/limit-error.ts';
 
 /** A syntax or type error. */

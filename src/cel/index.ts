@@ -5,7 +5,7 @@
 //   program.evaluate(new Activation({ n: 1 }, { now: Date.now, random: Math.random }, undefined)); // 2
 export { Activation, type Bindings } from './activation.ts';
 export { DYN, formatType, objectType, type Type } from './check/type.ts';
-export { Environment, type Program } from './environment.ts';
+export { CelEnvironment, type Program } from './environment.ts';
 export { CelCompileError, CostLimitError } from './errors.ts';
 export { kubernetesLibraries, kyvernoLibraries } from './libraries/bundles.ts';
 export {

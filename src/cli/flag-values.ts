@@ -1,9 +1,9 @@
 import { InvalidArgumentError } from 'commander';
 import { parseDuration } from '../values/time/duration.ts';
-import type { Address } from '../server/webhook/server.ts';
+import type { ListenAddress } from '../server/webhook/server.ts';
 
 /** With no host, as in `:9443`, it is every IPv4 and IPv6 address. */
-export function address(text: string): Address {
+export function address(text: string): ListenAddress {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535) invalid('HOST:PORT, such as 127.0.0.1:9443');
   return { host: bracketed ?? (plain || undefined), port: Number(port) };

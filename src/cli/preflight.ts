@@ -4,7 +4,7 @@ import { livePorts } from '../cluster/live-ports.ts';
 import { identityOf, onFile, readSource } from '../io/files/read.ts';
 import { outsidePorts } from '../io/outside-ports.ts';
 import { parsing, refuse } from '../offline/input/input-error.ts';
-import { declaredEntry } from '../offline/lookups/global-context.ts';
+import { storedEntry } from '../offline/lookups/global-context.ts';
 import { preflight } from '../preflight/preflight.ts';
 import type { Ports } from '../runtime/ports.ts';
 import { EvaluationError } from '../values/errors.ts';
@@ -56,11 +56,7 @@ function readOnlyPorts(cluster: Cluster, flags: PreflightFlags): Ports {
   const live = livePorts(cluster, {
     ...outsidePorts(flags, { getResource: (ref) => cluster.read(ref) }),
     http: () => Promise.reject(new EvaluationError('the preflight calls no services')),
-    async globalContext(name, projection) {
-      const entry = await ports.getResource({ apiVersion: 'kyverno.io/v2', kind: 'GlobalContextEntry', name });
-      if (!entry) throw new EvaluationError(`there is no GlobalContextEntry ${name}`);
-      return declaredEntry(entry, projection, ports);
-    },
+    globalContext: (name, projection) => storedEntry(name, projection, ports),
   });
   const ports: Ports = {
     ...live,

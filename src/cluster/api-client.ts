@@ -3,7 +3,7 @@ import { valueAt, type Json, type JsonObject } from '../values/json.ts';
 import { formatJson, parseJson } from '../values/json/text.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
-import { type Address, type Collection, formatPath, type Query } from './paths.ts';
+import { type Address, type Collection, formatPath, type QueryParameters } from './paths.ts';
 import type { Exchange, Transport } from './transport.ts';
 
 const MAX_RESPONSE_BYTES = 64 << 20;
@@ -82,12 +82,12 @@ export class ApiClient {
     return tolerate(this.#send('GET', address, {}, options), 404);
   }
 
-  create(address: Address, body: Resource, query?: Query): Promise<Resource> {
+  create(address: Address, body: Resource, query?: QueryParameters): Promise<Resource> {
     return this.#send('POST', address, query, { body });
   }
 
   /** Fails with 409 if the body has a resourceVersion that is no longer current. */
-  replace(address: Named, body: Resource, options?: CallOptions & { query?: Query }): Promise<Resource> {
+  replace(address: Named, body: Resource, options?: CallOptions & { query?: QueryParameters }): Promise<Resource> {
     return this.#send('PUT', address, options?.query, { ...options, body });
   }
 
@@ -177,7 +177,12 @@ export class ApiClient {
     return this.#transport.close();
   }
 
-  async #send(method: Exchange['method'], address: Address, query?: Query, options?: CallOptions): Promise<Resource> {
+  async #send(
+    method: Exchange['method'],
+    address: Address,
+    query?: QueryParameters,
+    options?: CallOptions,
+  ): Promise<Resource> {
     return (await this.call(method, formatPath(address, query), options)) as Resource;
   }
 }
@@ -187,7 +192,7 @@ export async function mayDo(api: ApiClient, resourceAttributes: Record<string, s
   return valueAt(await api.create(SELF_REVIEWS, { spec: { resourceAttributes } }), ['status', 'allowed']) === true;
 }
 
-function collectionPath(collection: Collection, query: Query): string {
+function collectionPath(collection: Collection, query: QueryParameters): string {
   const { group, version, resource, namespace, labelSelector, fieldSelector } = collection;
   return formatPath({ group, version, resource, namespace }, { labelSelector, fieldSelector, ...query });
 }

@@ -17,7 +17,7 @@ export interface CacheOptions<T> {
 }
 
 /** How far a cache has followed its collection, in resource versions. They can be compared within one collection. */
-export interface Position {
+export interface WatchPosition {
   /** The latest change that it has seen. */
   readonly newest: number;
   /** It has seen every change up to here. */
@@ -44,7 +44,7 @@ export class Cache<T> {
   readonly #life: AbortController;
   #synced = false;
   #isFailing = false;
-  #position: Position = { newest: 0, reached: 0 };
+  #position: WatchPosition = { newest: 0, reached: 0 };
 
   constructor({ api, log, signal }: Session, collection: Collection, options: CacheOptions<T>) {
     this.#options = options;
@@ -99,7 +99,7 @@ export class Cache<T> {
     return this.#synced;
   }
 
-  get position(): Position {
+  get position(): WatchPosition {
     return this.#position;
   }
 

@@ -16,9 +16,9 @@ export interface Address extends GroupVersionResource {
   readonly subresource?: string | undefined;
 }
 
-export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
+export type QueryParameters = Readonly<Record<string, string | number | boolean | undefined>>;
 
-export function formatPath(address: Address, query: Query = {}): string {
+export function formatPath(address: Address, query: QueryParameters = {}): string {
   const { group, version, resource, namespace, name, subresource } = address;
   const segments = [
     ...(group ? ['apis', group, version] : ['api', version]),

@@ -9,7 +9,7 @@ const REPORT_KINDS: Readonly<Record<string, readonly string[]>> = {
   'openreports.io': ['Report', 'ClusterReport'],
 };
 
-export type ReportType = GroupVersionResource & { readonly kind: string; readonly namespaced: boolean };
+export type StoredReportType = GroupVersionResource & { readonly kind: string; readonly namespaced: boolean };
 
 /** One result of a report, with the resource that it is about. */
 export interface StoredResult {
@@ -18,7 +18,7 @@ export interface StoredResult {
 }
 
 /** The report types that the cluster serves, each in one version. Empty where it serves neither API. */
-export function reportTypes(cluster: Cluster): ReportType[] {
+export function reportTypes(cluster: Cluster): StoredReportType[] {
   return Object.entries(REPORT_KINDS).flatMap(([group, kinds]) =>
     kinds.flatMap(
       (kind) =>

@@ -8,7 +8,7 @@ import type { Right } from '../runtime/work.ts';
 import { groupBy } from '../values/group-by.ts';
 import { deepEqual, isObject, type Json, objectsAt } from '../values/json.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
-import type { Candidate, Host, Objections } from './framework/host.ts';
+import type { AppliedPolicy, Host, Objections } from './framework/host.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const CHECKS_AT_ONCE = 16;
@@ -26,7 +26,7 @@ export function checkAuthors(host: Host): void {
   host.checkPolicies((candidate) => checkAuthor(host, candidate));
 }
 
-async function checkAuthor(host: Host, { policy, previous, admission }: Candidate): Promise<Objections> {
+async function checkAuthor(host: Host, { policy, previous, admission }: AppliedPolicy): Promise<Objections> {
   const { namespace } = policy;
   const { spec, metadata } = admission.object ?? {};
   const isUnchanged =

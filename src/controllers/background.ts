@@ -60,7 +60,7 @@ export const backgroundControllers: Controller[] = [
     flags: [{ syntax: '--no-native-policies', help: 'generate no native admission policies, whatever policies ask' }],
     start: async (host) => {
       // Kyverno's admission controller writes the same objects for as long as it runs.
-      if (!host.flags.handover) (await import('./native-policies/keeper.ts')).keepNativePolicies(host);
+      if (!host.flags.handover) (await import('./native-policies/start.ts')).startNativePolicies(host);
     },
   },
   {

@@ -5,7 +5,7 @@ import type { Schema } from '../kube/openapi.ts';
 import type { GroupVersionKind, Resource } from '../kube/resource.ts';
 
 /** What is known of the kinds that policies name. */
-export interface Catalog {
+export interface KindCatalog {
   readonly discovery: Discovery;
   schemaOf(kind: GroupVersionKind): Schema | undefined;
   /** Whether a resource of the kind was given. A rule on a kind with no CRD is refused if none of its kinds has one. */
@@ -13,7 +13,7 @@ export interface Catalog {
 }
 
 /** The kinds that an API server serves, by default the built-in ones, and those of any CRDs among `resources`. */
-export function catalogOf(resources: readonly Resource[] = [], served = builtinDiscovery()): Catalog {
+export function catalogOf(resources: readonly Resource[] = [], served = builtinDiscovery()): KindCatalog {
   const custom = resources.filter(isCrd).flatMap((crd) => crdResources(crd).map((row) => ({ crd, row })));
   return {
     discovery: served.with(custom.map(({ row }) => row).filter((row) => !served.findResource(row))),

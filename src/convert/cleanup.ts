@@ -1,6 +1,6 @@
 import type { CleanupPolicy } from '../policy/types.ts';
 import { isTrue } from './cel/logic.ts';
-import { Printer } from './cel/print.ts';
+import { CelPrinter } from './cel/print.ts';
 import { reads } from './cel/tree.ts';
 import { kyvernoPolicy, type Translation } from './manifest.ts';
 import { filtersIn } from './match/filter.ts';
@@ -34,7 +34,7 @@ export function translateCleanup(policy: CleanupPolicy, settings: ConversionSett
   );
   const { any, all } = spec.conditions ?? {};
   const due = translateConditions({ any: any?.length ? any : undefined, all }, ['spec', 'conditions'], env);
-  const printer = new Printer();
+  const printer = new CelPrinter();
   const written = [...conditions, { name: 'conditions', holds: due }]
     .filter(({ holds }) => !isTrue(holds))
     .map(({ name, holds }) => {

@@ -7,17 +7,17 @@
 import { compile } from '../engine/compile.ts';
 import type { Resource } from '../kube/resource.ts';
 import { type Diagnostic, type Document, isError, REFUSED } from '../policy/document.ts';
-import { type Catalog, catalogOf } from './catalog.ts';
-import { compareRuns, type Evidence } from './check/compare.ts';
+import { type KindCatalog, catalogOf } from './catalog.ts';
+import { compareRuns, type ComparisonCounts } from './check/compare.ts';
 import { isAtLeast, type Requirement, requirementsOf } from './kyverno-versions.ts';
 import type { Translation } from './manifest.ts';
 import { Refusal } from './refusal.ts';
-import type { Target } from './rule/environment.ts';
+import type { ConversionTarget } from './rule/environment.ts';
 import { translatePolicy } from './translate.ts';
 
 export interface ConvertOptions {
   /** `cel`, the default, gives the policies.kyverno.io kinds, and `native` admission policies with their bindings. */
-  readonly to?: Target | undefined;
+  readonly to?: ConversionTarget | undefined;
   /** The Kyverno that is to run the output, such as `1.18`. What it lacks is refused. By default Thyra is to run it. */
   readonly kyvernoVersion?: string | undefined;
   /** Classic PolicyExceptions. Those of other policies are ignored. */
@@ -25,7 +25,7 @@ export interface ConvertOptions {
   /** Resources to run old and new on, besides those derived from the rules. CRDs among them also describe kinds. */
   readonly resources?: readonly Resource[] | undefined;
   /** By default, the built-in kinds and the CRDs in `resources`. */
-  readonly catalog?: Catalog | undefined;
+  readonly catalog?: KindCatalog | undefined;
   /** False leaves out the comparison of old and new. The output is still compiled. */
   readonly check?: boolean | undefined;
 }
@@ -38,7 +38,7 @@ export interface Conversion {
   readonly diagnostics: readonly Diagnostic[];
   /** Whether it stopped at a fault in the policy or an exception, which keeps the original from running too. */
   readonly isSourceInvalid?: boolean | undefined;
-  readonly evidence?: Evidence | undefined;
+  readonly evidence?: ComparisonCounts | undefined;
   /** What the output uses that Kyverno 1.17 lacks. */
   readonly requirements?: readonly Requirement[] | undefined;
 }

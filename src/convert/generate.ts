@@ -2,16 +2,23 @@ import type { Generate, GenerateForeach } from '../policy/types.ts';
 import { hasVariables } from '../rules/classic/variables/syntax.ts';
 import { isObject, type JsonPath } from '../values/json.ts';
 import { and, binary, choose, not, TRUE } from './cel/logic.ts';
-import { Printer } from './cel/print.ts';
+import { CelPrinter } from './cel/print.ts';
 import { type Cel, isSame, list, literal, method, name, named } from './cel/tree.ts';
-import { kyvernoPolicy, present, settingsOf, splitConditions, writeExceptions, type Written } from './manifest.ts';
+import {
+  kyvernoPolicy,
+  present,
+  settingsOf,
+  splitConditions,
+  writeExceptions,
+  type WrittenPolicy,
+} from './manifest.ts';
 import { selects } from './match/filter.ts';
 import { select } from './match/selection.ts';
 import { spellText, translateValue } from './query/template.ts';
 import { at, refuse } from './refusal.ts';
 import type { Environment } from './rule/environment.ts';
 import { exemptionsOf } from './rule/exceptions.ts';
-import { translateGate } from './rule/gate.ts';
+import { translatePreconditions } from './rule/preconditions.ts';
 import { getResource, listResources, lookedUpKind } from './rule/lookups.ts';
 import { translateLoop } from './rule/loop.ts';
 import { environmentOf, type ConversionSettings, type Unit } from './rule/unit.ts';
@@ -19,17 +26,17 @@ import { withReferences } from './validate/checks.ts';
 import { collect, every, fieldAt, itemsOf, where } from './value/sequence.ts';
 import { orElse } from './value/value.ts';
 
-export function translateGenerate(unit: Unit, generate: Generate, settings: ConversionSettings): Written {
+export function translateGenerate(unit: Unit, generate: Generate, settings: ConversionSettings): WrittenPolicy {
   const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], settings);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = translateGate(unit, outer);
+  const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const path = [...unit.path, 'generate'];
   const steps = generate.foreach?.flatMap((each, index) => {
     const { items, env: inner } = translateLoop(each, [...path, 'foreach', index], env, 0);
     return translateSource(each, [...path, 'foreach', index], inner).map((step) => every(items, () => step));
   });
-  const { matchConditions, guard } = splitConditions([...conditions, ...gate]);
-  const printer = new Printer();
+  const { matchConditions, guard } = splitConditions([...conditions, ...preconditions]);
+  const printer = new CelPrinter();
   // The branches are spelt out, since `||` would not promise to leave the call unmade.
   const guarded = (step: Cel): Cel =>
     guard.op === 'literal' ? choose(guard, step, TRUE) : { op: '?:', test: guard, yes: step, no: TRUE };

@@ -3,7 +3,7 @@ import type { Resource } from '../kube/resource.ts';
 import type { ClassicPolicy, NamedExpression } from '../policy/types.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { and, conjunctsOf, isTrue } from './cel/logic.ts';
-import { Printer } from './cel/print.ts';
+import { CelPrinter } from './cel/print.ts';
 import { type Cel, contains, named, reads } from './cel/tree.ts';
 import type { NamedCondition } from './match/selection.ts';
 import type { Environment } from './rule/environment.ts';
@@ -11,13 +11,13 @@ import type { Exemption } from './rule/exceptions.ts';
 import { objectName, type Unit } from './rule/unit.ts';
 
 /** A new policy followed by its exceptions or its binding, with the environment that it was translated in. */
-export interface Written {
+export interface WrittenPolicy {
   readonly resources: readonly Resource[];
   readonly env: Environment;
 }
 
 /** What was written for one rule and those that autogen derives from it. */
-export interface Translation extends Written {
+export interface Translation extends WrittenPolicy {
   /** The names of those rules. */
   readonly rules: readonly string[];
 }
@@ -100,7 +100,7 @@ export function splitConditions(conditions: readonly NamedCondition[]): {
   guard: Cel;
 } {
   const isLate = (cel: Cel): boolean => contains(cel, ({ op }) => op === 'variable') || reads(cel, 'namespaceObject');
-  const printer = new Printer();
+  const printer = new CelPrinter();
   const matchConditions = conditions.flatMap(({ name, holds }, index) => {
     const early = and(...conjunctsOf(holds).filter((part) => !isLate(part)));
     const isRepeat = conditions.findIndex((other) => other.name === name) < index;
@@ -122,7 +122,7 @@ export function writeExceptions(exemptions: readonly Exemption[], policy: Resour
       metadata: metadataFrom(exception, isOnlyOne ? own : objectName(own, name), exception.metadata?.namespace),
       spec: {
         policyRefs: [{ name, kind: policy.kind ?? '' }],
-        matchConditions: [{ name: 'exempt', expression: new Printer(true).print(holds) }],
+        matchConditions: [{ name: 'exempt', expression: new CelPrinter(true).print(holds) }],
       },
     };
   });

@@ -5,7 +5,7 @@ import type { ClassicPolicy, CleanupPolicy } from '../policy/types.ts';
 import { translateCleanup } from './cleanup.ts';
 import { translateGenerate } from './generate.ts';
 import { translateImages } from './images/policy.ts';
-import type { Translation, Written } from './manifest.ts';
+import type { Translation, WrittenPolicy } from './manifest.ts';
 import { translateExisting } from './mutate/existing.ts';
 import { translateMutations } from './mutate/write.ts';
 import { writeAdmissionPolicy } from './native/write.ts';
@@ -15,7 +15,7 @@ import { draftValidation } from './validate/draft.ts';
 import { writeValidatingPolicy } from './validate/write.ts';
 
 /** How each type of rule is translated. Mutations of the request are not here, because they are translated together. */
-const TRANSLATORS: Record<RuleField, (unit: Unit, settings: ConversionSettings) => Written[]> = {
+const TRANSLATORS: Record<RuleField, (unit: Unit, settings: ConversionSettings) => WrittenPolicy[]> = {
   validate(unit, settings) {
     const write = settings.target === 'native' ? writeAdmissionPolicy : writeValidatingPolicy;
     const drafts = draftValidation(unit, unit.rule.validate ?? {}, settings);

@@ -9,7 +9,7 @@ import { withoutSchemaFaults } from '../policy/repair.ts';
 import type { Compiled, KindCompiler } from '../rules/kind-compiler.ts';
 import { kindCompilers } from '../rules/kinds.ts';
 import type { Exception, Policy } from '../runtime/rule.ts';
-import { Site, type Settings } from '../runtime/site.ts';
+import { SourceLocation, type CompileSettings } from '../runtime/source-location.ts';
 import { messageOf } from '../values/errors.ts';
 import { groupBy } from '../values/group-by.ts';
 import { formatJson } from '../values/json/text.ts';
@@ -20,7 +20,7 @@ import { compileWildcards } from '../values/text/wildcard.ts';
 import { keepsMatches, withBrokenRules } from './broken-rules.ts';
 import { PolicySet } from './policy-set.ts';
 
-export interface CompileOptions extends Partial<Settings> {
+export interface CompileOptions extends Partial<CompileSettings> {
   /** Exceptions count only from these namespaces, which may hold wildcards. By default, from any. */
   readonly exceptionNamespaces?: readonly string[] | undefined;
   /** The kinds that a cluster serves, so that a rule which misuses a custom kind is refused too. */
@@ -61,7 +61,7 @@ const memories = new WeakMap<PolicySet, Memory>();
  * and each of the others is an error for whatever it matches. A bad exception is left out.
  */
 export function compile(documents: readonly Document[], options: CompileOptions = {}): PolicySet {
-  const settings: Settings = {
+  const settings: CompileSettings = {
     trace: options.trace ?? false,
     defaultRegistry: options.defaultRegistry ?? 'docker.io',
     spellDefaultRegistry: options.spellDefaultRegistry ?? true,
@@ -123,7 +123,7 @@ function compilerOf(value: Resource): KindCompiler | undefined {
 function compileDocument(
   document: Document,
   companions: readonly Document[],
-  settings: Settings,
+  settings: CompileSettings,
   { discovery, givenVariables }: CompileOptions,
 ): Entry {
   const diagnostics = checkDocument(document);
@@ -131,16 +131,22 @@ function compileDocument(
   const { value, faults } = fitsSchema ? { value: document.value, faults: [] } : withoutSchemaFaults(document);
   const bindings = companions.map((companion) => ({ ...companion, ...withoutSchemaFaults(companion) }));
   // What the compiler says of a document with fields removed would mislead its author, so it is not reported.
-  const site = new Site({ document, settings, discovery, givenVariables, diagnostics: fitsSchema ? diagnostics : [] });
+  const location = new SourceLocation({
+    document,
+    settings,
+    discovery,
+    givenVariables,
+    diagnostics: fitsSchema ? diagnostics : [],
+  });
   let compiled: Compiled = {};
   try {
-    compiled = compilerOf(value)?.compile(dropNulls(value), site, bindings) ?? {};
+    compiled = compilerOf(value)?.compile(dropNulls(value), location, bindings) ?? {};
   } catch (error) {
-    site.error(messageOf(error));
+    location.error(messageOf(error));
   }
   const errors = [
     ...faults,
-    ...site.compilation.diagnostics.filter((found) => isError(found) && found.code !== REFUSED),
+    ...location.compilation.diagnostics.filter((found) => isError(found) && found.code !== REFUSED),
     ...bindings.flatMap((each) => each.faults),
   ];
   if (!errors[0]) return { ...compiled, diagnostics, companions };
@@ -151,6 +157,6 @@ function compileDocument(
   return { policy, diagnostics, companions, unenforced };
 }
 
-function sameSettings(left: Settings, right: Settings): boolean {
+function sameSettings(left: CompileSettings, right: CompileSettings): boolean {
   return sameItems(Object.values(left), Object.values(right));
 }

@@ -11,7 +11,7 @@ import type { Rule } from '../runtime/rule.ts';
 import type { Evaluation, Result, RuleTrace } from './evaluation.ts';
 import { recordMutations } from './mutation-record.ts';
 import { Pacer } from './pacer.ts';
-import type { Plan, PolicySet, Step } from './policy-set.ts';
+import type { Plan, PolicySet, PlanStep } from './policy-set.ts';
 import { RequestScope } from './request-scope.ts';
 import { runStep } from './run-step.ts';
 
@@ -72,8 +72,8 @@ class Evaluator {
   }
 
   /** Each policy mutates the output of the last. One that asks for it runs again if a later one changed the object. */
-  *#mutations(steps: readonly Step[]): Generator<Turn, void> {
-    const outputs = new Map<Step, Resource | undefined>();
+  *#mutations(steps: readonly PlanStep[]): Generator<PolicyRun, void> {
+    const outputs = new Map<PlanStep, Resource | undefined>();
     for (const step of steps) {
       yield { step, results: this.#results };
       if (step.policy.reinvoke) outputs.set(step, this.#scope.subject);
@@ -86,7 +86,7 @@ class Evaluator {
     }
   }
 
-  #runInTurn(turns: Iterator<Turn, void>): Promise<void> | undefined {
+  #runInTurn(turns: Iterator<PolicyRun, void>): Promise<void> | undefined {
     for (let turn = turns.next(); !turn.done; turn = turns.next()) {
       const suspension = this.#attempt(turn.value);
       if (suspension) return this.#resume(turn.value, suspension).then(() => this.#runInTurn(turns));
@@ -95,7 +95,7 @@ class Evaluator {
   }
 
   /** Policies that change nothing wait for their lookups together. Their results keep the policies' order. */
-  #runSideBySide(steps: readonly Step[]): Promise<void> | undefined {
+  #runSideBySide(steps: readonly PlanStep[]): Promise<void> | undefined {
     let late: { at: number; results: Result[]; done: Promise<void> }[] | undefined;
     for (const step of steps) {
       const suspension = this.#attempt({ step, results: this.#results });
@@ -112,7 +112,7 @@ class Evaluator {
     );
   }
 
-  async #resume(first: Turn, cause: Suspension): Promise<void> {
+  async #resume(first: PolicyRun, cause: Suspension): Promise<void> {
     let turn = first;
     for (let suspension: Suspension | undefined = cause; suspension; suspension = this.#attempt(turn)) {
       // Other policies use the scope while this one waits, so the rule that asked is noted now.
@@ -127,7 +127,7 @@ class Evaluator {
   }
 
   /** Resolves when to go on without the rule. Undefined if the verdict may depend on it. */
-  #patienceWith({ phase, policy, rules }: Step, rule: Rule): Promise<unknown> | undefined {
+  #patienceWith({ phase, policy, rules }: PlanStep, rule: Rule): Promise<unknown> | undefined {
     const { waitForAudit } = this.#scope.request;
     if (!waitForAudit || (phase !== 'validate' && phase !== 'verifyImages')) return undefined;
     // Under `applyRules: One` its result decides whether the next rule runs.
@@ -143,14 +143,14 @@ class Evaluator {
   }
 
   /** Lets the rule finish by itself, and gives the rest of the step. */
-  #detach(step: Step, rule: Rule): Step {
+  #detach(step: PlanStep, rule: Rule): PlanStep {
     const alone = { ...step, rules: step.rules.filter((planned) => planned.rule === rule) };
     const evaluator = new Evaluator(this.#set, this.#scope.detached(), new Map([[step.phase, [alone]]]));
     (this.#late ??= []).push(evaluator.from(0));
     return { ...step, rules: step.rules.filter((planned) => planned.rule !== rule) };
   }
 
-  #attempt({ step, results }: Turn): Suspension | undefined {
+  #attempt({ step, results }: PolicyRun): Suspension | undefined {
     if (isSkippedByTrigger(step, this.#scope.request)) return undefined;
     try {
       if (this.#pacer) this.#pacer.run(step, results);
@@ -171,12 +171,12 @@ function unenforcedWarnings({ unenforced }: PolicySet, { admission, phases }: Re
   });
 }
 
-interface Turn {
-  readonly step: Step;
+interface PolicyRun {
+  readonly step: PlanStep;
   readonly results: Result[];
 }
 
-function isSkippedByTrigger({ policy, phase }: Step, { trigger }: Request): boolean {
+function isSkippedByTrigger({ policy, phase }: PlanStep, { trigger }: Request): boolean {
   return (
     (trigger === 'admission' && !policy.admission) ||
     (trigger === 'background' && !policy.background && phase !== 'mutateExisting')

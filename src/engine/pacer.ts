@@ -1,11 +1,11 @@
 import { Suspension } from '../runtime/lookups.ts';
-import type { Job, JobResult, Scheduler } from '../runtime/scheduler.ts';
-import type { Settings } from '../runtime/site.ts';
+import type { PolicyJob, JobResult, Scheduler } from '../runtime/scheduler.ts';
+import type { CompileSettings } from '../runtime/source-location.ts';
 import { messageOf } from '../values/errors.ts';
 import { LimitError } from '../values/limit-error.ts';
-import { type Check, metered } from '../values/meter.ts';
+import { type MeterListener, metered } from '../values/meter.ts';
 import type { Result } from './evaluation.ts';
-import type { Step } from './policy-set.ts';
+import type { PlanStep } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
 import { runStep } from './run-step.ts';
 
@@ -21,7 +21,7 @@ const MAX_MILLISECONDS = 5000;
 const clock = performance;
 
 /** Makes a check for work that can be given up and done later. It throws once the work is costly. */
-export function stopIfCostly(): Check {
+export function stopIfCostly(): MeterListener {
   const started = clock.now();
   return (units) => {
     if (units >= COSTLY_UNITS || clock.now() - started > COSTLY_MILLISECONDS) throw new LimitError('it is too costly');
@@ -35,14 +35,14 @@ export function stopIfCostly(): Check {
 export class Pacer {
   readonly #scheduler: Scheduler;
   readonly #scope: RequestScope;
-  readonly #settings: Settings;
+  readonly #settings: CompileSettings;
   readonly #canMove: boolean;
   #sliceStarted = clock.now();
   #pause: Suspension | undefined;
   /** What came of each policy that was moved: its results, or why there are none. */
-  #moved: Map<Step, JobResult | string> | undefined;
+  #moved: Map<PlanStep, JobResult | string> | undefined;
 
-  constructor(scheduler: Scheduler, scope: RequestScope, settings: Settings) {
+  constructor(scheduler: Scheduler, scope: RequestScope, settings: CompileSettings) {
     this.#scheduler = scheduler;
     this.#canMove = scheduler.runElsewhere !== undefined;
     this.#scope = scope;
@@ -50,7 +50,7 @@ export class Pacer {
   }
 
   /** As `runStep`, which throws a Suspension where the step has to be tried again. */
-  run(step: Step, results: Result[]): void {
+  run(step: PlanStep, results: Result[]): void {
     const started = clock.now();
     if (started - this.#sliceStarted > SLICE_MILLISECONDS) throw (this.#pause ??= this.#nextSlice());
     const moved = this.#moved?.get(step);
@@ -84,7 +84,7 @@ export class Pacer {
     return new Suspension(this.#scheduler.pause().then(start, start));
   }
 
-  #move(step: Step): Suspension {
+  #move(step: PlanStep): Suspension {
     const note = (outcome: JobResult | string): unknown => (this.#moved ??= new Map()).set(step, outcome);
     // The job is made once the interrupted run has put the resource back as it found it.
     const done = Promise.resolve().then(() => this.#scheduler.runElsewhere?.(this.#jobOf(step), this.#scope.ports));
@@ -96,7 +96,7 @@ export class Pacer {
     );
   }
 
-  #jobOf({ policy, phase, rules }: Step): Job {
+  #jobOf({ policy, phase, rules }: PlanStep): PolicyJob {
     const { request, admission, payload } = this.#scope;
     const exceptions = new Set(rules.flatMap((planned) => planned.exceptions));
     const documents = [
@@ -118,7 +118,7 @@ export class Pacer {
     };
   }
 
-  #adopt({ policy }: Step, moved: JobResult, results: Result[]): void {
+  #adopt({ policy }: PlanStep, moved: JobResult, results: Result[]): void {
     for (const result of moved.results)
       results.push({ ...result, policy, rule: policy.rules[result.rule] as Result['rule'] });
     if (moved.patched) this.#scope.subject = moved.patched;

@@ -6,7 +6,7 @@ import { isNamespace, type GroupVersionKind } from '../kube/resource.ts';
 import type { Diagnostic, Document } from '../policy/document.ts';
 import type { Phase } from '../runtime/request.ts';
 import type { Exception, Policy, Rule, Target } from '../runtime/rule.ts';
-import type { Settings } from '../runtime/site.ts';
+import type { CompileSettings } from '../runtime/source-location.ts';
 import { groupBy } from '../values/group-by.ts';
 import { listChanges, sameItems } from '../values/list-changes.ts';
 import { once } from '../values/once.ts';
@@ -19,14 +19,14 @@ export interface PlannedRule {
 }
 
 /** One policy's rules of one phase. */
-export interface Step {
+export interface PlanStep {
   readonly phase: Phase;
   readonly policy: Policy;
   readonly rules: readonly PlannedRule[];
 }
 
 /** The rules that are worth trying on one sort of request. */
-export type Plan = ReadonlyMap<Phase, readonly Step[]>;
+export type Plan = ReadonlyMap<Phase, readonly PlanStep[]>;
 
 type Parts = Pick<PolicySet, 'policies' | 'exceptions' | 'diagnostics' | 'unenforced' | 'settings'>;
 
@@ -71,7 +71,7 @@ class PlanCache {
   root = new Slot();
   count = 0;
   /** The step that was last planned for each first rule. Most steps are the same in every namespace. */
-  readonly steps = new WeakMap<Rule, Step>();
+  readonly steps = new WeakMap<Rule, PlanStep>();
 }
 
 /** Compiled policies and exceptions. It never changes, so requests in flight keep theirs while another is loaded. */
@@ -82,7 +82,7 @@ export class PolicySet {
   readonly diagnostics: readonly Diagnostic[];
   /** The policies that are so broken that it is not known what some rule of theirs matches, each with its fault. */
   readonly unenforced: ReadonlyMap<Document, string>;
-  readonly settings: Settings;
+  readonly settings: CompileSettings;
   readonly #index: NamespaceIndex<Entry>;
   readonly #cache: PlanCache;
   readonly #policyPlaces = once(() => placesOf(this.policies));
@@ -160,7 +160,7 @@ export class PolicySet {
     const inOrder = [...candidates].sort(
       (left, right) => places.get(left.policy)! - places.get(right.policy)! || left.place - right.place,
     );
-    const plan = new Map<Phase, Step[]>();
+    const plan = new Map<Phase, PlanStep[]>();
     for (const [phase, entries] of groupBy(inOrder, ({ rule }) => rule.phase)) {
       const byPolicy = groupBy(entries, ({ policy }) => policy);
       plan.set(
@@ -173,7 +173,7 @@ export class PolicySet {
     return (slot.plan = plan);
   }
 
-  #step(phase: Phase, policy: Policy, entries: readonly RuleEntry[], buckets: readonly Bucket<Entry>[]): Step {
+  #step(phase: Phase, policy: Policy, entries: readonly RuleEntry[], buckets: readonly Bucket<Entry>[]): PlanStep {
     const rules = entries.map(({ rule }) => ({
       rule,
       exceptions: rule.appliesExceptions

@@ -1,7 +1,7 @@
 import { disclose, hasReadSecret, WITHHELD } from '../runtime/disclosure.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Result, RuleTrace } from './evaluation.ts';
-import type { Step } from './policy-set.ts';
+import type { PlanStep } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
 import { actionsFor, isSeveral, runRule } from './run-rule.ts';
 
@@ -9,7 +9,7 @@ import { actionsFor, isSeveral, runRule } from './run-rule.ts';
  * Runs one policy's rules of one phase and appends their results. It is all or nothing: a policy that is suspended
  * leaves no result and no change behind, and one with an error contributes no patch.
  */
-export function runStep(step: Step, scope: RequestScope, results: Result[], traces: RuleTrace[] | undefined): void {
+export function runStep(step: PlanStep, scope: RequestScope, results: Result[], traces: RuleTrace[] | undefined): void {
   const before = scope.subject;
   const firstResult = results.length;
   const firstTrace = traces?.length ?? 0;
@@ -28,7 +28,7 @@ export function runStep(step: Step, scope: RequestScope, results: Result[], trac
   }
 }
 
-function runRules({ policy, rules }: Step, scope: RequestScope, results: Result[], traces?: RuleTrace[]): void {
+function runRules({ policy, rules }: PlanStep, scope: RequestScope, results: Result[], traces?: RuleTrace[]): void {
   const { only } = scope.request;
   let milliseconds = 0;
   for (const planned of rules) {

@@ -50,7 +50,7 @@ interface Bounds<T> {
 }
 
 /** Keeps each answer while it is valid, and loads a missing one once for all who wait. It keeps no failure. */
-export class Cache<T extends object> {
+export class ExpiringCache<T extends object> {
   readonly #lifeMs: number;
   readonly #entries: LRUCache<string, { value: T; until: number; confirmedAt: number }>;
   readonly #loads = new SingleFlight();

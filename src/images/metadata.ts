@@ -1,12 +1,12 @@
 import type { JsonObject } from '../values/json.ts';
-import type { Manifest, Repository } from './registry/repository.ts';
+import type { ImageManifest, Repository } from './registry/repository.ts';
 import { Rejection } from './rejection.ts';
 import { parseObject } from './untrusted-json.ts';
 
 const MAX_INDEX_DEPTH = 3;
 
 /** Gives the value of an `imageRegistry` context entry. From an index it takes linux/amd64, or else the first image. */
-export async function readMetadata(repository: Repository, top: Manifest): Promise<JsonObject> {
+export async function readMetadata(repository: Repository, top: ImageManifest): Promise<JsonObject> {
   let image = top;
   for (let depth = 0; image.content.manifests; depth++) {
     const runnable = image.content.manifests.filter(({ platform }) => platform?.os !== 'unknown');

@@ -9,12 +9,19 @@
 // A check throws a Rejection when the evidence is missing or wrong, and an Outage when a service could not be asked.
 import { createHash } from 'node:crypto';
 import { isKmsUri } from '../rules/classic/verify-images/kms-uri.ts';
-import type { ImagePorts, ImageQuery, ManifestQuery, Refusal, Signer, VerifyQuery } from '../runtime/image-ports.ts';
+import type {
+  ImagePorts,
+  ImageQuery,
+  ManifestQuery,
+  ImageRefusal,
+  Signer,
+  VerifyQuery,
+} from '../runtime/image-ports.ts';
 import { messageOf } from '../values/errors.ts';
 import { formatJson } from '../values/json/text.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { once } from '../values/once.ts';
-import { Cache, type Validity } from './cache.ts';
+import { ExpiringCache, type Validity } from './cache.ts';
 import { KmsKeys } from './cloud/kms.ts';
 import { readMetadata } from './metadata.ts';
 import { accessOf } from './registry/access.ts';
@@ -29,7 +36,7 @@ const DEFAULT_CACHE_MS = 3600_000;
 const MAX_CACHE_ENTRIES = 10_000;
 /** Entries are measured as JSON text. */
 const MAX_CACHE_SIZE = 32 << 20;
-const NOT_CACHED: Refusal = { refused: 'not verified yet' };
+const NOT_CACHED: ImageRefusal = { refused: 'not verified yet' };
 
 type Statements = { statements: JsonObject[] };
 
@@ -55,7 +62,7 @@ class Images {
   readonly #settings: ImageSettings;
   readonly #client: RegistryClient;
   readonly #kms: KmsKeys;
-  readonly #cache: Cache<JsonObject>;
+  readonly #cache: ExpiringCache<JsonObject>;
   readonly #verifiers: () => Promise<Record<'clusterWide' | 'namespaced', Verifier>>;
 
   constructor(settings: ImageSettings) {
@@ -63,7 +70,7 @@ class Images {
     this.#settings = settings;
     this.#client = new RegistryClient(settings, traffic);
     this.#kms = new KmsKeys(traffic);
-    this.#cache = new Cache({
+    this.#cache = new ExpiringCache({
       lifeMs: settings.cacheMs ?? DEFAULT_CACHE_MS,
       maxEntries: MAX_CACHE_ENTRIES,
       size: { max: MAX_CACHE_SIZE, of: (value) => formatJson(value).length },
@@ -86,7 +93,7 @@ class Images {
     }
   }
 
-  async resolve(query: ImageQuery): Promise<{ digest: string } | Refusal> {
+  async resolve(query: ImageQuery): Promise<{ digest: string } | ImageRefusal> {
     try {
       return { digest: await this.#open(query).resolve() };
     } catch (error) {
@@ -95,7 +102,7 @@ class Images {
   }
 
   /** A cached answer comes back without a promise, so that the rule does not have to wait. */
-  verify(query: VerifyQuery): Statements | Refusal | Promise<Statements | Refusal> {
+  verify(query: VerifyQuery): Statements | ImageRefusal | Promise<Statements | ImageRefusal> {
     try {
       const { cache = 'use', attestation } = query;
       const uri = kmsUriOf(query);
@@ -121,7 +128,7 @@ class Images {
     }
   }
 
-  async readSignedManifests(query: ManifestQuery): Promise<{ documents: Json[] } | Refusal> {
+  async readSignedManifests(query: ManifestQuery): Promise<{ documents: Json[] } | ImageRefusal> {
     const { source } = query;
     const verifier = await this.#verifierFor(query);
     try {
@@ -170,6 +177,6 @@ function kmsUriOf({ signer, confinedTo }: Caller & { signer: Signer }): string |
   );
 }
 
-function refusalOf(error: unknown): Refusal {
+function refusalOf(error: unknown): ImageRefusal {
   return { refused: reasonOf(error), ...(error instanceof AccessDenied && { accessDenied: true }) };
 }

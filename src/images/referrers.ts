@@ -1,5 +1,5 @@
 import { valueAt, type JsonObject } from '../values/json.ts';
-import type { Manifest, Repository } from './registry/repository.ts';
+import type { ImageManifest, Repository } from './registry/repository.ts';
 import { acceptedOf, Rejection } from './rejection.ts';
 import { parseObject } from './untrusted-json.ts';
 
@@ -10,7 +10,7 @@ export async function readReferrers(
   artifactType: string,
   check?: (referrerDigest: string) => Promise<void>,
 ): Promise<JsonObject[]> {
-  const read = async (referrer: Manifest): Promise<JsonObject> => {
+  const read = async (referrer: ImageManifest): Promise<JsonObject> => {
     // The list of referrers is not signed. The subject is, as part of the manifest.
     if (valueAt(referrer.content, ['subject', 'digest']) !== digest) throw new Rejection('it is for another image');
     await check?.(referrer.digest);

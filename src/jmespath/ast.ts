@@ -3,7 +3,7 @@ import type { Json } from '../values/json.ts';
 
 export type Comparator = '==' | '!=' | '<' | '<=' | '>' | '>=';
 
-export type Shape =
+export type NodeBody =
   /** `@` is `current`. `identity` is the same value where the text leaves it unsaid, as after `a[*]`. */
   | { readonly type: 'current' | 'identity' }
   | { readonly type: 'literal'; readonly value: Json }
@@ -29,7 +29,7 @@ export type Shape =
   | { readonly type: 'object'; readonly entries: readonly { readonly key: string; readonly value: Node }[] }
   | { readonly type: 'call'; readonly name: string; readonly nameSpan: Span; readonly args: readonly Node[] };
 
-export type Node = Shape & { readonly span: Span };
+export type Node = NodeBody & { readonly span: Span };
 
 export type NodeOf<Type extends Node['type']> = Node & { readonly type: Type };
 

@@ -7,7 +7,7 @@ import type { Node, NodeOf } from './ast.ts';
 import { ArgumentError, HostError, JmesPathSyntaxError } from './errors.ts';
 import { type JmesPathFunction, type Parameter, signatureOf } from './functions/definition.ts';
 import { FUNCTIONS } from './functions/index.ts';
-import type { Evaluator, Root, QueryState } from './run.ts';
+import type { QueryEvaluator, Root, QueryState } from './run.ts';
 
 type Argument = (value: Json | Root, run: QueryState) => unknown;
 
@@ -25,7 +25,7 @@ const ACCEPTS: Readonly<Record<string, (value: Json) => boolean>> = {
   'array[number]': (value) => Array.isArray(value) && value.every(isNumeric),
 };
 
-export function compileCall(node: NodeOf<'call'>, compile: (node: Node) => Evaluator): Evaluator {
+export function compileCall(node: NodeOf<'call'>, compile: (node: Node) => QueryEvaluator): QueryEvaluator {
   const { parameters, variadic, call } = resolve(node);
   const args = node.args.flatMap((argument, at) => {
     const parameter = parameters[variadic ? 0 : at];
@@ -58,7 +58,7 @@ function resolve({ name, nameSpan, args, span }: NodeOf<'call'>): JmesPathFuncti
   throw new JmesPathSyntaxError(`${name} takes ${count}, not ${args.length}`, span, signatureOf(definition));
 }
 
-function compileArgument(node: Node, parameter: Parameter, compile: (node: Node) => Evaluator): Argument {
+function compileArgument(node: Node, parameter: Parameter, compile: (node: Node) => QueryEvaluator): Argument {
   if (parameter === 'expref') {
     if (node.type !== 'reference') {
       throw new JmesPathSyntaxError('this argument must be an expression reference', node.span, 'put & before it');

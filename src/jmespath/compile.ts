@@ -2,7 +2,7 @@
 // is parsed once and turned into closures. For example:
 //
 //   compileJmesPath('length(items)').run({ items: [1, 2] }, { now: Date.now, random: Math.random }); // 2
-import type { ImageSettings } from '../kube/image-info.ts';
+import type { RegistryDefaults } from '../kube/image-info.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
 import { fieldChain, type Node } from './ast.ts';
@@ -10,18 +10,18 @@ import { ArgumentError, MissingKeyError } from './errors.ts';
 import { compileEvaluator } from './evaluators.ts';
 import { compileFieldChain } from './fields.ts';
 import { parseJmesPath } from './parser.ts';
-import { type Environment, type Root, QueryState } from './run.ts';
+import { type QueryHost, type Root, QueryState } from './run.ts';
 
 export { AbsentValueError, JmesPathSyntaxError, MissingKeyError } from './errors.ts';
-export { type Environment, Root } from './run.ts';
+export { type QueryHost, Root } from './run.ts';
 
 export interface Query {
   readonly ast: Node;
   /** Throws a MissingKeyError where Kyverno's dialect does, and an EvaluationError for any other fault. */
-  run(data: Json | Root, environment: Environment): Json;
+  run(data: Json | Root, environment: QueryHost): Json;
 }
 
-const DOCKER_HUB: ImageSettings = { defaultRegistry: 'docker.io', spellDefaultRegistry: true };
+const DOCKER_HUB: RegistryDefaults = { defaultRegistry: 'docker.io', spellDefaultRegistry: true };
 
 /** Throws a JmesPathSyntaxError. */
 export function compileJmesPath(text: string, images = DOCKER_HUB): Query {
@@ -37,7 +37,7 @@ function chainRunner(names: readonly string[]): Query['run'] {
   return (data) => present(follow(data, trail), trail);
 }
 
-function generalRunner(ast: Node, images: ImageSettings): Query['run'] {
+function generalRunner(ast: Node, images: RegistryDefaults): Query['run'] {
   const evaluate = compileEvaluator(ast);
   return (data, environment) => {
     const run = new QueryState(environment, images);

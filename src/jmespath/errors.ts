@@ -1,5 +1,5 @@
 import { EvaluationError } from '../values/errors.ts';
-import { ExpressionError } from '../values/expression-error.ts';
+import { ExpressionError } from '../values/text-error.ts';
 
 /** An expression that can never run: bad syntax, an unknown function or a wrong number of arguments. */
 export class JmesPathSyntaxError extends ExpressionError {}

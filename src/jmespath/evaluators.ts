@@ -4,7 +4,7 @@ import { compileCall } from './calls.ts';
 import { AbsentValueError, JmesPathSyntaxError } from './errors.ts';
 import { compileFieldChain } from './fields.ts';
 import { flatten, forgiving, mapValues, project, slice } from './projections.ts';
-import { type Evaluator, Root } from './run.ts';
+import { type QueryEvaluator, Root } from './run.ts';
 import { isTruthy } from './semantics.ts';
 
 /**
@@ -13,7 +13,7 @@ import { isTruthy } from './semantics.ts';
  */
 const MAX_FREE_REPEATS = 256;
 
-const current: Evaluator = (value) => (value instanceof Root ? value.all() : value);
+const current: QueryEvaluator = (value) => (value instanceof Root ? value.all() : value);
 
 const ordering =
   (holds: (left: number | bigint, right: number | bigint) => boolean) =>
@@ -30,10 +30,10 @@ const COMPARATORS: Readonly<Record<Comparator, (left: Json, right: Json) => bool
 };
 
 /** A missing key passes up through `.`, `[0]` and the right of `&&`. Everything else reads it as null. */
-export function compileEvaluator(ast: Node): Evaluator {
+export function compileEvaluator(ast: Node): QueryEvaluator {
   let repeats = 1;
 
-  function compile(node: Node): Evaluator {
+  function compile(node: Node): QueryEvaluator {
     const names = fieldChain(node);
     if (names) return compileFieldChain(names);
     switch (node.type) {
@@ -73,7 +73,7 @@ export function compileEvaluator(ast: Node): Evaluator {
     }
   }
 
-  function bounded(select: Evaluator, width: number): Evaluator {
+  function bounded(select: QueryEvaluator, width: number): QueryEvaluator {
     repeats *= width;
     const free = repeats <= MAX_FREE_REPEATS;
     return (value, run) => {
@@ -107,9 +107,9 @@ const BINARY = {
     const first = left(value, run) ?? null;
     return isTruthy(first) ? right(value, run) : first;
   },
-} satisfies Record<string, (left: Evaluator, right: Evaluator) => Evaluator>;
+} satisfies Record<string, (left: QueryEvaluator, right: QueryEvaluator) => QueryEvaluator>;
 
-function index(left: Evaluator, at: number): Evaluator {
+function index(left: QueryEvaluator, at: number): QueryEvaluator {
   return (value, run) => {
     const items = left(value, run);
     if (items === undefined) return undefined;
@@ -117,11 +117,11 @@ function index(left: Evaluator, at: number): Evaluator {
   };
 }
 
-function not(operand: Evaluator): Evaluator {
+function not(operand: QueryEvaluator): QueryEvaluator {
   return (value, run) => !isTruthy(operand(value, run));
 }
 
-function comparison(operator: Comparator, left: Evaluator, right: Evaluator): Evaluator {
+function comparison(operator: Comparator, left: QueryEvaluator, right: QueryEvaluator): QueryEvaluator {
   const compare = COMPARATORS[operator];
   return (value, run) => {
     const first = left(value, run) ?? null;
@@ -131,11 +131,11 @@ function comparison(operator: Comparator, left: Evaluator, right: Evaluator): Ev
   };
 }
 
-function selectList(items: readonly Evaluator[]): Evaluator {
+function selectList(items: readonly QueryEvaluator[]): QueryEvaluator {
   return (value, run) => items.map((item) => item(value, run) ?? null);
 }
 
-function selectObject(node: NodeOf<'object'>, compile: (node: Node) => Evaluator): Evaluator {
+function selectObject(node: NodeOf<'object'>, compile: (node: Node) => QueryEvaluator): QueryEvaluator {
   const entries = node.entries.map(({ key, value }) => [key, compile(value)] as const);
   return (value, run) => {
     const result: JsonObject = {};

@@ -1,10 +1,10 @@
 import { type Json, type JsonObject, own } from '../values/json.ts';
-import { type Evaluator, Root, type QueryState } from './run.ts';
+import { type QueryEvaluator, Root, type QueryState } from './run.ts';
 
 /** Follows `a.b.c` in one loop. Any key of a value that is no map is null, so only a map can lack a key. */
 export function compileFieldChain(
   names: readonly string[],
-): (value: Json | Root, run: Pick<QueryState, 'missingKey'>) => ReturnType<Evaluator> {
+): (value: Json | Root, run: Pick<QueryState, 'missingKey'>) => ReturnType<QueryEvaluator> {
   // Asking whether a key is an object's own is slow, and needed only for names such as `constructor`.
   const inherited = names.some((name) => name in Object.prototype);
   return (start, run) => {

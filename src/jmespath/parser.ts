@@ -1,4 +1,4 @@
-import type { Comparator, Node, Shape } from './ast.ts';
+import type { Comparator, Node, NodeBody } from './ast.ts';
 import { JmesPathSyntaxError } from './errors.ts';
 import { type Token, tokenize } from './lexer.ts';
 
@@ -84,7 +84,7 @@ class Parser {
     return inner;
   }
 
-  #operator(left: Node): Shape {
+  #operator(left: Node): NodeBody {
     const { type } = this.#peek();
     this.#at++;
     switch (type) {
@@ -115,7 +115,7 @@ class Parser {
     }
   }
 
-  #call(callee: Node): Shape {
+  #call(callee: Node): NodeBody {
     if (callee.type !== 'field' || this.#text[callee.span.start] === '"') {
       throw new JmesPathSyntaxError('only the unquoted name of a function can be called', callee.span);
     }
@@ -134,7 +134,7 @@ class Parser {
     return type === 'number' || type === ':' || (type === '*' && this.#peek(2).type === ']');
   }
 
-  #subscript(left: Node): Shape {
+  #subscript(left: Node): NodeBody {
     if (this.#accept('*')) {
       this.#expect(']');
       return { type: 'projection', left, right: this.#projected(POWER.star) };
@@ -192,7 +192,7 @@ class Parser {
     return { type: 'identity', span: { start, end: start } };
   }
 
-  #node(start: number, shape: Shape): Node {
+  #node(start: number, shape: NodeBody): Node {
     return Object.assign(shape, { span: { start, end: this.#peek(-1).end } });
   }
 

@@ -1,11 +1,11 @@
 import { isObject, type Json } from '../values/json.ts';
 import type { NodeOf } from './ast.ts';
 import { ArgumentError } from './errors.ts';
-import type { Evaluator } from './run.ts';
+import type { QueryEvaluator } from './run.ts';
 import { sortedEntries } from '../values/text/go-format.ts';
 import { isTruthy } from './semantics.ts';
 
-export function project(left: Evaluator, right: Evaluator, condition?: Evaluator): Evaluator {
+export function project(left: QueryEvaluator, right: QueryEvaluator, condition?: QueryEvaluator): QueryEvaluator {
   return (value, run) => {
     const items = left(value, run);
     if (!Array.isArray(items)) return null;
@@ -20,7 +20,7 @@ export function project(left: Evaluator, right: Evaluator, condition?: Evaluator
   };
 }
 
-export function flatten(left: Evaluator): Evaluator {
+export function flatten(left: QueryEvaluator): QueryEvaluator {
   return (value, run) => {
     const items = left(value, run);
     if (!Array.isArray(items)) return null;
@@ -37,14 +37,14 @@ export function flatten(left: Evaluator): Evaluator {
   };
 }
 
-export function mapValues(left: Evaluator): Evaluator {
+export function mapValues(left: QueryEvaluator): QueryEvaluator {
   return (value, run) => {
     const object = left(value, run);
     return isObject(object) ? sortedEntries(object).map(([, item]) => item) : null;
   };
 }
 
-export function slice(left: Evaluator, { from, to, step = 1 }: NodeOf<'slice'>): Evaluator {
+export function slice(left: QueryEvaluator, { from, to, step = 1 }: NodeOf<'slice'>): QueryEvaluator {
   return (value, run) => {
     const items = left(value, run);
     if (!Array.isArray(items)) return null;
@@ -64,7 +64,7 @@ export function slice(left: Evaluator, { from, to, step = 1 }: NodeOf<'slice'>):
  * In Kyverno's dialect `[]`, `[?...]` and `.*` make null of a wrong argument on their left, and policies lean on
  * it, as in `split(absent, ',')[]`. A failed lookup or a passed limit is still an error.
  */
-export function forgiving(left: Evaluator): Evaluator {
+export function forgiving(left: QueryEvaluator): QueryEvaluator {
   return (value, run) => {
     try {
       return left(value, run);

@@ -1,4 +1,4 @@
-import type { ImageSettings } from '../kube/image-info.ts';
+import type { RegistryDefaults } from '../kube/image-info.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { LimitError } from '../values/limit-error.ts';
 import { meter } from '../values/meter.ts';
@@ -10,7 +10,7 @@ export abstract class Root {
 }
 
 /** What the impure functions ask of their host. */
-export interface Environment {
+export interface QueryHost {
   /** Milliseconds since 1970. */
   now(): number;
   /** From 0 up to 1. */
@@ -20,7 +20,7 @@ export interface Environment {
 }
 
 /** Gives undefined for a missing key, whose name it leaves in the run. */
-export type Evaluator = (value: Json | Root, run: QueryState) => Json | undefined;
+export type QueryEvaluator = (value: Json | Root, run: QueryState) => Json | undefined;
 
 const MAX_STEPS = 10_000_000;
 const MAX_TEXT_LENGTH = 16 * 1024 * 1024;
@@ -28,12 +28,12 @@ const CHARACTERS_PER_STEP = 8;
 
 /** The state of one run of one query. */
 export class QueryState {
-  readonly environment: Environment;
-  readonly images: ImageSettings;
+  readonly environment: QueryHost;
+  readonly images: RegistryDefaults;
   missingKey = '';
   #steps = 0;
 
-  constructor(environment: Environment, images: ImageSettings) {
+  constructor(environment: QueryHost, images: RegistryDefaults) {
     this.environment = environment;
     this.images = images;
   }

@@ -1,6 +1,6 @@
 import { namesRegistry, parseImageReference } from './image-reference.ts';
 
-export interface ImageSettings {
+export interface RegistryDefaults {
   readonly defaultRegistry: string;
   readonly spellDefaultRegistry: boolean;
 }
@@ -17,7 +17,7 @@ export type ImageInfo = {
 };
 
 /** The full reference has a registry, and a digest or else a tag. For `nginx` it is `docker.io/nginx:latest`. */
-export function describeImage(text: string, settings: ImageSettings): ImageInfo {
+export function describeImage(text: string, settings: RegistryDefaults): ImageInfo {
   const { path, name, digest, ...parsed } = parseImageReference(text, settings.defaultRegistry);
   const registry = settings.spellDefaultRegistry || namesRegistry(text) ? parsed.registry : '';
   const tag = parsed.tag || (digest ? '' : 'latest');
@@ -33,6 +33,6 @@ export function describeImage(text: string, settings: ImageSettings): ImageInfo 
   };
 }
 
-export function normalizeImage(text: string, settings: ImageSettings): string {
+export function normalizeImage(text: string, settings: RegistryDefaults): string {
   return describeImage(text, settings).reference;
 }

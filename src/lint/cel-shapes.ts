@@ -9,7 +9,7 @@ import {
 import { parseIfValid } from '../cel/syntax/parser.ts';
 import type { Json } from '../values/json.ts';
 import { useConstant } from './constants.ts';
-import type { Findings, Place } from './findings.ts';
+import type { Findings, FindingPlace } from './findings.ts';
 import { HOLE } from './jmespath-shapes.ts';
 import type { CelExpression } from './outline/outline.ts';
 import { usePointer } from './pointers.ts';
@@ -160,7 +160,7 @@ class Inference {
     if (node && value !== undefined) useConstant(shapes, value, this.#place(node), this.#findings);
   }
 
-  #place({ start, end }: Span): Place {
+  #place({ start, end }: Span): FindingPlace {
     const { path, offset } = this.#expression;
     return { path, span: { start: offset + start, end: offset + end } };
   }

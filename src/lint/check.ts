@@ -8,7 +8,7 @@ export interface OutlinedRule {
   readonly outline: Outline;
 }
 
-export interface CheckInput extends OutlinedRule {
+export interface LintInput extends OutlinedRule {
   readonly catalog: Catalog;
   readonly findings: Findings;
   /** The mutating rules that come before this one. */
@@ -16,4 +16,4 @@ export interface CheckInput extends OutlinedRule {
 }
 
 /** Looks at one rule, and adds what it finds. */
-export type Check = (input: CheckInput) => void;
+export type LintCheck = (input: LintInput) => void;

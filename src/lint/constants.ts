@@ -1,11 +1,11 @@
 import { describeType, typeOf } from '../kube/schema-faults.ts';
 import type { Json } from '../values/json.ts';
 import { nearestName } from '../values/text/nearest.ts';
-import type { Findings, Place } from './findings.ts';
+import type { Findings, FindingPlace } from './findings.ts';
 import { abridge, canBe, describe, type Shapes } from './shapes.ts';
 
 /** Reports a constant that the field it is compared with, or written to, can never hold. */
-export function useConstant(shapes: Shapes, value: Json, place: Place, findings: Findings | undefined): void {
+export function useConstant(shapes: Shapes, value: Json, place: FindingPlace, findings: Findings | undefined): void {
   // Policies compare any field with an empty value to ask whether it is set.
   if (value === null || value === '' || typeof value === 'object') return;
   const type = typeOf(value);
@@ -15,7 +15,7 @@ export function useConstant(shapes: Shapes, value: Json, place: Place, findings:
   } else if (typeof value === 'string') useText(shapes, value, place, findings);
 }
 
-export function useText(shapes: Shapes, text: string, place: Place, findings: Findings | undefined): void {
+export function useText(shapes: Shapes, text: string, place: FindingPlace, findings: Findings | undefined): void {
   if (text === '' || shapes.length === 0 || !shapes.every((schema) => schema.enum?.includes(text) === false)) return;
   const values = [...new Set(shapes.flatMap((schema) => schema.enum ?? []))].map(String);
   const nearest = nearestName(text, values);

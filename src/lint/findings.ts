@@ -26,7 +26,7 @@ export const LINT_CODES = [
 
 export type LintCode = (typeof LINT_CODES)[number];
 
-export type Place = Pick<Diagnostic, 'path' | 'onKey' | 'span'>;
+export type FindingPlace = Pick<Diagnostic, 'path' | 'onKey' | 'span'>;
 
 /** The findings on one document. */
 export class Findings {
@@ -38,15 +38,15 @@ export class Findings {
     this.#document = document;
   }
 
-  error(code: LintCode, place: Place, message: string, fix: string): void {
+  error(code: LintCode, place: FindingPlace, message: string, fix: string): void {
     this.add('error', code, place, message, fix);
   }
 
-  warn(code: LintCode, place: Place, message: string, fix: string): void {
+  warn(code: LintCode, place: FindingPlace, message: string, fix: string): void {
     this.add('warning', code, place, message, fix);
   }
 
-  add(severity: Diagnostic['severity'], code: LintCode, place: Place, message: string, fix: string): void {
+  add(severity: Diagnostic['severity'], code: LintCode, place: FindingPlace, message: string, fix: string): void {
     // One expression often repeats a name, first to test for it and then to read it. And the first check to mark a
     // part of a text is enough.
     const identity = JSON.stringify([place.path, message]);
@@ -57,6 +57,6 @@ export class Findings {
   }
 }
 
-export function atKey(path: JsonPath): Place {
+export function atKey(path: JsonPath): FindingPlace {
   return { path, onKey: true };
 }

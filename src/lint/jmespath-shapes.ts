@@ -4,8 +4,8 @@ import { parseJmesPath } from '../jmespath/parser.ts';
 import { typeOf } from '../kube/schema-faults.ts';
 import { didYouMean } from '../values/text/nearest.ts';
 import { useConstant } from './constants.ts';
-import type { Findings, Place } from './findings.ts';
-import type { Query } from './outline/outline.ts';
+import type { Findings, FindingPlace } from './findings.ts';
+import type { OutlinedQuery } from './outline/outline.ts';
 import {
   abridge,
   ANY,
@@ -41,16 +41,16 @@ export function parseQueryIfValid(text: string): Node | undefined {
 }
 
 /** Works out the shapes that a query's result can have. */
-export function queryShapes(query: Query, findings?: Findings): Shapes {
+export function queryShapes(query: OutlinedQuery, findings?: Findings): Shapes {
   const ast = parseQueryIfValid(query.text);
   return ast ? new Inference(query, findings).of(ast, query.root, false) : ANY;
 }
 
 class Inference {
-  readonly #query: Query;
+  readonly #query: OutlinedQuery;
   readonly #findings: Findings | undefined;
 
-  constructor(query: Query, findings: Findings | undefined) {
+  constructor(query: OutlinedQuery, findings: Findings | undefined) {
     this.#query = query;
     this.#findings = findings;
   }
@@ -165,7 +165,7 @@ class Inference {
     return PASSES_LIST.includes(name) ? first : ANY;
   }
 
-  #place({ span }: Node): Place {
+  #place({ span }: Node): FindingPlace {
     const { path, onKey, offset } = this.#query;
     return { path, onKey, span: { start: offset + span.start, end: offset + span.end } };
   }

@@ -10,7 +10,7 @@ import { isMeantAsPolicy } from '../policy/intent.ts';
 import { findKindDefinition } from '../policy/kinds.ts';
 import type { ClassicException, ClassicPolicy, CleanupPolicy } from '../policy/types.ts';
 import { Catalog, type CatalogOptions } from './catalog.ts';
-import type { Check, OutlinedRule } from './check.ts';
+import type { LintCheck, OutlinedRule } from './check.ts';
 import { checkAnchors } from './checks/anchors.ts';
 import { checkConflicts } from './checks/conflicts.ts';
 import { checkExceptionNames } from './checks/exception-names.ts';
@@ -29,7 +29,7 @@ import { outlineClassicException, outlineClassicPolicy, outlineCleanupPolicy } f
 import type { Outline } from './outline/outline.ts';
 import { isTooLarge, TOO_LARGE } from './size.ts';
 
-const CHECKS: readonly Check[] = [
+const CHECKS: readonly LintCheck[] = [
   checkKinds,
   checkPatternFields,
   checkJsonPatchFields,

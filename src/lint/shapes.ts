@@ -1,7 +1,7 @@
 import { fieldSchema, isClosed, type Schema } from '../kube/openapi.ts';
 import { allowedTypes, allowsType, describeType } from '../kube/schema-faults.ts';
 import { nearestName } from '../values/text/nearest.ts';
-import type { Findings, Place } from './findings.ts';
+import type { Findings, FindingPlace } from './findings.ts';
 
 /**
  * All that a value may be, as when a rule matches several kinds. A use is a mistake only if it is one for each.
@@ -73,7 +73,7 @@ export function fieldNames(shapes: Shapes): string[] {
 
 export interface FieldUse {
   readonly name: string;
-  readonly place: Place;
+  readonly place: FindingPlace;
   /** Whether the policy allows for the field's absence, so that it may be meant for another version of Kubernetes. */
   readonly guarded: boolean;
   /** How this language reaches into a list. */

@@ -3,7 +3,7 @@ import { reportRow } from '../engine/report.ts';
 import { isMeantAsPolicy, supportsPolicies } from '../policy/intent.ts';
 import type { Status, Violation } from '../runtime/outcome.ts';
 import { formatJson } from '../values/json/text.ts';
-import { compileGate } from './gate.ts';
+import { compileOrRefuse } from './compile-or-refuse.ts';
 import { describeError, InputError, refuse, refuseErrors } from './input/input-error.ts';
 import { findManifests, manifestOf, readManifests } from './input/manifests.ts';
 import { misspeltKinds } from './input/misspelt-kinds.ts';
@@ -66,7 +66,7 @@ async function resultsOf(policies: Source[], given: Source[], { namespace }: Che
   const supporting = documents.map(({ value }) => value).filter(supportsPolicies);
   const ports = offlinePorts(new Inventory([...manifests, ...supporting.map(manifestOf)], namespace));
   const discovery = ports.discovery();
-  const set = compileGate(
+  const set = compileOrRefuse(
     documents.filter(({ value }) => isMeantAsPolicy(value)),
     { discovery, namespace },
   );

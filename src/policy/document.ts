@@ -2,13 +2,13 @@ import type { Resource } from '../kube/resource.ts';
 import type { JsonPath } from '../values/json.ts';
 
 /** A file that a document was rendered from. `text` is there if the file was found and is a Helm template. */
-export interface Template {
+export interface TemplateFile {
   readonly file: string;
   readonly text?: string;
 }
 
 /** Where a document was read. Positions are worked out from `text` only when one is asked for. */
-export interface Origin {
+export interface DocumentOrigin {
   readonly file: string;
   readonly text: string;
   /** Which document of the file, counting the empty ones, from 0. */
@@ -16,13 +16,13 @@ export interface Origin {
   /** The path to the object within that document, for an item of a List. */
   readonly prefix?: JsonPath;
   /** Positions are reported in this file, since it is the one that people edit. */
-  readonly template?: Template | undefined;
+  readonly template?: TemplateFile | undefined;
 }
 
 /** A policy, an exception, a binding or any other manifest. One from a cluster has no origin. */
 export interface Document {
   readonly value: Resource;
-  readonly origin?: Origin;
+  readonly origin?: DocumentOrigin;
 }
 
 export interface Diagnostic {

@@ -4,7 +4,7 @@ import type { JsonPath } from '../values/json.ts';
 import type { Span } from '../values/text-error.ts';
 import { splitYamlDocuments } from '../values/yaml.ts';
 import { blockLocator, type BlockLocator } from './block-position.ts';
-import type { Diagnostic, Origin } from './document.ts';
+import type { Diagnostic, DocumentOrigin } from './document.ts';
 import { findInTemplate } from './template-position.ts';
 
 export interface Position {
@@ -42,7 +42,7 @@ export async function locateDiagnostic(diagnostic: Diagnostic): Promise<Position
 
 /** Finds where a field is written, or the nearest field above it if it is absent. A map or list is shown by its key. */
 export async function locate(
-  origin: Origin,
+  origin: DocumentOrigin,
   path: JsonPath,
   part: Pick<Diagnostic, 'onKey' | 'span'> = {},
 ): Promise<Position> {
@@ -60,7 +60,7 @@ export async function locate(
 }
 
 async function locateInText(
-  origin: Origin,
+  origin: DocumentOrigin,
   path: JsonPath,
   part: Pick<Diagnostic, 'onKey' | 'span'>,
 ): Promise<Position> {
@@ -90,7 +90,7 @@ async function locateInText(
   return positionOf(origin.file, index, { start: base + from + within.start, end: base + from + within.end });
 }
 
-function indexOf({ file, text }: Origin): FileIndex {
+function indexOf({ file, text }: DocumentOrigin): FileIndex {
   const known = indexes.get(file);
   if (known?.text === text) return known;
   const marks = [0];

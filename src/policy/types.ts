@@ -25,11 +25,11 @@ export type GlobalContextEntry = Infer<typeof globalContextEntry>;
 export type Match = Infer<typeof match.ruleMatch>;
 export type ResourceFilter = Infer<typeof match.resourceFilter>;
 export type ResourceDescription = Infer<typeof match.resourceDescription>;
-export type Subject = Infer<typeof match.subject>;
+export type RbacSubject = Infer<typeof match.subject>;
 export type Condition = Infer<typeof conditions.condition>;
 export type Conditions = Infer<typeof conditions.conditions>;
 export type ContextEntry = Infer<typeof context.contextEntry>;
-export type RegistryCredentials = Infer<typeof context.registryCredentials>;
+export type RegistryCredentialsSpec = Infer<typeof context.registryCredentials>;
 
 export type Validate = Infer<typeof validate.validate>;
 export type { ValidateForeach } from './schema/validate.ts';

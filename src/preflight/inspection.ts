@@ -10,13 +10,13 @@ import type { Resource } from '../kube/resource.ts';
 import type { Document } from '../policy/document.ts';
 import type { Ports } from '../runtime/ports.ts';
 import type { JsonObject } from '../values/json.ts';
-import type { Kyverno } from './kyverno.ts';
+import type { KyvernoInstallation } from './kyverno.ts';
 
 /** A cluster as it is, and Thyra as it would be installed there. */
 export interface Inspection {
   readonly cluster: Cluster;
   readonly ports: Ports;
-  readonly kyverno: Kyverno;
+  readonly kyverno: KyvernoInstallation;
   /** The values of Thyra's chart. */
   readonly values: JsonObject;
   readonly settings: ClusterSettings;

@@ -22,7 +22,7 @@ export interface Release {
   readonly manifest: string;
 }
 
-export interface Kyverno {
+export interface KyvernoInstallation {
   readonly namespace: string;
   readonly release: Release | undefined;
   /** The flags of its admission controller, without their dashes. Undefined where there is no such Deployment. */
@@ -31,7 +31,7 @@ export interface Kyverno {
   readonly settings: Record<string, string> | undefined;
 }
 
-export async function findKyverno(cluster: Cluster, given: string | undefined): Promise<Kyverno> {
+export async function findKyverno(cluster: Cluster, given: string | undefined): Promise<KyvernoInstallation> {
   const labelSelector = 'app.kubernetes.io/component=admission-controller';
   const candidates = await cluster.api.list({ ...DEPLOYMENTS, namespace: given, labelSelector });
   const deployments = candidates.filter((each) => containerOf(each));

@@ -14,7 +14,7 @@ import { nameOf, type Inspection } from './inspection.ts';
 
 const CONCURRENCY = 8;
 
-export interface Disagreement {
+export interface VerdictMismatch {
   readonly resource: string;
   /** As `--accept` takes it. */
   readonly policy: string;
@@ -26,7 +26,7 @@ export interface Disagreement {
 
 export interface Agreement {
   agreed: number;
-  readonly disagreements: Disagreement[];
+  readonly disagreements: VerdictMismatch[];
   /** The resource, the policy or an exception has changed or gone since the row was written. */
   stale: number;
   /** The row depends on the request that wrote the resource, which is not stored. */
@@ -48,7 +48,7 @@ export async function compareVerdicts(inspection: Inspection, mayReachRegistries
     reads.services.has('http') || (reads.services.has('registry') && !mayReachRegistries);
   const plan = new ScanPlan([set], cluster.discovery.current, (owner) => !needsNetwork(owner));
 
-  function compare(row: ReportRow & JsonObject, resource: Resource, ours: ReportRow[]): Count | Disagreement {
+  function compare(row: ReportRow & JsonObject, resource: Resource, ours: ReportRow[]): Count | VerdictMismatch {
     const unit = unitOfRow(row);
     const [owner] = rules.get(unit) ?? [];
     if (!owner) return 'stale';

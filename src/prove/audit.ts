@@ -1,7 +1,7 @@
 // The questions about one set of policies: which rules never fail, never pass, repeat another, or have a loophole?
 import type { Document } from '../policy/document.ts';
 import { valueAt } from '../values/json.ts';
-import { findExample, obstacleOf, type Found, type Query } from './find.ts';
+import { findExample, obstacleOf, type SearchResult, type SearchGoal } from './find.ts';
 import { and, any } from './logic/formula.ts';
 import type { Place } from './logic/types.ts';
 import { is } from './logic/value.ts';
@@ -12,7 +12,7 @@ import type { Example } from './requests/example.ts';
 import { describeFailures, type Witness, witnessOf } from './witness.ts';
 import { type WrittenRule, writtenRules } from './written-rules.ts';
 
-export interface Finding {
+export interface AuditFinding {
   readonly sort: 'never-fails' | 'never-passes' | 'covered' | 'loophole';
   readonly policy: string;
   readonly rule: string;
@@ -25,7 +25,7 @@ export interface Finding {
 
 /** `proved` means that there is no finding, and `refuted` that there is at least one. */
 export interface Audit extends Omit<Proof, 'obstacle'> {
-  readonly findings: readonly Finding[];
+  readonly findings: readonly AuditFinding[];
   /** What stood in the way of each question that stayed open. */
   readonly obstacles: readonly Place[];
   readonly rules: number;
@@ -36,9 +36,9 @@ export function audit(documents: readonly Document[], options: ProveOptions = {}
   const question = questionAbout([policies], options);
   const obstacles = [...policies.others, ...question.obstacles];
   const rules = writtenRules(policies);
-  const findings: Finding[] = [];
+  const findings: AuditFinding[] = [];
   for (const rule of rules) {
-    const find = (query: Query): Found => {
+    const find = (query: SearchGoal): SearchResult => {
       const found = findExample(query, question);
       if (found.obstacle)
         obstacles.push(
@@ -46,9 +46,9 @@ export function audit(documents: readonly Document[], options: ProveOptions = {}
         );
       return found;
     };
-    const report = (sort: Finding['sort'], message: string, detail?: Partial<Finding>): number =>
+    const report = (sort: AuditFinding['sort'], message: string, detail?: Partial<AuditFinding>): number =>
       findings.push({ sort, policy: rule.policy.name, rule: rule.name, message, place: rule.place, ...detail });
-    const isNone = ({ examples, obstacle }: Found): boolean => !examples && !obstacle;
+    const isNone = ({ examples, obstacle }: SearchResult): boolean => !examples && !obstacle;
 
     const failing = find(failingQuery(rule, question));
     if (isNone(failing)) report('never-fails', 'it can never fail');
@@ -99,7 +99,7 @@ export function labelOf(policy: string, rule: string): string {
 }
 
 /** Asks for a request that the rule fails, and that `other` does not. */
-export function failingQuery(rule: WrittenRule, { catalog, typesFor }: Question, other?: WrittenRule): Query {
+export function failingQuery(rule: WrittenRule, { catalog, typesFor }: Question, other?: WrittenRule): SearchGoal {
   const { policies } = rule;
   const fails = (each: WrittenRule, example: Example): boolean =>
     Boolean(each.judge(example, catalog)?.failures.length);
@@ -113,7 +113,7 @@ export function failingQuery(rule: WrittenRule, { catalog, typesFor }: Question,
 }
 
 /** Asks for a request on which the rule has this result. */
-export function passingQuery(rule: WrittenRule, { catalog, typesFor }: Question, status = 'pass'): Query {
+export function passingQuery(rule: WrittenRule, { catalog, typesFor }: Question, status = 'pass'): SearchGoal {
   return {
     types: typesFor(rule.targets),
     goal: (request) => ({
@@ -141,7 +141,7 @@ function deniesWhenItApplies({ place: { document, path } }: WrittenRule): boolea
 function* loopholesOf(
   rule: WrittenRule,
   question: Question,
-  find: (query: Query) => Found,
+  find: (query: SearchGoal) => SearchResult,
 ): Generator<{ message: string; pair: readonly Example[] }> {
   const { catalog, typesFor } = question;
   const [type] = typesFor(rule.targets).filter(({ operation }) => operation === 'CREATE');

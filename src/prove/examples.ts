@@ -5,7 +5,7 @@ import type { Document } from '../policy/document.ts';
 import { deepEqual } from '../values/json.ts';
 import { overlay } from '../values/json/overlay.ts';
 import { passingQuery } from './audit.ts';
-import { findExample, type Query } from './find.ts';
+import { findExample, type SearchGoal } from './find.ts';
 import { any } from './logic/formula.ts';
 import type { Place } from './logic/types.ts';
 import { isError } from './logic/value.ts';
@@ -40,7 +40,7 @@ export function findExamples(documents: readonly Document[], options: ProveOptio
         point.sort === 'rule'
           ? passingQuery(rule, question, held ? 'pass' : 'fail')
           : conditionQuery(rule, point, held, question);
-      const query: Query = { ...wanted, confirm: (found) => found.every(fitsInSuite) && wanted.confirm(found) };
+      const query: SearchGoal = { ...wanted, confirm: (found) => found.every(fitsInSuite) && wanted.confirm(found) };
       const { examples: [found] = [], obstacle } = findExample(query, question);
       const way = point.sort === 'rule' ? (held ? 'passes' : 'fails') : `is ${held}`;
       if (!found) {
@@ -64,7 +64,12 @@ export function findExamples(documents: readonly Document[], options: ProveOptio
   return { examples: examples.map((example) => witnessOf(example, [])), gaps };
 }
 
-function conditionQuery(rule: WrittenRule, { path }: Point, held: boolean, { catalog, typesFor }: Question): Query {
+function conditionQuery(
+  rule: WrittenRule,
+  { path }: Point,
+  held: boolean,
+  { catalog, typesFor }: Question,
+): SearchGoal {
   const isAtPoint = (steps: Point['path']): boolean => path.every((step, at) => steps[at] === step);
   return {
     types: typesFor(rule.targets),

@@ -10,12 +10,12 @@ import { type Example, exampleOf } from './requests/example.ts';
 import { acceptable, assumed, likely, withoutWildcards } from './requests/facts.ts';
 import { type UnknownRequest, unknownRequest } from './requests/request.ts';
 import { settle } from './requests/settle.ts';
-import type { Catalog, RequestType } from './requests/types.ts';
+import type { ServedKinds, RequestType } from './requests/types.ts';
 import type { Assignment } from './solver/assignment.ts';
 import { Model } from './solver/model.ts';
 import { Search } from './solver/search.ts';
 
-export interface Query {
+export interface SearchGoal {
   readonly types: readonly RequestType[];
   /** `requests` are those that the formula is about, if they are variants of the given one. */
   readonly goal: (request: UnknownRequest) => { formula: Formula; requests?: readonly UnknownRequest[] };
@@ -25,13 +25,13 @@ export interface Query {
   readonly needsLikelyTypes?: boolean | undefined;
 }
 
-export interface Setting {
-  readonly catalog: Catalog;
+export interface SearchOptions {
+  readonly catalog: ServedKinds;
   readonly isPastDeadline: () => boolean;
 }
 
 /** With neither examples nor an obstacle, it is proved that there is no such request. */
-export interface Found {
+export interface SearchResult {
   readonly examples?: readonly Example[];
   readonly obstacle?: Place;
 }
@@ -41,7 +41,7 @@ const ATTEMPTS = [16, 6, 4, 2];
 
 const UNCONFIRMED = 'candidates that the engine did not confirm';
 
-export function findExample(query: Query, setting: Setting): Found {
+export function findExample(query: SearchGoal, setting: SearchOptions): SearchResult {
   const obstacles: Place[] = [];
   const proved = new Set<string>();
   const stuck = new Set<string>();
@@ -75,12 +75,12 @@ function familyOf({ row }: RequestType): string {
 }
 
 function findOfType(
-  { goal, confirm, needsLikelyTypes }: Query,
+  { goal, confirm, needsLikelyTypes }: SearchGoal,
   type: RequestType,
-  { catalog, isPastDeadline }: Setting,
+  { catalog, isPastDeadline }: SearchOptions,
   attempts: number,
   proved: Set<string>,
-): Found {
+): SearchResult {
   resetLogic(isPastDeadline);
   checkDeadline();
   const request = unknownRequest(type, catalog);

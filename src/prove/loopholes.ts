@@ -1,6 +1,6 @@
 // A loophole is a pair of requests that differ in one way that should not matter, of which a rule fails only the first.
 import type { Json } from '../values/json.ts';
-import type { Query, Setting } from './find.ts';
+import type { SearchGoal, SearchOptions } from './find.ts';
 import { all, and, any, gateOf } from './logic/formula.ts';
 import { literalList } from './logic/lists.ts';
 import { fieldOf, withFields } from './logic/maps.ts';
@@ -11,7 +11,7 @@ import { ABSENT, bind, constant, is, isPresent, known, only, read, typeOf } from
 import { failsAny } from './policies.ts';
 import { fieldNameOf, NEEDED, NOT_FOR_EPHEMERAL } from './requests/conventions.ts';
 import { type UnknownRequest, unknownRequest } from './requests/request.ts';
-import type { Catalog, RequestType } from './requests/types.ts';
+import type { ServedKinds, RequestType } from './requests/types.ts';
 import type { WrittenRule } from './written-rules.ts';
 
 /** The query gives two examples: the one that the rule fails, and the one that it lets through. */
@@ -19,7 +19,7 @@ export interface Loophole {
   readonly message: string;
   /** Loopholes in the same field are reported once. */
   readonly field: string;
-  readonly query: Query;
+  readonly query: SearchGoal;
 }
 
 type Pair = readonly [failing: UnknownRequest, passing: UnknownRequest];
@@ -27,9 +27,9 @@ type Pair = readonly [failing: UnknownRequest, passing: UnknownRequest];
 function queryFor(
   rule: WrittenRule,
   type: RequestType,
-  catalog: Catalog,
+  catalog: ServedKinds,
   build: (request: UnknownRequest) => { pair: Pair; given: Formula },
-): Query {
+): SearchGoal {
   return {
     types: [type],
     goal: (request) => {
@@ -51,7 +51,7 @@ function baseOf({ object }: UnknownRequest): Term {
 }
 
 /** The same container, moved from `containers` to one of the other lists. */
-export function containerLoopholes(rule: WrittenRule, type: RequestType, catalog: Catalog): Loophole[] {
+export function containerLoopholes(rule: WrittenRule, type: RequestType, catalog: ServedKinds): Loophole[] {
   const subresource =
     catalog.discovery.resources.find((row) => row.kind === 'Pod' && row.subresource === 'ephemeralcontainers') ??
     type.row;
@@ -197,7 +197,11 @@ function withValueAt(
 }
 
 /** A field that escapes by being absent, although its default fails, or by being empty, although it may not be absent. */
-export function fieldLoopholes(rule: WrittenRule, type: RequestType, { catalog, isPastDeadline }: Setting): Loophole[] {
+export function fieldLoopholes(
+  rule: WrittenRule,
+  type: RequestType,
+  { catalog, isPastDeadline }: SearchOptions,
+): Loophole[] {
   resetLogic(isPastDeadline);
   const sample = unknownRequest(type, catalog);
   const fields = fieldsIn(failsAny(rule.policies.outcomes(sample, rule.includes)), baseOf(sample));

@@ -1,9 +1,10 @@
 // A set of policies as the prover sees it: each rule gives a formula for the requests that it fails.
 import { compile } from '../engine/compile.ts';
 import type { Evaluation, Result } from '../engine/evaluation.ts';
+import type { PolicyRule } from '../engine/match.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Document } from '../policy/document.ts';
-import type { Policy, Rule, Target } from '../runtime/rule.ts';
+import type { Policy, Target } from '../runtime/rule.ts';
 import { formatJson } from '../values/json/text.ts';
 import { nativeOutcome, validatingOutcome } from './cel/rule.ts';
 import { namespaceOf } from './classic/match.ts';
@@ -15,11 +16,6 @@ import type { Cases, Formula, Place, Probe } from './logic/types.ts';
 import { choose, constant, ERROR, is, isError, known } from './logic/value.ts';
 import { isForNamespace, type UnknownRequest } from './requests/request.ts';
 import { covers } from './requests/types.ts';
-
-export interface PolicyRule {
-  readonly policy: Policy;
-  readonly rule: Rule;
-}
 
 const OTHER_PHASES: Readonly<Record<string, string>> = {
   mutate: 'a mutation',

@@ -10,15 +10,15 @@ import { isCrd } from '../kube/crd.ts';
 import type { Discovery } from '../kube/discovery.ts';
 import type { Resource } from '../kube/resource.ts';
 import type { Document } from '../policy/document.ts';
-import { findExample, type Setting } from './find.ts';
+import { findExample, type SearchOptions } from './find.ts';
 import { and, any, FALSE, iff } from './logic/formula.ts';
 import { naming, NOWHERE } from './logic/place.ts';
 import type { Place } from './logic/types.ts';
 import { isError } from './logic/value.ts';
 import { failsAny, failuresIn, Policies } from './policies.ts';
 import { type Example, judgeExample } from './requests/example.ts';
-import { Catalog, type RequestType } from './requests/types.ts';
-import { describeFailures, type Failure, type Witness, witnessOf } from './witness.ts';
+import { ServedKinds, type RequestType } from './requests/types.ts';
+import { describeFailures, type WitnessFailure, type Witness, witnessOf } from './witness.ts';
 
 export interface ProveOptions {
   /** In milliseconds. A question that takes longer is undecided. */
@@ -49,7 +49,7 @@ export interface Proof {
 
 const DEFAULT_TIMEOUT = 60_000;
 
-export interface Question extends Setting {
+export interface Question extends SearchOptions {
   /** What rules out any proof. A witness may still be found. */
   readonly obstacles: readonly Place[];
   /** The types of request that some of the targets cover, within the operations that were asked about. */
@@ -62,7 +62,7 @@ export function questionAbout(
 ): Question {
   const deadline = clock() + timeout;
   const values = sides.flatMap(({ documents }) => documents.map(({ value }) => value));
-  const catalog = new Catalog(
+  const catalog = new ServedKinds(
     values.filter((value) => !isCrd(value)),
     sides.flatMap(({ targets }) => targets),
     [...crds, ...values.filter(isCrd)],
@@ -83,7 +83,7 @@ export function compare(first: readonly Document[], second: readonly Document[],
   const [other] = [...a.others, ...b.others];
   if (other) return { verdict: 'undecided', witnesses: [], obstacle: other };
   const question = questionAbout([a, b], options);
-  const differences = (example: Example): Failure[] => {
+  const differences = (example: Example): WitnessFailure[] => {
     const [ofA, ofB] = [a, b].map(({ set }) => judgeExample(set, example, question.catalog));
     if (!ofA || !ofB) return [];
     const [inA, inB] = [describeFailures(failuresIn(ofA), 'A'), describeFailures(failuresIn(ofB), 'B')];

@@ -2,7 +2,7 @@ import type { Result } from '../engine/evaluation.ts';
 import type { Operation, UserInfo } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
 import type { Roles } from '../runtime/ports.ts';
-import type { Answer, Example } from './requests/example.ts';
+import type { LookupAnswer, Example } from './requests/example.ts';
 
 /** A request that the real engine has judged. What does not matter to its verdict is left out. */
 export interface Witness {
@@ -18,12 +18,12 @@ export interface Witness {
   readonly userInfo?: UserInfo & Partial<Roles>;
   /** The resources that the policies find when they look them up. */
   readonly context?: readonly Resource[];
-  readonly lookups?: readonly Answer[];
+  readonly lookups?: readonly LookupAnswer[];
   /** The rules that fail it. */
-  readonly failures: readonly Failure[];
+  readonly failures: readonly WitnessFailure[];
 }
 
-export interface Failure {
+export interface WitnessFailure {
   /** Which of two sets holds the rule. */
   readonly side?: 'A' | 'B' | undefined;
   readonly policy: string;
@@ -32,17 +32,20 @@ export interface Failure {
   readonly message: string;
 }
 
-export function describeFailures(results: readonly Result[], side?: Failure['side']): Failure[] {
+export function describeFailures(results: readonly Result[], side?: WitnessFailure['side']): WitnessFailure[] {
   return results.map(({ policy, rule, outcome: { status, message } }) => ({
     side,
     policy: policy.name,
     rule: rule.name,
-    status: status as Failure['status'],
+    status: status as WitnessFailure['status'],
     message,
   }));
 }
 
-export function witnessOf({ admission, roles, resources, answers }: Example, failures: readonly Failure[]): Witness {
+export function witnessOf(
+  { admission, roles, resources, answers }: Example,
+  failures: readonly WitnessFailure[],
+): Witness {
   const { operation, object, oldObject, subResource, name, namespace, dryRun, userInfo } = admission;
   const held = Object.entries(roles).filter(([, names]) => names.length > 0);
   return {

@@ -2,9 +2,10 @@ import type { Evaluation, Result } from '../engine/evaluation.ts';
 import type { Policy, Target } from '../runtime/rule.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Place } from './logic/types.ts';
-import { failuresIn, type Policies, type PolicyRule } from './policies.ts';
+import type { PolicyRule } from '../engine/match.ts';
+import { failuresIn, type Policies } from './policies.ts';
 import { type Example, judgeExample } from './requests/example.ts';
-import type { Catalog } from './requests/types.ts';
+import type { ServedKinds } from './requests/types.ts';
 
 /** A rule as its author wrote it, together with what autogen and bindings make of it. */
 export class WrittenRule {
@@ -31,7 +32,7 @@ export class WrittenRule {
   /** What the real engine says. Undefined if the example lacks the answer to a lookup. */
   judge(
     example: Example,
-    catalog: Catalog,
+    catalog: ServedKinds,
   ): { results: Result[]; failures: Result[]; traces: Evaluation['traces'] } | undefined {
     const evaluation = judgeExample(this.policies.set, example, catalog, (policy) => policy === this.policy);
     return (

@@ -1,13 +1,13 @@
 // Filters the stored results, and counts them by policy, namespace and severity.
 import type { Status } from '../runtime/outcome.ts';
 import { compileWildcards, type TextMatcher } from '../values/text/wildcard.ts';
-import { isProblem, keyOf, type Check } from './results.ts';
+import { isProblem, keyOf, type RuleStatus } from './results.ts';
 import type { Workload } from './workloads.ts';
 
 export const SEVERITIES = ['critical', 'high', 'medium', 'low', 'info', 'none'] as const;
 
 /** Each list allows any of its names, which may hold wildcards. */
-export interface Filters {
+export interface ReportFilters {
   readonly policy?: readonly string[] | undefined;
   readonly namespace?: readonly string[] | undefined;
   readonly severity?: readonly string[] | undefined;
@@ -16,7 +16,7 @@ export interface Filters {
 }
 
 /** One rule that one workload fails, however many of its Pods repeat that. */
-export interface Failure {
+export interface WorkloadFailure {
   readonly cluster: string;
   readonly namespace: string;
   readonly kind: string;
@@ -76,10 +76,10 @@ export class Failures {
   readonly byPolicy: readonly Ranked[];
   readonly byNamespace: readonly Ranked[];
   readonly bySeverity: readonly Ranked[];
-  readonly #isChosen: (check: Check) => boolean;
+  readonly #isChosen: (check: RuleStatus) => boolean;
   readonly #failing: { cluster: string; workload: Workload; count: number; worst: number }[] = [];
 
-  constructor(clusters: readonly ClusterWorkloads[], filters: Filters) {
+  constructor(clusters: readonly ClusterWorkloads[], filters: ReportFilters) {
     const [policy, namespace, severity, named] = [
       filters.policy,
       filters.namespace,
@@ -125,11 +125,11 @@ export class Failures {
   }
 
   /** The worst workload comes first, and within it the most severe failure. */
-  *byWorkload(): Generator<Failure[]> {
+  *byWorkload(): Generator<WorkloadFailure[]> {
     for (const { cluster, workload } of this.#failing) yield this.#failuresOf(cluster, workload);
   }
 
-  *all(): Generator<Failure> {
+  *all(): Generator<WorkloadFailure> {
     for (const failures of this.byWorkload()) yield* failures;
   }
 
@@ -144,8 +144,8 @@ export class Failures {
     if (resources.size > 0) this.summary.workloads++;
   }
 
-  #failuresOf(cluster: string, { namespace, kind, name, assessments }: Workload): Failure[] {
-    const found = new Map<Check, { message: string; resources: number; last: unknown }>();
+  #failuresOf(cluster: string, { namespace, kind, name, assessments }: Workload): WorkloadFailure[] {
+    const found = new Map<RuleStatus, { message: string; resources: number; last: unknown }>();
     for (const assessment of assessments) {
       for (const { check, message } of assessment.findings) {
         if (!isProblem(check) || !this.#isChosen(check)) continue;

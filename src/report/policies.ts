@@ -6,7 +6,7 @@ import { isException } from '../policy/intent.ts';
 import type { Exception, Policy } from '../runtime/rule.ts';
 import { groupBy } from '../values/group-by.ts';
 import { isObject, valueAt } from '../values/json.ts';
-import { isProblem, writtenRuleName, type Assessment, type Check } from './results.ts';
+import { isProblem, writtenRuleName, type Assessment, type RuleStatus } from './results.ts';
 
 export interface PolicyReference {
   readonly kind: string;
@@ -39,10 +39,10 @@ export interface ExceptionState {
 }
 
 /** How often each check occurs in each namespace. */
-export type CheckCounts = ReadonlyMap<Check, ReadonlyMap<string, number>>;
+export type CheckCounts = ReadonlyMap<RuleStatus, ReadonlyMap<string, number>>;
 
 export function countChecks(assessments: Iterable<Assessment>): CheckCounts {
-  const counts = new Map<Check, Map<string, number>>();
+  const counts = new Map<RuleStatus, Map<string, number>>();
   for (const { namespace, findings } of assessments) {
     for (const { check } of findings) {
       const byNamespace = counts.get(check) ?? new Map<string, number>();
@@ -81,7 +81,7 @@ function whyNotReady({ kind = '', status, metadata }: Resource): string | undefi
 }
 
 /** Gives the stored checks of a policy, each with its count. */
-function checksFinder(set: PolicySet, counts: CheckCounts): (policy: Policy) => [Check, number][] {
+function checksFinder(set: PolicySet, counts: CheckCounts): (policy: Policy) => [RuleStatus, number][] {
   const byPolicy = groupBy([...counts.keys()], ({ policy }) => policy);
   const namesakes = groupBy(set.policies, nameOf);
   return (policy) => {
@@ -111,7 +111,7 @@ export function auditPolicies(
     const rules = policy.rules.filter(({ audits }) => audits);
     if (rules.length === 0) return [];
     const checks = checksOf(policy).filter(([check]) => rules.some(({ name }) => !name || name === check.rule));
-    const count = (test: (check: Check) => boolean): number =>
+    const count = (test: (check: RuleStatus) => boolean): number =>
       sum(checks.flatMap(([check, n]) => (test(check) ? n : [])));
     const [failing, passed] = [count(isProblem), count(({ result }) => result === 'pass')];
     const obstacles = [
@@ -150,7 +150,7 @@ export function exceptionStates(
     const labels = lifted.flatMap(({ policy, rules }) =>
       rules.map(({ name }) => [nameOf(policy), writtenRuleName(name)].filter(Boolean).join('/')),
     );
-    const isLifted = ({ exceptions }: Check): boolean =>
+    const isLifted = ({ exceptions }: RuleStatus): boolean =>
       exceptions.split(',').some((name) => [key, key.split('/').at(-1)].includes(name.trim()));
     const hasEnded = expiresAt !== undefined && expiresAt <= now;
     return {

@@ -11,7 +11,7 @@ import { KINDS, type KindDefinition } from '../policy/kinds.ts';
 import type { Exception } from '../runtime/rule.ts';
 import { messageOf } from '../values/errors.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
-import { Failures, matcherOf, type Filters } from './failures.ts';
+import { Failures, matcherOf, type ReportFilters } from './failures.ts';
 import {
   auditPolicies,
   countChecks,
@@ -25,7 +25,7 @@ import { StoredResults } from './results.ts';
 import { stuckWork, type StuckWork } from './stuck-work.ts';
 import { Owners, rollUp, type Workload } from './workloads.ts';
 
-export interface ReportOptions extends Filters {
+export interface ReportOptions extends ReportFilters {
   readonly kubeconfig?: string | undefined;
   /** By default, the current one. */
   readonly contexts?: readonly string[] | undefined;

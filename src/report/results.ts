@@ -6,7 +6,7 @@ import { STATUSES, type Status } from '../runtime/outcome.ts';
 import { groupBy } from '../values/group-by.ts';
 import { valueAt, type Json, type JsonObject } from '../values/json.ts';
 
-export interface Reference {
+export interface ReportedResource {
   readonly apiVersion: string;
   readonly kind: string;
   /** Empty for a cluster-wide resource. */
@@ -15,7 +15,7 @@ export interface Reference {
 }
 
 /** A result without its resource and message. Equal ones are the same object. */
-export interface Check {
+export interface RuleStatus {
   readonly source: string;
   readonly policy: string;
   readonly rule: string;
@@ -27,14 +27,14 @@ export interface Check {
 }
 
 /** Only a problem keeps its message. */
-export interface Finding {
-  readonly check: Check;
+export interface ReportedResult {
+  readonly check: RuleStatus;
   readonly message: string;
 }
 
 /** What one producer of reports says about one resource. */
-export interface Assessment extends Reference {
-  readonly findings: readonly Finding[];
+export interface Assessment extends ReportedResource {
+  readonly findings: readonly ReportedResult[];
 }
 
 interface Stored extends Assessment {
@@ -42,12 +42,12 @@ interface Stored extends Assessment {
   readonly seconds: number;
 }
 
-export function isProblem({ result }: Check): boolean {
+export function isProblem({ result }: RuleStatus): boolean {
   return result !== 'pass' && result !== 'skip';
 }
 
 /** A resource keeps its identity when it is read in another version of its group. */
-export function keyOf({ apiVersion, kind, namespace, name }: Reference): string {
+export function keyOf({ apiVersion, kind, namespace, name }: ReportedResource): string {
   return [apiVersion.split('/').at(-2), kind, namespace, name].join('/');
 }
 
@@ -60,7 +60,7 @@ const textOf = (value: Json | undefined): string => (typeof value === 'string' ?
 
 export class StoredResults {
   readonly #assessments = new Map<string, Stored>();
-  readonly #checks = new Map<string, { check: Check; findings: Map<string, Finding> }>();
+  readonly #checks = new Map<string, { check: RuleStatus; findings: Map<string, ReportedResult> }>();
   readonly #names = new Map<string, string>();
 
   get assessments(): Iterable<Assessment> {
@@ -100,7 +100,10 @@ export class StoredResults {
     }
   }
 
-  #referenceTo({ apiVersion, kind, namespace, name }: JsonObject, reportNamespace: string | undefined): Reference {
+  #referenceTo(
+    { apiVersion, kind, namespace, name }: JsonObject,
+    reportNamespace: string | undefined,
+  ): ReportedResource {
     return {
       apiVersion: this.#shared(apiVersion),
       kind: this.#shared(kind),
@@ -109,8 +112,8 @@ export class StoredResults {
     };
   }
 
-  #findingOf(row: JsonObject, reportSource: string): Finding {
-    const fields: Check = {
+  #findingOf(row: JsonObject, reportSource: string): ReportedResult {
+    const fields: RuleStatus = {
       source: textOf(row.source) || reportSource,
       policy: textOf(row.policy),
       rule: writtenRuleName(textOf(row.rule)),

@@ -1,6 +1,6 @@
 // Rolls results up to the workload that people edit: a Pod to its ReplicaSet, and that to its Deployment.
 import type { Cluster } from '../cluster/cluster.ts';
-import { keyOf, type Assessment, type Reference } from './results.ts';
+import { keyOf, type Assessment, type ReportedResource } from './results.ts';
 
 /** The kinds that a workload controller makes. A Deployment that an operator owns is still a workload. */
 const MADE_BY_CONTROLLERS = [
@@ -10,15 +10,15 @@ const MADE_BY_CONTROLLERS = [
   { group: 'batch', version: 'v1', resource: 'jobs', kind: 'Job' },
 ];
 
-export interface Workload extends Reference {
+export interface Workload extends ReportedResource {
   /** Its own assessment comes first, if it has one. */
   readonly assessments: readonly Assessment[];
 }
 
 export class Owners {
   /** By the key of what is owned. */
-  readonly #owners = new Map<string, Reference>();
-  readonly #references = new Map<string, Reference>();
+  readonly #owners = new Map<string, ReportedResource>();
+  readonly #references = new Map<string, ReportedResource>();
 
   /** Lists only metadata. `attempt` runs each list, so that one which is forbidden need not end the others. */
   async read(
@@ -47,7 +47,7 @@ export class Owners {
     }
   }
 
-  workloadOf(resource: Reference): Reference {
+  workloadOf(resource: ReportedResource): ReportedResource {
     let workload = resource;
     // Anyone can write an owner reference, so the chain may loop.
     for (let step = 0; step < MADE_BY_CONTROLLERS.length; step++) {
@@ -60,7 +60,7 @@ export class Owners {
 }
 
 export function rollUp(assessments: Iterable<Assessment>, owners: Owners): Workload[] {
-  const workloads = new Map<string, Reference & { assessments: Assessment[] }>();
+  const workloads = new Map<string, ReportedResource & { assessments: Assessment[] }>();
   for (const assessment of assessments) {
     const owner = owners.workloadOf(assessment);
     const key = keyOf(owner);

@@ -1,4 +1,4 @@
-import { Site } from '../runtime/site.ts';
+import { SourceLocation } from '../runtime/source-location.ts';
 import { parseDuration } from '../values/time/duration.ts';
 
 export const TTL_LABEL = 'cleanup.kyverno.io/ttl';
@@ -24,13 +24,15 @@ export function expiryOf(ttl: string, createdAt: number): number | undefined {
 }
 
 /** When the document's ttl label ends its life. A duration has not begun for one that is not stored yet. */
-export function expiryByLabel({ compilation }: Site): number | undefined {
+export function expiryByLabel({ compilation }: SourceLocation): number | undefined {
   const { labels, creationTimestamp } = compilation.document.value.metadata ?? {};
   const ttl = labels?.[TTL_LABEL];
   if (ttl === undefined) return undefined;
   const expiry = expiryOf(String(ttl), Date.parse(creationTimestamp ?? '') || Infinity);
   if (expiry === undefined) {
-    new Site(compilation, ['metadata', 'labels', TTL_LABEL]).error(`"${ttl}" is not a ttl, such as 12h or 2027-01-31`);
+    new SourceLocation(compilation, ['metadata', 'labels', TTL_LABEL]).error(
+      `"${ttl}" is not a ttl, such as 12h or 2027-01-31`,
+    );
   }
   return expiry === Infinity ? undefined : expiry;
 }

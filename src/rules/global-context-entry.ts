@@ -1,8 +1,8 @@
-import { Activation, CelCompileError, Environment, kyvernoLibraries, toJson, type Program } from '../cel/index.ts';
+import { Activation, CelCompileError, CelEnvironment, kyvernoLibraries, toJson, type Program } from '../cel/index.ts';
 import { compileJmesPath } from '../jmespath/compile.ts';
 import type { GlobalContextEntry } from '../policy/types.ts';
 import type { Ports } from '../runtime/ports.ts';
-import type { Site } from '../runtime/site.ts';
+import type { SourceLocation } from '../runtime/source-location.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
 import { once } from '../values/once.ts';
@@ -18,16 +18,18 @@ export const globalContextEntryCompiler: KindCompiler = {
   kinds: ['GlobalContextEntry'],
   compile(value, root) {
     const { kubernetesResource: watched, apiCall: call, projections = [] } = value.spec as EntrySpec;
-    const site = root.at('spec');
+    const location = root.at('spec');
     if (watched && !watched.group && watched.version !== 'v1')
-      site.at('kubernetesResource', 'group').error('a group is required');
-    if (call && !(refreshMilliseconds(call) > 0)) site.at('apiCall', 'refreshInterval').error('must be longer than 0s');
-    if (call && !call.service === !call.urlPath) site.at('apiCall').error('must have either a service or a urlPath');
+      location.at('kubernetesResource', 'group').error('a group is required');
+    if (call && !(refreshMilliseconds(call) > 0))
+      location.at('apiCall', 'refreshInterval').error('must be longer than 0s');
+    if (call && !call.service === !call.urlPath)
+      location.at('apiCall').error('must have either a service or a urlPath');
     if (call?.data && call.method !== 'POST') {
-      site.at('apiCall', 'method').error('An External API call with data should have method as POST');
+      location.at('apiCall', 'method').error('An External API call with data should have method as POST');
     }
     for (const [index, { name, jmesPath, expression }] of projections.entries()) {
-      const at = site.at('projections', index);
+      const at = location.at('projections', index);
       if (!name || name === value.metadata?.name) at.at('name').error("must be set, and not be the entry's");
       if (expression !== undefined) checkExpression(expression, at.at('expression'));
       else compileQuery(jmesPath ?? '', at.at('jmesPath'), 'data');
@@ -38,19 +40,19 @@ export const globalContextEntryCompiler: KindCompiler = {
 
 /** A projection sees only the entry's data, and can look nothing up. */
 const projectionEnvironment = once(
-  () => new Environment({ libraries: kyvernoLibraries, variables: { data: 'dyn', object: 'dyn' } }),
+  () => new CelEnvironment({ libraries: kyvernoLibraries, variables: { data: 'dyn', object: 'dyn' } }),
 );
 
 function compileExpression(expression: string): Program {
   return projectionEnvironment().compile(expression);
 }
 
-function checkExpression(expression: string, site: Site): void {
+function checkExpression(expression: string, location: SourceLocation): void {
   try {
     compileExpression(expression);
   } catch (error) {
     if (!(error instanceof CelCompileError)) throw error;
-    site.error(error.message, { span: error.span, fix: error.fix });
+    location.error(error.message, { span: error.span, fix: error.fix });
   }
 }
 

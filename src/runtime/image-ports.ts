@@ -88,13 +88,13 @@ export type ManifestQuery = Omit<ImageQuery, 'reference'> & {
 };
 
 /** A definite no. A registry that cannot be asked is not one: the port throws, and `failurePolicy` decides. */
-export type Refusal = {
+export type ImageRefusal = {
   refused: string;
   /** The evidence could not be read, so the cause lies with credentials and not with the image. */
   accessDenied?: boolean;
 };
 
-type Answer<T> = T | Refusal | Promise<T | Refusal>;
+type Answer<T> = T | ImageRefusal | Promise<T | ImageRefusal>;
 
 export interface SignaturePorts {
   /** What a tag points to now. */

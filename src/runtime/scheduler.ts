@@ -1,13 +1,13 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Outcome } from './outcome.ts';
 import type { Request } from './request.ts';
-import type { Settings } from './site.ts';
+import type { CompileSettings } from './source-location.ts';
 
 /** One policy's part of a request, as data that can be sent to another thread. */
-export interface Job {
+export interface PolicyJob {
   /** The policy, and the bindings and exceptions that concern it. */
   readonly documents: readonly Resource[];
-  readonly settings: Settings;
+  readonly settings: CompileSettings;
   readonly request: Omit<Request, 'only' | 'values' | 'watchSteps'>;
   /** The names of the rules to run. */
   readonly rules: readonly string[];
@@ -33,5 +33,5 @@ export interface Scheduler {
   /** The milliseconds of CPU that the host has used. Unlike the clock, it stands still while the process is not run. */
   cpuTime(): number;
   /** Runs a costly policy on another thread. Its lookups go to `ports`. Without this, the policy runs here to its limit. */
-  runElsewhere?(job: Job, ports: object): Promise<JobResult>;
+  runElsewhere?(job: PolicyJob, ports: object): Promise<JobResult>;
 }

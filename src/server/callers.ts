@@ -15,7 +15,7 @@ import { refuse } from '../offline/input/input-error.ts';
 import { messageOf } from '../values/errors.ts';
 import { compileWildcards, type TextMatcher } from '../values/text/wildcard.ts';
 import { pollFiles } from './poll-files.ts';
-import type { CallerCheck, Refusal } from './webhook/server.ts';
+import type { CallerCheck, CallerRefusal } from './webhook/server.ts';
 
 const PODS = { group: '', version: 'v1', resource: 'pods' };
 /** A Pod on the host's network shares its address with the node, and a finished Pod has given its address back. */
@@ -28,15 +28,15 @@ const KNOWN_WAIT_MILLISECONDS = 500;
 const UNKNOWN_WAIT_MILLISECONDS = 3000;
 const MAX_ADDRESSES = 10_000;
 
-const UNKNOWN: Refusal = { status: 429, reason: 'the address of the caller could not be looked up yet' };
-const POD: Refusal = { status: 403, reason: 'the caller is a Pod outside --trusted-caller-namespaces' };
-const NO_CERTIFICATE: Refusal = { status: 403, reason: 'the caller has no client certificate from --client-ca' };
-const WRONG_NAME: Refusal = { status: 403, reason: 'the client certificate has none of the --client-names' };
+const UNKNOWN: CallerRefusal = { status: 429, reason: 'the address of the caller could not be looked up yet' };
+const POD: CallerRefusal = { status: 403, reason: 'the caller is a Pod outside --trusted-caller-namespaces' };
+const NO_CERTIFICATE: CallerRefusal = { status: 403, reason: 'the caller has no client certificate from --client-ca' };
+const WRONG_NAME: CallerRefusal = { status: 403, reason: 'the client certificate has none of the --client-names' };
 
 type Pod = Resource & { status?: { podIPs?: { ip: string }[] } };
 
 interface Caller {
-  refusal: Refusal | undefined;
+  refusal: CallerRefusal | undefined;
   checkedAt: number;
   checking?: Promise<void> | undefined;
 }
@@ -133,8 +133,8 @@ function addressOf({ remoteAddress = '' }: Socket): string {
 
 /** Refuses a caller that has no verified client certificate, or one with none of the names. */
 export function demandingCertificate(names: readonly string[] | undefined): CallerCheck {
-  const known = new WeakMap<Socket, Refusal | undefined>();
-  const judge = (socket: TLSSocket): Refusal | undefined => {
+  const known = new WeakMap<Socket, CallerRefusal | undefined>();
+  const judge = (socket: TLSSocket): CallerRefusal | undefined => {
     // A resumed TLS 1.3 session counts as authorized even if it never had a certificate.
     const certificate = socket.authorized ? socket.getPeerX509Certificate() : undefined;
     if (!certificate) return NO_CERTIFICATE;

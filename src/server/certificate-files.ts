@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
-import type { Credentials } from '../controllers/certificates/serving.ts';
+import type { ServingKeyPair } from '../controllers/certificates/serving.ts';
 import { messageOf } from '../values/errors.ts';
 import { refuse } from '../offline/input/input-error.ts';
 import { pollFiles } from './poll-files.ts';
@@ -9,7 +9,7 @@ import type { ServerContext } from './source.ts';
 /** Hands over what --tls-cert, --tls-key and --tls-ca hold, now and whenever they change to something usable. */
 export function followCertificateFiles(
   { options, log }: ServerContext,
-  use: (found: Credentials) => void,
+  use: (found: ServingKeyPair) => void,
 ): Promise<void> {
   const { tlsCert = '', tlsKey = '', tlsCa = tlsCert } = options;
   const paths = [tlsCert, tlsKey, tlsCa];

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { Cluster } from '../cluster/cluster.ts';
 import { usesServiceAccount } from '../cluster/connection.ts';
 import { livePorts } from '../cluster/live-ports.ts';
-import { Serving } from '../controllers/certificates/serving.ts';
+import { ServingCertificates } from '../controllers/certificates/serving.ts';
 import { GlobalContext } from '../controllers/global-context/store.ts';
 import { startPolicyServer } from './policy-server.ts';
 import { POLICY_PATH } from '../controllers/webhooks/configurations.ts';
@@ -56,7 +56,7 @@ async function start(cluster: Cluster, context: ServerContext): Promise<PolicySo
     globalContext: (name, projection) => globalContext.read(name, projection),
   });
   const ports = { ...outside, ...live, scheduler };
-  const serving = new Serving();
+  const serving = new ServingCertificates();
   const { clientCa, trustedCallerNamespaces: trusted } = options;
   const checkCaller = clientCa || trusted.includes('*') ? undefined : await refusingPods(cluster, trusted);
   if (options.tlsCert) await followCertificateFiles(context, (credentials) => serving.offer(credentials));
@@ -64,7 +64,7 @@ async function start(cluster: Cluster, context: ServerContext): Promise<PolicySo
     { ...options, shadow, forceFailurePolicyIgnore, omitEvents, exceptionNamespaces },
     { cluster, ports, log, registry, serving, globalContext, countScan: metrics.countScan.bind(metrics) },
   );
-  const { set, gate, replicas, kyverno } = controllers;
+  const { set, validator, replicas, kyverno } = controllers;
   metrics.usePolicies(set.value.policies);
   set.onChange(({ policies }) => metrics.usePolicies(policies));
   await serving.keyPair.until(Boolean);
@@ -84,7 +84,7 @@ async function start(cluster: Cluster, context: ServerContext): Promise<PolicySo
       controllers.afterReview(review);
     },
   };
-  const judgePolicy: ReviewHandler = async (admission) => ({ response: await gate.review(admission) });
+  const judgePolicy: ReviewHandler = async (admission) => ({ response: await validator.review(admission) });
   const handlers = new LRUCache<string, ReviewHandler>({ max: MAX_REMEMBERED_ROUTES });
   return {
     keyPair: serving.keyPair,

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import type { KeyPair } from '../controllers/certificates/issue.ts';
 import { Observable } from '../controllers/framework/observable.ts';
 import { compile } from '../engine/compile.ts';
 import { describeError, refuse, refuseErrors } from '../offline/input/input-error.ts';
@@ -11,7 +12,6 @@ import type { Ports } from '../runtime/ports.ts';
 import { EvaluationError } from '../values/errors.ts';
 import { enforce } from './webhook/enforcer.ts';
 import type { ReviewHandler } from './webhook/exchange.ts';
-import type { KeyPair } from './webhook/server.ts';
 import { loadDocuments } from '../io/files/load.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { scheduler } from './policy-thread/scheduler.ts';

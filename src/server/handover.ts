@@ -3,7 +3,7 @@ import { childController } from '../cluster/timing.ts';
 import type { Admitted, Host } from '../controllers/framework/host.ts';
 import type { Observable } from '../controllers/framework/observable.ts';
 import { rulesOf } from '../controllers/framework/rules.ts';
-import type { Kyverno } from '../controllers/handover/kyverno.ts';
+import type { KyvernoState } from '../controllers/handover/kyverno.ts';
 import { mutateOnce } from '../controllers/handover/once.ts';
 import type { ReviewHandler } from './webhook/exchange.ts';
 
@@ -29,7 +29,7 @@ export function whileLeaderAnd(whileLeader: Host['whileLeader'], condition: Obse
 
 /** While Kyverno's webhooks are on, it queues the work that a request causes, so Thyra must not record that too. */
 export function unlessKyvernoQueues(
-  kyverno: Kyverno,
+  kyverno: KyvernoState,
   host: Host,
   record: (admitted: Admitted) => Promise<unknown> | undefined,
 ): typeof record {
@@ -43,7 +43,7 @@ export function unlessKyvernoQueues(
   };
 }
 
-export function mutatingAfter(kyverno: Kyverno, handle: ReviewHandler): ReviewHandler {
+export function mutatingAfter(kyverno: KyvernoState, handle: ReviewHandler): ReviewHandler {
   return async (admission, ...times) => {
     const answer = await handle(admission, ...times);
     if (!answer.response.patch) return answer;

@@ -1,11 +1,11 @@
-import type { Address } from './webhook/server.ts';
+import type { ListenAddress } from './webhook/server.ts';
 import type { TrustFlags } from '../io/image-ports.ts';
 
 /** Durations are in milliseconds. */
 export interface ServeOptions extends TrustFlags {
   readonly policies?: string[];
-  readonly listen: Address;
-  readonly probeListen?: Address;
+  readonly listen: ListenAddress;
+  readonly probeListen?: ListenAddress;
   readonly workers: number;
   readonly tlsCert?: string;
   readonly tlsKey?: string;

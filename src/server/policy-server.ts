@@ -12,15 +12,15 @@ import type { Request } from '../runtime/request.ts';
 import type { Policy } from '../runtime/rule.ts';
 import { backgroundControllers } from '../controllers/background.ts';
 import { followSecret, manageSecrets } from '../controllers/certificates/issuer.ts';
-import type { Serving } from '../controllers/certificates/serving.ts';
+import type { ServingCertificates } from '../controllers/certificates/serving.ts';
 import { recordResults } from '../controllers/events/describe.ts';
 import { EventRecorder } from '../controllers/events/recorder.ts';
 import type { GlobalContext } from '../controllers/global-context/store.ts';
 import type { Admitted, Host } from '../controllers/framework/host.ts';
 import { Observable } from '../controllers/framework/observable.ts';
-import { Kyverno } from '../controllers/handover/kyverno.ts';
+import { KyvernoState } from '../controllers/handover/kyverno.ts';
 import { followReachability } from '../controllers/handover/reachability.ts';
-import { PolicyGate } from '../controllers/policies/gate.ts';
+import { PolicyValidator } from '../controllers/policies/validator.ts';
 import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
 import { bypasses } from '../controllers/settings/settings.ts';
@@ -50,7 +50,7 @@ export interface ServerDependencies {
   readonly ports: Ports;
   readonly log: Logger;
   readonly registry: Registry;
-  readonly serving: Serving;
+  readonly serving: ServingCertificates;
   readonly globalContext: GlobalContext;
   countScan(admission: AdmissionRequest, results: readonly Result[]): void;
 }
@@ -59,9 +59,9 @@ export interface ServerDependencies {
 export interface PolicyServer {
   readonly set: PolicyStore['set'];
   readonly replicas: Replicas;
-  readonly gate: PolicyGate;
+  readonly validator: PolicyValidator;
   /** Defined during a hand-over. */
-  readonly kyverno: Kyverno | undefined;
+  readonly kyverno: KyvernoState | undefined;
   /** Undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];
   findRoute(path: string): Route | undefined;
@@ -95,7 +95,7 @@ export async function startPolicyServer(
   measureInvalid(store, registry);
   const moves = new Moves(store.set, (policy) => store.registeredGeneration(policy), life.signal);
   const session = { api: cluster.api, log, signal: life.signal };
-  const kyverno = options.handover ? await Kyverno.follow(session, options.handover) : undefined;
+  const kyverno = options.handover ? await KyvernoState.follow(session, options.handover) : undefined;
   const reachability = kyverno && (await followReachability(session, name, kyverno));
   const failsOpen = reachability?.failsOpen ?? new Observable(shadow);
   const replicas = new Replicas(session, store, registry, { namespace, name, identity, leaseSeconds });
@@ -109,8 +109,8 @@ export async function startPolicyServer(
   });
   const statuses = new StatusWriter(cluster, store, registrar, replicas);
   const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
-  const gate = new PolicyGate(cluster, ports, store);
-  gate.checks.push(({ policy }) => registrar.check(policy));
+  const validator = new PolicyValidator(cluster, ports, store);
+  validator.checks.push(({ policy }) => registrar.check(policy));
   registrar.trusted.onChange((trusted) => serving.observe(trusted));
   await Promise.all([store.start(), globalContext.start(ports), registrar.start()]);
   if (options.tlsSecret) await followSecret(cluster, namespace, options.tlsSecret, serving);
@@ -149,7 +149,7 @@ export async function startPolicyServer(
     },
     beforeAdmitting: (hook) => before.push(hook),
     afterAdmission: (hook) => after.push(hook),
-    checkPolicies: (check) => gate.checks.push(check),
+    checkPolicies: (check) => validator.checks.push(check),
     addStatus: (policy, fields) => statuses.add(policy, fields),
     checkReadiness: (check) => statuses.checks.push(check),
     delegate: (policy, delegated) => registrar.delegate(policy, delegated),
@@ -189,7 +189,7 @@ export async function startPolicyServer(
     kyverno,
     replicas,
     findRoute: (path) => findRoute(path, moves),
-    gate,
+    validator,
     trusted: registrar.trusted,
     bypasses: (admission, limited) => bypasses(settings.value, admission, limited),
     narrowMutations: (admission, only) => (isOwnWrite(admission) ? forBackgroundWrite(only) : only),

@@ -1,13 +1,14 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import { OutboundGuard } from '../cluster/outbound-guard.ts';
+import type { KeyPair } from '../controllers/certificates/issue.ts';
 import { outsidePorts, type OutsidePorts } from '../io/outside-ports.ts';
 import type { Ports } from '../runtime/ports.ts';
 import type { Observable } from '../controllers/framework/observable.ts';
 import type { Review } from './webhook/enforcer.ts';
 import type { ReviewHandler } from './webhook/exchange.ts';
 import type { AdmissionMetrics } from './webhook/metrics/admission-metrics.ts';
-import type { CallerCheck, KeyPair } from './webhook/server.ts';
+import type { CallerCheck } from './webhook/server.ts';
 import type { ServeOptions } from './options.ts';
 
 /** The parts of the server that are the same for files and for a cluster. */

@@ -1,4 +1,4 @@
-import type { KeyPair } from './webhook/server.ts';
+import type { KeyPair } from '../controllers/certificates/issue.ts';
 import type { ServeOptions } from './options.ts';
 
 const SELF_SIGNED_MILLISECONDS = 365 * 86_400_000;

@@ -1,8 +1,8 @@
 import cluster, { type Worker } from 'node:cluster';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import type { KeyPair } from '../controllers/certificates/issue.ts';
 import { mergeScrapes } from './webhook/metrics/merge.ts';
-import type { KeyPair } from './webhook/server.ts';
 import { onStopSignal, STOP_SIGNALS, type Supervisor } from './supervisor.ts';
 
 /** A worker that is this slow to give its metrics is left out of the scrape. */

@@ -5,9 +5,9 @@
 export const UNITS_BETWEEN_CHECKS = 5000;
 
 /** `units` is the size of the work that is about to start. */
-export type Check = (units: number) => void;
+export type MeterListener = (units: number) => void;
 
-let check: Check | undefined;
+let check: MeterListener | undefined;
 let credit = UNITS_BETWEEN_CHECKS;
 
 export function meter(units: number): void {
@@ -17,7 +17,7 @@ export function meter(units: number): void {
 }
 
 /** Runs `work` under a check, or with none, so that nothing interrupts it. */
-export function metered<T>(wanted: Check | undefined, work: () => T): T {
+export function metered<T>(wanted: MeterListener | undefined, work: () => T): T {
   const outer = check;
   check = wanted;
   try {

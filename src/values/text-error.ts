@@ -11,6 +11,18 @@ export interface Span {
   readonly end: number;
 }
 
+/** A fault in the text of an expression, with its place and, where one is near, the likely fix. */
+export class ExpressionError extends EvaluationError {
+  readonly span: Span;
+  readonly fix: string | undefined;
+
+  constructor(message: string, { start, end }: Span, fix?: string) {
+    super(message);
+    this.span = { start, end };
+    this.fix = fix;
+  }
+}
+
 /** YAML or JSON that cannot be read. Lines and columns count from 1. */
 export class TextError extends EvaluationError {
   readonly reason: string;

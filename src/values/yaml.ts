@@ -4,7 +4,7 @@ import { MAX_DEPTH, TextError, TOO_DEEP, type Span } from './text-error.ts';
 import { readBlockStyle } from './yaml/block.ts';
 import { DialectListener, MAY_DIFFER, withKubectlBreaks, type RepeatedKey } from './yaml/dialect.ts';
 import { readingSchema, writingSchema } from './yaml/scalars.ts';
-import { findSlip, type Slip } from './yaml/slips.ts';
+import { findSlip, type YamlMistake } from './yaml/slips.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
 const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
@@ -60,7 +60,7 @@ export function parseYamlSpan(text: string, { start, end }: Span, onRepeat?: OnR
 function parseAnyStyle(written: string, text: string, start: number, onRepeat: OnRepeat | undefined): Json {
   // kubectl gives JSON to a JSON parser, which has none of its YAML parser's habits.
   const isYaml = !MAY_DIFFER.test(written) || !isJson(written);
-  const refuse = ({ at, reason, fix }: Omit<Slip, 'fix'> & { fix?: string }): never => {
+  const refuse = ({ at, reason, fix }: Omit<YamlMistake, 'fix'> & { fix?: string }): never => {
     throw new TextError(reason, text, start + at, fix);
   };
   const { documents, listener } = load(isYaml ? withKubectlBreaks(written) : written, refuse);
@@ -74,7 +74,7 @@ function parseAnyStyle(written: string, text: string, start: number, onRepeat: O
   return value;
 }
 
-type Refuse = (slip: Omit<Slip, 'fix'>) => never;
+type Refuse = (slip: Omit<YamlMistake, 'fix'>) => never;
 
 function load(written: string, refuse: Refuse): { documents: Json[]; listener: DialectListener | undefined } {
   let source = written;

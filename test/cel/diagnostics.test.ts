@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseType } from '../../src/cel/check/type.ts';
-import { CelCompileError, Environment, formatType, kubernetesLibraries, objectType } from '../../src/cel/index.ts';
+import { CelCompileError, CelEnvironment, formatType, kubernetesLibraries, objectType } from '../../src/cel/index.ts';
 import { environment } from './evaluate.ts';
 
 function faultOf(source, within = environment, options = {}) {
@@ -47,7 +47,7 @@ test('a result of the wrong type is refused', () => {
 });
 
 test('a literal that cannot work is refused for Kubernetes, and left to run time for Kyverno', () => {
-  const native = new Environment({ libraries: kubernetesLibraries, variables: { object: 'dyn' } });
+  const native = new CelEnvironment({ libraries: kubernetesLibraries, variables: { object: 'dyn' } });
   expect(faultOf("object.a.matches('(')", native).underlined).toBe("'('");
   expect(faultOf("duration('1d')", native).underlined).toBe("'1d'");
   expect(faultOf("object.a.matches('(')")).toBeUndefined();

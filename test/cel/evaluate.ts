@@ -1,6 +1,6 @@
-import { Activation, Environment, kyvernoLibraries, mutationLibrary, toJson } from '../../src/cel/index.ts';
+import { Activation, CelEnvironment, kyvernoLibraries, mutationLibrary, toJson } from '../../src/cel/index.ts';
 
-export const environment = new Environment({
+export const environment = new CelEnvironment({
   libraries: [...kyvernoLibraries, mutationLibrary],
   variables: { object: 'dyn' },
   homogeneousLiterals: true,

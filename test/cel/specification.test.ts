@@ -4,7 +4,7 @@ import {
   Activation,
   CelCompileError,
   childrenOf,
-  Environment,
+  CelEnvironment,
   formatType,
   parse,
   typeNameOf,
@@ -19,7 +19,7 @@ import { parseDuration } from '../../src/values/time/duration.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { parseRfc3339 } from '../../src/values/time.ts';
 
-const base = new Environment({ libraries: kyvernoLibraries });
+const base = new CelEnvironment({ libraries: kyvernoLibraries });
 
 const MESSAGES =
   /TestAllTypes|TestRequired|GlobalEnum|cel\.expr\.conformance|google\.protobuf\.(?!Duration|Timestamp)|"wrapper"|google\.protobuf\.\w+\{/;

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { issue } from '../../src/controllers/certificates/issue.ts';
-import { Serving } from '../../src/controllers/certificates/serving.ts';
+import { ServingCertificates } from '../../src/controllers/certificates/serving.ts';
 
 afterEach(() => vi.useRealTimers());
 
@@ -15,7 +15,7 @@ async function credentials() {
 test('a certificate of a new authority is served only once the API server trusts it', async () => {
   const [first, second] = [await credentials(), await credentials()];
   vi.useFakeTimers();
-  const serving = new Serving();
+  const serving = new ServingCertificates();
   serving.offer(first);
   serving.observe([first.ca]);
   serving.offer(second);
@@ -30,14 +30,14 @@ test('a certificate of a new authority is served only once the API server trusts
 
 test('the authority in use stays trusted when two others follow it quickly', async () => {
   const [first, second, third] = [await credentials(), await credentials(), await credentials()];
-  const serving = new Serving();
+  const serving = new ServingCertificates();
   for (const each of [first, second, third]) serving.offer(each);
   expect(serving.keyPair.value.cert).toBe(first.cert);
   expect(serving.caBundle.value).toBe(third.ca + second.ca + first.ca);
 });
 
 test('a key that is not the certificate’s is passed over', async () => {
-  const serving = new Serving();
+  const serving = new ServingCertificates();
   serving.offer({ ...(await credentials()), key: (await credentials()).key });
   expect(serving.keyPair.value).toBeUndefined();
 });

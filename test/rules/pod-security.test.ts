@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { compilePodSecurity } from '../../src/rules/classic/pod-security/compile.ts';
-import { Site } from '../../src/runtime/site.ts';
+import { SourceLocation } from '../../src/runtime/source-location.ts';
 
-const newSite = () =>
-  new Site({
+const newLocation = () =>
+  new SourceLocation({
     document: { value: {} },
     settings: { defaultRegistry: 'docker.io', spellDefaultRegistry: true },
     diagnostics: [],
@@ -11,7 +11,7 @@ const newSite = () =>
 
 function judge(spec, resource, { operation = 'CREATE', excepted = [] } = {}) {
   const scope = { admission: { operation }, resource, rule: { name: 'pss' }, exceptions: [{ key: 'team/debug' }] };
-  return compilePodSecurity(spec, newSite())(scope, excepted);
+  return compilePodSecurity(spec, newLocation())(scope, excepted);
 }
 
 const container = (securityContext = {}, more = {}) => ({
@@ -159,9 +159,9 @@ describe('an exclusion', () => {
     [{ controlName: 'Seccomp', restrictedField: 'x' }, 'values is required'],
     [{ controlName: 'Volume Types' }, 'Invalid control name defined at the given level'],
   ])('is checked on load (%#)', (exclusion, message) => {
-    const site = newSite();
-    compilePodSecurity({ ...baseline, exclude: [exclusion] }, site);
-    expect(site.compilation.diagnostics).toMatchObject([
+    const location = newLocation();
+    compilePodSecurity({ ...baseline, exclude: [exclusion] }, location);
+    expect(location.compilation.diagnostics).toMatchObject([
       { severity: 'error', message: expect.stringContaining(message) },
     ]);
   });

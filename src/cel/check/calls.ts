@@ -1,12 +1,12 @@
 import { didYouMean } from '../../values/text/nearest.ts';
 import { type Call, dottedName } from '../syntax/ast.ts';
 import { MACRO_NAMES } from '../syntax/macros.ts';
-import { type Context, refuse, requireType, startsWithLocal, undeclared, withoutLeadingDot } from './context.ts';
+import { type CheckerContext, refuse, requireType, startsWithLocal, undeclared, withoutLeadingDot } from './context.ts';
 import { instantiate, sameType } from './inference.ts';
 import { type Overload, withArity } from './overload.ts';
 import { BOOL, DYN, formatType, type Type } from './type.ts';
 
-export function checkCall(context: Context, node: Call): Type {
+export function checkCall(context: CheckerContext, node: Call): Type {
   const { declarations, inference } = context;
   if (node.name === '_&&_' || node.name === '_||_') {
     for (const arg of node.args) requireType(context, arg, BOOL);
@@ -49,21 +49,21 @@ function takesAnything({ name, parameters }: Type): boolean {
 }
 
 /** The name of the function, if this is no method call: `size(x)`, or `math.ceil(x)`. */
-function globalName(context: Context, { target, name }: Call): string | undefined {
+function globalName(context: CheckerContext, { target, name }: Call): string | undefined {
   const namespace = target && dottedName(target);
   if (target && (namespace === undefined || startsWithLocal(context, namespace))) return undefined;
   const full = withoutLeadingDot(target ? `${namespace}.${name}` : name);
   return context.declarations.overloads(full).length > 0 ? full : undefined;
 }
 
-function refuseUnsupported(context: Context, { name, target, start, at }: Call): void {
+function refuseUnsupported(context: CheckerContext, { name, target, start, at }: Call): void {
   if (target?.kind !== 'identifier') return;
   const advice = context.declarations.adviceOnUnsupported(target.name);
   if (advice === undefined || startsWithLocal(context, target.name)) return;
   refuse(`${target.name}.${name} is not supported`, { start, end: at.end }, advice);
 }
 
-function unknownFunction(context: Context, { name, target, at }: Call): Type {
+function unknownFunction(context: CheckerContext, { name, target, at }: Call): Type {
   if (MACRO_NAMES.has(name)) {
     return undeclared(name, at, `${name} is a macro that names its variable: list.${name}(item, ...)`);
   }

@@ -2,7 +2,14 @@ import { didYouMean } from '../../values/text/nearest.ts';
 import { dottedName, type Expression, type Has, type Identifier, type Index, type Select } from '../syntax/ast.ts';
 import { checkCall } from './calls.ts';
 import { checkComprehension } from './comprehensions.ts';
-import { type Context, type Reference, refuse, startsWithLocal, undeclared, withoutLeadingDot } from './context.ts';
+import {
+  type CheckerContext,
+  type Reference,
+  refuse,
+  startsWithLocal,
+  undeclared,
+  withoutLeadingDot,
+} from './context.ts';
 import { type Declarations, typeOfConstant } from './declarations.ts';
 import { Inference } from './inference.ts';
 import { checkHomogeneity, checkList, checkMap, checkStruct, fieldType } from './literals.ts';
@@ -19,7 +26,7 @@ export function check(root: Expression, declarations: Declarations, homogeneousL
   const inference = new Inference();
   const references = new Map<Expression, Reference>();
   const typeOf = (node: Expression): Type => inference.resolve(checkNode(context, node));
-  const context: Context = { declarations, inference, references, locals: [], siblings: [], typeOf };
+  const context: CheckerContext = { declarations, inference, references, locals: [], siblings: [], typeOf };
   const type = inference.resolve(typeOf(root), DYN);
   if (homogeneousLiterals) checkHomogeneity(context);
   const variables = new Set<string>();
@@ -29,7 +36,7 @@ export function check(root: Expression, declarations: Declarations, homogeneousL
   return { type, references, variables };
 }
 
-function checkNode(context: Context, node: Expression): Type {
+function checkNode(context: CheckerContext, node: Expression): Type {
   switch (node.kind) {
     case 'literal':
       return typeOfConstant(node.value);
@@ -55,7 +62,7 @@ function checkNode(context: Context, node: Expression): Type {
   }
 }
 
-function checkIdentifier(context: Context, node: Identifier): Type {
+function checkIdentifier(context: CheckerContext, node: Identifier): Type {
   const slot = context.locals.findLastIndex((local) => local.name === node.name);
   const local = context.locals[slot];
   if (local) context.references.set(node, { kind: 'local', slot });
@@ -65,7 +72,7 @@ function checkIdentifier(context: Context, node: Identifier): Type {
   return undeclared(node.name, node, didYouMean(node.name, names));
 }
 
-function declaredVariable(context: Context, node: Expression): Type | undefined {
+function declaredVariable(context: CheckerContext, node: Expression): Type | undefined {
   const dotted = dottedName(node);
   if (dotted === undefined || startsWithLocal(context, dotted)) return undefined;
   const variable = context.declarations.variable(withoutLeadingDot(dotted));
@@ -80,7 +87,7 @@ function throughOptional(operand: Type, optional: boolean, read: (type: Type) =>
   return wrapped || optional ? namedType('optional_type', type) : type;
 }
 
-function checkSelect(context: Context, node: Select | Has): Type {
+function checkSelect(context: CheckerContext, node: Select | Has): Type {
   return throughOptional(context.typeOf(node.operand), node.kind === 'select' && node.optional, (type) => {
     if (type.name === 'map') return parameterOf(type, 1);
     if (type.name === 'dyn' || (type.variable && context.inference.fit([DYN], [type]))) return DYN;
@@ -93,7 +100,7 @@ function checkSelect(context: Context, node: Select | Has): Type {
   });
 }
 
-function checkIndex(context: Context, node: Index): Type {
+function checkIndex(context: CheckerContext, node: Index): Type {
   const operand = context.typeOf(node.operand);
   const key = context.typeOf(node.key);
   return throughOptional(operand, node.optional, (type) => {

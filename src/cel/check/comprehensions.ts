@@ -1,8 +1,8 @@
 import type { Comprehension } from '../syntax/ast.ts';
-import { type Context, mismatch, refuse, requireType } from './context.ts';
+import { type CheckerContext, mismatch, refuse, requireType } from './context.ts';
 import { BOOL, DYN, formatType, INT, namedType, parameterOf, type Type } from './type.ts';
 
-export function checkComprehension(context: Context, node: Comprehension): Type {
+export function checkComprehension(context: CheckerContext, node: Comprehension): Type {
   const range = context.typeOf(node.range);
   const types = variableTypes(context, node, range);
   const slot = context.locals.length;
@@ -14,7 +14,7 @@ export function checkComprehension(context: Context, node: Comprehension): Type 
   return result;
 }
 
-function variableTypes(context: Context, node: Comprehension, range: Type): readonly Type[] {
+function variableTypes(context: CheckerContext, node: Comprehension, range: Type): readonly Type[] {
   if (node.macro === 'bind') return [range];
   if (range.name === 'dyn' || (range.variable && context.inference.fit([DYN], [range]))) return [];
   if (node.macro === 'optMap' || node.macro === 'optFlatMap') {
@@ -27,7 +27,7 @@ function variableTypes(context: Context, node: Comprehension, range: Type): read
   return [refuse(message, node.range, range.name === 'optional_type' ? 'add .orValue([])' : undefined)];
 }
 
-function resultType(context: Context, { macro, body }: Comprehension, first: Type): Type {
+function resultType(context: CheckerContext, { macro, body }: Comprehension, first: Type): Type {
   const bodyOfKind = (wanted: Type): Type => {
     const type = context.typeOf(body);
     if (type.name === wanted.name) return type;

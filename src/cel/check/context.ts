@@ -19,7 +19,7 @@ export type Reference =
     };
 
 /** The state of checking one expression. */
-export interface Context {
+export interface CheckerContext {
   readonly declarations: Declarations;
   readonly inference: Inference;
   readonly references: Map<Expression, Reference>;
@@ -34,12 +34,12 @@ export function refuse(message: string, span: Span, fix?: string): never {
   throw new CelCompileError(message, span, fix);
 }
 
-export function mismatch(context: Context, span: Span, wanted: Type, actual: Type, fix?: string): Type {
+export function mismatch(context: CheckerContext, span: Span, wanted: Type, actual: Type, fix?: string): Type {
   const [expected, found] = [wanted, actual].map((type) => formatType(context.inference.resolve(type)));
   return refuse(`expected type '${expected}' but found '${found}'`, span, fix);
 }
 
-export function requireType(context: Context, node: Expression, wanted: Type): void {
+export function requireType(context: CheckerContext, node: Expression, wanted: Type): void {
   const actual = context.typeOf(node);
   if (!context.inference.fit([actual], [wanted])) mismatch(context, node, wanted, actual);
 }
@@ -53,7 +53,7 @@ export function withoutLeadingDot(name: string): string {
   return name.startsWith('.') ? name.slice(1) : name;
 }
 
-export function startsWithLocal(context: Context, dotted: string): boolean {
+export function startsWithLocal(context: CheckerContext, dotted: string): boolean {
   const [first] = dotted.split('.', 1);
   return context.locals.some((local) => local.name === first);
 }

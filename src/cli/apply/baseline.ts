@@ -3,11 +3,14 @@ import { InputError } from '../../offline/input/input-error.ts';
 import { readManifests } from '../../offline/input/manifests.ts';
 import type { Subject } from '../../offline/input/subject.ts';
 import { isObject, type Json, type JsonObject } from '../../values/json.ts';
-import type { Reader } from '../../io/files/inputs.ts';
+import type { InputReader } from '../../io/files/inputs.ts';
 import { referenceTo } from '../formats/apply/report.ts';
 
 /** Reads policy reports, from `apply` or from a cluster. A violation is known by its rule, resource and status. */
-export async function readBaseline(path: string, read: Reader): Promise<(row: ReportRow, subject: Subject) => boolean> {
+export async function readBaseline(
+  path: string,
+  read: InputReader,
+): Promise<(row: ReportRow, subject: Subject) => boolean> {
   const reports = readManifests(await read([path])).filter(({ value }) => value.kind?.endsWith('Report'));
   if (reports.length === 0) {
     throw new InputError(`${path}: error: this is not a policy report\n  fix: write one with apply --policy-report`);

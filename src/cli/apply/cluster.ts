@@ -9,12 +9,11 @@ import { kindOf } from '../../kube/resource.ts';
 import { refuse } from '../../offline/input/input-error.ts';
 import type { Subject } from '../../offline/input/subject.ts';
 import type { OfflineContext } from '../../offline/judge.ts';
-import { declaredEntry } from '../../offline/lookups/global-context.ts';
+import { storedEntry } from '../../offline/lookups/global-context.ts';
 import { admissionFor } from '../../offline/request.ts';
 import type { Document } from '../../policy/document.ts';
 import { findKindDefinition } from '../../policy/kinds.ts';
 import type { Ports } from '../../runtime/ports.ts';
-import { EvaluationError } from '../../values/errors.ts';
 import { once } from '../../values/once.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
 import type { InputFlags } from '../input-flags.ts';
@@ -142,11 +141,7 @@ export class LiveInputs {
 function portsOver(cluster: Cluster, offline: Ports, flags: InputFlags): Ports {
   const live = livePorts(cluster, {
     ...offline,
-    async globalContext(name, projection) {
-      const entry = await ports.getResource({ apiVersion: 'kyverno.io/v2', kind: 'GlobalContextEntry', name });
-      if (!entry) throw new EvaluationError(`there is no GlobalContextEntry ${name}`);
-      return declaredEntry(entry, projection, ports);
-    },
+    globalContext: (name, projection) => storedEntry(name, projection, ports),
   });
   const ports: Ports = {
     ...live,

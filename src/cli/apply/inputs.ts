@@ -1,10 +1,10 @@
 // `apply`, `explain` and `diff` take the same inputs. This file reads them in order: the files, what stands in for a
 // cluster, the cluster itself if one is named, and last the policies, which are compiled with all of those in hand.
-import { readInputs, type Reader } from '../../io/files/inputs.ts';
+import { readInputs, type InputReader } from '../../io/files/inputs.ts';
 import { diskReader } from '../../io/files/read.ts';
 import { outsidePorts } from '../../io/outside-ports.ts';
 import { loadOfflineContext, type OfflineInputs } from '../../offline/context.ts';
-import { compileGate } from '../../offline/gate.ts';
+import { compileOrRefuse } from '../../offline/compile-or-refuse.ts';
 import type { Values } from '../../offline/input/file-schemas.ts';
 import { variablesIn } from '../../offline/input/given-values.ts';
 import { allOrErrors, refuse } from '../../offline/input/input-error.ts';
@@ -16,7 +16,7 @@ import type { InputFlags } from '../input-flags.ts';
 import { readExceptions, readPolicies } from './policies.ts';
 import { readResources } from './resources.ts';
 
-export interface Inputs {
+export interface LoadedInputs {
   /** There is one context for each group of policy paths. */
   readonly contexts: readonly OfflineContext[];
   /** Each is parsed or fetched only when its turn comes. */
@@ -36,11 +36,11 @@ export interface PolicyGroup {
 export async function openInputs(
   groups: readonly PolicyGroup[],
   flags: InputFlags & { explain?: boolean },
-  read: Reader = readInputs,
-): Promise<Inputs> {
+  read: InputReader = readInputs,
+): Promise<LoadedInputs> {
   checkFlags(groups, flags);
   let hasChart = false;
-  const readManifests: Reader = async (paths, options) => {
+  const readManifests: InputReader = async (paths, options) => {
     const sources = await read(paths, { ...options, manifests: flags });
     hasChart ||= sources.some(({ renderedBy }) => renderedBy === 'helm');
     return sources;
@@ -75,14 +75,15 @@ export async function openInputs(
     const contexts: OfflineContext[] = [];
     for (const [index, { documents }] of files.entries()) {
       const given = [...documents, ...exceptions, ...resources.exceptions];
-      const set = compileGate((await live?.withStored(given, groups[index]?.onCluster)) ?? given, {
+      const set = compileOrRefuse((await live?.withStored(given, groups[index]?.onCluster)) ?? given, {
         ...options,
         mayBeEmpty: index < files.length - 1,
       });
       for (const diagnostic of set.diagnostics) console.error(await formatDiagnostic(diagnostic));
       contexts.push({ ...context, ports, set });
     }
-    const subjectsBetween: Inputs['subjectsBetween'] = (start, end) => resources.between(start, end, ports.discovery());
+    const subjectsBetween: LoadedInputs['subjectsBetween'] = (start, end) =>
+      resources.between(start, end, ports.discovery());
     const local = subjectsBetween(0, resources.count);
     const listed = resources.fromCluster ? contexts.map(({ set }) => set) : [];
     const subjects = live?.subjects(local, listed, resources.names) ?? local;
@@ -108,7 +109,7 @@ function checkFlags(groups: readonly PolicyGroup[], flags: InputFlags): void {
 async function loadContext(
   given: Pick<OfflineInputs, 'manifests' | 'outside'>,
   flags: InputFlags,
-  read: Reader,
+  read: InputReader,
 ): Promise<Omit<OfflineContext, 'set'>> {
   const { warnings, ...context } = await loadOfflineContext(
     {

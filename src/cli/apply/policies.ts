@@ -3,14 +3,14 @@ import { findManifests, manifestOf, type Manifest } from '../../offline/input/ma
 import type { Source } from '../../offline/input/source.ts';
 import { isException, isMeantAsPolicy, supportsPolicies } from '../../policy/intent.ts';
 import type { Document } from '../../policy/document.ts';
-import type { Reader } from '../../io/files/inputs.ts';
+import type { InputReader } from '../../io/files/inputs.ts';
 import type { InputFlags } from '../input-flags.ts';
 import { counted } from '../terminal.ts';
 
 export async function readPolicies(
   paths: readonly string[],
   flags: InputFlags,
-  read: Reader,
+  read: InputReader,
 ): Promise<{ documents: Document[]; supporting: Manifest[] }> {
   const documents: Document[] = [];
   const supporting: Manifest[] = [];
@@ -42,7 +42,7 @@ export async function readPolicies(
   return { documents: used, supporting };
 }
 
-export async function readExceptions(paths: readonly string[], read: Reader): Promise<Document[]> {
+export async function readExceptions(paths: readonly string[], read: InputReader): Promise<Document[]> {
   const documents = findManifests(await read(paths)).manifests.map((manifest) => manifest.read());
   const exceptions = documents.filter(
     ({ value }) => isException(value) || (isMeantAsPolicy(value) && /Exc/i.test(String(value.kind))),

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { Reader } from '../../io/files/inputs.ts';
+import type { InputReader } from '../../io/files/inputs.ts';
 import { isDataFile, isUrl } from '../../io/files/read.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { refuse, refuseErrors } from '../../offline/input/input-error.ts';
@@ -28,8 +28,8 @@ export interface Resources {
 /** `parsesNow` is for a run that will fail anyway, which should name every unreadable file. */
 export async function readResources(
   flags: InputFlags,
-  readManifests: Reader,
-  read: Reader,
+  readManifests: InputReader,
+  read: InputReader,
   parsesNow: boolean,
 ): Promise<Resources> {
   const { resource = [], targetResource = [], parameterResource = [], crdPaths = [], cluster = false } = flags;
@@ -74,7 +74,7 @@ export async function readResources(
   };
 }
 
-async function readPayloads({ json, httpPayload, envoyPayload }: InputFlags, read: Reader): Promise<Subject[]> {
+async function readPayloads({ json, httpPayload, envoyPayload }: InputFlags, read: InputReader): Promise<Subject[]> {
   const byMode = [
     ['JSON', json],
     ['HTTP', httpPayload],

@@ -4,7 +4,7 @@ import { availableParallelism } from 'node:os';
 import { judge } from '../../offline/judge.ts';
 import type { ApplyFlags } from './flags.ts';
 import { clearProgress, counted, showProgress } from '../terminal.ts';
-import { openSession, type Session } from './session.ts';
+import { openSession, type ApplySession } from './session.ts';
 
 /** With fewer subjects, the run would be over before a second thread had started. */
 const MIN_SUBJECTS_FOR_TWO_THREADS = 5000;
@@ -22,7 +22,7 @@ export async function apply(policies: readonly string[], flags: ApplyFlags): Pro
   return exitStatusOf(session);
 }
 
-function suitsTwoThreads({ run: { flags, count = 0 }, printers }: Session): boolean {
+function suitsTwoThreads({ run: { flags, count = 0 }, printers }: ApplySession): boolean {
   // A second thread would repeat every call to the outside, and cannot tell whether a terminal wants colour.
   if (flags.cluster || flags.registry || process.stdout.isTTY) return false;
   return (
@@ -32,7 +32,7 @@ function suitsTwoThreads({ run: { flags, count = 0 }, printers }: Session): bool
   );
 }
 
-async function judgeInOneThread({ run, subjects, printers, score, tally }: Session): Promise<void> {
+async function judgeInOneThread({ run, subjects, printers, score, tally }: ApplySession): Promise<void> {
   for await (const subject of subjects) {
     const judgement = await judge(run.offline, subject);
     const entries = tally(judgement, score);
@@ -42,7 +42,7 @@ async function judgeInOneThread({ run, subjects, printers, score, tally }: Sessi
   }
 }
 
-function exitStatusOf({ run: { flags }, score: { totals, beyondBaseline, judged } }: Session): number {
+function exitStatusOf({ run: { flags }, score: { totals, beyondBaseline, judged } }: ApplySession): number {
   const failures = beyondBaseline.fail + beyondBaseline.error;
   if (flags.baseline) {
     console.error(

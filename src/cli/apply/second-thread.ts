@@ -5,7 +5,7 @@ import { judge } from '../../offline/judge.ts';
 import type { ApplyFlags } from './flags.ts';
 import { counted, showProgress } from '../terminal.ts';
 import { addScore, emptyScore, type Score } from './score.ts';
-import { openSession, type ApplyInputs, type Session } from './session.ts';
+import { openSession, type ApplyInputs, type ApplySession } from './session.ts';
 
 const BATCH_SIZE = 25;
 /** The worker gets a few batches at once, so that it stays busy while the main thread is judging. */
@@ -23,7 +23,7 @@ interface Batch {
 type Attempt = Promise<Batch | undefined>;
 
 /** Divides the subjects between this thread and another, and prints them in their order. */
-export async function judgeInTwoThreads(session: Session): Promise<void> {
+export async function judgeInTwoThreads(session: ApplySession): Promise<void> {
   const { run, printers, score } = session;
   const { count = 0 } = run;
   const print = async (start: number, attempt: Attempt): Promise<void> => {
@@ -54,7 +54,7 @@ export async function judgeInTwoThreads(session: Session): Promise<void> {
   }
 }
 
-async function judgeBatch({ run, printers, subjectsBetween, tally }: Session, start: number): Promise<Batch> {
+async function judgeBatch({ run, printers, subjectsBetween, tally }: ApplySession, start: number): Promise<Batch> {
   const batch: Batch = { texts: [], score: emptyScore() };
   for (const subject of subjectsBetween(start, start + BATCH_SIZE)) {
     const judgement = await judge(run.offline, subject);

@@ -3,10 +3,10 @@ import { reportRow, type ReportRow } from '../../engine/report.ts';
 import type { Judgement, OfflineContext } from '../../offline/judge.ts';
 import type { Source } from '../../offline/input/source.ts';
 import type { ApplyFlags } from './flags.ts';
-import { readInputs, type Reader } from '../../io/files/inputs.ts';
+import { readInputs, type InputReader } from '../../io/files/inputs.ts';
 import { Output } from '../terminal.ts';
 import { readBaseline } from './baseline.ts';
-import { openInputs, type Inputs } from './inputs.ts';
+import { openInputs, type LoadedInputs } from './inputs.ts';
 import type { PrintedResult, Printer, PrintContext } from '../formats/apply/printer.ts';
 import { createPrinters } from '../formats/apply/printers.ts';
 import { emptyScore, type Score } from './score.ts';
@@ -18,7 +18,7 @@ export interface ApplyInputs {
 }
 
 /** One run of `apply`, ready to judge. */
-export interface Session extends Pick<Inputs, 'subjects' | 'subjectsBetween'> {
+export interface ApplySession extends Pick<LoadedInputs, 'subjects' | 'subjectsBetween'> {
   readonly applyInputs: ApplyInputs;
   readonly run: PrintContext;
   readonly printers: readonly Printer[];
@@ -31,7 +31,7 @@ export async function openSession(
   policies: readonly string[],
   flags: ApplyFlags,
   applyInputs: ApplyInputs = { startedAt: Date.now(), sources: new Map() },
-): Promise<Session> {
+): Promise<ApplySession> {
   const read = remembering(applyInputs.sources);
   const isKnown = flags.baseline ? await readBaseline(flags.baseline, read) : undefined;
   const { contexts, count, subjects, subjectsBetween } = await openInputs(
@@ -48,7 +48,7 @@ export async function openSession(
     output: new Output(),
   };
   const printers = await createPrinters(run);
-  const tally: Session['tally'] = ({ results, subject }, score) => {
+  const tally: ApplySession['tally'] = ({ results, subject }, score) => {
     score.judged++;
     return results.map((result) => {
       const row = rowOf(result, flags);
@@ -61,7 +61,7 @@ export async function openSession(
   return { applyInputs, run, printers, score: emptyScore(), subjects, subjectsBetween, tally };
 }
 
-function remembering(known: ApplyInputs['sources']): Reader {
+function remembering(known: ApplyInputs['sources']): InputReader {
   return async (paths, options) => {
     const key = [Boolean(options?.manifests), ...paths].join('\0');
     const sources = known.get(key) ?? (await readInputs(paths, options));

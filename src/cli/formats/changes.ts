@@ -1,9 +1,9 @@
-import type { Change } from '../../offline/results/policy-change.ts';
+import type { VerdictChange } from '../../offline/results/policy-change.ts';
 import { groupBy } from '../../values/group-by.ts';
 import { counted, printable, type Palette } from '../terminal.ts';
 
 /** One entry of `diff`. */
-export interface ResourceChange extends Change {
+export interface ResourceChange extends VerdictChange {
   readonly resource: string;
   readonly namespace: string | undefined;
   /** `Kind/name` of the resource's topmost controller, or of the resource itself. */

@@ -12,7 +12,7 @@ import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { findKindDefinition } from '../../policy/kinds.ts';
 import { type Kustomization, readKustomizations } from './kustomize/read.ts';
 import { say } from './report.ts';
-import { type Repository, shown } from './repository.ts';
+import { type PolicyRepository, shown } from './repository.ts';
 import { findSuites, type FoundSuite } from './suites/find.ts';
 
 export interface Contents {
@@ -34,7 +34,7 @@ export interface Contents {
 const WORTH_READING = /kyverno\.io|admissionregistration|CustomResourceDefinition|Policy/i;
 const CLASSIC_KIND = /^\s*"?kind"?: *["']?(?:ClusterPolicy|Policy|(?:Cluster)?CleanupPolicy)\b/m;
 
-export async function readContents(repository: Repository): Promise<Contents> {
+export async function readContents(repository: PolicyRepository): Promise<Contents> {
   const kustomizations = await readKustomizations(repository);
   const fileOf = new Map<Document, string>();
   const byFile = new Map<string, Document[]>();
@@ -100,7 +100,7 @@ export async function readContents(repository: Repository): Promise<Contents> {
   };
 }
 
-function isHidden(file: string, { root }: Repository): boolean {
+function isHidden(file: string, { root }: PolicyRepository): boolean {
   return relative(root, dirname(file))
     .split(sep)
     .some((name) => name.startsWith('.'));

@@ -1,6 +1,6 @@
 // Decides what becomes of each policy and exception.
 import { dirname } from 'node:path';
-import type { Catalog } from '../../convert/catalog.ts';
+import type { KindCatalog } from '../../convert/catalog.ts';
 import { type Conversion, type ConvertOptions, convertPolicy } from '../../convert/convert.ts';
 import { isCrd } from '../../kube/crd.ts';
 import type { Resource } from '../../kube/resource.ts';
@@ -10,7 +10,7 @@ import { type ConversionProof, proveConversion } from '../../prove/prove.ts';
 import { deepEqual, type Json } from '../../values/json.ts';
 import type { Contents } from './contents.ts';
 
-export interface Outcome {
+export interface PolicyMigration {
   readonly policy: Document;
   /** Its resources are the new policies and bindings, and none if the policy stays as it is. */
   readonly conversion: Conversion;
@@ -24,7 +24,7 @@ export interface Outcome {
   readonly options: ConvertOptions;
 }
 
-export const isConverted = ({ conversion }: Outcome): boolean => conversion.resources.length > 0;
+export const isConverted = ({ conversion }: PolicyMigration): boolean => conversion.resources.length > 0;
 
 export const isException = ({ kind }: Resource): boolean => kind === 'PolicyException';
 
@@ -44,7 +44,7 @@ export function identityOf({ kind, metadata }: Resource): string {
 export function optionsFor(
   policy: Document,
   { suites }: Contents,
-  common: ConvertOptions & { catalog: Catalog },
+  common: ConvertOptions & { catalog: KindCatalog },
 ): ConvertOptions {
   const tested = suites.filter(({ policies }) => policies.includes(policy)).flatMap((suite) => suite.resources);
   const resources = [...(common.resources ?? []), ...tested];
@@ -53,10 +53,14 @@ export function optionsFor(
 }
 
 /** Each exception is converted apart, because its successors go where it was, and overlays may hold rival versions. */
-export function convertWithExceptions(policy: Document, all: readonly Document[], options: ConvertOptions): Outcome {
+export function convertWithExceptions(
+  policy: Document,
+  all: readonly Document[],
+  options: ConvertOptions,
+): PolicyMigration {
   const exceptions = new Map<Document, Resource[]>();
   const inlined: Document[] = [];
-  const outcome = (conversion: Conversion): Outcome => {
+  const outcome = (conversion: Conversion): PolicyMigration => {
     const resources = conversion.resources.filter((each) => !isException(each));
     return { policy, conversion: { ...conversion, resources }, exceptions, inlined, options };
   };
@@ -84,7 +88,7 @@ function cpuMilliseconds(): number {
 }
 
 /** Samples can miss a request that the conversion lets through, so the prover looks for one too. */
-function withProof(outcome: Outcome): Outcome {
+function withProof(outcome: PolicyMigration): PolicyMigration {
   const { policy, conversion, exceptions, options } = outcome;
   if (!isConverted(outcome)) return outcome;
   const successors = [...conversion.resources, ...[...exceptions.values()].flat()].map((value) => ({ value }));
@@ -99,7 +103,7 @@ function withProof(outcome: Outcome): Outcome {
 }
 
 /** The outcome for a policy that converts, and must stay as it is because of something around it. */
-export function keptClassic(outcome: Outcome, message: string, fix?: string): Outcome {
+export function keptClassic(outcome: PolicyMigration, message: string, fix?: string): PolicyMigration {
   const error: Diagnostic = { severity: 'error', document: outcome.policy, path: ['metadata', 'name'], message, fix };
   return {
     ...outcome,
@@ -111,10 +115,10 @@ export function keptClassic(outcome: Outcome, message: string, fix?: string): Ou
 
 /** When two resources of one name are applied together, the second replaces the first. */
 export function withOwnNames(
-  outcomes: readonly Outcome[],
+  outcomes: readonly PolicyMigration[],
   { current, fileOf }: Contents,
   areDeployedTogether: (one: Document, other: Document) => boolean,
-): Outcome[] {
+): PolicyMigration[] {
   const owners = new Map<string, Document[]>();
   const claim = (resource: Resource, owner: Document): void =>
     void owners.set(identityOf(resource), [...(owners.get(identityOf(resource)) ?? []), owner]);

@@ -17,7 +17,7 @@ import type { FileReader, Source } from '../../offline/input/source.ts';
 
 const UNCOPIED = ['.git', 'node_modules'];
 
-export class Repository {
+export class PolicyRepository {
   /** The folder that holds all the inputs. */
   readonly root: string;
   /** Every file that comes along, by its absolute path. */
@@ -33,11 +33,11 @@ export class Repository {
   }
 
   /** The output folder is not read, even if it lies within an input. */
-  static async open(paths: readonly string[], output: string | undefined): Promise<Repository> {
+  static async open(paths: readonly string[], output: string | undefined): Promise<PolicyRepository> {
     const isStream = (path: string): boolean => path === '-' || (isUrl(path) && /\.(?:ya?ml|json)$/i.test(path));
     const local = await Promise.all(paths.filter((path) => !isStream(path)).map((path) => localPath(path, {})));
     const isFolder = (path: string): boolean => onFile(path, () => statSync(path).isDirectory());
-    const repository = new Repository(
+    const repository = new PolicyRepository(
       commonFolder(local.map((path) => resolve(isFolder(path) ? path : dirname(path)))),
     );
     for (const path of local) {

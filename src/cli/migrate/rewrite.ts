@@ -5,7 +5,7 @@ import type { ClassicPolicy } from '../../policy/types.ts';
 import { groupBy } from '../../values/group-by.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
 import { parseYamlSpan, splitYamlDocuments } from '../../values/yaml.ts';
-import { identityOf, isConverted, type Outcome, policiesNamedBy, policyKey } from './plan.ts';
+import { identityOf, isConverted, type PolicyMigration, policiesNamedBy, policyKey } from './plan.ts';
 import { withLineEndsOf } from './yaml/format.ts';
 import { formatSuccessors, type Successor } from './yaml/successors.ts';
 
@@ -16,7 +16,7 @@ export interface Replacement {
   readonly isKept?: boolean;
 }
 
-export function policyReplacement({ policy, conversion }: Outcome): Replacement {
+export function policyReplacement({ policy, conversion }: PolicyMigration): Replacement {
   const names = ((policy.value as ClassicPolicy).spec.rules ?? []).map(({ name }) => name);
   const successors = conversion.resources.map((resource) => {
     const translations = conversion.translations.filter(({ resources }) => resources[0] === resource);
@@ -26,7 +26,7 @@ export function policyReplacement({ policy, conversion }: Outcome): Replacement 
 }
 
 /** Returns nothing for an exception that names no converted policy. */
-export function exceptionReplacement(exception: Document, outcomes: readonly Outcome[]): Replacement[] {
+export function exceptionReplacement(exception: Document, outcomes: readonly PolicyMigration[]): Replacement[] {
   const named = outcomes.filter(({ policy }) => policiesNamedBy(exception).includes(policyKey(policy.value)));
   if (!named.some(isConverted)) return [];
   const resources = named.filter(isConverted).flatMap(({ exceptions }) => exceptions.get(exception) ?? []);

@@ -17,13 +17,13 @@ import {
   isConverted,
   keptClassic,
   optionsFor,
-  type Outcome,
+  type PolicyMigration,
   policiesNamedBy,
   policyKey,
   withOwnNames,
 } from './plan.ts';
 import { report, say } from './report.ts';
-import { Repository, shown } from './repository.ts';
+import { PolicyRepository, shown } from './repository.ts';
 import {
   exceptionReplacement,
   formatReplacement,
@@ -49,7 +49,7 @@ export interface MigrateFlags {
 export async function runMigrate(paths: readonly string[], flags: MigrateFlags): Promise<number> {
   if (flags.inPlace && paths.some((path) => path === '-' || /^https?:/.test(path)))
     refuse('--in-place needs files or folders on this machine');
-  const repository = await Repository.open(paths, flags.output);
+  const repository = await PolicyRepository.open(paths, flags.output);
   const contents = await readContents(repository);
   checkInputs(contents);
   const { outcomes, overlays } = settle(await convertAll(contents, flags), contents, repository.root);
@@ -85,7 +85,7 @@ function checkInputs({ policies, exceptions }: Contents): void {
   }
 }
 
-async function convertAll(contents: Contents, flags: MigrateFlags): Promise<Outcome[]> {
+async function convertAll(contents: Contents, flags: MigrateFlags): Promise<PolicyMigration[]> {
   const given = (await loadDocuments(flags.resource ?? [])).map(({ value }) => value);
   const live = flags.cluster ? await (await import('./cluster.ts')).readKinds(flags) : undefined;
   const crds = [...(live?.crds ?? []), ...contents.crds, ...given.filter(isCrd)];
@@ -99,10 +99,10 @@ async function convertAll(contents: Contents, flags: MigrateFlags): Promise<Outc
 
 /** Keeps classic each policy whose conversion would break a kustomization or take another policy's name. */
 function settle(
-  converted: readonly Outcome[],
+  converted: readonly PolicyMigration[],
   contents: Contents,
   root: string,
-): { outcomes: Outcome[]; overlays: Overlays } {
+): { outcomes: PolicyMigration[]; overlays: Overlays } {
   const first = new Overlays(contents, converted, root);
   const possible = converted.map((outcome) => {
     const obstacle = first.obstacles.get(outcome.policy);
@@ -114,9 +114,9 @@ function settle(
 }
 
 interface Plan {
-  readonly repository: Repository;
+  readonly repository: PolicyRepository;
   readonly contents: Contents;
-  readonly outcomes: readonly Outcome[];
+  readonly outcomes: readonly PolicyMigration[];
   readonly overlays: Overlays;
   readonly replacements: readonly Replacement[];
 }

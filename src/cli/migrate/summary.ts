@@ -5,7 +5,7 @@ import type { Document } from '../../policy/document.ts';
 import { groupBy } from '../../values/group-by.ts';
 import { counted } from '../terminal.ts';
 import type { Contents } from './contents.ts';
-import { isConverted, type Outcome } from './plan.ts';
+import { isConverted, type PolicyMigration } from './plan.ts';
 import { evidenceOf } from './report.ts';
 import type { SuiteResult } from './suites/rewrite.ts';
 
@@ -14,7 +14,7 @@ export const NAME_MAP = 'migrated-names.csv';
 export interface Migration {
   readonly root: string;
   readonly contents: Contents;
-  readonly outcomes: readonly Outcome[];
+  readonly outcomes: readonly PolicyMigration[];
   readonly suites: readonly SuiteResult[];
   /** The kustomizations whose patches were rewritten. */
   readonly overlays: readonly string[];
@@ -63,12 +63,12 @@ function section(title: string, lead: string, lines: readonly string[], head: re
 export function markdownSummary(migration: Migration): string {
   const { root, contents, outcomes, suites, overlays, leftovers } = migration;
   const path = (file = root): string => code(relative(root, file));
-  const nameOf = ({ policy }: Outcome): string => code(policy.value.metadata?.name);
+  const nameOf = ({ policy }: PolicyMigration): string => code(policy.value.metadata?.name);
   const converted = outcomes.filter(isConverted);
   const isNative = outcomes.some(({ options }) => options.to === 'native');
   const version = outcomes[0]?.options.kyvernoVersion;
   const runner = isNative ? 'the API server' : version ? `Kyverno ${version} or Thyra` : 'Thyra';
-  const successors = ({ conversion }: Outcome): string =>
+  const successors = ({ conversion }: PolicyMigration): string =>
     conversion.resources
       .filter(({ kind }) => !kind?.endsWith('Binding'))
       .map(({ kind, metadata }) => `${kind} ${code(metadata?.name)}`)

@@ -4,18 +4,18 @@ import type { Place } from '../../prove/logic/types.ts';
 import type { Witness } from '../../prove/witness.ts';
 import { formatYaml } from '../../values/yaml.ts';
 
-export interface Location {
+export interface FileLine {
   readonly file?: string;
   readonly line?: number;
 }
 
-export async function locationOf({ document, path }: Place): Promise<Location> {
+export async function locationOf({ document, path }: Place): Promise<FileLine> {
   if (!document?.origin) return {};
   const { file, line } = await locate(document.origin, path);
   return { file, line };
 }
 
-export function prefixOf({ file, line }: Location): string {
+export function prefixOf({ file, line }: FileLine): string {
   return file ? `${file}:${line}: ` : '';
 }
 

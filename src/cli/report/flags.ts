@@ -1,15 +1,15 @@
-import type { Filters } from '../../report/failures.ts';
+import type { ReportFilters } from '../../report/failures.ts';
 
 export const FORMATS = ['table', 'json', 'csv', 'html'] as const;
 export const PARTS = ['failures', 'exceptions', 'not-ready', 'stuck', 'audit'] as const;
 
-export type Part = (typeof PARTS)[number];
+export type ReportPart = (typeof PARTS)[number];
 
-export interface ReportFlags extends Filters {
+export interface ReportFlags extends ReportFilters {
   kubeconfig?: string;
   context?: string[];
   outputFormat: (typeof FORMATS)[number];
-  show?: Part[];
+  show?: ReportPart[];
   limit: number;
   detailedResults?: boolean;
 }

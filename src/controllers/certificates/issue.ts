@@ -5,7 +5,7 @@ import { isIP } from 'node:net';
 
 export type KeyPair = { cert: string; key: string };
 
-export interface Order {
+export interface CertificateRequest {
   readonly commonName: string;
   /** The names and addresses of a server. With none, the certificate is an authority's. */
   readonly hosts: readonly string[];
@@ -19,7 +19,7 @@ const ECDSA = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 // An authority that is taken over from Kyverno has an RSA key.
 const RSA = { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
 
-export async function issue({ commonName, hosts, milliseconds, issuer }: Order): Promise<KeyPair> {
+export async function issue({ commonName, hosts, milliseconds, issuer }: CertificateRequest): Promise<KeyPair> {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: ECDSA.namedCurve });
   const signer = issuer ? createPrivateKey(issuer.key) : privateKey;
   const signingAlgorithm = signer.asymmetricKeyType === 'rsa' ? RSA : ECDSA;

@@ -5,9 +5,9 @@ import { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { type Observable, watchOne } from '../framework/observable.ts';
 import type { Registration } from '../webhooks/configurations.ts';
-import type { KeyPair, Order } from './issue.ts';
+import type { KeyPair, CertificateRequest } from './issue.ts';
 import { certificateOf, certificatesIn, keyPairIn, millisecondsLeft, secretField } from './pem.ts';
-import type { Serving } from './serving.ts';
+import type { ServingCertificates } from './serving.ts';
 
 const MANAGED_BY = 'cert.kyverno.io/managed-by';
 const AUTHORITY_LIFETIMES = 4;
@@ -17,7 +17,12 @@ const MAX_CHECK_MILLISECONDS = 3_600_000;
 type Secret = Observable<Resource | undefined>;
 
 /** Serves what another issuer, such as cert-manager, keeps in a Secret. */
-export async function followSecret(cluster: Cluster, namespace: string, name: string, serving: Serving): Promise<void> {
+export async function followSecret(
+  cluster: Cluster,
+  namespace: string,
+  name: string,
+  serving: ServingCertificates,
+): Promise<void> {
   const secret = await watchOne(cluster, { ...SECRETS, namespace, name });
   const offer = (): void => {
     const pair = keyPairIn(secret.value);
@@ -36,7 +41,7 @@ export async function manageSecrets(
   cluster: Cluster,
   registration: Registration,
   lifetime: number,
-  serving: Serving,
+  serving: ServingCertificates,
 ): Promise<(term: AbortSignal) => void> {
   const { name, namespace, webhookUrl } = registration;
   const service = `${name}-svc.${namespace}.svc`;
@@ -56,7 +61,7 @@ export async function manageSecrets(
     );
   }
 
-  async function store(secret: Secret, secretName: string, order: Order, others = ''): Promise<void> {
+  async function store(secret: Secret, secretName: string, order: CertificateRequest, others = ''): Promise<void> {
     const { cert, key } = await (await import('./issue.ts')).issue(order);
     const encode = (text: string): string => Buffer.from(text).toString('base64');
     const body = {

@@ -9,7 +9,7 @@ const SWITCH_MILLISECONDS = 2000;
 /** Time for every replica to stop serving under the authority that it replaced. */
 const OVERLAP_MILLISECONDS = 300_000;
 
-export interface Credentials extends KeyPair {
+export interface ServingKeyPair extends KeyPair {
   /** The authority that vouches for the certificate. */
   readonly ca: string;
 }
@@ -18,17 +18,17 @@ export interface Credentials extends KeyPair {
  * Orders a change of certificate so that no handshake fails: the new authority joins the old in the bundle, the API
  * server takes that bundle, and only then is the new certificate served.
  */
-export class Serving {
+export class ServingCertificates {
   readonly caBundle = new Observable('');
   readonly keyPair = new Observable<KeyPair | undefined>(undefined);
-  #offered: Credentials | undefined;
-  #served: Credentials | undefined;
+  #offered: ServingKeyPair | undefined;
+  #served: ServingKeyPair | undefined;
   #trusted: readonly string[] | undefined;
   #switching: NodeJS.Timeout | undefined;
   #overlap: NodeJS.Timeout | undefined;
 
   /** Credentials whose key and certificate do not belong together are passed over. */
-  offer(credentials: Credentials): void {
+  offer(credentials: ServingKeyPair): void {
     const earlier = this.#offered;
     if (!certificateOf(credentials) || (earlier?.cert === credentials.cert && earlier.ca === credentials.ca)) return;
     this.#offered = credentials;

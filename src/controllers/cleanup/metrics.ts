@@ -3,7 +3,7 @@ import { Counter } from 'prom-client';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { GroupVersionResource } from '../../kube/resource.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
-import { type Host, perHost } from '../framework/host.ts';
+import { type Host, oncePerServer } from '../framework/host.ts';
 
 /** Namespaces come and go, so past this many the new ones are counted together. */
 const MAX_NAMESPACES = 500;
@@ -43,7 +43,7 @@ export function countDeletion(host: Host, deletion: Deletion, outcome: 'deleted'
     cleanup[outcome].inc({ ...labels, resource_kind: host.cluster.discovery.current.findResource(type)?.kind ?? '' });
 }
 
-const metricsOf = perHost(({ registry }) => {
+const metricsOf = oncePerServer(({ registry }) => {
   const counter = (name: string, help: string, labelNames: string[]): Counter =>
     new Counter({ name, help, labelNames, registers: [registry] });
   const pair = (controller: string, by: string, labels: string[]): Record<'deleted' | 'failed', Counter> => ({

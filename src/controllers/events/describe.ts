@@ -8,7 +8,7 @@ import { finderBy } from '../../values/group-by.ts';
 
 const exceptionsByKey = finderBy(({ key }: { readonly key: string }) => key);
 
-export interface Occasion {
+export interface EventContext {
   readonly source: 'admission' | 'scan';
   readonly admission: AdmissionRequest;
   readonly results: readonly Result[];
@@ -17,7 +17,7 @@ export interface Occasion {
 }
 
 /** Emits the Events of one evaluation. There are none for a dry run, or for a resource that is being deleted. */
-export function recordResults(recorder: EventRecorder, occasion: Occasion): void {
+export function recordResults(recorder: EventRecorder, occasion: EventContext): void {
   const { admission, results, blocked } = occasion;
   const resource = admission.object ?? admission.oldObject;
   const isLeaving = resource?.metadata?.deletionTimestamp || (admission.operation === 'DELETE' && !blocked);
@@ -38,7 +38,7 @@ function isViolation({ outcome }: Result): boolean {
   return outcome.status === 'fail' || outcome.status === 'error';
 }
 
-function eventsOf(policy: Policy, subject: ObjectReference, occasion: Occasion): PolicyEvent[] {
+function eventsOf(policy: Policy, subject: ObjectReference, occasion: EventContext): PolicyEvent[] {
   const results = occasion.results.filter((result) => result.policy === policy);
   const violations = results.filter(isViolation);
   if (violations.length > 0) return violations.flatMap((result) => violationEvents(result, subject, occasion));
@@ -61,7 +61,7 @@ function eventsOf(policy: Policy, subject: ObjectReference, occasion: Occasion):
 function violationEvents(
   { policy, rule, outcome, actions }: Result,
   subject: ObjectReference,
-  occasion: Occasion,
+  occasion: EventContext,
 ): PolicyEvent[] {
   const { source } = occasion;
   // An Audit rule blocks nothing, even where another rule denies the same request.
@@ -85,7 +85,7 @@ function violationEvents(
 function exceptionEvents(
   { policy, rule, outcome }: Result,
   subject: ObjectReference,
-  occasion: Occasion,
+  occasion: EventContext,
 ): PolicyEvent[] {
   const { exceptions: keys } = outcome;
   if (!keys?.length) return [];

@@ -37,7 +37,7 @@ export interface Admitted {
 }
 
 /** A policy that is being applied and has compiled. */
-export interface Candidate {
+export interface AppliedPolicy {
   readonly policy: Policy;
   /** The stored policy, on an update. */
   readonly previous: Resource | undefined;
@@ -89,7 +89,7 @@ export interface Host {
   /** Runs after each response, dry runs and denials too, but not for requests that settings filter. On the hot path. */
   afterAdmission(hook: (admitted: Admitted) => void): void;
   /** Runs when a policy is applied. */
-  checkPolicies(check: (candidate: Candidate) => Awaitable<Objections>): void;
+  checkPolicies(check: (candidate: AppliedPolicy) => Awaitable<Objections>): void;
 
   /**
    * Merges fields into a policy's status. The leader writes it. `conditions` are merged by their type, and a later
@@ -108,7 +108,7 @@ export interface Host {
 }
 
 /** Makes something once for a server, however many controllers ask for it. */
-export function perHost<T>(make: (host: Host) => T): (host: Host) => T {
+export function oncePerServer<T>(make: (host: Host) => T): (host: Host) => T {
   const made = new WeakMap<Host, T>();
   return (host) => {
     if (!made.has(host)) made.set(host, make(host));

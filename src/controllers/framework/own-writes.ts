@@ -3,7 +3,7 @@ import { tolerate } from '../../cluster/api-error.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import { valueAt } from '../../values/json.ts';
-import { perHost } from './host.ts';
+import { oncePerServer } from './host.ts';
 
 const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 'selfsubjectreviews' };
 
@@ -11,7 +11,7 @@ const SELF_REVIEWS = { group: 'authentication.k8s.io', version: 'v1', resource: 
 export const OWN_WRITE = { fieldManager: FIELD_MANAGER };
 
 /** The name under which the API server knows this server. */
-export const ownUser = perHost(async ({ cluster }): Promise<string | undefined> => {
+export const ownUser = oncePerServer(async ({ cluster }): Promise<string | undefined> => {
   const review = await tolerate(cluster.api.create(SELF_REVIEWS, {}), 404);
   return valueAt(review, ['status', 'userInfo', 'username']) as string | undefined;
 });
@@ -20,7 +20,7 @@ export const ownUser = perHost(async ({ cluster }): Promise<string | undefined> 
  * Recognizes the server's own writes, for `skipBackgroundRequests`. The user alone would not do, since outside a Pod the
  * server often shares a kubeconfig with a person. Kyverno's background controller counts too.
  */
-export const ownWriteTest = perHost(async (host) => {
+export const ownWriteTest = oncePerServer(async (host) => {
   const self = await ownUser(host);
   const predecessor = `system:serviceaccount:${String(host.flags.handover ?? host.namespace)}:kyverno-background-controller`;
   return ({ userInfo, operation, options, oldObject }: AdmissionRequest): boolean => {

@@ -1,7 +1,7 @@
 import { Counter, Gauge } from 'prom-client';
 import type { Session } from '../../cluster/session.ts';
 import { type QueueOptions, WorkQueue } from '../../cluster/work-queue.ts';
-import { type Host, perHost } from './host.ts';
+import { type Host, oncePerServer } from './host.ts';
 
 const MIN_RETRY_LIMIT_MS = 30_000;
 const RETRY_SPACING_MS = 50;
@@ -35,7 +35,7 @@ export class KeyedLock {
   }
 }
 
-const queuesOf = perHost(({ registry }) => {
+const queuesOf = oncePerServer(({ registry }) => {
   const queues = new Map<string, WorkQueue>();
   const measure = (
     Metric: typeof Counter | typeof Gauge,

@@ -3,7 +3,7 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
-import { type Host, perHost } from './host.ts';
+import { type Host, oncePerServer } from './host.ts';
 import { policyKey, type PolicyRule } from './rules.ts';
 
 /** Runs one rule, or all of a policy's rules of that phase where only the first that applies counts. */
@@ -27,7 +27,7 @@ export async function runRule(
 }
 
 // What is copied or changed must not come from a cache, which may trail the event that caused the work.
-const freshPorts = perHost(({ ports, cluster }): Ports => ({
+const freshPorts = oncePerServer(({ ports, cluster }): Ports => ({
   ...ports,
   getResource: (ref) => (ref.kind === 'Namespace' ? ports.getResource(ref) : cluster.read(ref)),
 }));

@@ -2,7 +2,7 @@ import { compile } from '../../engine/compile.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { GenerateWork } from '../../runtime/work.ts';
 import { digest } from '../framework/digest.ts';
-import type { Candidate, Objections } from '../framework/host.ts';
+import type { AppliedPolicy, Objections } from '../framework/host.ts';
 import { targetHashOf } from './origin.ts';
 
 const STALE_TARGETS =
@@ -11,7 +11,7 @@ const STALE_TARGETS =
 const IMMUTABLE = 'changes of immutable fields of a rule spec in a generate rule is disallowed';
 
 /** Judges the generate rules of a policy that is being applied. */
-export function checkUpdate({ policy, previous }: Candidate): Objections {
+export function checkUpdate({ policy, previous }: AppliedPolicy): Objections {
   const after = workOf(policy);
   if (after.length === 0) return {};
   const before = previous ? compile([{ value: previous }]).policies.flatMap(workOf) : [];

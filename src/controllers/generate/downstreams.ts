@@ -1,10 +1,10 @@
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { Metadata } from '../../kube/resource.ts';
-import { jobKeyOf, type Origin, type Target, targetKey } from './origin.ts';
+import { jobKeyOf, type Origin, type TargetAddress, targetKey } from './origin.ts';
 
 /** A synchronized resource whose origin has verified. "Downstream" is Kyverno's word for a generated resource. */
 export interface Downstream {
-  readonly target: Target;
+  readonly target: TargetAddress;
   readonly origin: Origin;
   readonly version: bigint;
   /** Its fingerprint as this leader last left it. */
@@ -40,7 +40,7 @@ export class DownstreamIndex {
     return this.#resolve(this.#bySource.get(`${type} ${namespace}`));
   }
 
-  put(target: Target, origin: Origin, { resourceVersion = '0' }: Metadata, settled: string | undefined): void {
+  put(target: TargetAddress, origin: Origin, { resourceVersion = '0' }: Metadata, settled: string | undefined): void {
     const key = targetKey(target);
     const downstream = { target, origin, version: BigInt(resourceVersion), settled };
     this.remove(key);

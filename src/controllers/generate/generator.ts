@@ -24,7 +24,7 @@ import {
   type Origin,
   ORIGIN_ANNOTATION,
   signOrigin,
-  type Target,
+  type TargetAddress,
   targetHashOf,
   targetKey,
   verifyOrigin,
@@ -38,7 +38,7 @@ type Job = AnyJob<'generate'>;
 
 /** One resource that a job's rule gave. */
 interface Wanted extends GeneratedResource {
-  readonly target: Target;
+  readonly target: TargetAddress;
   readonly sensitive: boolean | undefined;
 }
 
@@ -110,7 +110,12 @@ export class Generator {
     return this.#lock.run(targetKey(target), () => this.#release(target, origin, otherwise, heirs));
   }
 
-  async #release(target: Target, owner: Claim, otherwise: 'delete' | 'leave', heirs: readonly string[]): Promise<void> {
+  async #release(
+    target: TargetAddress,
+    owner: Claim,
+    otherwise: 'delete' | 'leave',
+    heirs: readonly string[],
+  ): Promise<void> {
     const { host, session, state, index } = this.#parts;
     const live = await session.api.get(target);
     const { uid = '' } = live?.metadata ?? {};
@@ -135,7 +140,7 @@ export class Generator {
   }
 
   /** Gives the job that has taken the resource over, if one wants it. */
-  async #handOver(target: Target, origin: Origin, heirs: readonly string[]): Promise<Job | undefined> {
+  async #handOver(target: TargetAddress, origin: Origin, heirs: readonly string[]): Promise<Job | undefined> {
     const { host, session, state } = this.#parts;
     const others = (origin.others ?? []).flatMap((claim) =>
       [claim.rule, ...successorsOf(host, claim.rule)].map((rule) => ({ ...claim, rule })),
@@ -178,7 +183,7 @@ export class Generator {
     return { results, wanted, failures };
   }
 
-  async #locate(generated: Resource): Promise<Target> {
+  async #locate(generated: Resource): Promise<TargetAddress> {
     const { apiVersion, kind, namespace, name } = referenceTo(generated);
     const { group, version, resource, namespaced } = await this.#parts.host.cluster.discovery.resolve(apiVersion, kind);
     if (!name) throw new RuleFailure(`a generated ${kind} has no name`);
@@ -231,14 +236,14 @@ export class Generator {
     if (wanted.source) watches.followSources(target);
   }
 
-  async #addClaim(target: Target, live: Resource, origin: Origin, claim: Claim): Promise<void> {
+  async #addClaim(target: TargetAddress, live: Resource, origin: Origin, claim: Claim): Promise<void> {
     const { others = [], hasMore } = origin;
     if (hasMore || !claim.operation || others.some((other) => jobKeyOf(other) === jobKeyOf(claim))) return;
     const claimed = this.#signed(live, target, withOthers(origin, [...others, claim]));
     await this.#parts.session.api.replace(target, claimed, { query: OWN_WRITE });
   }
 
-  #signed(resource: Resource, target: Target, origin: Origin): Resource {
+  #signed(resource: Resource, target: TargetAddress, origin: Origin): Resource {
     const { metadata } = resource;
     const annotations = {
       ...metadata?.annotations,
@@ -282,7 +287,7 @@ export class Generator {
   }
 }
 
-function findWanted(wanted: readonly Wanted[], target: Target): Wanted | undefined {
+function findWanted(wanted: readonly Wanted[], target: TargetAddress): Wanted | undefined {
   return wanted.find((each) => targetKey(each.target) === targetKey(target));
 }
 

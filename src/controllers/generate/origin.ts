@@ -54,9 +54,9 @@ export function targetHashOf({ destination }: GenerateWork): string {
   return destination ? digest(destination).slice(0, 8) : '';
 }
 
-export type Target = Address & { readonly name: string };
+export type TargetAddress = Address & { readonly name: string };
 
-export function targetKey(target: Target): string {
+export function targetKey(target: TargetAddress): string {
   return `${typeKey(target)} ${target.namespace ?? ''}/${target.name}`;
 }
 
@@ -73,18 +73,18 @@ export function jobKeyOf({ rule, trigger }: Claim): string {
  * Anyone who can edit a resource can write labels and annotations. So an origin is signed, together with the name
  * of the resource that it is on, and nothing is deleted or rewritten on the word of one that does not verify.
  */
-export function signOrigin(key: Buffer, target: Target, origin: Origin): string {
+export function signOrigin(key: Buffer, target: TargetAddress, origin: Origin): string {
   const text = JSON.stringify(origin);
   return `${signature(key, target, text)} ${text}`;
 }
 
-export function verifyOrigin(key: Buffer, target: Target, { annotations }: Metadata): Origin | undefined {
+export function verifyOrigin(key: Buffer, target: TargetAddress, { annotations }: Metadata): Origin | undefined {
   const [given = '', text = ''] = (annotations?.[ORIGIN_ANNOTATION] ?? '').split(/ (.*)/s);
   const [found, wanted] = [Buffer.from(given), Buffer.from(signature(key, target, text))];
   return found.length === wanted.length && timingSafeEqual(found, wanted) ? (JSON.parse(text) as Origin) : undefined;
 }
 
-function signature(key: Buffer, target: Target, text: string): string {
+function signature(key: Buffer, target: TargetAddress, text: string): string {
   return createHmac('sha256', key)
     .update(`${targetKey(target)}\n${text}`)
     .digest('base64url');

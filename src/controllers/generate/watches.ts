@@ -6,7 +6,7 @@ import { follow } from '../../cluster/watch.ts';
 import type { GroupVersionResource, Metadata, Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import type { Downstream, DownstreamIndex } from './downstreams.ts';
-import { type Origin, type Target, targetKey, verifyOrigin } from './origin.ts';
+import { type Origin, type TargetAddress, targetKey, verifyOrigin } from './origin.ts';
 
 export interface WatchEvents {
   /** A synchronized resource is new, changed or gone. `change` names the version that was seen. */
@@ -24,7 +24,7 @@ interface Watched {
   followsSources: boolean;
 }
 
-export function changeKey(target: Target, version: string | undefined): string {
+export function changeKey(target: TargetAddress, version: string | undefined): string {
   return `${targetKey(target)} ${version}`;
 }
 
@@ -115,7 +115,7 @@ export class Watches {
 
   #followDownstreams(watched: Watched): void {
     const { type, life } = watched;
-    const targetOf = ({ metadata }: Resource): Target => ({
+    const targetOf = ({ metadata }: Resource): TargetAddress => ({
       ...type,
       namespace: metadata?.namespace,
       name: metadata?.name ?? '',
@@ -152,7 +152,7 @@ export class Watches {
     );
   }
 
-  #observe(target: Target, { metadata = {} }: Resource, exists: boolean): void {
+  #observe(target: TargetAddress, { metadata = {} }: Resource, exists: boolean): void {
     const key = targetKey(target);
     const known = this.#index.get(key);
     const version = BigInt(metadata.resourceVersion ?? 0);

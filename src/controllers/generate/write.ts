@@ -6,9 +6,9 @@ import type { GenerateWork } from '../../runtime/work.ts';
 import { isObject, type Json, own } from '../../values/json.ts';
 import { digest } from '../framework/digest.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
-import type { Target } from './origin.ts';
+import type { TargetAddress } from './origin.ts';
 
-export interface Written {
+export interface WriteResult {
   readonly stored: Resource;
   readonly isNew: boolean;
 }
@@ -20,11 +20,11 @@ export interface Written {
 export async function writeDownstream(
   api: ApiClient,
   { synchronize, serverSideApply, reapplies }: GenerateWork,
-  target: Target,
+  target: TargetAddress,
   desired: Resource,
   live: Resource | undefined,
   settled: string | undefined,
-): Promise<Written> {
+): Promise<WriteResult> {
   if (!live) {
     const creating = serverSideApply
       ? api.patch(target, 'apply', desired)

@@ -25,12 +25,12 @@ type Call = NonNullable<EntrySpec['apiCall']>;
  * `load` is called when the data is first read, so a burst of changes costs one copy. A `fault` is for the entry's
  * status. Its `summary` is for denials, whose readers need not learn what this server may do.
  */
-export type State = { load: () => Json } | { fault: string; summary?: string } | undefined;
+export type EntryState = { load: () => Json } | { fault: string; summary?: string } | undefined;
 
 /** The data of one GlobalContextEntry, kept current until `stop`. */
 export class CachedEntry {
   readonly resource: Resource;
-  readonly state = new Observable<State>(undefined);
+  readonly state = new Observable<EntryState>(undefined);
   readonly #life: AbortController;
   readonly #projected = new Map<string, Json>();
 

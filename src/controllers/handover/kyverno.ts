@@ -8,6 +8,7 @@ import type { Resource } from '../../kube/resource.ts';
 import { objectsAt, valueAt } from '../../values/json.ts';
 import { Observable, watchOne } from '../framework/observable.ts';
 import { addressOf } from '../webhooks/configurations.ts';
+import type { Stage } from '../webhooks/placement.ts';
 
 /** The hand-over turns Kyverno's webhooks off with a selector on this label that no object can satisfy. */
 export const HANDOVER_LABEL = 'thyra/handover';
@@ -19,12 +20,10 @@ const WORKLOADS = [
   { group: '', version: 'v1', resource: 'pods' },
 ];
 
-type Stage = 'mutate' | 'validate';
-
 /** `changing` means that an API server may still be handling requests by the earlier configuration. */
 export type WebhookState = 'on' | 'off' | 'changing';
 
-export class Kyverno {
+export class KyvernoState {
   /** Whether its background, cleanup and reports controllers have all stopped. */
   readonly backgroundStopped = new Observable(false);
   /** Whether its admission controller, which writes the status of policies, has stopped. */
@@ -39,8 +38,8 @@ export class Kyverno {
   }
 
   /** Resolves once the state of every part is known. */
-  static async follow(session: Session, namespace: string): Promise<Kyverno> {
-    const kyverno = new Kyverno(session);
+  static async follow(session: Session, namespace: string): Promise<KyvernoState> {
+    const kyverno = new KyvernoState(session);
     await Promise.all([
       kyverno.#followWorkloads(namespace),
       kyverno.#followWebhooks('mutate'),

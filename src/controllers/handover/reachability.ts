@@ -3,7 +3,7 @@ import { messageOf } from '../../values/errors.ts';
 import { objectsAt } from '../../values/json.ts';
 import { Observable, watchOne } from '../framework/observable.ts';
 import { addressOf } from '../webhooks/configurations.ts';
-import type { Kyverno } from './kyverno.ts';
+import type { KyvernoState } from './kyverno.ts';
 
 export interface Reachability {
   /** Whether Thyra's webhooks are to be registered with `failurePolicy: Ignore`. */
@@ -16,7 +16,7 @@ export interface Reachability {
  * good. So while Kyverno still enforces, Thyra's webhooks fail open until the first review has arrived. Any replica may
  * get that review, and tells the leader by setting the policy webhook to `Fail`, which then stays so.
  */
-export async function followReachability(session: Session, name: string, kyverno: Kyverno): Promise<Reachability> {
+export async function followReachability(session: Session, name: string, kyverno: KyvernoState): Promise<Reachability> {
   const address = addressOf(name, 'policies');
   const stored = await watchOne(session, address);
   const isReached = (): boolean => objectsAt(stored.value, 'webhooks')[0]?.failurePolicy === 'Fail';

@@ -8,7 +8,7 @@ import { probe } from './probe.ts';
 export const FOLLOW_MS = 2000;
 const RETRY_MS = 15_000;
 
-export interface Activation {
+export interface ActivationState {
   isAsked: boolean;
   isActive: boolean;
   /** Why the last probe failed. */
@@ -20,7 +20,7 @@ export class Activations {
   readonly #host: Host;
   readonly #signal: AbortSignal;
   readonly #changed: (key: string) => void;
-  readonly #pending = new Map<string, Activation>();
+  readonly #pending = new Map<string, ActivationState>();
   /** Policies that are written together share the probe that has yet to start. */
   readonly #next = new Map<NativeKind, Promise<void>>();
   readonly #last = new Map<NativeKind, Promise<unknown>>();
@@ -41,13 +41,13 @@ export class Activations {
   }
 
   /** Called once all of a policy's objects are stored. Undefined if nothing is unconfirmed. */
-  check(key: string, kind: NativeKind): Readonly<Activation> | undefined {
+  check(key: string, kind: NativeKind): Readonly<ActivationState> | undefined {
     const activation = this.#pending.get(key);
     if (activation && !activation.isAsked) void this.#confirm(key, kind, activation);
     return activation;
   }
 
-  async #confirm(key: string, kind: NativeKind, activation: Activation): Promise<void> {
+  async #confirm(key: string, kind: NativeKind, activation: ActivationState): Promise<void> {
     activation.isAsked = true;
     try {
       await this.#nextProbe(kind);

@@ -1,6 +1,6 @@
 // What the settings keep from the webhook is kept from its native forms too, or they could lock the cluster.
 import { and, binary, isTrue, macro, not, or, TRUE } from '../../convert/cel/logic.ts';
-import { Printer } from '../../convert/cel/print.ts';
+import { CelPrinter } from '../../convert/cel/print.ts';
 import { matchesAnyWildcard, matchesWildcard } from '../../convert/cel/text.ts';
 import { type Cel, literal, local, method, name, select } from '../../convert/cel/tree.ts';
 import { isNamespaceName, NAMESPACE_LABEL } from '../../convert/native/narrow.ts';
@@ -62,7 +62,7 @@ export function bypassConditions(settings: ClusterSettings, reached: readonly Ap
     .map((filter) => isFiltered(filter, reached));
   const own = Object.entries({ 'not-filtered': or(...filtered), 'user-not-excluded': isExcludedUser(settings) })
     .filter(([, bypasses]) => !isTrue(not(bypasses)))
-    .map(([title, bypasses]) => ({ name: title, expression: new Printer(true).print(not(bypasses)) }));
+    .map(([title, bypasses]) => ({ name: title, expression: new CelPrinter(true).print(not(bypasses)) }));
   return [...own, ...settings.matchConditions];
 }
 

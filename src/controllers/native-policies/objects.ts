@@ -11,7 +11,7 @@ import { policyKey } from '../framework/rules.ts';
 /** A binding comes before its policy, which is the order to delete them in. */
 const KINDS = ['Validating', 'Mutating'].flatMap((verb) => [`${verb}AdmissionPolicyBinding`, `${verb}AdmissionPolicy`]);
 
-export interface Seen {
+export interface StoredNativeObject {
   readonly kind: string;
   readonly name: string;
   readonly uid: string;
@@ -27,7 +27,7 @@ export class NativeObjects {
   readonly #host: Host;
   readonly #signal: AbortSignal;
   readonly #changed: (owner: string) => void;
-  readonly #caches = new Map<string, Cache<Seen>>();
+  readonly #caches = new Map<string, Cache<StoredNativeObject>>();
   /** The API server fills in defaults, so we compare each stored object with what it returned. The key is the UID. */
   readonly #written = new Map<string, { owner: string | undefined; wanted: Resource; stored: Json }>();
 
@@ -39,7 +39,7 @@ export class NativeObjects {
     host.cluster.discovery.onChange(() => this.#watch(), signal);
   }
 
-  ownedBy(owner: string): Seen[] {
+  ownedBy(owner: string): StoredNativeObject[] {
     return KINDS.flatMap((kind) => this.#caches.get(kind)?.values() ?? []).filter((each) => each.owner === owner);
   }
 
@@ -67,7 +67,7 @@ export class NativeObjects {
     return uid;
   }
 
-  async remove({ kind, name, uid }: Seen): Promise<void> {
+  async remove({ kind, name, uid }: StoredNativeObject): Promise<void> {
     const address = { ...(this.#collectionOf(kind) as Address), name };
     await tolerate(this.#host.cluster.api.delete(address, { preconditions: { uid } }), 409);
   }
@@ -81,7 +81,7 @@ export class NativeObjects {
     for (const kind of KINDS) {
       const collection = this.#collectionOf(kind);
       if (!collection || this.#caches.has(kind)) continue;
-      const cache = new Cache<Seen>(
+      const cache = new Cache<StoredNativeObject>(
         sessionOf(this.#host, this.#signal),
         { ...collection, metadataOnly: true },
         {

@@ -16,20 +16,20 @@ const PREFIXES: Readonly<Record<string, string>> = {
 /** The API server runs no native policy on these, though it calls webhooks. */
 const EXEMPT_GROUPS = ['authentication.k8s.io', 'authorization.k8s.io'];
 
-export interface Sources extends NativeSources {
+export interface NativePlanInputs extends NativeSources {
   readonly settings: ClusterSettings;
   /** The value of the label that says who manages an object. */
   readonly manager: string;
 }
 
 /** Each policy is followed by its binding. There are none if there is a refusal. */
-export interface Plan {
+export interface NativePlan {
   readonly objects: readonly Resource[];
   readonly refusal?: string;
 }
 
 /** Gives the native form of the whole policy, or a refusal if any part has none. */
-export function planNative(sources: Sources): Plan {
+export function planNative(sources: NativePlanInputs): NativePlan {
   try {
     return { objects: asManaged(translateToNative(sources), sources) };
   } catch (error) {
@@ -38,7 +38,7 @@ export function planNative(sources: Sources): Plan {
   }
 }
 
-function asManaged(resources: readonly Resource[], sources: Sources): Resource[] {
+function asManaged(resources: readonly Resource[], sources: NativePlanInputs): Resource[] {
   const { policy, discovery, settings, manager } = sources;
   const { apiVersion = '', uid = '' } = referenceTo(policy.document.value);
   // We do not copy the source's labels, because a GitOps tool would take the object for its own and prune it.

@@ -3,11 +3,11 @@ import type { ApiResource } from '../../kube/discovery.ts';
 import type { Rule, Target } from '../../runtime/rule.ts';
 import { deepEqual } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import type { Candidate, Objections } from '../framework/host.ts';
+import type { AppliedPolicy, Objections } from '../framework/host.ts';
 import { servedBy } from '../webhooks/rules.ts';
 
 /** Refuses rules that would guard nothing in this cluster, as Kyverno does. Only classic rules name kinds. */
-export async function checkKinds(discovery: LiveDiscovery, { policy, admission }: Candidate): Promise<Objections> {
+export async function checkKinds(discovery: LiveDiscovery, { policy, admission }: AppliedPolicy): Promise<Objections> {
   if (deepEqual(admission.oldObject?.spec, admission.object?.spec)) return {};
   const rowsOf = (target: Target): ApiResource[] => servedBy(discovery.current, target);
   const isUnknown = (target: Target): boolean => !hasWildcard(target.kind) && rowsOf(target).length === 0;

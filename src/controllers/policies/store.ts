@@ -1,6 +1,6 @@
-// Every replica watches the cluster's policies and exceptions, and compiles them into one set (this file). gate.ts
+// Every replica watches the cluster's policies and exceptions, and compiles them into one set (this file). validator.ts
 // judges a policy as it is applied, before the API server stores it.
-import { Cache, keyOf, type Position } from '../../cluster/cache.ts';
+import { Cache, keyOf, type WatchPosition } from '../../cluster/cache.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Address } from '../../cluster/paths.ts';
 import { compile, type CompileOptions } from '../../engine/compile.ts';
@@ -50,7 +50,7 @@ export class PolicyStore {
   readonly #caches = new Map<string, Cache<string>>();
   /** In the order in which they run, with the key that each is sorted by. */
   readonly #sorted = { documents: [] as Document[], keys: [] as string[] };
-  #positions: ReadonlyMap<string, Position> = new Map();
+  #positions: ReadonlyMap<string, WatchPosition> = new Map();
   #faults = new Map<Document, string>();
   #isStale = true;
 
@@ -82,7 +82,7 @@ export class PolicyStore {
   }
 
   /** For each kind, how far the compiled set has followed the cluster. */
-  get positions(): ReadonlyMap<string, Position> {
+  get positions(): ReadonlyMap<string, WatchPosition> {
     if (!this.#isStale) this.#notePositions();
     return this.#positions;
   }

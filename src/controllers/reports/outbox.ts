@@ -6,7 +6,7 @@ import type { PolicySet } from '../../engine/policy-set.ts';
 import type { ReportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import { type ObjectReference, referenceTo } from '../events/event.ts';
-import { type Host, perHost } from '../framework/host.ts';
+import { type Host, oncePerServer } from '../framework/host.ts';
 import { measuredQueue } from '../framework/queues.ts';
 import { policyKey } from '../framework/rules.ts';
 import { unitOf } from './rows.ts';
@@ -121,4 +121,4 @@ function policyKeysOf(set: PolicySet): Set<string> {
   return policyKeys.get(set)!;
 }
 
-export const outboxOf = perHost((host) => new Outbox(host));
+export const outboxOf = oncePerServer((host) => new Outbox(host));

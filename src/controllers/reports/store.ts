@@ -8,7 +8,7 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { ReportRow } from '../../engine/report.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import type { ObjectReference } from '../events/event.ts';
-import { type Host, perHost } from '../framework/host.ts';
+import { type Host, oncePerServer } from '../framework/host.ts';
 import { isTerminating } from '../framework/failures.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 import {
@@ -134,4 +134,4 @@ export class ReportStore {
   }
 }
 
-export const reportStore = perHost((host) => new ReportStore(host));
+export const reportStore = oncePerServer((host) => new ReportStore(host));

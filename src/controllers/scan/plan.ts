@@ -29,7 +29,7 @@ interface Pass {
 }
 
 /** Some of the scanned rules of one type. */
-export class Selection {
+export class ScanSelection {
   readonly units: ReadonlySet<string>;
   readonly #passes = new Map<unknown, Pass>();
 
@@ -69,7 +69,7 @@ export class Selection {
 export interface ScannedType {
   readonly row: ApiResource;
   readonly rules: readonly Scanned[];
-  readonly all: Selection;
+  readonly all: ScanSelection;
 }
 
 /** What a scan covers, for one state of the policies and of discovery. */
@@ -98,7 +98,7 @@ export class ScanPlan {
     )) {
       if (!canOwnReport(row) || !row.verbs.includes('watch')) continue;
       const rules = scanned.filter(({ rule }) => rule.targets.some((target) => targetsType(target, row)));
-      this.types.set(typeKey(row), { row, rules, all: new Selection(rules) });
+      this.types.set(typeKey(row), { row, rules, all: new ScanSelection(rules) });
     }
   }
 

@@ -7,13 +7,13 @@ import { childController } from '../../cluster/timing.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { referenceTo } from '../events/event.ts';
-import { type Host, perHost } from '../framework/host.ts';
+import { type Host, oncePerServer } from '../framework/host.ts';
 import { rowsDigest } from '../reports/rows.ts';
 import { reportStore, SCANNED } from '../reports/store.ts';
 import { digest } from '../framework/digest.ts';
 import { sessionOf } from '../framework/queues.ts';
 import { walk } from '../framework/walk.ts';
-import { type ScannedType, Selection } from './plan.ts';
+import { type ScannedType, ScanSelection } from './plan.ts';
 
 export interface TypeScanEvents {
   owns(key: string): boolean;
@@ -118,12 +118,12 @@ export class TypeScan {
     if (resource) await this.#scan(resource, this.#scanned.all, undefined);
   }
 
-  #select(units: ReadonlySet<string>): Selection {
-    return new Selection(this.#scanned.rules.filter(({ unit }) => units.has(unit)));
+  #select(units: ReadonlySet<string>): ScanSelection {
+    return new ScanSelection(this.#scanned.rules.filter(({ unit }) => units.has(unit)));
   }
 
   /** `reported` is the digest on the resource's report, null if it has none, and undefined if that is not known. */
-  async #scan(resource: Resource, selection: Selection, reported: string | null | undefined): Promise<void> {
+  async #scan(resource: Resource, selection: ScanSelection, reported: string | null | undefined): Promise<void> {
     const host = this.#host;
     const store = reportStore(host);
     const scanned = this.#scanned;
@@ -166,7 +166,7 @@ function digestOf({ metadata = {} }: Resource): string {
   return digest([uid, generation ?? resourceVersion, labels, annotations]);
 }
 
-const metricsOf = perHost(({ registry }) => ({
+const metricsOf = oncePerServer(({ registry }) => ({
   resources: new Counter({
     name: 'thyra_scan_resources_total',
     help: 'Stored resources that this replica has evaluated.',

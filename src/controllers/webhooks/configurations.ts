@@ -31,7 +31,7 @@ export interface Registration {
   readonly handover?: string | undefined;
 }
 
-export interface Endpoint {
+export interface WebhookEndpoint {
   readonly path: string;
   readonly fields: JsonObject;
 }
@@ -44,7 +44,7 @@ export function addressOf(name: string, purpose: Purpose): Address & { name: str
 /** Every default is spelt out, so that the result can be compared with what the API server stores. */
 export function configurationOf(
   purpose: Purpose,
-  endpoints: readonly Endpoint[],
+  endpoints: readonly WebhookEndpoint[],
   registration: Registration & { readonly failsOpen?: boolean },
   { webhookLabels, webhookAnnotations }: ClusterSettings,
   caBundle: string,
@@ -77,10 +77,10 @@ export function configurationOf(
 }
 
 /** The webhooks that judge policies, exceptions and global context entries as they are applied. */
-export function policyEndpoints({ name, namespace, webhookTimeout }: Registration): [Endpoint, Endpoint] {
+export function policyEndpoints({ name, namespace, webhookTimeout }: Registration): [WebhookEndpoint, WebhookEndpoint] {
   const judged = KINDS.filter(({ storageVersion, role }) => storageVersion && JUDGED_ROLES.includes(role));
   const isMain = ({ role, kind }: KindDefinition): boolean => role === 'policy' && !kind.endsWith('CleanupPolicy');
-  const endpoint = (webhookName: string, kinds: readonly KindDefinition[]): Endpoint => ({
+  const endpoint = (webhookName: string, kinds: readonly KindDefinition[]): WebhookEndpoint => ({
     path: POLICY_PATH,
     fields: {
       name: webhookName,

@@ -11,7 +11,7 @@ import { sameItems } from '../../values/list-changes.ts';
 import { belongsTo, FAMILIES, needsOwnWebhook, PHASES_OF, POOL_PATH, slotOf } from './placement.ts';
 import type { Family, Stage } from './placement.ts';
 import { signatureOf } from './rules.ts';
-import { inNamespaces, webhookOf, type Filters, type PlannedWebhook, type WebhookContext } from './webhook.ts';
+import { inNamespaces, webhookOf, type WebhookFilters, type PlannedWebhook, type WebhookContext } from './webhook.ts';
 
 /** The API server tests each webhook on each request, and etcd stores 1.5 MiB at most. */
 const MAX_DEDICATED_WEBHOOKS = 200;
@@ -186,7 +186,7 @@ class Planner {
     return webhookOf(order, this.#context);
   }
 
-  #filtersOf(policy: Policy): Filters {
+  #filtersOf(policy: Policy): WebhookFilters {
     const own = this.#context.unfiltered.has(policy) ? { matchPolicy: policy.webhook.matchPolicy } : policy.webhook;
     // A tenant's conditions must not be run on other namespaces' requests, where an error in them would deny.
     return policy.namespace ? { ...own, namespaceSelector: inNamespaces('In', [policy.namespace]) } : own;

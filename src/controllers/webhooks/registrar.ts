@@ -13,7 +13,7 @@ import type { Objections } from '../framework/host.ts';
 import { Observable, watchOne } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 import { addressOf, configurationOf, policyEndpoints } from './configurations.ts';
-import type { Endpoint, Purpose, Registration } from './configurations.ts';
+import type { WebhookEndpoint, Purpose, Registration } from './configurations.ts';
 import { marksIn, type Moves } from './moves.ts';
 import { hasSharedPath, type Stage } from './placement.ts';
 import { StagePlan } from './plan.ts';
@@ -23,7 +23,7 @@ import type { PlannedWebhook } from './webhook.ts';
 const SETTLE_MILLISECONDS = 100;
 const STAGES: readonly Stage[] = ['mutate', 'validate'];
 
-export interface Inputs {
+export interface RegistrarInputs {
   readonly set: Observable<PolicySet>;
   readonly settings: Observable<ClusterSettings>;
   readonly caBundle: Observable<string>;
@@ -40,7 +40,7 @@ export class Registrar {
   readonly trusted = new Observable<string[] | undefined>(undefined);
   readonly #cluster: Cluster;
   readonly #registration: Registration;
-  readonly #inputs: Inputs;
+  readonly #inputs: RegistrarInputs;
   readonly #observed = new Map<Purpose, Observable<Resource | undefined>>();
   readonly #delegated = new WeakSet<Policy>();
   /** This starts afresh when the settings change, since their conditions may have been what was refused. */
@@ -51,7 +51,7 @@ export class Registrar {
   readonly #plans = { mutate: new StagePlan('mutate'), validate: new StagePlan('validate') };
   #queue: WorkQueue | undefined;
 
-  constructor(cluster: Cluster, registration: Registration, inputs: Inputs) {
+  constructor(cluster: Cluster, registration: Registration, inputs: RegistrarInputs) {
     this.#cluster = cluster;
     this.#registration = registration;
     this.#inputs = inputs;
@@ -187,13 +187,13 @@ export class Registrar {
     }
   }
 
-  #desired(purpose: Purpose, endpoints: readonly Endpoint[]): Resource {
+  #desired(purpose: Purpose, endpoints: readonly WebhookEndpoint[]): Resource {
     const { settings, caBundle } = this.#inputs;
     const registration = { ...this.#registration, failsOpen: this.#inputs.failsOpen.value };
     return configurationOf(purpose, endpoints, registration, settings.value, caBundle.value);
   }
 
-  async #write(purpose: Purpose, endpoints: readonly Endpoint[]): Promise<void> {
+  async #write(purpose: Purpose, endpoints: readonly WebhookEndpoint[]): Promise<void> {
     const desired = this.#desired(purpose, endpoints);
     const observed = this.#observed.get(purpose) as Observable<Resource | undefined>;
     const stored = observed.value;

@@ -24,13 +24,13 @@ export interface WebhookContext {
 }
 
 /** What the API server checks before it calls, apart from the rules and the settings. */
-export type Filters = Omit<WebhookNeeds, 'timeoutSeconds'>;
+export type WebhookFilters = Omit<WebhookNeeds, 'timeoutSeconds'>;
 
 interface Order {
   readonly family: Family;
   readonly policies: readonly Policy[];
   readonly path: string;
-  readonly filters?: Filters;
+  readonly filters?: WebhookFilters;
   readonly nameParts?: readonly string[];
   readonly isPool?: boolean;
 }

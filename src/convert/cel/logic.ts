@@ -9,14 +9,14 @@ import {
   isSame,
   literal,
   type Local,
-  type Macro,
-  type Operator,
+  type MacroName,
+  type BinaryOperator,
 } from './tree.ts';
 
 export const TRUE = literal(true);
 export const FALSE = literal(false);
 
-const OPPOSITES: Partial<Record<Operator, Operator>> = {
+const OPPOSITES: Partial<Record<BinaryOperator, BinaryOperator>> = {
   '==': '!=',
   '!=': '==',
   '<': '>=',
@@ -99,7 +99,7 @@ function isTest(cel: Cel): boolean {
   return cel.op === 'literal' ? typeof cel.value === 'boolean' : cel.op !== 'select' && cel.op !== 'map';
 }
 
-export function binary(left: Cel, operator: Operator, right: Cel): Cel {
+export function binary(left: Cel, operator: BinaryOperator, right: Cel): Cel {
   const [first, second] = [constantOf(left), constantOf(right)];
   if (operator === 'in' && Array.isArray(second) && second.length < 2) {
     return second[0] === undefined ? FALSE : binary(left, '==', literal(second[0]));
@@ -111,7 +111,7 @@ export function binary(left: Cel, operator: Operator, right: Cel): Cel {
   return { op: 'binary', operator, left, right };
 }
 
-export function macro(target: Cel, name: Macro, local: Local, body: Cel): Cel {
+export function macro(target: Cel, name: MacroName, local: Local, body: Cel): Cel {
   const isEmpty = deepEqual(constantOf(target), []) || deepEqual(constantOf(target), {});
   if (name === 'all') return not(macro(target, 'exists', local, not(body)));
   if (name !== 'exists') {

@@ -10,7 +10,7 @@ import {
   type Local,
   reads,
   termsOf,
-  type Variable,
+  type PolicyVariable,
 } from './tree.ts';
 
 const WIDTH = 100;
@@ -26,19 +26,19 @@ const LEVEL = { source: 0, '?:': 0, '||': 1, '&&': 2, relation: 3, sum: 4, produ
 type Names = ReadonlyMap<Local, string>;
 
 /** Prints the expressions of one policy, and collects the variables that they use, each after those it depends on. */
-export class Printer {
+export class CelPrinter {
   readonly variables: { name: string; expression: string }[] = [];
-  readonly #inlines: (variable: Variable) => boolean;
+  readonly #inlines: (variable: PolicyVariable) => boolean;
   readonly #hoists: readonly string[];
   #isDeclaring = false;
-  readonly #known = new Map<Variable, string>();
+  readonly #known = new Map<PolicyVariable, string>();
   readonly #retired = new Set<string>();
 
   /**
    * `inlines` chooses the variables that are spelt out instead, for places where they could not be read. `hoists` are
    * names that only a variable can read, and so are reached through one.
    */
-  constructor(inlines: boolean | ((variable: Variable) => boolean) = false, hoists: readonly string[] = []) {
+  constructor(inlines: boolean | ((variable: PolicyVariable) => boolean) = false, hoists: readonly string[] = []) {
     this.#hoists = hoists;
     this.#inlines = typeof inlines === 'function' ? inlines : () => inlines;
   }
@@ -49,7 +49,7 @@ export class Printer {
   }
 
   /** Keeps later expressions from sharing these variables. Each is declared again, under a new name, if it is used. */
-  retire(isStale: (variable: Variable) => boolean): void {
+  retire(isStale: (variable: PolicyVariable) => boolean): void {
     for (const [variable, name] of this.#known) {
       if (!isStale(variable)) continue;
       this.#known.delete(variable);
@@ -152,7 +152,7 @@ export class Printer {
     }
   }
 
-  #declare(variable: Variable): string {
+  #declare(variable: PolicyVariable): string {
     const known = this.#known.get(variable);
     if (known) return known;
     const wasDeclaring = this.#isDeclaring;

@@ -1,6 +1,6 @@
 import { hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
 import { binary, or, TRUE } from './logic.ts';
-import { call, type Cel, concat, constantOf, literal, method, name, type Operator } from './tree.ts';
+import { call, type Cel, concat, constantOf, literal, method, name, type BinaryOperator } from './tree.ts';
 
 const DURATION = '^[-+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$';
 
@@ -52,11 +52,11 @@ export const isDuration = (text: Cel): Cel => method(text, 'matches', literal(DU
 export const isQuantity = (text: Cel): Cel => call('isQuantity', text);
 export const hasType = (value: Cel, type: string): Cel => binary(call('type', value), '==', name(type));
 
-export function compareAsDurations(left: Cel, operator: Operator, right: Cel): Cel {
+export function compareAsDurations(left: Cel, operator: BinaryOperator, right: Cel): Cel {
   return binary(call('duration', left), operator, call('duration', right));
 }
 
-export function compareAsQuantities(left: Cel, operator: Operator, right: Cel): Cel {
+export function compareAsQuantities(left: Cel, operator: BinaryOperator, right: Cel): Cel {
   return binary(method(call('quantity', left), 'compareTo', call('quantity', right)), operator, literal(0));
 }
 

@@ -1,7 +1,7 @@
 import { deepEqual, type Json } from '../../values/json.ts';
 import { refuse } from '../refusal.ts';
 
-export type Operator = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | '+' | '-' | '*' | '/';
+export type BinaryOperator = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | '+' | '-' | '*' | '/';
 
 /** A macro's variable. It is known by identity, and gets a name that shadows no other when it is printed. */
 export interface Local {
@@ -10,29 +10,29 @@ export interface Local {
 }
 
 /** An entry of the policy's `variables`, which is written only if something uses it. */
-export interface Variable {
+export interface PolicyVariable {
   readonly op: 'variable';
   readonly hint: string;
   readonly definition: Cel;
 }
 
-export type Macro = 'all' | 'exists' | 'filter' | 'map';
+export type MacroName = 'all' | 'exists' | 'filter' | 'map';
 
 /** An expression that is being written. */
 export type Cel =
   | Local
-  | Variable
+  | PolicyVariable
   | { readonly op: 'literal'; readonly value: Json }
   | { readonly op: 'name'; readonly text: string }
   /** An expression that the policy's author wrote, with some of its names replaced. */
   | { readonly op: 'source'; readonly parts: readonly (string | Cel)[] }
   | { readonly op: '&&' | '||' | 'list'; readonly operands: readonly Cel[] }
   | { readonly op: '!'; readonly operand: Cel }
-  | { readonly op: 'binary'; readonly operator: Operator; readonly left: Cel; readonly right: Cel }
+  | { readonly op: 'binary'; readonly operator: BinaryOperator; readonly left: Cel; readonly right: Cel }
   | { readonly op: '?:'; readonly test: Cel; readonly yes: Cel; readonly no: Cel }
   | { readonly op: 'select'; readonly target: Cel; readonly key: Cel; readonly optional: boolean }
   | { readonly op: 'call'; readonly target: Cel | undefined; readonly name: string; readonly args: readonly Cel[] }
-  | { readonly op: 'macro'; readonly target: Cel; readonly name: Macro; readonly local: Local; readonly body: Cel }
+  | { readonly op: 'macro'; readonly target: Cel; readonly name: MacroName; readonly local: Local; readonly body: Cel }
   /** A `map` whose body also sees the place of each item, and runs only where `where` holds. */
   | {
       readonly op: 'indexed';

@@ -10,7 +10,7 @@ import { hasConflictingVariable, meaningOf } from './meaning.ts';
 import { derivedTrials, givenTrials, type Trial } from './trials.ts';
 
 /** How old and new compared. Only requests on which either had something to say are counted. */
-export interface Evidence {
+export interface ComparisonCounts {
   /** This counts the requests made from the user's resources on which old and new agreed. */
   given: number;
   /** This counts the requests made from derived resources on which they agreed. */
@@ -48,8 +48,8 @@ interface Effect {
 }
 
 /** Runs old and new on the given and the derived requests, and stops at the first disagreement. */
-export function compareRuns({ before, after, translations, samples }: Subjects): Evidence {
-  const evidence: Evidence = { given: 0, derived: 0, acted: 0, undecided: 0 };
+export function compareRuns({ before, after, translations, samples }: Subjects): ComparisonCounts {
+  const evidence: ComparisonCounts = { given: 0, derived: 0, acted: 0, undecided: 0 };
   for (const env of new Set(translations.map((each) => each.env))) {
     const policies = translations.filter((each) => each.env === env).map(({ resources }) => resources[0]);
     const names = policies.map((policy) => policy?.metadata?.name);

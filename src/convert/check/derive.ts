@@ -2,13 +2,13 @@
 import { type Schema, strategicMergeKeys } from '../../kube/openapi.ts';
 import { parseQuantity } from '../../values/quantity.ts';
 import { isObject, type Json, type JsonObject, setOwn } from '../../values/json.ts';
-import type { Shape } from '../value/shape.ts';
-import { type Type, typeOf } from '../value/value.ts';
+import type { InputShape } from '../value/shape.ts';
+import { type InferredType, typeOf } from '../value/value.ts';
 
 /** Chooses one of `count` ways for a field to be. The first is the plainest. */
-export type Chooser = (shape: Shape, count: number) => number;
+export type Chooser = (shape: InputShape, count: number) => number;
 
-const PLAIN: Record<Type, Json[]> = {
+const PLAIN: Record<InferredType, Json[]> = {
   string: ['a', 'b', ''],
   number: [1, 0, 3],
   boolean: [true, false],
@@ -22,7 +22,7 @@ const PLAIN: Record<Type, Json[]> = {
 const MAX_DEPTH = 24;
 
 /** Lists the values to try for a field. Undefined stands for an absent one. */
-export function waysOf(shape: Shape, isRequired: boolean): (Json | undefined | typeof BUILD)[] {
+export function waysOf(shape: InputShape, isRequired: boolean): (Json | undefined | typeof BUILD)[] {
   const type = typeOf(shape);
   const absent = isRequired ? [] : [undefined];
   if (shape.fields.size > 0 && type !== 'array')
@@ -44,7 +44,7 @@ export function waysOf(shape: Shape, isRequired: boolean): (Json | undefined | t
 const BUILD = Symbol('made from its parts');
 
 /** Converts a sample to the field's type. Returns nothing if it cannot have that type. */
-function fitted(sample: Json, type: Type): Json[] {
+function fitted(sample: Json, type: InferredType): Json[] {
   if (sample === null || typeof sample === 'object') return [];
   const text = String(sample);
   if (type === 'string') return [text];
@@ -54,7 +54,7 @@ function fitted(sample: Json, type: Type): Json[] {
   return type === 'unknown' ? [sample] : [];
 }
 
-export function derive(shape: Shape, choose: Chooser, isRequired = true, depth = 0): Json | undefined {
+export function derive(shape: InputShape, choose: Chooser, isRequired = true, depth = 0): Json | undefined {
   const ways = waysOf(shape, isRequired);
   const index = depth > MAX_DEPTH ? 0 : choose(shape, ways.length);
   const way = ways[index];
@@ -82,7 +82,7 @@ export function derive(shape: Shape, choose: Chooser, isRequired = true, depth =
 }
 
 /** Gives each item of a keyed list a key of its own, as the API server requires. */
-function withDistinctKeys(items: Json[], { schema }: Shape): Json[] {
+function withDistinctKeys(items: Json[], { schema }: InputShape): Json[] {
   const [key] = strategicMergeKeys(schema) ?? [];
   if (!key) return items;
   return items.map((item, at) => {
@@ -104,11 +104,11 @@ function mayHave(schema: Schema | undefined, key: string): boolean {
   );
 }
 
-export function deriveObject(shape: Shape, choose: Chooser): JsonObject {
+export function deriveObject(shape: InputShape, choose: Chooser): JsonObject {
   const value = derive(shape, choose);
   return isObject(value) ? value : {};
 }
 
-export function shapesWithin(shape: Shape): Shape[] {
+export function shapesWithin(shape: InputShape): InputShape[] {
   return [shape, ...[...shape.fields.values(), ...(shape.items ? [shape.items] : [])].flatMap(shapesWithin)];
 }

@@ -1,4 +1,4 @@
-import { Shape } from '../value/shape.ts';
+import { InputShape } from '../value/shape.ts';
 import { derivedSignatures } from './signatures.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { formatApiVersion, parseApiVersion, type Resource } from '../../kube/resource.ts';
@@ -13,7 +13,7 @@ import type { Environment } from '../rule/environment.ts';
 import { type Chooser, deriveObject } from './derive.ts';
 
 const NOW = Date.UTC(2027, 0, 15, 14, 30);
-const SIGNED = new Shape();
+const SIGNED = new InputShape();
 const discoveries = new WeakMap<Environment['readings'], Discovery>();
 
 /** Answers lookups from `samples`, and makes up the rest with `choose`. Old and new get the same answers. */

@@ -6,10 +6,10 @@ import { formatApiVersion, kindOf, type Resource } from '../../kube/resource.ts'
 import type { Ports } from '../../runtime/ports.ts';
 import { valueAt, isObject, type Json, type JsonObject } from '../../values/json.ts';
 import { overlay } from '../../values/json/overlay.ts';
-import type { Catalog } from '../catalog.ts';
+import type { KindCatalog } from '../catalog.ts';
 import { bodyKindOf, type Matched } from '../match/kinds.ts';
 import type { Environment } from '../rule/environment.ts';
-import { seeded, type Shape } from '../value/shape.ts';
+import { seeded, type InputShape } from '../value/shape.ts';
 import { type Chooser, deriveObject, shapesWithin, waysOf } from './derive.ts';
 import { derivedPorts } from './ports.ts';
 
@@ -96,7 +96,7 @@ function withoutNulls(value: Json): Json {
 }
 
 function mixture(random: () => number, share: number): Chooser {
-  return (shape: Shape, count) =>
+  return (shape: InputShape, count) =>
     random() < (shape.fields.size > 0 ? share / 2 : share) ? Math.floor(random() * count) : 0;
 }
 
@@ -152,7 +152,7 @@ function withDistinctContainers(body: Resource, template: readonly string[]): Re
 function admissionOf(
   body: Resource,
   operation: Operation,
-  { discovery }: Catalog,
+  { discovery }: KindCatalog,
   old = body,
   matched?: Matched,
 ): AdmissionRequest {

@@ -3,7 +3,7 @@ import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { Attestor, AttestorSet, ImageVerification } from '../../policy/types.ts';
 import type { JsonObject, JsonPath } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isTrue, macro } from '../cel/logic.ts';
-import { Printer } from '../cel/print.ts';
+import { CelPrinter } from '../cel/print.ts';
 import { call, type Cel, concat, list, literal, local, name, named, select as selectField } from '../cel/tree.ts';
 import {
   failurePolicyOf,
@@ -12,7 +12,7 @@ import {
   present,
   settingsOf,
   writeExceptions,
-  type Written,
+  type WrittenPolicy,
 } from '../manifest.ts';
 import { select } from '../match/selection.ts';
 import { spellValue } from '../query/compose.ts';
@@ -21,11 +21,11 @@ import { at, refuse } from '../refusal.ts';
 import { translateConditions } from '../rule/conditions.ts';
 import type { Environment } from '../rule/environment.ts';
 import { exemptionsOf } from '../rule/exceptions.ts';
-import { translateGate } from '../rule/gate.ts';
+import { translatePreconditions } from '../rule/preconditions.ts';
 import { environmentOf, type ConversionSettings, objectName, type Unit } from '../rule/unit.ts';
-import type { Check } from '../validate/checks.ts';
+import type { ValidationEntry } from '../validate/checks.ts';
 import { validationFields } from '../validate/write.ts';
-import { Shape } from '../value/shape.ts';
+import { InputShape } from '../value/shape.ts';
 import { computed } from '../value/value.ts';
 import { holdsVariable, translateAttestor, withOneKeyEach } from './attestors.ts';
 import { CONTAINER_LISTS, selectImages } from './selection.ts';
@@ -38,21 +38,21 @@ export function translateImages(
   unit: Unit,
   entries: readonly ImageVerification[],
   settings: ConversionSettings,
-): Written[] {
+): WrittenPolicy[] {
   const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], settings);
   if (unit.rule.imageExtractors || !outer.matched.every(({ kind }) => podTemplatePath(kind)))
     refuse('images outside Pods and their controllers, which a CEL policy does not pin to their digests', unit.path);
   if (unit.policy.spec.validationFailureActionOverrides?.length)
     refuse('action overrides for images', ['spec', 'validationFailureActionOverrides']);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = translateGate(unit, outer);
+  const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const stated = entries.flatMap(({ failureAction }) => failureAction ?? []);
   const enforces = (stated.length > 0 ? stated : [unit.policy.spec.validationFailureAction ?? '']).some(
     (action) => action.toLowerCase() === 'enforce',
   );
   return entries.map((entry, index) => {
     const path = [...unit.path, 'verifyImages', index];
-    const printer = new Printer();
+    const printer = new CelPrinter();
     const { checks, fields } = at(path, () => translateEntry(modernized(entry), path, env, printer));
     const policy = kyvernoPolicy(
       'ImageValidatingPolicy',
@@ -66,7 +66,10 @@ export function translateImages(
         autogen: NO_AUTOGEN,
         credentials: entry.imageRegistryCredentials,
         ...fields,
-        ...validationFields({ constraints, conditions: [...conditions, ...gate], checks, annotations: [] }, printer),
+        ...validationFields(
+          { constraints, conditions: [...conditions, ...preconditions], checks, annotations: [] },
+          printer,
+        ),
       },
     );
     return { env, resources: [policy, ...writeExceptions(exemptionsOf(unit, settings.exceptions, env), policy, unit)] };
@@ -100,8 +103,8 @@ function translateEntry(
   entry: ImageVerification,
   path: JsonPath,
   env: Environment,
-  printer: Printer,
-): { checks: Check[]; fields: JsonObject } {
+  printer: CelPrinter,
+): { checks: ValidationEntry[]; fields: JsonObject } {
   const { attestations = [], attestors: signers = [] } = entry;
   if (entry.validate || entry.cosignOCI11) refuse('validate or cosignOCI11 in verifyImages, which the CEL kind lacks');
   if (signers.length + attestations.length === 0) refuse('an entry with no attestor, which only handles digests');
@@ -139,7 +142,7 @@ function translateEntry(
       [],
     ),
   );
-  const forEach = (holds: Cel, message: string): Check => ({
+  const forEach = (holds: Cel, message: string): ValidationEntry => ({
     holds: macro(isTrue(isChecked) ? all : macro(all, 'filter', image, isChecked), 'all', image, holds),
     message: literal(message),
   });
@@ -150,7 +153,7 @@ function translateEntry(
       attestation.type || attestation.predicateType,
     ];
     if (!attestation.attestors?.length) refuse('an attestation that anyone may have signed');
-    const shape = env.readings.lookups.get('predicate') ?? new Shape();
+    const shape = env.readings.lookups.get('predicate') ?? new InputShape();
     env.readings.lookups.set('predicate', shape);
     const payload = call('extractPayload', image, statement);
     const predicate = {

@@ -2,7 +2,7 @@
 import type { ImageVerification } from '../../policy/types.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { and, choose, FALSE, not, or } from '../cel/logic.ts';
-import { Printer } from '../cel/print.ts';
+import { CelPrinter } from '../cel/print.ts';
 import { matchesGlob } from '../cel/text.ts';
 import { type Cel, concat, constantOf, literal, type Local, method, select } from '../cel/tree.ts';
 import { spellText } from '../query/template.ts';
@@ -48,7 +48,7 @@ export function selectImages(
   );
   if (byTag.length === 0)
     return { references: textsOf(wanted).map((each) => ({ glob: each.replaceAll(/[[\]{}\\]/g, '\\$&') })), isChecked };
-  const expression = new Printer().print(and(isWanted(image, wanted), not(isSkipped(image, byTag))));
+  const expression = new CelPrinter().print(and(isWanted(image, wanted), not(isSkipped(image, byTag))));
   return { references: [{ expression }], isChecked };
 }
 

@@ -1,5 +1,5 @@
 import type { LabelSelector } from '../../kube/selector.ts';
-import type { Match, ResourceFilter, Subject } from '../../policy/types.ts';
+import type { Match, ResourceFilter, RbacSubject } from '../../policy/types.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, FALSE, not, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard, matchesWildcard } from '../cel/text.ts';
@@ -19,7 +19,7 @@ import {
 import { cases } from '../value/cases.ts';
 import { fieldAt, itemsOf, keysOf, some } from '../value/sequence.ts';
 import { spellWildcard } from '../value/shape.ts';
-import { addSamples, field, knownValue, orElse, type Value } from '../value/value.ts';
+import { addSamples, field, knownValue, orElse, type TranslatedValue } from '../value/value.ts';
 import { isOfKinds } from './kinds.ts';
 
 /** The filters of a block in any of its three forms. */
@@ -76,7 +76,7 @@ export function translateRest(
   );
 }
 
-export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Value): Cel {
+export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: TranslatedValue): Cel {
   return and(
     ...Object.entries(matchLabels).map(([key, value]) => hasEntry(labels, key, String(value))),
     ...matchExpressions.map(({ key, operator, values = [] }) => {
@@ -90,12 +90,12 @@ export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelect
   );
 }
 
-function isAmong(value: Value, values: readonly string[]): Cel {
+function isAmong(value: TranslatedValue, values: readonly string[]): Cel {
   const known = knownValue(value);
   return typeof known === 'string' ? literal(values.includes(known)) : binary(value.get, 'in', literal([...values]));
 }
 
-function hasEntry(map: Value, key: string, pattern: string): Cel {
+function hasEntry(map: TranslatedValue, key: string, pattern: string): Cel {
   const found = field(map, spellWildcard(key));
   addSamples(found, [pattern]);
   if (!hasWildcard(key))
@@ -103,7 +103,7 @@ function hasEntry(map: Value, key: string, pattern: string): Cel {
   return some(keysOf(map), ({ get }) => and(matchesWildcard(get, key), matchesWildcard(select(map.get, get), pattern)));
 }
 
-function isSubject(subjects: readonly Subject[], env: Environment, isMatch: boolean): Cel {
+function isSubject(subjects: readonly RbacSubject[], env: Environment, isMatch: boolean): Cel {
   if (env.asOld) return literal(isMatch);
   const namesOf = (kind: string): string[] =>
     subjects

@@ -4,7 +4,7 @@ import { type KindSelector, parseKindSelector } from '../../kube/kind-selector.t
 import type { Schema } from '../../kube/openapi.ts';
 import { KINDS } from '../../policy/kinds.ts';
 import { compileWildcard, hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
-import type { Catalog } from '../catalog.ts';
+import type { KindCatalog } from '../catalog.ts';
 import { and, choose, FALSE, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard, matchesWildcard } from '../cel/text.ts';
 import { type Cel, literal, method, name, select } from '../cel/tree.ts';
@@ -25,7 +25,7 @@ export interface Matched extends KindSelector {
 /** Built-in kinds that the API server no longer serves in any version. */
 const REMOVED_KINDS = [{ group: 'policy', kind: 'PodSecurityPolicy', plural: 'podsecuritypolicies' }];
 
-export function resolveKind(text: string, catalog: Catalog): Matched[] {
+export function resolveKind(text: string, catalog: KindCatalog): Matched[] {
   const { discovery } = catalog;
   const wanted = parseKindSelector(text);
   const widen = (part: string): string => (hasWildcard(part) ? '*' : part);
@@ -57,7 +57,7 @@ export function resolveKind(text: string, catalog: Catalog): Matched[] {
 }
 
 /** A plural is never guessed, since a policy with a wrong one matches nothing and reports no fault. */
-function resolveUnserved(wanted: Omit<Matched, 'resource'>, catalog: Catalog): Matched[] {
+function resolveUnserved(wanted: Omit<Matched, 'resource'>, catalog: KindCatalog): Matched[] {
   const served = catalog.discovery.resources.map(({ group, kind, resource }) => ({ group, kind, plural: resource }));
   const known = [...served, ...REMOVED_KINDS, ...KINDS].find(
     ({ group, kind }) => kind === wanted.kind && ['*', 'extensions', group].includes(wanted.group),
@@ -83,7 +83,7 @@ export function bodyKindOf({ row, group, version, kind }: Matched): { group: str
 }
 
 /** Returns a schema that fits the body of every request for these resources. */
-export function commonSchema(matched: readonly Matched[], catalog: Catalog): Schema {
+export function commonSchema(matched: readonly Matched[], catalog: KindCatalog): Schema {
   const schemas = matched.map((each) => (each.subresource === '*' ? undefined : catalog.schemaOf(bodyKindOf(each))));
   const hasMetadata = matched.every(({ subresource }, at) => !subresource || schemas[at]?.properties?.['metadata']);
   const shared = intersect(schemas);

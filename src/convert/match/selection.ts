@@ -2,7 +2,7 @@ import type { Operation } from '../../kube/admission.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, MatchResources, ResourceFilter, ResourceRule } from '../../policy/types.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import type { Catalog } from '../catalog.ts';
+import type { KindCatalog } from '../catalog.ts';
 import { not } from '../cel/logic.ts';
 import { type Cel, isSame } from '../cel/tree.ts';
 import { at } from '../refusal.ts';
@@ -25,7 +25,7 @@ export interface Selection {
 }
 
 /** Some resources, and the operations on them that a match block may match. */
-export interface Reach {
+export interface MatchedKinds {
   readonly matched: readonly Matched[];
   readonly operations: readonly Operation[];
 }
@@ -33,7 +33,7 @@ export interface Reach {
 const CONNECTS = /^(?:exec|attach|portforward|proxy|\*)$/;
 
 /** Finds the resources and operations that a match block can match. Under `all`, the first list of kinds bounds them. */
-export function reachOf(match: Match, byDefault: readonly Operation[], catalog: Catalog): Reach[] {
+export function reachOf(match: Match, byDefault: readonly Operation[], catalog: KindCatalog): MatchedKinds[] {
   const groups = match.any?.length ? match.any.map((filter) => [filter]) : [filtersIn(match).filters];
   return groups.map((filters) => {
     const kinds = filters.find(({ resources }) => resources?.kinds?.length)?.resources?.kinds ?? ['*'];
@@ -53,7 +53,7 @@ export function reachOf(match: Match, byDefault: readonly Operation[], catalog: 
 
 export function select(
   rule: { match: Match; exclude?: Match | undefined },
-  reaches: readonly Reach[],
+  reaches: readonly MatchedKinds[],
   path: JsonPath,
   env: Environment,
 ): Selection {
@@ -107,7 +107,7 @@ export function withoutNamespaceSelector(match: Match): Match {
   return { any: filters.map((each) => ({ ...each, resources: { ...each.resources, namespaceSelector: undefined } })) };
 }
 
-export function resourceRules(reaches: readonly Reach[], env: Environment): ResourceRule[] {
+export function resourceRules(reaches: readonly MatchedKinds[], env: Environment): ResourceRule[] {
   const rules = new Map<string, ResourceRule & { resources: string[] }>();
   for (const { matched, operations: wanted } of reaches) {
     const operations = env.operations.filter((operation) => wanted.includes(operation));

@@ -7,7 +7,7 @@ import { and, not } from '../cel/logic.ts';
 import { type Cel, childrenOf, constantOf } from '../cel/tree.ts';
 import type { NamedCondition } from '../match/selection.ts';
 import type { ConversionSettings, Unit } from '../rule/unit.ts';
-import type { Mutation } from './mutations.ts';
+import type { MutationEntry } from './mutations.ts';
 
 function controllerKinds({ sources }: Unit): string[] {
   return sources.slice(1).flatMap(({ kinds = [] }) => kinds.map((text) => parseKindSelector(text).kind));
@@ -32,7 +32,7 @@ export function podsAlone(units: readonly Unit[], { kyvernoVersion }: Conversion
 }
 
 /** The mutation in a form that every Kyverno moves to a Pod template correctly. Undefined if there is none. */
-export function forAutogen(mutation: Mutation, conditions: readonly NamedCondition[]): Mutation | undefined {
+export function forAutogen(mutation: MutationEntry, conditions: readonly NamedCondition[]): MutationEntry | undefined {
   const expression = asOneObject(mutation.expression);
   // Kyverno 1.17 does not rename the type `Object.metadata`, so only a change to the spec can be moved.
   const changesSpec =

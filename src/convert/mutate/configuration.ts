@@ -2,19 +2,19 @@
 import type { Schema } from '../../kube/openapi.ts';
 import { isFalse, isTrue, macro, or, TRUE } from '../cel/logic.ts';
 import { type Cel, constantOf, isIdentifier, isSame, list, name } from '../cel/tree.ts';
-import { type Loop, typeOf, type Value } from '../value/value.ts';
+import { type Iteration, typeOf, type TranslatedValue } from '../value/value.ts';
 
 /** A part of an apply configuration. It becomes CEL last, because the name of its type depends on where it stands. */
-export type Part =
+export type ConfigurationPart =
   | { readonly form: 'value'; readonly value: Cel }
   | { readonly form: 'fields'; readonly isStruct: boolean; readonly members: readonly Member[] }
-  | { readonly form: 'items'; readonly items: readonly Part[] }
-  | { readonly form: 'each'; readonly loop: Loop; readonly item: Part };
+  | { readonly form: 'items'; readonly items: readonly ConfigurationPart[] }
+  | { readonly form: 'each'; readonly loop: Iteration; readonly item: ConfigurationPart };
 
 /** A part, and the condition under which it is included. Without that, it would create empty maps and lists. */
 export interface Included {
   readonly when: Cel;
-  readonly part: Part;
+  readonly part: ConfigurationPart;
 }
 
 export interface Member extends Included {
@@ -23,10 +23,10 @@ export interface Member extends Included {
 
 export const plainValue = (value: Cel): Included => ({ when: TRUE, part: { form: 'value', value } });
 
-export const isStruct = (part: Part | undefined): part is Part & { form: 'fields' } =>
+export const isStruct = (part: ConfigurationPart | undefined): part is ConfigurationPart & { form: 'fields' } =>
   part?.form === 'fields' && part.isStruct;
 
-export function isScalar(value: Pick<Value, 'schema'>): boolean {
+export function isScalar(value: Pick<TranslatedValue, 'schema'>): boolean {
   return !['array', 'object', 'unknown'].includes(typeOf(value));
 }
 
@@ -37,7 +37,7 @@ export function isMergeable(schema: Schema | undefined): boolean {
 }
 
 /** The members as a part of `holder`. Undefined if an apply configuration cannot write there. */
-export function fieldsOf(holder: Value, given: readonly Member[]): Included | undefined {
+export function fieldsOf(holder: TranslatedValue, given: readonly Member[]): Included | undefined {
   const members = given.filter(({ when }) => !isFalse(when));
   if (members.length > 0 && !isMergeable(holder.schema)) return undefined;
   const hasFields = Boolean(holder.schema?.properties) && members.every(({ key }) => isFieldName(key));
@@ -58,7 +58,7 @@ function isFieldName(key: Cel): boolean {
 }
 
 /** `type` is the name that a struct has in this place, such as `Object.spec`. */
-export function spellPart(part: Part, type: string): Cel {
+export function spellPart(part: ConfigurationPart, type: string): Cel {
   switch (part.form) {
     case 'value':
       return part.value;

@@ -15,7 +15,7 @@ import {
   method,
   name,
 } from '../cel/tree.ts';
-import { asText, type Loop, typeOf, type Value } from '../value/value.ts';
+import { asText, type Iteration, typeOf, type TranslatedValue } from '../value/value.ts';
 
 export interface Edit {
   readonly when: Cel;
@@ -33,7 +33,7 @@ export interface Edit {
 
 /** A part of the resource, and the JSON Pointer to it. */
 export interface ResourcePart {
-  readonly value: Value;
+  readonly value: TranslatedValue;
   readonly path: Cel;
 }
 
@@ -56,7 +56,7 @@ export function onlyIf(test: Cel, edits: readonly Edit[]): Edit[] {
   return edits.map((edit) => ({ ...edit, when: and(test, edit.when) }));
 }
 
-export function below(path: Cel, step: Value): Cel {
+export function below(path: Cel, step: TranslatedValue): Cel {
   const known = constantOf(step.get);
   const escaped =
     typeof known === 'string'
@@ -98,7 +98,7 @@ export interface LoopStyle {
 }
 
 /** Repeats the edits for each item of a list. Parents that all items share are created once, beforehand. */
-export function forEachItem(loop: Loop, index: Local, given: readonly Edit[], style: LoopStyle = {}): Edit[] {
+export function forEachItem(loop: Iteration, index: Local, given: readonly Edit[], style: LoopStyle = {}): Edit[] {
   const { over, local, where } = loop;
   const isAny = macro(over, 'exists', local, where);
   const varies = (cel: Cel): boolean => freeLocals(cel).some((each) => each === index || each === local);

@@ -6,10 +6,10 @@ import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, choose, FALSE, isTrue, TRUE } from '../cel/logic.ts';
-import { Printer } from '../cel/print.ts';
+import { CelPrinter } from '../cel/print.ts';
 import { matchesGlob } from '../cel/text.ts';
 import { call, type Cel, constantOf, contains, literal, name } from '../cel/tree.ts';
-import { kyvernoPolicy, NO_AUTOGEN, settingsOf, type Written } from '../manifest.ts';
+import { kyvernoPolicy, NO_AUTOGEN, settingsOf, type WrittenPolicy } from '../manifest.ts';
 import { selects } from '../match/filter.ts';
 import { select } from '../match/selection.ts';
 import { spellText } from '../query/template.ts';
@@ -18,24 +18,24 @@ import { translateConditions } from '../rule/conditions.ts';
 import { withEntries } from '../rule/entries.ts';
 import { type Environment, withName } from '../rule/environment.ts';
 import { exemptionsOf, unlessExempt } from '../rule/exceptions.ts';
-import { translateGate } from '../rule/gate.ts';
+import { translatePreconditions } from '../rule/preconditions.ts';
 import { getResource, listResources, lookedUpKind } from '../rule/lookups.ts';
 import { environmentOf, type ConversionSettings, objectName, type Unit } from '../rule/unit.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
-import { orElse, sure, type Value } from '../value/value.ts';
+import { orElse, sure, type TranslatedValue } from '../value/value.ts';
 import { asOnePatch, translateMutation } from './mutation.ts';
 import { mutationFields, mutationOf } from './mutations.ts';
 
 /** Writes one policy for each target, since each has a kind, a context and preconditions of its own. */
-export function translateExisting(unit: Unit, mutate: Mutate, settings: ConversionSettings): Written[] {
+export function translateExisting(unit: Unit, mutate: Mutate, settings: ConversionSettings): WrittenPolicy[] {
   if (settings.target === 'native') refuse('a mutation of existing resources, which the API server does not carry out');
   const { env: outer, reaches } = environmentOf(unit, OPERATIONS, settings);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = translateGate(unit, outer);
+  const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   // A classic exception is about the trigger and a CEL exception about the target, so it becomes a condition here.
   const exempt = exemptionsOf(unit, settings.exceptions, env).map(unlessExempt);
-  const spelt = new Printer(true);
-  const matchConditions = [...conditions, ...gate, ...exempt]
+  const spelt = new CelPrinter(true);
+  const matchConditions = [...conditions, ...preconditions, ...exempt]
     .filter(({ holds }) => !isTrue(holds))
     .map((each) => ({ name: each.name, expression: spelt.print(each.holds) }));
   const entered = withEntries(unit.rule.context, [...unit.path, 'context'], { ...outer, inTarget: true });
@@ -67,7 +67,10 @@ export function translateExisting(unit: Unit, mutate: Mutate, settings: Conversi
   });
 }
 
-function findTargets(target: MutateTarget, env: Environment): { found: Value; rule: JsonObject; selection: Cel } {
+function findTargets(
+  target: MutateTarget,
+  env: Environment,
+): { found: TranslatedValue; rule: JsonObject; selection: Cel } {
   const { apiVersion = '', kind = '', namespace = '', name: itsName = '', selector } = target;
   const written = [apiVersion, kind].filter(Boolean).join('/');
   const matched = parseKindSelector(written).subresource ? undefined : lookedUpKind(written, env);

@@ -11,7 +11,17 @@ import { translateText } from '../query/template.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { itemAt, itemsOf } from '../value/sequence.ts';
-import { computed, constant, entry, INTEGER, knownValue, orElse, sure, typeOf, type Value } from '../value/value.ts';
+import {
+  computed,
+  constant,
+  entry,
+  INTEGER,
+  knownValue,
+  orElse,
+  sure,
+  typeOf,
+  type TranslatedValue,
+} from '../value/value.ts';
 import { fieldsOf, type Included, isScalar, isStruct, type Member, plainValue } from './configuration.ts';
 import { below, type Edit, makeIfAbsent, operation, remove, type ResourcePart } from './edits.ts';
 import type { Patch } from './patch.ts';
@@ -19,7 +29,7 @@ import type { Patch } from './patch.ts';
 const SLOT = /__slot(\d+)__/;
 
 interface Slot {
-  readonly value: Value;
+  readonly value: TranslatedValue;
   /** Whether the variable stands alone with no quotes, so that YAML gives its text a type. */
   readonly isBare: boolean;
 }
@@ -96,13 +106,13 @@ function slotsIn(text: string, slots: readonly Slot[]): Slot[] {
     );
 }
 
-function fillStep(text: string, slots: readonly Slot[], env: Environment): Value {
+function fillStep(text: string, slots: readonly Slot[], env: Environment): TranslatedValue {
   const values = slotsIn(text, slots).map(({ value }) => value);
   return values.length === 1 && values[0] ? values[0] : joinTexts(values, env);
 }
 
 /** Puts the variables into a value of the patch. `current` is the part of the resource that the value is for. */
-function fill(value: Json, current: Value, slots: readonly Slot[], env: Environment): Value {
+function fill(value: Json, current: TranslatedValue, slots: readonly Slot[], env: Environment): TranslatedValue {
   const unshaped = { ...sure(current), shapes: undefined };
   if (Array.isArray(value)) return listOf(value.map((item) => fill(item, itemsOf(unshaped).item, slots, env)));
   if (isObject(value)) {
@@ -127,11 +137,11 @@ function fill(value: Json, current: Value, slots: readonly Slot[], env: Environm
   return { ...only.value, get: call('yaml.parse', only.value.get), optional: undefined, schema: current.schema };
 }
 
-function isIndex(step: Value | undefined): boolean {
+function isIndex(step: TranslatedValue | undefined): boolean {
   return step !== undefined && (typeOf(step) === 'number' || /^(?:-|-?\d+)$/.test(String(knownValue(step))));
 }
 
-function descend({ value, path }: ResourcePart, step: Value, isLast: boolean): Step {
+function descend({ value, path }: ResourcePart, step: TranslatedValue, isLast: boolean): Step {
   if (!isIndex(step) || typeOf(value) === 'object') return { value: entry(value, step), path: below(path, step) };
   const list = orElse(value, []).get;
   const at = (index: Cel): Cel => below(path, computed(index, INTEGER));
@@ -155,7 +165,7 @@ function descend({ value, path }: ResourcePart, step: Value, isLast: boolean): S
 }
 
 /** The assignments as an apply configuration for `holder`, unless one of them writes into an atomic map. */
-function assign(holder: Value, assignments: readonly Assignment[]): Included | undefined {
+function assign(holder: TranslatedValue, assignments: readonly Assignment[]): Included | undefined {
   const members: Member[] = [];
   for (const key of new Set(assignments.map(({ keys }) => keys[0] ?? ''))) {
     const inner = assignments.flatMap(({ keys: [first, ...keys], value }) => (first === key ? { keys, value } : []));

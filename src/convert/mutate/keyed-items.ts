@@ -7,14 +7,19 @@ import { type Cel, concat, contains, list, literal, local, method, named, select
 import { translateValue } from '../query/template.ts';
 import { refuse } from '../refusal.ts';
 import { collect, itemsOf, project, some } from '../value/sequence.ts';
-import { computed, constant, field, INTEGER, NULL, orElse, type Value } from '../value/value.ts';
+import { computed, constant, field, INTEGER, NULL, orElse, type TranslatedValue } from '../value/value.ts';
 import { type Included, isMergeable, isStruct } from './configuration.ts';
 import { below, type Edit, makeIfAbsent, onlyIf, set, type ResourcePart } from './edits.ts';
-import type { Overlay, Place } from './patch.ts';
+import type { TranslatedOverlay, PatchPlace } from './patch.ts';
 
-type Merge = (target: ResourcePart, pattern: Json, place: Place) => Overlay;
+type Merge = (target: ResourcePart, pattern: Json, place: PatchPlace) => TranslatedOverlay;
 
-export function mergeItems(target: ResourcePart, wanted: JsonObject[], place: Place, merge: Merge): Overlay {
+export function mergeItems(
+  target: ResourcePart,
+  wanted: JsonObject[],
+  place: PatchPlace,
+  merge: Merge,
+): TranslatedOverlay {
   if (wanted.some((item) => Object.hasOwn(item, '$patch'))) refuse('a $patch directive');
   const { schema, present } = target.value;
   const keys = strategicMergeKeys(schema);
@@ -29,7 +34,12 @@ export function mergeItems(target: ResourcePart, wanted: JsonObject[], place: Pl
   return { unmet: FALSE, active: TRUE, edits, included };
 }
 
-function asConfiguration(target: ResourcePart, wanted: JsonObject[], place: Place, merge: Merge): Included | undefined {
+function asConfiguration(
+  target: ResourcePart,
+  wanted: JsonObject[],
+  place: PatchPlace,
+  merge: Merge,
+): Included | undefined {
   const absent = { ...target, value: { ...NULL, schema: target.value.schema?.items } };
   const items = wanted.flatMap((item) => merge(absent, item, place).included?.part ?? []);
   return items.length === wanted.length && items.every(isStruct)
@@ -38,9 +48,9 @@ function asConfiguration(target: ResourcePart, wanted: JsonObject[], place: Plac
 }
 
 /** Changes the items that are there, and then inserts the others at the front, the last one first. */
-function itemByItem(target: ResourcePart, wanted: JsonObject[], key: string, place: Place, merge: Merge): Edit[] {
+function itemByItem(target: ResourcePart, wanted: JsonObject[], key: string, place: PatchPlace, merge: Merge): Edit[] {
   const all = itemsOf(target.value);
-  const keyOf = (item: Value): Value => orElse(field(item, key), '');
+  const keyOf = (item: TranslatedValue): TranslatedValue => orElse(field(item, key), '');
   const existing = collect(project(all, keyOf)).get;
   const items = wanted.map((item) => {
     const { [key]: written, ...fields } = item;
@@ -70,7 +80,7 @@ function isNameOfElement(key: Cel): boolean {
 }
 
 /** Plain environment variables are set in one operation, which is much shorter than several for each of them. */
-function asWholeList(target: ResourcePart, wanted: JsonObject[], place: Place): Edit[] | undefined {
+function asWholeList(target: ResourcePart, wanted: JsonObject[], place: PatchPlace): Edit[] | undefined {
   const isPlain = (item: JsonObject): boolean =>
     Object.keys(item).sort().join() === 'name,value' && !String(item['value']).includes('$(');
   if (target.value.schema?.items?.title !== 'EnvVar' || place.isRepeated || !wanted.every(isPlain)) return undefined;

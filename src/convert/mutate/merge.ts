@@ -11,26 +11,31 @@ import { at, refuse } from '../refusal.ts';
 import { withName } from '../rule/environment.ts';
 import { truthy } from '../value/cases.ts';
 import { collect, itemsOf, some, where } from '../value/sequence.ts';
-import { computed, entry, field, INTEGER, NULL, STRING, sure, typeOf, type Value } from '../value/value.ts';
+import { computed, entry, field, INTEGER, NULL, STRING, sure, typeOf, type TranslatedValue } from '../value/value.ts';
 import { fieldsOf, type Included, isMergeable, isScalar, isStruct, type Member, plainValue } from './configuration.ts';
 import { below, type Edit, forEachItem, makeIfAbsent, onlyIf, remove, set, type ResourcePart } from './edits.ts';
 import { arePlainItems, mergeItems } from './keyed-items.ts';
-import { type Address, type Overlay, type Patch, type Place, within } from './patch.ts';
+import { type ElementReference, type TranslatedOverlay, type Patch, type PatchPlace, within } from './patch.ts';
 
-const NOTHING: Overlay = { unmet: FALSE, active: FALSE, edits: [], included: { ...plainValue(TRUE), when: FALSE } };
+const NOTHING: TranslatedOverlay = {
+  unmet: FALSE,
+  active: FALSE,
+  edits: [],
+  included: { ...plainValue(TRUE), when: FALSE },
+};
 
 const isRule = (item: Json): boolean =>
   holdsAnchor(item, (anchor) => isCondition(anchor) || anchor.kind === 'addition');
 const isGlobal = (item: Json): boolean => holdsAnchor(item, ({ kind }) => kind === 'global');
 
-export function translateMerge(root: ResourcePart, pattern: Json, place: Place): Patch {
+export function translateMerge(root: ResourcePart, pattern: Json, place: PatchPlace): Patch {
   const { unmet, edits, included } = overlay({ ...root, value: sure(root.value) }, pattern, place);
   const part = included?.part;
   return { when: not(unmet), edits, configuration: isStruct(part) ? part : undefined };
 }
 
 /** How an item of a patch picks the list item that belongs to the loop's element, if it does. */
-export function addressOf(item: Json): Address | undefined {
+export function addressOf(item: Json): ElementReference | undefined {
   for (const [written, value] of Object.entries(isObject(item) ? item : {})) {
     const anchor = parseAnchor(written);
     const isAnchored = anchor?.kind === 'condition';
@@ -41,7 +46,7 @@ export function addressOf(item: Json): Address | undefined {
   return undefined;
 }
 
-function overlay(target: ResourcePart, pattern: Json, place: Place): Overlay {
+function overlay(target: ResourcePart, pattern: Json, place: PatchPlace): TranslatedOverlay {
   return at(place.path, () => {
     if (isObject(pattern)) return overlayMap(target, pattern, place);
     if (Array.isArray(pattern) && isObject(pattern[0])) return overlayList(target, pattern, place);
@@ -50,7 +55,7 @@ function overlay(target: ResourcePart, pattern: Json, place: Place): Overlay {
   });
 }
 
-function overlayValue(target: ResourcePart, value: Value): Overlay {
+function overlayValue(target: ResourcePart, value: TranslatedValue): TranslatedOverlay {
   const { schema } = target.value;
   const type = typeOf(value) === 'unknown' && !isFalse(value.present) ? typeOf(target.value) : typeOf(value);
   if (type === 'object') return overlayEntries(target, value);
@@ -73,7 +78,7 @@ function overlayValue(target: ResourcePart, value: Value): Overlay {
 }
 
 /** A variable that stands for a map such as `labels`. Each of its entries is set, or removed if it is null. */
-function overlayEntries(target: ResourcePart, map: Value): Overlay {
+function overlayEntries(target: ResourcePart, map: TranslatedValue): TranslatedOverlay {
   const values = target.value.schema?.additionalProperties;
   if (typeof values !== 'object' || !isScalar({ schema: values }) || !isTrue(map.present))
     refuse('a variable that stands for part of a patch, other than a map of texts');
@@ -100,7 +105,7 @@ function overlayEntries(target: ResourcePart, map: Value): Overlay {
   return { unmet: FALSE, active, edits, included };
 }
 
-function overlayMap(target: ResourcePart, pattern: JsonObject, place: Place): Overlay {
+function overlayMap(target: ResourcePart, pattern: JsonObject, place: PatchPlace): TranslatedOverlay {
   if (Object.hasOwn(pattern, '$patch')) refuse('a $patch directive');
   const parts = Object.entries(pattern).map(([text, wanted]) =>
     overlayField(target, text, wanted, within(place, text)),
@@ -123,7 +128,7 @@ function overlayMap(target: ResourcePart, pattern: JsonObject, place: Place): Ov
 }
 
 /** A map that is known to be absent is added whole, if each of its fields is a plain value. */
-function asOneValue(target: ResourcePart, parts: readonly (Overlay & { key: Cel })[]): Edit[] | undefined {
+function asOneValue(target: ResourcePart, parts: readonly (TranslatedOverlay & { key: Cel })[]): Edit[] | undefined {
   if (!isFalse(target.value.present) || parts.length === 0) return undefined;
   const entries = parts.flatMap(({ key, edits }) => {
     const [only, ...others] = edits.filter(({ when }) => !isFalse(when));
@@ -132,7 +137,12 @@ function asOneValue(target: ResourcePart, parts: readonly (Overlay & { key: Cel 
   return entries.length === parts.length ? [set(target.path, { op: 'map', entries })] : undefined;
 }
 
-function overlayField(target: ResourcePart, text: string, wanted: Json, place: Place): Overlay & { key: Cel } {
+function overlayField(
+  target: ResourcePart,
+  text: string,
+  wanted: Json,
+  place: PatchPlace,
+): TranslatedOverlay & { key: Cel } {
   const anchor = parseAnchor(text);
   const isSpecial = anchor && (isCondition(anchor) || anchor.kind === 'addition');
   const name = at(place.path, () => translateValue(isSpecial ? anchor.key : text, place.env));
@@ -140,7 +150,8 @@ function overlayField(target: ResourcePart, text: string, wanted: Json, place: P
   // A field of an absent map is absent too, but its schema still says what may be written there.
   const found = entry(target.value, name);
   const value = { ...found, schema: found.schema ?? fieldSchema(target.value.schema, String(constantOf(key))) };
-  const child = (current: Value): Overlay => overlay({ value: current, path: below(target.path, name) }, wanted, place);
+  const child = (current: TranslatedValue): TranslatedOverlay =>
+    overlay({ value: current, path: below(target.path, name) }, wanted, place);
   if (anchor?.kind === 'addition') {
     const { unmet, active, edits, included } = child({ ...NULL, schema: value.schema });
     const isAbsent = not(value.present);
@@ -167,7 +178,7 @@ function overlayField(target: ResourcePart, text: string, wanted: Json, place: P
 }
 
 /** A default for a scalar reads best as `field.orValue(default)`, which writes back the value that is there. */
-function unlessPresent(current: Value, { when, part }: Included): Included {
+function unlessPresent(current: TranslatedValue, { when, part }: Included): Included {
   if (part.form !== 'value' || !isTrue(when) || !isScalar(current) || isFalse(current.present))
     return { when: and(not(current.present), when), part };
   return plainValue(
@@ -177,7 +188,7 @@ function unlessPresent(current: Value, { when, part }: Included): Included {
   );
 }
 
-function overlayList(target: ResourcePart, pattern: Json[], place: Place): Overlay {
+function overlayList(target: ResourcePart, pattern: Json[], place: PatchPlace): TranslatedOverlay {
   const unmet = or(
     ...pattern.map((item, index) => (isGlobal(item) ? holdsForNone(target, item, within(place, index)) : FALSE)),
   );
@@ -210,14 +221,14 @@ function withoutEmptyMaps(pattern: Json): Json | undefined {
 }
 
 /** An empty list has no item that breaks a global condition, so the condition holds for it. */
-function holdsForNone(target: ResourcePart, item: Json, place: Place): Cel {
-  const isMet = (value: Value): Cel => not(overlay({ ...target, value }, item, place).unmet);
+function holdsForNone(target: ResourcePart, item: Json, place: PatchPlace): Cel {
+  const isMet = (value: TranslatedValue): Cel => not(overlay({ ...target, value }, item, place).unmet);
   const hasItems = some(itemsOf(target.value), () => TRUE);
   return or(not(target.value.present), and(hasItems, not(some(itemsOf(target.value), isMet))));
 }
 
 /** Changes the existing items that meet the anchors of `pattern`. */
-function editItems(target: ResourcePart, pattern: Json, place: Place): Overlay {
+function editItems(target: ResourcePart, pattern: Json, place: PatchPlace): TranslatedOverlay {
   if (isFalse(target.value.present)) return NOTHING;
   if (place.isRepeated) refuse('a loop whose patch picks list items by anything but a field of its element');
   const [all, index] = [itemsOf(target.value), local('i')];

@@ -12,12 +12,21 @@ import { type Environment, withName } from '../rule/environment.ts';
 import { enterLoop, listOfLoop } from '../rule/loop.ts';
 import { withReferences } from '../validate/checks.ts';
 import { collect, itemAt, itemsOf, settled, some, where } from '../value/sequence.ts';
-import { computed, field, INTEGER, type Loop, orElse, type Sequence, sure, type Value } from '../value/value.ts';
+import {
+  computed,
+  field,
+  INTEGER,
+  type Iteration,
+  orElse,
+  type Sequence,
+  sure,
+  type TranslatedValue,
+} from '../value/value.ts';
 import { isMergeable } from './configuration.ts';
 import { type Edit, forEachItem, onlyIf, type ResourcePart } from './edits.ts';
 import { translateJsonPatch } from './json-patch.ts';
 import { addressOf, translateMerge } from './merge.ts';
-import type { Patch, Place } from './patch.ts';
+import type { Patch, PatchPlace } from './patch.ts';
 
 export function translateMutation(
   spec: MutateForeach,
@@ -44,7 +53,7 @@ export function asOnePatch(patches: readonly Patch[]): Patch {
 }
 
 /** An unconditional patch that also writes atomic fields becomes an apply configuration and a short JSON Patch. */
-function mergeInSteps(root: ResourcePart, pattern: Json, place: Place): Patch {
+function mergeInSteps(root: ResourcePart, pattern: Json, place: PatchPlace): Patch {
   const whole = translateMerge(root, pattern, place);
   const isConditional = (key: string, value: Json): boolean =>
     holdsAnchor({ [key]: null }, () => true) && !(key === '(name)' && (value === '*' || value === '?*'));
@@ -143,11 +152,11 @@ function mergeOnce(foreach: Foreach, root: ResourcePart, pattern: Json): Patch {
   const { spec, path, outer, depth } = foreach;
   const elements = (): Sequence => itemsOf(listOfLoop(spec, path, outer));
   const enter = (all: Sequence): ReturnType<typeof enterLoop> => enterLoop(spec, all, path, outer, depth);
-  const asElement = (item: Value): { env: Environment; holds: Cel } => {
+  const asElement = (item: TranslatedValue): { env: Environment; holds: Cel } => {
     const { items, env } = enter({ loops: [{ local: local('element'), over: item.get, where: TRUE }], item });
     return { env, holds: and(...items.loops.map((loop) => loop.where)) };
   };
-  const elementFor: Place['elementFor'] = (list, item, { field: key, isAnchored }) => {
+  const elementFor: PatchPlace['elementFor'] = (list, item, { field: key, isAnchored }) => {
     const walked = plainLoopOf(elements());
     const own = orElse(list, []).get;
     // No two containers of a Pod share a name, so an item is its own element in a loop over several of the lists.
@@ -182,7 +191,7 @@ function mergeOnce(foreach: Foreach, root: ResourcePart, pattern: Json): Patch {
 }
 
 /** The loop of a sequence that yields the very items of one list, perhaps filtered. */
-function plainLoopOf(sequence: Sequence): Loop | undefined {
+function plainLoopOf(sequence: Sequence): Iteration | undefined {
   const { loops, item } = settled(sequence);
   return loops.length === 1 && item.get === loops[0]?.local ? loops[0] : undefined;
 }

@@ -14,12 +14,12 @@ import {
   settingsOf,
   splitConditions,
   writeExceptions,
-  type Written,
+  type WrittenPolicy,
 } from '../manifest.ts';
 import { translateBlock } from '../match/filter.ts';
 import {
   type NamedCondition,
-  type Reach,
+  type MatchedKinds,
   resourceRules,
   select,
   withoutNamespaceSelector,
@@ -29,21 +29,21 @@ import { at, attempt, refuse } from '../refusal.ts';
 import { withEntries } from '../rule/entries.ts';
 import type { Environment } from '../rule/environment.ts';
 import { type Exemption, exemptionsOf, unlessExempt } from '../rule/exceptions.ts';
-import { translateGate } from '../rule/gate.ts';
+import { translatePreconditions } from '../rule/preconditions.ts';
 import { byTemplate, subjectOf } from '../rule/request.ts';
 import { environmentOf, type ConversionSettings, type Unit } from '../rule/unit.ts';
 import { controllersOf, forAutogen, podsAlone } from './autogen.ts';
 import { asOnePatch, translateMutation } from './mutation.ts';
-import { mayRefuseConfiguration, type Mutation, mutationFields, mutationOf } from './mutations.ts';
+import { mayRefuseConfiguration, type MutationEntry, mutationFields, mutationOf } from './mutations.ts';
 import type { Patch } from './patch.ts';
 
 interface TranslatedRule {
   readonly unit: Unit;
   readonly env: Environment;
-  readonly reaches: readonly Reach[];
+  readonly reaches: readonly MatchedKinds[];
   readonly constraints: MatchResources;
   readonly selection: readonly NamedCondition[];
-  readonly gate: readonly NamedCondition[];
+  readonly preconditions: readonly NamedCondition[];
   readonly exemptions: readonly Exemption[];
   readonly patches: readonly Patch[];
 }
@@ -51,13 +51,17 @@ interface TranslatedRule {
 interface Draft {
   readonly constraints: MatchResources;
   readonly conditions: readonly NamedCondition[];
-  readonly mutations: readonly Mutation[];
+  readonly mutations: readonly MutationEntry[];
   /** The exceptions that lift every rule. The others are part of the mutations. */
   readonly exemptions: readonly Exemption[];
 }
 
 /** Returns one entry for each unit, and all of them hold the same resources. */
-export function translateMutations(units: readonly Unit[], name: string, settings: ConversionSettings): Written[] {
+export function translateMutations(
+  units: readonly Unit[],
+  name: string,
+  settings: ConversionSettings,
+): WrittenPolicy[] {
   const rules = translateRules(units, settings);
   const [first] = rules;
   if (!first) return [];
@@ -117,7 +121,7 @@ function translateRule(unit: Unit, earlier: readonly TranslatedRule[], settings:
   const fromObject = widest.matched.every(({ subresource }) => !subresource);
   const outer = { ...widest, readings, operations, fromObject, isMutation: true };
   const { constraints, conditions: selection } = select(unit.rule, reaches, unit.path, outer);
-  const { env, conditions: gate } = translateGate(unit, outer);
+  const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const path = env.autogen
     ? named(
         'podPath',
@@ -127,7 +131,7 @@ function translateRule(unit: Unit, earlier: readonly TranslatedRule[], settings:
   const root = { value: subjectOf(env), path };
   const patches = translateMutation(unit.rule.mutate ?? {}, root, [...unit.path, 'mutate'], env);
   const exemptions = exemptionsOf(unit, settings.exceptions, env);
-  return { unit, env, reaches, constraints, selection, gate, exemptions, patches };
+  return { unit, env, reaches, constraints, selection, preconditions, exemptions, patches };
 }
 
 function draftOf(rules: readonly TranslatedRule[]): Draft {
@@ -146,7 +150,7 @@ function draftOf(rules: readonly TranslatedRule[]): Draft {
     const [patch, ...others] = first.patches;
     const isSole = patch !== undefined && others.length === 0;
     const own = isSole ? [{ name: 'patch-conditions', holds: patch.when }] : [];
-    const conditions = [...first.selection, ...first.gate, ...inlinedExceptions(first), ...own];
+    const conditions = [...first.selection, ...first.preconditions, ...inlinedExceptions(first), ...own];
     const rule = isSole ? { ...first, patches: [{ ...patch, when: TRUE }] } : first;
     const mutations = mutationsOf(rule, splitConditions(conditions).guard);
     return { constraints: first.constraints, conditions, mutations, exemptions };
@@ -155,7 +159,7 @@ function draftOf(rules: readonly TranslatedRule[]): Draft {
   const { constraints, selections } = selectAll(rules, first);
   const guards = rules.map((rule, index) =>
     conjunctsOf(
-      and(selections[index] ?? TRUE, ...[...rule.gate, ...inlinedExceptions(rule)].map(({ holds }) => holds)),
+      and(selections[index] ?? TRUE, ...[...rule.preconditions, ...inlinedExceptions(rule)].map(({ holds }) => holds)),
     ),
   );
   // A condition that every rule has is asked once, unless an earlier rule could change its answer.
@@ -215,7 +219,7 @@ function readsBody(condition: Cel): boolean {
   );
 }
 
-function mutationsOf({ unit, env, patches }: TranslatedRule, guard: Cel): Mutation[] {
+function mutationsOf({ unit, env, patches }: TranslatedRule, guard: Cel): MutationEntry[] {
   // The guard and the context entries are about the resource as the rule found it, which only its first mutation sees.
   const readsObject =
     reads(guard, 'object') ||

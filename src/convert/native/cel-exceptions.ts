@@ -1,5 +1,5 @@
 import type { CelException, NamedExpression } from '../../policy/types.ts';
-import { Printer } from '../cel/print.ts';
+import { CelPrinter } from '../cel/print.ts';
 import { literal } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import { objectName } from '../rule/unit.ts';
@@ -42,7 +42,7 @@ function testOf({ spec }: CelException): string {
 
 function listOf(exceptions: readonly CelException[], field: 'images' | 'allowedValues'): string {
   const lists = exceptions.flatMap((exception) => {
-    const items = (exception.spec[field] ?? []).map((item) => new Printer().print(literal(item)));
+    const items = (exception.spec[field] ?? []).map((item) => new CelPrinter().print(literal(item)));
     if (items.length === 0) return [];
     const list = `[${items.join(', ')}]`;
     return exception.spec.matchConditions?.length ? `(${testOf(exception)} ? ${list} : [])` : list;

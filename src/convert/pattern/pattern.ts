@@ -19,27 +19,27 @@ import {
   orElse,
   sure,
   typeOf,
-  type Value,
+  type TranslatedValue,
   zeroOf,
 } from '../value/value.ts';
 import { compileScalar } from '../../rules/classic/pattern/scalar.ts';
 import { matchesScalar, type Scalar } from './scalar.ts';
-import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type State } from './state.ts';
+import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type PatternState } from './state.ts';
 
 /** Where in the policy a pattern is, and how to translate text with variables in it. */
-export interface Place {
+export interface PatternPlace {
   readonly path: JsonPath;
-  readonly text: (text: string) => Value;
+  readonly text: (text: string) => TranslatedValue;
 }
 
 const HOLDS_OPERATOR = '^[!<>]|[|&]';
 
 type Kind = Anchor['kind'] | undefined;
 
-const below = (place: Place, step: string | number): Place => ({ ...place, path: [...place.path, step] });
+const below = (place: PatternPlace, step: string | number): PatternPlace => ({ ...place, path: [...place.path, step] });
 
 /** A resource is taken to have maps and lists where the pattern has them, as its schema would require. */
-export function matchPattern(value: Value, pattern: Json, place: Place): State {
+export function matchPattern(value: TranslatedValue, pattern: Json, place: PatternPlace): PatternState {
   return at(place.path, () => {
     const isLeaf = typeof pattern !== 'object' || pattern === null;
     const passesAbsent =
@@ -49,7 +49,12 @@ export function matchPattern(value: Value, pattern: Json, place: Place): State {
 }
 
 /** Tests that the value is present only if an absent value gives another result than an empty one. */
-function guarded(value: Value, pattern: Json, absent: Ending, match: (value: Value) => State): State {
+function guarded(
+  value: TranslatedValue,
+  pattern: Json,
+  absent: Ending,
+  match: (value: TranslatedValue) => PatternState,
+): PatternState {
   if (isTrue(value.present)) return match(value);
   if (isFalse(value.present)) return always(absent);
   const isText = typeof pattern === 'string' && typeOf(value) === 'unknown';
@@ -60,13 +65,13 @@ function guarded(value: Value, pattern: Json, absent: Ending, match: (value: Val
   return branch(value.present, match(sure(value)), always(absent));
 }
 
-function misfits(value: Value, pattern: Json): boolean {
+function misfits(value: TranslatedValue, pattern: Json): boolean {
   const type = typeOf(value);
   if (type === 'unknown' || typeof pattern !== 'object' || pattern === null) return false;
   return type !== (Array.isArray(pattern) ? 'array' : 'object');
 }
 
-function matchPresent(value: Value, pattern: Json, place: Place): State {
+function matchPresent(value: TranslatedValue, pattern: Json, place: PatternPlace): PatternState {
   if (misfits(value, pattern)) return always('fail');
   if (isObject(pattern)) return matchMap(value, pattern, place);
   if (!Array.isArray(pattern)) return passIf(matchesLeaf(value, pattern, place));
@@ -86,7 +91,7 @@ function matchPresent(value: Value, pattern: Json, place: Place): State {
   return { pass: and(not(fail), not(unmet)), fail, decisive: FALSE, unmet };
 }
 
-function matchesLeaf(value: Value, pattern: Scalar, place: Place): Cel {
+function matchesLeaf(value: TranslatedValue, pattern: Scalar, place: PatternPlace): Cel {
   if (typeof pattern !== 'string') return matchesScalar(value, pattern);
   if (!hasVariables(pattern)) return matchesScalar(value, pattern.replaceAll('\\{{', '{{'));
   const [, operator = '', rest = ''] = /^(>=|<=|[<>!])?\s*(.*)$/s.exec(pattern) ?? [];
@@ -111,8 +116,8 @@ function matchesLeaf(value: Value, pattern: Scalar, place: Place): Cel {
 }
 
 /** Visits the keys in the engine's order, because that order decides between a failure and an unmet condition. */
-function matchMap(map: Value, pattern: JsonObject, place: Place): State {
-  const [guards, fields]: [State[], State[]] = [[], []];
+function matchMap(map: TranslatedValue, pattern: JsonObject, place: PatternPlace): PatternState {
+  const [guards, fields]: [PatternState[], PatternState[]] = [[], []];
   for (const text of Object.keys(pattern).sort()) {
     const wanted = pattern[text] ?? null;
     const anchor = parseAnchor(text);
@@ -126,7 +131,7 @@ function matchMap(map: Value, pattern: JsonObject, place: Place): State {
   return inTurn([asGuards(guards), ...fields]);
 }
 
-function matchKey(map: Value, key: string, kind: Kind, wanted: Json, place: Place): State {
+function matchKey(map: TranslatedValue, key: string, kind: Kind, wanted: Json, place: PatternPlace): PatternState {
   if (hasVariables(key)) return matchField(entry(map, place.text(key)), kind, wanted, place);
   if (!hasWildcard(key)) return matchField(field(map, key), kind, wanted, place);
   const all = keysOf(map);
@@ -153,9 +158,9 @@ function matchKey(map: Value, key: string, kind: Kind, wanted: Json, place: Plac
   );
 }
 
-function matchField(value: Value, kind: Kind, wanted: Json, place: Place): State {
-  const match = (present: Value): State => matchPresent(present, wanted, place);
-  const decide = (present: Value): State => passIf(match(present).pass, 'decisive');
+function matchField(value: TranslatedValue, kind: Kind, wanted: Json, place: PatternPlace): PatternState {
+  const match = (present: TranslatedValue): PatternState => matchPresent(present, wanted, place);
+  const decide = (present: TranslatedValue): PatternState => passIf(match(present).pass, 'decisive');
   switch (kind) {
     case 'negation':
       return passIf(not(value.present));
@@ -172,7 +177,7 @@ function matchField(value: Value, kind: Kind, wanted: Json, place: Place): State
   }
 }
 
-function hasEach(list: Value, wanted: Json, place: Place): Cel {
+function hasEach(list: TranslatedValue, wanted: Json, place: PatternPlace): Cel {
   if (!Array.isArray(wanted) || misfits(list, wanted)) return FALSE;
   return and(
     ...wanted.map((each, index) => some(itemsOf(list), (item) => matchPattern(item, each, below(place, index)).pass)),

@@ -13,13 +13,13 @@ import {
   isQuantity,
   matchesAnyWildcard,
 } from '../cel/text.ts';
-import { call, type Cel, literal, type Operator } from '../cel/tree.ts';
+import { call, type Cel, literal, type BinaryOperator } from '../cel/tree.ts';
 import { every, itemsOf } from '../value/sequence.ts';
-import { addSamples, asText, knownValue, typeOf, type Value } from '../value/value.ts';
+import { addSamples, asText, knownValue, typeOf, type TranslatedValue } from '../value/value.ts';
 
 export type Scalar = null | boolean | number | bigint | string;
 
-const OPERATORS: Readonly<Record<Comparison, Operator>> = {
+const OPERATORS: Readonly<Record<Comparison, BinaryOperator>> = {
   '': '==',
   '!': '!=',
   '<': '<',
@@ -29,7 +29,7 @@ const OPERATORS: Readonly<Record<Comparison, Operator>> = {
 };
 
 /** Whether a value that is present matches a leaf of a pattern. */
-export function matchesScalar(value: Value, pattern: Scalar): Cel {
+export function matchesScalar(value: TranslatedValue, pattern: Scalar): Cel {
   const holds = compileScalar(pattern);
   const known = knownValue(value);
   if (known !== undefined) return literal(Array.isArray(known) ? known.every(holds) : holds(known));
@@ -56,7 +56,11 @@ export function matchesScalar(value: Value, pattern: Scalar): Cel {
 }
 
 /** Builds the test for a value with few possibilities by trying each of them. */
-export function oneOf<T extends Scalar>(value: Value, choices: readonly T[], holds: (choice: T) => boolean): Cel {
+export function oneOf<T extends Scalar>(
+  value: TranslatedValue,
+  choices: readonly T[],
+  holds: (choice: T) => boolean,
+): Cel {
   const [accepted, rejected] = [choices.filter((each) => holds(each)), choices.filter((each) => !holds(each))];
   if (rejected.length === 0) return TRUE;
   if (typeof accepted[0] === 'boolean' && value.get.op !== 'select' && !isDefaulted(value.get)) {
@@ -74,7 +78,7 @@ function isMeasure(term: string): boolean {
   return RANGE.test(term) || parseDuration(term) !== undefined || parseQuantity(term) !== undefined;
 }
 
-function equalsNumber(value: Value, number: number | bigint): Cel {
+function equalsNumber(value: TranslatedValue, number: number | bigint): Cel {
   const type = typeOf(value);
   const same = binary(value.get, '==', literal(number));
   if (type === 'number') return same;
@@ -82,7 +86,7 @@ function equalsNumber(value: Value, number: number | bigint): Cel {
   return type === 'string' ? asWritten : choose(hasType(value.get, 'string'), asWritten, same);
 }
 
-function matchesTexts(value: Value, patterns: readonly string[]): Cel {
+function matchesTexts(value: TranslatedValue, patterns: readonly string[]): Cel {
   const type = typeOf(value);
   if (type === 'string') return matchesAnyWildcard(value.get, patterns);
   const isAnyText = (pattern: string): boolean => /^(?:\*+|\*+\?\**|\?\*+)$/.test(pattern);
@@ -98,7 +102,7 @@ function matchesTexts(value: Value, patterns: readonly string[]): Cel {
   return matchesAnyWildcard(patterns.every(onlyText) ? value.get : asText(value), patterns);
 }
 
-function matchesTerm(value: Value, term: string): Cel {
+function matchesTerm(value: TranslatedValue, term: string): Cel {
   const [, low, outside, high = ''] = RANGE.exec(term) ?? [];
   if (low !== undefined) {
     return outside
@@ -110,7 +114,7 @@ function matchesTerm(value: Value, term: string): Cel {
 }
 
 /** Compares as durations if both sides are durations, or else as quantities, or else as texts. */
-function compare(value: Value, comparison: Comparison, operand: string): Cel {
+function compare(value: TranslatedValue, comparison: Comparison, operand: string): Cel {
   addSamples(value, [operand]);
   const [type, operator, text] = [typeOf(value), OPERATORS[comparison], asText(value)];
   const [duration, quantity] = [parseDuration(operand), parseQuantity(operand)];

@@ -5,32 +5,32 @@ import type { Cel } from '../cel/tree.ts';
  * The four ways in which part of a pattern can end, of which exactly one holds. Where a condition is not met, that is
  * `decisive` for the map that holds the condition, and `unmet` further out, where a sibling that applies outweighs it.
  */
-export interface State {
+export interface PatternState {
   readonly pass: Cel;
   readonly fail: Cel;
   readonly decisive: Cel;
   readonly unmet: Cel;
 }
 
-export type Ending = keyof State;
+export type Ending = keyof PatternState;
 
-const NEVER: State = { pass: FALSE, fail: FALSE, decisive: FALSE, unmet: FALSE };
+const NEVER: PatternState = { pass: FALSE, fail: FALSE, decisive: FALSE, unmet: FALSE };
 
-export const always = (ending: Ending): State => ({ ...NEVER, [ending]: TRUE });
-export const passIf = (test: Cel, otherwise: Ending = 'fail'): State => ({
+export const always = (ending: Ending): PatternState => ({ ...NEVER, [ending]: TRUE });
+export const passIf = (test: Cel, otherwise: Ending = 'fail'): PatternState => ({
   ...NEVER,
   pass: test,
   [otherwise]: not(test),
 });
-export const skipped = ({ decisive, unmet }: State): Cel => or(decisive, unmet);
+export const skipped = ({ decisive, unmet }: PatternState): Cel => or(decisive, unmet);
 
-export function branch(test: Cel, yes: State, no: State): State {
+export function branch(test: Cel, yes: PatternState, no: PatternState): PatternState {
   const pick = (ending: Ending): Cel => choose(test, yes[ending], no[ending]);
   return { pass: pick('pass'), fail: pick('fail'), decisive: pick('decisive'), unmet: pick('unmet') };
 }
 
 /** Combines states so that the first one that does not pass decides. */
-export function inTurn(states: readonly State[]): State {
+export function inTurn(states: readonly PatternState[]): PatternState {
   return states.reduceRight(
     (rest, first) => ({
       pass: and(first.pass, rest.pass),
@@ -43,7 +43,7 @@ export function inTurn(states: readonly State[]): State {
 }
 
 /** Combines the anchors of one map. An anchor whose inner conditions are unmet is ignored, unless all of them are. */
-export function asGuards(states: readonly State[]): State {
+export function asGuards(states: readonly PatternState[]): PatternState {
   if (states.length === 0) return always('pass');
   const stops = inTurn(
     states.map((state) => ({ ...state, pass: and(not(state.fail), not(state.decisive)), unmet: FALSE })),

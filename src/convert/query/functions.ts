@@ -22,14 +22,14 @@ import {
   STRING,
   sure,
   typeOf,
-  type Value,
+  type TranslatedValue,
 } from '../value/value.ts';
 import { numberFunctions } from './numbers.ts';
 import { replaceMatches } from './regex.ts';
 import { areRestricted, type FunctionTranslation, joinTexts, listOf, spellValue } from './compose.ts';
 
-const text = (get: Cel): Value => computed(get, STRING);
-const test = (get: Cel): Value => computed(get, BOOLEAN);
+const text = (get: Cel): TranslatedValue => computed(get, STRING);
+const test = (get: Cel): TranslatedValue => computed(get, BOOLEAN);
 const RFC_3339 = '2006-01-02T15:04:05Z07:00';
 const BASE64 = '^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$';
 const JSON_START = String.raw`^\s*([-0-9"{[]|true|false|null)`;
@@ -40,7 +40,7 @@ function kyvernoOnly(translate: FunctionTranslation): FunctionTranslation {
   return (args, env) => (env.target === 'cel' ? translate(args, env) : refuse('a function that the API server lacks'));
 }
 
-function textMethod(method_: string, result: (get: Cel) => Value = text): FunctionTranslation {
+function textMethod(method_: string, result: (get: Cel) => TranslatedValue = text): FunctionTranslation {
   return ([subject, ...rest]) => {
     const args = rest.filter((arg) => arg !== NULL);
     addSamples(
@@ -64,7 +64,11 @@ function keepingSamples(translate: FunctionTranslation): FunctionTranslation {
   });
 }
 
-function contains([subject, wanted]: readonly [Value, Value, ...Value[]]): Value {
+function contains([subject, wanted]: readonly [
+  TranslatedValue,
+  TranslatedValue,
+  ...TranslatedValue[],
+]): TranslatedValue {
   const known = knownValue(wanted);
   const inText = (): Cel => {
     addSamples(subject, typeof known === 'string' ? [known, `a${known}b`] : []);
@@ -82,14 +86,18 @@ function contains([subject, wanted]: readonly [Value, Value, ...Value[]]): Value
   );
 }
 
-function length([given]: readonly Value[]): Value {
+function length([given]: readonly TranslatedValue[]): TranslatedValue {
   const subject = withoutEmptyDefault(given ?? NULL);
   if (typeOf(subject) !== 'array') return computed(call('size', subject.get), INTEGER);
   const items = itemsOf(subject);
   return { ...computed(count(items), INTEGER), counts: items };
 }
 
-function labelMatch([wanted, labels]: readonly [Value, Value, ...Value[]]): Value {
+function labelMatch([wanted, labels]: readonly [
+  TranslatedValue,
+  TranslatedValue,
+  ...TranslatedValue[],
+]): TranslatedValue {
   for (const shape of [...(wanted.shapes ?? []), ...(labels.shapes ?? [])]) shape.field('app');
   const holds = every(keysOf(sure(wanted)), ({ get }) =>
     and(binary(get, 'in', labels.get), binary(select(labels.get, get), '==', select(wanted.get, get))),
@@ -97,7 +105,7 @@ function labelMatch([wanted, labels]: readonly [Value, Value, ...Value[]]): Valu
   return test(holds);
 }
 
-function mergeMaps(earlier: Value, later: Value): Value {
+function mergeMaps(earlier: TranslatedValue, later: TranslatedValue): TranslatedValue {
   for (const shape of [...(earlier.shapes ?? []), ...(later.shapes ?? [])]) shape.field('app');
   const [first, second, key] = [
     earlier.get,
@@ -108,7 +116,7 @@ function mergeMaps(earlier: Value, later: Value): Value {
   const keys = concat([macro(first, 'filter', key, not(isLater)), macro(second, 'map', key, key)], []);
   const value = choose(isLater, call('dyn', select(second, key)), select(first, key));
   const body: Cel = { op: 'map', entries: [[key, value]] };
-  const holdsTexts = (map: Value): boolean => {
+  const holdsTexts = (map: TranslatedValue): boolean => {
     const known = knownValue(map);
     if (isObject(known)) return Object.values(known).every((each) => typeof each === 'string');
     return typeOf(field({ ...map, shapes: undefined }, 'sample')) === 'string';
@@ -120,7 +128,7 @@ function mergeMaps(earlier: Value, later: Value): Value {
 }
 
 /** The time from `start` to `end`, which by default is now. */
-function between(start: Value, end: Value | undefined): Value {
+function between(start: TranslatedValue, end: TranslatedValue | undefined): TranslatedValue {
   for (const { shapes = [] } of end ? [start, end] : [start])
     for (const shape of shapes) shape.add(['2001-01-01T00:00:00Z', '2999-01-01T00:00:00Z']);
   const span = {
@@ -131,7 +139,7 @@ function between(start: Value, end: Value | undefined): Value {
 }
 
 /** CEL cannot catch an error, so under a `default` a text is first tested for the form that a decoder takes. */
-function decoder(form: string, decode: (text: Cel) => Value): FunctionTranslation {
+function decoder(form: string, decode: (text: Cel) => TranslatedValue): FunctionTranslation {
   return kyvernoOnly(([value], { hasDefault }) => ({
     ...decode(value.get),
     present: hasDefault ? method(value.get, 'matches', literal(form)) : TRUE,
@@ -234,15 +242,19 @@ const VARIADIC = new Set(['not_null', 'merge']);
 /** These give a sequence, which must be empty where the map is absent. */
 const WALK_MAPS = new Set(['keys', 'values']);
 
-export function translateCall(function_: string, args: readonly Value[], env: Environment): Value {
+export function translateCall(function_: string, args: readonly TranslatedValue[], env: Environment): TranslatedValue {
   const folded = IMPURE.test(function_) ? undefined : fold(function_, args);
   if (folded !== undefined) return constant(folded);
   const translate =
     (Object.hasOwn(FUNCTIONS, function_) && FUNCTIONS[function_]) || refuse(`the function ${function_}()`);
   if (args.some(({ isVirtual, values }) => isVirtual && !(values && function_ === 'values')))
     refuse(`${function_}() of the images variable`);
-  const padded = (given: readonly Value[]): [Value, Value, Value] =>
-    [...given, ...(VARIADIC.has(function_) ? [] : [NULL, NULL, NULL].slice(given.length))] as [Value, Value, Value];
+  const padded = (given: readonly TranslatedValue[]): [TranslatedValue, TranslatedValue, TranslatedValue] =>
+    [...given, ...(VARIADIC.has(function_) ? [] : [NULL, NULL, NULL].slice(given.length))] as [
+      TranslatedValue,
+      TranslatedValue,
+      TranslatedValue,
+    ];
   if (TAKE_NULL.has(function_)) return { ...translate(padded(args), env), isRestricted: areRestricted(args) };
   // Of null it gives a list that holds null, in which nothing is ever found.
   if (function_ === 'to_array' && args[0]?.sequence) return orElse(args[0], []);
@@ -258,7 +270,7 @@ export function translateCall(function_: string, args: readonly Value[], env: En
   return { ...result, isRestricted, present: and(present, result.present), nullable: false };
 }
 
-function fold(function_: string, args: readonly Value[]): Json | undefined {
+function fold(function_: string, args: readonly TranslatedValue[]): Json | undefined {
   const known = knownValue(listOf(args.filter(({ isVirtual }) => !isVirtual)));
   if (!Array.isArray(known) || known.length < args.length) return undefined;
   try {

@@ -4,7 +4,7 @@ import { call, type Cel, concat, constantOf, list, literal, local, method, selec
 import { attempt, refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { collect, itemsOf, keysOf } from '../value/sequence.ts';
-import { computed, field, STRING, sure, typeOf, type Value } from '../value/value.ts';
+import { computed, field, STRING, sure, typeOf, type TranslatedValue } from '../value/value.ts';
 
 const MAX_FIELDS = 8;
 
@@ -12,12 +12,12 @@ const enclosed = (open: string, parts: Cel, close: string): Cel =>
   concat([literal(open), method(parts, 'join', literal(',')), literal(close)]);
 
 /** A value as JSON with sorted keys. A small type is spelt out, since only later Kyvernos have `json.marshal`. */
-export function toJson(value: Value, { target }: Environment): Cel {
+export function toJson(value: TranslatedValue, { target }: Environment): Cel {
   if (target === 'native') return spellJson(value);
   return attempt(() => spellJson(value)) ?? call('json.marshal', value.get);
 }
 
-function spellJson(value: Value): Cel {
+function spellJson(value: TranslatedValue): Cel {
   const type = typeOf(value);
   if (type === 'string') return call('strings.quote', value.get);
   if (type === 'number' || type === 'boolean') return call('string', value.get);
@@ -28,7 +28,7 @@ function spellJson(value: Value): Cel {
   return enclosed('[', collect({ ...items, item }).get, ']');
 }
 
-function members(map: Value): Cel {
+function members(map: TranslatedValue): Cel {
   const { properties, additionalProperties: schema } = map.schema ?? {};
   if (typeof schema === 'object') {
     const key = local('name');

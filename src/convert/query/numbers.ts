@@ -1,26 +1,26 @@
 import { binary } from '../cel/logic.ts';
-import { call, type Cel, literal, method, type Operator } from '../cel/tree.ts';
+import { call, type Cel, literal, method, type BinaryOperator } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import { collect, itemsOf, project } from '../value/sequence.ts';
-import { addSamples, asText, computed, INTEGER, knownValue, typeOf, type Value } from '../value/value.ts';
+import { addSamples, asText, computed, INTEGER, knownValue, typeOf, type TranslatedValue } from '../value/value.ts';
 import type { FunctionTranslation } from './compose.ts';
 
-const isInteger = ({ schema }: Value): boolean => schema?.type === 'integer';
-const isNumber = (value: Value): boolean => ['number', 'unknown'].includes(typeOf(value));
-const double = (get: Cel): Value => computed(get, { type: 'number' });
+const isInteger = ({ schema }: TranslatedValue): boolean => schema?.type === 'integer';
+const isNumber = (value: TranslatedValue): boolean => ['number', 'unknown'].includes(typeOf(value));
+const double = (get: Cel): TranslatedValue => computed(get, { type: 'number' });
 
-export function asDouble(value: Value): Cel {
+export function asDouble(value: TranslatedValue): Cel {
   return value.schema?.type === 'number' && knownValue(value) === undefined ? value.get : call('double', value.get);
 }
 
-function arithmetic(operator: Operator): FunctionTranslation {
+function arithmetic(operator: BinaryOperator): FunctionTranslation {
   return ([left, right]) => {
     for (const value of [left, right]) addSamples(value, isNumber(value) ? [2] : ['2Gi', '512Mi']);
     if (isInteger(left) && isInteger(right) && operator !== '/')
       return computed(binary(left.get, operator, right.get), INTEGER);
     if (isNumber(left) && isNumber(right)) return double(binary(asDouble(left), operator, asDouble(right)));
     if (operator !== '/' || isNumber(left) || isNumber(right)) refuse('arithmetic that gives a quantity or a duration');
-    const amount = (value: Value): Cel => method(call('quantity', asText(value)), 'asApproximateFloat');
+    const amount = (value: TranslatedValue): Cel => method(call('quantity', asText(value)), 'asApproximateFloat');
     return double(binary(amount(left), '/', amount(right)));
   };
 }

@@ -3,7 +3,7 @@ import { choose, TRUE } from '../cel/logic.ts';
 import { call, type Cel, concat, literal, method } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
-import { asText, computed, knownValue, STRING, type Value } from '../value/value.ts';
+import { asText, computed, knownValue, STRING, type TranslatedValue } from '../value/value.ts';
 
 /** A replacement is made of texts and of the numbers of groups. */
 type Replacement = readonly (string | number)[];
@@ -13,12 +13,12 @@ const ESCAPE_OR_CLASS = /\\.|\[\^?\]?(?:\\.|[^\]\\])*\]/g;
 const REST = /\(\.\*\)\$?$/;
 
 export function replaceMatches(
-  pattern: Value,
-  subject: Value,
-  template: Value,
+  pattern: TranslatedValue,
+  subject: TranslatedValue,
+  template: TranslatedValue,
   isLiteral: boolean,
   { target }: Environment,
-): Value {
+): TranslatedValue {
   const [source, written] = [knownValue(pattern), knownValue(template)];
   if (typeof written !== 'string' && typeof written !== 'number')
     refuse('a replacement for a regular expression that is not a constant');

@@ -8,12 +8,12 @@ import { choose, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
 import { call, type Cel } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
-import { constant, sure, typeOf, type Value } from '../value/value.ts';
+import { constant, sure, typeOf, type TranslatedValue } from '../value/value.ts';
 import { joinTexts, listOf, mapOf, spellValue } from './compose.ts';
 import { placeholder, rootOf, translateNode } from './translate.ts';
 
 /** Text that is one variable and nothing else has that variable's type. */
-export function translateText(text: string, env: Environment): Value {
+export function translateText(text: string, env: Environment): TranslatedValue {
   const pieces = parseTemplate(text);
   const values = pieces.map((piece) =>
     typeof piece === 'string' ? constant(piece) : translateVariable(piece.inside, env),
@@ -28,7 +28,7 @@ export function spellText(template: string, env: Environment): Cel {
   return spellValue(translateText(template, env), env);
 }
 
-export function translateValue(value: Json, env: Environment): Value {
+export function translateValue(value: Json, env: Environment): TranslatedValue {
   if (typeof value === 'string')
     return hasVariables(value) ? translateText(value, env) : constant(value.replaceAll('\\{{', '{{'));
   if (Array.isArray(value)) return listOf(value.map((item) => translateValue(item, env)));
@@ -36,7 +36,7 @@ export function translateValue(value: Json, env: Environment): Value {
   return mapOf(Object.entries(value).map(([key, item]) => [translateValue(key, env), translateValue(item, env)]));
 }
 
-function translateVariable(inside: readonly Piece[], env: Environment): Value {
+function translateVariable(inside: readonly Piece[], env: Environment): TranslatedValue {
   const value = translatePieces(inside, env, undefined, true);
   if (value.nullable) {
     const defined = or(value.isBelowNull ?? TRUE, value.present);
@@ -52,7 +52,7 @@ function translateVariable(inside: readonly Piece[], env: Environment): Value {
 }
 
 /** A field that holds JMESPath, such as a loop's list. `subject` is what it runs on, if not the variables. */
-export function translateQuery(text: string, env: Environment, subject?: Value): Value {
+export function translateQuery(text: string, env: Environment, subject?: TranslatedValue): TranslatedValue {
   return translatePieces(parseTemplate(text), env, subject, false);
 }
 
@@ -60,10 +60,10 @@ export function translateQuery(text: string, env: Environment, subject?: Value):
 function translatePieces(
   pieces: readonly Piece[],
   env: Environment,
-  subject: Value | undefined,
+  subject: TranslatedValue | undefined,
   isVariable: boolean,
-): Value {
-  const nested: Value[] = [];
+): TranslatedValue {
+  const nested: TranslatedValue[] = [];
   let text = '';
   for (const piece of pieces) {
     if (typeof piece === 'string') text += piece;
@@ -78,7 +78,7 @@ function translatePieces(
   if (isVariable) text = text.replaceAll('request.object', 'request.judged');
   try {
     const node = parseJmesPath(text);
-    const of = (part: Node): Value => translateNode(part, subject ?? rootOf(env), { env, nested });
+    const of = (part: Node): TranslatedValue => translateNode(part, subject ?? rootOf(env), { env, nested });
     return isVariable && node.type === 'and' ? falseUnless(of(node.left), of(node)) : of(node);
   } catch (error) {
     if (error instanceof JmesPathSyntaxError) refuse('a variable that spells part of an expression');
@@ -87,7 +87,7 @@ function translatePieces(
 }
 
 /** Inside an expression, a failed `test && value` may stand as null. As a whole variable it is seen to be `false`. */
-function falseUnless(test: Value, value: Value): Value {
+function falseUnless(test: TranslatedValue, value: TranslatedValue): TranslatedValue {
   if (typeOf(test) !== 'boolean' || !isTrue(test.present) || typeOf(value) === 'boolean') return value;
   return {
     get: choose(test.get, call('dyn', value.get), call('dyn', FALSE)),

@@ -20,7 +20,7 @@ import {
   type Sequence,
   sure,
   typeOf,
-  type Value,
+  type TranslatedValue,
   within,
 } from '../value/value.ts';
 import { compareCounted } from '../rule/operators.ts';
@@ -30,7 +30,7 @@ import { joinTexts, listOf, mapOf, orNull } from './compose.ts';
 export interface Frame {
   readonly env: Environment;
   /** The values of the variables nested in the expression. */
-  readonly nested: readonly Value[];
+  readonly nested: readonly TranslatedValue[];
 }
 
 /** Between backticks it stands for JSON, and elsewhere for text. */
@@ -38,8 +38,8 @@ export function placeholder(index: number, isJson: boolean): string {
   return isJson ? `"__json${index}__"` : `__text${index}__`;
 }
 
-export function rootOf(env: Environment): Value {
-  const fields = (key: string): Value => {
+export function rootOf(env: Environment): TranslatedValue {
+  const fields = (key: string): TranslatedValue => {
     const known = env.names.get(key);
     if (known) {
       const value = known();
@@ -58,9 +58,9 @@ export function rootOf(env: Environment): Value {
   return { ...computed(name('variables')), isVirtual: true, fields };
 }
 
-export function translateNode(node: Node, current: Value, frame: Frame): Value {
-  const of = (child: Node, subject = current): Value => translateNode(child, subject, frame);
-  const onlyIf = (test: Cel, child: Node, subject = current): Value =>
+export function translateNode(node: Node, current: TranslatedValue, frame: Frame): TranslatedValue {
+  const of = (child: Node, subject = current): TranslatedValue => translateNode(child, subject, frame);
+  const onlyIf = (test: Cel, child: Node, subject = current): TranslatedValue =>
     needingIf(
       frame,
       (present) => or(not(test), present),
@@ -132,11 +132,11 @@ function isSelection(node: Node): boolean {
   return node.type === 'field' || (node.type === 'child' && isSelection(node.left) && isSelection(node.right));
 }
 
-function isList(value: Value): boolean {
+function isList(value: TranslatedValue): boolean {
   return knownValue(value) !== null && ['array', 'unknown'].includes(typeOf(value));
 }
 
-function translateLiteral(value: Json, frame: Frame): Value {
+function translateLiteral(value: Json, frame: Frame): TranslatedValue {
   if (typeof value === 'string') {
     const index = /^__json(\d+)__$/.exec(value)?.[1];
     return index ? (frame.nested[Number(index)] ?? NULL) : withNested(value, frame);
@@ -147,7 +147,7 @@ function translateLiteral(value: Json, frame: Frame): Value {
   return constant(value);
 }
 
-function withNested(text: string, { nested, env }: Frame): Value {
+function withNested(text: string, { nested, env }: Frame): TranslatedValue {
   const parts = text
     .split(/__text(\d+)__/)
     .map((part, at) => (at % 2 ? (nested[Number(part)] ?? NULL) : constant(part)));
@@ -156,9 +156,9 @@ function withNested(text: string, { nested, env }: Frame): Value {
   return isWhole && only && typeOf(only) === 'string' && isTrue(only.present) ? only : joinTexts(parts, env);
 }
 
-function projection(list: Value, right: Node, frame: Frame, condition?: Node): Value {
+function projection(list: TranslatedValue, right: Node, frame: Frame, condition?: Node): TranslatedValue {
   if (!isList(list)) return NULL;
-  const forEach = (items: Sequence, node: Node): Value =>
+  const forEach = (items: Sequence, node: Node): TranslatedValue =>
     needingIf(
       frame,
       (present) => every(items, () => present),
@@ -170,7 +170,11 @@ function projection(list: Value, right: Node, frame: Frame, condition?: Node): V
 }
 
 /** Translates a part that is evaluated only sometimes, or once for each item. `adapt` says so of what the part needs. */
-function needingIf(frame: Frame, adapt: (present: Cel) => Cel, translate: (frame: Frame) => Value): Value {
+function needingIf(
+  frame: Frame,
+  adapt: (present: Cel) => Cel,
+  translate: (frame: Frame) => TranslatedValue,
+): TranslatedValue {
   const { env } = frame;
   const needs: NonNullable<Environment['needs']> = [];
   const value = translate({ ...frame, env: { ...env, needs } });
@@ -178,7 +182,7 @@ function needingIf(frame: Frame, adapt: (present: Cel) => Cel, translate: (frame
   return value;
 }
 
-function logical(node: Node, left: Value, right: Value): Value {
+function logical(node: Node, left: TranslatedValue, right: TranslatedValue): TranslatedValue {
   const areTests = [left, right].every((value) => typeOf(value) === 'boolean' && isTrue(value.present));
   if (areTests) return computed((node.type === 'or' ? or : and)(left.get, right.get), BOOLEAN);
   if (node.type === 'or') return { ...either(left, right), nullable: true, isBelowNull: undefined };
@@ -188,7 +192,7 @@ function logical(node: Node, left: Value, right: Value): Value {
   return { ...right, present, optional: undefined, either: undefined, nullable: true, isBelowNull: undefined };
 }
 
-function compare(left: Value, operator: NodeOf<'comparison'>['operator'], right: Value): Cel {
+function compare(left: TranslatedValue, operator: NodeOf<'comparison'>['operator'], right: TranslatedValue): Cel {
   addSamples(left, [knownValue(right) ?? null]);
   addSamples(right, [knownValue(left) ?? null]);
   if (operator === '!=') return not(compare(left, '==', right));
@@ -215,7 +219,11 @@ function compare(left: Value, operator: NodeOf<'comparison'>['operator'], right:
   );
 }
 
-function slice(list: Value, { from = 0, to, step = 1 }: NodeOf<'slice'>, { target }: Environment): Value {
+function slice(
+  list: TranslatedValue,
+  { from = 0, to, step = 1 }: NodeOf<'slice'>,
+  { target }: Environment,
+): TranslatedValue {
   if (target === 'native' || step !== 1 || from < 0 || (to ?? 0) < 0) refuse('this slice of a list');
   const size = call('size', list.get);
   const bound = (index: number): Cel =>

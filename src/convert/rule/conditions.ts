@@ -7,12 +7,12 @@ import { oneOf, type Scalar } from '../pattern/scalar.ts';
 import { translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
 import { cases } from '../value/cases.ts';
-import { addSamples, knownValue, typeOf, type Value } from '../value/value.ts';
+import { addSamples, knownValue, typeOf, type TranslatedValue } from '../value/value.ts';
 import type { Environment } from './environment.ts';
 import { membership } from './membership.ts';
 import { areEqual, areOrdered } from './operators.ts';
 
-type Translation = (key: Value, value: Value, env: Environment) => Cel;
+type Translation = (key: TranslatedValue, value: TranslatedValue, env: Environment) => Cel;
 
 const equals: Translation = (key, value, env) => areEqual(key, withWildcards(value, env));
 const notEquals: Translation = (key, value) => not(areEqual(key, value));
@@ -26,7 +26,7 @@ const among =
     });
 
 /** The classic operators take `*` and `?` in a request's own data as wildcards. That is kept where it denies more. */
-function withWildcards(value: Value, { matchDenies }: Environment): Value {
+function withWildcards(value: TranslatedValue, { matchDenies }: Environment): TranslatedValue {
   const isText = ['string', 'unknown', 'scalar'].includes(typeOf(value));
   return matchDenies && isText && !value.isRestricted && knownValue(value) === undefined
     ? { ...value, holdsWildcards: true, isWidened: !value.holdsWildcards }

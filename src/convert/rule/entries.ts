@@ -4,8 +4,8 @@ import { and, choose, isTrue, TRUE } from '../cel/logic.ts';
 import { call, contains, named } from '../cel/tree.ts';
 import { translateQuery, translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
-import { Shape } from '../value/shape.ts';
-import { knownValue, orElse, sure, typeOf, type Value } from '../value/value.ts';
+import { InputShape } from '../value/shape.ts';
+import { knownValue, orElse, sure, typeOf, type TranslatedValue } from '../value/value.ts';
 import { type Environment, withName } from './environment.ts';
 import { lookUp } from './lookups.ts';
 
@@ -16,7 +16,7 @@ export function withEntries(
   env: Environment,
 ): Environment {
   return (entries ?? []).reduce((outer, entry, index) => {
-    let hoisted: Value | undefined;
+    let hoisted: TranslatedValue | undefined;
     return withName(outer, entry.name, () => {
       if (hoisted) return hoisted;
       const value = at([...path, index], () => {
@@ -30,7 +30,7 @@ export function withEntries(
   }, env);
 }
 
-function translateEntry(entry: ContextEntry, env: Environment): Value {
+function translateEntry(entry: ContextEntry, env: Environment): TranslatedValue {
   if (entry.variable) return translateVariable(entry.variable, env);
   const jmesPath = (entry.apiCall ?? entry.globalReference ?? entry.imageRegistry)?.jmesPath;
   const found = lookUp(entry, env);
@@ -48,7 +48,7 @@ function translateEntry(entry: ContextEntry, env: Environment): Value {
 function translateVariable(
   { value, jmesPath, default: fallback }: NonNullable<ContextEntry['variable']>,
   env: Environment,
-): Value {
+): TranslatedValue {
   const subject = value == null ? undefined : translateValue(value, env);
   const inner = fallback == null ? env : { ...env, hasDefault: true, needs: undefined };
   const result = jmesPath ? translateQuery(jmesPath, inner, subject) : (subject ?? refuse('a variable with no value'));
@@ -63,7 +63,7 @@ function translateVariable(
   return { get, present: TRUE, schema: isAlike ? result.schema : undefined, shapes: result.shapes };
 }
 
-function hoist(name: string, value: Value, { target }: Environment): Value {
+function hoist(name: string, value: TranslatedValue, { target }: Environment): TranslatedValue {
   const isNested = contains(value.get, (node) => node.op === 'call' && node.name === 'flatten');
   if (
     value.isVirtual ||
@@ -75,7 +75,8 @@ function hoist(name: string, value: Value, { target }: Environment): Value {
     return value;
   const get = named(name, value.get);
   if (get.op !== 'variable') return value;
-  const shapes = value.sequence?.item.shapes?.map((items) => Object.assign(new Shape(), { items })) ?? value.shapes;
+  const shapes =
+    value.sequence?.item.shapes?.map((items) => Object.assign(new InputShape(), { items })) ?? value.shapes;
   const { present, nullable, schema, holdsWildcards, isRestricted, fields } = value;
   return { get, present, nullable, schema, holdsWildcards, isRestricted, fields, shapes, hint: name };
 }

@@ -1,29 +1,29 @@
 import type { Operation } from '../../kube/admission.ts';
-import type { Catalog } from '../catalog.ts';
+import type { KindCatalog } from '../catalog.ts';
 import type { Cel } from '../cel/tree.ts';
 import type { Matched } from '../match/kinds.ts';
-import type { Shape } from '../value/shape.ts';
-import type { Value } from '../value/value.ts';
+import type { InputShape } from '../value/shape.ts';
+import type { TranslatedValue } from '../value/value.ts';
 
-export type Target = 'cel' | 'native';
+export type ConversionTarget = 'cel' | 'native';
 
 /** All that a rule reads, gathered while it is translated, for the self-check to vary. */
 export interface RecordedReads {
-  readonly object: Shape;
+  readonly object: InputShape;
   /** The metadata and spec of a Pod, wherever the object keeps them. */
-  readonly pod: Shape;
-  readonly request: Shape;
-  readonly namespace: Shape;
+  readonly pod: InputShape;
+  readonly request: InputShape;
+  readonly namespace: InputShape;
   /** By `apiVersion resource`, or `image`, `http` or `global`. */
-  readonly lookups: Map<string, Shape>;
+  readonly lookups: Map<string, InputShape>;
   /** The kinds of those resources, where the rule names them. */
   readonly kinds: Map<string, string>;
 }
 
 /** Where an expression stands. */
 export interface Environment {
-  readonly target: Target;
-  readonly catalog: Catalog;
+  readonly target: ConversionTarget;
+  readonly catalog: KindCatalog;
   readonly readings: RecordedReads;
   /** That of a Policy, as opposed to a ClusterPolicy. */
   readonly namespace: string | undefined;
@@ -34,11 +34,11 @@ export interface Environment {
   /** Whether the rule is asked about the old object, as if an unknown user had just created it. */
   readonly asOld: boolean;
   /** Context entries and loop variables. Each use is translated anew, so that it has macro variables of its own. */
-  readonly names: ReadonlyMap<string, () => Value>;
+  readonly names: ReadonlyMap<string, () => TranslatedValue>;
   /** Collects what must be present for the variables that were read to have a value. */
   readonly required?: Cel[] | undefined;
   /** Collects the values without which the classic rule gives an error, where such an error would deny the request. */
-  readonly needs?: Pick<Value, 'get' | 'present'>[] | undefined;
+  readonly needs?: Pick<TranslatedValue, 'get' | 'present'>[] | undefined;
   /** Whether a condition that holds here leads to a violation, so that missing a match would admit too much. */
   readonly matchDenies?: boolean | undefined;
   /** Whether a context entry's `default` takes the place of an error here. */
@@ -52,10 +52,10 @@ export interface Environment {
   /** Whether the rule is about stored resources and sees no real request. */
   readonly isScan?: boolean | undefined;
   /** A map whose fields are variables too, as those of an attestation's predicate are. */
-  readonly outermost?: Value | undefined;
+  readonly outermost?: TranslatedValue | undefined;
   note(text: string): void;
 }
 
-export function withName(env: Environment, name: string, value: () => Value): Environment {
+export function withName(env: Environment, name: string, value: () => TranslatedValue): Environment {
   return { ...env, names: new Map([...env.names, [name, value]]) };
 }

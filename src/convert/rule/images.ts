@@ -2,7 +2,7 @@ import { binary, choose, isTrue, not, TRUE } from '../cel/logic.ts';
 import { type Cel, concat, literal, method, select } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import { collect, itemAt, itemsOf, project, some, where } from '../value/sequence.ts';
-import { computed, field, STRING, type Value } from '../value/value.ts';
+import { computed, field, STRING, type TranslatedValue } from '../value/value.ts';
 import type { Environment } from './environment.ts';
 import { podOf } from './request.ts';
 
@@ -24,7 +24,7 @@ export function withRegistry(text: Cel): Cel {
 }
 
 /** The parts of an image reference. They are cut out by hand, since `image()` spells Docker Hub in another way. */
-export function describeImage(image: Value): Value {
+export function describeImage(image: TranslatedValue): TranslatedValue {
   image.shapes?.forEach((shape) => shape.add(SAMPLES));
   const text = image.get;
   const hasRegistry = method(text, 'matches', literal(REGISTRY));
@@ -51,7 +51,7 @@ export function describeImage(image: Value): Value {
     ],
     referenceWithTag: [concat([...repository, literal(':'), tag]), TRUE],
   };
-  const fields = (key: string): Value => {
+  const fields = (key: string): TranslatedValue => {
     const [get, present] = (Object.hasOwn(parts, key) && parts[key]) || refuse(`the field ${key} of an image`);
     return { ...computed(get, STRING), present, isRestricted: true };
   };
@@ -59,10 +59,10 @@ export function describeImage(image: Value): Value {
 }
 
 /** The `images` variable of a Pod or its controller. */
-export function imagesOf(env: Environment): Value {
-  const group = (key: string): Value => {
+export function imagesOf(env: Environment): TranslatedValue {
+  const group = (key: string): TranslatedValue => {
     const list = field(field(podOf(env, 'judged'), 'spec'), key);
-    const entry = (name: Value): Value => {
+    const entry = (name: TranslatedValue): TranslatedValue => {
       const all = itemsOf(list);
       const matching = where(all, binary(field(all.item, 'name').get, '==', name.get));
       // Within a loop over these containers, the one of that name is the loop's own.
@@ -76,7 +76,7 @@ export function imagesOf(env: Environment): Value {
       const image = describeImage(field(container, 'image'));
       return own || isTrue(image.present) ? image : { ...image, present: some(matching, () => TRUE) };
     };
-    const values = (): Value =>
+    const values = (): TranslatedValue =>
       collect(
         project(itemsOf(list), (item) => describeImage(field(item, 'image'))),
         list.present,

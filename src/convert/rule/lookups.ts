@@ -9,14 +9,17 @@ import { mapOf } from '../query/compose.ts';
 import { spellText, translateValue } from '../query/template.ts';
 import { refuse } from '../refusal.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
-import { Shape } from '../value/shape.ts';
-import { constant, field, orElse, type Value } from '../value/value.ts';
+import { InputShape } from '../value/shape.ts';
+import { constant, field, orElse, type TranslatedValue } from '../value/value.ts';
 import { parseApiPath } from './api-path.ts';
 import type { Environment } from './environment.ts';
 
 type ApiCall = NonNullable<ContextEntry['apiCall']>;
 
-export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: ContextEntry, env: Environment): Value {
+export function lookUp(
+  { configMap, apiCall, imageRegistry, globalReference }: ContextEntry,
+  env: Environment,
+): TranslatedValue {
   if (env.target === 'native')
     return ownNamespace(apiCall, env) ?? refuse('a lookup, which the API server cannot make');
   const text = (template: string): Cel => spellText(template, env);
@@ -46,14 +49,14 @@ export function lookUp({ configMap, apiCall, imageRegistry, globalReference }: C
 const OWN_NAMESPACE = /^\/api\/v1\/namespaces\/\{\{\s*request\.(?:object\.metadata\.)?namespace\s*\}\}$/;
 
 /** The API server makes no lookups, but it hands a policy the Namespace of the request. */
-function ownNamespace(apiCall: ApiCall | undefined, env: Environment): Value | undefined {
+function ownNamespace(apiCall: ApiCall | undefined, env: Environment): TranslatedValue | undefined {
   const isOwn = OWN_NAMESPACE.test(apiCall?.urlPath ?? '') && apiCall?.method !== 'POST' && apiCall?.default == null;
   if (!isOwn || !env.matched.every(({ row }) => row?.namespaced)) return undefined;
   return reply('v1 namespaces', untyped(name('namespaceObject')), schemaOf('v1', 'namespaces', env), env);
 }
 
-function reply(key: string, get: Cel, schema: Schema | undefined, { readings }: Environment): Value {
-  const shape = readings.lookups.get(key) ?? new Shape(schema);
+function reply(key: string, get: Cel, schema: Schema | undefined, { readings }: Environment): TranslatedValue {
+  const shape = readings.lookups.get(key) ?? new InputShape(schema);
   readings.lookups.set(key, shape);
   return { get, present: TRUE, schema, shapes: [shape] };
 }
@@ -105,12 +108,12 @@ export function getResource(
   namespace: Cel,
   itsName: Cel,
   env: Environment,
-): Value {
+): TranslatedValue {
   const get = callResource('Get', apiVersion, resource, namespace, [itsName], env);
   return reply(`${apiVersion} ${resource}`, get, schemaOf(apiVersion, resource, env), env);
 }
 
-export function listResources(apiVersion: string, resource: string, namespace: Cel, env: Environment): Value {
+export function listResources(apiVersion: string, resource: string, namespace: Cel, env: Environment): TranslatedValue {
   const all = callResource('List', apiVersion, resource, namespace, [], env);
   const { schema, shapes = [] } = reply(`${apiVersion} ${resource}`, all, schemaOf(apiVersion, resource, env), env);
   const get = named(resource, { op: 'select', target: all, key: literal('items'), optional: false });
@@ -118,7 +121,7 @@ export function listResources(apiVersion: string, resource: string, namespace: C
     get,
     present: TRUE,
     schema: { type: 'array', items: schema },
-    shapes: shapes.map((items) => Object.assign(new Shape(), { items })),
+    shapes: shapes.map((items) => Object.assign(new InputShape(), { items })),
     hint: resource,
   };
 }
@@ -127,7 +130,7 @@ function bodyOf({ data = [] }: ApiCall, env: Environment): Cel {
   return call('dyn', mapOf(data.map(({ key, value }) => [translateValue(key, env), translateValue(value, env)])).get);
 }
 
-function callApi(source: ApiCall, env: Environment): Value {
+function callApi(source: ApiCall, env: Environment): TranslatedValue {
   const variables: string[] = [];
   const written = source.urlPath ?? '';
   const path = parseTemplate(written).map((piece) =>
@@ -163,7 +166,7 @@ function callService(
   source: ApiCall,
   { url, caBundle, headers = [] }: NonNullable<ApiCall['service']>,
   env: Environment,
-): Value {
+): TranslatedValue {
   const text = (template: string): Cel => spellText(template, env);
   const client = caBundle ? method(name('http'), 'Client', text(caBundle)) : name('http');
   const sent: Cel[] =

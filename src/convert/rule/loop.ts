@@ -4,7 +4,7 @@ import { translateQuery } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
 import { withoutEmptyDefault } from '../value/cases.ts';
 import { asList, itemsOf, settled, where } from '../value/sequence.ts';
-import { constant, knownValue, type Sequence, typeOf, type Value } from '../value/value.ts';
+import { constant, knownValue, type Sequence, typeOf, type TranslatedValue } from '../value/value.ts';
 import { translateConditions } from './conditions.ts';
 import { withEntries } from './entries.ts';
 import { type Environment, withName } from './environment.ts';
@@ -15,7 +15,7 @@ export interface LoopSpec {
   readonly preconditions?: Conditions;
 }
 
-export function listOfLoop({ list = '@' }: LoopSpec, path: JsonPath, env: Environment): Value {
+export function listOfLoop({ list = '@' }: LoopSpec, path: JsonPath, env: Environment): TranslatedValue {
   const value = withoutEmptyDefault(at([...path, 'list'], () => translateQuery(list, env)));
   if (knownValue(value) === null) return constant([]);
   return typeOf(value) === 'unknown' ? value : asList(value);
@@ -28,11 +28,11 @@ export function enterLoop(
   path: JsonPath,
   outer: Environment,
   depth: number,
-  index?: Value,
+  index?: TranslatedValue,
 ): { items: Sequence; env: Environment } {
   const items = settled(all);
-  const element = (): Value => items.item;
-  const position = (): Value => index ?? refuse('elementIndex in this kind of loop');
+  const element = (): TranslatedValue => items.item;
+  const position = (): TranslatedValue => index ?? refuse('elementIndex in this kind of loop');
   const names = { element, [`element${depth}`]: element, elementIndex: position, [`elementIndex${depth}`]: position };
   const bound = Object.entries(names).reduce((env, [name, value]) => withName(env, name, value), outer);
   const env = withEntries(spec.context, [...path, 'context'], bound);

@@ -8,21 +8,30 @@ import { hasType, matchesAnyWildcard, matchesGlob } from '../cel/text.ts';
 import { call, type Cel, literal, type Local, local, method } from '../cel/tree.ts';
 import { matchesScalar, oneOf } from '../pattern/scalar.ts';
 import { asList, every, itemsOf, some } from '../value/sequence.ts';
-import { STRING, addSamples, asText, computed, constant, knownValue, typeOf, type Value } from '../value/value.ts';
+import {
+  STRING,
+  addSamples,
+  asText,
+  computed,
+  constant,
+  knownValue,
+  typeOf,
+  type TranslatedValue,
+} from '../value/value.ts';
 
 /** How the request's own data is read. */
 export interface Reading {
   /** Whether the target can read a list that is kept as JSON text. */
   readonly readsJson: boolean;
   /** Marks a value as one that may hold wildcards, where that must be allowed for. */
-  widen(side: Value): Value;
+  widen(side: TranslatedValue): TranslatedValue;
 }
 
 export function membership(
-  given: Value,
+  given: TranslatedValue,
   quantifier: 'some' | 'every',
   wanted: boolean,
-  value: Value,
+  value: TranslatedValue,
   reading: Reading,
 ): Cel {
   const key = given.unordered ?? given;
@@ -30,7 +39,7 @@ export function membership(
   if (members === null || typeOf(value) === 'object' || typeOf(key) === 'object') return FALSE;
   const isList = typeOf(key) === 'array';
   if (['number', 'boolean'].includes(typeOf(value)) && !(isList && quantifier === 'some')) return FALSE;
-  const test = (item: Value): Cel => {
+  const test = (item: TranslatedValue): Cel => {
     const found = isMember(reading.widen(item), value.unordered ?? value, isList, reading);
     return wanted ? found : not(found);
   };
@@ -39,7 +48,7 @@ export function membership(
   return (quantifier === 'some' ? some : every)(itemsOf(asList(key)), test);
 }
 
-function isMember(item: Value, value: Value, inList: boolean, reading: Reading): Cel {
+function isMember(item: TranslatedValue, value: TranslatedValue, inList: boolean, reading: Reading): Cel {
   const known = knownValue(value);
   if (typeof known === 'string' && isRange(known)) return matchesScalar(item, known);
   const inText = typeof known === 'string' && !inList ? listIn(known) : undefined;
@@ -53,7 +62,7 @@ function isMember(item: Value, value: Value, inList: boolean, reading: Reading):
   }
   // A list within a list is compared as its text, which no item has.
   const parts = value.parts?.filter((part) => typeOf(part) !== 'array');
-  const inItems = (list: Value): Cel => some(itemsOf(list), (member) => isLike(item, reading.widen(member)));
+  const inItems = (list: TranslatedValue): Cel => some(itemsOf(list), (member) => isLike(item, reading.widen(member)));
   if (parts) return or(...parts.map((part) => isLike(item, reading.widen(part))));
   if (typeOf(value) === 'string') return isInText(item, value, inList, reading);
   if (typeOf(value) !== 'unknown') return inItems(asList(value));
@@ -61,7 +70,7 @@ function isMember(item: Value, value: Value, inList: boolean, reading: Reading):
   return choose(hasType(value.get, 'list'), inItems(value), isInText(item, text, inList, reading));
 }
 
-function isInText(item: Value, text: Value, inList: boolean, { readsJson, widen }: Reading): Cel {
+function isInText(item: TranslatedValue, text: TranslatedValue, inList: boolean, { readsJson, widen }: Reading): Cel {
   // Against one text, a key that is no list is never a pattern itself.
   const pattern = widen(text);
   const whole = inList
@@ -79,7 +88,7 @@ function isInText(item: Value, text: Value, inList: boolean, { readsJson, widen 
   return choose(method(text.get, 'startsWith', literal('[')), listed, whole);
 }
 
-function isListed(item: Value, members: readonly string[], eitherSide: boolean): Cel {
+function isListed(item: TranslatedValue, members: readonly string[], eitherSide: boolean): Cel {
   const type = typeOf(item);
   if (type === 'array' || type === 'object') return FALSE;
   if (type === 'boolean') return oneOf(item, [true, false], (choice) => compileWildcards(members)(String(choice)));
@@ -101,7 +110,7 @@ function isListed(item: Value, members: readonly string[], eitherSide: boolean):
 }
 
 /** A wildcard on either side matches, where that side is one in which people write them. */
-function isLike(item: Value, member: Value): Cel {
+function isLike(item: TranslatedValue, member: TranslatedValue): Cel {
   const [ours, theirs] = [knownValue(item), knownValue(member)];
   if (theirs !== undefined) return isListed(item, [formatGoValue(theirs)], true);
   if (ours !== undefined) return isListed(member, [formatGoValue(ours)], true);

@@ -15,21 +15,25 @@ import {
   matchesGlob,
   matchesWildcard,
 } from '../cel/text.ts';
-import { call, type Cel, literal, method, type Operator } from '../cel/tree.ts';
+import { call, type Cel, literal, method, type BinaryOperator } from '../cel/tree.ts';
 import { asDouble } from '../query/numbers.ts';
 import { some } from '../value/sequence.ts';
-import { addSamples, asText, knownValue, typeOf, type Value } from '../value/value.ts';
+import { addSamples, asText, knownValue, typeOf, type TranslatedValue } from '../value/value.ts';
 
-const FLIPPED: Partial<Record<Operator, Operator>> = { '<': '>', '>': '<', '<=': '>=', '>=': '<=' };
+const FLIPPED: Partial<Record<BinaryOperator, BinaryOperator>> = { '<': '>', '>': '<', '<=': '>=', '>=': '<=' };
 
 /** A length that is only compared with zero asks whether there is an item. */
-export function compareCounted({ counts }: Value, operator: Operator, other: Value): Cel | undefined {
+export function compareCounted(
+  { counts }: TranslatedValue,
+  operator: BinaryOperator,
+  other: TranslatedValue,
+): Cel | undefined {
   const comparison = `${operator} ${String(knownValue(other))}`;
   if (counts && ['> 0', '>= 1', '!= 0'].includes(comparison)) return some(counts, () => TRUE);
   return counts && ['== 0', '< 1', '<= 0'].includes(comparison) ? not(some(counts, () => TRUE)) : undefined;
 }
 
-export function areEqual(key: Value, value: Value): Cel {
+export function areEqual(key: TranslatedValue, value: TranslatedValue): Cel {
   const [known, type] = [knownValue(value), typeOf(key)];
   if (known === null) return FALSE;
   if (known === undefined) return areEqualUnknown(key, value);
@@ -55,7 +59,7 @@ export function areEqual(key: Value, value: Value): Cel {
   return and(matchesWildcard(text, known), /^[*?\d.+\-eEkKMGTPimnu]+$/.test(known) ? not(spellsQuantity) : TRUE);
 }
 
-function areEqualUnknown(key: Value, value: Value): Cel {
+function areEqualUnknown(key: TranslatedValue, value: TranslatedValue): Cel {
   const [ours, theirs] = [typeOf(key), typeOf(value)];
   if (ours === 'quantity' && theirs === 'quantity') return compareAsQuantities(asText(key), '==', asText(value));
   if (ours === 'number' && theirs !== 'number') return binary(asText(key), '==', asText(value));
@@ -63,7 +67,7 @@ function areEqualUnknown(key: Value, value: Value): Cel {
   return binary(ours === theirs ? key.get : call('dyn', key.get), '==', value.get);
 }
 
-export function areOrdered(key: Value, operator: Operator, value: Value): Cel {
+export function areOrdered(key: TranslatedValue, operator: BinaryOperator, value: TranslatedValue): Cel {
   const known = knownValue(value);
   if (known === undefined && knownValue(key) !== undefined)
     return areOrdered(value, FLIPPED[operator] ?? operator, key);
@@ -103,7 +107,7 @@ export function areOrdered(key: Value, operator: Operator, value: Value): Cel {
   return choose(hasUnit, compareAsDurations(text, operator, literal(span)), otherwise);
 }
 
-function order(key: Value, operator: Operator, number: number): Cel {
+function order(key: TranslatedValue, operator: BinaryOperator, number: number): Cel {
   addSamples(key, [number]);
   const other = { get: literal(number), present: TRUE };
   const isPlain = key.schema?.type === 'integer' && Number.isInteger(number);
@@ -111,7 +115,7 @@ function order(key: Value, operator: Operator, number: number): Cel {
   return binary(asDouble(key), operator, Number.isInteger(number) ? call('double', other.get) : other.get);
 }
 
-function areOrderedUnknown(key: Value, operator: Operator, value: Value): Cel {
+function areOrderedUnknown(key: TranslatedValue, operator: BinaryOperator, value: TranslatedValue): Cel {
   const types = [typeOf(key), typeOf(value)];
   if (types.every((type) => type === 'number')) return binary(key.get, operator, value.get);
   if (types.includes('number')) {

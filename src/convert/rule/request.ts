@@ -7,7 +7,17 @@ import { binary, choose, isFalse, isTrue, not, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named, select } from '../cel/tree.ts';
 import { commonSchema, type Matched } from '../match/kinds.ts';
 import { refuse } from '../refusal.ts';
-import { BOOLEAN, computed, constant, field, NULL, orElse, STRING, sure, type Value } from '../value/value.ts';
+import {
+  BOOLEAN,
+  computed,
+  constant,
+  field,
+  NULL,
+  orElse,
+  STRING,
+  sure,
+  type TranslatedValue,
+} from '../value/value.ts';
 import type { Environment } from './environment.ts';
 
 const texts = (...keys: string[]): Schema => ({
@@ -45,7 +55,7 @@ export function podSchema(): Schema {
 }
 
 /** Reads the object. `judged` is the old one on a deletion. `plain` avoids a variable, for use in match conditions. */
-export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judged', plain = false): Value {
+export function objectOf(env: Environment, which: 'object' | 'oldObject' | 'judged', plain = false): TranslatedValue {
   if (env.asOld && which === 'oldObject') return NULL;
   const lacking: Record<typeof which, Operation[]> = {
     object: ['DELETE'],
@@ -87,7 +97,7 @@ function rootOf({ asOld, operations, inTarget }: Environment, which: 'object' | 
 }
 
 /** The Pod itself, or the template of a controller. */
-export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'): Value {
+export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'): TranslatedValue {
   const whole = objectOf(env, which, true);
   if (isFalse(whole.present)) return NULL;
   const root = isTypeChecked(env) ? call('dyn', whole.get) : named('resource', whole.get);
@@ -99,7 +109,7 @@ export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'
   if (!env.autogen) return pod;
   // The classic engine shows a template as its Pods will be: with metadata, and with the workload's name and namespace.
   const stored = field(sure(pod), 'metadata');
-  const metadata: Value = {
+  const metadata: TranslatedValue = {
     ...orElse(stored, {}),
     stored,
     fields: (key) => field(key === 'name' || key === 'namespace' ? field(sure(whole), 'metadata') : stored, key),
@@ -126,11 +136,11 @@ export function byTemplate(env: Environment, at: (path: readonly string[]) => Ce
 }
 
 /** Returns the value that patterns and patches apply to. */
-export function subjectOf(env: Environment, which: 'object' | 'judged' = 'judged'): Value {
+export function subjectOf(env: Environment, which: 'object' | 'judged' = 'judged'): TranslatedValue {
   return env.autogen ? podOf(env, which) : objectOf(env, which);
 }
 
-export function operationOf({ operations, asOld }: Environment): Value {
+export function operationOf({ operations, asOld }: Environment): TranslatedValue {
   const [first] = operations;
   if (asOld) return constant('CREATE');
   if (first && operations.length === 1) return constant(first);
@@ -138,9 +148,9 @@ export function operationOf({ operations, asOld }: Environment): Value {
 }
 
 /** Returns `request`, with extra fields such as `objectPod` to which autogen redirects an expression. */
-export function requestOf(env: Environment): Value {
-  const plain: Value = { ...computed(name('request'), REQUEST), shapes: [env.readings.request] };
-  const fields = (key: string): Value | undefined => {
+export function requestOf(env: Environment): TranslatedValue {
+  const plain: TranslatedValue = { ...computed(name('request'), REQUEST), shapes: [env.readings.request] };
+  const fields = (key: string): TranslatedValue | undefined => {
     if (key === 'object' || key === 'oldObject' || key === 'judged') return objectOf(env, key);
     if (key.endsWith('Pod')) return podOf(env, key.slice(0, -'Pod'.length) as 'object');
     if (key === 'operation') return operationOf(env);
@@ -179,7 +189,7 @@ export function namespaceOf(env: Environment): Cel {
   return choose(isAboutNamespace(env), name.get, field(requestOf(env), 'namespace').get);
 }
 
-export function namespaceLabels(env: Environment): Value {
+export function namespaceLabels(env: Environment): TranslatedValue {
   const schema: Schema = { type: 'object', properties: { metadata: objectMetaSchema() }, required: ['metadata'] };
   const present = env.matched.every(({ row }) => row?.namespaced)
     ? TRUE
@@ -191,7 +201,7 @@ export function namespaceLabels(env: Environment): Value {
 }
 
 /** `serviceAccountNamespace` is part 2 of the user's name, and `serviceAccountName` part 3. */
-export function serviceAccountPart(env: Environment, part: 2 | 3): Value {
+export function serviceAccountPart(env: Environment, part: 2 | 3): TranslatedValue {
   if (env.asOld) return constant('');
   const user = orElse(field(field(requestOf(env), 'userInfo'), 'username'), '');
   user.shapes?.forEach((shape) => shape.add(['system:serviceaccount:a:b', 'system:serviceaccount:b:a']));

@@ -4,18 +4,18 @@ import type { Document } from '../../policy/document.ts';
 import type { ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
 import { autogenFor } from '../../rules/classic/autogen.ts';
 import type { JsonPath } from '../../values/json.ts';
-import type { Catalog } from '../catalog.ts';
+import type { KindCatalog } from '../catalog.ts';
 import { filtersIn } from '../match/filter.ts';
 import { commonSchema, lacksPlural, requirePlural } from '../match/kinds.ts';
-import { type Reach, reachOf } from '../match/selection.ts';
-import { Shape } from '../value/shape.ts';
-import type { Environment, Target } from './environment.ts';
+import { type MatchedKinds, reachOf } from '../match/selection.ts';
+import { InputShape } from '../value/shape.ts';
+import type { Environment, ConversionTarget } from './environment.ts';
 import { podSchema, REQUEST } from './request.ts';
 
 /** The options that all the rules of one policy are translated with. */
 export interface ConversionSettings {
-  readonly target: Target;
-  readonly catalog: Catalog;
+  readonly target: ConversionTarget;
+  readonly catalog: KindCatalog;
   /** Classic exceptions, of any policy. */
   readonly exceptions: readonly Document[];
   /** The Kyverno that is to run the output, such as `1.18`. Without one, the output is for Thyra. */
@@ -96,7 +96,7 @@ export function environmentOf(
   unit: Pick<Unit, 'sources'> & { policy: Pick<ClassicPolicy, 'kind' | 'metadata'>; rule: { match: Match } },
   byDefault: readonly Operation[],
   { target, catalog, note }: ConversionSettings,
-): { env: Environment; reaches: Reach[] } {
+): { env: Environment; reaches: MatchedKinds[] } {
   const reaches = reachOf(unit.rule.match, byDefault, catalog);
   const matched = reaches.flatMap((reach) => reach.matched);
   const unnamed = matched.filter(lacksPlural);
@@ -108,11 +108,11 @@ export function environmentOf(
   }
   const { kind = '', metadata } = unit.policy;
   const readings = {
-    object: new Shape(commonSchema(matched, catalog)),
-    pod: new Shape(podSchema()),
-    request: new Shape(REQUEST),
-    namespace: new Shape(catalog.schemaOf({ group: '', version: 'v1', kind: 'Namespace' })),
-    lookups: new Map<string, Shape>(),
+    object: new InputShape(commonSchema(matched, catalog)),
+    pod: new InputShape(podSchema()),
+    request: new InputShape(REQUEST),
+    namespace: new InputShape(catalog.schemaOf({ group: '', version: 'v1', kind: 'Namespace' })),
+    lookups: new Map<string, InputShape>(),
     kinds: new Map<string, string>(),
   };
   const operations = OPERATIONS.filter((operation) => reaches.some((reach) => reach.operations.includes(operation)));

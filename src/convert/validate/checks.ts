@@ -1,7 +1,7 @@
 import type { Condition, ValidateForeach } from '../../policy/types.ts';
 import { resolveReferences } from '../../rules/classic/variables/references.ts';
 import { hasVariables, parseTemplate } from '../../rules/classic/variables/syntax.ts';
-import { Site } from '../../runtime/site.ts';
+import { SourceLocation } from '../../runtime/source-location.ts';
 import type { Json, JsonPath } from '../../values/json.ts';
 import { and, binary, choose, not, or, TRUE } from '../cel/logic.ts';
 import { type Cel, concat, freeLocals, literal, select } from '../cel/tree.ts';
@@ -14,11 +14,11 @@ import type { Environment } from '../rule/environment.ts';
 import { translateLoop } from '../rule/loop.ts';
 import { operationOf, subjectOf } from '../rule/request.ts';
 import { collect, every, where } from '../value/sequence.ts';
-import { computed, STRING, typeOf, type Value } from '../value/value.ts';
+import { computed, STRING, typeOf, type TranslatedValue } from '../value/value.ts';
 import { type Needs, withNeeds } from './missing.ts';
 
 /** One entry of `validations`. */
-export interface Check {
+export interface ValidationEntry {
   readonly holds: Cel;
   /** A text, or an expression that gives one. */
   readonly message: Cel;
@@ -34,9 +34,9 @@ export function translateChecks(
   message: string,
   path: JsonPath,
   env: Environment,
-  element?: Value,
+  element?: TranslatedValue,
   depth = 0,
-): Check[] {
+): ValidationEntry[] {
   if (spec.foreach) {
     return spec.foreach.flatMap((each, index) => {
       const place = [...path, 'foreach', index];
@@ -104,7 +104,7 @@ export function translateChecks(
 /** The policy has compiled, so every reference leads somewhere and there is nothing to report. */
 export function withReferences(value: Json): Json {
   const settings = { trace: false, defaultRegistry: '', spellDefaultRegistry: false };
-  return resolveReferences(value, new Site({ document: { value: {} }, settings, diagnostics: [] }));
+  return resolveReferences(value, new SourceLocation({ document: { value: {} }, settings, diagnostics: [] }));
 }
 
 /** A variable that has no value is left empty. */

@@ -7,14 +7,14 @@ import { failurePolicyOf, splitConditions } from '../manifest.ts';
 import { selects, translateBlock } from '../match/filter.ts';
 import { type NamedCondition, select } from '../match/selection.ts';
 import { at, attempt, refuse } from '../refusal.ts';
-import { translateGate } from '../rule/gate.ts';
+import { translatePreconditions } from '../rule/preconditions.ts';
 import type { Environment } from '../rule/environment.ts';
 import { type Exemption, exemptionsOf, refuseIfExpiring } from '../rule/exceptions.ts';
 import { isAboutNamespace, namespaceLabels, namespaceOf, objectOf, operationOf } from '../rule/request.ts';
 import { environmentOf, type ConversionSettings, objectName, type Unit } from '../rule/unit.ts';
 import { fieldAt } from '../value/sequence.ts';
 import { addSamples } from '../value/value.ts';
-import { type Check, translateChecks } from './checks.ts';
+import { type ValidationEntry, translateChecks } from './checks.ts';
 import { isErrorWithout, isNeverTrueWithout, type Needs } from './missing.ts';
 import { translatePodSecurity } from './pod-security.ts';
 import { keepCel, keepConditions } from './written-cel.ts';
@@ -27,7 +27,7 @@ export interface ValidationDraft {
   readonly enforces: boolean;
   readonly constraints: MatchResources;
   readonly conditions: readonly NamedCondition[];
-  readonly checks: readonly Check[];
+  readonly checks: readonly ValidationEntry[];
   readonly annotations: readonly { readonly key: string; readonly value: Cel }[];
   /** The exceptions that lift the whole rule. */
   readonly exemptions: readonly Exemption[];
@@ -111,7 +111,7 @@ function withPresenceChecks(body: Body): Body {
 
 function translateBody(unit: Unit, validate: Validate, outer: Environment, settings: ConversionSettings): Body {
   const { rule, path } = unit;
-  const { env, conditions } = translateGate(unit, outer);
+  const { env, conditions } = translatePreconditions(unit, outer);
   const place = [...path, 'validate'];
   const message = validate.message || (validate.cel ? '' : `rule ${rule.name} failed`);
   const all = exemptionsOf(unit, settings.exceptions, env);

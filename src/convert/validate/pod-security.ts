@@ -10,11 +10,11 @@ import type { Environment } from '../rule/environment.ts';
 import { podOf } from '../rule/request.ts';
 import { collect, every, fieldAt, flatten, itemAt, itemsOf, keysOf, some, where } from '../value/sequence.ts';
 import { spellWildcard } from '../value/shape.ts';
-import { addSamples, asText, field, orElse, typeOf, type Value } from '../value/value.ts';
-import type { Check } from './checks.ts';
+import { addSamples, asText, field, orElse, typeOf, type TranslatedValue } from '../value/value.ts';
+import type { ValidationEntry } from './checks.ts';
 
 /** An exclusion of the rule, which always holds, or of an exception. */
-export interface Exclusion extends PodSecurityExclusion {
+export interface TranslatedExclusion extends PodSecurityExclusion {
   readonly holds: Cel;
 }
 
@@ -24,7 +24,11 @@ type Excuse = (path: string, covers: (values: readonly string[]) => Cel) => Cel;
 const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 
 /** Writes one validation for each control of the standard. */
-export function translatePodSecurity(spec: PodSecurity, excepted: readonly Exclusion[], env: Environment): Check[] {
+export function translatePodSecurity(
+  spec: PodSecurity,
+  excepted: readonly TranslatedExclusion[],
+  env: Environment,
+): ValidationEntry[] {
   const pod = podOf(env, 'judged');
   const exclusions = [...(spec.exclude ?? []).map((each) => ({ ...each, holds: TRUE })), ...excepted];
   const standard = `${spec.level ?? ''}:${spec.version ?? 'latest'}`;
@@ -40,7 +44,7 @@ export function translatePodSecurity(spec: PodSecurity, excepted: readonly Exclu
   });
 }
 
-function excuseFor(exclusions: readonly Exclusion[], prefix: string, container?: Value): Excuse {
+function excuseFor(exclusions: readonly TranslatedExclusion[], prefix: string, container?: TranslatedValue): Excuse {
   return (path, covers) =>
     or(
       ...exclusions.map(({ holds, images = [], restrictedField, values = [] }) => {
@@ -57,14 +61,14 @@ function excuseFor(exclusions: readonly Exclusion[], prefix: string, container?:
     );
 }
 
-function translateClause(clause: Clause, pod: Value, exclusions: readonly Exclusion[]): Cel {
+function translateClause(clause: Clause, pod: TranslatedValue, exclusions: readonly TranslatedExclusion[]): Cel {
   const spec = field(pod, 'spec');
   const ofPod = excuseFor(exclusions, 'spec.');
   // The lists are walked one by one only where an exclusion tells them apart.
   const groups = exclusions.some(({ restrictedField }) => restrictedField)
     ? CONTAINER_LISTS.map((name) => [name])
     : [CONTAINER_LISTS];
-  const eachContainer = (test: (container: Value, excuse: Excuse) => Cel): Cel =>
+  const eachContainer = (test: (container: TranslatedValue, excuse: Excuse) => Cel): Cel =>
     and(
       ...groups.map((names) => {
         const all =
@@ -76,7 +80,7 @@ function translateClause(clause: Clause, pod: Value, exclusions: readonly Exclus
     );
   const allowsFields =
     (fields: readonly Field[]) =>
-    (holder: Value, excuse: Excuse): Cel =>
+    (holder: TranslatedValue, excuse: Excuse): Cel =>
       and(...fields.map((each) => allowsField(each, each.path.split('[*].'), holder, excuse)));
   switch (clause.on) {
     case 'pod':
@@ -88,7 +92,7 @@ function translateClause(clause: Clause, pod: Value, exclusions: readonly Exclus
       const isInherited = clause.inherits
         ? and(inherited.present, binary(inherited.get, 'in', literal([...clause.inherits])))
         : inherited.present;
-      const isSet = (container: Value, excuse: Excuse): Cel =>
+      const isSet = (container: TranslatedValue, excuse: Excuse): Cel =>
         or(
           fieldAt(container, clause.path.split('.')).present,
           excuse(clause.path, () => TRUE),
@@ -127,11 +131,11 @@ function translateClause(clause: Clause, pod: Value, exclusions: readonly Exclus
 
 /** An exclusion without images also excuses the first ordinary container that leaves the field unset. */
 function allButHeir(
-  spec: Value,
+  spec: TranslatedValue,
   path: string,
   excusesHeir: Cel,
-  isSet: (container: Value, excuse: Excuse) => Cel,
-  exclusions: readonly Exclusion[],
+  isSet: (container: TranslatedValue, excuse: Excuse) => Cel,
+  exclusions: readonly TranslatedExclusion[],
 ): Cel {
   return and(
     ...CONTAINER_LISTS.map((name) => {
@@ -145,18 +149,23 @@ function allButHeir(
   );
 }
 
-function allowsField(rule: Field, [steps = '', ...rest]: readonly string[], holder: Value, excuse: Excuse): Cel {
+function allowsField(
+  rule: Field,
+  [steps = '', ...rest]: readonly string[],
+  holder: TranslatedValue,
+  excuse: Excuse,
+): Cel {
   const value = fieldAt(holder, steps.split('.'));
   if (rest.length > 0) return every(itemsOf(value), (item) => allowsField(rule, rest, item, excuse));
   const { allowed = [], forbidden, includes } = rule;
   const covered =
-    (found: Value) =>
+    (found: TranslatedValue) =>
     (values: readonly string[]): Cel => {
       const culprit = typeOf(found) === 'object' ? orElse(field(found, 'path'), '') : found;
       addSamples(culprit, [...values]);
       return matchesAnyWildcard(asText(culprit), values);
     };
-  const isAmong = (found: Value, listed: readonly Json[]): Cel => {
+  const isAmong = (found: TranslatedValue, listed: readonly Json[]): Cel => {
     addSamples(found, [...listed]);
     return binary(found.get, 'in', literal([...listed]));
   };

@@ -1,7 +1,7 @@
 import type { Resource } from '../../kube/resource.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { isTrue, not, or } from '../cel/logic.ts';
-import { Printer } from '../cel/print.ts';
+import { CelPrinter } from '../cel/print.ts';
 import { constantOf } from '../cel/tree.ts';
 import {
   failurePolicyOf,
@@ -22,7 +22,7 @@ export function validationFields(
     checks,
     annotations,
   }: Pick<ValidationDraft, 'constraints' | 'conditions' | 'checks' | 'annotations'>,
-  printer = new Printer(),
+  printer = new CelPrinter(),
 ): JsonObject {
   const { matchConditions, guard } = splitConditions(conditions);
   const needed = checks.filter(({ holds }) => !isTrue(holds));

@@ -7,7 +7,7 @@ import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { operationOf, podOf } from '../rule/request.ts';
 import { field as fieldOf, sure } from '../value/value.ts';
-import { type Check, translateMessage } from './checks.ts';
+import { type ValidationEntry, translateMessage } from './checks.ts';
 
 /** Marks the places that autogen points at the Pod template. */
 const POD = '__pod__';
@@ -16,7 +16,7 @@ const NAME = String.raw`(?<![\w.])(?:variables\.\w+|request\.operation|(?:object
 const TOKEN = new RegExp(`(${TEXT}|${NAME})`);
 
 export interface WrittenCel {
-  readonly checks: Check[];
+  readonly checks: ValidationEntry[];
   rewrite(expression: string): Cel;
 }
 
@@ -48,7 +48,7 @@ export function keepCel(cel: CelValidation, message: string, env: Environment): 
   for (const variable of cel.variables ?? []) {
     variables.set(variable.name, { op: 'variable', hint: variable.name, definition: rewrite(variable.expression) });
   }
-  const checks = (cel.expressions ?? []).map((each): Check => {
+  const checks = (cel.expressions ?? []).map((each): ValidationEntry => {
     const fallback = oneLine(each.message ?? '') || undefined;
     const text = fallback ? literal(fallback) : translateMessage(message, env);
     return {

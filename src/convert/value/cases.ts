@@ -3,12 +3,12 @@ import { deepEqual, type Json } from '../../values/json.ts';
 import { and, binary, choose, isFalse, isTrue, not, TRUE } from '../cel/logic.ts';
 import { call, type Cel, isSame, literal } from '../cel/tree.ts';
 import { some } from './sequence.ts';
-import { constant, knownValue, NULL, orElse, sure, typeOf, type Value, zeroOf } from './value.ts';
+import { constant, knownValue, NULL, orElse, sure, typeOf, type TranslatedValue, zeroOf } from './value.ts';
 
 const EMPTY: Json[] = ['', [], {}];
 
 /** Whether JMESPath takes the value as true. */
-export function truthy(value: Value): Cel {
+export function truthy(value: TranslatedValue): Cel {
   const known = knownValue(value);
   if (known !== undefined) return literal(isTruthy(known));
   if (value.choices?.every(isTruthy)) return value.present;
@@ -31,7 +31,7 @@ export function truthy(value: Value): Cel {
 }
 
 /** Translates JMESPath's `left || right`. */
-export function either(given: Value, right: Value): Value {
+export function either(given: TranslatedValue, right: TranslatedValue): TranslatedValue {
   const fallback = knownValue(right);
   // Without a schema, a field is taken to be of the same sort as the collection that stands in for it.
   const left =
@@ -51,7 +51,7 @@ export function either(given: Value, right: Value): Value {
     if (stillFits) return value;
     return { ...value, schema: { 'x-kubernetes-int-or-string': true }, either: [left, right] };
   }
-  const loosen = (value: Value): Cel => (isAlike ? value.get : call('dyn', value.get));
+  const loosen = (value: TranslatedValue): Cel => (isAlike ? value.get : call('dyn', value.get));
   const { shapes, holdsWildcards, hint } = left;
   const get = choose(
     test,
@@ -73,7 +73,7 @@ export function either(given: Value, right: Value): Value {
 }
 
 /** Applies a test to each thing that the value may turn out to be, so that the test sees one type and no absence. */
-export function cases(value: Value, test: (value: Value) => Cel): Cel {
+export function cases(value: TranslatedValue, test: (value: TranslatedValue) => Cel): Cel {
   if (!value.either && isTrue(value.present)) return test(value);
   const [main, other] = value.either ?? [value, NULL];
   if (isFalse(main.present)) return test(NULL);
@@ -84,7 +84,7 @@ export function cases(value: Value, test: (value: Value) => Cel): Cel {
 }
 
 /** Simplifies `x || ''` to `x` with an empty default, for functions that treat every empty value alike. */
-export function withoutEmptyDefault(value: Value): Value {
+export function withoutEmptyDefault(value: TranslatedValue): TranslatedValue {
   const [left, right] = value.either ?? [];
   const zero = left && zeroOf(left);
   const isEmpty = right && EMPTY.some((empty) => deepEqual(empty, knownValue(right)));

@@ -1,10 +1,10 @@
 import { and, binary, choose, isTrue, macro, not, TRUE } from '../cel/logic.ts';
 import { hasType } from '../cel/text.ts';
 import { call, type Cel, concat, list, literal, local, method, named, select } from '../cel/tree.ts';
-import { field, knownValue, NULL, orElse, type Sequence, STRING, sure, typeOf, type Value } from './value.ts';
+import { field, knownValue, NULL, orElse, type Sequence, STRING, sure, typeOf, type TranslatedValue } from './value.ts';
 
 /** The items of a list. An absent list has none. */
-export function itemsOf(value: Value): Sequence {
+export function itemsOf(value: TranslatedValue): Sequence {
   if (value.sequence) return value.sequence;
   const each = local(singular(value.hint));
   const shapes = value.shapes?.map((shape) => shape.item());
@@ -20,7 +20,7 @@ export function itemsOf(value: Value): Sequence {
 }
 
 /** The keys of a map. An absent map has none. */
-export function keysOf(map: Value): Sequence {
+export function keysOf(map: TranslatedValue): Sequence {
   const key = local('key');
   const item = {
     get: key,
@@ -32,7 +32,7 @@ export function keysOf(map: Value): Sequence {
   return { loops: [{ local: key, over: orElse(map, {}).get, where: TRUE }], item };
 }
 
-export function valuesOf(map: Value): Value {
+export function valuesOf(map: TranslatedValue): TranslatedValue {
   if (map.values) return map.values();
   const keys = keysOf(map);
   const { schema, shapes, holdsWildcards, isRestricted } = field(map, 'sample');
@@ -41,7 +41,7 @@ export function valuesOf(map: Value): Value {
 }
 
 /** A value of any type as a list: itself if it is one, and else a list of it. */
-export function asList(value: Value): Value {
+export function asList(value: TranslatedValue): TranslatedValue {
   const type = typeOf(value);
   if (type === 'array' || value.shapes?.some((shape) => shape.items)) return value;
   const one = {
@@ -65,7 +65,7 @@ export function where(sequence: Sequence, test: Cel): Sequence {
 }
 
 /** Applies `change` to each item. Results that are absent are dropped later, by `settled`. */
-export function project(sequence: Sequence, change: (item: Value) => Value): Sequence {
+export function project(sequence: Sequence, change: (item: TranslatedValue) => TranslatedValue): Sequence {
   return { loops: sequence.loops, item: change(sequence.item) };
 }
 
@@ -76,7 +76,7 @@ export function settled(sequence: Sequence): Sequence {
     : { ...where(sequence, sequence.item.present), item: sure(sequence.item) };
 }
 
-export function flatten(value: Value): Sequence {
+export function flatten(value: TranslatedValue): Sequence {
   const { parts } = value;
   if (parts) return itemsOf(joined(parts, value));
   const outer = itemsOf(value);
@@ -87,7 +87,7 @@ export function flatten(value: Value): Sequence {
   return { loops: [...outer.loops, ...inner.loops], item: inner.item };
 }
 
-function joined(parts: readonly Value[], whole: Value): Value {
+function joined(parts: readonly TranslatedValue[], whole: TranslatedValue): TranslatedValue {
   const lists = parts.map((part) => (typeOf(part) === 'unknown' ? part : asList(withoutNulls(part))));
   const areContainers = parts.every(({ hint }) => /containers$/i.test(hint ?? ''));
   const all = choose(
@@ -108,19 +108,19 @@ function joined(parts: readonly Value[], whole: Value): Value {
 }
 
 /** A list that is written out holds null for what is absent, which the projection after a flatten drops. */
-function withoutNulls(value: Value): Value {
+function withoutNulls(value: TranslatedValue): TranslatedValue {
   const { parts } = value;
   if (!parts || parts.every(({ present }) => isTrue(present))) return value;
   const kept = parts.map(({ present, get }) => choose(present, list([call('dyn', get)]), literal([])));
   return { ...value, get: concat(kept, []), parts: undefined };
 }
 
-export function some(sequence: Sequence, test: (item: Value) => Cel): Cel {
+export function some(sequence: Sequence, test: (item: TranslatedValue) => Cel): Cel {
   const { loops, item } = settled(sequence);
   return loops.reduceRight((body, loop) => macro(loop.over, 'exists', loop.local, and(loop.where, body)), test(item));
 }
 
-export function every(sequence: Sequence, test: (item: Value) => Cel): Cel {
+export function every(sequence: Sequence, test: (item: TranslatedValue) => Cel): Cel {
   return not(some(sequence, (item) => not(test(item))));
 }
 
@@ -135,7 +135,7 @@ function kept(loop: Sequence['loops'][number]): Cel {
 }
 
 /** The sequence as a value, which is null where `present` does not hold. */
-export function collect(sequence: Sequence, present: Cel = TRUE): Value {
+export function collect(sequence: Sequence, present: Cel = TRUE): TranslatedValue {
   const { loops, item } = settled(sequence);
   const get = loops.reduceRight((body, loop, at) => {
     const mapped = macro(kept(loop), 'map', loop.local, body);
@@ -152,7 +152,7 @@ export function collect(sequence: Sequence, present: Cel = TRUE): Value {
   };
 }
 
-export function itemAt(value: Value, index: number): Value {
+export function itemAt(value: TranslatedValue, index: number): TranslatedValue {
   const known = knownValue(value);
   if (known === null || (value.parts && !value.parts.at(index))) return NULL;
   const part = value.parts?.at(index);
@@ -175,7 +175,7 @@ export function itemAt(value: Value, index: number): Value {
   };
 }
 
-export function fieldAt(value: Value, path: readonly string[]): Value {
+export function fieldAt(value: TranslatedValue, path: readonly string[]): TranslatedValue {
   return path.reduce(field, value);
 }
 

@@ -4,29 +4,29 @@ import { deepEqual, type Json } from '../../values/json.ts';
 import { randomText } from '../../values/text/random.ts';
 
 /** What a rule reads of some input, and the values that it tells apart there. Test resources are made from it. */
-export class Shape {
+export class InputShape {
   readonly schema: Schema | undefined;
-  readonly fields = new Map<string, Shape>();
+  readonly fields = new Map<string, InputShape>();
   readonly samples: Json[] = [];
-  items: Shape | undefined;
+  items: InputShape | undefined;
 
   constructor(schema?: Schema) {
     this.schema = schema;
   }
 
-  field(key: string): Shape {
-    const shape = this.fields.get(key) ?? new Shape(fieldSchema(this.schema, key));
+  field(key: string): InputShape {
+    const shape = this.fields.get(key) ?? new InputShape(fieldSchema(this.schema, key));
     this.fields.set(key, shape);
     return shape;
   }
 
-  item(): Shape {
-    return (this.items ??= new Shape(this.schema?.items));
+  item(): InputShape {
+    return (this.items ??= new InputShape(this.schema?.items));
   }
 
   /** A shape that stands for the keys of this map: its samples become fields. */
-  keys(): Shape {
-    const keys = new Shape({ type: 'string' });
+  keys(): InputShape {
+    const keys = new InputShape({ type: 'string' });
     keys.add = (samples) => {
       for (const key of samples) if (typeof key === 'string' && key) this.field(key);
     };

@@ -2,10 +2,10 @@ import { fieldSchema, type Schema } from '../../kube/openapi.ts';
 import { isObject, own, type Json } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isFalse, isTrue, or, TRUE } from '../cel/logic.ts';
 import { call, type Cel, constantOf, fieldName, literal, type Local, method, select } from '../cel/tree.ts';
-import { samplesAround, type Shape } from './shape.ts';
+import { samplesAround, type InputShape } from './shape.ts';
 
 /** A walk over the items of a list that meet a condition. */
-export interface Loop {
+export interface Iteration {
   readonly local: Local;
   readonly over: Cel;
   readonly where: Cel;
@@ -13,12 +13,12 @@ export interface Loop {
 
 /** Nested loops and what the innermost yields. It becomes nested macros, so most lists are never built. */
 export interface Sequence {
-  readonly loops: readonly Loop[];
-  readonly item: Value;
+  readonly loops: readonly Iteration[];
+  readonly item: TranslatedValue;
 }
 
 /** A value of the classic language, as CEL, with what is known of it before any request. */
-export interface Value {
+export interface TranslatedValue {
   /** This expression reads the value. It may give an error unless `present` holds. */
   readonly get: Cel;
   readonly present: Cel;
@@ -29,7 +29,7 @@ export interface Value {
   /** For a field of an object that may itself be null, holds if it is. Otherwise absence is a missing key. */
   readonly isBelowNull?: Cel | undefined;
   readonly schema?: Schema | undefined;
-  readonly shapes?: readonly Shape[] | undefined;
+  readonly shapes?: readonly InputShape[] | undefined;
   /** A variable for the value, or for one of its items, is named after this. */
   readonly hint?: string | undefined;
   /** Whether it is text in which people write wildcards, such as the verbs of a Role. */
@@ -44,52 +44,59 @@ export interface Value {
   readonly defined?: Cel | undefined;
   readonly sequence?: Sequence | undefined;
   /** The items of a list that is written out. */
-  readonly parts?: readonly Value[] | undefined;
+  readonly parts?: readonly TranslatedValue[] | undefined;
   /** The two sides of `||`. */
-  readonly either?: readonly [Value, Value] | undefined;
+  readonly either?: readonly [TranslatedValue, TranslatedValue] | undefined;
   /** If the value is a length, these are the items that it counts. */
   readonly counts?: Sequence | undefined;
   /** If the value spells the time between two timestamps, these are the two. */
   readonly span?: { readonly from: Cel; readonly to: Cel } | undefined;
   /** If the value is a sorted list, this is the unsorted one, which serves wherever order does not matter. */
-  readonly unordered?: Value | undefined;
+  readonly unordered?: TranslatedValue | undefined;
   /** For `elementIndex`, the list that the loop walks, and the item that it is visiting with its place there. */
-  readonly visited?: { readonly list: Cel; readonly index: Local; readonly element: Value } | undefined;
+  readonly visited?: { readonly list: Cel; readonly index: Local; readonly element: TranslatedValue } | undefined;
   /** Every value that it can have. */
   readonly choices?: readonly Json[] | undefined;
   /** Fields that are worked out rather than selected. */
-  readonly fields?: ((key: string) => Value | undefined) | undefined;
+  readonly fields?: ((key: string) => TranslatedValue | undefined) | undefined;
   /** The value of a key that is known only when the policy runs, and all values, where those are worked out. */
-  readonly entry?: ((key: Value) => Value) | undefined;
-  readonly values?: (() => Value) | undefined;
+  readonly entry?: ((key: TranslatedValue) => TranslatedValue) | undefined;
+  readonly values?: (() => TranslatedValue) | undefined;
   /** For a template's metadata, which a rule sees completed, what the template really holds. */
-  readonly stored?: Value | undefined;
+  readonly stored?: TranslatedValue | undefined;
   /** Whether only its fields can be read, and `get` is not the value itself. */
   readonly isVirtual?: boolean | undefined;
 }
 
 /** `scalar` is a number or a text, and `unknown` may be anything. */
-export type Type = 'string' | 'number' | 'boolean' | 'array' | 'object' | 'quantity' | 'scalar' | 'unknown';
+export type InferredType = 'string' | 'number' | 'boolean' | 'array' | 'object' | 'quantity' | 'scalar' | 'unknown';
 
 export const STRING: Schema = { type: 'string' };
 export const INTEGER: Schema = { type: 'integer' };
 export const BOOLEAN: Schema = { type: 'boolean' };
-export const NULL: Value = { get: literal(null), present: FALSE, nullable: true };
+export const NULL: TranslatedValue = { get: literal(null), present: FALSE, nullable: true };
 
-const ZEROS: Partial<Record<Type, Json>> = { string: '', number: 0, boolean: false, array: [], object: {}, scalar: '' };
+const ZEROS: Partial<Record<InferredType, Json>> = {
+  string: '',
+  number: 0,
+  boolean: false,
+  array: [],
+  object: {},
+  scalar: '',
+};
 
-export function typeOf({ schema }: Pick<Value, 'schema'>): Type {
+export function typeOf({ schema }: Pick<TranslatedValue, 'schema'>): InferredType {
   if (schema?.title === 'Quantity') return 'quantity';
   if (schema?.['x-kubernetes-int-or-string'] || schema?.title === 'IntOrString') return 'scalar';
   return schema?.type === 'integer' ? 'number' : (schema?.type ?? 'unknown');
 }
 
-export const zeroOf = (value: Value): Json | undefined => ZEROS[typeOf(value)];
-export const computed = (get: Cel, schema?: Schema): Value => ({ get, present: TRUE, schema });
-export const knownValue = (value: Value): Json | undefined =>
+export const zeroOf = (value: TranslatedValue): Json | undefined => ZEROS[typeOf(value)];
+export const computed = (get: Cel, schema?: Schema): TranslatedValue => ({ get, present: TRUE, schema });
+export const knownValue = (value: TranslatedValue): Json | undefined =>
   isTrue(value.present) || isFalse(value.present) ? constantOf(value.get) : undefined;
 
-export function constant(value: Json): Value {
+export function constant(value: Json): TranslatedValue {
   return value === null ? NULL : computed(literal(value), schemaOfConstant(value));
 }
 
@@ -104,11 +111,11 @@ function schemaOfConstant(value: Json): Schema | undefined {
 }
 
 /** Marks the value as present, for a place where a test has shown that it is. */
-export function sure(value: Value): Value {
+export function sure(value: TranslatedValue): TranslatedValue {
   return isTrue(value.present) ? value : { ...value, present: TRUE, optional: undefined, nullable: false };
 }
 
-export function orElse(value: Value, fallback: Json): Value {
+export function orElse(value: TranslatedValue, fallback: Json): TranslatedValue {
   if (isFalse(value.present)) return constant(fallback);
   // The loops of a sequence run over nothing where it is absent.
   if (isTrue(value.present) || (value.sequence && Array.isArray(fallback) && fallback.length === 0)) return sure(value);
@@ -127,7 +134,7 @@ export function orElse(value: Value, fallback: Json): Value {
   };
 }
 
-export function field(parent: Value, key: string): Value {
+export function field(parent: TranslatedValue, key: string): TranslatedValue {
   const known = knownValue(parent);
   if (known !== undefined && !isObject(known)) return { ...NULL, nullable: known !== null || parent.nullable };
   if (known !== undefined)
@@ -160,7 +167,7 @@ const RESTRICTED_KEYS =
   /^(?:name|namespace|kind|apiVersion|uid|type|protocol|effect|operator|phase|labels|matchLabels|\w+(?:Name|Policy))$/;
 const FREELY_NAMED = ['RoleRef', 'Subject', 'EnvVar', 'CrossVersionObjectReference'];
 
-function isRestrictedField({ schema, isRestricted, hasFreeName }: Value, key: string): boolean {
+function isRestrictedField({ schema, isRestricted, hasFreeName }: TranslatedValue, key: string): boolean {
   if (isRestricted || fieldSchema(schema, key)?.enum) return true;
   if (key === 'name' && (hasFreeName || FREELY_NAMED.includes(schema?.title ?? ''))) return false;
   // Only the built-in types, which have titles, are known to be validated.
@@ -168,7 +175,7 @@ function isRestrictedField({ schema, isRestricted, hasFreeName }: Value, key: st
 }
 
 /** Selects an entry whose key may be known only when the policy runs. */
-export function entry(parent: Value, key: Value): Value {
+export function entry(parent: TranslatedValue, key: TranslatedValue): TranslatedValue {
   const known = knownValue(key);
   if (typeof known === 'string') return field(parent, known);
   if (parent.entry) return within(parent, parent.entry(key));
@@ -183,7 +190,7 @@ export function entry(parent: Value, key: Value): Value {
   };
 }
 
-function selection(parent: Value, key: Cel, isRequired: boolean): Value {
+function selection(parent: TranslatedValue, key: Cel, isRequired: boolean): TranslatedValue {
   const get = select(parent.get, key);
   const { nullable, isBelowNull } = parent;
   if (parent.optional) {
@@ -197,7 +204,7 @@ function selection(parent: Value, key: Cel, isRequired: boolean): Value {
 }
 
 /** Makes `inner`, which was computed from `outer`, absent wherever `outer` is. */
-export function within(outer: Value, inner: Value): Value {
+export function within(outer: TranslatedValue, inner: TranslatedValue): TranslatedValue {
   if (isTrue(outer.present)) return inner;
   const nullable = outer.nullable || inner.nullable;
   const isBelowNull = inner.nullable && !inner.isBelowNull ? undefined : outer.isBelowNull;
@@ -205,13 +212,13 @@ export function within(outer: Value, inner: Value): Value {
   return { ...inner, present, optional: undefined, either: undefined, nullable, isBelowNull };
 }
 
-export function asText(value: Value): Cel {
+export function asText(value: TranslatedValue): Cel {
   const known = knownValue(value);
   if (known !== undefined && typeof known !== 'object') return literal(String(known));
   return typeOf(value) === 'string' ? value.get : call('string', value.get);
 }
 
 /** Notes that the rule tells this value apart by these operands. */
-export function addSamples(value: Value, operands: readonly Json[]): void {
+export function addSamples(value: TranslatedValue, operands: readonly Json[]): void {
   for (const shape of value.shapes ?? []) shape.add(operands.flatMap(samplesAround));
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../values/errors.ts';
 import { valueAt, type Json, type JsonObject } from '../../values/json.ts';
-import type { Http, Request } from '../registry/traffic.ts';
+import type { Http, RegistryRequest } from '../registry/traffic.ts';
 import { AccessDenied, Outage } from '../rejection.ts';
 import type { HttpResponse } from '../settings.ts';
 import { parseConfig } from '../untrusted-json.ts';
@@ -51,7 +51,7 @@ export class CloudApi {
     }
   }
 
-  async send(request: Omit<Request, 'maxBytes'>): Promise<HttpResponse> {
+  async send(request: Omit<RegistryRequest, 'maxBytes'>): Promise<HttpResponse> {
     this.#unanswered++;
     try {
       return await this.#http.send({ ...request, maxBytes: MAX_ANSWER_BYTES });
@@ -64,7 +64,7 @@ export class CloudApi {
   }
 
   /** Throws for any status but 200, with the service's own explanation. */
-  async json(request: Omit<Request, 'maxBytes'>): Promise<JsonObject> {
+  async json(request: Omit<RegistryRequest, 'maxBytes'>): Promise<JsonObject> {
     const { status, body } = await this.send(request);
     const answer = parseConfig(body);
     if (status === 200) return answer;

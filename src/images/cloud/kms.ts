@@ -1,5 +1,5 @@
 import { parseKmsUri } from '../../rules/classic/verify-images/kms-uri.ts';
-import { Cache } from '../cache.ts';
+import { ExpiringCache } from '../cache.ts';
 import type { Http } from '../registry/traffic.ts';
 import { Rejection } from '../rejection.ts';
 import { CloudApi, type KmsKey } from './api.ts';
@@ -19,7 +19,7 @@ const SERVICES = {
 /** Fetches public keys by their URIs. Signatures are then checked locally, so a KMS is not asked about each image. */
 export class KmsKeys {
   readonly #http: Http;
-  readonly #keys = new Cache<KmsKey>({ lifeMs: KEY_LIFE_MS, maxEntries: MAX_KEYS });
+  readonly #keys = new ExpiringCache<KmsKey>({ lifeMs: KEY_LIFE_MS, maxEntries: MAX_KEYS });
 
   constructor(http: Http) {
     this.#http = http;

@@ -1,4 +1,4 @@
-import { Cache } from '../cache.ts';
+import { ExpiringCache } from '../cache.ts';
 import type { Access } from '../registry/access.ts';
 import type { Credential } from '../registry/docker-config.ts';
 import type { Http } from '../registry/traffic.ts';
@@ -35,7 +35,7 @@ const CLOUDS = [
 /** Logs in to ECR, Artifact Registry and ACR with the identity of this process. */
 export class CloudLogins {
   readonly #http: Http;
-  readonly #logins = new Cache<Credential | AccessDenied>({ lifeMs: LOGIN_LIFE_MS, maxEntries: MAX_LOGINS });
+  readonly #logins = new ExpiringCache<Credential | AccessDenied>({ lifeMs: LOGIN_LIFE_MS, maxEntries: MAX_LOGINS });
 
   constructor(http: Http) {
     this.#http = http;

@@ -5,7 +5,7 @@ import { valueAt } from '../../values/json.ts';
 import type { Descriptor } from '../registry/repository.ts';
 import { Rejection } from '../rejection.ts';
 import { parseObject } from '../untrusted-json.ts';
-import { statementClaim, type Claim, type ClaimReader, type Search } from './signature.ts';
+import { statementClaim, type SignedClaim, type ClaimReader, type SignatureSearch } from './signature.ts';
 
 const HASHES = new Map([
   [HashAlgorithm.SHA2_256, 'sha256'],
@@ -14,7 +14,7 @@ const HASHES = new Map([
 ]);
 
 /** Finds the Sigstore bundles that are attached as referrers. */
-export async function findBundles(search: Search): Promise<ClaimReader[]> {
+export async function findBundles(search: SignatureSearch): Promise<ClaimReader[]> {
   const { signatureRepository, digest, attestation } = search;
   const manifests = await signatureRepository.referrers(digest, (type) =>
     type.startsWith('application/vnd.dev.sigstore.bundle'),
@@ -29,7 +29,10 @@ export async function findBundles(search: Search): Promise<ClaimReader[]> {
     .map((layer) => () => readBundle(layer, search));
 }
 
-async function readBundle(layer: Descriptor, { imageRepository, signatureRepository, digest }: Search): Promise<Claim> {
+async function readBundle(
+  layer: Descriptor,
+  { imageRepository, signatureRepository, digest }: SignatureSearch,
+): Promise<SignedClaim> {
   const { content, verificationMaterial: material } = bundleFromJSON(
     parseObject(await signatureRepository.blob(layer), 'the bundle'),
   );

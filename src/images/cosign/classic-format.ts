@@ -3,10 +3,10 @@ import { tagFor, type Descriptor, type Repository } from '../registry/repository
 import { parseCertificates } from '../trust/certificates.ts';
 import { parseObject } from '../untrusted-json.ts';
 import { parseLogBundle } from './rekor.ts';
-import { simpleClaim, statementClaim, type Claim, type ClaimReader, type Search } from './signature.ts';
+import { simpleClaim, statementClaim, type SignedClaim, type ClaimReader, type SignatureSearch } from './signature.ts';
 
 /** Finds the layers of the `.sig` or `.att` tag, one signature each. */
-export async function findByTag(search: Search): Promise<ClaimReader[]> {
+export async function findByTag(search: SignatureSearch): Promise<ClaimReader[]> {
   const { signatureRepository, digest, attestation, tagPrefix = '' } = search;
   const manifest = await signatureRepository.findManifest(
     `${tagPrefix}${tagFor(digest)}.${attestation ? 'att' : 'sig'}`,
@@ -15,7 +15,7 @@ export async function findByTag(search: Search): Promise<ClaimReader[]> {
 }
 
 /** Finds the same layers, attached as OCI 1.1 referrers. */
-export async function findByReferrer(search: Search): Promise<ClaimReader[]> {
+export async function findByReferrer(search: SignatureSearch): Promise<ClaimReader[]> {
   const wanted = `application/vnd.dev.cosign.artifact.${search.attestation ? 'att' : 'sig'}.v1+json`;
   const manifests = await search.signatureRepository.referrers(search.digest, (type) => type === wanted);
   return readersOf(
@@ -24,7 +24,10 @@ export async function findByReferrer(search: Search): Promise<ClaimReader[]> {
   );
 }
 
-function readersOf(layers: readonly Descriptor[], { signatureRepository, digest, attestation }: Search): ClaimReader[] {
+function readersOf(
+  layers: readonly Descriptor[],
+  { signatureRepository, digest, attestation }: SignatureSearch,
+): ClaimReader[] {
   return layers
     .filter(({ annotations }) => !attestation || (annotations?.predicateType ?? attestation) === attestation)
     .map((layer) => () => readLayer(signatureRepository, layer, attestation ? digest : undefined));
@@ -34,7 +37,7 @@ async function readLayer(
   signatureRepository: Repository,
   layer: Descriptor,
   attested: string | undefined,
-): Promise<Claim> {
+): Promise<SignedClaim> {
   const blob = await signatureRepository.blob(layer);
   const annotation = (name: string): string | undefined => layer.annotations?.[`dev.sigstore.cosign/${name}`];
   const [certificate, bundle, timestamp] = [

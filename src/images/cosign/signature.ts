@@ -23,7 +23,7 @@ export interface Signature {
 }
 
 /** A claim is what a signature says about an image. It may be believed only after the signature is verified. */
-export interface Claim {
+export interface SignedClaim {
   readonly signature: Signature;
   readonly digests: readonly string[];
   readonly annotations?: Json | undefined;
@@ -31,7 +31,7 @@ export interface Claim {
 }
 
 /** Says which signatures to look for. */
-export interface Search {
+export interface SignatureSearch {
   readonly imageRepository: Repository;
   readonly signatureRepository: Repository;
   readonly digest: string;
@@ -41,12 +41,12 @@ export interface Search {
 }
 
 /** Reads one signature. One that is malformed throws, and spoils no other. */
-export type ClaimReader = () => Promise<Claim>;
+export type ClaimReader = () => Promise<SignedClaim>;
 
 type Proofs = Omit<Signature, 'signed' | 'payload'>;
 
 /** Reads the claim of cosign's "simple signing" payload. */
-export function simpleClaim(payload: Buffer, proofs: Proofs): Claim {
+export function simpleClaim(payload: Buffer, proofs: Proofs): SignedClaim {
   const content = parseObject(payload, 'the signed payload');
   const digest = valueAt(content, ['critical', 'image', 'docker-manifest-digest']);
   return {
@@ -57,7 +57,7 @@ export function simpleClaim(payload: Buffer, proofs: Proofs): Claim {
 }
 
 /** Reads the claim of an in-toto statement in a DSSE envelope. */
-export function statementClaim(payloadType: string, payload: Buffer, proofs: Proofs, digest: string): Claim {
+export function statementClaim(payloadType: string, payload: Buffer, proofs: Proofs, digest: string): SignedClaim {
   if (payloadType !== IN_TOTO) throw new Rejection('the envelope does not hold an in-toto statement');
   const statement = parseObject(payload, 'the statement');
   const [algorithm = '', hex] = digest.split(':');

@@ -1,7 +1,7 @@
 import type { NotarySigner } from '../../runtime/image-ports.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { readReferrers } from '../referrers.ts';
-import type { Manifest, Repository } from '../registry/repository.ts';
+import type { ImageManifest, Repository } from '../registry/repository.ts';
 import { acceptedOf, checkAnnotations, Rejection } from '../rejection.ts';
 import { parseCertificates } from '../trust/certificates.ts';
 import { checkEnvelope, type NotaryTrust } from './envelope-check.ts';
@@ -24,7 +24,7 @@ export async function verifyNotary(
     timestampAuthorities: signer.tsaCertificates ? parseCertificates(signer.tsaCertificates) : undefined,
   };
   const checkSigned = async (subject: string): Promise<void> => {
-    const accept = async ({ content }: Manifest): Promise<void> => {
+    const accept = async ({ content }: ImageManifest): Promise<void> => {
       const [layer] = content.layers ?? [];
       if (!layer) throw new Rejection('the signature manifest has no layer');
       await checkEnvelope(parseEnvelope(layer.mediaType, await signatureRepository.blob(layer)), trust, (target) => {

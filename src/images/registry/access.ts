@@ -6,7 +6,7 @@ import { AccessDenied, Outage, Rejection } from '../rejection.ts';
 import type { ImageSettings } from '../settings.ts';
 import { parseConfig } from '../untrusted-json.ts';
 import { findAuth, fromDockerConfig, type Credential } from './docker-config.ts';
-import type { Location } from './location.ts';
+import type { RepositoryAddress } from './location.ts';
 
 const MAX_PULL_SECRETS = 16;
 
@@ -55,7 +55,7 @@ export function accessOf(query: Omit<ImageQuery, 'reference'>, settings: ImageSe
  * refused, and throws an AccessDenied to say why it could not be used.
  */
 export function storedCredentials(
-  location: Location,
+  location: RepositoryAddress,
   { secrets, providers }: Access,
   settings: ImageSettings,
 ): (() => Promise<Credential | undefined>)[] {
@@ -70,7 +70,7 @@ export function storedCredentials(
 
 async function fromSecret(
   { namespace, name, optional }: SecretRef,
-  location: Location,
+  location: RepositoryAddress,
   settings: ImageSettings,
 ): Promise<Credential | undefined> {
   let secret: Resource | undefined;

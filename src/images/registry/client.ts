@@ -7,7 +7,7 @@ import { parseConfig } from '../untrusted-json.ts';
 import { storedCredentials, type Access } from './access.ts';
 import { parseChallenge, type Challenge } from './challenge.ts';
 import type { Credential } from './docker-config.ts';
-import { isLoopback, type Location } from './location.ts';
+import { isLoopback, type RepositoryAddress } from './location.ts';
 import { Unreachable, type Http } from './traffic.ts';
 
 const MAX_SESSIONS = 1000;
@@ -24,7 +24,7 @@ interface Session {
 type Attempt = [Session, HttpResponse];
 
 export interface Pull {
-  readonly location: Location;
+  readonly location: RepositoryAddress;
   readonly access: Access;
   readonly method?: 'HEAD';
   /** This is the part of the path that follows `/v2/NAME/`. */
@@ -168,7 +168,11 @@ export function isRefused({ status }: HttpResponse): boolean {
   return status === 401 || status === 403;
 }
 
-export function deniedBy({ host, path }: Location, { status }: HttpResponse, causes: string[] = []): AccessDenied {
+export function deniedBy(
+  { host, path }: RepositoryAddress,
+  { status }: HttpResponse,
+  causes: string[] = [],
+): AccessDenied {
   return new AccessDenied([`${host}/${path}: access is denied (status ${status})`, ...causes].join('; '));
 }
 

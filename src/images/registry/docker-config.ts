@@ -6,7 +6,7 @@ import { isObject, type Json } from '../../values/json.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
 import { AccessDenied, Outage } from '../rejection.ts';
 import { parseConfig } from '../untrusted-json.ts';
-import { canonicalHost, DOCKER_HUB, type Location } from './location.ts';
+import { canonicalHost, DOCKER_HUB, type RepositoryAddress } from './location.ts';
 
 const MAX_HELPER_MS = 10_000;
 
@@ -19,7 +19,7 @@ export interface Credential {
 }
 
 /** Finds the entry of an `auths` map that matches a repository most closely, by the kubelet's rules. */
-export function findAuth(auths: Json | undefined, location: Location): Credential | undefined {
+export function findAuth(auths: Json | undefined, location: RepositoryAddress): Credential | undefined {
   const entry = closestEntry(auths, location);
   if (!isObject(entry)) return undefined;
   const [username, ...password] = Buffer.from(textOf(entry.auth) ?? '', 'base64')
@@ -35,7 +35,10 @@ export function findAuth(auths: Json | undefined, location: Location): Credentia
 }
 
 /** Reads what `docker login` has stored, in the config file or with a helper. */
-export async function fromDockerConfig(location: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
+export async function fromDockerConfig(
+  location: RepositoryAddress,
+  env: NodeJS.ProcessEnv,
+): Promise<Credential | undefined> {
   const file = join(env.DOCKER_CONFIG ?? join(env.HOME ?? homedir(), '.docker'), 'config.json');
   const config = parseConfig(await readFile(file, 'utf8').catch(() => ''));
   const helper = textOf(closestEntry(config.credHelpers, location)) ?? textOf(config.credsStore);
@@ -46,7 +49,11 @@ export async function fromDockerConfig(location: Location, env: NodeJS.ProcessEn
 }
 
 /** Speaks Docker's credential helper protocol with `docker-credential-NAME`. */
-function fromHelper(name: string, { host }: Location, env: NodeJS.ProcessEnv): Promise<Credential | undefined> {
+function fromHelper(
+  name: string,
+  { host }: RepositoryAddress,
+  env: NodeJS.ProcessEnv,
+): Promise<Credential | undefined> {
   const program = `docker-credential-${name}`;
   return new Promise((resolve, reject) => {
     const child = execFile(program, ['get'], { env, timeout: MAX_HELPER_MS }, (error, output, complaint) => {
@@ -66,13 +73,13 @@ function fromHelper(name: string, { host }: Location, env: NodeJS.ProcessEnv): P
   });
 }
 
-function closestEntry(entries: Json | undefined, location: Location): Json | undefined {
+function closestEntry(entries: Json | undefined, location: RepositoryAddress): Json | undefined {
   if (!isObject(entries)) return undefined;
   const matching = Object.entries(entries).filter(([key]) => covers(key, location));
   return matching.toSorted(([left], [right]) => right.length - left.length)[0]?.[1];
 }
 
-function covers(key: string, { host, path }: Location): boolean {
+function covers(key: string, { host, path }: RepositoryAddress): boolean {
   const [keyHost = '', ...steps] = key.replace(/^https?:\/\//, '').split('/');
   const prefix = steps.filter((step, at) => step && !(at === 0 && /^v[12]$/.test(step))).join('/');
   // A star stands for one label, so that `*.example.com` cannot match another domain or port.

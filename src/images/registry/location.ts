@@ -4,7 +4,7 @@ export const DOCKER_HUB = 'index.docker.io';
 
 const DOCKER_HUB_NAMES = new Set(['docker.io', 'registry-1.docker.io', DOCKER_HUB]);
 
-export interface Location {
+export interface RepositoryAddress {
   readonly host: string;
   readonly path: string;
   /** The tag is empty where the reference has a digest alone. */
@@ -17,7 +17,7 @@ export function canonicalHost(host: string): string {
   return DOCKER_HUB_NAMES.has(lower) ? DOCKER_HUB : lower;
 }
 
-export function locate(reference: string): Location {
+export function locate(reference: string): RepositoryAddress {
   const { registry, path, tag, digest } = parseImageReference(reference, DOCKER_HUB);
   const host = canonicalHost(registry);
   const isOfficial = host === DOCKER_HUB && !path.includes('/');

@@ -5,7 +5,7 @@ import type { HttpResponse } from '../settings.ts';
 import { parseConfig, parseObject } from '../untrusted-json.ts';
 import type { Access } from './access.ts';
 import { deniedBy, isRefused, type Pull, type RegistryClient } from './client.ts';
-import { locate, type Location } from './location.ts';
+import { locate, type RepositoryAddress } from './location.ts';
 import { NotImplemented, Oversized } from './traffic.ts';
 
 const MAX_MANIFEST_BYTES = 4 << 20;
@@ -38,7 +38,7 @@ export type Descriptor = {
   platform?: { os?: string; architecture?: string };
 };
 
-export interface Manifest {
+export interface ImageManifest {
   readonly digest: string;
   readonly bytes: Buffer;
   readonly content: JsonObject & {
@@ -51,7 +51,7 @@ export interface Manifest {
 
 /** Reads a repository for one lookup, within that lookup's limits. Everything that it gives has been checked against its digest. */
 export class Repository {
-  readonly location: Location;
+  readonly location: RepositoryAddress;
   readonly #client: RegistryClient;
   readonly #access: Access;
   readonly #deadline = performance.now() + MAX_LOOKUP_MS;
@@ -81,14 +81,14 @@ export class Repository {
     return digest;
   }
 
-  async manifest(digest: string): Promise<Manifest> {
+  async manifest(digest: string): Promise<ImageManifest> {
     const manifest = this.#cachedManifest(digest) ?? (await this.#download(digest));
     if (!manifest) throw this.#notFound(digest);
     return manifest;
   }
 
   /** Reads a tag or a digest that may not exist. The registry is always asked, so a deleted signature is missed. */
-  async findManifest(identifier: string): Promise<Manifest | undefined> {
+  async findManifest(identifier: string): Promise<ImageManifest | undefined> {
     if (isDigest(identifier) && !this.#client.content.has(this.#keyOf(identifier))) return this.#download(identifier);
     const head = await this.#head(identifier);
     return head && ((head.digest && this.#cachedManifest(head.digest)) || this.#download(identifier));
@@ -113,7 +113,7 @@ export class Repository {
   }
 
   /** Gives the manifests that are attached to a digest and have a wanted artifact type. */
-  async referrers(digest: string, isWanted: (artifactType: string) => boolean): Promise<Manifest[]> {
+  async referrers(digest: string, isWanted: (artifactType: string) => boolean): Promise<ImageManifest[]> {
     // Some clients list a referrer under the type of its empty config, so only its manifest can tell.
     const candidates = (await this.#listReferrers(digest)).filter(
       ({ artifactType }) => !artifactType || artifactType === EMPTY_CONFIG || isWanted(artifactType),
@@ -140,7 +140,7 @@ export class Repository {
         return (await this.findManifest(tagFor(digest)))?.content.manifests ?? [];
       }
       this.#spend(response.body.length);
-      const index: Manifest['content'] = parseObject(this.#bodyOf(response), 'a list of referrers');
+      const index: ImageManifest['content'] = parseObject(this.#bodyOf(response), 'a list of referrers');
       found.push(...(index.manifests ?? []));
       // Only the query of the link is taken, so that it cannot lead credentials elsewhere.
       query = /^<[^>?]*(\?[^>#]*)>\s*;\s*rel="?next/.exec(String(response.headers.link ?? ''))?.[1] ?? '';
@@ -162,7 +162,7 @@ export class Repository {
     return /^sha(?:256:[a-f\d]{64}|512:[a-f\d]{128})$/.test(digest) ? { digest } : {};
   }
 
-  async #download(identifier: string): Promise<Manifest | undefined> {
+  async #download(identifier: string): Promise<ImageManifest | undefined> {
     const response = await this.#pull({ ...MANIFEST_PULL, route: manifestRoute(identifier) });
     if (response.status === 404) return undefined;
     const bytes = this.#bodyOf(response);
@@ -172,12 +172,12 @@ export class Repository {
     return manifest;
   }
 
-  #cachedManifest(digest: string): Manifest | undefined {
+  #cachedManifest(digest: string): ImageManifest | undefined {
     const bytes = this.#client.content.get(this.#keyOf(digest));
     return bytes && this.#toManifest(digest, bytes);
   }
 
-  #toManifest(digest: string, bytes: Buffer): Manifest {
+  #toManifest(digest: string, bytes: Buffer): ImageManifest {
     this.#spend(bytes.length);
     return { digest, bytes, content: parseObject(bytes, 'a manifest') };
   }

@@ -10,12 +10,12 @@ const MAX_RETRIES = 3;
 const FIRST_BACKOFF_MS = 200;
 const RETRIED = new Set([408, 429, 500, 502, 503, 504]);
 
-export type Request = Omit<Parameters<Send>[0], 'timeoutMs'>;
+export type RegistryRequest = Omit<Parameters<Send>[0], 'timeoutMs'>;
 
 type Limit = (send: () => Promise<HttpResponse>) => Promise<HttpResponse>;
 
 export interface Http {
-  send(request: Request): Promise<HttpResponse>;
+  send(request: RegistryRequest): Promise<HttpResponse>;
 }
 
 /** The connection failed before the time was up. */
@@ -39,7 +39,7 @@ export class Traffic implements Http {
   }
 
   /** One time limit covers the wait for a turn and the retries. A server that stays busy or broken is an Outage. */
-  async send(request: Request): Promise<HttpResponse> {
+  async send(request: RegistryRequest): Promise<HttpResponse> {
     const { host } = new URL(request.url);
     const deadline = performance.now() + this.#timeoutMs;
     for (let attempt = 0; ; attempt++) {
@@ -66,7 +66,7 @@ export class Traffic implements Http {
     }
   }
 
-  async #once(request: Request, host: string, deadline: number): Promise<HttpResponse> {
+  async #once(request: RegistryRequest, host: string, deadline: number): Promise<HttpResponse> {
     const timeoutMs = Math.ceil(deadline - performance.now());
     const late = `${host} did not answer within the limit of ${this.#timeoutMs} ms`;
     if (timeoutMs <= 0) throw new Outage(late);

@@ -1,12 +1,12 @@
 import type { X509Certificate } from 'node:crypto';
 import { Der } from '../../values/x509/der.ts';
-import { Cache } from '../cache.ts';
+import { ExpiringCache } from '../cache.ts';
 import type { Http } from '../registry/traffic.ts';
 import { Outage, reasonOf, Rejection } from '../rejection.ts';
 import { detailsOf, hasIssued } from './certificates.ts';
 import { askCrl } from './revocation/crl.ts';
 import { askOcsp } from './revocation/ocsp.ts';
-import type { Status } from './revocation/signed-answer.ts';
+import type { RevocationStatus } from './revocation/signed-answer.ts';
 
 /** An authority may revoke a certificate long before its last answer expires, so no answer is kept for longer. */
 const STATUS_LIFE_MS = 60_000;
@@ -20,7 +20,7 @@ const URI_TAG = 6;
 /** Checks that certificates have not been revoked, as `notation` does: by OCSP first, and then by CRL. */
 export class Revocation {
   readonly #http: Http;
-  readonly #statuses = new Cache<Status>({ lifeMs: STATUS_LIFE_MS, maxEntries: MAX_STATUSES });
+  readonly #statuses = new ExpiringCache<RevocationStatus>({ lifeMs: STATUS_LIFE_MS, maxEntries: MAX_STATUSES });
 
   constructor(http: Http) {
     this.#http = http;
@@ -49,7 +49,7 @@ export class Revocation {
     return until;
   }
 
-  async #statusOf(certificate: X509Certificate, issuer: X509Certificate | undefined): Promise<Status> {
+  async #statusOf(certificate: X509Certificate, issuer: X509Certificate | undefined): Promise<RevocationStatus> {
     const sources = [
       ...ocspUrls(certificate).map((url) => ({ url, ask: askOcsp })),
       ...crlUrls(certificate).map((url) => ({ url, ask: askCrl })),

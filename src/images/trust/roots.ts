@@ -3,7 +3,7 @@ import { TrustedRoot } from '@sigstore/protobuf-specs';
 import { toTrustMaterial, type TrustMaterial } from '@sigstore/verify';
 import type { Transparency } from '../../runtime/image-ports.ts';
 import { messageOf } from '../../values/errors.ts';
-import { Cache } from '../cache.ts';
+import { ExpiringCache } from '../cache.ts';
 import type { Http } from '../registry/traffic.ts';
 import { Outage, Rejection } from '../rejection.ts';
 import type { ImageSettings } from '../settings.ts';
@@ -18,7 +18,7 @@ export class TrustRoots {
   readonly #settings: ImageSettings;
   readonly #traffic: Http;
   readonly #hostRoots: TrustRoots | undefined;
-  readonly #known = new Cache<TrustMaterial>({ lifeMs: MAX_TRUST_ROOT_AGE_MS, maxEntries: MAX_TRUST_ROOTS });
+  readonly #known = new ExpiringCache<TrustMaterial>({ lifeMs: MAX_TRUST_ROOT_AGE_MS, maxEntries: MAX_TRUST_ROOTS });
 
   /** `hostRoots` serves the policies that name no root. The host's own mirror may be one that `traffic` cannot reach. */
   constructor(settings: ImageSettings, traffic: Http, hostRoots?: TrustRoots) {

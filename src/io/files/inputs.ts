@@ -11,7 +11,7 @@ export interface ReadOptions extends RemoteOptions {
   readonly manifests?: RenderOptions;
 }
 
-export type Reader = typeof readInputs;
+export type InputReader = typeof readInputs;
 
 /**
  * As `readSources`, for the inputs of a check. Among manifests, charts and kustomizations are rendered, and a file that

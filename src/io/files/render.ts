@@ -28,13 +28,13 @@ interface Package {
 }
 
 /** One file to read as it is, or one package to render. */
-export type Input = { readonly file: string; readonly render?: () => Promise<Source> };
+export type FileInput = { readonly file: string; readonly render?: () => Promise<Source> };
 
 /**
  * Says what to do with the files found beneath `root`. A file that belongs to a package is left to it, and so is a base
  * that some overlay builds on, since only the overlay is deployed.
  */
-export function planInputs(root: string, beneath: readonly string[], options: RenderOptions): Input[] {
+export function planInputs(root: string, beneath: readonly string[], options: RenderOptions): FileInput[] {
   const own = beneath.find((file) => isKustomization(file) && resolve(dirname(file)) === resolve(root));
   const files = own && !isFile(join(root, 'Chart.yaml')) ? [own] : beneath;
   if (files.length === 1 && files[0]?.endsWith('.tgz')) return files.map((file) => chartInput(file, file, options));
@@ -48,7 +48,7 @@ export function planInputs(root: string, beneath: readonly string[], options: Re
     .map(readPackage);
   const included = new Set(packages.flatMap(includedBy).map((path) => resolve(path)));
   const byFile = new Map(packages.map((each) => [each.file, each]));
-  return files.flatMap((file): Input[] => {
+  return files.flatMap((file): FileInput[] => {
     const found = byFile.get(file);
     if (!found) return packages.some(({ folder }) => isWithin(file, folder)) ? [] : [{ file }];
     const { folder, content } = found;
@@ -101,7 +101,12 @@ function plainFiles(kustomization: Package, depth = 0): string[] | undefined {
   return files;
 }
 
-function chartInput(file: string, chart: string, { helmValues = [], namespace }: RenderOptions, name?: string): Input {
+function chartInput(
+  file: string,
+  chart: string,
+  { helmValues = [], namespace }: RenderOptions,
+  name?: string,
+): FileInput {
   // With no namespace given, Helm would take that of the user's kubeconfig, and results would differ by machine.
   const flags = [`--namespace=${namespace ?? 'default'}`, ...helmValues.map((values) => `--values=${values}`)];
   const render = async (): Promise<Source> => {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { HELM_SOURCE, type Source } from '../../offline/input/source.ts';
-import type { Template } from '../../policy/document.ts';
+import type { TemplateFile } from '../../policy/document.ts';
 import { isFile } from './read.ts';
 
 /** Helm starts a template's name with that of its chart, which is often a folder here or under `charts`. */
@@ -16,7 +16,7 @@ function usualPlaces(name: string): string[] {
 export function withTemplates(source: Source, placesOf = usualPlaces): Source {
   if (!source.text.includes('# Source: ')) return source;
   const isSaved = !source.renderedBy && source.file !== '<stdin>';
-  const templates = new Map<string, Template>();
+  const templates = new Map<string, TemplateFile>();
   for (const [, name = ''] of source.text.matchAll(new RegExp(HELM_SOURCE, 'gm'))) {
     if (templates.has(name) || isAbsolute(name) || name.split('/').includes('..')) continue;
     const file = placesOf(name).find(isFile);

@@ -4,7 +4,7 @@ import type { QueryState } from '../run.ts';
 export type Numeric = number | bigint;
 
 /** An `&expression` argument. */
-export type Reference = (item: Json) => Json;
+export type ExpressionReference = (item: Json) => Json;
 
 interface ArgumentTypes {
   any: Json;
@@ -14,7 +14,7 @@ interface ArgumentTypes {
   array: Json[];
   'array[string]': string[];
   'array[number]': Numeric[];
-  expref: Reference;
+  expref: ExpressionReference;
 }
 
 type Simple = keyof ArgumentTypes;

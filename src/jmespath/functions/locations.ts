@@ -2,7 +2,7 @@ import ipaddr from 'ipaddr.js';
 import { normalizeImage } from '../../kube/image-info.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { functionError, HostError } from '../errors.ts';
-import type { Environment } from '../run.ts';
+import type { QueryHost } from '../run.ts';
 import { define } from './definition.ts';
 
 const INTERNAL_RANGES = new Set(['loopback', 'private', 'uniqueLocal', 'linkLocal', 'unspecified']);
@@ -41,7 +41,7 @@ function hostOf(url: string): string {
   return host.replace(/^\[|\]$/g, '');
 }
 
-function addressesOf(host: string, environment: Environment): readonly string[] {
+function addressesOf(host: string, environment: QueryHost): readonly string[] {
   if (ipaddr.isValid(host)) return [host];
   if (/(?:^|\.)localhost\.?$/.test(host)) return ['127.0.0.1'];
   try {

@@ -1,12 +1,12 @@
 import { EvaluationError } from '../../values/errors.ts';
 import { isNumeric, type Json } from '../../values/json.ts';
 import { compareText } from '../../values/text/go-format.ts';
-import { define, type Numeric, type Reference } from './definition.ts';
+import { define, type Numeric, type ExpressionReference } from './definition.ts';
 
 type Key = string | Numeric;
 
 const ORDERED = 'array[number]|array[string]';
-const itself: Reference = (item) => item;
+const itself: ExpressionReference = (item) => item;
 
 export const orderingFunctions = [
   define('sort', ['array[string]|array[number]'], 'array', 'texts or numbers in rising order', (items) =>
@@ -32,7 +32,7 @@ function compareKeys(left: Key, right: Key): number {
   return Number(left > right) - Number(left < right);
 }
 
-function withKeys(items: readonly Json[], keyOf: Reference): { item: Json; key: Key }[] {
+function withKeys(items: readonly Json[], keyOf: ExpressionReference): { item: Json; key: Key }[] {
   const keyed = items.map((item) => ({ item, key: keyOf(item) }));
   if (keyed.every(({ key }) => typeof key === 'string') || keyed.every(({ key }) => isNumeric(key))) {
     return keyed as { item: Json; key: Key }[];
@@ -40,7 +40,7 @@ function withKeys(items: readonly Json[], keyOf: Reference): { item: Json; key: 
   throw new EvaluationError('invalid type, the keys to order by must be all numbers or all strings');
 }
 
-function extreme(items: readonly Json[], keyOf: Reference, direction: 1 | -1): Json {
+function extreme(items: readonly Json[], keyOf: ExpressionReference, direction: 1 | -1): Json {
   if (items.length === 0) return null;
   return withKeys(items, keyOf).reduce((best, next) => (compareKeys(next.key, best.key) === direction ? next : best))
     .item;

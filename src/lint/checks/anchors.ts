@@ -1,5 +1,5 @@
 import { formatJson } from '../../values/json/text.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import { atKey, type Findings } from '../findings.ts';
 import type { Fragment } from '../outline/outline.ts';
 import { isCondition, patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
@@ -7,7 +7,7 @@ import { isComputed } from '../outline/templates.ts';
 
 const CODE = 'misplaced-anchor';
 
-export function checkAnchors({ outline, findings }: CheckInput): void {
+export function checkAnchors({ outline, findings }: LintInput): void {
   for (const fragment of outline.fragments) {
     const nodes = patternNodes(fragment);
     for (const node of nodes) checkAnchor(node, fragment.use, findings);

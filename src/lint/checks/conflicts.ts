@@ -1,13 +1,13 @@
 import { formatFieldPath } from '../../policy/format-diagnostic.ts';
-import type { CheckInput, OutlinedRule } from '../check.ts';
+import type { LintInput, OutlinedRule } from '../check.ts';
 import { OPERATIONS } from '../../kube/admission.ts';
-import { selectsOperation, type Outline, type Selection } from '../outline/outline.ts';
+import { selectsOperation, type Outline, type SelectingMention } from '../outline/outline.ts';
 import { writesOf, type Write } from '../outline/writes.ts';
 
 const knownWrites = new WeakMap<Outline, Write[]>();
 
 /** Reports two rules that apply to the same resource and always write different constants to one field. */
-export function checkConflicts(input: CheckInput): void {
+export function checkConflicts(input: LintInput): void {
   const { outline, earlier, findings } = input;
   if (outline.effect !== 'mutate' || outline.conditional) return;
   for (const other of earlier.filter((candidate) => bothApply(candidate, input))) {
@@ -42,7 +42,7 @@ function bothApply(left: OutlinedRule, right: OutlinedRule): boolean {
   return left.outline.selections.some((one) => right.outline.selections.some((other) => overlap(one, other)));
 }
 
-function overlap(left: Selection, right: Selection): boolean {
+function overlap(left: SelectingMention, right: SelectingMention): boolean {
   if (left.narrowing && right.narrowing && left.narrowing !== right.narrowing) return false;
   if (!OPERATIONS.some((name) => selectsOperation(left, name) && selectsOperation(right, name))) return false;
   return left.text === right.text || left.rows.some((row) => right.rows.includes(row));

@@ -1,13 +1,13 @@
 import { strategicMergeKeys } from '../../kube/openapi.ts';
 import { isObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import { patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
 import { isComputed } from '../outline/templates.ts';
 import { fieldOf } from '../shapes.ts';
 
 /** Reports the items of a merge patch that do not say which item of the resource they are for. */
-export function checkForgottenAnchors({ outline, findings }: CheckInput): void {
+export function checkForgottenAnchors({ outline, findings }: LintInput): void {
   for (const nodes of outline.fragments.filter(({ use }) => use === 'merge').map(patternNodes)) {
     const anchored = new Set<PatternNode>();
     for (const node of nodes.filter(({ anchor }) => anchor !== undefined)) {

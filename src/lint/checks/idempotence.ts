@@ -1,6 +1,6 @@
 import { childrenOf, fieldChain, type Node } from '../../jmespath/ast.ts';
 import { deepEqual, valueAt } from '../../values/json.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import { parseQueryIfValid } from '../jmespath-shapes.ts';
 import { narrowingOf, selectsOperation } from '../outline/outline.ts';
 import { patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
@@ -11,7 +11,7 @@ const CODE = 'not-idempotent';
 const AGAIN = 'each time that the rule runs, as it does on every update';
 
 /** Reports mutations that would change their own result if they ran again. */
-export function checkIdempotence({ document, outline, findings }: CheckInput): void {
+export function checkIdempotence({ document, outline, findings }: LintInput): void {
   const conditions = narrowingOf(outline.classic?.preconditions, valueAt(document.value, ['spec', 'matchConditions']));
   const onUpdate = outline.selections.some((selection) => selectsOperation(selection, 'UPDATE'));
   if (outline.effect !== 'mutate' || conditions !== '' || !onUpdate) return;

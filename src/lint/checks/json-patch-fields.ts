@@ -1,14 +1,14 @@
 import { isObject, type Json } from '../../values/json.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import { useConstant } from '../constants.ts';
-import type { Findings, Place } from '../findings.ts';
+import type { Findings, FindingPlace } from '../findings.ts';
 import { HOLE } from '../jmespath-shapes.ts';
 import { classicOperations } from '../outline/json-patches.ts';
 import { usePointer } from '../pointers.ts';
 import { canBe, describe, itemsOf, useField, type Shapes } from '../shapes.ts';
 
 /** Checks the paths and values of `patchesJson6902` against the kind's schema. */
-export function checkJsonPatchFields({ outline, findings }: CheckInput): void {
+export function checkJsonPatchFields({ outline, findings }: LintInput): void {
   for (const fragment of outline.fragments.filter(({ use }) => use === 'json-patch')) {
     for (const { pointer, value, offset, place } of classicOperations(fragment)) {
       const shapes = usePointer(fragment.shapes, pointer, fragment, offset, findings);
@@ -17,7 +17,7 @@ export function checkJsonPatchFields({ outline, findings }: CheckInput): void {
   }
 }
 
-function checkValue(shapes: Shapes, value: Json, place: Place, findings: Findings): void {
+function checkValue(shapes: Shapes, value: Json, place: FindingPlace, findings: Findings): void {
   if (value === null || (typeof value === 'string' && value.includes(HOLE))) return;
   if (typeof value !== 'object') return useConstant(shapes, value, place, findings);
   if (!canBe(shapes, Array.isArray(value) ? 'array' : 'object')) {

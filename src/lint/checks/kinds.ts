@@ -3,7 +3,7 @@ import type { ApiResource } from '../../kube/discovery.ts';
 import { formatApiVersion, parseApiVersion } from '../../kube/resource.ts';
 import { didYouMean, nearestName } from '../../values/text/nearest.ts';
 import type { Catalog } from '../catalog.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import type { Findings } from '../findings.ts';
 import { isOpenEnded, type Mention } from '../outline/outline.ts';
 import { isComputed } from '../outline/templates.ts';
@@ -12,7 +12,7 @@ import { abridge } from '../shapes.ts';
 /** Custom kinds are often two letters from a short built-in one, as Route is from Role. */
 const SHORTEST_FOR_TWO_EDITS = 8;
 
-export function checkKinds({ outline, catalog, findings }: CheckInput): void {
+export function checkKinds({ outline, catalog, findings }: LintInput): void {
   for (const mention of [...outline.selections, ...outline.mentions]) {
     if (mention.rows.length === 0 && !isOpenEnded(mention) && !isComputed(mention.text))
       explain(mention, catalog, findings);

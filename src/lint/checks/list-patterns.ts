@@ -1,6 +1,6 @@
 import { formatJson } from '../../values/json/text.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import { atKey, type Findings } from '../findings.ts';
 import { patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
 
@@ -11,7 +11,7 @@ const ALLOW_LISTS = new Set(
 );
 
 /** A list pattern is one pattern that every item must fit. People often read it as the items that must be there. */
-export function checkListPatterns({ outline, findings }: CheckInput): void {
+export function checkListPatterns({ outline, findings }: LintInput): void {
   for (const node of outline.fragments.flatMap(patternNodes)) {
     if (!node.matched || node.name === undefined || node.anchor === '^' || node.anchor === 'X') continue;
     const { value } = node;

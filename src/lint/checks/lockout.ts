@@ -1,4 +1,4 @@
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 
 /** A cluster must be able to write these in order to run, to authorize anyone, or to remove a bad policy. */
 const VITAL_KINDS = [
@@ -22,7 +22,7 @@ const FOUNDATIONS = [
   'APIService',
 ];
 
-export function checkLockout({ outline, findings }: CheckInput): void {
+export function checkLockout({ outline, findings }: LintInput): void {
   const deletes = outline.effect === 'delete';
   if (outline.conditional || !(deletes || outline.blocks)) return;
   for (const { path, rows, narrowing } of outline.selections) {

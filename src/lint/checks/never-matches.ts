@@ -4,19 +4,19 @@ import type { ResourceFilter } from '../../policy/types.ts';
 import { isObject, valueAt, type Json, type JsonPath } from '../../values/json.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import { atKey } from '../findings.ts';
 import { filtersOf, narrowingOfFilter } from '../outline/classic.ts';
-import { isOpenEnded, selectsOperation, type Selection } from '../outline/outline.ts';
+import { isOpenEnded, selectsOperation, type SelectingMention } from '../outline/outline.ts';
 
 const CODE = 'never-matches';
 const CONNECTED = ['exec', 'attach', 'portforward', 'proxy'];
 
-export function checkNeverMatches(input: CheckInput): void {
+export function checkNeverMatches(input: LintInput): void {
   for (const check of [checkOperations, checkFilters, checkExclusion, checkPreconditions, checkTriggers]) check(input);
 }
 
-function checkOperations({ outline, findings }: CheckInput): void {
+function checkOperations({ outline, findings }: LintInput): void {
   for (const selection of outline.selections) {
     const { path, text, names, operations } = selection;
     if (
@@ -48,13 +48,13 @@ function checkOperations({ outline, findings }: CheckInput): void {
   }
 }
 
-function checkFilters({ outline: { classic, path, selections }, findings }: CheckInput): void {
+function checkFilters({ outline: { classic, path, selections }, findings }: LintInput): void {
   const filters = filtersOf(classic?.match, [...path, 'match']);
-  const selectionsIn = (within: JsonPath): Selection[] =>
+  const selectionsIn = (within: JsonPath): SelectingMention[] =>
     selections.filter((each) => within.every((step, at) => each.path[at] === step));
   for (const { filter, path: filterPath } of filters) {
     const own = selectionsIn(filterPath);
-    const isClusterScoped = (each: Selection): boolean =>
+    const isClusterScoped = (each: SelectingMention): boolean =>
       !isOpenEnded(each) &&
       each.rows.length > 0 &&
       each.rows.every((row) => !row.namespaced && row.kind !== 'Namespace');
@@ -115,7 +115,7 @@ function contradiction(selector: LabelSelector | undefined): string | undefined 
   })?.key;
 }
 
-function checkExclusion({ outline: { classic, path }, findings }: CheckInput): void {
+function checkExclusion({ outline: { classic, path }, findings }: LintInput): void {
   if (!classic?.exclude || (classic.exclude.all?.length ?? 0) > 1) return;
   const excluded = filtersOf(classic.exclude, []);
   const isCovered = ({ filter }: { filter: ResourceFilter }): boolean =>
@@ -141,7 +141,7 @@ function covers(wide: ResourceFilter, narrow: ResourceFilter): boolean {
   return holdsAll(kinds, narrow.resources?.kinds) && holdsAll(operations, narrow.resources?.operations);
 }
 
-function checkPreconditions({ outline: { classic, path, selections }, findings }: CheckInput): void {
+function checkPreconditions({ outline: { classic, path, selections }, findings }: LintInput): void {
   const given = classic?.preconditions;
   const groups = Array.isArray(given)
     ? [{ steps: [], list: given }]
@@ -170,7 +170,7 @@ function isPlainWord(value: Json): boolean {
   return typeof value === 'string' && /^\w+$/.test(value);
 }
 
-function checkTriggers({ document: { value }, outline, findings }: CheckInput): void {
+function checkTriggers({ document: { value }, outline, findings }: LintInput): void {
   const evaluation = valueAt(value, ['spec', 'evaluation']);
   if (outline.effect !== 'validate' || !isObject(evaluation) || (evaluation.mode ?? 'Kubernetes') !== 'Kubernetes')
     return;

@@ -1,5 +1,5 @@
 import { describeType, typeOf } from '../../kube/schema-faults.ts';
-import type { CheckInput } from '../check.ts';
+import type { LintInput } from '../check.ts';
 import { useConstant, useText } from '../constants.ts';
 import { atKey, type Findings } from '../findings.ts';
 import { isOpenKey, patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
@@ -7,7 +7,7 @@ import { isComputed } from '../outline/templates.ts';
 import { canBe, describe, itemsOf, union, useField } from '../shapes.ts';
 
 /** Checks the fields and values of patterns, merge patches and generated data against the kind's schema. */
-export function checkPatternFields({ outline, findings }: CheckInput): void {
+export function checkPatternFields({ outline, findings }: LintInput): void {
   for (const node of outline.fragments.flatMap(patternNodes)) checkNode(node, findings);
 }
 

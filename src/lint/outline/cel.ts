@@ -12,7 +12,7 @@ import { compileWildcards, type TextMatcher } from '../../values/text/wildcard.t
 import type { Catalog } from '../catalog.ts';
 import { ANY } from '../shapes.ts';
 import { celExpressions } from './cel-expressions.ts';
-import { narrowingOf, shapesOfMentions, type Outline, type Selection } from './outline.ts';
+import { narrowingOf, shapesOfMentions, type Outline, type SelectingMention } from './outline.ts';
 
 /** The fields of all the CEL kinds, which never use one name for two things. */
 type Spec = Partial<
@@ -27,7 +27,7 @@ function selectionsOf(
   match: MatchResources | undefined,
   key: 'resourceRules' | 'excludeResourceRules',
   path: JsonPath,
-): Selection[] {
+): SelectingMention[] {
   return (match?.[key] ?? []).flatMap((rule, ruleIndex) => {
     const { apiGroups = [], apiVersions = [], resources = [], operations = [] } = rule;
     const [inGroups, inVersions] = [allowing(apiGroups), allowing(apiVersions)];
@@ -63,7 +63,7 @@ export function outlineCelDocument(catalog: Catalog, { kind = '', spec: value }:
   const select = (
     field: 'matchConstraints' | 'targetMatchConstraints' | 'matchResources',
     key: 'resourceRules' | 'excludeResourceRules',
-  ): Selection[] => selectionsOf(catalog, spec[field], key, ['spec', field]);
+  ): SelectingMention[] => selectionsOf(catalog, spec[field], key, ['spec', field]);
   const selections = select('matchConstraints', 'resourceRules');
   const excluded = select('matchConstraints', 'excludeResourceRules');
   const targets = select('targetMatchConstraints', 'resourceRules');

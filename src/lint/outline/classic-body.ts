@@ -13,11 +13,11 @@ import type { Catalog } from '../catalog.ts';
 import { queryShapes } from '../jmespath-shapes.ts';
 import { ANY, canBe, itemsOf, union, type Shapes } from '../shapes.ts';
 import { apiCallShapes, configMapShapes, rootOf, type Variables } from './classic-variables.ts';
-import { mention, shapesOfMentions, type Fragment, type Mention, type Query } from './outline.ts';
+import { mention, shapesOfMentions, type Fragment, type Mention, type OutlinedQuery } from './outline.ts';
 import { isComputed, splitTemplate } from './templates.ts';
 
 /** A place in a rule, with the variables and schemas that apply there. */
-export interface Reach {
+export interface VariableScope {
   readonly path: JsonPath;
   readonly variables: Variables;
   /** What a pattern or patch at this place describes. */
@@ -27,14 +27,14 @@ export interface Reach {
 
 type Loop = Pick<ValidateForeach, 'list' | 'context' | 'preconditions'>;
 
-export function at(reach: Reach, ...steps: JsonPath): Reach {
+export function at(reach: VariableScope, ...steps: JsonPath): VariableScope {
   return { ...reach, path: [...reach.path, ...steps] };
 }
 
 /** Gathers the queries and fragments of a classic rule, each with the variables that it can see. */
 export class ClassicBody {
   readonly fragments: Fragment[] = [];
-  readonly queries: Query[] = [];
+  readonly queries: OutlinedQuery[] = [];
   readonly mentions: Mention[] = [];
   readonly #catalog: Catalog;
 
@@ -42,7 +42,7 @@ export class ClassicBody {
     this.#catalog = catalog;
   }
 
-  rule(rule: ClassicRule, start: Reach): void {
+  rule(rule: ClassicRule, start: VariableScope): void {
     const reach = this.context(rule.context, start);
     this.templates(rule, ['preconditions', 'reportProperties'], reach);
     if (rule.validate) this.#validate(rule.validate, at(reach, 'validate'));
@@ -50,7 +50,7 @@ export class ClassicBody {
     if (rule.generate) this.#generate(rule.generate, at(reach, 'generate'));
   }
 
-  context(entries: readonly ContextEntry[] = [], start: Reach): Reach {
+  context(entries: readonly ContextEntry[] = [], start: VariableScope): VariableScope {
     // Entries load on use, so one may name a later one. `a.b` defines a part of `a`.
     const names = entries.map(({ name }) => name.split('.')[0] ?? '');
     let variables: Variables = { ...Object.fromEntries(names.map((name) => [name, ANY])), ...start.variables };
@@ -64,7 +64,7 @@ export class ClassicBody {
   }
 
   /** Notes every `{{ }}` in these fields. */
-  templates(holder: JsonObject, fields: readonly string[], { path, variables }: Reach): void {
+  templates(holder: JsonObject, fields: readonly string[], { path, variables }: VariableScope): void {
     const root = rootOf(variables);
     const note = (text: string, where: JsonPath, onKey: boolean): void => {
       for (const query of splitTemplate(text).queries)
@@ -83,7 +83,7 @@ export class ClassicBody {
     for (const field of fields) visit(holder[field], [...path, field]);
   }
 
-  #entry({ variable, apiCall, configMap }: ContextEntry, reach: Reach): Shapes {
+  #entry({ variable, apiCall, configMap }: ContextEntry, reach: VariableScope): Shapes {
     if (configMap) return configMapShapes();
     const source = variable ?? apiCall;
     let shapes = ANY;
@@ -101,7 +101,7 @@ export class ClassicBody {
     return queryShapes(query);
   }
 
-  #enter(loop: Loop, outer: Reach): Reach {
+  #enter(loop: Loop, outer: VariableScope): VariableScope {
     this.templates(loop, ['list'], outer);
     const list = this.#query(loop.list ?? '', [...outer.path, 'list'], rootOf(outer.variables));
     // A value that is not a list is looped over as a list of one.
@@ -121,11 +121,11 @@ export class ClassicBody {
     return reach;
   }
 
-  #fragment(use: Fragment['use'], value: Json | undefined, { path, subject, depth }: Reach): void {
+  #fragment(use: Fragment['use'], value: Json | undefined, { path, subject, depth }: VariableScope): void {
     if (value !== undefined) this.fragments.push({ use, path, value, shapes: subject, looped: depth > 0 });
   }
 
-  #validate(validate: Validate, reach: Reach): void {
+  #validate(validate: Validate, reach: VariableScope): void {
     // A failure inside a loop fills in the message there, so it may use the variables of any of them.
     const variables = { ...reach.variables };
     for (const inner of this.#checks(validate, reach)) {
@@ -135,7 +135,7 @@ export class ClassicBody {
     this.templates(validate, ['message'], { ...reach, variables });
   }
 
-  #checks(checks: Validate | ValidateForeach, reach: Reach): Variables[] {
+  #checks(checks: Validate | ValidateForeach, reach: VariableScope): Variables[] {
     this.templates(checks, ['pattern', 'anyPattern', 'deny'], reach);
     this.#fragment('pattern', checks.pattern, at(reach, 'pattern'));
     if (Array.isArray(checks.anyPattern)) {
@@ -149,7 +149,7 @@ export class ClassicBody {
     });
   }
 
-  #mutate(mutate: Mutate, start: Reach): void {
+  #mutate(mutate: Mutate, start: VariableScope): void {
     if (!mutate.targets?.length) return this.#patches(mutate, start);
     let { variables } = start;
     const targets = mutate.targets.map((target, index) => {
@@ -169,20 +169,20 @@ export class ClassicBody {
     this.#patches(mutate, { ...start, subject, variables: { ...variables, target: subject } });
   }
 
-  #patches(patches: Mutate | MutateForeach, reach: Reach): void {
+  #patches(patches: Mutate | MutateForeach, reach: VariableScope): void {
     this.templates(patches, ['patchStrategicMerge', 'patchesJson6902'], reach);
     this.#fragment('merge', patches.patchStrategicMerge, at(reach, 'patchStrategicMerge'));
     this.#fragment('json-patch', patches.patchesJson6902, at(reach, 'patchesJson6902'));
     patches.foreach?.forEach((loop, index) => this.#patches(loop, this.#enter(loop, at(reach, 'foreach', index))));
   }
 
-  #generate(generate: Generate, reach: Reach): void {
+  #generate(generate: Generate, reach: VariableScope): void {
     this.templates(generate, ['apiVersion', 'kind', 'name', 'namespace', 'data', 'clone', 'cloneList'], reach);
     this.#fragment('data', generate.data, { ...at(reach, 'data'), subject: this.#resource(generate, reach) });
     generate.foreach?.forEach((loop, index) => this.#generate(loop, this.#enter(loop, at(reach, 'foreach', index))));
   }
 
-  #resource({ apiVersion, kind }: { apiVersion?: string; kind?: string }, { path }: Reach): Shapes {
+  #resource({ apiVersion, kind }: { apiVersion?: string; kind?: string }, { path }: VariableScope): Shapes {
     if (!kind || isComputed(kind + apiVersion)) return [this.#catalog.anyResource];
     const [name = '', subresource = ''] = kind.split('/');
     const names = {

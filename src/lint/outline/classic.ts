@@ -10,9 +10,9 @@ import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { Catalog } from '../catalog.ts';
 import { celExpressions } from './cel-expressions.ts';
-import { ClassicBody, type Reach } from './classic-body.ts';
+import { ClassicBody, type VariableScope } from './classic-body.ts';
 import { builtinVariables } from './classic-variables.ts';
-import { mention, narrowingOf, shapesOfMentions, type Outline, type Selection } from './outline.ts';
+import { mention, narrowingOf, shapesOfMentions, type Outline, type SelectingMention } from './outline.ts';
 
 export interface PlacedFilter {
   readonly filter: ResourceFilter;
@@ -32,7 +32,7 @@ export function narrowingOfFilter({ resources, subjects, roles, clusterRoles }: 
   return narrowingOf(name, names, namespaces, annotations, selector, namespaceSelector, subjects, roles, clusterRoles);
 }
 
-function selectionsOf(catalog: Catalog, match: Match | undefined, matchPath: JsonPath): Selection[] {
+function selectionsOf(catalog: Catalog, match: Match | undefined, matchPath: JsonPath): SelectingMention[] {
   const filters = filtersOf(match, matchPath);
   const together = match?.any?.length ? undefined : filters.map(({ filter }) => filter);
   return filters.flatMap(({ filter, path }) => {
@@ -53,7 +53,7 @@ function outlineMatch(
   catalog: Catalog,
   classic: NonNullable<Outline['classic']>,
   path: JsonPath,
-  gather: (body: ClassicBody, reach: Reach) => Partial<Outline>,
+  gather: (body: ClassicBody, reach: VariableScope) => Partial<Outline>,
 ): Outline {
   const selections = selectionsOf(catalog, classic.match, [...path, 'match']);
   const subject = shapesOfMentions(catalog, selections);

@@ -5,7 +5,7 @@ import type { Json } from '../../values/json.ts';
 import { toPatchOperations } from '../../values/json/patch.ts';
 import { parseYaml } from '../../values/yaml.ts';
 import { constantOf } from '../cel-shapes.ts';
-import type { Place } from '../findings.ts';
+import type { FindingPlace } from '../findings.ts';
 import type { CelExpression, Fragment } from './outline.ts';
 import { splitTemplate } from './templates.ts';
 
@@ -16,7 +16,7 @@ export interface WrittenOperation {
   readonly value: Json | undefined;
   /** Where the pointer is written, or -1 if it is spelt with escapes. */
   readonly offset: number;
-  readonly place: Place;
+  readonly place: FindingPlace;
 }
 
 /** Gives no operations if the text cannot be read, which the compiler reports. */

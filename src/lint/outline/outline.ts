@@ -17,7 +17,7 @@ export interface Mention {
 }
 
 /** A mention that chooses what a rule applies to. */
-export interface Selection extends Mention {
+export interface SelectingMention extends Mention {
   /** An empty list means any operation. */
   readonly operations: readonly string[];
   /** Its other restrictions, such as names or selectors, as text that can be compared. It may be empty. */
@@ -35,7 +35,7 @@ export interface Fragment {
 }
 
 /** JMESPath at `offset` within the text at `path`. */
-export interface Query {
+export interface OutlinedQuery {
   readonly path: JsonPath;
   readonly onKey: boolean;
   /** Whether it stands within `{{ }}`. */
@@ -57,7 +57,7 @@ export interface CelExpression {
 export interface Outline {
   readonly path: JsonPath;
   readonly effect: 'validate' | 'mutate' | 'delete' | 'other';
-  readonly selections: readonly Selection[];
+  readonly selections: readonly SelectingMention[];
   /** The kinds that are named for any other reason. */
   readonly mentions: readonly Mention[];
   /** Whether conditions or exclusions may keep it from a resource that it selects. */
@@ -65,7 +65,7 @@ export interface Outline {
   /** Whether a failure or an error of it denies the request. */
   readonly blocks: boolean;
   readonly fragments: readonly Fragment[];
-  readonly queries: readonly Query[];
+  readonly queries: readonly OutlinedQuery[];
   readonly expressions: readonly CelExpression[];
   readonly classic?: Pick<ClassicRule, 'match' | 'exclude' | 'preconditions'>;
 }
@@ -85,7 +85,7 @@ export function shapesOfMentions(catalog: Catalog, mentions: readonly Mention[])
   return union(...mentions.map((each) => (isOpenEnded(each) ? unknown : catalog.shapesOf(each.rows))));
 }
 
-export function selectsOperation({ operations }: Selection, operation: string): boolean {
+export function selectsOperation({ operations }: SelectingMention, operation: string): boolean {
   return operations.length === 0 || operations.includes('*') || operations.includes(operation);
 }
 

@@ -3,7 +3,7 @@ import { parseIfValid } from '../../cel/syntax/parser.ts';
 import type { Json } from '../../values/json.ts';
 import { formatPointer } from '../../values/json/pointer.ts';
 import { constantOf } from '../cel-shapes.ts';
-import type { Place } from '../findings.ts';
+import type { FindingPlace } from '../findings.ts';
 import { HOLE } from '../jmespath-shapes.ts';
 import { celOperations, classicOperations, type WrittenOperation } from './json-patches.ts';
 import type { CelExpression, Fragment, Outline } from './outline.ts';
@@ -15,7 +15,7 @@ export interface Write {
   /** A JSON Pointer, in which an item of a merged list is its name. */
   readonly field: string;
   readonly value: Json;
-  readonly place: Place;
+  readonly place: FindingPlace;
 }
 
 /** The operations that run on every resource that the rule applies to. */

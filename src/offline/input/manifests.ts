@@ -1,7 +1,7 @@
 // This folder turns the text of files into manifests, values and payloads. It touches no disk, so a browser can use it.
 // Input that cannot be used is an InputError, which names the file and line.
 import type { Resource } from '../../kube/resource.ts';
-import type { Document, Origin } from '../../policy/document.ts';
+import type { Document, DocumentOrigin } from '../../policy/document.ts';
 import { isObject, type Json, type JsonPath } from '../../values/json.ts';
 import type { Span } from '../../values/text-error.ts';
 import { splitYamlDocuments } from '../../values/yaml.ts';
@@ -21,14 +21,14 @@ export interface Manifest {
   read(): Document;
 }
 
-export interface Manifests {
+export interface ManifestList {
   readonly manifests: Manifest[];
   /** How many documents were skipped because they are not manifests. */
   readonly skipped: number;
 }
 
 /** The items of a List count as manifests. This, and a manifest's `read`, throw an InputError that names every bad file. */
-export function findManifests(sources: readonly Source[]): Manifests {
+export function findManifests(sources: readonly Source[]): ManifestList {
   const nameAll = <T>(attempt: () => T): T => {
     try {
       return attempt();
@@ -55,12 +55,12 @@ function faultIn(source: Source): InputError[] {
 }
 
 /** `later` runs the parse of each manifest that is put off. */
-function manifestsIn(source: Source, later: (read: () => Document) => Document): Manifests {
+function manifestsIn(source: Source, later: (read: () => Document) => Document): ManifestList {
   const { file, text, templates, fault } = source;
   if (fault) throw new InputError(fault);
   const manifests: Manifest[] = [];
   let skipped = 0;
-  const add = (value: Json, origin: Origin, known?: Pick<Manifest, 'apiVersion' | 'kind'>): void => {
+  const add = (value: Json, origin: DocumentOrigin, known?: Pick<Manifest, 'apiVersion' | 'kind'>): void => {
     if (value === null) return;
     const resource: Resource = isObject(value) ? { ...known, ...value } : {};
     const { apiVersion, kind, items } = resource;

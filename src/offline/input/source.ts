@@ -1,4 +1,4 @@
-import type { Template } from '../../policy/document.ts';
+import type { TemplateFile } from '../../policy/document.ts';
 import { isMeantAsPolicy } from '../../policy/intent.ts';
 import { parseJson } from '../../values/json/text.ts';
 import { isObject, type Json } from '../../values/json.ts';
@@ -17,7 +17,7 @@ export interface Source {
   readonly fault?: string;
   readonly renderedBy?: 'helm' | 'kustomize';
   /** What its documents were rendered from, by the name in their `# Source:` comment. Those with none are under ''. */
-  readonly templates?: ReadonlyMap<string, Template>;
+  readonly templates?: ReadonlyMap<string, TemplateFile>;
 }
 
 /** The comment that Helm writes above each document. */

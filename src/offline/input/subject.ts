@@ -1,6 +1,6 @@
 import type { Discovery } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
-import type { Document, Origin } from '../../policy/document.ts';
+import type { Document, DocumentOrigin } from '../../policy/document.ts';
 import type { Request } from '../../runtime/request.ts';
 import { splitYamlDocuments } from '../../values/yaml.ts';
 import { InputError } from './input-error.ts';
@@ -13,7 +13,7 @@ export interface Subject {
   /** What an UPDATE replaces. */
   readonly oldResource?: Resource | null | undefined;
   readonly payload?: Request['payload'];
-  readonly origin?: Origin | undefined;
+  readonly origin?: DocumentOrigin | undefined;
 }
 
 /** `namespace` is that of a manifest that names none. */

@@ -1,7 +1,7 @@
 import { fieldSchema, type Schema } from '../../kube/openapi.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { schemaFaults } from '../../kube/schema-faults.ts';
-import type { Origin } from '../../policy/document.ts';
+import type { DocumentOrigin } from '../../policy/document.ts';
 import type { Typed } from '../../policy/schema/builder.ts';
 import { isObject, setOwn, type Json, type JsonObject } from '../../values/json.ts';
 import { splitYamlDocuments } from '../../values/yaml.ts';
@@ -9,7 +9,7 @@ import { InputError, refuseErrors } from './input-error.ts';
 import { parseDocument, type Source } from './source.ts';
 
 /** Reads a test file, a values file or the like, and checks it against its schema. It gives at least one document. */
-export function readTypedFile<T>(source: Source, schema: Typed<T>): { value: T; origin: Origin }[] {
+export function readTypedFile<T>(source: Source, schema: Typed<T>): { value: T; origin: DocumentOrigin }[] {
   const documents = splitYamlDocuments(source.text).flatMap((span, index) => {
     const written = parseDocument(source, span);
     if (written === null) return [];

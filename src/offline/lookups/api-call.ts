@@ -8,14 +8,14 @@ import { valueAt, type Json } from '../../values/json.ts';
 const RESOURCE_PATH = /^\/(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?\/?$/;
 const TERM = /^(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([^)]*)\))?$/;
 
-export interface Reader {
+export interface ApiReader {
   discovery(): Discovery;
   getResource(ref: ResourceRef): Resource | undefined;
   listResources(query: ResourceQuery): Resource[];
 }
 
 /** Answers a GET of a resource or a list as an API server that held just these resources would. */
-export function answerApiCall({ method, path }: ApiCall, reader: Reader): Json {
+export function answerApiCall({ method, path }: ApiCall, reader: ApiReader): Json {
   const { pathname, searchParams } = new URL(`https://api.invalid/${path.replace(/^\//, '')}`);
   const [, group = '', version = '', namespace, resource = '', name] = RESOURCE_PATH.exec(pathname) ?? [];
   const row = reader.discovery().findResource({ group, version, resource });

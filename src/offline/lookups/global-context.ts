@@ -27,6 +27,13 @@ export async function declaredEntry(entry: Resource, projection: string | undefi
   return projection ? project(spec, projection, data, ports) : data;
 }
 
+/** The data of a GlobalContextEntry that is stored in a cluster, for a command that does not run its controller. */
+export async function storedEntry(name: string, projection: string | undefined, ports: Ports): Promise<Json> {
+  const entry = await ports.getResource({ apiVersion: 'kyverno.io/v2', kind: 'GlobalContextEntry', name });
+  if (!entry) throw new EvaluationError(`there is no GlobalContextEntry ${name}`);
+  return declaredEntry(entry, projection, ports);
+}
+
 async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): Promise<Json> {
   if (kubernetesResource) {
     const row = ports.discovery().findResource({ group: '', ...kubernetesResource });

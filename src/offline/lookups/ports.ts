@@ -5,7 +5,7 @@ import { bodyOf } from '../../runtime/entry-call.ts';
 import { noPorts } from '../../runtime/no-ports.ts';
 import { type HttpReply, NotGivenError, type Ports, type Roles } from '../../runtime/ports.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { answerApiCall, type Reader } from './api-call.ts';
+import { answerApiCall, type ApiReader } from './api-call.ts';
 import type { ApiCallMock, GlobalContextMock } from '../input/file-schemas.ts';
 import { declaredEntry, mockedEntry } from './global-context.ts';
 import type { Inventory } from './inventory.ts';
@@ -58,7 +58,7 @@ export function offlinePorts(inventory: Inventory, mocks: Mocks = {}, outside: P
   return ports;
 }
 
-function readerOf(inventory: Inventory): Reader {
+function readerOf(inventory: Inventory): ApiReader {
   return {
     discovery: () => inventory.discovery,
     getResource({ apiVersion, kind, namespace, name }) {

@@ -7,7 +7,7 @@ import { generatedBy, withoutControllerLabels } from './products.ts';
 import { shownValue } from './secrets.ts';
 import { rowLabel } from '../input/subject.ts';
 
-export interface Change {
+export interface VerdictChange {
   readonly change:
     | 'newly blocked'
     | 'newly allowed'
@@ -19,7 +19,7 @@ export interface Change {
 }
 
 /** How two sets of policies differ on one subject. A renamed rule changes its reports, and not what is blocked. */
-export function changesBetween(before: Judgement, after: Judgement): Change[] {
+export function changesBetween(before: Judgement, after: Judgement): VerdictChange[] {
   const blocks = ({ actions }: Result): boolean => actions.deny;
   const reports = ({ outcome }: Result): boolean => outcome.status === 'fail' || outcome.status === 'error';
   const onlyIn = (one: Judgement, other: Judgement): Result[] => {
@@ -29,7 +29,7 @@ export function changesBetween(before: Judgement, after: Judgement): Change[] {
   const [wasBlocked, isBlocked] = [before.results.some(blocks), after.results.some(blocks)];
   const blocking = isBlocked && !wasBlocked ? after.results.filter(blocks) : [];
   const released = wasBlocked && !isBlocked ? before.results.filter(blocks) : [];
-  const changes: Change[] = [
+  const changes: VerdictChange[] = [
     { change: 'newly blocked', details: blocking.map(describe) },
     { change: 'newly allowed', details: released.map(describe) },
     {

@@ -7,7 +7,7 @@ import { rowLabel } from '../input/subject.ts';
 import type { Suite } from './load.ts';
 
 /** Something that an expectation can name: a subject, or the target of a mutate-existing rule. */
-export interface Candidate {
+export interface TestedResource {
   readonly name: string;
   readonly label: string;
   readonly resource: Resource;
@@ -21,18 +21,18 @@ export function lastPart(name: string): string {
   return name.slice(name.lastIndexOf('/') + 1);
 }
 
-export async function judgeCandidates({ offline, subjects }: Suite, operation?: Operation): Promise<Candidate[]> {
-  const candidates: Candidate[] = [];
+export async function judgeCandidates({ offline, subjects }: Suite, operation?: Operation): Promise<TestedResource[]> {
+  const candidates: TestedResource[] = [];
   for (const { name, subject } of subjects)
     candidates.push(...candidatesOf(name, await judge(offline, subject, operation)));
   return candidates;
 }
 
-export function mutatedForm({ offline }: Suite, { isTarget, judgement }: Candidate, result: Result): Resource {
+export function mutatedForm({ offline }: Suite, { isTarget, judgement }: TestedResource, result: Result): Resource {
   return (isTarget && result.outcome.target?.after) || resourceAfter(judgement, result.policy, offline.set.policies);
 }
 
-function candidatesOf(name: string, judgement: Judgement): Candidate[] {
+function candidatesOf(name: string, judgement: Judgement): TestedResource[] {
   const { subject, results } = judgement;
   const label = subject.payload ? (name.includes('/') ? name : `/${name}`) : rowLabel(subject.resource);
   const targets = results.flatMap((result) => {

@@ -7,7 +7,7 @@ import type { TestFile } from '../input/file-schemas.ts';
 import type { Judgement } from '../judge.ts';
 import { search } from '../lookups/search.ts';
 import { rowLabel } from '../input/subject.ts';
-import { excluded, type TestRow, type Verdict } from './row.ts';
+import { excluded, type TestRow, type TestVerdict } from './row.ts';
 
 type Check = NonNullable<TestFile['checks']>[number];
 
@@ -24,7 +24,7 @@ const RULE_TYPES = {
 export function runCheck(check: Check, judgements: readonly Judgement[], ports: Ports): Omit<TestRow, 'path'>[] {
   const holds = (tree: Json | undefined, value: Json): boolean =>
     tree === undefined || mismatches(tree, value, ports).length === 0;
-  const verdictOn = (data: Json): Verdict => {
+  const verdictOn = (data: Json): TestVerdict => {
     const faults =
       check.assert === undefined
         ? []

@@ -4,14 +4,18 @@ import { isObject, type Json } from '../../values/json.ts';
 import { differences, formatDifference } from '../results/differences.ts';
 import { withoutControllerLabels } from '../results/products.ts';
 import { rowLabel } from '../input/subject.ts';
-import type { Verdict } from './row.ts';
+import type { TestVerdict } from './row.ts';
 
 export const NOT_LISTED = 'Resource error';
 
 const labelled = finderBy(rowLabel);
 
 /** Gives a failure, unless one of the `expected` lists holds an equal resource of the same type and name. */
-export function compareResource(actual: Resource, expected: readonly Resource[][], file: string): Verdict | undefined {
+export function compareResource(
+  actual: Resource,
+  expected: readonly Resource[][],
+  file: string,
+): TestVerdict | undefined {
   const namesakes = expected.flatMap((resources) => labelled(resources, rowLabel(actual)));
   if (namesakes.length === 0)
     return { passed: false, reason: NOT_LISTED, message: `${file} does not hold ${rowLabel(actual)}` };

@@ -1,5 +1,5 @@
 import type { Evaluation } from '../../engine/evaluation.ts';
-import type { Origin } from '../../policy/document.ts';
+import type { DocumentOrigin } from '../../policy/document.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { isObject, valueAt, type Json, type JsonPath } from '../../values/json.ts';
 
@@ -8,7 +8,7 @@ export interface Point {
   readonly sort: 'rule' | 'condition';
   readonly policy: string;
   readonly rule: string;
-  readonly origin: Origin;
+  readonly origin: DocumentOrigin;
   readonly path: JsonPath;
   /** How often the rule passed or applied, or the condition was true. */
   held: number;

@@ -7,19 +7,19 @@ import { didYouMean } from '../../values/text/nearest.ts';
 import { compileWildcard, hasWildcard } from '../../values/text/wildcard.ts';
 import type { Expectation } from '../input/file-schemas.ts';
 import { generatedBy } from '../results/products.ts';
-import { lastPart, mutatedForm, type Candidate } from './candidates.ts';
+import { lastPart, mutatedForm, type TestedResource } from './candidates.ts';
 import { compareResource, NOT_LISTED } from './compare.ts';
 import type { Suite } from './load.ts';
-import { excluded, type Verdict } from './row.ts';
+import { excluded, type TestVerdict } from './row.ts';
 
-const endingIn = finderBy(({ name }: Candidate) => lastPart(name));
+const endingIn = finderBy(({ name }: TestedResource) => lastPart(name));
 
-type Checked = Verdict & { resource: string };
+type Checked = TestVerdict & { resource: string };
 
 export async function checkExpectation(
   suite: Suite,
   expectation: Expectation,
-  candidates: readonly Candidate[],
+  candidates: readonly TestedResource[],
 ): Promise<Checked[]> {
   const { groups, missing } = choose(expectation, candidates);
   const known = suite.offline.set.policies;
@@ -39,7 +39,7 @@ export async function checkExpectation(
     }));
   }
   const rows: Checked[] = [];
-  const resultsOf = ({ results }: Candidate): Result[] =>
+  const resultsOf = ({ results }: TestedResource): Result[] =>
     results.filter((result) => policies.includes(result.policy) && isOfRule(result, expectation.rule));
   for (const group of groups) {
     // One name may fit several resources, such as a Deployment and its Service. It has checked something if any matched.
@@ -69,8 +69,8 @@ function policiesNamed(written: string, policies: readonly Policy[]): Policy[] {
 /** The resources that an expectation is about, and the names in it that match none. */
 export function choose(
   { resources = [], resourceSpecs = [] }: Expectation,
-  candidates: readonly Candidate[],
-): { groups: Candidate[][]; missing: string[] } {
+  candidates: readonly TestedResource[],
+): { groups: TestedResource[][]; missing: string[] } {
   const choices = [
     ...resources.map((written) => ({
       written,
@@ -94,7 +94,7 @@ export function choose(
 }
 
 /** A name with a slash is `namespace/name`, or the path of a payload. */
-function isNamed(written: string): (candidate: Candidate) => boolean {
+function isNamed(written: string): (candidate: TestedResource) => boolean {
   const matches = compileWildcard(written);
   if (!written.includes('/')) return ({ name }) => matches(name) && !name.includes('/');
   return ({ name, resource }) =>
@@ -110,7 +110,7 @@ function isOfRule({ policy, rule }: Pick<Result, 'policy' | 'rule'>, written: st
 }
 
 /** `result: skip` is how a test says that a rule leaves a resource alone, and it fails once the rule does not. */
-function withoutResult({ rule: written = '', result }: Expectation, policies: readonly Policy[]): Verdict {
+function withoutResult({ rule: written = '', result }: Expectation, policies: readonly Policy[]): TestVerdict {
   const rules = policies.flatMap((policy) => policy.rules.map((rule) => ({ policy, rule })));
   if (rules.some((rule) => isOfRule(rule, written))) {
     if (result === 'skip') return { ...excluded('the rule does not match this resource'), passed: true };
@@ -128,13 +128,13 @@ function withHint(message: string, written: string, names: readonly string[]): s
 async function checkResult(
   suite: Suite,
   expectation: Expectation,
-  candidate: Candidate,
+  candidate: TestedResource,
   result: Result,
 ): Promise<Checked[]> {
   const { result: got, message } = reportRow(result);
   const passed = got === expectation.result;
   const status = { passed, reason: passed ? 'Ok' : `Want ${expectation.result}, got ${got}`, message };
-  const compare = async (actual: Resource, files: readonly string[]): Promise<Verdict | undefined> =>
+  const compare = async (actual: Resource, files: readonly string[]): Promise<TestVerdict | undefined> =>
     files.length > 0
       ? compareResource(actual, await Promise.all(files.map(suite.resourcesIn)), files.join(', '))
       : undefined;

@@ -1,6 +1,6 @@
 import { compile } from '../../engine/compile.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
-import type { Origin } from '../../policy/document.ts';
+import type { DocumentOrigin } from '../../policy/document.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { clusterResourceFile, type TestFile } from '../input/file-schemas.ts';
 import { variablesIn } from '../input/given-values.ts';
@@ -15,7 +15,7 @@ import { readTypedFile } from '../input/typed-file.ts';
 
 export interface Suite {
   readonly test: TestFile;
-  readonly origin: Origin;
+  readonly origin: DocumentOrigin;
   readonly offline: OfflineContext;
   /** Each subject has the name that expectations use for it: that of a resource, or the path of a payload. */
   readonly subjects: readonly { name: string; subject: Subject }[];
@@ -32,7 +32,7 @@ interface SuiteOptions {
 /** Reads all that a test file names. Throws an InputError, also for a policy that is not valid. */
 export async function loadSuite(
   test: TestFile,
-  origin: Origin,
+  origin: DocumentOrigin,
   files: FileReader,
   options: SuiteOptions = {},
 ): Promise<Suite> {

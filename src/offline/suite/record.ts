@@ -2,7 +2,7 @@ import { reportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import type { Expectation } from '../input/file-schemas.ts';
 import { generatedBy } from '../results/products.ts';
-import { judgeCandidates, mutatedForm, type Candidate } from './candidates.ts';
+import { judgeCandidates, mutatedForm, type TestedResource } from './candidates.ts';
 import type { Suite } from './load.ts';
 
 export interface Recording {
@@ -56,8 +56,8 @@ export async function recordSuite(suite: Suite): Promise<Recording> {
 /** Adds a resource by the shortest name that means it alone. */
 function including(
   expectation: Expectation,
-  { name, label, resource }: Candidate,
-  all: readonly Candidate[],
+  { name, label, resource }: TestedResource,
+  all: readonly TestedResource[],
 ): Expectation {
   const { resources = [], resourceSpecs = [] } = expectation;
   const namespace = resource.metadata?.namespace;

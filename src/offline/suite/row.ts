@@ -1,13 +1,13 @@
 import type { JsonPath } from '../../values/json.ts';
 
-export interface Verdict {
+export interface TestVerdict {
   readonly passed: boolean;
   /** `Ok`, `Excluded` for an expectation that no result answered, or a few words on a failure. */
   readonly reason: string;
   readonly message: string;
 }
 
-export interface TestRow extends Verdict {
+export interface TestRow extends TestVerdict {
   readonly policy: string;
   readonly rule: string;
   readonly resource: string;
@@ -18,6 +18,6 @@ export interface TestRow extends Verdict {
 export const EXCLUDED = 'Excluded';
 
 /** The verdict on an expectation that no result answered. It fails, since it could not have caught anything. */
-export function excluded(message: string): Verdict {
+export function excluded(message: string): TestVerdict {
   return { passed: false, reason: EXCLUDED, message };
 }

@@ -2,7 +2,7 @@
 // every expectation is then compared with those results to give the rows that `thyra test` prints.
 import type { Expectation } from '../input/file-schemas.ts';
 import type { Judgement } from '../judge.ts';
-import { judgeCandidates, type Candidate } from './candidates.ts';
+import { judgeCandidates, type TestedResource } from './candidates.ts';
 import { runCheck } from './checks.ts';
 import { checkExpectation } from './expectations.ts';
 import type { Suite } from './load.ts';
@@ -22,13 +22,13 @@ interface SuiteRun {
 }
 
 export async function runSuite(suite: Suite, { strict, narrow = (each) => each }: RunOptions = {}): Promise<SuiteRun> {
-  const byOperation = new Map<Expectation['operation'], Candidate[]>();
-  const candidatesFor = async (operation: Expectation['operation']): Promise<Candidate[]> => {
+  const byOperation = new Map<Expectation['operation'], TestedResource[]>();
+  const candidatesFor = async (operation: Expectation['operation']): Promise<TestedResource[]> => {
     const candidates = byOperation.get(operation) ?? (await judgeCandidates(suite, operation));
     byOperation.set(operation, candidates);
     return candidates;
   };
-  const judgementsOf = (candidates: readonly Candidate[]): Judgement[] => [
+  const judgementsOf = (candidates: readonly TestedResource[]): Judgement[] => [
     ...new Set(candidates.map(({ judgement }) => judgement)),
   ];
 

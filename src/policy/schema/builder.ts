@@ -16,7 +16,7 @@ type Fields = Readonly<Record<string, Schema>>;
 
 type Flat<T> = { [K in keyof T]: T[K] } & {};
 
-export type Shape<F extends Fields, Required extends keyof F = never> = Flat<
+export type InferFields<F extends Fields, Required extends keyof F = never> = Flat<
   { [K in Required]: Infer<F[K]> } & { [K in Exclude<keyof F, Required>]?: Infer<F[K]> }
 >;
 
@@ -79,7 +79,7 @@ export function object<F extends Fields, Required extends keyof F & string = nev
   description: string,
   properties: F,
   { required, exactlyOne, notBoth }: Presence<keyof F & string, Required> = {},
-): Typed<Shape<F, NoInfer<Required>>> {
+): Typed<InferFields<F, NoInfer<Required>>> {
   return {
     type: 'object',
     description,

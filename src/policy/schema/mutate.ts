@@ -1,4 +1,4 @@
-import { about, anything, choice, either, flag, list, object, text, type Shape, type Typed } from './builder.ts';
+import { about, anything, choice, either, flag, list, object, text, type InferFields, type Typed } from './builder.ts';
 import { conditions } from './conditions.ts';
 import { context } from './context.ts';
 import { labelSelector } from './kubernetes.ts';
@@ -23,7 +23,7 @@ const foreachFields = {
   order: choice('The order of the items.', ['Ascending', 'Descending']),
 };
 
-export type MutateForeach = Shape<typeof foreachFields> & { foreach?: MutateForeach[] };
+export type MutateForeach = InferFields<typeof foreachFields> & { foreach?: MutateForeach[] };
 
 const foreach: Typed<MutateForeach[]> = list(
   'Changes for each item of a list.',

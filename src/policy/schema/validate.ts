@@ -1,5 +1,17 @@
 import { auditAnnotations, paramKind, paramRef, validations, variables } from './admission.ts';
-import { about, anything, choice, either, flag, list, object, text, texts, type Shape, type Typed } from './builder.ts';
+import {
+  about,
+  anything,
+  choice,
+  either,
+  flag,
+  list,
+  object,
+  text,
+  texts,
+  type InferFields,
+  type Typed,
+} from './builder.ts';
 import { conditions, deny } from './conditions.ts';
 import { context } from './context.ts';
 import { labelSelector } from './kubernetes.ts';
@@ -105,7 +117,7 @@ const foreachFields = {
   elementScope: flag('Whether patterns apply to the item rather than the resource.'),
 };
 
-export type ValidateForeach = Shape<typeof foreachFields> & { foreach?: ValidateForeach[] };
+export type ValidateForeach = InferFields<typeof foreachFields> & { foreach?: ValidateForeach[] };
 
 const foreach: Typed<ValidateForeach[]> = list(
   'Checks on each item of a list.',

@@ -8,7 +8,7 @@ import {
   text,
   textMap,
   texts,
-  type Shape,
+  type InferFields,
   type Typed,
 } from './builder.ts';
 import { anyAllConditions, deny } from './conditions.ts';
@@ -72,7 +72,7 @@ const attestorFields = {
   signatureAlgorithm,
 };
 
-export type Attestor = Shape<typeof attestorFields> & { attestor?: AttestorSet };
+export type Attestor = InferFields<typeof attestorFields> & { attestor?: AttestorSet };
 
 export type AttestorSet = { count?: number; entries?: Attestor[] };
 

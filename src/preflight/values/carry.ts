@@ -2,7 +2,7 @@
 import { groupBy } from '../../values/group-by.ts';
 import { objectAt, valueAt, type Json, type JsonObject } from '../../values/json.ts';
 import { overlay } from '../../values/json/overlay.ts';
-import type { Kyverno } from '../kyverno.ts';
+import type { KyvernoInstallation } from '../kyverno.ts';
 import { ValuesReader } from './reader.ts';
 import { settingsFromConfigMap, settingsFromValues, withOwnBypass } from './settings.ts';
 import { ALWAYS, REASONS, RENAMED, SWITCHES, VALUED_FLAGS } from './tables.ts';
@@ -17,7 +17,7 @@ export interface CarriedValues {
 type Put = (path: string, value: Json | undefined) => void;
 
 /** `given` is a file that the user named. It comes before the release, and before what the cluster shows. */
-export function carryValues(kyverno: Kyverno, given: JsonObject | undefined): CarriedValues {
+export function carryValues(kyverno: KyvernoInstallation, given: JsonObject | undefined): CarriedValues {
   const theirs = new ValuesReader(given ?? kyverno.release?.values ?? {});
   // Kyverno's chart lets namespace admins write policies unless it is told not to.
   let values: Json = { handover: { enabled: true }, rbac: { tenantPolicies: true } };
@@ -84,11 +84,15 @@ function carryRights(theirs: ValuesReader, put: Put): void {
 }
 
 /** Where Kyverno counts exceptions, by its flags. Undefined where it has no Deployment to show them. */
-export function liveExceptionNamespaces({ flags }: Kyverno): string[] | undefined {
+export function liveExceptionNamespaces({ flags }: KyvernoInstallation): string[] | undefined {
   return flags && namespacesOf(flags.enablePolicyException, flags.exceptionNamespace);
 }
 
-function exceptionNamespacesFrom(theirs: ValuesReader, kyverno: Kyverno, isGiven: boolean): string[] | undefined {
+function exceptionNamespacesFrom(
+  theirs: ValuesReader,
+  kyverno: KyvernoInstallation,
+  isGiven: boolean,
+): string[] | undefined {
   const last = (key: string, flag: string): Json | undefined =>
     [
       theirs.take(`features.policyExceptions.${key}`),
@@ -114,7 +118,7 @@ function movePorts(values: Json, put: Put): string[] {
   ];
 }
 
-function identityNote(values: Json, { namespace }: Kyverno): string[] {
+function identityNote(values: Json, { namespace }: KyvernoInstallation): string[] {
   if (!valueAt(values, ['serviceAccount', 'annotations'])) return [];
   return [`A cloud role that trusts Kyverno's service account must also trust ${namespace}/thyra.`];
 }

@@ -1,6 +1,6 @@
 // A CEL expression on unknown values. An error is a case like any other, since `&&`, `||` and `all` can absorb one.
 import { LRUCache } from 'lru-cache';
-import { dottedName, type Environment, type Expression, parseIfValid } from '../../cel/index.ts';
+import { dottedName, type CelEnvironment, type Expression, parseIfValid } from '../../cel/index.ts';
 import type { Call, Item } from '../../cel/syntax/ast.ts';
 import { isOpaque } from '../logic/equality.ts';
 import { and, or } from '../logic/formula.ts';
@@ -26,35 +26,35 @@ import {
   typeOf,
   valuesIn,
 } from '../logic/value.ts';
-import type { Lookups } from '../requests/lookups.ts';
+import type { SymbolicLookups } from '../requests/lookups.ts';
 import { select } from './access.ts';
 import { applyFunction, type Callee, unknownCall } from './functions.ts';
 import { LOOKUP_RECEIVERS, lookUp } from './lookups.ts';
 import { expandMacro } from './macros.ts';
 
-export interface Scope {
+export interface SymbolicScope {
   /** The value of `object`, `variables.name` or a macro's variable. Undefined for any other name. */
   readonly valueOf: (name: string) => Cases | undefined;
-  readonly environment: Environment;
+  readonly environment: CelEnvironment;
   /** Undefined in a namespaced policy, whose lookups are confined. */
-  readonly lookups: Lookups | undefined;
+  readonly lookups: SymbolicLookups | undefined;
   readonly place: Place;
 }
 
 const parsed = new LRUCache<string, Expression>({ max: 5000 });
 
-export function evaluateSource(source: string, scope: Scope): Cases {
+export function evaluateSource(source: string, scope: SymbolicScope): Cases {
   const ast = parsed.get(source) ?? parseIfValid(source);
   if (!ast) return ERROR;
   parsed.set(source, ast);
   return evaluate(ast, scope);
 }
 
-function calleeOf(name: string, source: string, { environment, place }: Scope): Callee {
+function calleeOf(name: string, source: string, { environment, place }: SymbolicScope): Callee {
   return { name, source, environment, place };
 }
 
-function evaluate(node: Expression, scope: Scope): Cases {
+function evaluate(node: Expression, scope: SymbolicScope): Cases {
   switch (node.kind) {
     case 'literal':
       return known(node.value);
@@ -96,7 +96,7 @@ function evaluate(node: Expression, scope: Scope): Cases {
       return afterErrors(values, () => only(mapOf(Object.fromEntries(fields))));
     }
     case 'comprehension': {
-      const within = (locals: Readonly<Record<string, Cases>> = {}): Scope => ({
+      const within = (locals: Readonly<Record<string, Cases>> = {}): SymbolicScope => ({
         ...scope,
         valueOf: (name) =>
           Object.hasOwn(locals, name)
@@ -113,7 +113,7 @@ function evaluate(node: Expression, scope: Scope): Cases {
 }
 
 /** The only names that no scope defines and that are constants are those of types. */
-function namedConstant(name: string, scope: Scope): Cases {
+function namedConstant(name: string, scope: SymbolicScope): Cases {
   if (!/^(?:string|int|uint|double|bool|bytes|list|map|null_type|type)$/.test(name))
     throw new Unsupported(scope.place, name);
   return unknownCall(calleeOf(name, name, scope), []);
@@ -123,7 +123,7 @@ function isOptionalChain(node: Expression): boolean {
   return (node.kind === 'select' || node.kind === 'index') && (node.optional || isOptionalChain(node.operand));
 }
 
-function read(container: Shape, key: Shape, isOptional: boolean, scope: Scope): Cases {
+function read(container: Shape, key: Shape, isOptional: boolean, scope: SymbolicScope): Cases {
   return (
     select(container, key, isOptional) ??
     unknownCall(calleeOf('_[_]', isOptional ? 'a0[?a1]' : 'a0[a1]', scope), [container, key])
@@ -131,7 +131,7 @@ function read(container: Shape, key: Shape, isOptional: boolean, scope: Scope): 
 }
 
 /** An item written with `?` is absent where its optional is empty. */
-function itemValue({ value, optional }: Item, scope: Scope): Cases {
+function itemValue({ value, optional }: Item, scope: SymbolicScope): Cases {
   const cases = evaluate(value, scope);
   if (!optional) return cases;
   return bind(cases, (shape) => {
@@ -140,7 +140,7 @@ function itemValue({ value, optional }: Item, scope: Scope): Cases {
   });
 }
 
-function evaluateList(items: readonly Item[], scope: Scope): Cases {
+function evaluateList(items: readonly Item[], scope: SymbolicScope): Cases {
   const values = items.map((item) => itemValue(item, scope));
   const constants = values.flatMap(([first, other]) =>
     first?.shape.kind === 'constant' && !other ? [first.shape.value] : [],
@@ -150,7 +150,7 @@ function evaluateList(items: readonly Item[], scope: Scope): Cases {
   return afterErrors(values, () => only(listOf(values.flatMap((value) => single(valuesIn(value), isPresent(value))))));
 }
 
-function evaluateCall({ name, target, args }: Call, scope: Scope): Cases {
+function evaluateCall({ name, target, args }: Call, scope: SymbolicScope): Cases {
   const part = memoize((at: number) => evaluate(args[at] as Expression, scope));
   if (name === '_&&_' || name === '_||_') return logic(name === '_||_', part);
   if (name === '_?_:_')
@@ -204,7 +204,7 @@ function logic(decisive: boolean, side: (at: number) => Cases): Cases {
   );
 }
 
-function fallBack(name: 'or' | 'orValue', receiver: Cases, fallback: () => Cases, scope: Scope): Cases {
+function fallBack(name: 'or' | 'orValue', receiver: Cases, fallback: () => Cases, scope: SymbolicScope): Cases {
   return bind(receiver, (shape) => {
     if (shape.kind === 'optional') return !shape.content ? fallback() : only(name === 'or' ? shape : shape.content);
     if (shape.kind !== 'term' || !isOpaque(shape)) return only(shape);

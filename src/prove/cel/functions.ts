@@ -1,7 +1,7 @@
 // CEL's operators and functions. Those that are not modelled here are unknown functions, which run the engine's own.
 import { LRUCache } from 'lru-cache';
 import { CelCompileError } from '../../cel/errors.ts';
-import { Activation, type Environment, type Program, type Value } from '../../cel/index.ts';
+import { Activation, type CelEnvironment, type Program, type Value } from '../../cel/index.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { parseQuantity } from '../../values/quantity.ts';
 import { call, totalCall } from '../logic/calls.ts';
@@ -9,12 +9,20 @@ import { equal, equalCases, isOpaque, plainNumber, sizeOf } from '../logic/equal
 import { and, FALSE, ifElse, or, truth } from '../logic/formula.ts';
 import { every, flatMap, gather, itemsOf, listOf, some } from '../logic/lists.ts';
 import { entryOf } from '../logic/maps.ts';
-import { hasAmount, type Order, orderHolds, orderOfNumbers, orderOfText, QUANTITY, reverse } from '../logic/numbers.ts';
+import {
+  hasAmount,
+  type Ordering,
+  orderHolds,
+  orderOfNumbers,
+  orderOfText,
+  QUANTITY,
+  reverse,
+} from '../logic/numbers.ts';
 import { naming, Unsupported } from '../logic/place.ts';
 import { split } from '../logic/split.ts';
 import { JSON_TYPES } from '../logic/term.ts';
 import { changeCase, concatenate, hasAffix, isRegex, matchesRegex, numberText, testText } from '../logic/text.ts';
-import type { Cases, Formula, Place, Shape, Type } from '../logic/types.ts';
+import type { Cases, Formula, Place, Shape, TermType } from '../logic/types.ts';
 import {
   bind,
   boolean,
@@ -37,15 +45,15 @@ import { fromEngine, optional } from './access.ts';
 export interface Callee {
   readonly name: string;
   readonly source: string;
-  readonly environment: Environment;
+  readonly environment: CelEnvironment;
   readonly place: Place;
 }
 
 type Model = (callee: Callee, ...args: never[]) => Cases | undefined;
 
-const ANY_TYPE: readonly Type[] = [...JSON_TYPES, 'other'];
+const ANY_TYPE: readonly TermType[] = [...JSON_TYPES, 'other'];
 const TEXTS: Schema = { type: 'array', items: { type: 'string' } };
-const RESULTS: readonly (readonly [RegExp, readonly Type[]])[] = [
+const RESULTS: readonly (readonly [RegExp, readonly TermType[]])[] = [
   [/^(?:_[<>]=?_|@in|!_|has|is[A-Z]\w*|contains\w*|startsWith|endsWith|matches|sets\.\w+|hasValue)$/, ['boolean']],
   [/^(?:string|trim|replace|substring|join|charAt|lowerAscii|upperAscii|format|find)$/, ['string']],
   [/^(?:int|size|indexOf|lastIndexOf|compareTo)$/, ['integer']],
@@ -55,7 +63,7 @@ const RESULTS: readonly (readonly [RegExp, readonly Type[]])[] = [
 /** These never fail when all their arguments are texts. */
 const TOTAL_ON_TEXTS = /^(?:trim|replace|split|is(?:URL|IP|CIDR|Semver|Image)|time\.now)$/;
 
-const programs = new WeakMap<Environment, LRUCache<string, Program>>();
+const programs = new WeakMap<CelEnvironment, LRUCache<string, Program>>();
 
 function run({ source, environment, place, name }: Callee, args: readonly Value[]): Value {
   const cache = programs.get(environment) ?? new LRUCache<string, Program>({ max: 1000 });
@@ -114,7 +122,7 @@ function caseModel(callee: Callee, text: Shape): Cases {
 }
 
 /** Kubernetes also takes a suffix with no number, such as `Mi`, for zero. */
-function isBareSuffix(text: Shape, environment: Environment, place: Place): Formula {
+function isBareSuffix(text: Shape, environment: CelEnvironment, place: Place): Formula {
   const callee = { name: 'isQuantity', source: 'isQuantity(a0)', environment, place };
   return testText(text, {
     key: 'bare suffix',
@@ -128,7 +136,7 @@ function isQuantity({ environment, place }: Callee, text: Shape): Formula {
   return or(hasAmount(text, QUANTITY), isBareSuffix(text, environment, place));
 }
 
-function orderOfQuantities(left: Shape, right: Shape): Order | undefined {
+function orderOfQuantities(left: Shape, right: Shape): Ordering | undefined {
   if (left.kind === 'constant' && right.kind === 'term') {
     const order = orderOfQuantities(right, left);
     return order && reverse(order);
@@ -144,7 +152,7 @@ function orderOfQuantities(left: Shape, right: Shape): Order | undefined {
   return { less: orZero(less, nanos > 0n), equal: orZero(same, nanos === 0n), greater: orZero(greater, nanos < 0n) };
 }
 
-function quantityModel(result: (order: Order) => Cases): Model {
+function quantityModel(result: (order: Ordering) => Cases): Model {
   return (_, left: Shape, right: Shape) => {
     const order = orderOfQuantities(left, right);
     return order && result(order);

@@ -20,7 +20,7 @@ import {
   orElse,
   typeOf,
 } from '../logic/value.ts';
-import type { Lookups } from '../requests/lookups.ts';
+import type { SymbolicLookups } from '../requests/lookups.ts';
 
 export const LOOKUP_RECEIVERS = ['resource', 'image', 'http', 'globalContext'];
 
@@ -28,7 +28,7 @@ export function lookUp(
   receiver: string,
   method: string,
   args: readonly Shape[],
-  lookups: Lookups,
+  lookups: SymbolicLookups,
   place: Place,
 ): Cases {
   const name = `${receiver}.${method.charAt(0).toUpperCase()}${method.slice(1)}`;

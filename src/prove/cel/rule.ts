@@ -39,7 +39,7 @@ import {
   typeOf,
 } from '../logic/value.ts';
 import { admissionOf, isForNamespace, judged, type UnknownRequest, withCompleteTemplate } from '../requests/request.ts';
-import { evaluateSource, type Scope } from './expression.ts';
+import { evaluateSource, type SymbolicScope } from './expression.ts';
 import { constraintsHold } from './match.ts';
 
 interface Spec {
@@ -88,7 +88,7 @@ function translator({
       return request.row.namespaced ? request.lookups.namespace(request.namespace) : NULL;
     },
   };
-  const valueOf: Scope['valueOf'] = memoize((name: string) => {
+  const valueOf: SymbolicScope['valueOf'] = memoize((name: string) => {
     const index = variables.findLastIndex((variable) => `variables.${variable.name}` === name);
     const variable = variables[index];
     if (variable) return translate(variable.expression, within(place, 'variables', index, 'expression'));

@@ -3,10 +3,10 @@ import { probed, within } from '../logic/place.ts';
 import type { Cases, Place, Shape } from '../logic/types.ts';
 import { bind, bindAll, boolean, isConstant, known, memoize } from '../logic/value.ts';
 import { applyOperator } from './operators.ts';
-import { type Context, renderValue } from './variables.ts';
+import { type SymbolicContext, renderValue } from './variables.ts';
 
 /** True, false or an error. Each list stops at the condition that decides it, and both lists are always tried. */
-export function conditionsHold(conditions: Conditions | undefined, context: Context, place: Place): Cases {
+export function conditionsHold(conditions: Conditions | undefined, context: SymbolicContext, place: Place): Cases {
   const until = (decisive: boolean, list: readonly Condition[], at: Place): Cases =>
     list.reduce<Cases>((before, condition, index) => {
       const next = memoize(() => conditionHolds(condition, context, within(at, index)));
@@ -19,7 +19,11 @@ export function conditionsHold(conditions: Conditions | undefined, context: Cont
   );
 }
 
-function conditionHolds({ key = null, operator = '', value = null }: Condition, context: Context, place: Place): Cases {
+function conditionHolds(
+  { key = null, operator = '', value = null }: Condition,
+  context: SymbolicContext,
+  place: Place,
+): Cases {
   const sides = [renderValue(value, context, within(place, 'value')), renderValue(key, context, within(place, 'key'))];
   const held = bindAll(sides, ([right, left]) =>
     boolean(applyOperator(operator, left as Shape, right as Shape, place)),

@@ -30,11 +30,16 @@ import {
 import { PATH_STEP } from '../requests/facts.ts';
 import { admissionOf, type UnknownRequest } from '../requests/request.ts';
 import { imagesOf } from './images.ts';
-import { type Context, renderString, renderValue, withQuery } from './variables.ts';
+import { type SymbolicContext, renderString, renderValue, withQuery } from './variables.ts';
 
 const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
 
-export function builtIns(request: UnknownRequest, rule: ClassicRule, place: Place, probe: Probe | undefined): Context {
+export function builtIns(
+  request: UnknownRequest,
+  rule: ClassicRule,
+  place: Place,
+  probe: Probe | undefined,
+): SymbolicContext {
   const account = (group: 1 | 2): Cases =>
     bind(fieldOf(request.userInfo, 'username'), (username) => {
       const run = (name: string): string => SERVICE_ACCOUNT.exec(name)?.[group] ?? '';
@@ -77,18 +82,18 @@ export function builtIns(request: UnknownRequest, rule: ClassicRule, place: Plac
   };
 }
 
-export function withVariable(context: Context, name: string, load: () => Cases): Context {
+export function withVariable(context: SymbolicContext, name: string, load: () => Cases): SymbolicContext {
   const value = once(load);
   return { ...context, variable: (wanted) => (wanted === name ? value() : context.variable(wanted)) };
 }
 
 /** An entry is translated when it is first read, and sees only the entries before it. */
 export function withEntries(
-  outer: Context,
+  outer: SymbolicContext,
   entries: readonly ContextEntry[] = [],
   place: Place,
   confinedTo?: string,
-): Context {
+): SymbolicContext {
   return entries.reduce(
     (context, entry, index) =>
       withVariable(context, entry.name, () => {
@@ -105,7 +110,7 @@ export function withEntries(
 
 function computed(
   { value, jmesPath, default: fallback }: NonNullable<ContextEntry['variable']>,
-  context: Context,
+  context: SymbolicContext,
   place: Place,
 ): Cases {
   const otherwise = once(() => (fallback == null ? NULL : renderValue(fallback, context, within(place, 'default'))));
@@ -125,7 +130,7 @@ function computed(
 
 function lookUp(
   { configMap, apiCall, globalReference, imageRegistry }: ContextEntry,
-  context: Context,
+  context: SymbolicContext,
   place: Place,
 ): Cases {
   const { lookups } = context.request;

@@ -20,7 +20,7 @@ import {
   matchesWildcard,
   numberText,
 } from '../logic/text.ts';
-import type { Cases, Formula, Place, Shape, Type } from '../logic/types.ts';
+import type { Cases, Formula, Place, Shape, TermType } from '../logic/types.ts';
 import {
   bind,
   bindAll,
@@ -47,7 +47,7 @@ type Model = (place: Place, ...args: never[]) => Cases | undefined;
 export const IMAGE_SETTINGS = { defaultRegistry: 'docker.io', spellDefaultRegistry: true };
 
 const TEXTS = { type: 'array', items: { type: 'string' } } as const;
-const RESULT_TYPES: Readonly<Record<string, Type[]>> = {
+const RESULT_TYPES: Readonly<Record<string, TermType[]>> = {
   bool: ['boolean'],
   string: ['string'],
   'array[string]': ['list'],

@@ -13,7 +13,7 @@ import { flatMap, gather, isEmpty, itemsOf, single, some } from '../logic/lists.
 import { fieldAt } from '../logic/maps.ts';
 import { naming, Unsupported } from '../logic/place.ts';
 import { equalTexts, hasAffix, matchesRegex, testText } from '../logic/text.ts';
-import type { Cases, Formula, Place, Shape, Typed } from '../logic/types.ts';
+import type { Cases, Formula, Place, Shape, TypedTerm } from '../logic/types.ts';
 import { ABSENT, bind, choose, constant, ERROR, holds, mapOf, only, typeOf, valuesIn } from '../logic/value.ts';
 import { judged, type UnknownRequest } from '../requests/request.ts';
 import { IMAGE_SETTINGS } from './functions.ts';
@@ -71,7 +71,7 @@ export function imagesOf(request: UnknownRequest, rule: ClassicRule, at: Place):
         });
         return valueAt(imagesVariable(images), [group]) ?? {};
       };
-      const { term } = totalCall('map', { name: `images of ${group}`, run, place }, [spec]) as Typed;
+      const { term } = totalCall('map', { name: `images of ${group}`, run, place }, [spec]) as TypedTerm;
       const values = flatMap(containers, (item) =>
         single(bind(valuesIn(fieldAt(item, 'image')), (image) => only(describe(image, place)))),
       );

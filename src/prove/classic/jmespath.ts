@@ -35,7 +35,7 @@ import {
 import { callFunction } from './functions.ts';
 
 /** What an expression starts from: a value, or the variables of a rule. */
-export type Subject = Shape | ((name: string) => Cases);
+export type QueryRoot = Shape | ((name: string) => Cases);
 
 export interface QueryScope {
   readonly place: Place;
@@ -58,7 +58,7 @@ const ORDERINGS: Readonly<Record<string, (sign: number) => boolean>> = {
   '>=': (sign) => sign >= 0,
 };
 
-export function search(node: Node, subject: Subject, scope: QueryScope): Cases {
+export function search(node: Node, subject: QueryRoot, scope: QueryScope): Cases {
   const { place } = scope;
   const raw = (part: Node): Cases => search(part, subject, scope);
   const value = (part: Node): Cases => orElse(raw(part), NULL);

@@ -1,5 +1,5 @@
 import { parseKindSelector } from '../../kube/kind-selector.ts';
-import type { Match, ResourceFilter, Subject } from '../../policy/types.ts';
+import type { Match, ResourceFilter, RbacSubject } from '../../policy/types.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
 import { all, any, FALSE, or, truth } from '../logic/formula.ts';
 import { itemsOf, some } from '../logic/lists.ts';
@@ -64,7 +64,7 @@ function someText(list: Cases, test: (text: Shape) => Formula): Formula {
   return holds(list, (shape) => some(itemsOf(shape), (item) => holds(item, test)));
 }
 
-function isSubject(subjects: readonly Subject[], { userInfo }: UnknownRequest): Formula {
+function isSubject(subjects: readonly RbacSubject[], { userInfo }: UnknownRequest): Formula {
   const named = (kind: string): string[] =>
     subjects
       .filter((each) => each.kind === kind)

@@ -16,7 +16,7 @@ import {
   DURATION,
   hasAmount,
   type Measure,
-  type Order,
+  type Ordering,
   orderHolds,
   orderOfNumbers,
   orderOfText,
@@ -27,7 +27,7 @@ import {
 import { naming } from '../logic/place.ts';
 import { satisfies } from '../logic/test.ts';
 import { equalTexts, isOneOf, matchesRegex, matchesWildcard, numberText } from '../logic/text.ts';
-import type { Formula, Place, Shape, Typed } from '../logic/types.ts';
+import type { Formula, Place, Shape, TypedTerm } from '../logic/types.ts';
 import { constant, holds, isConstant, isNumber, literalOf, typeOf } from '../logic/value.ts';
 import { satisfiesScalar } from './scalar.ts';
 
@@ -94,10 +94,10 @@ function nanosecondsOf(value: Json): bigint | undefined {
 
 /** Compares an unknown text with an amount where both can be measured so, and otherwise gives `otherwise`. */
 function measured(
-  text: Typed,
+  text: TypedTerm,
   measure: Measure,
   amount: number | bigint | undefined,
-  judge: (order: Order) => Formula,
+  judge: (order: Ordering) => Formula,
   otherwise: Formula,
 ): Formula {
   if (amount === undefined) return otherwise;
@@ -105,7 +105,7 @@ function measured(
   return ifElse(applies, judge(orderOfText(text, measure, amount)), otherwise);
 }
 
-function numberAgainstText(number: Typed, text: string, holdsFor: (value: number) => boolean): Formula | undefined {
+function numberAgainstText(number: TypedTerm, text: string, holdsFor: (value: number) => boolean): Formula | undefined {
   const duration = parseDuration(text);
   if (duration !== undefined && text !== '0' && number.type === 'fraction') return undefined;
   const points = [parseNumber(text), duration === undefined ? undefined : Number(duration) / 1e9];
@@ -120,21 +120,21 @@ function areEqual({ key, value, place, test, unknown }: Operands): Formula {
   const [keyIsText, valueIsText] = [typeOf(key) === 'string', typeOf(value) === 'string'];
   if (!keyIsText && !(isNumber(key) && valueIsText)) return equal(key, value, place);
   if (!valueIsText && !isNumber(value)) return FALSE;
-  const same = ({ equal: isEqual }: Order): Formula => isEqual;
+  const same = ({ equal: isEqual }: Ordering): Formula => isEqual;
   if (value.kind === 'constant') {
     const wanted = value.value as string | number;
     if (!keyIsText)
-      return numberAgainstText(key as Typed, wanted as string, (found) => test(found, wanted)) ?? unknown();
-    if (typeof wanted !== 'string') return measured(key as Typed, DURATION, nanosecondsOf(wanted), same, FALSE);
+      return numberAgainstText(key as TypedTerm, wanted as string, (found) => test(found, wanted)) ?? unknown();
+    if (typeof wanted !== 'string') return measured(key as TypedTerm, DURATION, nanosecondsOf(wanted), same, FALSE);
     if (/^[A-Za-z][^*?]*$|^$/.test(wanted)) return equalTexts(key, value);
     const amount = parseQuantity(wanted)?.nanos;
-    const byAmount = amount === undefined ? FALSE : orderOfText(key as Typed, QUANTITY, amount).equal;
+    const byAmount = amount === undefined ? FALSE : orderOfText(key as TypedTerm, QUANTITY, amount).equal;
     const asText = ifElse(hasAmount(key, QUANTITY), byAmount, matchesWildcard(value, key, place));
-    return or(equalTexts(key, value), measured(key as Typed, DURATION, nanosecondsOf(wanted), same, asText));
+    return or(equalTexts(key, value), measured(key as TypedTerm, DURATION, nanosecondsOf(wanted), same, asText));
   }
   if (!keyIsText)
     return key.kind === 'constant'
-      ? orderOfText(value as Typed, DECIMAL, Number(key.value)).equal
+      ? orderOfText(value as TypedTerm, DECIMAL, Number(key.value)).equal
       : and(hasAmount(value, DECIMAL), unknown());
   if (!valueIsText) return and(hasAmount(key, DURATION), unknown());
   const isAmount = or(hasAmount(key, QUANTITY), hasAmount(key, DURATION));
@@ -145,7 +145,7 @@ function areOrdered(comparison: Comparison, { key, value, place, test, unknown }
   if (![key, value].every((side) => isNumber(side) || typeOf(side) === 'string')) return FALSE;
   const accepts = SATISFIES[comparison];
   if (isNumber(key) && isNumber(value)) return orderHolds(orderOfNumbers(key, value, place), accepts);
-  const [subject, fixed] = key.kind === 'constant' ? [value as Typed, key] : [key as Typed, value];
+  const [subject, fixed] = key.kind === 'constant' ? [value as TypedTerm, key] : [key as TypedTerm, value];
   if (fixed.kind !== 'constant') return unknown();
   const other = fixed.value as string | number;
   if (subject.type !== 'string') {
@@ -155,7 +155,7 @@ function areOrdered(comparison: Comparison, { key, value, place, test, unknown }
       ) ?? unknown()
     );
   }
-  const judge = (order: Order): Formula => orderHolds(subject === key ? order : reverse(order), accepts);
+  const judge = (order: Ordering): Formula => orderHolds(subject === key ? order : reverse(order), accepts);
   const isText = typeof other === 'string';
   const asVersions = isText && parseVersion(other) ? unknown() : FALSE;
   const asNumbers = measured(subject, DECIMAL, isText ? parseNumber(other) : Number(other), judge, asVersions);

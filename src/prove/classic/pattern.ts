@@ -25,7 +25,7 @@ import {
 import { satisfiesScalar } from './scalar.ts';
 
 /** How a value misses a pattern. At most one of the three holds, and none does where the value matches. */
-export interface Miss {
+export interface SymbolicMiss {
   readonly fails: Formula;
   /** A condition of this very map does not hold, so the pattern does not apply to it. */
   readonly unmet: Formula;
@@ -33,15 +33,15 @@ export interface Miss {
   readonly unmetWithin: Formula;
 }
 
-const MATCH: Miss = { fails: FALSE, unmet: FALSE, unmetWithin: FALSE };
-const failsIf = (fails: Formula): Miss => ({ ...MATCH, fails });
-const skips = ({ unmet, unmetWithin }: Miss): Formula => or(unmet, unmetWithin);
+const MATCH: SymbolicMiss = { fails: FALSE, unmet: FALSE, unmetWithin: FALSE };
+const failsIf = (fails: Formula): SymbolicMiss => ({ ...MATCH, fails });
+const skips = ({ unmet, unmetWithin }: SymbolicMiss): Formula => or(unmet, unmetWithin);
 
-export function misses(miss: Miss): Formula {
+export function misses(miss: SymbolicMiss): Formula {
   return or(miss.fails, skips(miss));
 }
 
-function combine(parts: (pick: (miss: Miss) => Formula) => Formula): Miss {
+function combine(parts: (pick: (miss: SymbolicMiss) => Formula) => Formula): SymbolicMiss {
   return {
     fails: parts((miss) => miss.fails),
     unmet: parts((miss) => miss.unmet),
@@ -49,17 +49,17 @@ function combine(parts: (pick: (miss: Miss) => Formula) => Formula): Miss {
   };
 }
 
-function overCases(cases: Cases, match: (shape: Shape) => Miss): Miss {
+function overCases(cases: Cases, match: (shape: Shape) => SymbolicMiss): SymbolicMiss {
   const missOf = memoize(match);
   return combine((pick) => holds(cases, (shape) => pick(missOf(shape))));
 }
 
 /** Both the pattern and the value may have several cases, since a pattern may hold variables. */
-export function matchPattern(pattern: Cases, value: Cases, place: Place): Miss {
+export function matchPattern(pattern: Cases, value: Cases, place: Place): SymbolicMiss {
   return overCases(pattern, (wanted) => overCases(value, (found) => matchShape(wanted, found, place)));
 }
 
-function matchShape(pattern: Shape, value: Shape, place: Place): Miss {
+function matchShape(pattern: Shape, value: Shape, place: Place): SymbolicMiss {
   const type = typeOf(pattern);
   if (type === 'map' || type === 'list') {
     if (pattern.kind === 'term' || (pattern.kind === 'map' && pattern.base))
@@ -79,7 +79,7 @@ function patternsIn(list: Shape, place: Place): Cases[] {
   return itemsOf(list).map((_, at) => itemAt(list, at) as Cases);
 }
 
-function matchList(pattern: Shape, list: Shape, place: Place): Miss {
+function matchList(pattern: Shape, list: Shape, place: Place): SymbolicMiss {
   const patterns = patternsIn(pattern, place);
   if (!patterns[0]) return failsIf(TRUE);
   return overCases(patterns[0], (first) => {
@@ -112,9 +112,9 @@ function nestsAnchors(pattern: Cases): boolean {
 }
 
 /** The fields are tried in the engine's order, because the first miss decides between a failure and a skip. */
-function matchMap(pattern: Shape, map: Shape, place: Place): Miss {
+function matchMap(pattern: Shape, map: Shape, place: Place): SymbolicMiss {
   const keys = pattern.kind === 'map' ? [...pattern.fields.keys()] : Object.keys((pattern as { value: object }).value);
-  const [guards, others]: [Miss[], Miss[]] = [[], []];
+  const [guards, others]: [SymbolicMiss[], SymbolicMiss[]] = [[], []];
   for (const text of keys.sort()) {
     const wanted = fieldOf(pattern, text);
     const anchor = parseAnchor(text);
@@ -129,7 +129,7 @@ function matchMap(pattern: Shape, map: Shape, place: Place): Miss {
   return firstOf([{ fails: stopping.fails, unmet: FALSE, unmetWithin: or(stopping.unmet, noneApplies) }, ...others]);
 }
 
-function firstOf(row: readonly Miss[]): Miss {
+function firstOf(row: readonly SymbolicMiss[]): SymbolicMiss {
   return row.reduceRight(
     (later, miss) => ({
       fails: or(miss.fails, and(-skips(miss), later.fails)),
@@ -140,7 +140,13 @@ function firstOf(row: readonly Miss[]): Miss {
   );
 }
 
-function matchField(key: string, kind: Anchor['kind'] | undefined, wanted: Cases, map: Shape, place: Place): Miss {
+function matchField(
+  key: string,
+  kind: Anchor['kind'] | undefined,
+  wanted: Cases,
+  map: Shape,
+  place: Place,
+): SymbolicMiss {
   const missOf = memoize((value: Cases) =>
     overCases(value, (found) =>
       found.kind === 'absent' && kind && kind !== 'condition'
@@ -158,7 +164,7 @@ function matchField(key: string, kind: Anchor['kind'] | undefined, wanted: Cases
   );
   const values: Segment[] = flatMap(entries, (entry) => single(valuesIn(entry), isPresent(entry)));
   const where =
-    (pick: (miss: Miss) => Formula) =>
+    (pick: (miss: SymbolicMiss) => Formula) =>
     (value: Cases): Formula =>
       pick(missOf(value));
   const [isUnmet, isUnmetWithin] = [where((miss) => miss.unmet), where((miss) => miss.unmetWithin)];
@@ -179,7 +185,7 @@ function matchField(key: string, kind: Anchor['kind'] | undefined, wanted: Cases
   );
 }
 
-function matchValue(kind: Anchor['kind'] | undefined, wanted: Shape, value: Shape, place: Place): Miss {
+function matchValue(kind: Anchor['kind'] | undefined, wanted: Shape, value: Shape, place: Place): SymbolicMiss {
   if (kind === 'negation') return failsIf(TRUE);
   if (kind === 'existence') {
     if (typeOf(value) !== 'list' || typeOf(wanted) !== 'list') return failsIf(TRUE);
@@ -201,7 +207,7 @@ function matchValue(kind: Anchor['kind'] | undefined, wanted: Shape, value: Shap
 }
 
 /** The result of a rule whose patterns are alternatives. A single pattern is a list of one. */
-export function outcomeOf(alternatives: readonly Miss[]): Cases {
+export function outcomeOf(alternatives: readonly SymbolicMiss[]): Cases {
   return choose(
     all(alternatives.map(misses)),
     () =>

@@ -28,7 +28,7 @@ import type { UnknownRequest } from '../requests/request.ts';
 import { asText } from './functions.ts';
 
 /** An exclusion of the rule, or of an exception that applies `when` it matches. */
-export interface Exclusion extends Readonly<PodSecurityExclusion> {
+export interface SymbolicExclusion extends Readonly<PodSecurityExclusion> {
   readonly when?: Formula;
 }
 
@@ -48,7 +48,7 @@ const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 export function podSecurityOutcome(
   spec: PodSecurity,
   request: UnknownRequest,
-  excepted: readonly Exclusion[],
+  excepted: readonly SymbolicExclusion[],
   place: Place,
 ): Cases {
   if (request.operation === 'DELETE') return known('skip');
@@ -58,7 +58,7 @@ export function podSecurityOutcome(
   if (!path || !['', 'apps', 'batch'].includes(request.row.group))
     throw new Unsupported(place, 'podSecurity on a custom kind');
   const pod = fieldAt(only(request.object), ...path);
-  const fails = (exclusions: readonly Exclusion[]): Formula =>
+  const fails = (exclusions: readonly SymbolicExclusion[]): Formula =>
     any(
       controlsOf(spec).map((control) =>
         breaks(
@@ -82,7 +82,12 @@ export function podSecurityOutcome(
   );
 }
 
-function breaks({ clauses, linuxOnly }: Control, pod: Cases, exclusions: readonly Exclusion[], place: Place): Formula {
+function breaks(
+  { clauses, linuxOnly }: Control,
+  pod: Cases,
+  exclusions: readonly SymbolicExclusion[],
+  place: Place,
+): Formula {
   const isExcused: IsExcused = ({ field, container, isCoveredBy }) =>
     any(
       exclusions.map(({ when = TRUE, images, restrictedField, values }) => {
@@ -105,7 +110,7 @@ function breaks({ clauses, linuxOnly }: Control, pod: Cases, exclusions: readonl
 }
 
 /** As in Kyverno, an exclusion with no images excuses one ordinary container for leaving unset what it could inherit. */
-function heirExclusions(path: string, exclusions: readonly Exclusion[]): Exclusion[] {
+function heirExclusions(path: string, exclusions: readonly SymbolicExclusion[]): SymbolicExclusion[] {
   return exclusions.filter(
     ({ images, restrictedField }) => !images?.length && (!restrictedField || restrictedField === `${ORDINARY}.${path}`),
   );
@@ -123,7 +128,7 @@ function breaksClause(
   clause: Clause,
   pod: Cases,
   isExcused: IsExcused,
-  exclusions: readonly Exclusion[],
+  exclusions: readonly SymbolicExclusion[],
   place: Place,
 ): Formula {
   const spec = fieldAt(pod, 'spec');
@@ -169,7 +174,7 @@ function breaksClause(
           : or(
               -several(leavesUnset),
               choice(
-                `heir ${exclusions.indexOf(heir as Exclusion)} ${several(leavesUnset)} ${JSON.stringify(exclusions)}`,
+                `heir ${exclusions.indexOf(heir as SymbolicExclusion)} ${several(leavesUnset)} ${JSON.stringify(exclusions)}`,
                 naming(place, 'the order of containers'),
               ),
             );

@@ -17,9 +17,9 @@ import { isSelected } from '../requests/selectors.ts';
 import { conditionsHold } from './conditions.ts';
 import { builtIns, withEntries } from './context.ts';
 import { blockHolds, namespaceLabels, namespaceOf } from './match.ts';
-import { type Exclusion, podSecurityOutcome } from './pod-security.ts';
+import { type SymbolicExclusion, podSecurityOutcome } from './pod-security.ts';
 import { check, SKIP } from './validate.ts';
-import type { Context } from './variables.ts';
+import type { SymbolicContext } from './variables.ts';
 
 const texts = new WeakMap<object, object>();
 
@@ -45,7 +45,7 @@ export function classicOutcome(
   const confinedTo = policy.namespace;
 
   /** Runs `next` if the rule matches and its preconditions hold. */
-  const ifApplies = (sent: UnknownRequest, next: (context: Context) => Cases): Cases => {
+  const ifApplies = (sent: UnknownRequest, next: (context: SymbolicContext) => Cases): Cases => {
     const matches = and(blockHolds(source.match, sent), source.exclude ? -blockHolds(source.exclude, sent) : TRUE);
     return choose(
       matches,
@@ -66,7 +66,7 @@ export function classicOutcome(
       () => SKIP,
     );
   };
-  const run = (context: Context, excepted: readonly Exclusion[]): Cases => {
+  const run = (context: SymbolicContext, excepted: readonly SymbolicExclusion[]): Cases => {
     const at = within(place, 'validate');
     if (validate.podSecurity)
       return podSecurityOutcome(validate.podSecurity, context.request, excepted, within(at, 'podSecurity'));
@@ -112,7 +112,7 @@ export function classicOutcome(
   });
 }
 
-function exceptionHolds(exception: Exception, request: UnknownRequest, context: Context): Cases {
+function exceptionHolds(exception: Exception, request: UnknownRequest, context: SymbolicContext): Cases {
   const { spec } = textOf<ClassicException>(exception);
   const conditions = { any: spec.conditions?.any?.length ? spec.conditions.any : undefined, all: spec.conditions?.all };
   const place = { document: exception.document, path: ['spec', 'conditions'] };

@@ -26,7 +26,7 @@ import {
   matchesWildcard,
   numberText,
 } from '../logic/text.ts';
-import type { Formula, Place, Shape, Typed } from '../logic/types.ts';
+import type { Formula, Place, Shape, TypedTerm } from '../logic/types.ts';
 import { constant, isNumber, typeOf } from '../logic/value.ts';
 
 type Scalar = null | boolean | number | bigint | string;
@@ -75,7 +75,7 @@ function satisfiesUnknown(pattern: Shape, value: Shape, place: Place): Formula {
   return value.kind === 'absent' ? and(-matchesRegex(pattern, PLAIN_PATTERN), unknown) : unknown;
 }
 
-function satisfiesTerm(term: string, value: Typed, place: Place): Formula {
+function satisfiesTerm(term: string, value: TypedTerm, place: Place): Formula {
   const [, low, outside, high = ''] = RANGE.exec(term) ?? [];
   if (low !== undefined) {
     const bounds = [
@@ -89,7 +89,7 @@ function satisfiesTerm(term: string, value: Typed, place: Place): Formula {
 }
 
 /** As durations if both sides are, else as quantities, else as text. */
-function compares(comparison: Comparison, operand: string, value: Typed, place: Place): Formula {
+function compares(comparison: Comparison, operand: string, value: TypedTerm, place: Place): Formula {
   const [duration, quantity] = [parseDuration(operand), parseQuantity(operand)];
   const accepts = SATISFIES[comparison];
   if (value.type !== 'string' && (duration !== undefined || quantity)) {

@@ -25,11 +25,11 @@ import {
 import { conditionsHold } from './conditions.ts';
 import { withEntries, withVariable } from './context.ts';
 import { matchPattern, misses, outcomeOf } from './pattern.ts';
-import { type Context, renderValue, withQuery } from './variables.ts';
+import { type SymbolicContext, renderValue, withQuery } from './variables.ts';
 
 export const [PASS, FAIL, SKIP] = [known('pass'), known('fail'), known('skip')];
 
-export interface Position {
+export interface CheckPosition {
   readonly place: Place;
   /** How many loops stand around the check. */
   readonly depth: number;
@@ -39,7 +39,7 @@ export interface Position {
 }
 
 /** Gives `pass`, `fail`, `skip` or an error. */
-export function check(spec: ValidateForeach, context: Context, position: Position): Cases {
+export function check(spec: ValidateForeach, context: SymbolicContext, position: CheckPosition): Cases {
   const { place } = position;
   if (spec.deny)
     return bind(conditionsHold(spec.deny.conditions, context, within(place, 'deny', 'conditions')), (held) =>
@@ -60,7 +60,11 @@ export function check(spec: ValidateForeach, context: Context, position: Positio
   }, SKIP);
 }
 
-function checkPatterns(patterns: readonly (readonly [Json, Place])[], context: Context, { element }: Position): Cases {
+function checkPatterns(
+  patterns: readonly (readonly [Json, Place])[],
+  context: SymbolicContext,
+  { element }: CheckPosition,
+): Cases {
   if (!element && context.request.operation === 'DELETE') return SKIP;
   const subject = only(element ?? context.request.object);
   const tried = patterns.map(([pattern, place]) => {
@@ -83,7 +87,7 @@ function isMissingKey(shape: Shape): boolean {
 }
 
 /** The loop stops at the first item that fails or has an error. */
-function checkLoop(spec: ValidateForeach, context: Context, position: Position): Cases {
+function checkLoop(spec: ValidateForeach, context: SymbolicContext, position: CheckPosition): Cases {
   const { place } = position;
   const found = withQuery(parseTemplate(spec.list ?? '@'), context, within(place, 'list'), (query) =>
     query(context.variable),
@@ -129,8 +133,8 @@ function checkLoop(spec: ValidateForeach, context: Context, position: Position):
 function checkItem(
   spec: ValidateForeach,
   item: Shape,
-  outer: Context,
-  { place, depth, element, confinedTo }: Position,
+  outer: SymbolicContext,
+  { place, depth, element, confinedTo }: CheckPosition,
 ): Cases {
   let context = outer;
   for (const suffix of ['', depth]) {

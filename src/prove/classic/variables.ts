@@ -4,9 +4,9 @@ import type { Node } from '../../jmespath/ast.ts';
 import { parseJmesPath } from '../../jmespath/parser.ts';
 import { resolveReferences } from '../../rules/classic/variables/references.ts';
 import { hasVariables, parseTemplate, type Piece } from '../../rules/classic/variables/syntax.ts';
-import { Site } from '../../runtime/site.ts';
+import { SourceLocation } from '../../runtime/source-location.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import { ExpressionError } from '../../values/expression-error.ts';
+import { ExpressionError } from '../../values/text-error.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { and, any, choice } from '../logic/formula.ts';
 import { afterErrors, literalList } from '../logic/lists.ts';
@@ -30,10 +30,10 @@ import {
 } from '../logic/value.ts';
 import type { UnknownRequest } from '../requests/request.ts';
 import { asText, IMAGE_SETTINGS } from './functions.ts';
-import { search, type Subject } from './jmespath.ts';
+import { search, type QueryRoot } from './jmespath.ts';
 
 /** What a part of a classic rule can read. */
-export interface Context {
+export interface SymbolicContext {
   readonly request: UnknownRequest;
   /** Absent for a name that is not defined. */
   readonly variable: (name: string) => Cases;
@@ -47,9 +47,9 @@ const parsed = new LRUCache<string, Node>({ max: 5000 });
 /** Runs a JMESPath text that may hold variables. `run` gets a function that searches any subject with it. */
 export function withQuery(
   pieces: readonly Piece[],
-  context: Context,
+  context: SymbolicContext,
   place: Place,
-  run: (query: (subject: Subject) => Cases) => Cases,
+  run: (query: (subject: QueryRoot) => Cases) => Cases,
   rewrite: (text: string) => string = String,
 ): Cases {
   const nested = pieces.map((piece) =>
@@ -125,7 +125,7 @@ function finish(result: Cases): Cases {
   );
 }
 
-function variableValue(inside: readonly Piece[], context: Context, place: Place): Cases {
+function variableValue(inside: readonly Piece[], context: SymbolicContext, place: Place): Cases {
   const rewrite = (text: string): string => {
     const bare = text.trim().replace(/^-\s*/, '');
     return context.request.operation === 'DELETE' ? bare.replaceAll('request.object', 'request.oldObject') : bare;
@@ -134,7 +134,7 @@ function variableValue(inside: readonly Piece[], context: Context, place: Place)
 }
 
 /** A text that is one variable gives that variable's value, of any type. */
-export function renderText(text: string, context: Context, place: Place): Cases {
+export function renderText(text: string, context: SymbolicContext, place: Place): Cases {
   const pieces = parseTemplate(text);
   const parts = pieces.map((piece) =>
     typeof piece === 'string' ? known(piece) : variableValue(piece.inside, context, place),
@@ -150,21 +150,22 @@ export function renderText(text: string, context: Context, place: Place): Cases 
   );
 }
 
-export function renderString(text: string, context: Context, place: Place): Cases {
+export function renderString(text: string, context: SymbolicContext, place: Place): Cases {
   return bind(renderText(text.replaceAll('\\$(', '$('), context, place), (value) => only(asText(value, place)));
 }
 
 /** Any JSON with variables in its texts. What holds no variable stays a constant. */
-export function renderValue(value: Json, context: Context, place: Place): Cases {
+export function renderValue(value: Json, context: SymbolicContext, place: Place): Cases {
   const { document, path } = place;
   const hasReferences =
     document && JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? 0 : item)).includes('$(');
-  const site =
-    hasReferences && new Site({ document, settings: { trace: false, ...IMAGE_SETTINGS }, diagnostics: [] }, path);
-  return render(site ? resolveReferences(value, site) : value, context, place);
+  const location =
+    hasReferences &&
+    new SourceLocation({ document, settings: { trace: false, ...IMAGE_SETTINGS }, diagnostics: [] }, path);
+  return render(location ? resolveReferences(value, location) : value, context, place);
 }
 
-function render(value: Json, context: Context, place: Place): Cases {
+function render(value: Json, context: SymbolicContext, place: Place): Cases {
   if (typeof value === 'string')
     return hasVariables(value) ? renderText(value, context, place) : known(value.replaceAll('\\{{', '{{'));
   if (!Array.isArray(value) && !isObject(value)) return known(value);

@@ -5,15 +5,15 @@ import { EvaluationError } from '../../values/errors.ts';
 import { TRUE, truth } from './formula.ts';
 import { withVariable } from './lists.ts';
 import { newTerm } from './term.ts';
-import type { Cases, Formula, Hints, Place, Segment, Shape, Type } from './types.ts';
+import type { Cases, Formula, Hints, Place, Segment, Shape, TermType } from './types.ts';
 import { ABSENT, constant, is, known, read, typeOfValue } from './value.ts';
 
-export interface Signature {
+export interface FunctionSignature {
   /** Two functions with the same name must mean the same. */
   readonly name: string;
   readonly run: (...args: never[]) => Value;
   readonly place: Place;
-  readonly types?: readonly Type[] | undefined;
+  readonly types?: readonly TermType[] | undefined;
   readonly schema?: Schema | undefined;
   /** The function never fails on these arguments. */
   readonly isTotal?: boolean | undefined;
@@ -34,14 +34,17 @@ export function callKeys(): string[] {
 }
 
 /** The result is absent where the function fails. With constant arguments, the function is simply run. */
-export function call(signature: Signature, args: readonly Shape[]): Cases {
+export function call(signature: FunctionSignature, args: readonly Shape[]): Cases {
   const key = `${signature.name}(${args.map(describe).join()})`;
   let result = calls.get(key);
   if (!result) calls.set(key, (result = apply(signature, args)));
   return result;
 }
 
-function apply({ run, place, types, schema, isTotal, isImpure, hints }: Signature, args: readonly Shape[]): Cases {
+function apply(
+  { run, place, types, schema, isTotal, isImpure, hints }: FunctionSignature,
+  args: readonly Shape[],
+): Cases {
   const compute = run as (...args: Value[]) => Value;
   const values = args.flatMap((arg) => (arg.kind === 'constant' ? [arg.value] : []));
   if (isImpure || values.length < args.length) {
@@ -57,7 +60,7 @@ function apply({ run, place, types, schema, isTotal, isImpure, hints }: Signatur
 }
 
 /** A call that never fails and always gives a value of one type. */
-export function totalCall(type: Type, signature: Signature, args: readonly Shape[]): Shape {
+export function totalCall(type: TermType, signature: FunctionSignature, args: readonly Shape[]): Shape {
   return call({ ...signature, types: [type], isTotal: true }, args)[0]?.shape ?? constant(null);
 }
 

@@ -4,7 +4,7 @@ import { Optional } from '../../cel/values/optional.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { type Json, type JsonObject, own, setOwn } from '../../values/json.ts';
 import { checkDeadline, gateOf } from './formula.ts';
-import type { Atom, Cases, Formula, Segment, Shape, Term, Typed } from './types.ts';
+import type { Atom, Cases, Formula, Segment, Shape, Term, TypedTerm } from './types.ts';
 import { typeOfValue } from './value.ts';
 
 /** Evaluates formulas and shapes on one real request. Witnesses are built with it, and translations are tested by it. */
@@ -76,7 +76,7 @@ export class Interpretation {
     }
   }
 
-  #typed({ term, type }: Typed): Value | undefined {
+  #typed({ term, type }: TypedTerm): Value | undefined {
     const value = this.valueOf(term);
     return value !== undefined && typeOfValue(value) === type ? value : undefined;
   }
@@ -117,7 +117,7 @@ export class Interpretation {
     const { origin } = variable;
     const isEntry = origin.kind === 'entry';
     const range = this.#typed((variable.parent as Term).as(isEntry ? 'map' : 'list')) ?? [];
-    const name = isEntry ? (origin.key as Typed).term : variable;
+    const name = isEntry ? (origin.key as TypedTerm).term : variable;
     const outer = this.#bound.get(name);
     const results = (isEntry ? Object.keys(range).sort() : (range as Value[])).map((value) => {
       checkDeadline();

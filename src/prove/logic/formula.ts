@@ -1,13 +1,13 @@
 // The small logic that both policy languages are translated into. A formula is built from AND, NOT and atoms, and an
 // atom states one fact about a request, such as "spec.hostPID is present" or "some container has no limits".
-import type { Formula, Gate, Place } from './types.ts';
+import type { Formula, LogicGate, Place } from './types.ts';
 
 export const TRUE: Formula = 1;
 export const FALSE: Formula = -1;
 
-const EMPTY: Gate = { kind: 'and', parts: [] };
+const EMPTY: LogicGate = { kind: 'and', parts: [] };
 
-let gates: Gate[] = [EMPTY, EMPTY];
+let gates: LogicGate[] = [EMPTY, EMPTY];
 let numbers = new Map<string, Formula>();
 
 let isLate = (): boolean => false;
@@ -36,12 +36,12 @@ export function gateKeys(): string[] {
   return [...numbers.keys()];
 }
 
-export function gateOf(formula: Formula): Gate {
-  return gates[Math.abs(formula)] as Gate;
+export function gateOf(formula: Formula): LogicGate {
+  return gates[Math.abs(formula)] as LogicGate;
 }
 
 /** Two gates with the same key must mean the same. */
-export function intern(key: string, make: () => Gate): Formula {
+export function intern(key: string, make: () => LogicGate): Formula {
   let formula = numbers.get(key);
   if (formula === undefined) numbers.set(key, (formula = gates.push(make()) - 1));
   return formula;

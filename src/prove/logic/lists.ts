@@ -1,12 +1,12 @@
 // Lists of any length. A question about a list becomes a quantifier, so no proof depends on a bound.
 import type { Value } from '../../cel/index.ts';
 import { all, and, any, conjunctsOf, FALSE, intern, TRUE } from './formula.ts';
-import type { Cases, Formula, Segment, Shape, Term, Typed } from './types.ts';
+import type { Cases, Formula, Segment, Shape, Term, TypedTerm } from './types.ts';
 import { choose, known, memoize, NULL, read, valuesIn } from './value.ts';
 
 /** The variables of the quantifiers that are being built. */
 let inScope: readonly Term[] = [];
-const variablesOver = new WeakMap<Typed, Term[]>();
+const variablesOver = new WeakMap<TypedTerm, Term[]>();
 
 function withScope<T>(variables: readonly Term[], work: () => T): T {
   const outer = inScope;
@@ -25,7 +25,7 @@ function keepScope<T>(work: (member: Term) => T): (member: Term) => T {
 }
 
 /** Takes the first variable that is free, so that two equal quantifiers become the same formula. */
-export function withVariable<T>(over: Typed, work: (variable: Term) => T): T {
+export function withVariable<T>(over: TypedTerm, work: (variable: Term) => T): T {
   const variables = variablesOver.get(over) ?? [];
   variablesOver.set(over, variables);
   let variable = variables.find((each) => !inScope.includes(each));
@@ -34,7 +34,7 @@ export function withVariable<T>(over: Typed, work: (variable: Term) => T): T {
   return withScope([chosen], () => work(chosen));
 }
 
-function quantify(over: Typed, test: (member: Term) => Formula, count = 1): Formula {
+function quantify(over: TypedTerm, test: (member: Term) => Formula, count = 1): Formula {
   const instantiate = keepScope(test);
   return withVariable(over, (variable) => {
     const body = test(variable);
@@ -44,7 +44,7 @@ function quantify(over: Typed, test: (member: Term) => Formula, count = 1): Form
   });
 }
 
-export function overMembers(over: Typed, each: (member: Term) => readonly Segment[], when = TRUE): Segment {
+export function overMembers(over: TypedTerm, each: (member: Term) => readonly Segment[], when = TRUE): Segment {
   return { when, over, each: memoize(keepScope(each)) };
 }
 

@@ -2,7 +2,7 @@ import type { Value } from '../../cel/index.ts';
 import { all, TRUE } from './formula.ts';
 import { overMembers, single } from './lists.ts';
 import { equalTexts } from './text.ts';
-import type { Cases, Segment, Shape, Term, Typed } from './types.ts';
+import type { Cases, Segment, Shape, Term, TypedTerm } from './types.ts';
 import { ABSENT, branch, choose, constant, isPresent, known, literalOf, only, read, typeOf } from './value.ts';
 
 interface Parts {
@@ -55,7 +55,7 @@ export function entryOf(map: Shape, key: Shape): Cases {
         () => value,
         () => others,
       ),
-    rest ? read(rest.entry(key as Typed)) : ABSENT,
+    rest ? read(rest.entry(key as TypedTerm)) : ABSENT,
   );
 }
 

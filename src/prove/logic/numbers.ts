@@ -6,26 +6,26 @@ import { predicate } from './calls.ts';
 import { and, any, FALSE, ifElse, TRUE, truth } from './formula.ts';
 import { naming } from './place.ts';
 import { areSame, satisfies } from './test.ts';
-import type { Formula, Language, Place, Shape, Test, Typed } from './types.ts';
+import type { Formula, Language, Place, Shape, Test, TypedTerm } from './types.ts';
 
 type Amount = number | bigint;
 
 /** How two values compare. At most one of the three holds, and none does where they have no order. */
-export interface Order {
+export interface Ordering {
   readonly less: Formula;
   readonly equal: Formula;
   readonly greater: Formula;
 }
 
-export function orderHolds({ less, equal, greater }: Order, accepts: (sign: number) => boolean): Formula {
+export function orderHolds({ less, equal, greater }: Ordering, accepts: (sign: number) => boolean): Formula {
   return any([less, equal, greater].filter((_, at) => accepts(at - 1)));
 }
 
-export function reverse({ less, equal, greater }: Order): Order {
+export function reverse({ less, equal, greater }: Ordering): Ordering {
   return { less: greater, equal, greater: less };
 }
 
-function orderOfBounds(isDefined: Formula, reaches: Formula, exceeds: Formula): Order {
+function orderOfBounds(isDefined: Formula, reaches: Formula, exceeds: Formula): Ordering {
   return {
     less: and(isDefined, -reaches, -exceeds),
     equal: and(isDefined, reaches, -exceeds),
@@ -33,7 +33,7 @@ function orderOfBounds(isDefined: Formula, reaches: Formula, exceeds: Formula): 
   };
 }
 
-function passes(number: Typed, amount: Amount, isStrict: boolean): Formula {
+function passes(number: TypedTerm, amount: Amount, isStrict: boolean): Formula {
   const isWhole = typeof amount === 'bigint' || Number.isInteger(amount);
   if (number.type === 'integer' && (isStrict || !isWhole) && Number.isFinite(Number(amount))) {
     const next = BigInt(typeof amount === 'bigint' ? amount : Math.floor(amount)) + 1n;
@@ -53,7 +53,7 @@ function passes(number: Typed, amount: Amount, isStrict: boolean): Formula {
   );
 }
 
-function orderToAmount(number: Typed, amount: Amount): Order {
+function orderToAmount(number: TypedTerm, amount: Amount): Ordering {
   return orderOfBounds(TRUE, passes(number, amount, false), passes(number, amount, true));
 }
 
@@ -64,16 +64,16 @@ export function equalNumbers(left: Shape, right: Shape): Formula {
       !((left.value as Amount) < (right.value as Amount)) && (left.value as Amount) <= (right.value as Amount),
     );
   }
-  if (right.kind === 'constant') return orderToAmount(left as Typed, right.value as Amount).equal;
+  if (right.kind === 'constant') return orderToAmount(left as TypedTerm, right.value as Amount).equal;
   if (left === right) return TRUE;
-  if ((left as Typed).type !== (right as Typed).type) return FALSE;
-  const same = areSame(left as Typed, right as Typed);
-  const [some, others] = [left, right].map((side) => (side as Typed).term.hints.atLeast?.(1));
+  if ((left as TypedTerm).type !== (right as TypedTerm).type) return FALSE;
+  const same = areSame(left as TypedTerm, right as TypedTerm);
+  const [some, others] = [left, right].map((side) => (side as TypedTerm).term.hints.atLeast?.(1));
   // Of two sizes, it is at least known whether each is zero.
   return some && others ? ifElse(some, and(others, same), -others) : same;
 }
 
-export function orderOfNumbers(left: Shape, right: Shape, place: Place): Order {
+export function orderOfNumbers(left: Shape, right: Shape, place: Place): Ordering {
   if (left.kind === 'term' && right.kind === 'constant') return orderToAmount(left, right.value as Amount);
   if (right.kind === 'term' && (left.kind !== 'term' || left.term.id > right.term.id))
     return reverse(orderOfNumbers(right, left, place));
@@ -85,7 +85,7 @@ export function orderOfNumbers(left: Shape, right: Shape, place: Place): Order {
 
 /** Models a function of a number that changes its answer only at the given points, by asking it at and between them. */
 export function piecewise(
-  number: Typed,
+  number: TypedTerm,
   points: readonly number[],
   holds: (value: number) => boolean,
 ): Formula | undefined {
@@ -162,11 +162,11 @@ export function measurable({ name, parse, near, within }: Measure): Test {
 
 export function hasAmount(text: Shape, measure: Measure): Formula {
   if (text.kind === 'constant') return truth(measure.parse(text.value as string) !== undefined);
-  return satisfies(text as Typed, measurable(measure));
+  return satisfies(text as TypedTerm, measurable(measure));
 }
 
 /** Compares the amount that an unknown text spells with a known amount. */
-export function orderOfText(text: Typed, measure: Measure, amount: Amount): Order {
+export function orderOfText(text: TypedTerm, measure: Measure, amount: Amount): Ordering {
   const bounded = (isStrict: boolean): Formula =>
     satisfies(text, {
       key: `${measure.name} ${isStrict ? '>' : '>='} ${amount}`,

@@ -1,11 +1,11 @@
 import { fieldSchema, isClosed, type Schema } from '../../kube/openapi.ts';
 import { allowedTypes } from '../../kube/schema-faults.ts';
 import { all, and, FALSE, intern, TRUE } from './formula.ts';
-import type { Formula, Hints, Origin, Term, Type, Typed } from './types.ts';
+import type { Formula, Hints, TermOrigin, Term, TermType, TypedTerm } from './types.ts';
 
-export const JSON_TYPES: readonly Type[] = ['string', 'integer', 'boolean', 'map', 'list', 'fraction', 'null'];
+export const JSON_TYPES: readonly TermType[] = ['string', 'integer', 'boolean', 'map', 'list', 'fraction', 'null'];
 
-const TYPES_OF_SCHEMA: Readonly<Record<string, readonly Type[]>> = {
+const TYPES_OF_SCHEMA: Readonly<Record<string, readonly TermType[]>> = {
   string: ['string'],
   integer: ['integer'],
   number: ['integer', 'fraction'],
@@ -16,7 +16,7 @@ const TYPES_OF_SCHEMA: Readonly<Record<string, readonly Type[]>> = {
 
 interface Traits {
   readonly schema?: Schema | undefined;
-  readonly types?: readonly Type[] | undefined;
+  readonly types?: readonly TermType[] | undefined;
   /** Without this, the term may be absent. */
   readonly present?: Formula | undefined;
   readonly hints?: Hints | undefined;
@@ -32,22 +32,22 @@ export function allTerms(): Term[] {
   return [...terms];
 }
 
-export function newTerm(origin: Origin, traits?: Traits): Term {
+export function newTerm(origin: TermOrigin, traits?: Traits): Term {
   return new Unknown(origin, traits);
 }
 
 class Unknown implements Term {
   readonly id: number = terms.push(this);
-  readonly origin: Origin;
+  readonly origin: TermOrigin;
   readonly schema: Schema | undefined;
-  readonly types: readonly Type[];
+  readonly types: readonly TermType[];
   readonly present: Formula;
   readonly hints: Hints;
-  readonly children = new Map<string | number | Typed, Term>();
-  readonly #typed: Partial<Record<Type, Typed>> = {};
-  readonly #is: Partial<Record<Type, Formula>> = {};
+  readonly children = new Map<string | number | TypedTerm, Term>();
+  readonly #typed: Partial<Record<TermType, TypedTerm>> = {};
+  readonly #is: Partial<Record<TermType, Formula>> = {};
 
-  constructor(origin: Origin, { schema, types, present, hints = {} }: Traits = {}) {
+  constructor(origin: TermOrigin, { schema, types, present, hints = {} }: Traits = {}) {
     this.origin = origin;
     this.schema = schema;
     this.types = types ?? typesOf(schema);
@@ -80,7 +80,7 @@ class Unknown implements Term {
   }
 
   /** A term has the first of its types whose flag is set, or else the last. So it always has exactly one. */
-  is(type: Type): Formula {
+  is(type: TermType): Formula {
     const at = this.types.indexOf(type);
     if (at < 0) return FALSE;
     return (this.#is[type] ??= all([
@@ -90,15 +90,15 @@ class Unknown implements Term {
     ]));
   }
 
-  as(type: Type): Typed {
+  as(type: TermType): TypedTerm {
     return (this.#typed[type] ??= { kind: 'term', term: this, type });
   }
 
-  entry(key: string | Typed): Term {
+  entry(key: string | TypedTerm): Term {
     let child = this.children.get(key);
     if (child) return child;
     const { schema } = this;
-    const origin: Origin = { kind: 'entry', parent: this, key };
+    const origin: TermOrigin = { kind: 'entry', parent: this, key };
     if (typeof key === 'string') {
       const known = fieldSchema(schema, key);
       const isRuledOut = !known && schema !== undefined && isClosed(schema);
@@ -151,7 +151,7 @@ function isRequired(schema: Schema | undefined, key: string): boolean {
   return requiredFields(schema).includes(key);
 }
 
-function typesOf(schema: Schema | undefined): readonly Type[] {
+function typesOf(schema: Schema | undefined): readonly TermType[] {
   const types = schema ? allowedTypes(schema).flatMap((type) => TYPES_OF_SCHEMA[type] ?? []) : [];
   if (types.length === 0) return JSON_TYPES;
   return (schema as { nullable?: boolean }).nullable ? [...types, 'null'] : types;

@@ -7,7 +7,7 @@ import { and, any, FALSE, or, TRUE, truth } from './formula.ts';
 import { equalNumbers } from './numbers.ts';
 import { naming, NOWHERE } from './place.ts';
 import { areSame, satisfies } from './test.ts';
-import type { Formula, Place, Shape, Test, Typed } from './types.ts';
+import type { Formula, Place, Shape, Test, TypedTerm } from './types.ts';
 import { constant, literalOf } from './value.ts';
 
 export function escapeRegex(text: string): string {
@@ -16,7 +16,7 @@ export function escapeRegex(text: string): string {
 
 export function testText(text: Shape, test: Test): Formula {
   if (text.kind === 'constant') return truth(test.holds(text.value as never));
-  const subject = text as Typed;
+  const subject = text as TypedTerm;
   const number = subject.term.hints.textOf;
   if (!number) return satisfies(subject, test);
   const samples = test.samples.map(Number).filter(Number.isFinite);
@@ -43,11 +43,11 @@ export function equalTexts(left: Shape, right: Shape): Formula {
   if (left.kind === 'constant')
     return right.kind === 'constant' ? truth(left.value === right.value) : equalTexts(right, left);
   if (left === right) return TRUE;
-  const { hints } = (left as Typed).term;
+  const { hints } = (left as TypedTerm).term;
   const literal = literalOf(right);
   if (literal === undefined) {
-    const other = (right as Typed).term.hints.textOf;
-    return hints.textOf && other ? equalNumbers(hints.textOf, other) : areSame(left as Typed, right as Typed);
+    const other = (right as TypedTerm).term.hints.textOf;
+    return hints.textOf && other ? equalNumbers(hints.textOf, other) : areSame(left as TypedTerm, right as TypedTerm);
   }
   if (hints.textOf && Math.abs(Number(literal)) < Number.MAX_SAFE_INTEGER) {
     return String(Number(literal)) === literal ? equalNumbers(hints.textOf, constant(Number(literal))) : FALSE;

@@ -34,13 +34,13 @@ export interface Quantifier {
 export type Atom =
   /** The term is `present`, is the boolean `true`, or has the type of this name. */
   | { readonly kind: 'flag'; readonly term: Term; readonly name: string }
-  | { readonly kind: 'test'; readonly subject: Typed; readonly test: Test }
-  | { readonly kind: 'same'; readonly left: Typed; readonly right: Typed }
+  | { readonly kind: 'test'; readonly subject: TypedTerm; readonly test: Test }
+  | { readonly kind: 'same'; readonly left: TypedTerm; readonly right: TypedTerm }
   /** The logic does not model this fact, so a proof must hold whichever way it goes. */
   | { readonly kind: 'choice'; readonly place: Place }
   | Quantifier;
 
-export type Gate = Atom | { readonly kind: 'and'; readonly parts: readonly Formula[] };
+export type LogicGate = Atom | { readonly kind: 'and'; readonly parts: readonly Formula[] };
 
 /** A set of texts that an automaton recognizes. */
 export type Language =
@@ -71,32 +71,32 @@ export interface Test {
 }
 
 /** A `fraction` is a number that is not whole. `other` is a CEL value that JSON lacks, such as a duration. */
-export type Type = 'string' | 'integer' | 'fraction' | 'boolean' | 'map' | 'list' | 'null' | 'other';
+export type TermType = 'string' | 'integer' | 'fraction' | 'boolean' | 'map' | 'list' | 'null' | 'other';
 
 /** A term, in the case that it has this type. */
-export interface Typed {
+export interface TypedTerm {
   readonly kind: 'term';
   readonly term: Term;
-  readonly type: Type;
+  readonly type: TermType;
 }
 
 /** The result of a function that the logic does not model. The term is absent where the function fails. */
-export interface Call {
+export interface OpaqueCall {
   readonly kind: 'call';
   readonly args: readonly Shape[];
   readonly run: (...args: Value[]) => Value;
   readonly place: Place;
 }
 
-export type Origin =
+export type TermOrigin =
   /** An input, such as the object or the answer to a lookup. */
   | { readonly kind: 'root'; readonly name: string }
-  | { readonly kind: 'entry'; readonly parent: Term; readonly key: string | Typed }
+  | { readonly kind: 'entry'; readonly parent: Term; readonly key: string | TypedTerm }
   /** An item of a list. With no index it may be any item. */
   | { readonly kind: 'item'; readonly parent: Term; readonly index?: number }
   /** Any key of a map. */
   | { readonly kind: 'key'; readonly parent: Term }
-  | Call;
+  | OpaqueCall;
 
 /** What is known about a call, so that some facts about its result become facts about its arguments. */
 export interface Hints {
@@ -107,21 +107,21 @@ export interface Hints {
   size?: Shape;
   item?: (index: number) => Cases | undefined;
   /** The result is this number written out. */
-  textOf?: Typed;
+  textOf?: TypedTerm;
   /** The result is the CEL quantity that this text spells. */
-  quantityOf?: Typed;
+  quantityOf?: TypedTerm;
 }
 
 /** One unknown value: a part of the request, or the result of a call. */
 export interface Term {
   readonly id: number;
-  readonly origin: Origin;
+  readonly origin: TermOrigin;
   readonly schema: Schema | undefined;
-  readonly types: readonly Type[];
+  readonly types: readonly TermType[];
   readonly present: Formula;
   readonly hints: Hints;
   /** The fields and items that some formula has named. */
-  readonly children: ReadonlyMap<string | number | Typed, Term>;
+  readonly children: ReadonlyMap<string | number | TypedTerm, Term>;
   readonly parent: Term | undefined;
   readonly root: Term;
   /** The name under which its map holds it, if the policy spells that out. */
@@ -131,9 +131,9 @@ export interface Term {
   /** The fields that it may have, if the schema lists them all. */
   readonly knownFields: string[] | undefined;
   flag(name: string): Formula;
-  is(type: Type): Formula;
-  as(type: Type): Typed;
-  entry(key: string | Typed): Term;
+  is(type: TermType): Formula;
+  as(type: TermType): TypedTerm;
+  entry(key: string | TypedTerm): Term;
   item(index: number, present: Formula): Term;
   /** A new name for any item of the list or any entry of the map. It may denote the same member as another name. */
   anyMember(type: 'list' | 'map'): Term;
@@ -145,10 +145,10 @@ export type Cause = 'probe' | 'missing' | 'argument' | 'other';
 /** A list is a row of segments: single items, and the items that come from each member of an unknown list or map. */
 export type Segment =
   | { readonly when: Formula; readonly value: Cases }
-  | { readonly when: Formula; readonly over: Typed; readonly each: (member: Term) => readonly Segment[] };
+  | { readonly when: Formula; readonly over: TypedTerm; readonly each: (member: Term) => readonly Segment[] };
 
 export type Shape =
-  | Typed
+  | TypedTerm
   | { readonly kind: 'constant'; readonly value: Value }
   /** In a list that `isLiteral`, each segment is one item at its own index. */
   | { readonly kind: 'list'; readonly segments: readonly Segment[]; readonly isLiteral?: boolean }

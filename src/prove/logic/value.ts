@@ -3,7 +3,7 @@
 import type { Value } from '../../cel/index.ts';
 import { isPlainMap } from '../../cel/values/value.ts';
 import { and, any, FALSE, or, TRUE } from './formula.ts';
-import type { Case, Cases, Cause, Formula, Shape, Term, Type } from './types.ts';
+import type { Case, Cases, Cause, Formula, Shape, Term, TermType } from './types.ts';
 
 const NO_VALUE: Shape = { kind: 'absent' };
 export const ABSENT = only(NO_VALUE);
@@ -37,7 +37,7 @@ export function mapOf(fields: Readonly<Record<string, Cases>>, base?: Term): Sha
   return { kind: 'map', base, fields: new Map(Object.entries(fields)) };
 }
 
-export function typeOfValue(value: Value): Type {
+export function typeOfValue(value: Value): TermType {
   if (typeof value === 'number')
     return Number.isInteger(value) ? 'integer' : Number.isFinite(value) ? 'fraction' : 'other';
   if (typeof value === 'bigint') return 'integer';
@@ -47,7 +47,7 @@ export function typeOfValue(value: Value): Type {
   return Array.isArray(value) ? 'list' : isPlainMap(value) ? 'map' : 'other';
 }
 
-export function typeOf(shape: Shape): Type {
+export function typeOf(shape: Shape): TermType {
   if (shape.kind === 'term') return shape.type;
   if (shape.kind === 'constant') return typeOfValue(shape.value);
   return shape.kind === 'list' || shape.kind === 'map' ? shape.kind : 'other';

@@ -6,7 +6,7 @@ import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { formatApiVersion, kindOf, type Resource } from '../../kube/resource.ts';
 import { compileSelector } from '../../kube/selector.ts';
-import { answerApiCall, type Reader } from '../../offline/lookups/api-call.ts';
+import { answerApiCall, type ApiReader } from '../../offline/lookups/api-call.ts';
 import { noPorts } from '../../runtime/no-ports.ts';
 import { NotGivenError, type Ports, type Roles } from '../../runtime/ports.ts';
 import type { Request } from '../../runtime/request.ts';
@@ -17,10 +17,10 @@ import { NOW } from '../logic/value.ts';
 import { complete } from './complete.ts';
 import type { Lookup } from './lookups.ts';
 import { admissionOf, type UnknownRequest } from './request.ts';
-import type { Catalog } from './types.ts';
+import type { ServedKinds } from './types.ts';
 
 /** The answer to a lookup that is not of a resource, such as an HTTP call. */
-export interface Answer {
+export interface LookupAnswer {
   readonly port: Lookup['port'];
   readonly question: Json[];
   readonly answer: Json;
@@ -31,7 +31,7 @@ export interface Example {
   readonly roles: Roles;
   /** The resources that the cluster holds. */
   readonly resources: readonly Resource[];
-  readonly answers: readonly Answer[];
+  readonly answers: readonly LookupAnswer[];
   /** The kinds that were looked up. */
   readonly rows: readonly ApiResource[];
 }
@@ -39,7 +39,7 @@ export interface Example {
 export function exampleOf(request: UnknownRequest, values: Interpretation): Example {
   const admission = values.valueOfShape(admissionOf(request)) as AdmissionRequest;
   const resources: Resource[] = [];
-  const answers: Answer[] = [];
+  const answers: LookupAnswer[] = [];
   for (const { port, args, row, answer } of request.lookups.asked) {
     const question = args.map((arg) => (values.valueOfShape(arg) ?? null) as Json);
     const value = values.valueOf(answer) as Json | undefined;
@@ -72,7 +72,7 @@ function asResource(found: Resource, row: ApiResource, [namespace, name]: Json[]
 }
 
 /** Adds the fields that the API server needs. */
-export function completed(example: Example, catalog: Catalog): Example {
+export function completed(example: Example, catalog: ServedKinds): Example {
   const fill = (resource: Resource): Resource => complete(resource, catalog.knownSchema(kindOf(resource))) as Resource;
   const { object, oldObject } = example.admission;
   const admission = { ...example.admission, object: object && fill(object), oldObject: oldObject && fill(oldObject) };
@@ -83,11 +83,11 @@ export function completed(example: Example, catalog: Catalog): Example {
 export function judgeExample(
   set: PolicySet,
   example: Example,
-  catalog: Catalog,
+  catalog: ServedKinds,
   only?: Request['only'],
 ): Evaluation | undefined {
   let isAnswered = true;
-  const answer = (port: Answer['port'], ...question: Json[]): Json => {
+  const answer = (port: LookupAnswer['port'], ...question: Json[]): Json => {
     const found = example.answers.find((each) => each.port === port && deepEqual(each.question, question));
     if (found) return found.answer;
     isAnswered = false;
@@ -101,7 +101,7 @@ export function judgeExample(
         kind === type.kind &&
         (!type.namespace || (metadata?.namespace ?? type.namespace) === type.namespace),
     );
-  const reader: Reader = {
+  const reader: ApiReader = {
     discovery: () => discovery,
     getResource: (ref) =>
       ofKind(ref).find(({ metadata }) => metadata?.name === ref.name) ??

@@ -5,7 +5,7 @@ import { hasAmount, orderOfNumbers, orderOfText, QUANTITY } from '../logic/numbe
 import { NOWHERE } from '../logic/place.ts';
 import { requiredFields } from '../logic/term.ts';
 import { containsWildcard, equalTexts, isOneOf, matchesRegex, oneOf, testText } from '../logic/text.ts';
-import type { Formula, Term, Type, Typed } from '../logic/types.ts';
+import type { Formula, Term, TermType, TypedTerm } from '../logic/types.ts';
 import { constant } from '../logic/value.ts';
 import { FIELDS, fieldNameOf, holdsName, NEEDED, SYNTAX } from './conventions.ts';
 import type { UnknownRequest } from './request.ts';
@@ -38,7 +38,7 @@ function isFilled(list: Term): Formula {
   return implies(list.is('list'), -isEmpty(itemsOf(list.as('list'))));
 }
 
-function isPlain(text: Typed): Formula {
+function isPlain(text: TypedTerm): Formula {
   return and(-containsWildcard(text), -matchesRegex(text, '[|&<>]'));
 }
 
@@ -144,7 +144,7 @@ export function likely(term: Term): Formula {
   if (hasFields) return implies(term.present, term.is('map'));
   const name = term.name ?? '';
   if (/(?:mapping|labels|annotations|selector)$/i.test(name)) return implies(term.present, term.is('map'));
-  const types: Type[] = /(?:[^su]s|list)$/i.test(name) ? ['list', 'integer'] : ['string', 'integer', 'boolean'];
+  const types: TermType[] = /(?:[^su]s|list)$/i.test(name) ? ['list', 'integer'] : ['string', 'integer', 'boolean'];
   return implies(term.present, or(...types.map((type) => term.is(type))));
 }
 

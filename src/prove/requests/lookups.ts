@@ -8,7 +8,7 @@ import { fieldOf, withFields } from '../logic/maps.ts';
 import { newTerm } from '../logic/term.ts';
 import type { Cases, Shape, Term } from '../logic/types.ts';
 import { bind, constant, known, mapOf, only, orElse, read } from '../logic/value.ts';
-import { type Catalog, guessKind } from './types.ts';
+import { type ServedKinds, guessKind } from './types.ts';
 
 export interface Lookup {
   /** `get` takes a namespace and a name, and `list` a namespace. The others are named for the engine's ports. */
@@ -46,13 +46,13 @@ const IMAGE_DATA = open(
 
 export const NAMESPACE_LABEL = 'kubernetes.io/metadata.name';
 
-export class Lookups {
-  readonly #catalog: Catalog;
+export class SymbolicLookups {
+  readonly #catalog: ServedKinds;
   readonly #namespace: Shape;
   readonly #asked = new Map<string, Lookup>();
 
   /** `namespace` is that of the request, which is known to exist. */
-  constructor(catalog: Catalog, namespace: Shape) {
+  constructor(catalog: ServedKinds, namespace: Shape) {
     this.#catalog = catalog;
     this.#namespace = namespace;
   }

@@ -11,8 +11,8 @@ import { newTerm } from '../logic/term.ts';
 import { concatenate } from '../logic/text.ts';
 import type { Cases, Shape, Term } from '../logic/types.ts';
 import { ABSENT, bind, bindAll, choose, constant, known, mapOf, only, orElse, read, typeOf } from '../logic/value.ts';
-import { Lookups } from './lookups.ts';
-import type { Catalog, RequestType, Row } from './types.ts';
+import { SymbolicLookups } from './lookups.ts';
+import type { ServedKinds, RequestType, Row } from './types.ts';
 
 export interface UnknownRequest {
   readonly row: Row;
@@ -28,7 +28,7 @@ export interface UnknownRequest {
   readonly roles: Shape;
   /** The other fields of the AdmissionRequest. */
   readonly envelope: Readonly<Record<string, Cases>>;
-  readonly lookups: Lookups;
+  readonly lookups: SymbolicLookups;
 }
 
 const TEXT: Schema = { type: 'string' };
@@ -49,7 +49,7 @@ function input(name: string, schema: Schema): Term {
   return newTerm({ kind: 'root', name }, { schema, present: TRUE });
 }
 
-export function unknownRequest({ row, operation }: RequestType, catalog: Catalog): UnknownRequest {
+export function unknownRequest({ row, operation }: RequestType, catalog: ServedKinds): UnknownRequest {
   const body = row.bodyKind ?? row;
   const name = input('name', TEXT).as('string');
   const namespace = row.namespaced ? input('namespace', TEXT).as('string') : constant('');
@@ -120,7 +120,7 @@ export function unknownRequest({ row, operation }: RequestType, catalog: Catalog
       dryRun: read(input('dryRun', { type: 'boolean' })),
       options: read(newTerm({ kind: 'root', name: 'options' }, { schema: { type: 'object' } })),
     },
-    lookups: new Lookups(catalog, namespace),
+    lookups: new SymbolicLookups(catalog, namespace),
   };
 }
 

@@ -4,14 +4,14 @@ import type { Resource } from '../../kube/resource.ts';
 import { deepEqual, isObject, type Json, valueAt } from '../../values/json.ts';
 import { checkDeadline } from '../logic/formula.ts';
 import { completed, type Example } from './example.ts';
-import type { Catalog } from './types.ts';
+import type { ServedKinds } from './types.ts';
 
 const MAX_SHORTENINGS = 200;
 
 /** Undefined if the engine confirms neither the drafts nor anything near them. */
 export function settle(
   drafts: readonly Example[],
-  catalog: Catalog,
+  catalog: ServedKinds,
   confirm: (examples: readonly Example[]) => boolean,
 ): Example[] | undefined {
   const finish = (examples: readonly Example[]): Example[] => examples.map((example) => completed(example, catalog));

@@ -45,7 +45,7 @@ const CONNECTION_SCHEMAS: Readonly<Record<string, Schema>> = {
 const ANY_OBJECT = withObjectFields({ type: 'object', 'x-kubernetes-preserve-unknown-fields': true });
 
 /** The kinds that the cluster is taken to serve: the built-in ones, those of the CRDs, and those that policies name. */
-export class Catalog {
+export class ServedKinds {
   readonly discovery: Discovery;
   /** Whether a policy names kinds by a pattern such as `Cluster*`, which custom kinds could fit in untried ways. */
   readonly hasKindPatterns: boolean;

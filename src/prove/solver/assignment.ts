@@ -1,10 +1,10 @@
 import { gateOf } from '../logic/formula.ts';
-import type { Formula, Quantifier, Term, Typed } from '../logic/types.ts';
+import type { Formula, Quantifier, Term, TypedTerm } from '../logic/types.ts';
 import { coreOf, type Demand, finiteValues, isContradictory } from './scalars.ts';
 
 /** Texts or numbers that must be equal, with all that is demanded of them. */
-export interface Group {
-  readonly members: Typed[];
+export interface EqualityClass {
+  readonly members: TypedTerm[];
   readonly demands: Demand[];
   /** The equalities that join them. */
   readonly links: Formula[];
@@ -18,14 +18,14 @@ export class Assignment {
   readonly refuted: { readonly literal: Formula; readonly quantifier: Quantifier }[] = [];
   /** The items that were made up to satisfy a quantifier. */
   readonly witnesses = new Map<Term, Quantifier>();
-  readonly differences: { readonly literal: Formula; readonly left: Typed; readonly right: Typed }[] = [];
-  readonly #groups = new Map<Typed, Group>();
+  readonly differences: { readonly literal: Formula; readonly left: TypedTerm; readonly right: TypedTerm }[] = [];
+  readonly #groups = new Map<TypedTerm, EqualityClass>();
 
-  get groups(): Group[] {
+  get groups(): EqualityClass[] {
     return [...new Set(this.#groups.values())];
   }
 
-  groupOf(subject: Typed): Group {
+  groupOf(subject: TypedTerm): EqualityClass {
     let group = this.#groups.get(subject);
     if (!group) this.#groups.set(subject, (group = { members: [subject], demands: [], links: [] }));
     return group;
@@ -54,7 +54,7 @@ export class Assignment {
   contradictions(): Formula[][] {
     const literalsOf = (demands: readonly Demand[]): Formula[] => demands.map(({ literal }) => literal);
     const impossible = this.groups.flatMap(({ members, demands, links }) => {
-      const { type } = members[0] as Typed;
+      const { type } = members[0] as TypedTerm;
       return isContradictory(type, demands) ? [[...literalsOf(coreOf(type, demands)), ...links]] : [];
     });
     const indistinct = this.differences.flatMap(({ literal, left, right }) => {
@@ -67,7 +67,7 @@ export class Assignment {
     return [...impossible, ...indistinct];
   }
 
-  #join(into: Group, from: Group, link: Formula): void {
+  #join(into: EqualityClass, from: EqualityClass, link: Formula): void {
     if (into === from) return;
     into.members.push(...from.members);
     into.demands.push(...from.demands);

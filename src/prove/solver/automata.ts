@@ -189,13 +189,13 @@ function alphabetOf(machines: readonly Machine[]): number[] {
     .sort((left, right) => rank(left) - rank(right));
 }
 
-export interface Membership {
+export interface LanguageConstraint {
   readonly language: Language;
   readonly isIn: boolean;
 }
 
 /** Gives null if there is no such text, and undefined if the search grew too large to tell. */
-export function findText(memberships: readonly Membership[]): string | null | undefined {
+export function findText(memberships: readonly LanguageConstraint[]): string | null | undefined {
   // To leave out a language that has no automaton only widens the search.
   const parts = memberships.flatMap(({ language, isIn }) => {
     const automaton = automatonOf(language);

@@ -4,8 +4,8 @@ import { type Json, type JsonObject, setOwn } from '../../values/json.ts';
 import { Interpretation } from '../logic/concrete.ts';
 import { gateOf, TRUE } from '../logic/formula.ts';
 import { naming, NOWHERE } from '../logic/place.ts';
-import type { Call, Formula, Place, Term, Type, Typed } from '../logic/types.ts';
-import type { Assignment, Group } from './assignment.ts';
+import type { OpaqueCall, Formula, Place, Term, TermType, TypedTerm } from '../logic/types.ts';
+import type { Assignment, EqualityClass } from './assignment.ts';
 import { meets, valuesFor } from './scalars.ts';
 
 /** Says what to write where the assignment leaves a choice. */
@@ -31,23 +31,23 @@ export class Model {
   }[] = [];
   readonly #assignment: Assignment;
   readonly #style: Style;
-  readonly #values = new Map<Group, Value>();
+  readonly #values = new Map<EqualityClass, Value>();
   readonly #built = new Map<Term, Value | undefined>();
 
   constructor(assignment: Assignment, style: Style) {
     this.#assignment = assignment;
     this.#style = style;
     // A text with a fixed value goes first, so that the others can avoid it.
-    const isFixed = ({ demands }: Group): number =>
+    const isFixed = ({ demands }: EqualityClass): number =>
       Number(demands.some(({ test, literal }) => literal > 0 && test.values));
     for (const group of assignment.groups.sort((left, right) => isFixed(right) - isFixed(left))) this.#choose(group);
     this.#repairCalls();
   }
 
-  #choose(group: Group): Value {
+  #choose(group: EqualityClass): Value {
     const chosen = this.#values.get(group);
     if (chosen !== undefined) return chosen;
-    const { term, type } = group.members[0] as Typed;
+    const { term, type } = group.members[0] as TypedTerm;
     const taken = this.#takenFor(group);
     let [value, fallback]: (Value | undefined)[] = [];
     for (const candidate of valuesFor(type, group.demands, this.#style.preferred(term))) {
@@ -72,13 +72,13 @@ export class Model {
   }
 
   /** The values that a group must not have. The items of one list get different names too. */
-  #takenFor(group: Group): (Value | undefined)[] {
+  #takenFor(group: EqualityClass): (Value | undefined)[] {
     const assignment = this.#assignment;
     const others = assignment.differences.flatMap(({ left, right }) => {
       const sides = [assignment.groupOf(left), assignment.groupOf(right)];
       return sides.includes(group) ? sides : [];
     });
-    const listOf = ({ members: [first] }: Group): Term | undefined =>
+    const listOf = ({ members: [first] }: EqualityClass): Term | undefined =>
       first?.term.name === 'name' && first.term.parent?.origin.kind === 'item'
         ? first.term.parent.parent?.parent
         : undefined;
@@ -92,7 +92,7 @@ export class Model {
     return literals.has(term.flag(flag)) ? true : literals.has(-term.flag(flag)) ? false : undefined;
   }
 
-  #typeOf(term: Term): Type {
+  #typeOf(term: Term): TermType {
     const open = term.types.filter((type) => this.#has(term, type) !== false);
     return open.find((type) => this.#has(term, type)) ?? open[0] ?? 'null';
   }
@@ -180,21 +180,21 @@ export class Model {
     const related = guesses.filter((guess) => guess.calls.some((call) => calls.includes(call)));
     this.flaws.push({
       literals: [...related, ...inputs].map(({ literal }) => literal),
-      place: (calls[0] as Call).place,
+      place: (calls[0] as OpaqueCall).place,
       guesses: left.map(({ literal }) => literal),
     });
   }
 
-  #set(group: Group, value: Value): void {
+  #set(group: EqualityClass, value: Value): void {
     this.#values.set(group, value);
     this.#built.clear();
   }
 
   /** Values made from what is wanted of the results, from the other arguments and from the literals in the calls. */
-  #repairValues(group: Group, calls: readonly Call[], args: readonly Typed[]): Value[] {
-    const { type, term } = group.members[0] as Typed;
+  #repairValues(group: EqualityClass, calls: readonly OpaqueCall[], args: readonly TypedTerm[]): Value[] {
+    const { type, term } = group.members[0] as TypedTerm;
     const wanted = this.#assignment.groups
-      .filter(({ members }) => members.some((member) => calls.includes(member.term.root.origin as Call)))
+      .filter(({ members }) => members.some((member) => calls.includes(member.term.root.origin as OpaqueCall)))
       .flatMap(({ demands }) => demands.flatMap(({ test }) => test.samples));
     const seeds = [...wanted, ...args.map((arg) => this.interpretation.valueOf(arg.term))].filter(
       (seed) => typeof seed !== 'object' && seed !== undefined,
@@ -248,7 +248,7 @@ const AWKWARD_TEXTS = [
   '\\',
 ];
 
-function sidesOf(literal: Formula): Typed[] {
+function sidesOf(literal: Formula): TypedTerm[] {
   const atom = gateOf(literal);
   return atom.kind === 'same' ? [atom.left, atom.right] : [];
 }
@@ -267,7 +267,7 @@ function isWitness({ origin, parent }: Term): boolean {
 }
 
 /** The texts and numbers that a call depends on, through other calls too. */
-function argumentsOf({ args }: Call): Typed[] {
+function argumentsOf({ args }: OpaqueCall): TypedTerm[] {
   return args.flatMap((arg) => {
     if (arg.kind !== 'term') return [];
     const { origin } = arg.term.root;
@@ -276,7 +276,7 @@ function argumentsOf({ args }: Call): Typed[] {
   });
 }
 
-function literalsOf({ args }: Call): string[] {
+function literalsOf({ args }: OpaqueCall): string[] {
   return args.flatMap((arg) => {
     if (arg.kind === 'constant') return typeof arg.value === 'string' ? [arg.value] : [];
     const origin = arg.kind === 'term' ? arg.term.root.origin : undefined;

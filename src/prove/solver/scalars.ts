@@ -2,9 +2,9 @@
 import { LRUCache } from 'lru-cache';
 import type { Value } from '../../cel/index.ts';
 import { oneOf } from '../logic/text.ts';
-import type { Formula, Test, Type } from '../logic/types.ts';
+import type { Formula, Test, TermType } from '../logic/types.ts';
 import { typeOfValue } from '../logic/value.ts';
-import { findText, type Membership } from './automata.ts';
+import { findText, type LanguageConstraint } from './automata.ts';
 
 /** The test must hold if `literal` is positive, and must not if it is negative. */
 export interface Demand {
@@ -26,7 +26,7 @@ export function finiteValues(demands: readonly Demand[]): Value[] | undefined {
 
 /** Distinct values that meet the demands, the preferred and the readable ones first. */
 export function* valuesFor(
-  type: Type,
+  type: TermType,
   demands: readonly Demand[],
   preferred: readonly Value[] = [],
 ): Generator<Value, void> {
@@ -61,7 +61,7 @@ function midpoints(demands: readonly Demand[]): number[] {
 const searches = new LRUCache<string, { text: string | null | undefined }>({ max: 20_000 });
 
 function search(demands: readonly Demand[]): string | null | undefined {
-  const memberships = demands.flatMap(({ test, literal }): Membership[] => {
+  const memberships = demands.flatMap(({ test, literal }): LanguageConstraint[] => {
     const language = test.language ?? (literal > 0 ? test.within : undefined);
     return language ? [{ language, isIn: literal > 0 }] : [];
   });
@@ -75,7 +75,7 @@ function search(demands: readonly Demand[]): string | null | undefined {
 }
 
 /** Whether an amount would have to reach one bound and stay under a lower one. */
-function boundsClash(type: Type, demands: readonly Demand[]): boolean {
+function boundsClash(type: TermType, demands: readonly Demand[]): boolean {
   return demands.some(({ test: { bound: low }, literal }) => {
     if (!low || literal < 0 || (type === 'string') === (low.measure === 'number')) return false;
     return demands.some(
@@ -88,7 +88,7 @@ function boundsClash(type: Type, demands: readonly Demand[]): boolean {
 }
 
 /** True only if no value at all meets the demands. */
-export function isContradictory(type: Type, demands: readonly Demand[]): boolean {
+export function isContradictory(type: TermType, demands: readonly Demand[]): boolean {
   const finite = finiteValues(demands);
   if (finite) return finite.length === 0;
   if (boundsClash(type, demands)) return true;
@@ -99,7 +99,7 @@ export function isContradictory(type: Type, demands: readonly Demand[]): boolean
 }
 
 /** Cuts contradictory demands down to a few that still contradict each other, so that the solver learns more. */
-export function coreOf(type: Type, demands: readonly Demand[]): Demand[] {
+export function coreOf(type: TermType, demands: readonly Demand[]): Demand[] {
   let core = [...demands];
   for (const demand of demands.toSorted((left, right) => left.literal - right.literal)) {
     const rest = core.filter((each) => each !== demand);

@@ -1,6 +1,6 @@
 import type { AuditAnnotation } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { setOwn } from '../../values/json.ts';
 import type { Expressions } from './expressions.ts';
@@ -16,12 +16,12 @@ export type Annotate = (outcome: Outcome, run: PolicyActivation) => Outcome;
 export function compileAnnotations(
   expressions: Expressions,
   annotations: readonly AuditAnnotation[] | undefined,
-  site: Site,
+  location: SourceLocation,
 ): Annotate {
   if (!annotations?.length) return (outcome) => outcome;
   const compiled = annotations.map(({ key, valueExpression }, index) => ({
     key,
-    evaluate: expressions.compileText(valueExpression, site.at(index, 'valueExpression'), {
+    evaluate: expressions.compileText(valueExpression, location.at(index, 'valueExpression'), {
       expect: ['string', 'null_type', 'dyn'],
     }),
   }));

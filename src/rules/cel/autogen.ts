@@ -3,7 +3,7 @@ import { guessPlural } from '../../kube/plural.ts';
 import { isEmptySelector } from '../../kube/selector.ts';
 import type { MatchResources } from '../../policy/types.ts';
 import type { Rule } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { groupBy } from '../../values/group-by.ts';
 import { isObject, type Json, type JsonObject } from '../../values/json.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
@@ -100,14 +100,14 @@ export function runVariant({ autogen, isCustom }: Variant<unknown>, run: Rule['r
   return isCustom ? onEachPod(run) : onCompleteTemplate(run);
 }
 
-/** Refuses a list of controllers that would not be carried out. `site` is that of the spec. */
+/** Refuses a list of controllers that would not be carried out. `location` is that of the spec. */
 export function checkControllers(
   { autogen, matchConstraints = {} }: PodPolicySpec,
-  site: Site,
+  location: SourceLocation,
   isOnRequests: boolean,
 ): void {
   const names = autogen?.podControllers?.controllers ?? [];
-  const at = site.at('autogen', 'podControllers', 'controllers');
+  const at = location.at('autogen', 'podControllers', 'controllers');
   for (const [index, name] of names.entries()) {
     if (workloadNamed(name) || NEEDS_NO_VARIANT.test(name)) continue;
     const plurals = BUILT_IN.map(({ resource }) => resource);

@@ -3,7 +3,7 @@ import type { Document } from '../../policy/document.ts';
 import type { MatchResources, ParamKind, ParamRef } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Rule } from '../../runtime/rule.ts';
-import { Site } from '../../runtime/site.ts';
+import { SourceLocation } from '../../runtime/source-location.ts';
 import { compileConstraints, compileMatchConstraints } from './constraints.ts';
 import { kubernetesEnvironment } from './environments.ts';
 import { Expressions } from './expressions.ts';
@@ -30,25 +30,29 @@ export interface Bound {
   readonly rule: Pick<Rule, 'name' | 'path' | 'reads' | 'targets' | 'matches' | 'properties'>;
 }
 
-/** The expressions of a native policy or of `validate.cel`. `site` is that of `spec`. */
-export function kubernetesExpressions(spec: NativeSpec, site: Site, ...libraries: Library[]): Expressions {
+/** The expressions of a native policy or of `validate.cel`. `location` is that of `spec`. */
+export function kubernetesExpressions(
+  spec: NativeSpec,
+  location: SourceLocation,
+  ...libraries: Library[]
+): Expressions {
   const environment = kubernetesEnvironment(
     lenientOrValueLibrary,
     ...libraries,
     ...(spec.paramKind ? [paramsLibrary] : []),
   );
-  return new Expressions(environment, site, { variables: spec.variables, kubernetesWording: true });
+  return new Expressions(environment, location, { variables: spec.variables, kubernetesWording: true });
 }
 
-/** A policy with no binding is still evaluated, so that it can be tried on files. `site` is that of the spec. */
-export function bind(spec: NativeSpec, site: Site, companions: readonly Document[]): Bound[] {
-  const name = site.compilation.document.value.metadata?.name ?? '';
-  const { targets, matches } = compileMatchConstraints(withOperations(spec.matchConstraints, site), site);
-  const rule = { name, path: site.path, reads: site.reads, targets, matches };
+/** A policy with no binding is still evaluated, so that it can be tried on files. `location` is that of the spec. */
+export function bind(spec: NativeSpec, location: SourceLocation, companions: readonly Document[]): Bound[] {
+  const name = location.compilation.document.value.metadata?.name ?? '';
+  const { targets, matches } = compileMatchConstraints(withOperations(spec.matchConstraints, location), location);
+  const rule = { name, path: location.path, reads: location.reads, targets, matches };
   const bound = companions.flatMap((document): Bound[] => {
     const binding = document.value['spec'] as BindingSpec;
     if (binding.policyName !== name) return [];
-    const at = new Site({ ...site.compilation, document }, ['spec']);
+    const at = new SourceLocation({ ...location.compilation, document }, ['spec']);
     const narrowed = compileConstraints(binding.matchResources, at.at('matchResources'));
     const asList = Boolean(binding.paramRef?.selector) && /\bparams\.items\b/.test(JSON.stringify(spec));
     if (asList) at.at('paramRef', 'selector').warn('the policy reads params.items, which only Kyverno provides');
@@ -56,20 +60,22 @@ export function bind(spec: NativeSpec, site: Site, companions: readonly Document
     const matchesBoth: Rule['matches'] = (scope) => {
       if (!matches(scope)) return false;
       const held = narrowed.selects(scope.admission, scope);
-      scope.trace?.push({ step: 'match', path: site.path, held, text: `matchResources of ${properties.binding}` });
+      scope.trace?.push({ step: 'match', path: location.path, held, text: `matchResources of ${properties.binding}` });
       return held;
     };
-    const params = compileParams(spec.paramKind, binding.paramRef, site, asList);
+    const params = compileParams(spec.paramKind, binding.paramRef, location, asList);
     return [{ binding, params, rule: { ...rule, matches: matchesBoth, properties: () => properties } }];
   });
-  return bound.length > 0 ? bound : [{ binding: undefined, params: compileParams(undefined, undefined, site), rule }];
+  return bound.length > 0
+    ? bound
+    : [{ binding: undefined, params: compileParams(undefined, undefined, location), rule }];
 }
 
 /** The API server refuses a rule that names no operation. On files, to match nothing would pass every resource. */
-function withOperations(constraints: MatchResources | undefined, site: Site): MatchResources {
+function withOperations(constraints: MatchResources | undefined, location: SourceLocation): MatchResources {
   const resourceRules = (constraints?.resourceRules ?? []).map((rule, index) => {
     if (rule.operations?.length) return rule;
-    site.at('matchConstraints', 'resourceRules', index).warn('the API server requires operations; all are assumed');
+    location.at('matchConstraints', 'resourceRules', index).warn('the API server requires operations; all are assumed');
     return { ...rule, operations: ['*'] };
   });
   return { ...constraints, resourceRules };

@@ -1,4 +1,4 @@
-import { type Environment, formatType, objectType, type Program, type Type } from '../../cel/index.ts';
+import { type CelEnvironment, formatType, objectType, type Program, type Type } from '../../cel/index.ts';
 
 export const VARIABLES_TYPE = 'kyverno.variables';
 
@@ -7,17 +7,17 @@ const MAX_REMEMBERED = 1000;
 const MAX_REMEMBERED_LENGTH = 4000;
 
 /** What all policies of one environment share. Those with no variables share the environment that says so. */
-const remembered = new WeakMap<Environment, { programs: Map<string, Program>; withoutVariables: Environment }>();
+const remembered = new WeakMap<CelEnvironment, { programs: Map<string, Program>; withoutVariables: CelEnvironment }>();
 
 /** Compiles within one policy's `variables`. Autogen variants and related policies repeat much, and share that. */
 export class Compiler {
-  readonly #base: Environment;
+  readonly #base: CelEnvironment;
   readonly #programs: Map<string, Program>;
-  #environment: Environment;
+  #environment: CelEnvironment;
   #types: Map<string, Type> | undefined;
   #signature = '';
 
-  constructor(base: Environment) {
+  constructor(base: CelEnvironment) {
     const shared = remembered.get(base) ?? { programs: new Map(), withoutVariables: withVariables(base, new Map()) };
     remembered.set(base, shared);
     this.#base = base;
@@ -43,6 +43,6 @@ export class Compiler {
   }
 }
 
-function withVariables(base: Environment, types: Map<string, Type>): Environment {
+function withVariables(base: CelEnvironment, types: Map<string, Type>): CelEnvironment {
   return base.extend({ variables: { variables: objectType(VARIABLES_TYPE, types) } });
 }

@@ -2,7 +2,7 @@ import { type AdmissionRequest, OPERATIONS } from '../../kube/admission.ts';
 import { compileSelector, isEmptySelector, type LabelMatcher, type LabelSelector } from '../../kube/selector.ts';
 import type { MatchResources, ResourceRule } from '../../policy/types.ts';
 import type { Scope, Target } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { faultOf } from './faults.ts';
 import { namespacesOfSelector } from './namespaces.ts';
 import { isAboutNamespace, namespaceOrStub } from './run.ts';
@@ -13,7 +13,7 @@ const MAX_TARGETS = 10_000;
 const MAX_EXCLUSIONS = 200;
 
 /** What constraints look at: a request, or an existing resource described as one. */
-export type Candidate = Pick<
+export type MatchAttributes = Pick<
   AdmissionRequest,
   'resource' | 'subResource' | 'operation' | 'name' | 'namespace' | 'object' | 'oldObject'
 >;
@@ -21,7 +21,7 @@ export type Candidate = Pick<
 export interface Constraints {
   readonly targets: readonly Target[];
   matches(scope: Scope): boolean;
-  selects(candidate: Candidate, scope: Scope): boolean;
+  selects(candidate: MatchAttributes, scope: Scope): boolean;
 }
 
 interface CompiledRule {
@@ -30,11 +30,11 @@ interface CompiledRule {
 }
 
 /** With no `resourceRules` every resource is selected, as for a binding. */
-export function compileConstraints(constraints: MatchResources | undefined, site: Site): Constraints {
-  const included = compileRules(constraints?.resourceRules, site.at('resourceRules'));
-  const excluded = compileRules(constraints?.excludeResourceRules, site.at('excludeResourceRules'));
-  const objectLabels = compileLabels(constraints?.objectSelector, site.at('objectSelector'));
-  const namespaceLabels = compileLabels(constraints?.namespaceSelector, site.at('namespaceSelector'));
+export function compileConstraints(constraints: MatchResources | undefined, location: SourceLocation): Constraints {
+  const included = compileRules(constraints?.resourceRules, location.at('resourceRules'));
+  const excluded = compileRules(constraints?.excludeResourceRules, location.at('excludeResourceRules'));
+  const objectLabels = compileLabels(constraints?.objectSelector, location.at('objectSelector'));
+  const namespaceLabels = compileLabels(constraints?.namespaceSelector, location.at('namespaceSelector'));
   const excludedWhole = excluded
     .flatMap(({ targets, names }) => (names.length === 0 ? targets : []))
     .slice(0, MAX_EXCLUSIONS);
@@ -44,7 +44,7 @@ export function compileConstraints(constraints: MatchResources | undefined, site
     operations: operationsLeft(target, excludedWhole),
     namespaces,
   });
-  const mismatch = (candidate: Candidate, scope: Scope): string | undefined => {
+  const mismatch = (candidate: MatchAttributes, scope: Scope): string | undefined => {
     if (included.length > 0 && !isCovered(included, candidate)) return 'no resource rule covers the request';
     if (isCovered(excluded, candidate)) return 'an excludeResourceRule covers the request';
     if (objectLabels && !hasLabels(objectLabels, candidate)) return 'the objectSelector does not select the object';
@@ -55,24 +55,29 @@ export function compileConstraints(constraints: MatchResources | undefined, site
   };
   const traced = (scope: Scope): boolean => {
     const reason = mismatch(scope.admission, scope);
-    scope.trace?.push({ step: 'match', path: site.path, held: !reason, text: reason ?? 'the request is selected' });
+    scope.trace?.push({ step: 'match', path: location.path, held: !reason, text: reason ?? 'the request is selected' });
     return !reason;
   };
   return {
     targets: included.flatMap(({ targets }) =>
       namespaces || excludedWhole.length > 0 ? targets.map(narrowed) : targets,
     ),
-    matches: site.settings.trace ? traced : (scope) => mismatch(scope.admission, scope) === undefined,
+    matches: location.settings.trace ? traced : (scope) => mismatch(scope.admission, scope) === undefined,
     selects: (candidate, scope) => mismatch(candidate, scope) === undefined,
   };
 }
 
-/** A policy's own constraints, which must name some resource. `site` is that of the spec. */
-export function compileMatchConstraints(constraints: MatchResources | undefined, site: Site): Constraints {
+/** A policy's own constraints, which must name some resource. `location` is that of the spec. */
+export function compileMatchConstraints(
+  constraints: MatchResources | undefined,
+  location: SourceLocation,
+): Constraints {
   if (!constraints?.resourceRules?.length) {
-    site.at('matchConstraints').error('Required value: a matchConstraints with at least one resource rule is required');
+    location
+      .at('matchConstraints')
+      .error('Required value: a matchConstraints with at least one resource rule is required');
   }
-  return compileConstraints(constraints, site.at('matchConstraints'));
+  return compileConstraints(constraints, location.at('matchConstraints'));
 }
 
 /** Widens constraints to every operation, so that they can choose among resources that already exist. */
@@ -88,21 +93,21 @@ export function forAnyOperation(constraints: MatchResources | undefined): MatchR
 /** A policy in a payload mode sees every payload. */
 export const ANY_PAYLOAD: Constraints = { targets: [], matches: () => true, selects: () => true };
 
-export function coversResource(target: Target, { group, version, resource }: Candidate['resource']): boolean {
+export function coversResource(target: Target, { group, version, resource }: MatchAttributes['resource']): boolean {
   return fits(target.resource, resource) && fits(target.group, group) && fits(target.version, version);
 }
 
-function compileRules(rules: readonly ResourceRule[] = [], site: Site): CompiledRule[] {
+function compileRules(rules: readonly ResourceRule[] = [], location: SourceLocation): CompiledRule[] {
   let room = MAX_TARGETS;
   return rules.map((rule, index) => {
     const { apiGroups = [], apiVersions = [], resources = [], operations: named = [], resourceNames = [] } = rule;
     if ((room -= apiGroups.length * apiVersions.length * resources.length) < 0) {
-      site.error(`the rules name more than the limit of ${MAX_TARGETS} resources`);
+      location.error(`the rules name more than the limit of ${MAX_TARGETS} resources`);
       return { targets: [], names: [] };
     }
     named.forEach((name, at) => {
       if (name === '*' || OPERATIONS.some((operation) => operation === name)) return;
-      site.at(index, 'operations', at).warn(`"${name}" matches no request: use ${OPERATIONS.join(', ')} or *`);
+      location.at(index, 'operations', at).warn(`"${name}" matches no request: use ${OPERATIONS.join(', ')} or *`);
     });
     const operations = OPERATIONS.filter((operation) => named.includes(operation) || named.includes('*'));
     const scope = rule.scope === 'Cluster' || rule.scope === 'Namespaced' ? rule.scope : undefined;
@@ -129,23 +134,23 @@ function operationsLeft(target: Target, exclusions: readonly Target[]): Target['
   return target.operations.filter((operation) => !wider.some(({ operations }) => operations.includes(operation)));
 }
 
-function compileLabels(selector: LabelSelector | undefined, site: Site): LabelMatcher | undefined {
+function compileLabels(selector: LabelSelector | undefined, location: SourceLocation): LabelMatcher | undefined {
   try {
     return isEmptySelector(selector) ? undefined : compileSelector(selector);
   } catch (error) {
-    site.error(faultOf(error));
+    location.error(faultOf(error));
     return undefined;
   }
 }
 
-function isCovered(rules: readonly CompiledRule[], candidate: Candidate): boolean {
+function isCovered(rules: readonly CompiledRule[], candidate: MatchAttributes): boolean {
   for (const { targets, names } of rules) {
     for (const target of targets) if (covers(target, candidate) && hasName(names, candidate)) return true;
   }
   return false;
 }
 
-function covers(target: Target, candidate: Candidate): boolean {
+function covers(target: Target, candidate: MatchAttributes): boolean {
   return (
     coversResource(target, candidate.resource) &&
     fits(target.subresource, candidate.subResource ?? '') &&
@@ -158,18 +163,18 @@ function fits(wanted: string, name: string): boolean {
   return wanted === name || wanted === '*';
 }
 
-function hasName(names: readonly string[], { name, object }: Candidate): boolean {
+function hasName(names: readonly string[], { name, object }: MatchAttributes): boolean {
   if (names.length === 0) return true;
   if (name) return names.includes(name);
   return names.some((wanted) => object?.metadata?.generateName?.startsWith(wanted));
 }
 
-function hasLabels(matches: LabelMatcher, { object, oldObject }: Candidate): boolean {
+function hasLabels(matches: LabelMatcher, { object, oldObject }: MatchAttributes): boolean {
   return Boolean((object && matches(object.metadata?.labels)) || (oldObject && matches(oldObject.metadata?.labels)));
 }
 
 /** A Namespace is judged by its own labels, and any other cluster-wide resource is always selected. */
-function isInNamespace(matches: LabelMatcher, candidate: Candidate, scope: Scope): boolean {
+function isInNamespace(matches: LabelMatcher, candidate: MatchAttributes, scope: Scope): boolean {
   const isOwn = isAboutNamespace(candidate);
   if (!isOwn && !candidate.namespace) return true;
   const namespace = isOwn

@@ -1,6 +1,6 @@
 import {
   authorizerLibrary,
-  Environment,
+  CelEnvironment,
   kubernetesLibraries,
   kyvernoLibraries,
   type Library,
@@ -11,13 +11,13 @@ import { httpLibrary } from './libraries/http.ts';
 import { imageDataLibrary } from './libraries/image-data.ts';
 import { clusterResourceLibrary, namespacedResourceLibrary } from './libraries/resource.ts';
 
-let kyverno: Environment | undefined;
-let kubernetes: Environment | undefined;
-const extensions = new WeakMap<Environment, Map<Library, Environment>>();
+let kyverno: CelEnvironment | undefined;
+let kubernetes: CelEnvironment | undefined;
+const extensions = new WeakMap<CelEnvironment, Map<Library, CelEnvironment>>();
 
 /** What the policies.kyverno.io kinds may use. A namespaced policy's functions take no namespace. */
-export function kyvernoEnvironment(namespaced: boolean, ...extra: Library[]): Environment {
-  kyverno ??= new Environment({
+export function kyvernoEnvironment(namespaced: boolean, ...extra: Library[]): CelEnvironment {
+  kyverno ??= new CelEnvironment({
     libraries: [
       ...kyvernoLibraries,
       authorizerLibrary,
@@ -33,16 +33,16 @@ export function kyvernoEnvironment(namespaced: boolean, ...extra: Library[]): En
 }
 
 /** What the API server offers: for native policies, `validate.cel` and a webhook's conditions. */
-export function kubernetesEnvironment(...extra: Library[]): Environment {
-  kubernetes ??= new Environment({
+export function kubernetesEnvironment(...extra: Library[]): CelEnvironment {
+  kubernetes ??= new CelEnvironment({
     libraries: [...kubernetesLibraries, authorizerLibrary, admissionLibrary],
     homogeneousLiterals: true,
   });
   return extra.reduce(extended, kubernetes);
 }
 
-function extended(base: Environment, library: Library): Environment {
-  const known = extensions.get(base) ?? new Map<Library, Environment>();
+function extended(base: CelEnvironment, library: Library): CelEnvironment {
+  const known = extensions.get(base) ?? new Map<Library, CelEnvironment>();
   const environment = known.get(library) ?? base.extend({ libraries: [library] });
   extensions.set(base, known.set(library, environment));
   return environment;

@@ -4,17 +4,17 @@ import type { CelException } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Reads } from '../../runtime/reads.ts';
 import type { Exception, Policy, Scope } from '../../runtime/rule.ts';
-import { Site } from '../../runtime/site.ts';
+import { SourceLocation } from '../../runtime/source-location.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { parseRfc3339 } from '../../values/time.ts';
 import { compileConditions } from './conditions.ts';
 import { kyvernoEnvironment } from './environments.ts';
-import { Expressions, type Test } from './expressions.ts';
+import { Expressions, type CompiledCondition } from './expressions.ts';
 import { faultOf } from './faults.ts';
 import { namespacesOfConditions } from './namespaces.ts';
 import { KYVERNO_GROUP } from './policy.ts';
 import type { PolicyActivation } from './run.ts';
-import { compileChecks, type Wording } from './validate/checks.ts';
+import { compileChecks, type FailureWording } from './validate/checks.ts';
 import { expiryByLabel } from '../expiry.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 
@@ -22,7 +22,7 @@ const PRIORITY_LABEL = 'polex.kyverno.io/priority';
 const MODES = ['Kubernetes', 'JSON', 'HTTP', 'Envoy'];
 
 /** A control that cannot be evaluated grants nothing. It is no error, or an exception could deny a sound resource. */
-const CONTROL_WORDING: Wording = {
+const CONTROL_WORDING: FailureWording = {
   failure: ({ message, expression }) => ({
     status: 'fail',
     message: message || `the exception requires ${expression}`,
@@ -54,34 +54,34 @@ class ConditionalException implements Exception {
   readonly needsObject = true;
   readonly #spec: CelException['spec'];
   readonly #expressions: Expressions;
-  readonly #conditions: Test;
+  readonly #conditions: CompiledCondition;
   readonly #controls: (run: PolicyActivation) => Outcome | undefined;
 
-  constructor({ spec, metadata }: CelException, site: Site) {
-    this.document = site.compilation.document;
+  constructor({ spec, metadata }: CelException, location: SourceLocation) {
+    this.document = location.compilation.document;
     this.key = [metadata?.namespace, metadata?.name].filter(Boolean).join('/');
     this.exempts = [...(spec.images ?? []), ...(spec.allowedValues ?? [])];
     this.partial = this.exempts.length > 0;
-    this.reads = site.reads;
+    this.reads = location.reads;
     this.policyNames = spec.policyRefs.map(({ name }) => name);
     this.namespaces = namespacesOfConditions(spec.matchConditions);
     this.#spec = spec;
-    const stated = spec.expiresAt === undefined ? Infinity : parseExpiry(spec.expiresAt, site.at('expiresAt'));
-    const expiry = Math.min(stated, expiryByLabel(site) ?? Infinity);
+    const stated = spec.expiresAt === undefined ? Infinity : parseExpiry(spec.expiresAt, location.at('expiresAt'));
+    const expiry = Math.min(stated, expiryByLabel(location) ?? Infinity);
     this.expiresAt = expiry === Infinity ? undefined : expiry;
     // Kyverno compiles the conditions with each policy that is named, so a namespaced one brings its own functions.
     const namespaced = spec.policyRefs.length > 0 && spec.policyRefs.every(({ kind }) => kind.startsWith('Namespaced'));
-    this.#expressions = new Expressions(kyvernoEnvironment(namespaced), site, { namespaced });
+    this.#expressions = new Expressions(kyvernoEnvironment(namespaced), location, { namespaced });
     // A trace's paths lie in the policy's document, so these conditions are not traced one by one.
-    const untraced = new Site(
-      { ...site.compilation, settings: { ...site.settings, trace: false } },
-      site.path,
-      site.reads,
+    const untraced = new SourceLocation(
+      { ...location.compilation, settings: { ...location.settings, trace: false } },
+      location.path,
+      location.reads,
     );
     this.#conditions = compileConditions(this.#expressions, spec.matchConditions, untraced.at('matchConditions'));
     this.#controls = compileChecks(this.#expressions, spec.validations, untraced.at('validations'), CONTROL_WORDING);
     if (spec.evaluationMode && !MODES.includes(spec.evaluationMode)) {
-      site
+      location
         .at('evaluationMode')
         .refuse(`the mode must be one of ${MODES.join(', ')}`, 'name the mode of its policies, or remove it');
     }
@@ -132,7 +132,7 @@ class ConditionalException implements Exception {
 export const exceptionCompiler: KindCompiler = {
   group: KYVERNO_GROUP,
   kinds: ['PolicyException'],
-  compile: (value, site) => ({ exception: new ConditionalException(value as CelException, site.at('spec')) }),
+  compile: (value, location) => ({ exception: new ConditionalException(value as CelException, location.at('spec')) }),
 };
 
 /** Gives the exceptions that cover `object`, for a rule that applies its own. */
@@ -144,8 +144,8 @@ function priorityOf({ document }: Exception): number {
   return Math.max(Number(document.value.metadata?.labels?.[PRIORITY_LABEL]) || 0, 0);
 }
 
-function parseExpiry(text: string, site: Site): number {
+function parseExpiry(text: string, location: SourceLocation): number {
   const expiry = parseRfc3339(text);
-  if (!expiry) site.error('expiresAt must be an RFC 3339 time, such as 2027-05-01T00:00:00Z');
+  if (!expiry) location.error('expiresAt must be an RFC 3339 time, such as 2027-05-01T00:00:00Z');
   return expiry ? Number(expiry.nanos / 1_000_000n) : -Infinity;
 }

@@ -3,7 +3,7 @@ import {
   type Bindings,
   CelCompileError,
   DYN,
-  type Environment,
+  type CelEnvironment,
   LazyFields,
   type Program,
   type Value,
@@ -11,18 +11,18 @@ import {
 import type { NamedExpression } from '../../policy/types.ts';
 import { describeFault, hasReadSecret, isSecret } from '../../runtime/disclosure.ts';
 import type { Scope } from '../../runtime/rule.ts';
-import { Site } from '../../runtime/site.ts';
+import { SourceLocation } from '../../runtime/source-location.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { Compiler, VARIABLES_TYPE } from './compiler.ts';
 import { inContext } from './faults.ts';
 import { noteReads } from './reads.ts';
-import { Inputs, type PolicyActivation } from './run.ts';
+import { ExpressionInputs, type PolicyActivation } from './run.ts';
 import { tracedTest, tracedVariable } from './tracing.ts';
 
 export type Evaluate = (run: PolicyActivation) => Value;
 
-export type Test = (run: PolicyActivation) => boolean;
+export type CompiledCondition = (run: PolicyActivation) => boolean;
 
 interface Options {
   readonly variables?: readonly NamedExpression[] | undefined;
@@ -46,34 +46,34 @@ export class Expressions {
   readonly #options: Options;
   readonly #variables = new Map<string, { evaluate: Evaluate }>();
 
-  /** `site` is the place of the object that has the field `variables`. */
-  constructor(base: Environment, site: Site, options: Options = {}) {
+  /** `location` is the place of the object that has the field `variables`. */
+  constructor(base: CelEnvironment, location: SourceLocation, options: Options = {}) {
     this.#compiler = new Compiler(base);
     this.#options = options;
     options.variables?.forEach(({ name, expression }, index) => {
-      const at = site.at('variables', index, 'expression');
+      const at = location.at('variables', index, 'expression');
       const program = this.#program(expression, at, {});
       let evaluate = this.#worded(program, `composited variable "${name}" fails to evaluate`);
-      if (site.settings.trace) evaluate = tracedVariable(evaluate, name, at);
+      if (location.settings.trace) evaluate = tracedVariable(evaluate, name, at);
       this.#compiler.declareVariable(name, program?.type ?? DYN);
       this.#variables.set(name, { evaluate });
     });
   }
 
-  /** A fault is reported at `site`, and what is returned then always throws. */
-  compile(source: string, site: Site, expectation: Expectation = {}): Evaluate {
-    return this.#worded(this.#program(source, site, expectation), `expression '${source}' resulted in error`);
+  /** A fault is reported at `location`, and what is returned then always throws. */
+  compile(source: string, location: SourceLocation, expectation: Expectation = {}): Evaluate {
+    return this.#worded(this.#program(source, location, expectation), `expression '${source}' resulted in error`);
   }
 
   /** Compiles a message or an annotation. It gives an empty text where its value may hold Secret data. */
-  compileText(source: string, site: Site, expectation: Expectation): Evaluate {
-    const own = new Site(site.compilation, site.path);
+  compileText(source: string, location: SourceLocation, expectation: Expectation): Evaluate {
+    const own = new SourceLocation(location.compilation, location.path);
     const program = this.#program(source, own, expectation);
     const evaluate = this.#worded(program, `expression '${source}' resulted in error`);
     const { secretData, lookups, services } = own.reads;
     const isIndirect =
       lookups.length + services.size > 0 || ['variables', 'params'].some((name) => program?.variables.has(name));
-    site.reads.add(own.reads);
+    location.reads.add(own.reads);
     return (run) => {
       const { scope } = run.host;
       try {
@@ -86,37 +86,41 @@ export class Expressions {
     };
   }
 
-  compileTest(source: string, site: Site, step: TraceEvent['step']): Test {
-    const program = this.#program(source, site, { expect: ['bool'] });
+  compileTest(source: string, location: SourceLocation, step: TraceEvent['step']): CompiledCondition {
+    const program = this.#program(source, location, { expect: ['bool'] });
     const evaluate = this.#worded(program, `expression '${source}' resulted in error`);
-    const test: Test = (run) => {
+    const test: CompiledCondition = (run) => {
       const value = evaluate(run);
       if (typeof value === 'boolean') return value;
       throw new EvaluationError(`expression '${source}' did not evaluate to a bool`);
     };
-    return program && site.settings.trace ? tracedTest(test, program, this.#compiler, { step, site }) : test;
+    return program && location.settings.trace ? tracedTest(test, program, this.#compiler, { step, location }) : test;
   }
 
   /** Pass `inputs` to bind other values than the request's, or a subclass to bind more names. */
-  start(scope: Scope, inputs: Inputs = new Inputs(scope)): PolicyActivation {
+  start(scope: Scope, inputs: ExpressionInputs = new ExpressionInputs(scope)): PolicyActivation {
     const run = new Activation(inputs as unknown as Bindings, scope, inputs);
     if (this.#variables.size > 0) inputs.variables = new LazyFields(VARIABLES_TYPE, this.#variables, run);
     return run;
   }
 
-  #program(source: string, site: Site, { expect, offset = 0, optional }: Expectation): Program | undefined {
+  #program(
+    source: string,
+    location: SourceLocation,
+    { expect, offset = 0, optional }: Expectation,
+  ): Program | undefined {
     try {
       const program = this.#compiler.compile(source, expect);
-      noteReads(program.ast, site.reads, this.#options.namespaced ?? false);
+      noteReads(program.ast, location.reads, this.#options.namespaced ?? false);
       if (this.#options.namespaced && program.variables.has('http')) {
-        site.error('http.* is not allowed in namespaced policies');
+        location.error('http.* is not allowed in namespaced policies');
       }
       return program;
     } catch (error) {
       if (!(error instanceof CelCompileError)) throw error;
       const detail = { span: { start: offset + error.span.start, end: offset + error.span.end }, fix: error.fix };
-      if (optional) site.warn(error.message, detail);
-      else site.error(error.message, detail);
+      if (optional) location.warn(error.message, detail);
+      else location.error(error.message, detail);
       return undefined;
     }
   }

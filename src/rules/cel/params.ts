@@ -2,7 +2,7 @@ import type { Value } from '../../cel/index.ts';
 import { parseApiVersion, type Resource } from '../../kube/resource.ts';
 import type { ParamKind, ParamRef } from '../../policy/types.ts';
 import type { Scope } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isAboutNamespace } from './run.ts';
 
@@ -18,11 +18,11 @@ const NO_PARAMS: readonly Value[] = [null];
 export function compileParams(
   kind: ParamKind | undefined,
   ref: ParamRef | undefined,
-  site: Site,
+  location: SourceLocation,
   asList = false,
 ): Params {
   if (!kind || !ref) return () => NO_PARAMS;
-  site.reads.lookUp({ verb: ref.name ? 'get' : 'list', ...kind, namespace: ref.namespace, name: ref.name });
+  location.reads.lookUp({ verb: ref.name ? 'get' : 'list', ...kind, namespace: ref.namespace, name: ref.name });
   return (scope) => {
     const found = findParams(kind, ref, scope);
     if (found.length === 0 && ref.parameterNotFoundAction !== 'Allow') throw new EvaluationError('no params found');

@@ -3,7 +3,7 @@
 import type { Library } from '../../cel/index.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Actions, Policy, Rule } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { nativeRequest } from '../native-request.ts';
 import { kyvernoEnvironment } from './environments.ts';
 import { Expressions } from './expressions.ts';
@@ -23,33 +23,41 @@ export function bothScopes(kind: string): string[] {
   return [kind, `Namespaced${kind}`];
 }
 
-export function isNamespaced(site: Site): boolean {
-  return String(site.compilation.document.value.kind).startsWith('Namespaced');
+export function isNamespaced(location: SourceLocation): boolean {
+  return String(location.compilation.document.value.kind).startsWith('Namespaced');
 }
 
-/** The expressions of a policies.kyverno.io kind. `site` is that of the spec. */
-export function kyvernoExpressions({ variables }: PolicySpec, site: Site, ...libraries: Library[]): Expressions {
-  const namespaced = isNamespaced(site);
-  return new Expressions(kyvernoEnvironment(namespaced, ...libraries), site, { variables, namespaced });
+/** The expressions of a policies.kyverno.io kind. `location` is that of the spec. */
+export function kyvernoExpressions(
+  { variables }: PolicySpec,
+  location: SourceLocation,
+  ...libraries: Library[]
+): Expressions {
+  const namespaced = isNamespaced(location);
+  return new Expressions(kyvernoEnvironment(namespaced, ...libraries), location, { variables, namespaced });
 }
 
 export function actionsOf(named: readonly string[] | undefined): Actions {
   return named?.length ? { deny: named.includes('Deny'), warn: named.includes('Warn') } : DENY;
 }
 
-/** The mode, if it is one of `supported` and not Kubernetes. `site` is that of the spec. */
-export function payloadModeOf<Mode extends string>(spec: PolicySpec, supported: Mode[], site: Site): Mode | undefined {
+/** The mode, if it is one of `supported` and not Kubernetes. `location` is that of the spec. */
+export function payloadModeOf<Mode extends string>(
+  spec: PolicySpec,
+  supported: Mode[],
+  location: SourceLocation,
+): Mode | undefined {
   const mode = spec.evaluation?.mode || 'Kubernetes';
   const found = supported.find((name) => name === mode);
   if (!found && mode !== 'Kubernetes') {
-    site.at('evaluation', 'mode').error(`the mode must be one of ${['Kubernetes', ...supported].join(', ')}`);
+    location.at('evaluation', 'mode').error(`the mode must be one of ${['Kubernetes', ...supported].join(', ')}`);
   }
   return found;
 }
 
 export function describePolicy(
   value: Resource & { readonly spec: PolicySpec },
-  site: Site,
+  location: SourceLocation,
   rules: readonly Rule[],
   payloadMode?: Policy['payloadMode'],
 ): Policy {
@@ -59,8 +67,8 @@ export function describePolicy(
   return {
     kind: String(value.kind),
     name: metadata?.name ?? '',
-    namespace: isNamespaced(site) ? metadata?.namespace || 'default' : undefined,
-    document: site.compilation.document,
+    namespace: isNamespaced(location) ? metadata?.namespace || 'default' : undefined,
+    document: location.compilation.document,
     language: String(value.apiVersion).startsWith(NATIVE_GROUP) ? 'native' : 'cel',
     payloadMode,
     admission: spec.evaluation?.admission?.enabled ?? true,

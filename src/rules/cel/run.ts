@@ -10,7 +10,7 @@ export const HTTP_CONTEXT = 'http.Context';
 const DEFAULT_HTTP_CLIENT = new Handle(HTTP_CONTEXT, undefined);
 
 /** One evaluation of one policy. Its expressions share the variables and the cost budget. */
-export type PolicyActivation = Activation<Inputs>;
+export type PolicyActivation = Activation<ExpressionInputs>;
 
 /** What a GeneratingPolicy has read and asked for so far. */
 export interface Generation {
@@ -19,7 +19,7 @@ export interface Generation {
 }
 
 /** The names that expressions read. Those that cost something are getters, so only a policy that reads one pays. */
-export class Inputs {
+export class ExpressionInputs {
   readonly scope: Scope;
   object: Value;
   oldObject: Value;

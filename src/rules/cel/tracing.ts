@@ -1,5 +1,5 @@
 import { CelCompileError, childrenOf, type Expression, type Program, toJson, type Value } from '../../cel/index.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import type { Json } from '../../values/json.ts';
 import type { Compiler } from './compiler.ts';
@@ -16,7 +16,7 @@ export function tracedTest(
   test: Test,
   program: Program,
   compiler: Compiler,
-  { step, site: { path } }: { step: TraceEvent['step']; site: Site },
+  { step, location: { path } }: { step: TraceEvent['step']; location: SourceLocation },
 ): Test {
   const fields = [...new Set(fieldsRead(program.ast).map(({ start, end }) => program.source.slice(start, end)))];
   const probes = fields.flatMap((field) => compileProbe(field, compiler));
@@ -38,7 +38,7 @@ export function tracedTest(
   };
 }
 
-export function tracedVariable(evaluate: Evaluate, name: string, { path }: Site): Evaluate {
+export function tracedVariable(evaluate: Evaluate, name: string, { path }: SourceLocation): Evaluate {
   const text = `variables.${name}`;
   return (run) => {
     const value = evaluate(run);

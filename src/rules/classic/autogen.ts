@@ -8,7 +8,7 @@ import type {
   ResourceDescription,
   ResourceFilter,
 } from '../../policy/types.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { isObject, setOwn, type Json, type JsonObject } from '../../values/json.ts';
 import { pointAtTemplate } from '../cel/autogen.ts';
 
@@ -28,10 +28,13 @@ export function autogenFor(policy: ClassicPolicy): (rule: ClassicRule) => Classi
 }
 
 /** Refuses controllers in the annotation that autogen would not cover. */
-export function checkAutogenAnnotation({ metadata, spec: { rules = [] } }: ClassicPolicy, site: Site): void {
+export function checkAutogenAnnotation(
+  { metadata, spec: { rules = [] } }: ClassicPolicy,
+  location: SourceLocation,
+): void {
   const listed = metadata?.annotations?.[ANNOTATION]?.split(',').map((name) => name.trim()) ?? [];
   const names = listed.filter((name) => !['', 'all', 'none', 'Pod'].includes(name));
-  const at = site.at('metadata', 'annotations', ANNOTATION);
+  const at = location.at('metadata', 'annotations', ANNOTATION);
   for (const name of names.filter((each) => !/(?:^|\/)[A-Z]\w*$/.test(each))) {
     at.refuse(`"${name}" is not a kind`, 'name each controller by its kind, such as Deployment or Rollout');
   }

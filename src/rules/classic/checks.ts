@@ -1,6 +1,6 @@
 import { RULE_FIELDS } from '../../policy/schema/classic-policy.ts';
 import type { ActionOverride, ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { hasVariables } from './variables/syntax.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { checkAutogenAnnotation } from './autogen.ts';
@@ -9,10 +9,10 @@ import { filtersOf } from './match.ts';
 import { refuseRule, refuseSettings } from './refusals.ts';
 
 /** Checks what a schema cannot say and what concerns every type of rule. */
-export function checkPolicy(policy: ClassicPolicy, site: Site): void {
+export function checkPolicy(policy: ClassicPolicy, location: SourceLocation): void {
   const { kind, spec } = policy;
   const names = new Set<string>();
-  const at = site.at('spec');
+  const at = location.at('spec');
   const rules = spec.rules ?? [];
   if (spec.admission === false && spec.background === false) {
     at.at('admission').error('disabling both admission and background processing is not allowed');
@@ -24,66 +24,66 @@ export function checkPolicy(policy: ClassicPolicy, site: Site): void {
   }
   checkOverrides(spec.validationFailureActionOverrides, at.at('validationFailureActionOverrides'));
   for (const [index, rule] of rules.entries()) {
-    const ruleSite = at.at('rules', index);
-    if (names.has(rule.name)) ruleSite.at('name').error(`Duplicate rule name: '${rule.name}'`);
+    const ruleLocation = at.at('rules', index);
+    if (names.has(rule.name)) ruleLocation.at('name').error(`Duplicate rule name: '${rule.name}'`);
     names.add(rule.name);
-    checkRule(rule, ruleSite);
-    refuseRule(rule, policy, ruleSite);
+    checkRule(rule, ruleLocation);
+    refuseRule(rule, policy, ruleLocation);
   }
-  checkAutogenAnnotation(policy, site);
-  refuseSettings(policy, site);
+  checkAutogenAnnotation(policy, location);
+  refuseSettings(policy, location);
 }
 
-function checkRule(rule: ClassicRule, site: Site): void {
+function checkRule(rule: ClassicRule, location: SourceLocation): void {
   const types = RULE_FIELDS.filter((type) => Object.keys(rule[type] ?? {}).length > 0);
   if (types.length !== 1) {
-    site.error(
+    location.error(
       `${types.length === 0 ? 'No operation' : 'Multiple operations'} defined in the rule '${rule.name}': it takes one of ${RULE_FIELDS.join(', ')}`,
     );
   }
   if (rule.celPreconditions?.length && !rule.validate?.cel) {
-    site.at('celPreconditions').error('celPrecondition can only be used with validate.cel', { onKey: true });
+    location.at('celPreconditions').error('celPrecondition can only be used with validate.cel', { onKey: true });
   }
-  if (rule.generate?.uid) site.at('generate', 'uid').refuse('a new resource cannot be given a uid', 'remove it');
+  if (rule.generate?.uid) location.at('generate', 'uid').refuse('a new resource cannot be given a uid', 'remove it');
   rule.mutate?.targets?.forEach(({ uid }, index) => {
     if (uid)
-      site
+      location
         .at('mutate', 'targets', index, 'uid')
         .error('a target cannot be chosen by uid', { fix: 'use a precondition on target.metadata.uid' });
   });
-  checkOverrides(rule.validate?.failureActionOverrides, site.at('validate', 'failureActionOverrides'));
-  checkMatch(rule.match, site.at('match'));
-  if (rule.exclude) checkMatch(rule.exclude, site.at('exclude'));
-  if (filtersOf(rule.match, site).every(({ filter }) => isEmpty(filter))) {
-    site.at('match').error('match resources not specified', { onKey: true });
+  checkOverrides(rule.validate?.failureActionOverrides, location.at('validate', 'failureActionOverrides'));
+  checkMatch(rule.match, location.at('match'));
+  if (rule.exclude) checkMatch(rule.exclude, location.at('exclude'));
+  if (filtersOf(rule.match, location).every(({ filter }) => isEmpty(filter))) {
+    location.at('match').error('match resources not specified', { onKey: true });
   }
 }
 
-function checkOverrides(overrides: readonly ActionOverride[] = [], site: Site): void {
+function checkOverrides(overrides: readonly ActionOverride[] = [], location: SourceLocation): void {
   overrides.forEach(({ namespaceSelector }, index) =>
-    compileLabels(namespaceSelector, site.at(index, 'namespaceSelector')),
+    compileLabels(namespaceSelector, location.at(index, 'namespaceSelector')),
   );
 }
 
-export function checkMatch(block: Match, site: Site): void {
+export function checkMatch(block: Match, location: SourceLocation): void {
   if ((block.any?.length || block.all?.length) && !isEmpty({ resources: block.resources })) {
-    site.at('resources').error("can't specify any/all together with resources", { onKey: true });
+    location.at('resources').error("can't specify any/all together with resources", { onKey: true });
   }
-  for (const each of filtersOf(block, site)) checkFilter(each.filter, each.site);
+  for (const each of filtersOf(block, location)) checkFilter(each.filter, each.location);
 }
 
-function checkFilter({ resources = {}, subjects = [], roles = [] }: ResourceFilter, site: Site): void {
+function checkFilter({ resources = {}, subjects = [], roles = [] }: ResourceFilter, location: SourceLocation): void {
   if (holdsVariables(resources))
-    site.at('resources').error('variables are not allowed in match or exclude', { onKey: true });
+    location.at('resources').error('variables are not allowed in match or exclude', { onKey: true });
   for (const [index, { kind, namespace }] of subjects.entries()) {
-    const at = site.at('subjects', index);
+    const at = location.at('subjects', index);
     if (!['User', 'Group', 'ServiceAccount'].includes(kind)) {
       at.at('kind').error("kind must be 'User', 'Group', or 'ServiceAccount'");
     }
     if (kind === 'ServiceAccount' && !namespace) at.error('namespace is required when Kind is ServiceAccount');
   }
   for (const [index, role] of roles.entries()) {
-    if (!role.includes(':')) site.at('roles', index).error('Role is expected to be in namespace:name format');
+    if (!role.includes(':')) location.at('roles', index).error('Role is expected to be in namespace:name format');
   }
 }
 
@@ -97,10 +97,14 @@ function holdsVariables(value: Json): boolean {
 }
 
 /** Reports an error unless exactly one of the fields is set. */
-export function checkExactlyOne<T extends object>(spec: T, fields: readonly (keyof T & string)[], site: Site): void {
+export function checkExactlyOne<T extends object>(
+  spec: T,
+  fields: readonly (keyof T & string)[],
+  location: SourceLocation,
+): void {
   const count = fields.filter((field) => spec[field] !== undefined && spec[field] !== '').length;
-  if (count === 0) site.error(`one of ${fields.join(', ')} must be specified`, { onKey: true });
-  if (count > 1) site.error(`only one of ${fields.join(', ')} can be specified`, { onKey: true });
+  if (count === 0) location.error(`one of ${fields.join(', ')} must be specified`, { onKey: true });
+  if (count > 1) location.error(`only one of ${fields.join(', ')} can be specified`, { onKey: true });
 }
 
 /** Kyverno warns of the two condition operators that do not say whether they mean any or all. */

@@ -2,7 +2,7 @@ import { MissingKeyError } from '../../jmespath/compile.ts';
 import type { ClassicException, PodSecurityExclusion } from '../../policy/types.ts';
 import { compileConditions } from './conditions/conditions.ts';
 import type { Exception, Scope } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { requestWithRoles } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
@@ -16,7 +16,7 @@ import { refuseRequester } from './refusals.ts';
 export const classicExceptionCompiler: KindCompiler = {
   group: 'kyverno.io',
   kinds: ['PolicyException'],
-  compile: (value, site) => ({ exception: compileException(value as ClassicException, site) }),
+  compile: (value, location) => ({ exception: compileException(value as ClassicException, location) }),
 };
 
 const exclusions = new WeakMap<Exception, readonly PodSecurityExclusion[]>();
@@ -26,8 +26,8 @@ export function exceptedControls({ exceptions }: Scope): PodSecurityExclusion[] 
   return exceptions.flatMap((exception) => exclusions.get(exception) ?? []);
 }
 
-function compileException({ metadata, spec }: ClassicException, site: Site): Exception {
-  const at = site.at('spec');
+function compileException({ metadata, spec }: ClassicException, location: SourceLocation): Exception {
+  const at = location.at('spec');
   checkMatch(spec.match, at.at('match'));
   if (spec.background !== false) refuseRequester(spec.match, at.at('match'), () => 'Usage of user info is forbidden');
   spec.podSecurity?.forEach((exclusion, index) => checkExclusion(exclusion, at.at('podSecurity', index)));
@@ -43,7 +43,7 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
     try {
       // A classic rule's precheck, which comes first, has left its context here.
       const context = scope.memo as Context;
-      const lacksRoles = site.reads.roles && !scope.rule.reads.roles;
+      const lacksRoles = location.reads.roles && !scope.rule.reads.roles;
       return conditions(lacksRoles ? context.with('request', scope.shared(requestWithRoles)) : context).held;
     } catch (error) {
       if (error instanceof MissingKeyError) return false;
@@ -51,12 +51,12 @@ function compileException({ metadata, spec }: ClassicException, site: Site): Exc
     }
   };
   const exception: Exception = {
-    document: site.compilation.document,
+    document: location.compilation.document,
     key: [metadata?.namespace, metadata?.name].filter(Boolean).join('/'),
     partial: Boolean(spec.podSecurity?.length),
     exempts: spec.podSecurity?.map(({ controlName }) => controlName) ?? [],
-    reads: site.reads,
-    expiresAt: expiryByLabel(site),
+    reads: location.reads,
+    expiresAt: expiryByLabel(location),
     policyNames: references.map((parts) => parts.at(-1) ?? ''),
     namespaces: references.every((parts) => parts.length > 1)
       ? references.map(([namespace = '']) => namespace)

@@ -7,17 +7,17 @@ import {
   type LabelMatcher,
   type LabelSelector,
 } from '../../kube/selector.ts';
-import type { ResourceDescription, ResourceFilter, Subject } from '../../policy/types.ts';
+import type { ResourceDescription, ResourceFilter, RbacSubject } from '../../policy/types.ts';
 import { LAST_APPLIED } from '../../runtime/reads.ts';
 import type { Scope } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
 import { compileWildcard, compileWildcards, matchWildcard } from '../../values/text/wildcard.ts';
 
 /** One field of a filter. */
-export interface Clause {
-  readonly site: Site;
+export interface FilterClause {
+  readonly location: SourceLocation;
   readonly name: string;
   readonly wanted: Json;
   readonly holds: (scope: Scope) => boolean;
@@ -26,14 +26,14 @@ export interface Clause {
   readonly isAboutUser?: boolean;
 }
 
-type Test = Pick<Clause, 'holds' | 'found'>;
+type Test = Pick<FilterClause, 'holds' | 'found'>;
 
 /** Cheap clauses come first, so that a request of another kind causes no lookup. */
-export function compileClauses(filter: ResourceFilter, site: Site): Clause[] {
+export function compileClauses(filter: ResourceFilter, location: SourceLocation): FilterClause[] {
   const { resources = {}, subjects, roles, clusterRoles } = filter;
-  const ofResource = Object.entries(resourceTests(resources, site.at('resources'))).flatMap(([name, test]) => {
+  const ofResource = Object.entries(resourceTests(resources, location.at('resources'))).flatMap(([name, test]) => {
     const wanted = resources[name as keyof ResourceDescription] ?? null;
-    return test ? { site: site.at('resources', name), name, wanted, ...test } : [];
+    return test ? { location: location.at('resources', name), name, wanted, ...test } : [];
   });
   const userTests = {
     subjects: subjects?.length && subjectTest(subjects),
@@ -42,17 +42,20 @@ export function compileClauses(filter: ResourceFilter, site: Site): Clause[] {
   };
   const ofUser = Object.entries(userTests).flatMap(([name, test]) => {
     const wanted = filter[name as keyof typeof userTests] ?? null;
-    return test ? { site: site.at(name), name, wanted, isAboutUser: true, ...test } : [];
+    return test ? { location: location.at(name), name, wanted, isAboutUser: true, ...test } : [];
   });
-  if (subjects?.length) site.reads.ofRequest(['userInfo']);
-  if (roles?.length || clusterRoles?.length) site.reads.ofRequest(['roles']);
+  if (subjects?.length) location.reads.ofRequest(['userInfo']);
+  if (roles?.length || clusterRoles?.length) location.reads.ofRequest(['roles']);
   for (const key of Object.keys(resources.annotations ?? {})) {
-    if (matchWildcard(key, LAST_APPLIED)) site.reads.secretData = true;
+    if (matchWildcard(key, LAST_APPLIED)) location.reads.secretData = true;
   }
   return [...ofResource, ...ofUser];
 }
 
-function resourceTests(description: ResourceDescription, site: Site): Record<string, Test | 0 | '' | undefined> {
+function resourceTests(
+  description: ResourceDescription,
+  location: SourceLocation,
+): Record<string, Test | 0 | '' | undefined> {
   const { operations, kinds, name, names, namespaces, annotations, selector, namespaceSelector } = description;
   return {
     operations: operations?.length && test(operationOf, (operation) => operations.includes(operation)),
@@ -62,8 +65,8 @@ function resourceTests(description: ResourceDescription, site: Site): Record<str
     namespaces: namespaces?.length && test(namespaceOf, compileWildcards(namespaces)),
     annotations: annotations && annotationTest(annotations),
     selector:
-      selector && test(({ resource }) => resource.metadata?.labels, compileLabels(selector, site.at('selector'))),
-    namespaceSelector: namespaceSelector && namespaceSelectorTest(namespaceSelector, site.at('namespaceSelector')),
+      selector && test(({ resource }) => resource.metadata?.labels, compileLabels(selector, location.at('selector'))),
+    namespaceSelector: namespaceSelector && namespaceSelectorTest(namespaceSelector, location.at('namespaceSelector')),
   };
 }
 
@@ -116,11 +119,11 @@ function annotationTest(wanted: Readonly<Record<string, string>>): Test {
 }
 
 /** A selector that does not compile selects everything, since its rule is then an error for whatever it may match. */
-export function compileLabels(selector: LabelSelector | undefined, site?: Site): LabelMatcher {
+export function compileLabels(selector: LabelSelector | undefined, location?: SourceLocation): LabelMatcher {
   try {
     return compileSelector(selector);
   } catch (error) {
-    site?.error(messageOf(error));
+    location?.error(messageOf(error));
     return () => true;
   }
 }
@@ -134,8 +137,8 @@ export function hasBadSelector({ resources }: ResourceFilter): boolean {
   }
 }
 
-function namespaceSelectorTest(selector: LabelSelector, site: Site): Test {
-  const matches = compileLabels(selector, site);
+function namespaceSelectorTest(selector: LabelSelector, location: SourceLocation): Test {
+  const matches = compileLabels(selector, location);
   const isEmpty = isEmptySelector(selector);
   return {
     found: namespaceLabels,
@@ -150,8 +153,8 @@ export function namespaceLabels(scope: Scope): Record<string, string> {
   return namespace?.metadata?.labels ?? {};
 }
 
-function subjectTest(subjects: readonly Subject[]): Test {
-  const ofKind = (kind: string): Subject[] => subjects.filter((subject) => subject.kind === kind);
+function subjectTest(subjects: readonly RbacSubject[]): Test {
+  const ofKind = (kind: string): RbacSubject[] => subjects.filter((subject) => subject.kind === kind);
   const isGroup = compileWildcards(ofKind('Group').map(({ name }) => name));
   const isUser = compileWildcards([
     ...ofKind('User').map(({ name }) => name),

@@ -4,7 +4,7 @@ import { EvaluationError } from '../../values/errors.ts';
 import { isObject, own, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
 import { formatPointer } from '../../values/json/pointer.ts';
 import type { Scope } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { templatePathIn } from '../pod-templates.ts';
 import { compileQuery } from './variables/queries.ts';
 import { meter } from '../../values/meter.ts';
@@ -24,12 +24,12 @@ const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 /** Finds the images of a Pod or Pod controller, or of any kind that `extractors` describes. */
 export function compileImageExtraction(
   extractors: Readonly<Record<string, ImageExtractor[]>> | undefined,
-  site: Site,
+  location: SourceLocation,
 ): Extract {
   const byKind = new Map<string, Extract[]>(
     Object.entries(extractors ?? {}).map(([kind, list]) => [
       kind,
-      list.map((extractor, index) => compileExtractor(extractor, site.at('imageExtractors', kind, index))),
+      list.map((extractor, index) => compileExtractor(extractor, location.at('imageExtractors', kind, index))),
     ]),
   );
   return (scope) => {
@@ -37,7 +37,10 @@ export function compileImageExtraction(
     const template = templatePathIn(scope);
     if (template && !byKind.has(kind)) {
       const standard = CONTAINER_LISTS.map((name) =>
-        compileExtractor({ name, path: [...template, 'spec', name, '*'].join('/'), key: 'name', value: 'image' }, site),
+        compileExtractor(
+          { name, path: [...template, 'spec', name, '*'].join('/'), key: 'name', value: 'image' },
+          location,
+        ),
       );
       byKind.set(kind, standard);
     }
@@ -45,13 +48,13 @@ export function compileImageExtraction(
   };
 }
 
-function compileExtractor(extractor: ImageExtractor, site: Site): Extract {
+function compileExtractor(extractor: ImageExtractor, location: SourceLocation): Extract {
   const steps = extractor.path
     .split('/')
     .map((step) => step.trim())
     .filter(Boolean);
   const field = extractor.value || (steps.pop() ?? '');
-  const transform = extractor.jmesPath ? compileQuery(extractor.jmesPath, site.at('jmesPath'), 'data') : undefined;
+  const transform = extractor.jmesPath ? compileQuery(extractor.jmesPath, location.at('jmesPath'), 'data') : undefined;
   return (scope) =>
     holders(scope.resource, steps, []).flatMap(({ holder, place }) => {
       meter(100);
@@ -61,7 +64,7 @@ function compileExtractor(extractor: ImageExtractor, site: Site): Extract {
       if (typeof image !== 'string') throw new EvaluationError(`jmespath ${extractor.jmesPath} must produce a string`);
       const path = [...place, field];
       const key = extractor.key ? own(holder, extractor.key) : undefined;
-      const info = describeImage(image, site.settings);
+      const info = describeImage(image, location.settings);
       return {
         group: extractor.name || 'custom',
         key: typeof key === 'string' ? key : formatPointer(path),

@@ -1,11 +1,11 @@
 import { MissingKeyError } from '../../jmespath/compile.ts';
 import type { Conditions, ContextEntry } from '../../policy/types.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import type { Context } from './variables/context.ts';
 import { compileQueryField } from './variables/text.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
-import { compileGate, type Gate } from './gate.ts';
+import { compilePreconditions, type Preconditions } from './preconditions.ts';
 import { meter } from '../../values/meter.ts';
 
 /** What the `foreach` of every rule type shares. */
@@ -14,7 +14,7 @@ export interface Loop {
   items(context: Context): readonly Json[];
   /** The context of one item, with `element`, `elementIndex`, their numbered forms and the loop's entries. */
   enter(context: Context, item: Json, index: number): Context;
-  readonly check: Gate['check'];
+  readonly check: Preconditions['check'];
 }
 
 // Nested loops multiply, so the bound is on a whole request.
@@ -23,13 +23,13 @@ const newCount = (): { items: number } => ({ items: 0 });
 
 export function compileLoop(
   spec: { list?: string; context?: ContextEntry[]; preconditions?: Conditions },
-  site: Site,
+  location: SourceLocation,
   depth: number,
   missingList: 'empty' | 'error',
 ): Loop {
-  if (!spec.list) site.error('foreach.list is required');
-  const query = compileQueryField(spec.list || '@', site.at('list'));
-  const gate = compileGate(spec, site);
+  if (!spec.list) location.error('foreach.list is required');
+  const query = compileQueryField(spec.list || '@', location.at('list'));
+  const preconditions = compilePreconditions(spec, location);
   const [numberedElement, numberedIndex] = [`element${depth}`, `elementIndex${depth}`];
   const listed = (context: Context): Json => {
     try {
@@ -51,7 +51,7 @@ export function compileLoop(
     },
     enter: (context, item, index) => {
       meter(100);
-      return gate.enter(
+      return preconditions.enter(
         context
           .with(numberedIndex, index)
           .with(numberedElement, item)
@@ -59,6 +59,6 @@ export function compileLoop(
           .with('element', item),
       );
     },
-    check: gate.check,
+    check: preconditions.check,
   };
 }

@@ -2,10 +2,10 @@ import type { Operation } from '../../kube/admission.ts';
 import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.ts';
 import type { Match, ResourceFilter } from '../../policy/types.ts';
 import type { Scope, Target } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { asText } from './variables/text.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
-import { compileClauses, hasBadSelector, type Clause } from './filter.ts';
+import { compileClauses, hasBadSelector, type FilterClause } from './filter.ts';
 
 export type Predicate = (scope: Scope) => boolean;
 
@@ -13,26 +13,29 @@ export type Predicate = (scope: Scope) => boolean;
 type Purpose = 'match' | 'exclude' | 'exception';
 
 /** The filters of a block in any of its three forms, each with its place. */
-export function filtersOf(block: Match, site: Site): { filter: ResourceFilter; site: Site }[] {
+export function filtersOf(
+  block: Match,
+  location: SourceLocation,
+): { filter: ResourceFilter; location: SourceLocation }[] {
   const form = block.any?.length ? 'any' : 'all';
-  const listed = block[form]?.map((filter, index) => ({ filter, site: site.at(form, index) }));
-  return listed?.length ? listed : [{ filter: block, site }];
+  const listed = block[form]?.map((filter, index) => ({ filter, location: location.at(form, index) }));
+  return listed?.length ? listed : [{ filter: block, location }];
 }
 
 /** Whether a block lists an operation, as opposed to matching it by default. */
-export function namesOperation(block: Match, site: Site, operation: Operation): boolean {
-  return filtersOf(block, site).some(({ filter }) => filter.resources?.operations?.includes(operation));
+export function namesOperation(block: Match, location: SourceLocation, operation: Operation): boolean {
+  return filtersOf(block, location).some(({ filter }) => filter.resources?.operations?.includes(operation));
 }
 
-export function compileMatch(spec: { match: Match; exclude?: Match }, site: Site): Predicate {
-  const matches = compileBlock(spec.match, site.at('match'), 'match');
+export function compileMatch(spec: { match: Match; exclude?: Match }, location: SourceLocation): Predicate {
+  const matches = compileBlock(spec.match, location.at('match'), 'match');
   if (!spec.exclude) return matches;
-  const excludes = compileBlock(spec.exclude, site.at('exclude'), 'exclude');
+  const excludes = compileBlock(spec.exclude, location.at('exclude'), 'exclude');
   return (scope) => matches(scope) && !excludes(scope);
 }
 
-export function compileBlock(block: Match, site: Site, purpose: Purpose): Predicate {
-  const filters = filtersOf(block, site).map((each) => compileFilter(each.filter, each.site, purpose));
+export function compileBlock(block: Match, location: SourceLocation, purpose: Purpose): Predicate {
+  const filters = filtersOf(block, location).map((each) => compileFilter(each.filter, each.location, purpose));
   const [only] = filters;
   if (only && filters.length === 1) return only;
   return block.any?.length
@@ -40,12 +43,12 @@ export function compileBlock(block: Match, site: Site, purpose: Purpose): Predic
     : (scope) => filters.every((holds) => holds(scope));
 }
 
-function compileFilter(filter: ResourceFilter, site: Site, purpose: Purpose): Predicate {
-  const tests = compileClauses(filter, site).map((clause) => {
+function compileFilter(filter: ResourceFilter, location: SourceLocation, purpose: Purpose): Predicate {
+  const tests = compileClauses(filter, location).map((clause) => {
     // A scan, or a file, has no requester. The rule is then taken to be about everyone.
     const holds: Predicate =
       clause.isAboutUser && purpose === 'match' ? (scope) => clause.holds(scope) || isAnonymous(scope) : clause.holds;
-    return site.settings.trace && purpose !== 'exception' ? traced(holds, clause, purpose) : holds;
+    return location.settings.trace && purpose !== 'exception' ? traced(holds, clause, purpose) : holds;
   });
   const [only] = tests;
   // A selector that does not compile selects everything, and must not exclude everything from its broken rule.
@@ -60,18 +63,22 @@ function isAnonymous(scope: Scope): boolean {
   return roles.length + clusterRoles.length === 0;
 }
 
-function traced(holds: Predicate, { site, name, wanted, found }: Clause, step: 'match' | 'exclude'): Predicate {
+function traced(
+  holds: Predicate,
+  { location, name, wanted, found }: FilterClause,
+  step: 'match' | 'exclude',
+): Predicate {
   return (scope) => {
     const held = holds(scope);
     const values = { [name]: found(scope) ?? null };
-    scope.trace?.push({ step, path: site.path, held, text: `${name} ${asText(wanted)}`, values });
+    scope.trace?.push({ step, path: location.path, held, text: `${name} ${asText(wanted)}`, values });
     return held;
   };
 }
 
 /** Gives the requests that a match block may match. Under `all`, any one filter that names kinds bounds the whole. */
-export function targetsOf(block: Match, site: Site, byDefault: readonly Operation[]): Target[] {
-  const descriptions = filtersOf(block, site).map(({ filter }) => filter.resources ?? {});
+export function targetsOf(block: Match, location: SourceLocation, byDefault: readonly Operation[]): Target[] {
+  const descriptions = filtersOf(block, location).map(({ filter }) => filter.resources ?? {});
   const bounds = block.any?.length
     ? descriptions
     : [
@@ -99,15 +106,15 @@ export function targetsOf(block: Match, site: Site, byDefault: readonly Operatio
 }
 
 /** The namespaces, as wildcards, outside which a block matches nothing. Undefined where it is not bounded so. */
-export function namespacesOf(block: Match, site: Site): string[] | undefined {
-  const lists = targetsOf(block, site, []).map(({ namespaces }) => namespaces);
+export function namespacesOf(block: Match, location: SourceLocation): string[] | undefined {
+  const lists = targetsOf(block, location, []).map(({ namespaces }) => namespaces);
   return lists.every((list) => list !== undefined) ? [...new Set(lists.flat())] : undefined;
 }
 
 /** Takes from each target the operations that an exclude block holds for, whatever the resource and the user. */
-export function withoutExcluded(targets: Target[], exclude: Match | undefined, site: Site): Target[] {
+export function withoutExcluded(targets: Target[], exclude: Match | undefined, location: SourceLocation): Target[] {
   if (!exclude) return targets;
-  const filters = filtersOf(exclude, site).map(({ filter }) => filter);
+  const filters = filtersOf(exclude, location).map(({ filter }) => filter);
   return targets.map((target) => ({
     ...target,
     operations: target.operations.filter((operation) => {

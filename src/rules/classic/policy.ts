@@ -3,7 +3,7 @@
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import { tryRender } from './conditions/conditions.ts';
 import type { Policy, Rule, Scope, Target } from '../../runtime/rule.ts';
-import { Site } from '../../runtime/site.ts';
+import { SourceLocation } from '../../runtime/source-location.ts';
 import { compileBuiltIns } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
 import { explained } from './variables/entries.ts';
@@ -18,7 +18,7 @@ import { compileActions, NO_ACTIONS } from './action.ts';
 import { onCompleteTemplate, withCompleteTemplate } from '../pod-templates.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy, deprecationsIn } from './checks.ts';
-import { compileGate } from './gate.ts';
+import { compilePreconditions } from './preconditions.ts';
 import { compileMatch, type Predicate, targetsOf, withoutExcluded } from './match.ts';
 import type { RuleBody } from './rule-type.ts';
 import { RULE_TYPES } from './rule-types.ts';
@@ -26,26 +26,26 @@ import { RULE_TYPES } from './rule-types.ts';
 export const classicPolicyCompiler: KindCompiler = {
   group: 'kyverno.io',
   kinds: ['ClusterPolicy', 'Policy'],
-  compile: (value, site) => ({ policy: compilePolicy(value as ClassicPolicy, site) }),
+  compile: (value, location) => ({ policy: compilePolicy(value as ClassicPolicy, location) }),
 };
 
-function compilePolicy(given: ClassicPolicy, site: Site): Policy {
+function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
   // A rule that lacks a required field is broken, but the others still run.
   const rules = (given.spec.rules ?? []).map((rule) => ({ ...rule, name: rule.name ?? '', match: rule.match ?? {} }));
   const policy = { ...given, spec: { ...given.spec, rules } };
   const { spec, metadata, kind = '' } = policy;
-  checkPolicy(policy, site);
+  checkPolicy(policy, location);
   const webhook = spec.webhookConfiguration;
   const conditions = webhook?.matchConditions;
   const isWanted =
-    conditions && compileCelConditions(conditions, site.at('spec', 'webhookConfiguration', 'matchConditions'));
+    conditions && compileCelConditions(conditions, location.at('spec', 'webhookConfiguration', 'matchConditions'));
   const derive = autogenFor(policy);
   // A derived rule could only repeat the faults of its source, in places that the document does not have.
-  const unreported = new Site({ ...site.compilation, diagnostics: [] });
+  const unreported = new SourceLocation({ ...location.compilation, diagnostics: [] });
   const written: Rule[] = [];
   const derived: Rule[] = [];
   for (const [index, source] of rules.entries()) {
-    const bodies = compileRule(source, policy, site.at('spec', 'rules', index).forRule(), isWanted);
+    const bodies = compileRule(source, policy, location.at('spec', 'rules', index).forRule(), isWanted);
     written.push(...bodies.map(({ rule }) => rule));
     for (const autogen of derive(source)) {
       const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index).forRule()];
@@ -65,7 +65,7 @@ function compilePolicy(given: ClassicPolicy, site: Site): Policy {
     kind,
     name: metadata?.name ?? metadata?.generateName ?? '',
     namespace: kind === 'Policy' ? metadata?.namespace || 'default' : undefined,
-    document: site.compilation.document,
+    document: location.compilation.document,
     language: 'classic',
     admission: spec.admission ?? true,
     background: spec.background ?? true,
@@ -104,19 +104,19 @@ interface CompiledRule {
 function compileRule(
   rule: ClassicRule,
   policy: ClassicPolicy,
-  site: Site,
+  location: SourceLocation,
   isWanted: Predicate | undefined,
 ): CompiledRule[] {
   try {
     const bodies = Object.values(RULE_TYPES).flatMap((compilers) =>
-      compilers.flatMap((each) => each(rule, policy, site)),
+      compilers.flatMap((each) => each(rule, policy, location)),
     );
     if (bodies.length === 0) throw new Error(`rule ${rule.name} holds nothing that can be carried out`);
-    return withMatch(rule, bodies, site, isWanted);
+    return withMatch(rule, bodies, location, isWanted);
   } catch (error) {
-    site.error(messageOf(error));
+    location.error(messageOf(error));
     const { name, match, exclude } = rule;
-    return withMatch({ name, match, exclude }, [emptyBody(rule, policy)], site, isWanted);
+    return withMatch({ name, match, exclude }, [emptyBody(rule, policy)], location, isWanted);
   }
 }
 
@@ -135,29 +135,29 @@ function emptyBody({ generate, mutate, validate }: ClassicRule, policy: ClassicP
 function withMatch(
   rule: ClassicRule,
   bodies: readonly RuleBody[],
-  site: Site,
+  location: SourceLocation,
   isWanted: Predicate | undefined,
 ): CompiledRule[] {
-  const inMatch = compileMatch(rule, site);
-  const builtIns = compileBuiltIns(site, rule.imageExtractors);
-  const gate = compileGate(rule, site);
+  const inMatch = compileMatch(rule, location);
+  const builtIns = compileBuiltIns(location, rule.imageExtractors);
+  const preconditions = compilePreconditions(rule, location);
   // `memo` lets the preconditions, the exceptions and the rule share entries that were loaded.
-  const contextOf = (scope: Scope): Context => (scope.memo ??= gate.enter(builtIns(scope))) as Context;
+  const contextOf = (scope: Scope): Context => (scope.memo ??= preconditions.enter(builtIns(scope))) as Context;
   const precheck: Rule['precheck'] = (scope) => {
     const context = contextOf(scope);
-    return rule.preconditions && explained('failed to evaluate preconditions', () => gate.check(context));
+    return rule.preconditions && explained('failed to evaluate preconditions', () => preconditions.check(context));
   };
-  const properties = rule.reportProperties && compileProperties(rule.reportProperties, site.at('reportProperties'));
+  const properties = rule.reportProperties && compileProperties(rule.reportProperties, location.at('reportProperties'));
   return bodies.map((body) => ({
     operations: body.operations,
     rule: {
       name: rule.name,
       phase: body.phase,
-      path: site.path,
+      path: location.path,
       autogen: undefined,
-      reads: site.reads,
+      reads: location.reads,
       work: body.work,
-      targets: ruleTargets(rule, site, body.operations),
+      targets: ruleTargets(rule, location, body.operations),
       matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
       precheck,
       run: (scope) => body.run(contextOf(scope)),
@@ -169,17 +169,20 @@ function withMatch(
   }));
 }
 
-function ruleTargets(rule: ClassicRule, site: Site, byDefault: RuleBody['operations']): Target[] {
-  const targets = targetsOf(rule.match, site, byDefault);
+function ruleTargets(rule: ClassicRule, location: SourceLocation, byDefault: RuleBody['operations']): Target[] {
+  const targets = targetsOf(rule.match, location, byDefault);
   // A generate rule must also see the requests by which a trigger stops matching.
-  return rule.generate ? targets : withoutExcluded(targets, rule.exclude, site);
+  return rule.generate ? targets : withoutExcluded(targets, rule.exclude, location);
 }
 
-function compileProperties(texts: Record<string, string>, site: Site): (context: Context) => Record<string, string> {
+function compileProperties(
+  texts: Record<string, string>,
+  location: SourceLocation,
+): (context: Context) => Record<string, string> {
   const fields = Object.entries(texts).map(([key, text]) => ({
     key,
     text,
-    render: compileMessage(text, site.at(key)),
+    render: compileMessage(text, location.at(key)),
   }));
   return (context) =>
     Object.fromEntries(fields.map(({ key, text, render }) => [key, tryRender(render, context) ?? text]));

@@ -2,7 +2,7 @@
 import { builtinDiscovery } from '../../kube/builtin.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { ActionOverride, ClassicPolicy, ClassicRule, GenerateForeach, Match } from '../../policy/types.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
@@ -17,9 +17,9 @@ const USER_VARIABLE = /(?<![.\w])(?:serviceAccountName(?:space)?|request\.(?:use
 /** Kyverno lets any variable pass that holds one of these words, so a cluster may already have such a policy. */
 const KNOWN_WORDS = /request|element|image|serviceAccountName/;
 
-/** Settings of a policy that contradict each other or are out of range. `site` is the whole document. */
-export function refuseSettings({ spec, metadata }: ClassicPolicy, site: Site): void {
-  const [at, webhook] = [site.at('spec'), spec.webhookConfiguration ?? {}];
+/** Settings of a policy that contradict each other or are out of range. `location` is the whole document. */
+export function refuseSettings({ spec, metadata }: ClassicPolicy, location: SourceLocation): void {
+  const [at, webhook] = [location.at('spec'), spec.webhookConfiguration ?? {}];
   for (const [place, seconds = 1] of [
     [at.at('webhookTimeoutSeconds'), spec.webhookTimeoutSeconds],
     [at.at('webhookConfiguration', 'timeoutSeconds'), webhook.timeoutSeconds],
@@ -35,7 +35,7 @@ export function refuseSettings({ spec, metadata }: ClassicPolicy, site: Site): v
     if (clashes && spec[field] !== undefined) at.at(field).refuse('remove the deprecated field', `use ${successor}`);
   }
   if (metadata?.annotations?.[AUTOGEN] === 'all') {
-    site
+    location
       .at('metadata', 'annotations', AUTOGEN)
       .refuse("Autogen annotation does not support 'all' anymore", 'remove it');
   }
@@ -46,40 +46,41 @@ export function refuseSettings({ spec, metadata }: ClassicPolicy, site: Site): v
   refuseOverlaps(spec.validationFailureActionOverrides, at.at('validationFailureActionOverrides'));
 }
 
-export function refuseRule(rule: ClassicRule, policy: ClassicPolicy, site: Site): void {
+export function refuseRule(rule: ClassicRule, policy: ClassicPolicy, location: SourceLocation): void {
   const { mutate, validate, generate, context } = rule;
   if (
     mutate &&
     !mutate.targets?.length &&
     (policy.spec.mutateExistingOnPolicyUpdate || mutate.mutateExistingOnPolicyUpdate)
   ) {
-    site
+    location
       .at('mutate')
       .refuse('mutate.targets has to be specified when mutateExistingOnPolicyUpdate is set', 'add targets');
   }
   if (validate?.cel && context?.length) {
     const message = 'context variables are not supported for CEL expressions in validate rules';
-    site.at('context').refuse(message, 'use cel.variables or paramRef');
+    location.at('context').refuse(message, 'use cel.variables or paramRef');
   }
-  refuseOverlaps(validate?.failureActionOverrides, site.at('validate', 'failureActionOverrides'));
-  for (const block of ['match', 'exclude'] as const) refuseFilters(rule, block, policy, site);
-  refuseVariables(rule, policy, site);
-  generate?.foreach?.forEach((each, index) => refuseGenerated(each, policy, site.at('generate', 'foreach', index)));
-  if (generate && !generate.foreach) refuseGenerated(generate, policy, site.at('generate'));
+  refuseOverlaps(validate?.failureActionOverrides, location.at('validate', 'failureActionOverrides'));
+  for (const block of ['match', 'exclude'] as const) refuseFilters(rule, block, policy, location);
+  refuseVariables(rule, policy, location);
+  generate?.foreach?.forEach((each, index) => refuseGenerated(each, policy, location.at('generate', 'foreach', index)));
+  if (generate && !generate.foreach) refuseGenerated(generate, policy, location.at('generate'));
   mutate?.targets?.forEach(({ namespace }, index) => {
-    if (namespace) refuseOtherNamespace(namespace, 'change resources in', policy, site.at('mutate', 'targets', index));
+    if (namespace)
+      refuseOtherNamespace(namespace, 'change resources in', policy, location.at('mutate', 'targets', index));
   });
 }
 
 /** A scan has no requester. */
-export function refuseRequester(block: Match, site: Site, message: (field: string) => string): void {
-  for (const { filter, site: at } of filtersOf(block, site)) {
+export function refuseRequester(block: Match, location: SourceLocation, message: (field: string) => string): void {
+  for (const { filter, location: at } of filtersOf(block, location)) {
     const field = (['roles', 'clusterRoles', 'subjects'] as const).find((name) => filter[name]?.length);
     if (field) at.at(field).refuse(message(field), NO_BACKGROUND);
   }
 }
 
-function refuseOverlaps(overrides: readonly ActionOverride[] = [], site: Site): void {
+function refuseOverlaps(overrides: readonly ActionOverride[] = [], location: SourceLocation): void {
   const namespacesOf = (wanted: string): string[] =>
     overrides.flatMap(({ action, namespaces = [] }) => (action?.toLowerCase() === wanted ? namespaces : []));
   const enforced = namespacesOf('enforce');
@@ -87,19 +88,24 @@ function refuseOverlaps(overrides: readonly ActionOverride[] = [], site: Site): 
     enforced.some((name) => matchWildcard(name, audited) || matchWildcard(audited, name)),
   );
   if (both.length > 0)
-    site.refuse(`conflicting namespaces found: ${both.join(', ')}`, 'give each namespace one action');
+    location.refuse(`conflicting namespaces found: ${both.join(', ')}`, 'give each namespace one action');
 }
 
-function refuseFilters(rule: ClassicRule, field: 'match' | 'exclude', { kind, spec }: ClassicPolicy, site: Site): void {
+function refuseFilters(
+  rule: ClassicRule,
+  field: 'match' | 'exclude',
+  { kind, spec }: ClassicPolicy,
+  location: SourceLocation,
+): void {
   const [block = {}, isScanned] = [rule[field], spec.background !== false];
   if (isScanned) {
     refuseRequester(
       block,
-      site.at(field),
+      location.at(field),
       (name) => `${ONLY_SELECT}: invalid variable used: ${name} is not known in a scan`,
     );
   }
-  for (const { filter, site: place } of filtersOf(block, site.at(field))) {
+  for (const { filter, location: place } of filtersOf(block, location.at(field))) {
     const [{ kinds = [], namespaces = [] } = {}, at] = [filter.resources, place.at('resources')];
     if (isScanned && kinds.includes('*'))
       at.at('kinds').refuse('wildcard policy not allowed in background mode', NO_BACKGROUND);
@@ -115,51 +121,51 @@ function refuseFilters(rule: ClassicRule, field: 'match' | 'exclude', { kind, sp
   }
 }
 
-function refuseKind(text: string, isScanned: boolean, site: Site): void {
+function refuseKind(text: string, isScanned: boolean, location: SourceLocation): void {
   const { group, kind, subresource } = parseKindSelector(text);
-  if (isScanned && subresource) site.refuse(`background scan enabled with subresource ${text}`, NO_BACKGROUND);
+  if (isScanned && subresource) location.refuse(`background scan enabled with subresource ${text}`, NO_BACKGROUND);
   // Most policies are about Pods, and so need no table of kinds to be loaded.
   if (kind === 'Pod' || group !== '*') return;
-  const { discovery = builtinDiscovery() } = site.compilation;
+  const { discovery = builtinDiscovery() } = location.compilation;
   const carrier = !discovery.findKind({ kind }) && discovery.resources.find(({ bodyKind }) => bodyKind?.kind === kind);
   if (carrier) {
     const fix = `name the subresource, as in ${carrier.kind}/${carrier.subresource}`;
-    site.refuse(`${kind} is what is sent to a subresource, and not a resource`, fix);
+    location.refuse(`${kind} is what is sent to a subresource, and not a resource`, fix);
   }
 }
 
 /** Variables that a scan does not have, and any plain `{{ name.field }}` that nothing in the rule defines. */
-function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, site: Site): void {
+function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, location: SourceLocation): void {
   // A rule with targets keeps the request that triggered it.
   const isScanned = (): boolean =>
     spec.background !== false && !spec.rules?.some(({ mutate }) => mutate?.targets?.length);
-  const check = (piece: Piece, at: Site): void => {
+  const check = (piece: Piece, at: SourceLocation): void => {
     if (typeof piece === 'string') return;
     for (const nested of piece.inside) check(nested, at);
     const text = piece.inside.map((part) => (typeof part === 'string' ? part : '{}')).join('');
     if (USER_VARIABLE.test(text) && isScanned())
       at.refuse(`${ONLY_SELECT}: variable {{${text}}} is not allowed`, NO_BACKGROUND);
     const name = KNOWN_WORDS.test(text) ? undefined : /^-?\s*([a-z_]\w*)(?:\.(?:\w+|"[^"{]*"))*\s*$/i.exec(text)?.[1];
-    if (name === undefined || site.compilation.givenVariables?.includes(name)) return;
-    const hasTarget = rule.mutate?.targets?.length && at.path[site.path.length] === 'mutate';
+    if (name === undefined || location.compilation.givenVariables?.includes(name)) return;
+    const hasTarget = rule.mutate?.targets?.length && at.path[location.path.length] === 'mutate';
     const defined = [...contextNames(rule), ...(hasTarget ? ['target'] : [])];
     if (defined.some((each) => name.startsWith(each.split('.')[0] ?? ''))) return;
     const start = piece.start + 2 + text.indexOf(name);
     const fix = didYouMean(name, [...defined, 'request', 'images']) ?? "add it to the rule's context";
     at.refuse(`policy contains invalid variables: ${name} is not defined`, fix, { start, end: start + name.length });
   };
-  const visit = (value: Json | undefined, at: () => Site): void => {
+  const visit = (value: Json | undefined, at: () => SourceLocation): void => {
     if (typeof value === 'string' && value.includes('{{')) for (const piece of parseTemplate(value)) check(piece, at());
     if (typeof value !== 'object' || value === null) return;
     for (const [key, item] of Object.entries(value)) {
       // An attestation's conditions read its fields as variables, and CEL has no variables of this sort.
       if (['verifyImages', 'manifests', 'cel', 'celPreconditions'].includes(key)) continue;
-      const next = (): Site => at().at(Array.isArray(value) ? Number(key) : key);
+      const next = (): SourceLocation => at().at(Array.isArray(value) ? Number(key) : key);
       visit(key, next);
       visit(item, next);
     }
   };
-  visit(rule, () => site);
+  visit(rule, () => location);
 }
 
 function contextNames(value: Json): string[] {
@@ -169,9 +175,9 @@ function contextNames(value: Json): string[] {
 }
 
 /** A namespace that does not fit the generated kind. A kind that is not known is not checked. */
-function refuseGenerated(generate: GenerateForeach, policy: ClassicPolicy, site: Site): void {
+function refuseGenerated(generate: GenerateForeach, policy: ClassicPolicy, location: SourceLocation): void {
   const { apiVersion, kind, namespace, clone, cloneList } = generate;
-  const { discovery = builtinDiscovery() } = site.compilation;
+  const { discovery = builtinDiscovery() } = location.compilation;
   const listed = cloneList?.kinds ?? [];
   const types = (listed.length > 0 ? listed : [`${apiVersion}/${kind}`]).map(parseKindSelector);
   const scopes = new Set(
@@ -180,7 +186,7 @@ function refuseGenerated(generate: GenerateForeach, policy: ClassicPolicy, site:
         discovery.findKind({ ...type, group: fixed(type.group), version: fixed(type.version) })?.namespaced ?? [],
     ),
   );
-  const [at, given] = listed.length > 0 ? [site.at('cloneList'), cloneList?.namespace] : [site, namespace];
+  const [at, given] = listed.length > 0 ? [location.at('cloneList'), cloneList?.namespace] : [location, namespace];
   if (scopes.size > 1) {
     at.at('kinds').refuse('mixed scope of target resources is forbidden', 'write one rule for each scope');
   } else if (scopes.has(true) && !given) {
@@ -190,17 +196,22 @@ function refuseGenerated(generate: GenerateForeach, policy: ClassicPolicy, site:
   }
   if (policy.kind === 'Policy' && scopes.has(false))
     at.refuse('the target must be a namespaced resource', 'write a ClusterPolicy');
-  refuseOtherNamespace(namespace, 'generate resources in', policy, site);
-  if (clone?.name) refuseOtherNamespace(clone.namespace, 'clone resources from', policy, site.at('clone'));
+  refuseOtherNamespace(namespace, 'generate resources in', policy, location);
+  if (clone?.name) refuseOtherNamespace(clone.namespace, 'clone resources from', policy, location.at('clone'));
   if (listed.length > 0) refuseOtherNamespace(cloneList?.namespace, 'clone resources from', policy, at);
 }
 
 /** The engine confines a namespaced policy as it runs, too. */
-function refuseOtherNamespace(namespace = '', action: string, { kind, metadata }: ClassicPolicy, site: Site): void {
+function refuseOtherNamespace(
+  namespace = '',
+  action: string,
+  { kind, metadata }: ClassicPolicy,
+  location: SourceLocation,
+): void {
   // In a file, a policy may leave its namespace to whoever applies it.
   const own = metadata?.namespace;
   if (kind !== 'Policy' || (own === undefined ? !hasVariables(namespace) : namespace === own)) return;
-  site
+  location
     .at('namespace')
     .refuse(`a namespaced policy cannot ${action} other namespaces`, "write the policy's own namespace");
 }

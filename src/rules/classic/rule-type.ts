@@ -1,7 +1,7 @@
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Rule } from '../../runtime/rule.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import type { Context } from './variables/context.ts';
 
 /** What a type of rule adds to the match, context, preconditions and exceptions that all classic rules share. */
@@ -12,5 +12,5 @@ export interface RuleBody extends Pick<Rule, 'phase' | 'actions' | 'audits' | 'a
   run(context: Context): Outcome | readonly Outcome[] | undefined;
 }
 
-/** Gives nothing for a rule of another type. `site` is the rule. */
-export type RuleType = (rule: ClassicRule, policy: ClassicPolicy, site: Site) => readonly RuleBody[];
+/** Gives nothing for a rule of another type. `location` is the rule. */
+export type RuleType = (rule: ClassicRule, policy: ClassicPolicy, location: SourceLocation) => readonly RuleBody[];

@@ -3,7 +3,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
-import type { Job, JobResult, Scheduler } from '../../runtime/scheduler.ts';
+import type { PolicyJob, JobResult, Scheduler } from '../../runtime/scheduler.ts';
 import { messageOf } from '../../values/errors.ts';
 import type { FromThread, PortPath, ToThread } from './messages.ts';
 
@@ -33,7 +33,7 @@ class PolicyThread {
   #idle: NodeJS.Timeout | undefined;
   #lastId = 0;
 
-  run(job: Job, ports: Ports): Promise<JobResult> {
+  run(job: PolicyJob, ports: Ports): Promise<JobResult> {
     return new Promise((resolve, reject) => {
       if (this.#pending.size >= MAX_JOBS) throw new Error(`${MAX_JOBS} costly policies are already being judged`);
       const id = ++this.#lastId;
@@ -100,7 +100,7 @@ async function pause(): Promise<void> {
 }
 
 /** To copy a large object to the thread and back takes time too, so other reviews get a turn on either side. */
-async function runElsewhere(job: Job, ports: object): Promise<JobResult> {
+async function runElsewhere(job: PolicyJob, ports: object): Promise<JobResult> {
   await pause();
   const result = await thread.run(job, ports as Ports);
   await pause();

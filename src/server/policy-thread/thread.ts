@@ -7,7 +7,7 @@ import { evaluate } from '../../engine/evaluate.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
-import type { Job, JobResult } from '../../runtime/scheduler.ts';
+import type { PolicyJob, JobResult } from '../../runtime/scheduler.ts';
 import { EvaluationError, messageOf } from '../../values/errors.ts';
 import { formatJson } from '../../values/json/text.ts';
 import type { FromThread, PortPath, ToThread } from './messages.ts';
@@ -55,7 +55,7 @@ export function serveJobs(parent: MessagePort): void {
   });
 }
 
-async function run({ documents, settings, request, rules }: Job, ports: Ports): Promise<JobResult> {
+async function run({ documents, settings, request, rules }: PolicyJob, ports: Ports): Promise<JobResult> {
   const key = formatJson([documents, settings]);
   const set =
     sets.get(key) ??

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Stage } from '../../controllers/webhooks/placement.ts';
 import { decide, type Decision } from '../../engine/decision.ts';
 import { evaluate } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';
@@ -8,10 +9,8 @@ import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import type { Phase, Request } from '../../runtime/request.ts';
 import { formatJson } from '../../values/json/text.ts';
 import { auditWaits, withDeadline } from './deadline.ts';
-import type { Answer, ReviewHandler } from './exchange.ts';
+import type { ReviewAnswer, ReviewHandler } from './exchange.ts';
 import type { AdmissionMetrics } from './metrics/admission-metrics.ts';
-
-export type Stage = 'mutate' | 'validate';
 
 const PHASES: Record<Stage, readonly Phase[]> = { mutate: ['mutate', 'verifyImages'], validate: ['validate'] };
 
@@ -49,7 +48,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   const { log, metrics, shadow, recordMutations } = enforcement;
   const phases = PHASES[stage];
 
-  function judge(admission: AdmissionRequest, ports: Ports, started: number): Awaitable<Answer> {
+  function judge(admission: AdmissionRequest, ports: Ports, started: number): Awaitable<ReviewAnswer> {
     const picked = (stage === 'mutate' && enforcement.narrowMutations?.(admission, only)) || only;
     const waitForAudit = lateReviews < MAX_LATE_REVIEWS ? auditWaits() : undefined;
     const request: Request = { admission, phases, trigger: 'admission', only: picked, recordMutations, waitForAudit };
@@ -58,7 +57,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
     return evaluation.then((settled) => conclude(admission, settled, started));
   }
 
-  function conclude(admission: AdmissionRequest, evaluation: Evaluation, started: number): Awaitable<Answer> {
+  function conclude(admission: AdmissionRequest, evaluation: Evaluation, started: number): Awaitable<ReviewAnswer> {
     const decision = decide(evaluation, admission);
     const { allowed } = decision;
     const review = { stage, admission, evaluation, allowed, only, started };

@@ -4,17 +4,17 @@ import type { Awaitable } from '../../runtime/ports.ts';
 import { messageOf } from '../../values/errors.ts';
 import { scheduler } from '../policy-thread/scheduler.ts';
 import { MAX_BODY_BYTES, type Load } from './load.ts';
-import { MAX_QUEUE_MILLISECONDS, type Job, type ReviewQueue } from './queue.ts';
+import { MAX_QUEUE_MILLISECONDS, type ReviewJob, type ReviewQueue } from './queue.ts';
 import { formatReview, MalformedReview, parseReview } from './review.ts';
 
-export interface Answer {
+export interface ReviewAnswer {
   readonly response: AdmissionResponse;
   /** Runs once the response is on its way. */
   readonly afterwards?: () => void;
 }
 
 /** Times are on the clock of `performance.now()`. If it throws, the answer is a 500 and the failure policy decides. */
-export type ReviewHandler = (admission: AdmissionRequest, started: number, deadline: number) => Awaitable<Answer>;
+export type ReviewHandler = (admission: AdmissionRequest, started: number, deadline: number) => Awaitable<ReviewAnswer>;
 
 export interface Endpoint {
   readonly load: Load;
@@ -55,7 +55,7 @@ export function exchange(
     endpoint.fault(error);
     if (!reply.headersSent) endpoint.refuse(reply, 500, messageOf(error));
   };
-  const respond = ({ response, afterwards }: Answer): void => {
+  const respond = ({ response, afterwards }: ReviewAnswer): void => {
     try {
       endpoint.send(reply, 200, 'application/json', formatReview(response));
       afterwards?.();
@@ -63,13 +63,13 @@ export function exchange(
       fail(error);
     }
   };
-  const judge: Job = () => {
+  const judge: ReviewJob = () => {
     if (reply.closed) return undefined;
     if (performance.now() - queued > budget / 2) return () => shed(endpoint, reply, TOO_LATE);
     try {
       const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
       const admission = parseReview(body.toString());
-      const decide = (): Awaitable<Answer> => handle(admission, started, started + budget);
+      const decide = (): Awaitable<ReviewAnswer> => handle(admission, started, started + budget);
       const answer = size < LARGE_BODY_BYTES ? decide() : withPauses(decide);
       if (!(answer instanceof Promise)) return () => respond(answer);
       answer.then(respond, fail);
@@ -99,7 +99,7 @@ export function exchange(
 }
 
 /** Other reviews get a turn between the parsing of a large one, its verdict and its answer. */
-async function withPauses(decide: () => Awaitable<Answer>): Promise<Answer> {
+async function withPauses(decide: () => Awaitable<ReviewAnswer>): Promise<ReviewAnswer> {
   await scheduler.pause();
   const answer = await decide();
   await scheduler.pause();

@@ -12,11 +12,11 @@ const MAX_SLICE_MILLISECONDS = 50;
 const MAX_ACCEPTING_MILLISECONDS = 10;
 
 /** A job judges one review. If the answer is ready, it returns a function that sends it. Neither may throw. */
-export type Job = () => (() => void) | undefined;
+export type ReviewJob = () => (() => void) | undefined;
 
 /** The reviews that wait for their verdict, and how long a new one would wait. */
 export class ReviewQueue {
-  readonly #jobs: Job[] = [];
+  readonly #jobs: ReviewJob[] = [];
   #isScheduled = false;
   #hasAccepted = false;
   #lastEmpty = 0;
@@ -31,7 +31,7 @@ export class ReviewQueue {
     );
   }
 
-  add(job: Job): void {
+  add(job: ReviewJob): void {
     this.#jobs.push(job);
     if (this.#isScheduled) return;
     this.#isScheduled = true;
@@ -58,7 +58,7 @@ export class ReviewQueue {
   #judgeUntil(end: number): void {
     let isDue = false;
     while (!isDue && this.#jobs.length > 0) {
-      const senders: ReturnType<Job>[] = [];
+      const senders: ReturnType<ReviewJob>[] = [];
       while (!isDue && senders.length < BATCH_SIZE && this.#jobs.length > 0) {
         senders.push(this.#jobs.shift()?.());
         isDue = performance.now() >= end;

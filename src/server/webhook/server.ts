@@ -7,6 +7,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
+import type { KeyPair } from '../../controllers/certificates/issue.ts';
 import type { Awaitable } from '../../runtime/ports.ts';
 import { budgetOf } from './deadline.ts';
 import { exchange, type Endpoint, type ReviewHandler } from './exchange.ts';
@@ -26,14 +27,12 @@ const TEXT = 'text/plain; charset=utf-8';
 /** `/readyz` gives this in seconds, for the other replicas to compare with their own. */
 export const CONTACT_AGE_HEADER = 'thyra-contact-age';
 
-export type Address = { host: string | undefined; port: number };
+export type ListenAddress = { host: string | undefined; port: number };
 
-export type KeyPair = { cert: string; key: string };
-
-export type Refusal = { readonly status: number; readonly reason: string };
+export type CallerRefusal = { readonly status: number; readonly reason: string };
 
 /** Says why the other end of a connection may not send reviews, if it may not. It never throws. */
-export type CallerCheck = (socket: Socket) => Awaitable<Refusal | undefined>;
+export type CallerCheck = (socket: Socket) => Awaitable<CallerRefusal | undefined>;
 
 export interface Service {
   readonly log: Logger;
@@ -70,7 +69,7 @@ export class WebhookServer implements Endpoint {
   }
 
   /** Serves every route, over TLS if there is a key pair. Gives the URL. */
-  listen(address: Address, keyPair: KeyPair | undefined): Promise<string> {
+  listen(address: ListenAddress, keyPair: KeyPair | undefined): Promise<string> {
     const handle = (message: IncomingMessage, reply: ServerResponse): void => {
       if (message.method === 'POST') this.#screen(message, reply);
       else this.#probe(message, reply);
@@ -83,7 +82,7 @@ export class WebhookServer implements Endpoint {
   }
 
   /** Serves probes and metrics alone, in plain HTTP, where they need not queue behind new connections of reviews. */
-  listenForProbes(address: Address): Promise<string> {
+  listenForProbes(address: ListenAddress): Promise<string> {
     return this.#open(
       http.createServer((message, reply) => this.#probe(message, reply)),
       address,
@@ -132,7 +131,7 @@ export class WebhookServer implements Endpoint {
     this.#service.log.error({ err: error }, 'a request failed');
   }
 
-  async #open(listener: http.Server, { host, port }: Address): Promise<string> {
+  async #open(listener: http.Server, { host, port }: ListenAddress): Promise<string> {
     listener.maxConnections = MAX_CONNECTIONS;
     listener.keepAliveTimeout = KEEP_ALIVE_MILLISECONDS;
     listener.headersTimeout = listener.requestTimeout = MAX_RECEIVE_MILLISECONDS;
@@ -149,7 +148,7 @@ export class WebhookServer implements Endpoint {
   }
 
   #screen(message: IncomingMessage, reply: ServerResponse): void {
-    const proceed = (refusal: Refusal | undefined, waited = 0): void => {
+    const proceed = (refusal: CallerRefusal | undefined, waited = 0): void => {
       if (!refusal) return this.#review(message, reply, waited);
       reply.setHeader('connection', 'close');
       message.resume().on('end', () => this.refuse(reply, refusal.status, refusal.reason));

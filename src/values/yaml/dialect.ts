@@ -4,7 +4,7 @@ import type { State } from 'js-yaml';
 import { deepEqual, isObject, setOwn, type Json, type JsonObject } from '../json.ts';
 import type { Span } from '../text-error.ts';
 import { MERGE_TAG } from './scalars.ts';
-import type { Slip } from './slips.ts';
+import type { YamlMistake } from './slips.ts';
 
 /** Text that has none of these is read alike by both libraries. */
 export const MAY_DIFFER = /<<|\\\/|[&?\t\u007F-\u009F\u2028\u2029]/;
@@ -40,7 +40,7 @@ export class DialectListener {
   readonly #open: { from: number; children: YamlNode[] }[] = [];
   readonly #quotes: Span[] = [];
   readonly #flows: Span[] = [];
-  #slip: Slip | undefined;
+  #slip: YamlMistake | undefined;
 
   constructor(source: string) {
     this.#source = source;
@@ -70,7 +70,7 @@ export class DialectListener {
   };
 
   /** The first thing that kubectl would refuse. Call this after the parse. */
-  refusal(): Slip | undefined {
+  refusal(): YamlMistake | undefined {
     const source = this.#source;
     for (const { start, end } of source.includes('\\/') ? this.#quotes : []) {
       const escapes = source[start] === '"' ? [...source.slice(start, end).matchAll(/\\[^]/g)] : [];

@@ -2,7 +2,7 @@
 // line, as a person would, to find the usual mistakes. It runs only on text that the parser has refused.
 
 /** A mistake, at an offset in the text. */
-export interface Slip {
+export interface YamlMistake {
   readonly at: number;
   readonly reason: string;
   readonly fix: string;
@@ -22,7 +22,7 @@ const BLOCK_HEADER = /^[|>][-+\d]{0,2} *(?:#.*)?$/;
 const MAX_LINE_LENGTH = 2000;
 
 /** The first mistake on a line that starts at or before `limit`. */
-export function findSlip(source: string, limit: number): Slip | undefined {
+export function findSlip(source: string, limit: number): YamlMistake | undefined {
   const lines = Array.from(source.matchAll(/^( *)(?!\s*(?:#|$)|---|%).*/gm), (match) => ({
     start: match.index,
     text: match[0].trimEnd(),
@@ -58,7 +58,7 @@ export function findSlip(source: string, limit: number): Slip | undefined {
   return undefined;
 }
 
-function slip(at: number, reason: string, fix: string): Slip {
+function slip(at: number, reason: string, fix: string): YamlMistake {
   return { at, reason, fix };
 }
 
@@ -70,14 +70,14 @@ function continues(line: Line | undefined, owner: number): boolean {
   return line !== undefined && (line.indent > owner || /^ *[\]}]/.test(line.text));
 }
 
-function missingColon(at: number, value: string): Slip {
+function missingColon(at: number, value: string): YamlMistake {
   const [, word = '', colon, rest = ''] = /^([^\s:]*)(:?)\s*(.*)/.exec(withoutComment(value)) ?? [];
   const reason = colon ? `a space is missing after "${word}:"` : `a colon is missing after "${word}"`;
   return slip(at + word.length, reason, `write ${`${word}: ${rest}`.trimEnd()}`);
 }
 
 /** `whole` is the value with the lines that continue it, and `first` is its first line. */
-function checkValue(whole: string, first: string, anchors: ReadonlySet<unknown>): Slip | undefined {
+function checkValue(whole: string, first: string, anchors: ReadonlySet<unknown>): YamlMistake | undefined {
   if (/^["']/.test(whole)) {
     const end = endOfQuote(whole, 0);
     if (end === undefined) return openQuote(whole, 0);
@@ -97,7 +97,7 @@ function checkValue(whole: string, first: string, anchors: ReadonlySet<unknown>)
   );
 }
 
-function checkStart(plain: string, at: number, anchors: ReadonlySet<unknown>): Slip | undefined {
+function checkStart(plain: string, at: number, anchors: ReadonlySet<unknown>): YamlMistake | undefined {
   if (plain.startsWith('{{')) {
     const reason = 'a value that starts with {{ must be quoted, and a template must be rendered first';
     return slip(
@@ -113,7 +113,7 @@ function checkStart(plain: string, at: number, anchors: ReadonlySet<unknown>): S
   return slip(at, `a value that starts with ${plain[0]} must be quoted${meaning}`, quoted(plain));
 }
 
-function checkFlow(text: string, anchors: ReadonlySet<unknown>): Slip | undefined {
+function checkFlow(text: string, anchors: ReadonlySet<unknown>): YamlMistake | undefined {
   const open: number[] = [];
   const token = /\s+|#.*|\{\{.*?\}\}[^,\]}\n]*|[[\]{},:]|["']|(?:[^[\]{},:\s]|:(?=[^\s,\]}])| +(?=[^\s#]))+/y;
   for (let match = token.exec(text); match; match = token.exec(text)) {
@@ -141,7 +141,7 @@ function endOfQuote(text: string, at: number): number | undefined {
   return QUOTED.test(text) ? QUOTED.lastIndex : undefined;
 }
 
-function openQuote(text: string, at: number): Slip {
+function openQuote(text: string, at: number): YamlMistake {
   return slip(at, 'this quote is never closed', `add ${text[at]} at the end of the value`);
 }
 

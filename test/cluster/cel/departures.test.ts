@@ -1,6 +1,6 @@
 // Where Kubernetes departs from the CEL specification, Thyra follows it. This holds both to those answers.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Activation, Environment, kubernetesLibraries } from '../../../src/cel/index.ts';
+import { Activation, CelEnvironment, kubernetesLibraries } from '../../../src/cel/index.ts';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 
@@ -51,7 +51,7 @@ beforeAll(async () => {
 afterAll(() => cluster?.stop());
 
 test.for(ANSWERS.map((row, at) => [...row, at]))('%s is %s', async ([expression, answer, at]) => {
-  const program = new Environment({ libraries: kubernetesLibraries }).compile(expression);
+  const program = new CelEnvironment({ libraries: kubernetesLibraries }).compile(expression);
   const thyra = program.evaluate(new Activation({}, { now: Date.now, random: Math.random }, undefined));
   expect({ kubernetes: await denial(`case-${at}`), thyra }).toEqual({ kubernetes: answer, thyra: answer });
 });

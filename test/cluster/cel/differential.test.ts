@@ -5,7 +5,7 @@ import {
   authorizerLibrary,
   authorizerValue,
   CelCompileError,
-  Environment,
+  CelEnvironment,
   kubernetesLibraries,
   mutationLibrary,
   toJson,
@@ -21,7 +21,7 @@ const ADMISSION = 'admissionregistration.k8s.io';
 const matchConstraints = {
   resourceRules: [{ apiGroups: ['example.com'], apiVersions: ['v1'], operations: ['CREATE'], resources: ['samples'] }],
 };
-const environment = new Environment({
+const environment = new CelEnvironment({
   libraries: [...kubernetesLibraries, authorizerLibrary, mutationLibrary],
   variables: { object: 'dyn', oldObject: 'dyn' },
   homogeneousLiterals: true,

@@ -1,7 +1,7 @@
 import { differences, formatDifference } from '../../../offline/results/differences.ts';
 import { explain, formatStep } from '../../../offline/results/explanation.ts';
 import { subjectLabel } from '../../../offline/input/subject.ts';
-import type { Origin } from '../../../policy/document.ts';
+import type { DocumentOrigin } from '../../../policy/document.ts';
 import { locate } from '../../../policy/position.ts';
 import type { JsonPath } from '../../../values/json.ts';
 import { paletteFor, printable } from '../../terminal.ts';
@@ -10,7 +10,7 @@ import { formatTotals, isNewProblem, ruleLabel, type Printer, type PrintContext 
 
 export function createPrinter({ flags, output, offline }: PrintContext): Printer {
   const palette = paletteFor(flags);
-  const at = async (origin: Origin | undefined, path: JsonPath, prefix = `${origin?.file}:`): Promise<string> =>
+  const at = async (origin: DocumentOrigin | undefined, path: JsonPath, prefix = `${origin?.file}:`): Promise<string> =>
     origin ? palette.faint(printable(`  (${prefix}${(await locate(origin, path)).line})`)) : '';
   const detail = (text: string): void => output.write(`    ${printable(text).replaceAll('\n', '\n    ')}\n`);
   return {

@@ -1,10 +1,10 @@
 import { stringify } from 'csv-stringify/sync';
-import type { Failure } from '../../../report/failures.ts';
+import type { WorkloadFailure } from '../../../report/failures.ts';
 import type { Report } from '../../../report/report.ts';
 import type { ReportFlags } from '../../report/flags.ts';
 import { isShown, sectionsOf } from './sections.ts';
 
-const COLUMNS: (keyof Failure)[] = [
+const COLUMNS: (keyof WorkloadFailure)[] = [
   'cluster',
   'namespace',
   'kind',

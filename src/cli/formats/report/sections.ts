@@ -1,9 +1,9 @@
 // The parts of a report beside its failures, as tables that the terminal, CSV and HTML formats share.
 import type { InCluster, Report } from '../../../report/report.ts';
-import type { Part, ReportFlags } from '../../report/flags.ts';
+import type { ReportPart, ReportFlags } from '../../report/flags.ts';
 import type { Section } from '../html-report-data.ts';
 
-export function isShown(part: Part, { show }: ReportFlags): boolean {
+export function isShown(part: ReportPart, { show }: ReportFlags): boolean {
   return show?.includes(part) ?? true;
 }
 
@@ -22,7 +22,7 @@ export function sectionsOf(report: Report, flags: ReportFlags): Section[] {
     ]),
   });
   const named = { Policy: ({ policy }: { policy: string }) => policy, Kind: ({ kind }: { kind: string }) => kind };
-  const sections: [Part, Section][] = [
+  const sections: [ReportPart, Section][] = [
     [
       'exceptions',
       section('Exceptions', report.exceptions, {

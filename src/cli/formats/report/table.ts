@@ -1,4 +1,4 @@
-import type { Failure, Failures, Ranked } from '../../../report/failures.ts';
+import type { WorkloadFailure, Failures, Ranked } from '../../../report/failures.ts';
 import type { Report } from '../../../report/report.ts';
 import type { ReportFlags } from '../../report/flags.ts';
 import { counted } from '../../terminal.ts';
@@ -23,7 +23,7 @@ export function* format(report: Report, flags: ReportFlags): Generator<string> {
       yield print(ranking('Policy', failures.byPolicy));
       yield print(ranking('Namespace', failures.byNamespace));
       yield print(ranking('Severity', failures.bySeverity));
-      const place = ({ cluster, namespace, kind, name }: Failure): string[] => [
+      const place = ({ cluster, namespace, kind, name }: WorkloadFailure): string[] => [
         ...(clusters.length > 1 ? [cluster] : []),
         namespace,
         `${kind}/${name}`,
@@ -40,7 +40,7 @@ export function* format(report: Report, flags: ReportFlags): Generator<string> {
         );
       } else {
         const rows = first(failures.byWorkload(), limit).map((own) => {
-          const worst = own[0] as Failure;
+          const worst = own[0] as WorkloadFailure;
           return [...place(worst), worst.severity, String(own.length), policiesOf(own)];
         });
         yield print(
@@ -70,7 +70,7 @@ function ranking(heading: string, ranked: readonly Ranked[]): Section {
   };
 }
 
-function policiesOf(failures: readonly Failure[]): string {
+function policiesOf(failures: readonly WorkloadFailure[]): string {
   const names = [...new Set(failures.map(({ policy }) => policy))];
   const rest = names.length - MAX_NAMED_POLICIES;
   return names.slice(0, MAX_NAMED_POLICIES).join(', ') + (rest > 0 ? ` and ${rest} more` : '');

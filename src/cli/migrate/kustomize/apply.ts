@@ -8,12 +8,12 @@ import { compileRegex } from '../../../values/text/regex.ts';
 import type { PatchEntry } from './read.ts';
 
 /** A policy or exception as a kustomization sees it. A target may use any name that it has had on the way. */
-export interface Seen {
+export interface KustomizedPolicy {
   readonly value: Resource;
   readonly names: readonly string[];
 }
 
-export function selects(target: JsonObject, { value, names }: Seen): boolean {
+export function selects(target: JsonObject, { value, names }: KustomizedPolicy): boolean {
   const fits = (field: string, texts: readonly string[]): boolean =>
     !target[field] || texts.some((text) => compileRegex(`^(?:${String(target[field])})$`).test(text));
   const holds = (field: string, entries: Record<string, string> | undefined): boolean =>
@@ -32,7 +32,7 @@ export function selects(target: JsonObject, { value, names }: Seen): boolean {
 }
 
 /** The parts of an entry that apply to a resource. A strategic merge patch with no target names its own. */
-export function bodiesFor({ target, bodies }: PatchEntry, seen: Seen): Json[] {
+export function bodiesFor({ target, bodies }: PatchEntry, seen: KustomizedPolicy): Json[] {
   if (target) return selects(target, seen) ? [...bodies] : [];
   return bodies.filter((body) => {
     const { kind, metadata } = (isObject(body) ? body : {}) as Resource;

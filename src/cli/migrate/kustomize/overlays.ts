@@ -8,40 +8,40 @@ import type { Document } from '../../../policy/document.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { deepEqual, isObject, type Json, valueAt } from '../../../values/json.ts';
 import type { Contents } from '../contents.ts';
-import { identityOf, isConverted, isException, type Outcome, policiesNamedBy, policyKey } from '../plan.ts';
-import { applyBody, bodiesFor, fitsAnyKind, type Seen, selects } from './apply.ts';
+import { identityOf, isConverted, isException, type PolicyMigration, policiesNamedBy, policyKey } from '../plan.ts';
+import { applyBody, bodiesFor, fitsAnyKind, type KustomizedPolicy, selects } from './apply.ts';
 import type { Kustomization, PatchEntry } from './read.ts';
 
 /** What a kustomization does to one new resource. It adds one that has no `before`, and deletes one with no `after`. */
-export interface Change {
+export interface OverlayChange {
   readonly before: Resource | undefined;
   readonly after: Resource | undefined;
 }
 
-export interface Overlay {
-  readonly changes: Change[];
+export interface KustomizeOverlay {
+  readonly changes: OverlayChange[];
   /** The entries that patched converted policies. True marks one that something classic may still need. */
   readonly replaced: Map<PatchEntry, boolean>;
   /** The new resources that the kustomization sees, whether or not it changes them. */
   readonly resources: Resource[];
 }
 
-interface Deployed extends Seen {
+interface Deployed extends KustomizedPolicy {
   readonly document: Document;
   /** What the policy converts to at this point. It is empty for an exception and for a policy that stays. */
   readonly converted: readonly Resource[];
 }
 
 export class Overlays {
-  readonly overlays = new Map<Kustomization, Overlay>();
+  readonly overlays = new Map<Kustomization, KustomizeOverlay>();
   /** The policies that must stay classic, each with the reason. */
   readonly obstacles = new Map<Document, string>();
   readonly #contents: Contents;
-  readonly #outcomes: ReadonlyMap<Document, Outcome>;
+  readonly #outcomes: ReadonlyMap<Document, PolicyMigration>;
   readonly #root: string;
   readonly #built = new Map<Kustomization, readonly Deployed[]>();
 
-  constructor(contents: Contents, outcomes: readonly Outcome[], root: string) {
+  constructor(contents: Contents, outcomes: readonly PolicyMigration[], root: string) {
     this.#contents = contents;
     this.#outcomes = new Map(outcomes.filter(isConverted).map((outcome) => [outcome.policy, outcome]));
     this.#root = root;
@@ -56,7 +56,7 @@ export class Overlays {
   }
 
   /** An exception that only some overlays add must not become part of the policy, which all of them share. */
-  #checkInlined({ policy, inlined }: Outcome): void {
+  #checkInlined({ policy, inlined }: PolicyMigration): void {
     const holds = (all: readonly Deployed[], wanted: Document): boolean =>
       all.some(({ document }) => document === wanted);
     const withPolicy = [...this.#built.values()].filter((all) => holds(all, policy));
@@ -107,7 +107,11 @@ export class Overlays {
       },
       [...given, ...own],
     );
-    const overlay: Overlay = this.overlays.get(kustomization) ?? { changes: [], replaced: new Map(), resources: [] };
+    const overlay: KustomizeOverlay = this.overlays.get(kustomization) ?? {
+      changes: [],
+      replaced: new Map(),
+      resources: [],
+    };
     this.overlays.set(kustomization, overlay);
     overlay.resources.push(...all.flatMap(({ converted }) => converted));
     const { namePrefix = '', nameSuffix = '' } = kustomization.value;
@@ -119,7 +123,7 @@ export class Overlays {
       }));
   }
 
-  #patch(deployed: Deployed, kustomization: Kustomization, overlay: Overlay): Deployed | undefined {
+  #patch(deployed: Deployed, kustomization: Kustomization, overlay: KustomizeOverlay): Deployed | undefined {
     const where = relative(this.#root, kustomization.file);
     const outcome = this.#outcomes.get(deployed.document);
     let value: Resource | undefined = deployed.value;
@@ -152,8 +156,8 @@ export class Overlays {
   #record(
     before: readonly Resource[],
     after: readonly Resource[],
-    overlay: Overlay,
-    outcome: Outcome,
+    overlay: KustomizeOverlay,
+    outcome: PolicyMigration,
     where: string,
   ): void {
     for (const identity of new Set([...before, ...after].map(identityOf))) {
@@ -181,7 +185,7 @@ export class Overlays {
   }
 }
 
-function isReplacedInto({ value }: Kustomization, seen: Seen): boolean {
+function isReplacedInto({ value }: Kustomization, seen: KustomizedPolicy): boolean {
   const targets = [value['replacements'] ?? []].flat().flatMap((each) => valueAt(each, ['targets']) ?? []);
   return targets.some((target) => isObject(target) && isObject(target['select']) && selects(target['select'], seen));
 }

@@ -4,7 +4,7 @@ import { describeError, InputError, parsing } from '../../../offline/input/input
 import { isObject, type Json, type JsonObject } from '../../../values/json.ts';
 import { parseYaml, parseYamlDocuments } from '../../../values/yaml.ts';
 import { say } from '../report.ts';
-import { type Repository, shown } from '../repository.ts';
+import { type PolicyRepository, shown } from '../repository.ts';
 
 /** In the order in which kustomize applies them. */
 const PATCH_FIELDS = ['patchesStrategicMerge', 'patches', 'patchesJson6902'] as const;
@@ -29,7 +29,7 @@ export interface Kustomization {
   readonly patches: readonly PatchEntry[];
 }
 
-export async function readKustomizations(repository: Repository): Promise<Kustomization[]> {
+export async function readKustomizations(repository: PolicyRepository): Promise<Kustomization[]> {
   const found: Kustomization[] = [];
   for (const file of repository.files) {
     if (!/^(?:kustomization\.ya?ml|Kustomization)$/.test(basename(file))) continue;
@@ -43,7 +43,7 @@ export async function readKustomizations(repository: Repository): Promise<Kustom
   return found;
 }
 
-function readKustomization(file: string, repository: Repository): Kustomization {
+function readKustomization(file: string, repository: PolicyRepository): Kustomization {
   const source = repository.source(file);
   const parsed = parsing(source, () => parseYaml(source.text));
   const value = isObject(parsed) ? parsed : {};

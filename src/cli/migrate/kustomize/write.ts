@@ -5,10 +5,10 @@ import type { Resource } from '../../../kube/resource.ts';
 import { groupBy } from '../../../values/group-by.ts';
 import { deepEqual, isObject, type Json, type JsonObject, type JsonPath, own } from '../../../values/json.ts';
 import { formatPointer } from '../../../values/json/pointer.ts';
-import type { Repository } from '../repository.ts';
+import type { PolicyRepository } from '../repository.ts';
 import { commentsIn } from '../yaml/comments.ts';
 import { formatValue, printLike, withLineEndsOf } from '../yaml/format.ts';
-import type { Change, Overlay } from './overlays.ts';
+import type { OverlayChange, KustomizeOverlay } from './overlays.ts';
 import type { Kustomization, PatchEntry } from './read.ts';
 
 const MAX_INLINE_LINES = 12;
@@ -16,8 +16,8 @@ const MAX_INLINE_LINES = 12;
 /** Returns the entries that it removed. */
 export function rewriteKustomization(
   kustomization: Kustomization,
-  overlay: Overlay,
-  repository: Repository,
+  overlay: KustomizeOverlay,
+  repository: PolicyRepository,
   seesAll: boolean,
 ): PatchEntry[] {
   const { file } = kustomization;
@@ -76,7 +76,7 @@ export function rewriteKustomization(
 }
 
 /** One patch serves a whole kind if it is the same for every resource of that kind. */
-function patchesOf({ changes, resources }: Overlay): { target: JsonObject; patch: Json }[] {
+function patchesOf({ changes, resources }: KustomizeOverlay): { target: JsonObject; patch: Json }[] {
   const patches = changes.flatMap((change) =>
     change.before ? [{ resource: change.before, patch: patchOf(change) }] : [],
   );
@@ -94,7 +94,7 @@ function patchesOf({ changes, resources }: Overlay): { target: JsonObject; patch
   );
 }
 
-function patchOf({ before = {}, after }: Change): Json {
+function patchOf({ before = {}, after }: OverlayChange): Json {
   const { apiVersion = '', kind = '', metadata } = before satisfies Resource;
   if (!after) return { $patch: 'delete', apiVersion, kind, metadata: { name: metadata?.name ?? '' } };
   return operationsBetween(before as Json, after as Json, []);

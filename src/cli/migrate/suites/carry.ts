@@ -5,12 +5,12 @@ import { reportRow } from '../../../engine/report.ts';
 import type { Operation } from '../../../kube/admission.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import type { Expectation } from '../../../offline/input/file-schemas.ts';
-import { type Candidate, judgeCandidates, mutatedForm } from '../../../offline/suite/candidates.ts';
+import { type TestedResource, judgeCandidates, mutatedForm } from '../../../offline/suite/candidates.ts';
 import { checkExpectation, choose } from '../../../offline/suite/expectations.ts';
 import type { Suite } from '../../../offline/suite/load.ts';
 import { deepEqual, type Json } from '../../../values/json.ts';
-import { isConverted, type Outcome } from '../plan.ts';
-import { combined, hiding, PLAIN, type Setting, situationOf } from './settings.ts';
+import { isConverted, type PolicyMigration } from '../plan.ts';
+import { combined, hiding, PLAIN, type TestSetup, situationOf } from './settings.ts';
 
 /** An expectation of the new suite. */
 export interface Carried {
@@ -22,13 +22,13 @@ export interface Carried {
 }
 
 /** Expectations that can share one test, because one setting serves them all. */
-export interface Group {
-  setting: Setting;
+export interface ExpectationGroup {
+  setting: TestSetup;
   readonly carried: Carried[];
 }
 
 export interface CarriedSuite {
-  readonly groups: readonly Group[];
+  readonly groups: readonly ExpectationGroup[];
   /** The expectations that rest on values which no setting reproduces, each with the names of those values. */
   readonly dropped: readonly { readonly expectation: Expectation; readonly given: readonly string[] }[];
   /** How many passed before and fail now. */
@@ -42,13 +42,13 @@ const EQUIVALENTS: Readonly<Record<string, readonly string[]>> = { pass: ['skip'
 /** A suite that judges its resources only once for each operation. */
 export class SuiteRunner {
   readonly suite: Suite;
-  readonly #judged = new Map<Operation | undefined, Promise<Candidate[]>>();
+  readonly #judged = new Map<Operation | undefined, Promise<TestedResource[]>>();
 
   constructor(suite: Suite) {
     this.suite = suite;
   }
 
-  candidates(operation: Operation | undefined): Promise<Candidate[]> {
+  candidates(operation: Operation | undefined): Promise<TestedResource[]> {
     const judged = this.#judged.get(operation) ?? judgeCandidates(this.suite, operation as Expectation['operation']);
     this.#judged.set(operation, judged);
     return judged;
@@ -59,12 +59,12 @@ export class SuiteRunner {
     return rows.every(({ passed }) => passed);
   }
 
-  async chosen(expectation: Expectation): Promise<Candidate[]> {
+  async chosen(expectation: Expectation): Promise<TestedResource[]> {
     return choose(expectation, await this.candidates(expectation.operation)).groups.flat();
   }
 }
 
-type RunnerFor = (setting: Setting) => Promise<SuiteRunner>;
+type RunnerFor = (setting: TestSetup) => Promise<SuiteRunner>;
 
 /** One expectation about one resource, with the new policies that now answer for it. */
 interface Case {
@@ -75,16 +75,16 @@ interface Case {
 
 export async function carryOver(
   before: SuiteRunner,
-  outcomes: readonly Outcome[],
+  outcomes: readonly PolicyMigration[],
   runnerFor: RunnerFor,
 ): Promise<CarriedSuite> {
-  const main: Group = { setting: PLAIN, carried: [] };
+  const main: ExpectationGroup = { setting: PLAIN, carried: [] };
   const groups = [main];
-  const members = new Map<Group, Case[]>();
+  const members = new Map<ExpectationGroup, Case[]>();
   const dropped: CarriedSuite['dropped'][number][] = [];
   let [broken, failedBefore] = [0, 0];
 
-  const place = async (each: Case, wanted: Setting): Promise<boolean> => {
+  const place = async (each: Case, wanted: TestSetup): Promise<boolean> => {
     for (const group of [...groups, { setting: wanted, carried: [] }]) {
       const cases = [...(members.get(group) ?? []), each];
       const setting = cases.length === 1 ? wanted : combined(group.setting, wanted);
@@ -136,7 +136,7 @@ export async function carryOver(
   return { groups, dropped, broken, failedBefore };
 }
 
-function isAbout({ policy: written }: Expectation, { policy: { value } }: Outcome): boolean {
+function isAbout({ policy: written }: Expectation, { policy: { value } }: PolicyMigration): boolean {
   const [name, namespace] = written.split('/').toReversed();
   return (
     name === value.metadata?.name &&
@@ -220,7 +220,7 @@ async function haveSameEffect(
   before: SuiteRunner,
   after: SuiteRunner,
 ): Promise<boolean> {
-  const effectOf = ({ isTarget, results, judgement, resource }: Candidate): Json =>
+  const effectOf = ({ isTarget, results, judgement, resource }: TestedResource): Json =>
     meaningOf((isTarget ? results[0]?.outcome.target?.after : judgement.patched) ?? resource);
   const [was, is] = await Promise.all([before.chosen(original), after.chosen(successor)]);
   return deepEqual(was.map(effectOf), is.map(effectOf));

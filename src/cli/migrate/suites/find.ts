@@ -7,10 +7,10 @@ import type { Resource } from '../../../kube/resource.ts';
 import { type TestFile, testFile } from '../../../offline/input/file-schemas.ts';
 import { describeError, InputError } from '../../../offline/input/input-error.ts';
 import { readTypedFile } from '../../../offline/input/typed-file.ts';
-import type { Document, Origin } from '../../../policy/document.ts';
+import type { Document, DocumentOrigin } from '../../../policy/document.ts';
 import { isObject, type Json, type JsonPath } from '../../../values/json.ts';
 import { say } from '../report.ts';
-import { type Repository, shown } from '../repository.ts';
+import { type PolicyRepository, shown } from '../repository.ts';
 
 const FILE_NAME = 'kyverno-test.yaml';
 const FOLDERS = ['.', '.kyverno-test'];
@@ -31,7 +31,7 @@ const INNER_PATH_FIELDS = new Set([
 export interface FoundSuite {
   readonly file: string;
   readonly test: TestFile;
-  readonly origin: Origin;
+  readonly origin: DocumentOrigin;
   readonly policies: readonly Document[];
   /** Its classic exceptions. */
   readonly exceptions: readonly Document[];
@@ -57,7 +57,7 @@ export function pathsIn(test: TestFile): { place: JsonPath; path: string }[] {
 
 /** The suites in the repository's folders and beside its named files. One that cannot be read is reported. */
 export async function findSuites(
-  repository: Repository,
+  repository: PolicyRepository,
   documentsIn: (file: string) => Promise<Document[]>,
 ): Promise<FoundSuite[]> {
   const beside = [...repository.named].flatMap((file) =>

@@ -14,13 +14,13 @@ import { deepEqual, type Json, type JsonObject } from '../../../values/json.ts';
 import { splitYamlDocuments } from '../../../values/yaml.ts';
 import { counted } from '../../terminal.ts';
 import type { Contents } from '../contents.ts';
-import { convertWithExceptions, isConverted, type Outcome } from '../plan.ts';
-import type { Repository } from '../repository.ts';
+import { convertWithExceptions, isConverted, type PolicyMigration } from '../plan.ts';
+import type { PolicyRepository } from '../repository.ts';
 import { exceptionReplacement, rewriteFile } from '../rewrite.ts';
 import { asComment, formatValue, printLike, withLineEndsOf } from '../yaml/format.ts';
-import { type Carried, carryOver, type Group, SuiteRunner } from './carry.ts';
+import { type Carried, carryOver, type ExpectationGroup, SuiteRunner } from './carry.ts';
 import { type FoundSuite, pathsIn } from './find.ts';
-import { definitionsFor, type Setting } from './settings.ts';
+import { definitionsFor, type TestSetup } from './settings.ts';
 
 const CLI_API = 'cli.kyverno.io/v1alpha1';
 
@@ -34,8 +34,8 @@ export interface SuiteResult {
 
 export async function rewriteSuites(
   contents: Contents,
-  outcomes: readonly Outcome[],
-  repository: Repository,
+  outcomes: readonly PolicyMigration[],
+  repository: PolicyRepository,
   output: string | undefined,
 ): Promise<SuiteResult[]> {
   const results: SuiteResult[] = [];
@@ -69,13 +69,13 @@ export async function rewriteSuites(
 class SuiteRewrite {
   readonly #suite: FoundSuite;
   readonly #text: string;
-  readonly #repository: Repository;
+  readonly #repository: PolicyRepository;
   readonly #output: string | undefined;
   readonly #folder: string;
   #test: TestFile;
   #definitions: readonly Resource[] = [];
 
-  constructor(suite: FoundSuite, text: string, repository: Repository, output: string | undefined) {
+  constructor(suite: FoundSuite, text: string, repository: PolicyRepository, output: string | undefined) {
     this.#suite = suite;
     this.#text = text;
     this.#repository = repository;
@@ -85,7 +85,7 @@ class SuiteRewrite {
   }
 
   async run(
-    deployed: readonly Outcome[],
+    deployed: readonly PolicyMigration[],
     contents: Contents,
   ): Promise<Omit<SuiteResult, 'file'> & { written: string }> {
     const { test, origin, resources } = this.#suite;
@@ -93,7 +93,7 @@ class SuiteRewrite {
     const outcomes = this.#withOwnExceptions(deployed, contents);
     this.#definitions = definitionsFor(resources, deployed[0]?.options.catalog?.discovery);
     const runners = new Map<string, Promise<SuiteRunner>>();
-    const runnerFor = (setting: Setting): Promise<SuiteRunner> => {
+    const runnerFor = (setting: TestSetup): Promise<SuiteRunner> => {
       const key = JSON.stringify(setting);
       const runner = runners.get(key) ?? this.#load(setting);
       runners.set(key, runner);
@@ -128,7 +128,7 @@ class SuiteRewrite {
   }
 
   /** A suite runs a policy with the exceptions that it lists, which may not be the ones that are deployed. */
-  #withOwnExceptions(deployed: readonly Outcome[], { exceptions, fileOf }: Contents): Outcome[] {
+  #withOwnExceptions(deployed: readonly PolicyMigration[], { exceptions, fileOf }: Contents): PolicyMigration[] {
     const suite = this.#suite;
     const outcomes = deployed.map((outcome) => {
       if (suite.exceptions.length + outcome.inlined.length === 0) return outcome;
@@ -146,7 +146,7 @@ class SuiteRewrite {
           exceptions: [...(this.#test.exceptions ?? []), this.#keep(basename(file), text)],
         };
     }
-    const resourcesOf = (all: readonly Outcome[]): Json[] =>
+    const resourcesOf = (all: readonly PolicyMigration[]): Json[] =>
       all.flatMap(({ conversion }) => conversion.resources as Json[]);
     if (!deepEqual(resourcesOf(outcomes), resourcesOf(deployed))) {
       // An exception that became part of a policy makes it another policy, so the suite gets a copy of its own.
@@ -170,9 +170,9 @@ class SuiteRewrite {
   }
 
   /** The test with a setting. `store` is given each file that the setting needs, and returns its name. */
-  #inSetting(setting: Setting, store: (name: string, text: string) => string): TestFile {
+  #inSetting(setting: TestSetup, store: (name: string, text: string) => string): TestFile {
     const test = this.#test;
-    const read = (path: string): ReturnType<Repository['source']> =>
+    const read = (path: string): ReturnType<PolicyRepository['source']> =>
       this.#repository.source(resolve(this.#folder, path));
     const resources = [...setting.resources, ...this.#definitions];
     const changed = { ...test };
@@ -201,7 +201,7 @@ class SuiteRewrite {
     return changed;
   }
 
-  async #load(setting: Setting): Promise<SuiteRunner> {
+  async #load(setting: TestSetup): Promise<SuiteRunner> {
     const drafts = new Map<string, string>();
     const test = this.#inSetting(setting, (name, text) => {
       const file = this.#repository.freePath(this.#folder, name);
@@ -214,7 +214,12 @@ class SuiteRewrite {
   }
 
   /** The first group keeps the text of the original test. Each other is a copy of it with a number in its name. */
-  async #format(group: Group, index: number, groups: readonly Group[], before: SuiteRunner): Promise<string> {
+  async #format(
+    group: ExpectationGroup,
+    index: number,
+    groups: readonly ExpectationGroup[],
+    before: SuiteRunner,
+  ): Promise<string> {
     const { test: original } = this.#suite;
     const carried = merged(await this.#withProducts(group.carried, groups, before));
     const inSetting = this.#inSetting(group.setting, (name, text) => this.#keep(name, text));
@@ -247,7 +252,11 @@ class SuiteRewrite {
   }
 
   /** Rewrites the files of expected resources whose lists the new policies leave in another order. */
-  async #withProducts(carried: readonly Carried[], groups: readonly Group[], before: SuiteRunner): Promise<Carried[]> {
+  async #withProducts(
+    carried: readonly Carried[],
+    groups: readonly ExpectationGroup[],
+    before: SuiteRunner,
+  ): Promise<Carried[]> {
     const moved = new Map<string, string>();
     const keyOf = ({ expectation }: Carried): string =>
       JSON.stringify([expectation.patchedResources, expectation.policy]);

@@ -10,25 +10,25 @@ import type { Values } from '../../../offline/input/file-schemas.ts';
 import { operationIn, resourceValues, ruleValues } from '../../../offline/input/given-values.ts';
 import type { ClassicPolicy } from '../../../policy/types.ts';
 import { deepEqual, type Json, type JsonObject } from '../../../values/json.ts';
-import { identityOf, type Outcome } from '../plan.ts';
+import { identityOf, type PolicyMigration } from '../plan.ts';
 
-export interface Setting extends StandIns {
+export interface TestSetup extends StandIns {
   /** Values under `request.object` and `request.oldObject`, which change the object itself. */
   readonly objectValues: JsonObject;
   readonly username: string | undefined;
 }
 
-export const PLAIN: Setting = { resources: [], images: [], objectValues: {}, username: undefined };
+export const PLAIN: TestSetup = { resources: [], images: [], objectValues: {}, username: undefined };
 
 export interface Situation {
-  readonly setting: Setting;
+  readonly setting: TestSetup;
   readonly operation: Operation | undefined;
   /** The names of the values that the classic rule was given. */
   readonly given: readonly string[];
 }
 
 export function situationOf(
-  { policy, options }: Outcome,
+  { policy, options }: PolicyMigration,
   ruleNames: readonly string[],
   resource: Resource,
   values: Values,
@@ -57,7 +57,7 @@ export function situationOf(
 }
 
 /** Undefined if the two differ in the request. Whether their clusters get in each other's way shows only in a run. */
-export function combined(one: Setting, other: Setting): Setting | undefined {
+export function combined(one: TestSetup, other: TestSetup): TestSetup | undefined {
   if (!deepEqual(one.objectValues, other.objectValues) || one.username !== other.username) return undefined;
   const union = <T>(first: readonly T[], second: readonly T[], keyOf: (item: T) => Json): T[] => [
     ...first,
@@ -81,7 +81,7 @@ export function definitionsFor(resources: readonly Resource[], discovery: Discov
 }
 
 /** A lookup finds the resources under test too, which the values did not. Empty namesakes in the context hide them. */
-export function hiding(subjects: readonly Resource[], setting: Setting): Setting {
+export function hiding(subjects: readonly Resource[], setting: TestSetup): TestSetup {
   const namesakes = subjects
     .filter(({ kind }) => setting.resources.some((each) => each.kind === kind))
     .map(({ apiVersion = '', kind = '', metadata: { name = '', namespace } = {} }) => ({

@@ -25,7 +25,7 @@ export interface Observation {
 }
 
 /** `unknown` means that the request may still be stored. */
-export type Verdict = 'stored' | 'unknown' | 'never';
+export type Confirmation = 'stored' | 'unknown' | 'never';
 
 /** Undefined for a request that cannot be stored as it claims, or that would change nothing. */
 export async function observe(
@@ -64,7 +64,7 @@ export async function observe(
   return { admission: { ...admission, oldObject }, supersedes, evidence: { ...evidence, watchFrom: seen?.at, update } };
 }
 
-export interface Circumstances {
+export interface ConfirmInputs {
   readonly trigger: Trigger;
   /** What now has the trigger's name. */
   readonly live: Resource | undefined;
@@ -74,7 +74,7 @@ export interface Circumstances {
   readonly isStrict: boolean;
 }
 
-export async function confirm(cluster: Cluster, request: PendingRequest, given: Circumstances): Promise<Verdict> {
+export async function confirm(cluster: Cluster, request: PendingRequest, given: ConfirmInputs): Promise<Confirmation> {
   const { admission, evidence, supersedes } = request;
   const uid = evidence?.podUid ?? given.trigger.uid;
   const live = given.live?.metadata?.uid === uid ? given.live : undefined;
@@ -107,7 +107,7 @@ async function showsUpdate(
   cluster: Cluster,
   { admission, evidence }: PendingRequest,
   { after, paths, values }: NonNullable<Evidence['update']>,
-  { trigger, live, siblings, isStrict }: Circumstances,
+  { trigger, live, siblings, isStrict }: ConfirmInputs,
 ): Promise<boolean> {
   const subresource = projectionOf(trigger, admission);
   const content = contentOf(subresource ? await cluster.read({ ...trigger, subresource }) : live);

@@ -14,7 +14,7 @@ import { emitFailure, isOutage } from '../failures.ts';
 import type { Host } from '../host.ts';
 import { measuredQueue, retryLimitMs } from '../queues.ts';
 import { isRuleRemoved, rulesOf, type WorkRule } from '../rules.ts';
-import { confirm, needsTrigger, type Verdict } from './confirm.ts';
+import { confirm, needsTrigger, type Confirmation } from './confirm.ts';
 import {
   GROUP_LABEL,
   groupOf,
@@ -41,7 +41,7 @@ const MAX_MESSAGE_CHARACTERS = 4096;
 interface Progress {
   record: PendingRecord;
   readonly seenAt: number;
-  readonly verdicts: Map<string, Verdict>;
+  readonly verdicts: Map<string, Confirmation>;
   readonly done: Set<string>;
   failures: number;
   /** The records that the watch had not yet shown when the change was first seen. */
@@ -115,7 +115,7 @@ export class Processor<Type extends TriggeredType> {
       known.record = record;
     } else {
       const { confirmed = [], done = [], retryCount = 0, message } = record.status;
-      const verdicts = new Map(confirmed.map((uid): [string, Verdict] => [uid, 'stored']));
+      const verdicts = new Map(confirmed.map((uid): [string, Confirmation] => [uid, 'stored']));
       const progress = { record, seenAt: performance.now(), verdicts, done: new Set(done) };
       this.#groups.set(group, records.set(name, { ...progress, failures: retryCount, shown: message }));
       this.#queue.add(group, FIRST_LOOK_MS);
@@ -194,7 +194,7 @@ export class Processor<Type extends TriggeredType> {
     const siblings = items.map(({ request }) => request);
     const live = siblings.some(needsTrigger) ? await cluster.read(trigger) : undefined;
     const isStrict = items.some(({ owners }) => owners.some(({ reads }) => reads.requester));
-    const found = new Map<Item<Type>, Verdict>();
+    const found = new Map<Item<Type>, Confirmation>();
     for (const item of items.filter((each) => verdictOf(each) === 'unknown')) {
       const verdict = await confirm(cluster, item.request, { trigger, live, siblings, isStrict });
       found.set(item, verdict === 'unknown' && isOverdue(item.progress) ? 'never' : verdict);
@@ -280,7 +280,7 @@ export class Processor<Type extends TriggeredType> {
   }
 }
 
-function verdictOf({ progress, request, owners }: Item<TriggeredType>): Verdict {
+function verdictOf({ progress, request, owners }: Item<TriggeredType>): Confirmation {
   const hasLostItsRules = owners.length === 0 && request.rules.length + request.retracts.length > 0;
   if (hasLostItsRules) return 'never';
   return request.isConfirmed ? 'stored' : (progress.verdicts.get(request.admission.uid) ?? 'unknown');

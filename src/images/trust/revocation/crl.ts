@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { TAG, type Der } from '../../../values/x509/der.ts';
 import type { Http } from '../../registry/traffic.ts';
 import { Rejection } from '../../rejection.ts';
-import { checkPeriod, fetchDer, identityOf, isSignedBy, sameBytes, type Status } from './signed-answer.ts';
+import { checkPeriod, fetchDer, identityOf, isSignedBy, sameBytes, type RevocationStatus } from './signed-answer.ts';
 
 const MAX_CRL_BYTES = 32 << 20;
 const ENTRIES_PER_TURN = 5000;
@@ -17,7 +17,7 @@ export async function askCrl(
   url: string,
   certificate: X509Certificate,
   issuer: X509Certificate,
-): Promise<Status> {
+): Promise<RevocationStatus> {
   const list = await fetchDer(http, { url, maxBytes: MAX_CRL_BYTES });
   const { serial, issuer: issuerName } = identityOf(certificate);
   const body = list.part(0);

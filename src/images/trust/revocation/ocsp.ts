@@ -4,7 +4,7 @@ import { Der, TAG } from '../../../values/x509/der.ts';
 import type { Http } from '../../registry/traffic.ts';
 import { Rejection } from '../../rejection.ts';
 import { hasIssued, isValid } from '../certificates.ts';
-import { checkPeriod, fetchDer, identityOf, isSignedBy, sameBytes, type Status } from './signed-answer.ts';
+import { checkPeriod, fetchDer, identityOf, isSignedBy, sameBytes, type RevocationStatus } from './signed-answer.ts';
 
 const MAX_RESPONSE_BYTES = 64 << 10;
 const OCSP_SIGNING = '1.3.6.1.5.5.7.3.9';
@@ -17,7 +17,7 @@ export async function askOcsp(
   url: string,
   certificate: X509Certificate,
   issuer: X509Certificate,
-): Promise<Status> {
+): Promise<RevocationStatus> {
   const { serial, issuer: issuerName } = identityOf(certificate);
   const hashes = [issuerName.raw, identityOf(issuer).keyInfo.part(1).bits()].map((bytes) =>
     encode(TAG.octetString, createHash('sha1').update(bytes).digest()),

@@ -1,7 +1,7 @@
 // OCSP responses and CRLs are both a body, an algorithm and a signature, with a period in which they may be believed.
 import { constants, verify, type X509Certificate } from 'node:crypto';
 import { Der, TAG } from '../../../values/x509/der.ts';
-import type { Http, Request } from '../../registry/traffic.ts';
+import type { Http, RegistryRequest } from '../../registry/traffic.ts';
 import { Rejection } from '../../rejection.ts';
 
 const CLOCK_SKEW_MS = 5 * 60_000;
@@ -21,13 +21,13 @@ const HASHES = new Map([
   ['1.3.101.112', null],
 ]);
 
-export interface Status {
+export interface RevocationStatus {
   readonly revoked: boolean;
   /** The status may be believed until this time. */
   readonly until: number;
 }
 
-export async function fetchDer(http: Http, request: Request): Promise<Der> {
+export async function fetchDer(http: Http, request: RegistryRequest): Promise<Der> {
   if (!/^https?:\/\//.test(request.url)) throw new Rejection(`${request.url} is not an HTTP URL`);
   const { status, body } = await http.send(request);
   if (status !== 200) throw new Rejection(`${request.url} answered with status ${status}`);

@@ -16,25 +16,25 @@ export const deletingPolicyCompiler: KindCompiler = {
   compile(value, root) {
     const policy = value as DeletingPolicy;
     const { spec } = policy;
-    const site = root.at('spec');
+    const location = root.at('spec');
     // A policy that names no resource deletes nothing, and can only be tried on JSON.
     const mode = spec.matchConstraints ? undefined : 'JSON';
     const { targets, matches } = mode
       ? ANY_PAYLOAD
-      : compileMatchConstraints(forAnyOperation(spec.matchConstraints), site);
-    const expressions = kyvernoExpressions(spec, site);
-    const isDue = compileConditions(expressions, spec.conditions, site.at('conditions'), 'condition');
+      : compileMatchConstraints(forAnyOperation(spec.matchConstraints), location);
+    const expressions = kyvernoExpressions(spec, location);
+    const isDue = compileConditions(expressions, spec.conditions, location.at('conditions'), 'condition');
     const subject = mode ? 'json' : 'resource';
     const goes: Outcome = { status: 'pass', message: `${subject} matched`, deletes: true };
     const stays: Outcome = { status: 'fail', message: `${subject} did not match`, deletes: false };
     const rule: Rule = {
       name: value.metadata?.name ?? '',
       phase: 'cleanup',
-      path: site.path,
-      reads: site.reads,
+      path: location.path,
+      reads: location.reads,
       work: {
         type: 'cleanup',
-        schedule: compileSchedule(spec.schedule, site.at('schedule')),
+        schedule: compileSchedule(spec.schedule, location.at('schedule')),
         propagationPolicy: spec.deletionPropagationPolicy,
         // Kyverno accepts a DeletingPolicy ahead of its RBAC, and manifests are applied in that order.
         mayPrecedeRights: true,
@@ -52,6 +52,6 @@ export const deletingPolicyCompiler: KindCompiler = {
       },
       actions: () => REPORT_ONLY,
     };
-    return { policy: { ...describePolicy(policy, site, [rule], mode), admission: false } };
+    return { policy: { ...describePolicy(policy, location, [rule], mode), admission: false } };
   },
 };

@@ -26,28 +26,28 @@ export const generatingPolicyCompiler: KindCompiler = {
   compile(value, root) {
     const policy = value as GeneratingPolicy;
     const { spec } = policy;
-    const site = root.at('spec');
-    const namespaced = isNamespaced(site);
+    const location = root.at('spec');
+    const namespaced = isNamespaced(location);
     const library = namespaced ? namespacedGeneratorLibrary : clusterGeneratorLibrary;
     // Resources are written as literals, whose fields are of every type.
     const environment = kyvernoEnvironment(namespaced, library).extend({ homogeneousLiterals: false });
-    const expressions = new Expressions(environment, site, { variables: spec.variables, namespaced });
-    const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
-    const annotate = compileAnnotations(expressions, spec.auditAnnotations, site.at('auditAnnotations'));
+    const expressions = new Expressions(environment, location, { variables: spec.variables, namespaced });
+    const applies = compileConditions(expressions, spec.matchConditions, location.at('matchConditions'));
+    const annotate = compileAnnotations(expressions, spec.auditAnnotations, location.at('auditAnnotations'));
     const written = new WrittenTypes(spec.variables);
     for (const { expression } of spec.matchConditions ?? []) written.addExpression(expression);
     const steps = spec.generate.map(({ expression = '', template }, index) => {
-      const at = site.at('generate', index);
+      const at = location.at('generate', index);
       if (template) return compileTemplate(template, expressions, at.at('template', 'value'), written);
       written.addExpression(expression);
       return expressions.compile(expression, at.at('expression'), { expect: ['bool'] });
     });
-    const { targets, matches } = compileMatchConstraints(spec.matchConstraints, site);
+    const { targets, matches } = compileMatchConstraints(spec.matchConstraints, location);
     const rule: Rule = {
       name: value.metadata?.name ?? '',
       phase: 'generate',
-      path: site.path,
-      reads: site.reads,
+      path: location.path,
+      reads: location.reads,
       work: workOf(policy, written.all, namespaced),
       targets,
       matches,
@@ -67,7 +67,7 @@ export const generatingPolicyCompiler: KindCompiler = {
       actions: () => REPORT_ONLY,
     };
     // Generation follows a write, and so never stands in its way.
-    return { policy: { ...describePolicy(policy, site, [rule]), failurePolicy: 'Ignore' } };
+    return { policy: { ...describePolicy(policy, location, [rule]), failurePolicy: 'Ignore' } };
   },
 };
 

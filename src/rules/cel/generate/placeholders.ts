@@ -1,10 +1,10 @@
 import { EvaluationError } from '../../../values/errors.ts';
 
-export type Piece = string | { readonly expression: string };
+export type TemplatePiece = string | { readonly expression: string };
 
 /** Splits text at its `(( CEL ))` placeholders. `\((` stands for two plain parentheses. */
-export function splitPlaceholders(text: string): Piece[] {
-  const pieces: Piece[] = [];
+export function splitPlaceholders(text: string): TemplatePiece[] {
+  const pieces: TemplatePiece[] = [];
   let literal = '';
   let at = 0;
   for (let open = text.indexOf('(('); open >= 0; open = text.indexOf('((', at)) {

@@ -1,5 +1,5 @@
 import { toJson } from '../../../cel/index.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json, valueAt } from '../../../values/json.ts';
 import { parseYamlDocuments } from '../../../values/yaml.ts';
@@ -13,17 +13,17 @@ type Render = (run: PolicyActivation) => Json;
 
 /**
  * The YAML is parsed before any placeholder is filled, so that a value from a resource can never add to its structure.
- * `site` is that of the template's text.
+ * `location` is that of the template's text.
  */
 export function compileTemplate(
   { value: text, interpolate }: { value: string; interpolate?: string },
   expressions: Expressions,
-  site: Site,
+  location: SourceLocation,
   written: WrittenTypes,
 ): (run: PolicyActivation) => void {
   const placeholder = (source: string): Render => {
     written.addExpression(source);
-    const evaluate = expressions.compile(source, site, { offset: Math.max(text.indexOf(source), 0) });
+    const evaluate = expressions.compile(source, location, { offset: Math.max(text.indexOf(source), 0) });
     return (run) => explained(`failed to evaluate placeholder "${source}"`, () => toJson(evaluate(run)));
   };
   let documents: Render[] = [];
@@ -36,9 +36,9 @@ export function compileTemplate(
         written.addDocument(document);
         return interpolate === 'cel' ? compileValue(document, placeholder) : () => document;
       });
-    if (documents.length === 0) site.error('template must contain at least one YAML document');
+    if (documents.length === 0) location.error('template must contain at least one YAML document');
   } catch (error) {
-    site.error(`the template is not valid: ${faultOf(error)}`);
+    location.error(`the template is not valid: ${faultOf(error)}`);
   }
   return (run) => {
     for (const render of documents) {

@@ -1,7 +1,7 @@
 import { podTemplatePath } from '../../../kube/pod-controllers.ts';
 import type { ImageValidatingPolicy } from '../../../policy/types.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { valueAt } from '../../../values/json.ts';
 import type { Expressions } from '../expressions.ts';
@@ -13,11 +13,11 @@ const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
 export function compileExtraction(
   { images = [] }: ImageValidatingPolicy['spec'],
   expressions: Expressions,
-  site: Site,
+  location: SourceLocation,
 ): (run: PolicyActivation) => [string, string[]][] {
   const extractors = images.map(({ name, expression }, index) => ({
     name,
-    evaluate: expressions.compile(expression, site.at('images', index, 'expression')),
+    evaluate: expressions.compile(expression, location.at('images', index, 'expression')),
   }));
   return (run) => [
     ...containerImages(run.host.scope),

@@ -1,14 +1,14 @@
 import { Handle } from '../../../cel/index.ts';
 import type { ImageValidatingPolicy } from '../../../policy/types.ts';
 import type { Rule } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { checkControllers, runVariant, withAutogen, type Variant } from '../autogen.ts';
 import { compileConditions } from '../conditions.ts';
 import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
 import { actionsOf, bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
 import { checkExactlyOne } from '../../classic/checks.ts';
 import type { KindCompiler } from '../../kind-compiler.ts';
-import { ImageInputs, type Declarations } from './inputs.ts';
+import { ImageInputs, type ImageDeclarations } from './inputs.ts';
 import { ATTESTOR_TYPE, imageVerifyLibrary } from './library.ts';
 import { compilePinning } from './pinning.ts';
 import { compileSelection } from './selection.ts';
@@ -28,57 +28,57 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
   kinds: bothScopes('ImageValidatingPolicy'),
   compile(value, root) {
     const policy = value as ImageValidatingPolicy;
-    const site = root.at('spec');
-    const mode = payloadModeOf(policy.spec, ['JSON'], site);
+    const location = root.at('spec');
+    const mode = payloadModeOf(policy.spec, ['JSON'], location);
     const actions = actionsOf(policy.spec.validationActions);
-    noteSecrets(policy.spec.credentials?.secrets, site);
-    checkControllers(policy.spec, site, !mode);
+    noteSecrets(policy.spec.credentials?.secrets, location);
+    checkControllers(policy.spec, location, !mode);
     const variants: Variant<Spec>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.flatMap((variant): Rule[] => {
       const { spec, autogen } = variant;
-      const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
+      const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, location);
       const common = {
         name: value.metadata?.name ?? '',
-        path: site.path,
-        reads: site.reads,
+        path: location.path,
+        reads: location.reads,
         targets,
         matches,
         actions: () => actions,
         audits: !actions.deny,
       };
-      const { validate, pin } = compileRuns(spec, site);
+      const { validate, pin } = compileRuns(spec, location);
       const validating: Rule = { ...common, phase: 'validate', autogen, run: runVariant(variant, validate) };
       if (mode || spec.validationConfigurations?.mutateDigest === false) return [validating];
       return [validating, { ...common, phase: 'verifyImages', appliesExceptions: true, run: runVariant(variant, pin) }];
     });
-    return { policy: describePolicy(policy, site, rules, mode) };
+    return { policy: describePolicy(policy, location, rules, mode) };
   },
 };
 
-function compileRuns(spec: Spec, site: Site): Record<'validate' | 'pin', Rule['run']> {
-  const expressions = kyvernoExpressions(spec, site, imageVerifyLibrary);
+function compileRuns(spec: Spec, location: SourceLocation): Record<'validate' | 'pin', Rule['run']> {
+  const expressions = kyvernoExpressions(spec, location, imageVerifyLibrary);
   const { attestations = [], attestors } = spec;
   attestations.forEach((attestation, index) => {
-    const at = site.at('attestations', index);
+    const at = location.at('attestations', index);
     checkExactlyOne(attestation, ['intoto', 'referrer'], at);
     if ((attestation.intoto ?? attestation.referrer)?.type === '') at.error('an attestation needs a type');
   });
   const handles = attestors.map((attestor, index) => {
-    const at = site.at('attestors', index);
+    const at = location.at('attestors', index);
     if (attestors.findIndex(({ name }) => name === attestor.name) < index)
       at.at('name').error('another attestor has this name');
     return [attestor.name, new Handle(ATTESTOR_TYPE, compileAttestor(attestor, expressions, at))];
   });
-  const declared: Declarations = {
-    settings: site.settings,
+  const declared: ImageDeclarations = {
+    settings: location.settings,
     credentials: spec.credentials,
     attestors: Object.fromEntries(handles),
     attestations: new Map(attestations.map((attestation) => [attestation.name, attestation])),
-    selects: compileSelection(spec, site),
+    selects: compileSelection(spec, location),
   };
-  const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
-  const validate = compileValidation(spec, expressions, applies, site);
-  const pin = compilePinning(declared, site);
+  const applies = compileConditions(expressions, spec.matchConditions, location.at('matchConditions'));
+  const validate = compileValidation(spec, expressions, applies, location);
+  const pin = compilePinning(declared, location);
   return {
     validate: (scope) => validate(new ImageInputs(scope, declared)),
     pin: (scope) => pin(scope, () => applies(expressions.start(scope, new ImageInputs(scope, declared)))),

@@ -2,22 +2,22 @@ import type { Handle, Value } from '../../../cel/index.ts';
 import type { ImageAttestation } from '../../../policy/types.ts';
 import type { RegistryCredentials } from '../../../runtime/image-ports.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Settings } from '../../../runtime/site.ts';
+import type { CompileSettings } from '../../../runtime/source-location.ts';
 import type { Json } from '../../../values/json.ts';
-import { Inputs } from '../run.ts';
-import type { Attestor } from './signers.ts';
+import { ExpressionInputs } from '../run.ts';
+import type { CompiledAttestor } from './signers.ts';
 
 /** A policy declares these for its expressions to use. */
-export interface Declarations {
-  readonly settings: Settings;
+export interface ImageDeclarations {
+  readonly settings: CompileSettings;
   readonly credentials: RegistryCredentials | undefined;
-  readonly attestors: Readonly<Record<string, Handle<Attestor>>>;
+  readonly attestors: Readonly<Record<string, Handle<CompiledAttestor>>>;
   readonly attestations: ReadonlyMap<string, ImageAttestation>;
   selects(image: string, scope: Scope): boolean;
 }
 
-export class ImageInputs extends Inputs {
-  readonly declared: Declarations;
+export class ImageInputs extends ExpressionInputs {
+  readonly declared: ImageDeclarations;
   /** This is filled in once the images have been extracted. */
   images: Record<string, string[]> = {};
   /** The key is the attestation and the image. The value is undefined for one that failed verification. */
@@ -25,7 +25,7 @@ export class ImageInputs extends Inputs {
   /** An expression sees only a count of signers, so the causes of failed logins are kept for the policy's message. */
   readonly accessProblems = new Set<string>();
 
-  constructor(scope: Scope, declared: Declarations) {
+  constructor(scope: Scope, declared: ImageDeclarations) {
     super(scope);
     this.declared = declared;
   }

@@ -1,7 +1,7 @@
 import { Handle, type Activation, type Library, type Value } from '../../../cel/index.ts';
 import type { ImageAttestation } from '../../../policy/types.ts';
 import { describeImage } from '../../../kube/image-info.ts';
-import type { Refusal } from '../../../runtime/image-ports.ts';
+import type { ImageRefusal } from '../../../runtime/image-ports.ts';
 import { mapConcurrently, Suspension } from '../../../runtime/lookups.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { JsonObject } from '../../../values/json.ts';
@@ -11,7 +11,7 @@ import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
 import { repositoryOf } from '../../classic/verify-images/verify-image.ts';
 import type { ImageInputs } from './inputs.ts';
 import { VerifiedImages } from './verified-images.ts';
-import type { Attestor } from './signers.ts';
+import type { CompiledAttestor } from './signers.ts';
 
 export const ATTESTOR_TYPE = 'imageverify.Attestor';
 
@@ -99,7 +99,7 @@ function statementsBy(
     throw new EvaluationError('an attestor must be one of the policy, as in attestors.NAME');
   }
   const { scope, declared } = run.host;
-  const attestor = value.value as unknown as Attestor;
+  const attestor = value.value as unknown as CompiledAttestor;
   const signer = attestor.signer(run);
   if (isRefusal(signer)) return undefined;
   if (attestation && !(signer.scheme === 'notary' ? attestation.referrer : attestation.intoto)) {
@@ -119,7 +119,7 @@ function statementsBy(
   return isRefusal(answer) ? noteRefusal(run, answer) : answer.statements;
 }
 
-function noteRefusal({ host }: ImageRun, { refused, accessDenied }: Refusal): undefined {
+function noteRefusal({ host }: ImageRun, { refused, accessDenied }: ImageRefusal): undefined {
   if (accessDenied) host.accessProblems.add(refused);
 }
 

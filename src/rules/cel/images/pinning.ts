@@ -2,19 +2,19 @@ import { compileImageExtraction, type FoundImage } from '../../classic/images.ts
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { valueAt } from '../../../values/json.ts';
 import { faultOf } from '../faults.ts';
 import { pinImage } from '../../classic/verify-images/patches.ts';
 import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
-import type { Declarations } from './inputs.ts';
+import type { ImageDeclarations } from './inputs.ts';
 
 /** Pins the images of containers, which validation then verifies by digest. It gives a result only for an outage. */
 export function compilePinning(
-  declared: Declarations,
-  site: Site,
+  declared: ImageDeclarations,
+  location: SourceLocation,
 ): (scope: Scope, applies: () => boolean) => Outcome | undefined {
-  const extract = compileImageExtraction(undefined, site);
+  const extract = compileImageExtraction(undefined, location);
   const unpinned = (scope: Scope, applies: () => boolean): FoundImage[] => {
     try {
       if (!applies() || scope.exceptions.some((exception) => !exception.partial && exception.matches(scope))) return [];

@@ -1,8 +1,8 @@
-import { Activation, CelCompileError, Environment, kyvernoLibraries } from '../../../cel/index.ts';
+import { Activation, CelCompileError, CelEnvironment, kyvernoLibraries } from '../../../cel/index.ts';
 import { normalizeImage } from '../../../kube/image-info.ts';
 import type { ImageValidatingPolicy } from '../../../policy/types.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { faultOf } from '../faults.ts';
 import { compileGlob } from './glob.ts';
@@ -12,12 +12,15 @@ type Selects = (image: string, scope: Scope) => boolean;
 /** This matches an image with a tag and a digest. Pinning verifies nothing, so what was selected before it must still be selected after. */
 const PINNED = /:[^/:@]+@/;
 
-let environment: Environment | undefined;
+let environment: CelEnvironment | undefined;
 
 /** An image matches as it is written or in full, so that `nginx` cannot slip past `docker.io/*`. */
-export function compileSelection({ matchImageReferences = [] }: ImageValidatingPolicy['spec'], site: Site): Selects {
+export function compileSelection(
+  { matchImageReferences = [] }: ImageValidatingPolicy['spec'],
+  location: SourceLocation,
+): Selects {
   const tests = matchImageReferences.map(({ glob, expression = '' }, index) => {
-    const at = site.at('matchImageReferences', index, glob === undefined ? 'expression' : 'glob');
+    const at = location.at('matchImageReferences', index, glob === undefined ? 'expression' : 'glob');
     try {
       if (glob === undefined) {
         const test = compileTest(expression);
@@ -27,9 +30,9 @@ export function compileSelection({ matchImageReferences = [] }: ImageValidatingP
       const matches = compileGlob(glob);
       return (image: string): boolean =>
         matches(image) ||
-        matches(normalizeImage(image, site.settings)) ||
+        matches(normalizeImage(image, location.settings)) ||
         (PINNED.test(image) &&
-          spellingsBeforePinning(image, site.settings.defaultRegistry).some((one) => matches(one)));
+          spellingsBeforePinning(image, location.settings.defaultRegistry).some((one) => matches(one)));
     } catch (error) {
       if (error instanceof CelCompileError) at.error(error.message, { span: error.span, fix: error.fix });
       else at.error(faultOf(error));
@@ -51,7 +54,7 @@ function spellingsBeforePinning(image: string, defaultRegistry: string): string[
 }
 
 function compileTest(expression: string): Selects {
-  environment ??= new Environment({ libraries: [...kyvernoLibraries, { variables: { ref: 'string' } }] });
+  environment ??= new CelEnvironment({ libraries: [...kyvernoLibraries, { variables: { ref: 'string' } }] });
   const { evaluate } = environment.compile(expression, { expect: ['bool'] });
   return (ref, scope) => {
     const verdict = evaluate(new Activation({ ref }, scope, undefined));

@@ -1,6 +1,6 @@
 import type { ImageAttestor } from '../../../policy/types.ts';
-import type { CosignSigner, Identity, Refusal, Signer } from '../../../runtime/image-ports.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { CosignSigner, Identity, ImageRefusal, Signer } from '../../../runtime/image-ports.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { Expressions } from '../expressions.ts';
 import type { PolicyActivation } from '../run.ts';
@@ -13,19 +13,23 @@ type Cosign = NonNullable<ImageAttestor['cosign']>;
 
 type Text = (run: PolicyActivation) => string | undefined;
 
-export interface Attestor {
-  signer(run: PolicyActivation): Signer | Refusal;
+export interface CompiledAttestor {
+  signer(run: PolicyActivation): Signer | ImageRefusal;
   /** These pull Secrets are for the repository that holds its signatures. */
   readonly secrets: readonly string[];
 }
 
-export function compileAttestor({ cosign, notary }: ImageAttestor, expressions: Expressions, site: Site): Attestor {
+export function compileAttestor(
+  { cosign, notary }: ImageAttestor,
+  expressions: Expressions,
+  location: SourceLocation,
+): CompiledAttestor {
   if (cosign) {
     const secrets = cosign.source?.PullSecrets?.flatMap(({ name }) => name || []) ?? [];
-    noteSecrets(secrets, site);
-    return { signer: compileCosign(cosign, expressions, site.at('cosign')), secrets };
+    noteSecrets(secrets, location);
+    return { signer: compileCosign(cosign, expressions, location.at('cosign')), secrets };
   }
-  const at = site.at('notary');
+  const at = location.at('notary');
   if (!notary?.certs) at.error('certs is required');
   const certificates = compileText(notary?.certs, expressions, at.at('certs'));
   const tsaCertificates = compileText(notary?.tsaCerts, expressions, at.at('tsaCerts'));
@@ -39,8 +43,8 @@ export function compileAttestor({ cosign, notary }: ImageAttestor, expressions: 
   };
 }
 
-function compileCosign(cosign: Cosign, expressions: Expressions, site: Site): Attestor['signer'] {
-  checkCosign(cosign, site);
+function compileCosign(cosign: Cosign, expressions: Expressions, location: SourceLocation): CompiledAttestor['signer'] {
+  checkCosign(cosign, location);
   const { key, keyless, certificate, ctlog = {}, source = {}, tuf, annotations } = cosign;
   const fixed: CosignSigner = {
     scheme: 'cosign',
@@ -61,13 +65,13 @@ function compileCosign(cosign: Cosign, expressions: Expressions, site: Site): At
   const keyText = compileText(
     { value: key?.data || key?.kms, expression: key?.expression },
     expressions,
-    site.at('key'),
+    location.at('key'),
   );
-  const leaf = compileText(certificate?.cert, expressions, site.at('certificate', 'cert'));
-  const chain = compileText(certificate?.certChain, expressions, site.at('certificate', 'certChain'));
-  const trustedRoot = compileText(cosign.trustedRoot, expressions, site.at('trustedRoot'));
+  const leaf = compileText(certificate?.cert, expressions, location.at('certificate', 'cert'));
+  const chain = compileText(certificate?.certChain, expressions, location.at('certificate', 'certChain'));
+  const trustedRoot = compileText(cosign.trustedRoot, expressions, location.at('trustedRoot'));
   const identities = keyless?.identities.map(({ subjectExpression: expression, ...identity }, index) => {
-    const at = site.at('keyless', 'identities', index);
+    const at = location.at('keyless', 'identities', index);
     const subject = compileText({ value: identity.subject, expression }, expressions, at, 'subjectExpression');
     return (run: PolicyActivation): Identity => ({ ...identity, subject: subject(run), literal: true });
   });
@@ -81,23 +85,25 @@ function compileCosign(cosign: Cosign, expressions: Expressions, site: Site): At
   };
 }
 
-function checkCosign(cosign: Cosign, site: Site): void {
+function checkCosign(cosign: Cosign, location: SourceLocation): void {
   const { key, keyless, certificate, tuf } = cosign;
-  checkExactlyOne(cosign, ['key', 'keyless', 'certificate'], site);
-  if (key) checkExactlyOne(key, ['data', 'kms', 'expression'], site.at('key'));
-  checkKey(key?.kms, site.at('key', 'kms'));
-  checkKey(key?.data, site.at('key', 'data'));
-  checkHash(key?.hashAlgorithm, site.at('key', 'hashAlgorithm'));
+  checkExactlyOne(cosign, ['key', 'keyless', 'certificate'], location);
+  if (key) checkExactlyOne(key, ['data', 'kms', 'expression'], location.at('key'));
+  checkKey(key?.kms, location.at('key', 'kms'));
+  checkKey(key?.data, location.at('key', 'data'));
+  checkHash(key?.hashAlgorithm, location.at('key', 'hashAlgorithm'));
   if (certificate && ![certificate.cert, certificate.certChain].some((text) => text?.value || text?.expression)) {
-    site.at('certificate').error('cert or certChain is required');
+    location.at('certificate').error('cert or certChain is required');
   }
   if (tuf?.root?.path && !/^https?:\/\//.test(tuf.root.path)) {
-    site.at('tuf', 'root', 'path').error('a policy may not read a file', { fix: 'give the root in data, or as a URL' });
+    location
+      .at('tuf', 'root', 'path')
+      .error('a policy may not read a file', { fix: 'give the root in data, or as a URL' });
   }
-  if (keyless?.identities.length === 0) site.at('keyless', 'identities').error('an identity is required');
-  checkExtensions(keyless?.additionalExtensions, site.at('keyless'));
+  if (keyless?.identities.length === 0) location.at('keyless', 'identities').error('an identity is required');
+  checkExtensions(keyless?.additionalExtensions, location.at('keyless'));
   keyless?.identities.forEach((identity, index) => {
-    const at = site.at('keyless', 'identities', index);
+    const at = location.at('keyless', 'identities', index);
     checkIdentityPatterns(identity, at);
     if (identity.subject && identity.subjectExpression) at.error('subject is not enforced beside subjectExpression');
     if (!identity.subject && !identity.subjectRegExp && !identity.subjectExpression) {
@@ -110,12 +116,12 @@ function checkCosign(cosign: Cosign, site: Site): void {
 function compileText(
   source: { value?: string; expression?: string } | undefined,
   expressions: Expressions,
-  site: Site,
+  location: SourceLocation,
   field = 'expression',
 ): Text {
   const { value, expression } = source ?? {};
   if (!expression) return () => value || undefined;
-  const evaluate = expressions.compile(expression, site.at(field), { expect: ['string', 'dyn'] });
+  const evaluate = expressions.compile(expression, location.at(field), { expect: ['string', 'dyn'] });
   return (run) => {
     const text = evaluate(run);
     if (typeof text !== 'string' || !text)

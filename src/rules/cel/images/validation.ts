@@ -3,9 +3,9 @@ import { describeImage } from '../../../kube/image-info.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { compileKyvernoValidations } from '../validate/kyverno-validations.ts';
-import type { Expressions, Test } from '../expressions.ts';
+import type { Expressions, CompiledCondition } from '../expressions.ts';
 import { evaluationError } from '../faults.ts';
 import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
 import { compileExtraction } from './extraction.ts';
@@ -15,12 +15,12 @@ import { VerifiedImages } from './verified-images.ts';
 export function compileValidation(
   spec: ImageValidatingPolicy['spec'],
   expressions: Expressions,
-  applies: Test,
-  site: Site,
+  applies: CompiledCondition,
+  location: SourceLocation,
 ): (inputs: ImageInputs) => Outcome | undefined {
   const { mutateDigest = true, verifyDigest = true, required = true } = spec.validationConfigurations ?? {};
-  const extract = compileExtraction(spec, expressions, site);
-  const validate = compileKyvernoValidations(expressions, { ...spec, matchConditions: undefined }, site);
+  const extract = compileExtraction(spec, expressions, location);
+  const validate = compileKyvernoValidations(expressions, { ...spec, matchConditions: undefined }, location);
 
   const judge = (inputs: ImageInputs): Outcome | undefined => {
     const { scope, declared } = inputs;
@@ -29,7 +29,9 @@ export function compileValidation(
     inputs.images = Object.fromEntries(
       extract(run).map(([name, all]) => [name, all.filter((image) => declared.selects(image, scope))]),
     );
-    const tagged = verifyDigest ? imagesOf(inputs).filter((image) => !describeImage(image, site.settings).digest) : [];
+    const tagged = verifyDigest
+      ? imagesOf(inputs).filter((image) => !describeImage(image, location.settings).digest)
+      : [];
     if (tagged.length === 0) return validate(run);
     return (
       (mutateDigest ? whyUnpinned(tagged, inputs) : undefined) ?? {

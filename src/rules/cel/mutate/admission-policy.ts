@@ -18,10 +18,10 @@ export const mutatingAdmissionPolicyCompiler: KindCompiler = {
   compile(value, root, companions) {
     const policy = value as MutatingAdmissionPolicy;
     const { spec } = policy;
-    const site = root.at('spec');
-    const expressions = kubernetesExpressions(spec, site, mutationLibrary);
-    const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
-    const mutators = compileMutations(expressions, spec.mutations, site.at('mutations'));
+    const location = root.at('spec');
+    const expressions = kubernetesExpressions(spec, location, mutationLibrary);
+    const applies = compileConditions(expressions, spec.matchConditions, location.at('matchConditions'));
+    const mutators = compileMutations(expressions, spec.mutations, location.at('mutations'));
     const mutate = (scope: Scope, params: Params): Outcome => {
       let patched: Resource | undefined;
       for (const param of params(scope)) {
@@ -36,7 +36,7 @@ export const mutatingAdmissionPolicyCompiler: KindCompiler = {
       }
       return patched ? { status: 'pass', message: 'mutation is successfully applied', patched } : CONDITIONS_NOT_MET;
     };
-    const rules = bind(spec, site, companions).map(({ binding, params, rule }): Rule => ({
+    const rules = bind(spec, location, companions).map(({ binding, params, rule }): Rule => ({
       ...rule,
       phase: 'mutate',
       scansStored: true,
@@ -45,6 +45,6 @@ export const mutatingAdmissionPolicyCompiler: KindCompiler = {
       run: (scope) => mutate(scope, params),
       actions: () => DENY,
     }));
-    return { policy: { ...describePolicy(policy, site, rules), bindings: companions } };
+    return { policy: { ...describePolicy(policy, location, rules), bindings: companions } };
   },
 };

@@ -3,24 +3,24 @@ import type { MutatingPolicy } from '../../../policy/types.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Rule, Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { MutateExistingWork } from '../../../runtime/work.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { hasWildcard } from '../../../values/text/wildcard.ts';
 import { compileConditions } from '../conditions.ts';
 import { compileConstraints, type Constraints, forAnyOperation } from '../constraints.ts';
-import type { Expressions, Test } from '../expressions.ts';
+import type { Expressions, CompiledCondition } from '../expressions.ts';
 import { evaluationError } from '../faults.ts';
 import { REPORT_ONLY } from '../policy.ts';
 import type { PolicyActivation } from '../run.ts';
 import { exceptionsCovering } from '../exception.ts';
-import { evaluateTargets, type Found, listTargets, selectTargets } from './targets.ts';
+import { evaluateTargets, type FoundTarget, listTargets, selectTargets } from './targets.ts';
 
 /** The compiled parts of a MutatingPolicy that admission and existing targets share. */
 export interface Mutating {
   readonly expressions: Expressions;
   readonly trigger: Constraints;
-  readonly applies: Test;
+  readonly applies: CompiledCondition;
   /** Runs every mutation, and gives a pass whose `patched` is the result. */
   mutate(run: PolicyActivation): Outcome;
 }
@@ -35,18 +35,18 @@ export function namesTargets({ targetMatchConstraints: targets }: MutatingPolicy
  * A trigger changes every target. In a scan there is no trigger, so a second rule treats each scanned resource as a
  * target, unless an expression has to work the targets out from a trigger.
  */
-export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutating, site: Site): Rule[] {
+export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutating, location: SourceLocation): Rule[] {
   const { expressions, trigger, applies } = parts;
   const field = namesTargets(spec) ? 'targetMatchConstraints' : 'matchConstraints';
-  const constraints = compileConstraints(forAnyOperation(spec[field]), site.at(field));
+  const constraints = compileConstraints(forAnyOperation(spec[field]), location.at(field));
   const source = spec.targetMatchConstraints?.expression;
   const expression =
-    source && expressions.compile(source, site.at(field, 'expression'), { expect: ['map', 'list', 'dyn'] });
-  const wanted = compileConditions(expressions, spec.targetMatchConditions, site.at('targetMatchConditions'));
-  const mutateAll = (found: readonly Found[], scope: Scope, test = wanted): Outcome[] =>
+    source && expressions.compile(source, location.at(field, 'expression'), { expect: ['map', 'list', 'dyn'] });
+  const wanted = compileConditions(expressions, spec.targetMatchConditions, location.at('targetMatchConditions'));
+  const mutateAll = (found: readonly FoundTarget[], scope: Scope, test = wanted): Outcome[] =>
     mapConcurrently(found, (target) => mutateTarget(target, test, parts, scope));
   // The targets are read only by these rules, and not by the policy's rule for admission.
-  const { reads } = site.forRule();
+  const { reads } = location.forRule();
   for (const { group, version, resource } of expression ? [] : constraints.targets) {
     const apiVersion = hasWildcard(group + version) ? undefined : formatApiVersion({ group, version });
     reads.lookUp({ verb: 'list', apiVersion, resource: hasWildcard(resource) ? undefined : resource });
@@ -54,7 +54,7 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
   const common = {
     name: '',
     phase: 'mutateExisting',
-    path: site.path,
+    path: location.path,
     reads,
     work: workOf(spec, constraints),
     appliesExceptions: true,
@@ -71,7 +71,7 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
         if (!applies(run)) return undefined;
         if (!expression) {
           // With no targets of its own, the policy is about the resources that its match conditions choose.
-          const isChosen: Test = (target) =>
+          const isChosen: CompiledCondition = (target) =>
             (field !== 'matchConstraints' ||
               addressOf(target.host.object as Resource) === addressOf(scope.resource) ||
               applies(target)) &&
@@ -122,7 +122,12 @@ function isScan(scope: Scope): boolean {
   return scope.request.trigger === 'background';
 }
 
-function mutateTarget({ resource: before, subresource }: Found, wanted: Test, parts: Mutating, scope: Scope): Outcome {
+function mutateTarget(
+  { resource: before, subresource }: FoundTarget,
+  wanted: CompiledCondition,
+  parts: Mutating,
+  scope: Scope,
+): Outcome {
   const unchanged = { before, after: before, subresource };
   try {
     const exceptions = exceptionsCovering(before, scope);

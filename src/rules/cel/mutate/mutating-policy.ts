@@ -4,7 +4,7 @@ import { mutationLibrary } from '../../../cel/index.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import type { MutatingPolicy } from '../../../policy/types.ts';
 import type { Rule } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { compileAnnotations } from '../annotations.ts';
 import { checkControllers, withAutogen, type Variant } from '../autogen.ts';
 import { compileConditions } from '../conditions.ts';
@@ -23,49 +23,49 @@ export const mutatingPolicyCompiler: KindCompiler = {
   compile(value, root) {
     const policy = value as MutatingPolicy;
     const written = policy.spec;
-    const site = root.at('spec');
-    const mode = payloadModeOf(written, ['JSON'], site);
+    const location = root.at('spec');
+    const mode = payloadModeOf(written, ['JSON'], location);
     const changesExisting = !mode && Boolean(written.evaluation?.mutateExisting?.enabled);
     const changesRequest = Boolean(mode) || !namesTargets(written);
     if (!mode && !changesExisting && written.evaluation?.admission?.enabled === false) {
-      site.at('evaluation').error('disabling both admission and mutateExisting evaluation modes is not allowed');
+      location.at('evaluation').error('disabling both admission and mutateExisting evaluation modes is not allowed');
     }
     if (!changesExisting && (namesTargets(written) || written.targetMatchConditions?.length)) {
       const field = namesTargets(written) ? 'targetMatchConstraints' : 'targetMatchConditions';
-      site
+      location
         .at(field)
         .refuse('no target is changed unless evaluation.mutateExisting is enabled', `enable it, or remove ${field}`);
     }
-    const parts = compileParts(written, Boolean(mode), site);
-    const onRequest = admissionRule(parts, site);
+    const parts = compileParts(written, Boolean(mode), location);
+    const onRequest = admissionRule(parts, location);
     const coversWorkloads = !mode && changesRequest;
-    checkControllers(written, site, coversWorkloads);
+    checkControllers(written, location, coversWorkloads);
     const derive = ({ spec, autogen, isCustom = false }: Variant<MutatingPolicy['spec']>): Rule => {
-      const { targets, matches } = compileMatchConstraints(spec.matchConstraints, site);
+      const { targets, matches } = compileMatchConstraints(spec.matchConstraints, location);
       const run = mutateTemplates(parts, { isCustom, hasJsonPatch: hasJsonPatch(written) });
       return { ...onRequest, autogen, targets, matches, run };
     };
     const rules = [
       ...(changesRequest ? [onRequest] : []),
-      ...(changesExisting ? compileExistingRules(written, parts, site) : []),
+      ...(changesExisting ? compileExistingRules(written, parts, location) : []),
       ...(coversWorkloads ? withAutogen(written, rewriteMutations).slice(1).map(derive) : []),
     ];
-    return { policy: describePolicy(policy, site, rules, mode) };
+    return { policy: describePolicy(policy, location, rules, mode) };
   },
 };
 
-function compileParts(spec: MutatingPolicy['spec'], forPayloads: boolean, site: Site): Mutating {
-  const expressions = kyvernoExpressions(spec, site, mutationLibrary);
-  const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
-  const mutators = compileMutations(expressions, spec.mutations, site.at('mutations'), {
+function compileParts(spec: MutatingPolicy['spec'], forPayloads: boolean, location: SourceLocation): Mutating {
+  const expressions = kyvernoExpressions(spec, location, mutationLibrary);
+  const applies = compileConditions(expressions, spec.matchConditions, location.at('matchConditions'));
+  const mutators = compileMutations(expressions, spec.mutations, location.at('mutations'), {
     replacesAtomic: spec.evaluation?.useServerSideApply ?? false,
     keepsOrder: true,
   });
-  const annotate = compileAnnotations(expressions, spec.auditAnnotations, site.at('auditAnnotations'));
+  const annotate = compileAnnotations(expressions, spec.auditAnnotations, location.at('auditAnnotations'));
   return {
     expressions,
     applies,
-    trigger: forPayloads ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site),
+    trigger: forPayloads ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, location),
     mutate(run) {
       for (const mutator of mutators) run.host.object = mutator(run);
       return annotate({ status: 'pass', message: 'success', patched: run.host.object as Resource }, run);
@@ -73,13 +73,13 @@ function compileParts(spec: MutatingPolicy['spec'], forPayloads: boolean, site: 
   };
 }
 
-function admissionRule({ expressions, trigger, applies, mutate }: Mutating, site: Site): Rule {
+function admissionRule({ expressions, trigger, applies, mutate }: Mutating, location: SourceLocation): Rule {
   return {
     name: '',
     phase: 'mutate',
     scansStored: true,
-    path: site.path,
-    reads: site.reads,
+    path: location.path,
+    reads: location.reads,
     targets: trigger.targets,
     matches: trigger.matches,
     run(scope) {

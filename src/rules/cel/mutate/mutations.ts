@@ -5,7 +5,7 @@ import type { Schema } from '../../../kube/openapi.ts';
 import { kindOf, type Resource } from '../../../kube/resource.ts';
 import type { Mutation } from '../../../policy/types.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json } from '../../../values/json.ts';
 import { applyPatch, PatchTestFailure, toPatchOperations } from '../../../values/json/patch.ts';
@@ -20,25 +20,25 @@ export type Mutator = (run: PolicyActivation) => Resource;
 /** A JSON Patch was computed, and does not fit the object. */
 export class PatchMismatch extends EvaluationError {}
 
-/** `site` is that of the list. */
+/** `location` is that of the list. */
 export function compileMutations(
   expressions: Expressions,
   mutations: readonly Mutation[] | undefined,
-  site: Site,
+  location: SourceLocation,
   options: MergeOptions = { replacesAtomic: false, keepsOrder: false },
 ): Mutator[] {
   return (mutations ?? []).flatMap(({ patchType, jsonPatch, applyConfiguration: configuration }, index): Mutator[] => {
     if (patchType === 'JSONPatch' && jsonPatch?.expression) {
-      const at = site.at(index, 'jsonPatch', 'expression');
+      const at = location.at(index, 'jsonPatch', 'expression');
       const evaluate = expressions.compile(jsonPatch.expression, at, { expect: ['list', 'dyn'] });
       return [(run) => patchWith(evaluate(run), run.host.object as Json) as Resource];
     }
     if (patchType === 'ApplyConfiguration' && configuration?.expression) {
-      const at = site.at(index, 'applyConfiguration', 'expression');
+      const at = location.at(index, 'applyConfiguration', 'expression');
       const evaluate = expressions.compile(configuration.expression, at, { expect: ['Object', 'dyn'] });
       return [(run) => mergeWith(evaluate(run), run, options) as Resource];
     }
-    site
+    location
       .at(index, 'patchType')
       .error('patchType must be ApplyConfiguration with an applyConfiguration, or JSONPatch with a jsonPatch');
     return [];

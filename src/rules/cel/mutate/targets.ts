@@ -11,13 +11,17 @@ import type { Evaluate } from '../expressions.ts';
 import type { PolicyActivation } from '../run.ts';
 
 /** An existing resource to change, and the subresource to write it through. */
-export interface Found {
+export interface FoundTarget {
   readonly resource: Resource;
   readonly subresource: string | undefined;
 }
 
 /** Every existing resource that the constraints select. */
-export function listTargets(constraints: Constraints, selector: LabelSelector | undefined, scope: Scope): Found[] {
+export function listTargets(
+  constraints: Constraints,
+  selector: LabelSelector | undefined,
+  scope: Scope,
+): FoundTarget[] {
   const rows = new Map<string, ApiResource>();
   for (const row of scope.ports.discovery().resources) {
     const key = `${row.group}/${row.resource}`;
@@ -30,7 +34,7 @@ export function listTargets(constraints: Constraints, selector: LabelSelector | 
 }
 
 /** What `targetMatchConstraints.expression` gives: one resource, a list of them, or null. */
-export function evaluateTargets(evaluate: Evaluate, constraints: Constraints, run: PolicyActivation): Found[] {
+export function evaluateTargets(evaluate: Evaluate, constraints: Constraints, run: PolicyActivation): FoundTarget[] {
   const value = toJson(evaluate(run));
   const items = isObject(value) && Array.isArray(value['items']) ? value['items'] : [value ?? []].flat();
   const { scope } = run.host;
@@ -41,7 +45,7 @@ export function evaluateTargets(evaluate: Evaluate, constraints: Constraints, ru
   );
 }
 
-export function selectTargets(resources: readonly Resource[], constraints: Constraints, scope: Scope): Found[] {
+export function selectTargets(resources: readonly Resource[], constraints: Constraints, scope: Scope): FoundTarget[] {
   return resources.flatMap((resource) => {
     const row = scope.ports.discovery().findKind(kindOf(resource));
     if (!row) throw new EvaluationError(`the target's kind ${resource.apiVersion} ${resource.kind} is not known`);

@@ -12,21 +12,21 @@ export const validatingAdmissionPolicyCompiler: KindCompiler = {
   compile(value, root, companions) {
     const policy = value as ValidatingAdmissionPolicy;
     const { spec } = policy;
-    const site = root.at('spec');
+    const location = root.at('spec');
     const validate = compileKubernetesValidations(
-      kubernetesExpressions(spec, site),
+      kubernetesExpressions(spec, location),
       {
-        conditions: { list: spec.matchConditions, site: site.at('matchConditions') },
-        validations: { list: spec.validations, site: site.at('validations') },
-        annotations: { list: spec.auditAnnotations, site: site.at('auditAnnotations') },
+        conditions: { list: spec.matchConditions, location: location.at('matchConditions') },
+        validations: { list: spec.validations, location: location.at('validations') },
+        annotations: { list: spec.auditAnnotations, location: location.at('auditAnnotations') },
       },
       { pass: { status: 'pass', message: '' }, skip: CONDITIONS_NOT_MET, faultStatus: 'error' },
     );
-    const rules = bind(spec, site, companions).map(({ binding, params, rule }): Rule => {
+    const rules = bind(spec, location, companions).map(({ binding, params, rule }): Rule => {
       // As in the API server, only a binding enforces a policy.
       const actions = binding ? actionsOf(binding.validationActions) : REPORT_ONLY;
       return { ...rule, phase: 'validate', run: (scope) => validate(scope, params), actions: () => actions };
     });
-    return { policy: { ...describePolicy(policy, site, rules), bindings: companions } };
+    return { policy: { ...describePolicy(policy, location, rules), bindings: companions } };
   },
 };

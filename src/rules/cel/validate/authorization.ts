@@ -2,7 +2,7 @@ import { Handle, type Library, type Value } from '../../../cel/index.ts';
 import type { ValidatingPolicy } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Rule } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { Json } from '../../../values/json.ts';
 import { compileConditions } from '../conditions.ts';
@@ -32,12 +32,16 @@ export function responseMethods(responseType: string, ...answerTypes: string[]):
 }
 
 /** Each validation gives an answer or null, and the first answer decides. */
-export function compileAuthorization(spec: ValidatingPolicy['spec'], protocol: Protocol, site: Site): Rule['run'] {
-  const expressions = kyvernoExpressions(spec, site, protocol.library, serverOnlyLibrary);
-  const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
+export function compileAuthorization(
+  spec: ValidatingPolicy['spec'],
+  protocol: Protocol,
+  location: SourceLocation,
+): Rule['run'] {
+  const expressions = kyvernoExpressions(spec, location, protocol.library, serverOnlyLibrary);
+  const applies = compileConditions(expressions, spec.matchConditions, location.at('matchConditions'));
   const expect = [protocol.responseType, 'null_type'];
   const validations = (spec.validations ?? []).map(({ expression }, index) =>
-    expressions.compile(expression, site.at('validations', index, 'expression'), { expect }),
+    expressions.compile(expression, location.at('validations', index, 'expression'), { expect }),
   );
   return (scope) => {
     const run = expressions.start(scope);

@@ -1,12 +1,12 @@
 import type { Validation } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Evaluate, Expressions } from '../expressions.ts';
 import { faultOf } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
 
 /** How one kind of policy words a validation that did not hold. */
-export interface Wording {
+export interface FailureWording {
   failure(validation: Validation, index: number): Outcome;
   /** Evaluates a `messageExpression`. An empty result keeps the message of `failure`. */
   computed(evaluate: Evaluate, run: PolicyActivation): string;
@@ -15,19 +15,19 @@ export interface Wording {
   readonly toleratesBadMessage?: boolean;
 }
 
-/** Gives the outcome of the first validation that does not hold, if there is one. `site` is that of the list. */
+/** Gives the outcome of the first validation that does not hold, if there is one. `location` is that of the list. */
 export function compileChecks(
   expressions: Expressions,
   validations: readonly Validation[] | undefined,
-  site: Site,
-  wording: Wording,
+  location: SourceLocation,
+  wording: FailureWording,
 ): (run: PolicyActivation) => Outcome | undefined {
   const checks = (validations ?? []).map((validation, index) => ({
     index,
-    holds: expressions.compileTest(validation.expression, site.at(index, 'expression'), 'condition'),
+    holds: expressions.compileTest(validation.expression, location.at(index, 'expression'), 'condition'),
     failure: wording.failure(validation, index),
     message: validation.messageExpression
-      ? expressions.compileText(validation.messageExpression, site.at(index, 'messageExpression'), {
+      ? expressions.compileText(validation.messageExpression, location.at(index, 'messageExpression'), {
           expect: ['string'],
           optional: wording.toleratesBadMessage,
         })

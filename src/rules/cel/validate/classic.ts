@@ -1,7 +1,7 @@
 import type { CelValidation, NamedExpression } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { kubernetesExpressions } from '../bindings.ts';
 import { compileConditions } from '../conditions.ts';
 import { compileParams } from '../params.ts';
@@ -12,24 +12,27 @@ interface RuleParts {
   /** The rule's `validate.message`. */
   readonly message?: string | undefined;
   /** The rule's `celPreconditions`, which may read `params` and `variables`. */
-  readonly preconditions?: { readonly conditions: readonly NamedExpression[] | undefined; readonly site: Site };
+  readonly preconditions?: {
+    readonly conditions: readonly NamedExpression[] | undefined;
+    readonly location: SourceLocation;
+  };
 }
 
 /** Compiles `validate.cel`. An error in an expression makes the rule fail, with the error as its message. */
 export function compileCelValidation(
   cel: CelValidation,
-  site: Site,
+  location: SourceLocation,
   { ruleName, message, preconditions }: RuleParts,
 ): (scope: Scope) => Outcome {
-  if (cel.paramKind && !cel.paramRef) site.at('paramKind').error('cel.paramRef is required', { onKey: true });
-  if (cel.paramRef && !cel.paramKind) site.at('paramRef').error('cel.paramKind is required', { onKey: true });
-  const params = compileParams(cel.paramKind, cel.paramRef, site);
+  if (cel.paramKind && !cel.paramRef) location.at('paramKind').error('cel.paramRef is required', { onKey: true });
+  if (cel.paramRef && !cel.paramKind) location.at('paramRef').error('cel.paramKind is required', { onKey: true });
+  const params = compileParams(cel.paramKind, cel.paramRef, location);
   const validate = compileKubernetesValidations(
-    kubernetesExpressions(cel, site),
+    kubernetesExpressions(cel, location),
     {
-      conditions: { list: preconditions?.conditions, site: preconditions?.site ?? site },
-      validations: { list: cel.expressions, site: site.at('expressions') },
-      annotations: { list: cel.auditAnnotations, site: site.at('auditAnnotations') },
+      conditions: { list: preconditions?.conditions, location: preconditions?.location ?? location },
+      validations: { list: cel.expressions, location: location.at('expressions') },
+      annotations: { list: cel.auditAnnotations, location: location.at('auditAnnotations') },
     },
     {
       pass: { status: 'pass', message: `Validation rule '${ruleName}' passed.` },
@@ -42,8 +45,11 @@ export function compileCelValidation(
 }
 
 /** A webhook's `matchConditions`. A fault is thrown, unless another condition is false. */
-export function compileCelConditions(conditions: readonly NamedExpression[], site: Site): (scope: Scope) => boolean {
-  const expressions = kubernetesExpressions({}, site);
-  const hold = compileConditions(expressions, conditions, site);
+export function compileCelConditions(
+  conditions: readonly NamedExpression[],
+  location: SourceLocation,
+): (scope: Scope) => boolean {
+  const expressions = kubernetesExpressions({}, location);
+  const hold = compileConditions(expressions, conditions, location);
   return (scope) => hold(expressions.start(scope));
 }

@@ -1,7 +1,7 @@
 import type { AuditAnnotation, NamedExpression, Validation } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { compileAnnotations } from '../annotations.ts';
 import { compileConditions } from '../conditions.ts';
@@ -16,7 +16,7 @@ const MAX_MESSAGE_LENGTH = 5 * 1024;
 
 export interface Placed<T> {
   readonly list: readonly T[] | undefined;
-  readonly site: Site;
+  readonly location: SourceLocation;
 }
 
 interface Parts {
@@ -40,9 +40,9 @@ export function compileKubernetesValidations(
   style: Style,
 ): (scope: Scope, params: Params) => Outcome {
   const fault = (message: string): Outcome => ({ status: style.faultStatus, message, isFault: true });
-  const applies = compileConditions(expressions, conditions.list, conditions.site);
-  const annotate = compileAnnotations(expressions, annotations.list, annotations.site);
-  const check = compileChecks(expressions, validations.list, validations.site, {
+  const applies = compileConditions(expressions, conditions.list, conditions.location);
+  const annotate = compileAnnotations(expressions, annotations.list, annotations.location);
+  const check = compileChecks(expressions, validations.list, validations.location, {
     failure: ({ message, expression, reason }) => ({
       status: 'fail',
       message: (message || style.message)?.trim() || `failed expression: ${expression.trim()}`,

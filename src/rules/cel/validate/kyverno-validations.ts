@@ -1,12 +1,12 @@
 import type { ValidatingPolicy } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { compileAnnotations } from '../annotations.ts';
 import { compileConditions } from '../conditions.ts';
 import type { Expressions } from '../expressions.ts';
 import { faultOf } from '../faults.ts';
 import type { PolicyActivation } from '../run.ts';
-import { compileChecks, type Wording } from './checks.ts';
+import { compileChecks, type FailureWording } from './checks.ts';
 
 type Spec = Pick<ValidatingPolicy['spec'], 'matchConditions' | 'validations' | 'auditAnnotations'>;
 
@@ -14,7 +14,7 @@ const PASS: Outcome = { status: 'pass', message: 'success' };
 const SKIP: Outcome = { status: 'skip', message: 'skip', unmatched: true };
 const INDEX = 'cel.validationIndex';
 
-const WORDING: Wording = {
+const WORDING: FailureWording = {
   failure: ({ message, reason }, index) => ({
     status: 'fail',
     message: message || `CEL expression validation failed at index ${index}`,
@@ -36,15 +36,15 @@ const WORDING: Wording = {
   }),
 };
 
-/** The conditions, validations and annotations of a ValidatingPolicy. `site` is that of the spec. */
+/** The conditions, validations and annotations of a ValidatingPolicy. `location` is that of the spec. */
 export function compileKyvernoValidations(
   expressions: Expressions,
   spec: Spec,
-  site: Site,
+  location: SourceLocation,
 ): (run: PolicyActivation) => Outcome {
-  const applies = compileConditions(expressions, spec.matchConditions, site.at('matchConditions'));
-  const check = compileChecks(expressions, spec.validations, site.at('validations'), WORDING);
-  const annotate = compileAnnotations(expressions, spec.auditAnnotations, site.at('auditAnnotations'));
+  const applies = compileConditions(expressions, spec.matchConditions, location.at('matchConditions'));
+  const check = compileChecks(expressions, spec.validations, location.at('validations'), WORDING);
+  const annotate = compileAnnotations(expressions, spec.auditAnnotations, location.at('auditAnnotations'));
   return (run) => {
     try {
       if (!applies(run)) return SKIP;

@@ -1,6 +1,6 @@
 import type { ValidatingPolicy } from '../../../policy/types.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { checkControllers, runVariant, withAutogen, type Variant } from '../autogen.ts';
 import { ANY_PAYLOAD, compileMatchConstraints } from '../constraints.ts';
 import { actionsOf, bothScopes, describePolicy, KYVERNO_GROUP, kyvernoExpressions, payloadModeOf } from '../policy.ts';
@@ -15,21 +15,21 @@ export const validatingPolicyCompiler: KindCompiler = {
   kinds: bothScopes('ValidatingPolicy'),
   compile(value, root) {
     const policy = value as ValidatingPolicy;
-    const site = root.at('spec');
-    const mode = payloadModeOf(policy.spec, ['JSON', 'HTTP', 'Envoy'], site);
+    const location = root.at('spec');
+    const mode = payloadModeOf(policy.spec, ['JSON', 'HTTP', 'Envoy'], location);
     const actions = actionsOf(policy.spec.validationActions);
     const name = mode === 'HTTP' || mode === 'Envoy' ? (value.metadata?.name ?? '') : '';
-    checkControllers(policy.spec, site, !mode);
+    checkControllers(policy.spec, location, !mode);
     const variants: Variant<ValidatingPolicy['spec']>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.map((variant): Rule => {
       const { spec, autogen } = variant;
-      const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, site);
-      const run = runVariant(variant, compileRun(spec, mode, site));
+      const { targets, matches } = mode ? ANY_PAYLOAD : compileMatchConstraints(spec.matchConstraints, location);
+      const run = runVariant(variant, compileRun(spec, mode, location));
       return {
         name,
         phase: 'validate',
-        path: site.path,
-        reads: site.reads,
+        path: location.path,
+        reads: location.reads,
         autogen,
         targets,
         matches,
@@ -38,14 +38,18 @@ export const validatingPolicyCompiler: KindCompiler = {
         audits: !actions.deny,
       };
     });
-    return { policy: describePolicy(policy, site, rules, mode) };
+    return { policy: describePolicy(policy, location, rules, mode) };
   },
 };
 
-function compileRun(spec: ValidatingPolicy['spec'], mode: Policy['payloadMode'], site: Site): Rule['run'] {
-  if (mode === 'HTTP') return compileAuthorization(spec, httpProtocol, site);
-  if (mode === 'Envoy') return compileAuthorization(spec, envoyProtocol, site);
-  const expressions = kyvernoExpressions(spec, site);
-  const validate = compileKyvernoValidations(expressions, spec, site);
+function compileRun(
+  spec: ValidatingPolicy['spec'],
+  mode: Policy['payloadMode'],
+  location: SourceLocation,
+): Rule['run'] {
+  if (mode === 'HTTP') return compileAuthorization(spec, httpProtocol, location);
+  if (mode === 'Envoy') return compileAuthorization(spec, envoyProtocol, location);
+  const expressions = kyvernoExpressions(spec, location);
+  const validate = compileKyvernoValidations(expressions, spec, location);
   return (scope) => validate(expressions.start(scope));
 }

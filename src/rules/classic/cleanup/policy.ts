@@ -5,7 +5,7 @@ import type { CleanupPolicy } from '../../../policy/types.ts';
 import { compileConditions } from '../conditions/conditions.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Policy } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { compileBuiltIns } from '../variables/built-ins.ts';
 import { compileEntries } from '../variables/entries.ts';
 import { NO_ACTIONS } from '../action.ts';
@@ -17,14 +17,14 @@ import { compileSchedule } from '../../schedule.ts';
 export const cleanupPolicyCompiler: KindCompiler = {
   group: 'kyverno.io',
   kinds: ['ClusterCleanupPolicy', 'CleanupPolicy'],
-  compile: (value, site) => ({ policy: compilePolicy(value as CleanupPolicy, site) }),
+  compile: (value, location) => ({ policy: compilePolicy(value as CleanupPolicy, location) }),
 };
 
 const DELETED: Outcome = { status: 'pass', message: 'resource matched for deletion', deletes: true };
 const KEPT: Outcome = { status: 'skip', message: 'conditions not met', deletes: false };
 
-function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site): Policy {
-  const at = site.at('spec');
+function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, location: SourceLocation): Policy {
+  const at = location.at('spec');
   for (const field of ['match', 'exclude'] as const) {
     const block = spec[field];
     if (block) checkResourcesOnly(block, at.at(field));
@@ -41,7 +41,7 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site)
     kind,
     name: metadata?.name ?? '',
     namespace: kind === 'CleanupPolicy' ? metadata?.namespace || 'default' : undefined,
-    document: site.compilation.document,
+    document: location.compilation.document,
     language: 'classic',
     admission: false,
     background: true,
@@ -52,7 +52,7 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site)
         name: '',
         phase: 'cleanup',
         path: at.path,
-        reads: site.reads,
+        reads: location.reads,
         work: {
           type: 'cleanup',
           schedule: compileSchedule(spec.schedule, at.at('schedule')),
@@ -69,9 +69,9 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, site: Site)
 }
 
 // Nobody requests a cleanup, so a filter on the requester would match everything.
-function checkResourcesOnly(block: CleanupPolicy['spec']['match'], site: Site): void {
-  checkMatch(block, site);
-  for (const { filter, site: at } of filtersOf(block, site)) {
+function checkResourcesOnly(block: CleanupPolicy['spec']['match'], location: SourceLocation): void {
+  checkMatch(block, location);
+  for (const { filter, location: at } of filtersOf(block, location)) {
     if (filter.subjects?.length || filter.roles?.length || filter.clusterRoles?.length) {
       at.error('Usage of user info is forbidden');
     }

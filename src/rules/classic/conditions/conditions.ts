@@ -4,14 +4,14 @@ import type { Condition, Conditions } from '../../../policy/types.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { Json } from '../../../values/json.ts';
 import { didYouMean } from '../../../values/text/nearest.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { TraceEvent } from '../../../runtime/trace.ts';
 import type { Context } from '../variables/context.ts';
 import { parseValue } from '../variables/template.ts';
 import { asText, compileMessage, type Render } from '../variables/text.ts';
 import { findOperator, OPERATORS } from './operators.ts';
 
-export interface Verdict {
+export interface ConditionResult {
   readonly held: boolean;
   /** The messages of the conditions that decided it. */
   readonly messages: readonly Render<string>[];
@@ -22,20 +22,20 @@ interface Check {
   readonly message: Render<string> | undefined;
 }
 
-const HELD: Verdict = { held: true, messages: [] };
-const NOT_HELD: Verdict = { held: false, messages: [] };
+const HELD: ConditionResult = { held: true, messages: [] };
+const NOT_HELD: ConditionResult = { held: false, messages: [] };
 
 /** No conditions at all hold. */
 export function compileConditions(
   conditions: Conditions | undefined,
-  site: Site,
+  location: SourceLocation,
   step: TraceEvent['step'] = 'condition',
-): Render<Verdict> {
-  const compileAll = (list: readonly Condition[] | undefined, at: Site): Check[] | undefined =>
+): Render<ConditionResult> {
+  const compileAll = (list: readonly Condition[] | undefined, at: SourceLocation): Check[] | undefined =>
     list?.map((condition, index) => compileCondition(condition, at.at(index), step));
   const isList = Array.isArray(conditions);
-  const any = isList ? undefined : compileAll(conditions?.any, site.at('any'));
-  const all = (isList ? compileAll(conditions, site) : compileAll(conditions?.all, site.at('all'))) ?? [];
+  const any = isList ? undefined : compileAll(conditions?.any, location.at('any'));
+  const all = (isList ? compileAll(conditions, location) : compileAll(conditions?.all, location.at('all'))) ?? [];
   const hasMessages = [...(any ?? []), ...all].some(({ message }) => message);
   return (context) => {
     const holding = any?.find((check) => check.holds(context));
@@ -80,22 +80,22 @@ function substituting(side: string, render: Render | undefined): Render | undefi
   };
 }
 
-function compileCondition(condition: Condition, site: Site, step: TraceEvent['step']): Check {
+function compileCondition(condition: Condition, location: SourceLocation, step: TraceEvent['step']): Check {
   const name = condition.operator ?? '';
   const operator = findOperator(name);
   if (!operator) {
-    site.at('operator').error(`entered value of \`operator\` is invalid: "${name}" is not an operator`, {
+    location.at('operator').error(`entered value of \`operator\` is invalid: "${name}" is not an operator`, {
       fix: didYouMean(name, [...OPERATORS.keys()]),
     });
     return { holds: () => false, message: undefined };
   }
-  const key = parseValue(condition.key ?? null, site.at('key'));
-  const value = parseValue(condition.value ?? null, site.at('value'));
+  const key = parseValue(condition.key ?? null, location.at('key'));
+  const value = parseValue(condition.value ?? null, location.at('value'));
   const keyOf = substituting('key', key.render) ?? ((): Json => key.source);
   const valueOf = substituting('value', value.render);
   const fixedTest = operator(value.source);
-  const message = condition.message ? compileMessage(condition.message, site.at('message')) : undefined;
-  if (!site.settings.trace) {
+  const message = condition.message ? compileMessage(condition.message, location.at('message')) : undefined;
+  if (!location.settings.trace) {
     const holds: Render<boolean> = valueOf
       ? (context) => operator(valueOf(context))(keyOf(context))
       : (context) => fixedTest(keyOf(context));
@@ -106,7 +106,7 @@ function compileCondition(condition: Condition, site: Site, step: TraceEvent['st
     const [left, right] = [keyOf(context), valueOf ? valueOf(context) : value.source];
     const held = operator(right)(left);
     const values = { ...(key.render && { [keyText]: left }), ...(valueOf && { [valueText]: right }) };
-    context.scope.trace?.push({ step, path: site.path, held, text: `${keyText} ${name} ${valueText}`, values });
+    context.scope.trace?.push({ step, path: location.path, held, text: `${keyText} ${name} ${valueText}`, values });
     return held;
   };
   return { holds: traced, message };

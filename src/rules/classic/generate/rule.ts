@@ -3,7 +3,7 @@
 import { OPERATIONS } from '../../../kube/admission.ts';
 import type { GenerateForeach } from '../../../policy/types.ts';
 import type { GeneratedResource } from '../../../runtime/outcome.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { explained } from '../variables/entries.ts';
 import type { Render } from '../variables/text.ts';
 import { NO_ACTIONS } from '../action.ts';
@@ -13,10 +13,10 @@ import { originLabels, withLabels } from './labels.ts';
 import { compileSource } from './sources.ts';
 import { generateWork } from './work.ts';
 
-export const generateRule: RuleType = (rule, classicPolicy, site) => {
+export const generateRule: RuleType = (rule, classicPolicy, location) => {
   const { name, generate } = rule;
   if (!generate) return [];
-  const at = site.at('generate');
+  const at = location.at('generate');
   if (generate.foreach && (generate.data ?? generate.clone?.name ?? generate.cloneList?.kinds)) {
     at.error('only one of data, clone, cloneList, foreach can be specified', { onKey: true });
   }
@@ -26,7 +26,7 @@ export const generateRule: RuleType = (rule, classicPolicy, site) => {
   return [
     {
       phase: 'generate',
-      work: generateWork(rule, classicPolicy, site),
+      work: generateWork(rule, classicPolicy, location),
       operations: OPERATIONS.filter((operation) => operation !== 'DELETE'),
       actions: () => NO_ACTIONS,
       run: (context) => {
@@ -41,9 +41,9 @@ export const generateRule: RuleType = (rule, classicPolicy, site) => {
   ];
 };
 
-function compileItems(spec: GenerateForeach, site: Site): Render<GeneratedResource[]> {
-  const loop = compileLoop(spec, site, 0, 'error');
-  const make = compileSource(spec, site);
+function compileItems(spec: GenerateForeach, location: SourceLocation): Render<GeneratedResource[]> {
+  const loop = compileLoop(spec, location, 0, 'error');
+  const make = compileSource(spec, location);
   return (context) =>
     loop.items(context).flatMap((item, index) => {
       if (item === null) return [];

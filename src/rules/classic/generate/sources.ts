@@ -4,7 +4,7 @@ import type { LabelSelector } from '../../../kube/selector.ts';
 import type { GenerateForeach } from '../../../policy/types.ts';
 import type { GeneratedResource } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { fixed, fixedType } from '../variables/reads.ts';
 import { compileValue } from '../variables/template.ts';
 import { compileString, type Render } from '../variables/text.ts';
@@ -17,21 +17,21 @@ type Place = { apiVersion: string; kind: string; namespace: string; name: string
 type Make = Render<GeneratedResource[]>;
 
 /** Compiles the `data`, `clone` or `cloneList` of a rule or of a loop. */
-export function compileSource(spec: GenerateForeach, site: Site): Make {
+export function compileSource(spec: GenerateForeach, location: SourceLocation): Make {
   const [hasData, hasClone, hasList] = [
     spec.data !== undefined,
     Boolean(spec.clone?.name),
     Boolean(spec.cloneList?.kinds?.length),
   ];
   if (Number(hasData) + Number(hasClone) + Number(hasList) > 1) {
-    site.error('only one of data, clone, cloneList, foreach can be specified', { onKey: true });
+    location.error('only one of data, clone, cloneList, foreach can be specified', { onKey: true });
   }
   for (const field of hasList ? [] : (['kind', 'name'] as const)) {
-    if (!spec[field]) site.error(`${field} can not be empty`, { onKey: true });
+    if (!spec[field]) location.error(`${field} can not be empty`, { onKey: true });
   }
-  const text = (field: keyof Place): Render<string> => compileString(spec[field] ?? '', site.at(field));
+  const text = (field: keyof Place): Render<string> => compileString(spec[field] ?? '', location.at(field));
   const [apiVersion, kind, namespace, name] = [text('apiVersion'), text('kind'), text('namespace'), text('name')];
-  if (hasList) return compileCloneList(spec.cloneList ?? {}, site.at('cloneList'), namespace);
+  if (hasList) return compileCloneList(spec.cloneList ?? {}, location.at('cloneList'), namespace);
   const placeOf: Render<Place> = (context) =>
     context.scope.client.confine({
       apiVersion: apiVersion(context) || servedVersion(kind(context), context.scope),
@@ -39,8 +39,8 @@ export function compileSource(spec: GenerateForeach, site: Site): Make {
       namespace: namespace(context),
       name: name(context),
     });
-  if (hasClone) return compileClone(spec, site.at('clone'), placeOf);
-  const dataOf = compileValue(spec.data ?? {}, site.at('data'));
+  if (hasClone) return compileClone(spec, location.at('clone'), placeOf);
+  const dataOf = compileValue(spec.data ?? {}, location.at('data'));
   return (context) => {
     const data = dataOf(context);
     if (!isObject(data)) throw new EvaluationError('generate.data must be a map');
@@ -48,11 +48,15 @@ export function compileSource(spec: GenerateForeach, site: Site): Make {
   };
 }
 
-function compileClone({ apiVersion, kind, clone = {} }: GenerateForeach, site: Site, placeOf: Render<Place>): Make {
+function compileClone(
+  { apiVersion, kind, clone = {} }: GenerateForeach,
+  location: SourceLocation,
+  placeOf: Render<Place>,
+): Make {
   const type = { apiVersion: fixed(apiVersion), kind: fixed(kind) };
-  site.reads.lookUp({ verb: 'get', ...type, namespace: fixed(clone.namespace), name: fixed(clone.name) });
-  const namespaceOf = compileString(clone.namespace ?? '', site.at('namespace'));
-  const nameOf = compileString(clone.name ?? '', site.at('name'));
+  location.reads.lookUp({ verb: 'get', ...type, namespace: fixed(clone.namespace), name: fixed(clone.name) });
+  const namespaceOf = compileString(clone.namespace ?? '', location.at('namespace'));
+  const nameOf = compileString(clone.name ?? '', location.at('name'));
   return (context) => {
     const place = placeOf(context);
     const from = { ...place, namespace: namespaceOf(context), name: nameOf(context) };
@@ -67,12 +71,16 @@ function compileClone({ apiVersion, kind, clone = {} }: GenerateForeach, site: S
   };
 }
 
-function compileCloneList(list: NonNullable<GenerateForeach['cloneList']>, site: Site, targetOf: Render<string>): Make {
-  const namespaceOf = compileString(list.namespace ?? '', site.at('namespace'));
-  const selectorOf = list.selector && compileValue(list.selector, site.at('selector'));
-  const kinds = (list.kinds ?? []).map((kind, index) => compileString(kind, site.at('kinds', index)));
+function compileCloneList(
+  list: NonNullable<GenerateForeach['cloneList']>,
+  location: SourceLocation,
+  targetOf: Render<string>,
+): Make {
+  const namespaceOf = compileString(list.namespace ?? '', location.at('namespace'));
+  const selectorOf = list.selector && compileValue(list.selector, location.at('selector'));
+  const kinds = (list.kinds ?? []).map((kind, index) => compileString(kind, location.at('kinds', index)));
   for (const kind of list.kinds ?? [])
-    site.reads.lookUp({ verb: 'list', ...fixedType(kind), namespace: fixed(list.namespace) });
+    location.reads.lookUp({ verb: 'list', ...fixedType(kind), namespace: fixed(list.namespace) });
   return (context) =>
     kinds.flatMap((kindOf) => {
       const { client } = context.scope;

@@ -1,12 +1,12 @@
 import type { ClassicPolicy, ClassicRule, GenerateForeach } from '../../../policy/types.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { generateRights, type GenerateWork, type Right } from '../../../runtime/work.ts';
 import { isObject, type Json } from '../../../values/json.ts';
 import { formatJson } from '../../../values/json/text.ts';
 import { namesOperation } from '../match.ts';
 import { fixed, fixedType } from '../variables/reads.ts';
 
-export function generateWork(rule: ClassicRule, { spec }: ClassicPolicy, site: Site): GenerateWork {
+export function generateWork(rule: ClassicRule, { spec }: ClassicPolicy, location: SourceLocation): GenerateWork {
   const { generate = {}, match, skipBackgroundRequests = true, ...rest } = rule;
   const { apiVersion, kind, namespace, name, clone, cloneList } = generate;
   const patterns = generate.foreach ?? [generate];
@@ -17,7 +17,7 @@ export function generateWork(rule: ClassicRule, { spec }: ClassicPolicy, site: S
   return {
     type: 'generate',
     requestType: 'generate',
-    runsOnDelete: namesOperation(match, site, 'DELETE'),
+    runsOnDelete: namesOperation(match, location, 'DELETE'),
     skipBackgroundRequests,
     writes: patterns.flatMap(typesOf).flatMap((type) => generateRights(type, options)),
     ...options,

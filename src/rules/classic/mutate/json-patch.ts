@@ -1,6 +1,6 @@
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from '../variables/context.ts';
-import { parseTemplate, type Variable } from '../variables/syntax.ts';
+import { parseTemplate, type TextVariable } from '../variables/syntax.ts';
 import { asText, compileString, compileVariable, type Render } from '../variables/text.ts';
 import { messageOf } from '../../../values/errors.ts';
 import { isObject, type Json, type JsonObject } from '../../../values/json.ts';
@@ -29,20 +29,20 @@ type RenderPatch = (context: Context, locate: Locate) => PatchOperation[];
  * `patchesJson6902` is YAML text with variables in it. It is parsed once, with a marker in the place of each, so that
  * a value from a resource fills its own field and can never add operations.
  */
-export function compileJsonPatch(written: string, site: Site): RenderPatch {
+export function compileJsonPatch(written: string, location: SourceLocation): RenderPatch {
   const text = written.replaceAll('\\$(', '$(');
   const slots: Slot[] = [];
   const marked = parseTemplate(text)
     .map((piece) => {
       if (typeof piece === 'string') return piece;
       const loop = LOOP_INDEX.exec(text.slice(piece.start + 2, piece.end - 2))?.[1];
-      return `THYRA_SLOT_${slots.push({ render: compileVariable(piece, site), isBare: isBare(text, piece), loop }) - 1}_`;
+      return `THYRA_SLOT_${slots.push({ render: compileVariable(piece, location), isBare: isBare(text, piece), loop }) - 1}_`;
     })
     .join('');
   try {
     const tree = parsePatch(marked);
     if (slots.length === 0) {
-      const operations = checkPaths(toPatchOperations(tree), site);
+      const operations = checkPaths(toPatchOperations(tree), location);
       return () => operations;
     }
     if (Array.isArray(tree) && tree.every(isObject)) {
@@ -50,10 +50,10 @@ export function compileJsonPatch(written: string, site: Site): RenderPatch {
       return (context, locate) => toPatchOperations(checkSize(operations.flatMap((each) => each(context, locate))));
     }
   } catch (error) {
-    if (slots.length === 0) site.error(messageOf(error));
+    if (slots.length === 0) location.error(messageOf(error));
   }
   // Here the variables are meant to supply the operations themselves.
-  const render = compileString(text, site);
+  const render = compileString(text, location);
   return (context) => toPatchOperations(parsePatch(render(context)));
 }
 
@@ -70,14 +70,14 @@ function parsePatch(text: string): Json {
   return lastLine ? trimLast(tree) : tree;
 }
 
-function checkPaths(operations: PatchOperation[], site: Site): PatchOperation[] {
+function checkPaths(operations: PatchOperation[], location: SourceLocation): PatchOperation[] {
   for (const { path } of operations) {
-    if (path && !path.startsWith('/')) site.error(`path must begin with a forward slash: ${path}`);
+    if (path && !path.startsWith('/')) location.error(`path must begin with a forward slash: ${path}`);
   }
   return operations;
 }
 
-export function isBare(text: string, { start, end }: Variable): boolean {
+export function isBare(text: string, { start, end }: TextVariable): boolean {
   return (
     /(?::|^\s*-|[[,])$/m.test(text.slice(0, start).trimEnd().split('\n').at(-1) ?? '') &&
     /^[ \t]*(?:$|[\r\n,}\]#])/.test(text.slice(end))

@@ -7,14 +7,14 @@ import { meter } from '../../../values/meter.ts';
 import type { Draft, ListView } from './draft.ts';
 
 /** A strategic merge patch with no anchors left in it. */
-export type Patch = Json | ItemEdit | Patch[];
+export type MergePatch = Json | ItemEdit | MergePatch[];
 
 /** A patch for the item at one place in the list that is there. */
 export class ItemEdit {
   readonly index: number;
-  readonly patch: Patch;
+  readonly patch: MergePatch;
 
-  constructor(index: number, patch: Patch) {
+  constructor(index: number, patch: MergePatch) {
     this.index = index;
     this.patch = patch;
   }
@@ -25,7 +25,7 @@ const DIRECTIVE = '$patch';
 /** Gives undefined if the patch deletes `current`. Only the copies in `draft` are changed in place. */
 export function merge(
   current: Json | undefined,
-  patch: Patch,
+  patch: MergePatch,
   schema: Schema | undefined,
   draft: Draft,
 ): Json | undefined {
@@ -55,9 +55,9 @@ function mergeMap(
   return result;
 }
 
-function mergeList(current: Json | undefined, patch: Patch[], schema: Schema | undefined, draft: Draft): Json[] {
+function mergeList(current: Json | undefined, patch: MergePatch[], schema: Schema | undefined, draft: Draft): Json[] {
   const list = Array.isArray(current) ? current : [];
-  const isReplacement = (item: Patch): boolean => deepEqual(item as Json, { [DIRECTIVE]: 'replace' });
+  const isReplacement = (item: MergePatch): boolean => deepEqual(item as Json, { [DIRECTIVE]: 'replace' });
   const items = patch.filter((item) => !isReplacement(item));
   const keys = items.length < patch.length ? undefined : strategicMergeKeys(schema);
   if (keys) return mergeByKeys(draft.list(list), items, keys, schema, draft);
@@ -80,7 +80,7 @@ function mergeList(current: Json | undefined, patch: Patch[], schema: Schema | u
 /** As in Kyverno, the items that the patch names come first, but no item moves in a list whose order has meaning. */
 function mergeByKeys(
   view: ListView,
-  items: Patch[],
+  items: MergePatch[],
   keys: readonly string[],
   list: Schema | undefined,
   draft: Draft,
@@ -120,7 +120,7 @@ function append(view: ListView, item: Json): number {
 }
 
 /** Gives false if the patch deletes the item, which then stays until the other places are no longer needed. */
-function mergeItem(view: ListView, at: number, patch: Patch, list: Schema | undefined, draft: Draft): boolean {
+function mergeItem(view: ListView, at: number, patch: MergePatch, list: Schema | undefined, draft: Draft): boolean {
   let merged: Json | undefined;
   view.update(at, (item) => (merged = merge(item, patch, list?.items, draft)) ?? item ?? null);
   return merged !== undefined;

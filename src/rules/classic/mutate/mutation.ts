@@ -2,7 +2,7 @@ import { builtinDiscovery, builtinSchema } from '../../../kube/builtin.ts';
 import type { Schema } from '../../../kube/openapi.ts';
 import { kindOf, type Resource } from '../../../kube/resource.ts';
 import type { MutateForeach } from '../../../policy/types.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from '../variables/context.ts';
 import { explained } from '../variables/entries.ts';
 import { compileBuilt } from '../variables/template.ts';
@@ -19,7 +19,7 @@ import { buildOverlay, Unmet } from './overlay.ts';
 import { Positions } from './positions.ts';
 
 /** Gives the very resource that it was given if it changes nothing. */
-export type Mutation = (context: Context, resource: Resource) => Resource;
+export type CompiledMutation = (context: Context, resource: Resource) => Resource;
 
 /** A part of a mutation. `positions` comes from an enclosing loop. */
 type Edit = (context: Context, resource: Resource, draft: Draft, positions?: Positions) => Resource;
@@ -29,8 +29,8 @@ export type Rebind = (context: Context, resource: Resource) => Context;
 const LENIENT = { negativeIndices: true, createParents: true, tolerateMissingOnRemove: true };
 
 /** `rebind` makes a context's variables show the resource as one loop has left it, for the next. */
-export function compileMutation(spec: MutateForeach, site: Site, rebind: Rebind): Mutation {
-  const edit = compileEdit(spec, site, rebind, 0);
+export function compileMutation(spec: MutateForeach, location: SourceLocation, rebind: Rebind): CompiledMutation {
+  const edit = compileEdit(spec, location, rebind, 0);
   return (context, original) => {
     const draft = new Draft();
     const resource = edit(context, original, draft);
@@ -39,12 +39,14 @@ export function compileMutation(spec: MutateForeach, site: Site, rebind: Rebind)
   };
 }
 
-function compileEdit(spec: MutateForeach, site: Site, rebind: Rebind, depth: number): Edit {
-  checkExactlyOne(spec, ['patchStrategicMerge', 'patchesJson6902', 'foreach'], site);
+function compileEdit(spec: MutateForeach, location: SourceLocation, rebind: Rebind, depth: number): Edit {
+  checkExactlyOne(spec, ['patchStrategicMerge', 'patchesJson6902', 'foreach'], location);
   if (spec.patchStrategicMerge !== undefined)
-    return compileMerge(spec.patchStrategicMerge, site.at('patchStrategicMerge'));
-  if (spec.patchesJson6902) return compilePatches(spec.patchesJson6902, site.at('patchesJson6902'));
-  const loops = (spec.foreach ?? []).map((each, index) => compileItems(each, site.at('foreach', index), rebind, depth));
+    return compileMerge(spec.patchStrategicMerge, location.at('patchStrategicMerge'));
+  if (spec.patchesJson6902) return compilePatches(spec.patchesJson6902, location.at('patchesJson6902'));
+  const loops = (spec.foreach ?? []).map((each, index) =>
+    compileItems(each, location.at('foreach', index), rebind, depth),
+  );
   if (loops.length === 1) return loops[0] as Edit;
   return (context, original, draft, positions) => {
     let resource = original;
@@ -60,9 +62,9 @@ function compileEdit(spec: MutateForeach, site: Site, rebind: Rebind, depth: num
   };
 }
 
-function compileItems(spec: MutateForeach, site: Site, rebind: Rebind, depth: number): Edit {
-  const loop = compileLoop(spec, site, depth, 'error');
-  const edit = compileEdit(spec, site, rebind, depth + 1);
+function compileItems(spec: MutateForeach, location: SourceLocation, rebind: Rebind, depth: number): Edit {
+  const loop = compileLoop(spec, location, depth, 'error');
+  const edit = compileEdit(spec, location, rebind, depth + 1);
   // A merge puts new items at the front, so going backwards leaves them in the order of the loop's list.
   const isDescending = spec.order ? spec.order === 'Descending' : spec.patchStrategicMerge !== undefined;
   return (context, original, draft, positions = new Positions(original)) => {
@@ -78,13 +80,13 @@ function compileItems(spec: MutateForeach, site: Site, rebind: Rebind, depth: nu
   };
 }
 
-function compileMerge(pattern: Json, site: Site): Edit {
-  const { constant, render } = compileBuilt(pattern, site, buildOverlay);
+function compileMerge(pattern: Json, location: SourceLocation): Edit {
+  const { constant, render } = compileBuilt(pattern, location, buildOverlay);
   return (context, resource, draft) => {
     const overlay = render ? explained('variable substitution failed', () => render(context)) : constant;
     const patch = overlay(resource);
     const held = !(patch instanceof Unmet);
-    context.scope.trace?.push({ step: 'pattern', path: site.path, held, text: 'the conditions of the patch' });
+    context.scope.trace?.push({ step: 'pattern', path: location.path, held, text: 'the conditions of the patch' });
     if (patch === undefined || patch instanceof Unmet) return resource;
     return asResource(merge(resource, patch, mergeSchema(resource), draft));
   };
@@ -98,8 +100,8 @@ function mergeSchema(resource: Resource): Schema | undefined {
   );
 }
 
-function compilePatches(text: string, site: Site): Edit {
-  const render = compileJsonPatch(text, site);
+function compilePatches(text: string, location: SourceLocation): Edit {
+  const render = compileJsonPatch(text, location);
   return (context, resource, draft, positions) => {
     const locate: Locate = (pointer, visited, isInsertion) =>
       positions ? positions.find(resource, pointer, visited, isInsertion) : visited.index;

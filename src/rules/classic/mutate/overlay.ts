@@ -5,7 +5,7 @@ import { parseQuantity } from '../../../values/quantity.ts';
 import { parseDuration } from '../../../values/time/duration.ts';
 import { RANGE } from '../pattern/scalar.ts';
 import { viewOf } from './draft.ts';
-import { ItemEdit, type Patch } from './merge.ts';
+import { ItemEdit, type MergePatch } from './merge.ts';
 
 /** A condition that did not hold. In a list it rules out one item; a global one rules out the whole patch. */
 export class Unmet {
@@ -20,7 +20,7 @@ const UNMET = new Unmet(false);
 const UNMET_GLOBAL = new Unmet(true);
 
 /** Settles the anchors of a `patchStrategicMerge` against a value. Undefined means that there is nothing to merge. */
-export type Overlay = (current: Json | undefined) => Patch | Unmet | undefined;
+export type Overlay = (current: Json | undefined) => MergePatch | Unmet | undefined;
 
 type Child = (part: Json) => Overlay;
 
@@ -75,7 +75,7 @@ function buildList(list: Json[], child: Child): Overlay {
     isGlobal: holdsAnchor(item, ({ kind }) => kind === 'global'),
   }));
   return (current) => {
-    const plain: Patch[] = [];
+    const plain: MergePatch[] = [];
     const edits: ItemEdit[] = [];
     for (const { overlay, name, isRule, isGlobal } of items) {
       if (isGlobal) {
@@ -116,7 +116,7 @@ function editsOf(overlay: Overlay, current: Json | undefined, name: string | und
   });
 }
 
-function isPatch(result: Patch | Unmet | undefined): result is Patch {
+function isPatch(result: MergePatch | Unmet | undefined): result is MergePatch {
   return result !== undefined && !(result instanceof Unmet);
 }
 

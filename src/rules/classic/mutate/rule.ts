@@ -5,28 +5,28 @@ import type { Resource } from '../../../kube/resource.ts';
 import type { Mutate, MutateTarget } from '../../../policy/types.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { MutateExistingWork } from '../../../runtime/work.ts';
 import type { Context } from '../variables/context.ts';
 import { fixed, fixedType } from '../variables/reads.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { JsonObject } from '../../../values/json.ts';
 import { NO_ACTIONS } from '../action.ts';
-import { compileGate } from '../gate.ts';
+import { compilePreconditions } from '../preconditions.ts';
 import { namesOperation } from '../match.ts';
 import type { RuleBody, RuleType } from '../rule-type.ts';
-import { compileMutation, type Mutation } from './mutation.ts';
+import { compileMutation, type CompiledMutation } from './mutation.ts';
 import { compileTargetLookup } from './targets.ts';
 
 const UNCHANGED: Outcome = { status: 'skip', message: 'no patches applied' };
 
-export const mutateRule: RuleType = ({ mutate, match, skipBackgroundRequests = true }, { spec }, site) => {
+export const mutateRule: RuleType = ({ mutate, match, skipBackgroundRequests = true }, { spec }, location) => {
   if (!mutate) return [];
-  if (!mutate.targets?.length) return [ofRequest(mutate, site.at('mutate'))];
+  if (!mutate.targets?.length) return [ofRequest(mutate, location.at('mutate'))];
   const work: MutateExistingWork = {
     type: 'mutateExisting',
     requestType: 'mutate',
-    runsOnDelete: namesOperation(match, site, 'DELETE'),
+    runsOnDelete: namesOperation(match, location, 'DELETE'),
     skipBackgroundRequests,
     writes: mutate.targets.map(({ apiVersion, kind, namespace, name }) => ({
       ...fixedType([apiVersion, kind].filter(Boolean).join('/')),
@@ -37,11 +37,11 @@ export const mutateRule: RuleType = ({ mutate, match, skipBackgroundRequests = t
     onPolicyUpdate: mutate.mutateExistingOnPolicyUpdate ?? spec.mutateExistingOnPolicyUpdate ?? false,
     subject: 'trigger',
   };
-  return [{ ...ofExisting(mutate, mutate.targets, site.at('mutate')), work }];
+  return [{ ...ofExisting(mutate, mutate.targets, location.at('mutate')), work }];
 };
 
-function ofRequest(mutate: Mutate, site: Site): RuleBody {
-  const mutation = compileMutation(mutate, site, (context, object) =>
+function ofRequest(mutate: Mutate, location: SourceLocation): RuleBody {
+  const mutation = compileMutation(mutate, location, (context, object) =>
     context.with('request', { ...(context.get('request') as JsonObject), object }),
   );
   return {
@@ -56,9 +56,9 @@ function ofRequest(mutate: Mutate, site: Site): RuleBody {
   };
 }
 
-function ofExisting(mutate: Mutate, targets: readonly MutateTarget[], site: Site): RuleBody {
-  const mutation = compileMutation(mutate, site, (context, target) => context.with('target', target));
-  const runs = targets.map((target, index) => compileTarget(target, site.at('targets', index), mutation));
+function ofExisting(mutate: Mutate, targets: readonly MutateTarget[], location: SourceLocation): RuleBody {
+  const mutation = compileMutation(mutate, location, (context, target) => context.with('target', target));
+  const runs = targets.map((target, index) => compileTarget(target, location.at('targets', index), mutation));
   return {
     phase: 'mutateExisting',
     operations: OPERATIONS,
@@ -67,14 +67,18 @@ function ofExisting(mutate: Mutate, targets: readonly MutateTarget[], site: Site
   };
 }
 
-function compileTarget(spec: MutateTarget, site: Site, mutation: Mutation): (context: Context) => Outcome[] {
-  const lookUp = compileTargetLookup(spec, site);
-  const gate = compileGate(spec, site);
+function compileTarget(
+  spec: MutateTarget,
+  location: SourceLocation,
+  mutation: CompiledMutation,
+): (context: Context) => Outcome[] {
+  const lookUp = compileTargetLookup(spec, location);
+  const preconditions = compilePreconditions(spec, location);
   return (outer) =>
     mapConcurrently(lookUp(outer), ({ resource: before, subresource, storedAs }) =>
       catchingErrors((): Outcome[] => {
-        const context = gate.enter(outer.with('target', before));
-        const skip = gate.check(context);
+        const context = preconditions.enter(outer.with('target', before));
+        const skip = preconditions.check(context);
         const after = skip ? before : mutation(context, before);
         const target = { before, after, subresource, storedAs };
         return [

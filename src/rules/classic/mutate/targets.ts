@@ -5,7 +5,7 @@ import type { MutateTarget } from '../../../policy/types.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { MutatedTarget } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { fixed, fixedType } from '../variables/reads.ts';
 import { compileValue } from '../variables/template.ts';
 import { compileString, type Render } from '../variables/text.ts';
@@ -18,24 +18,24 @@ interface Found extends Pick<MutatedTarget, 'storedAs'> {
 }
 
 /** Finds the existing resources that a target names. Its name and namespace may be left out, or hold wildcards. */
-export function compileTargetLookup(spec: MutateTarget, site: Site): Render<Found[]> {
-  if (!spec.kind) site.error('a target needs a kind');
+export function compileTargetLookup(spec: MutateTarget, location: SourceLocation): Render<Found[]> {
+  if (!spec.kind) location.error('a target needs a kind');
   const text = (field: 'apiVersion' | 'kind' | 'namespace' | 'name'): Render<string> =>
-    compileString(spec[field] ?? '', site.at(field));
+    compileString(spec[field] ?? '', location.at(field));
   const [apiVersionOf, kindOf, namespaceOf, nameOf] = [
     text('apiVersion'),
     text('kind'),
     text('namespace'),
     text('name'),
   ];
-  const selectorOf = spec.selector && compileValue(spec.selector, site.at('selector'));
+  const selectorOf = spec.selector && compileValue(spec.selector, location.at('selector'));
   const named = {
     ...fixedType([fixed(spec.apiVersion), spec.kind].filter(Boolean).join('/')),
     namespace: fixed(spec.namespace),
   };
-  site.reads.lookUp({ verb: 'get', ...named, name: fixed(spec.name) });
+  location.reads.lookUp({ verb: 'get', ...named, name: fixed(spec.name) });
   if (spec.selector || !isExact(spec.name ?? '') || hasWildcard(spec.namespace ?? '')) {
-    site.reads.lookUp({ verb: 'list', ...named, subresource: undefined });
+    location.reads.lookUp({ verb: 'list', ...named, subresource: undefined });
   }
   return (context) => {
     const { client } = context.scope;

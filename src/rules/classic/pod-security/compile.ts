@@ -3,35 +3,35 @@
 import type { PodSecurity, PodSecurityExclusion } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { type Control, controlsOf } from './controls.ts';
 import { checkExclusion, compileExclusion, type Exclusion } from './exclusions.ts';
 import { compileControl } from './findings.ts';
 import { podOf } from './pod.ts';
-import { describeFailure, type Failure, reportProperties } from './report.ts';
+import { describeFailure, type ControlFailure, reportProperties } from './report.ts';
 import { meter } from '../../../values/meter.ts';
 
 /**
- * `site` is the rule's `podSecurity`. `extraExclusions` are those of `scope.exceptions`, and make a skip of what they
+ * `location` is the rule's `podSecurity`. `extraExclusions` are those of `scope.exceptions`, and make a skip of what they
  * excuse. A deletion gives no result.
  */
 export function compilePodSecurity(
   spec: PodSecurity,
-  site: Site,
+  location: SourceLocation,
 ): (scope: Scope, extraExclusions: readonly PodSecurityExclusion[]) => Outcome | undefined {
   const controls = controlsOf(spec);
-  check(spec, controls, site);
+  check(spec, controls, location);
   const searches = controls.map((control) => ({ control, search: compileControl(control) }));
   const exclusions = (spec.exclude ?? []).map(compileExclusion);
   const standard = `${spec.level ?? ''}:${spec.version ?? ''}`;
-  const { settings } = site;
+  const { settings } = location;
 
   return (scope, extraExclusions) => {
     if (scope.admission.operation === 'DELETE') return undefined;
     const pod = podOf(scope);
     // Each container may break every control, and to describe that is most of the work.
     meter(500 * pod.containers.length);
-    const broken: Failure[] = [];
+    const broken: ControlFailure[] = [];
     for (const { control, search } of searches) {
       const findings = search(pod);
       if (findings.length > 0) broken.push({ control, all: findings, findings });
@@ -60,19 +60,19 @@ export function compilePodSecurity(
   };
 }
 
-function check({ level, exclude = [] }: PodSecurity, controls: readonly Control[], site: Site): void {
+function check({ level, exclude = [] }: PodSecurity, controls: readonly Control[], location: SourceLocation): void {
   if (level !== 'baseline' && level !== 'restricted') {
-    site.at('level').warn('as in Kyverno, any level but baseline enforces the restricted standard');
+    location.at('level').warn('as in Kyverno, any level but baseline enforces the restricted standard');
   }
   for (const [at, exclusion] of exclude.entries()) {
-    checkExclusion(exclusion, site.at('exclude', at));
+    checkExclusion(exclusion, location.at('exclude', at));
     if (!controls.some(({ name }) => name === exclusion.controlName)) {
-      site.at('exclude', at, 'controlName').error('Invalid control name defined at the given level');
+      location.at('exclude', at, 'controlName').error('Invalid control name defined at the given level');
     }
   }
 }
 
-function exclude(failures: readonly Failure[], exclusions: readonly Exclusion[]): readonly Failure[] {
+function exclude(failures: readonly ControlFailure[], exclusions: readonly Exclusion[]): readonly ControlFailure[] {
   return failures.flatMap((failure) => {
     const findings = exclusions.reduce((left, apply) => apply(failure.control, left), failure.findings);
     return findings.length > 0 ? [{ ...failure, findings }] : [];

@@ -1,11 +1,11 @@
 import type { PodSecurityExclusion } from '../../../policy/types.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { compileWildcards } from '../../../values/text/wildcard.ts';
 import type { Control } from './controls.ts';
-import { type Finding, formatField } from './findings.ts';
+import { type ControlFinding, formatField } from './findings.ts';
 
 /** Gives the findings of a control that are left. */
-export type Exclusion = (control: Control, findings: readonly Finding[]) => readonly Finding[];
+export type Exclusion = (control: Control, findings: readonly ControlFinding[]) => readonly ControlFinding[];
 
 const CONTAINER_CONTROLS = [
   'Capabilities',
@@ -21,7 +21,7 @@ export function compileExclusion({ controlName, images, restrictedField, values 
   const coversImage = images?.length ? compileWildcards(images) : undefined;
   const coversValue = values?.length ? compileWildcards(values) : () => true;
 
-  function coversField({ path, culprit = [] }: Finding): boolean {
+  function coversField({ path, culprit = [] }: ControlFinding): boolean {
     if (restrictedField) {
       const field = formatField(path);
       if (restrictedField !== field.replace(/\d+/g, '*') && restrictedField !== field.replace(/\[\d+\]/g, '[*]'))
@@ -47,15 +47,16 @@ export function compileExclusion({ controlName, images, restrictedField, values 
 /** The load-time checks of an exclusion, in a rule or in an exception. */
 export function checkExclusion(
   { controlName, images, restrictedField, values }: PodSecurityExclusion,
-  site: Site,
+  location: SourceLocation,
 ): void {
   const invalid = `Invalid value: "${controlName}"`;
   if (!images?.length && CONTAINER_CONTROLS.includes(controlName)) {
-    site.at('controlName').error(`${invalid}: exclude.images must be specified for the container level control`);
+    location.at('controlName').error(`${invalid}: exclude.images must be specified for the container level control`);
   }
   if (images?.length && POD_CONTROLS.includes(controlName)) {
-    site.at('controlName').error(`${invalid}: exclude.images must not be specified for the pod level control`);
+    location.at('controlName').error(`${invalid}: exclude.images must not be specified for the pod level control`);
   }
-  if (restrictedField && !values?.length) site.at('values').error('Forbidden: values is required');
-  if (!restrictedField && values?.length) site.at('restrictedField').error('Forbidden: restrictedField is required');
+  if (restrictedField && !values?.length) location.at('values').error('Forbidden: values is required');
+  if (!restrictedField && values?.length)
+    location.at('restrictedField').error('Forbidden: restrictedField is required');
 }

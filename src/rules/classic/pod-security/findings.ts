@@ -2,25 +2,25 @@ import type { Violation } from '../../../runtime/outcome.ts';
 import { isObject, type Json, type JsonPath, valueAt } from '../../../values/json.ts';
 import { compileWildcards } from '../../../values/text/wildcard.ts';
 import type { Clause, Control, Field } from './controls.ts';
-import { asList, asMap, type Part, type Pod, unreadable } from './pod.ts';
+import { asList, asMap, type PodPart, type Pod, unreadable } from './pod.ts';
 
 /** One field that breaks a control. Its path is from the Pod. */
-export interface Finding extends Violation {
+export interface ControlFinding extends Violation {
   readonly clause: Clause;
-  readonly container?: Part | undefined;
+  readonly container?: PodPart | undefined;
   /** The value at fault, as messages show it and as an exclusion's `values` must cover it. */
   readonly culprit?: string | readonly string[] | undefined;
 }
 
-type Fault = Pick<Finding, 'culprit'>;
-type Search = (pod: Pod, findings: Finding[]) => void;
+type Fault = Pick<ControlFinding, 'culprit'>;
+type Search = (pod: Pod, findings: ControlFinding[]) => void;
 
 const EACH = '*';
 
-export function compileControl({ clauses, linuxOnly }: Control): (pod: Pod) => Finding[] {
+export function compileControl({ clauses, linuxOnly }: Control): (pod: Pod) => ControlFinding[] {
   const searches = clauses.map(compileClause);
   return (pod) => {
-    const findings: Finding[] = [];
+    const findings: ControlFinding[] = [];
     if (linuxOnly && valueAt(pod.spec.value, ['os', 'name']) === 'windows') return findings;
     for (const search of searches) search(pod, findings);
     return findings;
@@ -39,12 +39,12 @@ function compileClause(clause: Clause): Search {
   };
 }
 
-function compileField(field: Field, clause: Clause): (part: Part, findings: Finding[]) => void {
+function compileField(field: Field, clause: Clause): (part: PodPart, findings: ControlFinding[]) => void {
   const steps = field.path.replaceAll('[*]', `.${EACH}`).split('.');
   const mayBeUnset = !field.required && field.includes === undefined;
   const wanted = describeWanted(field);
 
-  function visit(value: Json | undefined, at: number, index: number, part: Part, findings: Finding[]): void {
+  function visit(value: Json | undefined, at: number, index: number, part: PodPart, findings: ControlFinding[]): void {
     const step = steps[at];
     const parent = steps[at - 1];
     if (step === EACH) {

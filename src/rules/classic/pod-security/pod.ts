@@ -4,7 +4,7 @@ import { isObject, type Json, type JsonObject, type JsonPath } from '../../../va
 import { templatePathIn } from '../../pod-templates.ts';
 
 /** A Pod's spec or one of its containers. */
-export interface Part {
+export interface PodPart {
   /** The path starts at the Pod. */
   readonly path: JsonPath;
   readonly value: JsonObject;
@@ -14,8 +14,8 @@ export interface Pod {
   /** This is the path of a controller's template, and is empty for a Pod. */
   readonly path: JsonPath;
   readonly annotations: JsonObject;
-  readonly spec: Part;
-  readonly containers: readonly Part[];
+  readonly spec: PodPart;
+  readonly containers: readonly PodPart[];
 }
 
 export function podOf(scope: Scope): Pod {

@@ -1,23 +1,23 @@
-import { type ImageSettings, normalizeImage } from '../../../kube/image-info.ts';
+import { type RegistryDefaults, normalizeImage } from '../../../kube/image-info.ts';
 import type { PodSecurity } from '../../../policy/types.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { Json } from '../../../values/json.ts';
 import type { Control } from './controls.ts';
-import { type Finding, formatField } from './findings.ts';
-import type { Part, Pod } from './pod.ts';
+import { type ControlFinding, formatField } from './findings.ts';
+import type { PodPart, Pod } from './pod.ts';
 
-export interface Failure {
+export interface ControlFailure {
   readonly control: Control;
   /** No exclusion has been applied to these yet. */
-  readonly all: readonly Finding[];
-  readonly findings: readonly Finding[];
+  readonly all: readonly ControlFinding[];
+  readonly findings: readonly ControlFinding[];
 }
 
 // Kyverno's reports name no images for these, and its messages no fields for the last.
 const HOST_PROBES = 'hostProbesAndHostLifecycle';
 const WITHOUT_IMAGES = new Set(['hostPorts', 'seLinuxOptions', HOST_PROBES]);
 
-export function describeFailure({ control, all, findings }: Failure, pod: Pod): string {
+export function describeFailure({ control, all, findings }: ControlFailure, pod: Pod): string {
   const plural = control.id === 'appArmorProfile' && countProfiles(all) > 1 ? 's' : '';
   const fields = listed(control, findings).map((finding) => describeFinding(finding, pod));
   return `(Forbidden reason: ${control.reason}${plural}, field error list: [${fields.join(', ')}])`;
@@ -25,8 +25,8 @@ export function describeFailure({ control, all, findings }: Failure, pod: Pod): 
 
 export function reportProperties(
   { level, version }: PodSecurity,
-  failures: readonly Failure[],
-  settings: ImageSettings,
+  failures: readonly ControlFailure[],
+  settings: RegistryDefaults,
 ): Record<string, string> {
   const controls = failures.map(({ control, all }) => ({
     ID: control.id,
@@ -41,14 +41,14 @@ export function reportProperties(
   };
 }
 
-function listed(control: Control, findings: readonly Finding[]): readonly Finding[] {
+function listed(control: Control, findings: readonly ControlFinding[]): readonly ControlFinding[] {
   if (control.id === HOST_PROBES) return [];
   // A seccomp profile that is wrong is mentioned instead of those that are missing.
   const wrong = control.name === 'Seccomp' ? findings.filter(({ found }) => found !== undefined) : [];
   return wrong.length > 0 ? wrong : findings;
 }
 
-function describeFinding({ clause, path, found, culprit }: Finding, pod: Pod): string {
+function describeFinding({ clause, path, found, culprit }: ControlFinding, pod: Pod): string {
   const field = formatField([...pod.path, ...path]);
   if (culprit !== undefined) {
     const shown = typeof culprit === 'string' ? culprit : `[${culprit.join(' ')}]`;
@@ -58,12 +58,12 @@ function describeFinding({ clause, path, found, culprit }: Finding, pod: Pod): s
   return `${field}: ${missing ? 'Required value' : 'Forbidden'}`;
 }
 
-function countProfiles(findings: readonly Finding[]): number {
+function countProfiles(findings: readonly ControlFinding[]): number {
   return new Set(findings.map((finding) => (finding.clause.on === 'annotations' ? finding : finding.culprit))).size;
 }
 
 /** Gives the images of the containers that break the first clause which any container breaks. */
-function imagesOf(findings: readonly Finding[], settings: ImageSettings): Json {
+function imagesOf(findings: readonly ControlFinding[], settings: RegistryDefaults): Json {
   const first = findings.find(({ container }) => container);
   if (!first) return null;
   return findings.flatMap(({ clause, container }) =>
@@ -71,7 +71,7 @@ function imagesOf(findings: readonly Finding[], settings: ImageSettings): Json {
   );
 }
 
-function imageOf({ value: { name, image } }: Part, settings: ImageSettings): string {
+function imageOf({ value: { name, image } }: PodPart, settings: RegistryDefaults): string {
   try {
     if (typeof image === 'string') return normalizeImage(image, settings);
   } catch (error) {

@@ -4,7 +4,7 @@ import type { Render } from '../variables/text.ts';
 import type { JsonObject } from '../../../values/json.ts';
 
 /** Within a loop, `element` is what patterns apply to in place of the resource. */
-export type Check = (context: Context, element: JsonObject | undefined) => Outcome | undefined;
+export type ValidateCheck = (context: Context, element: JsonObject | undefined) => Outcome | undefined;
 
 /** What a rule's messages are made of. */
 export interface Wording {

@@ -1,11 +1,15 @@
 import type { Conditions } from '../../../policy/types.ts';
 import { compileConditions, joinMessages } from '../conditions/conditions.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { explained } from '../variables/entries.ts';
-import { passed, type Check, type Wording } from './check.ts';
+import { passed, type ValidateCheck, type Wording } from './check.ts';
 
-export function compileDeny(conditions: Conditions | undefined, site: Site, wording: Wording): Check {
-  const hold = compileConditions(conditions, site.at('conditions'));
+export function compileDeny(
+  conditions: Conditions | undefined,
+  location: SourceLocation,
+  wording: Wording,
+): ValidateCheck {
+  const hold = compileConditions(conditions, location.at('conditions'));
   const pass = passed(wording);
   return (context) => {
     const { held, messages } = explained('failed to check deny conditions', () => hold(context));

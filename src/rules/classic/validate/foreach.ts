@@ -1,25 +1,30 @@
 import { MissingKeyError } from '../../../jmespath/compile.ts';
 import type { ValidateForeach } from '../../../policy/types.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from '../variables/context.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, pathTo, type Json, type JsonObject } from '../../../values/json.ts';
 import { checkExactlyOne } from '../checks.ts';
 import { compileLoop, type Loop } from '../loop.ts';
-import type { Check, Wording } from './check.ts';
+import type { ValidateCheck, Wording } from './check.ts';
 import { compileDeny } from './deny.ts';
 import { compileAnyPattern, compilePattern } from './pattern.ts';
 
 const PASSED: Outcome = { status: 'pass', message: 'rule passed' };
 
 /** The check of a rule or of a loop, which may be more loops. */
-export function compileCheck(spec: ValidateForeach, site: Site, wording: Wording, depth: number): Check {
-  if (spec.deny) return compileDeny(spec.deny.conditions, site.at('deny'), wording);
-  if (spec.pattern !== undefined) return compilePattern(spec.pattern, site.at('pattern'), wording);
-  if (spec.anyPattern !== undefined) return compileAnyPattern(spec.anyPattern, site.at('anyPattern'), wording);
+export function compileCheck(
+  spec: ValidateForeach,
+  location: SourceLocation,
+  wording: Wording,
+  depth: number,
+): ValidateCheck {
+  if (spec.deny) return compileDeny(spec.deny.conditions, location.at('deny'), wording);
+  if (spec.pattern !== undefined) return compilePattern(spec.pattern, location.at('pattern'), wording);
+  if (spec.anyPattern !== undefined) return compileAnyPattern(spec.anyPattern, location.at('anyPattern'), wording);
   const loops = (spec.foreach ?? []).map((each, index) =>
-    compileItems(each, site.at('foreach', index), wording, depth),
+    compileItems(each, location.at('foreach', index), wording, depth),
   );
   return (context, element) => {
     let result: Outcome | undefined;
@@ -33,10 +38,10 @@ export function compileCheck(spec: ValidateForeach, site: Site, wording: Wording
 }
 
 /** Stops at the first item that fails. If no item was checked, there is no result. */
-function compileItems(spec: ValidateForeach, site: Site, wording: Wording, depth: number): Check {
-  checkExactlyOne(spec, ['pattern', 'anyPattern', 'deny', 'foreach'], site);
-  const loop = compileLoop(spec, site, depth, 'empty');
-  const check = compileCheck(spec, site, wording, depth + 1);
+function compileItems(spec: ValidateForeach, location: SourceLocation, wording: Wording, depth: number): ValidateCheck {
+  checkExactlyOne(spec, ['pattern', 'anyPattern', 'deny', 'foreach'], location);
+  const loop = compileLoop(spec, location, depth, 'empty');
+  const check = compileCheck(spec, location, wording, depth + 1);
   return (context, outer) => {
     let result: Outcome | undefined;
     const items = loop.items(context);

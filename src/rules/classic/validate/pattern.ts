@@ -3,7 +3,7 @@ import { hasReadSecret } from '../../../runtime/disclosure.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import { buildMatcher } from '../pattern/matcher.ts';
 import type { Miss } from '../pattern/miss.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from '../variables/context.ts';
 import { explained } from '../variables/entries.ts';
 import { notePattern } from '../variables/reads.ts';
@@ -11,12 +11,12 @@ import { compileBuilt } from '../variables/template.ts';
 import { asText } from '../variables/text.ts';
 import type { Json, JsonObject, JsonPath } from '../../../values/json.ts';
 import { formatJson } from '../../../values/json/text.ts';
-import { passed, type Check, type Wording } from './check.ts';
+import { passed, type ValidateCheck, type Wording } from './check.ts';
 
 type Match = (context: Context, subject: JsonObject) => Miss | undefined;
 
-export function compilePattern(pattern: Json, site: Site, wording: Wording): Check {
-  const match = compileMatch(pattern, site);
+export function compilePattern(pattern: Json, location: SourceLocation, wording: Wording): ValidateCheck {
+  const match = compileMatch(pattern, location);
   const pass = passed(wording);
   return (context, element) => {
     const subject = element ?? subjectOf(context);
@@ -28,14 +28,14 @@ export function compilePattern(pattern: Json, site: Site, wording: Wording): Che
   };
 }
 
-export function compileAnyPattern(patterns: Json, site: Site, wording: Wording): Check {
+export function compileAnyPattern(patterns: Json, location: SourceLocation, wording: Wording): ValidateCheck {
   if (!Array.isArray(patterns) || patterns.length === 0) {
-    site.error('anyPattern must be a list of at least one pattern');
+    location.error('anyPattern must be a list of at least one pattern');
     return () => undefined;
   }
   const { ruleName } = wording;
   const alternatives = patterns.map((pattern, index) => ({
-    match: compileMatch(pattern, site.at(index)),
+    match: compileMatch(pattern, location.at(index)),
     pass: { status: 'pass', message: `validation rule '${ruleName}' anyPattern[${index}] passed.` } satisfies Outcome,
   }));
   return (context, element) => {
@@ -66,18 +66,18 @@ function subjectOf({ scope }: Context): JsonObject | undefined {
   return scope.admission.operation === 'DELETE' ? undefined : scope.resource;
 }
 
-function compileMatch(pattern: Json, site: Site): Match {
-  notePattern(pattern, site);
-  const { constant, render } = compileBuilt(pattern, site, buildMatcher);
+function compileMatch(pattern: Json, location: SourceLocation): Match {
+  notePattern(pattern, location);
+  const { constant, render } = compileBuilt(pattern, location, buildMatcher);
   const match: Match = render
     ? (context, subject) => explained('variable substitution failed', () => render(context))(subject)
     : (_, subject) => constant(subject);
-  if (!site.settings.trace) return match;
+  if (!location.settings.trace) return match;
   return (context, subject) => {
     const miss = match(context, subject);
     const values = miss && { [miss.place]: miss.found ?? null };
     const text = !miss ? 'pattern' : miss.unmet ? miss.skipReason : `${miss.place} must match ${asText(miss.wanted)}`;
-    context.scope.trace?.push({ step: 'pattern', path: site.path, held: !miss, text, values });
+    context.scope.trace?.push({ step: 'pattern', path: location.path, held: !miss, text, values });
     return miss;
   };
 }

@@ -2,7 +2,7 @@
 // `foreach`, by CEL, or by the Pod Security Standards.
 import { OPERATIONS } from '../../../kube/admission.ts';
 import type { ClassicRule, Validate } from '../../../policy/types.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { compileMessage } from '../variables/text.ts';
 import { compileCelValidation } from '../../cel/validate/classic.ts';
 import { compileActions } from '../action.ts';
@@ -13,10 +13,10 @@ import { compilePodSecurity } from '../pod-security/compile.ts';
 import { compileCheck } from './foreach.ts';
 
 /** Every form of `validate` but `manifests`, which belongs with image verification. */
-export const validateRule: RuleType = (rule, policy, site) => {
+export const validateRule: RuleType = (rule, policy, location) => {
   const { validate } = rule;
   if (!validate) return [];
-  const at = site.at('validate');
+  const at = location.at('validate');
   if (validate.assert !== undefined) {
     at.at('assert').error('validate.assert was removed in Kyverno 1.19', { onKey: true, fix: 'use a pattern or CEL' });
   } else {
@@ -30,13 +30,13 @@ export const validateRule: RuleType = (rule, policy, site) => {
       ...compileActions(validate, policy),
       // A CEL expression has `oldObject` to judge by, and Kyverno excuses nothing for it.
       allowExistingViolations: !validate.cel && (validate.allowExistingViolations ?? true),
-      run: compileRun(rule, validate, site),
+      run: compileRun(rule, validate, location),
     },
   ];
 };
 
-function compileRun(rule: ClassicRule, validate: Validate, site: Site): RuleBody['run'] {
-  const at = site.at('validate');
+function compileRun(rule: ClassicRule, validate: Validate, location: SourceLocation): RuleBody['run'] {
+  const at = location.at('validate');
   if (validate.podSecurity) {
     const check = compilePodSecurity(validate.podSecurity, at.at('podSecurity'));
     return ({ scope }) => check(scope, exceptedControls(scope));
@@ -45,7 +45,7 @@ function compileRun(rule: ClassicRule, validate: Validate, site: Site): RuleBody
     const check = compileCelValidation(validate.cel, at.at('cel'), {
       ruleName: rule.name,
       message: validate.message,
-      preconditions: { conditions: rule.celPreconditions, site: site.at('celPreconditions') },
+      preconditions: { conditions: rule.celPreconditions, location: location.at('celPreconditions') },
     });
     return ({ scope }) => check(scope);
   }

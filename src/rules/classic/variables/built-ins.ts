@@ -3,7 +3,7 @@ import { overlay, splitDottedKey } from '../../../values/json/overlay.ts';
 import { compileImageExtraction, imagesVariable } from '../images.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import type { ImageExtractor } from '../../../policy/types.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { Context } from './context.ts';
 
 type Loaders = ReadonlyMap<string, (scope: Scope) => Json | undefined>;
@@ -12,15 +12,15 @@ const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
 
 /** Makes the context that a rule starts with. */
 export function compileBuiltIns(
-  site: Site,
+  location: SourceLocation,
   extractors?: Readonly<Record<string, ImageExtractor[]>>,
 ): (scope: Scope) => Context {
-  const extract = compileImageExtraction(extractors, site);
-  if (extractors) site.reads.ofRequest(['object']);
+  const extract = compileImageExtraction(extractors, location);
+  if (extractors) location.reads.ofRequest(['object']);
   const images = (scope: Scope): Json | undefined => imagesVariable(extract(scope));
   const loaders: Loaders = new Map([
     // Roles take a lookup, so only a rule that reads them pays for it.
-    ['request', (scope) => scope.shared(site.reads.roles ? requestWithRoles : plainRequest)],
+    ['request', (scope) => scope.shared(location.reads.roles ? requestWithRoles : plainRequest)],
     ['images', (scope) => scope.shared(images)],
     ['serviceAccountName', (scope) => serviceAccount(scope)?.[2] ?? ''],
     ['serviceAccountNamespace', (scope) => serviceAccount(scope)?.[1] ?? ''],

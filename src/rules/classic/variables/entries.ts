@@ -5,7 +5,7 @@ import type { Json } from '../../../values/json.ts';
 import { LimitError } from '../../../values/limit-error.ts';
 import { checkSize } from '../../../values/json/size.ts';
 import { NotGivenError } from '../../../runtime/ports.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from './context.ts';
 import { noteSecrets } from '../verify-images/keys.ts';
 import { fixed, notePathCall } from './reads.ts';
@@ -24,10 +24,13 @@ const RESERVED_NAMES = new Set([
 ]);
 
 /** Adds context entries. Each is loaded when it is first read, if at all. */
-export function compileEntries(entries: readonly ContextEntry[] | undefined, site: Site): Render<Context> {
+export function compileEntries(
+  entries: readonly ContextEntry[] | undefined,
+  location: SourceLocation,
+): Render<Context> {
   const loaders = (entries ?? []).map((entry, index) => ({
     name: entry.name,
-    load: compileEntry(entry, site.at(index)),
+    load: compileEntry(entry, location.at(index)),
   }));
   return (outer) => {
     let context = outer;
@@ -36,12 +39,12 @@ export function compileEntries(entries: readonly ContextEntry[] | undefined, sit
   };
 }
 
-function compileEntry(entry: ContextEntry, site: Site): Render {
+function compileEntry(entry: ContextEntry, location: SourceLocation): Render {
   const { name } = entry;
   if (RESERVED_NAMES.has(name)) {
-    site.at('name').error(`entry name ${name} is invalid as it conflicts with a pre-defined variable ${name}`);
+    location.at('name').error(`entry name ${name} is invalid as it conflicts with a pre-defined variable ${name}`);
   }
-  const load = compileSource(entry, site);
+  const load = compileSource(entry, location);
   const failure = `failed to ${entry.globalReference ? 'marshal APICall data for' : 'load'} context entry ${name}`;
   return (context) => {
     // A given value stands in for a lookup. What the policy computes is what is being tested.
@@ -62,7 +65,7 @@ function compileEntry(entry: ContextEntry, site: Site): Render {
     }
     // Only a value that the policy computes is shown: what was looked up may be secret.
     const values = entry.variable ? { [name]: value } : undefined;
-    context.scope.trace?.push({ step: 'variable', path: site.path, held: true, text: name, values });
+    context.scope.trace?.push({ step: 'variable', path: location.path, held: true, text: name, values });
     return value;
   };
 }
@@ -76,19 +79,21 @@ export function explained<T>(doing: string, work: () => T): T {
   }
 }
 
-function compileSource(entry: ContextEntry, site: Site): Render {
-  if (entry.configMap) return compileConfigMap(entry.configMap, site.at('configMap'));
-  if (entry.apiCall) return compileApiCall(entry.apiCall, site.at('apiCall'));
-  if (entry.globalReference) return compileGlobalReference(entry.globalReference, site.at('globalReference'));
-  if (entry.imageRegistry) return compileImageRegistry(entry.imageRegistry, site.at('imageRegistry'));
-  return compileComputed(entry.variable ?? {}, site.at('variable'));
+function compileSource(entry: ContextEntry, location: SourceLocation): Render {
+  if (entry.configMap) return compileConfigMap(entry.configMap, location.at('configMap'));
+  if (entry.apiCall) return compileApiCall(entry.apiCall, location.at('apiCall'));
+  if (entry.globalReference) return compileGlobalReference(entry.globalReference, location.at('globalReference'));
+  if (entry.imageRegistry) return compileImageRegistry(entry.imageRegistry, location.at('imageRegistry'));
+  return compileComputed(entry.variable ?? {}, location.at('variable'));
 }
 
-function compileComputed({ value, jmesPath, default: fallback }: Source<'variable'>, site: Site): Render {
-  if (value == null && !jmesPath) site.error('a variable must define a value or a jmesPath expression');
-  const subject = value == null ? undefined : compileValue(value, site.at('value'));
-  const query = jmesPath ? compileQueryField(jmesPath, site.at('jmesPath'), subject ? 'data' : 'variables') : undefined;
-  const otherwise = fallback == null ? undefined : compileValue(fallback, site.at('default'));
+function compileComputed({ value, jmesPath, default: fallback }: Source<'variable'>, location: SourceLocation): Render {
+  if (value == null && !jmesPath) location.error('a variable must define a value or a jmesPath expression');
+  const subject = value == null ? undefined : compileValue(value, location.at('value'));
+  const query = jmesPath
+    ? compileQueryField(jmesPath, location.at('jmesPath'), subject ? 'data' : 'variables')
+    : undefined;
+  const otherwise = fallback == null ? undefined : compileValue(fallback, location.at('default'));
   return (context) => {
     const data = subject?.(context);
     const run = query?.(context);
@@ -105,10 +110,10 @@ function compileComputed({ value, jmesPath, default: fallback }: Source<'variabl
   };
 }
 
-function compileConfigMap(source: Source<'configMap'>, site: Site): Render {
-  const nameOf = compileString(source.name, site.at('name'));
-  const namespaceOf = compileString(source.namespace ?? '', site.at('namespace'));
-  site.reads.lookUp({
+function compileConfigMap(source: Source<'configMap'>, location: SourceLocation): Render {
+  const nameOf = compileString(source.name, location.at('name'));
+  const namespaceOf = compileString(source.namespace ?? '', location.at('namespace'));
+  location.reads.lookUp({
     verb: 'get',
     apiVersion: 'v1',
     kind: 'ConfigMap',
@@ -127,17 +132,17 @@ function compileConfigMap(source: Source<'configMap'>, site: Site): Render {
   };
 }
 
-function compileApiCall(source: Source<'apiCall'>, site: Site): Render {
-  if (source.service && source.urlPath) site.error('a URLPath cannot be used for service API calls');
+function compileApiCall(source: Source<'apiCall'>, location: SourceLocation): Render {
+  if (source.service && source.urlPath) location.error('a URLPath cannot be used for service API calls');
   const method = source.method ?? 'GET';
   const fields = (source.data ?? []).map(({ key, value }, index) => ({
-    key: compileString(key, site.at('data', index, 'key')),
-    value: compileValue(value, site.at('data', index, 'value')),
+    key: compileString(key, location.at('data', index, 'key')),
+    value: compileValue(value, location.at('data', index, 'value')),
   }));
   const send = source.service
-    ? compileServiceCall(source.service, method, site.at('service'))
-    : compilePathCall(source.urlPath ?? '', method, site.at('urlPath'));
-  const project = compileProjection(source.jmesPath, site);
+    ? compileServiceCall(source.service, method, location.at('service'))
+    : compilePathCall(source.urlPath ?? '', method, location.at('urlPath'));
+  const project = compileProjection(source.jmesPath, location);
   return (context) => {
     const body = Object.fromEntries(fields.map(({ key, value }) => [key(context), value(context)]));
     const call = send(context, method === 'POST' ? body : undefined);
@@ -155,9 +160,9 @@ function compileApiCall(source: Source<'apiCall'>, site: Site): Render {
 /** Fills in a call's variables and gives the call, since `default` stands in for a failed call and nothing else. */
 type Send = (context: Context, body: Json | undefined) => () => Json;
 
-function compilePathCall(urlPath: string, method: 'GET' | 'POST', site: Site): Send {
-  const pathOf = compileString(urlPath, site);
-  const isAsStated = notePathCall(method, urlPath, site);
+function compilePathCall(urlPath: string, method: 'GET' | 'POST', location: SourceLocation): Send {
+  const pathOf = compileString(urlPath, location);
+  const isAsStated = notePathCall(method, urlPath, location);
   return (context, body) => {
     const path = pathOf(context);
     const { client } = context.scope;
@@ -176,13 +181,13 @@ function compilePathCall(urlPath: string, method: 'GET' | 'POST', site: Site): S
 function compileServiceCall(
   service: NonNullable<Source<'apiCall'>['service']>,
   method: 'GET' | 'POST',
-  site: Site,
+  location: SourceLocation,
 ): Send {
-  site.reads.services.add('http');
-  const urlOf = compileString(service.url, site.at('url'));
-  const bundleOf = compileString(service.caBundle ?? '', site.at('caBundle'));
+  location.reads.services.add('http');
+  const urlOf = compileString(service.url, location.at('url'));
+  const bundleOf = compileString(service.caBundle ?? '', location.at('caBundle'));
   const headerValues = (service.headers ?? []).map(
-    ({ key, value }, index) => [key, compileString(value, site.at('headers', index, 'value'))] as const,
+    ({ key, value }, index) => [key, compileString(value, location.at('headers', index, 'value'))] as const,
   );
   return (context, body) => {
     const headers = Object.fromEntries(headerValues.map(([key, value]) => [key, value(context)]));
@@ -199,28 +204,31 @@ function compileServiceCall(
   };
 }
 
-function compileGlobalReference(source: Source<'globalReference'>, site: Site): Render {
-  site.reads.services.add('globalContext');
-  const nameOf = compileString(source.name, site.at('name'));
-  const project = compileProjection(source.jmesPath, site);
+function compileGlobalReference(source: Source<'globalReference'>, location: SourceLocation): Render {
+  location.reads.services.add('globalContext');
+  const nameOf = compileString(source.name, location.at('name'));
+  const project = compileProjection(source.jmesPath, location);
   return (context) => {
     const [name = '', projection] = nameOf(context).split('.');
     return project(context.scope.client.globalContext(name, projection), context);
   };
 }
 
-function compileImageRegistry(source: Source<'imageRegistry'>, site: Site): Render {
-  site.reads.services.add('registry');
-  const referenceOf = compileString(source.reference, site.at('reference'));
-  const project = compileProjection(source.jmesPath, site);
+function compileImageRegistry(source: Source<'imageRegistry'>, location: SourceLocation): Render {
+  location.reads.services.add('registry');
+  const referenceOf = compileString(source.reference, location.at('reference'));
+  const project = compileProjection(source.jmesPath, location);
   const credentials = source.imageRegistryCredentials;
-  noteSecrets(credentials?.secrets, site);
+  noteSecrets(credentials?.secrets, location);
   return (context) =>
     project(context.scope.client.imageData({ reference: referenceOf(context), credentials }), context);
 }
 
-function compileProjection(jmesPath: string | undefined, site: Site): (data: Json, context: Context) => Json {
+function compileProjection(
+  jmesPath: string | undefined,
+  location: SourceLocation,
+): (data: Json, context: Context) => Json {
   if (!jmesPath) return (data) => data;
-  const query = compileQueryField(jmesPath, site.at('jmesPath'), 'data');
+  const query = compileQueryField(jmesPath, location.at('jmesPath'), 'data');
   return (data, context) => query(context)(data, context.scope);
 }

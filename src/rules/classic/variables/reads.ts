@@ -5,17 +5,17 @@ import { pathsRead } from '../../../jmespath/paths.ts';
 import { parseKindSelector } from '../../../kube/kind-selector.ts';
 import { formatApiVersion } from '../../../kube/resource.ts';
 import { ReadCollector, type ResourceLookup } from '../../../runtime/reads.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { isObject, type Json } from '../../../values/json.ts';
 import { hasWildcard } from '../../../values/text/wildcard.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
-import { hasVariables, parseTemplate, type Piece, type Variable } from './syntax.ts';
+import { hasVariables, parseTemplate, type Piece, type TextVariable } from './syntax.ts';
 
 /** Stands for a variable within an expression or a URL path, so that the rest can be parsed. */
 const HOLE = '__variable__';
 
 /** Notes what a query reads of a rule's variables. */
-export function noteQuery(query: Node, { reads }: Site): void {
+export function noteQuery(query: Node, { reads }: SourceLocation): void {
   for (const path of pathsRead(query)) {
     const hole = path.findIndex((name) => name.includes(HOLE));
     const [root, ...rest] = hole < 0 ? path : path.slice(0, hole);
@@ -25,21 +25,21 @@ export function noteQuery(query: Node, { reads }: Site): void {
 }
 
 /** Notes the reads of a query that holds variables. Each is taken for a name, an index or a literal. */
-export function noteNestedQuery(pieces: readonly Piece[], site: Site): void {
+export function noteNestedQuery(pieces: readonly Piece[], location: SourceLocation): void {
   const text = pieces.reduce<string>((before, piece) => {
     if (typeof piece === 'string') return before + piece;
     return before + (/[[:`]\s*$/.test(before) ? '0' : HOLE);
   }, '');
   try {
-    noteQuery(parseJmesPath(text.replace(/^\s*-/, '')), site);
+    noteQuery(parseJmesPath(text.replace(/^\s*-/, '')), location);
   } catch (error) {
     if (!(error instanceof JmesPathSyntaxError)) throw error;
-    site.reads.ofRequest([]);
+    location.reads.ofRequest([]);
   }
 }
 
 /** Whether a variable may hold Secret data that its rule has read. A context entry or a loop's item always may. */
-export function mayHoldSecret({ inside }: Variable, isAboutSecret: boolean): boolean {
+export function mayHoldSecret({ inside }: TextVariable, isAboutSecret: boolean): boolean {
   const [text] = inside;
   if (inside.length > 1 || typeof text !== 'string') return true;
   return pathsRead(parseJmesPath(text.replace(/^\s*-/, ''))).some(([root = '', ...rest]) => {
@@ -51,11 +51,11 @@ export function mayHoldSecret({ inside }: Variable, isAboutSecret: boolean): boo
 }
 
 /** Notes the fields of the object that a pattern is compared with. */
-export function notePattern(pattern: Json, site: Site, path: readonly string[] = ['object']): void {
-  if (!isObject(pattern) || path.length > 3) return site.reads.ofRequest(path);
+export function notePattern(pattern: Json, location: SourceLocation, path: readonly string[] = ['object']): void {
+  if (!isObject(pattern) || path.length > 3) return location.reads.ofRequest(path);
   for (const [key, value] of Object.entries(pattern)) {
     const name = fixed(parseAnchor(key)?.key ?? key);
-    notePattern(name ? value : null, site, name ? [...path, name] : path);
+    notePattern(name ? value : null, location, name ? [...path, name] : path);
   }
 }
 
@@ -95,7 +95,11 @@ function lookupOfPath(method: 'GET' | 'POST', pieces: readonly Piece[]): Resourc
 }
 
 /** Notes the lookup of a call. What it returns says whether a path, with its variables filled in, is still that lookup. */
-export function notePathCall(method: 'GET' | 'POST', urlPath: string, { reads }: Site): (path: string) => boolean {
+export function notePathCall(
+  method: 'GET' | 'POST',
+  urlPath: string,
+  { reads }: SourceLocation,
+): (path: string) => boolean {
   const stated = lookupOfPath(method, parseTemplate(urlPath));
   // Where a variable names the resource, it may hold several steps of the path.
   const isOpen = stated && !stated.resource;

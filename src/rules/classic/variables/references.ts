@@ -1,12 +1,12 @@
 import { isNumeric, isObject, type Json, type JsonPath, valueAt } from '../../../values/json.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 
 // Only a path is a reference, so `$(POD_NAME)` is left for Kubernetes to expand.
 const REFERENCE = /\\(\$\()|\$\((>=|<=|[<>!])?([./][^ )]*)\)/g;
 
 /** Replaces each `$(./../field)` with that field of the same value or else of its document, and `\$(` with `$(`. */
-export function resolveReferences(root: Json, site: Site): Json {
+export function resolveReferences(root: Json, location: SourceLocation): Json {
   const visit = (value: Json, place: JsonPath): Json => {
     if (Array.isArray(value)) return value.map((item, index) => visit(item, [...place, index]));
     if (isObject(value)) {
@@ -15,9 +15,9 @@ export function resolveReferences(root: Json, site: Site): Json {
     if (typeof value !== 'string') return value;
     return value.replaceAll(REFERENCE, (whole, escaped: string | undefined, operator = '', path: string) => {
       if (escaped) return escaped;
-      const found = follow(root, place, path) ?? followInDocument(site, place, path);
+      const found = follow(root, place, path) ?? followInDocument(location, place, path);
       if (typeof found === 'string' || isNumeric(found)) return `${operator}${found}`;
-      site.at(...place).error(`the reference ${whole} leads to no text or number`, {
+      location.at(...place).error(`the reference ${whole} leads to no text or number`, {
         fix: `to keep it as it stands, write \\${whole}`,
       });
       return whole;
@@ -27,10 +27,10 @@ export function resolveReferences(root: Json, site: Site): Json {
 }
 
 /** Autogen has put the value of a derived rule within a Pod template, whose steps the document lacks. */
-function followInDocument(site: Site, place: JsonPath, path: string): Json | undefined {
-  const document = site.compilation.document.value;
+function followInDocument(location: SourceLocation, place: JsonPath, path: string): Json | undefined {
+  const document = location.compilation.document.value;
   const written = place
-    .map((_, added) => [...site.path, ...place.slice(added)])
+    .map((_, added) => [...location.path, ...place.slice(added)])
     .find((steps) => typeof valueAt(document, steps) === 'string');
   return written && path.startsWith('.') ? follow(document, written, path) : undefined;
 }

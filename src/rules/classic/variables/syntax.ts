@@ -1,7 +1,7 @@
 /** Text with `{{ }}` in it, as literal pieces and variables. */
-export type Piece = string | Variable;
+export type Piece = string | TextVariable;
 
-export interface Variable {
+export interface TextVariable {
   /** What stands between the braces. It holds variables of its own where they are nested. */
   readonly inside: readonly Piece[];
   /** Where the opening braces start and the closing ones end. */
@@ -33,7 +33,7 @@ export function parseTemplate(text: string): Piece[] {
   return pieces.filter((piece) => piece !== '');
 }
 
-function readVariable(text: string, start: number, nesting: number): Variable | undefined {
+function readVariable(text: string, start: number, nesting: number): TextVariable | undefined {
   if (nesting > MAX_NESTING) return undefined;
   const inside: Piece[] = [];
   let from = start + 2;

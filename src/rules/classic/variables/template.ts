@@ -1,7 +1,7 @@
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, setOwn, type Json, type JsonObject, type JsonPath } from '../../../values/json.ts';
 import { checkSize } from '../../../values/json/size.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { resolveReferences } from './references.ts';
 import { hasVariables } from './syntax.ts';
 import { compileText, type Render } from './text.ts';
@@ -14,9 +14,9 @@ export interface Template {
   readonly render: Render | undefined;
 }
 
-export function parseValue(value: Json, site: Site): Template {
+export function parseValue(value: Json, location: SourceLocation): Template {
   if (isLiteral(value)) return { source: value, render: undefined };
-  const { source, render } = parseAt(resolveReferences(value, site), site, []);
+  const { source, render } = parseAt(resolveReferences(value, location), location, []);
   // Text gives one value as it stands, or a text of bounded length. A list or a map can repeat a value.
   return { source, render: render && typeof source === 'object' ? (context) => checkSize(render(context)) : render };
 }
@@ -29,28 +29,28 @@ function isLiteral(value: Json | undefined): boolean {
   return true;
 }
 
-export function compileValue(value: Json, site: Site): Render {
-  const { source, render } = parseValue(value, site);
+export function compileValue(value: Json, location: SourceLocation): Render {
+  const { source, render } = parseValue(value, location);
   return render ?? (() => source);
 }
 
-function parseAt(value: Json, site: Site, place: JsonPath): Template {
+function parseAt(value: Json, location: SourceLocation, place: JsonPath): Template {
   if (typeof value === 'string') {
-    if (hasVariables(value)) return { source: value, render: compileText(value, site.at(...place), place) };
+    if (hasVariables(value)) return { source: value, render: compileText(value, location.at(...place), place) };
     return { source: value.replaceAll('\\{{', '{{'), render: undefined };
   }
   if (Array.isArray(value)) {
-    const items = value.map((item, index) => parseAt(item, site, [...place, index]));
+    const items = value.map((item, index) => parseAt(item, location, [...place, index]));
     const render: Render = (context) => items.map((item) => (item.render ? item.render(context) : item.source));
     return { source: items.map((item) => item.source), render: items.some(varies) ? render : undefined };
   }
-  return isObject(value) ? parseObject(value, site, place) : { source: value, render: undefined };
+  return isObject(value) ? parseObject(value, location, place) : { source: value, render: undefined };
 }
 
-function parseObject(object: JsonObject, site: Site, place: JsonPath): Template {
+function parseObject(object: JsonObject, location: SourceLocation, place: JsonPath): Template {
   const fields = Object.entries(object).map(([key, value]) => ({
-    key: parseAt(key, site, [...place, key]),
-    value: parseAt(value, site, [...place, key]),
+    key: parseAt(key, location, [...place, key]),
+    value: parseAt(value, location, [...place, key]),
   }));
   const render: Render = (context) => {
     const result: JsonObject = {};
@@ -79,10 +79,10 @@ function varies(template: Template): boolean {
  */
 export function compileBuilt<T>(
   value: Json,
-  site: Site,
+  location: SourceLocation,
   build: (level: Json, child: (part: Json) => T) => T,
 ): { constant: T; render: Render<T> | undefined } {
-  const { source, render } = parseValue(value, site);
+  const { source, render } = parseValue(value, location);
   const built = new Map<Json, T>();
   const remember = (part: Json): T => {
     const result = build(part, remember);

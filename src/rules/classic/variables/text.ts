@@ -8,11 +8,11 @@ import { formatGoJson } from '../../../values/text/go-format.ts';
 import type { Json, JsonPath } from '../../../values/json.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
 import { hasReadSecret, isSecret, WITHHELD } from '../../../runtime/disclosure.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from './context.ts';
-import { cachedQuery, compileQuery, type Input } from './queries.ts';
+import { cachedQuery, compileQuery, type QueryInput } from './queries.ts';
 import { mayHoldSecret, noteNestedQuery } from './reads.ts';
-import { parseTemplate, type Piece, type Variable } from './syntax.ts';
+import { parseTemplate, type Piece, type TextVariable } from './syntax.ts';
 
 export type Render<T = Json> = (context: Context) => T;
 
@@ -20,11 +20,11 @@ export type Render<T = Json> = (context: Context) => T;
  * Text that is one variable and nothing else gives that variable's value, of any type. What a variable gives is
  * data: it is never searched for variables again. `place` is the field that `{{ @ }}` stands for.
  */
-export function compileText(text: string, site: Site, place: JsonPath = []): Render {
+export function compileText(text: string, location: SourceLocation, place: JsonPath = []): Render {
   const pieces = parseTemplate(text);
   const [first] = pieces;
-  if (pieces.length === 1 && typeof first === 'object') return compileVariable(first, site, place);
-  const parts = pieces.map((piece) => (typeof piece === 'string' ? piece : compileVariable(piece, site, place)));
+  if (pieces.length === 1 && typeof first === 'object') return compileVariable(first, location, place);
+  const parts = pieces.map((piece) => (typeof piece === 'string' ? piece : compileVariable(piece, location, place)));
   return (context) => {
     let result = '';
     for (const part of parts) {
@@ -35,21 +35,21 @@ export function compileText(text: string, site: Site, place: JsonPath = []): Ren
   };
 }
 
-export function compileString(text: string, site: Site): Render<string> {
-  const render = compileText(text.replaceAll('\\$(', '$('), site);
+export function compileString(text: string, location: SourceLocation): Render<string> {
+  const render = compileText(text.replaceAll('\\$(', '$('), location);
   return (context) => asText(render(context));
 }
 
 /** Compiles a text for people. Once the rule has read Secret data, a variable that may hold some is left out. */
-export function compileMessage(text: string, site: Site): Render<string> {
-  const render = compileString(text, site);
+export function compileMessage(text: string, location: SourceLocation): Render<string> {
+  const render = compileString(text, location);
   return (context) => {
     const { scope } = context;
     // To fill in the variables may be what first reads a Secret.
     const whole = render(context);
     if (!hasReadSecret(scope)) return whole;
-    const show = (piece: Variable): string =>
-      mayHoldSecret(piece, isSecret(scope)) ? WITHHELD : asText(compileVariable(piece, site)(context));
+    const show = (piece: TextVariable): string =>
+      mayHoldSecret(piece, isSecret(scope)) ? WITHHELD : asText(compileVariable(piece, location)(context));
     return parseTemplate(text)
       .map((piece) => (typeof piece === 'string' ? piece : show(piece)))
       .join('');
@@ -61,41 +61,49 @@ export function asText(value: Json): string {
 }
 
 /** A field that holds JMESPath, and may hold variables too. */
-export function compileQueryField(text: string, site: Site, input: Input = 'variables'): Render<Query['run']> {
+export function compileQueryField(
+  text: string,
+  location: SourceLocation,
+  input: QueryInput = 'variables',
+): Render<Query['run']> {
   const pieces = parseTemplate(text);
   if (pieces.every((piece) => typeof piece === 'string')) {
-    const run = compileQuery(pieces.join(''), site, input);
+    const run = compileQuery(pieces.join(''), location, input);
     return () => run;
   }
-  if (input === 'variables') noteNestedQuery(pieces, site);
-  const spell = compileSpelling(pieces, site, []);
-  return (context) => cachedQuery(spell(context), site.settings).run;
+  if (input === 'variables') noteNestedQuery(pieces, location);
+  const spell = compileSpelling(pieces, location, []);
+  return (context) => cachedQuery(spell(context), location.settings).run;
 }
 
-export function compileVariable({ inside, start }: Variable, site: Site, place: JsonPath = []): Render {
+export function compileVariable(
+  { inside, start }: TextVariable,
+  location: SourceLocation,
+  place: JsonPath = [],
+): Render {
   const [first] = inside;
-  if (inside.length > 1 || typeof first !== 'string') return compileNested(inside, site, place);
+  if (inside.length > 1 || typeof first !== 'string') return compileNested(inside, location, place);
   const expression = bare(first);
-  if (expression === '@') return compileCurrentValue(place, site);
-  const run = compileQuery(expression, site, 'variables', start + 2 + first.indexOf(expression));
+  if (expression === '@') return compileCurrentValue(place, location);
+  const run = compileQuery(expression, location, 'variables', start + 2 + first.indexOf(expression));
   const onDelete = forDeletion(expression);
   if (onDelete === expression) return (context) => resolve(run, context, expression);
   return (context) =>
-    resolve(isDeletion(context) ? cachedQuery(onDelete, site.settings).run : run, context, expression);
+    resolve(isDeletion(context) ? cachedQuery(onDelete, location.settings).run : run, context, expression);
 }
 
-function compileNested(inside: readonly Piece[], site: Site, place: JsonPath): Render {
-  noteNestedQuery(inside, site);
-  const spell = compileSpelling(inside, site, place);
+function compileNested(inside: readonly Piece[], location: SourceLocation, place: JsonPath): Render {
+  noteNestedQuery(inside, location);
+  const spell = compileSpelling(inside, location, place);
   return (context) => {
     const expression = bare(spell(context));
-    const { run } = cachedQuery(isDeletion(context) ? forDeletion(expression) : expression, site.settings);
+    const { run } = cachedQuery(isDeletion(context) ? forDeletion(expression) : expression, location.settings);
     return resolve(run, context, expression);
   };
 }
 
 /** Writes values into an expression. A value that lands between quotes cannot end them. */
-function compileSpelling(pieces: readonly Piece[], site: Site, place: JsonPath): Render<string> {
+function compileSpelling(pieces: readonly Piece[], location: SourceLocation, place: JsonPath): Render<string> {
   let quote: string | undefined;
   const parts = pieces.map((piece): Render<string> => {
     if (typeof piece === 'string') {
@@ -105,7 +113,7 @@ function compileSpelling(pieces: readonly Piece[], site: Site, place: JsonPath):
       }
       return () => piece;
     }
-    const render = compileVariable(piece, site, place);
+    const render = compileVariable(piece, location, place);
     const around = quote;
     return (context) => escapeWithin(around, asText(render(context)));
   });
@@ -117,11 +125,14 @@ function escapeWithin(quote: string | undefined, text: string): string {
   return quote ? text.replaceAll(quote, `\\${quote}`) : text;
 }
 
-function compileCurrentValue(place: JsonPath, site: Site): Render {
+function compileCurrentValue(place: JsonPath, location: SourceLocation): Render {
   const path = place
     .map((step) => (typeof step === 'number' ? `[${step}]` : `.${JSON.stringify(parseAnchor(step)?.key ?? step)}`))
     .join('');
-  const [ofTarget, ofObject] = [compileQuery(`target${path}`, site), compileQuery(`request.object${path}`, site)];
+  const [ofTarget, ofObject] = [
+    compileQuery(`target${path}`, location),
+    compileQuery(`request.object${path}`, location),
+  ];
   return (context) => resolve(context.get('target') ? ofTarget : ofObject, context, '@');
 }
 

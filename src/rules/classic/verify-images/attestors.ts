@@ -1,5 +1,5 @@
 import type { Attestor, AttestorSet } from '../../../policy/types.ts';
-import type { CosignSigner, Refusal, Signer, Transparency } from '../../../runtime/image-ports.ts';
+import type { CosignSigner, ImageRefusal, Signer, Transparency } from '../../../runtime/image-ports.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import { faultOf } from '../../cel/faults.ts';
@@ -7,19 +7,19 @@ import { loadKey, splitKeys } from './keys.ts';
 import { isRefusal } from './registry.ts';
 
 /** The status is `error` when the answer could not be found out. */
-export interface Finding {
+export interface AttestorResult {
   readonly status: 'pass' | 'fail' | 'error';
   readonly reasons: readonly string[];
 }
 
-export interface Tally extends Finding {
+export interface AttestorCount extends AttestorResult {
   readonly passed: number;
   readonly required: number;
 }
 
-export const PASSED: Finding = { status: 'pass', reasons: [] };
+export const PASSED: AttestorResult = { status: 'pass', reasons: [] };
 
-export function failed(reason: string): Finding {
+export function failed(reason: string): AttestorResult {
   return { status: 'fail', reasons: [reason] };
 }
 
@@ -34,10 +34,10 @@ export function tallySet(
   path: string,
   inherited: Inherited,
   scope: Scope,
-  judge: (signer: Signer) => Finding,
-): Tally {
+  judge: (signer: Signer) => AttestorResult,
+): AttestorCount {
   const entries = (set.entries ?? []).flatMap(oneKeyEach);
-  const findings = mapConcurrently(entries, (entry, index): Finding => {
+  const findings = mapConcurrently(entries, (entry, index): AttestorResult => {
     const place = `${path}.entries[${index}]`;
     const own = inherit(inherited, entry);
     if (entry.attestor) return tallySet(entry.attestor, `${place}.attestor`, own, scope, judge);
@@ -45,7 +45,7 @@ export function tallySet(
     const field = (['keys', 'certificates', 'keyless'] as const).find((name) => entry[name]);
     return { status, reasons: reasons.map((reason) => `${place}.${field}: ${reason}`) };
   });
-  const count = (wanted: Finding['status']): number => findings.filter(({ status }) => status === wanted).length;
+  const count = (wanted: AttestorResult['status']): number => findings.filter(({ status }) => status === wanted).length;
   const [passed, required] = [count('pass'), Math.max(set.count ?? entries.length, 1)];
   if (passed >= required) return { ...PASSED, passed, required };
   const reasons = findings.flatMap((finding) => finding.reasons);
@@ -58,11 +58,16 @@ export function tallySet(
 }
 
 /** Where several findings must all pass, a definite failure outweighs an error. */
-export function worstOf<T extends Finding>(findings: readonly T[]): T | undefined {
+export function worstOf<T extends AttestorResult>(findings: readonly T[]): T | undefined {
   return findings.find(({ status }) => status === 'fail') ?? findings.find(({ status }) => status === 'error');
 }
 
-function judgeEntry(entry: Attestor, inherited: Inherited, scope: Scope, judge: (signer: Signer) => Finding): Finding {
+function judgeEntry(
+  entry: Attestor,
+  inherited: Inherited,
+  scope: Scope,
+  judge: (signer: Signer) => AttestorResult,
+): AttestorResult {
   try {
     const signer = signerOf(entry, inherited, scope);
     return isRefusal(signer) ? failed(signer.refused) : judge(signer);
@@ -92,7 +97,7 @@ function signerOf(
   { keys, certificates, keyless }: Attestor,
   { formats, ...inherited }: Inherited,
   scope: Scope,
-): Signer | Refusal {
+): Signer | ImageRefusal {
   if (formats === 'notary') {
     const { cert = '', certChain = '', ctlog } = certificates ?? {};
     const { annotations, repository } = inherited;

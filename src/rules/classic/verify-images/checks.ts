@@ -1,7 +1,7 @@
 import type { Attestor, AttestorSet, ImageVerification } from '../../../policy/types.ts';
 import { EXTENSION_NAMES, extensionId } from '../../../runtime/fulcio-extensions.ts';
 import type { Identity } from '../../../runtime/image-ports.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { hasVariables } from '../variables/syntax.ts';
 import { checkExactlyOne } from '../checks.ts';
 import { didYouMean } from '../../../values/text/nearest.ts';
@@ -10,50 +10,54 @@ import { faultOf } from '../../cel/faults.ts';
 import { checkHash, checkKey, noteSecrets, splitKeys } from './keys.ts';
 
 /** A field that would not be enforced is an error, since its author believes that it is. */
-export function checkVerification(entry: ImageVerification, site: Site): void {
+export function checkVerification(entry: ImageVerification, location: SourceLocation): void {
   const isNotary = entry.type === 'Notary';
-  if (!entry.imageReferences?.length && !entry.image) site.error('an image reference is required');
-  checkOlderFields(entry, site);
-  checkAttestorSets(entry.attestors, isNotary, site);
+  if (!entry.imageReferences?.length && !entry.image) location.error('an image reference is required');
+  checkOlderFields(entry, location);
+  checkAttestorSets(entry.attestors, isNotary, location);
   entry.attestations?.forEach((attestation, index) => {
-    const at = site.at('attestations', index);
+    const at = location.at('attestations', index);
     if (!attestation.type && !attestation.predicateType) at.error('an attestation needs a type');
     checkAttestorSets(attestation.attestors, isNotary, at);
     if (attestation.attestors?.length || entry.key || entry.issuer) return;
     if (isNotary) at.error('a Notary attestation needs attestors');
     else at.warn('with no attestors of its own, this attestation may be signed by anyone whom Fulcio knows');
   });
-  if (entry.validate && !entry.attestations?.length) site.at('validate').error('validate needs attestations');
+  if (entry.validate && !entry.attestations?.length) location.at('validate').error('validate needs attestations');
 }
 
-function checkOlderFields(entry: ImageVerification, site: Site): void {
+function checkOlderFields(entry: ImageVerification, location: SourceLocation): void {
   const { key, issuer, subject, roots, additionalExtensions, annotations, attestors, attestations, type } = entry;
-  checkKey(key, site.at('key'));
-  checkExtensions(additionalExtensions, site);
-  if (key && issuer) site.at('issuer').error('issuer is not enforced beside key');
-  if (type === 'Notary' && (key || issuer)) site.error('key and issuer are not allowed for type Notary');
+  checkKey(key, location.at('key'));
+  checkExtensions(additionalExtensions, location);
+  if (key && issuer) location.at('issuer').error('issuer is not enforced beside key');
+  if (type === 'Notary' && (key || issuer)) location.error('key and issuer are not allowed for type Notary');
   for (const [field, value] of Object.entries({ subject, roots, additionalExtensions })) {
     if (value && !issuer)
-      site.at(field).error(`${field} is not enforced without issuer`, { fix: 'move it to a keyless attestor' });
+      location.at(field).error(`${field} is not enforced without issuer`, { fix: 'move it to a keyless attestor' });
   }
   if (annotations && !key && !issuer && !attestors?.length && !attestations?.length) {
-    site.at('annotations').error('annotations are not enforced without attestors');
+    location.at('annotations').error('annotations are not enforced without attestors');
   }
 }
 
-/** `site` is that of the object that has `attestors`. */
-export function checkAttestorSets(sets: readonly AttestorSet[] | undefined, isNotary: boolean, site: Site): void {
-  sets?.forEach((set, index) => checkSet(set, isNotary, site.at('attestors', index)));
+/** `location` is that of the object that has `attestors`. */
+export function checkAttestorSets(
+  sets: readonly AttestorSet[] | undefined,
+  isNotary: boolean,
+  location: SourceLocation,
+): void {
+  sets?.forEach((set, index) => checkSet(set, isNotary, location.at('attestors', index)));
 }
 
-function checkSet({ count, entries = [] }: AttestorSet, isNotary: boolean, site: Site): void {
-  if (entries.length === 0) site.error('an entry is required');
+function checkSet({ count, entries = [] }: AttestorSet, isNotary: boolean, location: SourceLocation): void {
+  if (entries.length === 0) location.error('an entry is required');
   const keyTexts = entries.map(({ keys }) => keys?.publicKeys ?? '');
   if (count && !keyTexts.some(hasVariables) && count > keyTexts.flatMap(splitKeys).length) {
-    site.at('count').error('count cannot exceed the number of entries');
+    location.at('count').error('count cannot exceed the number of entries');
   }
   entries.forEach((entry, index) => {
-    const at = site.at('entries', index);
+    const at = location.at('entries', index);
     checkExactlyOne(entry, ['keys', 'certificates', 'keyless', 'attestor'], at);
     checkHash(entry.signatureAlgorithm, at.at('signatureAlgorithm'));
     if (entry.attestor) checkSet(entry.attestor, isNotary, at.at('attestor'));
@@ -65,19 +69,22 @@ function checkSet({ count, entries = [] }: AttestorSet, isNotary: boolean, site:
   });
 }
 
-function checkNotary({ keys, keyless, certificates, signatureAlgorithm = 'sha256' }: Attestor, site: Site): void {
+function checkNotary(
+  { keys, keyless, certificates, signatureAlgorithm = 'sha256' }: Attestor,
+  location: SourceLocation,
+): void {
   const { rekor, ctlog } = certificates ?? {};
   if (keys || keyless)
-    site.at(keys ? 'keys' : 'keyless').error('only certificates are allowed for type Notary', { onKey: true });
+    location.at(keys ? 'keys' : 'keyless').error('only certificates are allowed for type Notary', { onKey: true });
   if ((rekor && !rekor.ignoreTlog) || ctlog?.pubkey)
-    site.at('certificates').error('Notary has no transparency log to enforce');
+    location.at('certificates').error('Notary has no transparency log to enforce');
   if (signatureAlgorithm !== 'sha256')
-    site.at('signatureAlgorithm').error("a Notary signature's algorithm follows from its key");
+    location.at('signatureAlgorithm').error("a Notary signature's algorithm follows from its key");
 }
 
-function checkCosign({ keys, keyless }: Attestor, site: Site): void {
+function checkCosign({ keys, keyless }: Attestor, location: SourceLocation): void {
   if (keys) {
-    const at = site.at('keys');
+    const at = location.at('keys');
     if ([keys.publicKeys, keys.kms, keys.secret].filter(Boolean).length !== 1)
       at.error('exactly one of publicKeys, kms and secret is required');
     if (keys.secret) noteSecrets([`${keys.secret.namespace}/${keys.secret.name}`], at);
@@ -86,7 +93,7 @@ function checkCosign({ keys, keyless }: Attestor, site: Site): void {
     checkHash(keys.signatureAlgorithm, at.at('signatureAlgorithm'));
   }
   if (keyless) {
-    const at = site.at('keyless');
+    const at = location.at('keyless');
     checkIdentityPatterns(keyless, at);
     checkExtensions(keyless.additionalExtensions, at);
     if (!keyless.subject && !keyless.subjectRegExp && !keyless.roots && !keyless.additionalExtensions) {
@@ -95,20 +102,23 @@ function checkCosign({ keys, keyless }: Attestor, site: Site): void {
   }
 }
 
-export function checkIdentityPatterns(identity: Identity, site: Site): void {
+export function checkIdentityPatterns(identity: Identity, location: SourceLocation): void {
   for (const field of ['subjectRegExp', 'issuerRegExp'] as const) {
     const pattern = identity[field];
     try {
       if (pattern && !hasVariables(pattern)) compileRegex(pattern);
     } catch (error) {
-      site.at(field).error(faultOf(error));
+      location.at(field).error(faultOf(error));
     }
   }
 }
 
-export function checkExtensions(extensions: Readonly<Record<string, string>> | undefined, site: Site): void {
+export function checkExtensions(
+  extensions: Readonly<Record<string, string>> | undefined,
+  location: SourceLocation,
+): void {
   for (const key of Object.keys(extensions ?? {}).filter((name) => !extensionId(name))) {
-    site.at('additionalExtensions', key).error(`"${key}" is not a Fulcio certificate extension`, {
+    location.at('additionalExtensions', key).error(`"${key}" is not a Fulcio certificate extension`, {
       onKey: true,
       fix: didYouMean(key, EXTENSION_NAMES),
     });

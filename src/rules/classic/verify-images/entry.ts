@@ -1,8 +1,8 @@
 import type { ImageInfo } from '../../../kube/image-info.ts';
 import type { AttestorSet, ImageVerification } from '../../../policy/types.ts';
-import { compileConditions, joinMessages, type Verdict } from '../conditions/conditions.ts';
+import { compileConditions, joinMessages, type ConditionResult } from '../conditions/conditions.ts';
 import type { RegistryCredentials } from '../../../runtime/image-ports.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from '../variables/context.ts';
 import { compileMessage, type Render } from '../variables/text.ts';
 import { matchWildcard } from '../../../values/text/wildcard.ts';
@@ -32,21 +32,21 @@ export interface ImageRule {
   skips(reference: string, context: Context): boolean;
   readonly requirements: Render<Requirements>;
   /** These must hold of each attestation's predicate. */
-  readonly conditions: readonly (readonly Render<Verdict>[])[];
+  readonly conditions: readonly (readonly Render<ConditionResult>[])[];
   /** Gives the message of `validate` if it denies. */
   readonly denial: Render<string | undefined> | undefined;
 }
 
 const ANYONE: AttestorSet[] = [{ entries: [{ keyless: {} }] }];
 
-export function compileEntry(source: ImageVerification, site: Site): ImageRule {
-  checkVerification(source, site);
-  noteSecrets(source.imageRegistryCredentials?.secrets, site);
+export function compileEntry(source: ImageVerification, location: SourceLocation): ImageRule {
+  checkVerification(source, location);
+  noteSecrets(source.imageRegistryCredentials?.secrets, location);
   const { imageReferences = [], skipImageReferences = [], image, attestations = [], validate, ...rest } = source;
-  const references = compileFillIn({ imageReferences, skipImageReferences, image }, site);
+  const references = compileFillIn({ imageReferences, skipImageReferences, image }, location);
   const signing = compileFillIn(
     { ...rest, attestations: attestations.map((one) => ({ ...one, conditions: undefined })) },
-    site,
+    location,
   );
   const isAmong = (patterns: readonly (string | undefined)[], text: string): boolean =>
     patterns.some((pattern) => pattern && matchWildcard(pattern, text));
@@ -66,9 +66,9 @@ export function compileEntry(source: ImageVerification, site: Site): ImageRule {
     skips: (text, context) => isAmong(references(context).skipImageReferences, text),
     requirements: (context) => requirementsOf(signing(context)),
     conditions: attestations.map(({ conditions = [] }, index) =>
-      conditions.map((group, at) => compileConditions(group, site.at('attestations', index, 'conditions', at))),
+      conditions.map((group, at) => compileConditions(group, location.at('attestations', index, 'conditions', at))),
     ),
-    denial: validate?.deny && compileDenial(validate, site.at('validate')),
+    denial: validate?.deny && compileDenial(validate, location.at('validate')),
   };
 }
 
@@ -97,9 +97,12 @@ function olderAttestors({ key, issuer, subject, roots, additionalExtensions }: I
   return issuer ? [{ entries: [{ keyless: { issuer, subject, roots, additionalExtensions } }] }] : [];
 }
 
-function compileDenial({ deny, message }: NonNullable<ImageVerification['validate']>, site: Site): ImageRule['denial'] {
-  const denies = compileConditions(deny?.conditions, site.at('deny', 'conditions'));
-  const headline = message ? compileMessage(message, site.at('message')) : undefined;
+function compileDenial(
+  { deny, message }: NonNullable<ImageVerification['validate']>,
+  location: SourceLocation,
+): ImageRule['denial'] {
+  const denies = compileConditions(deny?.conditions, location.at('deny', 'conditions'));
+  const headline = message ? compileMessage(message, location.at('message')) : undefined;
   return (context) => {
     const { held, messages } = denies(context);
     return held ? joinMessages([headline, ...messages], context) || 'validation error: imageVerify failed' : undefined;

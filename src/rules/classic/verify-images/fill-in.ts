@@ -1,12 +1,12 @@
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { parseValue } from '../variables/template.ts';
 import type { Render } from '../variables/text.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, own, type Json } from '../../../values/json.ts';
 
 /** Substitutes variables in attestors. One that gives no text is an error, as an empty subject would accept anyone. */
-export function compileFillIn<T>(value: T, site: Site): Render<T> {
-  const { source, render } = parseValue(JSON.parse(JSON.stringify(value)) as Json, site);
+export function compileFillIn<T>(value: T, location: SourceLocation): Render<T> {
+  const { source, render } = parseValue(JSON.parse(JSON.stringify(value)) as Json, location);
   if (!render) return () => source as T;
   return (context) => {
     const filled = render(context);

@@ -1,6 +1,6 @@
-import type { Refusal } from '../../../runtime/image-ports.ts';
+import type { ImageRefusal } from '../../../runtime/image-ports.ts';
 import type { Scope } from '../../../runtime/rule.ts';
-import type { Site } from '../../../runtime/site.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { hasVariables } from '../variables/syntax.ts';
 import { isKmsUri, parseKmsUri } from './kms-uri.ts';
 
@@ -17,7 +17,7 @@ export function splitKeys(text: string): string[] {
 }
 
 /** Reads the `cosign.pub` of the Secret that `k8s://NAMESPACE/NAME` names. PEM and KMS URIs go to the port as they are. */
-export function loadKey(text: string, scope: Scope): { key: string } | Refusal {
+export function loadKey(text: string, scope: Scope): { key: string } | ImageRefusal {
   if (text.includes(PEM_START)) return { key: text };
   if (isKmsUri(text.trim())) return { key: text.trim() };
   const [, namespace, name] = SECRET_REFERENCE.exec(text.trim()) ?? [];
@@ -27,21 +27,21 @@ export function loadKey(text: string, scope: Scope): { key: string } | Refusal {
 }
 
 /** Notes that a rule uses these Secrets, each given as `name` or `namespace/name`, as credentials or keys. */
-export function noteSecrets(references: readonly string[] | undefined, { reads }: Site): void {
+export function noteSecrets(references: readonly string[] | undefined, { reads }: SourceLocation): void {
   for (const reference of references ?? []) {
     const [name, namespace] = hasVariables(reference) ? [] : reference.split('/').reverse();
     reads.lookUp({ verb: 'get', apiVersion: 'v1', kind: 'Secret', namespace, name });
   }
 }
 
-export function checkKey(text: string | undefined, site: Site): void {
-  if (text?.trim().startsWith('k8s://')) noteSecrets([text.trim().slice('k8s://'.length)], site);
+export function checkKey(text: string | undefined, location: SourceLocation): void {
+  if (text?.trim().startsWith('k8s://')) noteSecrets([text.trim().slice('k8s://'.length)], location);
   if (!text || hasVariables(text) || text.includes(PEM_START) || SECRET_REFERENCE.test(text.trim())) return;
   const name = isKmsUri(text.trim()) ? parseKmsUri(text.trim()) : undefined;
-  if (!name) site.error(KEY_FORMS);
-  else if ('expected' in name) site.error(`a KMS key must be ${name.expected}`);
+  if (!name) location.error(KEY_FORMS);
+  else if ('expected' in name) location.error(`a KMS key must be ${name.expected}`);
 }
 
-export function checkHash(name: string | undefined, site: Site): void {
-  if (name && !HASHES.includes(name)) site.error(`the signature algorithm must be one of ${HASHES.join(', ')}`);
+export function checkHash(name: string | undefined, location: SourceLocation): void {
+  if (name && !HASHES.includes(name)) location.error(`the signature algorithm must be one of ${HASHES.join(', ')}`);
 }

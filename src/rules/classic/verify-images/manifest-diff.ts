@@ -9,7 +9,7 @@ const MAX_DIFFERENCES = 20;
 
 type Ignored = NonNullable<Manifests['ignoreFields']>;
 
-export type Difference = { key: string; values: { after: Json; before: Json } };
+export type ManifestDifference = { key: string; values: { after: Json; before: Json } };
 
 const under = (prefix: string, fields: string): string[] => fields.split(' ').map((field) => `${prefix}.${field}`);
 
@@ -77,7 +77,7 @@ const DEFAULTS = new Map<string, Json>([
 const ALWAYS_WRITTEN = /(?:^|\.)(?:metadata|annotations|labels|spec|resources|securityContext|data)$/;
 
 /** Lists the fields in which a resource differs from the manifest that was signed. Null counts as absent. */
-export function differences(signed: Json, resource: Resource, ignored: Ignored): Difference[] {
+export function differences(signed: Json, resource: Resource, ignored: Ignored): ManifestDifference[] {
   const template = podTemplatePath(resource.kind ?? '');
   const fieldsIn = (list: Ignored): string[] =>
     list.flatMap(({ objects, fields = [] }) => (selects(objects, resource) ? fields : []));
@@ -87,7 +87,7 @@ export function differences(signed: Json, resource: Resource, ignored: Ignored):
   ]);
   const isListed = compileWildcards(fieldsIn(ignored));
   const isIgnored = (key: string): boolean => added.has(starred(key)) || isListed(key);
-  const found: Difference[] = [];
+  const found: ManifestDifference[] = [];
   const compare = (before: Json, after: Json, key: string): void => {
     if (found.length >= MAX_DIFFERENCES || (key && isIgnored(key)) || deepEqual(before, after)) return;
     if (before === null && DEFAULTS.get(`${resource.kind} ${starred(key)}`) === after) return;

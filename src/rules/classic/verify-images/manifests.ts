@@ -10,10 +10,10 @@ import { faultOf } from '../../cel/faults.ts';
 import { compileActions } from '../action.ts';
 import type { RuleType } from '../rule-type.ts';
 import { annotationMismatch } from './annotation-mismatch.ts';
-import { failed, PASSED, tallySet, worstOf, type Finding } from './attestors.ts';
+import { failed, PASSED, tallySet, worstOf, type AttestorResult } from './attestors.ts';
 import { checkAttestorSets } from './checks.ts';
 import { compileFillIn } from './fill-in.ts';
-import { differences, type Difference } from './manifest-diff.ts';
+import { differences, type ManifestDifference } from './manifest-diff.ts';
 import { isRefusal, Registry } from './registry.ts';
 
 const DEFAULT_DOMAIN = 'cosign.sigstore.dev';
@@ -22,12 +22,12 @@ const SIGNATURE_FIELDS = ['message', 'signature*', 'certificate*', 'bundle*', 'r
 const NO_MESSAGE = 'YAML manifest not found for this resource: message not found';
 
 /** `validate.manifests`: the resource must be what was signed with `kubectl sigstore`. */
-export const manifestsRule: RuleType = ({ validate }, policy, site) => {
+export const manifestsRule: RuleType = ({ validate }, policy, location) => {
   if (!validate?.manifests) return [];
-  const at = site.at('validate', 'manifests');
+  const at = location.at('validate', 'manifests');
   if (!validate.manifests.attestors?.length) at.error('attestors are required');
   checkAttestorSets(validate.manifests.attestors, false, at);
-  site.reads.ofRequest(['object']);
+  location.reads.ofRequest(['object']);
   const manifestsOf = compileFillIn(validate.manifests, at);
   return [
     {
@@ -59,7 +59,7 @@ function verify(manifests: Manifests, scope: Scope): Outcome {
   };
 }
 
-function judge(given: Signer, manifests: Manifests, scope: Scope): Finding {
+function judge(given: Signer, manifests: Manifests, scope: Scope): AttestorResult {
   if (given.scheme !== 'cosign') return failed('only cosign signs manifests');
   const { resource } = scope;
   const { repository: reference, annotations: wanted, ...rest } = given;
@@ -88,7 +88,7 @@ function judge(given: Signer, manifests: Manifests, scope: Scope): Finding {
     ...(manifests.ignoreFields ?? []),
     { fields: SIGNATURE_FIELDS.map((name) => `metadata.annotations.${prefix}${name}`) },
   ];
-  const compare = (signed: Json): Difference[] => {
+  const compare = (signed: Json): ManifestDifference[] => {
     const found = differences(signed, resource, ignored);
     const defaulted =
       found.length > 0 && manifests.dryRun?.enable && dryRun(signed as Resource, manifests.dryRun.namespace, scope);

@@ -1,7 +1,7 @@
 import { podTemplatePath } from '../../../kube/pod-controllers.ts';
 import type {
   ManifestQuery,
-  Refusal,
+  ImageRefusal,
   RegistryCredentials,
   SignaturePorts,
   VerifyQuery,
@@ -11,7 +11,7 @@ import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { valueAt, type Json, type JsonObject } from '../../../values/json.ts';
 
-export function isRefusal(answer: object): answer is Refusal {
+export function isRefusal(answer: object): answer is ImageRefusal {
   return 'refused' in answer;
 }
 
@@ -25,19 +25,19 @@ export class Registry {
     this.#access = { credentials, pullSecrets: scope.shared(pullSecretsOf), confinedTo: scope.client.confinedTo };
   }
 
-  resolve(reference: string): { digest: string } | Refusal {
+  resolve(reference: string): { digest: string } | ImageRefusal {
     const query = { ...this.#access, reference };
     return this.#ask('resolve', query, (ports) => ports.resolve(query));
   }
 
   verify(
     question: Pick<VerifyQuery, 'reference' | 'signer' | 'attestation' | 'cache'>,
-  ): { statements: JsonObject[] } | Refusal {
+  ): { statements: JsonObject[] } | ImageRefusal {
     const query = { ...this.#access, ...question };
     return this.#ask('verify', query, (ports) => ports.verify(query));
   }
 
-  readSignedManifests(question: Pick<ManifestQuery, 'signer' | 'source'>): { documents: Json[] } | Refusal {
+  readSignedManifests(question: Pick<ManifestQuery, 'signer' | 'source'>): { documents: Json[] } | ImageRefusal {
     const query = { ...this.#access, ...question };
     return this.#ask('manifests', query, (ports) => ports.readSignedManifests(query));
   }

@@ -2,7 +2,7 @@ import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Context } from '../variables/context.ts';
 import { isSkipped, isSkippedByTag } from './skip.ts';
-import type { Match } from './verify-and-pin.ts';
+import type { MatchedImage } from './verify-and-pin.ts';
 import { verifyImage } from './verify-image.ts';
 
 const VERIFIED: Outcome = { status: 'pass', message: 'image verified' };
@@ -11,7 +11,7 @@ const VERIFIED: Outcome = { status: 'pass', message: 'image verified' };
  * Runs the validating half of a rule. Another webhook may have changed the images since they were pinned, so each is
  * verified again, which the cache makes cheap.
  */
-export function requireVerified(matches: readonly Match[], context: Context): Outcome {
+export function requireVerified(matches: readonly MatchedImage[], context: Context): Outcome {
   const outcomes = mapConcurrently(matches, (match) => judge(match, matches, context));
   const having = (wanted: Outcome['status']): Outcome[] => outcomes.filter(({ status }) => status === wanted);
   const [objection] = [...having('fail'), ...having('error')];
@@ -23,7 +23,7 @@ export function requireVerified(matches: readonly Match[], context: Context): Ou
     : { status: 'skip', message: `image skipped, skipped images: ${skipped.join(' ')}` };
 }
 
-function judge(match: Match, matches: readonly Match[], context: Context): Outcome {
+function judge(match: MatchedImage, matches: readonly MatchedImage[], context: Context): Outcome {
   const { entry, image } = match;
   const isLeftUnpinned = entry.mutateDigest && isSkippedByTag(entry, image.info, context);
   const lacksDigest = entry.verifyDigest && !image.info.digest && !isLeftUnpinned;
@@ -35,7 +35,7 @@ function judge(match: Match, matches: readonly Match[], context: Context): Outco
 }
 
 /** An entry that names no signer asks that another entry of its rule has verified the image. */
-function signedOutcome({ entry, image }: Match, matches: readonly Match[], context: Context): Outcome {
+function signedOutcome({ entry, image }: MatchedImage, matches: readonly MatchedImage[], context: Context): Outcome {
   const { reference } = image.info;
   const siblings = matches.filter((other) => other.image === image && other.entry.verifies).map((other) => other.entry);
   const judges = entry.verifies ? [entry] : siblings;

@@ -4,26 +4,27 @@ import { compileActions } from '../action.ts';
 import type { RuleBody, RuleType } from '../rule-type.ts';
 import { compileEntry } from './entry.ts';
 import { requireVerified } from './require-verified.ts';
-import { verifyAndPin, type Match } from './verify-and-pin.ts';
+import { verifyAndPin, type MatchedImage } from './verify-and-pin.ts';
 
 /**
  * A `verifyImages` rule runs twice. In the mutating webhook, verify-and-pin.ts verifies each image and turns `app:1`
  * into `app:1@sha256:...`. In the validating webhook, require-verified.ts checks the final images. This folder only
  * turns attestors into plain values: the registries and the cryptography are behind a port, in src/images.
  */
-export const verifyImagesRule: RuleType = (rule, policy, site) => {
+export const verifyImagesRule: RuleType = (rule, policy, location) => {
   const sources = rule.verifyImages ?? [];
   if (sources.length === 0) return [];
-  const entries = sources.map((source, index) => compileEntry(source, site.at('verifyImages', index)));
-  const extract = compileImageExtraction(rule.imageExtractors, site);
+  const entries = sources.map((source, index) => compileEntry(source, location.at('verifyImages', index)));
+  const extract = compileImageExtraction(rule.imageExtractors, location);
   const stated = new Set(sources.flatMap(({ failureAction }) => failureAction ?? []));
-  if (stated.size > 1) site.at('verifyImages').warn('a rule has one failureAction, so all its entries are enforced');
+  if (stated.size > 1)
+    location.at('verifyImages').warn('a rule has one failureAction, so all its entries are enforced');
   const { actions, audits } = compileActions(
     { failureAction: stated.has('Enforce') ? 'Enforce' : [...stated][0] },
     policy,
   );
 
-  const matchesOf = (context: Context): Match[] => {
+  const matchesOf = (context: Context): MatchedImage[] => {
     const images = context.scope.admission.operation === 'DELETE' ? [] : extract(context.scope);
     return entries.flatMap((entry) =>
       images.filter(({ info }) => entry.matches(info, context)).map((image) => ({ entry, image })),

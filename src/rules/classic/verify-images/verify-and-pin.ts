@@ -9,7 +9,7 @@ import { isRefusal, Registry } from './registry.ts';
 import { isSkipped, isSkippedByTag } from './skip.ts';
 import { repositoryOf, verifyImage } from './verify-image.ts';
 
-export interface Match {
+export interface MatchedImage {
   readonly entry: ImageRule;
   readonly image: FoundImage;
 }
@@ -17,7 +17,7 @@ export interface Match {
 type Verdict = Pick<Outcome, 'status' | 'message'> & { readonly digest?: string | undefined };
 
 /** Runs the mutating half of a rule. It gives one outcome for each entry and image, with digests pinned and the annotation written. */
-export function verifyAndPin(matches: readonly Match[], context: Context): Outcome[] {
+export function verifyAndPin(matches: readonly MatchedImage[], context: Context): Outcome[] {
   const verdicts = mapConcurrently(matches, (match) => ({ ...match, verdict: judge(match, context) }));
   let patched = context.scope.resource;
   return verdicts.flatMap(({ entry, image, verdict }) => {
@@ -33,7 +33,7 @@ export function verifyAndPin(matches: readonly Match[], context: Context): Outco
   });
 }
 
-function judge({ entry, image: { info } }: Match, context: Context): Verdict | undefined {
+function judge({ entry, image: { info } }: MatchedImage, context: Context): Verdict | undefined {
   if (entry.verifies && !isSkipped(entry, info, context)) return verifyImage(entry, info, context);
   const { policy, rule } = context.scope;
   const skip: Verdict | undefined = entry.verifies

@@ -7,12 +7,12 @@ import { mapConcurrently } from '../../../runtime/lookups.ts';
 import { Context } from '../variables/context.ts';
 import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
 import { faultOf } from '../../cel/faults.ts';
-import { failed, PASSED, tallySet, worstOf, type Finding } from './attestors.ts';
+import { failed, PASSED, tallySet, worstOf, type AttestorResult } from './attestors.ts';
 import type { Requirements, ImageRule } from './entry.ts';
 import { isRefusal, Registry } from './registry.ts';
 
 interface ImageVerdict {
-  readonly status: Finding['status'];
+  readonly status: AttestorResult['status'];
   readonly message: string;
   /** The digest that was verified. */
   readonly digest?: string;
@@ -24,7 +24,7 @@ export function repositoryOf({ registry, path }: Pick<ImageInfo, 'registry' | 'p
 
 /** Resolves the tag once, and holds that one digest to everything that the entry demands. */
 export function verifyImage(entry: ImageRule, info: ImageInfo, context: Context): ImageVerdict {
-  const unverified = (status: Finding['status'], cause: string): ImageVerdict => ({
+  const unverified = (status: AttestorResult['status'], cause: string): ImageVerdict => ({
     status,
     message: `failed to verify image ${info.reference}: ${cause}`,
   });
@@ -35,7 +35,7 @@ export function verifyImage(entry: ImageRule, info: ImageInfo, context: Context)
     if (isRefusal(resolved)) return unverified('fail', resolved.refused);
     const reference = `${repositoryOf(info)}@${resolved.digest}`;
     const withImage = context.with('image', { registry: '', tag: '', ...info, ...resolved });
-    const judge = (cache: VerifyQuery['cache']): Finding =>
+    const judge = (cache: VerifyQuery['cache']): AttestorResult =>
       new ImageCheck(entry, requirements, withImage, reference, (question) =>
         registry.verify({ ...question, reference, cache }),
       ).run();
@@ -81,18 +81,18 @@ class ImageCheck {
     this.#ask = ask;
   }
 
-  run(): Finding {
+  run(): AttestorResult {
     const { attestors, attestations, inherited } = this.#requirements;
     const { scope } = this.#context;
     const signatures = attestors.map(
-      (set, index) => (): Finding =>
+      (set, index) => (): AttestorResult =>
         tallySet(set, `.attestors[${index}]`, inherited, scope, (signer) => {
           const answer = this.#ask({ signer });
           return isRefusal(answer) ? failed(answer.refused) : PASSED;
         }),
     );
     const statements = attestations.flatMap((attestation, index) =>
-      attestation.attestors.map((set, at) => (): Finding => {
+      attestation.attestors.map((set, at) => (): AttestorResult => {
         const path = `.attestations[${index}].attestors[${at}]`;
         const tally = tallySet(set, path, inherited, scope, (signer) => this.#attested(attestation, index, signer));
         const counts = `verifiedCount: ${tally.passed}, requiredCount: ${tally.required}`;
@@ -105,7 +105,7 @@ class ImageCheck {
     return worstOf(mapConcurrently([...signatures, ...statements], (judge) => judge())) ?? this.#validated();
   }
 
-  #attested({ type, name }: Requirements['attestations'][number], index: number, signer: Signer): Finding {
+  #attested({ type, name }: Requirements['attestations'][number], index: number, signer: Signer): AttestorResult {
     const answer = this.#ask({ signer, attestation: type });
     if (isRefusal(answer)) return failed(answer.refused);
     for (const { predicate = null } of answer.statements) {
@@ -140,7 +140,7 @@ class ImageCheck {
     return describeFault(faultOf(error), scope);
   }
 
-  #validated(): Finding {
+  #validated(): AttestorResult {
     let denial: string | undefined;
     try {
       denial = this.#entry.denial?.(

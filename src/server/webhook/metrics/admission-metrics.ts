@@ -5,7 +5,7 @@ import type { AdmissionRequest } from '../../../kube/admission.ts';
 import { STATUSES, type Status } from '../../../runtime/outcome.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
 import { listChanges } from '../../../values/list-changes.ts';
-import { Exposition, type Labels } from './exposition.ts';
+import { Exposition, type MetricLabels } from './exposition.ts';
 import { PolicyChanges } from './policy-changes.ts';
 import { celFamilyOf, policyLabels, ruleLabels } from './rule-labels.ts';
 import { Tallies, Tally } from './tally.ts';
@@ -33,7 +33,7 @@ interface Subject {
 /** A series outlives the compiled rule, so that editing a policy does not reset its counters. */
 interface RuleSeries {
   readonly key: string;
-  readonly labels: Labels;
+  readonly labels: MetricLabels;
   readonly celFamily: string | undefined;
   /** There is one for each subject and status. */
   readonly tallies: Tallies;
@@ -60,7 +60,7 @@ export class AdmissionMetrics {
     }
     for (const policy of changes.added) {
       for (const rule of policy.rules) {
-        const keyOf = (labels: Labels): string => [policy.kind, ...Object.values(labels)].join('\n');
+        const keyOf = (labels: MetricLabels): string => [policy.kind, ...Object.values(labels)].join('\n');
         const own = { ...policyLabels(policy), ...ruleLabels(rule) };
         const hasRoom = !policy.namespace || this.#series.size < MAX_RULE_SERIES || this.#series.has(keyOf(own));
         const labels = hasRoom ? own : { ...own, policy_namespace: OTHER, policy_name: OTHER, rule_name: OTHER };
@@ -152,7 +152,7 @@ function exposeReviews(text: Exposition, { kind, namespace, operation, reviews }
 }
 
 function exposeResults(text: Exposition, series: RuleSeries, subject: Subject, status: string, tally: Tally): void {
-  const expose = (stem: string, own: Labels): void => {
+  const expose = (stem: string, own: MetricLabels): void => {
     const timed = { ...own, resource_kind: subject.kind };
     const counted = {
       ...timed,

@@ -1,6 +1,6 @@
 import { BUCKETS, Tally } from './tally.ts';
 
-export type Labels = Record<string, string>;
+export type MetricLabels = Record<string, string>;
 
 interface Family {
   readonly type: 'counter' | 'gauge' | 'histogram';
@@ -17,7 +17,7 @@ export class Exposition {
     this.#omitted = new Set(omittedLabels);
   }
 
-  add(name: string, type: Family['type'], help: string, labels: Labels, tally: Tally): void {
+  add(name: string, type: Family['type'], help: string, labels: MetricLabels, tally: Tally): void {
     const family = this.#families.get(name) ?? { type, help, series: new Map<string, Tally>() };
     this.#families.set(name, family);
     const text = Object.entries(labels)

@@ -1,7 +1,7 @@
 import type { Policy } from '../../../runtime/rule.ts';
 import { deepEqual } from '../../../values/json.ts';
 import type { ListChanges } from '../../../values/list-changes.ts';
-import type { Exposition, Labels } from './exposition.ts';
+import type { Exposition, MetricLabels } from './exposition.ts';
 import { policyLabels } from './rule-labels.ts';
 import { Tally } from './tally.ts';
 
@@ -10,7 +10,7 @@ const MAX_SERIES = 30_000;
 
 /** Counts the policies that are created, updated and deleted. As in Kyverno, those found at start count as created. */
 export class PolicyChanges {
-  readonly #series = new Map<string, { labels: Labels; tally: Tally }>();
+  readonly #series = new Map<string, { labels: MetricLabels; tally: Tally }>();
 
   count({ added, removed }: ListChanges<Policy>): void {
     const keyOf = ({ kind, namespace, name }: Policy): string => `${kind}/${namespace}/${name}`;

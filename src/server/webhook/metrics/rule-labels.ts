@@ -1,6 +1,6 @@
 import type { Phase } from '../../../runtime/request.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
-import type { Labels } from './exposition.ts';
+import type { MetricLabels } from './exposition.ts';
 
 const RULE_TYPES: Record<Phase, string> = {
   mutate: 'mutate',
@@ -23,7 +23,7 @@ export function celFamilyOf(policy: Policy): string | undefined {
   return CEL_FAMILIES[policy.kind.replace(/^Namespaced/, '')];
 }
 
-export function policyLabels(policy: Policy): Labels {
+export function policyLabels(policy: Policy): MetricLabels {
   return {
     policy_name: policy.name,
     policy_namespace: policy.namespace ?? '-',
@@ -33,7 +33,7 @@ export function policyLabels(policy: Policy): Labels {
   };
 }
 
-export function ruleLabels(rule: Rule): Labels {
+export function ruleLabels(rule: Rule): MetricLabels {
   return { rule_name: rule.name, rule_type: RULE_TYPES[rule.phase] };
 }
 

@@ -9,7 +9,7 @@ import type { Policy } from '../runtime/rule.ts';
 import { refuse, refuseErrors } from './input/input-error.ts';
 import { misspeltTargets } from './input/misspelt-kinds.ts';
 
-export interface GateOptions extends CompileOptions {
+export interface StrictOptions extends CompileOptions {
   /** The kinds that exist, so that a custom kind is not taken for a misspelling. */
   readonly discovery: Discovery;
   /** The namespace of a namespaced policy or exception that names none. */
@@ -22,9 +22,9 @@ export interface GateOptions extends CompileOptions {
  * Compiles policies and exceptions for `apply`. Throws an InputError if one is invalid, if a rule misspells a built-in
  * kind, or if there are no rules. Other findings are left in the set's diagnostics.
  */
-export function compileGate(
+export function compileOrRefuse(
   documents: readonly Document[],
-  { namespace, mayBeEmpty, ...options }: GateOptions,
+  { namespace, mayBeEmpty, ...options }: StrictOptions,
 ): PolicySet {
   const set = compile(namespace ? documents.map((each) => placedIn(namespace, each)) : documents, options);
   // What a cluster stores is in force as it is, so it is not refused.

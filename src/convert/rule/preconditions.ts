@@ -7,7 +7,7 @@ import type { Environment } from './environment.ts';
 import type { Unit } from './unit.ts';
 
 /** Translates what is evaluated between the match and the body: the webhook's conditions, the context and the preconditions. */
-export function translateGate(
+export function translatePreconditions(
   { rule, path, policy }: Unit,
   outer: Environment,
 ): { env: Environment; conditions: NamedCondition[] } {

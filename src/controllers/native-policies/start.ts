@@ -16,27 +16,27 @@ import { policyKey } from '../framework/rules.ts';
 import { nativeStatus } from '../status/describe.ts';
 import { Activations, FOLLOW_MS } from './activations.ts';
 import { NameTakenError, NativeObjects } from './objects.ts';
-import { type Plan, planNative, type Sources } from './plan.ts';
+import { type NativePlan, planNative, type NativePlanInputs } from './plan.ts';
 
 const WEBHOOK_POLL_MS = 250;
 const NAME_POLL_MS = 30_000;
 const MAX_DELAY_MS = 3_600_000;
 
 interface State {
-  readonly sources: Sources;
-  readonly plan: Plan;
+  readonly sources: NativePlanInputs;
+  readonly plan: NativePlan;
 }
 
-export function keepNativePolicies(host: Host): void {
-  let keeper: Keeper | undefined;
-  host.whileLeader((signal) => (keeper = new Keeper(host, signal)));
-  host.onPolicies((set) => keeper?.follow(set));
-  host.onSettings(() => keeper?.follow(host.policies()));
-  host.cluster.discovery.onChange(() => keeper?.follow(host.policies()), host.signal);
+export function startNativePolicies(host: Host): void {
+  let controller: NativePolicyController | undefined;
+  host.whileLeader((signal) => (controller = new NativePolicyController(host, signal)));
+  host.onPolicies((set) => controller?.follow(set));
+  host.onSettings(() => controller?.follow(host.policies()));
+  host.cluster.discovery.onChange(() => controller?.follow(host.policies()), host.signal);
 }
 
 /** Keeps each policy enforced by the webhook, by its native form, or for a moment by both, but never by neither. */
-class Keeper {
+class NativePolicyController {
   readonly #host: Host;
   readonly #queue: WorkQueue;
   readonly #objects: NativeObjects;
@@ -99,7 +99,7 @@ class Keeper {
     }
   }
 
-  #sourcesOf(policy: Policy): Sources {
+  #sourcesOf(policy: Policy): NativePlanInputs {
     const host = this.#host;
     const set = host.policies();
     const named = new Set(policy.rules.flatMap((rule) => set.exceptionsOf(policy, rule)));
@@ -119,7 +119,7 @@ class Keeper {
     return state;
   }
 
-  async #install(key: string, policy: Policy, { objects }: Plan): Promise<void> {
+  async #install(key: string, policy: Policy, { objects }: NativePlan): Promise<void> {
     const differs = (): void => {
       this.#activations.markUnconfirmed(key);
       this.#host.delegate(policy, false);
@@ -183,8 +183,8 @@ function lifeOf({ expiresAt = Infinity }: Exception): number {
   return expiresAt - Date.now();
 }
 
-function isSame(left: Sources, right: Sources): boolean {
-  const partsOf = ({ policy, discovery, settings, exceptions }: Sources): unknown[] => [
+function isSame(left: NativePlanInputs, right: NativePlanInputs): boolean {
+  const partsOf = ({ policy, discovery, settings, exceptions }: NativePlanInputs): unknown[] => [
     policy,
     discovery,
     settings,

@@ -4,7 +4,7 @@ import type { JsonPath } from '../values/json.ts';
 import { ReadCollector } from './reads.ts';
 
 /** Settings that are fixed when a set is compiled. */
-export interface Settings {
+export interface CompileSettings {
   /** Whether rules are built with the code that records a trace. */
   readonly trace: boolean;
   /** The registry of an image that names none. */
@@ -16,7 +16,7 @@ export interface Settings {
 /** What every part of one document's compilation shares. */
 export interface Compilation {
   readonly document: Document;
-  readonly settings: Settings;
+  readonly settings: CompileSettings;
   readonly diagnostics: Diagnostic[];
   /** The kinds that are served, where more are known than those that are built into Kubernetes. */
   readonly discovery?: Discovery | undefined;
@@ -27,7 +27,7 @@ export interface Compilation {
 type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
 
 /** A place in a document that is being compiled, where faults can be reported. */
-export class Site {
+export class SourceLocation {
   readonly compilation: Compilation;
   readonly path: JsonPath;
   /** What the rule that this place belongs to reads. */
@@ -39,20 +39,20 @@ export class Site {
     this.reads = reads;
   }
 
-  get settings(): Settings {
+  get settings(): CompileSettings {
     return this.compilation.settings;
   }
 
-  at(...steps: JsonPath): Site {
+  at(...steps: JsonPath): SourceLocation {
     // Compiled rules keep many of these paths, and `concat` leaves no spare room in them as a spread does.
-    return new Site(this.compilation, this.path.concat(steps), this.reads);
+    return new SourceLocation(this.compilation, this.path.concat(steps), this.reads);
   }
 
   /** The same place, as the start of a rule with reads of its own. It inherits those noted so far. */
-  forRule(): Site {
-    const site = new Site(this.compilation, this.path);
-    site.reads.add(this.reads);
-    return site;
+  forRule(): SourceLocation {
+    const location = new SourceLocation(this.compilation, this.path);
+    location.reads.add(this.reads);
+    return location;
   }
 
   /** Makes the document invalid, and breaks the rule that this place belongs to. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { builtinDiscovery } from '../../src/kube/builtin.ts';
-import { compileGate } from '../../src/offline/gate.ts';
+import { compileOrRefuse } from '../../src/offline/compile-or-refuse.ts';
 import { manifestOf, readManifests } from '../../src/offline/input/manifests.ts';
 import { misspeltKinds } from '../../src/offline/input/misspelt-kinds.ts';
 import { resourceSubject } from '../../src/offline/input/subject.ts';
@@ -10,7 +10,7 @@ import { offlinePorts } from '../../src/offline/lookups/ports.ts';
 import { on, policy as celPolicy } from '../cel-kinds/harness.ts';
 import { noLatest, pod, policy, toText } from '../cli/workspace.ts';
 
-const gate = (value, options) => compileGate([{ value }], { discovery: builtinDiscovery(), ...options });
+const compiled = (value, options) => compileOrRefuse([{ value }], { discovery: builtinDiscovery(), ...options });
 const about = (kind) => policy('p', { validate: { deny: {} } }, { kinds: [kind] });
 const validating = (expression, resources = 'pods') =>
   celPolicy('ValidatingPolicy', { matchConstraints: on(resources), validations: [{ expression }] });
@@ -26,11 +26,11 @@ describe('a misspelt kind', () => {
     ['Ingres', 'Ingress'],
     ['NetworkPolicies', 'NetworkPolicy'],
   ])('%s in a rule is refused', (kind, meant) => {
-    expect(() => gate(about(kind))).toThrow(new RegExp(`kinds\\[0\\]: unknown kind.*did you mean "${meant}"`));
+    expect(() => compiled(about(kind))).toThrow(new RegExp(`kinds\\[0\\]: unknown kind.*did you mean "${meant}"`));
   });
 
   test.each(['pod', 'Pods'])('the resource %s is refused', (name) => {
-    expect(() => gate(validating('true', name))).toThrow('did you mean "pods"');
+    expect(() => compiled(validating('true', name))).toThrow('did you mean "pods"');
   });
 
   test.each([
@@ -43,11 +43,11 @@ describe('a misspelt kind', () => {
     'ResourceClass',
     'PodGroup',
     'a.example/v1/Pods',
-  ])('%s is a custom, removed or newer kind', (kind) => expect(gate(about(kind)).policies).toHaveLength(1));
+  ])('%s is a custom, removed or newer kind', (kind) => expect(compiled(about(kind)).policies).toHaveLength(1));
 
   test('a kind among the manifests is no misspelling', () => {
     const { discovery } = new Inventory([manifestOf({ apiVersion: 'a.example/v1', kind: 'Secrets' })]);
-    expect(gate(about('Secrets'), { discovery }).policies).toHaveLength(1);
+    expect(compiled(about('Secrets'), { discovery }).policies).toHaveLength(1);
   });
 
   test.each([
@@ -61,7 +61,7 @@ describe('a misspelt kind', () => {
 });
 
 test('a policy with no rules is refused', () => {
-  expect(() => gate({ ...about('Pod'), spec: { validationFailureAction: 'Enforce' } })).toThrow('has no rules');
+  expect(() => compiled({ ...about('Pod'), spec: { validationFailureAction: 'Enforce' } })).toThrow('has no rules');
 });
 
 describe('a repeated key', () => {
@@ -84,7 +84,7 @@ describe('a request for a file', () => {
   const verdict = async (value, { namespace, manifests = [] } = {}) => {
     const ports = offlinePorts(new Inventory(manifests.map(manifestOf), namespace));
     const subject = resourceSubject({ value: pod('a', 'a:latest') }, ports.discovery(), namespace);
-    return (await judge({ set: gate(value, { namespace }), ports }, subject)).results.map(
+    return (await judge({ set: compiled(value, { namespace }), ports }, subject)).results.map(
       ({ outcome }) => outcome.status,
     );
   };

@@ -1,13 +1,13 @@
 import type { Conditions, ContextEntry } from '../../policy/types.ts';
 import { compileConditions, joinMessages } from './conditions/conditions.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
-import type { Site } from '../../runtime/site.ts';
+import type { SourceLocation } from '../../runtime/source-location.ts';
 import type { Context } from './variables/context.ts';
 import { compileEntries } from './variables/entries.ts';
 import type { Render } from './variables/text.ts';
 
 /** The context entries and preconditions of a rule, a loop or a target. */
-export interface Gate {
+export interface Preconditions {
   readonly enter: Render<Context>;
   /** Takes the context that `enter` made, and gives a skip unless the preconditions hold. */
   readonly check: Render<Outcome | undefined>;
@@ -15,10 +15,13 @@ export interface Gate {
 
 const NOT_MET: Outcome = { status: 'skip', message: 'preconditions not met' };
 
-export function compileGate(spec: { context?: ContextEntry[]; preconditions?: Conditions }, site: Site): Gate {
-  const hold = compileConditions(spec.preconditions, site.at('preconditions'), 'precondition');
+export function compilePreconditions(
+  spec: { context?: ContextEntry[]; preconditions?: Conditions },
+  location: SourceLocation,
+): Preconditions {
+  const hold = compileConditions(spec.preconditions, location.at('preconditions'), 'precondition');
   return {
-    enter: compileEntries(spec.context, site.at('context')),
+    enter: compileEntries(spec.context, location.at('context')),
     check: (context) => {
       const { held, messages } = hold(context);
       if (held) return undefined;

@@ -7,13 +7,13 @@ import type { Diagnostic, Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { deepEqual, type JsonObject } from '../../values/json.ts';
-import type { Candidate, Objections } from '../framework/host.ts';
+import type { AppliedPolicy, Objections } from '../framework/host.ts';
 import { checkKinds } from './check-kinds.ts';
 import type { PolicyStore } from './store.ts';
 
 /** Judges policies, exceptions and global context entries as they are applied. */
-export class PolicyGate {
-  readonly checks: ((candidate: Candidate) => Awaitable<Objections>)[] = [
+export class PolicyValidator {
+  readonly checks: ((candidate: AppliedPolicy) => Awaitable<Objections>)[] = [
     (candidate) => checkKinds(this.#cluster.discovery, candidate),
     ({ policy }) => ({ warnings: policy.deprecations?.() }),
   ];
