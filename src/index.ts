@@ -1,3 +1,4 @@
+// This is the public interface of the library (docs/library.md). docs/architecture.md describes the folders.
 export { compile, type CompileOptions } from './engine/compile.ts';
 export { decide, type Decision } from './engine/decision.ts';
 export { evaluate } from './engine/evaluate.ts';

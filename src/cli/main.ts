@@ -1,3 +1,5 @@
+// This is the entry point of `thyra`. program.ts lists the commands, and each file in `commands/` declares the flags of
+// one. A larger command does its work in a folder of its name, such as `apply/`. `formats/` holds the output formats.
 import { CommanderError } from 'commander';
 import { spellBooleans } from './go-flags.ts';
 import { describeError } from '../offline/input/input-error.ts';

@@ -3,7 +3,7 @@ import manifest from '../../package.json' with { type: 'json' };
 
 type CommandModule = { define(command: Command, wholeProgram: () => Promise<Command>): void };
 
-/** In the order of `--help`. A command sets `process.exitCode`, and throws an InputError for input it cannot use. */
+/** `--help` keeps this order. A command sets `process.exitCode`, and throws an InputError for input it cannot use. */
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   apply: () => import('./commands/apply.ts'),
   test: () => import('./commands/test.ts'),

@@ -8,11 +8,11 @@ import { follow } from './watch.ts';
 export interface CacheOptions<T> {
   /** Gives the part of a resource to keep, or undefined to leave the resource out. */
   readonly project: (resource: Resource) => T | undefined;
-  /** Called for the first list too. `value` is undefined for a resource that has gone. */
+  /** This is called for the first list too. `value` is undefined for a resource that has gone. */
   readonly onChange?: (key: string, value: T | undefined, previous: T | undefined) => void;
   /** Counts a type that the server does not serve yet as empty, so that the cache becomes ready. */
   readonly optional?: boolean;
-  /** Called when a list or watch fails. It is tried again. */
+  /** This is called when a list or watch fails. The cache tries again by itself. */
   readonly onFailure?: (error: unknown) => void;
 }
 

@@ -59,7 +59,7 @@ export class Cluster implements Session {
     setMaxListeners(0, this.signal);
   }
 
-  /** Where resources of a kind are. A cluster-wide kind drops the namespace. */
+  /** Finds the collection that holds a kind. The namespace is ignored for a cluster-wide kind. */
   async locate({ apiVersion, kind, namespace }: Partial<ResourceQuery>): Promise<Address> {
     const { group, version, resource, namespaced } = await this.discovery.resolve(apiVersion, kind ?? '');
     return { group, version, resource, namespace: namespaced ? namespace : undefined };

@@ -1,3 +1,5 @@
+// Each folder here is one controller, apart from `framework/`, which holds what they share. This file lists the
+// controllers that work in the background. server/policy-server.ts starts those that admission itself needs.
 import type { Controller } from './framework/host.ts';
 
 /** Every command loads this list for its flags, so each controller's code is imported only when it starts. */

@@ -76,7 +76,7 @@ class PlanCache {
 
 /** Compiled policies and exceptions. It never changes, so requests in flight keep theirs while another is loaded. */
 export class PolicySet {
-  /** In the order given. */
+  /** These keep the order in which they were given. */
   readonly policies: readonly Policy[];
   readonly exceptions: readonly Exception[];
   readonly diagnostics: readonly Diagnostic[];
@@ -233,7 +233,7 @@ function namespacesOf(entry: Entry): readonly string[] | undefined {
 
 interface Contents {
   readonly rules: readonly RuleEntry[];
-  /** By the name of a policy that they name. */
+  /** The key is the name of a policy that the exceptions apply to. */
   readonly exceptions: ReadonlyMap<string, readonly Exception[]>;
 }
 

@@ -1,3 +1,5 @@
+// This folder is where the portable engine meets the machine. `files/` reads and writes files, and the other modules
+// build the ports through which a policy reaches HTTP services and registries.
 import { lookup } from 'node:dns/promises';
 import type { OutboundClient } from '../cluster/outbound.ts';
 import type { Ports } from '../runtime/ports.ts';

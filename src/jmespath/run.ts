@@ -13,7 +13,7 @@ export abstract class Root {
 export interface QueryHost {
   /** Milliseconds since 1970. */
   now(): number;
-  /** From 0 up to 1. */
+  /** Gives a number from 0 up to but not including 1. */
   random(): number;
   /** The IP addresses of a host name, for `is_external_url`. */
   addressesOf?(host: string): readonly string[];

@@ -117,7 +117,7 @@ function descend(
   let key: unknown;
   let node: unknown = document.contents;
   for (const step of path) {
-    // Of two equal keys the last counts.
+    // If a key appears twice, the last one counts.
     const pair =
       yaml.isMap(node) && node.items.findLast((item) => yaml.isScalar(item.key) && item.key.value === String(step));
     const item = yaml.isSeq(node) && node.items[Number(step)];

@@ -11,7 +11,7 @@ import type { ServedKinds } from './requests/types.ts';
 export class WrittenRule {
   readonly policies: Policies;
   readonly policy: Policy;
-  /** Empty for a policy whose results name no rule. */
+  /** This is empty for a policy whose results name no rule. */
   readonly name: string;
   readonly place: Place;
   readonly targets: Target[];

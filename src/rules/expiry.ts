@@ -23,7 +23,7 @@ export function expiryOf(ttl: string, createdAt: number): number | undefined {
   return lifeMs === undefined ? undefined : createdAt + lifeMs;
 }
 
-/** When the document's ttl label ends its life. A duration has not begun for one that is not stored yet. */
+/** Gives the time at which the ttl label expires. A duration does not start until the document is stored. */
 export function expiryByLabel({ compilation }: SourceLocation): number | undefined {
   const { labels, creationTimestamp } = compilation.document.value.metadata ?? {};
   const ttl = labels?.[TTL_LABEL];

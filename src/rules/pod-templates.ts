@@ -17,7 +17,7 @@ const MAX_TEMPLATES = 100;
 const WORST_FIRST: readonly Status[] = ['fail', 'error', 'warn', 'pass', 'skip'];
 const NO_TEMPLATE: Outcome = { status: 'skip', message: 'the resource has no Pod template' };
 
-/** Where the resource keeps its Pod. A custom kind that a classic policy names for autogen has it at `spec.template`. */
+/** Gives the path to a resource's Pod. A custom kind that is named for classic autogen has it at `spec.template`. */
 export function templatePathIn({ resource, rule }: Scope): readonly string[] | undefined {
   return podTemplatePath(resource.kind ?? '') ?? (rule.autogen && ['spec', 'template']);
 }

@@ -107,6 +107,6 @@ export interface SignaturePorts {
 export interface ImagePorts {
   /** The value of an `imageRegistry` context entry: image, resolvedImage, registry, manifest, configData and so on. */
   data(query: ImageQuery): JsonObject | Promise<JsonObject>;
-  /** Absent from a host that cannot check signatures. */
+  /** A host that cannot check signatures leaves this out. */
   signatures?: SignaturePorts;
 }

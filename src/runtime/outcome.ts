@@ -34,7 +34,7 @@ export interface Outcome {
   readonly message: string;
   /** A failure whose message is that of an error, which may quote what was looked up. */
   readonly isFault?: boolean;
-  /** Set by the engine where the rule read Secret data or writes a Secret. Its resources must not be shown. */
+  /** The engine sets this if the rule read Secret data or writes a Secret. Its resources must not be shown. */
   readonly sensitive?: boolean;
   /** Stands in for the rule's name in results, where one rule gives several outcomes. */
   readonly name?: string;

@@ -45,7 +45,7 @@ export type Roles = { roles: string[]; clusterRoles: string[] };
 export interface Ports {
   /** Milliseconds since the epoch. Read once a request. */
   now(): number;
-  /** From 0 up to but not including 1. */
+  /** Gives a number from 0 up to but not including 1. */
   random(): number;
   discovery(): Discovery;
   /** The OpenAPI schema of a custom resource. Built-in kinds are known to the engine. */

@@ -53,7 +53,7 @@ export interface Rule {
   readonly targets: readonly Target[];
   /** What a background controller is to do for it. A broken rule has none. */
   readonly work?: Work | undefined;
-  /** For a mutate rule: whether the scan reports the stored resources that lack its mutation. */
+  /** If this is set on a mutate rule, the scan reports the stored resources that lack its mutation. */
   readonly scansStored?: boolean;
   /** What its match block and its body may read. The exceptions that name it state their own reads. */
   readonly reads: Reads;

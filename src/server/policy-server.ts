@@ -62,7 +62,7 @@ export interface PolicyServer {
   readonly validator: PolicyValidator;
   /** Defined during a hand-over. */
   readonly kyverno: KyvernoState | undefined;
-  /** Undefined until the webhook configurations exist. */
+  /** This is undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];
   findRoute(path: string): Route | undefined;
   bypasses(admission: AdmissionRequest, ports: Ports): Awaitable<boolean>;

@@ -51,7 +51,7 @@ export function deepEqual(left: Json | undefined, right: Json | undefined): bool
   return keys.length === Object.keys(right).length && keys.every((key) => deepEqual(left[key], own(right, key)));
 }
 
-/** Where this very list or map lies within `root`. */
+/** Finds the path to a list or map within `root`, by identity. */
 export function pathTo(root: Json, part: Json): JsonPath | undefined {
   if (root === part) return [];
   if (typeof root !== 'object' || root === null) return undefined;

@@ -1,3 +1,5 @@
+// This folder is the second stage of compiling CEL. It finds what each name and call refers to and infers a type for
+// each node, so that `1 + 'a'` is refused when its policy is loaded.
 import { didYouMean } from '../../values/text/nearest.ts';
 import { dottedName, type Expression, type Has, type Identifier, type Index, type Select } from '../syntax/ast.ts';
 import { checkCall } from './calls.ts';

@@ -1,3 +1,6 @@
+// A library declares CEL functions by their signatures, such as `'x509.decode(string): dyn'`. `standard/` holds those
+// of the CEL specification, `extensions/` those of its optional extensions, and `kubernetes/` and `kyverno/` those that
+// each project adds. This file says which policies get which libraries.
 import type { Library } from '../library.ts';
 import { encoders } from './extensions/encoders.ts';
 import { formatLibrary } from './extensions/format.ts';

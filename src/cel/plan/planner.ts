@@ -1,3 +1,5 @@
+// This folder is the last stage of compiling CEL. It turns each node of a checked tree into a closure, and computes
+// constant parts once, so that a request only calls functions.
 import { EvaluationError } from '../../values/errors.ts';
 import { Activation } from '../activation.ts';
 import type { Checked } from '../check/checker.ts';

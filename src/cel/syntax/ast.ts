@@ -44,7 +44,7 @@ export interface Call extends Span {
   /** What precedes the dot: a receiver, or a namespace such as `math`. */
   readonly target?: Expression;
   readonly args: readonly Expression[];
-  /** Where the name or the operator stands. */
+  /** This is the position of the name or the operator in the source. */
   readonly at: Span;
 }
 

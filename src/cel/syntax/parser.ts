@@ -1,3 +1,5 @@
+// This folder is the first stage of compiling CEL. It turns text into tokens (lexer.ts), and tokens into a tree
+// (ast.ts). Macros such as `all` and `has` look like calls, and macros.ts gives them nodes of their own.
 import { CelCompileError } from '../errors.ts';
 import { type Call, childrenOf, dottedName, type Expression, type Span, type StructLiteral } from './ast.ts';
 import { syntaxError, type Token, tokenize } from './lexer.ts';

@@ -1,3 +1,5 @@
+// This folder holds the values that CEL computes with. A resource is used as it was parsed, with no conversion. Only
+// what JSON cannot hold, such as bytes, durations and optionals, has a class of its own.
 import { fail } from '../errors.ts';
 
 /**

@@ -1,3 +1,4 @@
+// `thyra jp` lets a policy author try JMESPath: it runs a query, prints its tree, or describes the functions.
 import { compileJmesPath, JmesPathSyntaxError } from '../../jmespath/compile.ts';
 import { signatureOf } from '../../jmespath/functions/definition.ts';
 import { FUNCTIONS } from '../../jmespath/functions/index.ts';

@@ -1,3 +1,4 @@
+// `thyra lint` reads the files, runs the checks of src/lint on them and prints the findings.
 import { isCrd } from '../../kube/crd.ts';
 import { LINT_CODES, LOADING_CODES } from '../../lint/findings.ts';
 import { isLintable, lint } from '../../lint/lint.ts';

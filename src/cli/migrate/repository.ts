@@ -125,7 +125,7 @@ export class PolicyRepository {
     };
   }
 
-  /** Where a file goes. Without an output folder it stays where it is. */
+  /** Gives the path to write a file to. Without an output folder it stays where it is. */
   placeOf(file: string, output: string | undefined): string {
     return output === undefined ? file : resolve(output, relative(this.root, file));
   }

@@ -1,3 +1,4 @@
+// `thyra prove` reads the policies, puts its question to src/prove, and prints the answer (format.ts).
 import { join } from 'node:path';
 import { compile } from '../../engine/compile.ts';
 import { loadDocuments } from '../../io/files/load.ts';

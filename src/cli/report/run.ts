@@ -1,3 +1,4 @@
+// `thyra report` has src/report read and summarize each cluster, and prints the result in the chosen format.
 import { refuse } from '../../offline/input/input-error.ts';
 import { readReport, type Report } from '../../report/report.ts';
 import type { ReportFlags } from './flags.ts';

@@ -1,3 +1,5 @@
+// `thyra test` finds the test suites, runs each with src/offline/suite and prints the rows. This folder also holds
+// `--coverage`, `--watch` and `thyra create test`.
 import { testFile } from '../../offline/input/file-schemas.ts';
 import { describeError, InputError, refuse } from '../../offline/input/input-error.ts';
 import type { FileReader } from '../../offline/input/source.ts';

@@ -8,7 +8,7 @@ import { isMeantAsPolicy } from '../../policy/intent.ts';
 import type { Policy } from '../../runtime/rule.ts';
 
 export interface SuiteFiles {
-  /** Where suites were searched for. */
+  /** These paths were searched for suites. */
   readonly roots: readonly string[];
   /** Every file that a suite read, whether as a policy or as a resource. */
   readonly used: ReadonlySet<string>;

@@ -11,7 +11,7 @@ const MAX_NAMESPACES = 500;
 export interface Deletion {
   readonly type: GroupVersionResource;
   readonly namespace: string | undefined;
-  /** Undefined for the ttl label. */
+  /** A deletion by the ttl label has none. */
   readonly policy: PolicyIdentity | undefined;
   readonly propagationPolicy: string | undefined;
 }

@@ -16,7 +16,7 @@ export interface Claim {
   readonly trigger: ObjectReference;
   /** Absent where the request cannot be repeated: a deletion, or a call to a subresource. */
   readonly operation?: 'CREATE' | 'UPDATE' | undefined;
-  /** Only for a rule that depends on it. */
+  /** This is kept only for a rule that depends on it. */
   readonly user?: UserInfo | undefined;
 }
 

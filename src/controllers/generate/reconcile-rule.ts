@@ -27,7 +27,7 @@ export class RuleReconciler {
   readonly #session: Session;
   readonly #queue: WorkQueue;
   readonly #sync: Synchronizer;
-  /** When each removed rule was first missed. */
+  /** This holds the time at which each removed rule was first found missing. */
   readonly #missedAt = new Map<string, number>();
 
   constructor(host: Host, session: Session, queue: WorkQueue, sync: Synchronizer) {

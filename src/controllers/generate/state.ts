@@ -121,7 +121,7 @@ export class GenerateState {
     triggers.set(shortUid(trigger), replay);
   }
 
-  /** For a walk over all of a rule's triggers. `finish` forgets the remembered ones that were not seen. */
+  /** Starts a walk over all of a rule's triggers. `finish` forgets the remembered ones that were not seen. */
   startPruning(rule: string): { see(trigger: Resource): void; finish(): void } {
     const unseen = new Set(this.#triggers.get(rule)?.keys());
     return {

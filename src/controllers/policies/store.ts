@@ -1,5 +1,5 @@
-// Every replica watches the cluster's policies and exceptions, and compiles them into one set (this file). validator.ts
-// judges a policy as it is applied, before the API server stores it.
+// Every replica watches the cluster's policies and exceptions, and compiles them into one set (this file).
+// validator.ts judges a policy as it is applied, before the API server stores it.
 import { Cache, keyOf, type WatchPosition } from '../../cluster/cache.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Address } from '../../cluster/paths.ts';

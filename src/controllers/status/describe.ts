@@ -8,7 +8,7 @@ const CLASSIC_KINDS = ['ClusterPolicy', 'Policy'];
 export interface StatusInputs {
   readonly kind: string;
   readonly generation: number | undefined;
-  /** Undefined for a policy that could not be compiled at all. */
+  /** This is undefined for a policy that could not be compiled at all. */
   readonly policy: Policy | undefined;
   /** Why it is not enforced as written. */
   readonly fault: string | undefined;

@@ -1,3 +1,5 @@
+// This folder translates the `match` and `exclude` of a classic rule. Kinds and operations become `matchConstraints`,
+// and whatever those cannot express becomes a match condition.
 import type { Operation } from '../../kube/admission.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, MatchResources, ResourceFilter, ResourceRule } from '../../policy/types.ts';

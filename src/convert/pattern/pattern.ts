@@ -1,3 +1,5 @@
+// This folder translates a classic validation pattern into CEL. It walks the pattern as the engine would, and builds
+// the condition for each way in which the match can end (state.ts). scalar.ts translates leaves such as `?*` or `>2`.
 import { parseAnchor, type Anchor } from '../../rules/classic/pattern/anchor.ts';
 import { holdsAnchors } from '../../rules/classic/pattern/map.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';

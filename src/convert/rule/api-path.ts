@@ -1,7 +1,7 @@
 export interface ApiAddress {
   readonly apiVersion: string;
   readonly resource: string;
-  /** Empty for none. */
+  /** This is empty if the path names none. */
   readonly namespace: string;
   readonly name: string;
   /** The terms of its label and field selectors. */

@@ -20,12 +20,12 @@ export interface RecordedReads {
   readonly kinds: Map<string, string>;
 }
 
-/** Where an expression stands. */
+/** What an expression can refer to, at its place in the rule that is being translated. */
 export interface Environment {
   readonly target: ConversionTarget;
   readonly catalog: KindCatalog;
   readonly readings: RecordedReads;
-  /** That of a Policy, as opposed to a ClusterPolicy. */
+  /** A Policy has a namespace, and a ClusterPolicy has none. */
   readonly namespace: string | undefined;
   readonly matched: readonly Matched[];
   readonly operations: readonly Operation[];

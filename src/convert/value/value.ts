@@ -1,3 +1,5 @@
+// This folder holds the values that a conversion works with. Each is a CEL expression together with what is known of it
+// in advance, such as its type, so that the CEL that is written needs no checks for cases that cannot occur.
 import { fieldSchema, type Schema } from '../../kube/openapi.ts';
 import { isObject, own, type Json } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isFalse, isTrue, or, TRUE } from '../cel/logic.ts';

@@ -1,3 +1,5 @@
+// This folder talks to cloud services with the identity of this process. It logs in to their registries (this file) and
+// fetches public keys from their key management services (kms.ts). Each vendor has a file of its own.
 import { ExpiringCache } from '../cache.ts';
 import type { Access } from '../registry/access.ts';
 import type { Credential } from '../registry/docker-config.ts';

@@ -1,3 +1,5 @@
+// This folder verifies cosign signatures and attestations. It finds them in either of cosign's storage formats
+// (classic-format.ts, bundle-format.ts), and checks each against the policy's key or identity (signature-check.ts).
 import type { CosignSigner } from '../../runtime/image-ports.ts';
 import type { JsonObject } from '../../values/json.ts';
 import type { Repository } from '../registry/repository.ts';

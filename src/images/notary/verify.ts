@@ -1,3 +1,5 @@
+// This folder verifies Notary signatures. They are stored as referrers of the image, each in an envelope (envelopes.ts)
+// whose certificate chain must lead to one that the policy trusts (envelope-check.ts).
 import type { NotarySigner } from '../../runtime/image-ports.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { readReferrers } from '../referrers.ts';

@@ -1,3 +1,5 @@
+// This folder reads manifests and blobs from OCI registries. This file speaks HTTP and authenticates, and repository.ts
+// checks what comes back against its digest.
 import { LRUCache } from 'lru-cache';
 import { SingleFlight } from '../cache.ts';
 import { CloudLogins } from '../cloud/login.ts';

@@ -1,3 +1,5 @@
+// This folder decides what a signature may rest on: Sigstore's trust roots (this file and tuf.ts), certificate chains,
+// signed timestamps and revocation.
 import { createHash, createPublicKey } from 'node:crypto';
 import { TrustedRoot } from '@sigstore/protobuf-specs';
 import { toTrustMaterial, type TrustMaterial } from '@sigstore/verify';

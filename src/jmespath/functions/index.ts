@@ -1,3 +1,5 @@
+// This folder holds the standard JMESPath functions and those that Kyverno adds, in one file for each subject. A
+// function is one `define` (definition.ts), whose parameter list also gives its type checks and its help text.
 import { arithmeticFunctions } from './arithmetic.ts';
 import { collectionFunctions } from './collections.ts';
 import { conversionFunctions } from './conversions.ts';

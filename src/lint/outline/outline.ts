@@ -1,3 +1,6 @@
+// An outline is what the checks of `lint` see of a rule, in the same form for both languages: the kinds that it
+// selects, and its patterns, queries and expressions with the schemas that each can reach. classic.ts and cel.ts build
+// it.
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import type { ClassicRule } from '../../policy/types.ts';

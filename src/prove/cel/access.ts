@@ -18,7 +18,7 @@ export function fromEngine(value: Value): Shape {
     : constant(value);
 }
 
-/** Absent if the container lacks the key. Undefined where that cannot be modelled. */
+/** The value is absent if the container lacks the key. Gives undefined where that cannot be modelled. */
 function find(container: Shape, key: Shape): Cases | undefined {
   if (container.kind === 'optional') return container.content ? find(container.content, key) : ABSENT;
   if (isOpaque(container)) return undefined;

@@ -33,7 +33,7 @@ export interface SymbolicExclusion extends Readonly<PodSecurityExclusion> {
 }
 
 interface Finding {
-  /** As an exclusion's `restrictedField` spells it. */
+  /** This is spelt as an exclusion's `restrictedField`. */
   readonly field: string;
   readonly container?: Cases | undefined;
   /** Whether all the values at fault match some wildcards. */

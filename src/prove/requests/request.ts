@@ -21,7 +21,7 @@ export interface UnknownRequest {
   readonly object: Shape;
   readonly oldObject: Shape;
   readonly name: Shape;
-  /** Empty for a cluster-wide resource. */
+  /** This is empty for a cluster-wide resource. */
   readonly namespace: Shape;
   readonly userInfo: Shape;
   /** The user's `roles` and `clusterRoles`. */

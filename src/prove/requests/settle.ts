@@ -8,7 +8,7 @@ import type { ServedKinds } from './types.ts';
 
 const MAX_SHORTENINGS = 200;
 
-/** Undefined if the engine confirms neither the drafts nor anything near them. */
+/** Gives undefined if the engine confirms neither the drafts nor anything near them. */
 export function settle(
   drafts: readonly Example[],
   catalog: ServedKinds,

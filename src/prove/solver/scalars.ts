@@ -87,7 +87,7 @@ function boundsClash(type: TermType, demands: readonly Demand[]): boolean {
   });
 }
 
-/** True only if no value at all meets the demands. */
+/** Gives true only if no value at all meets the demands. */
 export function isContradictory(type: TermType, demands: readonly Demand[]): boolean {
   const finite = finiteValues(demands);
   if (finite) return finite.length === 0;

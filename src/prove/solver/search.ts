@@ -35,7 +35,7 @@ export class Search {
     this.#sat.add([goal]);
   }
 
-  /** Undefined if no request satisfies the goal. An assignment is only a candidate: unknown functions may defeat it. */
+  /** Gives undefined if no request satisfies the goal. An assignment may still fail on an unmodelled function. */
   next(): Assignment | undefined {
     while (!this.#sat.isUnsatisfiable) {
       checkDeadline();

@@ -34,7 +34,7 @@ interface Options {
 interface Expectation {
   /** The names of the types that the result may have. */
   readonly expect?: readonly string[];
-  /** Where the expression starts within the field's text. */
+  /** This is the offset of the expression within the field's text. */
   readonly offset?: number;
   /** Whether the policy loads in spite of a fault. */
   readonly optional?: boolean;

@@ -24,7 +24,7 @@ export interface Review {
   readonly evaluation: Evaluation;
   readonly allowed: boolean;
   readonly only: Request['only'];
-  /** On the clock of `performance.now()`. */
+  /** This is a time on the clock of `performance.now()`. */
   readonly started: number;
 }
 

@@ -18,7 +18,7 @@ export function copyMap(source: JsonObject): JsonObject {
   return Object.setPrototypeOf(copy, Object.prototype) as JsonObject;
 }
 
-/** Undefined removes the key. */
+/** A value of undefined removes the key. */
 export function editMap(copy: JsonObject, key: string, value: Json | undefined): void {
   edits.get(copy)?.keys.add(key);
   if (value === undefined) delete copy[key];

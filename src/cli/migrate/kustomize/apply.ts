@@ -42,7 +42,7 @@ export function bodiesFor({ target, bodies }: PatchEntry, seen: KustomizedPolicy
   });
 }
 
-/** Undefined if the patch deletes the resource. Throws an EvaluationError if it does not apply. */
+/** Gives undefined if the patch deletes the resource. Throws an EvaluationError if it does not apply. */
 export function applyBody(value: Resource, body: Json): Resource | undefined {
   if (Array.isArray(body))
     return applyPatch(value as Json, toPatchOperations(body), { replaceMissingKey: true }) as Resource;

@@ -6,7 +6,7 @@ import { parseYaml, parseYamlDocuments } from '../../../values/yaml.ts';
 import { say } from '../report.ts';
 import { type PolicyRepository, shown } from '../repository.ts';
 
-/** In the order in which kustomize applies them. */
+/** These are in the order in which kustomize applies them. */
 const PATCH_FIELDS = ['patchesStrategicMerge', 'patches', 'patchesJson6902'] as const;
 
 export interface PatchEntry {

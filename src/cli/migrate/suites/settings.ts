@@ -56,7 +56,7 @@ export function situationOf(
   };
 }
 
-/** Undefined if the two differ in the request. Whether their clusters get in each other's way shows only in a run. */
+/** Gives undefined if the two differ in the request. Only a run shows whether their stand-in resources conflict. */
 export function combined(one: TestSetup, other: TestSetup): TestSetup | undefined {
   if (!deepEqual(one.objectValues, other.objectValues) || one.username !== other.username) return undefined;
   const union = <T>(first: readonly T[], second: readonly T[], keyOf: (item: T) => Json): T[] => [

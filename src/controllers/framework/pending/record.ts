@@ -40,7 +40,7 @@ export type PendingRequest = {
   /** The trigger's resourceVersion before an update. */
   supersedes?: string;
   evidence?: Evidence;
-  /** Set for work that comes from the leader itself and not from a review. */
+  /** This is set for work that comes from the leader itself and not from a review. */
   isConfirmed?: boolean;
   /** Whether the rule may only take over resources that already exist. */
   onlyAdopts?: boolean;

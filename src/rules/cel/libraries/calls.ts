@@ -1,3 +1,5 @@
+// This folder holds the CEL libraries that need the request or look something up, such as `resource`, `http` and
+// `globalContext`. The pure functions are in src/cel/libraries. This file has the helpers that the libraries share.
 import { type Library, toJson, type Value } from '../../../cel/index.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject } from '../../../values/json.ts';

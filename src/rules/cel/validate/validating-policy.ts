@@ -1,3 +1,5 @@
+// This folder compiles the three places where CEL validates: a ValidatingPolicy (this file), a native
+// ValidatingAdmissionPolicy (admission-policy.ts), and the `validate.cel` of a classic rule (classic.ts).
 import type { ValidatingPolicy } from '../../../policy/types.ts';
 import type { Policy, Rule } from '../../../runtime/rule.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';

@@ -4,7 +4,7 @@ export type Piece = string | TextVariable;
 export interface TextVariable {
   /** What stands between the braces. It holds variables of its own where they are nested. */
   readonly inside: readonly Piece[];
-  /** Where the opening braces start and the closing ones end. */
+  /** The offsets include the braces on both sides. */
   readonly start: number;
   readonly end: number;
 }
