@@ -3,7 +3,7 @@ import { reportSource } from '../engine/report.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Resource } from '../kube/resource.ts';
 import { isException } from '../policy/intent.ts';
-import type { Exception, Policy } from '../runtime/rule.ts';
+import type { Exception, Policy, Rule } from '../runtime/rule.ts';
 import { groupBy } from '../values/group-by.ts';
 import { isObject, valueAt } from '../values/json.ts';
 import { isProblem, writtenRuleName, type Assessment, type RuleStatus } from './results.ts';
@@ -104,13 +104,18 @@ function checksFinder(set: PolicySet, counts: CheckCounts): (policy: Policy) => 
 export function auditPolicies(
   set: PolicySet,
   counts: CheckCounts,
+  unready: readonly UnreadyPolicy[],
   isSeenWhole: (policy: Policy) => boolean,
 ): AuditPolicy[] {
   const checksOf = checksFinder(set, counts);
   return set.policies.flatMap((policy) => {
     const rules = policy.rules.filter(({ audits }) => audits);
     if (rules.length === 0) return [];
-    const checks = checksOf(policy).filter(([check]) => rules.some(({ name }) => !name || name === check.rule));
+    // A derived rule's name may be cut short, so it is not enough to look for the name that was written.
+    const isOf = ({ name }: Rule, check: RuleStatus): boolean => !name || writtenRuleName(name) === check.rule;
+    const checks = checksOf(policy).filter(([check, n]) => n > 0 && rules.some((rule) => isOf(rule, check)));
+    // A rule has no result if it is about a kind that the scan may not read, or about deletions alone.
+    const untried = rules.find((rule) => !rule.autogen && !checks.some(([check]) => isOf(rule, check)));
     const count = (test: (check: RuleStatus) => boolean): number =>
       sum(checks.flatMap(([check, n]) => (test(check) ? n : [])));
     const [failing, passed] = [count(isProblem), count(({ result }) => result === 'pass')];
@@ -120,7 +125,10 @@ export function auditPolicies(
       policy.rules.some(({ broken }) => broken) && 'it does not compile',
       !policy.background && 'it is not scanned, so resources that are older than it have no result',
       rules.some(({ reads }) => reads.requester || reads.oldObject) && 'it depends on the request, which a scan lacks',
-      count(() => true) === 0 && 'it has no stored result yet',
+      checks.length === 0 && 'it has no stored result yet',
+      untried !== undefined && `its rule ${untried.name} has no stored result`,
+      unready.some((each) => each.kind === policy.kind && each.policy === nameOf(policy)) &&
+        'it is not Ready, so its results may be incomplete or out of date',
     ];
     return { kind: policy.kind, policy: nameOf(policy), passed, obstacle: obstacles.find((each) => each !== false) };
   });

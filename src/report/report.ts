@@ -142,16 +142,24 @@ async function readCluster(cluster: Cluster, options: ReportOptions, now: number
     installed.isFound && !isAllowed(document.value.metadata?.namespace ?? '')
       ? 'ignored: the server allows no exceptions from its namespace'
       : undefined;
-  const counts = countChecks(results.assessments);
-  const audit = auditPolicies(set, counts, ({ namespace }) => !named || named.includes(namespace ?? ''));
+  const assessments = [...results.assessments].filter((assessment) => !owners.isPastRevision(assessment));
+  const counts = countChecks(assessments);
+  const notReady = unreadyPolicies(policies);
+  const audit = auditPolicies(set, counts, notReady, ({ namespace }) => !named || named.includes(namespace ?? ''));
   return {
     cluster: cluster.name,
-    workloads: rollUp(results.assessments, owners),
+    workloads: rollUp(assessments, owners),
     exceptions: exceptionStates(set, counts, whyIgnored, now),
-    notReady: unreadyPolicies(policies),
+    notReady,
     stuck: work.flatMap((record) => stuckWork(record, now) ?? []),
     audit,
-    warnings: forbidden.size > 0 ? [`you may not list ${[...forbidden].join(', ')}, so they are left out`] : [],
+    warnings: [
+      forbidden.size > 0 && `you may not list ${[...forbidden].join(', ')}, so they are left out`,
+      !installed.isFound &&
+        installed.forbidden.length > 0 &&
+        set.exceptions.length > 0 &&
+        "you may not read the server's Deployment, so an exception shown as active may be in a namespace that it ignores",
+    ].filter((warning) => warning !== false),
   };
 }
 

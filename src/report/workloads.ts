@@ -10,6 +10,8 @@ const MADE_BY_CONTROLLERS = [
   { group: 'batch', version: 'v1', resource: 'jobs', kind: 'Job' },
 ];
 
+const REVISION = 'deployment.kubernetes.io/revision';
+
 export interface Workload extends ReportedResource {
   /** Its own assessment comes first, if it has one. */
   readonly assessments: readonly Assessment[];
@@ -19,6 +21,9 @@ export class Owners {
   /** By the key of what is owned. */
   readonly #owners = new Map<string, ReportedResource>();
   readonly #references = new Map<string, ReportedResource>();
+  /** The revision of each ReplicaSet that has no Pods, and the latest revision of each Deployment. */
+  readonly #idleRevisions = new Map<string, number>();
+  readonly #latestRevisions = new Map<string, number>();
 
   /** Lists only metadata. `attempt` runs each list, so that one which is forbidden need not end the others. */
   async read(
@@ -26,25 +31,43 @@ export class Owners {
     namespace: string | undefined,
     attempt: (what: string, list: () => Promise<void>) => Promise<unknown>,
   ): Promise<void> {
+    let hasReadPods = false;
     for (const { kind, ...type } of MADE_BY_CONTROLLERS) {
       const apiVersion = type.group ? `${type.group}/${type.version}` : type.version;
       await attempt(`the owners of ${type.resource}`, async () => {
         for await (const { items } of cluster.api.pages({ ...type, namespace, metadataOnly: true }, undefined, true)) {
-          for (const { metadata: { namespace: within = '', name = '', ownerReferences = [] } = {} } of items) {
+          for (const { metadata = {} } of items) {
+            const { namespace: within = '', name = '', ownerReferences = [], annotations } = metadata;
             const owner = ownerReferences.find(({ controller }) => controller);
             // A Node owns the mirror of a static Pod, and is no workload.
             if (!owner || owner.kind === 'Node') continue;
             const reference = { apiVersion: owner.apiVersion, kind: owner.kind, namespace: within, name: owner.name };
             const key = keyOf(reference);
             if (!this.#references.has(key)) this.#references.set(key, reference);
-            this.#owners.set(
-              keyOf({ apiVersion, kind, namespace: within, name }),
-              this.#references.get(key) ?? reference,
-            );
+            const owned = keyOf({ apiVersion, kind, namespace: within, name });
+            this.#owners.set(owned, this.#references.get(key) ?? reference);
+            if (kind === 'ReplicaSet' && hasReadPods) this.#noteRevision(owned, key, Number(annotations?.[REVISION]));
           }
         }
+        hasReadPods ||= kind === 'Pod';
       });
     }
+  }
+
+  #noteRevision(replicaSet: string, deployment: string, revision: number): void {
+    if (Number.isNaN(revision)) return;
+    this.#latestRevisions.set(deployment, Math.max(revision, this.#latestRevisions.get(deployment) ?? 0));
+    if (!this.#references.has(replicaSet)) this.#idleRevisions.set(replicaSet, revision);
+  }
+
+  /**
+   * A Deployment keeps the ReplicaSets of its earlier revisions, with no Pods. Their results would make it fail long
+   * after it was mended, with nothing left to edit.
+   */
+  isPastRevision(resource: ReportedResource): boolean {
+    const key = keyOf(resource);
+    const [revision, owner] = [this.#idleRevisions.get(key), this.#owners.get(key)];
+    return revision !== undefined && owner !== undefined && revision < (this.#latestRevisions.get(keyOf(owner)) ?? 0);
   }
 
   workloadOf(resource: ReportedResource): ReportedResource {
