@@ -1,3 +1,4 @@
+import type { Cluster } from '../cluster/cluster.ts';
 import { CUSTOM_DEFINITIONS } from '../cluster/core-types.ts';
 import { KEEP_ANNOTATIONS } from '../install/guard.ts';
 import type { Resource } from '../kube/resource.ts';
@@ -6,7 +7,7 @@ import { groupBy } from '../values/group-by.ts';
 import { objectAt, valueAt } from '../values/json.ts';
 import { parseYamlDocuments } from '../values/yaml.ts';
 import { nameOf, type Hazard, type Inspection } from './inspection.ts';
-import type { Release } from './kyverno.ts';
+import { findManifest, type Release } from './kyverno.ts';
 
 const VERSIONS = new Map(
   KINDS.filter(({ storageVersion }) => storageVersion).map(({ plural, group, versions }) => [
@@ -15,28 +16,31 @@ const VERSIONS = new Map(
   ]),
 );
 const ANNOTATIONS = Object.entries(KEEP_ANNOTATIONS).map(([key, value]) => `${key}=${value}`);
+const UNINSTALL = 'helm uninstall';
 
 /** The CRDs that would go, with all their objects, when Kyverno is removed. */
 export async function checkCrds({ cluster, kyverno: { release } }: Inspection): Promise<Hazard[]> {
   const found = await Promise.all([...VERSIONS.keys()].map((name) => cluster.api.get({ ...CUSTOM_DEFINITIONS, name })));
   const all = found.filter((definition) => definition !== undefined);
-  const uninstalled = deletedByUninstall(release);
-  const threatened = groupBy(all, (definition) =>
-    uninstalled.has(definition.metadata?.name) ? 'helm uninstall' : threatTo(definition, release),
-  );
+  const kyvernos = all.filter(goesWithKyverno);
+  const uninstalled = await deletedByUninstall(cluster, release, kyvernos);
+  const threatened = groupBy(all, (definition) => {
+    if (uninstalled.has(definition.metadata?.name)) return UNINSTALL;
+    return kyvernos.includes(definition) ? pruneOf(definition) : undefined;
+  });
   const deletions = [...threatened].flatMap(([threat, definitions]): Hazard[] => {
     if (!threat) return [];
     const names = definitions.map(({ metadata }) => metadata?.name).join(' ');
     const annotate = `kubectl annotate --overwrite crd ${names} ${ANNOTATIONS.join(' ')}`;
     // An uninstall reads the annotations in the release's own manifest, and only an upgrade reads the live ones.
     const upgrade =
-      "; then upgrade Kyverno's release with --reuse-values --set crds.install=false,openreports.installCrds=false";
+      "; then upgrade the release that holds them, giving Kyverno's chart crds.install=false and openreports.installCrds=false";
     return [
       {
         check: 'crds',
         subject: 'CustomResourceDefinition',
         problem: `${threat} would delete these CRDs, and every object of their kinds: ${names}`,
-        remedy: threat === 'helm uninstall' ? annotate + upgrade : annotate,
+        remedy: threat === UNINSTALL ? annotate + upgrade : annotate,
       },
     ];
   });
@@ -53,33 +57,59 @@ function checkStoredVersions(definition: Resource): Hazard[] {
   return [{ check: 'crds', subject: nameOf(definition), problem, remedy: `kyverno migrate --resource ${name}` }];
 }
 
-function deletedByUninstall(release: Release | undefined): Set<string | undefined> {
-  const objects = parseYamlDocuments(release?.manifest ?? '').map((object): Resource => objectAt(object));
-  const definitions = objects.filter((object) => object.kind === 'CustomResourceDefinition' && !isKeptByHelm(object));
-  return new Set(definitions.map(({ metadata }) => metadata?.name));
+/** The CRDs may be in another release than Kyverno's own, such as that of a chart which has Kyverno's as a subchart. */
+async function deletedByUninstall(
+  cluster: Cluster,
+  release: Release | undefined,
+  definitions: readonly Resource[],
+): Promise<Set<string | undefined>> {
+  const deleted = deletedWith(release?.manifest ?? '');
+  for (const held of groupBy(definitions, (definition) => releaseOf(definition).join()).values()) {
+    const [name, namespace] = releaseOf(held[0]!);
+    if (!name || (name === release?.name && namespace === release.namespace)) continue;
+    const manifest = await findManifest(cluster, name, namespace);
+    // Where the release cannot be read, only the live annotations are there to go by.
+    deleted.push(...(manifest === undefined ? held.filter((each) => !isKeptByHelm(each)) : deletedWith(manifest)));
+  }
+  return new Set(deleted.map(({ metadata }) => metadata?.name));
+}
+
+function deletedWith(manifest: string): Resource[] {
+  const objects = parseYamlDocuments(manifest).map((object): Resource => objectAt(object));
+  return objects.filter((object) => object.kind === 'CustomResourceDefinition' && !isKeptByHelm(object));
+}
+
+function releaseOf({ metadata }: Resource): [name: string, namespace: string] {
+  const annotations = metadata?.annotations ?? {};
+  return [annotations['meta.helm.sh/release-name'] ?? '', annotations['meta.helm.sh/release-namespace'] ?? ''];
 }
 
 function isKeptByHelm({ metadata }: Resource): boolean {
   return metadata?.annotations?.['helm.sh/resource-policy'] === 'keep';
 }
 
-function threatTo(definition: Resource, release: Release | undefined): string | undefined {
-  const { name = '', annotations = {}, labels = {} } = definition.metadata ?? {};
-  const marks = { ...labels, ...annotations };
-  const helmRelease = marks['meta.helm.sh/release-name'];
-  // Another tool's report CRDs do not go with Kyverno.
-  const owners = [helmRelease, marks['argocd.argoproj.io/tracking-id'], marks['app.kubernetes.io/part-of']];
-  if (!name.endsWith('kyverno.io') && !owners.some((owner) => owner?.includes('kyverno'))) return undefined;
+function marksOf({ metadata }: Resource): Record<string, string> {
+  return { ...metadata?.labels, ...metadata?.annotations };
+}
 
+/** Another tool's report CRDs do not go with Kyverno. */
+function goesWithKyverno(definition: Resource): boolean {
+  const marks = marksOf(definition);
+  const owners = ['meta.helm.sh/release-name', 'argocd.argoproj.io/tracking-id', 'app.kubernetes.io/part-of'];
+  return definition.metadata?.name?.endsWith('kyverno.io') || owners.some((key) => marks[key]?.includes('kyverno'));
+}
+
+function pruneOf(definition: Resource): string | undefined {
+  const marks = marksOf(definition);
   const syncOptions = (marks['argocd.argoproj.io/sync-options'] ?? '').split(',').map((option) => option.trim());
   // Before version 3, Argo CD tracked an object by the instance label alone.
   const isArgos =
     marks['argocd.argoproj.io/tracking-id'] ??
     marks['argocd.argoproj.io/instance'] ??
-    (!helmRelease && marks['app.kubernetes.io/instance']);
+    (!marks['meta.helm.sh/release-name'] && marks['app.kubernetes.io/instance']);
   if (isArgos && !['Prune=false', 'Delete=false'].every((option) => syncOptions.includes(option)))
     return 'A prune by Argo CD';
   if (marks['kustomize.toolkit.fluxcd.io/name'] && marks['kustomize.toolkit.fluxcd.io/prune'] !== 'disabled')
     return 'A prune by Flux';
-  return helmRelease && helmRelease !== release?.name && !isKeptByHelm(definition) ? 'helm uninstall' : undefined;
+  return undefined;
 }

@@ -1,5 +1,6 @@
 // Finds the Kyverno that a cluster runs: its namespace, Helm release, flags and ConfigMap.
 import { gunzipSync } from 'node:zlib';
+import { tolerate } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { CONFIG_MAPS, SECRETS } from '../cluster/core-types.ts';
 import { HANDOVER_LABEL } from '../controllers/handover/kyverno.ts';
@@ -61,15 +62,11 @@ function flagsOf(container: JsonObject): Record<string, string> {
   return Object.fromEntries(pairs.map(([, name = '', value = 'true']) => [name, value]));
 }
 
-/** Helm keeps each revision of a release in a Secret, as JSON that is compressed and then encoded twice. */
 async function findRelease(cluster: Cluster, namespace: string): Promise<Release | undefined> {
   const labelSelector = 'owner=helm,status in (deployed,superseded)';
   const secrets = await cluster.api.list({ ...SECRETS, namespace, labelSelector });
-  const revisionOf = ({ metadata }: Resource): number => Number(metadata?.labels?.version);
   let current: JsonObject | undefined;
-  for (const secret of secrets.sort((left, right) => revisionOf(right) - revisionOf(left))) {
-    const packed = Buffer.from(atob(String(valueAt(secret, ['data', 'release']))), 'base64');
-    const revision = objectAt(parseJson(gunzipSync(packed, { maxOutputLength: MAX_RELEASE_BYTES }).toString()));
+  for (const revision of revisionsIn(secrets)) {
     if (valueAt(revision, ['chart', 'metadata', 'name']) !== 'kyverno') continue;
     current ??= revision;
     const values = objectAt(revision, 'config');
@@ -77,4 +74,21 @@ async function findRelease(cluster: Cluster, namespace: string): Promise<Release
     return { name: String(current.name), namespace, values, manifest: String(current.manifest) };
   }
   return current && { name: String(current.name), namespace, values: {}, manifest: String(current.manifest) };
+}
+
+/** What `helm uninstall` would delete of any release. Flux may store a release outside the namespace that it is for. */
+export async function findManifest(cluster: Cluster, name: string, namespace: string): Promise<string | undefined> {
+  const labelSelector = `owner=helm,status=deployed,name=${name}`;
+  const secrets = await tolerate(cluster.api.list({ ...SECRETS, labelSelector }), 403);
+  const revision = [...revisionsIn(secrets ?? [])].find((each) => each.namespace === namespace);
+  return revision && String(revision.manifest);
+}
+
+/** Gives the latest first. Helm keeps each revision in a Secret, as JSON that is compressed and then encoded twice. */
+function* revisionsIn(secrets: readonly Resource[]): Generator<JsonObject> {
+  const numberOf = ({ metadata }: Resource): number => Number(metadata?.labels?.version);
+  for (const secret of secrets.toSorted((left, right) => numberOf(right) - numberOf(left))) {
+    const packed = Buffer.from(atob(String(valueAt(secret, ['data', 'release']))), 'base64');
+    yield objectAt(parseJson(gunzipSync(packed, { maxOutputLength: MAX_RELEASE_BYTES }).toString()));
+  }
 }

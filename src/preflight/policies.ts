@@ -1,12 +1,12 @@
 import { compile } from '../engine/compile.ts';
-import { kindOf } from '../kube/resource.ts';
+import { kindOf, type Resource } from '../kube/resource.ts';
 import { isError, REFUSED, type Document } from '../policy/document.ts';
 import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
 import { findKindDefinition } from '../policy/kinds.ts';
+import { TTL_LABEL } from '../rules/expiry.ts';
 import { groupBy } from '../values/group-by.ts';
-import { matchWildcard } from '../values/text/wildcard.ts';
+import { compileWildcards } from '../values/text/wildcard.ts';
 import { nameOf, type Hazard, type Inspection } from './inspection.ts';
-import { liveExceptionNamespaces } from './values/carry.ts';
 
 const isException = ({ value }: Document): boolean => findKindDefinition(kindOf(value))?.role === 'exception';
 
@@ -25,27 +25,43 @@ export function checkLoading({ set }: Inspection): Hazard[] {
   });
 }
 
-/** The valid exceptions that count under Kyverno and would not under Thyra. */
-export function checkExceptions({ documents, kyverno, values, set, ports }: Inspection): Hazard[] {
+/** The valid exceptions that count under one engine and would not under the other. */
+export function checkExceptions({ documents, kyverno: { flags }, values, set, ports }: Inspection): Hazard[] {
   // With nothing to say where Kyverno counts exceptions, it may be anywhere.
-  const before = liveExceptionNamespaces(kyverno) ?? (values.exceptionNamespaces as string[] | undefined) ?? ['*'];
+  const isAssumed = compileWildcards((values.exceptionNamespaces as string[] | undefined) ?? ['*']);
   const counted = new Set(set.exceptions.map(({ document }) => document));
   return compile(documents.filter(isException)).exceptions.flatMap(({ document, expiresAt = Infinity }): Hazard[] => {
     const namespace = document.value.metadata?.namespace ?? '';
-    if (!before.some((pattern) => matchWildcard(pattern, namespace))) return [];
-    const about = { check: 'exceptions', subject: nameOf(document.value) } as const;
-    if (!counted.has(document)) {
-      const remedy = `Add ${namespace} to the value exceptionNamespaces, or move the exception.`;
-      return [
-        {
-          ...about,
-          problem: `It will stop counting, because Thyra would not read exceptions in ${namespace}.`,
-          remedy,
-        },
-      ];
+    const hazard = (problem: string, remedy: string): Hazard[] => [
+      { check: 'exceptions', subject: nameOf(document.value), problem, remedy },
+    ];
+    const hasExpired = expiresAt < ports.now();
+    if (!(flags ? kyvernoCounts(flags, document.value) : isAssumed(namespace))) {
+      if (!counted.has(document) || hasExpired) return [];
+      return hazard(
+        'Kyverno ignores it, and it will start to count.',
+        'Delete it, or pass it to --accept if what it exempts may be exempt.',
+      );
     }
-    if (expiresAt >= ports.now()) return [];
-    const remedy = 'Remove its label cleanup.kyverno.io/ttl, or delete it.';
-    return [{ ...about, problem: 'It will stop counting, because its ttl has run out.', remedy }];
+    if (!counted.has(document)) {
+      return hazard(
+        `It will stop counting, because Thyra would not read exceptions in ${namespace}.`,
+        `Add ${namespace} to the value exceptionNamespaces and pass the exception to --accept, or move it.`,
+      );
+    }
+    // Kyverno itself honours spec.expiresAt.
+    if (!hasExpired || !document.value.metadata?.labels?.[TTL_LABEL]) return [];
+    return hazard(
+      'It will stop counting, because its ttl has run out.',
+      `Remove its label ${TTL_LABEL}, or delete it.`,
+    );
   });
+}
+
+/** Kyverno takes one namespace or `*`. With none, it counts no classic exception, and CEL exceptions from anywhere. */
+function kyvernoCounts(flags: Readonly<Record<string, string>>, exception: Resource): boolean {
+  const { enablePolicyException, exceptionNamespace } = flags;
+  if (enablePolicyException !== 'true') return false;
+  if (!exceptionNamespace) return kindOf(exception).group !== 'kyverno.io';
+  return exceptionNamespace === '*' || exceptionNamespace === exception.metadata?.namespace;
 }

@@ -45,13 +45,39 @@ test('filters are added to and taken from the defaults, and Thyra always bypasse
 });
 
 test('with no values, the running flags and ConfigMap say what to carry', () => {
-  const flags = { enablePolicyException: 'true', exceptionNamespace: '', imagePullSecrets: 'a,b' };
+  const flags = { enablePolicyException: 'true', exceptionNamespace: '*', imagePullSecrets: 'a,b' };
   const { values } = carry(undefined, { flags, settings: { excludeUsernames: 'velero' } });
   expect(values).toMatchObject({
     exceptionNamespaces: ['*'],
     registrySecrets: ['a', 'b'],
     settings: { excludeUsernames: 'velero', excludeGroups: '' },
   });
+});
+
+test('exceptions that are enabled with no namespace do not come to count everywhere', () => {
+  expect(carry({ features: { policyExceptions: { enabled: true } } }).values.exceptionNamespaces).toEqual([]);
+  expect(carry(undefined, { flags: { enablePolicyException: 'true' } }).values.exceptionNamespaces).toEqual([]);
+});
+
+test.each([
+  ['values', { config: { resourceFilters: [] } }, {}],
+  ['a ConfigMap', undefined, { settings: {} }],
+])('%s with no filters keep kube-system under the policies', (_, given, kyverno) => {
+  const { resourceFilters } = carry(given, kyverno).values.settings;
+  const { filtersResource } = parseSettings(resourceFilters ? { resourceFilters } : {}, 'kyverno');
+  expect(['kube-system', 'kyverno'].map((namespace) => filtersResource(POD, '', namespace, 'p'))).toEqual([
+    false,
+    true,
+  ]);
+});
+
+test("the ports of Kyverno's other controllers are left free too", () => {
+  const { values } = carry({
+    admissionController: { hostNetwork: true },
+    cleanupController: { hostNetwork: true, server: { port: 9444 }, metering: { port: 8001 } },
+    reportsController: { server: { port: 9445 } },
+  });
+  expect(values.ports).toEqual({ webhook: 9445, metrics: 8002 });
 });
 
 test("on the nodes' network Thyra takes other ports than Kyverno, and says so", () => {

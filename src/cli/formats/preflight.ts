@@ -9,7 +9,7 @@ const HEADINGS: Record<Hazard['check'], string> = {
   load: 'Policies that will not load',
   meaning: 'Policies whose meaning differs',
   rights: 'Rights that will be missing',
-  exceptions: 'Exceptions that will stop counting',
+  exceptions: 'Exceptions that will stop or start counting',
   generated: 'Generated resources that will not be adopted',
   pending: "Kyverno's pending work",
   crds: 'CRDs that are at risk',

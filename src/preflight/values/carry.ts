@@ -41,7 +41,7 @@ export function carryValues(kyverno: KyvernoInstallation, given: JsonObject | un
   const live = kyverno.settings && settingsFromConfigMap(kyverno.settings);
   const settings = withOwnBypass(given ? { ...live, ...written } : (live ?? written), kyverno.namespace);
   const exceptionNamespaces = exceptionNamespacesFrom(theirs, kyverno, given !== undefined);
-  const notes = [...movePorts(values, put), ...identityNote(values, kyverno)];
+  const notes = [...movePorts(theirs, values, put), ...identityNote(values, kyverno)];
   const byReason = groupBy(theirs.rest(), (path) => REASONS.find(([pattern]) => pattern.test(path))?.[1]);
   return {
     values: { ...objectAt(values), settings, ...(exceptionNamespaces && { exceptionNamespaces }) },
@@ -84,7 +84,7 @@ function carryRights(theirs: ValuesReader, put: Put): void {
 }
 
 /** Where Kyverno counts exceptions, by its flags. Undefined where it has no Deployment to show them. */
-export function liveExceptionNamespaces({ flags }: KyvernoInstallation): string[] | undefined {
+function liveExceptionNamespaces({ flags }: KyvernoInstallation): string[] | undefined {
   return flags && namespacesOf(flags.enablePolicyException, flags.exceptionNamespace);
 }
 
@@ -103,15 +103,27 @@ function exceptionNamespacesFrom(
   return isGiven ? written : (liveExceptionNamespaces(kyverno) ?? (kyverno.release && written));
 }
 
+/** With no namespace Kyverno ignores classic exceptions, so `*` would let every tenant exempt themselves anew. */
 function namespacesOf(enabled: Json | undefined, namespace: Json | undefined): string[] {
-  return String(enabled) === 'true' ? String(namespace || '*').split(',') : [];
+  return String(enabled) === 'true' && namespace ? String(namespace).split(',') : [];
 }
 
 /** Both engines run on the same nodes for a while, so on the nodes' network they cannot share a port. */
-function movePorts(values: Json, put: Put): string[] {
+function movePorts(theirs: ValuesReader, values: Json, put: Put): string[] {
   if (!valueAt(values, ['hostNetwork'])) return [];
-  const next = (name: string, usual: number): number => Number(valueAt(values, ['ports', name]) ?? usual) + 1;
-  const ports = { webhook: next('webhook', 9443), metrics: next('metrics', 8000) };
+  const portsOf = (controller: string, server = 'server'): [number, number] => [
+    Number(theirs.peek(`${controller}Controller.${server}.port`) ?? 9443),
+    Number(theirs.peek(`${controller}Controller.metering.port`) ?? 8000),
+  ];
+  const [webhook, metrics] = portsOf('admission', 'webhookServer');
+  const others = ['background', 'cleanup', 'reports'].filter((each) => theirs.peek(`${each}Controller.hostNetwork`));
+  const held = new Set([webhook, metrics, ...others.flatMap((each) => portsOf(each))]);
+  const claim = (port: number): number => {
+    if (held.has(port)) return claim(port + 1);
+    held.add(port);
+    return port;
+  };
+  const ports = { webhook: claim(webhook), metrics: claim(metrics) };
   put('ports', ports);
   return [
     `Kyverno holds its ports on the nodes, so Thyra takes ${ports.webhook} and ${ports.metrics}. Let the API server reach the first.`,

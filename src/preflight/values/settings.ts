@@ -44,6 +44,8 @@ function filtersFrom(values: ValuesReader, namespace: string): string[] | undefi
   const list = (suffix: string): string[] => values.list(`config.resourceFilters${suffix}`).map(String);
   const [given, dropped, droppedNamespaces] = [list(''), list('Exclude'), list('ExcludeNamespaces')];
   const added = [...list('Include'), ...list('IncludeNamespaces').map((name) => `[*/*,${name},*]`)];
+  // The chart writes no filter at all for an empty list, not even those that are added to it.
+  if (given.length === 0 && values.has('config.resourceFilters')) return [];
   if ([given, dropped, droppedNamespaces, added].flat().length === 0) return undefined;
   const kept = (given.length > 0 ? given : defaultSettings(namespace).resourceFilters.split(' ')).filter(
     (filter) => !dropped.includes(filter) && !droppedNamespaces.some((name) => filter.includes(`,${name},`)),
@@ -55,7 +57,7 @@ function filtersFrom(values: ValuesReader, namespace: string): string[] | undefi
 /** A key that Kyverno's ConfigMap lacks is empty there, and would have a default under Thyra. */
 export function settingsFromConfigMap(data: Record<string, string>): JsonObject {
   const given = [...LISTS, ...AS_WRITTEN, 'resourceFilters'].flatMap((key) => (data[key] ? [[key, data[key]]] : []));
-  return { excludeGroups: '', ...Object.fromEntries(given) };
+  return { excludeGroups: '', resourceFilters: '', webhooks: '{}', ...Object.fromEntries(given) };
 }
 
 /** Thyra's own namespace and Leases must bypass it, or a dead server could keep itself from starting. */
