@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
 import { seal, unseal } from '../../src/controllers/framework/pending/seal.ts';
-import { trimmed } from '../../src/controllers/framework/pending/store.ts';
+import { readRequests, storeRecord, trimmed } from '../../src/controllers/framework/pending/store.ts';
 import { revise, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
 test('a record holds no body that its rules do not read, and no Secret data unless they read that', () => {
@@ -16,6 +16,20 @@ test('a record holds no body that its rules do not read, and no Secret data unle
     type: 'Opaque',
     metadata: { annotations: { kept: 'yes' } },
   });
+});
+
+test('a record about a Secret is stored sealed, and is read back whole', async () => {
+  const created = [];
+  const api = {
+    get: async () => ({ data: { key: Buffer.alloc(32, 1).toString('base64') } }),
+    create: async (_, record) => void created.push(record),
+  };
+  const host = { name: 'thyra', namespace: 'thyra', cluster: { api } };
+  const admission = { resource: { group: '', resource: 'secrets' }, oldObject: { data: { key: 'password' } } };
+  await storeRecord(host, { group: 'ur-a', work: 'generate', spec: {} }, { admission });
+  const [{ metadata, spec }] = created;
+  expect(JSON.stringify(spec) + Buffer.from(spec.packed.text, 'base64')).not.toContain('password');
+  expect(await readRequests(host, { name: metadata.name, spec })).toEqual([{ admission }]);
 });
 
 test('sealed bytes open only with their key, and in their own record', () => {

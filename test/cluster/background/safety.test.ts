@@ -108,6 +108,39 @@ describe.concurrent('a review is only a hint', () => {
     expect(await made('rival')).toEqual([]);
   });
 
+  test('nor with another change, of which Thyra gets no review', async () => {
+    const stored = await cluster.create(
+      core('Pod', 'default', 'unseen', { spec: { containers: [{ name: 'a', image: 'a' }] } }),
+    );
+    await enforce(cluster, naming('unseen', on('Pod', 'unseen', 'UPDATE')));
+    await forge({
+      kind: { group: '', version: 'v1', kind: 'Pod' },
+      resource: { group: '', version: 'v1', resource: 'pods' },
+      operation: 'UPDATE',
+      oldObject: stored,
+      object: { ...stored, metadata: { ...stored.metadata, labels: { a: 'b' } } },
+    });
+    await eventually(async () => expect(await recordsOf('unseen')).toHaveLength(1));
+    await cluster.request('PATCH', `${await cluster.pathOf(stored)}/status`, { status: { message: 'changed' } });
+    await settles('unseen');
+    expect(await made('unseen')).toEqual([]);
+  });
+
+  test('a deletion that was denied is not credited with a later one that the rule does not match', async () => {
+    const [spared, real] = await Promise.all(
+      ['doomed-spared', 'doomed-real'].map((name) => cluster.create(account(name, { doomed: 'yes' }))),
+    );
+    const [{ resources }] = on('ServiceAccount', 'doomed-*', 'DELETE').any;
+    const match = { any: [{ resources: { ...resources, selector: { matchLabels: { doomed: 'yes' } } } }] };
+    await enforce(cluster, clusterPolicy('doomed', { match, generate: making('{{ request.name }}', {}) }));
+    await forge({ operation: 'DELETE', oldObject: spared });
+    await eventually(async () => expect(await recordsOf('doomed')).toHaveLength(1));
+    await as('alice', 'PATCH', spared, { metadata: { labels: { doomed: 'no' } } });
+    for (const each of [real, spared]) await as('alice', 'DELETE', each);
+    await settles('doomed');
+    expect(await made('doomed')).toEqual(['doomed-real']);
+  });
+
   test('a call that another policy denies generates nothing, and one that is allowed does', async () => {
     const pod = await cluster.create(
       core('Pod', 'default', 'shell', { spec: { containers: [{ name: 'a', image: 'a' }] } }),

@@ -201,7 +201,10 @@ export class Processor<Type extends TriggeredType> {
     }
     const stored = items.filter((item) => (found.get(item) ?? verdictOf(item)) === 'stored');
     const contested = stored.filter((item) => found.has(item) && item.request.admission.operation !== 'CREATE');
-    if (isStrict && contested.length > 0) {
+    // All deletions look alike once the trigger is gone, so only a rival's record can show that this one was denied.
+    const mayHaveRival = ({ request }: Item<Type>): boolean =>
+      isStrict || (request.admission.operation === 'DELETE' && request.rules.length > 0);
+    if (contested.some(mayHaveRival)) {
       const unseen = await this.#unseenRecords(group, items);
       const mustWait = contested.filter(({ progress }) =>
         (progress.awaited ??= unseen).some((name) => unseen.includes(name)),
