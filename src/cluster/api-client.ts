@@ -77,7 +77,7 @@ export class ApiClient {
     }
   }
 
-  /** Undefined where there is no such resource. */
+  /** Gives undefined where there is no such resource. */
   get(address: Named, options?: CallOptions): Promise<Resource | undefined> {
     return tolerate(this.#send('GET', address, {}, options), 404);
   }
@@ -97,7 +97,7 @@ export class ApiClient {
     return this.#send('PATCH', address, query, { body, headers: { 'content-type': PATCH_TYPES[type] } });
   }
 
-  /** Takes DeleteOptions, such as `preconditions`. False where there was no such resource. */
+  /** Takes DeleteOptions, such as `preconditions`. It gives false where there was no such resource. */
   async delete(address: Named, options: JsonObject = {}): Promise<boolean> {
     return (await tolerate(this.#send('DELETE', address, {}, { body: options }), 404)) !== undefined;
   }

@@ -24,7 +24,7 @@ const SILENT: Log = { debug() {}, info() {}, warn() {} };
 
 /** One cluster, from `open` until `close`, which ends every watch, queue and election that was given its signal. */
 export class Cluster implements Session {
-  /** For people: the kubeconfig's context, or else the server's address. */
+  /** This name is for display. It is the kubeconfig's context, or else the server's address. */
   readonly name: string;
   readonly api: ApiClient;
   readonly log: Log;

@@ -29,7 +29,7 @@ interface Member {
   readonly name: string;
   readonly version: string;
   readonly leaseMs: number;
-  /** By this process's clock, so that clocks need not agree. */
+  /** The time is taken from this process's clock, so the replicas' clocks need not agree. */
   readonly seenAt: number;
 }
 

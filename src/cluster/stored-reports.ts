@@ -17,7 +17,7 @@ export interface StoredResult {
   readonly subject: JsonObject;
 }
 
-/** The report types that the cluster serves, each in one version. Empty where it serves neither API. */
+/** The report types that the cluster serves, each in one version. The result is empty where it serves neither API. */
 export function reportTypes(cluster: Cluster): StoredReportType[] {
   return Object.entries(REPORT_KINDS).flatMap(([group, kinds]) =>
     kinds.flatMap(

@@ -12,7 +12,7 @@ export interface QueueOptions {
   /** By default a key is tried until it succeeds. */
   readonly maxAttempts?: number;
   readonly maxRetryMs?: number;
-  /** Called after each failed attempt, counted from 1. */
+  /** This is called after each failed attempt. Attempts are counted from 1. */
   readonly onFailure?: (key: string, error: unknown, attempts: number) => void;
 }
 
@@ -54,7 +54,7 @@ export class WorkQueue {
     return this.#items.size;
   }
 
-  /** False if the key was dropped. Of several delays for one key, the one that ends first counts. */
+  /** Gives false if the key was dropped. If a key is given several delays, the one that ends first counts. */
   add(key: string, delayMs = 0): boolean {
     if (this.#session.signal.aborted) return false;
     let item = this.#items.get(key);

@@ -31,7 +31,7 @@ export interface ConvertOptions {
 }
 
 export interface Conversion {
-  /** Empty if there is an error among the diagnostics. */
+  /** This is empty if there is an error among the diagnostics. */
   readonly resources: readonly Resource[];
   readonly translations: readonly Translation[];
   /** Errors say what stopped the conversion, and warnings what to know about its result. */

@@ -4,7 +4,7 @@ import type { JsonPath } from '../values/json.ts';
 /** A construct that has no faithful translation. */
 export class Refusal extends Error {
   path: JsonPath | undefined;
-  /** Set where the construct is in an exception rather than in the policy. */
+  /** This is set where the construct is in an exception rather than in the policy. */
   document: Document | undefined;
 }
 
@@ -25,7 +25,7 @@ export function at<T>(path: JsonPath, work: () => T, document?: Document): T {
   }
 }
 
-/** Undefined where `work` is refused. */
+/** Gives undefined where `work` is refused. */
 export function attempt<T>(work: () => T): T | undefined {
   try {
     return work();

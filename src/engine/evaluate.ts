@@ -126,7 +126,7 @@ class Evaluator {
     }
   }
 
-  /** Resolves when to go on without the rule. Undefined if the verdict may depend on it. */
+  /** Resolves when to go on without the rule. It gives undefined if the verdict may depend on it. */
   #patienceWith({ phase, policy, rules }: PlanStep, rule: Rule): Promise<unknown> | undefined {
     const { waitForAudit } = this.#scope.request;
     if (!waitForAudit || (phase !== 'validate' && phase !== 'verifyImages')) return undefined;

@@ -33,7 +33,7 @@ type Parts = Pick<PolicySet, 'policies' | 'exceptions' | 'diagnostics' | 'unenfo
 interface RuleEntry {
   readonly policy: Policy;
   readonly rule: Rule;
-  /** Its place among the rules of its policy. */
+  /** This is the rule's place among the rules of its policy. */
   readonly place: number;
 }
 
@@ -47,7 +47,7 @@ const NO_OBJECT = '(no object)';
 /** A node of the plan cache. To follow one key after another is quicker than to join them into one. */
 class Slot {
   plan: Plan | undefined;
-  /** Set where a rule of the plan applies exceptions to other objects, so that those of any namespace count. */
+  /** This is set where a rule of the plan applies exceptions to other objects, so that those of any namespace count. */
   exceptions: readonly Exception[] | undefined;
   #byName: Map<string, Slot> | undefined;
   #byBucket: WeakMap<Bucket<Entry>, Slot> | undefined;

@@ -79,7 +79,7 @@ export function generateRights(): JsonObject[] {
   ];
 }
 
-/** For people. It leaves out UpdateRequests, which hold the objects of other users' requests. */
+/** This is meant for people. It leaves out UpdateRequests, which hold the objects of other users' requests. */
 export function viewerRights(): JsonObject[] {
   const kinds = KINDS.filter(({ role, storageVersion }) => storageVersion && role !== 'work' && role !== 'report');
   const policies = [...new Set(kinds.map(({ plural }) => plural))].sort();

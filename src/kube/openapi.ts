@@ -4,7 +4,7 @@ import type { Json, JsonPath } from '../values/json.ts';
 export interface Schema {
   /** This is absent where any type is allowed. */
   readonly type?: 'object' | 'array' | 'string' | 'integer' | 'number' | 'boolean';
-  /** For a built-in type, its name, such as `Container`. */
+  /** A built-in type has a name, such as `Container`. */
   readonly title?: string;
   readonly description?: string;
   readonly format?: string;
@@ -34,7 +34,7 @@ export interface Schema {
   readonly shapes?: () => readonly Schema[];
 }
 
-/** The schema of a field or map entry. Undefined when it is not known. */
+/** The schema of a field or map entry. It gives undefined when it is not known. */
 export function fieldSchema(schema: Schema | undefined, key: string): Schema | undefined {
   if (schema?.properties && Object.hasOwn(schema.properties, key)) return schema.properties[key];
   return typeof schema?.additionalProperties === 'object' ? schema.additionalProperties : undefined;

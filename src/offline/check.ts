@@ -25,7 +25,7 @@ export interface CheckOptions {
 /** What one rule says of one manifest. */
 export interface CheckResult {
   readonly policy: string;
-  /** Empty for the policy kinds that have no named rules. */
+  /** This is empty for the policy kinds that have no named rules. */
   readonly rule: string;
   readonly resource: { apiVersion: string; kind: string; namespace: string | undefined; name: string | undefined };
   readonly status: Status;

@@ -21,7 +21,7 @@ export interface KindDefinition {
   readonly role: 'policy' | 'exception' | 'binding' | 'context' | 'report' | 'work';
   /** The preferred version comes first. One schema serves them all. */
   readonly versions: readonly string[];
-  /** The version in which Kyverno stores it. Absent for the kinds that are built into Kubernetes. */
+  /** The version in which Kyverno stores it. It is absent for the kinds that are built into Kubernetes. */
   readonly storageVersion?: string;
   readonly schema: Schema;
 }

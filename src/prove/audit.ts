@@ -18,7 +18,7 @@ export interface AuditFinding {
   readonly rule: string;
   readonly message: string;
   readonly place: Place;
-  /** For a loophole, the request that gets through, and the like one that the rule fails. */
+  /** A loophole comes with the request that gets through, and a similar one that the rule fails. */
   readonly witness?: Witness;
   readonly counterpart?: Witness;
 }
@@ -58,7 +58,7 @@ export function audit(documents: readonly Document[], options: ProveOptions = {}
     if (!example) continue;
     const covers = (wide: WrittenRule, narrow: WrittenRule): boolean =>
       isNone(find(failingQuery(narrow, question, wide)));
-    // Of two rules that are equal, only the later one is reported.
+    // If two rules are equal, only the later one is reported.
     const cover = rules.find(
       (other, at) =>
         other !== rule &&

@@ -98,7 +98,10 @@ export function containerLoopholes(rule: WrittenRule, type: RequestType, catalog
 
 const ITEM = '[]';
 
-/** What an absent field amounts to, where that is not the zero of its type. Undefined where leaving it out is harmless. */
+/**
+ * What an absent field amounts to, where that is not the zero of its type. It is undefined where leaving it out is
+ * harmless.
+ */
 const WHEN_ABSENT: Readonly<Record<string, Json | undefined>> = {
   'SecurityContext.allowPrivilegeEscalation': true,
   'PodSpec.automountServiceAccountToken': true,

@@ -29,7 +29,7 @@ export class WrittenRule {
 
   readonly includes = ({ rule }: PolicyRule): boolean => this.#variants.some((variant) => variant.rule === rule);
 
-  /** What the real engine says. Undefined if the example lacks the answer to a lookup. */
+  /** What the real engine says. It gives undefined if the example lacks the answer to a lookup. */
   judge(
     example: Example,
     catalog: ServedKinds,

@@ -39,7 +39,7 @@ export interface Ranked {
 }
 
 export interface Summary {
-  /** Those that have a stored result. */
+  /** This counts only those that have a stored result. */
   resources: number;
   workloads: number;
   failingWorkloads: number;

@@ -9,7 +9,7 @@ import { valueAt, type Json, type JsonObject } from '../values/json.ts';
 export interface ReportedResource {
   readonly apiVersion: string;
   readonly kind: string;
-  /** Empty for a cluster-wide resource. */
+  /** This is empty for a cluster-wide resource. */
   readonly namespace: string;
   readonly name: string;
 }

@@ -11,7 +11,7 @@ export type ImageQuery = {
   credentials?: RegistryCredentials;
   /** The pull Secrets that the resource names, as `namespace/name`. One that cannot be read is passed over. */
   pullSecrets?: string[];
-  /** Set for a namespaced policy, which may use the Secrets of this namespace and no other credentials. */
+  /** This is set for a namespaced policy, which may use the Secrets of this namespace and no other credentials. */
   confinedTo?: string;
 };
 

@@ -28,7 +28,7 @@ export interface Target {
   /** This is empty for the resource itself. */
   readonly subresource: string;
   readonly operations: readonly Operation[];
-  /** Set where the rule names no operations, so that these are the ones that its type handles. */
+  /** This is set where the rule names no operations, so that these are the ones that its type handles. */
   readonly impliesOperations?: boolean;
   readonly scope?: 'Cluster' | 'Namespaced';
   /** Where given, only requests in these namespaces, or for these Namespaces. */
@@ -105,7 +105,10 @@ export interface Policy extends PolicyIdentity {
   readonly annotatesAudit?: boolean;
   /** Whether its mutate rules leave the writes of the server's background controllers alone. */
   readonly skipsBackgroundWrites?: boolean;
-  /** Set where it asks to be enforced by a generated native policy: by Kyverno's `switch`, or by our `annotation`. */
+  /**
+   * This is set where it asks to be enforced by a generated native policy: by Kyverno's `switch`, or by our
+   * `annotation`.
+   */
   readonly asksForNative?: 'switch' | 'annotation' | undefined;
   /** Gives Kyverno's warnings about outdated forms, which are shown when the policy is applied. */
   deprecations?(): string[];

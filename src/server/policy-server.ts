@@ -60,7 +60,7 @@ export interface PolicyServer {
   readonly set: PolicyStore['set'];
   readonly replicas: Replicas;
   readonly validator: PolicyValidator;
-  /** Defined during a hand-over. */
+  /** This is defined only during a hand-over. */
   readonly kyverno: KyvernoState | undefined;
   /** This is undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];

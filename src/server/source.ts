@@ -31,7 +31,7 @@ export interface PolicySource {
   register?(url: string): Promise<void>;
   /** How current its policies are. The age is in milliseconds. */
   readonly contact?: { readonly contactAge: number; readonly hasSteppedOut: boolean };
-  /** Called as the drain begins, and when it has ended. */
+  /** This is called as the drain begins, and when it has ended. */
   resign?(): Promise<void>;
   stop?(): Promise<void>;
 }

@@ -75,7 +75,7 @@ export function quantityToNumber(quantity: Quantity): number {
   return Number(`${quantity.nanos}e-9`);
 }
 
-/** Undefined if the quantity has a fraction. */
+/** Gives undefined if the quantity has a fraction. */
 export function quantityToInteger({ nanos }: Quantity): bigint | undefined {
   return nanos % NANOS_PER_UNIT === 0n ? nanos / NANOS_PER_UNIT : undefined;
 }

@@ -50,7 +50,10 @@ const MAX_REPAIRS = 16;
 
 type OnRepeat = (repeat: RepeatedKey) => void;
 
-/** Of two equal keys the last counts, as in kubectl. `onRepeat` is told of the first such pair, by offsets in `text`. */
+/**
+ * If a key appears twice the last one counts, as in kubectl. `onRepeat` is told of the first such pair, by offsets in
+ * `text`.
+ */
 export function parseYamlSpan(text: string, { start, end }: Span, onRepeat?: OnRepeat): Json {
   if (text.charCodeAt(start) === 0xfeff) start++;
   const source = text.slice(start, end);

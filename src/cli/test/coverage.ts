@@ -30,7 +30,7 @@ export async function reportCoverage(coverage: Coverage, files: SuiteFiles, flag
   return false;
 }
 
-/** Rounded down, so that 100 means all. */
+/** The percentage is rounded down, so that 100 means that everything is covered. */
 function percentOf(points: readonly Point[]): number {
   return Math.floor((100 * points.filter(isCovered).length) / Math.max(points.length, 1));
 }

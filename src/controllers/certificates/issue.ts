@@ -10,7 +10,7 @@ export interface CertificateRequest {
   /** The names and addresses of a server. With none, the certificate is an authority's. */
   readonly hosts: readonly string[];
   readonly milliseconds: number;
-  /** With none, the certificate signs itself. */
+  /** If no issuer is given, the certificate signs itself. */
   readonly issuer?: KeyPair;
 }
 

@@ -9,7 +9,7 @@ export function certificatesIn(pem: string): X509Certificate[] {
   );
 }
 
-/** Finds the certificate of the chain that the key belongs to. Undefined if the pair cannot be used. */
+/** Finds the certificate of the chain that the key belongs to. It gives undefined if the pair cannot be used. */
 export function certificateOf({ cert, key }: KeyPair): X509Certificate | undefined {
   try {
     const privateKey = createPrivateKey(key);

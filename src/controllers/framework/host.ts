@@ -21,7 +21,10 @@ import type { Observable } from './observable.ts';
 export interface Controller {
   /** Flags of `serve`, in commander's syntax. Their values reach `host.flags` in camel case, as text or booleans. */
   readonly flags?: readonly { syntax: string; help: string; fallback?: string }[];
-  /** Called on every replica once policies and settings are loaded, before it turns ready. Never under --shadow. */
+  /**
+   * This is called on every replica once policies and settings are loaded, before it turns ready. It is never called
+   * under --shadow.
+   */
   start(host: Host): Awaitable<void>;
 }
 
@@ -29,7 +32,7 @@ export interface Controller {
 export interface Admitted {
   readonly stage: 'mutate' | 'validate';
   readonly admission: AdmissionRequest;
-  /** Of the phases mutate and verifyImages, or of the phase validate. */
+  /** This covers the phases mutate and verifyImages, or else the phase validate. */
   readonly evaluation: Evaluation;
   readonly allowed: boolean;
   /** The rules that this call is for; undefined is all. Use it as `only` to run the later phases once a write. */
@@ -68,7 +71,10 @@ export interface Host {
   /** Shutdown waits a few seconds for these, after `signal` has aborted. */
   onStop(finish: () => Promise<void>): void;
 
-  /** By name. A Policy stays the same object until its generation, labels or annotations change. */
+  /**
+   * The policies are in the order of their names. A Policy stays the same object until its generation, labels or
+   * annotations change.
+   */
   policies(): PolicySet;
   onPolicies(listener: (set: PolicySet, previous: PolicySet) => void): void;
   settings(): ClusterSettings;

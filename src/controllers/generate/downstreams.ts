@@ -7,7 +7,7 @@ export interface Downstream {
   readonly target: TargetAddress;
   readonly origin: Origin;
   readonly version: bigint;
-  /** Its fingerprint as this leader last left it. */
+  /** This is the resource's fingerprint as this leader last left it. */
   readonly settled?: string | undefined;
   /** Whether it has been deleted, or lost its origin, and waits to be put back. */
   readonly isLost?: boolean;

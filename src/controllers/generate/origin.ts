@@ -14,7 +14,7 @@ export interface Claim {
   /** A `ruleKey`. */
   readonly rule: string;
   readonly trigger: ObjectReference;
-  /** Absent where the request cannot be repeated: a deletion, or a call to a subresource. */
+  /** This is absent where the request cannot be repeated: a deletion, or a call to a subresource. */
   readonly operation?: 'CREATE' | 'UPDATE' | undefined;
   /** This is kept only for a rule that depends on it. */
   readonly user?: UserInfo | undefined;

@@ -37,7 +37,7 @@ export interface RuleState {
   readonly removes: 'nothing' | 'data' | 'all';
 }
 
-/** For each rule, each replay as JSON with the short UIDs of its triggers run together. */
+/** For each rule, this holds each replay as JSON, with the short UIDs of its triggers joined into one text. */
 type StoredTriggers = [rule: string, [replay: string, uids: string][]][];
 
 export class GenerateState {
@@ -104,7 +104,10 @@ export class GenerateState {
     if (this.#rules.delete(rule)) this.#isSaved = false;
   }
 
-  /** How to run a rule again for a trigger that it has been through. Undefined for a trigger that it was never given. */
+  /**
+   * How to run a rule again for a trigger that it has been through. It gives undefined for a trigger that it was never
+   * given.
+   */
   replayFor(owner: WorkRule<'generate'>, trigger: Resource): Replay | undefined {
     const known = this.#triggers.get(ruleKey(owner))?.get(shortUid(trigger));
     if (known) return JSON.parse(known) as Replay;

@@ -113,7 +113,7 @@ export class Synchronizer {
       if (job) await this.generator.generate(job);
     } catch (error) {
       if (!job || !isRefusal(error)) throw error;
-      // As a record, the repair shows why it waits, and outlasts this leader.
+      // The repair is stored as a pending record, so it can show why it waits and it survives a change of leader.
       return recordConfirmed(host, job, job.admission);
     }
     // The job did not put these back, so they are left to any other job that wants them.

@@ -4,7 +4,7 @@ import { messageOf } from '../../values/errors.ts';
 import type { Host } from '../framework/host.ts';
 import { probe } from './probe.ts';
 
-/** Of several API servers only one can be asked. The others get this long to follow: each reloads once a second. */
+/** The probe reaches only one API server. The others get this long to follow, since each reloads once a second. */
 export const FOLLOW_MS = 2000;
 const RETRY_MS = 15_000;
 
@@ -31,7 +31,7 @@ export class Activations {
     this.#changed = changed;
   }
 
-  /** Called before each write, since an earlier probe says nothing of it. */
+  /** This is called before each write, since an earlier probe says nothing of it. */
   markUnconfirmed(key: string): void {
     this.#pending.set(key, { isAsked: false, isActive: false });
   }
@@ -40,7 +40,7 @@ export class Activations {
     this.#pending.delete(key);
   }
 
-  /** Called once all of a policy's objects are stored. Undefined if nothing is unconfirmed. */
+  /** This is called once all of a policy's objects are stored. It gives undefined if nothing is unconfirmed. */
   check(key: string, kind: NativeKind): Readonly<ActivationState> | undefined {
     const activation = this.#pending.get(key);
     if (activation && !activation.isAsked) void this.#confirm(key, kind, activation);

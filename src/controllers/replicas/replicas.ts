@@ -30,7 +30,7 @@ export interface Peers {
   /** The URL of this replica, and one that leads to any that is ready. */
   readonly own: string;
   readonly service: string;
-  /** The milliseconds since a ready replica's last contact. Undefined if it is unready or does not answer. */
+  /** The milliseconds since a ready replica's last contact. It gives undefined if it is unready or does not answer. */
   askContactAge(url: string): Promise<number | undefined>;
 }
 

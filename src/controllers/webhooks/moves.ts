@@ -27,7 +27,7 @@ export type Marks = ReadonlyMap<string, string> | 'too many';
 
 interface Move {
   readonly policy: Policy;
-  /** Undefined where this replica started after the move began, and never saw the old version. */
+  /** This is undefined where this replica started after the move began, and never saw the old version. */
   readonly from: Slot | undefined;
   registeredAt?: number;
   isOver?: boolean;

@@ -36,7 +36,7 @@ export type Cel =
   /** A `map` whose body also sees the place of each item, and runs only where `where` holds. */
   | {
       readonly op: 'indexed';
-      /** Set where the body gives a map of one entry, and the result is the map of them all. */
+      /** This is set where the body gives a map of one entry, and the result is the map of them all. */
       readonly givesMap?: true;
       readonly target: Cel;
       readonly index: Local;

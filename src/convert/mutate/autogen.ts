@@ -18,7 +18,10 @@ export function controllersOf(unit: Unit): string[] {
   return controllerKinds(unit).map(guessPlural);
 }
 
-/** The rules as they were written for Pods. Undefined unless autogen can reach every controller that they reached. */
+/**
+ * The rules as they were written for Pods. It gives undefined unless autogen can reach every controller that they
+ * reached.
+ */
 export function podsAlone(units: readonly Unit[], { kyvernoVersion }: ConversionSettings): Unit[] | undefined {
   // Kyverno's autogen for the CEL kinds passes over ReplicationControllers without a word.
   const isReached = (kind: string): boolean =>
@@ -31,7 +34,7 @@ export function podsAlone(units: readonly Unit[], { kyvernoVersion }: Conversion
   }));
 }
 
-/** The mutation in a form that every Kyverno moves to a Pod template correctly. Undefined if there is none. */
+/** The mutation in a form that every Kyverno moves to a Pod template correctly. It gives undefined if there is none. */
 export function forAutogen(mutation: MutationEntry, conditions: readonly NamedCondition[]): MutationEntry | undefined {
   const expression = asOneObject(mutation.expression);
   // Kyverno 1.17 does not rename the type `Object.metadata`, so only a change to the spec can be moved.

@@ -206,7 +206,9 @@ function overlayList(target: ResourcePart, pattern: Json[], place: PatchPlace): 
   return { unmet, active: TRUE, edits: [...edited.edits, ...merged.edits], included: undefined };
 }
 
-/** The classic engine leaves out a map that sets nothing, such as `emptyDir: {}`. Undefined if nothing is left. */
+/**
+ * The classic engine leaves out a map that sets nothing, such as `emptyDir: {}`. It gives undefined if nothing is left.
+ */
 function withoutEmptyMaps(pattern: Json): Json | undefined {
   if (Array.isArray(pattern) && isObject(pattern[0])) {
     const items = pattern.map(withoutEmptyMaps).filter((item) => item !== undefined);

@@ -166,7 +166,7 @@ function mergeOnce(foreach: Foreach, root: ResourcePart, pattern: Json): Patch {
     if (!isAnchored && !(walked && isSame(walked.over, own))) refuse('a loop that adds an item for each element');
     const { items } = enter(elements());
     const found = where(items, binary(field(items.item, key).get, '==', field(item, key).get));
-    // Of several elements that pick one item, the last to be applied wins.
+    // If several elements pick one item, the last to be applied wins.
     const element = sure(itemAt(collect(found), spec.order === 'Ascending' ? -1 : 0));
     return {
       env: asElement(element).env,

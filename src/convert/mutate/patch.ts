@@ -22,7 +22,7 @@ export interface TranslatedOverlay {
   /** Holds if there is something to merge. */
   readonly active: Cel;
   readonly edits: readonly Edit[];
-  /** Undefined where an apply configuration cannot do what the edits do. */
+  /** This is undefined where an apply configuration cannot do what the edits do. */
   readonly included: Included | undefined;
 }
 

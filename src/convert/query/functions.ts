@@ -256,7 +256,7 @@ export function translateCall(function_: string, args: readonly TranslatedValue[
       TranslatedValue,
     ];
   if (TAKE_NULL.has(function_)) return { ...translate(padded(args), env), isRestricted: areRestricted(args) };
-  // Of null it gives a list that holds null, in which nothing is ever found.
+  // Given null, it gives a list that holds null, in which nothing is ever found.
   if (function_ === 'to_array' && args[0]?.sequence) return orElse(args[0], []);
   env.needs?.push(...args);
   if (args.some((arg) => knownValue(arg) === null)) return { ...NULL, nullable: false };

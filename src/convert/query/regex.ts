@@ -45,7 +45,7 @@ function parseReplacement(template: string): Replacement {
   });
 }
 
-/** Undefined unless the pattern can match only once, at either end of the text, and its groups can be cut out. */
+/** Gives undefined unless the pattern can match only once, at either end of the text, and its groups can be cut out. */
 function replaceAnchored(text: Cel, source: string, replacement: Replacement): Cel | undefined {
   const structure = source.replaceAll(ESCAPE_OR_CLASS, 'x');
   if (hasOuterChoice(structure)) return undefined;

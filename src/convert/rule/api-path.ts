@@ -11,7 +11,7 @@ export interface ApiAddress {
 const PATH = /^\/?(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+))?\/([a-z\d.<>-]+)(?:\/([^/]+))?\/?$/;
 const TERM = /^([\w./-]+)(==?|!=)([^=()]*)$/;
 
-/** Undefined for a path that is no resource or list, or has a query that is more than equalities. */
+/** Gives undefined for a path that is no resource or list, or has a query that is more than equalities. */
 export function parseApiPath(text: string): ApiAddress | undefined {
   const [path = '', query = ''] = text.split('?');
   const [, group, version, namespace = '', resource, name = ''] = PATH.exec(path) ?? [];

@@ -14,7 +14,7 @@ export interface RecordedReads {
   readonly pod: InputShape;
   readonly request: InputShape;
   readonly namespace: InputShape;
-  /** By `apiVersion resource`, or `image`, `http` or `global`. */
+  /** The key is `apiVersion resource`, or `image`, `http` or `global`. */
   readonly lookups: Map<string, InputShape>;
   /** The kinds of those resources, where the rule names them. */
   readonly kinds: Map<string, string>;

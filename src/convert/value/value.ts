@@ -64,7 +64,7 @@ export interface TranslatedValue {
   /** The value of a key that is known only when the policy runs, and all values, where those are worked out. */
   readonly entry?: ((key: TranslatedValue) => TranslatedValue) | undefined;
   readonly values?: (() => TranslatedValue) | undefined;
-  /** For a template's metadata, which a rule sees completed, what the template really holds. */
+  /** A rule sees a template's metadata completed from its workload. This is what the template really holds. */
   readonly stored?: TranslatedValue | undefined;
   /** Whether only its fields can be read, and `get` is not the value itself. */
   readonly isVirtual?: boolean | undefined;

@@ -11,9 +11,9 @@ export interface PatternNode {
   readonly value: Json;
   readonly shapes: Shapes;
   readonly parent: PatternNode | undefined;
-  /** The key without its anchor. Undefined for a list item and for the root. */
+  /** The key without its anchor. It is undefined for a list item and for the root. */
   readonly name: string | undefined;
-  /** What stands before the anchor's bracket, which is empty for a condition. Undefined if there is no anchor. */
+  /** What stands before the anchor's bracket, which is empty for a condition. It is undefined if there is no anchor. */
   readonly anchor: string | undefined;
   /** Whether it is matched against the resource rather than written to it. */
   readonly matched: boolean;

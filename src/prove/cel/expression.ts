@@ -33,10 +33,10 @@ import { LOOKUP_RECEIVERS, lookUp } from './lookups.ts';
 import { expandMacro } from './macros.ts';
 
 export interface SymbolicScope {
-  /** The value of `object`, `variables.name` or a macro's variable. Undefined for any other name. */
+  /** The value of `object`, `variables.name` or a macro's variable. It is undefined for any other name. */
   readonly valueOf: (name: string) => Cases | undefined;
   readonly environment: CelEnvironment;
-  /** Undefined in a namespaced policy, whose lookups are confined. */
+  /** This is undefined in a namespaced policy, whose lookups are confined. */
   readonly lookups: SymbolicLookups | undefined;
   readonly place: Place;
 }

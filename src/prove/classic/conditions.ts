@@ -5,7 +5,7 @@ import { bind, bindAll, boolean, isConstant, known, memoize } from '../logic/val
 import { applyOperator } from './operators.ts';
 import { type SymbolicContext, renderValue } from './variables.ts';
 
-/** True, false or an error. Each list stops at the condition that decides it, and both lists are always tried. */
+/** Gives true, false or an error. Each list stops at the condition that decides it, and both lists are always tried. */
 export function conditionsHold(conditions: Conditions | undefined, context: SymbolicContext, place: Place): Cases {
   const until = (decisive: boolean, list: readonly Condition[], at: Place): Cases =>
     list.reduce<Cases>((before, condition, index) => {

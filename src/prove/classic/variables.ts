@@ -35,7 +35,7 @@ import { search, type QueryRoot } from './jmespath.ts';
 /** What a part of a classic rule can read. */
 export interface SymbolicContext {
   readonly request: UnknownRequest;
-  /** Absent for a name that is not defined. */
+  /** This is absent for a name that is not defined. */
   readonly variable: (name: string) => Cases;
   readonly probe?: Probe | undefined;
 }

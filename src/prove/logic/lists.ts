@@ -103,7 +103,7 @@ export function isEmpty(segments: readonly Segment[]): Formula {
 /** Counting builds a formula for each smaller number too, so it stops here. */
 const MAX_COUNT = 32;
 
-/** Undefined where the items cannot be counted, because one member gives several or the number is too large. */
+/** Gives undefined where the items cannot be counted, because one member gives several or the number is too large. */
 export function atLeast(segments: readonly Segment[], count: number): Formula | undefined {
   if (count < 2) return count < 1 ? TRUE : -isEmpty(segments);
   if (count > MAX_COUNT) return undefined;
@@ -122,7 +122,9 @@ export function atLeast(segments: readonly Segment[], count: number): Formula | 
   return reached[count];
 }
 
-/** The item at an index, which is absent past the end. Undefined where the order of the list is not modelled. */
+/**
+ * The item at an index, which is absent past the end. It gives undefined where the order of the list is not modelled.
+ */
 export function itemAt(shape: Shape, index: number): Cases | undefined {
   if (index < 0) return undefined;
   if (shape.kind === 'term') {

@@ -69,7 +69,7 @@ export function equalNumbers(left: Shape, right: Shape): Formula {
   if ((left as TypedTerm).type !== (right as TypedTerm).type) return FALSE;
   const same = areSame(left as TypedTerm, right as TypedTerm);
   const [some, others] = [left, right].map((side) => (side as TypedTerm).term.hints.atLeast?.(1));
-  // Of two sizes, it is at least known whether each is zero.
+  // When two sizes are compared, the prover at least knows whether each is zero.
   return some && others ? ifElse(some, and(others, same), -others) : same;
 }
 

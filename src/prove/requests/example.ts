@@ -79,7 +79,7 @@ export function completed(example: Example, catalog: ServedKinds): Example {
   return { ...example, admission, resources: example.resources.map(fill) };
 }
 
-/** Runs the real engine. Undefined if a policy asks a question that the example has no answer to. */
+/** Runs the real engine. It gives undefined if a policy asks a question that the example has no answer to. */
 export function judgeExample(
   set: PolicySet,
   example: Example,

@@ -70,7 +70,7 @@ export class SymbolicLookups {
     return discovery.findResource({ ...api, ...wanted }) ?? guessed;
   }
 
-  /** Absent where there is no such resource. */
+  /** The value is absent where there is no such resource. */
   get(row: ApiResource, namespace: Shape, name: Shape): Cases {
     const isNamespace = row.kind === 'Namespace' && row.group === '';
     const isOwn = isNamespace && name.kind === 'term' && name === this.#namespace;

@@ -17,7 +17,7 @@ import type { ServedKinds, RequestType, Row } from './types.ts';
 export interface UnknownRequest {
   readonly row: Row;
   readonly operation: Operation;
-  /** Null where the operation has none. */
+  /** This is null where the operation has none. */
   readonly object: Shape;
   readonly oldObject: Shape;
   readonly name: Shape;

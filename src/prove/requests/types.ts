@@ -68,7 +68,7 @@ export class ServedKinds {
     );
   }
 
-  /** Undefined for a custom kind that has no CRD among the inputs. */
+  /** Gives undefined for a custom kind that has no CRD among the inputs. */
   knownSchema(type: GroupVersionKind): Schema | undefined {
     const crd = this.#crds.find((each) =>
       crdResources(each).some(({ group, kind }) => group === type.group && kind === type.kind),

@@ -110,7 +110,7 @@ function patternMachine(text: string): Machine {
 /** A state of the deterministic automaton, which is built as far as it is explored. */
 class State {
   readonly id: number;
-  /** True or false once no further character can change the answer. */
+  /** This is true or false once no further character can change the answer. */
   readonly verdict: boolean | undefined;
   readonly #automaton: Automaton;
   readonly #states: readonly number[];

@@ -43,7 +43,7 @@ export class Sat {
     if (this.#propagate()) this.isUnsatisfiable = true;
   }
 
-  /** False if the decision led to a conflict, after which earlier decisions may have been taken back. */
+  /** Gives false if the decision led to a conflict, after which earlier decisions may have been taken back. */
   decide(formula: Formula): boolean {
     this.#decisions.push(this.#trail.length);
     this.#assign(formula, undefined);

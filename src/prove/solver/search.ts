@@ -55,7 +55,7 @@ export class Search {
     this.#sat.add(Array.from(literals, (literal) => -literal));
   }
 
-  /** Decides as little as makes the goal true, with the lemmas that bear on it. Undefined after a conflict. */
+  /** Decides as little as makes the goal true, with the lemmas that bear on it. It gives undefined after a conflict. */
   #justify(): Assignment | undefined {
     const assignment = new Assignment();
     const visited = new Set<Formula>();

@@ -16,7 +16,7 @@ interface PodPolicySpec {
 
 export interface Variant<Spec> {
   readonly spec: Spec;
-  /** Its entry in the policy's `status.autogen.configs`. The policy as written has none. */
+  /** This is the variant's entry in the policy's `status.autogen.configs`. The policy as written has none. */
   readonly autogen?: JsonObject;
   /** Whether it is for custom workloads. Their templates are found at run time, so its text is not rewritten. */
   readonly isCustom?: boolean;

@@ -21,7 +21,7 @@ interface Variant {
   readonly template: readonly string[];
 }
 
-/** For a rule about Pods, the same rule for the templates of the controllers that make them. */
+/** Given a rule about Pods, derives the same rule for the templates of the controllers that make them. */
 export function autogenFor(policy: ClassicPolicy): (rule: ClassicRule) => ClassicRule[] {
   const variants = (policy.spec.rules ?? []).every(allowsAutogen) ? variantsOf(policy) : [];
   return (rule) => (isAboutPods(rule) ? variants.map((variant) => derive(rule, variant)) : []);

@@ -105,7 +105,9 @@ export function targetsOf(block: Match, location: SourceLocation, byDefault: rea
   );
 }
 
-/** The namespaces, as wildcards, outside which a block matches nothing. Undefined where it is not bounded so. */
+/**
+ * The namespaces, as wildcards, outside which a block matches nothing. It gives undefined where it is not bounded so.
+ */
 export function namespacesOf(block: Match, location: SourceLocation): string[] | undefined {
   const lists = targetsOf(block, location, []).map(({ namespaces }) => namespaces);
   return lists.every((list) => list !== undefined) ? [...new Set(lists.flat())] : undefined;

@@ -25,7 +25,7 @@ export function editMap(copy: JsonObject, key: string, value: Json | undefined):
   else setOwn(copy, key, value);
 }
 
-/** The only keys in which a wide copy can differ from its source. Undefined for any other pair of maps. */
+/** The only keys in which a wide copy can differ from its source. It gives undefined for any other pair of maps. */
 export function editedKeys(copy: JsonObject, source: JsonObject): string[] | undefined {
   const edit = edits.get(copy);
   return edit?.source === source ? [...edit.keys] : undefined;

@@ -15,7 +15,7 @@ const SMALL_INTEGER = /^[1-9]\d{0,14}$/;
 const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 
-/** From `+` to `9`, which leaves most words with no more work done. */
+/** A number starts with a character from `+` to `9`, so most words need no further test. */
 function startsAsNumber(text: string): boolean {
   const first = text.charCodeAt(0);
   return first >= 0x2b && first <= 0x39;

@@ -49,7 +49,7 @@ class Network extends Opaque {
   }
 }
 
-/** Only the plain forms: no octal, hexadecimal or short IPv4, no zone, and no IPv4-mapped IPv6. */
+/** Only the plain forms are accepted: no octal, hexadecimal or short IPv4, no zone, and no IPv4-mapped IPv6. */
 function readIp(text: string): Network | undefined {
   if (text.length > MAX_ADDRESS_LENGTH) return undefined;
   const head = text.slice(0, text.lastIndexOf(':') + 1);

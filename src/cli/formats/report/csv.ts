@@ -21,7 +21,7 @@ const COLUMNS: (keyof WorkloadFailure)[] = [
 // A spreadsheet would run a cell that starts with `=`, and whoever writes a resource can put text in a message.
 const OPTIONS = { escape_formulas: true, quoted_match: /[\r\n]/ };
 
-/** One table: the failures, or else the first of the part that `--show` names. */
+/** CSV holds one table: the failures, or else the first table of the part that `--show` names. */
 export function* format(report: Report, flags: ReportFlags): Generator<string> {
   if (isShown('failures', flags)) {
     yield stringify([COLUMNS]);

@@ -168,7 +168,7 @@ function renamed(
   return { ...rest, policy: policy?.metadata?.name ?? '', [flag]: true, ...(operation && { operation }) };
 }
 
-/** The expectations that say of the new policies what the original said of the old. Undefined if none hold. */
+/** The expectations that say of the new policies what the original said of the old. It gives undefined if none hold. */
 async function settle(
   { source, original, successors }: Case,
   before: SuiteRunner,
@@ -187,7 +187,8 @@ async function settle(
         .map((result) => ({ candidate, result })),
     );
     const actual = answers.map(({ result }) => reportRow(result).result);
-    // Of several successors, one need not answer for a resource, and one may find a fault that the others do not.
+    // When a policy has several successors, one may not match a resource, and one may find a fault that the others
+    // miss.
     const allowed = [...accepted, ...(successors.length > 1 ? ['pass', 'skip'] : [])];
     const result = [...actual, 'skip'].find((each) => allowed.includes(each)) as Expectation['result'] | undefined;
     const expectation = {

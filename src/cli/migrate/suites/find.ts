@@ -33,7 +33,7 @@ export interface FoundSuite {
   readonly test: TestFile;
   readonly origin: DocumentOrigin;
   readonly policies: readonly Document[];
-  /** Its classic exceptions. */
+  /** These are the classic exceptions that the suite loads. */
   readonly exceptions: readonly Document[];
   readonly resources: readonly Resource[];
   readonly resourceFiles: readonly string[];

@@ -27,7 +27,7 @@ export interface Observation {
 /** `unknown` means that the request may still be stored. */
 export type Confirmation = 'stored' | 'unknown' | 'never';
 
-/** Undefined for a request that cannot be stored as it claims, or that would change nothing. */
+/** Gives undefined for a request that cannot be stored as it claims, or that would change nothing. */
 export async function observe(
   cluster: Cluster,
   trigger: Trigger,
@@ -135,7 +135,9 @@ async function readWithPlace(
   return { live: await cluster.read({ ...trigger, subresource }) };
 }
 
-/** The trigger as its first change after a resourceVersion left it. Undefined if the API server will not say. */
+/**
+ * The trigger as its first change after a resourceVersion left it. It gives undefined if the API server will not say.
+ */
 async function nextVersion(cluster: Cluster, trigger: Trigger, since: string): Promise<Resource | undefined> {
   const watch = new AbortController();
   const timer = setTimeout(() => watch.abort(), MAX_WATCH_MS);

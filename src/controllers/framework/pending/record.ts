@@ -19,7 +19,7 @@ export type TriggeredRule = WorkRule<TriggeredType>;
 /** What was noted before a request was admitted, by which the leader can tell whether this very change was stored. */
 export type Evidence = {
   recordedAt: number;
-  /** Whether the cluster showed the trigger as the request said it was. False if the server could not read it. */
+  /** Whether the cluster showed the trigger as the request said it was. It is false if the server could not read it. */
   wasChecked: boolean;
   /** The UID of the Pod that an eviction or a binding is about. */
   podUid?: string;

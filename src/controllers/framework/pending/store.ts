@@ -142,7 +142,7 @@ export async function writeStatus(host: Host, name: string, status: RecordStatus
   await tolerate(host.cluster.api.patch(address, 'merge', { status }), 404);
 }
 
-/** False if the record has changed since it was read. Only one that holds several requests can gain another. */
+/** Gives false if the record has changed since it was read. Only one that holds several requests can gain another. */
 export async function removeRecord(host: Host, { name, resourceVersion, spec }: PendingRecord): Promise<boolean> {
   const { api } = host.cluster;
   for (let at = 0; at < (spec.packed?.parts ?? 0); at++) await api.delete(addressOf(host, `${name}-${at}`));

@@ -15,7 +15,7 @@ export interface Anchor {
 
 const ANCHOR = /^([+<=X^]?)\((.+)\)$/;
 
-/** Reads a pattern key such as `=(name)`. Undefined for an ordinary key. */
+/** Reads a pattern key such as `=(name)`. It gives undefined for an ordinary key. */
 export function parseAnchor(text: string): Anchor | undefined {
   if (!text.includes('(')) return undefined;
   const [, written, key] = ANCHOR.exec(text.trim()) ?? [];

@@ -72,7 +72,9 @@ export function fixedType(text: string): Pick<ResourceLookup, 'apiVersion' | 'ki
   return { apiVersion, kind: fixed(kind), subresource: subresource || undefined };
 }
 
-/** The lookup that a call of a URL path makes. Undefined for a path that names no resource, such as `/version`. */
+/**
+ * The lookup that a call of a URL path makes. It gives undefined for a path that names no resource, such as `/version`.
+ */
 function lookupOfPath(method: 'GET' | 'POST', pieces: readonly Piece[]): ResourceLookup | undefined {
   const path = pieces.map((piece) => (typeof piece === 'string' ? piece : HOLE)).join('');
   const { pathname } = new URL(`https://api.invalid/${path.replace(/^\//, '')}`);
