@@ -26,7 +26,7 @@ export interface Release {
 export interface KyvernoInstallation {
   readonly namespace: string;
   readonly release: Release | undefined;
-  /** The flags of its admission controller, without their dashes. Undefined where there is no such Deployment. */
+  /** The flags of its admission controller, without their dashes. It is undefined where there is no such Deployment. */
   readonly flags: Readonly<Record<string, string>> | undefined;
   /** The data of its ConfigMap, unless the hand-over has changed it. */
   readonly settings: Record<string, string> | undefined;

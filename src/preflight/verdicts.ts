@@ -18,7 +18,7 @@ const CONCURRENCY = 8;
 
 export interface VerdictMismatch {
   readonly resource: string;
-  /** As `--accept` takes it. */
+  /** This is spelt as `--accept` takes it. */
   readonly policy: string;
   readonly rule: string;
   readonly kyverno: string;
@@ -160,7 +160,7 @@ function writtenAt({ timestamp }: StoredRow): number {
   return 1000 * (timestamp?.seconds ?? Infinity);
 }
 
-/** When anything but the status of an object was last written. */
+/** Gives the time of an object's last write, not counting writes to its status. */
 function changedAt({ metadata }: Resource): number {
   const writes = objectsAt(metadata, 'managedFields').filter(({ subresource }) => subresource !== 'status');
   return Math.max(

@@ -20,7 +20,7 @@ export interface UnreadyPolicy extends PolicyReference {
 
 export interface AuditPolicy extends PolicyReference {
   readonly passed: number;
-  /** Why enforcing it may block something. Undefined where nothing stored would be blocked. */
+  /** Why enforcing it may block something. It is undefined where nothing stored would be blocked. */
   readonly obstacle: string | undefined;
 }
 

@@ -27,7 +27,7 @@ import { Owners, rollUp, type Workload } from './workloads.ts';
 
 export interface ReportOptions extends ReportFilters {
   readonly kubeconfig?: string | undefined;
-  /** By default, the current one. */
+  /** The default is the current one. */
   readonly contexts?: readonly string[] | undefined;
   readonly onProgress?: ((label: string, done: number, all: number) => void) | undefined;
 }
@@ -36,7 +36,7 @@ export type InCluster<Row> = Row & { readonly cluster: string };
 
 export interface Report {
   readonly createdAt: string;
-  /** Those that could be read. */
+  /** This holds only those that could be read. */
   readonly clusters: readonly string[];
   readonly failures: Failures;
   readonly exceptions: readonly InCluster<ExceptionState>[];

@@ -72,8 +72,8 @@ export interface Host {
   onStop(finish: () => Promise<void>): void;
 
   /**
-   * The policies are in the order of their names. A Policy stays the same object until its generation, labels or
-   * annotations change.
+   * Cluster-wide policies come first, then each namespace's, sorted by name. A Policy stays the same object until its
+   * generation, labels or annotations change.
    */
   policies(): PolicySet;
   onPolicies(listener: (set: PolicySet, previous: PolicySet) => void): void;

@@ -83,7 +83,7 @@ function carryRights(theirs: ValuesReader, put: Put): void {
   put('rbac.clusterRoles', [...new Set(viewRoles.filter((name) => name !== 'view'))]);
 }
 
-/** Where Kyverno counts exceptions, by its flags. Undefined where it has no Deployment to show them. */
+/** Where Kyverno counts exceptions, by its flags. It gives undefined where it has no Deployment to show them. */
 function liveExceptionNamespaces({ flags }: KyvernoInstallation): string[] | undefined {
   return flags && namespacesOf(flags.enablePolicyException, flags.exceptionNamespace);
 }

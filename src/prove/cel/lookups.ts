@@ -1,5 +1,5 @@
 // The CEL functions that ask the cluster, a registry or a service.
-import { celImageData } from '../../rules/cel/images/image-shape.ts';
+import { celImageData } from '../../rules/cel/libraries/image-data.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { call } from '../logic/calls.ts';
 import { fieldOf } from '../logic/maps.ts';

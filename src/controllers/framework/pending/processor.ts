@@ -162,7 +162,7 @@ export class Processor<Type extends TriggeredType> {
     for (const { error } of failures.values()) throw error;
   }
 
-  /** The requests of a record, with their rules. Undefined while its parts are still being written. */
+  /** The requests of a record, with their rules. It gives undefined while its parts are still being written. */
   async #load(progress: Progress): Promise<Item<Type>[] | undefined> {
     const { policyKey } = progress.record.spec;
     const requests = await readRequests(this.#host, progress.record);
@@ -212,7 +212,7 @@ export class Processor<Type extends TriggeredType> {
       const changes = new Set(mustWait.map(changeOf));
       for (const item of contested) if (changes.has(changeOf(item))) found.delete(item);
     }
-    // Of several requests for the same change, only one was stored: the last, since none is recorded after the change.
+    // If several requests ask for the same change, the last was stored, since none is recorded after the change.
     for (const rivals of groupBy(stored, changeOf).values()) {
       const winner = rivals.find((item) => verdictOf(item) === 'stored') ?? rivals.at(-1);
       for (const item of rivals) if (item !== winner && found.has(item)) found.set(item, 'never');

@@ -6,7 +6,7 @@ import { mapConcurrently, Suspension } from '../../../runtime/lookups.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { JsonObject } from '../../../values/json.ts';
 import { explained, faultOf } from '../faults.ts';
-import { celImageData } from './image-shape.ts';
+import { celImageData } from '../libraries/image-data.ts';
 import { isRefusal, Registry } from '../../classic/verify-images/registry.ts';
 import { repositoryOf } from '../../classic/verify-images/verify-image.ts';
 import type { ImageInputs } from './inputs.ts';
