@@ -80,6 +80,8 @@ export function checkTranslation(product, values, options) {
     product.resetLogic();
     const request = product.unknownRequest(type, own[0].catalog);
     const outcomes = policies.outcomes(request);
+    // An API path with a query is an unknown to the translation, and the examples give it no value.
+    if (request.lookups.asked.some(({ port }) => port === 'apiCall')) continue;
     const rows = request.lookups.asked.flatMap(({ row }) => row ?? []);
     for (const { example, catalog } of own) {
       const evaluation = product.judgeExample(policies.set, { ...example, rows }, catalog);

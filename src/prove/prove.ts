@@ -87,7 +87,7 @@ export function compare(first: readonly Document[], second: readonly Document[],
     const [ofA, ofB] = [a, b].map(({ set }) => judgeExample(set, example, question.catalog));
     if (!ofA || !ofB) return [];
     const [inA, inB] = [describeFailures(failuresIn(ofA), 'A'), describeFailures(failuresIn(ofB), 'B')];
-    if (isLenient && inB.some(({ status }) => status === 'error')) return [];
+    if (isLenient && failuresIn(ofB).some(({ outcome }) => outcome.status === 'error' || outcome.isFault)) return [];
     return inA.length === 0 ? inB : inB.length === 0 && !implies ? inA : [];
   };
   const { examples: [example] = [], obstacle } = findExample(

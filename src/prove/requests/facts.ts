@@ -1,17 +1,18 @@
 // What a proof assumes of a request, and what more a witness must satisfy for an API server to accept it.
 import { all, and, implies, or, TRUE } from '../logic/formula.ts';
 import { isEmpty, itemsOf } from '../logic/lists.ts';
+import { keyOf } from '../logic/maps.ts';
 import { hasAmount, orderOfNumbers, orderOfText, QUANTITY } from '../logic/numbers.ts';
 import { NOWHERE } from '../logic/place.ts';
 import { requiredFields } from '../logic/term.ts';
-import { containsWildcard, equalTexts, isOneOf, matchesRegex, oneOf, testText } from '../logic/text.ts';
+import { containsWildcard, equalTexts, hasAffix, isOneOf, matchesRegex, oneOf, testText } from '../logic/text.ts';
 import type { Formula, Term, TermType, TypedTerm } from '../logic/types.ts';
 import { constant } from '../logic/value.ts';
 import { FIELDS, fieldNameOf, holdsName, NEEDED, SYNTAX } from './conventions.ts';
 import type { UnknownRequest } from './request.ts';
 
 export const ASSUMPTIONS = [
-  "Objects fit their kinds' schemas, a Pod has a container, and names and labels hold none of * ? | & < >.",
+  "Objects fit their kinds' schemas, a Pod has a container, and names, labels and AppArmor profiles are no patterns.",
   'The cluster serves the built-in kinds and those that the policies name, and a request comes from a known user.',
   'Lookups succeed, and their answers are unknowns that both sides share.',
   "No request reaches the engine's limits on size and cost.",
@@ -38,6 +39,8 @@ function isFilled(list: Term): Formula {
   return implies(list.is('list'), -isEmpty(itemsOf(list.as('list'))));
 }
 
+const APP_ARMOR = 'container.apparmor.security.beta.kubernetes.io/';
+
 function isPlain(text: TypedTerm): Formula {
   return and(-containsWildcard(text), -matchesRegex(text, '[|&<>]'));
 }
@@ -62,6 +65,13 @@ export function assumed(term: Term, request: UnknownRequest): Formula {
     );
   }
   if (isLabelKey(term) || isLabelValue(term) || holdsName(fieldNameOf(term))) return isPlain(text);
+  if (origin.kind === 'entry' && isMetadata(term.parent, 'annotations')) {
+    const isProfile = hasAffix('startsWith', keyOf(term), constant(APP_ARMOR), NOWHERE);
+    return implies(
+      isProfile,
+      or(hasAffix('startsWith', text, constant('localhost/'), NOWHERE), -matchesRegex(text, '[|&<>]')),
+    );
+  }
   if (fieldNameOf(term) === 'UserInfo.username') return -equalTexts(text, constant(''));
   if (schema?.title === 'Quantity') return implies(term.is('string'), hasAmount(text, QUANTITY));
   return schema?.enum
@@ -123,6 +133,15 @@ function hasSyntax(term: Term, request: UnknownRequest): Formula {
     (schema?.format === 'date-time' && SYNTAX.time) ||
     FIELDS[fieldNameOf(term)]?.syntax;
   if (syntax) return matchesRegex(text, syntax);
+  if (origin.kind === 'entry' && isMetadata(parent, 'annotations')) {
+    // An AppArmor annotation must name a container of the Pod, and the first container of a witness is `app`.
+    const key = keyOf(term);
+    const namesProfile = and(equalTexts(key, constant(`${APP_ARMOR}app`)), matchesRegex(text, SYNTAX.appArmorProfile));
+    return and(
+      matchesRegex(text, '^[ -~]*$'),
+      implies(hasAffix('startsWith', key, constant(APP_ARMOR), NOWHERE), namesProfile),
+    );
+  }
   const isRequired = requiredFields(parent?.schema).includes(name) && name !== 'apiGroup';
   return matchesRegex(text, isRequired ? '^[ -~]+$' : '^[ -~]*$');
 }
@@ -139,6 +158,8 @@ function isInRange(term: Term, type: 'integer' | 'fraction'): Formula {
 
 /** With no schema, a field most likely has the type that its use suggests. Witnesses of that sort are tried first. */
 export function likely(term: Term): Formula {
+  // The API server sends a quantity as a text, however it was written.
+  if (term.schema?.title === 'Quantity') return implies(term.present, term.is('string'));
   if (term.schema || term.root.origin.kind === 'call' || term.origin.kind === 'key') return TRUE;
   const hasFields = [...term.children.values()].some(({ name }) => name !== undefined);
   if (hasFields) return implies(term.present, term.is('map'));
