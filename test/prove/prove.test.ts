@@ -114,6 +114,47 @@ describe('two sets', () => {
     expect(ask(service(rule), exempting).witnesses[0].userInfo.groups).toEqual(['admins']);
   });
 
+  test('a witness names the user that a rule is about', () => {
+    const match = { any: [{ resources: { kinds: ['Service'] }, subjects: [{ kind: 'User', name: 'carol' }] }] };
+    const forCarol = service({ ...pattern({ spec: { type: 'ClusterIP' } }), match });
+    expect(ask(forCarol, cel('true', 'services')).witnesses[0].userInfo.username).toBe('carol');
+  });
+
+  test('a Role with no rules has them as null', () => {
+    const [a, b] = ['', 'object.rules == null || '].map((guard) =>
+      cel(`!has(object.rules) || ${guard}size(object.rules) < 2`, 'roles', 'rbac.authorization.k8s.io'),
+    );
+    expect(ask(a, b).witnesses[0].object.rules).toBeNull();
+  });
+
+  test('an exception with a time to live is not the same as one that stays', () => {
+    const withException = (labels) => [
+      service(pattern({ spec: { type: 'ClusterIP' } })),
+      {
+        apiVersion: 'kyverno.io/v2',
+        kind: 'PolicyException',
+        metadata: { name: 'allow', namespace: 'ops', labels },
+        spec: {
+          exceptions: [{ policyName: 'classic', ruleNames: ['*'] }],
+          match: { any: [{ resources: { namespaces: ['shop'] } }] },
+        },
+      },
+    ];
+    const expiring = withException({ 'cleanup.kyverno.io/ttl': '12h' });
+    expect(ask(expiring, withException({})).obstacle.construct).toBe('an exception that will expire');
+    expect(ask(expiring, expiring).verdict).toBe('proved');
+  });
+
+  test('NotIn finds no list among the members of a list', () => {
+    const widget = (rule) => classic(rule, 'example.org/v1/Widget');
+    const preconditions = [
+      { key: '{{ type(request.object.spec.parts[0] || `0`) }}', operator: 'Equals', value: 'array' },
+    ];
+    const rule = (operator) => widget({ preconditions, ...deny('{{ request.object.spec.parts }}', operator, ['a']) });
+    expect(ask(rule('NotIn'), widget({ preconditions, validate: { deny: {} } })).verdict).not.toBe('refuted');
+    expect(ask(rule('NotIn'), rule('In')).verdict).toBe('refuted');
+  });
+
   test('a rule for every kind is tried on kinds that no match block names', () => {
     const [a, b] = ['Gadget', 'Gizmo'].map((kind) => classic(deny('{{ request.object.kind }}', 'Equals', kind), '*'));
     expect(['Gadget', 'Gizmo']).toContain(ask(a, b).witnesses[0].object.kind);

@@ -12,6 +12,7 @@ import type {
   ParamRef,
 } from '../../policy/types.ts';
 import { kubernetesEnvironment, kyvernoEnvironment } from '../../rules/cel/environments.ts';
+import { expiryOf, TTL_LABEL } from '../../rules/expiry.ts';
 import type { Exception, Policy, Rule, Scope as EngineScope } from '../../runtime/rule.ts';
 import { type JsonPath, valueAt } from '../../values/json.ts';
 import { all, and, any, choice, FALSE, TRUE } from '../logic/formula.ts';
@@ -344,8 +345,11 @@ function exceptionHolds(exception: Exception, policy: Policy, request: UnknownRe
 
 /** A proof holds at any time, before an exception expires and after. */
 export function isCurrent({ expiresAt, document }: Exception): Formula {
-  if (expiresAt === undefined) return TRUE;
-  return expiresAt < NOW
-    ? FALSE
-    : choice(`before ${expiresAt}`, { document, path: [], construct: 'an exception that will expire' });
+  const place = { document, path: [], construct: 'an exception that will expire' };
+  const ttl = document.value.metadata?.labels?.[TTL_LABEL];
+  // A time to live such as `12h` starts only when the exception is stored, so a file does not say when it ends.
+  const isLiving =
+    ttl !== undefined && expiryOf(String(ttl), Infinity) === Infinity ? choice(`within ${ttl}`, place) : TRUE;
+  if (expiresAt === undefined) return isLiving;
+  return expiresAt < NOW ? FALSE : and(isLiving, choice(`before ${expiresAt}`, place));
 }

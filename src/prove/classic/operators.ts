@@ -218,9 +218,10 @@ function areOldMembers(wanted: boolean, { key, value, place, unknown }: Operands
   if (typeOf(value) !== 'list') return unknown();
   if (typeOf(key) !== 'list')
     return isScalar(key) ? (wanted ? 1 : -1) * inList(value, spell(key, place), place) : FALSE;
+  const isNested = (item: Shape): boolean => ['list', 'map'].includes(typeOf(item));
   const isListed = (item: Shape): Formula =>
-    ['list', 'map'].includes(typeOf(item))
-      ? unknown()
-      : some(itemsOf(value), (members) => holds(members, (member) => equal(member, item, place)));
-  return (wanted ? 1 : -1) * every(itemsOf(key), (item) => holds(item, isListed));
+    isNested(item) ? FALSE : some(itemsOf(value), (members) => holds(members, (member) => equal(member, item, place)));
+  const result = (wanted ? 1 : -1) * every(itemsOf(key), (item) => holds(item, isListed));
+  const hasNested = some(itemsOf(key), (item) => holds(item, isNested));
+  return hasNested === FALSE ? result : ifElse(hasNested, unknown(), result);
 }

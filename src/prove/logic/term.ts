@@ -103,7 +103,8 @@ class Unknown implements Term {
       const known = fieldSchema(schema, key);
       const isRuledOut = !known && schema !== undefined && isClosed(schema);
       const present = isRuledOut ? FALSE : isRequired(schema, key) ? this.is('map') : undefined;
-      child = newTerm(origin, { schema: known, present });
+      const isNullable = SENT_AS_NULL[schema?.title ?? '']?.includes(key);
+      child = newTerm(origin, { schema: known, present, types: isNullable ? [...typesOf(known), 'null'] : undefined });
     } else {
       const values = schema?.properties ? undefined : schema?.additionalProperties;
       child = newTerm(origin, { schema: typeof values === 'object' ? values : undefined });
@@ -141,6 +142,13 @@ const ALSO_REQUIRED: Readonly<Record<string, readonly string[]>> = {
   ReplicationController: ['spec'],
   ReplicationControllerSpec: ['template'],
   StatefulSet: ['spec'],
+};
+
+/** The API server sends these lists as null when they are unset. It leaves out nearly all other such fields. */
+const SENT_AS_NULL: Readonly<Record<string, readonly string[]>> = {
+  ClusterRole: ['rules'],
+  EndpointSlice: ['endpoints', 'ports'],
+  Role: ['rules'],
 };
 
 export function requiredFields(schema: Schema | undefined): string[] {

@@ -7,6 +7,7 @@ import { completed, type Example } from './example.ts';
 import type { ServedKinds } from './types.ts';
 
 const MAX_SHORTENINGS = 200;
+const ANYONE = { username: 'someone', groups: ['system:authenticated'] };
 
 /** Gives undefined if the engine confirms neither the drafts nor anything near them. */
 export function settle(
@@ -19,7 +20,11 @@ export function settle(
   const works = (example: Example): boolean => {
     checkDeadline();
     const finished = finish([example]);
-    return finished.every(({ admission }) => isPossible(admission)) && confirm(finished);
+    // A request with no user meets every `subjects` filter, so the user is left out only if any other would do.
+    const holdsForAnyone = (): boolean =>
+      Boolean(example.admission.userInfo.username) ||
+      confirm(finished.map((each) => withAdmission(each, { userInfo: ANYONE })));
+    return finished.every(({ admission }) => isPossible(admission)) && confirm(finished) && holdsForAnyone();
   };
   const draft = drafts[0] as Example;
   let best = [...plainUpdates(draft), draft].find(works) ?? [...shortenings(draft)].find(works);
