@@ -84,7 +84,8 @@ export function convertPolicy(document: Document, options: ConvertOptions = {}):
   const requirements = to === 'cel' ? resources.flatMap(requirementsOf) : [];
   const lacking = kyvernoVersion && requirements.find(({ since }) => !isAtLeast(kyvernoVersion, since));
   if (lacking) {
-    const message = `cannot convert for Kyverno ${kyvernoVersion}: ${lacking.feature} needs Kyverno ${lacking.since}`;
+    const needed = lacking.since === 'Thyra' ? 'Thyra' : `Kyverno ${lacking.since}`;
+    const message = `cannot convert for Kyverno ${kyvernoVersion}: ${lacking.feature} needs ${needed}`;
     return refused(message, { path: ['spec', 'rules'] });
   }
   const after = compile(resources.map((value) => ({ value })));

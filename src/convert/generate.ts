@@ -51,6 +51,10 @@ export function translateGenerate(unit: Unit, generate: Generate, settings: Conv
     orphanDownstreamOnPolicyDelete: toggle(generate.orphanDownstreamOnPolicyDelete),
     skipBackgroundRequests: unit.rule.skipBackgroundRequests === false ? false : undefined,
   });
+  if (settings.kyvernoVersion && !generate.orphanDownstreamOnPolicyDelete && generate.synchronize)
+    settings.note(
+      `only Thyra hands over what ${unit.rule.name} generated, so under Kyverno set its orphanDownstreamOnPolicyDelete before you delete the classic policy`,
+    );
   const { kind, metadata } = unit.policy;
   // The annotation lets the new policy take over the resources that the classic rule generated.
   const origin = `${kind}/${metadata?.name}/${unit.sources.map((source) => source.name).join(',')}`;

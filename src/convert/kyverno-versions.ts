@@ -1,6 +1,7 @@
 // What a converted policy needs of the Kyverno that is to run it. An older Kyverno drops a field that it does not know.
 import { dottedName, nodesOf, parseIfValid } from '../cel/index.ts';
 import type { Resource } from '../kube/resource.ts';
+import { ONLY_ON_TRIGGER } from '../rules/cel/mutate/existing.ts';
 import { isObject, type Json, own } from '../values/json.ts';
 import { mapExpressions } from './native/source.ts';
 
@@ -21,7 +22,7 @@ const FIELDS: Readonly<Record<string, string>> = {
 
 const FUNCTIONS: Readonly<Record<string, string>> = { 'regex.replace': '1.19', 'json.marshal': '1.19' };
 
-export function requirementsOf({ spec = {} }: Resource): Requirement[] {
+export function requirementsOf({ metadata, spec = {} }: Resource): Requirement[] {
   const called = new Set<string>();
   mapExpressions(spec, (expression) => {
     const root = parseIfValid(expression);
@@ -34,6 +35,9 @@ export function requirementsOf({ spec = {} }: Resource): Requirement[] {
     ...Object.entries(FIELDS).filter(([path]) => valuesAt(spec as Json, path.split('.')).length > 0),
     ...Object.entries(FUNCTIONS).flatMap(([name, since]) => (called.has(name) ? [[`${name}()`, since]] : [])),
     ...(controllers.includes('replicationcontrollers') ? [['autogen for ReplicationControllers', 'Thyra']] : []),
+    ...(metadata?.annotations?.[ONLY_ON_TRIGGER]
+      ? [['mutate.targets without mutateExistingOnPolicyUpdate', 'Thyra']]
+      : []),
   ].map(([feature = '', since = '']) => ({ feature, since }));
 }
 

@@ -4,7 +4,7 @@ import type { ClassicPolicy, NamedExpression } from '../policy/types.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { and, conjunctsOf, isTrue } from './cel/logic.ts';
 import { CelPrinter } from './cel/print.ts';
-import { type Cel, contains, named, reads } from './cel/tree.ts';
+import { type Cel, contains, literal, named, reads } from './cel/tree.ts';
 import type { NamedCondition } from './match/selection.ts';
 import type { Environment } from './rule/environment.ts';
 import type { Exemption } from './rule/exceptions.ts';
@@ -113,16 +113,25 @@ export function splitConditions(conditions: readonly NamedCondition[]): {
 /** Writes a CEL exception for each classic one that lifts the rule. It names only the rule's new policy. */
 export function writeExceptions(exemptions: readonly Exemption[], policy: Resource, unit: Unit): Resource[] {
   const name = policy.metadata?.name ?? '';
+  // A CEL exception cannot name a policy's namespace, and would lift every tenant's policy of this name.
+  const namespace = policy.kind?.startsWith('Namespaced') ? policy.metadata?.namespace || 'default' : undefined;
+  const confinement = namespace
+    ? [{ name: 'namespace', expression: `request.namespace == ${new CelPrinter().print(literal(namespace))}` }]
+    : [];
   return exemptions.map(({ exception, holds }) => {
     const own = exception.metadata?.name ?? '';
     const isOnlyOne = exception.spec.exceptions.length === 1 && name === unit.policy.metadata?.name;
     return {
       apiVersion: KYVERNO_API,
       kind: 'PolicyException',
-      metadata: metadataFrom(exception, isOnlyOne ? own : objectName(own, name), exception.metadata?.namespace),
+      metadata: metadataFrom(
+        exception,
+        isOnlyOne ? own : objectName(own, namespace ?? '', name),
+        exception.metadata?.namespace,
+      ),
       spec: {
         policyRefs: [{ name, kind: policy.kind ?? '' }],
-        matchConditions: [{ name: 'exempt', expression: new CelPrinter(true).print(holds) }],
+        matchConditions: [...confinement, { name: 'exempt', expression: new CelPrinter(true).print(holds) }],
       },
     };
   });

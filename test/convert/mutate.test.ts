@@ -83,7 +83,11 @@ test('nothing is written that the target Kyverno would ignore', () => {
   expect(reasonOf(withTargets, { kyvernoVersion: '1.18' })).toContain(
     'targetMatchConstraints.expression needs Kyverno 1.19',
   );
-  expect(convert(withTargets, { kyvernoVersion: '1.20', check: false })).toHaveLength(2);
+  expect(reasonOf(withTargets, { kyvernoVersion: '1.20' })).toContain(
+    'without mutateExistingOnPolicyUpdate needs Thyra',
+  );
+  const onUpdate = { ...withTargets, spec: { ...withTargets.spec, mutateExistingOnPolicyUpdate: true } };
+  expect(convert(onUpdate, { kyvernoVersion: '1.20', check: false })).toHaveLength(2);
   const policy = classic(merge({ spec: { hostname: 'a' } }));
   const resourcesOf = (options) =>
     convert(policy, { ...options, check: false })[0].spec.matchConstraints.resourceRules.flatMap(

@@ -1,6 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { convertPolicy } from '../../src/convert/convert.ts';
+import { compile } from '../../src/engine/compile.ts';
 import { classic, convert, deployment, engineOf, pod } from './harness.ts';
 
 const mutated = (mutate, resource) => engineOf(convert(classic({ mutate }))).run(resource).patched;
@@ -198,4 +199,64 @@ test('a skipped image needs no signature, and its tag exempts no other digest', 
       verdict(pod({ containers: [{ name: 'a', image: `ghcr.io/shop/${image}` }] }), {}, { images: { signatures } });
     expect(images.map(verdictOn)).toEqual(['ok', 'ok', 'fail', 'fail']);
   }
+});
+
+test('a Notary attestor loses none of its demands', () => {
+  const certificates = { cert: 'PEM', ctlog: { tsaCertChain: 'TSA' } };
+  const notary = (attestor) =>
+    convert(classic({ verifyImages: signedBy([attestor], { type: 'Notary' }) }), { check: false });
+  expect(notary({ certificates })[0].spec.attestors[0].notary).toEqual({
+    certs: { value: 'PEM' },
+    tsaCerts: { value: 'TSA' },
+  });
+  expect(() => notary({ certificates, annotations: { stage: 'production' } })).toThrow('for a Notary attestor');
+});
+
+test('the hash that was written wins over the one that the API server fills in', () => {
+  const attestor = { keys: { kms, signatureAlgorithm: 'sha256' }, signatureAlgorithm: 'sha512' };
+  const [{ spec }] = convert(classic({ verifyImages: signedBy([attestor]) }), { check: false });
+  expect(spec.attestors[0].cosign.key.hashAlgorithm).toBe('sha512');
+});
+
+test('an exception to Pod Security controls lifts no rule of another type', () => {
+  const spec = {
+    exceptions: [{ policyName: 'example', ruleNames: ['*'] }],
+    match: { any: [{ resources: { kinds: ['Pod'] } }] },
+    podSecurity: [{ controlName: 'Host Namespaces' }],
+  };
+  const exceptions = [
+    { apiVersion: 'kyverno.io/v2', kind: 'PolicyException', metadata: { name: 'a', namespace: 'b' }, spec },
+  ];
+  const resources = convert(classic({ verifyImages: signedBy([{ keys: { kms } }]) }), { exceptions, check: false });
+  expect(resources.map(({ kind }) => kind)).toEqual(['ImageValidatingPolicy']);
+});
+
+test.each([
+  [{}, {}],
+  [{ skipBackgroundRequests: false }, { mutateExistingOnPolicyUpdate: true }],
+  [{ match: { any: [{ resources: { kinds: ['ConfigMap'], operations: ['DELETE'] } }] } }, {}],
+])('a rule with targets runs on the same occasions as before: %j', (rule, more) => {
+  const targets = [{ apiVersion: 'v1', kind: 'Secret', name: 'keys', namespace: 'ops' }];
+  const mutate = { targets, patchStrategicMerge: { metadata: { labels: { a: 'b' } } }, ...more };
+  const policy = classic({ mutate, ...rule }, {}, ['ConfigMap']);
+  const [before, after] = [policy, convert(policy)[0]].map((value) => {
+    const { runsOnDelete, onPolicyUpdate, skipBackgroundRequests } = compile([{ value }]).policies[0].rules[0].work;
+    return { runsOnDelete, onPolicyUpdate, skipBackgroundRequests };
+  });
+  expect(after).toEqual(before);
+});
+
+test('a user of Kyverno is warned that it does not hand over what was generated', () => {
+  const generate = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    name: 'a',
+    namespace: 'b',
+    synchronize: true,
+    data: { data: {} },
+  };
+  const warnings = (options) =>
+    convertPolicy({ value: classic({ generate }, {}, ['Namespace']) }, { ...options, check: false }).diagnostics;
+  expect(warnings({})).toEqual([]);
+  expect(warnings({ kyvernoVersion: '1.20' })[0].message).toContain('orphanDownstreamOnPolicyDelete');
 });

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { convertWithExceptions } from '../../src/cli/migrate/plan.ts';
 import { catalogOf } from '../../src/convert/catalog.ts';
 import { compareRuns } from '../../src/convert/check/compare.ts';
 import { convertPolicy } from '../../src/convert/convert.ts';
@@ -278,4 +279,39 @@ test('an exception that expires keeps its label, and never becomes part of a pol
   const policy = { value: classic(noHostPid) };
   expect(convertPolicy(policy, options).resources[1].metadata.labels).toEqual(labels);
   expect(convertPolicy(policy, { ...options, to: 'native' }).diagnostics[0].message).toContain('which expires');
+});
+
+test('the old object of an update was made by no user that the rule names', () => {
+  const match = { any: [{ resources: { kinds: ['Pod'] }, subjects: [{ kind: 'User', name: 'bob' }] }] };
+  const policy = classic({ ...noHostPid, match }, enforced);
+  const request = { operation: 'UPDATE', oldObject: bad, userInfo: { username: 'bob', groups: [] } };
+  const verdicts = [[policy], convert(policy, { check: false })].map((each) => engineOf(each).verdict(bad, request));
+  expect(verdicts).toEqual(['fail', 'fail']);
+});
+
+const tenantPolicy = (namespace) => ({
+  ...classic(noHostPid),
+  kind: 'Policy',
+  metadata: { name: 'example', namespace },
+});
+
+test("the exception of one tenant's policy does not lift another's of the same name", () => {
+  const lifting = (...namespaces) =>
+    exception({
+      exceptions: namespaces.map((namespace) => ({ policyName: `${namespace}/example`, ruleNames: ['check'] })),
+      match: { any: [{ resources: { kinds: ['Pod'] } }] },
+    });
+  const converted = (exceptions) =>
+    ['shop', 'bank'].flatMap((namespace) => convert(tenantPolicy(namespace), { exceptions, check: false }));
+  const { verdict } = engineOf(converted([lifting('shop')]));
+  expect([bad, pod({ hostPID: true }, { namespace: 'bank' })].map((each) => verdict(each))).toEqual(['ok', 'fail']);
+  const both = converted([lifting('shop', 'bank')]).filter(({ kind }) => kind === 'PolicyException');
+  expect(both.map(({ metadata }) => metadata.name)).toEqual(['allow-shop-example', 'allow-bank-example']);
+});
+
+test('the namespace of a Policy is not guessed for a binding or an exception', () => {
+  expect(() => convert(tenantPolicy(), { to: 'native' })).toThrow('a Policy with no metadata.namespace');
+  const value = exception({ exceptions: [{ policyName: 'shop/example', ruleNames: ['check'] }] });
+  const { conversion } = convertWithExceptions({ value: tenantPolicy() }, [{ value }], { check: false });
+  expect(conversion).toMatchObject({ resources: [], diagnostics: [{ fix: 'add metadata.namespace' }] });
 });

@@ -66,6 +66,17 @@ export function convertWithExceptions(
   };
   const plain = convertPolicy(policy, options);
   if (plain.resources.length === 0) return outcome(plain);
+  const { kind, metadata } = policy.value;
+  // Kustomize or `kubectl -n` may put such a Policy in the namespace that an exception names.
+  const isElsewhere = (name: string): boolean =>
+    name.endsWith(`/${metadata?.name}`) && name !== policyKey(policy.value);
+  const named = kind === 'Policy' && !metadata?.namespace ? all.flatMap(policiesNamedBy).find(isElsewhere) : undefined;
+  if (named)
+    return keptClassic(
+      outcome(plain),
+      `an exception names ${named}, and this Policy has no namespace`,
+      'add metadata.namespace',
+    );
   const notes: Diagnostic[] = [];
   for (const exception of all.filter((each) => policiesNamedBy(each).includes(policyKey(policy.value)))) {
     const alone = convertPolicy(policy, { ...options, exceptions: [exception] });

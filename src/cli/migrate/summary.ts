@@ -75,8 +75,7 @@ export function markdownSummary(migration: Migration): string {
       .join('<br>');
   const needs = groupBy(
     converted.flatMap((outcome) => (outcome.conversion.requirements ?? []).map((each) => ({ ...each, outcome }))),
-    ({ feature, since }) =>
-      `${since === 'Thyra' ? 'Thyra (`--kyverno-version` writes a form that does not)' : `Thyra or Kyverno ${since}`}, for ${escaped(feature)}`,
+    ({ feature, since }) => `${since === 'Thyra' ? 'Thyra' : `Thyra or Kyverno ${since}`}, for ${escaped(feature)}`,
   );
   const generates = converted.filter(({ conversion }) =>
     conversion.resources.some(({ kind }) => kind?.endsWith('GeneratingPolicy')),

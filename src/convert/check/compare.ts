@@ -88,7 +88,11 @@ export function compareRuns({ before, after, translations, samples }: Subjects):
 
 // The ports of a trial answer at once, so nothing waits.
 function run(set: PolicySet, { admission, ports }: Trial, only: Request['only']): Evaluation {
-  return evaluate(set, { admission, only }, ports) as Evaluation;
+  const evaluation = evaluate(set, { admission, only }, ports) as Evaluation;
+  // The controllers pass over a deletion unless the rule asks for it.
+  const isCarriedOut = ({ rule: { work } }: Result): boolean =>
+    admission.operation !== 'DELETE' || work?.type !== 'mutateExisting' || work.runsOnDelete;
+  return { ...evaluation, results: evaluation.results.filter(isCarriedOut) };
 }
 
 function effectOf({ results, patched }: Evaluation, { admission }: Trial): Effect {

@@ -19,7 +19,7 @@ export function withOneKeyEach(attestor: Attestor): Attestor[] {
 
 /** An attestor of `verifyImages` as one of an ImageValidatingPolicy, without its name. */
 export function translateAttestor(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {
-  const written = entry.type === 'Notary' ? notaryOf(attestor, express) : cosignOf(attestor, entry, express);
+  const written = entry.type === 'Notary' ? notaryOf(attestor, entry, express) : cosignOf(attestor, entry, express);
   if (holdsVariable(written)) refuse('a variable in an attestor, other than in its key, certificates or subject');
   return written;
 }
@@ -35,9 +35,13 @@ function textOrExpression(text: string | undefined, express: Express): JsonObjec
   return hasVariables(text) ? { expression: express(text) } : { value: text };
 }
 
-function notaryOf({ certificates }: Attestor, express: Express): JsonObject {
+function notaryOf(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {
+  const { certificates, annotations, repository } = attestor;
+  if (Object.keys({ ...entry.annotations, ...annotations }).length > 0 || repository || entry.repository)
+    refuse('annotations or a repository for a Notary attestor, which the CEL kind lacks');
+  const tsaCerts = textOrExpression(certificates?.ctlog?.tsaCertChain, express);
   const certs = textOrExpression([certificates?.cert, certificates?.certChain].filter(Boolean).join('\n'), express);
-  return { notary: { certs: certs ?? refuse('a Notary attestor with no certificate') } };
+  return { notary: present({ certs: certs ?? refuse('a Notary attestor with no certificate'), tsaCerts }) };
 }
 
 function keyOf({ publicKeys, kms, secret }: NonNullable<Attestor['keys']>, express: Express): JsonObject {
@@ -66,10 +70,12 @@ function identityOf(
 function cosignOf(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {
   const { keys, keyless, certificates, annotations, repository, signatureAlgorithm } = attestor;
   const { rekor, ctlog } = keys ?? keyless ?? certificates ?? {};
+  // The API server fills in sha256 at both levels, so another value is the one that was written.
+  const hashAlgorithm = [keys?.signatureAlgorithm, signatureAlgorithm].find((name) => name && name !== 'sha256');
   const unlessEmpty = (fields: Record<string, unknown>): JsonObject | undefined =>
     Object.keys(present(fields)).length > 0 ? present(fields) : undefined;
   const cosign = present({
-    key: keys && present({ ...keyOf(keys, express), hashAlgorithm: keys.signatureAlgorithm ?? signatureAlgorithm }),
+    key: keys && present({ ...keyOf(keys, express), hashAlgorithm }),
     keyless:
       keyless &&
       present({

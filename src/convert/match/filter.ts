@@ -1,6 +1,7 @@
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, ResourceFilter, RbacSubject } from '../../policy/types.ts';
-import { hasWildcard } from '../../values/text/wildcard.ts';
+import { UNKNOWN_USER } from '../../runtime/scoped-client.ts';
+import { compileWildcards, hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, FALSE, not, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard, matchesWildcard } from '../cel/text.ts';
 import { type Cel, literal, select } from '../cel/tree.ts';
@@ -104,7 +105,6 @@ function hasEntry(map: TranslatedValue, key: string, pattern: string): Cel {
 }
 
 function isSubject(subjects: readonly RbacSubject[], env: Environment, isMatch: boolean): Cel {
-  if (env.asOld) return literal(isMatch);
   const namesOf = (kind: string): string[] =>
     subjects
       .filter((each) => each.kind === kind)
@@ -112,6 +112,11 @@ function isSubject(subjects: readonly RbacSubject[], env: Environment, isMatch: 
         kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name,
       );
   const [users, groups] = [[...namesOf('User'), ...namesOf('ServiceAccount')], namesOf('Group')];
+  // The engine judges the old object as if an unknown user had created it.
+  if (env.asOld) {
+    const { username = '', groups: held = [] } = UNKNOWN_USER;
+    return literal(compileWildcards(users)(username) || held.some(compileWildcards(groups)));
+  }
   const user = orElse(fieldAt(requestOf(env), ['userInfo', 'username']), '');
   addSamples(user, users);
   const inGroup = some(itemsOf(fieldAt(requestOf(env), ['userInfo', 'groups'])), (group) => {

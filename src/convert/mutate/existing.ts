@@ -2,6 +2,7 @@
 import { OPERATIONS } from '../../kube/admission.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Mutate, MutateTarget } from '../../policy/types.ts';
+import { ONLY_ON_TRIGGER } from '../../rules/cel/mutate/existing.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
@@ -10,7 +11,7 @@ import { CelPrinter } from '../cel/print.ts';
 import { matchesGlob } from '../cel/text.ts';
 import { call, type Cel, constantOf, contains, literal, name } from '../cel/tree.ts';
 import { kyvernoPolicy, NO_AUTOGEN, settingsOf, type WrittenPolicy } from '../manifest.ts';
-import { selects } from '../match/filter.ts';
+import { filtersIn, selects } from '../match/filter.ts';
 import { select } from '../match/selection.ts';
 import { spellText } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
@@ -29,7 +30,12 @@ import { mutationFields, mutationOf } from './mutations.ts';
 /** Writes one policy for each target, since each has a kind, a context and preconditions of its own. */
 export function translateExisting(unit: Unit, mutate: Mutate, settings: ConversionSettings): WrittenPolicy[] {
   if (settings.target === 'native') refuse('a mutation of existing resources, which the API server does not carry out');
-  const { env: outer, reaches } = environmentOf(unit, OPERATIONS, settings);
+  // A deletion triggers a classic rule only if its match names that operation.
+  const namesDeletion = filtersIn(unit.rule.match).filters.some(({ resources }) =>
+    resources?.operations?.includes('DELETE'),
+  );
+  const operations = OPERATIONS.filter((operation) => operation !== 'DELETE' || namesDeletion);
+  const { env: outer, reaches } = environmentOf(unit, operations, settings);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   // A classic exception is about the trigger and a CEL exception about the target, so it becomes a condition here.
@@ -40,6 +46,13 @@ export function translateExisting(unit: Unit, mutate: Mutate, settings: Conversi
     .map((each) => ({ name: each.name, expression: spelt.print(each.holds) }));
   const entered = withEntries(unit.rule.context, [...unit.path, 'context'], { ...outer, inTarget: true });
   const targets = mutate.targets ?? [];
+  const { metadata, spec } = unit.policy;
+  const onPolicyUpdate = mutate.mutateExistingOnPolicyUpdate ?? spec.mutateExistingOnPolicyUpdate;
+  const annotations = { ...metadata?.annotations, ...(!onPolicyUpdate && { [ONLY_ON_TRIGGER]: 'true' }) };
+  const evaluation = {
+    mutateExisting: { enabled: true },
+    ...(unit.rule.skipBackgroundRequests === false && { skipBackgroundRequests: false }),
+  };
   return targets.map((target, index) => {
     const path = [...unit.path, 'mutate', 'targets', index];
     const { found, rule, selection } = at(path, () => findTargets(target, env));
@@ -53,8 +66,8 @@ export function translateExisting(unit: Unit, mutate: Mutate, settings: Conversi
     const root = { value: subject, path: literal('') };
     const patch = asOnePatch(translateMutation(mutate, root, [...unit.path, 'mutate'], { ...inner, autogen: false }));
     const own = targets.length > 1 ? objectName(unit.name, String(index + 1)) : unit.name;
-    const policy = kyvernoPolicy('MutatingPolicy', unit.policy, own, env.namespace, {
-      ...settingsOf(unit.policy, { mutateExisting: { enabled: true } }, false),
+    const policy = kyvernoPolicy('MutatingPolicy', { metadata: { ...metadata, annotations } }, own, env.namespace, {
+      ...settingsOf(unit.policy, evaluation, false),
       autogen: constraints.resourceRules?.some(({ resources }) => resources?.join() === 'pods')
         ? NO_AUTOGEN
         : undefined,

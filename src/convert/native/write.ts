@@ -54,6 +54,8 @@ function refuseIfOnlyForScans({ policy }: Unit): void {
 
 /** Native policies are cluster-wide, so the name of one that comes from a Policy starts with its namespace. */
 function metadataOf({ policy, name }: Unit, { namespace }: Environment): JsonObject {
+  if (namespace && !policy.metadata?.namespace)
+    refuse('a Policy with no metadata.namespace, since its binding must name the namespace', ['metadata']);
   return metadataFrom(policy, namespace ? objectName(namespace, name) : name);
 }
 

@@ -32,7 +32,7 @@ export function unlessExempt(exemption: Exemption): { name: string; holds: Cel }
 }
 
 export function exemptionsOf(
-  { sources, policy }: Unit,
+  { sources, policy, rule }: Unit,
   exceptions: readonly Document[],
   env: Environment,
 ): Exemption[] {
@@ -44,7 +44,8 @@ export function exemptionsOf(
       spec.exceptions.flatMap((each) => (each.policyName === policyName ? each.ruleNames : [])),
     );
     const lifted = sources.filter(({ name }) => isLifted(name));
-    if (lifted.length === 0) return [];
+    // An exception that lists Pod Security controls lifts nothing from a rule of another type.
+    if (lifted.length === 0 || (spec.podSecurity?.length && !rule.validate?.podSecurity)) return [];
     const translate = (): Cel => {
       if (spec.background === false && env.target === 'cel')
         env.note(`the exception ${exception.metadata?.name} now applies to scans too`);

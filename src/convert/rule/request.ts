@@ -3,6 +3,7 @@ import { builtinSchema, objectMetaSchema } from '../../kube/builtin.ts';
 import type { Operation } from '../../kube/admission.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
+import { UNKNOWN_USER } from '../../runtime/scoped-client.ts';
 import { binary, choose, isFalse, isTrue, not, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named, select } from '../cel/tree.ts';
 import { commonSchema, type Matched } from '../match/kinds.ts';
@@ -154,7 +155,7 @@ export function requestOf(env: Environment): TranslatedValue {
     if (key === 'object' || key === 'oldObject' || key === 'judged') return objectOf(env, key);
     if (key.endsWith('Pod')) return podOf(env, key.slice(0, -'Pod'.length) as 'object');
     if (key === 'operation') return operationOf(env);
-    if (key === 'userInfo' && env.asOld) return constant({});
+    if (key === 'userInfo' && env.asOld) return constant(UNKNOWN_USER);
     if (key === 'namespace' || key === 'name') {
       const stored = field(field(objectOf({ ...env, operations: ['CREATE'] }, 'object', true), 'metadata'), key);
       const read = field(env.fromObject ? field(objectOf(env, 'judged', true), 'metadata') : plain, key);

@@ -25,6 +25,9 @@ export interface Mutating {
   mutate(run: PolicyActivation): Outcome;
 }
 
+/** With the value "true", stored triggers are left alone, as by a classic rule without `mutateExistingOnPolicyUpdate`. */
+export const ONLY_ON_TRIGGER = 'thyra.io/only-on-trigger';
+
 export const NOT_APPLICABLE: Outcome = { status: 'skip', message: 'skip', unmatched: true };
 
 export function namesTargets({ targetMatchConstraints: targets }: MutatingPolicy['spec']): boolean {
@@ -56,7 +59,7 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
     phase: 'mutateExisting',
     path: location.path,
     reads,
-    work: workOf(spec, constraints),
+    work: workOf(spec, constraints, location.compilation.document.value),
     appliesExceptions: true,
     actions: () => REPORT_ONLY,
   } as const;
@@ -101,6 +104,7 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
 function workOf(
   { matchConstraints, evaluation }: MutatingPolicy['spec'],
   { targets }: Constraints,
+  { metadata }: Resource,
 ): MutateExistingWork {
   const exact = (name: string): string | undefined => (hasWildcard(name) ? undefined : name);
   return {
@@ -113,7 +117,7 @@ function workOf(
       { group: exact(group), resource: exact(resource), verbs: ['get'] },
       { group: exact(group), resource: exact(resource), subresource: exact(subresource), verbs: ['update'] },
     ]),
-    onPolicyUpdate: true,
+    onPolicyUpdate: metadata?.annotations?.[ONLY_ON_TRIGGER] !== 'true',
     subject: 'targets',
   };
 }
