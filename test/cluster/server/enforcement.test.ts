@@ -127,6 +127,50 @@ test('a policy reaches a kind that is defined later, and a deleted configuration
   await eventually(async () => expect((await cluster.get(VALIDATING)).webhooks).toHaveLength(1));
 });
 
+test('a policy about Pods validates and mutates the template of a custom workload that it names', async () => {
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  await cluster.apply({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'rollouts.example.test' },
+    spec: {
+      group: 'example.test',
+      scope: 'Namespaced',
+      names: { kind: 'Rollout', plural: 'rollouts' },
+      versions: [{ name: 'v1alpha1', served: true, storage: true, schema }],
+    },
+  });
+  const rollout = (fields) => ({
+    apiVersion: 'example.test/v1alpha1',
+    kind: 'Rollout',
+    metadata: { name: 'web' },
+    spec: { template: { spec: { ...pod().spec, ...fields } } },
+  });
+  await untilAnswer(cluster, rollout(), 'admitted');
+  const validating = validatingPolicy('no-host-network', '!has(object.spec.hostNetwork)');
+  const shared = {
+    matchConstraints: {
+      resourceRules: [{ ...validating.spec.matchConstraints.resourceRules[0], resources: ['pods'] }],
+    },
+    matchConditions: [{ name: 'linux', expression: '!has(object.spec.os)' }],
+    autogen: { podControllers: { controllers: ['rollouts.v1alpha1.example.test'] } },
+  };
+  const jsonPatch = { expression: "[JSONPatch{op: 'add', path: '/spec/hostname', value: 'web'}]" };
+  const mutations = [{ patchType: 'JSONPatch', jsonPatch }];
+  const mutating = { ...validating, kind: 'MutatingPolicy', spec: { ...shared, mutations } };
+  try {
+    await enforce(cluster, { ...validating, spec: { ...validating.spec, ...shared } });
+    await enforce(cluster, mutating);
+    await untilAnswer(cluster, rollout({ hostNetwork: true }), 'no-host-network');
+    expect(await attempt(cluster, rollout({ hostNetwork: true, os: { name: 'windows' } }))).toBe('admitted');
+    await eventually(async () =>
+      expect((await cluster.create(rollout(), { dryRun: 'All' })).spec).toEqual(rollout({ hostname: 'web' }).spec),
+    );
+  } finally {
+    await cluster.delete(mutating);
+  }
+});
+
 test('settings are reloaded live, and broken ones change nothing', async () => {
   await enforce(cluster, requireLabel('team'));
   await cluster.apply({ ...SETTINGS, data: { excludeUsernames: 'kubernetes-*' } });
