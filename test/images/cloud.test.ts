@@ -154,9 +154,13 @@ function aksIdentity() {
 
 function acr(host = 'shop.azurecr.io') {
   routes[`${host}/oauth2/exchange`] = ({ form }) =>
+    form.get('grant_type') === 'access_token' &&
     form.get('access_token').startsWith('for https://containerregistry.azure.net') &&
     form.get('service') === host && [200, { refresh_token: 'refresh' }];
   routes[`${host}/oauth2/token`] = ({ form }) =>
+    form.get('grant_type') === 'refresh_token' &&
+    form.get('scope') === 'repository:app:pull' &&
+    form.get('service') === host &&
     form.get('refresh_token') === 'refresh' && [200, { access_token: 'pull' }];
   routes[host] = privateRegistry('Bearer pull', `Bearer realm="https://${host}/oauth2/token",service="${host}"`);
   return host;
@@ -301,7 +305,10 @@ describe('a key in a KMS', () => {
       if (headers.authorization !== 'Bearer google') return false;
       if (path.endsWith('/publicKey')) return [200, versions[path.split('/').at(-2) - 1]];
       const newest = { name: `${GCP_KEY}/cryptoKeyVersions/${versions.length}` };
-      return query.get('filter') === 'state=ENABLED' && [200, { cryptoKeyVersions: [newest] }];
+      return (
+        query.get('filter') === 'state=ENABLED' &&
+        query.get('orderBy') === 'name desc' && [200, { cryptoKeyVersions: [newest] }]
+      );
     };
   }
 

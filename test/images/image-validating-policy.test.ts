@@ -92,6 +92,19 @@ test('gives only a payload that was verified', async () => {
   expect((await outcome(verify('bob'), read)).message).toContain('has not been verified');
 });
 
+test('extractPayload reads the newest referrer, however the registry lists them', async () => {
+  const { registry, image, judge } = await setUp();
+  for (const week of [2, 3, 1]) {
+    const created = { 'org.opencontainers.image.created': `2026-01-${week}0T00:00:00Z` };
+    registry.attach(image, 'scan', 'application/json', JSON.stringify({ week }), image.digest, created);
+  }
+  const checked = checking('extractPayload(images.containers[0], attestations.scan).week == 3', {
+    attestations: [{ name: 'scan', referrer: { type: 'scan' } }],
+    validationConfigurations: { required: false },
+  });
+  expect((await judge(checked, podOf(image.tagged))).outcome).toMatchObject({ status: 'pass' });
+});
+
 test('verifies Notary referrers, in JSON mode too', async () => {
   const { registry, image, judge } = await setUp();
   const signer = await certify('signer');

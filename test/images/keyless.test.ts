@@ -76,7 +76,7 @@ async function classic(registry, image, key, certificate, options) {
 }
 
 async function bundled(registry, image, key, certificate, options) {
-  const dsseEnvelope = envelopeFor(image, key, 'https://sigstore.dev/cosign/sign/v1', {});
+  const dsseEnvelope = envelopeFor(image, key, 'https://sigstore.dev/cosign/sign/v1', options.predicate ?? {});
   const [{ sig }] = dsseEnvelope.signatures;
   const payloadHash = { value: sha256(Buffer.from(dsseEnvelope.payload, 'base64')).toString('hex') };
   const signatures = [{ signature: options.loggedSignature ? base64(options.loggedSignature) : sig }];
@@ -350,4 +350,19 @@ test('what a log or a TUF mirror answers stays out of the message', async () => 
     expect(message).not.toContain('hunter2');
     expect(message).toContain('is not a JSON');
   }
+});
+
+test('statements come in the order in which they were logged, however the registry lists them', async () => {
+  const image = await signed(async (registry, subject, key, certificate) => {
+    for (const minute of [2, 3, 1]) {
+      const loggedAt = new Date(Number(HOUR_AGO) + minute * 60_000);
+      await bundled(registry, subject, key, certificate, { loggedAt, predicate: { minute } });
+    }
+  });
+  const { statements } = await portsWith({ trustedRoot }).signatures.verify({
+    reference: image.pinned,
+    signer: { scheme: 'cosign', formats: ['bundles'], identities: [{ subject: SUBJECT }] },
+    attestation: 'https://sigstore.dev/cosign/sign/v1',
+  });
+  expect(statements.map(({ predicate }) => predicate.minute)).toEqual([1, 2, 3]);
 });

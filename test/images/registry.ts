@@ -57,10 +57,10 @@ export async function startRegistry({ referrersApi = true } = {}) {
       registry.manifest(name, { layers: [...layers, registry.blob(name, bytes, { annotations })] }, tag);
     },
     /** Attaches a referrer. `subject` is what its manifest claims to be about. */
-    attach({ name, digest }, artifactType, mediaType, bytes, subject = digest) {
+    attach({ name, digest }, artifactType, mediaType, bytes, subject = digest, annotations = undefined) {
       const layers = [registry.blob(name, bytes, { mediaType })];
       const descriptor = {
-        ...registry.manifest(name, { artifactType, layers, subject: { digest: subject } }),
+        ...registry.manifest(name, { artifactType, layers, subject: { digest: subject }, annotations }),
         artifactType,
       };
       const route = referrersApi ? `referrers/${digest}` : `manifests/${digest.replace(':', '-')}`;

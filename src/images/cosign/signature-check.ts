@@ -38,7 +38,8 @@ export class SignatureCheck {
     this.#key = signer.key === undefined ? pinned : parseKey(signer.key);
   }
 
-  async verify(signature: Signature): Promise<void> {
+  /** Gives the times at which a trusted log or timestamp authority saw the signature. */
+  async verify(signature: Signature): Promise<Date[]> {
     const leaf = this.#key ? undefined : (this.#certificate ?? signature.certificates[0]);
     const key = this.#key ?? leaf?.publicKey;
     if (!key) throw new Rejection('no certificate found on signature');
@@ -50,12 +51,13 @@ export class SignatureCheck {
     // A policy with its own roots may have no way to Sigstore's trust root, so it is fetched only if no log gave a time.
     const readsTimestamps = leaf !== undefined && (logged.length === 0 || !this.#signer.roots);
     const stamped = await this.#stampedTimes(signature, readsTimestamps);
-    if (!leaf) return;
     const times = [...logged, ...stamped];
+    if (!leaf) return times;
     for (const at of times) await this.#checkChain(leaf, signature, at);
-    if (times.length > 0) return;
+    if (times.length > 0) return times;
     const chain = await this.#checkChain(leaf, signature, new Date());
     for (const { validTo } of chain) this.#sigstore.validity?.endBy(new Date(validTo));
+    return times;
   }
 
   async #loggedTimes(signature: Signature, key: KeyObject): Promise<Date[]> {

@@ -19,7 +19,13 @@ class NothingFound extends Rejection {}
 /** A format holds signatures, and none of them is good. */
 class NoneAccepted extends Rejection {}
 
-/** Throws unless the signer has signed the digest. For an attestation, gives all of its statements of that type. */
+/** A verified statement. `signedAt` is 0 if no log or timestamp authority vouches for a time. */
+interface Accepted {
+  readonly statement: JsonObject;
+  readonly signedAt: number;
+}
+
+/** Throws unless the signer has signed the digest. For an attestation, gives all its statements, the newest last. */
 export async function verifyCosign(
   imageRepository: Repository,
   digest: string,
@@ -30,15 +36,15 @@ export async function verifyCosign(
   const check = new SignatureCheck(signer, sigstore);
   const signatureRepository = imageRepository.sibling(signer.repository);
   const search = { imageRepository, signatureRepository, digest, attestation, tagPrefix: signer.tagPrefix };
-  const accept = async (read: ClaimReader): Promise<JsonObject[]> => {
+  const accept = async (read: ClaimReader): Promise<Accepted[]> => {
     const { signature, digests, annotations, statement } = await read();
     if (!digests.includes(digest)) throw new Rejection('it is for another image');
     if (attestation && statement?.predicateType !== attestation) throw new Rejection('it is of another predicate type');
     checkAnnotations(annotations, signer.annotations);
-    await check.verify(signature);
-    return attestation && statement ? [statement] : [];
+    const times = (await check.verify(signature)).map(Number);
+    return attestation && statement ? [{ statement, signedAt: times.length > 0 ? Math.min(...times) : 0 }] : [];
   };
-  const verifyFormat = async (format: keyof typeof FORMATS): Promise<JsonObject[]> => {
+  const verifyFormat = async (format: keyof typeof FORMATS): Promise<Accepted[]> => {
     const readers = await FORMATS[format](search);
     if (readers.length === 0) {
       throw new NothingFound(
@@ -55,16 +61,17 @@ export async function verifyCosign(
     }
   };
   const attempts = signer.formats.map(verifyFormat);
-  return attestation ? allStatements(attempts) : anySignature(attempts);
+  const accepted = await (attestation ? allStatements(attempts) : anySignature(attempts));
+  return accepted.toSorted((a, b) => a.signedAt - b.signedAt).map(({ statement }) => statement);
 }
 
 /** One good signature is enough, whatever became of the search in another format. */
-function anySignature(attempts: Promise<JsonObject[]>[]): Promise<JsonObject[]> {
+function anySignature(attempts: Promise<Accepted[]>[]): Promise<Accepted[]> {
   return Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(mostTelling(errors)));
 }
 
 /** Every statement is held to the policy's conditions, so a search that may have missed one cannot pass. */
-async function allStatements(attempts: Promise<JsonObject[]>[]): Promise<JsonObject[]> {
+async function allStatements(attempts: Promise<Accepted[]>[]): Promise<Accepted[]> {
   const settled = await Promise.allSettled(attempts);
   const statements = settled.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
   const errors: unknown[] = settled.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));

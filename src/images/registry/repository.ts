@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { JsonObject } from '../../values/json.ts';
+import { valueAt, type JsonObject } from '../../values/json.ts';
 import { AccessDenied, Outage, Rejection } from '../rejection.ts';
 import type { HttpResponse } from '../settings.ts';
 import { parseConfig, parseObject } from '../untrusted-json.ts';
@@ -112,7 +112,7 @@ export class Repository {
     return bytes;
   }
 
-  /** Gives the manifests that are attached to a digest and have a wanted artifact type. */
+  /** Gives the manifests that are attached to a digest and have a wanted artifact type, the newest last. */
   async referrers(digest: string, isWanted: (artifactType: string) => boolean): Promise<ImageManifest[]> {
     // Some clients list a referrer under the type of its empty config, so only its manifest can tell.
     const candidates = (await this.#listReferrers(digest)).filter(
@@ -123,9 +123,11 @@ export class Repository {
     const manifests = await Promise.all(
       candidates.map((candidate) => this.findManifest(checkedDigest(candidate.digest))),
     );
-    return manifests.flatMap((manifest) =>
+    const wanted = manifests.flatMap((manifest) =>
       manifest && isWanted(manifest.content.artifactType ?? manifest.content.config?.mediaType ?? '') ? [manifest] : [],
     );
+    // A registry may list referrers in any order.
+    return wanted.toSorted((a, b) => createdAt(a) - createdAt(b));
   }
 
   async #listReferrers(digest: string): Promise<Descriptor[]> {
@@ -209,6 +211,10 @@ export class Repository {
     if (isRefused(response)) throw deniedBy(this.location, response);
     throw new Rejection(`${this.name}: it could not be read (status ${response.status})`);
   }
+}
+
+function createdAt({ content }: Manifest): number {
+  return Date.parse(String(valueAt(content, ['annotations', 'org.opencontainers.image.created']))) || 0;
 }
 
 function unlessUnsupported(error: unknown): undefined {

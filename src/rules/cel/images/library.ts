@@ -154,7 +154,7 @@ function extractPayload(run: ImageRun, image: string, name: string): Value {
       })
     : { refused: `${image} was not found` };
   if (isRefusal(answer)) throw new EvaluationError(`failed to get payload: ${answer.refused}`);
-  return answer.statements[0]?.predicate ?? null;
+  return answer.statements.at(-1)?.predicate ?? null;
 }
 
 function getImageData({ host: { scope, declared } }: ImageRun, reference: string): Value {
