@@ -1,8 +1,10 @@
-// Only the rules are asked here, so no request is made. test/cluster/images/proxy.test.ts runs a real Squid.
+// These tests are about the rules for choosing a proxy. test/cluster/images/proxy.test.ts runs a real Squid.
 import { expect, test } from 'vitest';
 import { NameResolver } from '../../src/cluster/outbound-dns.ts';
 import { OutboundGuard } from '../../src/cluster/outbound-guard.ts';
 import { proxyFor } from '../../src/cluster/outbound-proxy.ts';
+import { Transport } from '../../src/cluster/transport.ts';
+import { listen } from '../images/registry.ts';
 
 test.each([
   ['*', 'https://a.test', undefined],
@@ -46,4 +48,17 @@ test('only public addresses are open to a namespaced policy', () => {
   for (const address of ['8.8.8.8', '2600::1', '10.9.0.1'])
     expect(() => guard.checkAddress(address, true)).not.toThrow();
   expect(() => guard.checkAddress('169.254.1.1', true)).toThrow('is blocked');
+});
+
+test('a plain-HTTP API server is asked through its proxy without CONNECT, and a watch holds up no call', async () => {
+  const server = `http://${await listen((_, response) => response.end('direct'))}`;
+  const proxy = await listen(({ url }, response) =>
+    url.endsWith('/watch') ? response.write('{}') : response.end(url),
+  );
+  const transport = new Transport({ server, proxy: `http://${proxy}`, credentials: async () => ({ headers: {} }) });
+  const get = (path, isWatch) => transport.send({ method: 'GET', path, headers: {}, timeoutMs: 60_000, isWatch });
+  const watches = await Promise.all([get('/watch', true), get('/watch', true)]);
+  expect(await (await get('/api')).body.text()).toBe(`${server}/api`);
+  for (const { body } of watches) body.on('error', () => {});
+  await transport.close();
 });
