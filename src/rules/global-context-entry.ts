@@ -38,9 +38,9 @@ export const globalContextEntryCompiler: KindCompiler = {
   },
 };
 
-/** A projection sees only the entry's data, and can look nothing up. */
+/** A projection sees only the entry's data, as `object`, and can look nothing up. */
 const projectionEnvironment = once(
-  () => new CelEnvironment({ libraries: kyvernoLibraries, variables: { data: 'dyn', object: 'dyn' } }),
+  () => new CelEnvironment({ libraries: kyvernoLibraries, variables: { object: 'dyn' } }),
 );
 
 function compileExpression(expression: string): Program {
@@ -67,9 +67,7 @@ export function project(
   if (!projection) throw new EvaluationError(`projection "${name}" not found`);
   const { expression, jmesPath = '' } = projection;
   if (expression === undefined) return compileJmesPath(jmesPath).run(data, { now, random });
-  return toJson(
-    compileExpression(expression).evaluate(new Activation({ data, object: data }, { now, random }, undefined)),
-  );
+  return toJson(compileExpression(expression).evaluate(new Activation({ object: data }, { now, random }, undefined)));
 }
 
 export function refreshMilliseconds({ refreshInterval = '10m' }: NonNullable<EntrySpec['apiCall']>): number {

@@ -134,3 +134,12 @@ describe('custom workloads', () => {
     expect(load(value).diagnostics).toMatchObject([{ severity: 'error', fix: expect.stringContaining(fix) }]);
   });
 });
+
+test.each([
+  [{ enabled: false }, []],
+  [{ enabled: false, controllers: ['deployments'] }, []],
+  [{ enabled: true }, ['fail']],
+])('podControllers %j decides whether a Deployment is judged', async (podControllers, statuses) => {
+  const checked = onPods('ValidatingPolicy', { validations: [{ expression: 'false' }], autogen: { podControllers } });
+  expect((await run(checked, deployment())).statuses).toEqual(statuses);
+});

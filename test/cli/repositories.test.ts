@@ -69,10 +69,12 @@ test('a misspelt kind of a manifest stops the run', () => {
   });
 });
 
-test('--output-dir writes into a folder, whatever its name', () => {
+test('--output-dir writes into a folder and --output-file into a file, whatever the name', () => {
   const { run, read } = workspace({ 'p.yaml': policy('label', addLabel({ a: 'b' })), 'r.yaml': pod('web', 'a:1') });
   expect(run('apply p.yaml -r r.yaml --output-dir out.yaml').status).toBe(0);
   expect(read('out.yaml/web-mutated.yaml')).toContain('a: b');
+  expect(run('apply p.yaml -r r.yaml --output-file all').status).toBe(0);
+  expect(read('all')).toContain('a: b');
 });
 
 test('version prints JSON', () => {

@@ -68,7 +68,7 @@ describe('a projection in CEL', () => {
   });
 
   test("reads the entry's data", async () => {
-    const manifests = [entry('data.map(each, each.metadata.name)'), configMap('a'), configMap('b')];
+    const manifests = [entry('object.map(each, each.metadata.name)'), configMap('a'), configMap('b')];
     expect(await offlinePorts(new Inventory(manifests.map(manifestOf))).globalContext('maps', 'names')).toEqual([
       'a',
       'b',
@@ -76,7 +76,7 @@ describe('a projection in CEL', () => {
   });
 
   test('is checked when the entry is loaded', () => {
-    expect(load(entry('data.size()')).diagnostics).toEqual([]);
+    expect(load(entry('object.size()')).diagnostics).toEqual([]);
     expect(load(entry('dta.size()')).diagnostics).toMatchObject([{ severity: 'error' }]);
   });
 });

@@ -5,6 +5,7 @@ export const OUTPUT_FORMATS = ['yaml', 'json', 'sarif', 'junit', 'github', 'html
 export interface ApplyFlags extends InputFlags {
   output?: string;
   outputDir?: string;
+  outputFile?: string;
   policyReport?: boolean;
   outputFormat?: (typeof OUTPUT_FORMATS)[number];
   table?: boolean;
@@ -18,4 +19,9 @@ export interface ApplyFlags extends InputFlags {
   generateExceptions?: boolean;
   generatedExceptionTtl?: string;
   showPerformance?: boolean;
+}
+
+/** The file or folder to which mutated and generated resources are written, if there is one. */
+export function outputPathOf({ output, outputDir, outputFile }: ApplyFlags): string | undefined {
+  return output ?? outputDir ?? outputFile;
 }

@@ -18,6 +18,12 @@ export function define(command: Command): void {
   addInputFlags(command)
     .option('-o, --output <path>', 'write mutated and generated resources to a folder, or to one .yaml file')
     .addOption(new Option('--output-dir <folder>', 'write them to this folder, whatever its name').conflicts('output'))
+    .addOption(
+      new Option('--output-file <file>', 'write them to this one file, whatever its name').conflicts([
+        'output',
+        'outputDir',
+      ]),
+    )
     .option('-p, --policy-report', 'print a policy report')
     .addOption(new Option('--output-format <format>', 'print a report in this format').choices(OUTPUT_FORMATS))
     .option('-t, --table', 'print a table of results')

@@ -33,6 +33,7 @@ const evaluationFields = {
 };
 
 export const podControllers = object('Applies a policy on Pods to their controllers too.', {
+  enabled: flag('Whether to do so. By default it is done.'),
   controllers: texts('Plural names, such as deployments or rollouts.v1alpha1.argoproj.io.'),
 });
 

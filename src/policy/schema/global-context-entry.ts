@@ -27,7 +27,7 @@ const spec = object(
         {
           name: text('Its name.'),
           jmesPath: text('A JMESPath query.'),
-          expression: text('CEL, in which the data is `data` or `object`.'),
+          expression: text('CEL, in which the data is `object`.'),
         },
         { required: ['name'], exactlyOne: ['jmesPath', 'expression'] },
       ),

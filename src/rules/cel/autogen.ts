@@ -11,7 +11,9 @@ import { onCompleteTemplate, onEachPod } from '../pod-templates.ts';
 
 interface PodPolicySpec {
   readonly matchConstraints?: MatchResources;
-  readonly autogen?: { readonly podControllers?: { readonly controllers?: readonly string[] } };
+  readonly autogen?: {
+    readonly podControllers?: { readonly enabled?: boolean; readonly controllers?: readonly string[] };
+  };
 }
 
 export interface Variant<Spec> {
@@ -62,7 +64,7 @@ export function withAutogen<Spec extends PodPolicySpec>(
 ): Variant<Spec>[] {
   const constraints = spec.matchConstraints;
   if (!constraints || !isAboutPodsAlone(constraints)) return [{ spec }];
-  const wanted = spec.autogen?.podControllers?.controllers?.flatMap((name) => workloadNamed(name) ?? []) ?? BY_DEFAULT;
+  const wanted = controllersIn(spec.autogen)?.flatMap((name) => workloadNamed(name) ?? []) ?? BY_DEFAULT;
   const operations = constraints.resourceRules?.[0]?.operations ?? [];
   const { namespaceSelector } = constraints;
   const variantFor = (name: string, targets: Workload[], template?: string): Variant<Spec>[] => {
@@ -106,7 +108,7 @@ export function checkControllers(
   location: SourceLocation,
   isOnRequests: boolean,
 ): void {
-  const names = autogen?.podControllers?.controllers ?? [];
+  const names = controllersIn(autogen) ?? [];
   const at = location.at('autogen', 'podControllers', 'controllers');
   for (const [index, name] of names.entries()) {
     if (workloadNamed(name) || NEEDS_NO_VARIANT.test(name)) continue;
@@ -134,6 +136,11 @@ export function checkControllers(
   // A policy that matches its controllers by itself does not rely on autogen, and merely repeats them here.
   if (missed.length < workloads.length && missed.every((each) => BUILT_IN.includes(each))) at.warn(message, { fix });
   else at.refuse(message, fix);
+}
+
+/** Gives undefined where the policy leaves the choice to the default. `enabled: false` overrides a list. */
+function controllersIn({ podControllers }: PodPolicySpec['autogen'] = {}): readonly string[] | undefined {
+  return podControllers?.enabled === false ? [] : podControllers?.controllers;
 }
 
 /** Reads `deployments`, `Deployment` or `rollouts.v1alpha1.argoproj.io`. */

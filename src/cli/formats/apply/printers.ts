@@ -1,5 +1,5 @@
 // Each file in this folder is one way to show a run of `apply`. A new format is a file here and a line in PRINTERS.
-import type { ApplyFlags } from '../../apply/flags.ts';
+import { outputPathOf, type ApplyFlags } from '../../apply/flags.ts';
 import type { PrintContext, Printer } from './printer.ts';
 
 type PrinterModule = { createPrinter(run: PrintContext): Printer };
@@ -15,12 +15,12 @@ const PRINTERS: [test: (flags: ApplyFlags) => unknown, load: () => Promise<Print
   [() => true, () => import('./text.ts')],
 ];
 
-/** The printer of results that the flags choose and, with `-o` or `--output-dir`, the one that writes resources. */
+/** The printer of results that the flags choose and, with `-o` or its like, the one that writes resources. */
 export async function createPrinters(run: PrintContext): Promise<Printer[]> {
   const { flags } = run;
   const modules = [
     PRINTERS.find(([test]) => test(flags))?.[1](),
-    (flags.output ?? flags.outputDir) ? import('./resources.ts') : undefined,
+    outputPathOf(flags) ? import('./resources.ts') : undefined,
   ];
   return (await Promise.all(modules)).flatMap((module) => module?.createPrinter(run) ?? []);
 }

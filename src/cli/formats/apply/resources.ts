@@ -8,16 +8,17 @@ import type { Policy } from '../../../runtime/rule.ts';
 import { formatYaml } from '../../../values/yaml.ts';
 import { onFile } from '../../../io/files/read.ts';
 import { OutputFiles } from '../../../io/files/write.ts';
+import { outputPathOf } from '../../apply/flags.ts';
 import type { Printer, PrintContext } from './printer.ts';
 
 const MAX_STEM_LENGTH = 230;
 
 /** Writes files for `-o`: the resource as each mutating policy left it, then targets and generated resources. */
-export function createPrinter({ flags: { output, outputDir }, offline: { set } }: PrintContext): Printer {
+export function createPrinter({ flags, offline: { set } }: PrintContext): Printer {
   // What is written may hold Secrets.
   const files = new OutputFiles(0o600);
-  const path = outputDir ?? output ?? '';
-  const isOneFile = !outputDir && /\.ya?ml$/.test(path);
+  const path = outputPathOf(flags) ?? '';
+  const isOneFile = flags.outputFile !== undefined || /\.ya?ml$/.test(flags.output ?? '');
   if (isOneFile) files.append(path, '');
   else onFile(path, () => mkdirSync(path, { recursive: true }));
   // A name comes from a manifest, and must not lead out of the folder.

@@ -1,3 +1,4 @@
+import { outputPathOf } from '../../apply/flags.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { formatViolation } from '../../../offline/results/explanation.ts';
 import type { Judgement } from '../../../offline/judge.ts';
@@ -32,8 +33,7 @@ export function createPrinter({ flags, offline: { set }, output, count }: PrintC
   const exceptions = set.exceptions.length > 0 ? ` with ${set.exceptions.length} exception(s)` : '';
   if (!flags.stdin)
     say(`\nApplying ${rules} policy rule(s) to ${count ?? "the cluster's"} resource(s)${exceptions}...\n`);
-  const products = (judgement: Judgement): string =>
-    (flags.output ?? flags.outputDir) ? '' : productsText(judgement, flags.stdin);
+  const products = (judgement: Judgement): string => (outputPathOf(flags) ? '' : productsText(judgement, flags.stdin));
   const textOf = async (judgement: Judgement, entries: readonly PrintedResult[]): Promise<string> =>
     products(judgement) + (await problemsText(judgement.subject, entries, palette));
   return {
