@@ -31,7 +31,7 @@ export function define(command: Command): void {
     .option('--watch', 'run again whenever a file changes')
     .option('--registry', 'let policies reach image registries, with your Docker credentials')
     .option('-b, --git-branch <branch>', 'the branch of a Git repository')
-    .addOption(new Option('--require-tests', "Kyverno's flag for what is always done here").hideHelp())
+    .option('--require-tests', 'has no effect, since a run with no tests always fails')
     .addOption(new Option('-v, --v <level>', "Kyverno's log level, which has no effect").hideHelp())
     .action(async (paths: string[], flags: TestFlags) => {
       if (flags.watch) await (await import('../test/watch.ts')).watchTests(paths, flags);
