@@ -24,7 +24,7 @@ export async function readAnnotatedManifests(
   );
   if (suffixes.length > MAX_SIGNATURES)
     throw new Rejection(`there are more than the limit of ${MAX_SIGNATURES} signatures`);
-  const accept = async (suffix: string): Promise<void> =>
+  const accept = async (suffix: string): Promise<Date[]> =>
     check.verify({
       signed: message,
       payload: message,

@@ -213,7 +213,7 @@ export class Repository {
   }
 }
 
-function createdAt({ content }: Manifest): number {
+function createdAt({ content }: ImageManifest): number {
   return Date.parse(String(valueAt(content, ['annotations', 'org.opencontainers.image.created']))) || 0;
 }
 
