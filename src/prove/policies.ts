@@ -59,6 +59,12 @@ export class Policies {
     return this.rules.flatMap(({ rule }) => rule.targets);
   }
 
+  /** The set without the policies that are only for scans. */
+  atAdmission(): Policies {
+    const forScans = new Set(this.set.policies.filter(({ admission }) => !admission).map(({ document }) => document));
+    return forScans.size > 0 ? new Policies(this.documents.filter((document) => !forScans.has(document))) : this;
+  }
+
   /** The result of each rule that may apply to the request: `pass`, `fail`, `skip` or an error. */
   outcomes(
     request: UnknownRequest,

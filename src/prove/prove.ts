@@ -78,11 +78,19 @@ export function questionAbout(
 
 /** Do two sets of policies fail exactly the same requests? */
 export function compare(first: readonly Document[], second: readonly Document[], options: CompareOptions = {}): Proof {
-  const { implies, isLenient } = options;
   const [a, b] = [new Policies(first), new Policies(second)];
   const [other] = [...a.others, ...b.others];
   if (other) return { verdict: 'undecided', witnesses: [], obstacle: other };
   const question = questionAbout([a, b], options);
+  const [admitsA, admitsB] = [a.atAdmission(), b.atAdmission()];
+  const proof = compareSets(admitsA, admitsB, question, options);
+  if (proof.verdict === 'refuted' || (admitsA === a && admitsB === b)) return proof;
+  // A policy that is only for scans sees no request, but what it would report must agree too.
+  const withScans = compareSets(a, b, question, options);
+  return withScans.verdict === 'proved' ? proof : withScans;
+}
+
+function compareSets(a: Policies, b: Policies, question: Question, { implies, isLenient }: CompareOptions): Proof {
   const differences = (example: Example): WitnessFailure[] => {
     const [ofA, ofB] = [a, b].map(({ set }) => judgeExample(set, example, question.catalog));
     if (!ofA || !ofB) return [];

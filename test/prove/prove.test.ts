@@ -120,6 +120,14 @@ describe('two sets', () => {
     expect(ask(forCarol, cel('true', 'services')).witnesses[0].userInfo.username).toBe('carol');
   });
 
+  test('a policy that is only for scans guarantees nothing of a request', () => {
+    const rule = (type, spec) => service(pattern({ spec: { type } }), { background: true, ...spec });
+    const forScans = (type) => rule(type, { admission: false });
+    expect(ask(forScans('ClusterIP'), rule('ClusterIP'), { implies: true }).verdict).toBe('refuted');
+    expect(ask(forScans('ClusterIP'), forScans('ClusterIP')).verdict).toBe('proved');
+    expect(ask(forScans('ClusterIP'), forScans('NodePort')).verdict).toBe('refuted');
+  });
+
   test('a Role with no rules has them as null', () => {
     const [a, b] = ['', 'object.rules == null || '].map((guard) =>
       cel(`!has(object.rules) || ${guard}size(object.rules) < 2`, 'roles', 'rbac.authorization.k8s.io'),

@@ -14,6 +14,7 @@ import type { UnknownRequest } from './request.ts';
 export const ASSUMPTIONS = [
   "Objects fit their kinds' schemas, a Pod has a container, and names, labels and AppArmor profiles are no patterns.",
   'The cluster serves the built-in kinds and those that the policies name, and a request comes from a known user.',
+  'A custom kind with no CRD is namespaced, and has the regular plural.',
   'Lookups succeed, and their answers are unknowns that both sides share.',
   "No request reaches the engine's limits on size and cost.",
 ];
