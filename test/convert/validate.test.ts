@@ -315,3 +315,16 @@ test('the namespace of a Policy is not guessed for a binding or an exception', (
   const { conversion } = convertWithExceptions({ value: tenantPolicy() }, [{ value }], { check: false });
   expect(conversion).toMatchObject({ resources: [], diagnostics: [{ fix: 'add metadata.namespace' }] });
 });
+
+test.each([
+  'containers[].[livenessProbe, readinessProbe][].[httpGet, tcpSocket][].host',
+  'containers[].[livenessProbe.httpGet.host, readinessProbe.httpGet.host][]',
+])('the self-check makes no list of a field that %s only gathers', (path) => {
+  const conditions = [{ key: `{{ request.object.spec.${path} }}`, operator: 'AnyNotIn', value: ['localhost'] }];
+  const { diagnostics, evidence } = convertPolicy(
+    { value: classic({ validate: { deny: { conditions } } }) },
+    { to: 'native' },
+  );
+  expect(diagnostics).toEqual([]);
+  expect(evidence.acted).toBeGreaterThan(0);
+});

@@ -88,7 +88,7 @@ export function flatten(value: TranslatedValue): Sequence {
 }
 
 function joined(parts: readonly TranslatedValue[], whole: TranslatedValue): TranslatedValue {
-  const lists = parts.map((part) => (typeOf(part) === 'unknown' ? part : asList(withoutNulls(part))));
+  const lists = parts.map((part) => (['array', 'unknown'].includes(typeOf(part)) ? withoutNulls(part) : alone(part)));
   const areContainers = parts.every(({ hint }) => /containers$/i.test(hint ?? ''));
   const all = choose(
     whole.present,
@@ -104,6 +104,16 @@ function joined(parts: readonly TranslatedValue[], whole: TranslatedValue): Tran
     schema: lists[0]?.schema,
     shapes: lists.flatMap(({ shapes }) => shapes ?? []),
     hint: areContainers ? 'containers' : undefined,
+  };
+}
+
+/** A list of a value that is no list. It is absent where the value is. */
+function alone({ get, present, schema, shapes }: TranslatedValue): TranslatedValue {
+  return {
+    get: list([get]),
+    present,
+    schema: { type: 'array', items: schema },
+    shapes: shapes?.map((shape) => shape.inList()),
   };
 }
 

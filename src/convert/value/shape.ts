@@ -24,6 +24,13 @@ export class InputShape {
     return (this.items ??= new InputShape(this.schema?.items));
   }
 
+  /** A shape that stands for a list of this value alone, so that what is read of its item is read of the value. */
+  inList(): InputShape {
+    const list = new InputShape({ type: 'array', items: this.schema });
+    list.items = this;
+    return list;
+  }
+
   /** A shape that stands for the keys of this map: its samples become fields. */
   keys(): InputShape {
     const keys = new InputShape({ type: 'string' });
