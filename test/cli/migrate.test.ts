@@ -58,7 +58,7 @@ test('it never writes over its input', () => {
 
 test('it shows a request on which the conversion is stricter, and converts all the same', () => {
   const conditions = {
-    all: [{ key: '{{ request.object.metadata.annotations.host }}', operator: 'AnyNotIn', value: ['a'] }],
+    all: [{ key: '{{ request.object.metadata.annotations.team }}', operator: 'AnyNotIn', value: ['a'] }],
   };
   const { run } = workspace({
     'old.yaml': policy('hosts', { validate: { deny: { conditions } } }, { kinds: ['Service'] }),
