@@ -35,6 +35,10 @@ export const cel = (expression, resource = 'pods', apiGroup = '', spec = {}) => 
   },
 });
 
+/** CEL that matches a text against a wildcard pattern from the request. */
+export const matchesGlob = (text, glob) =>
+  String.raw`${text}.matches(r'(?s)^\Q' + ${glob}.replace(r'\E', r'\E\\E\Q').replace('*', r'\E.*\Q').replace('?', r'\E.\Q') + r'\E$')`;
+
 const CONTAINERS = 'request.object.spec.[containers, initContainers, ephemeralContainers][]';
 const LABEL = "{{ request.object.metadata.labels.size || '' }}";
 const ENFORCE = { validationFailureAction: 'Enforce' };
@@ -258,6 +262,25 @@ export const SAMPLES = {
     celWidget(
       "object.spec.size > 2 || object.spec.?parts.orValue([]).exists(part, part == 2 || size(part) == 1) || object.spec.size in ['a', 'b']",
     ),
+  ],
+  'wildcards built in CEL': [
+    cel(
+      `object.?data.orValue({}).all(key, glob, !${matchesGlob("'large'", 'glob')} && !${matchesGlob('key', 'glob')})`,
+      'configmaps',
+    ),
+  ],
+  'values as text in CEL': [
+    celWidget("string(object.spec.size).matches('^[0-9.]+$') && string(object.spec.?count.orValue(1)) != '0.5'"),
+  ],
+  'joined texts': [
+    cel("!(object.metadata.name + '/' + object.metadata.?labels.?size.orValue('')).contains('s')", 'services'),
+  ],
+  'sums of sizes': [cel('object.spec.containers.map(c, size(c.?ports.orValue([]))).sum() == 1')],
+  'sorted lists': [
+    classic([
+      deny('{{ sort(request.object.spec.containers[].name) }}', 'AnyNotIn', ['app', 'e*']),
+      deny('{{ sort(request.object.spec.containers[].name)[0] }}', 'Equals', 'app'),
+    ]),
   ],
   native: parseYamlDocuments(`
 apiVersion: admissionregistration.k8s.io/v1

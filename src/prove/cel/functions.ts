@@ -21,8 +21,18 @@ import {
 import { naming, Unsupported } from '../logic/place.ts';
 import { split } from '../logic/split.ts';
 import { JSON_TYPES } from '../logic/term.ts';
-import { changeCase, concatenate, hasAffix, isRegex, matchesRegex, numberText, testText } from '../logic/text.ts';
-import type { Cases, Formula, Place, Shape, TermType } from '../logic/types.ts';
+import {
+  changeCase,
+  concatenate,
+  hasAffix,
+  isRegex,
+  matchesRegex,
+  matchesWildcard,
+  NUMBER_SYNTAX,
+  numberText,
+  testText,
+} from '../logic/text.ts';
+import type { Cases, Formula, Hints, Place, Segment, Shape, TermType } from '../logic/types.ts';
 import {
   bind,
   boolean,
@@ -30,6 +40,7 @@ import {
   constant,
   ERROR,
   holds,
+  isConstant,
   isNumber,
   isPresent,
   known,
@@ -40,6 +51,7 @@ import {
   typeOf,
 } from '../logic/value.ts';
 import { fromEngine, optional } from './access.ts';
+import { wildcardIn } from './wildcard-regex.ts';
 
 /** A call, with the text that the engine can run it by. In `source`, the arguments are `a0`, `a1` and so on. */
 export interface Callee {
@@ -81,7 +93,7 @@ function run({ source, environment, place, name }: Callee, args: readonly Value[
 }
 
 /** Runs the call if its arguments are known, and is an unknown function otherwise. */
-export function unknownCall(callee: Callee, args: readonly Shape[]): Cases {
+export function unknownCall(callee: Callee, args: readonly Shape[], hints?: Hints): Cases {
   const { name, source, place } = callee;
   const signature = {
     name: `cel ${source}`,
@@ -94,6 +106,7 @@ export function unknownCall(callee: Callee, args: readonly Shape[]): Cases {
     schema: name === 'split' || name === 'findAll' ? TEXTS : undefined,
     isTotal: TOTAL_ON_TEXTS.test(name) && args.every((arg) => typeOf(arg) === 'string'),
     isImpure: name === 'time.now',
+    hints,
   };
   return bind(orElse(call(signature, args), ERROR), (shape) =>
     only(shape.kind === 'constant' ? fromEngine(shape.value) : shape),
@@ -119,6 +132,29 @@ function caseModel(callee: Callee, text: Shape): Cases {
   return areTexts(text)
     ? only(changeCase(callee.name, (value) => run(callee, [value]) as string, text, callee.place))
     : ERROR;
+}
+
+function stringModel(callee: Callee, value: Shape): Cases | undefined {
+  const type = typeOf(value);
+  if (type === 'string') return only(value);
+  if (type === 'integer') return only(numberText(value, callee.place));
+  if (type !== 'fraction') return type === 'list' || type === 'map' ? ERROR : undefined;
+  const signature = {
+    name: 'double text',
+    run: (number: Value) => run(callee, [number]),
+    place: naming(callee.place, 'a number read as text'),
+    hints: { syntax: NUMBER_SYNTAX },
+  };
+  return only(totalCall('string', signature, [value]));
+}
+
+/** The sum of the sizes of several lists is the size of the list that joins them. */
+function sumModel({ place }: Callee, list: Shape): Cases | undefined {
+  const counted = (size: Shape): readonly Segment[] | undefined =>
+    size.kind === 'term' ? size.term.hints.counted : isConstant(size, 0) ? [] : undefined;
+  const sizes = typeOf(list) === 'list' ? itemsOf(list) : undefined;
+  if (!sizes || some(sizes, (item) => holds(item, (size) => !counted(size))) !== FALSE) return undefined;
+  return only(sizeOf(listOf(flatMap(sizes, (item) => gather(item, (size) => counted(size) ?? []))), place));
 }
 
 /** Kubernetes also takes a suffix with no number, such as `Mi`, for zero. */
@@ -216,15 +252,22 @@ const MODELS: Readonly<Record<string, Model>> = {
       : isOpaque(value)
         ? undefined
         : ERROR,
-  string: ({ place }, value: Shape) =>
-    areTexts(value) ? only(value) : typeOf(value) === 'integer' ? only(numberText(value, place)) : undefined,
+  string: stringModel,
+  sum: sumModel,
   int: (_, value: Shape) => (typeOf(value) === 'integer' ? only(value) : undefined),
   startsWith: affix('startsWith'),
   endsWith: affix('endsWith'),
   contains: affix('includes'),
-  matches: (_, text: Shape, pattern: Shape) => {
-    const regex = literalOf(pattern);
-    return !areTexts(text, pattern) ? ERROR : isRegex(regex) ? boolean(matchesRegex(text, regex)) : undefined;
+  matches: ({ place }, text: Shape, pattern: Shape) => {
+    if (!areTexts(text, pattern)) return ERROR;
+    const [regex, wildcard] = [literalOf(pattern), wildcardIn(pattern)];
+    if (wildcard) return boolean(matchesWildcard(wildcard, text, place));
+    return isRegex(regex) ? boolean(matchesRegex(text, regex)) : undefined;
+  },
+  replace: (callee, text: Shape, old: Shape, replacement: Shape, limit?: Shape) => {
+    const [mark, by] = [literalOf(old), literalOf(replacement)];
+    if (!areTexts(text) || mark === undefined || by === undefined || limit) return undefined;
+    return unknownCall(callee, [text, old, replacement], { replaced: { text, mark, by } });
   },
   split: ({ place }, text: Shape, separator: Shape, limit?: Shape) =>
     areTexts(text) && !limit ? split(text, separator, place) : undefined,

@@ -69,6 +69,7 @@ export function asText(value: Shape, place: Place): Shape {
       name: 'json text',
       run: (json: Json) => formatGoJson(json),
       place: naming(place, 'a list or a map read as text'),
+      hints: typeOf(value) === 'list' || typeOf(value) === 'map' ? { syntax: '^[[{]' } : {},
     },
     [value],
   );
@@ -128,6 +129,11 @@ const MODELS: Readonly<Record<string, Model>> = {
   type: (_, value: Shape) =>
     known(isNumber(value) ? 'number' : ({ list: 'array', map: 'object' }[typeOf(value) as string] ?? 'string')),
   split: (place, text: Shape, separator: Shape) => split(text, separator, place),
+  sort: (place, list: Shape) => {
+    const sort = (items: Json): Json => run(FUNCTIONS.get('sort') as JmesPathFunction, [items]);
+    const signature = { name: 'sort', run: sort, place: naming(place, 'sort()'), hints: { reordered: list } };
+    return only(totalCall('list', signature, [list]));
+  },
   to_upper: caseModel('to_upper'),
   to_lower: caseModel('to_lower'),
   join: (place, separator: Shape, list: Shape) => {

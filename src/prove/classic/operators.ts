@@ -62,7 +62,8 @@ export function applyOperator(written: string, key: Shape, value: Shape, place: 
   const comparison = ORDERINGS[name];
   if (comparison) return areOrdered(comparison, operands);
   const [, quantifier, negated] = /^(Any|All)(Not)?In$/.exec(name) ?? [];
-  if (quantifier) return areMembers(quantifier === 'Any', !negated, operands);
+  if (quantifier)
+    return areMembers(quantifier === 'Any', !negated, { ...operands, key: inAnyOrder(key), value: inAnyOrder(value) });
   return name === 'In' || name === 'NotIn' ? areOldMembers(name === 'In', operands) : operands.unknown();
 }
 
@@ -172,6 +173,11 @@ function spell(value: Shape, place: Place): Shape {
     { name: 'go text', run: formatGoValue, place: naming(place, 'a list or a map read as text') },
     [value],
   );
+}
+
+/** Membership does not depend on order, so a sorted list stands for the list that it was made from. */
+function inAnyOrder(shape: Shape): Shape {
+  return (shape.kind === 'term' && shape.term.hints.reordered) || shape;
 }
 
 function isScalar(shape: Shape): boolean {

@@ -101,7 +101,7 @@ export function sizeOf(shape: Shape, place: Place): Shape {
   if (shape.kind === 'term' && shape.term.hints.size) return shape.term.hints.size;
   if (shape.kind === 'constant') return constant(Object.keys(shape.value as object).length);
   const segments = typeOf(shape) === 'list' ? itemsOf(shape) : keysOf(shape);
-  const hints = { atLeast: (count: number) => atLeast(segments, count) };
+  const hints = { atLeast: (count: number) => atLeast(segments, count), counted: segments };
   const run = (list: unknown[]): number => list.length;
   return totalCall('integer', { name: 'size', run, place: naming(place, 'the exact size of a list'), hints }, [
     listOf(tally(segments)),

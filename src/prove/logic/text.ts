@@ -25,6 +25,7 @@ export function testText(text: Shape, test: Test): Formula {
     key: `as text ${test.key}`,
     holds,
     samples,
+    written: test.language,
     place: test.place ?? naming(NOWHERE, 'a number read as text'),
   });
 }
@@ -94,6 +95,10 @@ const AFFIXES = {
 
 export function hasAffix(method: keyof typeof AFFIXES, text: Shape, part: Shape, place: Place): Formula {
   const literal = literalOf(part);
+  const pieces = partsOf(text);
+  // One character cannot lie across two of the texts that were joined.
+  if (method === 'includes' && literal?.length === 1 && pieces.length > 1)
+    return any(pieces.map((piece) => hasAffix(method, piece, part, place)));
   if (literal !== undefined) return hasParts(text, AFFIXES[method](literal), (whole) => whole[method](literal));
   const run = (whole: string, piece: string): boolean => whole[method](piece);
   return or(
@@ -182,6 +187,9 @@ export function partsOf(text: Shape): readonly Shape[] {
   const origin = text.kind === 'term' ? text.term.origin : undefined;
   return origin?.kind === 'call' && origin.run === join ? origin.args : [text];
 }
+
+/** Both languages write every finite number as a text of this form. */
+export const NUMBER_SYNTAX = '^-?\\d+(?:\\.\\d+)?(?:e[+-]\\d+)?$';
 
 /** A whole number or a fraction, written out. */
 export function numberText(number: Shape, place: Place): Shape {

@@ -65,6 +65,8 @@ export interface Test {
   readonly language?: Language | undefined;
   /** It holds only for texts of this language, but maybe not for all of them. */
   readonly within?: Language;
+  /** It holds for the numbers that are written as a text of this language, and no others. */
+  readonly written?: Language | undefined;
   /** It holds when the number, or the text's amount by some measure, reaches this bound. */
   readonly bound?: { readonly measure: string; readonly amount: number | bigint; readonly isStrict: boolean };
   readonly place?: Place;
@@ -110,6 +112,14 @@ export interface Hints {
   textOf?: TypedTerm;
   /** The result is the CEL quantity that this text spells. */
   quantityOf?: TypedTerm;
+  /** The result is `text` with every `mark` replaced. */
+  replaced?: { readonly text: Shape; readonly mark: string; readonly by: string };
+  /** The result is a text that matches this regular expression, whatever the arguments are. */
+  syntax?: string;
+  /** The result has the items of this list, in another order. */
+  reordered?: Shape;
+  /** The result is the number of these items. */
+  counted?: readonly Segment[];
 }
 
 /** One unknown value: a part of the request, or the result of a call. */

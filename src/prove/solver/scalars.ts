@@ -1,7 +1,7 @@
 // Finds a value for one text or number that passes some tests and fails others, or shows that there is none.
 import { LRUCache } from 'lru-cache';
 import type { Value } from '../../cel/index.ts';
-import { oneOf } from '../logic/text.ts';
+import { NUMBER_SYNTAX, oneOf, regexTest } from '../logic/text.ts';
 import type { Formula, Test, TermType } from '../logic/types.ts';
 import { typeOfValue } from '../logic/value.ts';
 import { findText, type LanguageConstraint } from './automata.ts';
@@ -87,12 +87,21 @@ function boundsClash(type: TermType, demands: readonly Demand[]): boolean {
   });
 }
 
+/** Whether no number is written as a text that meets the demands on its text. */
+function cannotBeWritten(demands: readonly Demand[]): boolean {
+  const onText = demands.flatMap(({ test, literal }) =>
+    test.written ? [{ test: { ...test, language: test.written }, literal }] : [],
+  );
+  return onText.length > 0 && search([...onText, { test: regexTest(NUMBER_SYNTAX), literal: 1 }]) === null;
+}
+
 /** Gives true only if no value at all meets the demands. */
 export function isContradictory(type: TermType, demands: readonly Demand[]): boolean {
   const finite = finiteValues(demands);
   if (finite) return finite.length === 0;
   if (boundsClash(type, demands)) return true;
-  if (type !== 'string' || meets(demands, 'example')) return false;
+  if (type !== 'string') return cannotBeWritten(demands);
+  if (meets(demands, 'example')) return false;
   if (demands.some(({ test, literal }) => literal > 0 && test.samples.some((sample) => meets(demands, sample))))
     return false;
   return search(demands) === null;
