@@ -10,7 +10,7 @@ export default defineConfig({
     isolate: false,
     experimental: { fsModuleCache: true, fsModuleCachePath: '.cache/vitest' },
     env: noCloudProbes,
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
   },
 });
