@@ -24,7 +24,7 @@ import {
   type TranslatedValue,
   zeroOf,
 } from '../value/value.ts';
-import { compileScalar } from '../../rules/classic/pattern/scalar.ts';
+import { compileScalar, matchesItself, RANGE } from '../../rules/classic/pattern/scalar.ts';
 import { matchesScalar, type Scalar } from './scalar.ts';
 import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type PatternState } from './state.ts';
 
@@ -32,6 +32,8 @@ import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type Pa
 export interface PatternPlace {
   readonly path: JsonPath;
   readonly text: (text: string) => TranslatedValue;
+  /** In a validate rule, whether a match here leads to a denial, as it does in a condition or in the old object. */
+  readonly matchDenies?: boolean | undefined;
 }
 
 const HOLDS_OPERATOR = '^[!<>]|[|&]';
@@ -95,7 +97,10 @@ function matchPresent(value: TranslatedValue, pattern: Json, place: PatternPlace
 
 function matchesLeaf(value: TranslatedValue, pattern: Scalar, place: PatternPlace): Cel {
   if (typeof pattern !== 'string') return matchesScalar(value, pattern);
-  if (!hasVariables(pattern)) return matchesScalar(value, pattern.replaceAll('\\{{', '{{'));
+  if (!hasVariables(pattern)) {
+    const text = pattern.replaceAll('\\{{', '{{');
+    return or(matchesScalar(value, text), place.matchDenies ? spellsPattern(value, text) : FALSE);
+  }
   const [, operator = '', rest = ''] = /^(>=|<=|[<>!])?\s*(.*)$/s.exec(pattern) ?? [];
   if (/[|&]/.test(rest.replaceAll(/\{\{.*\}\}/gs, ''))) refuse('a variable among the alternatives of a pattern');
   return cases(place.text(rest), (wanted) => {
@@ -117,6 +122,17 @@ function matchesLeaf(value: TranslatedValue, pattern: Scalar, place: PatternPlac
   });
 }
 
+/** The classic engine lets a text match a pattern that it spells, such as `a | b`. That is kept where it denies more. */
+function spellsPattern(value: TranslatedValue, pattern: string): Cel {
+  const hasOperator = new RegExp(HOLDS_OPERATOR).test(pattern) || RANGE.test(pattern);
+  const isFree = typeOf(value) === 'string' && !value.isRestricted;
+  // `!a` differs from `a`, so it matches itself already.
+  const isExclusion = /^![^|&]*$/.test(pattern);
+  return isFree && hasOperator && !isExclusion && matchesItself(pattern)
+    ? binary(value.get, '==', literal(pattern))
+    : FALSE;
+}
+
 /** Visits the keys in the engine's order, because that order decides between a failure and an unmet condition. */
 function matchMap(map: TranslatedValue, pattern: JsonObject, place: PatternPlace): PatternState {
   const [guards, fields]: [PatternState[], PatternState[]] = [[], []];
@@ -124,7 +140,9 @@ function matchMap(map: TranslatedValue, pattern: JsonObject, place: PatternPlace
     const wanted = pattern[text] ?? null;
     const anchor = parseAnchor(text);
     const kind = anchor?.kind === 'addition' ? undefined : anchor?.kind;
-    const inner = below(place, text);
+    // A condition that is met makes the rest of the pattern apply, so a match there has the opposite effect.
+    const isFlipped = place.matchDenies !== undefined && (kind === 'condition' || kind === 'global');
+    const inner = { ...below(place, text), ...(isFlipped && { matchDenies: !place.matchDenies }) };
     const state = at(inner.path, () => matchKey(map, kind && anchor ? anchor.key : text, kind, wanted, inner));
     if (kind && kind !== 'global') guards.push(state);
     else if (kind || holdsAnchors(wanted)) fields.unshift(state);

@@ -76,6 +76,7 @@ export function translateChecks(
       matchPattern(subject, withReferences(pattern), {
         path: [...path, ...steps],
         text: (template) => translateText(template, inner),
+        matchDenies: Boolean(env.asOld),
       });
     return Array.isArray(spec.anyPattern)
       ? spec.anyPattern.map((each, index) => match(each, 'anyPattern', index))
