@@ -197,6 +197,30 @@ test('a wildcard that an expression builds is still a wildcard, and a list in a 
   expect(run(named('other'), request).results[0].outcome.message).toBe('Use ["team"]');
 });
 
+test('a request from no known user has no groups, as in the classic rule', () => {
+  const conditions = { all: [{ key: 'admins', operator: 'AnyNotIn', value: '{{ request.userInfo.groups[] }}' }] };
+  const policy = classic({ validate: { deny: { conditions } } });
+  for (const { verdict } of [[policy], convert(policy)].map(engineOf)) {
+    const users = [{}, { groups: ['admins'] }, { groups: ['guests'] }];
+    expect(users.map((userInfo) => verdict(clean, { userInfo }))).toEqual(['ok', 'ok', 'fail']);
+  }
+});
+
+test('a text that spells its pattern matches it, in the old object and in a condition', () => {
+  const annotated = (tier) => pod({ hostPID: true }, { annotations: { tier } });
+  const update = { operation: 'UPDATE', oldObject: annotated('a | b') };
+  const required = { metadata: { annotations: { tier: 'a | b' } } };
+  const conditional = { metadata: { annotations: { '<(tier)': 'a | b' } }, spec: { hostPID: false } };
+  for (const [pattern, resource, request] of [
+    [required, annotated('c'), update],
+    [conditional, annotated('a | b'), {}],
+  ]) {
+    const policy = classic({ validate: { pattern } }, enforced);
+    const verdicts = [[policy], convert(policy)].map((each) => engineOf(each).verdict(resource, request));
+    expect(verdicts).toEqual(['fail', 'fail']);
+  }
+});
+
 test('written CEL takes the name of the namespace from the request', () => {
   const policy = classic({
     validate: { cel: { expressions: [{ expression: "namespaceObject.metadata.name != 'shop'" }] } },

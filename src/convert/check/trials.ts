@@ -52,7 +52,9 @@ export function* derivedTrials(env: Environment): Generator<Trial> {
     const body = deriveBody(matched, env, choose);
     const old = operation === 'UPDATE' && random() < 0.7 ? deriveBody(matched, env, mixture(random, 0.2)) : body;
     const { userInfo, ...asked } = deriveObject(request, choose);
-    const user = { ...USER, ...(isObject(userInfo) && userInfo) } as UserInfo;
+    const { groups = [], ...user } = { ...USER, ...(isObject(userInfo) && userInfo) } as UserInfo;
+    // The API server leaves out an empty list of groups.
+    const requester = { ...user, username: user.username || 'someone', ...(groups.length > 0 && { groups }) };
     const base = admissionOf(
       body,
       operation,
@@ -63,7 +65,7 @@ export function* derivedTrials(env: Environment): Generator<Trial> {
     const name =
       matched.subresource && typeof asked['name'] === 'string' && asked['name'] ? { name: asked['name'] } : {};
     yield {
-      admission: { ...base, ...name, userInfo: { ...user, username: user.username || 'someone' } },
+      admission: { ...base, ...name, userInfo: requester },
       ports: derivedPorts(env, choose, []),
     };
   }

@@ -155,7 +155,7 @@ export function requestOf(env: Environment): TranslatedValue {
     if (key === 'object' || key === 'oldObject' || key === 'judged') return objectOf(env, key);
     if (key.endsWith('Pod')) return podOf(env, key.slice(0, -'Pod'.length) as 'object');
     if (key === 'operation') return operationOf(env);
-    if (key === 'userInfo' && env.asOld) return constant(UNKNOWN_USER);
+    if (key === 'userInfo') return env.asOld ? constant(UNKNOWN_USER) : userOf(field(plain, key));
     if (key === 'namespace' || key === 'name') {
       const stored = field(field(objectOf({ ...env, operations: ['CREATE'] }, 'object', true), 'metadata'), key);
       const read = field(env.fromObject ? field(objectOf(env, 'judged', true), 'metadata') : plain, key);
@@ -166,6 +166,13 @@ export function requestOf(env: Environment): TranslatedValue {
     return REQUEST.properties?.[key] ? undefined : refuse(`request.${key}, which CEL policies are not given`);
   };
   return { ...plain, fields };
+}
+
+/** Where no user is known, as in a test, a classic rule finds no groups and a CEL policy finds an empty list. */
+function userOf(user: TranslatedValue): TranslatedValue {
+  const groups = field(user, 'groups');
+  const present = binary(call('size', orElse(groups, []).get), '>', literal(0));
+  return { ...user, fields: (key) => (key === 'groups' ? { ...groups, present } : undefined) };
 }
 
 const isNamespace = ({ kind, group }: Matched): boolean => kind === 'Namespace' && group === '';

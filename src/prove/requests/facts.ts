@@ -52,6 +52,8 @@ export const PATH_STEP = '^[^/%?#\\\\]+$';
 export function assumed(term: Term, request: UnknownRequest): Formula {
   const { schema, origin } = term;
   if (term.name === 'containers' && term.parent?.schema?.title === 'PodSpec') return isFilled(term);
+  // The API server puts every user in a group, such as `system:authenticated`.
+  if (fieldNameOf(term) === 'UserInfo.groups') return isFilled(term);
   if (term.hints.syntax) return matchesRegex(term.as('string'), term.hints.syntax);
   if (!term.types.includes('string') || origin.kind === 'call') return TRUE;
   const text = term.as('string');
