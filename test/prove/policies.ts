@@ -275,6 +275,7 @@ export const SAMPLES = {
   'joined texts': [
     cel("!(object.metadata.name + '/' + object.metadata.?labels.?size.orValue('')).contains('s')", 'services'),
   ],
+  arithmetic: [celWidget('double(object.spec.size) / 2.0 > 0.5 && -object.spec.?count.orValue(1) * 3 % 4 - 1 == -3')],
   'sums of sizes': [cel('object.spec.containers.map(c, size(c.?ports.orValue([]))).sum() == 1')],
   'sorted lists': [
     classic([

@@ -69,6 +69,7 @@ const RESULTS: readonly (readonly [RegExp, readonly TermType[]])[] = [
   [/^(?:_[<>]=?_|@in|!_|has|is[A-Z]\w*|contains\w*|startsWith|endsWith|matches|sets\.\w+|hasValue)$/, ['boolean']],
   [/^(?:string|trim|replace|substring|join|charAt|lowerAscii|upperAscii|format|find)$/, ['string']],
   [/^(?:int|size|indexOf|lastIndexOf|compareTo)$/, ['integer']],
+  [/^(?:_?-_|_[*/%]_|double|asApproximateFloat)$/, ['integer', 'fraction', 'other']],
   [/^(?:split|findAll)$/, ['list']],
   [/^(?:quantity|duration|timestamp|url|ip|cidr|semver|image|time\.now)$/, ['other']],
 ];

@@ -4,14 +4,28 @@ import { Optional } from '../../cel/values/optional.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { type Json, type JsonObject, own, setOwn } from '../../values/json.ts';
 import { checkDeadline, gateOf } from './formula.ts';
-import type { Atom, Cases, Formula, Segment, Shape, Term, TypedTerm } from './types.ts';
+import type { Atom, Cases, Formula, OpaqueCall, Segment, Shape, Term, TypedTerm } from './types.ts';
 import { typeOfValue } from './value.ts';
+
+/** A loop's body is translated again for each new variable, so a segment keeps the one that it was first given. */
+const members = new WeakMap<Segment, Term>();
+
+function resultOf({ run }: OpaqueCall, args: readonly Value[]): Value | undefined {
+  try {
+    return run(...args);
+  } catch (error) {
+    if (error instanceof EvaluationError) return undefined;
+    throw error;
+  }
+}
 
 /** Evaluates formulas and shapes on one real request. Witnesses are built with it, and translations are tested by it. */
 export class Interpretation {
   readonly #inputs: (term: Term) => Value | undefined;
   readonly #choice: boolean;
   readonly #bound = new Map<Term, Value>();
+  /** The search for a witness changes one value at a time, so most calls get the same arguments again. */
+  readonly #lastCalls = new Map<Term, { args: readonly unknown[]; result: Value | undefined }>();
 
   /** `inputs` gives the value of each root, and of each member that no quantifier binds. */
   constructor(inputs: (term: Term) => Value | undefined, choice = false) {
@@ -68,12 +82,11 @@ export class Interpretation {
     }
     if (origin.kind !== 'call') return this.#inputs(term);
     const args = origin.args.map((arg) => this.valueOfShape(arg));
-    try {
-      return args.includes(undefined) ? undefined : origin.run(...(args as Value[]));
-    } catch (error) {
-      if (error instanceof EvaluationError) return undefined;
-      throw error;
-    }
+    if (args.includes(undefined)) return undefined;
+    let last = this.#lastCalls.get(term);
+    if (!last?.args.every((arg, at) => Object.is(arg, args[at])))
+      this.#lastCalls.set(term, (last = { args, result: resultOf(origin, args as Value[]) }));
+    return last.result;
   }
 
   #typed({ term, type }: TypedTerm): Value | undefined {
@@ -107,7 +120,8 @@ export class Interpretation {
     return segments.flatMap((segment) => {
       if (!this.holds(segment.when)) return [];
       if ('value' in segment) return [this.valueOfCases(segment.value) ?? null];
-      const member = segment.over.term.anyMember(segment.over.type as 'list' | 'map');
+      const member = members.get(segment) ?? segment.over.term.anyMember(segment.over.type as 'list' | 'map');
+      members.set(segment, member);
       return this.#forEach(member, () => this.#items(segment.each(member))).flat();
     });
   }
