@@ -239,6 +239,15 @@ test('an absent member of a list that a query writes out is dropped when the lis
   expect([verdict(pod({ containers })), verdict(clean)]).toEqual(['fail', 'ok']);
 });
 
+test('a field that only one of the gathered values requires may be absent', () => {
+  const key = '{{ request.object.spec.containers[].livenessProbe.[httpGet, exec][].port }}';
+  const policy = classic({ validate: { deny: { conditions: { all: [{ key, operator: 'AnyIn', value: [80] }] } } } });
+  const { verdict } = engineOf(convert(policy));
+  const probed = (livenessProbe) => pod({ containers: [{ name: 'app', image: 'a', livenessProbe }] });
+  const probes = [{ exec: { command: ['true'] } }, { httpGet: { port: 80 } }, { httpGet: { port: 81 } }];
+  expect(probes.map((probe) => verdict(probed(probe)))).toEqual(['ok', 'fail', 'ok']);
+});
+
 const denyAll = (...all) => ({ validate: { deny: { conditions: { all } } } });
 const equals = (key, value) => ({ key, operator: 'Equals', value });
 const [team, never] = [equals('{{ request.object.metadata.labels.team }}', 'a'), equals('{{ request.name }}', 'never')];

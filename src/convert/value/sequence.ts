@@ -101,10 +101,20 @@ function joined(parts: readonly TranslatedValue[], whole: TranslatedValue): Tran
   return {
     get: areContainers ? named('containers', all) : all,
     present: TRUE,
-    schema: lists[0]?.schema,
+    schema: joinedSchema(lists),
     shapes: lists.flatMap(({ shapes }) => shapes ?? []),
     hint: areContainers ? 'containers' : undefined,
   };
+}
+
+/** The items of joined lists are sure to have a field only if the items of every list are. */
+function joinedSchema(lists: readonly TranslatedValue[]): TranslatedValue['schema'] {
+  const first = lists[0]?.schema;
+  if (!first?.items?.required) return first;
+  const required = first.items.required.filter((key) =>
+    lists.every(({ schema }) => schema?.items?.required?.includes(key)),
+  );
+  return { ...first, items: { ...first.items, required } };
 }
 
 /** A list of a value that is no list. It is absent where the value is. */
