@@ -21,6 +21,7 @@ export type { Library } from './library.ts';
 export { childrenOf, dottedName, type Expression, nodesOf } from './syntax/ast.ts';
 export { parse, parseIfValid } from './syntax/parser.ts';
 export { Bytes } from './values/bytes.ts';
+export { checkDepth } from './values/depth.ts';
 export { toJson } from './values/json.ts';
 export { LazyFields } from './values/lazy-fields.ts';
 export { Handle, typeNameOf, type Value } from './values/value.ts';

@@ -6,6 +6,7 @@ import { parseYaml } from '../../src/values/yaml.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run, saying } from '../classic/harness.ts';
 import { portsWith } from '../images/harness.ts';
 import { startRegistry } from '../images/registry.ts';
+import { validatingPolicy } from '../webhook/fixtures.ts';
 
 const upTo = (length) => Array.from({ length }, (_, at) => at);
 
@@ -61,6 +62,47 @@ test.each([
   const widget = (length) => ({ ...pod({ text: 'a'.repeat(length) }), apiVersion: 'example.io/v1' });
   expect(outcomes(run(policy({ mutate }), widget(10)))[0].status).toBe('pass');
   expect(outcomes(run(policy({ mutate }), widget(1 << 20)))[0].message).toContain('limit of 10000000 items');
+});
+
+const wrapped = (levels, inner, open = '[', close = ']') => open.repeat(levels) + inner + close.repeat(levels);
+const TOO_DEEP = { status: 'error', message: expect.stringContaining('nested deeper than the limit of 500 levels') };
+
+test.each([
+  ['a value', (last) => ({ value: JSON.parse(wrapped(100, `"{{ ${last} }}"`)) })],
+  ['a map', (last) => ({ value: JSON.parse(wrapped(100, `"{{ ${last} }}"`, '{"a":', '}')) })],
+  ['a query', (last) => ({ jmesPath: wrapped(100, last), default: 'unused' })],
+])('variables that wrap each other in %s may nest 500 levels', (_, wrapping) => {
+  const context = upTo(7).map((at) => ({ name: `v${at}`, variable: at ? wrapping(`v${at - 1}`) : { value: 'ab' } }));
+  const outcomeOf = (...keys) => {
+    const conditions = keys.map((key) => ({
+      key: `{{ length(to_string(${key})) }}`,
+      operator: 'GreaterThan',
+      value: 0,
+    }));
+    return outcomes(run(policy({ context, validate: { deny: { conditions } } }), pod()))[0];
+  };
+  expect(outcomeOf('v5').status).toBe('fail');
+  expect(outcomeOf('v6')).toMatchObject(TOO_DEEP);
+  expect(outcomeOf(...upTo(7).map((at) => `v${at}`))).toMatchObject(TOO_DEEP);
+});
+
+test.each([
+  ['lists', '[', ']'],
+  ['maps', '{"a":', '}'],
+  ['maps by number', '{1:', '}'],
+  ['optionals', 'optional.of(', ')'],
+])('CEL variables that wrap each other in %s may nest 500 levels', (_, open, close) => {
+  const variables = upTo(12).map((at) => ({
+    name: `v${at}`,
+    expression: at ? `dyn(${wrapped(50, `variables.v${at - 1}`, open, close)})` : 'dyn(object.kind)',
+  }));
+  const outcomeOf = (expression) => {
+    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
+    const spec = { matchConstraints: { resourceRules }, variables, validations: [{ expression }] };
+    return outcomes(run(validatingPolicy('deep', '', spec), pod()))[0];
+  };
+  expect(outcomeOf('variables.v10 == variables.v10').status).toBe('pass');
+  expect(outcomeOf('variables.v11 == variables.v11 || object.kind == "Pod"')).toMatchObject(TOO_DEEP);
 });
 
 const settings = {};

@@ -2,6 +2,7 @@ import {
   Activation,
   type Bindings,
   CelCompileError,
+  checkDepth,
   DYN,
   type CelEnvironment,
   LazyFields,
@@ -14,6 +15,8 @@ import type { Scope } from '../../runtime/rule.ts';
 import { SourceLocation } from '../../runtime/source-location.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
+import { MAX_VALUE_DEPTH } from '../../values/json/size.ts';
+import { MAX_DEPTH } from '../../values/text-error.ts';
 import { Compiler, VARIABLES_TYPE } from './compiler.ts';
 import { inContext } from './faults.ts';
 import { noteReads } from './reads.ts';
@@ -50,10 +53,14 @@ export class Expressions {
   constructor(base: CelEnvironment, location: SourceLocation, options: Options = {}) {
     this.#compiler = new Compiler(base);
     this.#options = options;
+    // Each level that a variable adds to its input takes a bracket or a `?`, so most policies need no check of depth.
+    let mostLevels = MAX_DEPTH;
     options.variables?.forEach(({ name, expression }, index) => {
       const at = location.at('variables', index, 'expression');
       const program = this.#program(expression, at, {});
       let evaluate = this.#worded(program, `composited variable "${name}" fails to evaluate`);
+      if (program) mostLevels += expression.match(/[[{(?]/g)?.length ?? 0;
+      if (mostLevels > MAX_VALUE_DEPTH) evaluate = withDepthCheck(evaluate);
       if (location.settings.trace) evaluate = tracedVariable(evaluate, name, at);
       this.#compiler.declareVariable(name, program?.type ?? DYN);
       this.#variables.set(name, { evaluate });
@@ -137,6 +144,10 @@ export class Expressions {
       }
     };
   }
+}
+
+function withDepthCheck(evaluate: Evaluate): Evaluate {
+  return (run) => checkDepth(evaluate(run));
 }
 
 function invalid(): never {
