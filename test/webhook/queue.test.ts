@@ -87,6 +87,18 @@ test('connections are accepted first, but cannot keep reviews from being judged'
   expect(order).toEqual(['judge a', 'send a']);
 });
 
+test('it fills when each review comes on a new connection, and every turn is slow', async () => {
+  let count = 0;
+  while (!queue.isFull && count < 200) {
+    add(++count, 60);
+    queue.noteConnection();
+    now += 20;
+    await nextTurn();
+  }
+  expect(queue.isFull).toBe(true);
+  await untilSent(count);
+});
+
 test('judging gets as much time as the sockets took', async () => {
   for (let at = 0; at < 10; at++) add(at, 10);
   now += 40;

@@ -10,6 +10,8 @@ const MIN_SLICE_MILLISECONDS = 2;
 const MAX_SLICE_MILLISECONDS = 50;
 /** Node accepts one connection a turn. Judging waits this long for the rest, or they would queue unseen in the kernel. */
 const MAX_ACCEPTING_MILLISECONDS = 10;
+/** It also waits this many turns. On a busy server one turn outlasts that time, and the queue would then never fill. */
+const MIN_ACCEPTING_TURNS = 8;
 
 /** A job judges one review. If the answer is ready, it returns a function that sends it. Neither may throw. */
 export type ReviewJob = () => (() => void) | undefined;
@@ -19,6 +21,7 @@ export class ReviewQueue {
   readonly #jobs: ReviewJob[] = [];
   #isScheduled = false;
   #hasAccepted = false;
+  #acceptingTurns = 0;
   #lastEmpty = 0;
   /** The end of the last slice, or the start of the first. */
   #since = 0;
@@ -48,7 +51,9 @@ export class ReviewQueue {
     const now = performance.now();
     const away = now - this.#since;
     const slice = Math.min(Math.max(away, MIN_SLICE_MILLISECONDS), MAX_SLICE_MILLISECONDS);
-    if (!this.#hasAccepted || away > MAX_ACCEPTING_MILLISECONDS) this.#judgeUntil(now + slice);
+    const mayWait = away <= MAX_ACCEPTING_MILLISECONDS || this.#acceptingTurns < MIN_ACCEPTING_TURNS;
+    this.#acceptingTurns = this.#hasAccepted && mayWait ? this.#acceptingTurns + 1 : 0;
+    if (this.#acceptingTurns === 0) this.#judgeUntil(now + slice);
     this.#hasAccepted = false;
     this.#isScheduled = this.#jobs.length > 0;
     if (this.#isScheduled) setImmediate(this.#turn);
