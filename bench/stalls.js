@@ -33,7 +33,9 @@ const patches = looping({
 const search = denying("{{ regex_match('(a|b)*a[ab]{900}[cd]', request.object.metadata.annotations.text) }}");
 const text = times(100_000, (at) => 'ab'[Math.floor(Math.abs(Math.sin(at)) * 1000) % 2]).join('');
 const expression = 'object.spec.containers.all(a, object.spec.containers.all(b, a.name != b.image))';
-const annotations = Object.fromEntries(times(140_000, (at) => [`key-${at}`, 'value']));
+const wide = (keys) => pod(1, { annotations: Object.fromEntries(times(keys, (at) => [`key-${at}`, 'value'])) });
+const everyContainer = classic({ mutate: merging({ '(name)': '*', tty: true }) });
+const annotating = classic({ mutate: { patchStrategicMerge: { metadata: { annotations: { added: 'yes' } } } } });
 
 /** Each case has the webhook's path, the policies and the Pod. */
 const CASES = {
@@ -45,8 +47,14 @@ const CASES = {
   rules: ['validate', [classic(times(300, () => pattern))], pod(5000)],
   'pod-security': ['validate', [classic({ validate: { podSecurity: { level: 'restricted' } } })], pod(5000)],
   images: ['validate', [classic(denying('{{ length(images.containers) }}'))], pod(5000)],
-  'long-list': ['mutate', [classic({ mutate: merging({ '(name)': '*', tty: true }) })], pod(40_000)],
-  'wide-map': ['validate', [classic(pattern)], pod(1, { annotations })],
+  // These two are just small enough to be read on the main thread.
+  'medium-list': ['mutate', [everyContainer], pod(14_000)],
+  'medium-map': ['mutate', [annotating], wide(26_000)],
+  'long-list': ['mutate', [everyContainer], pod(40_000)],
+  'wide-map': ['validate', [classic(pattern)], wide(140_000)],
+  'longest-list': ['mutate', [everyContainer], pod(195_000)],
+  'widest-map': ['mutate', [annotating], wide(350_000)],
+  'long-denial': ['validate', [classic({ validate: { podSecurity: { level: 'restricted' } } })], pod(40_000)],
 };
 
 async function longestWait([path, policies, costly]) {

@@ -163,7 +163,7 @@ class Evaluator {
   }
 }
 
-function unenforcedWarnings({ unenforced }: PolicySet, { admission, phases }: Request): string[] {
+export function unenforcedWarnings({ unenforced }: PolicySet, { admission, phases }: Request): string[] {
   if (phases && !phases.includes('validate')) return [];
   return [...unenforced].flatMap(([{ value }, fault]) => {
     const { name = '', namespace } = value.metadata ?? {};

@@ -10,12 +10,13 @@ import { connect as connectTls } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { issue } from '../../src/controllers/certificates/issue.ts';
 import { applyPatch } from '../../src/values/json/patch.ts';
+import { LARGE_BODY_BYTES } from '../../src/server/webhook/exchange.ts';
 import { MAX_BODY_BYTES } from '../../src/server/webhook/load.ts';
 import { startChild, temporaryFolder } from '../cluster/child.js';
 import { eventually } from '../cluster/eventually.js';
 import { exchange } from '../cluster/http.js';
 import { runThyra, THYRA } from '../cluster/thyra.js';
-import { addLabel, clusterPolicy, pod, requireLabel, reviewOf } from './fixtures.ts';
+import { addLabel, clusterPolicy, pod, requireLabel, reviewOf, validatingPolicy } from './fixtures.ts';
 
 const folder = temporaryFolder('serve');
 afterAll(() => folder.remove());
@@ -294,7 +295,8 @@ test('past its capacity it refuses with Retry-After, gives the rest their verdic
   const expression = 'object.metadata.labels.all(a, object.metadata.labels.all(b, a == b || a + b != b + a))';
   const costly = clusterPolicy('costly', { validate: { cel: { expressions: [{ expression }] } } });
   const server = await serveForTest(write('costly.yaml', costly, requireLabel('team')), '--plain-http');
-  const labels = Object.fromEntries(Array.from({ length: 250 }, (_, at) => [`key-${at}`, '']));
+  // A review takes a few milliseconds: long enough to queue, and too short to move to the second thread.
+  const labels = Object.fromEntries(Array.from({ length: 120 }, (_, at) => [`key-${at}`, '']));
   const body = JSON.stringify(reviewOf(pod(labels)));
   const calls = [];
   let refusal;
@@ -417,4 +419,104 @@ test('a costly policy is judged on another thread, with its lookups, while other
   await done;
   expect(others).toBeGreaterThan(3);
   expect(applyPatch(heavy, JSON.parse(atob(answer.patch))).metadata.labels).toEqual({ owner: 'ops' });
+});
+
+describe('a large review', () => {
+  // White space makes a review large, and leaves what it says as it was.
+  const padded = (review) => JSON.stringify(review) + ' '.repeat(LARGE_BODY_BYTES);
+
+  test('gets the answer, the log line and the metrics of a small one', async () => {
+    const settings = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 's', namespace: 'default' } };
+    const lookingUp = clusterPolicy('looks-up', {
+      context: [{ name: 's', configMap: { name: 's', namespace: 'default' } }],
+      mutate: {
+        patchStrategicMerge: {
+          metadata: { labels: { by: '{{ s.data.by }}-{{ request.object.metadata.labels.seen }}' } },
+        },
+      },
+    });
+    const exception = {
+      apiVersion: 'kyverno.io/v2',
+      kind: 'PolicyException',
+      metadata: { name: 'lax', namespace: 'default' },
+      spec: {
+        exceptions: [{ policyName: 'require-team', ruleNames: ['rule'] }],
+        match: { any: [{ resources: { kinds: ['Pod'], namespaces: ['lax'] } }] },
+      },
+    };
+    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
+    const cel = validatingPolicy('cel', 'object.metadata.namespace != "cel"', { matchConstraints: { resourceRules } });
+    const nativeOf = (kind, spec) => ({
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind,
+      metadata: { name: 'native' },
+      spec,
+    });
+    const validations = [{ expression: 'object.metadata.namespace != "native"' }];
+    const policies = write(
+      'large.yaml',
+      nativeOf('ValidatingAdmissionPolicy', { matchConstraints: { resourceRules }, validations }),
+      nativeOf('ValidatingAdmissionPolicyBinding', { policyName: 'native', validationActions: ['Deny'] }),
+      addLabel('seen'),
+      lookingUp,
+      requireLabel('team'),
+      requireLabel('owner', { emitWarning: true }, 'Audit'),
+      cel,
+      exception,
+      { ...settings, data: { by: 'ops' } },
+    );
+    const start = () => serveForTest(policies, '--plain-http', '--record-mutations', '--log-level', 'debug');
+    const reviews = ['default', 'lax', 'cel', 'native'].map((namespace) => reviewOf(pod({}, namespace), { namespace }));
+    reviews.push(reviewOf(pod(), { kind: { version: 'v1', kind: 'Node' } }), reviewOf(pod(), { operation: 'NONE' }));
+    const observe = async (format) => {
+      const server = await start();
+      const answers = [];
+      for (const review of reviews) {
+        for (const path of ['/mutate', '/validate']) {
+          const { status, text } = await server.post(path, format(review));
+          answers.push(`${status} ${text}`);
+        }
+      }
+      const lines = () => ['mutated', 'admitted', 'denied'].flatMap(server.logged);
+      await eventually(() => lines().length === 10);
+      const counts = (await server.send('/metrics')).text.match(
+        /^kyverno_(policy_results|admission_requests)_total.*/gm,
+      );
+      return { answers, counts, lines: lines().map((line) => ({ ...line, time: 0 })) };
+    };
+    const [small, large] = await Promise.all([observe(JSON.stringify), observe(padded)]);
+    expect(large).toEqual(small);
+    expect(atob(JSON.parse(large.answers[0].slice(4)).response.patch)).toContain('ops-yes');
+    expect(large.answers.join()).toMatch(
+      /needs team[^]*"allowed":true,"warnings[^]*cel says no[^]*with binding 'native'[^]*400/,
+    );
+  });
+
+  test('gets all of a patch of megabytes, and the start of a message that long', async () => {
+    const text = '{{ request.object.metadata.annotations.text }}';
+    const copying = clusterPolicy('copy', {
+      mutate: { patchStrategicMerge: { metadata: { annotations: { copy: text } } } },
+    });
+    const quoting = clusterPolicy('quote', { validate: { failureAction: 'Enforce', message: text, deny: {} } });
+    const server = await serveForTest(write('long.yaml', copying, quoting));
+    const annotations = { text: 'aé'.repeat(700_000) };
+    const large = { ...pod(), metadata: { ...pod().metadata, annotations } };
+    const patch = JSON.parse(Buffer.from((await server.review('/mutate', large)).patch, 'base64').toString());
+    expect(applyPatch(large, patch).metadata.annotations.copy === annotations.text).toBe(true);
+    expect((await server.review('/validate', large)).status.message).toMatch(/rule: (aé){8192}\.\.\.\n$/);
+  });
+
+  test('does not wait for an Audit rule, whose result still comes', async () => {
+    const replies = [];
+    const { url } = await startService((_, reply) => replies.push(reply));
+    const auditing = asking('auditing', url, 'Fail');
+    auditing.spec.rules[0].validate.failureAction = 'Audit';
+    const server = await serveForTest(write('large-audit.yaml', auditing), '--plain-http');
+    expect((await server.post('/validate?timeout=30s', padded(reviewOf(pod())))).text).toContain('"allowed":true');
+    await eventually(() => replies.length === 1);
+    replies[0].end('{"ok":false}');
+    await eventually(async () =>
+      /^kyverno_policy_results_total.*"fail".* 1$/m.test((await server.send('/metrics')).text),
+    );
+  });
 });

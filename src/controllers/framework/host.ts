@@ -31,7 +31,10 @@ export interface Controller {
 /** One call of a webhook. A write may cause several, each with a share of the policies. */
 export interface Admitted {
   readonly stage: 'mutate' | 'validate';
+  /** Where `whole` is set, its objects hold only their names, UIDs and versions. */
   readonly admission: AdmissionRequest;
+  /** This is set for a large review. It parses all of it, which holds up other reviews. */
+  readonly whole?: (() => AdmissionRequest) | undefined;
   /** This covers the phases mutate and verifyImages, or else the phase validate. */
   readonly evaluation: Evaluation;
   readonly allowed: boolean;

@@ -1,13 +1,48 @@
+import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
+import type { Phase } from '../../runtime/request.ts';
 import type { PolicyJob, JobResult } from '../../runtime/scheduler.ts';
+import type { EncodedPatch } from '../webhook/review.ts';
 
 /** A port's name, with the objects that it lies within: `['images', 'data']`. */
 export type PortPath = readonly string[];
 
+/** A whole review, still as the bytes that were sent, with the policies that concern it. */
+export interface ReviewJob extends Pick<PolicyJob, 'documents' | 'settings' | 'now'> {
+  readonly body: Uint8Array;
+  readonly phases: readonly Phase[];
+  /** For each policy among the documents, in their order, the names of the rules to run. */
+  readonly rules: readonly (readonly string[])[];
+  readonly recordMutations: boolean;
+}
+
+/** `policy` is an index into the job's policies. */
+export type ReviewResults = readonly (JobResult['results'][number] & { policy: number })[];
+
+export interface Verdict {
+  readonly results: ReviewResults;
+  readonly patch: EncodedPatch | undefined;
+  /** Whether some Audit rules are still running. */
+  readonly hasLate: boolean;
+}
+
+export type Task =
+  | { type: 'policy'; job: PolicyJob }
+  | { type: 'outline'; body: Uint8Array }
+  | { type: 'review'; job: ReviewJob };
+
+/** What each type of task ends with. A review sends its verdict first, and ends with the results that came late. */
+export interface TaskResults {
+  policy: JobResult;
+  outline: { outline: AdmissionRequest } | { malformed: string };
+  review: ReviewResults;
+}
+
 export type ToThread =
-  | { type: 'job'; id: number; job: PolicyJob; ports: PortPath[]; isPartial: boolean; kinds: readonly ApiResource[] }
+  | { type: 'task'; id: number; task: Task; ports: PortPath[]; isPartial: boolean; kinds: readonly ApiResource[] }
   | { type: 'answer'; call: number; value?: unknown; error?: { name: string; message: string } };
 
 export type FromThread =
   | { type: 'call'; id: number; call: number; port: PortPath; args: unknown[] }
-  | { type: 'done'; id: number; result?: JobResult; error?: string };
+  | { type: 'verdict'; id: number; verdict: Verdict }
+  | { type: 'done'; id: number; result?: TaskResults[Task['type']]; error?: string };

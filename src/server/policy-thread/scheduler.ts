@@ -5,7 +5,7 @@ import { Worker } from 'node:worker_threads';
 import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
 import type { PolicyJob, JobResult, Scheduler } from '../../runtime/scheduler.ts';
 import { messageOf } from '../../values/errors.ts';
-import type { FromThread, PortPath, ToThread } from './messages.ts';
+import type { FromThread, PortPath, Task, TaskResults, ToThread, Verdict } from './messages.ts';
 
 /** Each job holds a copy of its request, and may take five seconds. */
 const MAX_JOBS = 16;
@@ -17,7 +17,8 @@ const LOCAL_PORTS = new Set(['now', 'random', 'discovery', 'scheduler']);
 
 interface Pending {
   readonly ports: Ports;
-  resolve(result: JobResult): void;
+  readonly onVerdict: ((verdict: Verdict) => void) | undefined;
+  resolve(result: TaskResults[Task['type']]): void;
   reject(error: Error): void;
 }
 
@@ -26,28 +27,31 @@ export function cpuTime(): number {
   return (user + system) / 1000;
 }
 
-/** The thread starts with the first costly policy, and ends when it has been idle for a while. */
-class PolicyThread {
+/** The thread starts with the first task, and ends when it has been idle for a while. */
+export class PolicyThread {
   readonly #pending = new Map<number, Pending>();
   #worker: Worker | undefined;
   #idle: NodeJS.Timeout | undefined;
   #lastId = 0;
 
-  run(job: PolicyJob, ports: Ports): Promise<JobResult> {
+  get openTasks(): number {
+    return this.#pending.size;
+  }
+
+  run<T extends Task>(task: T, ports: Ports, onVerdict?: Pending['onVerdict']): Promise<TaskResults[T['type']]> {
     return new Promise((resolve, reject) => {
-      if (this.#pending.size >= MAX_JOBS) throw new Error(`${MAX_JOBS} costly policies are already being judged`);
       const id = ++this.#lastId;
       const kinds = ports.discovery().resources;
       (this.#worker ??= this.#start()).postMessage({
-        type: 'job',
+        type: 'task',
         id,
-        job,
+        task,
         ports: pathsOf(ports),
         isPartial: ports.isPartial ?? false,
         kinds,
       } satisfies ToThread);
       clearTimeout(this.#idle);
-      this.#pending.set(id, { ports, resolve, reject });
+      this.#pending.set(id, { ports, onVerdict, resolve: resolve as Pending['resolve'], reject });
     });
   }
 
@@ -70,6 +74,7 @@ class PolicyThread {
   async #receive(worker: Worker, message: FromThread): Promise<void> {
     const pending = this.#pending.get(message.id);
     if (!pending) return;
+    if (message.type === 'verdict') return pending.onVerdict?.(message.verdict);
     if (message.type === 'call') {
       const answer = { type: 'answer', call: message.call } as const;
       try {
@@ -102,7 +107,8 @@ async function pause(): Promise<void> {
 /** To copy a large object to the thread and back takes time too, so other reviews get a turn on either side. */
 async function runElsewhere(job: PolicyJob, ports: object): Promise<JobResult> {
   await pause();
-  const result = await thread.run(job, ports as Ports);
+  if (thread.openTasks >= MAX_JOBS) throw new Error(`${MAX_JOBS} costly policies are already being judged`);
+  const result = await thread.run({ type: 'policy', job }, ports as Ports);
   await pause();
   return result;
 }

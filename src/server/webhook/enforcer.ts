@@ -7,10 +7,12 @@ import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import type { Phase, Request } from '../../runtime/request.ts';
-import { formatJson } from '../../values/json/text.ts';
+import { once } from '../../values/once.ts';
+import { evaluateLarge, readOutline } from '../policy-thread/large-review.ts';
 import { auditWaits, withDeadline } from './deadline.ts';
 import type { ReviewAnswer, ReviewHandler } from './exchange.ts';
 import type { AdmissionMetrics } from './metrics/admission-metrics.ts';
+import { type EncodedPatch, encodePatch, parseReview } from './review.ts';
 
 const PHASES: Record<Stage, readonly Phase[]> = { mutate: ['mutate', 'verifyImages'], validate: ['validate'] };
 
@@ -20,12 +22,21 @@ let lateReviews = 0;
 
 export interface Review {
   readonly stage: Stage;
+  /** Where `whole` is set, its objects hold only their names. */
   readonly admission: AdmissionRequest;
+  /** Parses a large review on this thread, which holds up the others. */
+  readonly whole?: (() => AdmissionRequest) | undefined;
   readonly evaluation: Evaluation;
   readonly allowed: boolean;
   readonly only: Request['only'];
   /** This is a time on the clock of `performance.now()`. */
   readonly started: number;
+}
+
+/** What comes with the evaluation of a review that was judged on another thread. */
+interface LargeParts {
+  readonly patch: EncodedPatch | undefined;
+  readonly whole: () => AdmissionRequest;
 }
 
 export interface Enforcement {
@@ -48,26 +59,38 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   const { log, metrics, shadow, recordMutations } = enforcement;
   const phases = PHASES[stage];
 
-  function judge(admission: AdmissionRequest, ports: Ports, started: number): Awaitable<ReviewAnswer> {
+  function judge(admission: AdmissionRequest, ports: Ports, started: number, body?: Buffer): Awaitable<ReviewAnswer> {
     const picked = (stage === 'mutate' && enforcement.narrowMutations?.(admission, only)) || only;
     const waitForAudit = lateReviews < MAX_LATE_REVIEWS ? auditWaits() : undefined;
     const request: Request = { admission, phases, trigger: 'admission', only: picked, recordMutations, waitForAudit };
+    if (body) {
+      const whole = once(() => parseReview(body.toString()));
+      return evaluateLarge(enforcement.policies(), request, ports, body).then(({ evaluation, patch }) =>
+        conclude(admission, evaluation, started, { patch, whole }),
+      );
+    }
     const evaluation = evaluate(enforcement.policies(), request, ports);
     if (!(evaluation instanceof Promise)) return conclude(admission, evaluation, started);
     return evaluation.then((settled) => conclude(admission, settled, started));
   }
 
-  function conclude(admission: AdmissionRequest, evaluation: Evaluation, started: number): Awaitable<ReviewAnswer> {
+  function conclude(
+    admission: AdmissionRequest,
+    evaluation: Evaluation,
+    started: number,
+    large?: LargeParts,
+  ): Awaitable<ReviewAnswer> {
     const decision = decide(evaluation, admission);
     const { allowed } = decision;
-    const review = { stage, admission, evaluation, allowed, only, started };
+    const patch = large ? large.patch : encodePatch(decision.patch);
+    const review = { stage, admission, whole: large?.whole, evaluation, allowed, only, started };
     const answer = {
-      response: shadow ? { uid: admission.uid, allowed: true } : responseOf(admission.uid, decision),
+      response: shadow ? { uid: admission.uid, allowed: true } : responseOf(admission.uid, decision, patch),
       afterwards: (): void => {
         const milliseconds = performance.now() - started;
         if (evaluation.late) void finishLate(review, evaluation.late, milliseconds);
         else metrics.countReview(stage, admission, evaluation.results, allowed, milliseconds);
-        logReview(log, review, decision, shadow);
+        logReview(log, review, patch, shadow);
         enforcement.afterReview(review);
       },
     };
@@ -89,23 +112,34 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
     lateReviews--;
   }
 
-  return (admission, started, deadline) => {
+  /** With a `body`, `admission` is only the outline of the review in it. */
+  function handle(
+    admission: AdmissionRequest,
+    started: number,
+    deadline: number,
+    body?: Buffer,
+  ): Awaitable<ReviewAnswer> {
     const ports = withDeadline(enforcement.ports, deadline);
     const bypassed = enforcement.bypasses?.(admission, ports) ?? false;
-    if (bypassed === false) return judge(admission, ports, started);
+    if (bypassed === false) return judge(admission, ports, started, body);
     const admitted = { response: { uid: admission.uid, allowed: true } };
-    return bypassed === true ? admitted : bypassed.then((is) => (is ? admitted : judge(admission, ports, started)));
-  };
+    if (bypassed === true) return admitted;
+    return bypassed.then((is) => (is ? admitted : judge(admission, ports, started, body)));
+  }
+
+  const unparsed: ReviewHandler['unparsed'] = async (body, started, deadline) =>
+    handle(await readOutline(body, enforcement.ports), started, deadline, body);
+  return Object.assign(handle, { unparsed });
 }
 
-function responseOf(uid: string, decision: Decision): AdmissionResponse {
-  const { allowed, message = '', reason, warnings, auditAnnotations, patch } = decision;
+function responseOf(uid: string, decision: Decision, patch: EncodedPatch | undefined): AdmissionResponse {
+  const { allowed, message = '', reason, warnings, auditAnnotations } = decision;
   const response: AdmissionResponse = { uid, allowed };
   if (!allowed) {
     response.status = { status: 'Failure', message, reason };
-  } else if (patch.length > 0) {
+  } else if (patch) {
     response.patchType = 'JSONPatch';
-    response.patch = Buffer.from(formatJson(patch)).toString('base64');
+    response.patch = patch.base64;
   }
   if (warnings.length > 0) response.warnings = [...warnings];
   if (auditAnnotations && Object.keys(auditAnnotations).length > 0) response.auditAnnotations = auditAnnotations;
@@ -113,8 +147,9 @@ function responseOf(uid: string, decision: Decision): AdmissionResponse {
 }
 
 // Messages and patched values may quote the resource, and it may be a Secret, so only names and paths are logged.
-function logReview(log: Logger, review: Review, { allowed, patch }: Decision, shadow: boolean): void {
-  const notable = !allowed || (shadow && patch.length > 0);
+function logReview(log: Logger, review: Review, patch: EncodedPatch | undefined, shadow: boolean): void {
+  const { allowed } = review;
+  const notable = !allowed || (shadow && patch);
   if (!notable && !log.isLevelEnabled('debug')) return;
   const { uid, kind, namespace, name, operation, userInfo } = review.admission;
   let rules = '';
@@ -122,7 +157,7 @@ function logReview(log: Logger, review: Review, { allowed, patch }: Decision, sh
     if (allowed ? outcome.patched : actions.deny)
       rules += `${rules && ' '}${policy.name}${rule.name && '/'}${rule.name}`;
   }
-  const paths = patch.length > 0 ? patch.map(({ path }) => path) : undefined;
+  const paths = patch?.paths;
   const fields = { uid, kind: kind.kind, namespace, name, operation, user: userInfo.username, rules, paths };
   if (!notable) log.debug(fields, paths ? 'mutated' : 'admitted');
   else if (shadow) log.info(fields, allowed ? 'would have mutated' : 'would have denied');

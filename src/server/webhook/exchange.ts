@@ -14,7 +14,11 @@ export interface ReviewAnswer {
 }
 
 /** Times are on the clock of `performance.now()`. If it throws, the answer is a 500 and the failure policy decides. */
-export type ReviewHandler = (admission: AdmissionRequest, started: number, deadline: number) => Awaitable<ReviewAnswer>;
+export interface ReviewHandler {
+  (admission: AdmissionRequest, started: number, deadline: number): Awaitable<ReviewAnswer>;
+  /** Answers a review without parsing it on this thread. A handler that needs the whole request here has none. */
+  readonly unparsed?: (body: Buffer, started: number, deadline: number) => Promise<ReviewAnswer>;
+}
 
 export interface Endpoint {
   readonly load: Load;
@@ -25,7 +29,9 @@ export interface Endpoint {
 }
 
 /** A review of this size takes milliseconds to parse. */
-const LARGE_BODY_BYTES = 256 * 1024;
+const PAUSED_BODY_BYTES = 256 * 1024;
+/** From this size, parsing a review or finding its patch could hold up the others for too long. */
+export const LARGE_BODY_BYTES = 512 * 1024;
 
 const TOO_LARGE = `a review may be at most ${MAX_BODY_BYTES} bytes`;
 const QUEUE_FULL = `reviews would queue for over ${MAX_QUEUE_MILLISECONDS} ms`;
@@ -68,9 +74,13 @@ export function exchange(
     if (performance.now() - queued > budget / 2) return () => shed(endpoint, reply, TOO_LATE);
     try {
       const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+      if (size >= LARGE_BODY_BYTES && handle.unparsed) {
+        handle.unparsed(body, started, started + budget).then(respond, fail);
+        return undefined;
+      }
       const admission = parseReview(body.toString());
       const decide = (): Awaitable<ReviewAnswer> => handle(admission, started, started + budget);
-      const answer = size < LARGE_BODY_BYTES ? decide() : withPauses(decide);
+      const answer = size < PAUSED_BODY_BYTES ? decide() : withPauses(decide);
       if (!(answer instanceof Promise)) return () => respond(answer);
       answer.then(respond, fail);
     } catch (error) {

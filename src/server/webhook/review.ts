@@ -1,9 +1,17 @@
 import { OPERATIONS, type AdmissionRequest, type AdmissionResponse } from '../../kube/admission.ts';
-import { parseJson } from '../../values/json/text.ts';
+import type { PatchOperation } from '../../values/json/patch.ts';
+import { formatJson, parseJson } from '../../values/json/text.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { TextError, TOO_DEEP } from '../../values/text-error.ts';
 
 const API_VERSION = 'admission.k8s.io/v1';
+const MAX_LOGGED_PATHS = 1000;
+
+/** A JSON Patch as a response holds it, with its first paths for the log. */
+export interface EncodedPatch {
+  readonly base64: string;
+  readonly paths: readonly string[];
+}
 
 export class MalformedReview extends Error {}
 
@@ -39,8 +47,20 @@ export function parseReview(text: string): AdmissionRequest {
   return request as AdmissionRequest;
 }
 
+/** Gives undefined for a patch that changes nothing. */
+export function encodePatch(patch: readonly PatchOperation[]): EncodedPatch | undefined {
+  if (patch.length === 0) return undefined;
+  const paths = patch.slice(0, MAX_LOGGED_PATHS).map(({ path }) => path);
+  return { base64: Buffer.from(formatJson(patch)).toString('base64'), paths };
+}
+
 export function formatReview(response: AdmissionResponse): string {
-  return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":${JSON.stringify(response)}}`;
+  const { patch } = response;
+  // Base64 needs no escapes, and to search a patch of megabytes for them would hold up other reviews.
+  const text = patch
+    ? `{"patch":"${patch}",${JSON.stringify({ ...response, patch: undefined }).slice(1)}`
+    : JSON.stringify(response);
+  return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":${text}}`;
 }
 
 function parse(text: string): Json {

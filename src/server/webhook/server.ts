@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
 import type { KeyPair } from '../../controllers/certificates/issue.ts';
@@ -22,6 +22,8 @@ const KEEP_ALIVE_MILLISECONDS = 120_000;
 /** Even an idle connection may have a request on its way, which must be answered rather than reset. */
 const LINGER_MILLISECONDS = 250;
 const DRAIN_POLL_MILLISECONDS = 20;
+/** Encrypting a longer answer at once would hold up other reviews. */
+const SLICE_BYTES = 1024 * 1024;
 const TEXT = 'text/plain; charset=utf-8';
 
 /** `/readyz` gives this in seconds, for the other replicas to compare with their own. */
@@ -113,7 +115,9 @@ export class WebhookServer implements Endpoint {
     const headers = ['content-type', type, 'content-length', String(Buffer.byteLength(body))];
     // An API server keeps its connections whatever the Service says, so an unready replica has to end them.
     if (this.#draining || !this.#service.ready()) headers.push('connection', 'close');
-    reply.writeHead(status, headers).end(body);
+    reply.writeHead(status, headers);
+    if (body.length <= SLICE_BYTES) reply.end(body);
+    else endInSlices(reply, body).catch((error: unknown) => this.fault(error));
   }
 
   refuse(reply: ServerResponse, status: number, reason: string): void {
@@ -200,4 +204,13 @@ export class WebhookServer implements Endpoint {
       this.refuse(reply, 404, 'no such route');
     }
   }
+}
+
+async function endInSlices(reply: ServerResponse, body: string): Promise<void> {
+  const bytes = Buffer.from(body);
+  for (let at = 0; at < bytes.length && !reply.destroyed; at += SLICE_BYTES) {
+    await new Promise((resolve) => reply.write(bytes.subarray(at, at + SLICE_BYTES), resolve));
+    await setImmediate();
+  }
+  reply.end();
 }

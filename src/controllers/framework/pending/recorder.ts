@@ -70,10 +70,10 @@ class Recorder {
     }).ready;
   }
 
-  beforeAdmitting({ admission, only }: Admitted): Promise<void> | undefined {
+  beforeAdmitting({ admission, whole, only }: Admitted): Promise<void> | undefined {
     if (admission.dryRun || admission.resource.resource === UPDATE_REQUESTS.resource) return undefined;
     const candidates = this.#candidates(admission).filter(({ policy, rule }) => only?.(policy, rule.name) ?? true);
-    return candidates.length > 0 ? this.#record(admission, candidates, only) : undefined;
+    return candidates.length > 0 ? this.#record(whole?.() ?? admission, candidates, only) : undefined;
   }
 
   #candidates(admission: AdmissionRequest): TriggeredRule[] {

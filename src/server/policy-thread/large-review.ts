@@ -1,0 +1,97 @@
+// To parse a review of megabytes, or to find its patch, takes long and cannot be interrupted. So the main thread leaves
+// such a review as bytes. Another thread reads and judges it, and sends back only names, results and the finished patch.
+import { unenforcedWarnings } from '../../engine/evaluate.ts';
+import type { Evaluation, Result } from '../../engine/evaluation.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
+import { parentKind } from '../../engine/request-scope.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { Ports } from '../../runtime/ports.ts';
+import { PHASES, type Request } from '../../runtime/request.ts';
+import type { Exception, Policy, Rule } from '../../runtime/rule.ts';
+import { MAX_OPEN_BYTES } from '../webhook/load.ts';
+import { type EncodedPatch, MalformedReview } from '../webhook/review.ts';
+import type { ReviewResults, Verdict } from './messages.ts';
+import { PolicyThread, scheduler } from './scheduler.ts';
+
+/** It is not the thread of costly policies, so that a review which is merely large does not wait for those. */
+const thread = new PolicyThread();
+let heldBytes = 0;
+
+/** Gives the request with only the names of its objects. Throws a MalformedReview. */
+export async function readOutline(body: Buffer, ports: Ports): Promise<AdmissionRequest> {
+  const read = await holding(body, () => thread.run({ type: 'outline', body }, ports));
+  if ('malformed' in read) throw new MalformedReview(read.malformed);
+  return read.outline;
+}
+
+/** As `evaluate`, where `request` holds the outline of the review in `body`. No result holds the resource. */
+export async function evaluateLarge(
+  set: PolicySet,
+  request: Request,
+  ports: Ports,
+  body: Buffer,
+): Promise<{ evaluation: Evaluation; patch: EncodedPatch | undefined }> {
+  const { phases = PHASES, recordMutations = false } = request;
+  const blank = { results: [], patched: undefined, warnings: unenforcedWarnings(set, request), traces: [] };
+  const { policies, rules, exceptions } = rulesFor(set, request, ports);
+  if (policies.length === 0) return { evaluation: blank, patch: undefined };
+  const documents = [
+    ...policies.map(({ document }) => document.value),
+    ...new Set(policies.flatMap(({ bindings = [] }) => bindings.map(({ value }) => value))),
+    ...exceptions.map(({ document }) => document.value),
+  ];
+  const job = { body, documents, settings: set.settings, phases, rules, recordMutations, now: ports.now() };
+  const adopt = (results: ReviewResults): Result[] =>
+    results.map((result) => {
+      const policy = policies[result.policy] as Policy;
+      return { ...result, policy, rule: policy.rules[result.rule] as Rule };
+    });
+  let ended!: Promise<ReviewResults>;
+  const { results, patch, hasLate } = await new Promise<Verdict>((resolve, reject) => {
+    ended = holding(body, () => thread.run({ type: 'review', job }, ports, resolve));
+    ended.catch(reject);
+  });
+  const late = hasLate ? ended.then(adopt) : undefined;
+  // The caller awaits this only once it has answered, and a failure before then must not end the process.
+  late?.catch(() => undefined);
+  // To receive a long patch takes time, and so does sending it on.
+  await scheduler.pause();
+  return { evaluation: { ...blank, results: adopt(results), late }, patch };
+}
+
+/** The policies and exceptions that a request needs, in the set's order, with the names of each policy's rules. */
+function rulesFor(
+  set: PolicySet,
+  { admission, phases = PHASES, only }: Request,
+  ports: Ports,
+): { policies: Policy[]; rules: string[][]; exceptions: Exception[] } {
+  const plan = set.planForResource(admission, parentKind(admission, ports));
+  const names = new Map<Policy, string[]>();
+  const exceptions = new Set<Exception>();
+  for (const { policy, rules } of phases.flatMap((phase) => plan.get(phase) ?? [])) {
+    for (const planned of rules) {
+      if (only && !only(policy, planned.rule.name)) continue;
+      if (!names.get(policy)?.push(planned.rule.name)) names.set(policy, [planned.rule.name]);
+      for (const exception of planned.exceptions) exceptions.add(exception);
+    }
+  }
+  const policies = set.policies.filter((policy) => names.has(policy));
+  return {
+    policies,
+    rules: policies.map((policy) => names.get(policy) ?? []),
+    exceptions: set.exceptions.filter((exception) => exceptions.has(exception)),
+  };
+}
+
+/** A caller that hangs up no longer counts as load, but the thread still holds its review. */
+async function holding<T>(body: Buffer, work: () => Promise<T>): Promise<T> {
+  if (heldBytes + body.length > MAX_OPEN_BYTES) {
+    throw new Error(`large reviews that are being judged may hold at most ${MAX_OPEN_BYTES} bytes`);
+  }
+  heldBytes += body.length;
+  try {
+    return await work();
+  } finally {
+    heldBytes -= body.length;
+  }
+}
