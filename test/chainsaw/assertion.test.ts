@@ -58,7 +58,14 @@ describe('obstacles found by reading', () => {
     [{ scripts: ['./absent.sh now'] }, 'missing-file'],
     [{ scripts: ['# see https://example.test\nkubectl get pods'] }, undefined],
   ])('%j: %s', (contents, reason) => {
-    const scenario = { folder: import.meta.dirname, scripts: [], absentFiles: [], written: [], ...contents };
+    const scenario = {
+      folder: import.meta.dirname,
+      scripts: [],
+      absentFiles: [],
+      written: [],
+      refused: [],
+      ...contents,
+    };
     expect(detectObstacle(scenario)?.reason).toBe(reason);
   });
 });

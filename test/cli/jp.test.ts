@@ -42,7 +42,7 @@ test('an expression that fails on its input is status 1', async () => {
 
 test('input that cannot be used is refused with its place', async () => {
   await expect(jp('query', '-i', input, 'lenght(@)')).rejects.toThrow('| ^^^^^^\n  fix: did you mean length?');
-  await expect(jp('query', '-i', file('bad.yaml', 'a: [1\nb: 2'), 'a')).rejects.toThrow('bad.yaml:2:');
+  await expect(jp('query', '-i', file('bad.yaml', 'a: [1\nb: 2'), 'a')).rejects.toThrow('bad.yaml:1:4:');
   await expect(jp('query', '-i', join(folder, 'absent'), 'a')).rejects.toThrow('absent: error: no such file');
   await expect(jp('function', 'absent')).rejects.toThrow('unknown function: absent');
 });

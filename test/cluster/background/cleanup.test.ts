@@ -84,7 +84,7 @@ test('a resource that changed after it was judged is not deleted', async () => {
   const client = await Cluster.open({ kubeconfig: cluster.kubeconfig });
   const host = { cluster: client, flags: {}, registry: new Registry() };
   const remove = ({ metadata }) =>
-    deleteExactly(host, { group: '', version: 'v1', resource: 'configmaps' }, metadata, 'policy', undefined);
+    deleteExactly(host, { group: '', version: 'v1', resource: 'configmaps' }, metadata, undefined, undefined);
   const judged = await cluster.create(map('moving', {}));
   const changed = await cluster.patch(judged, { data: { keep: 'me' } });
   await expect(remove(judged)).rejects.toMatchObject({ status: 409 });

@@ -15,7 +15,8 @@ const examples = filesIn('playground/examples');
 const MORE = 'test/cluster/browser/fixtures';
 
 const policy = joined([
-  ...examples.filter((file) => file.endsWith('.policy.yaml')),
+  // The example of mistakes misspells a kind, which `apply` refuses.
+  ...examples.filter((file) => file.endsWith('.policy.yaml') && !file.includes('mistakes')),
   'examples/policies/no-host-access.yaml',
   `${MORE}/policies.yaml`,
 ]);

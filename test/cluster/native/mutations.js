@@ -74,7 +74,7 @@ export async function compareOnApiServer(cluster, trials, normalize) {
   // The server takes up policies in the order in which they were written.
   await cluster.apply(confined(SENTINEL, 'last'));
   const probe = labelled({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'probe' } }, 'last');
-  await eventually(async () => (await admit(probe)).immutable);
+  await eventually(async () => (await admit(probe)).immutable === true);
   for (const row of rows) {
     const answer = await admit(row.resource);
     Object.assign(row, { actual: comparable(answer), refusal: answer.refused });
