@@ -1,4 +1,6 @@
+import type { Resource } from '../kube/resource.ts';
 import { Suspension } from '../runtime/lookups.ts';
+import type { Exception, Policy } from '../runtime/rule.ts';
 import type { PolicyJob, JobResult, Scheduler } from '../runtime/scheduler.ts';
 import type { CompileSettings } from '../runtime/source-location.ts';
 import { messageOf } from '../values/errors.ts';
@@ -99,13 +101,8 @@ export class Pacer {
   #jobOf({ policy, phase, rules }: PlanStep): PolicyJob {
     const { request, admission, payload } = this.#scope;
     const exceptions = new Set(rules.flatMap((planned) => planned.exceptions));
-    const documents = [
-      policy.document,
-      ...(policy.bindings ?? []),
-      ...Array.from(exceptions, ({ document }) => document),
-    ];
     return {
-      documents: documents.map(({ value }) => value),
+      documents: documentsOf([policy], [...exceptions]),
       settings: this.#settings,
       request: {
         admission,
@@ -123,4 +120,13 @@ export class Pacer {
       results.push({ ...result, policy, rule: policy.rules[result.rule] as Result['rule'] });
     if (moved.patched) this.#scope.subject = moved.patched;
   }
+}
+
+/** The documents from which another thread compiles these policies and exceptions again. */
+export function documentsOf(policies: readonly Policy[], exceptions: readonly Exception[]): Resource[] {
+  return [
+    ...policies.map(({ document }) => document),
+    ...new Set(policies.flatMap(({ bindings = [] }) => bindings)),
+    ...exceptions.map(({ document }) => document),
+  ].map(({ value }) => value);
 }

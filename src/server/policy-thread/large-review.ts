@@ -2,6 +2,7 @@
 // such a review as bytes. Another thread reads and judges it, and sends back only names, results and the finished patch.
 import { unenforcedWarnings } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';
+import { documentsOf } from '../../engine/pacer.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import { parentKind } from '../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
@@ -35,11 +36,7 @@ export async function evaluateLarge(
   const blank = { results: [], patched: undefined, warnings: unenforcedWarnings(set, request), traces: [] };
   const { policies, rules, exceptions } = rulesFor(set, request, ports);
   if (policies.length === 0) return { evaluation: blank, patch: undefined };
-  const documents = [
-    ...policies.map(({ document }) => document.value),
-    ...new Set(policies.flatMap(({ bindings = [] }) => bindings.map(({ value }) => value))),
-    ...exceptions.map(({ document }) => document.value),
-  ];
+  const documents = documentsOf(policies, exceptions);
   const job = { body, documents, settings: set.settings, phases, rules, recordMutations, now: ports.now() };
   const adopt = (results: ReviewResults): Result[] =>
     results.map((result) => {
