@@ -20,19 +20,17 @@ const fileOf = (name) => join(__dirname, '../dist', `${name}.cjs`);
 const requireInstalled = createRequire(fileOf('cli'));
 const loaded = new Map();
 
-/** Saved code fits only the flags of V8 that it was made under, and the quick commands have their own. */
-const CACHES = { quick: '.quick.cache', other: '.cache' };
-let cache = CACHES.other;
+const CACHE_ENDING = '.cache';
 
 function load(name) {
   if (!loaded.has(name)) {
     const filename = fileOf(name);
     // The build checks that it is ASCII, which is quicker to read this way.
     const source = readFileSync(filename, 'latin1');
-    const script = new Script(source, { filename, cachedData: readFileSync(filename + cache) });
+    const script = new Script(source, { filename, cachedData: readFileSync(filename + CACHE_ENDING) });
     const module = { exports: {} };
     script.runInThisContext()(requireOnUse, module, pathToFileURL(filename).href);
-    loaded.set(name, { script, cacheFile: filename + cache, exports: module.exports });
+    loaded.set(name, { script, cacheFile: filename + CACHE_ENDING, exports: module.exports });
   }
   return loaded.get(name).exports;
 }
@@ -44,11 +42,7 @@ function requireOnUse(name) {
 }
 
 function run(command) {
-  if (!QUICK_COMMANDS.includes(command)) return load('cli');
-  // Node 20 has only the slow optimizer, and without inlining its code arrives in time to help a run of seconds.
-  if (process.version.startsWith('v20.')) require('node:v8').setFlagsFromString('--no-turbo-inlining');
-  cache = CACHES.quick;
-  return load(command);
+  return load(QUICK_COMMANDS.includes(command) ? command : 'cli');
 }
 
-module.exports = { QUICK_COMMANDS, LIBRARIES, CACHES, fileOf, loaded, run };
+module.exports = { QUICK_COMMANDS, LIBRARIES, CACHE_ENDING, fileOf, loaded, run };

@@ -3,7 +3,6 @@ import { execFileSync, execSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import loader from '../bin/load.js';
-import { withPlainSpreads } from './plain-spreads.js';
 
 // Finding the files of these would take longer than a small run does.
 const BUNDLED = ['@noble/hashes', 'commander', 'fastest-levenshtein', 'ipaddr.js', 'lru-cache', 'p-limit'];
@@ -23,7 +22,7 @@ async function bundle(options) {
 }
 
 /** One script, whose modules still run only when they are imported. bin/load.js says why it is not an ES module. */
-async function writeScript(name, options, rewrite = String) {
+async function writeScript(name, options) {
   const code = await bundle({
     format: 'cjs',
     banner: { js: '(function (require, module, moduleUrl) {' },
@@ -35,8 +34,8 @@ async function writeScript(name, options, rewrite = String) {
   });
   const [foreign] = /.{0,40}\P{ASCII}/u.exec(code) ?? [];
   if (foreign) throw new Error(`${name} must be ASCII; use an escape in: ${foreign}`);
-  writeFileSync(loader.fileOf(name), rewrite(code));
-  for (const ending of Object.values(loader.CACHES)) writeFileSync(loader.fileOf(name) + ending, '');
+  writeFileSync(loader.fileOf(name), code);
+  writeFileSync(loader.fileOf(name) + loader.CACHE_ENDING, '');
 }
 
 /** `only` names the one command that it holds. */
@@ -50,12 +49,12 @@ function writeCommandLine(name, only) {
   };
   const external = Object.keys(dependencies).filter((dependency) => !BUNDLED.includes(dependency));
   const options = { entryPoints: ['src/cli/main.ts'], external, plugins: only ? [otherCommands] : [] };
-  return writeScript(name, options, withPlainSpreads);
+  return writeScript(name, options);
 }
 
 async function writeLibrary() {
   const code = await bundle({ entryPoints: ['src/index.ts'], format: 'esm', packages: 'external' });
-  writeFileSync('dist/index.js', withPlainSpreads(code));
+  writeFileSync('dist/index.js', code);
 }
 
 /** The HTML report holds these within itself. */

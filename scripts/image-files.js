@@ -37,7 +37,7 @@ for (const folder of packages) {
   cpSync(folder, join(target, 'node_modules', relative(modules, folder)), { recursive: true, filter });
 }
 const scripts = ['cli', ...loader.QUICK_COMMANDS, ...loader.LIBRARIES].map((name) => `dist/${name}.cjs`);
-const compiled = scripts.flatMap((script) => Object.values(loader.CACHES).map((ending) => script + ending));
+const compiled = scripts.map((script) => script + loader.CACHE_ENDING);
 for (const path of ['package.json', 'LICENSE', 'NOTICE', 'bin', 'dist/report-page', ...scripts, ...compiled]) {
   cpSync(path, join(target, path), { recursive: true });
 }

@@ -8,7 +8,7 @@ import { WebhookServer } from './webhook/server.ts';
 import { refuse } from '../offline/input/input-error.ts';
 import { once } from '../values/once.ts';
 import { demandingCertificate, followClientAuthority } from './callers.ts';
-import { keepMemoryLow } from './idle-memory.ts';
+import { keepMemoryLow } from './memory.ts';
 import type { ServeOptions } from './options.ts';
 import type { ServerContext, PolicySource } from './source.ts';
 import { onStopSignal, selfSigned, type Supervisor } from './supervisor.ts';
