@@ -1,13 +1,9 @@
 // Reads the policy reports that a cluster holds, whoever wrote them and in whichever of the two report APIs.
 import type { GroupVersionResource, Resource } from '../kube/resource.ts';
-import { isObject, valueAt, type Json, type JsonObject } from '../values/json.ts';
+import { KINDS } from '../policy/kinds.ts';
+import { isObject, objectsAt, valueAt, type JsonObject } from '../values/json.ts';
 import type { Cluster } from './cluster.ts';
 import { formatPath } from './paths.ts';
-
-const REPORT_KINDS: Readonly<Record<string, readonly string[]>> = {
-  'wgpolicyk8s.io': ['PolicyReport', 'ClusterPolicyReport'],
-  'openreports.io': ['Report', 'ClusterReport'],
-};
 
 export type StoredReportType = GroupVersionResource & { readonly kind: string; readonly namespaced: boolean };
 
@@ -19,13 +15,8 @@ export interface StoredResult {
 
 /** The report types that the cluster serves, each in one version. The result is empty where it serves neither API. */
 export function reportTypes(cluster: Cluster): StoredReportType[] {
-  return Object.entries(REPORT_KINDS).flatMap(([group, kinds]) =>
-    kinds.flatMap(
-      (kind) =>
-        cluster.discovery.current.resources.find(
-          (type) => type.group === group && type.kind === kind && !type.subresource,
-        ) ?? [],
-    ),
+  return KINDS.filter(({ role }) => role === 'report').flatMap(
+    ({ group, kind }) => cluster.discovery.current.findKind({ group, kind }) ?? [],
   );
 }
 
@@ -43,21 +34,16 @@ export async function countReports(cluster: Cluster, namespace?: string): Promis
   for (const type of reportTypes(cluster)) {
     if (namespace && !type.namespaced) continue;
     const list = await cluster.api.call('GET', formatPath({ ...type, namespace }, { limit: 1 }));
-    count +=
-      objectsIn(valueAt(list, ['items'])).length + Number(valueAt(list, ['metadata', 'remainingItemCount']) ?? 0);
+    count += objectsAt(list, 'items').length + Number(valueAt(list, ['metadata', 'remainingItemCount']) ?? 0);
   }
   return count;
 }
 
 /** A report is about its `scope`, unless a result lists resources of its own, as older Kyverno wrote them. */
 export function resultsOf(report: Resource): StoredResult[] {
-  return objectsIn(report.results).flatMap((row) => {
-    const listed = objectsIn(row.resources);
+  return objectsAt(report, 'results').flatMap((row) => {
+    const listed = objectsAt(row, 'resources');
     const subjects = listed.length > 0 ? listed : [isObject(report.scope) ? report.scope : {}];
     return subjects.map((subject) => ({ row, subject }));
   });
-}
-
-function objectsIn(list: Json | undefined): JsonObject[] {
-  return Array.isArray(list) ? list.filter(isObject) : [];
 }

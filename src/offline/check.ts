@@ -12,7 +12,7 @@ import { resourceSubject } from './input/subject.ts';
 import { judge } from './judge.ts';
 import { Inventory } from './lookups/inventory.ts';
 import { offlinePorts } from './lookups/ports.ts';
-import { shownValue } from './results/secrets.ts';
+import { shownViolations } from './results/secrets.ts';
 
 /** YAML or JSON text, which may hold several documents, or a parsed object, or a list of either. */
 export type CheckInput = string | object | readonly (string | object)[];
@@ -83,10 +83,7 @@ async function resultsOf(policies: Source[], given: Source[], { namespace }: Che
     };
     for (const result of (await judge({ set, ports }, subject)).results) {
       const { policy, rule = '', result: status, message, severity } = reportRow(result);
-      const violations = (result.outcome.violations ?? []).map((each) => ({
-        ...each,
-        found: shownValue(subject.resource, each.path, each.found),
-      }));
+      const violations = shownViolations(subject.resource, result.outcome);
       results.push({ policy, rule, resource, status, message, severity, denies: result.actions.deny, violations });
     }
   }

@@ -1,4 +1,5 @@
 import type { Resource } from '../../kube/resource.ts';
+import type { Outcome, Violation } from '../../runtime/outcome.ts';
 import { LAST_APPLIED } from '../../runtime/reads.ts';
 import { isObject, valueAt, type Json, type JsonPath } from '../../values/json.ts';
 import type { Evaluation } from '../../engine/evaluation.ts';
@@ -7,6 +8,11 @@ import type { Evaluation } from '../../engine/evaluation.ts';
 export function shownValue(resource: Resource | undefined, path: JsonPath, value: Json | undefined): Json | undefined {
   if (resource?.kind !== 'Secret' || value === undefined) return value;
   return path[0] === 'type' || (path[0] === 'metadata' && path[1] === 'labels') ? value : '(hidden)';
+}
+
+/** The failing fields of an outcome, with the values that a report may show. */
+export function shownViolations(resource: Resource, { violations = [] }: Outcome): Violation[] {
+  return violations.map((each) => ({ ...each, found: shownValue(resource, each.path, each.found) }));
 }
 
 const IDENTITY = /^(?:apiVersion|kind|metadata\/name(?:space)?)$/;

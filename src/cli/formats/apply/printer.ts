@@ -1,7 +1,7 @@
 import type { Result } from '../../../engine/evaluation.ts';
 import type { ReportRow } from '../../../engine/report.ts';
 import type { OfflineContext, Judgement } from '../../../offline/judge.ts';
-import { shownValue } from '../../../offline/results/secrets.ts';
+import { shownViolations } from '../../../offline/results/secrets.ts';
 import type { Subject } from '../../../offline/input/subject.ts';
 import { locate, type Position } from '../../../policy/position.ts';
 import type { Violation } from '../../../runtime/outcome.ts';
@@ -48,7 +48,7 @@ export function ruleLabel({ policy, rule }: ReportRow): string {
 }
 
 export function violationsOf({ resource }: Subject, { outcome }: Result): Violation[] {
-  return (outcome.violations ?? []).map((each) => ({ ...each, found: shownValue(resource, each.path, each.found) }));
+  return shownViolations(resource, outcome);
 }
 
 /** Locates the first field at fault, or else the start of the manifest. */
