@@ -184,3 +184,13 @@ test.each(['test . -f none.yaml', 'test empty', 'test . -t resource=none'])('%s 
   const { run } = workspace({ ...files, 'empty/kyverno-test.yaml': suite() });
   expect(run(line)).toMatchObject({ status: 2, stderr: expect.stringContaining('no tests found') });
 });
+
+test('an empty suite fails beside one that has tests, which still runs', () => {
+  const { run } = workspace({ ...files, 'empty/kyverno-test.yaml': suite() });
+  expect(run('test .')).toMatchObject({
+    status: 2,
+    stdout: expect.stringContaining('2 tests passed and 1 tests failed'),
+    stderr: expect.stringMatching(/empty\/kyverno-test.yaml:\d+:\d+: error: .*no results or checks/),
+  });
+  expect(run('test . -t resource=good').status).toBe(0);
+});

@@ -1,5 +1,7 @@
 // `thyra test` finds the test suites, runs each with src/offline/suite and prints the rows. This folder also holds
 // `--coverage`, `--watch` and `thyra create test`.
+import type { Resource } from '../../kube/resource.ts';
+import type { Document } from '../../policy/document.ts';
 import { testFile } from '../../offline/input/file-schemas.ts';
 import { describeError, InputError, refuse } from '../../offline/input/input-error.ts';
 import type { FileReader } from '../../offline/input/source.ts';
@@ -49,7 +51,8 @@ export async function runTests(
   for (const file of found) {
     try {
       for (const { value: test, origin } of readTypedFile(readSource(file), testFile)) {
-        if (flags.testCaseSelector && !test.checks && !test.results?.some(narrow)) continue;
+        if (flags.testCaseSelector && !test.checks?.length && !test.results?.some(narrow)) continue;
+        if (!test.results?.length && !test.checks?.length) throw emptySuiteError({ value: test as Resource, origin });
         const suite = await loadSuite(test, origin, noting, options);
         const { rows, judgements } = await runSuite(suite, { strict: flags.strict, narrow });
         await printer.add(suite, rows);
@@ -69,7 +72,12 @@ export async function runTests(
     return 2;
   }
   if (found.length === 0) refuse(`no tests found: there is no ${flags.fileName} in ${paths.join(', ')}`);
-  if (tests === 0)
-    refuse(`no tests found: ${flags.testCaseSelector ? 'the selector matches none' : 'no suite has results'}`);
+  if (tests === 0) refuse('no tests found: the selector matches none');
   return failed > 0 || !isCovered ? 1 : 0;
+}
+
+function emptySuiteError(document: Document): InputError {
+  const message = 'no tests found: the suite has no results or checks, so it would check nothing';
+  const fix = 'add the results that you expect, or have `thyra create test` write them';
+  return new InputError([{ severity: 'error', document, path: ['results'], message, fix }]);
 }
