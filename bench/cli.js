@@ -43,8 +43,6 @@ function write(path, documents) {
 
 /** GNU time reports the peak memory, which Node cannot ask of a child. */
 function run(engine, args) {
-  rmSync(outputs, { recursive: true, force: true });
-  mkdirSync(outputs);
   const words = ['--quiet', '--format=%M', '--output=peak', ...commandOf(engine), ...args];
   const settings = { cwd: folder.path, env: ENVIRONMENT, maxBuffer: Infinity };
   const started = performance.now();
@@ -60,10 +58,10 @@ const verdictsOf = ({ stdout }) => readReport(stdout.toString()).verdicts ?? [];
 const withSortedContainers = (text) =>
   JSON.parse(text, (key, value) => (key === 'containers' ? value.sort((a, b) => a.name.localeCompare(b.name)) : value));
 
-function applying(policies, manifests, ...flags) {
+function applying(policies, manifests) {
   write('policies.yaml', policies);
   write('manifests.yaml', manifests);
-  return ['apply', 'policies.yaml', '-r', 'manifests.yaml', ...REPORT_FLAGS, ...flags];
+  return ['apply', 'policies.yaml', '-r', 'manifests.yaml', ...REPORT_FLAGS];
 }
 
 /** The suites expect Thyra's verdicts, so Kyverno passes them only if it agrees. */
@@ -83,15 +81,37 @@ function testing(count) {
 
 const validating = (language) => (count) => applying(podSecurityPolicies(language), workload(count));
 
-/** `prepare` writes the files and gives the arguments. `answer` gives the rows that both engines must agree on. */
+/** Writing a file for each resource would time the disk, so the mutated resources are compared in a run of their own. */
+function compareMutatedResources(count) {
+  const args = [...applying(mutationPolicies(), workload(count)), '-o', 'out'];
+  const [theirs, ours] = ['kyverno', 'thyra'].map((engine) => {
+    rmSync(outputs, { recursive: true, force: true });
+    mkdirSync(outputs);
+    run(engine, args);
+    return readOutputs(outputs).map(withSortedContainers);
+  });
+  if (ours.length === 0) throw new Error('mutate: Thyra wrote no resources');
+  requireSame('mutate: the resources', theirs, ours);
+}
+
+function requireSame(what, theirs, ours, ...details) {
+  const lines = differences(theirs, ours);
+  if (lines.length > 0) throw new Error([`${what} differ`, ...lines.slice(0, 10), ...details].join('\n'));
+}
+
+/**
+ * `prepare` writes the files and gives the arguments. `answer` gives the rows that both engines must agree on, and
+ * `compare` checks anything else, untimed.
+ */
 const SCENARIOS = {
   start: { count: 5, rounds: 7, prepare: validating(), answer: verdictsOf },
   pattern: { count: 2000, rounds: 1, prepare: validating(), answer: verdictsOf },
   mutate: {
     count: 1000,
     rounds: 1,
-    prepare: (count) => applying(mutationPolicies(), workload(count), '-o', 'out'),
-    answer: (done) => [...verdictsOf(done), ...readOutputs(outputs).map(withSortedContainers)],
+    prepare: (count) => applying(mutationPolicies(), workload(count)),
+    answer: verdictsOf,
+    compare: compareMutatedResources,
   },
   // Kyverno 1.17 compiles a CEL policy again for each resource, so it gets few.
   cel: { count: 50, rounds: 1, prepare: validating({ cel: true }), answer: verdictsOf },
@@ -104,8 +124,9 @@ const SCENARIOS = {
 };
 
 function measure(name) {
-  const { prepare, answer, ...own } = SCENARIOS[name];
+  const { prepare, answer, compare, ...own } = SCENARIOS[name];
   const [count, rounds] = [options.count ?? own.count, options.rounds ?? own.rounds];
+  if (options.peer) compare?.(count);
   const args = prepare(count);
   const first = run('thyra', args);
   const expected = answer(first);
@@ -117,9 +138,7 @@ function measure(name) {
     const before = timeOurs(2);
     if (options.peer) {
       const done = run('kyverno', args);
-      const lines = differences(answer(done), expected);
-      if (lines.length > 0)
-        throw new Error([`${name}: the answers differ`, ...lines.slice(0, 10), done.stderr].join('\n'));
+      requireSame(`${name}: the answers`, answer(done), expected, done.stderr);
       theirs.push(done);
     }
     ours.push(median([...before, ...timeOurs(3)]));
