@@ -126,7 +126,7 @@ class Evaluator {
     }
   }
 
-  /** Resolves when to go on without the rule. It gives undefined if the verdict may depend on it. */
+  /** Resolves when to go on without the rule. It gives undefined if the verdict or an image may depend on it. */
   #patienceWith({ phase, policy, rules }: PlanStep, rule: Rule): Promise<unknown> | undefined {
     const { waitForAudit } = this.#scope.request;
     if (!waitForAudit || (phase !== 'validate' && phase !== 'verifyImages')) return undefined;
@@ -135,7 +135,7 @@ class Evaluator {
     try {
       const { deny, warn } = rule.actions(this.#scope);
       const isVisible = warn || phase === 'verifyImages' || !!policy.warnsOnPass || !!policy.annotatesAudit;
-      return deny ? undefined : waitForAudit(isVisible);
+      return deny || rule.pins?.(this.#scope) ? undefined : waitForAudit(isVisible);
     } catch {
       // The action itself needs a lookup, or is an error, so the rule may yet deny.
       return undefined;

@@ -66,6 +66,8 @@ export interface Rule {
   /** `scope.exceptions` holds the partial exceptions that matched. If it returns nothing, there is no result. */
   run(scope: Scope): Outcome | readonly Outcome[] | undefined;
   actions(scope: Scope): Actions;
+  /** Whether it may pin an image of this request to a digest, so that an answer waits for it even under Audit. */
+  pins?(scope: Scope): boolean;
   /** Whether it judges resources, and in some namespace admits those that fail. */
   readonly audits?: boolean | undefined;
   /** Whether a failure on UPDATE is a skip when the old object failed too. */

@@ -163,6 +163,7 @@ function withMatch(
       run: (scope) => body.run(contextOf(scope)),
       actions: body.actions,
       audits: body.audits,
+      pins: body.pins,
       allowExistingViolations: body.allowExistingViolations,
       properties: properties && ((scope) => properties(contextOf(scope))),
     },

@@ -5,7 +5,10 @@ import type { SourceLocation } from '../../runtime/source-location.ts';
 import type { Context } from './variables/context.ts';
 
 /** What a type of rule adds to the match, context, preconditions and exceptions that all classic rules share. */
-export interface RuleBody extends Pick<Rule, 'phase' | 'actions' | 'audits' | 'allowExistingViolations' | 'work'> {
+export interface RuleBody extends Pick<
+  Rule,
+  'phase' | 'actions' | 'audits' | 'pins' | 'allowExistingViolations' | 'work'
+> {
   /** The rule handles these operations where its match block names none. */
   readonly operations: Rule['targets'][number]['operations'];
   /** `context` has the rule's context entries, and its `scope` the request. */
