@@ -60,7 +60,7 @@ function compileException({ metadata, spec }: ClassicException, location: Source
     policyNames: references.map((parts) => parts.at(-1) ?? ''),
     namespaces: references.every((parts) => parts.length > 1)
       ? references.map(([namespace = '']) => namespace)
-      : namespacesOf(spec.match, at.at('match')),
+      : namespacesOf(spec.match),
     names: (policy, rule) => {
       const name = policy.namespace ? `${policy.namespace}/${policy.name}` : policy.name;
       const isClassic = policy.kind === 'ClusterPolicy' || policy.kind === 'Policy';

@@ -93,13 +93,17 @@ function kindTest(kinds: readonly string[]): Test {
   return {
     found: ({ kind, admission }) => [kind.kind, admission.subResource].filter(Boolean).join('/'),
     holds: ({ kind, admission }) => {
-      for (const wanted of selectors) if (selects(wanted, kind, admission.subResource ?? '')) return true;
+      for (const wanted of selectors) if (selectsKind(wanted, kind, admission.subResource ?? '')) return true;
       return false;
     },
   };
 }
 
-function selects(wanted: KindSelector, { group, version, kind }: GroupVersionKind, subresource: string): boolean {
+export function selectsKind(
+  wanted: KindSelector,
+  { group, version, kind }: GroupVersionKind,
+  subresource: string,
+): boolean {
   // An ephemeral container is part of its Pod, or it would be a way round every Pod rule.
   const isPart = subresource === 'ephemeralcontainers' && kind === 'Pod';
   return (
@@ -153,13 +157,21 @@ export function namespaceLabels(scope: Scope): Record<string, string> {
   return namespace?.metadata?.labels ?? {};
 }
 
-function subjectTest(subjects: readonly RbacSubject[]): Test {
+/** Gives the user names and the groups that some subjects stand for. Each may hold wildcards. */
+export function subjectNames(subjects: readonly RbacSubject[]): { users: string[]; groups: string[] } {
   const ofKind = (kind: string): RbacSubject[] => subjects.filter((subject) => subject.kind === kind);
-  const isGroup = compileWildcards(ofKind('Group').map(({ name }) => name));
-  const isUser = compileWildcards([
-    ...ofKind('User').map(({ name }) => name),
-    ...ofKind('ServiceAccount').map(({ namespace = '', name }) => `system:serviceaccount:${namespace}:${name}`),
-  ]);
+  const accounts = ofKind('ServiceAccount').map(
+    ({ namespace = '', name }) => `system:serviceaccount:${namespace}:${name}`,
+  );
+  return {
+    users: [...ofKind('User').map(({ name }) => name), ...accounts],
+    groups: ofKind('Group').map(({ name }) => name),
+  };
+}
+
+function subjectTest(subjects: readonly RbacSubject[]): Test {
+  const names = subjectNames(subjects);
+  const [isUser, isGroup] = [compileWildcards(names.users), compileWildcards(names.groups)];
   return test(
     ({ admission }) => admission.userInfo,
     ({ username, groups }) => (username !== undefined && isUser(username)) || (groups?.some(isGroup) ?? false),

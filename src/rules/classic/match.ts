@@ -3,6 +3,7 @@ import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.t
 import type { Match, ResourceFilter } from '../../policy/types.ts';
 import type { Scope, Target } from '../../runtime/rule.ts';
 import type { SourceLocation } from '../../runtime/source-location.ts';
+import type { JsonPath } from '../../values/json.ts';
 import { asText } from './variables/text.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
 import { compileClauses, hasBadSelector, type FilterClause } from './filter.ts';
@@ -12,14 +13,21 @@ export type Predicate = (scope: Scope) => boolean;
 /** A filter on the user holds for an unknown user only in `match`, and never in `exclude` or an exception. */
 type Purpose = 'match' | 'exclude' | 'exception';
 
-/** The filters of a block in any of its three forms, each with its place. */
+/** Gives the filters of a block in any of its three forms: under `any`, under `all`, or written in the block itself. */
+export function filtersIn(block: Match): ResourceFilter[] {
+  return block.any?.length ? block.any : block.all?.length ? block.all : [block];
+}
+
+/** Gives the steps from a block to one of its filters. */
+export function filterPath(block: Match, index: number): JsonPath {
+  return block.any?.length ? ['any', index] : block.all?.length ? ['all', index] : [];
+}
+
 export function filtersOf(
   block: Match,
   location: SourceLocation,
 ): { filter: ResourceFilter; location: SourceLocation }[] {
-  const form = block.any?.length ? 'any' : 'all';
-  const listed = block[form]?.map((filter, index) => ({ filter, location: location.at(form, index) }));
-  return listed?.length ? listed : [{ filter: block, location }];
+  return filtersIn(block).map((filter, index) => ({ filter, location: location.at(...filterPath(block, index)) }));
 }
 
 /** Whether a block lists an operation, as opposed to matching it by default. */
@@ -77,8 +85,8 @@ function traced(
 }
 
 /** Gives the requests that a match block may match. Under `all`, any one filter that names kinds bounds the whole. */
-export function targetsOf(block: Match, location: SourceLocation, byDefault: readonly Operation[]): Target[] {
-  const descriptions = filtersOf(block, location).map(({ filter }) => filter.resources ?? {});
+export function targetsOf(block: Match, byDefault: readonly Operation[]): Target[] {
+  const descriptions = filtersIn(block).map(({ resources }) => resources ?? {});
   const bounds = block.any?.length
     ? descriptions
     : [
@@ -108,15 +116,15 @@ export function targetsOf(block: Match, location: SourceLocation, byDefault: rea
 /**
  * The namespaces, as wildcards, outside which a block matches nothing. It gives undefined where it is not bounded so.
  */
-export function namespacesOf(block: Match, location: SourceLocation): string[] | undefined {
-  const lists = targetsOf(block, location, []).map(({ namespaces }) => namespaces);
+export function namespacesOf(block: Match): string[] | undefined {
+  const lists = targetsOf(block, []).map(({ namespaces }) => namespaces);
   return lists.every((list) => list !== undefined) ? [...new Set(lists.flat())] : undefined;
 }
 
 /** Takes from each target the operations that an exclude block holds for, whatever the resource and the user. */
-export function withoutExcluded(targets: Target[], exclude: Match | undefined, location: SourceLocation): Target[] {
+export function withoutExcluded(targets: Target[], exclude: Match | undefined): Target[] {
   if (!exclude) return targets;
-  const filters = filtersOf(exclude, location).map(({ filter }) => filter);
+  const filters = filtersIn(exclude);
   return targets.map((target) => ({
     ...target,
     operations: target.operations.filter((operation) => {

@@ -56,7 +56,7 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
           ...onFirstUse(rule, () => compiled()[body]?.rule as Rule),
           name: variant.name,
           autogen,
-          targets: ruleTargets(variant, at, operations),
+          targets: ruleTargets(variant, operations),
         })),
       );
     }
@@ -157,7 +157,7 @@ function withMatch(
       autogen: undefined,
       reads: location.reads,
       work: body.work,
-      targets: ruleTargets(rule, location, body.operations),
+      targets: ruleTargets(rule, body.operations),
       matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
       precheck,
       run: (scope) => body.run(contextOf(scope)),
@@ -170,10 +170,10 @@ function withMatch(
   }));
 }
 
-function ruleTargets(rule: ClassicRule, location: SourceLocation, byDefault: RuleBody['operations']): Target[] {
-  const targets = targetsOf(rule.match, location, byDefault);
+function ruleTargets(rule: ClassicRule, byDefault: RuleBody['operations']): Target[] {
+  const targets = targetsOf(rule.match, byDefault);
   // A generate rule must also see the requests by which a trigger stops matching.
-  return rule.generate ? targets : withoutExcluded(targets, rule.exclude, location);
+  return rule.generate ? targets : withoutExcluded(targets, rule.exclude);
 }
 
 function compileProperties(

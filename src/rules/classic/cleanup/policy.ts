@@ -59,7 +59,7 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, location: S
           propagationPolicy: spec.deletionPropagationPolicy,
           wording: ['clean up', 'cleaned up'],
         },
-        targets: targetsOf(spec.match, at.at('match'), OPERATIONS).filter(({ subresource }) => !subresource),
+        targets: targetsOf(spec.match, OPERATIONS).filter(({ subresource }) => !subresource),
         matches: compileMatch(spec, at),
         actions: () => NO_ACTIONS,
         run: (scope) => (hold(enter(builtIns(scope).with('target', scope.resource))).held ? DELETED : KEPT),

@@ -6,7 +6,7 @@ import { matchWildcard } from '../../../values/text/wildcard.ts';
 import { parseNumber, SATISFIES, type Comparison } from '../pattern/scalar.ts';
 import { membership, oldMembership, type Operator } from './membership.ts';
 
-const ORDERINGS: Readonly<Record<string, Comparison>> = {
+export const ORDERINGS: Readonly<Record<string, Exclude<Comparison, '' | '!'>>> = {
   GreaterThan: '>',
   GreaterThanOrEquals: '>=',
   LessThan: '<',
@@ -105,7 +105,7 @@ function orderAsSeconds(key: Json, value: Json): number | undefined {
   return left === undefined || right === undefined ? undefined : Number(left - right);
 }
 
-function nanosecondsOf(value: Json): bigint | undefined {
+export function nanosecondsOf(value: Json): bigint | undefined {
   if (isNumeric(value)) return Number.isFinite(Number(value)) ? BigInt(Math.trunc(Number(value))) * SECOND : undefined;
   return typeof value === 'string' ? parseDuration(value) : undefined;
 }

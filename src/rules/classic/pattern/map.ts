@@ -15,18 +15,29 @@ interface Field {
 }
 
 /** Anchors are tried first, since they decide whether the rest applies. The order fixes which failure is named. */
-export function buildMapMatcher(pattern: JsonObject, child: Child): Matcher {
-  const guards: Field[] = [];
-  const others: Field[] = [];
-  for (const text of Object.keys(pattern).sort()) {
-    const wanted = pattern[text] ?? null;
+export function orderFields<T>(
+  keys: string[],
+  nestsAnchors: (text: string) => boolean,
+  build: (text: string, key: string, kind: Anchor['kind'] | undefined) => T,
+): { guards: T[]; others: T[] } {
+  const [guards, others]: [T[], T[]] = [[], []];
+  for (const text of keys.sort()) {
     const anchor = parseAnchor(text);
     const kind = anchor?.kind === 'addition' ? undefined : anchor?.kind;
-    const field = buildField(kind && anchor ? anchor.key : text, kind, valueMatcher(kind, wanted, child));
+    const field = build(text, kind && anchor ? anchor.key : text, kind);
     if (kind && kind !== 'global') guards.push(field);
-    else if (kind || holdsAnchors(wanted)) others.unshift(field);
+    else if (kind || nestsAnchors(text)) others.unshift(field);
     else others.push(field);
   }
+  return { guards, others };
+}
+
+export function buildMapMatcher(pattern: JsonObject, child: Child): Matcher {
+  const { guards, others } = orderFields(
+    Object.keys(pattern),
+    (text) => holdsAnchors(pattern[text] ?? null),
+    (text, key, kind) => buildField(key, kind, valueMatcher(kind, pattern[text] ?? null, child)),
+  );
   return (value) => {
     if (!isObject(value)) return new Miss(value, pattern);
     let miss = checkGuards(guards, value);

@@ -27,9 +27,9 @@ export function compileScalar(pattern: null | boolean | number | bigint | string
   if (typeof pattern === 'boolean') return (value) => value === pattern;
   if (isNumeric(pattern))
     return (value) => value === pattern || (typeof value === 'string' && parseNumber(value) === Number(pattern));
-  const alternatives = pattern
-    .split('|')
-    .map((alternative) => alternative.split('&').map((term) => compileTerm(term.trim())));
+  const alternatives = alternativesOf(pattern).map((terms) =>
+    terms.map((term) => translateTerm(term, compileComparison, both, either)),
+  );
   const holds = balanced(
     alternatives.map((terms) => balanced(terms, both)),
     either,
@@ -72,17 +72,23 @@ export function isRange(text: string): boolean {
   return RANGE.exec(text)?.[2] === '';
 }
 
-function compileTerm(term: string): ScalarTest {
+/** Splits a leaf into alternatives, each a list of terms that must all hold. */
+export function alternativesOf(pattern: string): string[][] {
+  return pattern.split('|').map((alternative) => alternative.split('&').map((term) => term.trim()));
+}
+
+/** A term is one comparison, or a range, which is two. The converter and the prover build their own tests from it. */
+export function translateTerm<Test>(
+  term: string,
+  compare: (comparison: Comparison, operand: string) => Test,
+  and: (left: Test, right: Test) => Test,
+  or: (left: Test, right: Test) => Test,
+): Test {
   const [, low, outside, high = ''] = RANGE.exec(term) ?? [];
-  if (low !== undefined) {
-    const [above, below] = [
-      compileComparison(outside ? '<' : '>=', low),
-      compileComparison(outside ? '>' : '<=', high),
-    ];
-    return (outside ? either : both)(above, below);
-  }
+  if (low !== undefined)
+    return outside ? or(compare('<', low), compare('>', high)) : and(compare('>=', low), compare('<=', high));
   const comparison = ((term.length > 1 && /^(?:[<>]=?|!)/.exec(term)?.[0]) || '') as Comparison;
-  return compileComparison(comparison, term.slice(comparison.length).trim());
+  return compare(comparison, term.slice(comparison.length).trim());
 }
 
 /** Compares as durations, else as quantities, else as text. An absent value counts as zero, but matches no text. */
