@@ -61,6 +61,8 @@ export interface Rule {
   readonly broken?: string;
   /** Whether the rule is about this request. A rule that is not gives no result. If this throws, the result is an error. */
   matches(scope: Scope): boolean;
+  /** Whether a request that it matches is worth a pending record. The rule itself does not run at admission. */
+  isTrigger?(scope: Scope): boolean;
   /** Runs after `matches`. An outcome from it is the rule's result, and comes before any exception. */
   precheck?(scope: Scope): Outcome | undefined;
   /** `scope.exceptions` holds the partial exceptions that matched. If it returns nothing, there is no result. */
