@@ -1,9 +1,9 @@
 import type { CleanupPolicy } from '../policy/types.ts';
+import { filtersIn } from '../rules/classic/match.ts';
 import { isTrue } from './cel/logic.ts';
 import { CelPrinter } from './cel/print.ts';
 import { reads } from './cel/tree.ts';
 import { kyvernoPolicy, type Translation } from './manifest.ts';
-import { filtersIn } from './match/filter.ts';
 import { requirePlural } from './match/kinds.ts';
 import { select } from './match/selection.ts';
 import { refuse } from './refusal.ts';
@@ -18,7 +18,7 @@ export function translateCleanup(policy: CleanupPolicy, settings: ConversionSett
   const { spec } = policy;
   if (
     [spec.match, spec.exclude ?? {}].some((block) =>
-      filtersIn(block).filters.some(({ resources }) => resources?.operations?.length),
+      filtersIn(block).some(({ resources }) => resources?.operations?.length),
     )
   ) {
     refuse('operations in a cleanup policy', ['spec', 'match']);

@@ -1,5 +1,7 @@
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, ResourceFilter, RbacSubject } from '../../policy/types.ts';
+import { subjectNames } from '../../rules/classic/filter.ts';
+import { filtersIn } from '../../rules/classic/match.ts';
 import { UNKNOWN_USER } from '../../runtime/scoped-client.ts';
 import { compileWildcards, hasWildcard } from '../../values/text/wildcard.ts';
 import { and, binary, FALSE, not, or, TRUE } from '../cel/logic.ts';
@@ -23,17 +25,10 @@ import { spellWildcard } from '../value/shape.ts';
 import { addSamples, field, knownValue, orElse, type TranslatedValue } from '../value/value.ts';
 import { isOfKinds } from './kinds.ts';
 
-/** The filters of a block in any of its three forms. */
-export function filtersIn(block: Match): { filters: ResourceFilter[]; join: typeof and } {
-  if (block.any?.length) return { filters: block.any, join: or };
-  return { filters: block.all?.length ? block.all : [block], join: and };
-}
-
 export function translateBlock(block: Match | undefined, env: Environment, isMatch = false): Cel {
   if (!block) return FALSE;
-  const { filters, join } = filtersIn(block);
-  return join(
-    ...filters.map((filter) =>
+  return (block.any?.length ? or : and)(
+    ...filtersIn(block).map((filter) =>
       isEmpty(filter) ? FALSE : and(translateType(filter, env), translateRest(filter, env, isMatch)),
     ),
   );
@@ -105,13 +100,7 @@ function hasEntry(map: TranslatedValue, key: string, pattern: string): Cel {
 }
 
 function isSubject(subjects: readonly RbacSubject[], env: Environment, isMatch: boolean): Cel {
-  const namesOf = (kind: string): string[] =>
-    subjects
-      .filter((each) => each.kind === kind)
-      .map(({ name, namespace = '' }) =>
-        kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name,
-      );
-  const [users, groups] = [[...namesOf('User'), ...namesOf('ServiceAccount')], namesOf('Group')];
+  const { users, groups } = subjectNames(subjects);
   // The engine judges the old object as if an unknown user had created it.
   if (env.asOld) {
     const { username = '', groups: held = [] } = UNKNOWN_USER;

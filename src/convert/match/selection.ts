@@ -3,6 +3,7 @@
 import type { Operation } from '../../kube/admission.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, MatchResources, ResourceFilter, ResourceRule } from '../../policy/types.ts';
+import { filtersIn } from '../../rules/classic/match.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { KindCatalog } from '../catalog.ts';
 import { not } from '../cel/logic.ts';
@@ -11,7 +12,7 @@ import { at } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { Needs } from '../validate/missing.ts';
-import { filtersIn, translateBlock, translateRest } from './filter.ts';
+import { translateBlock, translateRest } from './filter.ts';
 import { type Matched, resolveKind } from './kinds.ts';
 
 export interface NamedCondition {
@@ -36,7 +37,7 @@ const CONNECTS = /^(?:exec|attach|portforward|proxy|\*)$/;
 
 /** Finds the resources and operations that a match block can match. Under `all`, the first list of kinds bounds them. */
 export function reachOf(match: Match, byDefault: readonly Operation[], catalog: KindCatalog): MatchedKinds[] {
-  const groups = match.any?.length ? match.any.map((filter) => [filter]) : [filtersIn(match).filters];
+  const groups = match.any?.length ? match.any.map((filter) => [filter]) : [filtersIn(match)];
   return groups.map((filters) => {
     const kinds = filters.find(({ resources }) => resources?.kinds?.length)?.resources?.kinds ?? ['*'];
     const matched = kinds.flatMap((kind) => resolveKind(kind, catalog));
@@ -61,7 +62,7 @@ export function select(
 ): Selection {
   const { match, selectors } = liftSelectors(rule.match, env);
   const matches = at([...path, 'match'], () => {
-    const { filters } = filtersIn(match);
+    const filters = filtersIn(match);
     const [first, ...others] = filters.map((filter) => translateRest(filter, env, true));
     const rulesSuffice = (match.any?.length || filters.length === 1) && !env.matched.some(({ isWider }) => isWider);
     return first && rulesSuffice && others.every((other) => isSame(other, first))
@@ -80,7 +81,7 @@ export function select(
 
 /** Moves the selectors of a sole filter into `matchConstraints`, where they mean the same there. */
 function liftSelectors(match: Match, env: Environment): { match: Match; selectors: MatchResources } {
-  const [filter, ...others] = filtersIn(match).filters;
+  const [filter, ...others] = filtersIn(match);
   if (!filter?.resources || others.length > 0) return { match, selectors: {} };
   const { selector, namespaceSelector } = filter.resources;
   const isPlain = (each: LabelSelector | undefined): each is LabelSelector =>
@@ -105,7 +106,7 @@ function liftSelectors(match: Match, env: Environment): { match: Match; selector
 }
 
 export function withoutNamespaceSelector(match: Match): Match {
-  const { filters } = filtersIn(match);
+  const filters = filtersIn(match);
   return { any: filters.map((each) => ({ ...each, resources: { ...each.resources, namespaceSelector: undefined } })) };
 }
 

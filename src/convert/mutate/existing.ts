@@ -3,6 +3,7 @@ import { OPERATIONS } from '../../kube/admission.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Mutate, MutateTarget } from '../../policy/types.ts';
 import { ONLY_ON_TRIGGER } from '../../rules/cel/mutate/existing.ts';
+import { filtersIn } from '../../rules/classic/match.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
@@ -11,7 +12,7 @@ import { CelPrinter } from '../cel/print.ts';
 import { matchesGlob } from '../cel/text.ts';
 import { call, type Cel, constantOf, contains, literal, name } from '../cel/tree.ts';
 import { kyvernoPolicy, NO_AUTOGEN, settingsOf, type WrittenPolicy } from '../manifest.ts';
-import { filtersIn, selects } from '../match/filter.ts';
+import { selects } from '../match/filter.ts';
 import { select } from '../match/selection.ts';
 import { spellText } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
@@ -31,9 +32,7 @@ import { mutationFields, mutationOf } from './mutations.ts';
 export function translateExisting(unit: Unit, mutate: Mutate, settings: ConversionSettings): WrittenPolicy[] {
   if (settings.target === 'native') refuse('a mutation of existing resources, which the API server does not carry out');
   // A deletion triggers a classic rule only if its match names that operation.
-  const namesDeletion = filtersIn(unit.rule.match).filters.some(({ resources }) =>
-    resources?.operations?.includes('DELETE'),
-  );
+  const namesDeletion = filtersIn(unit.rule.match).some(({ resources }) => resources?.operations?.includes('DELETE'));
   const operations = OPERATIONS.filter((operation) => operation !== 'DELETE' || namesDeletion);
   const { env: outer, reaches } = environmentOf(unit, operations, settings);
   const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);

@@ -1,6 +1,6 @@
 // What Kyverno can and cannot turn into a native policy.
-import { filtersIn } from '../match/filter.ts';
 import type { ClassicException, ClassicPolicy, Match } from '../../policy/types.ts';
+import { filtersIn } from '../../rules/classic/match.ts';
 import type { Exception, Policy } from '../../runtime/rule.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 
@@ -31,7 +31,7 @@ export function beyondKyverno(policy: Policy, exceptions: readonly Exception[]):
 }
 
 function beyondResourceRules(block: Match, place: 'match' | 'exclude' | 'an exception'): string | undefined {
-  const { filters } = filtersIn(block);
+  const filters = filtersIn(block);
   const [isMatch, isSole] = [place === 'match', filters.length === 1];
   const reasons = filters.map(({ resources = {}, subjects, roles, clusterRoles }) => {
     const { kinds, name = '', names = [], namespaces = [], annotations = {}, selector, namespaceSelector } = resources;

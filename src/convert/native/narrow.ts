@@ -1,8 +1,8 @@
 // Resource rules and selectors are cheaper than conditions, and show at a glance what a policy is about.
 import { OPERATIONS } from '../../kube/admission.ts';
 import type { Match, MatchResources, ResourceDescription, ResourceFilter, ResourceRule } from '../../policy/types.ts';
+import { filtersIn } from '../../rules/classic/match.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import { filtersIn } from '../match/filter.ts';
 import { reachOf, resourceRules, select } from '../match/selection.ts';
 import type { Environment } from '../rule/environment.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
@@ -35,7 +35,7 @@ export function narrow(draft: ValidationDraft): ValidationDraft {
   const remaining = { match: rest, exclude: excluded.isWhole ? undefined : unit.rule.exclude };
   const { conditions } = select(remaining, reaches, unit.path, env);
   const isUnbounded =
-    filtersIn(unit.rule.match).filters.every(({ resources }) => !resources?.operations?.length) &&
+    filtersIn(unit.rule.match).every(({ resources }) => !resources?.operations?.length) &&
     reaches.every(({ operations }) => operations.every((each) => env.operations.includes(each)));
   const excludeResourceRules = exclusionRules(
     [excluded, ...exempted].flatMap(({ filters }) => filters),
@@ -58,7 +58,7 @@ export function narrow(draft: ValidationDraft): ValidationDraft {
 }
 
 function splitMatch(match: Match, env: Environment): { rest: Match; names?: string[]; namespaces?: string[] } {
-  const [filter, ...others] = filtersIn(match).filters;
+  const [filter, ...others] = filtersIn(match);
   if (!filter?.resources || others.length > 0) return { rest: match };
   const { resources } = filter;
   // The deletion of a collection is admitted item by item, but with no name in the request.
@@ -91,7 +91,7 @@ function withNames(rule: ResourceRule, resourceNames: string[] | undefined): Res
 }
 
 function exclusionOf(block: Match | undefined, env: Environment): Exclusion {
-  const { filters } = filtersIn(block ?? {});
+  const filters = filtersIn(block ?? {});
   if (!block || (filters.length > 1 && !block.any?.length)) return { filters: [], isWhole: false };
   const parts = filters.map((filter) => exclusionOfFilter(filter, env));
   return { filters: parts.flatMap((part) => part.filters), isWhole: parts.every(({ isWhole }) => isWhole) };

@@ -1,7 +1,7 @@
 // This folder translates a classic validation pattern into CEL. It walks the pattern as the engine would, and builds
 // the condition for each way in which the match can end (state.ts). scalar.ts translates leaves such as `?*` or `>2`.
-import { parseAnchor, type Anchor } from '../../rules/classic/pattern/anchor.ts';
-import { holdsAnchors } from '../../rules/classic/pattern/map.ts';
+import type { Anchor } from '../../rules/classic/pattern/anchor.ts';
+import { holdsAnchors, orderFields } from '../../rules/classic/pattern/map.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
@@ -135,20 +135,14 @@ function spellsPattern(value: TranslatedValue, pattern: string): Cel {
 
 /** Visits the keys in the engine's order, because that order decides between a failure and an unmet condition. */
 function matchMap(map: TranslatedValue, pattern: JsonObject, place: PatternPlace): PatternState {
-  const [guards, fields]: [PatternState[], PatternState[]] = [[], []];
-  for (const text of Object.keys(pattern).sort()) {
-    const wanted = pattern[text] ?? null;
-    const anchor = parseAnchor(text);
-    const kind = anchor?.kind === 'addition' ? undefined : anchor?.kind;
+  const nestsAnchors = (text: string): boolean => holdsAnchors(pattern[text] ?? null);
+  const { guards, others } = orderFields(Object.keys(pattern), nestsAnchors, (text, key, kind) => {
     // A condition that is met makes the rest of the pattern apply, so a match there has the opposite effect.
     const isFlipped = place.matchDenies !== undefined && (kind === 'condition' || kind === 'global');
     const inner = { ...below(place, text), ...(isFlipped && { matchDenies: !place.matchDenies }) };
-    const state = at(inner.path, () => matchKey(map, kind && anchor ? anchor.key : text, kind, wanted, inner));
-    if (kind && kind !== 'global') guards.push(state);
-    else if (kind || holdsAnchors(wanted)) fields.unshift(state);
-    else fields.push(state);
-  }
-  return inTurn([asGuards(guards), ...fields]);
+    return at(inner.path, () => matchKey(map, key, kind, pattern[text] ?? null, inner));
+  });
+  return inTurn([asGuards(guards), ...others]);
 }
 
 function matchKey(map: TranslatedValue, key: string, kind: Kind, wanted: Json, place: PatternPlace): PatternState {

@@ -1,4 +1,11 @@
-import { type Comparison, compileScalar, parseNumber, RANGE } from '../../rules/classic/pattern/scalar.ts';
+import {
+  alternativesOf,
+  type Comparison,
+  compileScalar,
+  parseNumber,
+  RANGE,
+  translateTerm,
+} from '../../rules/classic/pattern/scalar.ts';
 import { parseDuration } from '../../values/time/duration.ts';
 import { isNumeric } from '../../values/json.ts';
 import { parseQuantity } from '../../values/quantity.ts';
@@ -42,16 +49,15 @@ export function matchesScalar(value: TranslatedValue, pattern: Scalar): Cel {
   if (typeof pattern !== 'string') addSamples(value, [pattern]);
   if (typeof pattern === 'boolean') return type === 'unknown' ? binary(value.get, '==', literal(pattern)) : FALSE;
   if (isNumeric(pattern)) return equalsNumber(value, pattern);
-  const alternatives = pattern.split('|').map((alternative) => alternative.split('&').map((term) => term.trim()));
+  const alternatives = alternativesOf(pattern);
   const isPlain = (terms: string[]): boolean =>
     terms.length === 1 && !/^[<>!]./.test(terms.join('')) && !isMeasure(terms.join(''));
   const plain = alternatives.filter(isPlain).flat();
+  const matchesTerm = (term: string): Cel => translateTerm(term, (...test) => compare(value, ...test), and, or);
   addSamples(value, plain);
   return or(
     matchesTexts(value, plain),
-    ...alternatives
-      .filter((terms) => !isPlain(terms))
-      .map((terms) => and(...terms.map((term) => matchesTerm(value, term)))),
+    ...alternatives.filter((terms) => !isPlain(terms)).map((terms) => and(...terms.map(matchesTerm))),
   );
 }
 
@@ -100,17 +106,6 @@ function matchesTexts(value: TranslatedValue, patterns: readonly string[]): Cel 
       patterns.filter((pattern) => !onlyText(pattern)),
     );
   return matchesAnyWildcard(patterns.every(onlyText) ? value.get : asText(value), patterns);
-}
-
-function matchesTerm(value: TranslatedValue, term: string): Cel {
-  const [, low, outside, high = ''] = RANGE.exec(term) ?? [];
-  if (low !== undefined) {
-    return outside
-      ? or(compare(value, '<', low), compare(value, '>', high))
-      : and(compare(value, '>=', low), compare(value, '<=', high));
-  }
-  const comparison = ((term.length > 1 && /^(?:[<>]=?|!)/.exec(term)?.[0]) || '') as Comparison;
-  return compare(value, comparison, term.slice(comparison.length).trim());
 }
 
 /** Compares as durations if both sides are durations, or else as quantities, or else as texts. */

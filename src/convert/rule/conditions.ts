@@ -1,5 +1,5 @@
 import type { Condition, Conditions } from '../../policy/types.ts';
-import { findOperator } from '../../rules/classic/conditions/operators.ts';
+import { findOperator, ORDERINGS } from '../../rules/classic/conditions/operators.ts';
 import type { JsonPath } from '../../values/json.ts';
 import { and, FALSE, not, or, TRUE } from '../cel/logic.ts';
 import { type Cel, literal } from '../cel/tree.ts';
@@ -44,14 +44,9 @@ const OPERATORS = new Map<string, Translation>([
   ['allnotin', among('every', false)],
   ['in', among('every', true)],
   ['notin', among('some', false)],
-  ...Object.entries({
-    greaterthan: '>',
-    greaterthanorequals: '>=',
-    lessthan: '<',
-    lessthanorequals: '<=',
-  } as const).flatMap(([name, operator]) =>
+  ...Object.entries(ORDERINGS).flatMap(([name, operator]) =>
     ['', 'duration'].map((prefix): [string, Translation] => [
-      prefix + name,
+      prefix + name.toLowerCase(),
       (key, value) => areOrdered(key, operator, value),
     ]),
   ),

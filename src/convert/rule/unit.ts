@@ -3,9 +3,9 @@ import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Document } from '../../policy/document.ts';
 import type { ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
 import { autogenFor } from '../../rules/classic/autogen.ts';
+import { filtersIn } from '../../rules/classic/match.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { KindCatalog } from '../catalog.ts';
-import { filtersIn } from '../match/filter.ts';
 import { commonSchema, lacksPlural, requirePlural } from '../match/kinds.ts';
 import { type MatchedKinds, reachOf } from '../match/selection.ts';
 import { InputShape } from '../value/shape.ts';
@@ -78,7 +78,7 @@ export function objectName(...parts: string[]): string {
 }
 
 function kindsIn(block: Match): string[] {
-  return filtersIn(block).filters.flatMap(({ resources }) => resources?.kinds ?? (block.any?.length ? ['*'] : []));
+  return filtersIn(block).flatMap(({ resources }) => resources?.kinds ?? (block.any?.length ? ['*'] : []));
 }
 
 function isPod(text: string): boolean {
@@ -89,7 +89,7 @@ function isPod(text: string): boolean {
 function retarget(block: Match, kinds: string[]): Match {
   const widen = (filter: ResourceFilter): ResourceFilter =>
     filter.resources?.kinds?.some(isPod) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
-  return { [block.any?.length ? 'any' : 'all']: filtersIn(block).filters.map(widen) };
+  return { [block.any?.length ? 'any' : 'all']: filtersIn(block).map(widen) };
 }
 
 export function environmentOf(

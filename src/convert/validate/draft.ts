@@ -1,5 +1,6 @@
 import { OPERATIONS } from '../../kube/admission.ts';
 import type { ActionOverride, MatchResources, Validate } from '../../policy/types.ts';
+import { enforcementOf } from '../../rules/classic/action.ts';
 import { and, binary, choose, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
 import { matchesAnyWildcard } from '../cel/text.ts';
 import { type Cel, literal, named } from '../cel/tree.ts';
@@ -165,14 +166,9 @@ function violatedBefore(unit: Unit, validate: Validate, current: Environment, se
   return isFalse(violated) ? FALSE : named('alreadyViolated', violated);
 }
 
-function isEnforced({ policy: { spec } }: Unit, validate: Validate, env: Environment): Cel {
-  const enforces = (action: string | undefined): Cel => literal(action?.toLowerCase() === 'enforce');
-  const overrides = [
-    ...(validate.failureActionOverrides ?? []),
-    ...(validate.failureAction ? [] : (spec.validationFailureActionOverrides ?? [])),
-  ];
+function isEnforced({ policy }: Unit, validate: Validate, env: Environment): Cel {
+  const { enforces, overrides } = enforcementOf(validate, policy);
   const applies = ({ namespaces, namespaceSelector }: ActionOverride): Cel => {
-    if (!namespaces && !namespaceSelector) return FALSE;
     const metadata = fieldAt(objectOf(env, 'judged', true), ['metadata']);
     addSamples(fieldAt(metadata, ['namespace']), namespaces ?? []);
     const isSelected =
@@ -184,10 +180,5 @@ function isEnforced({ policy: { spec } }: Unit, validate: Validate, env: Environ
       );
     return and(namespaces ? matchesAnyWildcard(namespaceOf(env), namespaces) : TRUE, isSelected ?? TRUE);
   };
-  return overrides
-    .filter(({ action }) => action)
-    .reduceRight(
-      (rest, override) => choose(applies(override), enforces(override.action), rest),
-      enforces(validate.failureAction ?? spec.validationFailureAction),
-    );
+  return overrides.reduceRight((rest, each) => choose(applies(each), literal(each.enforces), rest), literal(enforces));
 }

@@ -7,6 +7,7 @@ import type {
   ResourceFilter,
 } from '../../policy/types.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
+import { filterPath, filtersIn } from '../../rules/classic/match.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { Catalog } from '../catalog.ts';
 import { celExpressions } from './cel-expressions.ts';
@@ -20,10 +21,9 @@ export interface PlacedFilter {
 }
 
 export function filtersOf(match: Match | undefined, path: JsonPath): PlacedFilter[] {
-  if (!match) return [];
-  const key = match.any?.length ? 'any' : 'all';
-  const listed = (match[key] ?? []).map((filter, index) => ({ filter, path: [...path, key, index] }));
-  return listed.length > 0 ? listed : [{ filter: match, path }];
+  return match
+    ? filtersIn(match).map((filter, index) => ({ filter, path: [...path, ...filterPath(match, index)] }))
+    : [];
 }
 
 /** What a filter asks besides kinds and operations. */

@@ -1,6 +1,7 @@
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Match, ResourceFilter, RbacSubject } from '../../policy/types.ts';
-import { matchWildcard } from '../../values/text/wildcard.ts';
+import { selectsKind, subjectNames } from '../../rules/classic/filter.ts';
+import { filtersIn } from '../../rules/classic/match.ts';
 import { all, any, FALSE, or, truth } from '../logic/formula.ts';
 import { itemsOf, some } from '../logic/lists.ts';
 import { fieldOf } from '../logic/maps.ts';
@@ -21,8 +22,7 @@ export function namespaceLabels(request: UnknownRequest): Cases {
 
 /** Whether a `match` or `exclude` block holds, in any of its three forms. */
 export function blockHolds(block: Match, request: UnknownRequest): Formula {
-  if (block.any?.length) return any(block.any.map((filter) => filterHolds(filter, request)));
-  return all((block.all?.length ? block.all : [block]).map((filter) => filterHolds(filter, request)));
+  return (block.any?.length ? any : all)(filtersIn(block).map((filter) => filterHolds(filter, request)));
 }
 
 function filterHolds(
@@ -31,7 +31,9 @@ function filterHolds(
 ): Formula {
   const { operations, kinds, name, names, namespaces, annotations, selector, namespaceSelector } = resources;
   if (operations?.length && !operations.includes(request.operation)) return FALSE;
-  if (kinds?.length && !kinds.some((kind) => isKind(kind, request))) return FALSE;
+  const isKind = (kind: string): boolean =>
+    selectsKind(parseKindSelector(kind), request.row, request.row.subresource ?? '');
+  if (kinds?.length && !kinds.some(isKind)) return FALSE;
   const resource = only(judged(request));
   const hasRole = (field: string, wanted: readonly string[]): Formula =>
     someText(fieldOf(request.roles, field), (role) => isOneOf(role, wanted));
@@ -51,30 +53,14 @@ function filterHolds(
   return clauses.length > 0 ? all(clauses) : FALSE;
 }
 
-function isKind(written: string, { row }: UnknownRequest): boolean {
-  const wanted = parseKindSelector(written);
-  const isPartOfPod = row.subresource === 'ephemeralcontainers' && row.kind === 'Pod';
-  return (
-    (['group', 'version', 'kind'] as const).every((part) => matchWildcard(wanted[part], row[part])) &&
-    (isPartOfPod || matchWildcard(wanted.subresource, row.subresource ?? ''))
-  );
-}
-
 function someText(list: Cases, test: (text: Shape) => Formula): Formula {
   return holds(list, (shape) => some(itemsOf(shape), (item) => holds(item, test)));
 }
 
 function isSubject(subjects: readonly RbacSubject[], { userInfo }: UnknownRequest): Formula {
-  const named = (kind: string): string[] =>
-    subjects
-      .filter((each) => each.kind === kind)
-      .map(({ name, namespace = '' }) =>
-        kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name,
-      );
+  const { users, groups } = subjectNames(subjects);
   return or(
-    holds(fieldOf(userInfo, 'username'), (name) =>
-      matchesAnyGlob(name, [...named('User'), ...named('ServiceAccount')]),
-    ),
-    someText(fieldOf(userInfo, 'groups'), (group) => matchesAnyGlob(group, named('Group'))),
+    holds(fieldOf(userInfo, 'username'), (name) => matchesAnyGlob(name, users)),
+    someText(fieldOf(userInfo, 'groups'), (group) => matchesAnyGlob(group, groups)),
   );
 }

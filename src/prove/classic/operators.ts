@@ -1,12 +1,12 @@
 // The operators of conditions. Each case that is not modelled here is an unknown function that runs the engine's own.
 import { listIn, type Operator } from '../../rules/classic/conditions/membership.ts';
-import { findOperator, OPERATORS } from '../../rules/classic/conditions/operators.ts';
+import { findOperator, nanosecondsOf, OPERATORS, ORDERINGS } from '../../rules/classic/conditions/operators.ts';
 import { type Comparison, isRange, parseNumber, SATISFIES } from '../../rules/classic/pattern/scalar.ts';
-import { isNumeric, type Json } from '../../values/json.ts';
+import type { Json } from '../../values/json.ts';
 import { parseQuantity } from '../../values/quantity.ts';
 import { parseVersion } from '../../values/semver.ts';
 import { formatGoValue } from '../../values/text/go-format.ts';
-import { parseDuration, SECOND } from '../../values/time/duration.ts';
+import { parseDuration } from '../../values/time/duration.ts';
 import { predicate, totalCall } from '../logic/calls.ts';
 import { equal } from '../logic/equality.ts';
 import { and, FALSE, ifElse, or, TRUE, truth } from '../logic/formula.ts';
@@ -41,12 +41,6 @@ interface Operands {
   readonly unknown: () => Formula;
 }
 
-const ORDERINGS: Readonly<Record<string, Comparison>> = {
-  GreaterThan: '>',
-  GreaterThanOrEquals: '>=',
-  LessThan: '<',
-  LessThanOrEquals: '<=',
-};
 /** A text of this form may be read as a range or as a list in JSON. */
 const RANGE_OR_LIST = '^[-+]?\\d+(?:\\.\\d+)?[A-Za-z]*-[-+]?\\d+(?:\\.\\d+)?[A-Za-z]*$|^[^!-~]*\\[';
 
@@ -88,10 +82,8 @@ function unknownResult(name: string, key: Shape, value: Shape, test: Operands['t
   });
 }
 
-function nanosecondsOf(value: Json): bigint | undefined {
-  if (isNumeric(value)) return Number.isFinite(Number(value)) ? BigInt(Math.trunc(Number(value))) * SECOND : undefined;
-  return typeof value === 'string' && value !== '0' ? parseDuration(value) : undefined;
-}
+/** Beside a text, `0` is a number and no duration. */
+const durationOf = (value: Json): bigint | undefined => (value === '0' ? undefined : nanosecondsOf(value));
 
 /** Compares an unknown text with an amount where both can be measured so, and otherwise gives `otherwise`. */
 function measured(
@@ -126,12 +118,12 @@ function areEqual({ key, value, place, test, unknown }: Operands): Formula {
     const wanted = value.value as string | number;
     if (!keyIsText)
       return numberAgainstText(key as TypedTerm, wanted as string, (found) => test(found, wanted)) ?? unknown();
-    if (typeof wanted !== 'string') return measured(key as TypedTerm, DURATION, nanosecondsOf(wanted), same, FALSE);
+    if (typeof wanted !== 'string') return measured(key as TypedTerm, DURATION, durationOf(wanted), same, FALSE);
     if (/^[A-Za-z][^*?]*$|^$/.test(wanted)) return equalTexts(key, value);
     const amount = parseQuantity(wanted)?.nanos;
     const byAmount = amount === undefined ? FALSE : orderOfText(key as TypedTerm, QUANTITY, amount).equal;
     const asText = ifElse(hasAmount(key, QUANTITY), byAmount, matchesWildcard(value, key, place));
-    return or(equalTexts(key, value), measured(key as TypedTerm, DURATION, nanosecondsOf(wanted), same, asText));
+    return or(equalTexts(key, value), measured(key as TypedTerm, DURATION, durationOf(wanted), same, asText));
   }
   if (!keyIsText)
     return key.kind === 'constant'
@@ -161,7 +153,7 @@ function areOrdered(comparison: Comparison, { key, value, place, test, unknown }
   const asVersions = isText && parseVersion(other) ? unknown() : FALSE;
   const asNumbers = measured(subject, DECIMAL, isText ? parseNumber(other) : Number(other), judge, asVersions);
   const asQuantities = measured(subject, QUANTITY, isText ? parseQuantity(other)?.nanos : undefined, judge, asNumbers);
-  return measured(subject, DURATION, nanosecondsOf(other), judge, asQuantities);
+  return measured(subject, DURATION, durationOf(other), judge, asQuantities);
 }
 
 /** A value as Go prints it, which is how the members of a set are compared. */

@@ -1,6 +1,6 @@
 // Patterns and their anchors.
 import { type Anchor, parseAnchor } from '../../rules/classic/pattern/anchor.ts';
-import { holdsAnchors } from '../../rules/classic/pattern/map.ts';
+import { holdsAnchors, orderFields } from '../../rules/classic/pattern/map.ts';
 import type { Json } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import { all, and, any, FALSE, ifElse, or, TRUE, truth } from '../logic/formula.ts';
@@ -114,16 +114,11 @@ function nestsAnchors(pattern: Cases): boolean {
 /** The fields are tried in the engine's order, because the first miss decides between a failure and a skip. */
 function matchMap(pattern: Shape, map: Shape, place: Place): SymbolicMiss {
   const keys = pattern.kind === 'map' ? [...pattern.fields.keys()] : Object.keys((pattern as { value: object }).value);
-  const [guards, others]: [SymbolicMiss[], SymbolicMiss[]] = [[], []];
-  for (const text of keys.sort()) {
-    const wanted = fieldOf(pattern, text);
-    const anchor = parseAnchor(text);
-    const kind = anchor?.kind === 'addition' ? undefined : anchor?.kind;
-    const miss = matchField(kind && anchor ? anchor.key : text, kind, wanted, map, place);
-    if (kind && kind !== 'global') guards.push(miss);
-    else if (kind || nestsAnchors(wanted)) others.unshift(miss);
-    else others.push(miss);
-  }
+  const { guards, others } = orderFields(
+    keys,
+    (text) => nestsAnchors(fieldOf(pattern, text)),
+    (text, key, kind) => matchField(key, kind, fieldOf(pattern, text), map, place),
+  );
   const stopping = firstOf(guards.map((miss) => ({ ...miss, unmetWithin: FALSE })));
   const noneApplies = guards.length > 0 ? all(guards.map((miss) => miss.unmetWithin)) : FALSE;
   return firstOf([{ fails: stopping.fails, unmet: FALSE, unmetWithin: or(stopping.unmet, noneApplies) }, ...others]);

@@ -1,6 +1,7 @@
 // A classic rule: its match, preconditions, exceptions and body, in the engine's order.
 import { dropNulls } from '../../policy/drop-nulls.ts';
-import type { ActionOverride, ClassicException, ClassicPolicy, ClassicRule } from '../../policy/types.ts';
+import type { ClassicException, ClassicPolicy, ClassicRule, Validate } from '../../policy/types.ts';
+import { enforcementOf } from '../../rules/classic/action.ts';
 import { inAnyVersion } from '../../rules/classic/autogen.ts';
 import type { Exception, Policy, Rule } from '../../runtime/rule.ts';
 import { valueAt } from '../../values/json.ts';
@@ -132,23 +133,13 @@ function excusesExisting({ allowExistingViolations, targets }: Rule, { operation
   return operation === 'UPDATE' && Boolean(allowExistingViolations) && judgesCreation;
 }
 
-function isEnforced(
-  rule: { failureAction?: string; failureActionOverrides?: ActionOverride[] },
-  { spec }: ClassicPolicy,
-  request: UnknownRequest,
-): Formula {
-  const enforces = (action: string | undefined): Formula => truth(action?.toLowerCase() === 'enforce');
-  const inherited = rule.failureAction ? [] : (spec.validationFailureActionOverrides ?? []);
-  return [...(rule.failureActionOverrides ?? []), ...inherited]
-    .filter(({ action, namespaces, namespaceSelector }) => action && (namespaces || namespaceSelector))
-    .reduceRight(
-      (otherwise, { action, namespaces, namespaceSelector }) => {
-        const applies = and(
-          namespaces ? matchesAnyGlob(namespaceOf(request), namespaces) : TRUE,
-          namespaceSelector ? isSelected(namespaceSelector, namespaceLabels(request)) : TRUE,
-        );
-        return ifElse(applies, enforces(action), otherwise);
-      },
-      enforces(rule.failureAction ?? spec.validationFailureAction),
+function isEnforced(validate: Validate, policy: ClassicPolicy, request: UnknownRequest): Formula {
+  const { enforces, overrides } = enforcementOf(validate, policy);
+  return overrides.reduceRight((otherwise, { namespaces, namespaceSelector, ...override }) => {
+    const applies = and(
+      namespaces ? matchesAnyGlob(namespaceOf(request), namespaces) : TRUE,
+      namespaceSelector ? isSelected(namespaceSelector, namespaceLabels(request)) : TRUE,
     );
+    return ifElse(applies, truth(override.enforces), otherwise);
+  }, truth(enforces));
 }

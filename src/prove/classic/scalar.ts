@@ -1,5 +1,12 @@
 // The leaves of a pattern, such as `?*`, `<=2Gi` or `80 | 8000-8999`.
-import { type Comparison, compileScalar, matchesItself, RANGE, SATISFIES } from '../../rules/classic/pattern/scalar.ts';
+import {
+  alternativesOf,
+  type Comparison,
+  compileScalar,
+  matchesItself,
+  SATISFIES,
+  translateTerm,
+} from '../../rules/classic/pattern/scalar.ts';
 import type { Json } from '../../values/json.ts';
 import { parseQuantity, quantityToNumber } from '../../values/quantity.ts';
 import { parseDuration } from '../../values/time/duration.ts';
@@ -47,9 +54,9 @@ export function satisfiesScalar(pattern: Shape, value: Shape, place: Place): For
     return isText ? orderOfText(value, DECIMAL, Number(leaf)).equal : equalNumbers(value, pattern);
   const number = value.term.hints.textOf;
   if (number?.type === 'integer') return satisfiesScalar(pattern, number, place);
-  const alternatives = leaf
-    .split('|')
-    .map((alternative) => all(alternative.split('&').map((term) => satisfiesTerm(term.trim(), value, place))));
+  const satisfiesTerm = (term: string): Formula =>
+    translateTerm(term, (...test) => compares(...test, value, place), and, or);
+  const alternatives = alternativesOf(leaf).map((terms) => all(terms.map(satisfiesTerm)));
   // A text that spells the pattern itself mostly satisfies it.
   return or(
     any(alternatives),
@@ -73,19 +80,6 @@ function satisfiesUnknown(pattern: Shape, value: Shape, place: Place): Formula {
     );
   }
   return value.kind === 'absent' ? and(-matchesRegex(pattern, PLAIN_PATTERN), unknown) : unknown;
-}
-
-function satisfiesTerm(term: string, value: TypedTerm, place: Place): Formula {
-  const [, low, outside, high = ''] = RANGE.exec(term) ?? [];
-  if (low !== undefined) {
-    const bounds = [
-      compares(outside ? '<' : '>=', low, value, place),
-      compares(outside ? '>' : '<=', high, value, place),
-    ];
-    return outside ? any(bounds) : all(bounds);
-  }
-  const comparison = ((term.length > 1 && /^(?:[<>]=?|!)/.exec(term)?.[0]) || '') as Comparison;
-  return compares(comparison, term.slice(comparison.length).trim(), value, place);
 }
 
 /** As durations if both sides are, else as quantities, else as text. */
