@@ -47,6 +47,7 @@ export class PolicyStore {
   readonly #cluster: Cluster;
   readonly #settings: Observable<ClusterSettings>;
   readonly #options: StoreOptions;
+  readonly #amend: (value: Resource) => Resource;
   readonly #caches = new Map<string, Cache<string>>();
   /** In the order in which they run, with the key that each is sorted by. */
   readonly #sorted = { documents: [] as Document[], keys: [] as string[] };
@@ -54,7 +55,14 @@ export class PolicyStore {
   #faults = new Map<Document, string>();
   #isStale = true;
 
-  constructor(cluster: Cluster, settings: Observable<ClusterSettings>, options: StoreOptions) {
+  /** `amend` gives a stored document as this server is to compile it. It may be given its own result. */
+  constructor(
+    cluster: Cluster,
+    settings: Observable<ClusterSettings>,
+    options: StoreOptions,
+    amend = (value: Resource): Resource => value,
+  ) {
+    this.#amend = amend;
     this.#cluster = cluster;
     this.#settings = settings;
     this.#options = options;
@@ -70,6 +78,17 @@ export class PolicyStore {
     await Promise.all(WATCHED.map((definition) => this.#watch(definition).ready));
     this.#compile();
     this.#settings.onChange(() => this.#invalidate());
+  }
+
+  /** Amends the documents with these UIDs again, since what `amend` knows of them has changed. */
+  amendAgain(uids: ReadonlySet<string>): void {
+    for (const [key, entry] of this.stored) {
+      const { value } = entry.document;
+      const document = uids.has(value.metadata?.uid ?? '') && { value: this.#amend(value) };
+      if (!document || deepEqual(document.value, value)) continue;
+      this.stored.set(key, { ...entry, document });
+      this.#place(value, document);
+    }
   }
 
   /** Why a stored document is invalid. */
@@ -125,7 +144,7 @@ export class PolicyStore {
     const key = storeKey(resource);
     const { status, ...rest } = resource;
     const { managedFields: _, resourceVersion, ...metadata } = resource.metadata ?? {};
-    const value = this.#overridden({ ...rest, metadata });
+    const value = this.#amend(this.#overridden({ ...rest, metadata }));
     const known = this.stored.get(key);
     const isKnown = known && deepEqual(known.document.value, value);
     const document = isKnown ? known.document : { value };
@@ -158,7 +177,12 @@ export class PolicyStore {
   #overridden(value: Resource): Resource {
     const { spec, kind = '' } = value;
     const hasFailurePolicy = /^(?:Cluster)?Policy$|(?:Validating|Mutating)Policy$/.test(kind);
-    if (!this.#options.forceFailurePolicyIgnore || !hasFailurePolicy || !isObject(spec)) return value;
+    if (!this.#options.forceFailurePolicyIgnore || !isObject(spec)) return value;
+    if (kind.endsWith('GeneratingPolicy')) {
+      const annotations = { ...value.metadata?.annotations, 'thyra.io/failure-policy': 'Ignore' };
+      return { ...value, metadata: { ...value.metadata, annotations } };
+    }
+    if (!hasFailurePolicy) return value;
     const webhook = spec.webhookConfiguration;
     const nested = isObject(webhook) && webhook.failurePolicy;
     const override: JsonObject = { failurePolicy: 'Ignore' };
