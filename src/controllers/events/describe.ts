@@ -4,7 +4,7 @@ import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { referenceTo, type ObjectReference, type PolicyEvent } from './event.ts';
 import type { EventRecorder } from './recorder.ts';
-import { finderBy } from '../../values/group-by.ts';
+import { finderBy, groupBy } from '../../values/group-by.ts';
 
 const exceptionsByKey = finderBy(({ key }: { readonly key: string }) => key);
 
@@ -26,7 +26,8 @@ export function recordResults(recorder: EventRecorder, occasion: EventContext): 
   recorder.emit(() => {
     const named = referenceTo(resource);
     const subject = { ...named, name: named.name || (admission.name ?? '') };
-    return [...new Set(results.map(({ policy }) => policy))].flatMap((policy) => eventsOf(policy, subject, occasion));
+    const byPolicy = groupBy(results, ({ policy }) => policy);
+    return [...byPolicy].flatMap(([policy, own]) => eventsOf(policy, subject, { ...occasion, results: own }));
   });
 }
 
@@ -39,7 +40,7 @@ function isViolation({ outcome }: Result): boolean {
 }
 
 function eventsOf(policy: Policy, subject: ObjectReference, occasion: EventContext): PolicyEvent[] {
-  const results = occasion.results.filter((result) => result.policy === policy);
+  const { results } = occasion;
   const violations = results.filter(isViolation);
   if (violations.length > 0) return violations.flatMap((result) => violationEvents(result, subject, occasion));
   if (occasion.blocked) return [];

@@ -1,6 +1,7 @@
 import { deepEqual, isObject, own, type Json, type JsonObject } from '../json.ts';
 import type { PatchOperation } from './patch.ts';
 import { escapePointerStep } from './pointer.ts';
+import { editedKeys } from './wide-maps.ts';
 
 /** How far ahead a list is searched for an item that moved. Past it the patch is longer, and still right. */
 const MAX_LOOKAHEAD = 64;
@@ -20,12 +21,15 @@ function diffValues(before: Json, after: Json, path: string, patch: PatchOperati
 }
 
 function diffObjects(before: JsonObject, after: JsonObject, path: string, patch: PatchOperation[]): void {
-  for (const key of Object.keys(before)) {
+  const edited = editedKeys(after, before);
+  const oldKeys = edited?.filter((key) => Object.hasOwn(before, key)) ?? Object.keys(before);
+  for (const key of oldKeys) {
     if (!Object.hasOwn(after, key)) patch.push({ op: 'remove', path: `${path}/${escapePointerStep(key)}` });
   }
-  for (const [key, value] of Object.entries(after)) {
+  for (const key of edited ? new Set([...oldKeys, ...edited]) : Object.keys(after)) {
     const old = own(before, key);
-    if (old === value) continue;
+    const value = own(after, key);
+    if (old === value || value === undefined) continue;
     const place = `${path}/${escapePointerStep(key)}`;
     if (old === undefined) patch.push({ op: 'add', path: place, value });
     else diffValues(old, value, place, patch);

@@ -2,6 +2,7 @@ import { EvaluationError } from '../errors.ts';
 import { deepEqual, isObject, own, setOwn, type Json, type JsonObject } from '../json.ts';
 import { meter } from '../meter.ts';
 import { parsePointer } from './pointer.ts';
+import { copyMap } from './wide-maps.ts';
 
 /** RFC 6902. */
 export type PatchOperation =
@@ -176,7 +177,7 @@ class Patcher {
 
   #draftOf(object: JsonObject): JsonObject {
     if (this.#drafts.has(object)) return object;
-    const draft = { ...object };
+    const draft = copyMap(object);
     this.#drafts.add(draft);
     return draft;
   }

@@ -3,6 +3,7 @@ import { mayBeNewerField } from '../../../kube/newer-fields.ts';
 import { fieldSchema, isClosed, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isNumeric, isObject, type Json, type JsonObject, own, setOwn } from '../../../values/json.ts';
+import { copyMap } from '../../../values/json/wide-maps.ts';
 import { meter } from '../../../values/meter.ts';
 
 export interface MergeOptions {
@@ -58,7 +59,7 @@ class Merger {
       }
       const after = this.merge(before, item, field, `${path}.${key}`);
       if (after === before) continue;
-      if (merged === live) merged = { ...live };
+      if (merged === live) merged = copyMap(live);
       setOwn(merged, key, after);
     }
     return merged;
