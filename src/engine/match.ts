@@ -31,7 +31,7 @@ export async function wouldMatch(
     scope.enter(policy, rule);
     try {
       return metered(stopIfCostly(), () => {
-        if (!rule.matches(scope)) return 'no';
+        if (!rule.matches(scope) || rule.isTrigger?.(scope) === false) return 'no';
         const outcome = rule.precheck?.(scope);
         return !outcome ? 'yes' : outcome.status === 'skip' ? 'no' : 'maybe';
       });

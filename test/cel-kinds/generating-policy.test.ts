@@ -37,6 +37,17 @@ test('a trigger that misses the conditions gives no result', async () => {
   expect((await run(idle, configMap())).results).toEqual([]);
 });
 
+test('its webhook fails closed unless an annotation says otherwise, and then alone takes its conditions', () => {
+  const given = generating({ expression: 'true' }, { matchConditions: conditions("object.data.a == '1'") });
+  const stating = (value) =>
+    load({ ...given, metadata: { name: 'p', annotations: { 'thyra.io/failure-policy': value } } });
+  const needs = ({ policies: [{ failurePolicy, webhook }] }) => [failurePolicy, webhook.matchConditions?.length];
+  expect(needs(load(given))).toEqual(['Fail', undefined]);
+  expect(needs(stating('Ignore'))).toEqual(['Ignore', 1]);
+  expect(needs(stating('ignore'))).toEqual(['Fail', undefined]);
+  expect(stating('ignore').diagnostics[0].fix).toContain('Fail or Ignore');
+});
+
 test('a template takes whole values and text, and keeps text from a resource as data', async () => {
   const value = `${HEAD}metadata:\n  name: (( object.metadata.name ))-(( size(")") ))\n  annotations:\n    a: \\(( a ))\ndata: (( object.data ))`;
   const data = { tricky: '(( 1 ))\nkind: Secret' };

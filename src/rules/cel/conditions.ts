@@ -5,16 +5,28 @@ import { EvaluationError } from '../../values/errors.ts';
 import type { Expressions, CompiledCondition } from './expressions.ts';
 import { faultOf } from './faults.ts';
 
-/** The test holds when every condition does. A false one decides even if another fails; otherwise errors are thrown. */
 export function compileConditions(
   expressions: Expressions,
   conditions: readonly NamedExpression[] | undefined,
   location: SourceLocation,
-  step: TraceEvent['step'] = 'precondition',
+  step?: TraceEvent['step'],
 ): CompiledCondition {
-  const tests = (conditions ?? []).map(({ expression }, index) =>
+  return allOf(compileEach(expressions, conditions, location, step));
+}
+
+export function compileEach(
+  expressions: Expressions,
+  conditions: readonly NamedExpression[] | undefined,
+  location: SourceLocation,
+  step: TraceEvent['step'] = 'precondition',
+): CompiledCondition[] {
+  return (conditions ?? []).map(({ expression }, index) =>
     expressions.compileTest(expression, location.at(index, 'expression'), step),
   );
+}
+
+/** The test holds when every condition does. A false one decides even if another fails; otherwise errors are thrown. */
+export function allOf(tests: readonly CompiledCondition[]): CompiledCondition {
   return (run) => {
     let faults: string[] | undefined;
     for (const test of tests) {

@@ -58,7 +58,7 @@ function isNoneOf(kinds: readonly GroupVersionKind[]): string {
 }
 
 /** Whether the API server can evaluate it before it calls a webhook. */
-function suitsWebhook(expression: string): boolean {
+export function suitsWebhook(expression: string): boolean {
   if (/\brequest\s*\.\??\s*(?:uid|object|oldObject)\b/.test(expression)) return false;
   try {
     const { variables } = kubernetesEnvironment().compile(expression, { expect: ['bool'] });

@@ -1,16 +1,19 @@
 // A GeneratingPolicy. Its expressions, such as `generator.Apply("shop", [secret])`, and its templates list the resources
 // that a trigger should have. It writes nothing: the generate controller does that.
 import type { GeneratingPolicy } from '../../../policy/types.ts';
-import type { Rule } from '../../../runtime/rule.ts';
+import type { Policy, Rule } from '../../../runtime/rule.ts';
+import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { generateRights, type GenerateWork } from '../../../runtime/work.ts';
+import { once } from '../../../values/once.ts';
 import { compileAnnotations } from '../annotations.ts';
-import { compileConditions } from '../conditions.ts';
+import { allOf, compileEach } from '../conditions.ts';
 import { compileMatchConstraints } from '../constraints.ts';
 import { kyvernoEnvironment } from '../environments.ts';
 import { Expressions } from '../expressions.ts';
-import { evaluationError } from '../faults.ts';
+import { evaluationError, faultOf } from '../faults.ts';
 import { bothScopes, describePolicy, isNamespaced, KYVERNO_GROUP, REPORT_ONLY } from '../policy.ts';
 import type { Generation } from '../run.ts';
+import { suitsWebhook } from '../webhook.ts';
 import type { KindCompiler } from '../../kind-compiler.ts';
 import { clusterGeneratorLibrary, namespacedGeneratorLibrary } from './generator.ts';
 import { finishResources } from './resources.ts';
@@ -19,6 +22,8 @@ import { type WrittenType, WrittenTypes } from './types.ts';
 
 /** `thyra migrate` writes it, as `ClusterPolicy/NAME/RULE,RULE` or `Policy/NAME/RULE`. */
 const MIGRATED_FROM = 'thyra.io/migrated-from';
+/** The kind's spec has no field for this. */
+const FAILURE_POLICY = 'thyra.io/failure-policy';
 
 export const generatingPolicyCompiler: KindCompiler = {
   group: KYVERNO_GROUP,
@@ -32,7 +37,10 @@ export const generatingPolicyCompiler: KindCompiler = {
     // Resources are written as literals, whose fields are of every type.
     const environment = kyvernoEnvironment(namespaced, library).extend({ homogeneousLiterals: false });
     const expressions = new Expressions(environment, location, { variables: spec.variables, namespaced });
-    const applies = compileConditions(expressions, spec.matchConditions, location.at('matchConditions'));
+    const conditions = compileEach(expressions, spec.matchConditions, location.at('matchConditions'));
+    const applies = allOf(conditions);
+    const suitable = (_: unknown, at: number): boolean => suitsWebhook(spec.matchConditions?.[at]?.expression ?? '');
+    const screen = once(() => allOf(location.reads.services.has('authorizer') ? [] : conditions.filter(suitable)));
     const annotate = compileAnnotations(expressions, spec.auditAnnotations, location.at('auditAnnotations'));
     const written = new WrittenTypes(spec.variables);
     for (const { expression } of spec.matchConditions ?? []) written.addExpression(expression);
@@ -51,6 +59,17 @@ export const generatingPolicyCompiler: KindCompiler = {
       work: workOf(policy, written.all, namespaced),
       targets,
       matches,
+      // This answers as the API server does for a webhook that is Ignore, where a condition that fails is not met.
+      isTrigger(scope) {
+        // A trigger that stops matching must still be seen, for what it generated to be removed.
+        if (spec.evaluation?.synchronize?.enabled && scope.admission.operation !== 'CREATE') return true;
+        try {
+          return screen()(expressions.start(scope));
+        } catch (error) {
+          faultOf(error);
+          return false;
+        }
+      },
       run(scope) {
         const run = expressions.start(scope);
         const generation: Generation = { fetched: new Set(), wanted: [] };
@@ -66,10 +85,22 @@ export const generatingPolicyCompiler: KindCompiler = {
       },
       actions: () => REPORT_ONLY,
     };
-    // Generation follows a write, and so never stands in its way.
-    return { policy: { ...describePolicy(policy, location, [rule]), failurePolicy: 'Ignore' } };
+    const described = describePolicy(policy, location, [rule]);
+    const failurePolicy = failurePolicyOf(policy, root);
+    if (failurePolicy === 'Ignore') return { policy: { ...described, failurePolicy } };
+    // The API server would refuse a write for a condition that fails on it, as `object.metadata` does on a deletion.
+    const { webhook } = describePolicy({ ...policy, spec: { ...spec, matchConditions: [] } }, location, [rule]);
+    return { policy: { ...described, failurePolicy, webhook } };
   },
 };
+
+/** A write that is admitted without a record would lose its work, so the default is to fail it. */
+function failurePolicyOf({ metadata }: GeneratingPolicy, root: SourceLocation): Policy['failurePolicy'] {
+  const stated = metadata?.annotations?.[FAILURE_POLICY] ?? 'Fail';
+  if (stated === 'Fail' || stated === 'Ignore') return stated;
+  root.at('metadata', 'annotations', FAILURE_POLICY).refuse('there is no such failure policy', 'write Fail or Ignore');
+  return 'Fail';
+}
 
 function workOf(
   { spec, metadata }: GeneratingPolicy,
