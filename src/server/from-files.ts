@@ -1,10 +1,9 @@
-import { existsSync } from 'node:fs';
 import type { KeyPair } from '../controllers/certificates/issue.ts';
 import { Observable } from '../controllers/framework/observable.ts';
 import { compile } from '../engine/compile.ts';
 import { describeError, refuse, refuseErrors } from '../offline/input/input-error.ts';
 import { Inventory } from '../offline/lookups/inventory.ts';
-import { manifestOf } from '../offline/input/manifests.ts';
+import { findManifests, manifestOf, readManifests } from '../offline/input/manifests.ts';
 import { isMeantAsPolicy } from '../policy/intent.ts';
 import { offlinePorts } from '../offline/lookups/ports.ts';
 import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
@@ -12,7 +11,7 @@ import type { Ports } from '../runtime/ports.ts';
 import { EvaluationError } from '../values/errors.ts';
 import { enforce } from './webhook/enforcer.ts';
 import type { ReviewHandler } from './webhook/exchange.ts';
-import { loadDocuments } from '../io/files/load.ts';
+import { readSources } from '../io/files/read.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
 import { pollFiles } from './poll-files.ts';
@@ -26,11 +25,15 @@ export async function fromFiles(paths: readonly string[], context: ServerContext
   let loadedFiles = new Set<string>();
 
   async function load(): Promise<void> {
-    const documents = await loadDocuments(paths);
+    const sources = await readSources(paths);
+    const documents = readManifests(sources);
     const files = new Set(documents.flatMap(({ origin }) => origin?.file ?? []));
     // A failed `render > file` leaves the file empty, and that must not switch its policies off.
-    const emptied = [...loadedFiles].filter((file) => !files.has(file) && existsSync(file));
-    if (emptied.length > 0) refuse(`${emptied.join(', ')} became empty. To drop what a file held, delete the file`);
+    // A file for another tool holds no manifests either, and is passed over unless it once did.
+    const empty = sources
+      .filter((source) => !files.has(source.file) && (loadedFiles.has(source.file) || !findManifests([source]).skipped))
+      .map(({ file }) => file);
+    if (empty.length > 0) refuse(`no manifests in ${empty.join(', ')}. To do without a file, delete it`);
     const set = compile(
       documents.filter(({ value }) => isMeantAsPolicy(value)),
       { exceptionNamespaces },

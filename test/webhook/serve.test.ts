@@ -191,6 +191,17 @@ test('keeps the policies of one file among several that is emptied, until the fi
   await eventually(async () => (await server.review('/validate', pod({ team: 'a' }))).allowed);
 });
 
+test('does not start with an empty file among its policies, though a file for another tool is no fault', async () => {
+  mkdirSync(join(folder.path, 'rendered'));
+  write('rendered/team.yaml', requireLabel('team'));
+  write('rendered/values.yaml', 'replicas: 2\n');
+  write('rendered/tier.yaml', '');
+  write('rendered/zone.yaml', '---\n# Source: zone.yaml\n');
+  const { code, stderr } = await runThyra('serve', '--listen=127.0.0.1:0', '--policies', join(folder.path, 'rendered'));
+  expect(code).toBe(2);
+  expect(stderr.match(/\w+\.yaml/g)).toEqual(['tier.yaml', 'zone.yaml']);
+});
+
 test('outside a Pod it does not take a cluster that no flag names', async () => {
   const env = { ...process.env, KUBECONFIG: write('kubeconfig', {}) };
   const ended = await startChild(process.execPath, [THYRA, 'serve', '--listen', '127.0.0.1:0'], { env }).exited;
