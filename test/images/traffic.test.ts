@@ -1,8 +1,10 @@
 // What Thyra asks of a registry: how often, what it does when the answer is odd, and whom it may not ask.
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { OutboundClient } from '../../src/cluster/outbound.ts';
+import { Traffic } from '../../src/images/registry/traffic.ts';
 import { on, policy as celPolicy, run as runCel } from '../cel-kinds/harness.ts';
 import { outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
 import { attest, byKey, judge, keyPair, podOf, portsWith, signedBy, signImage, verifying } from './harness.ts';
@@ -30,6 +32,57 @@ const celChecking = (expression, spec) =>
   });
 
 const EITHER = celChecking('verifyImageSignatures(i, [attestors.bob, attestors.alice]) > 0');
+
+describe('a slow registry', () => {
+  // This host gives up on an Audit rule at once.
+  const hasty = { phases: ['verifyImages'], waitForAudit: async () => {} };
+
+  test('is waited for by an Audit rule that pins, and by no other', async () => {
+    const { image } = await signedImage();
+    const audit = (entry, reference) =>
+      run(verifying({ ...SIGNED, failureAction: 'Audit', ...entry }), podOf(reference), {
+        ports: { images: portsWith() },
+        request: hasty,
+      });
+    const byCel = await runCel(
+      { ...EITHER, spec: { ...EITHER.spec, validationActions: ['Audit'] } },
+      podOf(image.tagged),
+      {
+        ports: { images: portsWith() },
+        ...hasty,
+      },
+    );
+    for (const { patched } of [await audit({}, image.tagged), byCel]) {
+      expect(patched.spec.containers[0].image).toBe(`${image.tagged}@${image.digest}`);
+    }
+    for (const { results, late } of [
+      await audit({ mutateDigest: false }, image.tagged),
+      await audit({}, image.pinned),
+    ]) {
+      expect([results.length, (await late).length]).toEqual([0, 1]);
+    }
+  });
+
+  test('gets little time once it has gone silent, and all of it again when it answers', async () => {
+    const asked = [];
+    const send = () => new Promise((resolve, reject) => asked.push({ resolve, reject }));
+    const traffic = new Traffic({ send });
+    const ask = () => traffic.send({ url: 'https://registry.test/v2/' });
+    const now = vi.spyOn(performance, 'now');
+    onTestFinished(() => now.mockRestore());
+    const first = ask();
+    await vi.waitUntil(() => asked[0]);
+    now.mockReturnValue(performance.now() + 8000);
+    asked[0].reject(new Error('timed out'));
+    await expect(first).rejects.toThrow('did not answer within the limit');
+    await expect(ask()).rejects.toThrow('has stopped answering');
+    const third = ask();
+    asked[1].resolve({ status: 200 });
+    await sleep(1600);
+    asked[2].resolve({ status: 200 });
+    expect(await third).toEqual({ status: 200 });
+  });
+});
 
 describe('quotas', () => {
   const context = [{ name: 'data', imageRegistry: { reference: '{{ request.object.spec.containers[0].image }}' } }];

@@ -1,10 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { limitFunction } from 'p-limit';
 import { messageOf } from '../../values/errors.ts';
 import { Outage } from '../rejection.ts';
 import type { HttpResponse, ImageSettings, Send } from '../settings.ts';
 
 const MAX_REQUEST_MS = 8000;
+/** How long a request waits for a host that has gone silent, and how long a host counts as silent with no new request. */
+const MAX_SILENT_HOST_MS = 1500;
+const SILENCE_MEMORY_MS = 60_000;
+const MAX_REMEMBERED_HOSTS = 1000;
 const MAX_REQUESTS_PER_HOST = 12;
 const MAX_RETRIES = 3;
 const FIRST_BACKOFF_MS = 200;
@@ -32,15 +37,28 @@ export class Traffic implements Http {
   readonly #send: Send;
   readonly #timeoutMs: number;
   readonly #byHost = new Map<string, { readonly limit: Limit; users: number }>();
+  readonly #answeredAt = new LRUCache<string, number>({ max: MAX_REMEMBERED_HOSTS });
+  /** The hosts that have answered nothing for the whole time limit of a request. */
+  readonly #silent = new LRUCache<string, true>({ max: MAX_REMEMBERED_HOSTS, ttl: SILENCE_MEMORY_MS });
 
   constructor({ send, requestTimeoutMs = MAX_REQUEST_MS }: ImageSettings) {
     this.#send = send;
     this.#timeoutMs = requestTimeoutMs;
   }
 
-  /** One time limit covers the wait for a turn and the retries. A server that stays busy or broken is an Outage. */
+  /** A hung host must not cost each review its whole time. The request still goes on, so that an answer ends that. */
   async send(request: RegistryRequest): Promise<HttpResponse> {
     const { host } = new URL(request.url);
+    const sent = this.#withRetries(request, host);
+    if (this.#silent.has(host)) {
+      const isLate = await Promise.race([sent.then(() => false), sleep(MAX_SILENT_HOST_MS, true, { ref: false })]);
+      if (isLate && this.#silent.has(host)) throw new Outage(`${host} has stopped answering`);
+    }
+    return sent;
+  }
+
+  /** One time limit covers the wait for a turn and the retries. A server that stays busy or broken is an Outage. */
+  async #withRetries(request: RegistryRequest, host: string): Promise<HttpResponse> {
     const deadline = performance.now() + this.#timeoutMs;
     for (let attempt = 0; ; attempt++) {
       const response = await this.#inTurn(host, () => this.#once(request, host, deadline));
@@ -71,10 +89,16 @@ export class Traffic implements Http {
     const late = `${host} did not answer within the limit of ${this.#timeoutMs} ms`;
     if (timeoutMs <= 0) throw new Outage(late);
     try {
-      return await this.#send({ ...request, timeoutMs });
+      const response = await this.#send({ ...request, timeoutMs });
+      this.#answeredAt.set(host, performance.now());
+      this.#silent.delete(host);
+      return response;
     } catch (error) {
       // A timer may fire a little before the clock agrees.
-      if (performance.now() >= deadline - 5) throw new Outage(late);
+      if (performance.now() >= deadline - 5) {
+        if ((this.#answeredAt.get(host) ?? -Infinity) < deadline - this.#timeoutMs) this.#silent.set(host, true);
+        throw new Outage(late);
+      }
       const { name, code, reason } = error as { name?: string; code?: string; reason?: string };
       // OpenSSL's whole message names its own source files.
       const message = `${host}: ${reason ?? (messageOf(error) || code)}`;

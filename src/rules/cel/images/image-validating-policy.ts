@@ -49,7 +49,8 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
       const { validate, pin } = compileRuns(spec, location);
       const validating: Rule = { ...common, phase: 'validate', autogen, run: runVariant(variant, validate) };
       if (mode || spec.validationConfigurations?.mutateDigest === false) return [validating];
-      return [validating, { ...common, phase: 'verifyImages', appliesExceptions: true, run: runVariant(variant, pin) }];
+      const run = runVariant(variant, pin);
+      return [validating, { ...common, phase: 'verifyImages', appliesExceptions: true, pins: () => true, run }];
     });
     return { policy: describePolicy(policy, location, rules, mode) };
   },

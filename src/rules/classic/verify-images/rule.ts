@@ -30,10 +30,13 @@ export const verifyImagesRule: RuleType = (rule, policy, location) => {
       images.filter(({ info }) => entry.matches(info, context)).map((image) => ({ entry, image })),
     );
   };
+  const pins: RuleBody['pins'] = (scope) =>
+    entries.some(({ mutateDigest }) => mutateDigest) && extract(scope).some(({ info }) => !info.digest);
   const body = (phase: RuleBody['phase'], judge: typeof verifyAndPin | typeof requireVerified): RuleBody => ({
     phase,
     operations: ['CREATE', 'UPDATE'],
     audits,
+    pins: phase === 'verifyImages' ? pins : undefined,
     // An audited image warns once, when it fails verification.
     actions: phase === 'verifyImages' ? (scope) => ({ ...actions(scope), warn: true }) : actions,
     run(context) {
