@@ -16,6 +16,7 @@ const given = {
   discovery: builtinDiscovery(),
   unfiltered: new WeakSet(),
   movesSuffix: '',
+  mayShare: true,
   bundleBytes: 1000,
 };
 

@@ -13,6 +13,7 @@ test('the API server keeps its own namespace, kube-system and Leases from a poli
     settings: parseSettings({}, 'engine'),
     discovery: builtinDiscovery(),
     unfiltered: new WeakSet(),
+    mayShare: true,
   });
   const selects = compileSelector(fields.namespaceSelector);
   const sent = ['engine', 'kube-system', 'shop'].filter((name) => selects({ 'kubernetes.io/metadata.name': name }));

@@ -2,7 +2,7 @@
 // calls a policy Ready only once every ready replica has loaded it. And a replica that has lost the API server can ask
 // the others whether they have too: if not, it turns unready, and if so, it goes on serving what it last knew.
 import { Gauge, type Registry } from 'prom-client';
-import type { LeaseOptions } from '../../cluster/lease.ts';
+import { type LeaseOptions, LEASES, type LeaseSpec } from '../../cluster/lease.ts';
 import { Membership, RENEWALS_PER_LEASE } from '../../cluster/membership.ts';
 import type { Session } from '../../cluster/session.ts';
 import { pause } from '../../cluster/timing.ts';
@@ -115,6 +115,21 @@ export class Replicas {
   untilCaughtUp(): Promise<void> {
     const wanted = Array.from(this.#store.positions, ([kind, { newest }]) => ({ since: { kind, version: newest } }));
     return this.changed.until(() => wanted.every((each) => this.haveLoaded(each)));
+  }
+
+  /** Whether each other process that shares the scan also has a replica's Lease, or has died. */
+  async areAllAnnounced(): Promise<boolean> {
+    const { namespace, name, identity } = this.#options;
+    const leases = await this.#session.api.list({ ...LEASES, namespace });
+    const membersOf = (group: string): LeaseSpec[] =>
+      leases.flatMap(({ metadata, spec }) =>
+        metadata?.name?.startsWith(`${name}-${group}-`) ? [spec as LeaseSpec] : [],
+      );
+    const announced = new Set([identity, ...membersOf('replica').map(({ holderIdentity }) => holderIdentity)]);
+    return membersOf('scan').every(
+      ({ holderIdentity, renewTime = '', leaseDurationSeconds = 0 }) =>
+        announced.has(holderIdentity) || Date.parse(renewTime) + 1000 * leaseDurationSeconds < Date.now(),
+    );
   }
 
   #state(url: string): State {

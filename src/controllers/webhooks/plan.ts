@@ -32,6 +32,8 @@ export interface PlanContext extends WebhookContext {
   readonly unfiltered: WeakSet<Policy>;
   /** What the paths that name no policies must say of those that are moving. See moves.ts. */
   readonly movesSuffix: string;
+  /** Whether every replica is known to serve the paths that policies share when there is no room for their own. */
+  readonly mayShare: boolean;
   /** The size of the authority's certificates, which each webhook repeats. */
   readonly bundleBytes: number;
 }
@@ -137,7 +139,8 @@ class Planner {
   addNamespaced(family: Family, policies: readonly Policy[]): void {
     const byNamespace = groupBy(policies, ({ namespace = '' }) => namespace);
     const dedicated: string[] = [];
-    for (const [namespace, own] of byNamespace.size > MAX_DEDICATED_NAMESPACES ? [] : byNamespace) {
+    const isCrowded = this.#context.mayShare && byNamespace.size > MAX_DEDICATED_NAMESPACES;
+    for (const [namespace, own] of isCrowded ? [] : byNamespace) {
       if (!this.#dedicate(family, this.#groupsOf(own))) continue;
       dedicated.push(namespace);
       byNamespace.delete(namespace);
@@ -165,11 +168,12 @@ class Planner {
   /** Gives each group a webhook with its own filters, if there is room for all of them. */
   #dedicate(family: Family, groups: readonly Policy[][]): boolean {
     const count = this.#dedicatedWebhooks + groups.length;
-    if (groups.length > MAX_SHARE_WEBHOOKS || count > MAX_DEDICATED_WEBHOOKS) return false;
+    const { mayShare } = this.#context;
+    if (mayShare && (groups.length > MAX_SHARE_WEBHOOKS || count > MAX_DEDICATED_WEBHOOKS)) return false;
     const webhooks = groups.map((group) => this.#dedicated(family, group));
     const ownBytes = Buffer.byteLength(JSON.stringify(webhooks.map(({ path, fields }) => [path, fields])));
     const bytes = this.#dedicatedBytes + ownBytes + groups.length * this.#context.bundleBytes;
-    if (ownBytes > MAX_SHARE_BYTES || bytes > MAX_DEDICATED_BYTES) return false;
+    if (mayShare && (ownBytes > MAX_SHARE_BYTES || bytes > MAX_DEDICATED_BYTES)) return false;
     this.#dedicatedWebhooks = count;
     this.#dedicatedBytes = bytes;
     this.webhooks.push(...webhooks);

@@ -17,10 +17,12 @@ import type { WebhookEndpoint, Purpose, Registration } from './configurations.ts
 import { marksIn, type Moves } from './moves.ts';
 import { hasSharedPath, type Stage } from './placement.ts';
 import { StagePlan } from './plan.ts';
+import { isSharing } from './routes.ts';
 import type { PlannedWebhook } from './webhook.ts';
 
 /** API servers learn of a configuration by a watch, and tell nobody when they have. */
 const SETTLE_MILLISECONDS = 100;
+const ANNOUNCEMENT_POLL_MILLISECONDS = 2000;
 const STAGES: readonly Stage[] = ['mutate', 'validate'];
 
 export interface RegistrarInputs {
@@ -28,7 +30,7 @@ export interface RegistrarInputs {
   readonly settings: Observable<ClusterSettings>;
   readonly caBundle: Observable<string>;
   readonly moves: Moves;
-  readonly replicas: { untilCaughtUp(): Promise<void> };
+  readonly replicas: { untilCaughtUp(): Promise<void>; areAllAnnounced(): Promise<boolean> };
   /** Whether every webhook is to be registered with `failurePolicy: Ignore`. */
   readonly failsOpen: Observable<boolean>;
 }
@@ -50,6 +52,7 @@ export class Registrar {
   #registered = { list: [] as readonly Policy[], members: new Set<Policy>() };
   readonly #plans = { mutate: new StagePlan('mutate'), validate: new StagePlan('validate') };
   #queue: WorkQueue | undefined;
+  #mayShare = false;
 
   constructor(cluster: Cluster, registration: Registration, inputs: RegistrarInputs) {
     this.#cluster = cluster;
@@ -83,6 +86,7 @@ export class Registrar {
     const pathOf = (webhook: Json): string =>
       String(valueAt(webhook, ['clientConfig', 'url']) ?? valueAt(webhook, ['clientConfig', 'service', 'path']));
     this.#inputs.moves.adopt(webhooks.map(pathOf));
+    this.#mayShare ||= webhooks.length === 0 || webhooks.map(pathOf).some(isSharing);
     const options = { name: 'webhooks', work: () => this.#reconcile(signal), maxRetryMs: 2000 };
     this.#queue = new WorkQueue({ log: this.#cluster.log, signal }, options);
     this.#enqueue();
@@ -139,10 +143,13 @@ export class Registrar {
 
   async #reconcile(signal: AbortSignal): Promise<void> {
     if (!this.#inputs.caBundle.value) return;
+    // A replica fails the requests of a path that it does not know, so the paths stay plain until each has spoken.
+    this.#mayShare ||= await this.#inputs.replicas.areAllAnnounced();
+    if (!this.#mayShare) this.#queue?.add('configurations', ANNOUNCEMENT_POLL_MILLISECONDS);
     const { policies } = this.#inputs.set.value;
     const returning = [...this.#returning].filter((policy) => !this.#delegated.has(policy));
     const enforced = policies.filter((policy) => !policy.asksForNative || !this.#delegated.has(policy));
-    const { suffix } = this.#inputs.moves;
+    const suffix = this.#mayShare ? this.#inputs.moves.suffix : '';
     // Without marks in the paths, a replica can find a moving policy only if it has loaded the move itself.
     if (marksIn(suffix) === 'too many') await this.#inputs.replicas.untilCaughtUp();
     if (signal.aborted) return;
@@ -177,6 +184,7 @@ export class Registrar {
       bundleBytes: Math.ceil((this.#inputs.caBundle.value.length * 4) / 3),
       unfiltered,
       movesSuffix,
+      mayShare: this.#mayShare,
     });
     try {
       await this.#write(stage, planned);

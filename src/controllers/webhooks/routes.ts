@@ -26,6 +26,11 @@ export function findRoute(fullPath: string, moves: Moves): Route | undefined {
   return isServed && { stage, only: (policy) => belongsTo(family, policy as Policy) && isServed(policy as Policy) };
 }
 
+/** Whether a path is one of those that pool namespaces, name classic policies or mark moves. */
+export function isSharing(path: string): boolean {
+  return /\/pooled\/|\/(?:fail|ignore)\/(?:named\/|moved\/|moving$)/.test(path);
+}
+
 /** The API server sends a pool only the requests of its namespaces, and the engine runs only their own policies. */
 function poolTest(family: Family, suffix: string, moves: Moves): Test {
   if (!family.hasSharedPath) return () => true;
