@@ -4,7 +4,9 @@ import { LRUCache } from 'lru-cache';
 import type { Session } from '../../cluster/session.ts';
 import { backoff } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
-import { isRefusal } from '../framework/failures.ts';
+import type { Result } from '../../engine/evaluation.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import { isRefusal, RuleFailure } from '../framework/failures.ts';
 import type { Host } from '../framework/host.ts';
 import { recordConfirmed } from '../framework/pending/store.ts';
 import type { Task } from '../framework/pending/task.ts';
@@ -90,11 +92,18 @@ export class Synchronizer {
 
   async #stoppedApplying(task: Task<'generate'>): Promise<boolean> {
     const { admission } = task;
-    const now = await runRule(this.#host, task, admission);
+    // An error says nothing of whether the rule applies, so the task is tried again.
+    const run = async (request: AdmissionRequest): Promise<Result[]> => {
+      const results = await runRule(this.#host, task, request);
+      const failed = results.find(({ outcome }) => outcome.status === 'error');
+      if (failed) throw new RuleFailure(failed.outcome.message);
+      return results;
+    };
+    const now = await run(admission);
     if (now.some(({ outcome }) => outcome.status !== 'skip' || outcome.exceptions?.length)) return false;
     if (task.work.retractsWhen === 'doesNotApply') return true;
     // A precondition such as "there is none yet" fails for the old trigger too, and must not undo its own work.
-    return applied(await runRule(this.#host, task, { ...admission, object: admission.oldObject }));
+    return applied(await run({ ...admission, object: admission.oldObject }));
   }
 
   async #repair(key: string): Promise<void> {
