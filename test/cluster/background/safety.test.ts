@@ -48,32 +48,32 @@ const naming = (name, match) =>
     { background: false },
   );
 
+/** Sends the test server a review that no API server sent. */
+const forge = (request, path = '/validate/fail') =>
+  exchange(`${thyra.url}${path}`, {
+    rejectUnauthorized: false,
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({
+      apiVersion: 'admission.k8s.io/v1',
+      kind: 'AdmissionReview',
+      request: {
+        uid: randomUUID(),
+        kind: { group: '', version: 'v1', kind: 'ServiceAccount' },
+        resource: { group: '', version: 'v1', resource: 'serviceaccounts' },
+        namespace: 'default',
+        name: (request.object ?? request.oldObject).metadata.name,
+        userInfo: { username: 'mallory' },
+        ...request,
+      },
+    }),
+  }).then(({ status }) => expect(status).toBe(200));
+
 describe.concurrent('a review is only a hint', () => {
   beforeAll(async () => {
     const rules = [{ apiGroups: [''], resources: ['serviceaccounts', 'pods/exec'], verbs: ['*'] }];
     for (const user of ['alice', 'mallory', 'trudy']) await grant(cluster, user, rules);
   });
-
-  /** Sends the test server a review that no API server sent. */
-  const forge = (request) =>
-    exchange(`${thyra.url}/validate/fail`, {
-      rejectUnauthorized: false,
-      method: 'POST',
-      headers: { 'content-type': 'application/json' },
-      body: JSON.stringify({
-        apiVersion: 'admission.k8s.io/v1',
-        kind: 'AdmissionReview',
-        request: {
-          uid: randomUUID(),
-          kind: { group: '', version: 'v1', kind: 'ServiceAccount' },
-          resource: { group: '', version: 'v1', resource: 'serviceaccounts' },
-          namespace: 'default',
-          name: (request.object ?? request.oldObject).metadata.name,
-          userInfo: { username: 'mallory' },
-          ...request,
-        },
-      }),
-    }).then(({ status }) => expect(status).toBe(200));
 
   test('forged reviews cause nothing, even when a real change follows', async () => {
     const stored = await cluster.create(account('forged'));
@@ -210,6 +210,34 @@ describe.concurrent('no work is lost', () => {
     expect((await pendingRecords(cluster)).filter(({ spec }) => spec.text)).toEqual([]);
   });
 
+  test('the work for a deletion that Thyra could not see waits for the right, and then for proof', async () => {
+    const limits = (name, metadata?) => core('LimitRange', 'blind', name, { spec: { limits: [] } }, metadata);
+    await cluster.create(core('Namespace', '', 'blind'));
+    const match = on('LimitRange', 'blind-*', 'DELETE');
+    await cluster.apply(clusterPolicy('blind', { match, generate: making('{{ request.name }}', { was: 'deleted' }) }));
+    await eventually(async () =>
+      expect((await cluster.get(clusterPolicy('blind', {}))).status.conditions).toBeDefined(),
+    );
+    await cluster.delete(await cluster.create(limits('blind-real')));
+    await forge({
+      kind: { group: '', version: 'v1', kind: 'LimitRange' },
+      resource: { group: '', version: 'v1', resource: 'limitranges' },
+      namespace: 'blind',
+      operation: 'DELETE',
+      oldObject: limits('blind-forged', { uid: 'none' }),
+    });
+    const reasons = async () => (await recordsOf('blind')).map(({ status }) => status?.message);
+    const forbidden = expect.stringContaining('cannot get resource "limitranges"');
+    await eventually(async () => expect(await reasons()).toEqual([forbidden, forbidden]));
+
+    await grant(cluster, SERVER, [{ apiGroups: [''], resources: ['limitranges'], verbs: ['get', 'watch'] }], 'blind');
+    await eventually(async () => expect(await reasons()).toEqual([expect.stringContaining('thyra/confirmed=true')]));
+    expect(await made('blind')).toEqual(['blind-real']);
+    await cluster.patch((await recordsOf('blind'))[0], { metadata: { annotations: { 'thyra/confirmed': 'true' } } });
+    await holds('blind-forged', { was: 'deleted' });
+    await settles('blind');
+  });
+
   test('a shared resource stays until its last trigger goes, however many there are', async () => {
     const generate = making('shared', { key: 'value' }, { synchronize: true });
     await enforce(cluster, clusterPolicy('shared', { match: on('ServiceAccount', 'sharer-*', 'CREATE'), generate }));
@@ -274,6 +302,35 @@ describe('across a restart', () => {
     await eventually(async () => expect(await stateHolds(`ClusterPolicy//${name}/`)).toBe(false));
     expect((await cluster.get(map(`${name}-1`))).metadata.uid).toBe(uid);
     if (name === 'apply-first') await holds(`${name}-2`, { key: 'converted' });
+  });
+
+  test('a GeneratingPolicy misses no trigger in an outage, and a fault in its conditions refuses no write', async () => {
+    const closed = converted('closed');
+    closed.spec.evaluation = {};
+    closed.spec.matchConstraints.resourceRules[0].resources = ['podtemplates'];
+    closed.spec.matchConditions = [{ name: 'labelled', expression: "object.metadata.labels.closed == 'yes'" }];
+    const open = converted('open');
+    open.metadata.annotations = { 'thyra.io/failure-policy': 'Ignore' };
+    open.spec.matchConstraints.resourceRules[0].resources = ['services'];
+    for (const policy of [closed, open]) await enforce(cluster, policy);
+    const template = (name, labels?) =>
+      core(
+        'PodTemplate',
+        'default',
+        name,
+        { template: { spec: { containers: [{ name: 'a', image: 'a' }] } } },
+        { labels },
+      );
+    const unlabelled = await cluster.create(template('unlabelled'));
+    await cluster.delete(unlabelled);
+    expect(await recordsOf('closed-new')).toEqual([]);
+
+    await thyra.kill('SIGTERM');
+    await expect(cluster.create(template('closed', { closed: 'yes' }))).rejects.toThrow('failed calling webhook');
+    await cluster.create(core('Service', 'default', 'open-1', { spec: { ports: [{ port: 80 }] } }));
+    await thyra.start();
+    await eventually(() => cluster.create(template('closed', { closed: 'yes' })));
+    await holds('closed', { key: 'converted' });
   });
 
   test('refused work and a refused adoption wait, say why, and are done once the right is granted', async () => {

@@ -12,6 +12,8 @@ import { type Evidence, isCall, type PendingRequest, type RecordSpec } from './r
 
 const MAX_CHANGED_PATHS = 64;
 const MAX_WATCH_MS = 10_000;
+/** A watch gives past changes at once, and one that has none to give stays silent. */
+const MAX_HISTORY_MS = 2000;
 // The API server stamps an object before it calls its validating webhooks, and by its own clock.
 const MAX_STAMP_AGE_MS = 15_000;
 
@@ -24,8 +26,8 @@ export interface Observation {
   readonly supersedes?: string;
 }
 
-/** `unknown` means that the request may still be stored. */
-export type Confirmation = 'stored' | 'unknown' | 'never';
+/** `unknown` means that the request may still be stored, and `unproven` that the cluster no longer shows if it was. */
+export type Confirmation = 'stored' | 'unknown' | 'unproven' | 'never';
 
 /** Gives undefined for a request that cannot be stored as it claims, or that would change nothing. */
 export async function observe(
@@ -53,7 +55,10 @@ export async function observe(
   if (admission.operation === 'CREATE') return exists ? undefined : { admission, evidence };
   if (seen && !exists) return undefined;
   const oldObject = live ?? admission.oldObject;
-  if (admission.operation === 'DELETE') return { admission: { ...admission, oldObject }, evidence };
+  if (admission.operation === 'DELETE') {
+    const watchFrom = seen ? undefined : await presentVersion(cluster);
+    return { admission: { ...admission, oldObject }, evidence: { ...evidence, watchFrom } };
+  }
   const supersedes = oldObject?.metadata?.resourceVersion;
   // If the API server worked from a stale object, it meets a conflict and sends another review.
   if (!supersedes || supersedes !== admission.oldObject?.metadata?.resourceVersion) return undefined;
@@ -86,7 +91,11 @@ export async function confirm(cluster: Cluster, request: PendingRequest, given: 
     return valueAt(live, ['spec', 'nodeName']) === valueAt(admission.object, ['target', 'name']) ? 'stored' : 'unknown';
   }
   if (admission.operation === 'DELETE') {
-    return !isGone ? 'unknown' : evidence?.wasChecked === false ? 'never' : 'stored';
+    if (!isGone) return 'unknown';
+    if (evidence?.wasChecked !== false) return 'stored';
+    // Without rules to run, the request can only retract, which needs no proof.
+    if (request.rules.length === 0) return 'never';
+    return (await showsDeletion(cluster, evidence, { ...given, live })) ? 'stored' : 'unproven';
   }
   if (!live) return admission.operation === 'CREATE' ? 'unknown' : 'never';
   if (live.metadata?.resourceVersion === supersedes) return 'unknown';
@@ -101,6 +110,28 @@ export function needsTrigger({ admission, evidence }: PendingRequest): boolean {
   return (
     !isCall(admission) || (Boolean(evidence?.podUid) && ['eviction', 'binding'].includes(admission.subResource ?? ''))
   );
+}
+
+/** Whether a trigger that could not be read before its deletion did exist then. An absence alone could be forged. */
+async function showsDeletion(
+  cluster: Cluster,
+  { recordedAt, watchFrom }: Evidence,
+  { trigger, live }: ConfirmInputs,
+): Promise<boolean> {
+  if (live) {
+    const { deletionTimestamp = '', deletionGracePeriodSeconds } = live.metadata ?? {};
+    const deletedAt = Date.parse(deletionTimestamp) - 1000 * Number(deletionGracePeriodSeconds ?? 0);
+    return deletedAt >= recordedAt - MAX_STAMP_AGE_MS;
+  }
+  const next = watchFrom && (await nextVersion(cluster, trigger, watchFrom, MAX_HISTORY_MS).catch(() => undefined));
+  return !!next && next.metadata?.uid === trigger.uid;
+}
+
+/** The present point in the cluster's history. All types share one, so a type that may be listed will do. */
+async function presentVersion(cluster: Cluster): Promise<string | undefined> {
+  const collection = { group: '', version: 'v1', resource: 'namespaces', fieldSelector: 'metadata.name=default' };
+  const page = await cluster.api.pages(collection).next();
+  return page.done ? undefined : page.value.resourceVersion;
 }
 
 async function showsUpdate(
@@ -138,9 +169,14 @@ async function readWithPlace(
 /**
  * The trigger as its first change after a resourceVersion left it. It gives undefined if the API server will not say.
  */
-async function nextVersion(cluster: Cluster, trigger: Trigger, since: string): Promise<Resource | undefined> {
+async function nextVersion(
+  cluster: Cluster,
+  trigger: Trigger,
+  since: string,
+  limitMs = MAX_WATCH_MS,
+): Promise<Resource | undefined> {
   const watch = new AbortController();
-  const timer = setTimeout(() => watch.abort(), MAX_WATCH_MS);
+  const timer = setTimeout(() => watch.abort(), limitMs);
   try {
     for await (const { type, object } of cluster.api.watch(await onlyTrigger(cluster, trigger), since, watch.signal)) {
       if (type === 'ERROR') throw new ApiError(Number(object.code), String(object.message));

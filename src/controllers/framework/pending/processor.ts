@@ -10,12 +10,13 @@ import { groupBy } from '../../../values/group-by.ts';
 import { outboxOf } from '../../reports/outbox.ts';
 import { resultOf } from '../../reports/rows.ts';
 import { digest } from '../digest.ts';
-import { emitFailure, isOutage } from '../failures.ts';
+import { emitFailure, isOutage, RuleFailure } from '../failures.ts';
 import type { Host } from '../host.ts';
 import { measuredQueue, retryLimitMs } from '../queues.ts';
 import { isRuleRemoved, rulesOf, type WorkRule } from '../rules.ts';
 import { confirm, needsTrigger, type Confirmation } from './confirm.ts';
 import {
+  CONFIRMED_ANNOTATION,
   GROUP_LABEL,
   groupOf,
   isCall,
@@ -36,6 +37,9 @@ const FIRST_LOOK_MS = 15;
 const MAX_LOOK_MS = 5000;
 const FAILURES_BEFORE_STATUS = 3;
 const MAX_MESSAGE_CHARACTERS = 4096;
+const UNPROVEN =
+  'Thyra could not get the trigger when it was deleted, and has found no history that shows the deletion. ' +
+  `Let it watch that kind, or, if the deletion happened, annotate this UpdateRequest with ${CONFIRMED_ANNOTATION}=true`;
 
 /** What the leader knows of a record. It is saved in the record's status once the work has failed a few times. */
 interface Progress {
@@ -112,6 +116,7 @@ export class Processor<Type extends TriggeredType> {
       records.delete(name);
       if (records.size === 0) this.#groups.delete(group);
     } else if (known) {
+      if (record.isVouchedFor && !known.record.isVouchedFor) this.#queue.add(group);
       known.record = record;
     } else {
       const { confirmed = [], done = [], retryCount = 0, message } = record.status;
@@ -138,7 +143,12 @@ export class Processor<Type extends TriggeredType> {
     }
     try {
       const live = await this.#confirm(group, inOrder(items));
-      for (const item of items) if (verdictOf(item) === 'unknown') waiting.add(item.progress);
+      for (const item of items) {
+        const { progress, owners } = item;
+        if (verdictOf(item) === 'unknown') waiting.add(progress);
+        if (verdictOf(item) === 'unproven')
+          failures.set(progress, { error: new RuleFailure(UNPROVEN), owner: owners[0] });
+      }
       // A request that lost to a rival is removed first. On its own, it would look like the one that was stored.
       for (const [progress, own] of groupBy(items, (item) => item.progress)) {
         const isMoot = (item: Item<Type>): boolean =>
@@ -195,7 +205,7 @@ export class Processor<Type extends TriggeredType> {
     const live = siblings.some(needsTrigger) ? await cluster.read(trigger) : undefined;
     const isStrict = items.some(({ owners }) => owners.some(({ reads }) => reads.requester));
     const found = new Map<Item<Type>, Confirmation>();
-    for (const item of items.filter((each) => verdictOf(each) === 'unknown')) {
+    for (const item of items.filter((each) => ['unknown', 'unproven'].includes(verdictOf(each)))) {
       const verdict = await confirm(cluster, item.request, { trigger, live, siblings, isStrict });
       found.set(item, verdict === 'unknown' && isOverdue(item.progress) ? 'never' : verdict);
     }
@@ -248,8 +258,9 @@ export class Processor<Type extends TriggeredType> {
         const task = taskOf(owner, progress.record.spec.resource, request, live, verdict === 'stored');
         if (!task || progress.done.has(key)) continue;
         const failure = blocked.get(owner) ?? (await this.#attempt(task));
-        if (!failure) progress.done.add(key);
-        else if (!failures.has(progress)) failures.set(progress, failure);
+        // An unproven request has only retracted, and its rule may still have to run.
+        if (!failure && verdict !== 'unproven') progress.done.add(key);
+        if (failure && !failures.has(progress)) failures.set(progress, failure);
         if (failure && (isOutage(failure.error) || hasStatus(failure.error, 403))) blocked.set(owner, failure);
       }
     }
@@ -286,7 +297,8 @@ export class Processor<Type extends TriggeredType> {
 function verdictOf({ progress, request, owners }: Item<TriggeredType>): Confirmation {
   const hasLostItsRules = owners.length === 0 && request.rules.length + request.retracts.length > 0;
   if (hasLostItsRules) return 'never';
-  return request.isConfirmed ? 'stored' : (progress.verdicts.get(request.admission.uid) ?? 'unknown');
+  const found = progress.verdicts.get(request.admission.uid) ?? 'unknown';
+  return request.isConfirmed || (found === 'unproven' && progress.record.isVouchedFor) ? 'stored' : found;
 }
 
 function isOverdue({ seenAt }: Progress): boolean {

@@ -8,6 +8,8 @@ export const UPDATE_REQUESTS = { group: 'kyverno.io', version: 'v2', resource: '
 export const WORK_LABEL = 'thyra/work';
 /** Its value is the same for all records about one trigger and policy, and their names start with it. */
 export const GROUP_LABEL = 'thyra/trigger';
+/** With this annotation, an administrator vouches for a request that the cluster can no longer show. */
+export const CONFIRMED_ANNOTATION = 'thyra/confirmed';
 
 /** The types of work that admission causes, each with its name in labels, metrics and Events. */
 export const WORK_NAMES = { generate: 'generate', mutateExisting: 'mutate' } as const;
@@ -69,13 +71,15 @@ export type RecordStatus = {
 export interface PendingRecord {
   readonly name: string;
   readonly resourceVersion: string;
+  readonly isVouchedFor: boolean;
   readonly spec: RecordSpec;
   readonly status: RecordStatus;
 }
 
 export function parseRecord({ metadata, spec, status = {} }: Resource): PendingRecord {
-  const { name = '', resourceVersion = '' } = metadata ?? {};
-  return { name, resourceVersion, spec: spec as unknown as RecordSpec, status: status as RecordStatus };
+  const { name = '', resourceVersion = '', annotations } = metadata ?? {};
+  const isVouchedFor = annotations?.[CONFIRMED_ANNOTATION] === 'true';
+  return { name, resourceVersion, isVouchedFor, spec: spec as unknown as RecordSpec, status: status as RecordStatus };
 }
 
 /** The value of `GROUP_LABEL` for the record of this name. */
