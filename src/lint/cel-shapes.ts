@@ -1,8 +1,9 @@
 import {
-  childrenOf,
   type Call,
+  childrenOf,
   type Comprehension,
   type Expression,
+  isOptionalChain,
   type Span,
   type StructLiteral,
 } from '../cel/syntax/ast.ts';
@@ -54,7 +55,7 @@ class Inference {
           operand,
           unescapeName(node.field),
           { start, end: start + node.field.length },
-          isGuarded(node),
+          node.kind === 'has' || isOptionalChain(node),
         );
         return node.kind === 'has' ? [{ type: 'boolean' }] : field;
       }
@@ -63,7 +64,7 @@ class Inference {
         const key = constantOf(node.key);
         this.of(node.key, variables);
         return typeof key === 'string'
-          ? this.#field(operand, key, node.key, isGuarded(node))
+          ? this.#field(operand, key, node.key, isOptionalChain(node))
           : union(itemsOf(operand), valuesOf(operand));
       }
       case 'list':
@@ -164,11 +165,6 @@ class Inference {
     const { path, offset } = this.#expression;
     return { path, span: { start: offset + start, end: offset + end } };
   }
-}
-
-function isGuarded(node: Expression): boolean {
-  if (node.kind === 'has') return true;
-  return (node.kind === 'select' || node.kind === 'index') && (node.optional || isGuarded(node.operand));
 }
 
 function isEmptyOrScalar(node: Expression | undefined): boolean {

@@ -1,8 +1,10 @@
 // The ways of writing a policy that mean one thing to Kyverno 1.19 and another to Thyra. docs/compatibility.md gives the
 // reason for each. They are properties of a policy's text, since Kyverno's reading of it is not compiled here.
+import { parseAnchor } from '../rules/classic/pattern/anchor.ts';
 import type { Policy } from '../runtime/rule.ts';
-import { isObject, objectAt, objectsAt, valueAt, type Json, type JsonObject } from '../values/json.ts';
+import { objectAt, objectsAt, valueAt, type Json, type JsonObject } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
+import { partsOf } from '../values/json/walk.ts';
 import { nameOf, type Hazard, type Inspection } from './inspection.ts';
 
 /** A classic rule or the spec of a CEL policy, as it is written. */
@@ -22,16 +24,10 @@ interface Difference {
 
 const REVIEW = "If Thyra's reading is what you meant, pass the policy to --accept.";
 
-/** Every object within a value, with the value itself. */
-function objectsWithin(value: Json | undefined): JsonObject[] {
-  if (Array.isArray(value)) return value.flatMap(objectsWithin);
-  return isObject(value) ? [value, ...Object.values(value).flatMap(objectsWithin)] : [];
-}
-
-/** The values of a key, with or without an anchor such as `=(key)`, at any depth. */
+/** Finds the values of a key, with or without an anchor such as `=(key)`, at any depth. */
 function valuesOfKey(root: Json | undefined, ...keys: string[]): Json[] {
-  const entries = objectsWithin(root).flatMap(Object.entries) as [string, Json][];
-  return entries.filter(([key]) => keys.includes(key.replace(/^.?\((.*)\)$/, '$1'))).map(([, value]) => value);
+  const isWanted = (step: string): boolean => keys.includes(parseAnchor(step)?.key ?? step);
+  return partsOf(root).flatMap(({ value, path }) => (isWanted(String(path.at(-1))) ? [value] : []));
 }
 
 const DIFFERENCES: readonly Difference[] = [
@@ -79,7 +75,8 @@ const DIFFERENCES: readonly Difference[] = [
   },
   {
     shows: ({ body }) =>
-      objectsWithin(body.mutate).some(({ patchesJson6902: patch, order }) => {
+      partsOf(body.mutate).some(({ value }) => {
+        const { patchesJson6902: patch, order } = objectAt(value);
         const text = String(patch ?? '');
         return order !== 'Descending' && text.includes('elementIndex') && /\bop"?:\s*["']?remove\b/.test(text);
       }),

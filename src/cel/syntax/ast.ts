@@ -141,3 +141,8 @@ export function dottedName(node: Expression): string | undefined {
   const prefix = dottedName(node.operand);
   return prefix && `${prefix}.${node.field}`;
 }
+
+/** Whether some step of a chain of selections is optional, as in `a.?b.c`. */
+export function isOptionalChain(node: Expression): boolean {
+  return (node.kind === 'select' || node.kind === 'index') && (node.optional || isOptionalChain(node.operand));
+}

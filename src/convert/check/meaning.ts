@@ -4,8 +4,9 @@ import { withObjectFields } from '../../kube/crd.ts';
 import { isOrderedList } from '../../kube/list-order.ts';
 import { fieldSchema, type Schema, strategicMergeKeys } from '../../kube/openapi.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
+import { partsOf } from '../../values/json/walk.ts';
 import { compareText, formatGoJson } from '../../values/text/go-format.ts';
-import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import { isObject, type Json, type JsonObject, valueAt } from '../../values/json.ts';
 
 /** The resource with every list sorted whose order has no meaning. */
 export function meaningOf(resource: Resource): Json {
@@ -35,7 +36,5 @@ function environmentOf(variables: readonly JsonObject[]): Json[] {
 
 /** Whether a variable has both `value` and `valueFrom`, which the API server refuses. */
 export function hasConflictingVariable(value: Json | undefined): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  if (isObject(value) && value['name'] && value['value'] && value['valueFrom']) return true;
-  return Object.values(value).some(hasConflictingVariable);
+  return partsOf(value).some((part) => ['name', 'value', 'valueFrom'].every((key) => valueAt(part.value, [key])));
 }

@@ -1,15 +1,12 @@
 // Reading and changing CEL as text, for expressions that are copied rather than translated.
-import { childrenOf, dottedName, type Expression, parse } from '../../cel/index.ts';
-import { isObject, type Json } from '../../values/json.ts';
+import { dottedName, nodesOf, parse } from '../../cel/index.ts';
+import type { Json, JsonPath } from '../../values/json.ts';
+import { mapLeaves } from '../../values/json/walk.ts';
 import { refuse } from '../refusal.ts';
 
 /** Kyverno has these, and Kubernetes 1.34 refuses them in a new policy. */
 const UNSERVED = /(?<=^|\.)(?:sort|sortBy|distinct|flatten|slice|reverse|lists\.range|cel\.bind)$/;
 const EXPRESSION_KEYS = ['expression', 'messageExpression', 'valueExpression'];
-
-function nodesOf(node: Expression): Expression[] {
-  return [node, ...childrenOf(node).flatMap(nodesOf)];
-}
 
 export function readsAny(expression: string, names: readonly string[]): boolean {
   return nodesOf(parse(expression)).some((node) => node.kind === 'identifier' && names.includes(node.name));
@@ -30,13 +27,11 @@ export function enclose(expression: string): string {
 }
 
 export function mapExpressions<T>(spec: T, change: (expression: string) => string): T {
-  const visit = (value: Json, key = ''): Json => {
-    if (typeof value === 'string') return value && EXPRESSION_KEYS.includes(key) ? change(value) : value;
-    if (Array.isArray(value)) return value.map((item) => visit(item));
-    if (!isObject(value) || key === 'matchConstraints') return value;
-    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, visit(item, name)]));
-  };
-  return visit(spec as Json) as T;
+  const isExpression = (path: JsonPath): boolean =>
+    EXPRESSION_KEYS.includes(String(path.at(-1))) && !path.includes('matchConstraints');
+  return mapLeaves(spec as Json, (leaf, path) =>
+    leaf && typeof leaf === 'string' && isExpression(path) ? change(leaf) : leaf,
+  ) as T;
 }
 
 export function refuseUnserved(spec: Json): void {

@@ -5,6 +5,7 @@ import type { NamedExpression, ParamKind } from '../../policy/types.ts';
 import { splitPlaceholders } from '../../rules/cel/generate/placeholders.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, type Json, type JsonPath } from '../../values/json.ts';
+import { partsOf } from '../../values/json/walk.ts';
 import { parseYamlDocuments } from '../../values/yaml.ts';
 import type { Catalog } from '../catalog.ts';
 import { expressionShapes } from '../cel-shapes.ts';
@@ -34,28 +35,21 @@ export function celExpressions(
   for (const { name, expression } of declared)
     properties[name] = oneOf(expressionShapes({ path, offset: 0, text: expression, variables }));
 
-  const visit = (value: Json, where: JsonPath): CelExpression[] => {
-    if (Array.isArray(value)) return value.flatMap((item, index) => visit(item, [...where, index]));
+  return partsOf(holder, path).flatMap(({ value, path: where }) => {
     if (isObject(value) && value.interpolate === 'cel' && typeof value.value === 'string') {
       return placeholdersIn(value.value).map((found) => ({ ...found, path: [...where, 'value'], variables }));
     }
-    if (isObject(value)) return Object.entries(value).flatMap(([key, field]) => visit(field, [...where, key]));
     return typeof value === 'string' && EXPRESSION_FIELDS.includes(String(where.at(-1)))
       ? [{ path: where, offset: 0, text: value, variables }]
       : [];
-  };
-  return visit(holder, path);
+  });
 }
 
 /** Finds the expressions in a template. One with a YAML escape is skipped, since its offsets would be wrong. */
 function placeholdersIn(template: string): Pick<CelExpression, 'offset' | 'text'>[] {
-  const textsOf = (value: Json): string[] => {
-    if (typeof value === 'string') return [value];
-    return typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsOf) : [];
-  };
   try {
-    return textsOf(parseYamlDocuments(template))
-      .flatMap(splitPlaceholders)
+    return partsOf(parseYamlDocuments(template))
+      .flatMap(({ value }) => (typeof value === 'string' ? splitPlaceholders(value) : []))
       .flatMap((piece) =>
         typeof piece === 'string' ? [] : { text: piece.expression, offset: template.indexOf(piece.expression) },
       )

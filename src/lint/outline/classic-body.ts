@@ -8,7 +8,8 @@ import type {
   Validate,
   ValidateForeach,
 } from '../../policy/types.ts';
-import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
+import type { Json, JsonObject, JsonPath } from '../../values/json.ts';
+import { partsOf } from '../../values/json/walk.ts';
 import type { Catalog } from '../catalog.ts';
 import { queryShapes } from '../jmespath-shapes.ts';
 import { ANY, canBe, itemsOf, union, type Shapes } from '../shapes.ts';
@@ -70,17 +71,10 @@ export class ClassicBody {
       for (const query of splitTemplate(text).queries)
         this.queries.push({ ...query, path: where, onKey, root, embedded: true });
     };
-    const visit = (value: Json | undefined, where: JsonPath): void => {
+    for (const { value, path: where } of fields.flatMap((field) => partsOf(holder[field], [...path, field]))) {
+      note(String(where.at(-1)), where, true);
       if (typeof value === 'string') note(value, where, false);
-      else if (Array.isArray(value)) value.forEach((item, index) => visit(item, [...where, index]));
-      else if (isObject(value)) {
-        for (const [key, field] of Object.entries(value)) {
-          note(key, [...where, key], true);
-          visit(field, [...where, key]);
-        }
-      }
-    };
-    for (const field of fields) visit(holder[field], [...path, field]);
+    }
   }
 
   #entry({ variable, apiCall, configMap }: ContextEntry, reach: VariableScope): Shapes {

@@ -6,6 +6,7 @@ import type { Diagnostic } from '../../policy/document.ts';
 import { KINDS } from '../../policy/kinds.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
 import { valueAt, type Json, type JsonPath } from '../../values/json.ts';
+import { partsOf, type Part } from '../../values/json/walk.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { Manifest } from './manifests.ts';
@@ -49,14 +50,9 @@ export function misspeltTargets({ document, rules }: Policy, discovery: Discover
 }
 
 function placeOf(name: string, document: Json, { path }: Rule): JsonPath {
-  const search = (at: JsonPath): JsonPath[] => {
-    const value = valueAt(document, at);
-    if (typeof value === 'string') {
-      const isKindList = ['kinds', 'resources', 'annotations'].includes(String(at.at(-2)));
-      return isKindList && value.split(/[/,]/).some((part) => part.trim() === name) ? [at] : [];
-    }
-    if (typeof value !== 'object' || value === null) return [];
-    return (Array.isArray(value) ? [...value.keys()] : Object.keys(value)).flatMap((step) => search([...at, step]));
-  };
-  return search(path)[0] ?? search(['metadata'])[0] ?? path;
+  const spells = ({ value, path: at }: Part): boolean =>
+    ['kinds', 'resources', 'annotations'].includes(String(at.at(-2))) &&
+    typeof value === 'string' &&
+    value.split(/[/,]/).some((part) => part.trim() === name);
+  return [path, ['metadata']].flatMap((at) => partsOf(valueAt(document, at), at)).find(spells)?.path ?? path;
 }

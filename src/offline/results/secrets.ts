@@ -1,8 +1,9 @@
 import type { Resource } from '../../kube/resource.ts';
 import type { Outcome, Violation } from '../../runtime/outcome.ts';
 import { LAST_APPLIED } from '../../runtime/reads.ts';
-import { isObject, valueAt, type Json, type JsonPath } from '../../values/json.ts';
+import { valueAt, type Json, type JsonPath } from '../../values/json.ts';
 import type { Evaluation } from '../../engine/evaluation.ts';
+import { mapLeaves } from '../../values/json/walk.ts';
 
 /** What a report may show of a field. Of a Secret that is only its type and labels: an annotation can hold its data. */
 export function shownValue(resource: Resource | undefined, path: JsonPath, value: Json | undefined): Json | undefined {
@@ -51,14 +52,10 @@ export function withoutSecretData(evaluation: Evaluation, original: Resource): E
 function hide(resource: Resource, known: Resource): Resource {
   const isSecret = resource.kind === 'Secret';
   if (!isSecret && resource === known) return resource;
-  const visit = (value: Json, path: JsonPath): Json => {
-    if (Array.isArray(value)) return value.map((item, index) => visit(item, [...path, index]));
-    if (isObject(value))
-      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, visit(item, [...path, key])]));
+  return mapLeaves(resource, (value, path) => {
     const isData = isSecret && (path[0] === 'data' || path[0] === 'stringData' || path[2] === LAST_APPLIED);
     if (!isData && (valueAt(known, path) === value || IDENTITY.test(path.join('/')))) return value;
     if (!numbers.has(value)) numbers.set(value, numbers.size + 1);
     return `(hidden ${numbers.get(value)})`;
-  };
-  return visit(resource, []) as Resource;
+  }) as Resource;
 }

@@ -1,7 +1,7 @@
 // A CEL expression on unknown values. An error is a case like any other, since `&&`, `||` and `all` can absorb one.
 import { LRUCache } from 'lru-cache';
 import { dottedName, type CelEnvironment, type Expression, parseIfValid } from '../../cel/index.ts';
-import type { Call, Item } from '../../cel/syntax/ast.ts';
+import { type Call, isOptionalChain, type Item } from '../../cel/syntax/ast.ts';
 import { isOpaque } from '../logic/equality.ts';
 import { and, or } from '../logic/formula.ts';
 import { afterErrors, gather, itemsOf, listOf, literalList, single } from '../logic/lists.ts';
@@ -117,10 +117,6 @@ function namedConstant(name: string, scope: SymbolicScope): Cases {
   if (!/^(?:string|int|uint|double|bool|bytes|list|map|null_type|type)$/.test(name))
     throw new Unsupported(scope.place, name);
   return unknownCall(calleeOf(name, name, scope), []);
-}
-
-function isOptionalChain(node: Expression): boolean {
-  return (node.kind === 'select' || node.kind === 'index') && (node.optional || isOptionalChain(node.operand));
 }
 
 function read(container: Shape, key: Shape, isOptional: boolean, scope: SymbolicScope): Cases {

@@ -5,7 +5,8 @@ import type { MatchResources } from '../../policy/types.ts';
 import type { Rule } from '../../runtime/rule.ts';
 import type { SourceLocation } from '../../runtime/source-location.ts';
 import { groupBy } from '../../values/group-by.ts';
-import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import type { Json, JsonObject } from '../../values/json.ts';
+import { mapLeaves } from '../../values/json/walk.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { onCompleteTemplate, onEachPod } from '../pod-templates.ts';
 
@@ -181,11 +182,5 @@ export function pointAtTemplate(source: string, template: string): string {
 
 /** As in Kyverno, messages are rewritten along with expressions. */
 function rewriteAll<Spec>(spec: Spec, template: string): Spec {
-  const rewrite = (value: Json): Json => {
-    if (typeof value === 'string') return pointAtTemplate(value, template);
-    if (Array.isArray(value)) return value.map(rewrite);
-    if (!isObject(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, rewrite(item)]));
-  };
-  return rewrite(spec as Json) as Spec;
+  return mapLeaves(spec as Json, (leaf) => (typeof leaf === 'string' ? pointAtTemplate(leaf, template) : leaf)) as Spec;
 }

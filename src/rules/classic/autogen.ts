@@ -12,7 +12,7 @@ import type { SourceLocation } from '../../runtime/source-location.ts';
 import { isObject, setOwn, type Json, type JsonObject } from '../../values/json.ts';
 import { pointAtTemplate } from '../cel/autogen.ts';
 
-const ANNOTATION = 'pod-policies.kyverno.io/autogen-controllers';
+export const AUTOGEN_ANNOTATION = 'pod-policies.kyverno.io/autogen-controllers';
 const MAX_NAME_LENGTH = 63;
 
 interface Variant {
@@ -32,9 +32,9 @@ export function checkAutogenAnnotation(
   { metadata, spec: { rules = [] } }: ClassicPolicy,
   location: SourceLocation,
 ): void {
-  const listed = metadata?.annotations?.[ANNOTATION]?.split(',').map((name) => name.trim()) ?? [];
+  const listed = metadata?.annotations?.[AUTOGEN_ANNOTATION]?.split(',').map((name) => name.trim()) ?? [];
   const names = listed.filter((name) => !['', 'all', 'none', 'Pod'].includes(name));
-  const at = location.at('metadata', 'annotations', ANNOTATION);
+  const at = location.at('metadata', 'annotations', AUTOGEN_ANNOTATION);
   for (const name of names.filter((each) => !/(?:^|\/)[A-Z]\w*$/.test(each))) {
     at.refuse(`"${name}" is not a kind`, 'name each controller by its kind, such as Deployment or Rollout');
   }
@@ -57,7 +57,7 @@ export function inAnyVersion(derived: ClassicRule): ClassicRule {
 }
 
 function variantsOf({ metadata }: ClassicPolicy): Variant[] {
-  const listed = metadata?.annotations?.[ANNOTATION];
+  const listed = metadata?.annotations?.[AUTOGEN_ANNOTATION];
   const isAll = listed === undefined || listed.trim() === 'all';
   const names = isAll ? [...POD_CONTROLLERS.keys()] : listed.split(',').map((name) => name.trim());
   const spelt = (wanted: (name: string) => boolean): string[] =>

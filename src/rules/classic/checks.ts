@@ -1,11 +1,12 @@
 import { RULE_FIELDS } from '../../policy/schema/classic-policy.ts';
 import type { ActionOverride, ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
 import type { SourceLocation } from '../../runtime/source-location.ts';
+import { partsOf } from '../../values/json/walk.ts';
 import { hasVariables } from './variables/syntax.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { checkAutogenAnnotation } from './autogen.ts';
 import { compileLabels } from './filter.ts';
-import { filtersOf } from './match.ts';
+import { filtersIn, filtersOf } from './match.ts';
 import { refuseRule, refuseSettings } from './refusals.ts';
 
 /** Checks what a schema cannot say and what concerns every type of rule. */
@@ -54,7 +55,7 @@ function checkRule(rule: ClassicRule, location: SourceLocation): void {
   checkOverrides(rule.validate?.failureActionOverrides, location.at('validate', 'failureActionOverrides'));
   checkMatch(rule.match, location.at('match'));
   if (rule.exclude) checkMatch(rule.exclude, location.at('exclude'));
-  if (filtersOf(rule.match, location).every(({ filter }) => isEmpty(filter))) {
+  if (filtersIn(rule.match).every(isEmpty)) {
     location.at('match').error('match resources not specified', { onKey: true });
   }
 }
@@ -73,7 +74,7 @@ export function checkMatch(block: Match, location: SourceLocation): void {
 }
 
 function checkFilter({ resources = {}, subjects = [], roles = [] }: ResourceFilter, location: SourceLocation): void {
-  if (holdsVariables(resources))
+  if (partsOf(resources).some(({ value }) => typeof value === 'string' && hasVariables(value)))
     location.at('resources').error('variables are not allowed in match or exclude', { onKey: true });
   for (const [index, { kind, namespace }] of subjects.entries()) {
     const at = location.at('subjects', index);
@@ -89,11 +90,6 @@ function checkFilter({ resources = {}, subjects = [], roles = [] }: ResourceFilt
 
 function isEmpty({ resources, subjects, roles, clusterRoles }: ResourceFilter): boolean {
   return [resources, subjects, roles, clusterRoles].every((part) => Object.keys(part ?? {}).length === 0);
-}
-
-function holdsVariables(value: Json): boolean {
-  if (typeof value === 'string') return hasVariables(value);
-  return (isObject(value) || Array.isArray(value)) && Object.values(value).some(holdsVariables);
 }
 
 /** Reports an error unless exactly one of the fields is set. */

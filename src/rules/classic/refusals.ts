@@ -3,14 +3,15 @@ import { builtinDiscovery } from '../../kube/builtin.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { ActionOverride, ClassicPolicy, ClassicRule, GenerateForeach, Match } from '../../policy/types.ts';
 import type { SourceLocation } from '../../runtime/source-location.ts';
-import { isObject, type Json } from '../../values/json.ts';
+import { type Json, objectsAt } from '../../values/json.ts';
+import { partsOf } from '../../values/json/walk.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
+import { AUTOGEN_ANNOTATION } from './autogen.ts';
 import { filtersOf } from './match.ts';
 import { fixed } from './variables/reads.ts';
 import { hasVariables, parseTemplate, type Piece } from './variables/syntax.ts';
 
-const AUTOGEN = 'pod-policies.kyverno.io/autogen-controllers';
 const NO_BACKGROUND = 'set spec.background to false';
 const ONLY_SELECT = 'only select variables are allowed in background mode';
 const USER_VARIABLE = /(?<![.\w])(?:serviceAccountName(?:space)?|request\.(?:userInfo|roles|clusterRoles))\b/;
@@ -34,9 +35,9 @@ export function refuseSettings({ spec, metadata }: ClassicPolicy, location: Sour
   ] as const) {
     if (clashes && spec[field] !== undefined) at.at(field).refuse('remove the deprecated field', `use ${successor}`);
   }
-  if (metadata?.annotations?.[AUTOGEN] === 'all') {
+  if (metadata?.annotations?.[AUTOGEN_ANNOTATION] === 'all') {
     location
-      .at('metadata', 'annotations', AUTOGEN)
+      .at('metadata', 'annotations', AUTOGEN_ANNOTATION)
       .refuse("Autogen annotation does not support 'all' anymore", 'remove it');
   }
   if (spec.admission === false && spec.rules?.some(({ validate }) => !validate)) {
@@ -148,7 +149,8 @@ function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, location: S
     const name = KNOWN_WORDS.test(text) ? undefined : /^-?\s*([a-z_]\w*)(?:\.(?:\w+|"[^"{]*"))*\s*$/i.exec(text)?.[1];
     if (name === undefined || location.compilation.givenVariables?.includes(name)) return;
     const hasTarget = rule.mutate?.targets?.length && at.path[location.path.length] === 'mutate';
-    const defined = [...contextNames(rule), ...(hasTarget ? ['target'] : [])];
+    const entries = partsOf(rule).flatMap(({ value }) => objectsAt(value, 'context'));
+    const defined = [...entries.map((entry) => String(entry.name)), ...(hasTarget ? ['target'] : [])];
     if (defined.some((each) => name.startsWith(each.split('.')[0] ?? ''))) return;
     const start = piece.start + 2 + text.indexOf(name);
     const fix = didYouMean(name, [...defined, 'request', 'images']) ?? "add it to the rule's context";
@@ -166,12 +168,6 @@ function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, location: S
     }
   };
   visit(rule, () => location);
-}
-
-function contextNames(value: Json): string[] {
-  if (typeof value !== 'object' || value === null) return [];
-  const entries = isObject(value) && Array.isArray(value.context) ? value.context.filter(isObject) : [];
-  return [...entries.map(({ name }) => String(name)), ...Object.values(value).flatMap(contextNames)];
 }
 
 /** A namespace that does not fit the generated kind. A kind that is not known is not checked. */
