@@ -1,6 +1,8 @@
 // Builds the parts that all written policies share: metadata, settings, match conditions and exceptions.
 import type { Resource } from '../kube/resource.ts';
 import type { ClassicPolicy, NamedExpression } from '../policy/types.ts';
+import { AUTOGEN_ANNOTATION } from '../rules/classic/autogen.ts';
+import { LAST_APPLIED } from '../runtime/reads.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import { and, conjunctsOf, isTrue } from './cel/logic.ts';
 import { CelPrinter } from './cel/print.ts';
@@ -24,10 +26,7 @@ export interface Translation extends WrittenPolicy {
 
 const KYVERNO_API = 'policies.kyverno.io/v1';
 
-const STALE_ANNOTATIONS = [
-  'kubectl.kubernetes.io/last-applied-configuration',
-  'pod-policies.kyverno.io/autogen-controllers',
-];
+const STALE_ANNOTATIONS = [LAST_APPLIED, AUTOGEN_ANNOTATION];
 
 /** Leaves out what is undefined or an empty list. */
 export function present(fields: Record<string, unknown>): JsonObject {

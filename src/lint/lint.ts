@@ -3,7 +3,7 @@
 import { compile } from '../engine/compile.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { kindOf, type Resource } from '../kube/resource.ts';
-import { checkDocument } from '../policy/check.ts';
+import { checkDocument, noRules } from '../policy/check.ts';
 import type { Diagnostic, Document } from '../policy/document.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
 import { isMeantAsPolicy } from '../policy/intent.ts';
@@ -74,8 +74,7 @@ export function lint(documents: readonly Document[], options: LintOptions = {}):
     checkExceptionNames(document, set.policies, findings);
     const isValid = !set.diagnostics.some((found) => found.document === document && found.severity === 'error');
     if (isValid && set.policies.some((policy) => policy.document === document && policy.rules.length === 0)) {
-      const fix = 'if this is a Kustomize patch, name the folder of its kustomization, so that it is rendered';
-      findings.error('never-matches', atKey(['spec']), 'the policy has no rules, so it checks nothing', fix);
+      findings.diagnostics.push({ ...noRules(document), code: 'never-matches', onKey: true });
     }
     return notIgnored(document, findings);
   });

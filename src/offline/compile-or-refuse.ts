@@ -3,9 +3,9 @@ import { compile, type CompileOptions } from '../engine/compile.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Discovery } from '../kube/discovery.ts';
 import { kindOf } from '../kube/resource.ts';
-import type { Diagnostic, Document } from '../policy/document.ts';
+import { noRules } from '../policy/check.ts';
+import type { Document } from '../policy/document.ts';
 import { findKindDefinition } from '../policy/kinds.ts';
-import type { Policy } from '../runtime/rule.ts';
 import { refuse, refuseErrors } from './input/input-error.ts';
 import { misspeltTargets } from './input/misspelt-kinds.ts';
 
@@ -34,18 +34,13 @@ export function compileOrRefuse(
   refuseErrors(
     set.policies
       .filter(isGiven)
-      .flatMap((policy) => [...withoutRules(policy), ...misspeltTargets(policy, options.discovery)]),
+      .flatMap((policy) => [
+        ...(policy.rules.length === 0 ? [noRules(policy.document)] : []),
+        ...misspeltTargets(policy, options.discovery),
+      ]),
   );
   if (set.policies.length === 0 && !mayBeEmpty) refuse('there are no policies to apply');
   return set;
-}
-
-function withoutRules({ rules, document }: Policy): Diagnostic[] {
-  if (rules.length > 0) return [];
-  const fix = 'if this is a Kustomize patch, name the folder of its kustomization, so that it is rendered';
-  return [
-    { severity: 'error', document, path: ['spec'], message: 'the policy has no rules, so it checks nothing', fix },
-  ];
 }
 
 function placedIn(namespace: string, document: Document): Document {

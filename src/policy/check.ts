@@ -51,3 +51,9 @@ function isTolerated({ kind, path, unchecked }: SchemaFault): boolean {
   const dropsRequirement = path.includes('attestor') || String(path.at(-2)).endsWith('conditions');
   return kind === 'unknown-field' && !dropsRequirement;
 }
+
+/** A cluster accepts a policy with no rules, but among files it is nearly always a patch that was not rendered. */
+export function noRules(document: Document): Diagnostic {
+  const fix = 'if this is a Kustomize patch, name the folder of its kustomization, so that it is rendered';
+  return { severity: 'error', document, path: ['spec'], message: 'the policy has no rules, so it checks nothing', fix };
+}

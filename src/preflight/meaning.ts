@@ -1,7 +1,9 @@
 // The ways of writing a policy that mean one thing to Kyverno 1.19 and another to Thyra. docs/compatibility.md gives the
 // reason for each. They are properties of a policy's text, since Kyverno's reading of it is not compiled here.
+import { AUTOGEN_ANNOTATION } from '../rules/classic/autogen.ts';
 import { parseAnchor } from '../rules/classic/pattern/anchor.ts';
 import type { Policy } from '../runtime/rule.ts';
+import { groupBy } from '../values/group-by.ts';
 import { objectAt, objectsAt, valueAt, type Json, type JsonObject } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
 import { partsOf } from '../values/json/walk.ts';
@@ -17,6 +19,8 @@ interface Written {
 }
 
 interface Difference {
+  /** Kyverno has an autogen for each language, and each has its own faults. */
+  readonly language?: Policy['language'];
   readonly shows: (written: Written) => boolean;
   readonly problem: string;
   readonly remedy: string;
@@ -32,9 +36,9 @@ function valuesOfKey(root: Json | undefined, ...keys: string[]): Json[] {
 
 const DIFFERENCES: readonly Difference[] = [
   {
-    shows: ({ body, text, policy, isDerived }) =>
+    language: 'classic',
+    shows: ({ body, text, isDerived }) =>
       isDerived &&
-      policy.language === 'classic' &&
       (/request\.(?:object|oldObject)\.metadata\.namespace/.test(text) ||
         valuesOfKey(
           valuesOfKey(valuesOfKey(body, 'pattern', 'anyPattern', 'patchStrategicMerge'), 'metadata'),
@@ -56,10 +60,9 @@ const DIFFERENCES: readonly Difference[] = [
     remedy: `Set autogen.podControllers.controllers to [], so that both mutate only Pods. ${REVIEW}`,
   },
   {
-    shows: ({ text, policy, isDerived }) =>
-      isDerived &&
-      policy.language !== 'classic' &&
-      /\b(?:object|oldObject)(?:\.\?spec|\[\??\\?['"]spec|\.metadata\.name)/.test(text),
+    language: 'cel',
+    shows: ({ text, isDerived }) =>
+      isDerived && /\b(?:object|oldObject)(?:\.\?spec|\[\??\\?['"]spec|\.metadata\.name)/.test(text),
     problem:
       'For a Pod controller, Thyra reads object.?spec from the Pod template, and the name and namespace from the controller. Kyverno reads the first from the controller, and the others from the template.',
     remedy: `Check the controllers with \`thyra apply --cluster\`. ${REVIEW}`,
@@ -86,7 +89,7 @@ const DIFFERENCES: readonly Difference[] = [
   },
   {
     shows: ({ body, policy }) => {
-      const annotation = policy.document.value.metadata?.annotations?.['pod-policies.kyverno.io/autogen-controllers'];
+      const annotation = policy.document.value.metadata?.annotations?.[AUTOGEN_ANNOTATION];
       return `${annotation ?? ''}${valueAt(body, ['autogen', 'podControllers', 'controllers']) ?? ''}`.includes('.');
     },
     problem:
@@ -123,29 +126,19 @@ const DIFFERENCES: readonly Difference[] = [
   },
 ];
 
-function writtenParts(policy: Policy): [label: string, written: Written][] {
-  const spec = objectAt(policy.document.value, 'spec');
-  const derived = policy.rules.filter(({ autogen }) => autogen);
-  const part = (body: JsonObject, isDerived: boolean): Written => ({ body, text: formatJson(body), policy, isDerived });
-  if (policy.language !== 'classic') return [['', part(spec, derived.length > 0)]];
-  return objectsAt(spec, 'rules').map((rule, index) => [
-    `Rule ${String(rule.name)}: `,
-    part(
-      rule,
-      derived.some(({ path }) => path.at(-1) === index),
-    ),
-  ]);
-}
-
 export function checkMeaning({ set }: Inspection): Hazard[] {
   return set.policies.flatMap((policy) =>
-    writtenParts(policy).flatMap(([label, written]) =>
-      DIFFERENCES.filter(({ shows }) => shows(written)).map(({ problem, remedy }): Hazard => ({
+    [...groupBy(policy.rules, ({ path }) => path.join()).values()].flatMap((variants) => {
+      const body = objectAt(policy.document.value, ...variants[0]!.path);
+      const written = { body, text: formatJson(body), policy, isDerived: variants.some(({ autogen }) => autogen) };
+      return DIFFERENCES.filter(
+        ({ language = policy.language, shows }) => language === policy.language && shows(written),
+      ).map(({ problem, remedy }): Hazard => ({
         check: 'meaning',
         subject: nameOf(policy.document.value),
-        problem: label + problem,
+        problem: body.name ? `Rule ${String(body.name)}: ${problem}` : problem,
         remedy,
-      })),
-    ),
+      }));
+    }),
   );
 }

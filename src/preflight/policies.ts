@@ -1,14 +1,12 @@
 import { compile } from '../engine/compile.ts';
 import { kindOf, type Resource } from '../kube/resource.ts';
-import { isError, REFUSED, type Document } from '../policy/document.ts';
+import { isError, REFUSED } from '../policy/document.ts';
 import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
-import { findKindDefinition } from '../policy/kinds.ts';
+import { isException } from '../policy/intent.ts';
 import { TTL_LABEL } from '../rules/expiry.ts';
 import { groupBy } from '../values/group-by.ts';
 import { compileWildcards } from '../values/text/wildcard.ts';
 import { nameOf, type Hazard, type Inspection } from './inspection.ts';
-
-const isException = ({ value }: Document): boolean => findKindDefinition(kindOf(value))?.role === 'exception';
 
 /** The policies and exceptions that Thyra finds invalid. */
 export function checkLoading({ set }: Inspection): Hazard[] {
@@ -17,7 +15,7 @@ export function checkLoading({ set }: Inspection): Hazard[] {
       ? 'runs as it is stored, but would be refused the next time that it is applied'
       : 'will not load';
     return {
-      check: isException(document) ? 'exceptions' : 'load',
+      check: isException(document.value) ? 'exceptions' : 'load',
       subject: nameOf(document.value),
       problem: `It ${effect}: ${errors.map(summarizeDiagnostic).join('; ')}`,
       remedy: errors.find(({ fix }) => fix)?.fix ?? 'Mend it until `thyra lint` passes, or delete it.',
@@ -30,7 +28,8 @@ export function checkExceptions({ documents, kyverno: { flags }, values, set, po
   // With nothing to say where Kyverno counts exceptions, it may be anywhere.
   const isAssumed = compileWildcards((values.exceptionNamespaces as string[] | undefined) ?? ['*']);
   const counted = new Set(set.exceptions.map(({ document }) => document));
-  return compile(documents.filter(isException)).exceptions.flatMap(({ document, expiresAt = Infinity }): Hazard[] => {
+  const all = compile(documents.filter(({ value }) => isException(value)));
+  return all.exceptions.flatMap(({ document, expiresAt = Infinity }): Hazard[] => {
     const namespace = document.value.metadata?.namespace ?? '';
     const hazard = (problem: string, remedy: string): Hazard[] => [
       { check: 'exceptions', subject: nameOf(document.value), problem, remedy },

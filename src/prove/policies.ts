@@ -102,17 +102,12 @@ export class Policies {
       if (policy.language === 'classic') return classicOutcome(policy, rule, exceptions, request, probe);
       return policy.language === 'cel'
         ? validatingOutcome(policy, rule, exceptions, request, probe)
-        : nativeOutcome(policy, rule, this.documents, request, probe);
+        : nativeOutcome(policy, rule, request, probe);
     } catch (error) {
       if (!(error instanceof Unsupported)) throw error;
       // The result is unknown, but it is the same wherever the very same policy stands.
-      const bindings =
-        policy.language === 'native'
-          ? this.documents.filter(({ value }) => value.kind === `${policy.kind}Binding`)
-          : [];
-      const texts = [policy.document, ...exceptions.map(({ document }) => document), ...bindings].map(
-        ({ value }) => value,
-      );
+      const documents = [policy.document, ...exceptions.map(({ document }) => document), ...(policy.bindings ?? [])];
+      const texts = documents.map(({ value }) => value);
       const key = formatJson([texts, policy.rules.indexOf(rule), numberOf(request)]);
       const is = (status: string): Formula => choice(`${status} ${key}`, error.place);
       return choose(

@@ -3,10 +3,11 @@ import { reportSource } from '../engine/report.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Resource } from '../kube/resource.ts';
 import { isException } from '../policy/intent.ts';
+import { writtenRuleName } from '../rules/classic/autogen.ts';
 import type { Exception, Policy, Rule } from '../runtime/rule.ts';
 import { groupBy } from '../values/group-by.ts';
 import { isObject, valueAt } from '../values/json.ts';
-import { isProblem, writtenRuleName, type Assessment, type RuleStatus } from './results.ts';
+import { isProblem, type Assessment, type RuleStatus } from './results.ts';
 
 export interface PolicyReference {
   readonly kind: string;

@@ -2,6 +2,7 @@
 // resources, so each distinct row is kept once.
 import { resultsOf } from '../cluster/stored-reports.ts';
 import type { Resource } from '../kube/resource.ts';
+import { writtenRuleName } from '../rules/classic/autogen.ts';
 import { STATUSES, type Status } from '../runtime/outcome.ts';
 import { groupBy } from '../values/group-by.ts';
 import { valueAt, type Json, type JsonObject } from '../values/json.ts';
@@ -49,11 +50,6 @@ export function isProblem({ result }: RuleStatus): boolean {
 /** A resource keeps its identity when it is read in another version of its group. */
 export function keyOf({ apiVersion, kind, namespace, name }: ReportedResource): string {
   return [apiVersion.split('/').at(-2), kind, namespace, name].join('/');
-}
-
-/** A rule's variants for Pod controllers count as the rule that they came from. */
-export function writtenRuleName(name: string): string {
-  return name.replace(/^autogen-(?:cronjob-)?/, '');
 }
 
 const textOf = (value: Json | undefined): string => (typeof value === 'string' ? value : '');

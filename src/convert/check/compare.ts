@@ -3,6 +3,7 @@ import type { Evaluation, Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { withoutControllerLabels } from '../../rules/classic/generate/labels.ts';
 import type { Request } from '../../runtime/request.ts';
 import { deepEqual, type Json, type JsonPath, valueAt } from '../../values/json.ts';
 import type { Translation } from '../manifest.ts';
@@ -100,7 +101,8 @@ function effectOf({ results, patched }: Evaluation, { admission }: Trial): Effec
     results.find(({ outcome, rule }) => outcome.status === status && (status === 'error' || rule.phase !== 'cleanup'));
   const [error, failure] = [having('error'), having('fail')];
   const made = results.flatMap(({ outcome }) => [
-    ...(outcome.generated ?? []).map(({ resource }) => withoutBookkeeping(resource)),
+    // Each language labels what it generates with its own policy's name.
+    ...(outcome.generated ?? []).map(({ resource }) => withoutControllerLabels(resource)),
     ...(outcome.target && !deepEqual(outcome.target.before, outcome.target.after)
       ? [meaningOf(outcome.target.after)]
       : []),
@@ -119,14 +121,6 @@ function effectOf({ results, patched }: Evaluation, { admission }: Trial): Effec
     acts: !error && Boolean(failure ?? changed ?? made[0]),
     detail: error?.outcome.message ?? '',
   };
-}
-
-/** Each language labels what it generates with its own policy's name. */
-function withoutBookkeeping({ metadata, ...resource }: Resource): Json {
-  const labels = Object.entries(metadata?.labels ?? {}).filter(
-    ([key]) => !/^generate\.kyverno\.io\/|^app\.kubernetes\.io\/managed-by$/.test(key),
-  );
-  return { ...resource, metadata: { ...metadata, labels: Object.fromEntries(labels) } };
 }
 
 function agree(old: Effect, now: Effect, { results }: Evaluation, after: Evaluation): boolean {

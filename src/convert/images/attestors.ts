@@ -1,6 +1,5 @@
 import type { Attestor, ImageVerification } from '../../policy/types.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';
-import { splitKeys } from '../../rules/classic/verify-images/keys.ts';
 import type { Json, JsonObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import { wildcardRegex } from '../cel/text.ts';
@@ -9,13 +8,6 @@ import { refuse } from '../refusal.ts';
 
 /** Turns a text with variables into a CEL expression of the policy. */
 export type Express = (template: string) => string;
-
-/** Several PEM keys in one attestor are several signers, each of which counts. */
-export function withOneKeyEach(attestor: Attestor): Attestor[] {
-  const { keys } = attestor;
-  const each = keys?.publicKeys && !hasVariables(keys.publicKeys) ? splitKeys(keys.publicKeys) : [];
-  return each.length > 1 ? each.map((publicKeys) => ({ ...attestor, keys: { ...keys, publicKeys } })) : [attestor];
-}
 
 /** An attestor of `verifyImages` as one of an ImageValidatingPolicy, without its name. */
 export function translateAttestor(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {

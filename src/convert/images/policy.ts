@@ -1,6 +1,8 @@
 // Translates a `verifyImages` rule into ImageValidatingPolicies.
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { Attestor, AttestorSet, ImageVerification } from '../../policy/types.ts';
+import { oneKeyEach } from '../../rules/classic/verify-images/attestors.ts';
+import { modernized } from '../../rules/classic/verify-images/entry.ts';
 import type { JsonObject, JsonPath } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isTrue, macro } from '../cel/logic.ts';
 import { CelPrinter } from '../cel/print.ts';
@@ -27,7 +29,7 @@ import type { ValidationEntry } from '../validate/checks.ts';
 import { validationFields } from '../validate/write.ts';
 import { InputShape } from '../value/shape.ts';
 import { computed } from '../value/value.ts';
-import { holdsVariable, translateAttestor, withOneKeyEach } from './attestors.ts';
+import { holdsVariable, translateAttestor } from './attestors.ts';
 import { CONTAINER_LISTS, selectImages } from './selection.ts';
 
 /** The self-check never verifies a signature, so any text in the form of a key will do. */
@@ -76,29 +78,6 @@ export function translateImages(
   });
 }
 
-/** The entry with the older fields `image`, `key` and `issuer` written as their successors. */
-function modernized({
-  image,
-  key,
-  issuer,
-  subject,
-  roots,
-  additionalExtensions,
-  ...entry
-}: ImageVerification): ImageVerification {
-  const signer = key
-    ? { keys: { publicKeys: key } }
-    : issuer && { keyless: { issuer, subject, roots, additionalExtensions } };
-  const older = signer ? [{ entries: [signer] }] : [];
-  const { imageReferences = [], attestors = [], attestations = [] } = entry;
-  return {
-    ...entry,
-    imageReferences: image ? [...imageReferences, image] : imageReferences,
-    attestors: attestations.length > 0 ? attestors : [...attestors, ...older],
-    attestations: attestations.map((each) => ({ ...each, attestors: [...(each.attestors ?? []), ...older] })),
-  };
-}
-
 function translateEntry(
   entry: ImageVerification,
   path: JsonPath,
@@ -123,7 +102,7 @@ function translateEntry(
     return selectField(name('attestors'), signer);
   };
   const satisfies = ({ entries: written = [], count }: AttestorSet, verify: (signers: Cel) => Cel): Cel => {
-    const entries = written.flatMap(withOneKeyEach);
+    const entries = written.flatMap((each) => (holdsVariable(each.keys?.publicKeys) ? each : oneKeyEach(each)));
     const plain = entries.filter(({ attestor }) => !attestor);
     const nested = entries.flatMap(({ attestor, annotations, repository }) => {
       if (attestor && (annotations || repository)) refuse('annotations or a repository on a nested set of attestors');

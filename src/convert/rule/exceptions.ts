@@ -1,6 +1,7 @@
 import type { Document } from '../../policy/document.ts';
 import { dropNulls } from '../../policy/drop-nulls.ts';
 import type { ClassicException } from '../../policy/types.ts';
+import { TTL_LABEL } from '../../rules/expiry.ts';
 import { compileWildcards } from '../../values/text/wildcard.ts';
 import { and, isFalse, not, TRUE } from '../cel/logic.ts';
 import type { Cel } from '../cel/tree.ts';
@@ -16,8 +17,6 @@ export interface Exemption {
   readonly exception: ClassicException;
   readonly holds: Cel;
 }
-
-const TTL_LABEL = 'cleanup.kyverno.io/ttl';
 
 /** An exception that becomes part of a policy would last as long as the policy. */
 export function refuseIfExpiring({ exception: { metadata } }: Exemption): void {

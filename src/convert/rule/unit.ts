@@ -1,8 +1,8 @@
 import { OPERATIONS, type Operation } from '../../kube/admission.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Document } from '../../policy/document.ts';
-import type { ClassicPolicy, ClassicRule, Match, ResourceFilter } from '../../policy/types.ts';
-import { autogenFor } from '../../rules/classic/autogen.ts';
+import type { ClassicPolicy, ClassicRule, Match } from '../../policy/types.ts';
+import { autogenFor, retarget } from '../../rules/classic/autogen.ts';
 import { filtersIn } from '../../rules/classic/match.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { KindCatalog } from '../catalog.ts';
@@ -53,8 +53,8 @@ export function unitsOf(policy: ClassicPolicy): Unit[] {
       {
         rule: {
           ...rule,
-          match: retarget(rule.match, kinds),
-          ...(rule.exclude && { exclude: retarget(rule.exclude, kinds) }),
+          match: retarget(rule.match, kinds, isPod),
+          ...(rule.exclude && { exclude: retarget(rule.exclude, kinds, isPod) }),
         },
         path,
         sources,
@@ -84,12 +84,6 @@ function kindsIn(block: Match): string[] {
 function isPod(text: string): boolean {
   const { kind, subresource } = parseKindSelector(text);
   return kind === 'Pod' && subresource === '';
-}
-
-function retarget(block: Match, kinds: string[]): Match {
-  const widen = (filter: ResourceFilter): ResourceFilter =>
-    filter.resources?.kinds?.some(isPod) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
-  return { [block.any?.length ? 'any' : 'all']: filtersIn(block).map(widen) };
 }
 
 export function environmentOf(

@@ -1,5 +1,6 @@
 import type { Document } from '../../policy/document.ts';
 import { isException } from '../../policy/intent.ts';
+import { writtenRuleName } from '../../rules/classic/autogen.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { objectsAt, type JsonPath } from '../../values/json.ts';
 import { didYouMean, isOneSlip } from '../../values/text/nearest.ts';
@@ -58,7 +59,7 @@ function checkRules({ rules }: Reference, policy: Policy, findings: Findings): v
   const known = [...new Set(policy.rules.map(({ name }) => name))];
   for (const { name, path } of rules) {
     // Listing the autogen name of a rule that has no such variant is a common and harmless habit.
-    const spellings = [name, name.replace(/^autogen-(?:cronjob-)?/, '')];
+    const spellings = [name, writtenRuleName(name)];
     if (known.some((rule) => spellings.some((pattern) => matchWildcard(pattern, rule)))) continue;
     findings.error(
       CODE,

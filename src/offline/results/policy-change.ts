@@ -1,9 +1,10 @@
 import type { Result } from '../../engine/evaluation.ts';
 import { reportRow } from '../../engine/report.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { withoutControllerLabels } from '../../rules/classic/generate/labels.ts';
 import { differences, formatDifference } from './differences.ts';
 import type { Judgement } from '../judge.ts';
-import { generatedBy, withoutControllerLabels } from './products.ts';
+import { generatedBy } from './products.ts';
 import { shownValue } from './secrets.ts';
 import { rowLabel } from '../input/subject.ts';
 

@@ -1,5 +1,6 @@
 import type { Result } from '../../engine/evaluation.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { withoutControllerLabels } from '../../rules/classic/generate/labels.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { Judgement } from '../judge.ts';
 
@@ -23,13 +24,4 @@ export function resourceAfter({ subject, results }: Judgement, wanted: Policy, o
 export function generatedBy({ policy, outcome }: Result): Resource[] {
   const resources = (outcome.generated ?? []).map(({ resource }) => resource);
   return policy.language === 'classic' ? resources : resources.map(withoutControllerLabels);
-}
-
-export function withoutControllerLabels(resource: Resource): Resource {
-  const { labels, ...metadata } = resource.metadata ?? {};
-  const kept = Object.entries(labels ?? {}).filter(
-    ([key, value]) =>
-      !key.startsWith('generate.kyverno.io/') && !(key === 'app.kubernetes.io/managed-by' && value === 'kyverno'),
-  );
-  return { ...resource, metadata: kept.length > 0 ? { ...metadata, labels: Object.fromEntries(kept) } : metadata };
 }

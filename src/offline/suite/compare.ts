@@ -1,8 +1,8 @@
 import type { Resource } from '../../kube/resource.ts';
+import { withoutControllerLabels } from '../../rules/classic/generate/labels.ts';
 import { finderBy } from '../../values/group-by.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { differences, formatDifference } from '../results/differences.ts';
-import { withoutControllerLabels } from '../results/products.ts';
 import { rowLabel } from '../input/subject.ts';
 import type { TestVerdict } from './row.ts';
 

@@ -1,5 +1,6 @@
 import { reportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
+import { writtenRuleName } from '../../rules/classic/autogen.ts';
 import type { Expectation } from '../input/file-schemas.ts';
 import { generatedBy } from '../results/products.ts';
 import { judgeCandidates, mutatedForm, type TestedResource } from './candidates.ts';
@@ -25,12 +26,8 @@ export async function recordSuite(suite: Suite): Promise<Recording> {
     for (const result of candidate.results) {
       const { policy, rule, outcome } = result;
       const row = reportRow(result);
-      const name =
-        policy.language === 'classic'
-          ? rule.autogen
-            ? rule.name.replace(/^autogen-(?:cronjob-)?/, '')
-            : rule.name
-          : undefined;
+      const written = rule.autogen ? writtenRuleName(rule.name) : rule.name;
+      const name = policy.language === 'classic' ? written : undefined;
       // An expectation holds for every result of a rule on a resource, so it cannot describe results that differ.
       const others = candidate.results.filter((other) => other.policy === policy && (!name || other.rule === rule));
       if (others.some((other) => reportRow(other).result !== row.result) || (outcome.target && !candidate.isTarget))

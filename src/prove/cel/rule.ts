@@ -15,6 +15,7 @@ import { kubernetesEnvironment, kyvernoEnvironment } from '../../rules/cel/envir
 import { expiryOf, TTL_LABEL } from '../../rules/expiry.ts';
 import type { Exception, Policy, Rule, Scope as EngineScope } from '../../runtime/rule.ts';
 import { type JsonPath, valueAt } from '../../values/json.ts';
+import { FAIL, PASS, SKIP } from '../classic/validate.ts';
 import { all, and, any, choice, FALSE, TRUE } from '../logic/formula.ts';
 import { afterErrors, listOf, single } from '../logic/lists.ts';
 import { probed, Unsupported, within } from '../logic/place.ts';
@@ -63,8 +64,6 @@ interface Inputs {
   readonly exceptions?: Cases;
   readonly probe?: Probe | undefined;
 }
-
-const [PASS, FAIL, SKIP] = [known('pass'), known('fail'), known('skip')];
 
 /** Gives a function that translates any expression of the policy. Each variable is translated at most once. */
 function translator({
@@ -243,22 +242,11 @@ function specAt<T>(document: Document, path: JsonPath = ['spec']): T {
   return valueAt(dropNulls(document.value), path) as T;
 }
 
-export function nativeOutcome(
-  policy: Policy,
-  rule: Rule,
-  documents: readonly Document[],
-  request: UnknownRequest,
-  probe?: Probe,
-): Cases {
+export function nativeOutcome(policy: Policy, rule: Rule, request: UnknownRequest, probe?: Probe): Cases {
   const spec = specAt<Spec>(policy.document);
   const place = { document: policy.document, path: ['spec'] };
   const name = rule.properties?.(undefined as unknown as EngineScope)['binding'];
-  const bindings = documents.filter(
-    ({ value }) =>
-      value.kind === `${policy.kind}Binding` &&
-      (value.metadata?.name ?? '') === name &&
-      valueAt(value, ['spec', 'policyName']) === policy.name,
-  );
+  const bindings = (policy.bindings ?? []).filter(({ value }) => (value.metadata?.name ?? '') === name);
   if (bindings.length > 1) throw new Unsupported(place, 'two bindings of one name');
   const binding = bindings[0] && specAt<{ matchResources?: MatchResources; paramRef?: ParamRef }>(bindings[0]);
   const resourceRules = spec.matchConstraints?.resourceRules?.map((each) =>

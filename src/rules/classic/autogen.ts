@@ -27,6 +27,11 @@ export function autogenFor(policy: ClassicPolicy): (rule: ClassicRule) => Classi
   return (rule) => (isAboutPods(rule) ? variants.map((variant) => derive(rule, variant)) : []);
 }
 
+/** Gives the name of the rule that a derived one came from. */
+export function writtenRuleName(name: string): string {
+  return name.replace(/^autogen-(?:cronjob-)?/, '');
+}
+
 /** Refuses controllers in the annotation that autogen would not cover. */
 export function checkAutogenAnnotation(
   { metadata, spec: { rules = [] } }: ClassicPolicy,
@@ -130,7 +135,8 @@ function derive(source: ClassicRule, { prefix, kinds, template }: Variant): Clas
   };
 }
 
-function retarget(block: Match, kinds: string[], isReplaced = isPod): Match {
+/** Puts `kinds` in the place of the kinds of each filter that is about Pods. */
+export function retarget(block: Match, kinds: string[], isReplaced = isPod): Match {
   const swap = <T extends ResourceFilter>(filter: T): T =>
     filter.resources?.kinds?.some(isReplaced) ? { ...filter, resources: { ...filter.resources, kinds } } : filter;
   return mapFilters(block, swap);

@@ -1,5 +1,6 @@
 import type { Result } from '../../../engine/evaluation.ts';
 import type { Resource } from '../../../kube/resource.ts';
+import { writtenRuleName } from '../../../rules/classic/autogen.ts';
 import { formatDuration, parseDuration } from '../../../values/time/duration.ts';
 import type { JsonObject } from '../../../values/json.ts';
 import { formatYaml } from '../../../values/yaml.ts';
@@ -48,7 +49,7 @@ function classicSpec(
   { row, result }: PrintedResult,
 ): JsonObject {
   const { autogen, name: rule } = result.rule;
-  const base = rule.replace(/^autogen-(?:cronjob-)?/, '');
+  const base = writtenRuleName(rule);
   const between = { CronJob: ['Job'], Deployment: ['ReplicaSet'] }[kind] ?? [];
   const resources = {
     kinds: autogen ? [kind, ...between, 'Pod'] : [kind],

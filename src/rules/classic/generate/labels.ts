@@ -48,3 +48,12 @@ export function sourceLabels(source: Resource): Record<string, string> {
 export function withLabels(resource: Resource, labels: Record<string, string>): Resource {
   return { ...resource, metadata: { ...resource.metadata, labels: { ...resource.metadata?.labels, ...labels } } };
 }
+
+export function withoutControllerLabels(resource: Resource): Resource {
+  const { labels, ...metadata } = resource.metadata ?? {};
+  const kept = Object.entries(labels ?? {}).filter(
+    ([key, value]) =>
+      !key.startsWith('generate.kyverno.io/') && !(key === GenerateLabel.managedBy && value === 'kyverno'),
+  );
+  return { ...resource, metadata: kept.length > 0 ? { ...metadata, labels: Object.fromEntries(kept) } : metadata };
+}

@@ -76,7 +76,8 @@ function judgeEntry(
   }
 }
 
-function oneKeyEach(entry: Attestor): Attestor[] {
+/** Several PEM keys in one attestor are several signers, each of which counts. */
+export function oneKeyEach(entry: Attestor): Attestor[] {
   const { keys } = entry;
   return keys?.publicKeys
     ? splitKeys(keys.publicKeys).map((publicKeys) => ({ ...entry, keys: { ...keys, publicKeys } }))

@@ -73,28 +73,35 @@ export function compileEntry(source: ImageVerification, location: SourceLocation
 }
 
 function requirementsOf(source: ImageVerification): Requirements {
-  const { type, cosignOCI11, annotations, repository, attestors = [], attestations = [] } = source;
-  const older = olderAttestors(source);
+  const { type, cosignOCI11, annotations, repository, attestors = [], attestations = [] } = modernized(source);
   const classic: Inherited['formats'] = cosignOCI11 ? ['referrers', 'tags'] : ['tags'];
   const cosign: Inherited['formats'] = type === 'SigstoreBundle' ? ['bundles'] : classic;
   return {
     inherited: { formats: type === 'Notary' ? 'notary' : cosign, annotations, repository },
     credentials: source.imageRegistryCredentials,
-    attestors: attestations.length > 0 ? attestors : [...attestors, ...older],
-    attestations: attestations.map((attestation) => {
-      const signers = [...(attestation.attestors ?? []), ...older];
-      return {
-        type: attestation.type || attestation.predicateType || '',
-        name: attestation.name,
-        attestors: signers.length > 0 ? signers : ANYONE,
-      };
-    }),
+    attestors,
+    attestations: attestations.map((attestation) => ({
+      type: attestation.type || attestation.predicateType || '',
+      name: attestation.name,
+      attestors: attestation.attestors?.length ? attestation.attestors : ANYONE,
+    })),
   };
 }
 
-function olderAttestors({ key, issuer, subject, roots, additionalExtensions }: ImageVerification): AttestorSet[] {
-  if (key) return [{ entries: [{ keys: { publicKeys: key } }] }];
-  return issuer ? [{ entries: [{ keyless: { issuer, subject, roots, additionalExtensions } }] }] : [];
+/** Writes the older fields `image`, `key` and `issuer` into their successors. */
+export function modernized(entry: ImageVerification): ImageVerification {
+  const { image, key, issuer, subject, roots, additionalExtensions } = entry;
+  const { imageReferences = [], attestors = [], attestations = [] } = entry;
+  const signer = key
+    ? { keys: { publicKeys: key } }
+    : issuer && { keyless: { issuer, subject, roots, additionalExtensions } };
+  const older = signer ? [{ entries: [signer] }] : [];
+  return {
+    ...entry,
+    imageReferences: image ? [...imageReferences, image] : imageReferences,
+    attestors: attestations.length > 0 ? attestors : [...attestors, ...older],
+    attestations: attestations.map((each) => ({ ...each, attestors: [...(each.attestors ?? []), ...older] })),
+  };
 }
 
 function compileDenial(
