@@ -14,7 +14,7 @@ import { messageOf } from '../values/errors.ts';
 import { groupBy } from '../values/group-by.ts';
 import { formatJson } from '../values/json/text.ts';
 import { isObject, valueAt } from '../values/json.ts';
-import { sameItems } from '../values/list-changes.ts';
+import { commonEnds, sameItems } from '../values/list-changes.ts';
 import { once } from '../values/once.ts';
 import { compileWildcards } from '../values/text/wildcard.ts';
 import { keepsMatches, withBrokenRules } from './broken-rules.ts';
@@ -32,25 +32,25 @@ export interface CompileOptions extends Partial<CompileSettings> {
 }
 
 interface Entry extends Compiled {
+  readonly document: Document;
   readonly diagnostics: readonly Diagnostic[];
   readonly companions: readonly Document[];
   readonly unenforced?: string | undefined;
 }
 
-/** What `compile` asks of an entry each time. It is kept flat, since a server goes through 20,000 on every edit. */
-interface KnownEntry extends Compiled {
-  readonly entry: Entry;
-  readonly document: Document;
-  readonly namespace: string;
-  /** Says which bindings belong to it, if it is of a kind that has them. */
-  readonly companionKey: string | undefined;
-  readonly hasFindings: boolean;
-}
-
-/** The work behind a set, which a later set can reuse. */
+/**
+ * The work behind a set, which a later set can reuse. Each list has a place for each document, so that an edit among
+ * 20,000 documents splices the lists, and reads none of the other documents.
+ */
 interface Memory {
-  readonly byDocument: WeakMap<Document, KnownEntry>;
-  readonly inOrder: readonly KnownEntry[];
+  readonly byDocument: WeakMap<Document, Entry>;
+  readonly exceptionNamespaces: readonly string[];
+  readonly documents: readonly Document[];
+  readonly policies: readonly (Policy | undefined)[];
+  readonly exceptions: readonly (Exception | undefined)[];
+  readonly withFindings: readonly (Entry | undefined)[];
+  /** Whether some policy is of a kind that has bindings, and so may change with any other document. */
+  readonly hasCompanions: boolean;
 }
 
 const NO_COMPANIONS: readonly Document[] = [];
@@ -67,43 +67,73 @@ export function compile(documents: readonly Document[], options: CompileOptions 
     spellDefaultRegistry: options.spellDefaultRegistry ?? true,
   };
   const reusable = options.previous && sameSettings(options.previous.settings, settings) ? options.previous : undefined;
-  const memory = reusable && memories.get(reusable);
-  const byDocument = memory?.byDocument ?? new WeakMap<Document, KnownEntry>();
+  const memory = remember(documents, settings, options, reusable && memories.get(reusable));
+  const withFindings = present(memory.withFindings);
+  const parts = {
+    policies: present(memory.policies),
+    exceptions: present(memory.exceptions),
+    diagnostics: withFindings.flatMap(({ diagnostics }) => diagnostics),
+    unenforced: new Map(
+      withFindings.flatMap(({ document, unenforced }) => (unenforced ? [[document, unenforced]] : [])),
+    ),
+    settings,
+  };
+  const set = new PolicySet(parts, reusable);
+  memories.set(set, memory);
+  return set;
+}
+
+/** Compiles the documents that `earlier` does not have. */
+function remember(
+  documents: readonly Document[],
+  settings: CompileSettings,
+  options: CompileOptions,
+  earlier: Memory | undefined,
+): Memory {
+  const { exceptionNamespaces = ['*'] } = options;
+  const byDocument = earlier?.byDocument ?? new WeakMap<Document, Entry>();
   const bindings = once(() =>
     groupBy(documents.map(withObjectValue), ({ value }) =>
       formatJson([value.kind, valueAt(value, ['spec', 'policyName'])]),
     ),
   );
-  const mayHoldExceptions = compileWildcards(options.exceptionNamespaces ?? ['*']);
-  const [policies, exceptions, diagnostics] = [[] as Policy[], [] as Exception[], [] as Diagnostic[]];
-  const unenforced = new Map<Document, string>();
-  const inOrder = documents.map((given, at): KnownEntry => {
-    // Most documents are where they were, and finding them there is quicker than a lookup.
-    const inPlace = memory?.inOrder[at];
-    const known = inPlace && inPlace.document === given ? inPlace : byDocument.get(given);
-    if (known && !known.companionKey) return known;
+  const canSplice = earlier && !earlier.hasCompanions && sameItems(earlier.exceptionNamespaces, exceptionNamespaces);
+  const { head, tail } = commonEnds(canSplice ? earlier.documents : [], documents);
+  let hasCompanions = false;
+  const entries = documents.slice(head, documents.length - tail).map((given) => {
     const document = withObjectValue(given);
     const companionKey = companionKeyOf(document.value);
     const companions = (companionKey && bindings().get(companionKey)) || NO_COMPANIONS;
-    if (known && sameItems(known.entry.companions, companions)) return known;
+    hasCompanions ||= companionKey !== undefined;
+    const known = byDocument.get(document);
+    if (known && sameItems(known.companions, companions)) return known;
     const entry = compileDocument(document, companions, settings, options);
-    const { policy, exception } = entry;
-    const namespace = document.value.metadata?.namespace ?? '';
-    const hasFindings = entry.diagnostics.length > 0 || !!entry.unenforced;
-    const fresh = { policy, exception, entry, document, namespace, companionKey, hasFindings };
-    byDocument.set(document, fresh);
-    return fresh;
+    byDocument.set(document, entry);
+    return entry;
   });
-  for (const known of inOrder) {
-    if (known.policy) policies.push(known.policy);
-    if (known.exception && mayHoldExceptions(known.namespace)) exceptions.push(known.exception);
-    if (!known.hasFindings) continue;
-    if (known.entry.unenforced) unenforced.set(known.document, known.entry.unenforced);
-    for (const diagnostic of known.entry.diagnostics) diagnostics.push(diagnostic);
-  }
-  const set = new PolicySet({ policies, exceptions, diagnostics, unenforced, settings }, reusable);
-  memories.set(set, { byDocument, inOrder });
-  return set;
+  const spliced = <T>(pick: (entry: Entry) => T, old: readonly T[] = []): T[] =>
+    old.slice(0, head).concat(entries.map(pick), old.slice(old.length - tail));
+  const mayHoldExceptions = compileWildcards(exceptionNamespaces);
+  const counts = ({ value }: Document): boolean => mayHoldExceptions(value.metadata?.namespace ?? '');
+  return {
+    byDocument,
+    exceptionNamespaces: [...exceptionNamespaces],
+    documents: documents.slice(),
+    policies: spliced(({ policy }) => policy, earlier?.policies),
+    exceptions: spliced(
+      ({ exception, document }) => (exception && counts(document) ? exception : undefined),
+      earlier?.exceptions,
+    ),
+    withFindings: spliced(
+      (entry) => (entry.diagnostics[0] || entry.unenforced ? entry : undefined),
+      earlier?.withFindings,
+    ),
+    hasCompanions,
+  };
+}
+
+function present<T>(items: readonly (T | undefined)[]): T[] {
+  return items.filter((item) => item !== undefined);
 }
 
 function withObjectValue(document: Document): Document {
@@ -149,12 +179,12 @@ function compileDocument(
     ...location.compilation.diagnostics.filter((found) => isError(found) && found.code !== REFUSED),
     ...bindings.flatMap((each) => each.faults),
   ];
-  if (!errors[0]) return { ...compiled, diagnostics, companions };
+  if (!errors[0]) return { policy: compiled.policy, exception: compiled.exception, document, diagnostics, companions };
   const policy = compiled.policy && withBrokenRules(compiled.policy, errors);
   const isGuarded = compiled.policy && policy && keepsMatches(compiled.policy, policy, errors);
   const role = findKindDefinition(kindOf(value))?.role ?? 'policy';
   const unenforced = !isGuarded && role === 'policy' ? summarizeDiagnostic(errors[0]) : undefined;
-  return { policy, diagnostics, companions, unenforced };
+  return { policy, document, diagnostics, companions, unenforced };
 }
 
 function sameSettings(left: CompileSettings, right: CompileSettings): boolean {

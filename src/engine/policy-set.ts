@@ -41,6 +41,7 @@ type Entry = RuleEntry | Exception;
 
 /** Requests name kinds and namespaces freely, so the cache of plans needs a bound. */
 const MAX_PLANS = 50_000;
+const MAX_SEARCHES = 200;
 /** The key under which exceptions wait for requests whose object has no namespace. No namespace has this name. */
 const NO_OBJECT = '(no object)';
 
@@ -79,14 +80,16 @@ export class PolicySet {
   /** These keep the order in which they were given. */
   readonly policies: readonly Policy[];
   readonly exceptions: readonly Exception[];
+  /** The policies with a rule that asks for background work, so that a controller need not look through the rest. */
+  readonly policiesWithWork: readonly Policy[];
   readonly diagnostics: readonly Diagnostic[];
   /** The policies that are so broken that it is not known what some rule of theirs matches, each with its fault. */
   readonly unenforced: ReadonlyMap<Document, string>;
   readonly settings: CompileSettings;
   readonly #index: NamespaceIndex<Entry>;
   readonly #cache: PlanCache;
-  readonly #policyPlaces = once(() => placesOf(this.policies));
-  readonly #exceptionPlaces = once(() => placesOf(this.exceptions));
+  readonly #placeOfPolicy: (policy: Policy) => number;
+  readonly #placeOfException: (exception: Exception) => number;
 
   /** `previous` must have the same settings. */
   constructor(parts: Parts, previous?: PolicySet) {
@@ -99,6 +102,10 @@ export class PolicySet {
       previous && sameItems(previous.exceptions, parts.exceptions) ? previous.exceptions : parts.exceptions;
     const policies = listChanges(previous?.policies ?? [], this.policies);
     const exceptions = listChanges(previous?.exceptions ?? [], this.exceptions);
+    const keepsWork = previous && policies.keepsOrder && ![...policies.removed, ...policies.added].some(hasWork);
+    this.policiesWithWork = keepsWork ? previous.policiesWithWork : this.policies.filter(hasWork);
+    this.#placeOfPolicy = placesIn(this.policies);
+    this.#placeOfException = placesIn(this.exceptions);
     // A trace says why a rule or an exception did not match, so none may be passed over.
     const index = previous ? previous.#index : new NamespaceIndex(this.settings.trace ? ownNamespaceOf : namespacesOf);
     this.#index = index.with(
@@ -156,9 +163,9 @@ export class PolicySet {
   #plan(slot: Slot, local: readonly Bucket<Entry>[], isCandidate: (entry: RuleEntry) => boolean): Plan {
     const buckets = [this.#index.general, ...local];
     const candidates = new Set(buckets.flatMap((bucket) => contentsOf(bucket).rules.filter(isCandidate)));
-    const places = this.#policyPlaces();
-    const inOrder = [...candidates].sort(
-      (left, right) => places.get(left.policy)! - places.get(right.policy)! || left.place - right.place,
+    const inOrder = sortedBy(
+      sortedBy(candidates, ({ place }) => place),
+      ({ policy }) => this.#placeOfPolicy(policy),
     );
     const plan = new Map<Phase, PlanStep[]>();
     for (const [phase, entries] of groupBy(inOrder, ({ rule }) => rule.phase)) {
@@ -192,16 +199,25 @@ export class PolicySet {
 
   #exceptionsIn(buckets: readonly Bucket<Entry>[], policy: Policy, rule: Rule): readonly Exception[] {
     const found = [...new Set(buckets.flatMap((bucket) => naming(bucket, policy, rule)))];
-    if (found.length < 2) return found;
-    const places = this.#exceptionPlaces();
-    return found.sort((left, right) => places.get(left)! - places.get(right)!);
+    return found.length < 2 ? found : sortedBy(found, this.#placeOfException);
   }
 }
 
-function placesOf<T>(items: readonly T[]): Map<T, number> {
-  const places = new Map<T, number>();
-  for (const item of items) places.set(item, places.size);
-  return places;
+function hasWork({ rules }: Policy): boolean {
+  return rules.some(({ work }) => work);
+}
+
+/** After most edits only a plan or two is made, and a few searches cost less than an index of the whole list. */
+function placesIn<T>(items: readonly T[]): (item: T) => number {
+  const index = once(() => new Map(items.map((item, at) => [item, at])));
+  let searches = 0;
+  return (item) => (++searches <= MAX_SEARCHES ? items.indexOf(item) : index().get(item)!);
+}
+
+function sortedBy<T>(items: Iterable<T>, rankOf: (item: T) => number): T[] {
+  return Array.from(items, (item) => ({ item, rank: rankOf(item) }))
+    .sort((left, right) => left.rank - right.rank)
+    .map(({ item }) => item);
 }
 
 const ruleEntries = new WeakMap<Policy, RuleEntry[]>();

@@ -7,11 +7,7 @@ export interface ListChanges<T> {
 
 /** Compares two lists by the identity of their items. Their common start and end cost next to nothing. */
 export function listChanges<T>(before: readonly T[], after: readonly T[]): ListChanges<T> {
-  const shorter = Math.min(before.length, after.length);
-  let head = 0;
-  while (head < shorter && before[head] === after[head]) head++;
-  let tail = 0;
-  while (head + tail < shorter && before[before.length - 1 - tail] === after[after.length - 1 - tail]) tail++;
+  const { head, tail } = commonEnds(before, after);
   const [old, next] = [before.slice(head, before.length - tail), after.slice(head, after.length - tail)];
   const [inOld, inNext] = [new Set(old), new Set(next)];
   return {
@@ -22,6 +18,16 @@ export function listChanges<T>(before: readonly T[], after: readonly T[]): ListC
       next.filter((item) => inOld.has(item)),
     ),
   };
+}
+
+/** How many items two lists share at their start, and how many more at their end. */
+export function commonEnds(before: readonly unknown[], after: readonly unknown[]): { head: number; tail: number } {
+  const shorter = Math.min(before.length, after.length);
+  let head = before === after ? shorter : 0;
+  while (head < shorter && before[head] === after[head]) head++;
+  let tail = 0;
+  while (head + tail < shorter && before[before.length - 1 - tail] === after[after.length - 1 - tail]) tail++;
+  return { head, tail };
 }
 
 export function sameItems(left: readonly unknown[], right: readonly unknown[]): boolean {

@@ -107,3 +107,25 @@ test('after any edits, the index gives the results of a set that tries everythin
   });
   fc.assert(property, { seed: 1, numRuns: 40 });
 });
+
+test('a set that is edited hundreds of times keeps each namespace current and in order', () => {
+  const teams = Array.from({ length: 250 }, (_, at) => `team-${at}`);
+  const [first, last] = documentsOf(denying('first'), denying('last'));
+  let documents = [first, ...documentsOf(...teams.map(tenants)), last];
+  let set = compile(documents);
+  for (const [at, team] of teams.entries()) {
+    const replacement = at % 2 ? [] : documentsOf(denying('edited', { namespaces: [team] }));
+    documents = documents.flatMap((each) => (each.value.metadata.namespace === team ? replacement : each));
+    set = compile(documents, { previous: set });
+  }
+  expect(teams.map((team) => outline(planIn(set, team)).join())).toEqual(
+    teams.map((_, at) => (at % 2 ? 'first,last' : 'first,edited,last')),
+  );
+});
+
+test('a later set counts exceptions from the namespaces that it is given', () => {
+  const documents = documentsOf(denying('all'), exception('spare', 'all'));
+  const previous = compile(documents, { exceptionNamespaces: ['thyra'] });
+  expect(previous.exceptions).toHaveLength(1);
+  expect(compile(documents, { previous, exceptionNamespaces: ['other'] }).exceptions).toEqual([]);
+});
