@@ -26,15 +26,18 @@ const ACCEPTS: Readonly<Record<string, (value: Json) => boolean>> = {
 };
 
 export function compileCall(node: NodeOf<'call'>, compile: (node: Node) => QueryEvaluator): QueryEvaluator {
-  const { parameters, variadic, call } = resolve(node);
+  const definition = resolve(node);
+  const { parameters, variadic } = definition;
   const args = node.args.flatMap((argument, at) => {
     const parameter = parameters[variadic ? 0 : at];
     return parameter ? [compileArgument(argument, parameter, compile)] : [];
   });
+  const apply = applierOf(definition);
   return (value, run) => {
-    const values = args.map((argument) => argument(value, run));
+    const values: unknown[] = [];
+    for (const argument of args) values.push(argument(value, run));
     try {
-      const result = variadic ? call(values, run) : call(...values, run);
+      const result = apply(values, run);
       run.spendOnLength(result);
       return result;
     } catch (error) {
@@ -42,6 +45,14 @@ export function compileCall(node: NodeOf<'call'>, compile: (node: Node) => Query
       throw refused ? new ArgumentError(error.message) : error;
     }
   };
+}
+
+/** To spread the arguments costs more than most functions do, so the usual counts are written out. */
+function applierOf({ parameters, variadic, call }: JmesPathFunction): (values: unknown[], run: QueryState) => Json {
+  if (variadic) return call;
+  if (parameters.length === 1) return (values, run) => call(values[0], run);
+  if (parameters.length === 2) return (values, run) => call(values[0], values[1], run);
+  return (values, run) => call(...values, run);
 }
 
 function resolve({ name, nameSpan, args, span }: NodeOf<'call'>): JmesPathFunction {

@@ -3,7 +3,7 @@ import { type Comparator, fieldChain, type Node, type NodeOf } from './ast.ts';
 import { compileCall } from './calls.ts';
 import { AbsentValueError, JmesPathSyntaxError } from './errors.ts';
 import { compileFieldChain } from './fields.ts';
-import { flatten, forgiving, mapValues, project, slice } from './projections.ts';
+import { forgiving, mapValues, project, projectFlattened, slice } from './projections.ts';
 import { type QueryEvaluator, Root } from './run.ts';
 import { isTruthy } from './semantics.ts';
 
@@ -43,10 +43,12 @@ export function compileEvaluator(ast: Node): QueryEvaluator {
         return index(compile(node.left), node.index);
       case 'slice':
         return slice(compile(node.left), node);
-      case 'flatten':
-        return flatten(forgiving(compile(node.left)));
-      case 'projection':
-        return project(compile(node.left), compile(node.right));
+      // The parser puts a flatten only on the left of a projection.
+      case 'projection': {
+        if (node.left.type !== 'flatten') return project(compile(node.left), compile(node.right));
+        const [left, right] = [forgiving(compile(node.left.left)), compile(node.right)];
+        return projectFlattened(left, right === current ? undefined : right);
+      }
       case 'valueProjection':
         return project(mapValues(forgiving(compile(node.left))), compile(node.right));
       case 'filter':

@@ -1,7 +1,7 @@
 import { isObject, type Json } from '../values/json.ts';
 import type { NodeOf } from './ast.ts';
 import { ArgumentError } from './errors.ts';
-import type { QueryEvaluator } from './run.ts';
+import type { QueryEvaluator, QueryState } from './run.ts';
 import { sortedEntries } from '../values/text/go-format.ts';
 import { isTruthy } from './semantics.ts';
 
@@ -20,17 +20,23 @@ export function project(left: QueryEvaluator, right: QueryEvaluator, condition?:
   };
 }
 
-export function flatten(left: QueryEvaluator): QueryEvaluator {
+/** Evaluates `left[].right` in one pass, without the flattened list in between. */
+export function projectFlattened(left: QueryEvaluator, right: QueryEvaluator | undefined): QueryEvaluator {
+  const add = (item: Json, results: Json[], run: QueryState): void => {
+    const result = right ? right(item, run) : item;
+    if (result !== undefined && result !== null) results.push(result);
+  };
   return (value, run) => {
     const items = left(value, run);
     if (!Array.isArray(items)) return null;
+    run.spend(items.length);
     const results: Json[] = [];
     for (const item of items) {
       if (Array.isArray(item)) {
         run.spend(item.length);
-        for (const inner of item) results.push(inner);
+        for (const inner of item) add(inner, results, run);
       } else {
-        results.push(item);
+        add(item, results, run);
       }
     }
     return results;

@@ -30,7 +30,7 @@ export function compileLoop(
   if (!spec.list) location.error('foreach.list is required');
   const query = compileQueryField(spec.list || '@', location.at('list'));
   const preconditions = compilePreconditions(spec, location);
-  const [numberedElement, numberedIndex] = [`element${depth}`, `elementIndex${depth}`];
+  const numbered = { element: `element${depth}`, index: `elementIndex${depth}` };
   const listed = (context: Context): Json => {
     try {
       return query(context)(context, context.scope);
@@ -51,13 +51,7 @@ export function compileLoop(
     },
     enter: (context, item, index) => {
       meter(100);
-      return preconditions.enter(
-        context
-          .with(numberedIndex, index)
-          .with(numberedElement, item)
-          .with('elementIndex', index)
-          .with('element', item),
-      );
+      return preconditions.enter(context.withItem(numbered, item, index));
     },
     check: preconditions.check,
   };

@@ -38,14 +38,19 @@ export function compileConditions(
   const all = (isList ? compileAll(conditions, location) : compileAll(conditions?.all, location.at('all'))) ?? [];
   const hasMessages = [...(any ?? []), ...all].some(({ message }) => message);
   return (context) => {
-    const holding = any?.find((check) => check.holds(context));
-    const failing = all.find((check) => !check.holds(context));
+    const holding = any && firstThatGives(true, any, context);
+    const failing = firstThatGives(false, all, context);
     const noneHeld = any !== undefined && !holding;
     const held = !noneHeld && !failing;
     if (!hasMessages) return held ? HELD : NOT_HELD;
     const deciding = held ? [holding, ...all] : [...(noneHeld ? any : []), failing];
     return { held, messages: deciding.flatMap((check) => check?.message ?? []) };
   };
+}
+
+function firstThatGives(answer: boolean, checks: readonly Check[], context: Context): Check | undefined {
+  for (const check of checks) if (check.holds(context) === answer) return check;
+  return undefined;
 }
 
 /** A message that cannot be filled in is left out: it must not turn a verdict into an error. */

@@ -26,8 +26,46 @@ export abstract class Context extends Root {
     return new Binding(this, name, undefined, load);
   }
 
+  /** Adds `element` and `elementIndex`, and the same under the names for the loop's depth. */
+  withItem(numbered: ItemNames, item: Json, index: number): Context {
+    return new LoopItem(this, numbered, item, index);
+  }
+
   all(): JsonObject {
     return Object.fromEntries(this.names().map((name) => [name, this.get(name) ?? null]));
+  }
+}
+
+export interface ItemNames {
+  readonly element: string;
+  readonly index: string;
+}
+
+class LoopItem extends Context {
+  readonly #outer: Context;
+  readonly #numbered: ItemNames;
+  readonly #item: Json;
+  readonly #index: number;
+
+  constructor(outer: Context, numbered: ItemNames, item: Json, index: number) {
+    super(outer.scope);
+    this.#outer = outer;
+    this.#numbered = numbered;
+    this.#item = item;
+    this.#index = index;
+  }
+
+  get(name: string): Json | undefined {
+    if (name === 'element' || name === this.#numbered.element) return this.#item;
+    return name === 'elementIndex' || name === this.#numbered.index ? this.#index : this.#outer.get(name);
+  }
+
+  given(name: string): Json | undefined {
+    return this.#outer.given(name);
+  }
+
+  names(): string[] {
+    return [...this.#outer.names(), this.#numbered.index, this.#numbered.element, 'elementIndex', 'element'];
   }
 }
 
