@@ -1,10 +1,10 @@
 // The engine alone, in microseconds of CPU for one review: node bench/engine.js [classic] [cel]
 // Its peer is JSON.parse of the same review, which no webhook on this runtime can avoid.
 import { compile, decide, evaluate, noPorts } from '../dist/index.js';
-import { creationOf, median, podSecurityPolicies, workloadPods } from './inputs.js';
+import { creationOf, median, medianRatio, podSecurityPolicies, workloadPods } from './inputs.js';
 
 const LARGE_BYTES = 50_000;
-const ROUNDS = 9;
+const ROUNDS = 41;
 
 function enlarged(pod) {
   const containers = [...pod.spec.containers];
@@ -15,13 +15,10 @@ function enlarged(pod) {
 }
 
 function microsecondsEach(items, repeats, work) {
-  const round = () => {
-    const before = process.cpuUsage();
-    for (let repeat = 0; repeat < repeats; repeat++) for (const item of items) work(item);
-    const { user, system } = process.cpuUsage(before);
-    return (user + system) / (items.length * repeats);
-  };
-  return median(Array.from({ length: ROUNDS }, round));
+  const before = process.cpuUsage();
+  for (let repeat = 0; repeat < repeats; repeat++) for (const item of items) work(item);
+  const { user, system } = process.cpuUsage(before);
+  return (user + system) / (items.length * repeats);
 }
 
 const pods = workloadPods(100);
@@ -32,11 +29,15 @@ for (const language of process.argv.length > 2 ? process.argv.slice(2) : ['class
   for (const [size, objects] of Object.entries(sizes)) {
     const texts = objects.map((pod) => JSON.stringify(creationOf(pod)));
     const admissions = texts.map((text) => JSON.parse(text));
-    const ours = microsecondsEach(admissions, 20, review);
-    const parsing = microsecondsEach(texts, 5, (text) => JSON.parse(text));
+    // The two take turns, so that a slow moment of the machine falls on both.
+    const [ours, parsing] = [[], []];
+    for (let round = 0; round < ROUNDS; round++) {
+      ours.push(microsecondsEach(admissions, 20, review));
+      parsing.push(microsecondsEach(texts, 10, (text) => JSON.parse(text)));
+    }
     const denied = admissions.filter((admission) => !review(admission).allowed).length;
     console.log(
-      `${language.padEnd(8)} ${size.padEnd(9)} ${ours.toFixed(1).padStart(7)} µs   ${(ours / parsing).toFixed(2)}x JSON.parse   denied ${denied} of ${objects.length}`,
+      `${language.padEnd(8)} ${size.padEnd(9)} ${median(ours).toFixed(1).padStart(7)} µs   ${medianRatio(ours, parsing).toFixed(2)}x JSON.parse   denied ${denied} of ${objects.length}`,
     );
   }
 }

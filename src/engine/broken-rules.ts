@@ -52,6 +52,7 @@ function brokenRule(rule: Rule, faults: readonly Diagnostic[], { document }: Pol
     ...rule,
     work: undefined,
     properties: undefined,
+    shortcut: undefined,
     appliesExceptions: false,
     broken,
     targets,

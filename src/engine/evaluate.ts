@@ -14,6 +14,7 @@ import { Pacer } from './pacer.ts';
 import type { Plan, PolicySet, PlanStep } from './policy-set.ts';
 import { RequestScope } from './request-scope.ts';
 import { runStep } from './run-step.ts';
+import { Screen } from './screen.ts';
 
 /** Gives its answer at once, unless a rule has to wait for a port. A fault in a rule is a result, and is not thrown. */
 export function evaluate(set: PolicySet, request: Request, ports: Ports): Awaitable<Evaluation> {
@@ -62,6 +63,7 @@ class Evaluator {
     const { phases, admission, payload } = this.#scope.request;
     const steps = this.#plan.get(phase);
     if (!steps || (phases && !phases.includes(phase))) return undefined;
+    if (phase === 'validate') this.#scope.screen = Screen.of(steps, this.#scope);
     if (phase !== 'mutate' && phase !== 'verifyImages') return this.#runSideBySide(steps);
     if (!payload && !admission.object) return undefined;
     // Patching an object that is on its way out could put back the finalizer that was just taken off.

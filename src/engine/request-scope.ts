@@ -7,6 +7,7 @@ import type { Exception, Policy, Rule, Scope } from '../runtime/rule.ts';
 import type { TraceEvent } from '../runtime/trace.ts';
 import { UNKNOWN_USER, ScopedClient } from '../runtime/scoped-client.ts';
 import type { Json } from '../values/json.ts';
+import type { Screen } from './screen.ts';
 
 // In Node, `performance` is a getter that costs as much as reading the clock does.
 const clock = performance;
@@ -33,6 +34,8 @@ export class RequestScope implements Scope {
   exceptions = NO_EXCEPTIONS;
   trace: TraceEvent[] | undefined;
   memo: unknown;
+  /** This is set for the phase `validate`, when the object no longer changes. */
+  screen: Screen | undefined;
   readonly #state: RequestState;
   #shared: Map<unknown, unknown> | undefined;
   #randomsDrawn = 0;

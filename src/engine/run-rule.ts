@@ -26,7 +26,7 @@ const EXISTING_VIOLATION: Outcome = {
 /** Tries the match, the preconditions, the exceptions and the rule, in that order. Whatever throws is an error. */
 export function runRule({ rule, exceptions }: PlannedRule, scope: RequestScope, followsSlowRule = false): Outcomes {
   try {
-    if (!rule.matches(scope)) return undefined;
+    if (!rule.matchesItsTargets && !rule.matches(scope)) return undefined;
     // Patterns do not meter their work, so the time that many rules take is checked between them.
     if (followsSlowRule) meter(UNITS_BETWEEN_CHECKS);
     const outcomes = rule.precheck?.(scope) ?? applyExceptions(exceptions, scope) ?? rule.run(scope);

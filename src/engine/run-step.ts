@@ -34,6 +34,12 @@ function runRules({ policy, rules }: PlanStep, scope: RequestScope, results: Res
   for (const planned of rules) {
     const { rule } = planned;
     if (only && !only(policy, rule.name)) continue;
+    const pass = planned.exceptions.length === 0 ? scope.screen?.pass(rule, scope) : undefined;
+    if (pass) {
+      results.push(pass);
+      if (policy.stopAtFirst) return;
+      continue;
+    }
     scope.enter(policy, rule);
     scope.lookups.exposure = 'none';
     if (traces) {

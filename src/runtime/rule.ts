@@ -12,6 +12,7 @@ import type { Ports } from './ports.ts';
 import type { Reads } from './reads.ts';
 import type { Phase, PolicyIdentity, Request } from './request.ts';
 import type { ScopedClient } from './scoped-client.ts';
+import type { Shape } from './shape.ts';
 import type { TraceEvent } from './trace.ts';
 import type { Work } from './work.ts';
 
@@ -41,6 +42,14 @@ export interface Actions {
   readonly warn: boolean;
 }
 
+/** Says that a rule which matches, and has no exception, gives `outcome` whenever its subject has `shape`. */
+export interface Shortcut {
+  /** Rules that give the same function here are checked in one walk, so define it once. */
+  readonly subject: (scope: Scope) => Json | undefined;
+  readonly shape: Shape;
+  readonly outcome: Outcome;
+}
+
 /** The one shape that both languages lower to. */
 export interface Rule {
   /** Reports give the rule this name. It is empty for the kinds whose results name no rule. */
@@ -63,10 +72,14 @@ export interface Rule {
   matches(scope: Scope): boolean;
   /** Whether a request that it matches is worth a pending record. The rule itself does not run at admission. */
   isTrigger?(scope: Scope): boolean;
+  /** Whether `matches` holds for every request that `targets` cover. */
+  readonly matchesItsTargets?: boolean;
   /** Runs after `matches`. An outcome from it is the rule's result, and comes before any exception. */
   precheck?(scope: Scope): Outcome | undefined;
   /** `scope.exceptions` holds the partial exceptions that matched. If it returns nothing, there is no result. */
   run(scope: Scope): Outcome | readonly Outcome[] | undefined;
+  /** Lets the engine pass a validate rule without running it. Whoever replaces `run` must drop this. */
+  readonly shortcut?: (() => Shortcut | undefined) | undefined;
   actions(scope: Scope): Actions;
   /** Whether it may pin an image of this request to a digest, so that an answer waits for it even under Audit. */
   pins?(scope: Scope): boolean;

@@ -35,6 +35,16 @@ export function namesOperation(block: Match, location: SourceLocation, operation
   return filtersOf(block, location).some(({ filter }) => filter.resources?.operations?.includes(operation));
 }
 
+/** Whether a rule matches every request that its targets cover, since it asks only about kinds and operations. */
+export function matchesItsTargets({ match, exclude }: { match: Match; exclude?: Match }): boolean {
+  const filters = filtersIn(match);
+  const isByType = ({ resources, ...others }: ResourceFilter): boolean =>
+    Object.keys(others).length === 0 &&
+    !!resources?.kinds?.length &&
+    Object.keys(resources).every((field) => field === 'kinds' || field === 'operations');
+  return !exclude && (!!match.any?.length || filters.length === 1) && filters.every(isByType);
+}
+
 export function compileMatch(spec: { match: Match; exclude?: Match }, location: SourceLocation): Predicate {
   const matches = compileBlock(spec.match, location.at('match'), 'match');
   if (!spec.exclude) return matches;

@@ -2,7 +2,7 @@
 // of a rule, such as `validate`, is compiled by the folder of that name, which `rule-types.ts` lists.
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import { tryRender } from './conditions/conditions.ts';
-import type { Policy, Rule, Scope, Target } from '../../runtime/rule.ts';
+import type { Policy, Rule, Scope, Shortcut, Target } from '../../runtime/rule.ts';
 import { SourceLocation } from '../../runtime/source-location.ts';
 import { compileBuiltIns } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
@@ -19,9 +19,10 @@ import { onCompleteTemplate, withCompleteTemplate } from '../pod-templates.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy, deprecationsIn } from './checks.ts';
 import { compilePreconditions } from './preconditions.ts';
-import { compileMatch, type Predicate, targetsOf, withoutExcluded } from './match.ts';
+import { compileMatch, matchesItsTargets, type Predicate, targetsOf, withoutExcluded } from './match.ts';
 import type { RuleBody } from './rule-type.ts';
 import { RULE_TYPES } from './rule-types.ts';
+import { subjectOf } from './validate/pattern.ts';
 
 export const classicPolicyCompiler: KindCompiler = {
   group: 'kyverno.io',
@@ -90,8 +91,15 @@ function onFirstUse(source: Rule, compiled: () => Rule): Rule {
     matches: (scope) => compiled().matches(scope),
     precheck: (scope) => compiled().precheck?.(withCompleteTemplate(scope)),
     run: onCompleteTemplate((scope) => compiled().run(scope)),
+    shortcut: source.shortcut && (() => onTemplate(compiled().shortcut?.())),
     properties: source.properties && ((scope) => compiled().properties?.(withCompleteTemplate(scope)) ?? {}),
   };
+}
+
+const templateSubject: Shortcut['subject'] = (scope) => subjectOf(withCompleteTemplate(scope));
+
+function onTemplate(shortcut: Shortcut | undefined): Shortcut | undefined {
+  return shortcut && { ...shortcut, subject: templateSubject };
 }
 
 interface CompiledRule {
@@ -159,8 +167,10 @@ function withMatch(
       work: body.work,
       targets: ruleTargets(rule, body.operations),
       matches: isWanted ? (scope) => inMatch(scope) && isWanted(scope) : inMatch,
+      matchesItsTargets: !isWanted && !location.settings.trace && matchesItsTargets(rule),
       precheck,
       run: (scope) => body.run(contextOf(scope)),
+      shortcut: rule.preconditions || properties || location.settings.trace ? undefined : body.shortcut,
       actions: body.actions,
       audits: body.audits,
       pins: body.pins,

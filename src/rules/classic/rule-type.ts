@@ -7,7 +7,7 @@ import type { Context } from './variables/context.ts';
 /** What a type of rule adds to the match, context, preconditions and exceptions that all classic rules share. */
 export interface RuleBody extends Pick<
   Rule,
-  'phase' | 'actions' | 'audits' | 'pins' | 'allowExistingViolations' | 'work'
+  'phase' | 'actions' | 'audits' | 'pins' | 'shortcut' | 'allowExistingViolations' | 'work'
 > {
   /** The rule handles these operations where its match block names none. */
   readonly operations: Rule['targets'][number]['operations'];

@@ -69,9 +69,14 @@ function checkField(field: Field, map: JsonObject): Miss | undefined {
 
 function buildField(key: string, kind: Anchor['kind'] | undefined, matcher: Matcher): Field {
   const isOptional = kind !== undefined && kind !== 'condition';
-  const isSpecial = hasWildcard(key) || key in Object.prototype;
   const field = { key, matcher, isOptional, special: undefined };
-  return isSpecial ? { ...field, special: checkByNames(field, kind === 'condition' || kind === 'global') } : field;
+  return isSpecialKey(key)
+    ? { ...field, special: checkByNames(field, kind === 'condition' || kind === 'global') }
+    : field;
+}
+
+export function isSpecialKey(key: string): boolean {
+  return hasWildcard(key) || key in Object.prototype;
 }
 
 /** A key with wildcards, as for labels, stands for every key that it matches. A condition needs only one to hold. */

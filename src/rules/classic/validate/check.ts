@@ -12,6 +12,6 @@ export interface Wording {
   readonly message: Render<string> | undefined;
 }
 
-export function passed({ ruleName }: Wording): Outcome {
+export function passed(ruleName: string): Outcome {
   return { status: 'pass', message: `validation rule '${ruleName}' passed.` };
 }

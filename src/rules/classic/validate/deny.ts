@@ -10,7 +10,7 @@ export function compileDeny(
   wording: Wording,
 ): ValidateCheck {
   const hold = compileConditions(conditions, location.at('conditions'));
-  const pass = passed(wording);
+  const pass = passed(wording.ruleName);
   return (context) => {
     const { held, messages } = explained('failed to check deny conditions', () => hold(context));
     if (!held) return pass;

@@ -1,13 +1,16 @@
 import { tryRender } from '../conditions/conditions.ts';
 import { hasReadSecret } from '../../../runtime/disclosure.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
+import type { Validate } from '../../../policy/types.ts';
+import type { Scope, Shortcut } from '../../../runtime/rule.ts';
+import { shapeOf } from '../pattern/shape.ts';
 import { buildMatcher } from '../pattern/matcher.ts';
 import type { Miss } from '../pattern/miss.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from '../variables/context.ts';
 import { explained } from '../variables/entries.ts';
 import { notePattern } from '../variables/reads.ts';
-import { compileBuilt } from '../variables/template.ts';
+import { compileBuilt, isLiteral } from '../variables/template.ts';
 import { asText } from '../variables/text.ts';
 import type { Json, JsonObject, JsonPath } from '../../../values/json.ts';
 import { formatJson } from '../../../values/json/text.ts';
@@ -17,9 +20,9 @@ type Match = (context: Context, subject: JsonObject) => Miss | undefined;
 
 export function compilePattern(pattern: Json, location: SourceLocation, wording: Wording): ValidateCheck {
   const match = compileMatch(pattern, location);
-  const pass = passed(wording);
+  const pass = passed(wording.ruleName);
   return (context, element) => {
-    const subject = element ?? subjectOf(context);
+    const subject = element ?? subjectOf(context.scope);
     if (!subject) return undefined;
     const miss = match(context, subject);
     if (!miss) return pass;
@@ -36,10 +39,10 @@ export function compileAnyPattern(patterns: Json, location: SourceLocation, word
   const { ruleName } = wording;
   const alternatives = patterns.map((pattern, index) => ({
     match: compileMatch(pattern, location.at(index)),
-    pass: { status: 'pass', message: `validation rule '${ruleName}' anyPattern[${index}] passed.` } satisfies Outcome,
+    pass: alternativePassed(ruleName, index),
   }));
   return (context, element) => {
-    const subject = element ?? subjectOf(context);
+    const subject = element ?? subjectOf(context.scope);
     if (!subject) return undefined;
     const misses: Miss[] = [];
     for (const { match, pass } of alternatives) {
@@ -61,8 +64,20 @@ export function compileAnyPattern(patterns: Json, location: SourceLocation, word
   };
 }
 
+function alternativePassed(ruleName: string, index: number): Outcome {
+  return { status: 'pass', message: `validation rule '${ruleName}' anyPattern[${index}] passed.` };
+}
+
+/** Of several patterns only the first gives a shortcut, since the message names the first that matches. */
+export function patternShortcut({ pattern, anyPattern }: Validate, ruleName: string): Shortcut | undefined {
+  const first = pattern ?? (Array.isArray(anyPattern) ? anyPattern[0] : undefined);
+  const shape = first !== undefined && isLiteral(first) ? shapeOf(first) : undefined;
+  const outcome = first === pattern ? passed(ruleName) : alternativePassed(ruleName, 0);
+  return shape && { subject: subjectOf, shape, outcome };
+}
+
 // A pattern says what may be stored, so it has nothing to say of a deletion.
-function subjectOf({ scope }: Context): JsonObject | undefined {
+export function subjectOf(scope: Scope): JsonObject | undefined {
   return scope.admission.operation === 'DELETE' ? undefined : scope.resource;
 }
 

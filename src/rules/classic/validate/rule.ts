@@ -11,6 +11,7 @@ import { exceptedControls } from '../exception.ts';
 import type { RuleBody, RuleType } from '../rule-type.ts';
 import { compilePodSecurity } from '../pod-security/compile.ts';
 import { compileCheck } from './foreach.ts';
+import { patternShortcut } from './pattern.ts';
 
 /** Every form of `validate` but `manifests`, which belongs with image verification. */
 export const validateRule: RuleType = (rule, policy, location) => {
@@ -31,6 +32,7 @@ export const validateRule: RuleType = (rule, policy, location) => {
       // A CEL expression has `oldObject` to judge by, and Kyverno excuses nothing for it.
       allowExistingViolations: !validate.cel && (validate.allowExistingViolations ?? true),
       run: compileRun(rule, validate, location),
+      shortcut: (validate.pattern ?? validate.anyPattern) ? () => patternShortcut(validate, rule.name) : undefined,
     },
   ];
 };

@@ -22,7 +22,7 @@ export function parseValue(value: Json, location: SourceLocation): Template {
 }
 
 /** Whether it has nothing that could be a variable, a reference or the escape of one. */
-function isLiteral(value: Json | undefined): boolean {
+export function isLiteral(value: Json | undefined): boolean {
   if (typeof value === 'string') return !value.includes('{{') && !value.includes('$(');
   if (Array.isArray(value)) return value.every(isLiteral);
   if (isObject(value)) for (const key in value) if (!isLiteral(key) || !isLiteral(value[key])) return false;
