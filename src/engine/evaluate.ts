@@ -8,6 +8,7 @@ import { Suspension } from '../runtime/lookups.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
 import { PHASES, type Phase, type Request } from '../runtime/request.ts';
 import type { Rule } from '../runtime/rule.ts';
+import { withPlainMaps } from '../values/json/wide-maps.ts';
 import type { Evaluation, Result, RuleTrace } from './evaluation.ts';
 import { recordMutations } from './mutation-record.ts';
 import { Pacer } from './pacer.ts';
@@ -54,7 +55,8 @@ class Evaluator {
       if (waiting) return waiting.then(() => this.from(at + 1));
     }
     const { subject, request } = this.#scope;
-    const patched = request.recordMutations ? recordMutations(request, subject, this.#results) : subject;
+    const recorded = request.recordMutations ? recordMutations(request, subject, this.#results) : subject;
+    const patched = withPlainMaps(recorded, request.payload?.value ?? request.admission.object);
     const late = this.#late && Promise.all(this.#late).then((all) => all.flatMap(({ results }) => results));
     return { results: this.#results, patched, late, warnings: this.#warnings, traces: this.#traces ?? NO_TRACES };
   }

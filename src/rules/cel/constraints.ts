@@ -115,7 +115,7 @@ function compileRules(rules: readonly ResourceRule[] = [], location: SourceLocat
       apiVersions.flatMap((version) =>
         resources.map((path): Target => {
           const [resource = '', subresource = ''] = path.split('/');
-          return { group, version, kind: '*', resource, subresource, operations, scope };
+          return { group, version, kind: '*', resource, subresource, operations, scope, namespaces: undefined };
         }),
       ),
     );

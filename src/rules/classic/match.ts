@@ -108,17 +108,21 @@ export function targetsOf(block: Match, byDefault: readonly Operation[]): Target
       ];
   return bounds.flatMap(({ kinds, operations, namespaces }) =>
     (kinds?.length ? kinds : ['*']).map(parseKindSelector).flatMap((selector) => {
-      const target: Target = {
-        ...selector,
+      // A spread would give each target a hidden class of its own, which takes more memory than the target.
+      const targetOf = ({ group, version, kind, subresource }: KindSelector): Target => ({
+        group,
+        version,
+        kind,
+        subresource,
         resource: '*',
         operations: operations?.length ? operations : byDefault,
         impliesOperations: !operations?.length,
         namespaces: namespaces?.length ? namespaces : undefined,
-      };
+      });
       const bringsEphemeral = matchWildcard(selector.kind, 'Pod') && matchWildcard(selector.group, '');
       return bringsEphemeral && !selector.subresource
-        ? [target, { ...target, group: '', kind: 'Pod', subresource: 'ephemeralcontainers' }]
-        : [target];
+        ? [targetOf(selector), targetOf({ ...selector, group: '', kind: 'Pod', subresource: 'ephemeralcontainers' })]
+        : [targetOf(selector)];
     }),
   );
 }

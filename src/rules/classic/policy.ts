@@ -53,12 +53,9 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
       // A request's time limit must not interrupt this, or the rule would stay half compiled.
       const compiled = once(() => metered(undefined, () => compileRule(variant, policy, at, isWanted)));
       derived.push(
-        ...bodies.map(({ rule, operations }, body) => ({
-          ...onFirstUse(rule, () => compiled()[body]?.rule as Rule),
-          name: variant.name,
-          autogen,
-          targets: ruleTargets(variant, operations),
-        })),
+        ...bodies.map(({ rule, operations }, body) =>
+          onFirstUse(rule, autogen, ruleTargets(variant, operations), () => compiled()[body]?.rule as Rule),
+        ),
       );
     }
   }
@@ -85,9 +82,12 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
 }
 
 /** Most runs meet few of the Pod controllers, so a rule for them is compiled when a request first comes its way. */
-function onFirstUse(source: Rule, compiled: () => Rule): Rule {
+function onFirstUse(source: Rule, autogen: ClassicRule, targets: Target[], compiled: () => Rule): Rule {
   return {
     ...source,
+    name: autogen.name,
+    autogen,
+    targets,
     matches: (scope) => compiled().matches(scope),
     precheck: (scope) => compiled().precheck?.(withCompleteTemplate(scope)),
     run: onCompleteTemplate((scope) => compiled().run(scope)),
