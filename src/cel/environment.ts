@@ -1,3 +1,4 @@
+import { countingLevels } from '../values/limit-error.ts';
 import type { Activation } from './activation.ts';
 import { check } from './check/checker.ts';
 import { Declarations } from './check/declarations.ts';
@@ -6,6 +7,7 @@ import { CelCompileError } from './errors.ts';
 import type { Library } from './library.ts';
 import { plan } from './plan/planner.ts';
 import type { Expression } from './syntax/ast.ts';
+import { heightOf } from './syntax/nesting.ts';
 import { parse } from './syntax/parser.ts';
 import type { Value } from './values/value.ts';
 
@@ -59,6 +61,6 @@ export class CelEnvironment {
     if (expect && !expect.includes(type.name)) {
       throw new CelCompileError(`must evaluate to ${expect.join(' or ')} but got ${formatType(type)}`, ast);
     }
-    return { source, ast, type, variables, evaluate: plan(ast, checked) };
+    return { source, ast, type, variables, evaluate: countingLevels(heightOf(ast), plan(ast, checked)) };
   }
 }

@@ -5,10 +5,12 @@
 import type { RegistryDefaults } from '../kube/image-info.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
+import { countingLevels } from '../values/limit-error.ts';
 import { fieldChain, type Node } from './ast.ts';
 import { ArgumentError, MissingKeyError } from './errors.ts';
 import { compileEvaluator } from './evaluators.ts';
 import { compileFieldChain } from './fields.ts';
+import { heightOf } from './nesting.ts';
 import { parseJmesPath } from './parser.ts';
 import { type QueryHost, type Root, QueryState } from './run.ts';
 
@@ -27,7 +29,7 @@ const DOCKER_HUB: RegistryDefaults = { defaultRegistry: 'docker.io', spellDefaul
 export function compileJmesPath(text: string, images = DOCKER_HUB): Query {
   const ast = parseJmesPath(text);
   const names = fieldChain(ast);
-  return { ast, run: names ? chainRunner(names) : generalRunner(ast, images) };
+  return { ast, run: names ? chainRunner(names) : countingLevels(heightOf(ast), generalRunner(ast, images)) };
 }
 
 /** Most expressions are only a chain of keys, which allocates nothing. */

@@ -1,10 +1,11 @@
+import { meter } from '../values/meter.ts';
 import type { Comparator, Node, NodeBody } from './ast.ts';
 import { JmesPathSyntaxError } from './errors.ts';
 import { type Token, tokenize } from './lexer.ts';
+import { checkWrapping, EXPRESSION_TOO_DEEP, heightOf, MAX_EXPRESSION_DEPTH } from './nesting.ts';
 
 // The limit is generous, because a nested variable can put a whole object into an expression as a literal.
 const MAX_EXPRESSION_LENGTH = 1024 * 1024;
-const MAX_EXPRESSION_DEPTH = 500;
 
 const POWER = { pipe: 1, or: 2, and: 3, comparison: 5, flatten: 9, star: 20, filter: 21, dot: 40, not: 45 };
 
@@ -26,7 +27,14 @@ export function parseJmesPath(text: string): Node {
     const message = `the expression is longer than the limit of ${MAX_EXPRESSION_LENGTH} characters`;
     throw new JmesPathSyntaxError(message, { start: 0, end: 1 });
   }
-  return new Parser(text).parse();
+  meter(text.length * 4);
+  const root = new Parser(text).parse();
+  // Each level of an expression, or of the value that it builds, takes at least one character.
+  if (text.length > MAX_EXPRESSION_DEPTH) {
+    heightOf(root);
+    checkWrapping(root);
+  }
+  return root;
 }
 
 class Parser {
@@ -38,6 +46,7 @@ class Parser {
   constructor(text: string) {
     this.#text = text;
     this.#tokens = tokenize(text);
+    meter(this.#tokens.length * 10);
   }
 
   parse(): Node {
@@ -198,8 +207,7 @@ class Parser {
 
   #descend(): void {
     if (++this.#depth <= MAX_EXPRESSION_DEPTH) return;
-    const message = `the expression is nested deeper than the limit of ${MAX_EXPRESSION_DEPTH}`;
-    throw new JmesPathSyntaxError(message, this.#peek());
+    throw new JmesPathSyntaxError(EXPRESSION_TOO_DEEP, this.#peek());
   }
 
   #peek(ahead = 0): Token {

@@ -1,5 +1,6 @@
 import { isNumeric, isObject, own, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
 import { editedKeys } from '../values/json/wide-maps.ts';
+import { meter } from '../values/meter.ts';
 import { didYouMean } from '../values/text/nearest.ts';
 import { formatPointer } from '../values/json/pointer.ts';
 import { mayBeNewerField } from './newer-fields.ts';
@@ -84,6 +85,7 @@ class Walk {
 
   visit(schema: Schema, value: Json, known: Json | undefined): void {
     if (value === known || this.faults.length >= MAX_FAULTS) return;
+    meter(4);
     const type = typeOf(value);
     if (!allowsType(schema, type)) return this.#wrongType(schema, value);
     const shape = schema.shapes?.().find((candidate) => candidate.type === type);

@@ -1,4 +1,5 @@
 import { EvaluationError } from '../values/errors.ts';
+import { meter } from '../values/meter.ts';
 import { compileWildcard, hasWildcard } from '../values/text/wildcard.ts';
 
 export type Labels = Readonly<Record<string, string>>;
@@ -29,7 +30,11 @@ export function compileEntry(key: string, value: string): (labels: Labels) => bo
   const matchesValue = compileWildcard(value);
   if (!hasWildcard(key)) return (labels) => Object.hasOwn(labels, key) && matchesValue(String(labels[key]));
   const matchesKey = compileWildcard(key);
-  return (labels) => Object.keys(labels).some((name) => matchesKey(name) && matchesValue(String(labels[name])));
+  return (labels) => {
+    const names = Object.keys(labels);
+    meter(names.length * 2);
+    return names.some((name) => matchesKey(name) && matchesValue(String(labels[name])));
+  };
 }
 
 function compileRequirement({ key, operator, values = [] }: LabelRequirement): (labels: Labels) => boolean {

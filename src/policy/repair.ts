@@ -1,5 +1,6 @@
 import type { Resource } from '../kube/resource.ts';
 import { isObject, type Json, type JsonPath } from '../values/json.ts';
+import { meter } from '../values/meter.ts';
 import { checkDocument } from './check.ts';
 import { isError, type Diagnostic, type Document } from './document.ts';
 
@@ -43,6 +44,7 @@ function remove(value: Json | undefined, [step, ...rest]: JsonPath, leavesEmpty:
   if (step === undefined) return leavesEmpty ? {} : undefined;
   if (!Array.isArray(value) && !isObject(value)) return value;
   const entries = Object.entries(value).flatMap(([key, item]) => {
+    meter(10);
     const kept = key === String(step) ? remove(item, rest, leavesEmpty) : item;
     return kept === undefined ? [] : [[key, kept] as const];
   });

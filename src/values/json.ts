@@ -1,5 +1,7 @@
 // This folder holds plain values and their text forms: JSON, YAML, patches, quantities, durations, versions and
 // wildcards. Each is read as Kubernetes or Go reads it, since policies compare them with what a cluster stores.
+import { meter } from './meter.ts';
+
 /**
  * A JSON value. An integer is a bigint only where a number would lose digits.
  * Values are never changed in place: an edit copies the path to it and shares the rest.
@@ -44,10 +46,12 @@ export function valueAt(root: Json | undefined, path: JsonPath): Json | undefine
 export function deepEqual(left: Json | undefined, right: Json | undefined): boolean {
   if (left === right) return true;
   if (Array.isArray(left)) {
+    meter(1 + (left.length >> 2));
     return Array.isArray(right) && left.length === right.length && left.every((item, at) => deepEqual(item, right[at]));
   }
   if (!isObject(left) || !isObject(right)) return false;
   const keys = Object.keys(left);
+  meter(keys.length);
   return keys.length === Object.keys(right).length && keys.every((key) => deepEqual(left[key], own(right, key)));
 }
 

@@ -9,11 +9,18 @@ export type MeterListener = (units: number) => void;
 
 let check: MeterListener | undefined;
 let credit = UNITS_BETWEEN_CHECKS;
+let spentBeforeCredit = 0;
 
 export function meter(units: number): void {
   if ((credit -= units) > 0) return;
+  spentBeforeCredit = unitsSpent();
   credit = UNITS_BETWEEN_CHECKS;
   check?.(units);
+}
+
+/** All the work that this thread has reported. Only the difference between two readings means anything. */
+export function unitsSpent(): number {
+  return spentBeforeCredit + UNITS_BETWEEN_CHECKS - credit;
 }
 
 /** Runs `work` under a check, or with none, so that nothing interrupts it. */

@@ -1,14 +1,16 @@
 // This folder is the first stage of compiling CEL. It turns text into tokens (lexer.ts), and tokens into a tree
 // (ast.ts). Macros such as `all` and `has` look like calls, and macros.ts gives them nodes of their own.
+import { MAX_VALUE_DEPTH } from '../../values/json/size.ts';
+import { meter } from '../../values/meter.ts';
 import { CelCompileError } from '../errors.ts';
-import { type Call, childrenOf, dottedName, type Expression, type Span, type StructLiteral } from './ast.ts';
+import { type Call, dottedName, type Expression, type Span, type StructLiteral } from './ast.ts';
 import { syntaxError, type Token, tokenize } from './lexer.ts';
 import { numberValue, stringValue } from './literals.ts';
 import { recogniseMacro } from './macros.ts';
+import { checkWrapping, heightOf, MAX_EXPRESSION_DEPTH, tooDeep } from './nesting.ts';
 
-// Both are cel-go's limits.
+/** This is cel-go's limit. */
 const MAX_EXPRESSION_LENGTH = 100_000;
-const MAX_EXPRESSION_DEPTH = 250;
 
 const KEYWORDS = new Map([
   ['true', true],
@@ -36,7 +38,9 @@ export function parse(source: string): Expression {
     throw new CelCompileError(message, { start: 0, end: 1 });
   }
   const root = new Parser(source).whole();
-  checkDepth(root, 0);
+  heightOf(root);
+  // Each level of a value takes at least two characters to build.
+  if (source.length > MAX_VALUE_DEPTH) checkWrapping(root);
   return root;
 }
 
@@ -50,15 +54,6 @@ export function parseIfValid(source: string): Expression | undefined {
   }
 }
 
-function checkDepth(node: Expression, depth: number): void {
-  if (depth > MAX_EXPRESSION_DEPTH) throw tooDeep(node);
-  for (const child of childrenOf(node)) checkDepth(child, depth + 1);
-}
-
-function tooDeep(span: Span): CelCompileError {
-  return new CelCompileError(`the expression is nested deeper than the limit of ${MAX_EXPRESSION_DEPTH} levels`, span);
-}
-
 class Parser {
   readonly #tokens: Token[];
   readonly #end: Token;
@@ -67,6 +62,8 @@ class Parser {
 
   constructor(source: string) {
     this.#tokens = tokenize(source);
+    // This pays for checking and planning too.
+    meter(this.#tokens.length * 50);
     const end = this.#tokens.at(-1)?.end ?? 0;
     this.#end = { kind: 'end', text: '', start: Math.max(end - 1, 0), end };
   }

@@ -1,5 +1,7 @@
-import type { Json } from '../json.ts';
+import { isObject, type Json, own } from '../json.ts';
 import { LimitError } from '../limit-error.ts';
+import { meter } from '../meter.ts';
+import { editedKeys } from './wide-maps.ts';
 
 const MAX_SIZE = 10_000_000;
 const CHARACTERS_PER_UNIT = 8;
@@ -35,6 +37,7 @@ function sizeOf(value: Json | undefined, levelsLeft: number): number {
     lastDepth = known.depth;
     return known.size;
   }
+  meter(4);
   let size = 1;
   let below = 0;
   if (Array.isArray(value)) {
@@ -50,5 +53,58 @@ function sizeOf(value: Json | undefined, levelsLeft: number): number {
   }
   lastDepth = below + 1;
   if (size >= MIN_REMEMBERED_SIZE) measures.set(value, { size, depth: lastDepth });
+  return size;
+}
+
+export function countValues(value: Json | undefined): number {
+  if (typeof value !== 'object' || value === null) return 1;
+  return Object.values(value).reduce<number>((count, item) => count + countValues(item), 1);
+}
+
+export function depthOf(value: Json): number {
+  sizeOf(value, MAX_VALUE_DEPTH);
+  return lastDepth;
+}
+
+/** To copy or write out one value takes about as long as for this many characters of text. */
+const CHARACTERS_PER_VALUE = 32;
+const MAX_GROWTH = 2_000_000;
+const MIN_SHIFTED_ITEMS = 16;
+
+/** Refuses a mutation that adds more than could ever be stored. Its values may share their parts, and so be cheap to make. */
+export function checkGrowth(before: Json | undefined, after: Json): void {
+  if (growthOf(before, after, MAX_GROWTH) <= MAX_GROWTH) return;
+  throw new LimitError(
+    `the mutation adds more than the limit of ${MAX_GROWTH} values, where ${CHARACTERS_PER_VALUE} characters count as one`,
+  );
+}
+
+/** Whether a value holds more than `limit` values. It looks no further than it must. */
+export function isLargerThan(value: unknown, limit: number): boolean {
+  return growthOf(undefined, value as Json, limit) > limit;
+}
+
+/** Counts the values that `after` does not share with `before`. It stops soon after `limit`. */
+export function growthOf(before: Json | undefined, after: Json | undefined, limit: number, depth = 1): number {
+  if (after === before) return 0;
+  if (typeof after === 'string') return 1 + after.length / CHARACTERS_PER_VALUE;
+  if (typeof after !== 'object' || after === null) return 1;
+  if (depth > MAX_VALUE_DEPTH) throw new LimitError(VALUE_TOO_DEEP);
+  meter(4);
+  let size = 1;
+  if (Array.isArray(after)) {
+    const old = Array.isArray(before) ? before : [];
+    // An insertion shifts the items after it. Each of those is free once, since a copy does add to the size.
+    const unused = old.length > MIN_SHIFTED_ITEMS ? new Set(old) : undefined;
+    for (let at = 0; at < after.length && size <= limit; at++) {
+      if (!unused?.delete(after[at] as Json)) size += growthOf(old[at], after[at], limit - size, depth + 1);
+    }
+  } else {
+    const old = isObject(before) ? before : undefined;
+    for (const key of (old && editedKeys(after, old)) ?? Object.keys(after)) {
+      const added = growthOf(old && own(old, key), after[key], limit - size, depth + 1);
+      if (added > 0 && (size += added + key.length / CHARACTERS_PER_VALUE) > limit) break;
+    }
+  }
   return size;
 }

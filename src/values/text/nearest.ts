@@ -1,4 +1,5 @@
 import { distance } from 'fastest-levenshtein';
+import { meter } from '../meter.ts';
 
 /** The candidate that `name` is most likely a misspelling of, if any is near enough. */
 export function nearestName(name: string, candidates: Iterable<string>, mostEdits = 3): string | undefined {
@@ -7,6 +8,7 @@ export function nearestName(name: string, candidates: Iterable<string>, mostEdit
   let nearest: string | undefined;
   for (const candidate of candidates) {
     if (Math.abs(candidate.length - name.length) > least) continue;
+    meter(10 + name.length * Math.ceil(name.length / 32));
     const edits = distance(wanted, candidate.toLowerCase());
     if (edits < least) [least, nearest] = [edits, candidate];
   }

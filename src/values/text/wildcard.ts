@@ -15,6 +15,7 @@ export function compileWildcard(pattern: string): TextMatcher {
   if (!hasWildcard(pattern)) return (text) => text === pattern;
   if (pattern === '*') return () => true;
   if (pattern === '?*') return (text) => text.length > 0;
+  meter(pattern.length);
   if (pattern.includes('?')) {
     const characters = Array.from(pattern);
     return (text) => {
@@ -41,7 +42,10 @@ export function compileWildcard(pattern: string): TextMatcher {
 export function compileWildcards(patterns: readonly string[]): TextMatcher {
   const literals = new Set(patterns.filter((pattern) => !hasWildcard(pattern)));
   const matchers = patterns.filter(hasWildcard).map(compileWildcard);
-  return (text) => literals.has(text) || matchers.some((matches) => matches(text));
+  return (text) => {
+    meter(matchers.length);
+    return literals.has(text) || matchers.some((matches) => matches(text));
+  };
 }
 
 export function matchWildcard(pattern: string, text: string): boolean {

@@ -2,8 +2,8 @@ import { AbsentValueError, MissingKeyError } from '../../../jmespath/compile.ts'
 import type { ContextEntry } from '../../../policy/types.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { Json } from '../../../values/json.ts';
-import { LimitError } from '../../../values/limit-error.ts';
-import { checkSize } from '../../../values/json/size.ts';
+import { countingLevels, LimitError } from '../../../values/limit-error.ts';
+import { checkSize, depthOf } from '../../../values/json/size.ts';
 import { NotGivenError } from '../../../runtime/ports.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from './context.ts';
@@ -44,7 +44,7 @@ function compileEntry(entry: ContextEntry, location: SourceLocation): Render {
   if (RESERVED_NAMES.has(name)) {
     location.at('name').error(`entry name ${name} is invalid as it conflicts with a pre-defined variable ${name}`);
   }
-  const load = compileSource(entry, location);
+  const load = countingLevels(depthOf(entry as Json), compileSource(entry, location));
   const failure = `failed to ${entry.globalReference ? 'marshal APICall data for' : 'load'} context entry ${name}`;
   return (context) => {
     // A given value stands in for a lookup. What the policy computes is what is being tested.

@@ -3,6 +3,8 @@ import type { CompileSettings, SourceLocation } from '../../../runtime/source-lo
 import { noteQuery } from './reads.ts';
 
 const MAX_CACHED_QUERIES = 2000;
+/** A compiled query takes up to a hundred times the memory of its text, and a resource can supply that text. */
+const MAX_CACHED_LENGTH = 500;
 const caches = new WeakMap<CompileSettings, Map<string, Query>>();
 
 /** Compiles an expression that holds the values of nested variables. Requests tend to repeat these. */
@@ -11,6 +13,7 @@ export function cachedQuery(text: string, settings: CompileSettings): Query {
   let query = cache.get(text);
   if (query) return query;
   query = compileJmesPath(text, settings);
+  if (text.length > MAX_CACHED_LENGTH) return query;
   if (cache.size >= MAX_CACHED_QUERIES) cache.clear();
   caches.set(settings, cache.set(text, query));
   return query;

@@ -1,4 +1,5 @@
 import { isNumeric, isObject, type Json, type JsonPath, valueAt } from '../../../values/json.ts';
+import { meter } from '../../../values/meter.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 
@@ -16,6 +17,7 @@ export function resolveReferences(root: Json, location: SourceLocation): Json {
     return value.replaceAll(REFERENCE, (whole, escaped: string | undefined, operator = '', path: string) => {
       if (escaped) return escaped;
       const found = follow(root, place, path) ?? followInDocument(location, place, path);
+      if (typeof found === 'string') meter(found.length);
       if (typeof found === 'string' || isNumeric(found)) return `${operator}${found}`;
       location.at(...place).error(`the reference ${whole} leads to no text or number`, {
         fix: `to keep it as it stands, write \\${whole}`,
@@ -44,6 +46,9 @@ function follow(root: Json, from: JsonPath, path: string): Json | undefined {
   return steps.reduce<Json | undefined>((value, step) => {
     if (Array.isArray(value)) return value[Number(step)];
     if (!isObject(value)) return undefined;
-    return Object.entries(value).find(([key]) => key === step || parseAnchor(key)?.key === step)?.[1];
+    const keys = Object.keys(value);
+    meter(keys.length * 3);
+    const found = keys.find((key) => key === step || parseAnchor(key)?.key === step);
+    return found === undefined ? undefined : value[found];
   }, root);
 }

@@ -6,6 +6,8 @@ import { checkTextLength } from '../../../jmespath/run.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { formatGoJson } from '../../../values/text/go-format.ts';
 import type { Json, JsonPath } from '../../../values/json.ts';
+import { countingLevels, MAX_FREE_LEVELS } from '../../../values/limit-error.ts';
+import { meter } from '../../../values/meter.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
 import { hasReadSecret, isSecret, WITHHELD } from '../../../runtime/disclosure.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
@@ -57,7 +59,10 @@ export function compileMessage(text: string, location: SourceLocation): Render<s
 }
 
 export function asText(value: Json): string {
-  return typeof value === 'string' ? value : formatGoJson(value);
+  if (typeof value === 'string') return value;
+  const text = formatGoJson(value);
+  meter(text.length);
+  return text;
 }
 
 /** A field that holds JMESPath, and may hold variables too. */
@@ -117,7 +122,12 @@ function compileSpelling(pieces: readonly Piece[], location: SourceLocation, pla
     const around = quote;
     return (context) => escapeWithin(around, asText(render(context)));
   });
-  return (context) => parts.map((part) => part(context)).join('');
+  // Braces within braces take the stack as a deep expression does.
+  return countingLevels(MAX_FREE_LEVELS + 1, (context) => {
+    let expression = '';
+    for (const part of parts) checkTextLength((expression += part(context)).length);
+    return expression;
+  });
 }
 
 function escapeWithin(quote: string | undefined, text: string): string {
