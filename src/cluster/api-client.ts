@@ -1,9 +1,10 @@
 import type { Resource } from '../kube/resource.ts';
 import { valueAt, type Json, type JsonObject } from '../values/json.ts';
-import { formatJson, parseJson } from '../values/json/text.ts';
+import { formatJson } from '../values/json/text.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
 import { type Address, type Collection, formatPath, type QueryParameters } from './paths.ts';
+import { parseLongJson } from './slices.ts';
 import type { Exchange, Transport } from './transport.ts';
 
 const MAX_RESPONSE_BYTES = 64 << 20;
@@ -68,9 +69,9 @@ export class ApiClient {
       timeoutMs,
       signal,
     });
-    const text = (await readBounded(response.body, maxBytes)).toString();
+    const bytes = await readBounded(response.body, maxBytes);
     try {
-      return text ? parseJson(text) : null;
+      return bytes.length > 0 ? await parseLongJson(bytes) : null;
     } catch {
       // The parser's own message would quote the body, which may be a Secret.
       throw new Error(`the response from ${path} is not JSON`);
@@ -164,7 +165,7 @@ export class ApiClient {
       if (partial.length > MAX_EVENT_CHARACTERS) {
         throw new Error(`a watch event is past the limit of ${MAX_EVENT_CHARACTERS} characters`);
       }
-      for (const line of lines) if (line) yield parseJson(line) as unknown as WatchEvent;
+      for (const line of lines) if (line) yield (await parseLongJson(line)) as unknown as WatchEvent;
     }
   }
 

@@ -5,13 +5,14 @@ import { LRUCache } from 'lru-cache';
 import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
 import type { HttpCall, HttpReply } from '../runtime/ports.ts';
 import type { Json } from '../values/json.ts';
-import { formatJson, parseJson } from '../values/json/text.ts';
+import { formatJson } from '../values/json/text.ts';
 import { once } from '../values/once.ts';
 import { readBounded } from './bounded-body.ts';
 import { NameResolver } from './outbound-dns.ts';
 import { OutboundGuard, type OutboundRules } from './outbound-guard.ts';
 import { proxyFor } from './outbound-proxy.ts';
 import { trustedAuthorities } from './outbound-roots.ts';
+import { parseLongJson } from './slices.ts';
 
 const MAX_RESPONSE_BYTES = 2 << 20;
 /** The responses that are being read may hold this much together, before those that are not small are cut off. */
@@ -96,7 +97,7 @@ export class OutboundClient {
       headers: { ...(hasBody && { 'content-type': 'application/json' }), ...headers },
       body: hasBody ? formatJson(body) : undefined,
     });
-    return { status: response.status, body: jsonOrText(response.body.toString()) };
+    return { status: response.status, body: await jsonOrText(response.body) };
   }
 
   close(): void {
@@ -202,10 +203,10 @@ function factory(origin: string | URL, options: object): Dispatcher {
   return new Pool(origin, { ...options, connections: MAX_CONNECTIONS_PER_HOST });
 }
 
-function jsonOrText(text: string): Json {
+async function jsonOrText(body: Buffer): Promise<Json> {
   try {
-    return parseJson(text);
+    return await parseLongJson(body);
   } catch {
-    return text;
+    return body.toString();
   }
 }

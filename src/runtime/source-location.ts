@@ -1,6 +1,9 @@
 import type { Discovery } from '../kube/discovery.ts';
 import { REFUSED, type Diagnostic, type Document } from '../policy/document.ts';
-import type { JsonPath } from '../values/json.ts';
+import { type JsonPath, valueAt } from '../values/json.ts';
+import { countValues } from '../values/json/size.ts';
+import { meter } from '../values/meter.ts';
+import { isInParts, part, rethrowStop } from '../values/parts.ts';
 import { ReadCollector } from './reads.ts';
 
 /** Settings that are fixed when a set is compiled. */
@@ -24,6 +27,8 @@ export interface Compilation {
   readonly givenVariables?: readonly string[] | undefined;
 }
 
+const UNITS_PER_VALUE = 60;
+
 type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
 
 /** A place in a document that is being compiled, where faults can be reported. */
@@ -44,6 +49,7 @@ export class SourceLocation {
   }
 
   at(...steps: JsonPath): SourceLocation {
+    meter(this.path.length >> 1);
     // Compiled rules keep many of these paths, and `concat` leaves no spare room in them as a spread does.
     return new SourceLocation(this.compilation, this.path.concat(steps), this.reads);
   }
@@ -53,6 +59,20 @@ export class SourceLocation {
     const location = new SourceLocation(this.compilation, this.path);
     location.reads.add(this.reads);
     return location;
+  }
+
+  /** Compiles what is at this place as one part (see `values/parts.ts`). A finished part reports its faults again. */
+  part<T>(name: string, compile: () => T, stage = 'compile'): T {
+    if (!isInParts()) return compile();
+    const { document, diagnostics } = this.compilation;
+    const before = diagnostics.length;
+    const { compiled, found } = part(document, `${stage} ${this.path.join('/')}`, name, () => {
+      meter(UNITS_PER_VALUE * countValues(valueAt(document.value, this.path)));
+      return { compiled: compile(), found: diagnostics.slice(before) };
+    });
+    diagnostics.length = before;
+    for (const diagnostic of found) diagnostics.push(diagnostic);
+    return compiled;
   }
 
   /** Makes the document invalid, and breaks the rule that this place belongs to. */
@@ -70,7 +90,9 @@ export class SourceLocation {
   }
 
   #report(severity: Diagnostic['severity'], message: string, detail?: Detail): void {
+    rethrowStop();
     const { document, diagnostics } = this.compilation;
+    meter(diagnostics.length * 4);
     // An autogen variant repeats the faults of the rule that it came from.
     const place = this.path.join('/');
     if (diagnostics.some((known) => known.message === message && known.path.join('/') === place)) return;

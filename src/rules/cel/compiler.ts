@@ -1,4 +1,6 @@
 import { type CelEnvironment, formatType, objectType, type Program, type Type } from '../../cel/index.ts';
+import { meter } from '../../values/meter.ts';
+import { part } from '../../values/parts.ts';
 
 export const VARIABLES_TYPE = 'kyverno.variables';
 
@@ -34,9 +36,10 @@ export class Compiler {
   /** Throws a CelCompileError. */
   compile(source: string, expect?: readonly string[]): Program {
     const key = `${expect ?? ''}\n${source.includes('variables') ? this.#signature : ''}\n${source}`;
+    meter(key.length >> 3);
     const known = this.#programs.get(key);
     if (known) return known;
-    const program = this.#environment.compile(source, { expect });
+    const program = part(this.#base, key, 'a CEL expression', () => this.#environment.compile(source, { expect }));
     if (this.#programs.size >= MAX_REMEMBERED) this.#programs.clear();
     if (key.length <= MAX_REMEMBERED_LENGTH) this.#programs.set(key, program);
     return program;

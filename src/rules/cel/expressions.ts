@@ -16,6 +16,7 @@ import { SourceLocation } from '../../runtime/source-location.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { MAX_VALUE_DEPTH } from '../../values/json/size.ts';
+import { meter } from '../../values/meter.ts';
 import { MAX_DEPTH } from '../../values/text-error.ts';
 import { Compiler, VARIABLES_TYPE } from './compiler.ts';
 import { inContext } from './faults.ts';
@@ -116,6 +117,7 @@ export class Expressions {
     location: SourceLocation,
     { expect, offset = 0, optional }: Expectation,
   ): Program | undefined {
+    meter(50 + source.length);
     try {
       const program = this.#compiler.compile(source, expect);
       noteReads(program.ast, location.reads, this.#options.namespaced ?? false);

@@ -3,6 +3,8 @@ import { type Matcher, RE2JS, RE2JSException } from 're2js';
 import { EvaluationError } from '../errors.ts';
 import { LimitError } from '../limit-error.ts';
 import { meter } from '../meter.ts';
+import { part } from '../parts.ts';
+import { estimateRegex } from './regex-cost.ts';
 
 const MAX_REGEX_LENGTH = 16_384;
 // Matching takes time in proportion to the text times the program, and `(a{1000}b{1000}...)` is a large program.
@@ -10,6 +12,7 @@ const MAX_REGEX_INSTRUCTIONS = 20_000;
 /** The characters of a text times the instructions of the program. A search of this size can take seconds. */
 const MAX_SEARCH_STEPS = 500_000_000;
 const MAX_CACHED_REGEXES = 500;
+const MAX_CACHED_INSTRUCTIONS = 200_000;
 const MAX_REPLACED_LENGTH = 16 * 1024 * 1024;
 
 /** A regular expression with Go's syntax and meaning, which a search takes linear time to run. */
@@ -44,6 +47,10 @@ export class Regex {
     return Array.from(this.#matches(text, limit), (match) =>
       Array.from({ length }, (_, group) => match.group(group) ?? undefined),
     );
+  }
+
+  get instructions(): number {
+    return this.#program.programSize();
   }
 
   get groupCount(): number {
@@ -99,7 +106,7 @@ export class Regex {
   }
 
   #pay(text: string): void {
-    const steps = text.length * this.#program.programSize();
+    const steps = text.length * this.instructions;
     if (steps > MAX_SEARCH_STEPS) {
       throw new LimitError(`a search by regular expression takes more than the limit of ${MAX_SEARCH_STEPS} steps`);
     }
@@ -122,12 +129,20 @@ export class Regex {
   }
 }
 
-const cache = new LRUCache<string, Regex>({ max: MAX_CACHED_REGEXES });
+const cache = new LRUCache<string, Regex>({
+  max: MAX_CACHED_REGEXES,
+  maxSize: MAX_CACHED_INSTRUCTIONS,
+  sizeCalculation: (regex) => regex.instructions,
+});
 
 /** Throws an EvaluationError, in Go's words, for a bad pattern. */
 export function compileRegex(pattern: string): Regex {
   let regex = cache.get(pattern);
-  if (!regex) cache.set(pattern, (regex = new Regex(compileProgram(pattern))));
+  if (!regex)
+    cache.set(
+      pattern,
+      (regex = new Regex(part(cache, pattern, 'a regular expression', () => compileProgram(pattern)))),
+    );
   return regex;
 }
 
@@ -135,10 +150,13 @@ function compileProgram(pattern: string): RE2JS {
   if (pattern.length > MAX_REGEX_LENGTH) {
     throw new LimitError(`a regular expression is longer than the limit of ${MAX_REGEX_LENGTH} characters`);
   }
-  meter(pattern.length * 100);
+  const { instructions, units } = estimateRegex(pattern);
+  // The estimate is rough, so only a pattern that is far past the limit is refused unseen.
+  const isHopeless = instructions > 10 * MAX_REGEX_INSTRUCTIONS;
+  if (!isHopeless) meter(units);
   try {
-    const program = RE2JS.compile(pattern);
-    if (program.programSize() <= MAX_REGEX_INSTRUCTIONS) return program;
+    const program = isHopeless ? undefined : RE2JS.compile(pattern);
+    if (program && program.programSize() <= MAX_REGEX_INSTRUCTIONS) return program;
   } catch (error) {
     throw error instanceof RE2JSException ? new EvaluationError(error.message) : error;
   }

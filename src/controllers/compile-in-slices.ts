@@ -1,0 +1,31 @@
+// A server compiles policies on the thread that answers reviews, so it does that a part at a time (values/parts.ts).
+import { inSlices } from '../cluster/slices.ts';
+import { compile, type CompileOptions } from '../engine/compile.ts';
+import type { PolicySet } from '../engine/policy-set.ts';
+import type { Resource } from '../kube/resource.ts';
+import type { Document } from '../policy/document.ts';
+import { isLargerThan } from '../values/json/size.ts';
+import { LimitError } from '../values/limit-error.ts';
+import { inParts } from '../values/parts.ts';
+
+/** A part cannot be interrupted, and one of this size takes about 50 ms. */
+const LIMITS = { part: 500_000, total: 20_000_000 };
+const MAX_SPEC_VALUES = 50_000;
+
+/** It sets no limit, since a policy that is already stored has to be enforced. */
+export async function compileInSlices(documents: readonly Document[], options?: CompileOptions): Promise<PolicySet> {
+  return (await inSlices(inParts(() => compile(documents, options)))).result;
+}
+
+/** Compiles a policy that is being applied. Throws a LimitError for one that would hold up reviews once it is stored. */
+export async function compileWithinLimits(
+  value: Resource,
+  options: CompileOptions,
+): Promise<{ set: PolicySet; units: number }> {
+  if (isLargerThan(value.spec, MAX_SPEC_VALUES)) {
+    throw new LimitError(`the spec holds more than the limit of ${MAX_SPEC_VALUES} values`);
+  }
+  const documents = [{ value }];
+  const { result, units } = await inSlices(inParts(() => compile(documents, options), LIMITS));
+  return { set: result, units };
+}

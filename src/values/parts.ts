@@ -1,0 +1,120 @@
+// Compiling is synchronous, and a large policy takes long. So a compiler marks its parts: each rule, CEL expression and
+// regular expression. A server stops between two parts, lets reviews have a turn, and starts again with the finished
+// parts remembered, as the engine does around a lookup.
+import { LimitError } from './limit-error.ts';
+import { metered, unitsSpent } from './meter.ts';
+
+const SLICE_MILLISECONDS = 10;
+
+/** It is not an Error, so code that catches only its own errors lets it pass. */
+const STOP = Symbol('stop');
+
+export interface PartLimits {
+  /** The units of work for one part, without those of the parts within it. */
+  readonly part: number;
+  readonly total: number;
+}
+
+let current: Attempt | undefined;
+
+/** Gives what `make` does, which must be the same whenever `owner` and `key` are. `name` is for messages. */
+export function part<T>(owner: object, key: string, name: string, make: () => T): T {
+  return current ? current.part(owner, key, name, make) : make();
+}
+
+export function isInParts(): boolean {
+  return current !== undefined;
+}
+
+/** A compiler reports whatever it catches as a fault, and so must call this first. */
+export function rethrowStop(): void {
+  if (current?.stop) throw STOP;
+}
+
+/** Runs `work` as often as it takes, and yields after each slice of time. Throws a LimitError past `limits`. */
+export function* inParts<T>(work: () => T, limits?: PartLimits): Generator<void, { result: T; units: number }> {
+  const memory: Memory = { parts: new Map(), units: 0 };
+  for (;;) {
+    const attempt = (current = new Attempt(memory, limits));
+    try {
+      const result = metered(limits && (() => attempt.checkLimits()), work);
+      if (!attempt.stop) return { result, units: memory.units };
+    } catch (error) {
+      if (!attempt.stop) throw error;
+    } finally {
+      current = undefined;
+    }
+    if (attempt.stop !== 'pause') throw attempt.stop;
+    yield;
+  }
+}
+
+type Finished = { value: unknown } | { error: unknown };
+
+interface Memory {
+  readonly parts: Map<object, Map<string, Finished>>;
+  units: number;
+}
+
+class Attempt {
+  stop: 'pause' | LimitError | undefined;
+  readonly #memory: Memory;
+  readonly #limits: PartLimits | undefined;
+  readonly #started = performance.now();
+  #sliceEnd = Infinity;
+  #hasFinishedOne = false;
+  #running = { name: 'the policy', unitsAtStart: unitsSpent() };
+
+  constructor(memory: Memory, limits: PartLimits | undefined) {
+    this.#memory = memory;
+    this.#limits = limits;
+  }
+
+  part<T>(owner: object, key: string, name: string, make: () => T): T {
+    const { parts } = this.#memory;
+    let finished = parts.get(owner)?.get(key);
+    if (!finished) {
+      if (this.#isSliceOver()) this.stop ??= 'pause';
+      rethrowStop();
+      finished = this.#make(name, make);
+      parts.set(owner, (parts.get(owner) ?? new Map<string, Finished>()).set(key, finished));
+    }
+    if ('error' in finished) throw finished.error;
+    return finished.value as T;
+  }
+
+  checkLimits(): void {
+    const { name, unitsAtStart } = this.#running;
+    const { part: most = Infinity, total = Infinity } = this.#limits ?? {};
+    if (unitsSpent() - unitsAtStart > most) {
+      this.stop ??= new LimitError(`${name} takes more than the limit of ${most} steps to compile`);
+    } else if (this.#memory.units > total) {
+      this.stop ??= new LimitError(`the policy takes more than the limit of ${total} steps to compile`);
+    }
+    rethrowStop();
+  }
+
+  /** An attempt spends at least as long on new parts as it took to get back to them, or few would ever be finished. */
+  #isSliceOver(): boolean {
+    const now = performance.now();
+    if (!this.#hasFinishedOne) this.#sliceEnd = now + Math.max(now - this.#started, SLICE_MILLISECONDS);
+    return now > this.#sliceEnd;
+  }
+
+  #make(name: string, make: () => unknown): Finished {
+    const outer = this.#running;
+    const started = unitsSpent();
+    this.#running = { name, unitsAtStart: started };
+    let finished: Finished;
+    try {
+      finished = { value: make() };
+    } catch (error) {
+      finished = { error };
+    }
+    this.#memory.units += this.stop ? 0 : unitsSpent() - this.#running.unitsAtStart;
+    this.checkLimits();
+    this.#hasFinishedOne = true;
+    this.#running = { name: outer.name, unitsAtStart: outer.unitsAtStart + unitsSpent() - started };
+    return finished;
+  }
+}
