@@ -1,10 +1,17 @@
 import type { Resource } from '../kube/resource.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Exception, Policy } from '../runtime/rule.ts';
-import type { PolicyJob, JobResult, Scheduler } from '../runtime/scheduler.ts';
+import {
+  type Claim,
+  type JobResult,
+  Outgrown,
+  Overloaded,
+  type PolicyJob,
+  type Scheduler,
+} from '../runtime/scheduler.ts';
 import type { CompileSettings } from '../runtime/source-location.ts';
-import { messageOf } from '../values/errors.ts';
-import { LimitError } from '../values/limit-error.ts';
+import { EvaluationError, messageOf } from '../values/errors.ts';
+import { growthOf } from '../values/json/size.ts';
 import { type MeterListener, metered } from '../values/meter.ts';
 import type { Result } from './evaluation.ts';
 import type { PlanStep } from './policy-set.ts';
@@ -19,14 +26,24 @@ const COSTLY_MILLISECONDS = 20;
 const COSTLY_UNITS = 500_000;
 /** The limit for a policy that has been moved. */
 const MAX_MILLISECONDS = 5000;
+/** Past this many new values, to find a request's patch and write it out would take too long. */
+const MAX_GROWTH = 20_000;
+/** A message may list every container, and has to be laid out and sent. */
+const MAX_MESSAGE_CHARACTERS = 16_384;
+/** Once the messages of a request are this long together, each further one is cut shorter still. */
+const MAX_REQUEST_CHARACTERS = 262_144;
+const SHORT_MESSAGE_CHARACTERS = 256;
 
 const clock = performance;
 
-/** Makes a check for work that can be given up and done later. It throws once the work is costly. */
+/**
+ * Makes a check for work that can be given up and done later. It throws once the work is costly. Like the Pacer, it
+ * throws a plain Error, since CEL's `all` and `||` would set an EvaluationError aside and go on.
+ */
 export function stopIfCostly(): MeterListener {
   const started = clock.now();
   return (units) => {
-    if (units >= COSTLY_UNITS || clock.now() - started > COSTLY_MILLISECONDS) throw new LimitError('it is too costly');
+    if (units >= COSTLY_UNITS || clock.now() - started > COSTLY_MILLISECONDS) throw new Error('it is too costly');
   };
 }
 
@@ -42,7 +59,9 @@ export class Pacer {
   #sliceStarted = clock.now();
   #pause: Suspension | undefined;
   /** What came of each policy that was moved: its results, or why there are none. */
-  #moved: Map<PlanStep, JobResult | string> | undefined;
+  #moved: Map<PlanStep, JobResult | Error> | undefined;
+  #room = MAX_GROWTH;
+  #messageCharacters = 0;
 
   constructor(scheduler: Scheduler, scope: RequestScope, settings: CompileSettings) {
     this.#scheduler = scheduler;
@@ -53,16 +72,38 @@ export class Pacer {
 
   /** As `runStep`, which throws a Suspension where the step has to be tried again. */
   run(step: PlanStep, results: Result[]): void {
+    const scope = this.#scope;
+    const before = scope.subject;
+    const first = results.length;
+    this.#attempt(step, results);
+    for (let at = first; at < results.length; at++) {
+      if ((results[at] as Result).outcome.message.length > SHORT_MESSAGE_CHARACTERS) this.#shorten(results, at);
+    }
+    if (scope.subject === before || !scope.request.mayGiveUp) return;
+    if ((this.#room -= growthOf(before, scope.subject, this.#room)) < 0) throw new Outgrown();
+  }
+
+  #shorten(results: Result[], at: number): void {
+    const result = results[at] as Result;
+    const { message } = result.outcome;
+    const most = this.#messageCharacters < MAX_REQUEST_CHARACTERS ? MAX_MESSAGE_CHARACTERS : SHORT_MESSAGE_CHARACTERS;
+    this.#messageCharacters += Math.min(message.length, most);
+    if (message.length <= most) return;
+    results[at] = { ...result, outcome: { ...result.outcome, message: `${message.slice(0, most)}...` } };
+  }
+
+  #attempt(step: PlanStep, results: Result[]): void {
     const started = clock.now();
     if (started - this.#sliceStarted > SLICE_MILLISECONDS) throw (this.#pause ??= this.#nextSlice());
     const moved = this.#moved?.get(step);
-    if (typeof moved === 'object') {
+    if (moved instanceof Overloaded && this.#scope.request.mayGiveUp) throw moved;
+    if (moved && !(moved instanceof Error)) {
       this.#moved?.delete(step);
       return this.#adopt(step, moved, results);
     }
     const canMove = this.#canMove;
     let cpuAtStart: number | undefined;
-    let interruption: Suspension | LimitError | undefined;
+    let interruption: Suspension | Error | undefined;
     const isOver = (units: number): boolean => {
       if (canMove && units >= COSTLY_UNITS) return true;
       if (clock.now() - started < COSTLY_MILLISECONDS) return false;
@@ -71,9 +112,8 @@ export class Pacer {
     };
     const check = (units: number): void => {
       if (!interruption && !isOver(units)) return;
-      const cause = moved ?? `it takes more than the limit of ${MAX_MILLISECONDS / 1000} seconds`;
-      throw (interruption ??=
-        canMove && !moved ? this.#move(step) : new LimitError(`the policy is too costly: ${cause}`));
+      const cause = moved?.message ?? `it takes more than the limit of ${MAX_MILLISECONDS / 1000} seconds`;
+      throw (interruption ??= canMove && !moved ? this.#move(step) : new Error(`the policy is too costly: ${cause}`));
     };
     metered(check, () => runStep(step, this.#scope, results, undefined));
   }
@@ -87,13 +127,20 @@ export class Pacer {
   }
 
   #move(step: PlanStep): Suspension {
-    const note = (outcome: JobResult | string): unknown => (this.#moved ??= new Map()).set(step, outcome);
+    const note = (outcome: JobResult | Error): unknown => (this.#moved ??= new Map()).set(step, outcome);
+    const claim: Claim = { request: this.#scope.lookups, hasWaited: false };
     // The job is made once the interrupted run has put the resource back as it found it.
-    const done = Promise.resolve().then(() => this.#scheduler.runElsewhere?.(this.#jobOf(step), this.#scope.ports));
+    const done = Promise.resolve().then(() =>
+      this.#scheduler.runElsewhere?.(this.#jobOf(step), this.#scope.ports, claim),
+    );
     return new Suspension(
       done.then(
         (result) => note(result as JobResult),
-        (error: unknown) => note(messageOf(error)),
+        (error: unknown) => {
+          // A host's deadline ends the wait with an EvaluationError. If others took the time, the policy is not at fault.
+          const isCrowded = error instanceof Overloaded || (claim.hasWaited && error instanceof EvaluationError);
+          note(new (isCrowded ? Overloaded : Error)(messageOf(error)));
+        },
       ),
     );
   }
@@ -112,10 +159,12 @@ export class Pacer {
       },
       rules: rules.map(({ rule }) => rule.name).filter((name) => request.only?.(policy, name) ?? true),
       now: this.#scope.now(),
+      room: request.mayGiveUp ? this.#room : undefined,
     };
   }
 
   #adopt({ policy }: PlanStep, moved: JobResult, results: Result[]): void {
+    if (moved.hasOutgrown) throw new Outgrown();
     for (const result of moved.results)
       results.push({ ...result, policy, rule: policy.rules[result.rule] as Result['rule'] });
     if (moved.patched) this.#scope.subject = moved.patched;

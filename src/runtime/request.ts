@@ -35,6 +35,11 @@ export interface Request {
    * the evaluation, in its `late` results. `isVisible` says that it could add a warning or an annotation to the answer.
    */
   readonly waitForAudit?: ((isVisible: boolean) => Promise<unknown>) | undefined;
+  /**
+   * With a scheduler, `evaluate` may then give up, by throwing Overloaded or Outgrown. Without this, a policy for which
+   * the host has no room is an error.
+   */
+  readonly mayGiveUp?: boolean;
   /** Narrows the run to some rules. */
   readonly only?: (policy: PolicyIdentity, rule: string) => boolean;
 }

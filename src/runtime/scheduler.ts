@@ -12,6 +12,8 @@ export interface PolicyJob {
   /** The names of the rules to run. */
   readonly rules: readonly string[];
   readonly now: number;
+  /** How many values the policy may add to the object. */
+  readonly room?: number | undefined;
 }
 
 export interface JobResult {
@@ -24,7 +26,23 @@ export interface JobResult {
   }[];
   /** This is undefined if the policy changed nothing. */
   readonly patched: Resource | undefined;
+  /** The policy added more than the job's `room`, and so nothing else is sent back. */
+  readonly hasOutgrown?: boolean;
 }
+
+/** What a job and its scheduler tell each other. */
+export interface Claim {
+  /** This is the same object for all the jobs of one request. */
+  readonly request: object;
+  /** The scheduler sets this once other jobs have held this one up. */
+  hasWaited: boolean;
+}
+
+/** The host has no room for the request now. That is no verdict, and its sender should try again. */
+export class Overloaded extends Error {}
+
+/** Mutations have made the object too large for the thread that serves all requests. The host judges it elsewhere. */
+export class Outgrown extends Error {}
 
 /** What a host that serves many requests on one thread gives the engine, so that no request holds up the others. */
 export interface Scheduler {
@@ -33,5 +51,5 @@ export interface Scheduler {
   /** The milliseconds of CPU that the host has used. Unlike the clock, it stands still while the process is not run. */
   cpuTime(): number;
   /** Runs a costly policy on another thread. Its lookups go to `ports`. Without this, the policy runs here to its limit. */
-  runElsewhere?(job: PolicyJob, ports: object): Promise<JobResult>;
+  runElsewhere?(job: PolicyJob, ports: object, claim: Claim): Promise<JobResult>;
 }

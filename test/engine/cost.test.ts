@@ -1,7 +1,10 @@
 import { describe, expect, test, vi } from 'vitest';
+import { evaluate, noPorts } from '../../src/index.ts';
+import { Outgrown, Overloaded } from '../../src/runtime/scheduler.ts';
+import { EvaluationError } from '../../src/values/errors.ts';
 import { metered } from '../../src/values/meter.ts';
 import * as cel from '../cel-kinds/harness.ts';
-import { outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
+import { admissionOf, compiled, outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
 
 const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 const withContainers = (count) => pod({ containers: times(count, (at) => ({ name: `c${at}`, image: 'app:1' })) });
@@ -26,6 +29,27 @@ test.each([
   expect(checksFor(2000)).toBeLessThan(5 * checksFor(500));
 });
 
+const labelled = pod({}, { labels: Object.fromEntries(times(2000, (at) => [`key-${at}`, 'value'])) });
+const selecting = (at) => ({ resources: { kinds: ['Pod'], selector: { matchLabels: { [`*-no-${at}`]: '*' } } } });
+const comparing = (key, value) => ({
+  validate: { deny: { conditions: times(100, () => ({ key, operator: 'Equals', value })) } },
+});
+
+test.each([
+  ['selectors with wildcards', policy(saying('no', { match: { any: times(100, selecting) } }))],
+  [
+    'comparisons of large values',
+    policy(comparing('{{ request.object.metadata }}', '{{ request.oldObject.metadata }}')),
+  ],
+  ['large values in a text', policy(comparing('a{{ request.object }}', 'a{{ request.object }}'))],
+])('a host can interrupt many %s', (_, documents) => {
+  const set = compiled(documents);
+  const check = vi.fn();
+  const admission = admissionOf(labelled, { operation: 'UPDATE', oldObject: structuredClone(labelled) });
+  metered(check, () => evaluate(set, { admission }, noPorts));
+  expect(check.mock.calls.length).toBeGreaterThan(1);
+});
+
 describe('with a scheduler', () => {
   const search = "{{ regex_match('a[ab]{90}c', request.object.metadata.name) }}";
   const costly = policy({
@@ -33,14 +57,16 @@ describe('with a scheduler', () => {
   });
   const cheap = policy(saying('cheap'), {}, { name: 'cheap' });
   const object = pod({}, { name: 'a'.repeat(20_000) });
-  const judge = (runElsewhere) =>
-    run([costly, cheap], object, { ports: { scheduler: { pause: async () => {}, cpuTime: () => 0, runElsewhere } } });
+  const portsWith = (runElsewhere) => ({ scheduler: { pause: async () => {}, cpuTime: () => 0, runElsewhere } });
+  const judge = (runElsewhere) => run([costly, cheap], object, { ports: portsWith(runElsewhere) });
+  const review = async (documents, runElsewhere, resource = object) =>
+    run(documents, resource, { ports: portsWith(runElsewhere), request: { mayGiveUp: true } });
 
   test('a costly policy is sent elsewhere, and its results keep their place', async () => {
     const outcome = { status: 'pass', message: 'from elsewhere' };
     const runElsewhere = vi.fn(async () => ({ results: [{ rule: 0, outcome, actions: {}, milliseconds: 1 }] }));
     expect(outcomes(await judge(runElsewhere))).toMatchObject([outcome, { message: 'cheap' }]);
-    expect(runElsewhere.mock.calls).toMatchObject([[{ documents: [costly], rules: ['check'] }, {}]]);
+    expect(runElsewhere.mock.calls).toMatchObject([[{ documents: [costly], rules: ['check'] }, {}, {}]]);
   });
 
   test('if that fails, the policy is an error and the others are still judged', async () => {
@@ -52,6 +78,39 @@ describe('with a scheduler', () => {
       },
       { outcome: { message: 'cheap' } },
     ]);
+  });
+
+  test.each([
+    ['Ignore', 'Enforce'],
+    ['Fail', 'Audit'],
+  ])('a review that finds no room gets no verdict, under %s and %s', async (failurePolicy, validationFailureAction) => {
+    const lenient = policy(
+      { validate: { deny: costly.spec.rules[0].validate.deny } },
+      { failurePolicy, validationFailureAction },
+    );
+    await expect(review(lenient, () => Promise.reject(new Overloaded('full')))).rejects.toBeInstanceOf(Overloaded);
+  });
+
+  test('a missed deadline is overload only if the job had to wait for others', async () => {
+    const late = (hasWaited) => async (_job, _ports, claim) => {
+      claim.hasWaited = hasWaited;
+      throw new EvaluationError('too late');
+    };
+    await expect(review(costly, late(true))).rejects.toBeInstanceOf(Overloaded);
+    expect(statuses(await review(costly, late(false)))).toEqual(['error']);
+  });
+
+  test('a review whose mutations make it large is given up, here or on the other thread', async () => {
+    const padding = policy({ mutate: containers({ '(name)': '*', workingDir: 'x'.repeat(10_000) }) });
+    expect(statuses(await review(padding, vi.fn(), withContainers(10)))).toEqual(['pass']);
+    await expect(review(padding, vi.fn(), withContainers(100))).rejects.toBeInstanceOf(Outgrown);
+    await expect(review(costly, async () => ({ results: [], hasOutgrown: true }))).rejects.toBeInstanceOf(Outgrown);
+  });
+
+  test('messages are cut, each and together', async () => {
+    const wordy = policy(times(20, (at) => saying('x'.repeat(20_000), { name: `r${at}` })));
+    const lengths = outcomes(await review(wordy, undefined)).map(({ message }) => message.length - '...'.length);
+    expect(lengths).toEqual([...Array(16).fill(16_384), ...Array(4).fill(256)]);
   });
 
   test('a policy that cannot be moved is stopped at its limit', async () => {

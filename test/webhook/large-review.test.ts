@@ -4,7 +4,7 @@ import { GenerateLabel } from '../../src/rules/classic/generate/labels.ts';
 import { noPorts } from '../../src/runtime/no-ports.ts';
 import { applyPatch } from '../../src/values/json/patch.ts';
 import { compiled } from '../classic/harness.ts';
-import { addLabel, pod, requireLabel, reviewOf } from './fixtures.ts';
+import { addLabel, clusterPolicy, pod, requireLabel, reviewOf } from './fixtures.ts';
 
 const bulk = Object.fromEntries(Array.from({ length: 1000 }, (_, at) => [`bulk-${at}`, 'x']));
 const bodyOf = (...parts) => Buffer.from(JSON.stringify(reviewOf(...parts)));
@@ -34,4 +34,13 @@ test('a verdict holds the finished patch and the results of the chosen rules, an
   expect(verdict.results.map(({ policy, outcome }) => `${policy} ${outcome.status}`)).toEqual(['1 pass', '2 fail']);
   expect(applyPatch(pod(bulk), JSON.parse(atob(verdict.patch.base64)))).toEqual(pod({ ...bulk, seen: 'yes' }));
   expect(JSON.stringify(verdict)).not.toContain('bulk-');
+});
+
+test('a costly policy that makes the object large sends none of it back', async () => {
+  const documents = [clusterPolicy('pad', { mutate: { patchStrategicMerge: { metadata: { labels: bulk } } } })];
+  const request = { admission: reviewOf(pod()).request };
+  const job = { documents, settings: compiled(documents).settings, request, rules: ['rule'] };
+  const within = (room) => runTask({ type: 'policy', job: { ...job, room } }, noPorts);
+  expect((await within(2000)).patched).toEqual(pod(bulk));
+  expect(await within(500)).toEqual({ results: [], hasOutgrown: true });
 });

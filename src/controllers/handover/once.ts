@@ -6,7 +6,10 @@ import { deepEqual, isObject, own, type Json } from '../../values/json.ts';
 import { diff } from '../../values/json/diff.ts';
 import { applyPatch, toPatchOperations } from '../../values/json/patch.ts';
 import { formatJson, parseJson } from '../../values/json/text.ts';
+import { meter, metered, unitsSpent } from '../../values/meter.ts';
 import type { WebhookState } from './kyverno.ts';
+
+const MAX_STEPS = 50_000_000;
 
 type Mutate = (admission: AdmissionRequest) => Promise<AdmissionResponse>;
 
@@ -21,11 +24,11 @@ export async function mutateOnce(
   if (kyverno === 'off' || !object) return response;
   const { patch: _patch, patchType: _type, ...unpatched } = response;
   const patched = patchedBy(response, object);
-  const once = withoutRepeats(object, patched) as Resource;
+  const once = withinLimit(object, patched) as Resource;
   if (deepEqual(once, object) || (kyverno === 'on' && !deepEqual(once, patched))) return unpatched;
 
   // A mutation such as `replicas + 1` leaves no sign of having run, and a second run changes the object again.
-  const twice = withoutRepeats(once, patchedBy(await mutate({ ...admission, object: once }), once));
+  const twice = withinLimit(once, patchedBy(await mutate({ ...admission, object: once }), once));
   if (deepEqual(twice, once))
     return { ...response, patch: Buffer.from(formatJson(diff(object, once))).toString('base64') };
   if (kyverno === 'on') return unpatched;
@@ -36,6 +39,16 @@ export async function mutateOnce(
     allowed: false,
     status: { status: 'Failure', code: 429, reason: 'TooManyRequests', message, details: { retryAfterSeconds: 2 } },
   };
+}
+
+/** Each new item of a list is compared with each old one. */
+function withinLimit(before: Json, after: Json): Json {
+  const started = unitsSpent();
+  const check = (): void => {
+    if (unitsSpent() - started <= MAX_STEPS) return;
+    throw new Error(`to find what Kyverno has already mutated takes more than the limit of ${MAX_STEPS} steps`);
+  };
+  return metered(check, () => withoutRepeats(before, after));
 }
 
 function patchedBy({ patch }: AdmissionResponse, object: Resource): Json {
@@ -64,6 +77,7 @@ function withoutRepeatedItems(before: readonly Json[], after: readonly Json[]): 
   const unseen = [...before];
   const isOld = after.map((item) => {
     const at = unseen.findIndex((old) => deepEqual(old, item));
+    meter(1 + (at < 0 ? unseen.length : at));
     return at >= 0 && unseen.splice(at, 1).length > 0;
   });
   return after.filter((item, at) => isOld[at] || !before.some((old) => holds(old, item)));
@@ -71,6 +85,7 @@ function withoutRepeatedItems(before: readonly Json[], after: readonly Json[]): 
 
 /** The API server fills in defaults after each webhook, so an item that Kyverno added has more fields than the patch. */
 function holds(whole: Json | undefined, part: Json): boolean {
+  meter(1);
   if (isObject(whole) && isObject(part))
     return Object.entries(part).every(([key, value]) => holds(own(whole, key), value));
   if (Array.isArray(whole) && Array.isArray(part)) return part.every((item) => whole.some((each) => holds(each, item)));

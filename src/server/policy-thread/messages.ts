@@ -1,4 +1,5 @@
-import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { WebhookState } from '../../controllers/handover/kyverno.ts';
+import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Phase } from '../../runtime/request.ts';
 import type { PolicyJob, JobResult } from '../../runtime/scheduler.ts';
@@ -29,18 +30,26 @@ export interface Verdict {
 export type Task =
   | { type: 'policy'; job: PolicyJob }
   | { type: 'outline'; body: Uint8Array }
-  | { type: 'review'; job: ReviewJob };
+  | { type: 'review'; job: ReviewJob }
+  | { type: 'mutate-once'; body: Uint8Array; response: AdmissionResponse; kyverno: WebhookState }
+  /** The JSON text lists the policy, and then those that are installed. */
+  | { type: 'lint'; documents: Uint8Array };
 
 /** What each type of task ends with. A review sends its verdict first, and ends with the results that came late. */
 export interface TaskResults {
   policy: JobResult;
   outline: { outline: AdmissionRequest } | { malformed: string };
   review: ReviewResults;
+  'mutate-once': AdmissionResponse;
+  lint: string[];
 }
 
 export type ToThread =
   | { type: 'task'; id: number; task: Task; ports: PortPath[]; isPartial: boolean; kinds: readonly ApiResource[] }
-  | { type: 'answer'; call: number; value?: unknown; error?: { name: string; message: string } };
+  | ({ type: 'answer'; call: number } & Answer);
+
+/** A port's answer. A large one is JSON text. */
+export type Answer = { value?: unknown; json?: Uint8Array; error?: { name: string; message: string } };
 
 export type FromThread =
   | { type: 'call'; id: number; call: number; port: PortPath; args: unknown[] }

@@ -1,26 +1,32 @@
-// The work that the main thread hands over: one costly policy, or the reading or judging of a large review.
+// The work that the main thread hands over: a costly policy, a large review, or the lint of a large policy.
 import { LRUCache } from 'lru-cache';
+import { mutateOnce } from '../../controllers/handover/once.ts';
+import { lintWarnings } from '../../controllers/lint-warnings.ts';
 import { compile } from '../../engine/compile.ts';
 import { decide } from '../../engine/decision.ts';
 import { evaluate } from '../../engine/evaluate.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
-import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
+import type { Document } from '../../policy/document.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
+import type { Outcome } from '../../runtime/outcome.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { Request } from '../../runtime/request.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { PolicyJob, JobResult } from '../../runtime/scheduler.ts';
-import { formatJson } from '../../values/json/text.ts';
-import { type JsonObject, objectAt } from '../../values/json.ts';
+import { growthOf } from '../../values/json/size.ts';
+import { formatJson, parseJson } from '../../values/json/text.ts';
+import { type Json, type JsonObject, objectAt } from '../../values/json.ts';
 import { auditWaits } from '../webhook/deadline.ts';
 import { encodePatch, MalformedReview, parseReview } from '../webhook/review.ts';
+import { reviewBody } from './review-body.ts';
 import type { ReviewJob, ReviewResults, Task, TaskResults, Verdict } from './messages.ts';
 
 const MAX_COMPILED_CHARACTERS = 8_000_000;
-/** A message may list every container, and the main thread has to lay it out. */
-const MAX_MESSAGE_CHARACTERS = 16_384;
+/** This is several times what a cluster can store. */
+const MAX_PATCH_BYTES = 16 * 1024 * 1024;
 const OUTLINED_METADATA = ['name', 'generateName', 'namespace', 'uid', 'resourceVersion', 'deletionTimestamp'];
 
 const sets = new LRUCache<string, PolicySet>({
@@ -35,6 +41,11 @@ export async function runTask(
 ): Promise<TaskResults[Task['type']]> {
   if (task.type === 'policy') return runPolicy(task.job, ports);
   if (task.type === 'review') return runReview(task.job, ports, sendVerdict);
+  if (task.type === 'mutate-once') return runMutateOnce(task, ports as never);
+  if (task.type === 'lint') {
+    const [document, ...installed] = (parseJson(textOf(task.documents)) as Resource[]).map((value) => ({ value }));
+    return lintWarnings(document as Document, ports, installed);
+  }
   try {
     return { outline: outlineOf(parse(task.body)) };
   } catch (error) {
@@ -44,13 +55,27 @@ export async function runTask(
 }
 
 async function runPolicy(job: PolicyJob, ports: Ports): Promise<JobResult> {
-  const { request, rules } = job;
+  const { request, rules, room } = job;
   const only: Request['only'] = (_, rule) => rules.includes(rule);
   const { results, patched } = await evaluate(setOf(job), { ...request, only }, ports);
+  const given = request.payload?.value ?? request.admission.object ?? undefined;
+  // Every rule's output is sent, since the record of mutations compares them.
+  const outputs = [given, ...results.flatMap(({ outcome }) => outcome.patched ?? []), patched];
+  if (room !== undefined && !fitsIn(room, outputs)) return { results: [], patched: undefined, hasOutgrown: true };
   return {
-    results: results.map(({ policy, rule, ...rest }) => ({ ...rest, rule: policy.rules.indexOf(rule) })),
-    patched: patched === (request.payload?.value ?? request.admission.object) ? undefined : patched,
+    results: results.map(({ policy, rule, outcome, ...rest }) => ({
+      ...rest,
+      rule: policy.rules.indexOf(rule),
+      outcome: { ...outcome, violations: undefined },
+    })),
+    patched: patched === given ? undefined : patched,
   };
+}
+
+/** Whether each value adds so little to the one before it that all of them together fit. */
+function fitsIn(room: number, values: readonly (Json | undefined)[]): boolean {
+  let left = room;
+  return values.slice(1).every((value, at) => (left -= growthOf(values[at], value, left)) >= 0);
 }
 
 async function runReview(job: ReviewJob, ports: Ports, send: (verdict: Verdict) => void): Promise<ReviewResults> {
@@ -64,27 +89,30 @@ async function runReview(job: ReviewJob, ports: Ports, send: (verdict: Verdict) 
   const waitForAudit = auditWaits();
   const request: Request = { admission, phases, trigger: 'admission', only, recordMutations, waitForAudit };
   const evaluation = await evaluate(set, request, ports);
-  const withoutResources = ({ policy, rule, outcome, ...rest }: Result): ReviewResults[number] => ({
+  const portable = ({ policy, rule, outcome, ...rest }: Result): ReviewResults[number] => ({
     ...rest,
     policy: placeOf(policy),
     rule: policy.rules.indexOf(rule),
-    outcome: {
-      ...outcome,
-      message: shortened(outcome.message),
-      violations: undefined,
-      patched: outcome.patched && namesOf(outcome.patched),
-    },
+    outcome: withoutResources(outcome),
   });
-  send({
-    results: evaluation.results.map(withoutResources),
-    patch: encodePatch(decide(evaluation, admission).patch),
-    hasLate: evaluation.late !== undefined,
-  });
-  return ((await evaluation.late) ?? []).map(withoutResources);
+  const patch = encodePatch(decide(evaluation, admission).patch);
+  if (patch && (patch.base64.length / 4) * 3 > MAX_PATCH_BYTES) {
+    throw new Error(`the patch is larger than the limit of ${MAX_PATCH_BYTES} bytes`);
+  }
+  send({ results: evaluation.results.map(portable), patch, hasLate: evaluation.late !== undefined });
+  return ((await evaluation.late) ?? []).map(portable);
 }
 
-function shortened(message: string): string {
-  return message.length > MAX_MESSAGE_CHARACTERS ? `${message.slice(0, MAX_MESSAGE_CHARACTERS)}...` : message;
+/** The second run of the mutations is a review like any other, which the main thread knows how to judge. */
+function runMutateOnce(
+  { body, response, kyverno }: Extract<Task, { type: 'mutate-once' }>,
+  { mutate }: { mutate(body: Uint8Array): Promise<AdmissionResponse> },
+): Promise<AdmissionResponse> {
+  return mutateOnce(parse(body), response, kyverno, (again) => mutate(reviewBody(again)));
+}
+
+function withoutResources(outcome: Outcome): Outcome {
+  return { ...outcome, violations: undefined, patched: outcome.patched && namesOf(outcome.patched) };
 }
 
 function setOf({ documents, settings }: Pick<PolicyJob, 'documents' | 'settings'>): PolicySet {
@@ -100,7 +128,11 @@ function setOf({ documents, settings }: Pick<PolicyJob, 'documents' | 'settings'
 }
 
 function parse(body: Uint8Array): AdmissionRequest {
-  return parseReview(Buffer.from(body.buffer, body.byteOffset, body.length).toString());
+  return parseReview(textOf(body));
+}
+
+export function textOf(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
 }
 
 /** Keeps what filters, plans, metrics, Events and reports read, and what tells the server's own writes from others. */
