@@ -5,6 +5,7 @@ import { readBlockStyle } from './yaml/block.ts';
 import { DialectListener, MAY_DIFFER, withKubectlBreaks, type RepeatedKey } from './yaml/dialect.ts';
 import { readingSchema, writingSchema } from './yaml/scalars.ts';
 import { findSlip, type YamlMistake } from './yaml/slips.ts';
+import { meter } from './meter.ts';
 
 /** How many characters aliases may add to one document. An API server takes no larger request. */
 const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
@@ -57,6 +58,7 @@ type OnRepeat = (repeat: RepeatedKey) => void;
 export function parseYamlSpan(text: string, { start, end }: Span, onRepeat?: OnRepeat): Json {
   if (text.charCodeAt(start) === 0xfeff) start++;
   const source = text.slice(start, end);
+  meter(source.length * 5);
   return readBlockStyle(source) ?? parseAnyStyle(source, text, start, onRepeat);
 }
 
@@ -115,6 +117,7 @@ function checkTree(root: Json, source: string, refuseAt: Refuse): void {
   const alias = /(?<=[\s[,])\*[\w-]/;
   let room = 2 * source.length + MAX_ALIAS_GROWTH;
   const visit = (value: Json | undefined, depth: number): void => {
+    meter(5);
     room -= typeof value === 'string' ? value.length + 1 : 1;
     if (room < 0) refuse(`aliases add more than the limit of ${MAX_ALIAS_GROWTH} characters to the document`, alias);
     if (typeof value !== 'object' || value === null) return;
