@@ -144,14 +144,15 @@ export class PolicyStore {
     const key = storeKey(resource);
     const { status, ...rest } = resource;
     const { managedFields: _, resourceVersion, ...metadata } = resource.metadata ?? {};
-    const value = this.#amend(this.#overridden({ ...rest, metadata }));
+    const value = this.#amend(this.#overridden(Object.assign(rest, { metadata })));
     const known = this.stored.get(key);
     const isKnown = known && deepEqual(known.document.value, value);
     const document = isKnown ? known.document : { value };
     // Versions go back when etcd is restored.
     const version = Math.min(Number(resourceVersion) || 0, isKnown ? known.since.version : Infinity);
     const since = { kind: `${type.resource}.${type.group}`, version };
-    const address = { ...type, namespace: metadata.namespace, name: metadata.name ?? '' };
+    // An object that starts with a spread and then gains a field gets a hidden class of its own, of some 250 bytes.
+    const address = { namespace: metadata.namespace, name: metadata.name ?? '', ...type };
     this.stored.set(key, { address, resourceVersion, status: isObject(status) ? status : {}, document, since });
     if (!isKnown) this.#place(value, document);
     return key;

@@ -17,7 +17,7 @@ export type StoredRow = ReportRow & { timestamp?: { seconds: number; nanos: numb
 
 /** Replaces the rows of some units with others. */
 export interface Revision {
-  readonly units: ReadonlySet<string>;
+  readonly units: Pick<ReadonlySet<string>, 'has'>;
   readonly rows: readonly ReportRow[];
 }
 
@@ -73,7 +73,7 @@ function describe(resource: Resource): string {
 export function revise(stored: readonly StoredRow[], { units, rows }: Revision, now: number): StoredRow[] | undefined {
   const known = new Map(stored.map((row) => [rowText(row), row]));
   const timestamp = { seconds: Math.floor(now / 1000), nanos: 0 };
-  const fresh = rows.map((row) => ({ ...row, timestamp }));
+  const fresh = rows.map((row) => ({ timestamp, ...row }));
   const revised = bounded([...stored.filter((row) => !units.has(unitOfRow(row))), ...fresh])
     .map((row) => (known.size > 0 && known.get(rowText(row))) || row)
     .sort(byName);

@@ -3,13 +3,14 @@
 import { Membership } from '../../cluster/membership.ts';
 import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
-import type { Rule } from '../../runtime/rule.ts';
+import type { ApiResource } from '../../kube/discovery.ts';
 import { type Host, backgroundIntervalMs } from '../framework/host.ts';
 import { reportStore } from '../reports/store.ts';
 import { measuredQueue, sessionOf } from '../framework/queues.ts';
+import { Namespaces } from './namespaces.ts';
 import { NativePolicies } from './native-policies.ts';
-import { type ScannedType, ScanPlan } from './plan.ts';
-import { removeStaleRows, reportedUnits } from './stale-rows.ts';
+import { ScanPlan } from './plan.ts';
+import { removeStaleRows } from './stale-rows.ts';
 import { TypeScan } from './type-scan.ts';
 
 // A scan waits for changes to settle, since policies come in bursts and replicas start together.
@@ -19,11 +20,6 @@ const CHANGE_SETTLE_MS = 200;
 const MAX_CHANGE_ATTEMPTS = 5;
 const MAX_RETRY_MS = 300_000;
 const STALE_ROWS = 'stale rows';
-
-/** A plan covers all policies, so where there are thousands it is not made anew for each edit. */
-function planDelayMs(host: Host): number {
-  return Math.floor(host.policies().policies.length / 100) * 20;
-}
 
 export function startScanner(host: Host): void {
   if (reportStore(host).settings.types) new Scanner(host).start();
@@ -38,13 +34,18 @@ class Scanner {
   readonly #plans: WorkQueue;
   readonly #members: Membership;
   readonly #native: NativePolicies;
-  #plan: ScanPlan | undefined;
+  readonly #plan: ScanPlan;
+  /** Where stale rows are to be looked for. */
+  #stale = new Namespaces();
   #lastChange = 0;
-  #reported = new Map<string, Rule[]>();
 
   constructor(host: Host) {
     const { signal, namespace, name, identity, leaseSeconds } = host;
     this.#host = host;
+    const store = reportStore(host);
+    const isScanning = host.flags.backgroundScan !== false;
+    this.#plan = new ScanPlan([], host.cluster.discovery.current, (rule) => store.reports(rule), isScanning);
+    store.coverage = { units: this.#plan.units, watches: (type) => this.#scans.get(type)?.isWatching === true };
     this.#plans = measuredQueue(host, signal, { name: 'scan-plan', work: async () => this.#replan() });
     this.#passes = measuredQueue(host, signal, {
       name: 'scan',
@@ -68,7 +69,7 @@ class Scanner {
       (previous) => {
         this.#lastChange = performance.now();
         for (const scan of this.#scans.values()) scan.requestGainedSince(previous);
-        this.#passes.add(STALE_ROWS, SETTLE_MS);
+        this.#requestStale(undefined);
       },
     );
   }
@@ -76,13 +77,13 @@ class Scanner {
   start(): void {
     const host = this.#host;
     host.onStop(() => this.#members.left);
-    host.onPolicies(() => this.#plans.add('', planDelayMs(host)));
+    host.onPolicies(() => this.#plans.add(''));
     host.cluster.discovery.onChange(() => this.#plans.add(''), host.signal);
     this.#replan();
-    this.#passes.add(STALE_ROWS, SETTLE_MS);
+    this.#requestStale(undefined);
     const scanAll = (): void => {
       for (const scan of this.#scans.values()) scan.requestAll();
-      this.#passes.add(STALE_ROWS);
+      this.#requestStale(undefined);
     };
     every(backgroundIntervalMs(host), host.signal, scanAll);
     host.inCharge.onChange((isInCharge) => isInCharge && scanAll());
@@ -94,12 +95,19 @@ class Scanner {
     await this.#settled();
     if (type !== STALE_ROWS) return this.#scans.get(type)?.run();
     if (!this.#native.synced) throw new Error('native admission policies are not loaded yet');
-    await removeStaleRows(
-      host,
-      sessionOf(host, host.signal),
-      (key) => this.#members.owns(key),
-      () => this.#reported,
-    );
+    const stale = this.#stale;
+    this.#stale = new Namespaces();
+    try {
+      await removeStaleRows(host, sessionOf(host, host.signal), (key) => this.#members.owns(key), this.#plan, stale);
+    } catch (error) {
+      this.#stale.add(stale.names);
+      throw error;
+    }
+  }
+
+  #requestStale(namespaces: Iterable<string> | undefined): void {
+    this.#stale.add(namespaces);
+    this.#passes.add(STALE_ROWS, SETTLE_MS);
   }
 
   async #settled(): Promise<void> {
@@ -111,31 +119,20 @@ class Scanner {
   #replan(): void {
     this.#lastChange = performance.now();
     const host = this.#host;
-    const store = reportStore(host);
-    const sets = [host.policies(), this.#native.set];
-    const reported = reportedUnits(host, sets);
-    const isGone = ([unit, rules]: [string, Rule[]]): boolean => reported.get(unit)?.[0] !== rules[0];
-    if ([...this.#reported].some(isGone)) this.#passes.add(STALE_ROWS, SETTLE_MS);
-    this.#reported = reported;
-
-    const scanned = host.flags.backgroundScan === false ? [] : sets;
-    const plan = new ScanPlan(scanned, host.cluster.discovery.current, (rule) => store.reports(rule));
+    const { rescans, stale } = this.#plan.update([host.policies(), this.#native.set], host.cluster.discovery.current);
+    if (!stale.isEmpty) this.#requestStale(stale.names);
+    const { types } = this.#plan;
     for (const [type, scan] of this.#scans) {
-      if (plan.types.get(type)?.row.version === scan.row.version) continue;
+      if (types.get(type)?.row.version === scan.row.version) continue;
       scan.stop();
       this.#scans.delete(type);
     }
-    for (const [type, rules] of plan.types) {
-      const scan = this.#scans.get(type);
-      if (scan) scan.update(rules, plan.changesSince(this.#plan, type));
-      else this.#scans.set(type, this.#startScan(type, rules));
-    }
-    this.#plan = plan;
-    store.coverage = { units: plan.units, watches: (type) => this.#scans.get(type)?.isWatching === true };
+    for (const [type, rescan] of rescans) this.#scans.get(type)?.request(rescan);
+    for (const [type, { row }] of types) if (!this.#scans.has(type)) this.#scans.set(type, this.#startScan(type, row));
   }
 
-  #startScan(type: string, scanned: ScannedType): TypeScan {
-    return new TypeScan(this.#host, scanned, {
+  #startScan(type: string, row: ApiResource): TypeScan {
+    return new TypeScan(this.#host, this.#plan, row, {
       owns: (key) => this.#members.owns(key),
       due: () => this.#passes.add(type, SETTLE_MS),
       changed: (key) => this.#changes.add(`${type} ${key}`, CHANGE_SETTLE_MS) || this.#rescanAll(type),

@@ -8,12 +8,13 @@ import type { ApiResource } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { referenceTo } from '../events/event.ts';
 import { type Host, oncePerServer } from '../framework/host.ts';
-import { rowsDigest } from '../reports/rows.ts';
+import { rowsDigest, unitOf } from '../reports/rows.ts';
 import { reportStore, SCANNED } from '../reports/store.ts';
 import { digest } from '../framework/digest.ts';
 import { sessionOf } from '../framework/queues.ts';
 import { walk } from '../framework/walk.ts';
-import { type ScannedType, ScanSelection } from './plan.ts';
+import { Namespaces } from './namespaces.ts';
+import type { Rescan, ScanPlan, ScanSelection } from './plan.ts';
 
 export interface TypeScanEvents {
   owns(key: string): boolean;
@@ -23,26 +24,35 @@ export interface TypeScanEvents {
   changed(key: string): void;
 }
 
+/** The next run covers everything, or some rules somewhere, or the resources that this replica has gained from another. */
+interface Due extends Rescan {
+  all: boolean;
+  readonly shares: Share[];
+}
+
 /** Scans one type. It remembers a short digest of each resource, and never a body. */
 export class TypeScan {
-  #scanned: ScannedType;
+  readonly row: ApiResource;
+  readonly #plan: ScanPlan;
+  readonly #all: ScanSelection;
   readonly #host: Host;
   readonly #events: TypeScanEvents;
   readonly #life: AbortController;
   readonly #session: Session;
   readonly #digests: Cache<string>;
-  // The next run covers everything, or some rules, or the resources that this replica has gained from another.
-  #due = { all: true, units: new Set<string>(), shares: [] as Share[] };
+  #due: Due = { ...nothingDue(), all: true };
 
-  constructor(host: Host, scanned: ScannedType, events: TypeScanEvents) {
+  constructor(host: Host, plan: ScanPlan, row: ApiResource, events: TypeScanEvents) {
     this.#host = host;
-    this.#scanned = scanned;
+    this.#plan = plan;
+    this.#all = plan.select(row);
+    this.row = row;
     this.#events = events;
     this.#life = childController(host.signal);
     this.#session = sessionOf(host, this.#life.signal);
     this.#digests = new Cache(
       this.#session,
-      { ...scanned.row, metadataOnly: true },
+      { ...row, metadataOnly: true },
       {
         project: digestOf,
         onChange: (key, latest, previous) => {
@@ -54,24 +64,14 @@ export class TypeScan {
     void this.#digests.ready.then(events.due);
   }
 
-  get row(): ApiResource {
-    return this.#scanned.row;
-  }
-
   get isWatching(): boolean {
     return this.#digests.synced;
   }
 
-  update(scanned: ScannedType, changedUnits: ReadonlySet<string>): void {
-    if (
-      changedUnits.size === 0 &&
-      scanned.rules.length === this.#scanned.rules.length &&
-      scanned.rules.every(({ set }, at) => set === this.#scanned.rules[at]?.set)
-    )
-      return;
-    this.#scanned = scanned;
-    for (const unit of changedUnits) this.#due.units.add(unit);
-    if (changedUnits.size > 0) this.#events.due();
+  request({ units, namespaces }: Rescan): void {
+    for (const unit of units) this.#due.units.add(unit);
+    this.#due.namespaces.add(namespaces.names);
+    this.#events.due();
   }
 
   requestAll(): void {
@@ -89,22 +89,22 @@ export class TypeScan {
   }
 
   async run(): Promise<void> {
-    const { all, units, shares } = this.#due;
-    if (!this.isWatching || (!all && units.size === 0 && shares.length === 0)) return;
-    this.#due = { all: false, units: new Set(), shares: [] };
+    const { all, units, namespaces, shares } = this.#due;
+    if (!this.isWatching || (!all && namespaces.isEmpty && shares.length === 0)) return;
+    this.#due = nothingDue();
+    const some = this.#plan.select(this.row, units);
     const finish = metricsOf(this.#host).seconds.startTimer({ resource: typeKey(this.row) });
     try {
-      const reports = await this.#reportDigests();
-      let some = { of: this.#scanned, selection: this.#select(units) };
-      await walk(this.#session, this.row, async (resource) => {
-        const key = keyOf(resource);
-        if (!this.#events.owns(key)) return;
-        if (some.of !== this.#scanned) some = { of: this.#scanned, selection: this.#select(units) };
-        const isWhole = all || shares.some((owned) => !owned(key));
-        const selection = isWhole ? this.#scanned.all : some.selection;
-        if (selection.units.size > 0)
-          await this.#scan(resource, selection, reports.get(resource.metadata?.uid ?? '') ?? null);
-      });
+      for (const namespace of all || shares.length > 0 ? [undefined] : namespaces.lists) {
+        const reports = await this.#reportDigests(namespace);
+        await walk(this.#session, { ...this.row, namespace }, async (resource) => {
+          const key = keyOf(resource);
+          if (!this.#events.owns(key)) return;
+          const reported = reports.get(resource.metadata?.uid ?? '') ?? null;
+          if (all || shares.some((owned) => !owned(key))) await this.#scan(resource, this.#all, reported);
+          else if (namespaces.has(resource.metadata?.namespace)) await this.#scan(resource, some, reported);
+        });
+      }
     } catch (error) {
       this.#due.all = true;
       if (!this.#life.signal.aborted) throw error;
@@ -115,18 +115,14 @@ export class TypeScan {
   async rescan(key: string): Promise<void> {
     const [name = '', namespace] = key.split('/').reverse();
     const resource = await this.#session.api.get({ ...this.row, namespace, name });
-    if (resource) await this.#scan(resource, this.#scanned.all, undefined);
-  }
-
-  #select(units: ReadonlySet<string>): ScanSelection {
-    return new ScanSelection(this.#scanned.rules.filter(({ unit }) => units.has(unit)));
+    if (resource) await this.#scan(resource, this.#all, undefined);
   }
 
   /** `reported` is the digest on the resource's report, null if it has none, and undefined if that is not known. */
   async #scan(resource: Resource, selection: ScanSelection, reported: string | null | undefined): Promise<void> {
     const host = this.#host;
     const store = reportStore(host);
-    const scanned = this.#scanned;
+    const { sets } = this.#plan;
     const { namespace = '', name = '', deletionTimestamp } = resource.metadata ?? {};
     if (deletionTimestamp) return;
     const isFiltered = host.flags.scanHonorsFilters && host.settings().filtersResource(this.row, '', namespace, name);
@@ -134,22 +130,24 @@ export class TypeScan {
     const results = isFiltered ? [] : await selection.evaluate(admission, host.ports);
     metricsOf(host).resources.inc({ resource: typeKey(this.row) });
     const rows = store.rowsOf(results);
-    const isCurrent =
-      reported === null ? rows.length === 0 : selection === scanned.all && reported === rowsDigest(rows);
+    const isCurrent = reported === null ? rows.length === 0 : selection === this.#all && reported === rowsDigest(rows);
     host.recordScan(admission, { results, patched: resource, traces: [] }, !isCurrent);
     if (!isCurrent) {
-      await store.write(referenceTo(resource), { units: selection.units, rows }, reported === null ? null : undefined);
+      // A rule may have left the plan since it was judged.
+      const judged = new Set(results.map(unitOf));
+      const has = (unit: string): boolean => judged.has(unit) || selection.has(unit);
+      await store.write(referenceTo(resource), { units: { has }, rows }, reported === null ? null : undefined);
     }
     // This write may have landed on top of one about a newer resource or a newer policy.
     const latest = this.#digests.get(keyOf(resource));
-    const isOvertaken = (latest && latest !== digestOf(resource)) || (!isCurrent && scanned !== this.#scanned);
+    const isOvertaken = (latest && latest !== digestOf(resource)) || (!isCurrent && sets !== this.#plan.sets);
     if (isOvertaken) this.#events.changed(keyOf(resource));
   }
 
-  async #reportDigests(): Promise<Map<string, string>> {
+  async #reportDigests(namespace: string | undefined): Promise<Map<string, string>> {
     const digests = new Map<string, string>();
     if (this.#digests.size === 0) return digests;
-    const collection = { ...reportStore(this.#host).collection(this.row.namespaced), metadataOnly: true };
+    const collection = { ...reportStore(this.#host).collection(this.row.namespaced), namespace, metadataOnly: true };
     for await (const { items } of this.#session.api.pages(collection, this.#life.signal)) {
       for (const { metadata } of items) {
         if (metadata?.ownerReferences?.[0]?.kind !== this.row.kind) continue;
@@ -158,6 +156,10 @@ export class TypeScan {
     }
     return digests;
   }
+}
+
+function nothingDue(): Due {
+  return { all: false, units: new Set(), namespaces: new Namespaces(), shares: [] };
 }
 
 // A change of status alone leaves the generation as it is, and waits for the next interval.

@@ -117,8 +117,25 @@ test('a report follows its resource, an exception and a deleted policy', async (
   await eventually(async () => expect(await resultsFor('pod-2')).toEqual(['pinned pass', 'team skip']));
   await cluster.delete(cel);
   await eventually(async () => expect(await resultsFor('pod-2')).toEqual(['team skip']));
+});
+
+test("a tenant's policy has only its own namespace scanned, and takes its rows with it", async () => {
+  const idle = async () => (await metric([thyra], 'thyra_queue_depth{queue="scan')) === 0;
+  await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'tenant' } });
+  const own = await cluster.create(core('Pod', 'tenant', 'own', { spec: pod('own', 'app:1').spec }));
+  await eventually(async () => expect(await resultsFor('own')).toEqual(['team fail']));
+  await eventually(idle);
+  const before = await metric([thyra], SCANNED);
+  const policy = { ...classic, kind: 'Policy', metadata: { name: 'team', namespace: 'tenant' } };
+  await enforce(cluster, policy);
+  await eventually(async () => expect(await resultsFor('own')).toEqual(['team fail', 'tenant/team fail']));
+  await eventually(idle);
+  expect((await metric([thyra], SCANNED)) - before).toBeLessThan(PODS);
+  await cluster.delete(policy);
+  await eventually(async () => expect(await resultsFor('own')).toEqual(['team fail']));
   await cluster.delete(classic);
   await eventually(async () => expect(await reportsOf(cluster)).toEqual([]));
+  await cluster.delete(own);
 });
 
 test('a rule that is not scanned is reported from admission, but not for a dry run or a failed request', async () => {
