@@ -2,14 +2,14 @@
 //
 //   node bench/scan.js [--pods 20000] [--replicas 1] [--cel]
 //
-// A second scan, by a new process, shows what is written when nothing has changed.
-import { randomUUID } from 'node:crypto';
+// A scan is timed from the start of the server's process. A second scan, by a new process, shows what is written when
+// nothing has changed.
 import { program } from 'commander';
 import { inParallel, metric, startCluster } from '../test/cluster/background/fixtures.js';
 import { eventually } from '../test/cluster/eventually.js';
-import { exchange } from '../test/cluster/http.js';
 import { ensurePrograms } from '../test/cluster/programs.js';
 import { startThyra } from '../test/cluster/thyra.js';
+import { countDirectly, namespaceNamed, removeDirectly, storeDirectly } from './etcd.js';
 import { podSecurityPolicies, workloadPods } from './inputs.js';
 import { mebibytes } from './servers.js';
 
@@ -20,41 +20,15 @@ const { pods, replicas, cel } = program
   .parse()
   .opts();
 
-const REPORTS = '/apis/wgpolicyk8s.io/v1alpha2';
+const REPORT = { apiVersion: 'wgpolicyk8s.io/v1alpha2', kind: 'PolicyReport' };
+const REPORTS = `/apis/${REPORT.apiVersion}`;
 const PATIENCE = { timeout: 1_800_000 };
-const [PAGE_SIZE, WRITES_AT_ONCE, ETCD_BATCH] = [500, 16, 100];
+const [PAGE_SIZE, WRITES_AT_ONCE] = [500, 16];
 
-const encode = (text) => Buffer.from(text).toString('base64');
-
-async function callEtcd(cluster, method, body) {
-  const { status, text } = await exchange(`${cluster.etcdUrl}/v3/kv/${method}`, {
-    method: 'POST',
-    body: JSON.stringify(body),
-  });
-  if (status !== 200) throw new Error(`etcd refused ${method}: ${text}`);
-}
-
-/** The Pods go straight into etcd. Creating them through the API server would add a minute and show nothing. */
 async function storePods(cluster) {
   const all = workloadPods(pods);
-  for (const name of new Set(all.map(({ metadata }) => metadata.namespace))) {
-    await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-  }
-  const put = ({ metadata, ...rest }) => {
-    const pod = { ...rest, metadata: { ...metadata, uid: randomUUID(), creationTimestamp: '2026-01-01T00:00:00Z' } };
-    const key = `/registry/pods/${metadata.namespace}/${metadata.name}`;
-    return { request_put: { key: encode(key), value: encode(JSON.stringify(pod)) } };
-  };
-  while (all.length > 0) await callEtcd(cluster, 'txn', { success: all.splice(0, ETCD_BATCH).map(put) });
-  await untilCached(cluster, '/api/v1/pods', pods);
-}
-
-/** Waits until the API server's cache has caught up with etcd, so that its work is not timed as a client's. */
-function untilCached(cluster, path, count) {
-  const accept = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
-  const cached = async () =>
-    (await cluster.request('GET', `${path}?resourceVersion=0`, undefined, { accept })).items ?? [];
-  return eventually(async () => (await cached()).length === count, PATIENCE);
+  await storeDirectly(cluster, [...new Set(all.map(({ metadata }) => metadata.namespace))].map(namespaceNamed));
+  await storeDirectly(cluster, all);
 }
 
 async function* pagesOf(cluster, path) {
@@ -68,15 +42,19 @@ async function* pagesOf(cluster, path) {
 
 /** Starts servers, which scan everything once, and stops them. */
 async function scan(cluster) {
+  const started = performance.now();
   const thyra = await startThyra(cluster, { replicas, flags: ['--shutdown-delay=0s'] });
   const read = (name) => metric(thyra.replicas, name);
   try {
     const isOver = async () =>
       (await read('thyra_scan_duration_seconds_count{resource="pods"}')) >= replicas &&
       (await read('thyra_queue_depth{queue="scan')) === 0;
+    // Each scrape takes the server's time, so there is none until the reports are there.
+    await eventually(async () => (await countDirectly(cluster, REPORT)) >= pods, PATIENCE);
     await eventually(isOver, PATIENCE);
     return {
-      seconds: (await read('thyra_scan_duration_seconds_sum{resource="pods"}')) / replicas,
+      seconds: (performance.now() - started) / 1000,
+      'of them the pass': (await read('thyra_scan_duration_seconds_sum{resource="pods"}')) / replicas,
       'peak MiB': Math.max(...thyra.replicas.map((replica) => mebibytes(replica.pid(), 'VmHWM'))),
       evaluated: await read('thyra_scan_resources_total{resource="pods"}'),
       writes: await read('thyra_report_writes_total'),
@@ -96,9 +74,7 @@ async function takeReports(cluster) {
     }
   }
   if (reports.size !== pods) throw new Error(`the scan left ${reports.size} reports for ${pods} Pods`);
-  const prefix = '/registry/wgpolicyk8s.io/policyreports';
-  await callEtcd(cluster, 'deleterange', { key: encode(`${prefix}/`), range_end: encode(`${prefix}0`) });
-  await untilCached(cluster, `${REPORTS}/policyreports`, 0);
+  await removeDirectly(cluster, REPORT);
   return reports;
 }
 
@@ -124,7 +100,7 @@ try {
   const rows = { 'first scan': await scan(cluster), 'second scan': await scan(cluster) };
   rows['bare client'] = await bareClient(cluster, await takeReports(cluster));
   const speed = rows['bare client'].seconds / rows['first scan'].seconds;
-  for (const row of Object.values(rows)) row.seconds = Number(row.seconds.toFixed(1));
+  for (const row of Object.values(rows)) for (const key in row) row[key] = Number(row[key].toFixed(1));
   console.table(rows);
   console.log(`The first scan of ${pods} Pods ran at ${speed.toFixed(2)}x the speed of the bare client.`);
 } finally {

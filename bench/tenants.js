@@ -1,122 +1,101 @@
-// A server whose cluster has many tenants, each with a namespace, a policy and an exception, beside one with a single
-// tenant. Both also hold the Pod Security policies. Each has a real API server of its own, and rounds are interleaved.
+// A server whose cluster has many tenants, each with a namespace, a policy and an exception, beside one with none. Both
+// also hold the Pod Security policies, and get the same requests. Each has a real API server, and rounds are interleaved.
 //
-//   node bench/tenants.js [--tenants 10000] [--cel] [--rounds 5] [--seconds 4]
+//   node bench/tenants.js [--tenants 10000] [--cel] [--rounds 7] [--seconds 4]
 //
 // It exits 1 if a verdict is wrong, and prints each figure beside its target.
-import { parseArgs } from 'node:util';
+import { Agent } from 'node:https';
+import { program } from 'commander';
+import { inParallel } from '../test/cluster/background/fixtures.js';
 import { startControlPlane } from '../test/cluster/control-plane.js';
 import { eventually } from '../test/cluster/eventually.js';
 import { ensurePrograms } from '../test/cluster/programs.js';
 import { enforce, installCrds, startThyra } from '../test/cluster/thyra.js';
-import { median, podSecurityPolicies, workloadPods } from './inputs.js';
-import { mebibytes, saturate } from './servers.js';
+import { namespaceNamed, storeDirectly } from './etcd.js';
+import { creationOf, median, medianRatio, podSecurityPolicies, workloadPods } from './inputs.js';
+import { DENIAL, exceptionFor, namePolicy, tenantPod } from './inputs/tenants.js';
+import { mebibytes, post, saturate } from './servers.js';
 
-const number = (fallback) => ({ type: 'string', default: String(fallback) });
-const options = { tenants: number(10_000), rounds: number(5), seconds: number(4), cel: { type: 'boolean' } };
-const { cel, ...given } = parseArgs({ options }).values;
-const [tenants, rounds, seconds] = [given.tenants, given.rounds, given.seconds].map(Number);
+const { tenants, cel, rounds, seconds } = program
+  .option('--tenants <count>', 'namespaces', Number, 10_000)
+  .option('--cel', 'use the CEL kinds')
+  .option('--rounds <count>', 'rounds of load', Number, 7)
+  .option('--seconds <count>', 'the length of a round', Number, 4)
+  .parse()
+  .opts();
+
 const EDITS = 21;
 const LONG = { timeout: 1_200_000 };
 
-const pods = { kinds: ['Pod'] };
-const podRule = { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] };
+// The server writes statuses in the order of the namespaces' names.
+const teams = Array.from({ length: tenants }, (_, at) => `team-${at}`).sort();
+const policyOf = (namespace, forbidden) => namePolicy({ cel, name: 'tenant', namespace, forbidden });
+const sample = workloadPods(300);
+// Every tenant sends requests, so every tenant's plan is built and held.
+const workload = teams.map((namespace, at) => {
+  const pod = sample[at % sample.length];
+  return { ...pod, metadata: { ...pod.metadata, namespace } };
+});
 
-/** A tenant's policy forbids one name for Pods, and its exception spares a Pod with the label `spared`. */
-function policyOf(namespace, forbidden = 'forbidden') {
-  const metadata = { name: 'tenant', namespace };
-  const message = 'the tenant forbids this name';
-  if (cel) {
-    const validations = [{ expression: `object.metadata.name != '${forbidden}'`, message }];
-    const spec = { validationActions: ['Deny'], matchConstraints: { resourceRules: [podRule] }, validations };
-    return { apiVersion: 'policies.kyverno.io/v1', kind: 'NamespacedValidatingPolicy', metadata, spec };
-  }
-  const validate = { failureAction: 'Enforce', message, pattern: { metadata: { name: `!${forbidden}` } } };
-  const spec = { rules: [{ name: 'name', match: { any: [{ resources: pods }] }, validate }] };
-  return { apiVersion: 'kyverno.io/v1', kind: 'Policy', metadata, spec };
-}
-
-function exceptionOf(namespace) {
-  const metadata = { name: namespace, namespace: 'thyra' };
-  if (cel) {
-    const expression = `object.metadata.namespace == '${namespace}' && 'spared' in object.metadata.?labels.orValue({})`;
-    const policyRefs = [{ kind: 'NamespacedValidatingPolicy', name: 'tenant' }];
-    const spec = { policyRefs, matchConditions: [{ name: 'spared', expression }] };
-    return { apiVersion: 'policies.kyverno.io/v1', kind: 'PolicyException', metadata, spec };
-  }
-  const resources = { ...pods, namespaces: [namespace], selector: { matchLabels: { spared: '*' } } };
-  const spec = {
-    exceptions: [{ policyName: `${namespace}/tenant`, ruleNames: ['name'] }],
-    match: { any: [{ resources }] },
-  };
-  return { apiVersion: 'kyverno.io/v2', kind: 'PolicyException', metadata, spec };
-}
-
-/** This passes Pod Security, so that only a tenant's policy denies. */
-const securityContext = {
-  runAsNonRoot: true,
-  allowPrivilegeEscalation: false,
-  capabilities: { drop: ['ALL'] },
-  seccompProfile: { type: 'RuntimeDefault' },
-};
-
-async function isForbidden(cluster, namespace, name, labels = {}) {
-  const pod = { metadata: { name, labels }, spec: { containers: [{ name: 'app', image: 'app:1', securityContext }] } };
-  const { body } = await cluster.send('POST', `/api/v1/namespaces/${namespace}/pods?dryRun=All`, pod);
-  return body.message?.includes('the tenant forbids') ?? false;
-}
-
-const shared = podSecurityPolicies();
 const stoppers = [];
+const begun = performance.now();
+const note = (text) => console.error(`${((performance.now() - begun) / 1000).toFixed(0).padStart(4)} s: ${text}`);
 
-async function startSide(count) {
+async function isForbidden(cluster, namespace, name, labels) {
+  const path = `/api/v1/namespaces/${namespace}/pods?dryRun=All`;
+  const { body } = await cluster.send('POST', path, tenantPod(namespace, name, labels));
+  if (body.kind !== 'Pod' && !body.message?.includes(DENIAL)) throw new Error(body.message);
+  return body.kind !== 'Pod';
+}
+
+async function startSide(namespaces) {
   const cluster = await startControlPlane();
   stoppers.push(cluster.stop);
   await installCrds(cluster);
-  await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'thyra' } });
-  let next = 0;
-  const fill = async () => {
-    while (next < count) {
-      const name = `team-${next++}`;
-      await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-      await Promise.all([policyOf(name), exceptionOf(name)].map((object) => cluster.create(object)));
-    }
-  };
-  await Promise.all(Array.from({ length: 8 }, fill));
-  for (const policy of shared) await cluster.create(policy);
+  await cluster.apply(podSecurityPolicies({ cel }));
+  const policies = namespaces.map((namespace) => policyOf(namespace));
+  const exceptions = policies.map((policy) => exceptionFor(policy, policy.metadata.namespace));
+  for (const objects of [namespaces.map(namespaceNamed), policies, exceptions]) await storeDirectly(cluster, objects);
+  note(`stored ${namespaces.length} tenants`);
   const started = performance.now();
   const thyra = await startThyra(cluster, { name: 'thyra', namespace: 'thyra', wait: false });
   stoppers.unshift(thyra.stop);
-  await eventually(async () => (await thyra.get('/readyz')).status === 200, {
-    ...LONG,
-    giveUp: () => !thyra.isRunning(),
-  });
+  const patience = { ...LONG, giveUp: () => !thyra.isRunning() };
+  await eventually(async () => (await thyra.get('/readyz')).status === 200, patience);
   const startSeconds = (performance.now() - started) / 1000;
-  // Statuses are written in the order of the namespaces' names.
-  const last = Array.from({ length: count }, (_, at) => `team-${at}`)
-    .sort()
-    .at(-1);
-  await eventually(async () => !!(await cluster.get(policyOf(last))).status, LONG);
-  const verdicts = [
-    await isForbidden(cluster, last, 'forbidden'),
-    await isForbidden(cluster, last, 'forbidden', { spared: 'yes' }),
-  ];
-  if (verdicts.join() !== 'true,false') throw new Error(`wrong verdicts in ${last}: ${verdicts}`);
-  const sample = workloadPods(300);
-  // Every tenant sends requests, so every tenant's plan is built and held.
-  const workload = Array.from({ length: tenants }, (_, at) => {
-    const pod = sample[at % sample.length];
-    return { ...pod, metadata: { ...pod.metadata, namespace: `team-${at % count}` } };
-  });
-  return { cluster, thyra, workload, startSeconds, rates: [], toDenial: [], toReady: [] };
+  if (policies.length > 0) await eventually(async () => !!(await cluster.get(policies.at(-1))).status, patience);
+  note('every policy has its status');
+  return { cluster, thyra, startSeconds, rates: [], toDenial: [], toReady: [] };
+}
+
+/** A rule for Pod controllers is compiled on first use, so every tenant's is used before the memory is read. */
+async function deployEverywhere({ thyra }) {
+  const agent = new Agent({ keepAlive: true });
+  await inParallel(teams.length, 8, async (at) => {
+    const { metadata, spec } = tenantPod(teams[at], 'app');
+    const object = { apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { template: { spec } } };
+    const kind = { group: 'apps', version: 'v1', kind: 'Deployment' };
+    const resource = { group: 'apps', version: 'v1', resource: 'deployments' };
+    const request = { ...creationOf(object), kind, resource };
+    const review = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request };
+    const { text } = await post(`${thyra.url}/validate`, JSON.stringify(review), agent);
+    if (!JSON.parse(text).response.allowed) throw new Error(`wrong verdict in ${teams[at]}: ${text}`);
+  }).finally(() => agent.destroy());
+}
+
+/** `/validate` runs the policies of every kind. */
+async function load({ thyra }, time) {
+  const { rate, count, failed } = await saturate(`${thyra.url}/validate`, workload, time);
+  if (failed > 0) throw new Error(`${failed} reviews got no verdict`);
+  return { rate, count };
 }
 
 /** Milliseconds from the start of an edit to the first denial that it causes, and to its status. */
 async function timeEdit({ cluster, toDenial, toReady }, forbidden) {
-  const policy = policyOf('team-0', forbidden);
+  const policy = policyOf(teams[0], forbidden);
   const started = performance.now();
   const { metadata } = await cluster.patch(policy, { spec: policy.spec });
-  while (!(await isForbidden(cluster, 'team-0', forbidden)));
+  while (!(await isForbidden(cluster, teams[0], forbidden)));
   toDenial.push(performance.now() - started);
   const generationOf = ({ status }) => (status.conditionStatus ?? status).conditions[0].observedGeneration;
   while (generationOf(await cluster.get(policy)) < metadata.generation);
@@ -125,35 +104,41 @@ async function timeEdit({ cluster, toDenial, toReady }, forbidden) {
 
 ensurePrograms(['etcd', 'kube-apiserver']);
 try {
-  const [one, many] = [await startSide(1), await startSide(tenants)];
-  // The first round is for the compiler. `/validate` runs the policies of every kind.
-  for (let round = 0; round <= rounds; round++) {
-    for (const side of [one, many]) {
-      const { rate, failed } = await saturate(`${side.thyra.url}/validate`, side.workload, seconds);
-      if (failed > 0) throw new Error(`${failed} reviews got no verdict`);
-      if (rate === 0) throw new Error('no review was answered: the machine is too busy, or --seconds too short');
-      if (round > 0) side.rates.push(rate);
-    }
+  const sides = [await startSide([]), await startSide(teams)];
+  const [none, many] = sides;
+  const verdicts = [{}, { spared: 'yes' }].map((labels) =>
+    isForbidden(many.cluster, teams.at(-1), 'forbidden', labels),
+  );
+  if ((await Promise.all(verdicts)).join() !== 'true,false') throw new Error(`wrong verdicts in ${teams.at(-1)}`);
+  for (const side of sides) {
+    await deployEverywhere(side);
+    // This is for the compiler, and lasts until every tenant has had a turn.
+    for (let time = seconds; (await load(side, time)).count < tenants;) time *= 2;
   }
-  for (let edit = 0; edit < EDITS; edit++) for (const side of [one, many]) await timeEdit(side, `name-${edit}`);
-  await enforce(many.cluster, policyOf('team-0'));
+  note('warmed up');
+  for (let round = 0; round < rounds; round++) {
+    for (const side of round % 2 ? [many, none] : sides) side.rates.push((await load(side, seconds)).rate);
+  }
+  note('measured the rates');
+  // The peer needs a policy to edit.
+  await none.cluster.create(namespaceNamed(teams[0]));
+  await enforce(none.cluster, policyOf(teams[0]));
+  for (let edit = 0; edit < EDITS; edit++) for (const side of sides) await timeEdit(side, `name-${edit}`);
+  // Prometheus would do this too.
+  for (const { thyra } of sides) await thyra.get('/metrics');
 
-  const row = (title, field, unit, target) => {
-    const ratio = median(many[field].map((value, at) => value / one[field][at]));
-    const [small, large] = [one, many].map((side) => `${median(side[field]).toFixed(0)} ${unit}`);
-    console.log(`${title.padEnd(24)} ${small.padStart(16)} ${large.padStart(16)}   ${ratio.toFixed(2)}x (${target})`);
-  };
-  console.log(
-    `${(cel ? 'CEL tenants' : 'classic tenants').padEnd(24)} ${'1'.padStart(16)} ${String(tenants).padStart(16)}`,
-  );
-  row('rate', 'rates', 'a second', 'at least 0.9x');
-  row('edit to first denial', 'toDenial', 'ms', 'at most 2x');
-  row('edit to Ready', 'toReady', 'ms', 'at most 2x');
-  const both = (measure) => [one, many].map((side) => measure(side).padStart(16)).join(' ');
-  console.log(
-    `${'peak memory'.padEnd(24)} ${both(({ thyra }) => `${mebibytes(thyra.pid(), 'VmHWM')} MiB`)}   (at most 512 MiB)`,
-  );
-  console.log(`${'start to ready'.padEnd(24)} ${both(({ startSeconds }) => `${startSeconds.toFixed(1)} s`)}`);
+  const row = (measure, target = '') => ({ none: measure(none), [`${tenants} tenants`]: measure(many), target });
+  const compared = (field, target) => ({
+    ...row((side) => Math.round(median(side[field])), target),
+    ratio: Number(medianRatio(many[field], none[field]).toFixed(2)),
+  });
+  console.table({
+    'reviews a second': compared('rates', 'at least 0.9x'),
+    'edit to first denial, ms': compared('toDenial', 'at most 2x'),
+    'edit to Ready, ms': compared('toReady', 'at most 2x'),
+    'peak MiB': row(({ thyra }) => mebibytes(thyra.pid(), 'VmHWM'), 'at most 512'),
+    'start to ready, s': row(({ startSeconds }) => Number(startSeconds.toFixed(1))),
+  });
 } finally {
   for (const stop of stoppers) await stop();
 }
