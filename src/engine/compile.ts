@@ -16,6 +16,7 @@ import { formatJson } from '../values/json/text.ts';
 import { isObject, valueAt } from '../values/json.ts';
 import { commonEnds, sameItems } from '../values/list-changes.ts';
 import { once } from '../values/once.ts';
+import { part } from '../values/parts.ts';
 import { compileWildcards } from '../values/text/wildcard.ts';
 import { keepsMatches, withBrokenRules } from './broken-rules.ts';
 import { PolicySet } from './policy-set.ts';
@@ -107,7 +108,7 @@ function remember(
     hasCompanions ||= companionKey !== undefined;
     const known = byDocument.get(document);
     if (known && sameItems(known.companions, companions)) return known;
-    const entry = compileDocument(document, companions, settings, options);
+    const entry = part(document, '', 'the policy', () => compileDocument(document, companions, settings, options));
     byDocument.set(document, entry);
     return entry;
   });
@@ -156,9 +157,11 @@ function compileDocument(
   settings: CompileSettings,
   { discovery, givenVariables }: CompileOptions,
 ): Entry {
-  const diagnostics = checkDocument(document);
+  const diagnostics = [...part(document, 'schema', 'the policy', () => checkDocument(document))];
   const fitsSchema = !diagnostics.some(isError);
-  const { value, faults } = fitsSchema ? { value: document.value, faults: [] } : withoutSchemaFaults(document);
+  const { value, faults } = fitsSchema
+    ? { value: document.value, faults: [] }
+    : part(document, 'repair', 'the policy', () => withoutSchemaFaults(document));
   const bindings = companions.map((companion) => ({ ...companion, ...withoutSchemaFaults(companion) }));
   // What the compiler says of a document with fields removed would mislead its author, so it is not reported.
   const location = new SourceLocation({
@@ -170,7 +173,8 @@ function compileDocument(
   });
   let compiled: Compiled = {};
   try {
-    compiled = compilerOf(value)?.compile(dropNulls(value), location, bindings) ?? {};
+    const pruned = part(document, 'nulls', 'the policy', () => dropNulls(value));
+    compiled = compilerOf(value)?.compile(pruned, location, bindings) ?? {};
   } catch (error) {
     location.error(messageOf(error));
   }

@@ -13,6 +13,7 @@ import type { Policy } from '../../runtime/rule.ts';
 import { deepEqual, isObject, type JsonObject, objectsAt } from '../../values/json.ts';
 import { Observable } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
+import { compileInSlices } from '../compile-in-slices.ts';
 
 export interface StoreOptions {
   readonly exceptionNamespaces: readonly string[];
@@ -54,6 +55,8 @@ export class PolicyStore {
   #positions: ReadonlyMap<string, WatchPosition> = new Map();
   #faults = new Map<Document, string>();
   #isStale = true;
+  /** Whether a compilation is scheduled or under way. The first one is started by `start`. */
+  #isBusy = true;
 
   /** `amend` gives a stored document as this server is to compile it. It may be given its own result. */
   constructor(
@@ -76,8 +79,8 @@ export class PolicyStore {
   /** Resolves once every kind has been listed, so that no set ever lacks some of them. */
   async start(): Promise<void> {
     await Promise.all(WATCHED.map((definition) => this.#watch(definition).ready));
-    this.#compile();
     this.#settings.onChange(() => this.#invalidate());
+    await this.#catchUp();
   }
 
   /** Amends the documents with these UIDs again, since what `amend` knows of them has changed. */
@@ -102,7 +105,7 @@ export class PolicyStore {
 
   /** For each kind, how far the compiled set has followed the cluster. */
   get positions(): ReadonlyMap<string, WatchPosition> {
-    if (!this.#isStale) this.#notePositions();
+    if (!this.#isBusy) this.#positions = this.#watchPositions();
     return this.#positions;
   }
 
@@ -193,22 +196,29 @@ export class PolicyStore {
     };
   }
 
-  #notePositions(): void {
-    this.#positions = new Map(Array.from(this.#caches, ([kind, cache]) => [kind, cache.position]));
+  #watchPositions(): ReadonlyMap<string, WatchPosition> {
+    return new Map(Array.from(this.#caches, ([kind, cache]) => [kind, cache.position]));
   }
 
   #invalidate(): void {
-    if (!this.#isStale) setImmediate(() => this.#compile());
-    this.#isStale = true;
+    if (!this.#isBusy) setImmediate(() => void this.#catchUp());
+    this.#isStale = this.#isBusy = true;
   }
 
-  #compile(): void {
+  /** Reviews go on during a long compilation, and so do the watches. What they bring is left for the next one. */
+  async #catchUp(): Promise<void> {
     this.#isStale = false;
-    this.#notePositions();
+    await this.#compile();
+    this.#isBusy = false;
+    if (this.#isStale) this.#invalidate();
+  }
+
+  async #compile(): Promise<void> {
+    const positions = this.#watchPositions();
     const previous = this.set.value;
-    const { documents } = this.#sorted;
+    const documents = [...this.#sorted.documents];
     const options = { ...this.compileOptions, previous };
-    let set = compile(documents, options);
+    let set = await compileInSlices(documents, options);
     this.#noteFaults(set);
     const { unenforced } = set;
     if (unenforced.size > 0) {
@@ -217,9 +227,10 @@ export class PolicyStore {
       const earlier = new Map(guarding.map(({ document }) => [document.value.metadata?.uid, document]));
       const standIn = (document: Document): Document =>
         (unenforced.has(document) && earlier.get(document.value.metadata?.uid)) || document;
-      set = compile(documents.map(standIn), options);
+      set = await compileInSlices(documents.map(standIn), options);
     }
     this.#cluster.log.info({ policies: set.policies.length, exceptions: set.exceptions.length }, 'loaded the policies');
+    this.#positions = positions;
     this.set.set(set);
   }
 

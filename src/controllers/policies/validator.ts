@@ -1,15 +1,23 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { compile } from '../../engine/compile.ts';
 import { asOneLine } from '../../engine/decision.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
-import type { GroupVersionKind, Resource } from '../../kube/resource.ts';
+import type { Resource } from '../../kube/resource.ts';
 import type { Diagnostic, Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
-import { deepEqual, type JsonObject } from '../../values/json.ts';
+import type { Policy } from '../../runtime/rule.ts';
+import { isLargerThan } from '../../values/json/size.ts';
+import { deepEqual } from '../../values/json.ts';
+import { LimitError } from '../../values/limit-error.ts';
 import type { AppliedPolicy, Objections } from '../framework/host.ts';
 import { checkKinds } from './check-kinds.ts';
+import { compileWithinLimits } from '../compile-in-slices.ts';
+import { lintWarnings } from '../lint-warnings.ts';
 import type { PolicyStore } from './store.ts';
+
+/** Lint cannot be interrupted, so it runs on the main thread only for an ordinary policy among few others. */
+const MAX_QUICK_UNITS = 50_000;
+const MAX_QUICK_VALUES = 3000;
 
 /** Judges policies, exceptions and global context entries as they are applied. */
 export class PolicyValidator {
@@ -17,6 +25,8 @@ export class PolicyValidator {
     (candidate) => checkKinds(this.#cluster.discovery, candidate),
     ({ policy }) => ({ warnings: policy.deprecations?.() }),
   ];
+  /** A host that has another thread puts a function here that lints on it. */
+  lintLarge = lintWarnings;
   readonly #cluster: Cluster;
   readonly #ports: Ports;
   readonly #store: PolicyStore;
@@ -41,27 +51,24 @@ export class PolicyValidator {
     return { uid, allowed: false, warnings, status: { status: 'Failure', message } };
   }
 
-  /** Likely mistakes are only warnings. */
-  async #lint(document: Document): Promise<Objections> {
-    const { findMistakesWithPorts } = await import('../../lint/with-ports.ts');
+  /** Likely mistakes are only warnings. `units` is the work that it took to compile the document. */
+  async #lint(document: Document, policies: readonly Policy[], units: number): Promise<Objections> {
     // A tenant's policy is compared only with those that it can meet, so a warning never names another tenant's.
     const home = document.value.metadata?.namespace;
-    const installed = this.#store.set.value.policies
-      .filter(({ namespace }) => !namespace || namespace === home)
+    const installed = (policies.some(mutates) ? this.#store.set.value.policies : [])
+      .filter((policy) => (!policy.namespace || policy.namespace === home) && mutates(policy))
       .map((policy) => policy.document);
-    // A schema that cannot be read leaves those fields unchecked, and must not keep the policy out.
-    const customSchema = async (kind: GroupVersionKind): Promise<JsonObject | undefined> =>
-      Promise.resolve(this.#ports.customSchema(kind)).catch(() => undefined);
-    const found = await findMistakesWithPorts(document, { discovery: this.#ports.discovery, customSchema }, installed);
-    return { warnings: found.map(summarizeDiagnostic) };
+    const isLarge = units > MAX_QUICK_UNITS || isLargerThan(installed, MAX_QUICK_VALUES);
+    return { warnings: await (isLarge ? this.lintLarge : lintWarnings)(document, this.#ports, installed) };
   }
 
   async #objections(value: Resource, admission: AdmissionRequest): Promise<Objections[]> {
     const options = this.#store.compileOptions;
-    const { policies, exceptions, diagnostics } = compile([{ value }], {
-      ...options,
-      discovery: this.#ports.discovery(),
-    });
+    const compiled = await compileWithinLimits(value, { ...options, discovery: this.#ports.discovery() }).catch(
+      (error: unknown) => (error instanceof LimitError ? error : Promise.reject(error)),
+    );
+    if (compiled instanceof LimitError) return [{ errors: [`${compiled.message}: split it into smaller ones`] }];
+    const { policies, exceptions, diagnostics } = compiled.set;
     const summarize = (wanted: Diagnostic['severity']): string[] =>
       diagnostics.filter(({ severity }) => severity === wanted).map(summarizeDiagnostic);
     const found = { errors: summarize('error'), warnings: summarize('warning') };
@@ -74,8 +81,15 @@ export class PolicyValidator {
     const checked = policies
       .filter(({ rules }) => !rules.some((rule) => rule.broken))
       .flatMap((policy) => this.checks.map(async (check) => check({ policy, previous, admission })));
-    return [found, ...(await Promise.all([fitsSchema ? this.#lint({ value }) : {}, ...checked]))];
+    return [
+      found,
+      ...(await Promise.all([fitsSchema ? this.#lint({ value }, policies, compiled.units) : {}, ...checked])),
+    ];
   }
+}
+
+function mutates({ rules }: Policy): boolean {
+  return rules.some(({ phase }) => phase === 'mutate');
 }
 
 function keepsSpec({ object, oldObject }: AdmissionRequest): boolean {

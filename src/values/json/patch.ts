@@ -1,7 +1,9 @@
 import { EvaluationError } from '../errors.ts';
 import { deepEqual, isObject, own, setOwn, type Json, type JsonObject } from '../json.ts';
+import { LimitError } from '../limit-error.ts';
 import { meter } from '../meter.ts';
 import { parsePointer } from './pointer.ts';
+import { MAX_VALUE_DEPTH, VALUE_TOO_DEEP } from './size.ts';
 import { copyMap } from './wide-maps.ts';
 
 /** RFC 6902. */
@@ -99,7 +101,7 @@ class Patcher {
         throw new PatchTestFailure(`testing value ${path} failed: test failed`);
       case 'copy': {
         const value = found(this.#get(root, stepsOf(operation.from)), op, operation.from);
-        this.#countCopied(value);
+        this.#countCopied(value, steps.length);
         this.#drafts.clear();
         return found(this.#add(root, steps, value), op, path);
       }
@@ -108,6 +110,7 @@ class Patcher {
         const value = found(this.#get(root, from), op, operation.from);
         if (path.startsWith(`${operation.from}/`))
           throw new EvaluationError(`cannot move ${operation.from} into itself`);
+        if (steps.length > from.length) this.#countCopied(value, steps.length);
         return found(this.#add(this.#remove(root, from) ?? root, steps, value), op, path);
       }
       default:
@@ -197,11 +200,15 @@ class Patcher {
     return index >= 0 && index < length ? index : undefined;
   }
 
-  #countCopied(value: Json): void {
+  /** A value that is put within itself doubles its depth each time. */
+  #countCopied(value: Json, depth: number): void {
+    if (depth > MAX_VALUE_DEPTH) throw new LimitError(VALUE_TOO_DEEP);
+    meter(2);
     if (++this.#copied > MAX_COPIED_VALUES) {
       throw new EvaluationError(`the patch copies more than the limit of ${MAX_COPIED_VALUES} values`);
     }
-    if (typeof value === 'object' && value !== null) for (const item of Object.values(value)) this.#countCopied(item);
+    if (typeof value === 'object' && value !== null)
+      for (const item of Object.values(value)) this.#countCopied(item, depth + 1);
   }
 }
 
