@@ -5,6 +5,7 @@ import { and, binary, choose, not, TRUE } from './cel/logic.ts';
 import { CelPrinter } from './cel/print.ts';
 import { type Cel, isSame, list, literal, method, name, named } from './cel/tree.ts';
 import {
+  failurePolicyOf,
   kyvernoPolicy,
   present,
   settingsOf,
@@ -58,7 +59,9 @@ export function translateGenerate(unit: Unit, generate: Generate, settings: Conv
   const { kind, metadata } = unit.policy;
   // The annotation lets the new policy take over the resources that the classic rule generated.
   const origin = `${kind}/${metadata?.name}/${unit.sources.map((source) => source.name).join(',')}`;
-  const annotations = { ...metadata?.annotations, 'thyra.io/migrated-from': origin };
+  // A GeneratingPolicy has no failurePolicy field.
+  const failsOpen = failurePolicyOf(unit.policy) === 'Ignore' && { 'thyra.io/failure-policy': 'Ignore' };
+  const annotations = { ...metadata?.annotations, 'thyra.io/migrated-from': origin, ...failsOpen };
   const policy = kyvernoPolicy(
     'GeneratingPolicy',
     { metadata: { ...metadata, annotations } },

@@ -260,3 +260,12 @@ test('a user of Kyverno is warned that it does not hand over what was generated'
   expect(warnings({})).toEqual([]);
   expect(warnings({ kyvernoVersion: '1.20' })[0].message).toContain('orphanDownstreamOnPolicyDelete');
 });
+
+test('a generate rule that fails open still does so', () => {
+  const generate = { apiVersion: 'v1', kind: 'ConfigMap', name: 'a', namespace: 'shop', data: { data: {} } };
+  const annotationOf = (spec) =>
+    convert(classic({ generate }, spec, ['Namespace']), { check: false })[0].metadata.annotations[
+      'thyra.io/failure-policy'
+    ];
+  expect([annotationOf({ failurePolicy: 'Ignore' }), annotationOf({})]).toEqual(['Ignore', undefined]);
+});

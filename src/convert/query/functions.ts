@@ -1,4 +1,5 @@
 import { compileJmesPath } from '../../jmespath/compile.ts';
+import { FUNCTIONS as ENGINE_FUNCTIONS } from '../../jmespath/functions/index.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, type Json } from '../../values/json.ts';
 import { and, binary, choose, isTrue, macro, not, or, TRUE } from '../cel/logic.ts';
@@ -24,6 +25,7 @@ import {
   typeOf,
   type TranslatedValue,
 } from '../value/value.ts';
+import { fits, requireOf } from './arguments.ts';
 import { numberFunctions } from './numbers.ts';
 import { replaceMatches } from './regex.ts';
 import { areRestricted, type FunctionTranslation, joinTexts, listOf, spellValue } from './compose.ts';
@@ -258,8 +260,11 @@ export function translateCall(function_: string, args: readonly TranslatedValue[
   if (TAKE_NULL.has(function_)) return { ...translate(padded(args), env), isRestricted: areRestricted(args) };
   // Given null, it gives a list that holds null, in which nothing is ever found.
   if (function_ === 'to_array' && args[0]?.sequence) return orElse(args[0], []);
-  env.needs?.push(...args);
+  env.needs?.push(...args.map(({ get, present }) => ({ get, present, isArgument: true })));
   if (args.some((arg) => knownValue(arg) === null)) return { ...NULL, nullable: false };
+  const { parameters = [], variadic } = ENGINE_FUNCTIONS.get(function_) ?? {};
+  for (const [at, arg] of args.entries())
+    if (!arg.isVirtual) requireOf(arg, fits(sure(arg), parameters[variadic ? 0 : at] ?? 'any'), env);
   const result = translate(
     padded(args.map((arg) => (WALK_MAPS.has(function_) ? arg : arg.sequence ? orElse(arg, []) : sure(arg)))),
     env,

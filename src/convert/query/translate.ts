@@ -3,7 +3,7 @@ import type { Json } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isTrue, not, or, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
-import type { Environment } from '../rule/environment.ts';
+import type { Environment, Need } from '../rule/environment.ts';
 import { imagesOf } from '../rule/images.ts';
 import { requestOf, serviceAccountPart } from '../rule/request.ts';
 import { cases, either, truthy } from '../value/cases.ts';
@@ -91,15 +91,15 @@ export function translateNode(node: Node, current: TranslatedValue, frame: Frame
       return { ...itemAt(list, node.index), nullable: true, isBelowNull };
     }
     case 'flatten': {
-      const list = of(node.left);
+      const list = forgiving(node.left, current, frame);
       return isList(list) ? collect(flatten(list), list.present) : NULL;
     }
     case 'projection':
       return projection(of(node.left), node.right, frame);
     case 'valueProjection':
-      return projection(valuesOf(of(node.left)), node.right, frame);
+      return projection(valuesOf(forgiving(node.left, current, frame)), node.right, frame);
     case 'filter':
-      return projection(of(node.left), node.right, frame, node.condition);
+      return projection(forgiving(node.left, current, frame), node.right, frame, node.condition);
     case 'or':
     case 'and': {
       const left = of(node.left);
@@ -176,9 +176,17 @@ function needingIf(
   translate: (frame: Frame) => TranslatedValue,
 ): TranslatedValue {
   const { env } = frame;
-  const needs: NonNullable<Environment['needs']> = [];
+  const needs: Need[] = [];
   const value = translate({ ...frame, env: { ...env, needs } });
-  for (const { get, present } of needs) if (!isTrue(present)) env.needs?.push({ get, present: adapt(present) });
+  for (const need of needs) if (!isTrue(need.present)) env.needs?.push({ ...need, present: adapt(need.present) });
+  return value;
+}
+
+/** To the left of `[]`, `[?...]` and `.*`, a function that refuses its argument gives null and no error. */
+function forgiving(node: Node, current: TranslatedValue, frame: Frame): TranslatedValue {
+  const needs: Need[] = [];
+  const value = translateNode(node, current, { ...frame, env: { ...frame.env, needs } });
+  frame.env.needs?.push(...needs.filter(({ isArgument }) => !isArgument));
   return value;
 }
 

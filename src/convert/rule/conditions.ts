@@ -8,7 +8,7 @@ import { translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
 import { cases } from '../value/cases.ts';
 import { addSamples, knownValue, typeOf, type TranslatedValue } from '../value/value.ts';
-import type { Environment } from './environment.ts';
+import type { Environment, Need } from './environment.ts';
 import { membership } from './membership.ts';
 import { areEqual, areOrdered } from './operators.ts';
 
@@ -62,7 +62,7 @@ export function translateConditions(
   const translateAll = (list: readonly Condition[] | undefined, place: JsonPath): Translated[] | undefined =>
     list?.map((condition, index) => {
       const required: Cel[] = [];
-      const needs: Translated['needs'] = [];
+      const needs: Need[] = [];
       const inner = { ...env, required: lenient ? required : undefined, needs };
       const holds = at([...place, index], () => translateCondition(condition, inner));
       return { holds: and(...required, holds), defined: and(...required), needs };
@@ -70,7 +70,8 @@ export function translateConditions(
   const isList = Array.isArray(conditions);
   const any = isList ? undefined : translateAll(conditions?.any, [...path, 'any']);
   const all = (isList ? translateAll(conditions, path) : translateAll(conditions?.all, [...path, 'all'])) ?? [];
-  if (!lenient) env.needs?.push(...needsInTurn(any ?? [], not), ...needsInTurn(all, (holds) => holds));
+  const needs = [...needsInTurn(any ?? [], not), ...needsInTurn(all, (holds) => holds)];
+  env.needs?.push(...needs.filter(({ isArgument }) => isArgument || !lenient));
   return and(
     any?.reduceRight((rest, { holds, defined }) => and(defined, or(holds, rest)), FALSE) ?? TRUE,
     ...all.map(({ holds }) => holds),
@@ -80,14 +81,14 @@ export function translateConditions(
 interface Translated {
   readonly holds: Cel;
   readonly defined: Cel;
-  readonly needs: NonNullable<Environment['needs']>;
+  readonly needs: Need[];
 }
 
 /** The classic engine stops at the first condition that decides, so a value is needed only if its condition is reached. */
-function needsInTurn(conditions: readonly Translated[], goesOn: (holds: Cel) => Cel): Translated['needs'] {
+function needsInTurn(conditions: readonly Translated[], goesOn: (holds: Cel) => Cel): Need[] {
   return conditions.flatMap(({ needs }, index) => {
     const isReached = and(...conditions.slice(0, index).map(({ holds }) => goesOn(holds)));
-    return needs.map(({ get, present }) => ({ get, present: or(present, not(isReached)) }));
+    return needs.map((need) => ({ ...need, present: or(need.present, not(isReached)) }));
   });
 }
 

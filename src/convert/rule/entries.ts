@@ -6,7 +6,7 @@ import { translateQuery, translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
 import { InputShape } from '../value/shape.ts';
 import { knownValue, orElse, sure, typeOf, type TranslatedValue } from '../value/value.ts';
-import { type Environment, withName } from './environment.ts';
+import { type Environment, type Need, withName } from './environment.ts';
 import { lookUp } from './lookups.ts';
 
 /** Adds context entries, each as a variable of its own name where it can be one. */
@@ -20,7 +20,7 @@ export function withEntries(
     return withName(outer, entry.name, () => {
       if (hoisted) return hoisted;
       const value = at([...path, index], () => {
-        const needs: NonNullable<Environment['needs']> = [];
+        const needs: Need[] = [];
         const translated = translateEntry(entry, { ...outer, required: undefined, needs });
         return { ...hoist(entry.name, translated, env), defined: and(...needs.map(({ present }) => present)) };
       });

@@ -20,6 +20,12 @@ export interface RecordedReads {
   readonly kinds: Map<string, string>;
 }
 
+/** Unless `present` holds, the classic rule gives an error where it reads `get`. */
+export interface Need extends Pick<TranslatedValue, 'get' | 'present'> {
+  /** Whether the error is that a function refuses an argument. Loops forgive a missing key, but not this. */
+  readonly isArgument?: boolean | undefined;
+}
+
 /** What an expression can refer to, at its place in the rule that is being translated. */
 export interface Environment {
   readonly target: ConversionTarget;
@@ -38,7 +44,7 @@ export interface Environment {
   /** Collects what must be present for the variables that were read to have a value. */
   readonly required?: Cel[] | undefined;
   /** Collects the values without which the classic rule gives an error, where such an error would deny the request. */
-  readonly needs?: Pick<TranslatedValue, 'get' | 'present'>[] | undefined;
+  readonly needs?: Need[] | undefined;
   /** Whether a condition that holds here leads to a violation, so that missing a match would admit too much. */
   readonly matchDenies?: boolean | undefined;
   /** Whether a context entry's `default` takes the place of an error here. */

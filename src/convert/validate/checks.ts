@@ -11,9 +11,9 @@ import { spellText, translateText } from '../query/template.ts';
 import { attempt } from '../refusal.ts';
 import { translateCondition, translateConditions } from '../rule/conditions.ts';
 import type { Environment } from '../rule/environment.ts';
-import { translateLoop } from '../rule/loop.ts';
+import { enterLoop, listOfLoop } from '../rule/loop.ts';
 import { operationOf, subjectOf } from '../rule/request.ts';
-import { collect, every, where } from '../value/sequence.ts';
+import { collect, every, itemsOf, where } from '../value/sequence.ts';
 import { computed, STRING, typeOf, type TranslatedValue } from '../value/value.ts';
 import { type Needs, withNeeds } from './missing.ts';
 
@@ -40,7 +40,18 @@ export function translateChecks(
   if (spec.foreach) {
     return spec.foreach.flatMap((each, index) => {
       const place = [...path, 'foreach', index];
-      const { items, env: inner } = translateLoop(each, place, env, depth);
+      // A list that is missing is an empty one, but a function in it or in a precondition may still give an error.
+      const [list, ofList] = withNeeds(
+        env,
+        (outer) => listOfLoop(each, place, outer),
+        ({ isArgument }) => isArgument,
+      );
+      const all = itemsOf(list);
+      const [{ items, env: inner }, ofItem] = withNeeds(env, (outer) => enterLoop(each, all, place, outer, depth));
+      const isEntered = and(
+        ofList.defined,
+        every(all, () => ofItem.defined),
+      );
       const isScoped = each.elementScope !== false && ['object', 'unknown'].includes(typeOf(items.item));
       return translateChecks(each, message, place, inner, isScoped ? items.item : element, depth + 1).map((check) => {
         const isAboutItem = freeLocals(check.message).length > 0;
@@ -48,7 +59,13 @@ export function translateChecks(
         return {
           ...check,
           holds: every(items, () => check.holds),
-          needs: check.needs && { ...check.needs, defined: every(items, () => check.needs?.defined ?? TRUE) },
+          needs: {
+            reads: [...ofList.reads, ...ofItem.reads, ...(check.needs?.reads ?? [])],
+            defined: and(
+              isEntered,
+              every(items, () => check.needs?.defined ?? TRUE),
+            ),
+          },
           message: isAboutItem ? select(messages.get, literal(0)) : check.message,
         };
       });

@@ -34,7 +34,7 @@ export interface ValidationDraft {
   readonly exemptions: readonly Exemption[];
 }
 
-const MISSING_FIELD = 'A field that this policy reads is missing.';
+const MISSING_FIELD = 'A field that this policy reads is missing, or has a value that it cannot use.';
 
 type Body = Pick<ValidationDraft, 'conditions' | 'checks' | 'annotations' | 'exemptions'>;
 

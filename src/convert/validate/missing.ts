@@ -2,7 +2,7 @@
 // swallow such an error when the rest decides, so where they could, the conversion tests for the key itself.
 import { and, isTrue } from '../cel/logic.ts';
 import { type Cel, childrenOf, freeLocals, isSame } from '../cel/tree.ts';
-import type { Environment } from '../rule/environment.ts';
+import type { Environment, Need } from '../rule/environment.ts';
 
 /** The values that a part of a rule cannot do without. */
 export interface Needs {
@@ -12,11 +12,15 @@ export interface Needs {
   readonly reads: readonly Cel[];
 }
 
-/** Translates a part of a rule, and collects what it needs. */
-export function withNeeds<T>(env: Environment, translate: (env: Environment) => T): [T, Needs] {
-  const collected: NonNullable<Environment['needs']> = [];
+/** Translates a part of a rule, and collects those of its needs that `counts` accepts. */
+export function withNeeds<T>(
+  env: Environment,
+  translate: (env: Environment) => T,
+  counts: (need: Need) => unknown = () => true,
+): [T, Needs] {
+  const collected: Need[] = [];
   const result = translate({ ...env, needs: collected });
-  const open = collected.filter(({ present }) => !isTrue(present));
+  const open = collected.filter((need) => !isTrue(need.present) && counts(need));
   return [result, { defined: and(...open.map(({ present }) => present)), reads: open.map(({ get }) => get) }];
 }
 

@@ -1,3 +1,4 @@
+import type { Schema } from '../../kube/openapi.ts';
 import { and, binary, choose, isTrue, macro, not, TRUE } from '../cel/logic.ts';
 import { hasType } from '../cel/text.ts';
 import { call, type Cel, concat, list, literal, local, method, named, select } from '../cel/tree.ts';
@@ -76,20 +77,35 @@ export function settled(sequence: Sequence): Sequence {
     : { ...where(sequence, sequence.item.present), item: sure(sequence.item) };
 }
 
+/** The schema of items that were written in one list, and of which some may be lists themselves. */
+const MAYBE_LIST: Schema = {};
+
+const mayBeList = (value: TranslatedValue): boolean => ['array', 'unknown'].includes(typeOf(value));
+
+/** Takes away one level of nesting. In `a[].[b, c][]` that is the level of `[b, c]`, so a list in `b` stays a list. */
 export function flatten(value: TranslatedValue): Sequence {
-  const { parts } = value;
-  if (parts) return itemsOf(joined(parts, value));
+  if (value.parts) {
+    const lists = value.parts.map((part) => (mayBeList(part) ? withoutNulls(part) : alone(part)));
+    return itemsOf(joined(lists, value));
+  }
   const outer = itemsOf(value);
-  const type = typeOf(outer.item);
+  const { item } = outer;
   // Without a schema, a list is taken not to hold lists directly, which Kubernetes APIs avoid.
-  if (type !== 'array' && (type !== 'unknown' || outer.item.get.op === 'local')) return outer;
-  const inner = itemsOf(outer.item.parts ? joined(outer.item.parts, outer.item) : asList(outer.item));
+  if (!mayBeList(item) || (typeOf(item) === 'unknown' && item.get.op === 'local' && item.schema !== MAYBE_LIST))
+    return outer;
+  const inner = itemsOf(item.parts ? joined(item.parts.map(alone), item) : asList(withShapesOfItems(item)));
   return { loops: [...outer.loops, ...inner.loops], item: inner.item };
 }
 
-function joined(parts: readonly TranslatedValue[], whole: TranslatedValue): TranslatedValue {
-  const lists = parts.map((part) => (['array', 'unknown'].includes(typeOf(part)) ? withoutNulls(part) : alone(part)));
-  const areContainers = parts.every(({ hint }) => /containers$/i.test(hint ?? ''));
+/** Where only some of the fields that a value stands for are lists, what is read of its items is read of theirs. */
+function withShapesOfItems(value: TranslatedValue): TranslatedValue {
+  if (value.schema !== MAYBE_LIST) return value;
+  const shapes = value.shapes?.map((shape) => (shape.schema?.type === 'array' ? shape.item() : shape));
+  return { ...value, schema: undefined, shapes };
+}
+
+function joined(lists: readonly TranslatedValue[], whole: TranslatedValue): TranslatedValue {
+  const areContainers = lists.every(({ hint }) => /containers$/i.test(hint ?? ''));
   const all = choose(
     whole.present,
     concat(
@@ -110,6 +126,10 @@ function joined(parts: readonly TranslatedValue[], whole: TranslatedValue): Tran
 /** The items of joined lists are sure to have a field only if the items of every list are. */
 function joinedSchema(lists: readonly TranslatedValue[]): TranslatedValue['schema'] {
   const first = lists[0]?.schema;
+  const types = new Set(lists.map(({ schema }) => typeOf({ schema: schema?.items })));
+  if (types.has('array') ? types.size > 1 : lists.some(({ schema }) => schema?.items === MAYBE_LIST))
+    return { type: 'array', items: MAYBE_LIST };
+  if (types.size > 1 && !types.has('unknown')) return { type: 'array' };
   if (!first?.items?.required) return first;
   const required = first.items.required.filter((key) =>
     lists.every(({ schema }) => schema?.items?.required?.includes(key)),
@@ -117,8 +137,8 @@ function joinedSchema(lists: readonly TranslatedValue[]): TranslatedValue['schem
   return { ...first, items: { ...first.items, required } };
 }
 
-/** A list of a value that is no list. It is absent where the value is. */
-function alone({ get, present, schema, shapes }: TranslatedValue): TranslatedValue {
+/** Makes a list of one value, which is absent where the value is. */
+function alone({ get, present, schema = MAYBE_LIST, shapes }: TranslatedValue): TranslatedValue {
   return {
     get: list([get]),
     present,
