@@ -27,3 +27,18 @@ export async function tolerate<T>(call: Promise<T>, ...statuses: number[]): Prom
     throw error;
   }
 }
+
+/** Runs calls that the user may lack the right to make, and remembers which were forbidden. */
+export class ForbiddenCalls {
+  readonly names = new Set<string>();
+
+  /** Gives undefined if the call is forbidden. `name` says what it was for. */
+  async attempt<T>(name: string, call: Promise<T>): Promise<T | undefined> {
+    const made = await tolerate(
+      call.then((result) => ({ result })),
+      403,
+    );
+    if (!made) this.names.add(name);
+    return made?.result;
+  }
+}

@@ -1,12 +1,12 @@
 // Reads once what a running server would watch, for commands that must judge as the cluster's admission does.
-import { hasStatus } from '../cluster/api-error.ts';
+import { ForbiddenCalls } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { CONFIG_MAPS } from '../cluster/core-types.ts';
 import { compile } from '../engine/compile.ts';
 import { evaluate } from '../engine/evaluate.ts';
 import type { AdmissionRequest } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
-import { KINDS } from '../policy/kinds.ts';
+import { type KindDefinition, KINDS } from '../policy/kinds.ts';
 import type { Ports } from '../runtime/ports.ts';
 import { objectsAt, valueAt } from '../values/json.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
@@ -19,6 +19,8 @@ export interface Installed {
   readonly settings: ClusterSettings;
   /** Exceptions count only from these, which may hold wildcards. */
   readonly exceptionNamespaces: readonly string[];
+  /** The service account that scans stored resources, if its Deployment was found. */
+  readonly scanner: { readonly namespace: string; readonly name: string } | undefined;
   /** What the user may not read, so that a default stands in for it. */
   readonly forbidden: readonly string[];
 }
@@ -28,32 +30,34 @@ interface Server {
   readonly configMap: string;
   readonly exceptionNamespaces: readonly string[];
   readonly isShadow?: boolean;
+  readonly scanningDeployment?: Resource | undefined;
 }
 
 const DEPLOYMENTS = { group: 'apps', version: 'v1', resource: 'deployments' };
 const THYRA = 'app.kubernetes.io/name=thyra';
-const KYVERNO = 'app.kubernetes.io/component=admission-controller';
+const COMPONENT = 'app.kubernetes.io/component';
+const KYVERNO = `${COMPONENT} in (admission-controller,reports-controller)`;
 const DEFAULT_SERVER: Server = { namespace: 'thyra', configMap: 'thyra', exceptionNamespaces: ['thyra'] };
 
 /** Finds the Thyra or Kyverno that enforces policies, by its Deployment. With none, it assumes a default install. */
 export async function readInstalled(cluster: Cluster): Promise<Installed> {
-  const forbidden = new Set<string>();
-  const attempt = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
-    read.catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error;
-      return void forbidden.add(what);
-    });
+  const forbidden = new ForbiddenCalls();
   const find = async (labelSelector: string): Promise<Resource[]> =>
-    (await attempt('Deployments', cluster.api.list({ ...DEPLOYMENTS, labelSelector }))) ?? [];
+    (await forbidden.attempt('Deployments', cluster.api.list({ ...DEPLOYMENTS, labelSelector }))) ?? [];
   const servers = [...(await find(THYRA)).flatMap(thyraServer), ...(await find(KYVERNO)).flatMap(kyvernoServer)];
-  const { namespace, configMap, exceptionNamespaces } =
+  const { namespace, configMap, exceptionNamespaces, scanningDeployment } =
     servers.find(({ isShadow }) => !isShadow) ?? servers[0] ?? DEFAULT_SERVER;
-  const stored = await attempt(
+  const stored = await forbidden.attempt(
     `the ConfigMap ${namespace}/${configMap}`,
     cluster.api.get({ ...CONFIG_MAPS, namespace, name: configMap }),
   );
   const settings = parseSettings((stored?.['data'] ?? {}) as Record<string, string>, namespace);
-  return { isFound: servers.length > 0, settings, exceptionNamespaces, forbidden: [...forbidden] };
+  const account = valueAt(scanningDeployment, ['spec', 'template', 'spec', 'serviceAccountName']) ?? 'default';
+  const scanner = scanningDeployment && {
+    namespace: scanningDeployment.metadata?.namespace ?? '',
+    name: String(account),
+  };
+  return { isFound: servers.length > 0, settings, exceptionNamespaces, scanner, forbidden: [...forbidden.names] };
 }
 
 function thyraServer(deployment: Resource): Server[] {
@@ -62,12 +66,15 @@ function thyraServer(deployment: Resource): Server[] {
   const namespace = flagIn(args, 'namespace') ?? DEFAULT_SERVER.namespace;
   const exceptionNamespaces = splitList(flagIn(args, 'exception-namespaces') ?? namespace);
   const configMap = flagIn(args, 'name') ?? DEFAULT_SERVER.configMap;
-  return [{ namespace, configMap, exceptionNamespaces, isShadow: args.includes('--shadow') }];
+  return [
+    { namespace, configMap, exceptionNamespaces, isShadow: args.includes('--shadow'), scanningDeployment: deployment },
+  ];
 }
 
-function kyvernoServer(deployment: Resource): Server[] {
+function kyvernoServer(deployment: Resource, _: number, all: readonly Resource[]): Server[] {
+  const isReporter = ({ metadata }: Resource): boolean => metadata?.labels?.[COMPONENT] === 'reports-controller';
   const configMap = objectsAt(containerOf(deployment), 'env').find(({ name }) => name === 'INIT_CONFIG')?.['value'];
-  if (typeof configMap !== 'string') return [];
+  if (typeof configMap !== 'string' || isReporter(deployment)) return [];
   const args = argumentsOf(deployment);
   const allowed = flagIn(args, 'enablePolicyException') === 'true' ? flagIn(args, 'exceptionNamespace') : undefined;
   const isShadow = valueAt(deployment, ['spec', 'replicas']) === 0;
@@ -77,6 +84,9 @@ function kyvernoServer(deployment: Resource): Server[] {
       configMap,
       exceptionNamespaces: splitList(allowed ?? ''),
       isShadow,
+      scanningDeployment: all.find(
+        (each) => isReporter(each) && each.metadata?.namespace === deployment.metadata?.namespace,
+      ),
     },
   ];
 }
@@ -97,17 +107,24 @@ function flagIn(args: readonly string[], name: string): string | undefined {
   return name.endsWith('namespaces') && values.length > 0 ? values.join() : values.at(-1);
 }
 
-/** The stored policies or exceptions. Those of a namespaced kind come from `namespaces`, which may hold wildcards. */
+/**
+ * Lists the stored documents of one role. Those of a namespaced kind come from `namespaces`, which may hold wildcards.
+ * With `forbidden`, a kind that the user may not list is noted there and left out.
+ */
 export async function readStored(
   cluster: Cluster,
-  role: 'policy' | 'exception',
+  role: KindDefinition['role'],
   namespaces: readonly string[] = ['*'],
+  forbidden?: ForbiddenCalls,
 ): Promise<Resource[]> {
-  const scopes = namespaces.some(hasWildcard) ? [undefined] : namespaces;
+  const scopes = namespaces.some(hasWildcard) ? [undefined] : [...new Set(namespaces)];
   const lists = KINDS.filter((each) => each.role === role && each.storageVersion).flatMap(({ group, kind }) => {
     const type = cluster.discovery.current.findKind({ group, kind });
     if (!type) return [];
-    return (type.namespaced ? scopes : [undefined]).map((namespace) => cluster.api.list({ ...type, namespace }));
+    return (type.namespaced ? scopes : [undefined]).map(async (namespace) => {
+      const list = cluster.api.list({ ...type, namespace });
+      return (await (forbidden?.attempt(type.resource, list) ?? list)) ?? [];
+    });
   });
   return (await Promise.all(lists)).flat();
 }

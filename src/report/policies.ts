@@ -2,6 +2,7 @@
 import { reportSource } from '../engine/report.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Resource } from '../kube/resource.ts';
+import { isError } from '../policy/document.ts';
 import { isException } from '../policy/intent.ts';
 import { writtenRuleName } from '../rules/classic/autogen.ts';
 import type { Exception, Policy, Rule } from '../runtime/rule.ts';
@@ -101,12 +102,12 @@ function checksFinder(set: PolicySet, counts: CheckCounts): (policy: Policy) => 
   };
 }
 
-/** `isSeenWhole` says whether every report that a policy can appear in was read. */
+/** `whyIncomplete` gives the reason, if there is one, why the results that were read may not be all of a policy's. */
 export function auditPolicies(
   set: PolicySet,
   counts: CheckCounts,
   unready: readonly UnreadyPolicy[],
-  isSeenWhole: (policy: Policy) => boolean,
+  whyIncomplete: (policy: Policy) => string | undefined,
 ): AuditPolicy[] {
   const checksOf = checksFinder(set, counts);
   return set.policies.flatMap((policy) => {
@@ -122,16 +123,21 @@ export function auditPolicies(
     const [failing, passed] = [count(isProblem), count(({ result }) => result === 'pass')];
     const obstacles = [
       failing > 0 && `${failing} stored ${failing === 1 ? 'result fails' : 'results fail'} it`,
-      !isSeenWhole(policy) && 'the reports of other namespaces were not read',
       policy.rules.some(({ broken }) => broken) && 'it does not compile',
       !policy.background && 'it is not scanned, so resources that are older than it have no result',
       rules.some(({ reads }) => reads.requester || reads.oldObject) && 'it depends on the request, which a scan lacks',
       checks.length === 0 && 'it has no stored result yet',
       untried !== undefined && `its rule ${untried.name} has no stored result`,
+      whyIncomplete(policy),
       unready.some((each) => each.kind === policy.kind && each.policy === nameOf(policy)) &&
         'it is not Ready, so its results may be incomplete or out of date',
     ];
-    return { kind: policy.kind, policy: nameOf(policy), passed, obstacle: obstacles.find((each) => each !== false) };
+    return {
+      kind: policy.kind,
+      policy: nameOf(policy),
+      passed,
+      obstacle: obstacles.find((each) => typeof each === 'string'),
+    };
   });
 }
 
@@ -143,9 +149,7 @@ export function exceptionStates(
   now: number,
 ): ExceptionState[] {
   const checksOf = checksFinder(set, counts);
-  const invalid = set.diagnostics.filter(
-    ({ severity, document }) => severity === 'error' && isException(document.value),
-  );
+  const invalid = set.diagnostics.filter((each) => isError(each) && isException(each.document.value));
   const broken = [...groupBy(invalid, ({ document }) => document)].map(([{ value }, [first]]): ExceptionState => {
     const nothing = { policies: [], lifts: [], limitedTo: [], results: 0, ends: null };
     return { exception: nameOf(value.metadata ?? {}), ...nothing, state: `invalid: ${first?.message}` };

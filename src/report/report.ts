@@ -1,13 +1,11 @@
 // `thyra report` answers "how compliant is this cluster?" from what the cluster stores, and judges nothing itself.
 // This file reads each cluster. results.ts holds the reports' rows, workloads.ts rolls them up, failures.ts filters and
 // ranks them, and policies.ts and stuck-work.ts describe the rest. The formats are in cli/formats/report.
-import { hasStatus } from '../cluster/api-error.ts';
+import { ForbiddenCalls } from '../cluster/api-error.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { countReports, reportTypes, storedReports } from '../cluster/stored-reports.ts';
-import { readInstalled } from '../controllers/installed.ts';
+import { readInstalled, readStored } from '../controllers/installed.ts';
 import { compile } from '../engine/compile.ts';
-import type { Resource } from '../kube/resource.ts';
-import { KINDS, type KindDefinition } from '../policy/kinds.ts';
 import type { Exception } from '../runtime/rule.ts';
 import { messageOf } from '../values/errors.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
@@ -22,10 +20,15 @@ import {
   type UnreadyPolicy,
 } from './policies.ts';
 import { StoredResults } from './results.ts';
+import { scanGaps } from './scan-gaps.ts';
 import { stuckWork, type StuckWork } from './stuck-work.ts';
 import { Owners, rollUp, type Workload } from './workloads.ts';
 
+export type ReportPart = 'failures' | 'exceptions' | 'not-ready' | 'stuck' | 'audit';
+
 export interface ReportOptions extends ReportFilters {
+  /** The cluster is asked only for what these parts need, so the others are incomplete. The default is all. */
+  readonly parts?: readonly ReportPart[] | undefined;
   readonly kubeconfig?: string | undefined;
   /** The default is the current one. */
   readonly contexts?: readonly string[] | undefined;
@@ -105,47 +108,37 @@ async function readCluster(cluster: Cluster, options: ReportOptions, now: number
   // Someone who may read only their own namespaces can name them, and then nothing else is asked for.
   const named = options.namespace?.some(hasWildcard) ? undefined : options.namespace;
   const scopes = [...new Set(named ?? [undefined])];
-  const forbidden = new Set<string>();
-  const attempt = async <T>(what: string, read: () => Promise<T>): Promise<T | undefined> => {
-    try {
-      return await read();
-    } catch (error) {
-      if (!hasStatus(error, 403)) throw error;
-      forbidden.add(what);
-      return undefined;
-    }
-  };
+  const forbidden = new ForbiddenCalls();
+  const wants = (...parts: ReportPart[]): boolean => parts.some((part) => options.parts?.includes(part) ?? true);
 
-  const results = await readResults(cluster, scopes, options.onProgress);
+  const resultScopes = wants('failures', 'exceptions', 'audit') ? scopes : [];
+  const results = await readResults(cluster, resultScopes, options.onProgress);
   const owners = new Owners();
-  for (const namespace of scopes) await owners.read(cluster, namespace, attempt);
+  for (const namespace of resultScopes) await owners.read(cluster, namespace, forbidden);
 
-  const listAll = async (role: KindDefinition['role']): Promise<Resource[]> => {
-    const found: Resource[][] = [];
-    for (const { group, kind } of KINDS.filter((each) => each.role === role && each.storageVersion)) {
-      const type = cluster.discovery.current.findKind({ group, kind });
-      if (!type) continue;
-      // Exceptions and pending work about a namespace are usually stored in another.
-      for (const namespace of type.namespaced && role === 'policy' ? scopes : [undefined]) {
-        found.push((await attempt(type.resource, () => cluster.api.list({ ...type, namespace }))) ?? []);
-      }
-    }
-    return found.flat();
-  };
-  const policies = await listAll('policy');
-  const set = compile([...policies, ...(await listAll('exception'))].map((value) => ({ value })));
-  const work = await listAll('work');
-  const installed = await readInstalled(cluster);
-  const isAllowed = matcherOf(installed.exceptionNamespaces);
+  const policies = wants('exceptions', 'not-ready', 'audit')
+    ? await readStored(cluster, 'policy', named, forbidden)
+    : [];
+  // Exceptions and pending work about a namespace are usually stored in another.
+  const exceptions = wants('exceptions') ? await readStored(cluster, 'exception', undefined, forbidden) : [];
+  const work = wants('stuck') ? await readStored(cluster, 'work', undefined, forbidden) : [];
+  const installed = wants('exceptions', 'audit') ? await readInstalled(cluster) : undefined;
+  const set = compile(installed ? [...policies, ...exceptions].map((value) => ({ value })) : []);
+  const isAllowed = matcherOf(installed?.exceptionNamespaces);
   // Without the server's own settings, the allowed namespaces are only a guess.
   const whyIgnored = ({ document }: Exception): string | undefined =>
-    installed.isFound && !isAllowed(document.value.metadata?.namespace ?? '')
+    installed?.isFound && !isAllowed(document.value.metadata?.namespace ?? '')
       ? 'ignored: the server allows no exceptions from its namespace'
       : undefined;
   const assessments = [...results.assessments].filter((assessment) => !owners.isPastRevision(assessment));
   const counts = countChecks(assessments);
   const notReady = unreadyPolicies(policies);
-  const audit = auditPolicies(set, counts, notReady, ({ namespace }) => !named || named.includes(namespace ?? ''));
+  const gaps = installed && wants('audit') ? await scanGaps(cluster, set.policies, installed, assessments) : undefined;
+  const audit = auditPolicies(set, counts, notReady, (policy) =>
+    named && !named.includes(policy.namespace ?? '')
+      ? 'the reports of other namespaces were not read'
+      : gaps?.get(policy),
+  );
   return {
     cluster: cluster.name,
     workloads: rollUp(assessments, owners),
@@ -154,8 +147,8 @@ async function readCluster(cluster: Cluster, options: ReportOptions, now: number
     stuck: work.flatMap((record) => stuckWork(record, now) ?? []),
     audit,
     warnings: [
-      forbidden.size > 0 && `you may not list ${[...forbidden].join(', ')}, so they are left out`,
-      !installed.isFound &&
+      forbidden.names.size > 0 && `you may not list ${[...forbidden.names].join(', ')}, so they are left out`,
+      installed?.isFound === false &&
         installed.forbidden.length > 0 &&
         set.exceptions.length > 0 &&
         "you may not read the server's Deployment, so an exception shown as active may be in a namespace that it ignores",

@@ -1,5 +1,7 @@
 // Rolls results up to the workload that people edit: a Pod to its ReplicaSet, and that to its Deployment.
+import type { ForbiddenCalls } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
+import { formatApiVersion } from '../kube/resource.ts';
 import { keyOf, type Assessment, type ReportedResource } from './results.ts';
 
 /** The kinds that a workload controller makes. A Deployment that an operator owns is still a workload. */
@@ -25,33 +27,27 @@ export class Owners {
   readonly #idleRevisions = new Map<string, number>();
   readonly #latestRevisions = new Map<string, number>();
 
-  /** Lists only metadata. `attempt` runs each list, so that one which is forbidden need not end the others. */
-  async read(
-    cluster: Cluster,
-    namespace: string | undefined,
-    attempt: (what: string, list: () => Promise<void>) => Promise<unknown>,
-  ): Promise<void> {
+  /** Lists only metadata. A list that is forbidden does not end the others. */
+  async read(cluster: Cluster, namespace: string | undefined, forbidden: ForbiddenCalls): Promise<void> {
     let hasReadPods = false;
-    for (const { kind, ...type } of MADE_BY_CONTROLLERS) {
-      const apiVersion = type.group ? `${type.group}/${type.version}` : type.version;
-      await attempt(`the owners of ${type.resource}`, async () => {
-        for await (const { items } of cluster.api.pages({ ...type, namespace, metadataOnly: true }, undefined, true)) {
-          for (const { metadata = {} } of items) {
-            const { namespace: within = '', name = '', ownerReferences = [], annotations } = metadata;
-            const owner = ownerReferences.find(({ controller }) => controller);
-            // A Node owns the mirror of a static Pod, and is no workload.
-            if (!owner || owner.kind === 'Node') continue;
-            const reference = { apiVersion: owner.apiVersion, kind: owner.kind, namespace: within, name: owner.name };
-            const key = keyOf(reference);
-            if (!this.#references.has(key)) this.#references.set(key, reference);
-            const owned = keyOf({ apiVersion, kind, namespace: within, name });
-            this.#owners.set(owned, this.#references.get(key) ?? reference);
-            if (kind === 'ReplicaSet' && hasReadPods) this.#noteRevision(owned, key, Number(annotations?.[REVISION]));
-          }
+    const list = async ({ kind, ...type }: (typeof MADE_BY_CONTROLLERS)[number]): Promise<void> => {
+      for await (const { items } of cluster.api.pages({ ...type, namespace, metadataOnly: true }, undefined, true)) {
+        for (const { metadata = {} } of items) {
+          const { namespace: within = '', name = '', ownerReferences = [], annotations } = metadata;
+          const owner = ownerReferences.find(({ controller }) => controller);
+          // A Node owns the mirror of a static Pod, and is no workload.
+          if (!owner || owner.kind === 'Node') continue;
+          const reference = { apiVersion: owner.apiVersion, kind: owner.kind, namespace: within, name: owner.name };
+          const key = keyOf(reference);
+          if (!this.#references.has(key)) this.#references.set(key, reference);
+          const owned = keyOf({ apiVersion: formatApiVersion(type), kind, namespace: within, name });
+          this.#owners.set(owned, this.#references.get(key) ?? reference);
+          if (kind === 'ReplicaSet' && hasReadPods) this.#noteRevision(owned, key, Number(annotations?.[REVISION]));
         }
-        hasReadPods ||= kind === 'Pod';
-      });
-    }
+      }
+      hasReadPods ||= kind === 'Pod';
+    };
+    for (const type of MADE_BY_CONTROLLERS) await forbidden.attempt(`the owners of ${type.resource}`, list(type));
   }
 
   #noteRevision(replicaSet: string, deployment: string, revision: number): void {

@@ -1,7 +1,10 @@
 import { expect, test } from 'vitest';
+import { ApiError, ForbiddenCalls } from '../../src/cluster/api-error.ts';
 import { compile } from '../../src/engine/compile.ts';
+import { builtinDiscovery } from '../../src/kube/builtin.ts';
 import { auditPolicies, countChecks } from '../../src/report/policies.ts';
 import { StoredResults } from '../../src/report/results.ts';
+import { scanGaps } from '../../src/report/scan-gaps.ts';
 import { Owners } from '../../src/report/workloads.ts';
 import { noLatest, policy } from '../cli/workspace.ts';
 
@@ -15,7 +18,7 @@ function obstacleTo(rules, rows, unready = []) {
     scope: { apiVersion: 'v1', kind: 'Pod', namespace: 'shop', name: 'web' },
     results: rows.map(([name, result]) => ({ source: 'kyverno', policy: 'p', rule: name, result })),
   });
-  const [{ obstacle }] = auditPolicies(set, countChecks(results.assessments), unready, () => true);
+  const [{ obstacle }] = auditPolicies(set, countChecks(results.assessments), unready, () => undefined);
   return obstacle;
 }
 
@@ -32,6 +35,17 @@ test('the results of one rule do not vouch for another', () => {
   expect(obstacleTo(rules, [['pods', 'pass']])).toBe('its rule secrets has no stored result');
 });
 
+test("where the scan's rights are unknown, results on one of a rule's kinds do not vouch for another", async () => {
+  const both = { ...rule('both', 'Pod'), match: { any: [{ resources: { kinds: ['Pod', 'Secret'] } }] } };
+  const { policies } = compile([{ value: { ...policy('p'), spec: { rules: [both] } } }]);
+  const gapsWith = async (...kinds) => {
+    const assessments = kinds.map((kind) => ({ kind, findings: [{ check: { policy: 'p' } }] }));
+    return [...(await scanGaps({ discovery: { current: builtinDiscovery() } }, policies, {}, assessments)).values()];
+  };
+  expect(await gapsWith('Pod')).toEqual([expect.stringContaining('no stored result on secrets')]);
+  expect(await gapsWith('Pod', 'Secret')).toEqual([]);
+});
+
 test('a policy that is not Ready is not ready to enforce', () => {
   const unready = [{ kind: 'ClusterPolicy', policy: 'p', reason: 'its latest change is not enforced yet' }];
   expect(obstacleTo([rule('pods', 'Pod')], [['pods', 'pass']], unready)).toContain('not Ready');
@@ -39,7 +53,7 @@ test('a policy that is not Ready is not ready to enforce', () => {
 
 test.each([
   ['that have no Pods are past', 'nothing', ['web-1']],
-  ['are all current where Pods may not be listed', 'the owners of pods', []],
+  ['are all current where Pods may not be listed', 'pods', []],
 ])("a Deployment's earlier ReplicaSets %s", async (_, forbidden, expected) => {
   const owned = (name, kind, owner, revision) => ({
     metadata: {
@@ -56,9 +70,13 @@ test.each([
       owned('idle-1', 'Deployment', 'idle', '1'),
     ],
   };
-  const api = { pages: ({ resource }) => [{ items: stored[resource] ?? [] }] };
+  const pages = ({ resource }) => {
+    if (resource === forbidden) throw new ApiError(403, 'forbidden');
+    return [{ items: stored[resource] ?? [] }];
+  };
+  const api = { pages };
   const owners = new Owners();
-  await owners.read({ api }, undefined, async (what, list) => what === forbidden || list());
+  await owners.read({ api }, undefined, new ForbiddenCalls());
   const isPast = (name) =>
     owners.isPastRevision({ apiVersion: 'apps/v1', kind: 'ReplicaSet', namespace: 'shop', name });
   expect(stored.replicasets.map(({ metadata }) => metadata.name).filter(isPast)).toEqual(expected);

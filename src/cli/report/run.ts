@@ -18,7 +18,9 @@ export async function report(flags: ReportFlags): Promise<number> {
   if (flags.outputFormat === 'csv' && (flags.show?.length ?? 0) > 1)
     refuse('CSV holds one table: give --show one part');
   const onProgress = process.stderr.isTTY ? showProgressBar : undefined;
-  const state = await readReport({ ...flags, contexts: flags.context, onProgress });
+  // The HTML page always holds the failures.
+  const parts = flags.outputFormat === 'html' ? flags.show?.concat('failures') : flags.show;
+  const state = await readReport({ ...flags, parts, contexts: flags.context, onProgress });
   clearProgress();
   if (state.clusters.length > 0) {
     const output = new Output();

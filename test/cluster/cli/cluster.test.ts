@@ -155,6 +155,27 @@ describe('with an engine installed', () => {
     ]);
   });
 
+  test('migrate takes the plural of a custom kind from the cluster', async () => {
+    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+    await plane.apply({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: 'mice.example.com' },
+      spec: {
+        group: 'example.com',
+        scope: 'Namespaced',
+        names: { kind: 'Mouse', plural: 'mice' },
+        versions: [{ name: 'v1', served: true, storage: true, schema }],
+      },
+    });
+    const rule = { validate: { pattern: { spec: { buttons: '>1' } } } };
+    const folder = workspace({ 'p.yaml': policy('buttons', rule, { kinds: ['Mouse'] }) });
+    expect(folder.run('migrate p.yaml').stderr).toContain('whose plural name is not known');
+    const { status, stdout } = folder.run(`migrate p.yaml --cluster --kubeconfig ${plane.kubeconfig}`);
+    const { resourceRules } = parseYaml(stdout).spec.matchConstraints;
+    expect([status, resourceRules]).toMatchObject([0, [{ apiGroups: ['example.com'], resources: ['mice'] }]]);
+  });
+
   test('diff lays a file over the stored policies, and groups by namespace and workload', () => {
     const headings = run('diff all.yaml')
       .stdout.split('\n')

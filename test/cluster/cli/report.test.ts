@@ -41,6 +41,21 @@ const beforeAnyReport = await report();
 
 await cluster.apply(['shop', 'shop-2', 'old'].map((name) => core('Namespace', undefined, name)));
 await cluster.apply(['shop', 'shop-2'].map((namespace) => core('ServiceAccount', namespace, 'default')));
+const clusterRbac = (kind, fields) => ({
+  apiVersion: 'rbac.authorization.k8s.io/v1',
+  kind,
+  metadata: { name: 'scan' },
+  ...fields,
+});
+const mayScan = (apiGroups) =>
+  clusterRbac('ClusterRole', { rules: [{ apiGroups, resources: ['*'], verbs: ['list'] }] });
+await cluster.apply([
+  mayScan(['*']),
+  clusterRbac('ClusterRoleBinding', {
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'scan' },
+    subjects: [{ kind: 'ServiceAccount', namespace: 'kyverno', name: 'default' }],
+  }),
+]);
 const template = { metadata: { labels: { app: 'web' } }, spec: pod('', 'web:latest').spec };
 const workload = (kind, name, metadata) => ({
   apiVersion: 'apps/v1',
@@ -193,6 +208,20 @@ test('an Audit policy can be enforced only on the evidence of every namespace', 
   ]);
   expect((await reportJson('-n old')).enforceable).toEqual([]);
   expect((await reportJson('--severity low')).enforceable).toMatchObject([{ policy: 'named' }]);
+});
+
+test('an Audit policy is not ready to enforce while the scan may not list one of its kinds', async () => {
+  await cluster.apply(mayScan(['', 'apps']));
+  onTestFinished(() => cluster.apply(mayScan(['*'])));
+  await eventually(async () => {
+    const { notEnforceable } = await reportJson('--show audit --policy named');
+    expect(notEnforceable).toMatchObject([{ obstacle: expect.stringMatching(/^the scan may not list \w+\.batch$/) }]);
+  });
+});
+
+test('a part is shown to someone who may read nothing else', async () => {
+  const { code, stderr } = await report('--context tenant --show stuck');
+  expect([code, stderr]).toEqual([0, 'warning: tenant: you may not list updaterequests, so they are left out\n']);
 });
 
 test('the table is short, and the exit status says whether anything fails', async () => {

@@ -1,6 +1,6 @@
 // The parts of a report beside its failures, as tables that the terminal, CSV and HTML formats share.
-import type { InCluster, Report } from '../../../report/report.ts';
-import type { ReportPart, ReportFlags } from '../../report/flags.ts';
+import type { InCluster, Report, ReportPart } from '../../../report/report.ts';
+import type { ReportFlags } from '../../report/flags.ts';
 import type { Section } from '../html-report-data.ts';
 
 export function isShown(part: ReportPart, { show }: ReportFlags): boolean {
