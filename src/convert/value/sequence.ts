@@ -2,7 +2,19 @@ import type { Schema } from '../../kube/openapi.ts';
 import { and, binary, choose, isTrue, macro, not, TRUE } from '../cel/logic.ts';
 import { hasType } from '../cel/text.ts';
 import { call, type Cel, concat, list, literal, local, method, named, select } from '../cel/tree.ts';
-import { field, knownValue, NULL, orElse, type Sequence, STRING, sure, typeOf, type TranslatedValue } from './value.ts';
+import { refuse } from '../refusal.ts';
+import {
+  field,
+  knownValue,
+  NULL,
+  orElse,
+  type Sequence,
+  STRING,
+  sure,
+  type TranslatedValue,
+  typeOf,
+  within,
+} from './value.ts';
 
 /** The items of a list. An absent list has none. */
 export function itemsOf(value: TranslatedValue): Sequence {
@@ -93,6 +105,11 @@ export function flatten(value: TranslatedValue): Sequence {
   // Without a schema, a list is taken not to hold lists directly, which Kubernetes APIs avoid.
   if (!mayBeList(item) || (typeOf(item) === 'unknown' && item.get.op === 'local' && item.schema !== MAYBE_LIST))
     return outer;
+  const [only, second] = item.parts ?? [];
+  if (only && !second) return settled({ ...outer, item: within(item, only) });
+  // Once such a list is an item of a loop, nothing says which of its members are null.
+  if (item.parts?.some((part) => withoutNulls(part) !== part))
+    refuse('a flatten of lists within lists, whose members may be absent');
   const inner = itemsOf(item.parts ? joined(item.parts.map(alone), item) : asList(withShapesOfItems(item)));
   return { loops: [...outer.loops, ...inner.loops], item: inner.item };
 }
