@@ -61,9 +61,9 @@ export function countValues(value: Json | undefined): number {
   return Object.values(value).reduce<number>((count, item) => count + countValues(item), 1);
 }
 
-export function depthOf(value: Json): number {
-  sizeOf(value, MAX_VALUE_DEPTH);
-  return lastDepth;
+/** Gives the size that `checkSize` goes by, and the levels of lists and maps. */
+export function measure(value: Json): { size: number; depth: number } {
+  return { size: sizeOf(value, MAX_VALUE_DEPTH), depth: lastDepth };
 }
 
 /** To copy or write out one value takes about as long as for this many characters of text. */

@@ -3,7 +3,7 @@ import type { ContextEntry } from '../../../policy/types.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import type { Json } from '../../../values/json.ts';
 import { countingLevels, LimitError } from '../../../values/limit-error.ts';
-import { checkSize, depthOf } from '../../../values/json/size.ts';
+import { checkSize, measure } from '../../../values/json/size.ts';
 import { NotGivenError } from '../../../runtime/ports.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from './context.ts';
@@ -11,6 +11,8 @@ import { noteSecrets } from '../verify-images/keys.ts';
 import { fixed, notePathCall } from './reads.ts';
 import { compileValue } from './template.ts';
 import { compileQueryField, compileString, type Render } from './text.ts';
+import { unitsSpent } from '../../../values/meter.ts';
+import { noteHeld } from './held.ts';
 
 type Source<K extends keyof ContextEntry> = NonNullable<ContextEntry[K]>;
 
@@ -44,7 +46,7 @@ function compileEntry(entry: ContextEntry, location: SourceLocation): Render {
   if (RESERVED_NAMES.has(name)) {
     location.at('name').error(`entry name ${name} is invalid as it conflicts with a pre-defined variable ${name}`);
   }
-  const load = countingLevels(depthOf(entry as Json), compileSource(entry, location));
+  const load = countingLevels(measure(entry as Json).depth, compileSource(entry, location));
   const failure = `failed to ${entry.globalReference ? 'marshal APICall data for' : 'load'} context entry ${name}`;
   return (context) => {
     // A given value stands in for a lookup. What the policy computes is what is being tested.
@@ -52,7 +54,8 @@ function compileEntry(entry: ContextEntry, location: SourceLocation): Render {
     if (given !== undefined) return given;
     let value: Json;
     try {
-      value = load(context);
+      const started = unitsSpent();
+      value = noteHeld(load(context), started, location, context.scope);
     } catch (error) {
       if (!(error instanceof EvaluationError)) throw error;
       const message = `${failure}: ${error.message}`;

@@ -7,11 +7,12 @@ import { EvaluationError } from '../../../values/errors.ts';
 import { formatGoJson } from '../../../values/text/go-format.ts';
 import type { Json, JsonPath } from '../../../values/json.ts';
 import { countingLevels, MAX_FREE_LEVELS } from '../../../values/limit-error.ts';
-import { meter } from '../../../values/meter.ts';
+import { meter, unitsSpent } from '../../../values/meter.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
 import { hasReadSecret, isSecret, WITHHELD } from '../../../runtime/disclosure.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from './context.ts';
+import { noteHeld } from './held.ts';
 import { cachedQuery, compileQuery, type QueryInput } from './queries.ts';
 import { mayHoldSecret, noteNestedQuery } from './reads.ts';
 import { parseTemplate, type Piece, type TextVariable } from './syntax.ts';
@@ -92,9 +93,9 @@ export function compileVariable(
   if (expression === '@') return compileCurrentValue(place, location);
   const run = compileQuery(expression, location, 'variables', start + 2 + first.indexOf(expression));
   const onDelete = forDeletion(expression);
-  if (onDelete === expression) return (context) => resolve(run, context, expression);
+  if (onDelete === expression) return (context) => resolve(run, context, expression, location);
   return (context) =>
-    resolve(isDeletion(context) ? cachedQuery(onDelete, location.settings).run : run, context, expression);
+    resolve(isDeletion(context) ? cachedQuery(onDelete, location.settings).run : run, context, expression, location);
 }
 
 function compileNested(inside: readonly Piece[], location: SourceLocation, place: JsonPath): Render {
@@ -103,7 +104,7 @@ function compileNested(inside: readonly Piece[], location: SourceLocation, place
   return (context) => {
     const expression = bare(spell(context));
     const { run } = cachedQuery(isDeletion(context) ? forDeletion(expression) : expression, location.settings);
-    return resolve(run, context, expression);
+    return resolve(run, context, expression, location);
   };
 }
 
@@ -143,7 +144,7 @@ function compileCurrentValue(place: JsonPath, location: SourceLocation): Render 
     compileQuery(`target${path}`, location),
     compileQuery(`request.object${path}`, location),
   ];
-  return (context) => resolve(context.get('target') ? ofTarget : ofObject, context, '@');
+  return (context) => resolve(context.get('target') ? ofTarget : ofObject, context, '@', location);
 }
 
 // A leading dash asks Kyverno not to substitute again, which Thyra never does.
@@ -159,9 +160,10 @@ function forDeletion(expression: string): string {
   return expression.replaceAll('request.object', 'request.oldObject');
 }
 
-function resolve(run: Query['run'], context: Context, expression: string): Json {
+function resolve(run: Query['run'], context: Context, expression: string, place: object): Json {
   try {
-    return run(context, context.scope);
+    const started = unitsSpent();
+    return noteHeld(run(context, context.scope), started, place, context.scope);
   } catch (error) {
     if (error instanceof AbsentValueError) {
       error.message = `failed to resolve ${expression} at path : ${error.message}`;
