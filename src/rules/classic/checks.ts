@@ -28,8 +28,11 @@ export function checkPolicy(policy: ClassicPolicy, location: SourceLocation): vo
     const ruleLocation = at.at('rules', index);
     if (names.has(rule.name)) ruleLocation.at('name').error(`Duplicate rule name: '${rule.name}'`);
     names.add(rule.name);
-    checkRule(rule, ruleLocation);
-    refuseRule(rule, policy, ruleLocation);
+    const check = (): void => {
+      checkRule(rule, ruleLocation);
+      refuseRule(rule, policy, ruleLocation);
+    };
+    ruleLocation.part(`rule ${rule.name}`, check, 'check');
   }
   checkAutogenAnnotation(policy, location);
   refuseSettings(policy, location);
