@@ -10,7 +10,8 @@ import { GenerateLabel } from '../rules/classic/generate/labels.ts';
 import type { PolicyIdentity } from '../runtime/request.ts';
 import { groupBy } from '../values/group-by.ts';
 import { valueAt } from '../values/json.ts';
-import { listServed, nameOf, someOf, storedTypes, type Hazard, type Inspection } from './inspection.ts';
+import { someOf } from '../values/text/some-of.ts';
+import { listServed, nameOf, storedTypes, type Hazard, type Inspection } from './inspection.ts';
 
 const CONCURRENCY = 8;
 

@@ -44,11 +44,6 @@ export async function listServed(cluster: Cluster, collection: Collection): Prom
   return (await tolerate(cluster.api.list(collection), 404)) ?? [];
 }
 
-/** The first few of some names, and how many more there are. */
-export function someOf(names: readonly string[], most = 5): string {
-  return names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
-}
-
 /** Every type that can be listed and deleted, in its preferred version. */
 export function storedTypes(cluster: Cluster): ApiResource[] {
   const everything = { group: '*', version: '*', kind: '*', resource: '*', subresource: '', operations: [] };

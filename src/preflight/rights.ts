@@ -2,8 +2,9 @@ import { scanTypes, typeKey } from '../cluster/scan-types.ts';
 import { neededRights, servedType, type Need } from '../controllers/framework/rights.ts';
 import { groupBy } from '../values/group-by.ts';
 import { objectAt } from '../values/json.ts';
+import { someOf } from '../values/text/some-of.ts';
 import { readGrants, unmetVerbs, type Grant, type Grants } from './grants.ts';
-import { listServed, nameOf, someOf, storedTypes, type Hazard, type Inspection } from './inspection.ts';
+import { listServed, nameOf, storedTypes, type Hazard, type Inspection } from './inspection.ts';
 
 const ACCOUNTS = {
   server: { name: 'thyra', value: 'rbac.extraRules', label: 'background' },

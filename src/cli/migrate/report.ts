@@ -5,7 +5,7 @@ import { formatDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { ConversionProof } from '../../prove/prove.ts';
 import type { Witness } from '../../prove/witness.ts';
 import { formatYaml } from '../../values/yaml.ts';
-import { formatWitness, indent } from '../prove/format.ts';
+import { formatWitness, indent } from '../formats/witness.ts';
 import { counted, printable } from '../terminal.ts';
 
 interface Converted {

@@ -8,6 +8,7 @@ import { isCrd } from '../../kube/crd.ts';
 import { refuse, refuseErrors } from '../../offline/input/input-error.ts';
 import { REFUSED } from '../../policy/document.ts';
 import { groupBy } from '../../values/group-by.ts';
+import { markdownSummary, NAME_MAP, nameMap } from '../formats/migration.ts';
 import { counted, printable } from '../terminal.ts';
 import { type Contents, readContents } from './contents.ts';
 import { Overlays } from './kustomize/overlays.ts';
@@ -32,7 +33,6 @@ import {
   rewriteFile,
 } from './rewrite.ts';
 import { rewriteSuites } from './suites/rewrite.ts';
-import { markdownSummary, NAME_MAP, nameMap } from './summary.ts';
 
 export interface MigrateFlags {
   readonly to: 'cel' | 'native';

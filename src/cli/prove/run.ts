@@ -1,4 +1,4 @@
-// `thyra prove` reads the policies, puts its question to src/prove, and prints the answer (format.ts).
+// `thyra prove` reads the policies, puts its question to src/prove, and prints the answer (formats/witness.ts).
 import { join } from 'node:path';
 import { compile } from '../../engine/compile.ts';
 import { loadDocuments } from '../../io/files/load.ts';
@@ -15,7 +15,6 @@ import type { Witness } from '../../prove/witness.ts';
 import { formatJson } from '../../values/json/text.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import { readPolicies } from '../apply/policies.ts';
-import { counted, paletteFor, printable } from '../terminal.ts';
 import {
   describeRequest,
   formatFailures,
@@ -23,8 +22,9 @@ import {
   indent,
   locationOf,
   prefixOf,
-  surroundingsOf,
-} from './format.ts';
+  witnessFiles,
+} from '../formats/witness.ts';
+import { counted, paletteFor, printable } from '../terminal.ts';
 import type { Operation } from '../../kube/admission.ts';
 
 export interface ProveFlags {
@@ -141,7 +141,7 @@ function writeWitnesses(witnesses: readonly Witness[], folder: string): void {
     const name = join(folder, `witness-${at + 1}`);
     files.append(`${name}.yaml`, `# ${describeRequest(witness)}\n${formatYaml(object)}`);
     if (operation === 'UPDATE') files.append(join(name, 'old.yaml'), formatYaml(oldObject));
-    for (const [stem, text] of Object.entries(surroundingsOf(witness))) files.append(join(name, `${stem}.yaml`), text);
+    for (const [stem, text] of Object.entries(witnessFiles(witness))) files.append(join(name, `${stem}.yaml`), text);
   }
   files.commit();
   if (witnesses.length > 0) console.error(`Wrote ${counted(witnesses.length, 'witness', 'witnesses')} to ${folder}`);

@@ -3,6 +3,7 @@ import { formatValue } from '../../../offline/results/differences.ts';
 import { formatFieldPath } from '../../../policy/format-diagnostic.ts';
 import { locate } from '../../../policy/position.ts';
 import type { JsonPath } from '../../../values/json.ts';
+import { someOf } from '../../../values/text/some-of.ts';
 import type { PageRow, PageSummary } from '../html-report-data.ts';
 import { formatHtmlReport } from '../html-report.ts';
 import { formatTotals, violationsOf, type PrintContext, type PrintedResult, type Printer } from './printer.ts';
@@ -70,12 +71,9 @@ function inputsOf({ policyPaths, flags }: PrintContext): PageSummary['inputs'] {
     ['Namespace', flags.namespace ? [flags.namespace] : []],
     ['Baseline', flags.baseline ? [flags.baseline] : []],
   ];
-  return inputs.filter(([, names]) => names.length > 0).map(([label, names]) => [label, listOf(names)]);
-}
-
-function listOf(names: readonly string[]): string {
-  const shown = names.slice(0, MAX_NAMED_FILES).map(shownPath).join(', ');
-  return names.length > MAX_NAMED_FILES ? `${shown} and ${names.length - MAX_NAMED_FILES} more` : shown;
+  return inputs
+    .filter(([, names]) => names.length > 0)
+    .map(([label, names]) => [label, someOf(names.map(shownPath), MAX_NAMED_FILES)]);
 }
 
 function shownPath(path: string): string {

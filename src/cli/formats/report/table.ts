@@ -1,5 +1,6 @@
 import type { WorkloadFailure, Failures, Ranked } from '../../../report/failures.ts';
 import type { Report } from '../../../report/report.ts';
+import { someOf } from '../../../values/text/some-of.ts';
 import type { ReportFlags } from '../../report/flags.ts';
 import { counted } from '../../terminal.ts';
 import type { Section } from '../html-report-data.ts';
@@ -71,9 +72,7 @@ function ranking(heading: string, ranked: readonly Ranked[]): Section {
 }
 
 function policiesOf(failures: readonly WorkloadFailure[]): string {
-  const names = [...new Set(failures.map(({ policy }) => policy))];
-  const rest = names.length - MAX_NAMED_POLICIES;
-  return names.slice(0, MAX_NAMED_POLICIES).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+  return someOf([...new Set(failures.map(({ policy }) => policy))], MAX_NAMED_POLICIES);
 }
 
 function first<Item>(items: Iterable<Item>, limit: number): Item[] {

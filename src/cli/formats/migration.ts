@@ -1,13 +1,14 @@
 // The two records of a migration: a description for the pull request, and a map of old names to new.
+import { stringify } from 'csv-stringify/sync';
 import { relative } from 'node:path';
 import type { Resource } from '../../kube/resource.ts';
 import type { Document } from '../../policy/document.ts';
 import { groupBy } from '../../values/group-by.ts';
 import { counted } from '../terminal.ts';
-import type { Contents } from './contents.ts';
-import { isConverted, type PolicyMigration } from './plan.ts';
-import { evidenceOf } from './report.ts';
-import type { SuiteResult } from './suites/rewrite.ts';
+import type { Contents } from '../migrate/contents.ts';
+import { isConverted, type PolicyMigration } from '../migrate/plan.ts';
+import { evidenceOf } from '../migrate/report.ts';
+import type { SuiteResult } from '../migrate/suites/rewrite.ts';
 
 export const NAME_MAP = 'migrated-names.csv';
 
@@ -37,13 +38,8 @@ export function nameMap({ root, contents, outcomes }: Migration): string {
       ...[...exceptions].flatMap(([old, successors]) => successors.map((written) => row(old, '', written))),
     ]);
   const header = ['oldKind', 'namespace', 'oldName', 'oldRule', 'newKind', 'newName', 'file'];
-  return [header, ...rows].map((cells) => `${cells.map(cell).join(',')}\n`).join('');
-}
-
-function cell(text = ''): string {
   // A spreadsheet would run a cell that starts like a formula.
-  const plain = /^[=+\-@\t\r]/.test(text) ? `'${text}` : text;
-  return /[",\r\n]/.test(plain) ? `"${plain.replaceAll('"', '""')}"` : plain;
+  return stringify([header, ...rows], { escape_formulas: true, quoted_match: /[\r\n]/ });
 }
 
 /** Text from a policy must not become markup, a mention or a new cell. */
