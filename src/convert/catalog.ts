@@ -1,5 +1,5 @@
 import { builtinDiscovery, builtinSchema } from '../kube/builtin.ts';
-import { crdResources, crdSchema, isCrd } from '../kube/crd.ts';
+import { isCrd, schemaAmong, withCrds } from '../kube/crd.ts';
 import type { Discovery } from '../kube/discovery.ts';
 import type { Schema } from '../kube/openapi.ts';
 import type { GroupVersionKind, Resource } from '../kube/resource.ts';
@@ -14,13 +14,11 @@ export interface KindCatalog {
 
 /** The kinds that an API server serves, by default the built-in ones, and those of any CRDs among `resources`. */
 export function catalogOf(resources: readonly Resource[] = [], served = builtinDiscovery()): KindCatalog {
-  const custom = resources.filter(isCrd).flatMap((crd) => crdResources(crd).map((row) => ({ crd, row })));
+  const crds = resources.filter(isCrd);
+  const schemaOf = (kind: GroupVersionKind): Schema | undefined => schemaAmong(crds, kind) ?? builtinSchema(kind);
   return {
-    discovery: served.with(custom.map(({ row }) => row).filter((row) => !served.findResource(row))),
+    discovery: withCrds(served, crds),
     hasSample: (kind) => resources.some((each) => each.kind === kind),
-    schemaOf(kind) {
-      const found = custom.find(({ row }) => row.group === kind.group && row.kind === kind.kind);
-      return found ? crdSchema(found.crd, kind.version) : builtinSchema(kind);
-    },
+    schemaOf,
   };
 }

@@ -1,9 +1,9 @@
 import { isObject, valueAt, type JsonObject } from '../values/json.ts';
 import { objectMetaSchema } from './builtin.ts';
-import type { ApiResource } from './discovery.ts';
+import type { ApiResource, Discovery } from './discovery.ts';
 import type { Schema } from './openapi.ts';
 import { guessPlural } from './plural.ts';
-import type { Resource } from './resource.ts';
+import type { GroupVersionKind, Resource } from './resource.ts';
 import { schemaFaults } from './schema-faults.ts';
 
 const VERBS = ['create', 'delete', 'deletecollection', 'get', 'list', 'patch', 'update', 'watch'];
@@ -77,4 +77,15 @@ function servedVersions(crd: Resource): JsonObject[] {
   return (Array.isArray(versions) ? versions.filter(isObject) : [])
     .filter(({ name, served }) => typeof name === 'string' && served !== false)
     .sort((left, right) => Number(right.storage === true) - Number(left.storage === true));
+}
+
+/** Gives the schema of a kind from the first of the CRDs that defines it. */
+export function schemaAmong(crds: readonly Resource[], { group, version, kind }: GroupVersionKind): Schema | undefined {
+  const crd = crds.find((each) => crdResources(each).some((row) => row.group === group && row.kind === kind));
+  return crd && crdSchema(crd, version);
+}
+
+/** Adds the kinds of some CRDs to those that are served, where they are not served already. */
+export function withCrds(served: Discovery, crds: readonly Resource[]): Discovery {
+  return served.with(crds.flatMap(crdResources).filter((row) => !served.findResource(row)));
 }

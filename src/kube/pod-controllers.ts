@@ -1,5 +1,8 @@
 const TEMPLATE = ['spec', 'template'];
 
+/** A Pod's lists of containers, in the order in which they start. */
+export const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
+
 /** The built-in kinds that make Pods, each with its API version and the path to its Pod template. */
 export const POD_CONTROLLERS: ReadonlyMap<string, { apiVersion: string; template: readonly string[] }> = new Map([
   ['CronJob', { apiVersion: 'batch/v1', template: ['spec', 'jobTemplate', ...TEMPLATE] }],

@@ -4,7 +4,7 @@ import { compile } from '../engine/compile.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { kindOf, type Resource } from '../kube/resource.ts';
 import { checkDocument, noRules } from '../policy/check.ts';
-import type { Diagnostic, Document } from '../policy/document.ts';
+import { type Diagnostic, type Document, isError } from '../policy/document.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
 import { isMeantAsPolicy } from '../policy/intent.ts';
 import { findKindDefinition } from '../policy/kinds.ts';
@@ -113,7 +113,7 @@ export function findMistakes(documents: readonly Document[], options: LintOption
 
 function outlinesOf(document: Document, catalog: Catalog): Outline[] {
   if (!isLintable(document.value) || isTooLarge(document.value)) return [];
-  if (checkDocument(document).some(({ severity }) => severity === 'error')) return [];
+  if (checkDocument(document).some(isError)) return [];
   const value = dropNulls(document.value);
   const { group, kind } = kindOf(value);
   if (group !== 'kyverno.io') return [outlineCelDocument(catalog, value)];

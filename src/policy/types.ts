@@ -29,7 +29,6 @@ export type RbacSubject = Infer<typeof match.subject>;
 export type Condition = Infer<typeof conditions.condition>;
 export type Conditions = Infer<typeof conditions.conditions>;
 export type ContextEntry = Infer<typeof context.contextEntry>;
-export type RegistryCredentialsSpec = Infer<typeof context.registryCredentials>;
 
 export type Validate = Infer<typeof validate.validate>;
 export type { ValidateForeach } from './schema/validate.ts';

@@ -1,5 +1,6 @@
 import { scanTypes, typeKey } from '../cluster/scan-types.ts';
 import { neededRights, servedType, type Need } from '../controllers/framework/rights.ts';
+import { TTL_LABEL } from '../rules/expiry.ts';
 import { groupBy } from '../values/group-by.ts';
 import { objectAt } from '../values/json.ts';
 import { someOf } from '../values/text/some-of.ts';
@@ -56,11 +57,7 @@ async function checkTtlLabel({ cluster }: Inspection, grants: Grants): Promise<H
   for (const type of storedTypes(cluster)) {
     const need = { type, verbs: ['list', 'watch', 'delete'] };
     if (!holds(before, need) || holds(grants.cleanup, need)) continue;
-    const labelled = await listServed(cluster, {
-      ...type,
-      metadataOnly: true,
-      labelSelector: 'cleanup.kyverno.io/ttl',
-    });
+    const labelled = await listServed(cluster, { ...type, metadataOnly: true, labelSelector: TTL_LABEL });
     if (labelled.length > 0) hazards.push(...lacking(grants, 'cleanup', `ttl/${typeKey(type)}`, [need]));
   }
   return hazards;

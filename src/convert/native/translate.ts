@@ -3,6 +3,7 @@ import { compile } from '../../engine/compile.ts';
 import { builtinSchema } from '../../kube/builtin.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { isError } from '../../policy/document.ts';
 import { dropNulls } from '../../policy/drop-nulls.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { CelException, MutatingPolicy, ValidatingPolicy } from '../../policy/types.ts';
@@ -48,7 +49,7 @@ function translateClassic({ policy, exceptions, discovery }: NativeSources): rea
     catalog: { discovery, schemaOf: builtinSchema },
     check: policy.asksForNative === 'annotation',
   });
-  const fault = diagnostics.find(({ severity }) => severity === 'error');
+  const fault = diagnostics.find(isError);
   if (fault) refuse(summarizeDiagnostic(fault));
   const unknown = translations.flatMap(({ env }) => env.matched).find(({ row, kind }) => !row && kind !== '*');
   return unknown ? refuse(`the cluster serves no kind ${unknown.kind}`) : resources;
@@ -65,7 +66,7 @@ function copyCelKind({ policy, exceptions, discovery }: NativeSources): readonly
       : nativeMutation(value as MutatingPolicy, excepted, version),
   );
   const { diagnostics } = compile(resources.map((each) => ({ value: each })));
-  const fault = diagnostics.find(({ severity }) => severity === 'error');
+  const fault = diagnostics.find(isError);
   return fault ? refuse(`it uses what only Kyverno's CEL has: ${fault.message}`) : resources;
 }
 

@@ -1,3 +1,4 @@
+import { CONTAINER_LISTS } from '../../kube/pod-controllers.ts';
 import type { PodSecurity, PodSecurityExclusion } from '../../policy/types.ts';
 import { type Clause, type Control, controlsOf, type Field } from '../../rules/classic/pod-security/controls.ts';
 import type { Json } from '../../values/json.ts';
@@ -20,8 +21,6 @@ export interface TranslatedExclusion extends PodSecurityExclusion {
 
 /** Whether an exclusion covers a finding at this field, given whether its values cover what was found. */
 type Excuse = (path: string, covers: (values: readonly string[]) => Cel) => Cel;
-
-const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 
 /** Writes one validation for each control of the standard. */
 export function translatePodSecurity(

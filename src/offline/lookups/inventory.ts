@@ -1,5 +1,5 @@
 import { builtinDiscovery } from '../../kube/builtin.ts';
-import { crdResources, crdSchema, isCrd } from '../../kube/crd.ts';
+import { crdResources, isCrd, schemaAmong } from '../../kube/crd.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { kindOf, parseApiVersion, type GroupVersionKind, type Resource } from '../../kube/resource.ts';
@@ -31,11 +31,8 @@ export class Inventory {
     return (this.#discovery = known.with(unknown.map((type) => guessResource(type, known))));
   }
 
-  schemaOf({ group, version, kind }: GroupVersionKind): Schema | undefined {
-    const crd = this.#definitions.find((each) =>
-      crdResources(each).some((row) => row.group === group && row.kind === kind),
-    );
-    return crd && crdSchema(crd, version);
+  schemaOf(type: GroupVersionKind): Schema | undefined {
+    return schemaAmong(this.#definitions, type);
   }
 
   /** Gives the resources of a kind by `namespace/name`. An empty apiVersion means any group. */

@@ -1,7 +1,7 @@
 // The `images` variable. It is an unknown function of the Pod, but for the values of each group, which policies loop over.
 import { describeImage, type ImageInfo } from '../../kube/image-info.ts';
 import { namesRegistry } from '../../kube/image-reference.ts';
-import { podTemplatePath } from '../../kube/pod-controllers.ts';
+import { CONTAINER_LISTS, podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { ClassicRule } from '../../policy/types.ts';
 import { imagesVariable } from '../../rules/classic/images.ts';
 import { EvaluationError } from '../../values/errors.ts';
@@ -18,7 +18,6 @@ import { ABSENT, bind, choose, constant, ERROR, holds, mapOf, only, typeOf, valu
 import { judged, type UnknownRequest } from '../requests/request.ts';
 import { IMAGE_SETTINGS } from './functions.ts';
 
-const GROUPS = ['initContainers', 'containers', 'ephemeralContainers'];
 const PARTS = ['registry', 'path', 'name', 'tag', 'digest', 'reference', 'referenceWithTag'] as const;
 const SAMPLES = ['nginx:1.27', 'nginx', 'registry.example.com/app:1.0', `nginx@sha256:${'0'.repeat(64)}`];
 
@@ -46,7 +45,7 @@ export function imagesOf(request: UnknownRequest, rule: ClassicRule, at: Place):
       (image) => typeOf(image) === 'string' && testText(image, { key, holds: test, samples: SAMPLES, place }),
     );
   return bind(fieldAt(only(judged(request)), ...template, 'spec'), (spec) => {
-    const groups = GROUPS.map((group) => {
+    const groups = CONTAINER_LISTS.map((group) => {
       const all = gather(fieldAt(only(spec), group), itemsOf);
       return {
         group,

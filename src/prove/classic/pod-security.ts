@@ -1,5 +1,5 @@
 // `podSecurity`, from the engine's own table of controls.
-import { podTemplatePath } from '../../kube/pod-controllers.ts';
+import { CONTAINER_LISTS, podTemplatePath } from '../../kube/pod-controllers.ts';
 import type { PodSecurity, PodSecurityExclusion } from '../../policy/types.ts';
 import { type Clause, type Control, controlsOf, type Field } from '../../rules/classic/pod-security/controls.ts';
 import type { Json } from '../../values/json.ts';
@@ -43,7 +43,6 @@ interface Finding {
 type IsExcused = (finding: Finding) => Formula;
 
 const ORDINARY = 'spec.containers[*]';
-const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 
 export function podSecurityOutcome(
   spec: PodSecurity,

@@ -1,7 +1,7 @@
 // The sorts of request that a question is about. Each is proved by itself, with its kind and operation as constants.
 import type { Operation } from '../../kube/admission.ts';
 import { builtinDiscovery, builtinSchema } from '../../kube/builtin.ts';
-import { crdResources, crdSchema, withObjectFields } from '../../kube/crd.ts';
+import { schemaAmong, withCrds, withObjectFields } from '../../kube/crd.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Schema } from '../../kube/openapi.ts';
@@ -57,7 +57,7 @@ export class ServedKinds {
     crds: readonly Resource[],
     known = builtinDiscovery(),
   ) {
-    const served = known.with(crds.flatMap(crdResources).filter((row) => !known.findResource(row)));
+    const served = withCrds(known, crds);
     const mentions = { selectors: [...targets] as Selector[], apiVersions: new Set<string>() };
     for (const policy of policies) collectMentions(policy['spec'] ?? null, mentions);
     const selectors = [...new Map(mentions.selectors.map((each) => [nameOf(each), each])).values()];
@@ -70,10 +70,7 @@ export class ServedKinds {
 
   /** Gives undefined for a custom kind that has no CRD among the inputs. */
   knownSchema(type: GroupVersionKind): Schema | undefined {
-    const crd = this.#crds.find((each) =>
-      crdResources(each).some(({ group, kind }) => group === type.group && kind === type.kind),
-    );
-    return builtinSchema(type) ?? (crd && crdSchema(crd, type.version)) ?? CONNECTION_SCHEMAS[type.kind];
+    return builtinSchema(type) ?? schemaAmong(this.#crds, type) ?? CONNECTION_SCHEMAS[type.kind];
   }
 
   schemaOf(type: GroupVersionKind): Schema {

@@ -1,4 +1,5 @@
 import { describeImage, type ImageInfo } from '../../kube/image-info.ts';
+import { CONTAINER_LISTS } from '../../kube/pod-controllers.ts';
 import type { ImageExtractor } from '../../policy/types.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { isObject, own, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
@@ -18,8 +19,6 @@ export interface FoundImage {
 }
 
 type Extract = (scope: Scope) => FoundImage[];
-
-const CONTAINER_LISTS = ['initContainers', 'containers', 'ephemeralContainers'];
 
 /** Finds the images of a Pod or Pod controller, or of any kind that `extractors` describes. */
 export function compileImageExtraction(

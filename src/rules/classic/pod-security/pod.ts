@@ -1,3 +1,4 @@
+import { CONTAINER_LISTS } from '../../../kube/pod-controllers.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../../values/json.ts';
@@ -27,7 +28,7 @@ export function podOf(scope: Scope): Pod {
     path,
     annotations: asMap(asMap(pod.metadata, 'metadata').annotations, 'annotations'),
     spec: { path: ['spec'], value: spec },
-    containers: ['initContainers', 'containers', 'ephemeralContainers'].flatMap((list) =>
+    containers: CONTAINER_LISTS.flatMap((list) =>
       asList(spec[list], list).map((container, at) => ({ path: ['spec', list, at], value: asMap(container, list) })),
     ),
   };
