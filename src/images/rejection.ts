@@ -1,4 +1,4 @@
-import { annotationMismatch } from '../rules/classic/verify-images/annotation-mismatch.ts';
+import { annotationMismatch } from '../runtime/image-ports.ts';
 import { messageOf } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
 

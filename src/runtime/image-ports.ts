@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from '../values/json.ts';
+import { type Json, type JsonObject, valueAt } from '../values/json.ts';
 
 /** The sources of registry credentials that belong to the host, under Kyverno's names for them. */
 export const CREDENTIAL_PROVIDERS = ['default', 'google', 'amazon', 'azure', 'github'];
@@ -109,4 +109,30 @@ export interface ImagePorts {
   data(query: ImageQuery): JsonObject | Promise<JsonObject>;
   /** A host that cannot check signatures leaves this out. */
   signatures?: SignaturePorts;
+}
+
+/** Cosign's names for the first of Fulcio's certificate extensions, in the order of their numbers. */
+export const EXTENSION_NAMES = [
+  'oidcIssuer',
+  'githubWorkflowTrigger',
+  'githubWorkflowSha',
+  'githubWorkflowName',
+  'githubWorkflowRepository',
+  'githubWorkflowRef',
+];
+
+/** The OID of a Fulcio extension that is given by name or by OID. */
+export function extensionId(key: string): string | undefined {
+  if (/^1\.3\.6\.1\.4\.1\.57264\.1\.[1-9]\d*$/.test(key)) return key;
+  const index = EXTENSION_NAMES.indexOf(key);
+  return index < 0 ? undefined : `1.3.6.1.4.1.57264.1.${index + 1}`;
+}
+
+/** Names the first annotation that an attestor demands and does not find. */
+export function annotationMismatch(
+  found: Json | undefined,
+  wanted: Readonly<Record<string, string>> = {},
+): string | undefined {
+  const missed = Object.keys(wanted).find((key) => valueAt(found, [key]) !== wanted[key]);
+  return missed === undefined ? undefined : `annotations mismatch: expected ${wanted[missed]} for key ${missed}`;
 }

@@ -16,7 +16,7 @@ import { quantity } from './kubernetes/quantity.ts';
 import { regex as kubernetesRegex } from './kubernetes/regex.ts';
 import { semver } from './kubernetes/semver.ts';
 import { url } from './kubernetes/url.ts';
-import { documents } from './kyverno/documents.ts';
+import { documents, x509 } from './kyverno/documents.ts';
 import { gzip } from './kyverno/gzip.ts';
 import {
   hash,
@@ -28,7 +28,6 @@ import {
 } from './kyverno/helpers.ts';
 import { image } from './kyverno/image.ts';
 import { transform } from './kyverno/transform.ts';
-import { x509 } from './kyverno/x509.ts';
 import { arithmetic } from './standard/arithmetic.ts';
 import { collections } from './standard/collections.ts';
 import { comparison } from './standard/comparison.ts';

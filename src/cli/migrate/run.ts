@@ -3,7 +3,7 @@
 import { dirname } from 'node:path';
 import { catalogOf } from '../../convert/catalog.ts';
 import { compile } from '../../engine/compile.ts';
-import { loadDocuments } from '../../io/files/load.ts';
+import { loadDocuments } from '../../io/files/read.ts';
 import { isCrd } from '../../kube/crd.ts';
 import { refuse, refuseErrors } from '../../offline/input/input-error.ts';
 import { REFUSED } from '../../policy/document.ts';

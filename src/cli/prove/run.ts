@@ -1,8 +1,7 @@
 // `thyra prove` reads the policies, puts its question to src/prove, and prints the answer (formats/witness.ts).
 import { join } from 'node:path';
 import { compile } from '../../engine/compile.ts';
-import { loadDocuments } from '../../io/files/load.ts';
-import { readSources } from '../../io/files/read.ts';
+import { loadDocuments, readSources } from '../../io/files/read.ts';
 import { OutputFiles } from '../../io/files/write.ts';
 import { isCrd } from '../../kube/crd.ts';
 import { refuse, refuseErrors } from '../../offline/input/input-error.ts';

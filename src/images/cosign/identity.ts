@@ -1,6 +1,5 @@
 import type { X509Certificate } from '@sigstore/core';
-import { extensionId } from '../../runtime/fulcio-extensions.ts';
-import type { CosignSigner, Identity } from '../../runtime/image-ports.ts';
+import { type CosignSigner, extensionId, type Identity } from '../../runtime/image-ports.ts';
 import { compileRegex } from '../../values/text/regex.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
 import { Rejection } from '../rejection.ts';

@@ -5,7 +5,9 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { getSystemErrorMap } from 'node:util';
 import { InputError } from '../../offline/input/input-error.ts';
+import { readManifests } from '../../offline/input/manifests.ts';
 import type { FileReader, Source } from '../../offline/input/source.ts';
+import type { Document } from '../../policy/document.ts';
 import type { RemoteOptions } from './remote.ts';
 
 export const MAX_FILE_BYTES = 256 * 1024 * 1024;
@@ -120,4 +122,9 @@ function decode(file: string, bytes: Uint8Array): Source {
 
 function tooLarge(file: string): InputError {
   return new InputError(`${file}: error: the file is larger than the limit of ${MAX_FILE_BYTES >> 20} MiB`);
+}
+
+/** Reads every manifest in some files and folders. Throws an InputError. */
+export async function loadDocuments(paths: readonly string[]): Promise<Document[]> {
+  return readManifests(await readSources(paths));
 }

@@ -1,13 +1,12 @@
 import { builtinDiscovery } from '../../kube/builtin.ts';
-import { misspeltName } from '../../kube/misspelt.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
-import type { Discovery } from '../../kube/discovery.ts';
+import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Diagnostic } from '../../policy/document.ts';
 import { KINDS } from '../../policy/kinds.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
 import { valueAt, type Json, type JsonPath } from '../../values/json.ts';
 import { partsOf, type Part } from '../../values/json/walk.ts';
-import { didYouMean } from '../../values/text/nearest.ts';
+import { didYouMean, isOneSlip } from '../../values/text/nearest.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import type { Manifest } from './manifests.ts';
 
@@ -55,4 +54,17 @@ function placeOf(name: string, document: Json, { path }: Rule): JsonPath {
     typeof value === 'string' &&
     value.split(/[/,]/).some((part) => part.trim() === name);
   return [path, ['metadata']].flatMap((at) => partsOf(valueAt(document, at), at)).find(spells)?.path ?? path;
+}
+
+/**
+ * The built-in kind or resource that `name` plainly misspells: in its case, its number, or one slip of the hand. A
+ * name that is merely similar may be a custom, removed or newer kind. `group` may be `*`.
+ */
+function misspeltName(name: string, by: 'kind' | 'resource', group: string): string | undefined {
+  const discovery = builtinDiscovery();
+  if (by === 'kind' ? discovery.findKind({ kind: name }) : discovery.findResource({ resource: name })) return undefined;
+  const typed = name.toLowerCase();
+  const rows = discovery.resources.filter((row) => !row.subresource && (group === '*' || row.group === group));
+  const isRespelt = ({ kind, resource }: ApiResource): boolean => typed === kind.toLowerCase() || typed === resource;
+  return (rows.find(isRespelt) ?? rows.find((row) => isOneSlip(typed, row[by].toLowerCase())))?.[by];
 }

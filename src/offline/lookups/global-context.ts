@@ -1,11 +1,11 @@
+import { compileJmesPath } from '../../jmespath/compile.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
 import { project, type EntrySpec } from '../../rules/global-context-entry.ts';
 import { fetchEntryData } from '../../runtime/entry-call.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import { isObject, own, type Json } from '../../values/json.ts';
+import { isObject, type Json, own } from '../../values/json.ts';
 import type { GlobalContextMock } from '../input/file-schemas.ts';
-import { search } from './search.ts';
 
 /** The data that a test file gives for an entry. */
 export function mockedEntry(mock: GlobalContextMock, projection: string | undefined, ports: Ports): Json {
@@ -41,4 +41,9 @@ async function load({ kubernetesResource, apiCall }: EntrySpec, ports: Ports): P
     return row ? ports.listResources({ apiVersion: formatApiVersion(row), kind: row.kind, namespace }) : [];
   }
   return fetchEntryData(apiCall ?? {}, ports);
+}
+
+/** Runs JMESPath that is written in a test file or a GlobalContextEntry. Throws an EvaluationError. */
+export function search(expression: string, data: Json, ports: Ports): Json {
+  return compileJmesPath(expression).run(data, { now: () => ports.now(), random: () => ports.random() });
 }

@@ -2,10 +2,10 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, isObject, own, type Json, type JsonPath } from '../../values/json.ts';
+import { search } from '../lookups/global-context.ts';
 import { formatDifference, type Difference } from '../results/differences.ts';
 import type { TestFile } from '../input/file-schemas.ts';
 import type { Judgement } from '../judge.ts';
-import { search } from '../lookups/search.ts';
 import { rowLabel } from '../input/subject.ts';
 import { excluded, type TestRow, type TestVerdict } from './row.ts';
 

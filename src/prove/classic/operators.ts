@@ -9,7 +9,7 @@ import { formatGoValue } from '../../values/text/go-format.ts';
 import { parseDuration } from '../../values/time/duration.ts';
 import { predicate, totalCall } from '../logic/calls.ts';
 import { equal } from '../logic/equality.ts';
-import { and, FALSE, ifElse, or, TRUE, truth } from '../logic/formula.ts';
+import { and, FALSE, ifElse, or, satisfies, TRUE, truth } from '../logic/formula.ts';
 import { atLeast, every, itemsOf, some } from '../logic/lists.ts';
 import {
   DECIMAL,
@@ -25,7 +25,6 @@ import {
   reverse,
 } from '../logic/numbers.ts';
 import { naming } from '../logic/place.ts';
-import { satisfies } from '../logic/test.ts';
 import { equalTexts, isOneOf, matchesRegex, matchesWildcard, numberText } from '../logic/text.ts';
 import type { Formula, Place, Shape, TypedTerm } from '../logic/types.ts';
 import { constant, holds, isConstant, isNumber, literalOf, typeOf } from '../logic/value.ts';

@@ -11,7 +11,7 @@ import type { Json } from '../../values/json.ts';
 import { parseQuantity, quantityToNumber } from '../../values/quantity.ts';
 import { parseDuration } from '../../values/time/duration.ts';
 import { predicate } from '../logic/calls.ts';
-import { all, and, any, FALSE, ifElse, or, truth } from '../logic/formula.ts';
+import { all, and, any, FALSE, ifElse, or, satisfies, truth } from '../logic/formula.ts';
 import {
   DECIMAL,
   DURATION,
@@ -24,7 +24,6 @@ import {
   QUANTITY,
 } from '../logic/numbers.ts';
 import { naming } from '../logic/place.ts';
-import { satisfies } from '../logic/test.ts';
 import {
   containsWildcard,
   equalTexts,

@@ -1,6 +1,6 @@
 // The small logic that both policy languages are translated into. A formula is built from AND, NOT and atoms, and an
 // atom states one fact about a request, such as "spec.hostPID is present" or "some container has no limits".
-import type { Formula, LogicGate, Place } from './types.ts';
+import type { Formula, LogicGate, Place, Test, TypedTerm } from './types.ts';
 
 export const TRUE: Formula = 1;
 export const FALSE: Formula = -1;
@@ -116,4 +116,13 @@ export function truth(value: boolean): Formula {
 
 export function choice(key: string, place: Place): Formula {
   return intern(`choice ${key}`, () => ({ kind: 'choice', place }));
+}
+
+export function satisfies(subject: TypedTerm, test: Test): Formula {
+  return intern(`${subject.term.id} ${subject.type} ${test.key}`, () => ({ kind: 'test', subject, test }));
+}
+
+export function areSame(one: TypedTerm, other: TypedTerm): Formula {
+  const [left, right] = one.term.id < other.term.id ? [one, other] : [other, one];
+  return intern(`same ${left.type} ${left.term.id} ${right.term.id}`, () => ({ kind: 'same', left, right }));
 }

@@ -3,9 +3,8 @@ import { parseNumber } from '../../rules/classic/pattern/scalar.ts';
 import { formatQuantity, parseQuantity } from '../../values/quantity.ts';
 import { formatDuration, parseDuration } from '../../values/time/duration.ts';
 import { predicate } from './calls.ts';
-import { and, any, FALSE, ifElse, TRUE, truth } from './formula.ts';
+import { and, any, areSame, FALSE, ifElse, satisfies, TRUE, truth } from './formula.ts';
 import { naming } from './place.ts';
-import { areSame, satisfies } from './test.ts';
 import type { Formula, Language, Place, Shape, Test, TypedTerm } from './types.ts';
 
 type Amount = number | bigint;

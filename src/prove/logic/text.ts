@@ -3,10 +3,9 @@ import type { Value } from '../../cel/index.ts';
 import { compileRegex } from '../../values/text/regex.ts';
 import { compileWildcard, hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
 import { predicate, totalCall } from './calls.ts';
-import { and, any, FALSE, or, TRUE, truth } from './formula.ts';
+import { and, any, areSame, FALSE, or, satisfies, TRUE, truth } from './formula.ts';
 import { equalNumbers } from './numbers.ts';
 import { naming, NOWHERE } from './place.ts';
-import { areSame, satisfies } from './test.ts';
 import type { Formula, Place, Shape, Test, TypedTerm } from './types.ts';
 import { constant, literalOf } from './value.ts';
 

@@ -1,5 +1,6 @@
 import { formatGoJson } from '../../../values/text/go-format.ts';
 import { parseJson } from '../../../values/json/text.ts';
+import { decodeCertificate } from '../../../values/x509.ts';
 import { parseYaml } from '../../../values/yaml.ts';
 import { charge } from '../../cost.ts';
 import type { Library } from '../../library.ts';
@@ -13,6 +14,15 @@ export const documents: Library = {
     'yaml.parse(string): dyn': (text: string) => {
       charge(text.length * 2);
       return parseYaml(text);
+    },
+  },
+};
+
+export const x509: Library = {
+  functions: {
+    'x509.decode(string): dyn': (pem: string) => {
+      charge(pem.length);
+      return decodeCertificate(pem);
     },
   },
 };

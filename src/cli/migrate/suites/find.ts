@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isClassicException } from '../../../convert/convert.ts';
-import { loadDocuments } from '../../../io/files/load.ts';
-import { isDataFile, isUrl, listFiles } from '../../../io/files/read.ts';
+import { isDataFile, isUrl, listFiles, loadDocuments } from '../../../io/files/read.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { type TestFile, testFile } from '../../../offline/input/file-schemas.ts';
 import { describeError, InputError } from '../../../offline/input/input-error.ts';

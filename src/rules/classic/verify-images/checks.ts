@@ -1,6 +1,5 @@
 import type { Attestor, AttestorSet, ImageVerification } from '../../../policy/types.ts';
-import { EXTENSION_NAMES, extensionId } from '../../../runtime/fulcio-extensions.ts';
-import type { Identity } from '../../../runtime/image-ports.ts';
+import { EXTENSION_NAMES, extensionId, type Identity } from '../../../runtime/image-ports.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { hasVariables } from '../variables/syntax.ts';
 import { checkExactlyOne } from '../checks.ts';

@@ -1,6 +1,6 @@
 import type { Resource } from '../../../kube/resource.ts';
 import type { Manifests } from '../../../policy/types.ts';
-import type { Signer } from '../../../runtime/image-ports.ts';
+import { annotationMismatch, type Signer } from '../../../runtime/image-ports.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
@@ -9,7 +9,6 @@ import { valueAt, type Json } from '../../../values/json.ts';
 import { faultOf } from '../../cel/faults.ts';
 import { compileActions } from '../action.ts';
 import type { RuleType } from '../rule-type.ts';
-import { annotationMismatch } from './annotation-mismatch.ts';
 import { failed, PASSED, tallySet, worstOf, type AttestorResult } from './attestors.ts';
 import { checkAttestorSets } from './checks.ts';
 import { compileFillIn } from './fill-in.ts';
