@@ -12,7 +12,7 @@ export interface KindCatalog {
   hasSample?(kind: string): boolean;
 }
 
-/** The kinds that an API server serves, by default the built-in ones, and those of any CRDs among `resources`. */
+/** Gives the kinds that an API server serves, by default the built-in ones, and those of any CRDs among `resources`. */
 export function catalogOf(resources: readonly Resource[] = [], served = builtinDiscovery()): KindCatalog {
   const crds = resources.filter(isCrd);
   const schemaOf = (kind: GroupVersionKind): Schema | undefined => schemaAmong(crds, kind) ?? builtinSchema(kind);

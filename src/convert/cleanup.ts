@@ -23,10 +23,14 @@ export function translateCleanup(policy: CleanupPolicy, settings: ConversionSett
   ) {
     refuse('operations in a cleanup policy', ['spec', 'match']);
   }
-  const { env: widest, reaches } = environmentOf({ policy, rule: spec, sources: [{ name: '' }] }, ['CREATE'], settings);
+  const { env: widest, matchedKinds } = environmentOf(
+    { policy, rule: spec, sources: [{ name: '' }] },
+    ['CREATE'],
+    settings,
+  );
   widest.matched.forEach(requirePlural);
   const outer = { ...widest, fromObject: true, isScan: true };
-  const { constraints, conditions } = select(spec, reaches, ['spec'], outer);
+  const { constraints, conditions } = select(spec, matchedKinds, ['spec'], outer);
   const env = withEntries(
     spec.context,
     ['spec', 'context'],

@@ -24,7 +24,7 @@ export interface ConvertOptions {
   readonly exceptions?: readonly Document[] | undefined;
   /** Resources to run old and new on, besides those derived from the rules. CRDs among them also describe kinds. */
   readonly resources?: readonly Resource[] | undefined;
-  /** By default, the built-in kinds and the CRDs in `resources`. */
+  /** The default is the built-in kinds and the CRDs in `resources`. */
   readonly catalog?: KindCatalog | undefined;
   /** False leaves out the comparison of old and new. The output is still compiled. */
   readonly check?: boolean | undefined;
@@ -39,7 +39,7 @@ export interface Conversion {
   /** Whether it stopped at a fault in the policy or an exception, which keeps the original from running too. */
   readonly isSourceInvalid?: boolean | undefined;
   readonly evidence?: ComparisonCounts | undefined;
-  /** What the output uses that Kyverno 1.17 lacks. */
+  /** This lists what the output uses that Kyverno 1.17 lacks. */
   readonly requirements?: readonly Requirement[] | undefined;
 }
 

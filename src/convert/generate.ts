@@ -28,8 +28,8 @@ import { collect, every, fieldAt, itemsOf, where } from './value/sequence.ts';
 import { orElse } from './value/value.ts';
 
 export function translateGenerate(unit: Unit, generate: Generate, settings: ConversionSettings): WrittenPolicy {
-  const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], settings);
-  const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
+  const { env: outer, matchedKinds } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], settings);
+  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const path = [...unit.path, 'generate'];
   const steps = generate.foreach?.flatMap((each, index) => {

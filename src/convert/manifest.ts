@@ -71,7 +71,7 @@ export function failurePolicyOf({ spec }: ClassicPolicy): string | undefined {
   return spec.webhookConfiguration?.failurePolicy ?? spec.failurePolicy;
 }
 
-/** The fields that say when a policy runs, each only where the source departs from the default. */
+/** Gives the fields that say when a policy runs, each only where the source departs from the default. */
 export function settingsOf(
   policy: ClassicPolicy,
   more: JsonObject = {},

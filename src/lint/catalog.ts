@@ -9,7 +9,7 @@ import { compileWildcard } from '../values/text/wildcard.ts';
 import { union, type Shapes } from './shapes.ts';
 
 export interface CatalogOptions {
-  /** What a cluster serves, beyond the built-in kinds and the CRDs among the documents. */
+  /** This is what a cluster serves, beyond the built-in kinds and the CRDs among the documents. */
   readonly discovery?: Discovery | undefined;
   readonly customSchema?: ((kind: GroupVersionKind) => Schema | undefined) | undefined;
 }

@@ -18,7 +18,7 @@ import { ANY, canBe, itemsOf, listOf, TEXT, union, useField, valuesOf, type Shap
 
 type Variables = CelExpression['variables'];
 
-/** How Kubernetes spells, in CEL, the characters that a name cannot hold. A keyword is wrapped in `__`. */
+/** Kubernetes uses these words in CEL for the characters that a name cannot hold. A keyword is wrapped in `__`. */
 const ESCAPES = new Map(Object.entries({ underscores: '__', dot: '.', dash: '-', slash: '/' }));
 
 const KEEPS_LIST = ['distinct', 'slice', 'reverse', 'sort', 'value'];
@@ -175,7 +175,7 @@ function unescapeName(name: string): string {
   return name.replace(/__([a-z]+)__/g, (_, word: string) => ESCAPES.get(word) ?? word);
 }
 
-/** Text that is joined from parts, with a hole for each that is computed. */
+/** Gives a text that is joined from parts, with a hole for each that is computed. */
 function knownText(node: Expression): string {
   if (node.kind === 'call' && node.name === '_+_') return node.args.map(knownText).join('');
   return String(constantOf(node) ?? HOLE);

@@ -4,7 +4,7 @@ import type { Findings } from './findings.ts';
 import { HOLE } from './jmespath-shapes.ts';
 import { ANY, canBe, itemsOf, union, useField, valuesOf, type Shapes } from './shapes.ts';
 
-/** The shapes at a JSON Pointer that is written at `offset` in the text at `path`. */
+/** Gives the shapes at a JSON Pointer that is written at `offset` in the text at `path`. */
 export function usePointer(
   root: Shapes,
   pointer: string,

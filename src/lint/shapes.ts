@@ -4,8 +4,8 @@ import { nearestName } from '../values/text/nearest.ts';
 import type { Findings, FindingPlace } from './findings.ts';
 
 /**
- * All that a value may be, as when a rule matches several kinds. A use is a mistake only if it is one for each.
- * None means that there is nothing to check, as after a mistake that has been reported.
+ * A value may have several schemas, as when a rule matches several kinds. A use is a mistake only if it is one for
+ * each. An empty list means that there is nothing to check, as after a mistake that has been reported.
  */
 export type Shapes = readonly Schema[];
 
@@ -52,7 +52,7 @@ export function itemsOf(shapes: Shapes): Shapes {
   );
 }
 
-/** The values of a map, or what a key that is only known at run time gives. */
+/** Gives the values of a map, or what a key that is only known at run time gives. */
 export function valuesOf(shapes: Shapes): Shapes {
   const maps = shapes.filter((schema) => allowsType(schema, 'object'));
   return union(...maps.map(({ additionalProperties: values }) => (typeof values === 'object' ? spread(values) : ANY)));
@@ -76,13 +76,13 @@ export interface FieldUse {
   readonly place: FindingPlace;
   /** Whether the policy allows for the field's absence, so that it may be meant for another version of Kubernetes. */
   readonly guarded: boolean;
-  /** How this language reaches into a list. */
+  /** This advice says how the language reaches into a list. */
   readonly listFix: string;
   /** Whether to word the finding as Kubernetes' CEL type checker does. */
   readonly inCel?: boolean;
 }
 
-/** The shapes of a field, after reporting it if it cannot exist. */
+/** Gives the shapes of a field, and reports the field if it cannot exist. */
 export function useField(
   shapes: Shapes,
   { name, place, guarded, listFix, inCel }: FieldUse,

@@ -18,7 +18,7 @@ const VERSIONS = new Map(
 const ANNOTATIONS = Object.entries(KEEP_ANNOTATIONS).map(([key, value]) => `${key}=${value}`);
 const UNINSTALL = 'helm uninstall';
 
-/** The CRDs that would go, with all their objects, when Kyverno is removed. */
+/** Finds the CRDs that would go, with all their objects, when Kyverno is removed. */
 export async function checkCrds({ cluster, kyverno: { release } }: Inspection): Promise<Hazard[]> {
   const found = await Promise.all([...VERSIONS.keys()].map((name) => cluster.api.get({ ...CUSTOM_DEFINITIONS, name })));
   const all = found.filter((definition) => definition !== undefined);

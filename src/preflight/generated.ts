@@ -18,7 +18,7 @@ const CONCURRENCY = 8;
 type Obstacle = Pick<Hazard, 'problem' | 'remedy'>;
 type Labels = Record<string, string>;
 
-/** The resources that Kyverno keeps synchronized, and that Thyra would not take over. */
+/** Finds the resources that Kyverno keeps synchronized, and that Thyra would not take over. */
 export async function checkAdoption(inspection: Inspection): Promise<Hazard[]> {
   const { cluster, set } = inspection;
   const rules = [...rulesOf(set, 'generate').values()].filter(({ work }) => work.synchronize);

@@ -15,7 +15,7 @@ export interface Grant {
 export interface Grants {
   readonly server: Grant[];
   readonly cleanup: Grant[];
-  /** What one of Kyverno's controllers, such as `reports`, may do now. */
+  /** Gives what one of Kyverno's controllers, such as `reports`, may do now. */
   ofKyverno(controller: string): Grant[];
 }
 

@@ -20,7 +20,7 @@ export interface Inspection {
   /** The values of Thyra's chart. */
   readonly values: JsonObject;
   readonly settings: ClusterSettings;
-  /** Every stored policy, exception and GlobalContextEntry. */
+  /** This holds every stored policy, exception and GlobalContextEntry. */
   readonly documents: readonly Document[];
   /** Those documents as the server would compile them. */
   readonly set: PolicySet;
@@ -29,7 +29,7 @@ export interface Inspection {
 /** Something that makes the switch unsafe. */
 export interface Hazard {
   readonly check: 'load' | 'meaning' | 'rights' | 'exceptions' | 'generated' | 'pending' | 'crds';
-  /** `Kind/name` or `Kind/namespace/name`, as `--accept` takes it. */
+  /** This is `Kind/name` or `Kind/namespace/name`, as `--accept` takes it. */
   readonly subject: string;
   readonly problem: string;
   readonly remedy: string;
@@ -44,7 +44,7 @@ export async function listServed(cluster: Cluster, collection: Collection): Prom
   return (await tolerate(cluster.api.list(collection), 404)) ?? [];
 }
 
-/** Every type that can be listed and deleted, in its preferred version. */
+/** Gives every type that can be listed and deleted, in its preferred version. */
 export function storedTypes(cluster: Cluster): ApiResource[] {
   const everything = { group: '*', version: '*', kind: '*', resource: '*', subresource: '', operations: [] };
   return scanTypes(cluster.discovery.current, [everything]).filter(({ verbs }) => verbs.includes('delete'));

@@ -17,7 +17,7 @@ const HANDOVER_MARK = 'thyraHandover';
 export interface Release {
   readonly name: string;
   readonly namespace: string;
-  /** What the user gave the chart, as it was before the hand-over began to turn Kyverno off. */
+  /** This is what the user gave the chart, as it was before the hand-over began to turn Kyverno off. */
   readonly values: JsonObject;
   /** The objects that `helm uninstall` would delete, as YAML. */
   readonly manifest: string;

@@ -8,7 +8,7 @@ import { groupBy } from '../values/group-by.ts';
 import { compileWildcards } from '../values/text/wildcard.ts';
 import { nameOf, type Hazard, type Inspection } from './inspection.ts';
 
-/** The policies and exceptions that Thyra finds invalid. */
+/** Finds the policies and exceptions that are invalid for Thyra. */
 export function checkLoading({ set }: Inspection): Hazard[] {
   return [...groupBy(set.diagnostics.filter(isError), ({ document }) => document)].map(([document, errors]) => {
     const effect = errors.every(({ code }) => code === REFUSED)
@@ -23,7 +23,7 @@ export function checkLoading({ set }: Inspection): Hazard[] {
   });
 }
 
-/** The valid exceptions that count under one engine and would not under the other. */
+/** Finds the valid exceptions that count under one engine and would not under the other. */
 export function checkExceptions({ documents, kyverno: { flags }, values, set, ports }: Inspection): Hazard[] {
   // With nothing to say where Kyverno counts exceptions, it may be anywhere.
   const isAssumed = compileWildcards((values.exceptionNamespaces as string[] | undefined) ?? ['*']);

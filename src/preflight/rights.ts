@@ -12,7 +12,7 @@ const ACCOUNTS = {
   cleanup: { name: 'thyra-cleanup-controller', value: 'rbac.cleanupRules', label: 'cleanup' },
 };
 
-/** The rights that policies, scans, GlobalContextEntries and the ttl label need, and that Thyra would lack. */
+/** Finds the rights that policies, scans, GlobalContextEntries and the ttl label need, and that Thyra would lack. */
 export async function checkRights(inspection: Inspection): Promise<Hazard[]> {
   const { cluster, set, documents, values } = inspection;
   const discovery = cluster.discovery.current;

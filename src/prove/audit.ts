@@ -26,7 +26,7 @@ export interface AuditFinding {
 /** `proved` means that there is no finding, and `refuted` that there is at least one. */
 export interface Audit extends Omit<Proof, 'obstacle'> {
   readonly findings: readonly AuditFinding[];
-  /** What stood in the way of each question that stayed open. */
+  /** These say what stood in the way of each question that stayed open. */
   readonly obstacles: readonly Place[];
   readonly rules: number;
 }

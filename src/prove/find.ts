@@ -137,7 +137,7 @@ function demandsOf({ literals }: Assignment): Formula[] {
   return demands.some((literal) => gateOf(literal).kind === 'some') ? demands : [...literals];
 }
 
-/** The place of something that the solver could only guess. */
+/** Finds the place of something that the solver could only guess. */
 function guessIn({ literals, terms }: Assignment): Place | undefined {
   const atoms = Array.from(literals, gateOf);
   const places = [

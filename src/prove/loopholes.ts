@@ -50,7 +50,7 @@ function baseOf({ object }: UnknownRequest): Term {
   return (object as { base: Term }).base;
 }
 
-/** The same container, moved from `containers` to one of the other lists. */
+/** Looks for a container that passes once it is moved from `containers` to one of the other lists. */
 export function containerLoopholes(rule: WrittenRule, type: RequestType, catalog: ServedKinds): Loophole[] {
   const subresource =
     catalog.discovery.resources.find((row) => row.kind === 'Pod' && row.subresource === 'ephemeralcontainers') ??
@@ -150,7 +150,7 @@ function pathOf(term: Term): (string | undefined)[] {
   return term.parent ? [...pathOf(term.parent), term.origin.kind === 'item' ? ITEM : term.name] : [];
 }
 
-/** The fields of the object whose values a formula looks at. */
+/** Finds the fields of the object whose values a formula looks at. */
 function fieldsIn(formula: Formula, root: Term): Map<string, { term: Term; path: string[] }> {
   const fields = new Map<string, { term: Term; path: string[] }>();
   const reached = new Set([Math.abs(formula)]);
@@ -173,7 +173,7 @@ function fieldsIn(formula: Formula, root: Term): Map<string, { term: Term; path:
   return fields;
 }
 
-/** The object with one item in each list on the path, and with `value` at step `depth` of it. */
+/** Gives the object with one item in each list on the path, and with `value` at step `depth` of it. */
 function withValueAt(
   shape: Shape,
   path: readonly string[],
@@ -199,7 +199,10 @@ function withValueAt(
   );
 }
 
-/** A field that escapes by being absent, although its default fails, or by being empty, although it may not be absent. */
+/**
+ * Looks for a field that escapes a rule by being absent, although its default fails, or by being empty, although it may
+ * not be absent.
+ */
 export function fieldLoopholes(
   rule: WrittenRule,
   type: RequestType,

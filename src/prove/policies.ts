@@ -146,7 +146,7 @@ export function failsAny(outcomes: readonly { policy: Policy; outcome: Cases }[]
   );
 }
 
-/** The results of the real engine that count as failures. */
+/** Gives the results of the real engine that count as failures. */
 export function failuresIn({ results }: Evaluation): Result[] {
   return results.filter(
     ({ policy, outcome: { status } }) => status === 'fail' || (status === 'error' && policy.failurePolicy === 'Fail'),

@@ -21,7 +21,7 @@ import { ServedKinds, type RequestType } from './requests/types.ts';
 import { describeFailures, type WitnessFailure, type Witness, witnessOf } from './witness.ts';
 
 export interface ProveOptions {
-  /** In milliseconds. A question that takes longer is undecided. */
+  /** This is in milliseconds. A question that takes longer is undecided. */
   readonly timeout?: number | undefined;
   /** The milliseconds that the timeout counts. By default, those that pass. */
   readonly clock?: () => number;
@@ -29,7 +29,7 @@ export interface ProveOptions {
   readonly crds?: readonly Resource[] | undefined;
   /** The kinds that the cluster serves. By default, the built-in ones. */
   readonly discovery?: Discovery | undefined;
-  /** By default, all of them. */
+  /** The default is all of them. */
   readonly operations?: readonly Operation[] | undefined;
 }
 
@@ -43,14 +43,14 @@ export interface CompareOptions extends ProveOptions {
 export interface Proof {
   readonly verdict: 'proved' | 'refuted' | 'undecided';
   readonly witnesses: readonly Witness[];
-  /** For an undecided question, what stood in the way. */
+  /** For an undecided question, this is what stood in the way. */
   readonly obstacle?: Place | undefined;
 }
 
 const DEFAULT_TIMEOUT = 60_000;
 
 export interface Question extends SearchOptions {
-  /** What rules out any proof. A witness may still be found. */
+  /** These rule out any proof. A witness may still be found. */
   readonly obstacles: readonly Place[];
   /** The types of request that some of the targets cover, within the operations that were asked about. */
   typesFor(targets: Policies['targets']): RequestType[];

@@ -7,11 +7,14 @@ import type { LookupAnswer, Example } from './requests/example.ts';
 /** A request that the real engine has judged. What does not matter to its verdict is left out. */
 export interface Witness {
   readonly operation: Operation;
-  /** For a deletion, the object that is deleted. */
+  /** For a deletion, this is the object that is deleted. */
   readonly object: Resource;
   readonly oldObject?: Resource;
   readonly subResource?: string;
-  /** For a connection, whose body has no metadata, and for a Namespace that the API server names as its own namespace. */
+  /**
+   * This is set for a connection, whose body has no metadata, and for a Namespace that the API server names as its own
+   * namespace.
+   */
   readonly name?: string | undefined;
   readonly namespace?: string | undefined;
   readonly dryRun?: true;

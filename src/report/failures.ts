@@ -11,7 +11,7 @@ export interface ReportFilters {
   readonly policy?: readonly string[] | undefined;
   readonly namespace?: readonly string[] | undefined;
   readonly severity?: readonly string[] | undefined;
-  /** `name` or `Kind/name`. */
+  /** This is `name` or `Kind/name`. */
   readonly workload?: readonly string[] | undefined;
 }
 

@@ -12,7 +12,7 @@ import { isProblem, type Assessment, type RuleStatus } from './results.ts';
 
 export interface PolicyReference {
   readonly kind: string;
-  /** `namespace/name` for a namespaced policy, as in reports. */
+  /** This is `namespace/name` for a namespaced policy, as in reports. */
   readonly policy: string;
 }
 
@@ -40,7 +40,7 @@ export interface ExceptionState {
   readonly state: string;
 }
 
-/** How often each check occurs in each namespace. */
+/** This counts how often each check occurs in each namespace. */
 export type CheckCounts = ReadonlyMap<RuleStatus, ReadonlyMap<string, number>>;
 
 export function countChecks(assessments: Iterable<Assessment>): CheckCounts {

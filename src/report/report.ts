@@ -47,7 +47,7 @@ export interface Report {
   readonly stuck: readonly InCluster<StuckWork>[];
   readonly enforceable: readonly InCluster<AuditPolicy>[];
   readonly notEnforceable: readonly InCluster<AuditPolicy>[];
-  /** What the report leaves out, and why. */
+  /** These say what the report leaves out, and why. */
   readonly warnings: readonly string[];
   /** The clusters that could not be read, and why. */
   readonly errors: readonly string[];

@@ -5,10 +5,10 @@ import { valueAt } from '../values/json.ts';
 const MAX_QUIET_MILLISECONDS = 5 * 60_000;
 
 export interface StuckWork {
-  /** `generate` or `mutate`. */
+  /** This is `generate` or `mutate`. */
   readonly type: string;
   readonly policy: string;
-  /** `namespace/Kind/name`. */
+  /** This is `namespace/Kind/name`. */
   readonly trigger: string;
   readonly since: string;
   readonly attempts: number;

@@ -79,7 +79,7 @@ export function isIdentifier(text: string): boolean {
   return /^[A-Za-z_]\w*$/.test(text) && !RESERVED.has(text);
 }
 
-/** The key as it can be written after a dot. `namespace` is reserved, but both parsers take it there. */
+/** Gives the key as it can be written after a dot. `namespace` is reserved, but both parsers take it there. */
 export function fieldName(key: Cel): string | undefined {
   const text = constantOf(key);
   return typeof text === 'string' && (isIdentifier(text) || text === 'namespace') ? text : undefined;

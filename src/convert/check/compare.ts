@@ -10,7 +10,7 @@ import type { Translation } from '../manifest.ts';
 import { hasConflictingVariable, meaningOf } from './meaning.ts';
 import { derivedTrials, givenTrials, type Trial } from './trials.ts';
 
-/** How old and new compared. Only requests on which either had something to say are counted. */
+/** These count how old and new compared. Only requests on which either had something to say are counted. */
 export interface ComparisonCounts {
   /** This counts the requests made from the user's resources on which old and new agreed. */
   given: number;
@@ -29,7 +29,7 @@ export interface Disagreement {
   readonly path: JsonPath;
   readonly admission: AdmissionRequest;
   readonly isDerived: boolean;
-  /** What the original and the translation changed or made. */
+  /** These are what the original and the translation changed or made. */
   readonly products: readonly [Json, Json];
 }
 

@@ -8,7 +8,7 @@ import { partsOf } from '../../values/json/walk.ts';
 import { compareText, formatGoJson } from '../../values/text/go-format.ts';
 import { isObject, type Json, type JsonObject, valueAt } from '../../values/json.ts';
 
-/** The resource with every list sorted whose order has no meaning. */
+/** Gives the resource with every list sorted whose order has no meaning. */
 export function meaningOf(resource: Resource): Json {
   return normalize(resource as Json, builtinSchema(kindOf(resource)) ?? withObjectFields({}));
 }

@@ -4,16 +4,16 @@ import { hasWildcard } from '../../values/text/wildcard.ts';
 import { wildcardRegex } from '../cel/text.ts';
 
 /**
- * A registry in which each signer has signed some images. `toss` is asked once for each question, so old and new get
- * the same answers only if they ask about the same keys and identities.
+ * Makes up a registry in which each signer has signed some images. `flipCoin` is asked once for each question, so old and
+ * new get the same answers only if they ask about the same keys and identities.
  */
-export function derivedSignatures(toss: () => boolean, predicate: () => JsonObject): SignaturePorts {
+export function derivedSignatures(flipCoin: () => boolean, predicate: () => JsonObject): SignaturePorts {
   const answers = new Map<string, boolean>();
   return {
     resolve: () => ({ digest: `sha256:${'1'.repeat(64)}` }),
     verify({ reference, signer, attestation }) {
       const question = JSON.stringify([reference.replace(/:[^/@]*@/, '@'), attestation, essenceOf(signer)]);
-      const isSigned = answers.get(question) ?? toss();
+      const isSigned = answers.get(question) ?? flipCoin();
       answers.set(question, isSigned);
       return isSigned ? { statements: [{ predicate: predicate() }] } : { refused: 'no matching signatures' };
     },

@@ -9,7 +9,7 @@ import { refuse } from '../refusal.ts';
 /** Turns a text with variables into a CEL expression of the policy. */
 export type Express = (template: string) => string;
 
-/** An attestor of `verifyImages` as one of an ImageValidatingPolicy, without its name. */
+/** Translates an attestor of `verifyImages` into one of an ImageValidatingPolicy, without its name. */
 export function translateAttestor(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {
   const written = entry.type === 'Notary' ? notaryOf(attestor, entry, express) : cosignOf(attestor, entry, express);
   if (holdsVariable(written)) refuse('a variable in an attestor, other than in its key, certificates or subject');

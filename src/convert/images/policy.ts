@@ -41,12 +41,12 @@ export function translateImages(
   entries: readonly ImageVerification[],
   settings: ConversionSettings,
 ): WrittenPolicy[] {
-  const { env: outer, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], settings);
+  const { env: outer, matchedKinds } = environmentOf(unit, ['CREATE', 'UPDATE'], settings);
   if (unit.rule.imageExtractors || !outer.matched.every(({ kind }) => podTemplatePath(kind)))
     refuse('images outside Pods and their controllers, which a CEL policy does not pin to their digests', unit.path);
   if (unit.policy.spec.validationFailureActionOverrides?.length)
     refuse('action overrides for images', ['spec', 'validationFailureActionOverrides']);
-  const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
+  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const stated = entries.flatMap(({ failureAction }) => failureAction ?? []);
   const enforces = (stated.length > 0 ? stated : [unit.policy.spec.validationFailureAction ?? '']).some(

@@ -56,7 +56,9 @@ function textsOf(patterns: readonly Cel[]): string[] {
   return patterns.map(constantOf).filter((each) => typeof each === 'string');
 }
 
-/** The image in the form that classic patterns see: with the default registry and tag, where a pattern could tell. */
+/**
+ * Gives the image in the form that classic patterns see: with the default registry and tag, where a pattern could tell.
+ */
 function inFull(image: Cel, pattern: Cel): Cel {
   const text = String(constantOf(pattern));
   const name = /^(?!docker\.io\/)[^/*?]*[.:][^/*?]*\//.test(text) || text === '*' ? image : withRegistry(image);

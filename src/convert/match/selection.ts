@@ -36,7 +36,7 @@ export interface MatchedKinds {
 const CONNECTS = /^(?:exec|attach|portforward|proxy|\*)$/;
 
 /** Finds the resources and operations that a match block can match. Under `all`, the first list of kinds bounds them. */
-export function reachOf(match: Match, byDefault: readonly Operation[], catalog: KindCatalog): MatchedKinds[] {
+export function matchedKindsOf(match: Match, byDefault: readonly Operation[], catalog: KindCatalog): MatchedKinds[] {
   const groups = match.any?.length ? match.any.map((filter) => [filter]) : [filtersIn(match)];
   return groups.map((filters) => {
     const kinds = filters.find(({ resources }) => resources?.kinds?.length)?.resources?.kinds ?? ['*'];
@@ -56,7 +56,7 @@ export function reachOf(match: Match, byDefault: readonly Operation[], catalog: 
 
 export function select(
   rule: { match: Match; exclude?: Match | undefined },
-  reaches: readonly MatchedKinds[],
+  matchedKinds: readonly MatchedKinds[],
   path: JsonPath,
   env: Environment,
 ): Selection {
@@ -71,7 +71,7 @@ export function select(
   });
   const excluded = at([...path, 'exclude'], () => translateBlock(rule.exclude, env));
   return {
-    constraints: { resourceRules: resourceRules(reaches, env), ...selectors },
+    constraints: { resourceRules: resourceRules(matchedKinds, env), ...selectors },
     conditions: [
       { name: 'match', holds: matches },
       { name: 'not-excluded', holds: not(excluded) },
@@ -110,9 +110,9 @@ export function withoutNamespaceSelector(match: Match): Match {
   return { any: filters.map((each) => ({ ...each, resources: { ...each.resources, namespaceSelector: undefined } })) };
 }
 
-export function resourceRules(reaches: readonly MatchedKinds[], env: Environment): ResourceRule[] {
+export function resourceRules(matchedKinds: readonly MatchedKinds[], env: Environment): ResourceRule[] {
   const rules = new Map<string, ResourceRule & { resources: string[] }>();
-  for (const { matched, operations: wanted } of reaches) {
+  for (const { matched, operations: wanted } of matchedKinds) {
     const operations = env.operations.filter((operation) => wanted.includes(operation));
     for (const { group, resource, subresource, kind } of operations.length > 0 ? matched : []) {
       const versions = matched

@@ -13,13 +13,13 @@ function controllerKinds({ sources }: Unit): string[] {
   return sources.slice(1).flatMap(({ kinds = [] }) => kinds.map((text) => parseKindSelector(text).kind));
 }
 
-/** The value of `autogen.podControllers.controllers` that stands for the same controllers as the classic rule. */
+/** Gives the value of `autogen.podControllers.controllers` that stands for the same controllers as the classic rule. */
 export function controllersOf(unit: Unit): string[] {
   return controllerKinds(unit).map(guessPlural);
 }
 
 /**
- * The rules as they were written for Pods. It gives undefined unless autogen can reach every controller that they
+ * Gives the rules as they were written for Pods. It gives undefined unless autogen can reach every controller that they
  * reached.
  */
 export function podsAlone(units: readonly Unit[], { kyvernoVersion }: ConversionSettings): Unit[] | undefined {
@@ -34,7 +34,10 @@ export function podsAlone(units: readonly Unit[], { kyvernoVersion }: Conversion
   }));
 }
 
-/** The mutation in a form that every Kyverno moves to a Pod template correctly. It gives undefined if there is none. */
+/**
+ * Gives the mutation in a form that every Kyverno moves to a Pod template correctly. It gives undefined if there is
+ * none.
+ */
 export function forAutogen(mutation: MutationEntry, conditions: readonly NamedCondition[]): MutationEntry | undefined {
   const expression = asOneObject(mutation.expression);
   // Kyverno 1.17 does not rename the type `Object.metadata`, so only a change to the spec can be moved.

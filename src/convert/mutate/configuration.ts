@@ -36,7 +36,7 @@ export function isMergeable(schema: Schema | undefined): boolean {
   return schema?.type === 'object' && schema['x-kubernetes-map-type'] !== 'atomic';
 }
 
-/** The members as a part of `holder`. It gives undefined if an apply configuration cannot write there. */
+/** Gives the members as a part of `holder`. It gives undefined if an apply configuration cannot write there. */
 export function fieldsOf(holder: TranslatedValue, given: readonly Member[]): Included | undefined {
   const members = given.filter(({ when }) => !isFalse(when));
   if (members.length > 0 && !isMergeable(holder.schema)) return undefined;

@@ -23,11 +23,11 @@ export interface Edit {
   readonly patches: Cel;
   /** The JSON Pointer that the operations change. It is absent for a loop. */
   readonly path?: Cel | undefined;
-  /** What an `add` puts there. */
+  /** This is what an `add` puts there. */
   readonly value?: Cel | undefined;
   /** Whether the edit only creates an absent parent. That must happen once, however many edits need the parent. */
   readonly makesParent?: boolean | undefined;
-  /** For an edit that removes or inserts at the index of a loop, the list in which the later items shift. */
+  /** For an edit that removes or inserts at the index of a loop, this is the list in which the later items shift. */
   readonly shifts?: { readonly list: ResourcePart; readonly index: Local; readonly isRemoval: boolean } | undefined;
 }
 

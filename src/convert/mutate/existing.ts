@@ -24,7 +24,7 @@ import { translatePreconditions } from '../rule/preconditions.ts';
 import { getResource, listResources, lookedUpKind } from '../rule/lookups.ts';
 import { environmentOf, type ConversionSettings, objectName, type Unit } from '../rule/unit.ts';
 import { collect, fieldAt, itemsOf, where } from '../value/sequence.ts';
-import { orElse, sure, type TranslatedValue } from '../value/value.ts';
+import { orElse, asPresent, type TranslatedValue } from '../value/value.ts';
 import { asOnePatch, translateMutation } from './mutation.ts';
 import { mutationFields, mutationOf } from './mutations.ts';
 
@@ -34,8 +34,8 @@ export function translateExisting(unit: Unit, mutate: Mutate, settings: Conversi
   // A deletion triggers a classic rule only if its match names that operation.
   const namesDeletion = filtersIn(unit.rule.match).some(({ resources }) => resources?.operations?.includes('DELETE'));
   const operations = OPERATIONS.filter((operation) => operation !== 'DELETE' || namesDeletion);
-  const { env: outer, reaches } = environmentOf(unit, operations, settings);
-  const { constraints, conditions } = select(unit.rule, reaches, unit.path, outer);
+  const { env: outer, matchedKinds } = environmentOf(unit, operations, settings);
+  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   // A classic exception is about the trigger and a CEL exception about the target, so it becomes a condition here.
   const exempt = exemptionsOf(unit, settings.exceptions, env).map(unlessExempt);
@@ -55,7 +55,7 @@ export function translateExisting(unit: Unit, mutate: Mutate, settings: Conversi
   return targets.map((target, index) => {
     const path = [...unit.path, 'mutate', 'targets', index];
     const { found, rule, selection } = at(path, () => findTargets(target, env));
-    const subject = { ...sure(found), get: name('object') };
+    const subject = { ...asPresent(found), get: name('object') };
     const inner = withEntries(
       target.context,
       [...path, 'context'],

@@ -18,7 +18,7 @@ import {
   INTEGER,
   knownValue,
   orElse,
-  sure,
+  asPresent,
   typeOf,
   type TranslatedValue,
 } from '../value/value.ts';
@@ -46,7 +46,7 @@ interface Assignment {
 }
 
 export function translateJsonPatch(given: ResourcePart, written: string, env: Environment): Patch {
-  const root = { ...given, value: sure(given.value) };
+  const root = { ...given, value: asPresent(given.value) };
   const text = written.replaceAll('\\$(', '$(');
   const slots: Slot[] = [];
   const marked = parseTemplate(text).map((piece) => {
@@ -113,7 +113,7 @@ function fillStep(text: string, slots: readonly Slot[], env: Environment): Trans
 
 /** Puts the variables into a value of the patch. `current` is the part of the resource that the value is for. */
 function fill(value: Json, current: TranslatedValue, slots: readonly Slot[], env: Environment): TranslatedValue {
-  const unshaped = { ...sure(current), shapes: undefined };
+  const unshaped = { ...asPresent(current), shapes: undefined };
   if (Array.isArray(value)) return listOf(value.map((item) => fill(item, itemsOf(unshaped).item, slots, env)));
   if (isObject(value)) {
     return mapOf(
@@ -159,12 +159,12 @@ function descend({ value, path }: ResourcePart, step: TranslatedValue, isLast: b
   if (Number(known) !== -1) refuse(`the index ${String(known)} within the path of a JSON Patch`);
   // Within a path, -1 is the last item, and an empty list is given a first one.
   const items = named(value.hint ?? 'items', list);
-  const last = itemAt({ ...sure(value), get: items }, -1);
+  const last = itemAt({ ...asPresent(value), get: items }, -1);
   const index = choose(last.present, binary(call('size', items), '-', literal(1)), literal(0));
   return { value: last, path: at(named('last', index)) };
 }
 
-/** The assignments as an apply configuration for `holder`, unless one of them writes into an atomic map. */
+/** Gives the assignments as an apply configuration for `holder`, unless one of them writes into an atomic map. */
 function assign(holder: TranslatedValue, assignments: readonly Assignment[]): Included | undefined {
   const members: Member[] = [];
   for (const key of new Set(assignments.map(({ keys }) => keys[0] ?? ''))) {

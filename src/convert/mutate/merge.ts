@@ -11,7 +11,17 @@ import { at, refuse } from '../refusal.ts';
 import { withName } from '../rule/environment.ts';
 import { truthy } from '../value/cases.ts';
 import { collect, itemsOf, some, where } from '../value/sequence.ts';
-import { computed, entry, field, INTEGER, NULL, STRING, sure, typeOf, type TranslatedValue } from '../value/value.ts';
+import {
+  computed,
+  entry,
+  field,
+  INTEGER,
+  NULL,
+  STRING,
+  asPresent,
+  typeOf,
+  type TranslatedValue,
+} from '../value/value.ts';
 import { fieldsOf, type Included, isMergeable, isScalar, isStruct, type Member, plainValue } from './configuration.ts';
 import { below, type Edit, forEachItem, makeIfAbsent, onlyIf, remove, set, type ResourcePart } from './edits.ts';
 import { arePlainItems, mergeItems } from './keyed-items.ts';
@@ -29,7 +39,7 @@ const isRule = (item: Json): boolean =>
 const isGlobal = (item: Json): boolean => holdsAnchor(item, ({ kind }) => kind === 'global');
 
 export function translateMerge(root: ResourcePart, pattern: Json, place: PatchPlace): Patch {
-  const { unmet, edits, included } = overlay({ ...root, value: sure(root.value) }, pattern, place);
+  const { unmet, edits, included } = overlay({ ...root, value: asPresent(root.value) }, pattern, place);
   const part = included?.part;
   return { when: not(unmet), edits, configuration: isStruct(part) ? part : undefined };
 }
@@ -77,7 +87,9 @@ function overlayValue(target: ResourcePart, value: TranslatedValue): TranslatedO
   return { unmet: FALSE, active: TRUE, edits, included };
 }
 
-/** A variable that stands for a map such as `labels`. Each of its entries is set, or removed if it is null. */
+/**
+ * Merges in a variable that stands for a map such as `labels`. Each of its entries is set, or removed if it is null.
+ */
 function overlayEntries(target: ResourcePart, map: TranslatedValue): TranslatedOverlay {
   const values = target.value.schema?.additionalProperties;
   if (typeof values !== 'object' || !isScalar({ schema: values }) || !isTrue(map.present))
@@ -165,7 +177,7 @@ function overlayField(
   }
   if (!isSpecial) return { ...child(value), key };
   if (isObject(wanted) && Object.keys(wanted).some((each) => parseAnchor(each)?.kind === 'addition')) {
-    const added = child(sure(value));
+    const added = child(asPresent(value));
     return { ...added, key, unmet: or(not(value.present), added.unmet) };
   }
   // An item with no name is never changed, so any name will do.
@@ -173,7 +185,8 @@ function overlayField(
   const holds =
     isAnyName || isFalse(value.present)
       ? TRUE
-      : matchPattern(sure(value), wanted, { path: place.path, text: (each) => translateText(each, place.env) }).pass;
+      : matchPattern(asPresent(value), wanted, { path: place.path, text: (each) => translateText(each, place.env) })
+          .pass;
   return { ...NOTHING, key, unmet: not(and(value.present, holds)) };
 }
 

@@ -11,7 +11,7 @@ import { at, attempt, refuse } from '../refusal.ts';
 import { type Environment, withName } from '../rule/environment.ts';
 import { enterLoop, listOfLoop } from '../rule/loop.ts';
 import { withReferences } from '../validate/checks.ts';
-import { collect, itemAt, itemsOf, settled, some, where } from '../value/sequence.ts';
+import { collect, itemAt, itemsOf, withoutAbsent, some, where } from '../value/sequence.ts';
 import {
   computed,
   field,
@@ -19,7 +19,7 @@ import {
   type Iteration,
   orElse,
   type Sequence,
-  sure,
+  asPresent,
   type TranslatedValue,
 } from '../value/value.ts';
 import { isMergeable } from './configuration.ts';
@@ -45,7 +45,7 @@ export function translateMutation(
   });
 }
 
-/** The patches as one, for when all of them must read the resource as it was before the first. */
+/** Joins the patches into one, for when all of them must read the resource as it was before the first. */
 export function asOnePatch(patches: readonly Patch[]): Patch {
   const [only] = patches;
   if (only && patches.length === 1) return only;
@@ -76,8 +76,8 @@ function someField(pattern: Json, test: (key: string, value: Json) => boolean): 
 }
 
 /**
- * The pattern with only some of its branches, and with the conditions on the way to them. `decide` keeps or drops a
- * branch whole, or returns undefined to have it looked into.
+ * Gives the pattern with only some of its branches, and with the conditions on the way to them. `decide` keeps or drops
+ * a branch whole, or returns undefined to have it looked into.
  */
 function keepBranches(
   pattern: Json,
@@ -167,7 +167,7 @@ function mergeOnce(foreach: Foreach, root: ResourcePart, pattern: Json): Patch {
     const { items } = enter(elements());
     const found = where(items, binary(field(items.item, key).get, '==', field(item, key).get));
     // If several elements pick one item, the last to be applied wins.
-    const element = sure(itemAt(collect(found), spec.order === 'Ascending' ? -1 : 0));
+    const element = asPresent(itemAt(collect(found), spec.order === 'Ascending' ? -1 : 0));
     return {
       env: asElement(element).env,
       holds: and(
@@ -190,9 +190,9 @@ function mergeOnce(foreach: Foreach, root: ResourcePart, pattern: Json): Patch {
   return { ...patch, when: and(hasElement, patch.when) };
 }
 
-/** The loop of a sequence that yields the very items of one list, perhaps filtered. */
+/** Gives the loop of a sequence that yields the very items of one list, perhaps filtered. */
 function plainLoopOf(sequence: Sequence): Iteration | undefined {
-  const { loops, item } = settled(sequence);
+  const { loops, item } = withoutAbsent(sequence);
   return loops.length === 1 && item.get === loops[0]?.local ? loops[0] : undefined;
 }
 

@@ -40,7 +40,7 @@ import type { Patch } from './patch.ts';
 interface TranslatedRule {
   readonly unit: Unit;
   readonly env: Environment;
-  readonly reaches: readonly MatchedKinds[];
+  readonly matchedKinds: readonly MatchedKinds[];
   readonly constraints: MatchResources;
   readonly selection: readonly NamedCondition[];
   readonly preconditions: readonly NamedCondition[];
@@ -93,7 +93,9 @@ export function translateMutations(
   return rules.map((rule) => ({ env: rule.env, resources }));
 }
 
-/** The policy as it is written for Pods, if the autogen of MutatingPolicies can be left to reach the controllers. */
+/**
+ * Gives the policy as it is written for Pods, if the autogen of MutatingPolicies can be left to reach the controllers.
+ */
 function forPodsAlone(units: readonly Unit[], settings: ConversionSettings): Draft | undefined {
   const alone = podsAlone(units, settings);
   const draft = alone && attempt(() => draftOf(translateRules(alone, settings)));
@@ -111,7 +113,7 @@ function translateRules(units: readonly Unit[], settings: ConversionSettings): T
 }
 
 function translateRule(unit: Unit, earlier: readonly TranslatedRule[], settings: ConversionSettings): TranslatedRule {
-  const { env: widest, reaches } = environmentOf(unit, ['CREATE', 'UPDATE'], settings);
+  const { env: widest, matchedKinds } = environmentOf(unit, ['CREATE', 'UPDATE'], settings);
   const operations = widest.operations.filter((operation) => operation !== 'DELETE');
   if (operations.length === 0) refuse('a mutation that no request can meet', [...unit.path, 'match']);
   const kindsOf = ({ matched }: Environment): string =>
@@ -120,7 +122,7 @@ function translateRule(unit: Unit, earlier: readonly TranslatedRule[], settings:
   const { readings } = earlier.find(({ env }) => kindsOf(env) === kindsOf(widest))?.env ?? widest;
   const fromObject = widest.matched.every(({ subresource }) => !subresource);
   const outer = { ...widest, readings, operations, fromObject, isMutation: true };
-  const { constraints, conditions: selection } = select(unit.rule, reaches, unit.path, outer);
+  const { constraints, conditions: selection } = select(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const path = env.autogen
     ? named(
@@ -131,7 +133,7 @@ function translateRule(unit: Unit, earlier: readonly TranslatedRule[], settings:
   const root = { value: subjectOf(env), path };
   const patches = translateMutation(unit.rule.mutate ?? {}, root, [...unit.path, 'mutate'], env);
   const exemptions = exemptionsOf(unit, settings.exceptions, env);
-  return { unit, env, reaches, constraints, selection, preconditions, exemptions, patches };
+  return { unit, env, matchedKinds, constraints, selection, preconditions, exemptions, patches };
 }
 
 function draftOf(rules: readonly TranslatedRule[]): Draft {
@@ -177,8 +179,8 @@ function selectAll(
   rules: readonly TranslatedRule[],
   first: TranslatedRule,
 ): { constraints: MatchResources; selections: Cel[] } {
-  const reaches = rules.flatMap((rule) => rule.reaches);
-  const matched = reaches.flatMap((reach) => reach.matched);
+  const matchedKinds = rules.flatMap((rule) => rule.matchedKinds);
+  const matched = matchedKinds.flatMap((each) => each.matched);
   const operations = OPERATIONS.filter((each) => rules.some(({ env }) => env.operations.includes(each)));
   const fromObject = rules.every(({ env }) => env.fromObject);
   const { namespaceSelector } = first.constraints;
@@ -193,7 +195,7 @@ function selectAll(
     }),
   );
   const constraints = {
-    resourceRules: resourceRules(reaches, { ...first.env, matched, operations }),
+    resourceRules: resourceRules(matchedKinds, { ...first.env, matched, operations }),
     ...(isShared && namespaceSelector && { namespaceSelector }),
   };
   return { constraints, selections };

@@ -13,7 +13,7 @@ interface Conditional {
 
 const LISTS = { allowedImages: 'images', allowedValues: 'allowedValues' } as const;
 
-/** The spec with its exceptions written into it, as conditions and as variables in place of `exceptions`. */
+/** Gives the spec with its exceptions written into it, as conditions and as variables in place of `exceptions`. */
 export function withExceptions<Spec extends Conditional>(spec: Spec, exceptions: readonly CelException[]): Spec {
   for (const { metadata, spec: own } of exceptions) {
     if (own.expiresAt) refuse(`the exception ${metadata?.name}, since the API server would not let it expire`);

@@ -5,8 +5,8 @@ import type { Exception, Policy } from '../../runtime/rule.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 
 /**
- * What Kyverno generates nothing for, though its switch is on. Such a policy stays in the webhook until it opts in,
- * so that a change of engine does not move it.
+ * Names the feature for which Kyverno would generate no native policy, though its switch is on. Such a policy stays in
+ * the webhook until it opts in, so that a change of engine does not move it.
  */
 export function beyondKyverno(policy: Policy, exceptions: readonly Exception[]): string | undefined {
   if (policy.language !== 'classic') {

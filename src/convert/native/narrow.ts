@@ -3,7 +3,7 @@ import { OPERATIONS } from '../../kube/admission.ts';
 import type { Match, MatchResources, ResourceDescription, ResourceFilter, ResourceRule } from '../../policy/types.ts';
 import { filtersIn } from '../../rules/classic/match.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import { reachOf, resourceRules, select } from '../match/selection.ts';
+import { matchedKindsOf, resourceRules, select } from '../match/selection.ts';
 import type { Environment } from '../rule/environment.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
 
@@ -31,12 +31,12 @@ export function narrow(draft: ValidationDraft): ValidationDraft {
     exclusionOf(spec.conditions || env.autogen ? undefined : spec.match, env),
   );
   const { rest, names, namespaces } = splitMatch(unit.rule.match, env);
-  const reaches = reachOf(unit.rule.match, OPERATIONS, env.catalog);
+  const matchedKinds = matchedKindsOf(unit.rule.match, OPERATIONS, env.catalog);
   const remaining = { match: rest, exclude: excluded.isWhole ? undefined : unit.rule.exclude };
-  const { conditions } = select(remaining, reaches, unit.path, env);
+  const { conditions } = select(remaining, matchedKinds, unit.path, env);
   const isUnbounded =
     filtersIn(unit.rule.match).every(({ resources }) => !resources?.operations?.length) &&
-    reaches.every(({ operations }) => operations.every((each) => env.operations.includes(each)));
+    matchedKinds.every(({ operations }) => operations.every((each) => env.operations.includes(each)));
   const excludeResourceRules = exclusionRules(
     [excluded, ...exempted].flatMap(({ filters }) => filters),
     env,
@@ -116,7 +116,7 @@ function exclusionOfFilter(filter: ResourceFilter, env: Environment): Exclusion 
 
 /** A resource rule on one version of a resource takes in the others too. */
 function namesEveryVersion(resources: ResourceDescription, { catalog }: Environment): boolean {
-  const matched = reachOf({ resources }, OPERATIONS, catalog).flatMap((reach) => reach.matched);
+  const matched = matchedKindsOf({ resources }, OPERATIONS, catalog).flatMap((each) => each.matched);
   return matched.every(
     ({ row, isWider, subresource }) =>
       row &&
@@ -134,7 +134,7 @@ function exclusionRules(filters: readonly ResourceDescription[], env: Environmen
   const namesKey = ({ names }: ResourceDescription): string => JSON.stringify(names);
   return [...new Set(filters.map(namesKey))].flatMap((key) => {
     const alike = filters.filter((filter) => namesKey(filter) === key);
-    const reaches = reachOf({ any: alike.map((resources) => ({ resources })) }, OPERATIONS, env.catalog);
-    return resourceRules(reaches, env).map((rule) => withNames(rule, alike[0]?.names));
+    const matchedKinds = matchedKindsOf({ any: alike.map((resources) => ({ resources })) }, OPERATIONS, env.catalog);
+    return resourceRules(matchedKinds, env).map((rule) => withNames(rule, alike[0]?.names));
   });
 }

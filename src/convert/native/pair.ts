@@ -14,7 +14,7 @@ interface Parts {
   readonly binding?: Record<string, unknown>;
 }
 
-/** A policy, and the binding without which it does nothing. */
+/** Writes a policy, and the binding without which it does nothing. */
 export function policyAndBinding({ kind, version = 'v1', metadata, spec: fields, binding }: Parts): Resource[] {
   const apiVersion = `${NATIVE_GROUP}/${version}`;
   const spec = present(fields);

@@ -10,7 +10,7 @@ import { validationFields } from '../validate/write.ts';
 import { NAMESPACE_LABEL, narrow } from './narrow.ts';
 import { policyAndBinding } from './pair.ts';
 
-/** A ValidatingAdmissionPolicy and its binding. Exceptions become exclusions. */
+/** Writes a ValidatingAdmissionPolicy and its binding. Exceptions become exclusions. */
 export function writeAdmissionPolicy(whole: ValidationDraft): Resource[] {
   const { unit, env, enforces } = whole;
   refuseIfOnlyForScans(unit);
@@ -35,7 +35,7 @@ export function writeAdmissionPolicy(whole: ValidationDraft): Resource[] {
   });
 }
 
-/** A MutatingAdmissionPolicy and its binding, in the version that the catalog's cluster prefers. */
+/** Writes a MutatingAdmissionPolicy and its binding, in the version that the catalog's cluster prefers. */
 export function writeMutatingAdmissionPolicy(unit: Unit, env: Environment, fields: JsonObject): Resource[] {
   refuseIfOnlyForScans(unit);
   const kind = 'MutatingAdmissionPolicy';

@@ -19,7 +19,7 @@ import {
   field,
   knownValue,
   orElse,
-  sure,
+  asPresent,
   typeOf,
   type TranslatedValue,
   zeroOf,
@@ -32,7 +32,10 @@ import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type Pa
 export interface PatternPlace {
   readonly path: JsonPath;
   readonly text: (text: string) => TranslatedValue;
-  /** In a validate rule, whether a match here leads to a denial, as it does in a condition or in the old object. */
+  /**
+   * In a validate rule, this says whether a match here leads to a denial, as it does in a condition or in the old
+   * object.
+   */
   readonly matchDenies?: boolean | undefined;
 }
 
@@ -66,7 +69,7 @@ function guarded(
   if (empty !== undefined && !misfits(value, pattern) && isTrue(match(constant(empty))[absent])) {
     return match(isObject(pattern) ? value : orElse(value, empty));
   }
-  return branch(value.present, match(sure(value)), always(absent));
+  return branch(value.present, match(asPresent(value)), always(absent));
 }
 
 function misfits(value: TranslatedValue, pattern: Json): boolean {
@@ -179,7 +182,7 @@ function matchField(value: TranslatedValue, kind: Kind, wanted: Json, place: Pat
     case 'negation':
       return passIf(not(value.present));
     case 'existence':
-      return branch(value.present, passIf(hasEach(sure(value), wanted, place)), always('pass'));
+      return branch(value.present, passIf(hasEach(asPresent(value), wanted, place)), always('pass'));
     case 'equality':
       return guarded(value, wanted, 'pass', match);
     case 'global':

@@ -5,7 +5,16 @@ import { choose, TRUE } from '../cel/logic.ts';
 import { call, type Cel, concat, list, literal } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
-import { asText, computed, constant, knownValue, STRING, sure, typeOf, type TranslatedValue } from '../value/value.ts';
+import {
+  asText,
+  computed,
+  constant,
+  knownValue,
+  STRING,
+  asPresent,
+  typeOf,
+  type TranslatedValue,
+} from '../value/value.ts';
 import { toJson } from './json.ts';
 
 /** Translates a call of one JMESPath function. Arguments that were not given are null. */
@@ -30,16 +39,16 @@ export function areRestricted(values: readonly TranslatedValue[]): boolean {
   );
 }
 
-/** A value as it is written into a text. */
+/** Gives a value as it is written into a text. */
 export function spellValue(value: TranslatedValue, env: Environment): Cel {
   const known = knownValue(value);
   if (known !== undefined) return literal(spell(known));
   if (value.isVirtual) refuse('a whole image description as a text');
   const isPlain = !['array', 'object'].includes(typeOf(value));
-  return choose(value.present, isPlain ? asText(value) : toJson(sure(value), env), literal('null'));
+  return choose(value.present, isPlain ? asText(value) : toJson(asPresent(value), env), literal('null'));
 }
 
-/** The value where it is there, and otherwise null. */
+/** Gives the value where it is there, and otherwise null. */
 export function orNull(value: TranslatedValue): Cel {
   if (value.isVirtual) refuse('a whole image description as a value');
   return choose(value.present, value.present === TRUE ? value.get : call('dyn', value.get), literal(null));

@@ -21,7 +21,7 @@ import {
   NULL,
   orElse,
   STRING,
-  sure,
+  asPresent,
   typeOf,
   type TranslatedValue,
 } from '../value/value.ts';
@@ -101,7 +101,7 @@ function labelMatch([wanted, labels]: readonly [
   ...TranslatedValue[],
 ]): TranslatedValue {
   for (const shape of [...(wanted.shapes ?? []), ...(labels.shapes ?? [])]) shape.field('app');
-  const holds = every(keysOf(sure(wanted)), ({ get }) =>
+  const holds = every(keysOf(asPresent(wanted)), ({ get }) =>
     and(binary(get, 'in', labels.get), binary(select(labels.get, get), '==', select(wanted.get, get))),
   );
   return test(holds);
@@ -129,7 +129,7 @@ function mergeMaps(earlier: TranslatedValue, later: TranslatedValue): Translated
   );
 }
 
-/** The time from `start` to `end`, which by default is now. */
+/** Gives the time from `start` to `end`, which by default is now. */
 function between(start: TranslatedValue, end: TranslatedValue | undefined): TranslatedValue {
   for (const { shapes = [] } of end ? [start, end] : [start])
     for (const shape of shapes) shape.add(['2001-01-01T00:00:00Z', '2999-01-01T00:00:00Z']);
@@ -154,7 +154,7 @@ const FUNCTIONS: Readonly<Record<string, FunctionTranslation>> = {
   contains,
   label_match: labelMatch,
   keys: ([map]) => collect(keysOf(map)),
-  values: ([map]) => sure(valuesOf(map)),
+  values: ([map]) => asPresent(valuesOf(map)),
   to_array: ([value]) => asList(value),
   to_string: ([value], env) => ({ ...text(spellValue(value, env)), shapes: value.shapes }),
   to_number: ([value]) => {
@@ -264,9 +264,9 @@ export function translateCall(function_: string, args: readonly TranslatedValue[
   if (args.some((arg) => knownValue(arg) === null)) return { ...NULL, nullable: false };
   const { parameters = [], variadic } = ENGINE_FUNCTIONS.get(function_) ?? {};
   for (const [at, arg] of args.entries())
-    if (!arg.isVirtual) requireOf(arg, fits(sure(arg), parameters[variadic ? 0 : at] ?? 'any'), env);
+    if (!arg.isVirtual) requireOf(arg, fits(asPresent(arg), parameters[variadic ? 0 : at] ?? 'any'), env);
   const result = translate(
-    padded(args.map((arg) => (WALK_MAPS.has(function_) ? arg : arg.sequence ? orElse(arg, []) : sure(arg)))),
+    padded(args.map((arg) => (WALK_MAPS.has(function_) ? arg : arg.sequence ? orElse(arg, []) : asPresent(arg)))),
     env,
   );
   const present = and(...args.map((arg) => arg.present));

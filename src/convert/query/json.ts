@@ -4,14 +4,14 @@ import { call, type Cel, concat, constantOf, list, literal, local, method, selec
 import { attempt, refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { collect, itemsOf, keysOf } from '../value/sequence.ts';
-import { computed, field, STRING, sure, typeOf, type TranslatedValue } from '../value/value.ts';
+import { computed, field, STRING, asPresent, typeOf, type TranslatedValue } from '../value/value.ts';
 
 const MAX_FIELDS = 8;
 
 const enclosed = (open: string, parts: Cel, close: string): Cel =>
   concat([literal(open), method(parts, 'join', literal(',')), literal(close)]);
 
-/** A value as JSON with sorted keys. A small type is spelt out, since only later Kyvernos have `json.marshal`. */
+/** Gives a value as JSON with sorted keys. A small type is spelt out, since only later Kyvernos have `json.marshal`. */
 export function toJson(value: TranslatedValue, { target }: Environment): Cel {
   if (target === 'native') return spellJson(value);
   return attempt(() => spellJson(value)) ?? call('json.marshal', value.get);
@@ -24,7 +24,7 @@ function spellJson(value: TranslatedValue): Cel {
   if (type === 'object') return enclosed('{', members(value), '}');
   if (type !== 'array') refuse('a value of no known type written as JSON');
   const items = itemsOf(value);
-  const item = { ...computed(spellJson(sure(items.item)), STRING), present: items.item.present };
+  const item = { ...computed(spellJson(asPresent(items.item)), STRING), present: items.item.present };
   return enclosed('[', collect({ ...items, item }).get, ']');
 }
 
@@ -43,7 +43,7 @@ function members(map: TranslatedValue): Cel {
   }
   const parts = keys.toSorted(compareText).map((key) => {
     const [member, label] = [field(map, key), `${JSON.stringify(key)}:`];
-    const spelt = concat([literal(label), spellJson(sure(member))]);
+    const spelt = concat([literal(label), spellJson(asPresent(member))]);
     return call('string', choose(member.present, spelt, literal(written ? `${label}null` : '')));
   });
   const part = local('part');

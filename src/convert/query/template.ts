@@ -8,7 +8,7 @@ import { choose, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
 import { call, type Cel } from '../cel/tree.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
-import { constant, sure, typeOf, type TranslatedValue } from '../value/value.ts';
+import { constant, asPresent, typeOf, type TranslatedValue } from '../value/value.ts';
 import { joinTexts, listOf, mapOf, spellValue } from './compose.ts';
 import { placeholder, rootOf, translateNode } from './translate.ts';
 
@@ -23,7 +23,7 @@ export function translateText(text: string, env: Environment): TranslatedValue {
   return joinTexts(values, env);
 }
 
-/** The same, always as a text. */
+/** Translates a text with variables into an expression that always gives a text. */
 export function spellText(template: string, env: Environment): Cel {
   return spellValue(translateText(template, env), env);
 }
@@ -48,10 +48,12 @@ function translateVariable(inside: readonly Piece[], env: Environment): Translat
   if (isFalse(value.present) && !env.required) refuse('a variable that never has a value');
   env.required?.push(value.present);
   env.needs?.push(value);
-  return isFalse(value.present) ? value : sure(value);
+  return isFalse(value.present) ? value : asPresent(value);
 }
 
-/** A field that holds JMESPath, such as a loop's list. `subject` is what it runs on, if not the variables. */
+/**
+ * Translates a field that holds JMESPath, such as a loop's list. `subject` is what it runs on, if not the variables.
+ */
 export function translateQuery(text: string, env: Environment, subject?: TranslatedValue): TranslatedValue {
   return translatePieces(parseTemplate(text), env, subject, false);
 }

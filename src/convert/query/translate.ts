@@ -18,7 +18,7 @@ import {
   knownValue,
   NULL,
   type Sequence,
-  sure,
+  asPresent,
   typeOf,
   type TranslatedValue,
   within,
@@ -77,7 +77,11 @@ export function translateNode(node: Node, current: TranslatedValue, frame: Frame
         ? of(node.right, parent)
         : within(
             parent,
-            onlyIf(parent.present, node.right, ['list', 'object'].includes(node.right.type) ? sure(parent) : parent),
+            onlyIf(
+              parent.present,
+              node.right,
+              ['list', 'object'].includes(node.right.type) ? asPresent(parent) : parent,
+            ),
           );
     }
     case 'pipe': {

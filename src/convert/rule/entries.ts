@@ -5,7 +5,7 @@ import { call, contains, named } from '../cel/tree.ts';
 import { translateQuery, translateValue } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
 import { InputShape } from '../value/shape.ts';
-import { knownValue, orElse, sure, typeOf, type TranslatedValue } from '../value/value.ts';
+import { knownValue, orElse, asPresent, typeOf, type TranslatedValue } from '../value/value.ts';
 import { type Environment, type Need, withName } from './environment.ts';
 import { lookUp } from './lookups.ts';
 
@@ -42,7 +42,7 @@ function translateEntry(entry: ContextEntry, env: Environment): TranslatedValue 
     isReply ? { ...found, get: named(`${entry.name} reply`, found.get) } : found,
   );
   if (!value.nullable) env.needs?.push(value);
-  return value.nullable ? value : sure(value);
+  return value.nullable ? value : asPresent(value);
 }
 
 function translateVariable(
@@ -54,7 +54,7 @@ function translateVariable(
   const result = jmesPath ? translateQuery(jmesPath, inner, subject) : (subject ?? refuse('a variable with no value'));
   if (fallback == null) env.needs?.push(result);
   if (fallback == null || isTrue(result.present))
-    return knownValue(result) === null ? refuse('a variable that is always null') : sure(result);
+    return knownValue(result) === null ? refuse('a variable that is always null') : asPresent(result);
   const otherwise = translateValue(fallback, env);
   const known = knownValue(otherwise);
   const isAlike = typeOf(result) === typeOf(otherwise);

@@ -7,7 +7,7 @@ import type { TranslatedValue } from '../value/value.ts';
 
 export type ConversionTarget = 'cel' | 'native';
 
-/** All that a rule reads, gathered while it is translated, for the self-check to vary. */
+/** The translation records here all that a rule reads, so that the self-check can vary it. */
 export interface RecordedReads {
   readonly object: InputShape;
   /** The metadata and spec of a Pod, wherever the object keeps them. */

@@ -24,7 +24,7 @@ export function refuseIfExpiring({ exception: { metadata } }: Exemption): void {
     refuse(`the exception ${metadata.name}, which expires, and would last for ever as a part of the policy`);
 }
 
-/** An exception as a condition of the policy, for where no PolicyException can express it. */
+/** Turns an exception into a condition of the policy, for where no PolicyException can express it. */
 export function unlessExempt(exemption: Exemption): { name: string; holds: Cel } {
   refuseIfExpiring(exemption);
   return { name: objectName('unless', exemption.exception.metadata?.name ?? ''), holds: not(exemption.holds) };

@@ -18,12 +18,17 @@ const REGISTRY = '^([^/]*[.:][^/]*|localhost)/';
 const find = (text: Cel, pattern: string): Cel => method(text, 'find', literal(pattern));
 const before = (text: Cel, mark: string): Cel => select(method(text, 'split', literal(mark)), literal(0));
 
-/** An image reference with the default registry spelt out, which is the form that classic patterns are matched with. */
+/**
+ * Gives an image reference with the default registry spelt out, which is the form that classic patterns are matched
+ * with.
+ */
 export function withRegistry(text: Cel): Cel {
   return choose(method(text, 'matches', literal(REGISTRY)), text, concat([literal('docker.io/'), text]));
 }
 
-/** The parts of an image reference. They are cut out by hand, since `image()` spells Docker Hub in another way. */
+/**
+ * Gives the parts of an image reference. They are cut out by hand, since `image()` spells Docker Hub in another way.
+ */
 export function describeImage(image: TranslatedValue): TranslatedValue {
   image.shapes?.forEach((shape) => shape.add(SAMPLES));
   const text = image.get;
@@ -58,7 +63,7 @@ export function describeImage(image: TranslatedValue): TranslatedValue {
   return { ...image, optional: undefined, schema: { type: 'object' }, fields, isVirtual: true };
 }
 
-/** The `images` variable of a Pod or its controller. */
+/** Gives the `images` variable of a Pod or its controller. */
 export function imagesOf(env: Environment): TranslatedValue {
   const group = (key: string): TranslatedValue => {
     const list = field(field(podOf(env, 'judged'), 'spec'), key);

@@ -91,7 +91,7 @@ function callResource(
   return untyped(method(name('resource'), verb, ...args));
 }
 
-/** A kind that a rule clones or targets. It gives undefined if it is a variable or of no known version. */
+/** Resolves a kind that a rule clones or targets. It gives undefined if it is a variable or of no known version. */
 export function lookedUpKind(written: string, env: Environment): (Matched & { apiVersion: string }) | undefined {
   const [found] = hasVariables(written) ? [] : resolveKind(written, env.catalog);
   if (!found || found.version === '*') return undefined;

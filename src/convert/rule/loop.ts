@@ -3,7 +3,7 @@ import type { JsonPath } from '../../values/json.ts';
 import { translateQuery } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
 import { withoutEmptyDefault } from '../value/cases.ts';
-import { asList, itemsOf, settled, where } from '../value/sequence.ts';
+import { asList, itemsOf, withoutAbsent, where } from '../value/sequence.ts';
 import { constant, knownValue, type Sequence, typeOf, type TranslatedValue } from '../value/value.ts';
 import { translateConditions } from './conditions.ts';
 import { withEntries } from './entries.ts';
@@ -21,7 +21,7 @@ export function listOfLoop({ list = '@' }: LoopSpec, path: JsonPath, env: Enviro
   return typeOf(value) === 'unknown' ? value : asList(value);
 }
 
-/** The items whose preconditions hold, and what the body of the loop sees. */
+/** Gives the items whose preconditions hold, and what the body of the loop sees. */
 export function enterLoop(
   spec: LoopSpec,
   all: Sequence,
@@ -30,7 +30,7 @@ export function enterLoop(
   depth: number,
   index?: TranslatedValue,
 ): { items: Sequence; env: Environment } {
-  const items = settled(all);
+  const items = withoutAbsent(all);
   const element = (): TranslatedValue => items.item;
   const position = (): TranslatedValue => index ?? refuse('elementIndex in this kind of loop');
   const names = { element, [`element${depth}`]: element, elementIndex: position, [`elementIndex${depth}`]: position };

@@ -16,7 +16,7 @@ import {
   NULL,
   orElse,
   STRING,
-  sure,
+  asPresent,
   type TranslatedValue,
 } from '../value/value.ts';
 import type { Environment } from './environment.ts';
@@ -97,7 +97,7 @@ function rootOf({ asOld, operations, inTarget }: Environment, which: 'object' | 
   return operations.length === 1 ? oldObject : choose(binary(object, '!=', literal(null)), object, oldObject);
 }
 
-/** The Pod itself, or the template of a controller. */
+/** Gives the Pod itself, or the template of a controller. */
 export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'): TranslatedValue {
   const whole = objectOf(env, which, true);
   if (isFalse(whole.present)) return NULL;
@@ -109,11 +109,11 @@ export function podOf(env: Environment, which: 'object' | 'oldObject' | 'judged'
   const pod = { ...whole, get, schema: podSchema(), shapes: [env.readings.pod] };
   if (!env.autogen) return pod;
   // The classic engine shows a template as its Pods will be: with metadata, and with the workload's name and namespace.
-  const stored = field(sure(pod), 'metadata');
+  const stored = field(asPresent(pod), 'metadata');
   const metadata: TranslatedValue = {
     ...orElse(stored, {}),
     stored,
-    fields: (key) => field(key === 'name' || key === 'namespace' ? field(sure(whole), 'metadata') : stored, key),
+    fields: (key) => field(key === 'name' || key === 'namespace' ? field(asPresent(whole), 'metadata') : stored, key),
   };
   return { ...pod, fields: (key) => (key === 'metadata' ? metadata : undefined) };
 }
@@ -128,11 +128,11 @@ export function byTemplate(env: Environment, at: (path: readonly string[]) => Ce
     kinds: kinds.filter((kind) => pathOf(kind) === path),
   }));
   const [last, ...others] = groups.toSorted((left, right) => right.kinds.length - left.kinds.length);
-  const reach = (path = ''): Cel => at(path.split('.').filter(Boolean));
+  const each = (path = ''): Cel => at(path.split('.').filter(Boolean));
   const kind = kindOf(env);
   return others.reduce(
-    (rest, group) => choose(binary(kind, 'in', literal(group.kinds)), reach(group.path), rest),
-    reach(last?.path),
+    (rest, group) => choose(binary(kind, 'in', literal(group.kinds)), each(group.path), rest),
+    each(last?.path),
   );
 }
 
@@ -160,7 +160,9 @@ export function requestOf(env: Environment): TranslatedValue {
       const stored = field(field(objectOf({ ...env, operations: ['CREATE'] }, 'object', true), 'metadata'), key);
       const read = field(env.fromObject ? field(objectOf(env, 'judged', true), 'metadata') : plain, key);
       const value = { ...read, isRestricted: stored.isRestricted };
-      return key === 'namespace' && env.matched.every(({ row }) => row?.namespaced) ? sure(value) : orElse(value, '');
+      return key === 'namespace' && env.matched.every(({ row }) => row?.namespaced)
+        ? asPresent(value)
+        : orElse(value, '');
     }
     if (key === 'options') return { ...field(plain, key), schema: undefined };
     return REQUEST.properties?.[key] ? undefined : refuse(`request.${key}, which CEL policies are not given`);

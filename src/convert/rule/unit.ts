@@ -7,7 +7,7 @@ import { filtersIn } from '../../rules/classic/match.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { KindCatalog } from '../catalog.ts';
 import { commonSchema, lacksPlural, requirePlural } from '../match/kinds.ts';
-import { type MatchedKinds, reachOf } from '../match/selection.ts';
+import { type MatchedKinds, matchedKindsOf } from '../match/selection.ts';
 import { InputShape } from '../value/shape.ts';
 import type { Environment, ConversionTarget } from './environment.ts';
 import { podSchema, REQUEST } from './request.ts';
@@ -90,9 +90,9 @@ export function environmentOf(
   unit: Pick<Unit, 'sources'> & { policy: Pick<ClassicPolicy, 'kind' | 'metadata'>; rule: { match: Match } },
   byDefault: readonly Operation[],
   { target, catalog, note }: ConversionSettings,
-): { env: Environment; reaches: MatchedKinds[] } {
-  const reaches = reachOf(unit.rule.match, byDefault, catalog);
-  const matched = reaches.flatMap((reach) => reach.matched);
+): { env: Environment; matchedKinds: MatchedKinds[] } {
+  const matchedKinds = matchedKindsOf(unit.rule.match, byDefault, catalog);
+  const matched = matchedKinds.flatMap((each) => each.matched);
   const unnamed = matched.filter(lacksPlural);
   if (matched.every(({ kind }) => catalog.hasSample?.(kind) === false)) unnamed.forEach(requirePlural);
   for (const { kind, group } of unnamed) {
@@ -109,11 +109,11 @@ export function environmentOf(
     lookups: new Map<string, InputShape>(),
     kinds: new Map<string, string>(),
   };
-  const operations = OPERATIONS.filter((operation) => reaches.some((reach) => reach.operations.includes(operation)));
+  const operations = OPERATIONS.filter((operation) => matchedKinds.some((each) => each.operations.includes(operation)));
   const namespace = kind.startsWith('Cluster') ? undefined : metadata?.namespace || 'default';
   const autogen = unit.sources.length > 1;
   return {
-    reaches,
+    matchedKinds,
     env: { target, catalog, readings, namespace, matched, operations, autogen, asOld: false, names: new Map(), note },
   };
 }

@@ -128,7 +128,7 @@ function resourcesAt(path: string, reply: JsonObject, discovery: Discovery): Res
   return builtinDiscovery().findResource(type) ? items : [definitionOf(row), ...items];
 }
 
-/** The least CRD that tells a test of a kind's plural name. */
+/** Writes the smallest CRD from which a test can learn a kind's plural name. */
 export function definitionOf({ group, version, kind, resource, namespaced }: ApiResource): Resource {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',

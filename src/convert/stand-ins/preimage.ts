@@ -49,7 +49,7 @@ function argumentOf(name: string, wanted: Json): Json {
   return ['sum', 'max', 'min'].includes(name) ? [number] : wanted;
 }
 
-/** The item, changed so that it passes a filter that compares its fields with constants. */
+/** Gives the item, changed so that it passes a filter that compares its fields with constants. */
 function passing(condition: Node, item: Json): Json {
   if (condition.type === 'and') return passing(condition.right, passing(condition.left, item));
   if (condition.type === 'or') return passing(condition.left, item);

@@ -41,7 +41,7 @@ type Body = Pick<ValidationDraft, 'conditions' | 'checks' | 'annotations' | 'exe
 /** Returns one draft, or two for a rule whose action depends on the namespace. */
 export function draftValidation(unit: Unit, validate: Validate, settings: ConversionSettings): ValidationDraft[] {
   if (validate.manifests) refuse('validate.manifests, which has no CEL form', [...unit.path, 'validate', 'manifests']);
-  const { env: plain, reaches } = environmentOf(unit, OPERATIONS, settings);
+  const { env: plain, matchedKinds } = environmentOf(unit, OPERATIONS, settings);
   const widest = { ...plain, matchDenies: true };
   const errorDenies = failurePolicyOf(unit.policy) !== 'Ignore';
   const canFail = (operation: Environment['operations'][number]): boolean => {
@@ -53,7 +53,7 @@ export function draftValidation(unit: Unit, validate: Validate, settings: Conver
   const operations = widest.operations.filter(canFail);
   const env = { ...widest, operations: operations.length > 0 ? operations : widest.operations };
   if (env.operations.length === 0) refuse('a match that no request can meet', [...unit.path, 'match']);
-  const { constraints, conditions } = select(unit.rule, reaches, unit.path, env);
+  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, env);
   const body = translateBody(unit, validate, env, settings);
   const enforced = isEnforced(unit, validate, env);
   return [true, false].flatMap((enforces) => {
@@ -151,7 +151,7 @@ function translateBody(unit: Unit, validate: Validate, outer: Environment, setti
   });
 }
 
-/** `allowExistingViolations`: an update is let through if the object broke the rule before it. */
+/** Under `allowExistingViolations`, an update is let through if the object broke the rule before it. */
 function violatedBefore(unit: Unit, validate: Validate, current: Environment, settings: ConversionSettings): Cel {
   if (!current.operations.includes('UPDATE')) return FALSE;
   const env: Environment = { ...current, asOld: true, operations: ['CREATE'], note: () => {} };

@@ -14,7 +14,7 @@ import {
 } from '../manifest.ts';
 import type { ValidationDraft } from './draft.ts';
 
-/** The fields that a ValidatingPolicy and a ValidatingAdmissionPolicy share. */
+/** Gives the fields that a ValidatingPolicy and a ValidatingAdmissionPolicy share. */
 export function validationFields(
   {
     constraints,

@@ -6,7 +6,7 @@ import { oneLine } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { operationOf, podOf } from '../rule/request.ts';
-import { field as fieldOf, sure } from '../value/value.ts';
+import { field as fieldOf, asPresent } from '../value/value.ts';
 import { type ValidationEntry, translateMessage } from './checks.ts';
 
 /** Marks the places that autogen points at the Pod template. */
@@ -33,7 +33,7 @@ export function keepCel(cel: CelValidation, message: string, env: Environment): 
     if (root !== 'object' && root !== 'oldObject') return token;
     if (env.asOld && root === 'oldObject') return field ? `dyn(null).${field}` : 'dyn(null)';
     if (!key) return name(env.asOld ? 'oldObject' : root);
-    const pod = sure(podOf({ ...env, operations: OPERATIONS }, root));
+    const pod = asPresent(podOf({ ...env, operations: OPERATIONS }, root));
     return field ? named('podMetadata', fieldOf(pod, field).get) : pod.get;
   };
   const rewrite = (expression: string): Cel => {

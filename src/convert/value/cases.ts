@@ -3,7 +3,7 @@ import { deepEqual, type Json } from '../../values/json.ts';
 import { and, binary, choose, isFalse, isTrue, not, TRUE } from '../cel/logic.ts';
 import { call, type Cel, isSame, literal } from '../cel/tree.ts';
 import { some } from './sequence.ts';
-import { constant, knownValue, NULL, orElse, sure, typeOf, type TranslatedValue, zeroOf } from './value.ts';
+import { constant, knownValue, NULL, orElse, asPresent, typeOf, type TranslatedValue, zeroOf } from './value.ts';
 
 const EMPTY: Json[] = ['', [], {}];
 
@@ -80,7 +80,7 @@ export function cases(value: TranslatedValue, test: (value: TranslatedValue) => 
   const otherwise = value.either ? cases(other, test) : test(NULL);
   const zero = zeroOf(main);
   if (zero !== undefined && !main.either && isSame(test(constant(zero)), otherwise)) return test(orElse(main, zero));
-  return choose(value.either ? truthy(main) : main.present, cases(sure(main), test), otherwise);
+  return choose(value.either ? truthy(main) : main.present, cases(asPresent(main), test), otherwise);
 }
 
 /** Simplifies `x || ''` to `x` with an empty default, for functions that treat every empty value alike. */

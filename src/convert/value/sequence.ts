@@ -10,13 +10,13 @@ import {
   orElse,
   type Sequence,
   STRING,
-  sure,
+  asPresent,
   type TranslatedValue,
   typeOf,
   within,
 } from './value.ts';
 
-/** The items of a list. An absent list has none. */
+/** Gives the items of a list. An absent list has none. */
 export function itemsOf(value: TranslatedValue): Sequence {
   if (value.sequence) return value.sequence;
   const each = local(singular(value.hint));
@@ -32,7 +32,7 @@ export function itemsOf(value: TranslatedValue): Sequence {
   return { loops: [{ local: each, over: orElse(value, []).get, where: TRUE }], item };
 }
 
-/** The keys of a map. An absent map has none. */
+/** Gives the keys of a map. An absent map has none. */
 export function keysOf(map: TranslatedValue): Sequence {
   const key = local('key');
   const item = {
@@ -53,7 +53,7 @@ export function valuesOf(map: TranslatedValue): TranslatedValue {
   return collect({ ...keys, item }, map.present);
 }
 
-/** A value of any type as a list: itself if it is one, and else a list of it. */
+/** Gives a value of any type as a list: itself if it is one, and else a list of it. */
 export function asList(value: TranslatedValue): TranslatedValue {
   const type = typeOf(value);
   if (type === 'array' || value.shapes?.some((shape) => shape.items)) return value;
@@ -66,7 +66,7 @@ export function asList(value: TranslatedValue): TranslatedValue {
   const get = type === 'unknown' ? choose(hasType(value.get, 'list'), value.get, list([value.get])) : list([value.get]);
   const each = local(singular(value.hint));
   const loops = [{ local: each, over: choose(value.present, get, literal([])), where: TRUE }];
-  return { ...one, get, sequence: { loops, item: { ...sure(value), get: each, either: undefined } } };
+  return { ...one, get, sequence: { loops, item: { ...asPresent(value), get: each, either: undefined } } };
 }
 
 export function where(sequence: Sequence, test: Cel): Sequence {
@@ -77,16 +77,16 @@ export function where(sequence: Sequence, test: Cel): Sequence {
   };
 }
 
-/** Applies `change` to each item. Results that are absent are dropped later, by `settled`. */
+/** Applies `change` to each item. Results that are absent are dropped later, by `withoutAbsent`. */
 export function project(sequence: Sequence, change: (item: TranslatedValue) => TranslatedValue): Sequence {
   return { loops: sequence.loops, item: change(sequence.item) };
 }
 
 /** Leaves out absent items. It is put off until here so that a chain of optional fields needs no test of its own. */
-export function settled(sequence: Sequence): Sequence {
+export function withoutAbsent(sequence: Sequence): Sequence {
   return isTrue(sequence.item.present)
     ? sequence
-    : { ...where(sequence, sequence.item.present), item: sure(sequence.item) };
+    : { ...where(sequence, sequence.item.present), item: asPresent(sequence.item) };
 }
 
 /** The schema of items that were written in one list, and of which some may be lists themselves. */
@@ -106,7 +106,7 @@ export function flatten(value: TranslatedValue): Sequence {
   if (!mayBeList(item) || (typeOf(item) === 'unknown' && item.get.op === 'local' && item.schema !== MAYBE_LIST))
     return outer;
   const [only, second] = item.parts ?? [];
-  if (only && !second) return settled({ ...outer, item: within(item, only) });
+  if (only && !second) return withoutAbsent({ ...outer, item: within(item, only) });
   // Once such a list is an item of a loop, nothing says which of its members are null.
   if (item.parts?.some((part) => withoutNulls(part) !== part))
     refuse('a flatten of lists within lists, whose members may be absent');
@@ -114,7 +114,7 @@ export function flatten(value: TranslatedValue): Sequence {
   return { loops: [...outer.loops, ...inner.loops], item: inner.item };
 }
 
-/** Where only some of the fields that a value stands for are lists, what is read of its items is read of theirs. */
+/** An item may stand for several fields. Where one of them is a list, the self-check must vary that list's items. */
 function withShapesOfItems(value: TranslatedValue): TranslatedValue {
   if (value.schema !== MAYBE_LIST) return value;
   const shapes = value.shapes?.map((shape) => (shape.schema?.type === 'array' ? shape.item() : shape));
@@ -173,7 +173,7 @@ function withoutNulls(value: TranslatedValue): TranslatedValue {
 }
 
 export function some(sequence: Sequence, test: (item: TranslatedValue) => Cel): Cel {
-  const { loops, item } = settled(sequence);
+  const { loops, item } = withoutAbsent(sequence);
   return loops.reduceRight((body, loop) => macro(loop.over, 'exists', loop.local, and(loop.where, body)), test(item));
 }
 
@@ -182,7 +182,7 @@ export function every(sequence: Sequence, test: (item: TranslatedValue) => Cel):
 }
 
 export function count(sequence: Sequence): Cel {
-  const [inner, ...outer] = settled(sequence).loops.toReversed();
+  const [inner, ...outer] = withoutAbsent(sequence).loops.toReversed();
   const size = inner ? call('size', kept(inner)) : literal(1);
   return outer.reduce((body, loop) => method(macro(kept(loop), 'map', loop.local, body), 'sum'), size);
 }
@@ -191,9 +191,9 @@ function kept(loop: Sequence['loops'][number]): Cel {
   return isTrue(loop.where) ? loop.over : macro(loop.over, 'filter', loop.local, loop.where);
 }
 
-/** The sequence as a value, which is null where `present` does not hold. */
+/** Gives the sequence as a value, which is null where `present` does not hold. */
 export function collect(sequence: Sequence, present: Cel = TRUE): TranslatedValue {
-  const { loops, item } = settled(sequence);
+  const { loops, item } = withoutAbsent(sequence);
   const get = loops.reduceRight((body, loop, at) => {
     const mapped = macro(kept(loop), 'map', loop.local, body);
     return at === loops.length - 1 || mapped.op === 'literal' ? mapped : method(mapped, 'flatten');

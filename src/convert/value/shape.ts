@@ -3,7 +3,10 @@ import { EvaluationError } from '../../values/errors.ts';
 import { deepEqual, type Json } from '../../values/json.ts';
 import { randomText } from '../../values/text/random.ts';
 
-/** What a rule reads of some input, and the values that it tells apart there. Test resources are made from it. */
+/**
+ * This records what a rule reads of some input, and the values that it tells apart there. Test resources are made from
+ * it.
+ */
 export class InputShape {
   readonly schema: Schema | undefined;
   readonly fields = new Map<string, InputShape>();

@@ -28,7 +28,10 @@ export interface TranslatedValue {
   readonly optional?: Cel | undefined;
   /** Whether absence is null, which a variable may be, rather than a missing key, which is an error. */
   readonly nullable?: boolean | undefined;
-  /** For a field of an object that may itself be null, holds if it is. Otherwise absence is a missing key. */
+  /**
+   * For a field of an object that may itself be null, this holds if the object is null. Otherwise absence is a missing
+   * key.
+   */
   readonly isBelowNull?: Cel | undefined;
   readonly schema?: Schema | undefined;
   readonly shapes?: readonly InputShape[] | undefined;
@@ -42,7 +45,7 @@ export interface TranslatedValue {
   readonly isRestricted?: boolean | undefined;
   /** Whether the resource that holds it may have any text for a name, as a Role may. */
   readonly hasFreeName?: boolean | undefined;
-  /** For a context entry, what must hold or the classic rule gives an error when it reads the entry. */
+  /** Unless this holds for a context entry, the classic rule gives an error when it reads the entry. */
   readonly defined?: Cel | undefined;
   readonly sequence?: Sequence | undefined;
   /** The items of a list that is written out. */
@@ -55,9 +58,9 @@ export interface TranslatedValue {
   readonly span?: { readonly from: Cel; readonly to: Cel } | undefined;
   /** If the value is a sorted list, this is the unsorted one, which serves wherever order does not matter. */
   readonly unordered?: TranslatedValue | undefined;
-  /** For `elementIndex`, the list that the loop walks, and the item that it is visiting with its place there. */
+  /** For `elementIndex`, these are the list that the loop walks, the current index and the current item. */
   readonly visited?: { readonly list: Cel; readonly index: Local; readonly element: TranslatedValue } | undefined;
-  /** Every value that it can have. */
+  /** These are all the values that it can have. */
   readonly choices?: readonly Json[] | undefined;
   /** Fields that are worked out rather than selected. */
   readonly fields?: ((key: string) => TranslatedValue | undefined) | undefined;
@@ -113,20 +116,21 @@ function schemaOfConstant(value: Json): Schema | undefined {
 }
 
 /** Marks the value as present, for a place where a test has shown that it is. */
-export function sure(value: TranslatedValue): TranslatedValue {
+export function asPresent(value: TranslatedValue): TranslatedValue {
   return isTrue(value.present) ? value : { ...value, present: TRUE, optional: undefined, nullable: false };
 }
 
 export function orElse(value: TranslatedValue, fallback: Json): TranslatedValue {
   if (isFalse(value.present)) return constant(fallback);
   // The loops of a sequence run over nothing where it is absent.
-  if (isTrue(value.present) || (value.sequence && Array.isArray(fallback) && fallback.length === 0)) return sure(value);
+  if (isTrue(value.present) || (value.sequence && Array.isArray(fallback) && fallback.length === 0))
+    return asPresent(value);
   const otherwise = value.schema?.type === 'number' && fallback === 0 ? call('double', literal(0)) : literal(fallback);
   const get = value.optional
     ? method(value.optional, 'orValue', otherwise)
     : choose(value.present, value.get, otherwise);
   return {
-    ...sure(value),
+    ...asPresent(value),
     get,
     sequence: undefined,
     counts: undefined,

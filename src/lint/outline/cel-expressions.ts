@@ -15,7 +15,9 @@ import { requestShape } from './request-shape.ts';
 
 const EXPRESSION_FIELDS = ['expression', 'messageExpression', 'valueExpression', 'subjectExpression'];
 
-/** Every CEL expression within `holder`. The compiler checks the names of variables; here they only get shapes. */
+/**
+ * Finds every CEL expression within `holder`. The compiler checks the names of variables; here they only get shapes.
+ */
 export function celExpressions(
   catalog: Catalog,
   holder: Json,

@@ -57,7 +57,7 @@ function allowing(names: readonly string[]): TextMatcher {
   return compileWildcards(names.length > 0 ? names : ['*']);
 }
 
-/** A CEL policy, a CEL exception, or a native policy or binding. */
+/** Outlines a CEL policy, a CEL exception, or a native policy or binding. */
 export function outlineCelDocument(catalog: Catalog, { kind = '', spec: value }: Resource): Outline {
   const spec = value as Spec;
   const select = (

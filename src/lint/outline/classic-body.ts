@@ -21,15 +21,15 @@ import { isComputed, splitTemplate } from './templates.ts';
 export interface VariableScope {
   readonly path: JsonPath;
   readonly variables: Variables;
-  /** What a pattern or patch at this place describes. */
+  /** This is what a pattern or patch at this place describes. */
   readonly subject: Shapes;
   readonly depth: number;
 }
 
 type Loop = Pick<ValidateForeach, 'list' | 'context' | 'preconditions'>;
 
-export function at(reach: VariableScope, ...steps: JsonPath): VariableScope {
-  return { ...reach, path: [...reach.path, ...steps] };
+export function at(scope: VariableScope, ...steps: JsonPath): VariableScope {
+  return { ...scope, path: [...scope.path, ...steps] };
 }
 
 /** Gathers the queries and fragments of a classic rule, each with the variables that it can see. */
@@ -44,11 +44,11 @@ export class ClassicBody {
   }
 
   rule(rule: ClassicRule, start: VariableScope): void {
-    const reach = this.context(rule.context, start);
-    this.templates(rule, ['preconditions', 'reportProperties'], reach);
-    if (rule.validate) this.#validate(rule.validate, at(reach, 'validate'));
-    if (rule.mutate) this.#mutate(rule.mutate, at(reach, 'mutate'));
-    if (rule.generate) this.#generate(rule.generate, at(reach, 'generate'));
+    const scope = this.context(rule.context, start);
+    this.templates(rule, ['preconditions', 'reportProperties'], scope);
+    if (rule.validate) this.#validate(rule.validate, at(scope, 'validate'));
+    if (rule.mutate) this.#mutate(rule.mutate, at(scope, 'mutate'));
+    if (rule.generate) this.#generate(rule.generate, at(scope, 'generate'));
   }
 
   context(entries: readonly ContextEntry[] = [], start: VariableScope): VariableScope {
@@ -56,9 +56,9 @@ export class ClassicBody {
     const names = entries.map(({ name }) => name.split('.')[0] ?? '');
     let variables: Variables = { ...Object.fromEntries(names.map((name) => [name, ANY])), ...start.variables };
     for (const [index, entry] of entries.entries()) {
-      const reach = { ...at(start, 'context', index), variables };
-      this.templates(entry, Object.keys(entry), reach);
-      const shapes = this.#entry(entry, reach);
+      const scope = { ...at(start, 'context', index), variables };
+      this.templates(entry, Object.keys(entry), scope);
+      const shapes = this.#entry(entry, scope);
       variables = { ...variables, [names[index] ?? '']: names[index] === entry.name ? shapes : ANY };
     }
     return { ...start, variables };
@@ -77,14 +77,14 @@ export class ClassicBody {
     }
   }
 
-  #entry({ variable, apiCall, configMap }: ContextEntry, reach: VariableScope): Shapes {
+  #entry({ variable, apiCall, configMap }: ContextEntry, scope: VariableScope): Shapes {
     if (configMap) return configMapShapes();
     const source = variable ?? apiCall;
     let shapes = ANY;
     if (apiCall?.urlPath && apiCall.method !== 'POST') shapes = apiCallShapes(this.#catalog, apiCall.urlPath);
     if (source?.jmesPath) {
-      const root = variable && variable.value === undefined ? rootOf(reach.variables) : shapes;
-      shapes = this.#query(source.jmesPath, [...reach.path, variable ? 'variable' : 'apiCall', 'jmesPath'], root);
+      const root = variable && variable.value === undefined ? rootOf(scope.variables) : shapes;
+      shapes = this.#query(source.jmesPath, [...scope.path, variable ? 'variable' : 'apiCall', 'jmesPath'], root);
     }
     return source?.default === undefined ? shapes : union(shapes, ANY);
   }
@@ -106,40 +106,40 @@ export class ClassicBody {
     const index: Shapes = [{ type: 'integer' }];
     const { depth } = outer;
     const named = { element, elementIndex: index, [`element${depth}`]: element, [`elementIndex${depth}`]: index };
-    const reach = this.context(loop.context, {
+    const scope = this.context(loop.context, {
       ...outer,
       depth: depth + 1,
       variables: { ...outer.variables, ...named },
     });
-    this.templates(loop, ['preconditions'], reach);
-    return reach;
+    this.templates(loop, ['preconditions'], scope);
+    return scope;
   }
 
   #fragment(use: Fragment['use'], value: Json | undefined, { path, subject, depth }: VariableScope): void {
     if (value !== undefined) this.fragments.push({ use, path, value, shapes: subject, looped: depth > 0 });
   }
 
-  #validate(validate: Validate, reach: VariableScope): void {
+  #validate(validate: Validate, scope: VariableScope): void {
     // A failure inside a loop fills in the message there, so it may use the variables of any of them.
-    const variables = { ...reach.variables };
-    for (const inner of this.#checks(validate, reach)) {
+    const variables = { ...scope.variables };
+    for (const inner of this.#checks(validate, scope)) {
       for (const [name, shapes] of Object.entries(inner))
         variables[name] = union(Object.hasOwn(variables, name) ? (variables[name] ?? []) : [], shapes);
     }
-    this.templates(validate, ['message'], { ...reach, variables });
+    this.templates(validate, ['message'], { ...scope, variables });
   }
 
-  #checks(checks: Validate | ValidateForeach, reach: VariableScope): Variables[] {
-    this.templates(checks, ['pattern', 'anyPattern', 'deny'], reach);
-    this.#fragment('pattern', checks.pattern, at(reach, 'pattern'));
+  #checks(checks: Validate | ValidateForeach, scope: VariableScope): Variables[] {
+    this.templates(checks, ['pattern', 'anyPattern', 'deny'], scope);
+    this.#fragment('pattern', checks.pattern, at(scope, 'pattern'));
     if (Array.isArray(checks.anyPattern)) {
-      checks.anyPattern.forEach((pattern, index) => this.#fragment('pattern', pattern, at(reach, 'anyPattern', index)));
+      checks.anyPattern.forEach((pattern, index) => this.#fragment('pattern', pattern, at(scope, 'anyPattern', index)));
     }
     return (checks.foreach ?? []).flatMap((loop, index) => {
-      const inner = this.#enter(loop, at(reach, 'foreach', index));
+      const inner = this.#enter(loop, at(scope, 'foreach', index));
       const element = inner.variables.element ?? ANY;
       const onElement = loop.elementScope ?? canBe(element, 'object');
-      return [inner.variables, ...this.#checks(loop, { ...inner, subject: onElement ? element : reach.subject })];
+      return [inner.variables, ...this.#checks(loop, { ...inner, subject: onElement ? element : scope.subject })];
     });
   }
 
@@ -150,11 +150,11 @@ export class ClassicBody {
       const place = at(start, 'targets', index);
       const shapes = this.#resource(target, place);
       this.templates(target, ['name', 'namespace', 'selector'], place);
-      const reach = this.context(target.context, { ...place, variables: { ...start.variables, target: shapes } });
-      this.templates(target, ['preconditions'], reach);
+      const scope = this.context(target.context, { ...place, variables: { ...start.variables, target: shapes } });
+      this.templates(target, ['preconditions'], scope);
       variables = {
         ...variables,
-        ...Object.fromEntries(Object.keys(reach.variables).map((name) => [name, ANY])),
+        ...Object.fromEntries(Object.keys(scope.variables).map((name) => [name, ANY])),
         ...start.variables,
       };
       return shapes;
@@ -163,17 +163,17 @@ export class ClassicBody {
     this.#patches(mutate, { ...start, subject, variables: { ...variables, target: subject } });
   }
 
-  #patches(patches: Mutate | MutateForeach, reach: VariableScope): void {
-    this.templates(patches, ['patchStrategicMerge', 'patchesJson6902'], reach);
-    this.#fragment('merge', patches.patchStrategicMerge, at(reach, 'patchStrategicMerge'));
-    this.#fragment('json-patch', patches.patchesJson6902, at(reach, 'patchesJson6902'));
-    patches.foreach?.forEach((loop, index) => this.#patches(loop, this.#enter(loop, at(reach, 'foreach', index))));
+  #patches(patches: Mutate | MutateForeach, scope: VariableScope): void {
+    this.templates(patches, ['patchStrategicMerge', 'patchesJson6902'], scope);
+    this.#fragment('merge', patches.patchStrategicMerge, at(scope, 'patchStrategicMerge'));
+    this.#fragment('json-patch', patches.patchesJson6902, at(scope, 'patchesJson6902'));
+    patches.foreach?.forEach((loop, index) => this.#patches(loop, this.#enter(loop, at(scope, 'foreach', index))));
   }
 
-  #generate(generate: Generate, reach: VariableScope): void {
-    this.templates(generate, ['apiVersion', 'kind', 'name', 'namespace', 'data', 'clone', 'cloneList'], reach);
-    this.#fragment('data', generate.data, { ...at(reach, 'data'), subject: this.#resource(generate, reach) });
-    generate.foreach?.forEach((loop, index) => this.#generate(loop, this.#enter(loop, at(reach, 'foreach', index))));
+  #generate(generate: Generate, scope: VariableScope): void {
+    this.templates(generate, ['apiVersion', 'kind', 'name', 'namespace', 'data', 'clone', 'cloneList'], scope);
+    this.#fragment('data', generate.data, { ...at(scope, 'data'), subject: this.#resource(generate, scope) });
+    generate.foreach?.forEach((loop, index) => this.#generate(loop, this.#enter(loop, at(scope, 'foreach', index))));
   }
 
   #resource({ apiVersion, kind }: { apiVersion?: string; kind?: string }, { path }: VariableScope): Shapes {

@@ -26,7 +26,7 @@ export function filtersOf(match: Match | undefined, path: JsonPath): PlacedFilte
     : [];
 }
 
-/** What a filter asks besides kinds and operations. */
+/** Gives what a filter asks besides kinds and operations. */
 export function narrowingOfFilter({ resources, subjects, roles, clusterRoles }: ResourceFilter): string {
   const { name, names, namespaces, annotations, selector, namespaceSelector } = resources ?? {};
   return narrowingOf(name, names, namespaces, annotations, selector, namespaceSelector, subjects, roles, clusterRoles);
@@ -48,12 +48,12 @@ function selectionsOf(catalog: Catalog, match: Match | undefined, matchPath: Jso
   });
 }
 
-/** The part that rules, cleanup policies and exceptions share. `gather` notes the rest. */
+/** Outlines the part that rules, cleanup policies and exceptions share. `gather` notes the rest. */
 function outlineMatch(
   catalog: Catalog,
   classic: NonNullable<Outline['classic']>,
   path: JsonPath,
-  gather: (body: ClassicBody, reach: VariableScope) => Partial<Outline>,
+  gather: (body: ClassicBody, scope: VariableScope) => Partial<Outline>,
 ): Outline {
   const selections = selectionsOf(catalog, classic.match, [...path, 'match']);
   const subject = shapesOfMentions(catalog, selections);
@@ -82,11 +82,11 @@ function outlineMatch(
 export function outlineClassicPolicy(catalog: Catalog, policy: ClassicPolicy): Outline[] {
   const { spec } = policy;
   return (spec.rules ?? []).map((rule, index) => {
-    const outline = outlineMatch(catalog, rule, ['spec', 'rules', index], (body, reach) => {
-      body.rule(rule, reach);
+    const outline = outlineMatch(catalog, rule, ['spec', 'rules', index], (body, scope) => {
+      body.rule(rule, scope);
       const cel = rule.validate?.cel ?? {};
       const holder = { celPreconditions: rule.celPreconditions ?? [], validate: { cel } };
-      const expressions = celExpressions(catalog, holder, reach.path, reach.subject, cel);
+      const expressions = celExpressions(catalog, holder, scope.path, scope.subject, cel);
       return { expressions, effect: effectOf(rule), blocks: policy.kind === 'ClusterPolicy' && blocks(rule, spec) };
     });
     const hasConditions = narrowingOf(rule.celPreconditions, spec.webhookConfiguration?.matchConditions) !== '';
@@ -107,8 +107,8 @@ function blocks(rule: ClassicRule, spec: ClassicPolicy['spec']): boolean {
 
 export function outlineCleanupPolicy(catalog: Catalog, { spec }: CleanupPolicy): Outline {
   return outlineMatch(catalog, spec, ['spec'], (body, start) => {
-    const reach = body.context(spec.context, { ...start, variables: { ...start.variables, target: start.subject } });
-    body.templates(spec, ['conditions'], reach);
+    const scope = body.context(spec.context, { ...start, variables: { ...start.variables, target: start.subject } });
+    body.templates(spec, ['conditions'], scope);
     return { effect: 'delete', conditional: narrowingOf(spec.exclude, spec.conditions) !== '' };
   });
 }

@@ -42,7 +42,7 @@ export function classicOperations({ value, path }: Fragment): WrittenOperation[]
   }
 }
 
-/** The operations that a CEL expression gives whatever the resource is. */
+/** Lists the operations that a CEL expression gives whatever the resource is. */
 export function celOperations({ text, path }: CelExpression): WrittenOperation[] {
   const visit = (node: Expression | undefined): WrittenOperation[] => {
     if (node?.kind === 'list' || (node?.kind === 'call' && node.name === '_+_')) return childrenOf(node).flatMap(visit);

@@ -8,7 +8,7 @@ interface Embedded {
   readonly nested: boolean;
 }
 
-/** The queries in each `{{ }}`, and the text with those blanked out. Blanking keeps every offset as it was. */
+/** Gives the queries in each `{{ }}`, and the text with those blanked out. Blanking keeps every offset as it was. */
 export function splitTemplate(source: string): { queries: Embedded[]; blanked: string } {
   const queries: Embedded[] = [];
   const blank = (pieces: readonly Piece[], from: number, to: number): string => {

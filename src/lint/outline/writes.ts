@@ -18,7 +18,7 @@ export interface Write {
   readonly place: FindingPlace;
 }
 
-/** The operations that run on every resource that the rule applies to. */
+/** Gives the operations that run on every resource that the rule applies to. */
 export function operationsOf({ fragments, expressions }: Outline): WrittenOperation[] {
   const patches = [
     ...fragments.filter(({ use, looped }) => use === 'json-patch' && !looped).map(classicOperations),

@@ -83,7 +83,9 @@ function carryRights(theirs: ValuesReader, put: Put): void {
   put('rbac.clusterRoles', [...new Set(viewRoles.filter((name) => name !== 'view'))]);
 }
 
-/** Where Kyverno counts exceptions, by its flags. It gives undefined where it has no Deployment to show them. */
+/**
+ * Reads from Kyverno's flags where it counts exceptions. It gives undefined where it has no Deployment to show them.
+ */
 function liveExceptionNamespaces({ flags }: KyvernoInstallation): string[] | undefined {
   return flags && namespacesOf(flags.enablePolicyException, flags.exceptionNamespace);
 }

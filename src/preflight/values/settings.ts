@@ -16,7 +16,7 @@ const AS_WRITTEN = [
   'matchConditions',
 ];
 
-/** The keys that the values set. */
+/** Gives the keys that the values set. */
 export function settingsFromValues(values: ValuesReader, namespace: string): JsonObject {
   const settings: JsonObject = {};
   for (const key of AS_WRITTEN) {

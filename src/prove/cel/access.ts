@@ -30,7 +30,7 @@ function find(container: Shape, key: Shape): Cases | undefined {
   return index.kind === 'constant' ? itemAt(container, Number(index.value)) : undefined;
 }
 
-/** `container[key]`, or `container[?key]`. Reading from an optional gives an optional. */
+/** Translates `container[key]` or `container[?key]`. Reading from an optional gives an optional. */
 export function select(container: Shape, key: Shape, isOptional: boolean): Cases | undefined {
   const found = find(container, key);
   return found && (isOptional || container.kind === 'optional' ? bind(found, optional) : orElse(found, ERROR));

@@ -53,7 +53,7 @@ interface Spec {
   readonly paramKind?: ParamKind;
 }
 
-/** What the expressions of one policy read. */
+/** The expressions of one policy read these. */
 interface Inputs {
   readonly policy: Policy;
   readonly request: UnknownRequest;

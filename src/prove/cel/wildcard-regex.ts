@@ -13,7 +13,7 @@ function beforeReplacing(text: Shape | undefined, mark: string, by: string): Sha
   return replaced?.mark === mark && replaced.by === by ? replaced.text : undefined;
 }
 
-/** The wildcard pattern that a regular expression was built from. */
+/** Gives the wildcard pattern that a regular expression was built from. */
 export function wildcardIn(regex: Shape): Shape | undefined {
   const [head, body, tail, ...rest] = partsOf(regex);
   if (literalOf(head) !== '(?s)^\\Q' || literalOf(tail) !== '\\E$' || rest.length > 0) return undefined;

@@ -59,7 +59,7 @@ function run({ variadic, call: compute }: JmesPathFunction, args: unknown[]): Js
   return variadic ? compute(args, state) : compute(...args, state);
 }
 
-/** A value as `{{ }}` writes it into a text. */
+/** Gives a value as `{{ }}` writes it into a text. */
 export function asText(value: Shape, place: Place): Shape {
   if (typeOf(value) === 'string') return value;
   if (value.kind === 'term' && isNumber(value)) return numberText(value, place);

@@ -97,7 +97,7 @@ export function imagesOf(request: UnknownRequest, rule: ClassicRule, at: Place):
   });
 }
 
-/** The parts of an image that is known to be valid. */
+/** Gives the parts of an image that is known to be valid. */
 function describe(image: Shape, place: Place): Shape {
   const fields = PARTS.map((part) => {
     const hints = part === 'registry' ? { equals: (host: string) => isFrom(image, host, place) } : {};

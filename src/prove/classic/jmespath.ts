@@ -34,7 +34,7 @@ import {
 } from '../logic/value.ts';
 import { callFunction } from './functions.ts';
 
-/** What an expression starts from: a value, or the variables of a rule. */
+/** An expression starts from a value, or from the variables of a rule. */
 export type QueryRoot = Shape | ((name: string) => Cases);
 
 export interface QueryScope {

@@ -155,7 +155,7 @@ function areOrdered(comparison: Comparison, { key, value, place, test, unknown }
   return measured(subject, DURATION, durationOf(other), judge, asQuantities);
 }
 
-/** A value as Go prints it, which is how the members of a set are compared. */
+/** Gives a value as Go prints it, which is how the members of a set are compared. */
 function spell(value: Shape, place: Place): Shape {
   if (typeOf(value) === 'string') return value;
   if (value.kind === 'term' && isNumber(value)) return numberText(value, place);

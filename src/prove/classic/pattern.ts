@@ -201,7 +201,7 @@ function matchValue(kind: Anchor['kind'] | undefined, wanted: Shape, value: Shap
   return kind === 'condition' || kind === 'global' ? { ...MATCH, unmet: misses(miss) } : miss;
 }
 
-/** The result of a rule whose patterns are alternatives. A single pattern is a list of one. */
+/** Gives the result of a rule whose patterns are alternatives. A single pattern is a list of one. */
 export function outcomeOf(alternatives: readonly SymbolicMiss[]): Cases {
   return choose(
     all(alternatives.map(misses)),

@@ -24,7 +24,7 @@ import type { SymbolicContext } from './variables.ts';
 
 const texts = new WeakMap<object, object>();
 
-/** The document as the engine reads it, without its nulls. */
+/** Gives the document as the engine reads it, without its nulls. */
 function textOf<T extends object>({ document }: Policy | Exception): T {
   if (!texts.has(document)) texts.set(document, dropNulls(document.value));
   return texts.get(document) as T;

@@ -81,7 +81,7 @@ function satisfiesUnknown(pattern: Shape, value: Shape, place: Place): Formula {
   return value.kind === 'absent' ? and(-matchesRegex(pattern, PLAIN_PATTERN), unknown) : unknown;
 }
 
-/** As durations if both sides are, else as quantities, else as text. */
+/** Compares as durations if both sides are durations, or else as quantities, or else as texts. */
 function compares(comparison: Comparison, operand: string, value: TypedTerm, place: Place): Formula {
   const [duration, quantity] = [parseDuration(operand), parseQuantity(operand)];
   const accepts = SATISFIES[comparison];

@@ -33,7 +33,7 @@ export interface CheckPosition {
   readonly place: Place;
   /** How many loops stand around the check. */
   readonly depth: number;
-  /** What patterns apply to in place of the resource. */
+  /** Patterns apply to this in place of the resource. */
   readonly element?: Shape | undefined;
   readonly confinedTo?: string | undefined;
 }

@@ -154,7 +154,7 @@ export function renderString(text: string, context: SymbolicContext, place: Plac
   return bind(renderText(text.replaceAll('\\$(', '$('), context, place), (value) => only(asText(value, place)));
 }
 
-/** Any JSON with variables in its texts. What holds no variable stays a constant. */
+/** Fills in the variables in the texts of any JSON value. What holds no variable stays a constant. */
 export function renderValue(value: Json, context: SymbolicContext, place: Place): Cases {
   const { document, path } = place;
   const hasReferences =

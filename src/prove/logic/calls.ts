@@ -28,7 +28,7 @@ export function resetCalls(): void {
   calls = new Map();
 }
 
-/** The calls whose results are unknown. */
+/** Gives the calls whose results are unknown. */
 export function callKeys(): string[] {
   return [...calls].filter(([, result]) => result.length > 1 || result[0]?.shape.kind === 'term').map(([key]) => key);
 }
@@ -59,7 +59,7 @@ function apply(
   }
 }
 
-/** A call that never fails and always gives a value of one type. */
+/** Models a call that never fails and always gives a value of one type. */
 export function totalCall(type: TermType, signature: FunctionSignature, args: readonly Shape[]): Shape {
   return call({ ...signature, types: [type], isTotal: true }, args)[0]?.shape ?? constant(null);
 }
@@ -70,7 +70,7 @@ export function predicate(name: string, run: (...args: never[]) => boolean, plac
   return is(call({ name, run, place, types: ['boolean'], isTotal: true }, args), true);
 }
 
-/** A text that only equal shapes share. */
+/** Gives a text that only equal shapes share. */
 export function describe(shape: Shape | undefined): string {
   switch (shape?.kind) {
     case 'term':

@@ -11,7 +11,7 @@ import { equalTexts, lengthOf } from './text.ts';
 import type { Cases, Formula, Place, Shape } from './types.ts';
 import { constant, holds, isNumber, isPresent, known, typeOf } from './value.ts';
 
-/** A CEL literal such as `2.0` or `2u`, as the plain number that it equals. */
+/** Turns a CEL literal such as `2.0` or `2u` into the plain number that it equals. */
 export function plainNumber(shape: Shape): Shape {
   const number = shape.kind === 'constant' ? numberIn(shape.value) : undefined;
   if (number === undefined || Number.isNaN(number)) return shape;
@@ -95,7 +95,7 @@ function unknownEquality(left: Shape, right: Shape, place: Place): Formula {
   return predicate('equal', equals, naming(place, 'a comparison of two whole values'), args);
 }
 
-/** The size of a text, a list or a map. */
+/** Gives the size of a text, a list or a map. */
 export function sizeOf(shape: Shape, place: Place): Shape {
   if (typeOf(shape) === 'string') return lengthOf(shape, place);
   if (shape.kind === 'term' && shape.term.hints.size) return shape.term.hints.size;

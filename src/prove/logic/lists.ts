@@ -61,7 +61,7 @@ export function onlyIf(guard: Formula, segments: readonly Segment[]): readonly S
   return segments.map((each) => ({ ...each, when: and(guard, each.when) })).filter(({ when }) => when !== FALSE);
 }
 
-/** The items of a shape that is a list. */
+/** Gives the items of a shape that is a list. */
 export function itemsOf(shape: Shape): readonly Segment[] {
   if (shape.kind === 'list') return shape.segments;
   if (shape.kind === 'term') return [overMembers(shape, (item) => single(read(item)))];
@@ -123,7 +123,8 @@ export function atLeast(segments: readonly Segment[], count: number): Formula | 
 }
 
 /**
- * The item at an index, which is absent past the end. It gives undefined where the order of the list is not modelled.
+ * Gives the item at an index, which is absent past the end. It gives undefined where the order of the list is not
+ * modelled.
  */
 export function itemAt(shape: Shape, index: number): Cases | undefined {
   if (index < 0) return undefined;
@@ -137,7 +138,7 @@ export function itemAt(shape: Shape, index: number): Cases | undefined {
   return segment && 'value' in segment ? segment.value : [{ when: TRUE, shape: { kind: 'absent' } }];
 }
 
-/** The list of these values, or the first error among them. */
+/** Gives the list of these values, or the first error among them. */
 export function literalList(items: readonly Cases[]): Cases {
   return afterErrors(items, () => [
     { when: TRUE, shape: { kind: 'list', isLiteral: true, segments: items.flatMap((item) => single(valuesIn(item))) } },
@@ -160,7 +161,7 @@ export function afterErrors(values: readonly Cases[], otherwise: () => Cases): C
   return from(0);
 }
 
-/** A list of the same length, in a form that two ways of counting the same items are likely to share. */
+/** Gives a list of the same length, in a form that two ways of counting the same items are likely to share. */
 export function tally(segments: readonly Segment[]): Segment[] {
   return flatMap(segments, () => single(NULL)).map((segment) => {
     if ('value' in segment) return segment;

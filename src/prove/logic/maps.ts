@@ -11,7 +11,7 @@ interface Parts {
   readonly rest: Term | undefined;
 }
 
-/** A map as the fields that can be listed and the rest. A schema lists all the fields of a struct. */
+/** Gives a map as the fields that can be listed and the rest. A schema lists all the fields of a struct. */
 function partsOf(shape: Shape): Parts {
   if (shape.kind === 'constant') {
     const entries = Object.entries(shape.value as Record<string, Value>);
@@ -27,7 +27,7 @@ function partsOf(shape: Shape): Parts {
   };
 }
 
-/** The field of a shape that is a map. It may be absent. */
+/** Gives the field of a shape that is a map. It may be absent. */
 export function fieldOf(map: Shape, name: string): Cases {
   if (map.kind === 'term') return read(map.term.entry(name));
   if (map.kind === 'map') return map.fields.get(name) ?? (map.base ? read(map.base.entry(name)) : ABSENT);
@@ -43,7 +43,7 @@ export function fieldAt(start: Cases, ...path: readonly string[]): Cases {
   );
 }
 
-/** The entry of a map under a key that is any text. */
+/** Gives the entry of a map under a key that is any text. */
 export function entryOf(map: Shape, key: Shape): Cases {
   const name = literalOf(key);
   if (name !== undefined) return fieldOf(map, name);
@@ -90,7 +90,7 @@ function present(value: Cases): Cases {
   return cases.length === 1 ? cases.map(({ shape }) => ({ when: TRUE, shape })) : cases;
 }
 
-/** The same map with some fields replaced. */
+/** Gives the same map with some fields replaced. */
 export function withFields(map: Shape, changed: Iterable<readonly [string, Cases]>): Shape {
   if (map.kind === 'term') return { kind: 'map', base: map.term, fields: new Map(changed) };
   if (map.kind === 'map') return { kind: 'map', base: map.base, fields: new Map([...map.fields, ...changed]) };

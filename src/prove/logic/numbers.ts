@@ -9,7 +9,7 @@ import type { Formula, Language, Place, Shape, Test, TypedTerm } from './types.t
 
 type Amount = number | bigint;
 
-/** How two values compare. At most one of the three holds, and none does where they have no order. */
+/** This says how two values compare. At most one of the three holds, and none does where they have no order. */
 export interface Ordering {
   readonly less: Formula;
   readonly equal: Formula;

@@ -181,7 +181,7 @@ function join(...parts: Value[]): string {
   return parts.join('');
 }
 
-/** The texts that a text was joined from. */
+/** Gives the texts that a text was joined from. */
 export function partsOf(text: Shape): readonly Shape[] {
   const origin = text.kind === 'term' ? text.term.origin : undefined;
   return origin?.kind === 'call' && origin.run === join ? origin.args : [text];
@@ -190,7 +190,7 @@ export function partsOf(text: Shape): readonly Shape[] {
 /** Both languages write every finite number as a text of this form. */
 export const NUMBER_SYNTAX = '^-?\\d+(?:\\.\\d+)?(?:e[+-]\\d+)?$';
 
-/** A whole number or a fraction, written out. */
+/** Writes out a whole number or a fraction. */
 export function numberText(number: Shape, place: Place): Shape {
   const hints = number.kind === 'term' ? { textOf: number } : {};
   return totalCall(
@@ -203,7 +203,7 @@ export function numberText(number: Shape, place: Place): Shape {
 /** These are the only characters outside ASCII that a change of case turns into ASCII. */
 const FOLDED_TO_ASCII = ['\u017f', '\u0131', '\u212a', '\u0130'];
 
-/** A text with each character changed to upper or lower case by `change`. */
+/** Gives a text with each character changed to upper or lower case by `change`. */
 export function changeCase(name: string, change: (text: string) => string, text: Shape, place: Place): Shape {
   const equals = (wanted: string): Formula | undefined => {
     if (/[^ -~]/.test(wanted)) return undefined;
@@ -218,7 +218,7 @@ export function changeCase(name: string, change: (text: string) => string, text:
   return totalCall('string', { name, run: change, place: naming(place, `${name}()`), hints: { equals } }, [text]);
 }
 
-/** The number of characters. */
+/** Gives the number of characters. */
 export function lengthOf(text: Shape, place: Place): Shape {
   const atLeast = (count: number): Formula | undefined => {
     if (count < 2) return count < 1 ? TRUE : -equalTexts(text, constant(''));

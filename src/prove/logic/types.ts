@@ -162,7 +162,10 @@ export type Shape =
   | { readonly kind: 'constant'; readonly value: Value }
   /** In a list that `isLiteral`, each segment is one item at its own index. */
   | { readonly kind: 'list'; readonly segments: readonly Segment[]; readonly isLiteral?: boolean }
-  /** These fields, laid over those of `base`. A field may be absent. `values` may say more of the values than `base` does. */
+  /**
+   * These fields are laid over those of `base`. A field may be absent. `values` may say more of the values than `base`
+   * does.
+   */
   | {
       readonly kind: 'map';
       readonly base?: Term | undefined;

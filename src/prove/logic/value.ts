@@ -61,7 +61,7 @@ export function isConstant(shape: Shape | undefined, value: Value): boolean {
   return shape?.kind === 'constant' && shape.value === value;
 }
 
-/** The text, if the shape is one that the policy spells out. */
+/** Gives the text, if the shape is one that the policy spells out. */
 export function literalOf(shape: Shape | undefined): string | undefined {
   return shape?.kind === 'constant' && typeof shape.value === 'string' ? shape.value : undefined;
 }
@@ -157,7 +157,7 @@ export function orElse(cases: Cases, fallback: Cases): Cases {
   return branch(cases, (shape) => (shape.kind === 'absent' ? fallback : only(shape)));
 }
 
-/** The cases that are values, for use where an error or an absence has been ruled out. */
+/** Gives the cases that are values, for use where an error or an absence has been ruled out. */
 export function valuesIn(cases: Cases): Cases {
   return merge(cases.filter(({ shape }) => shape.kind !== 'error' && shape.kind !== 'absent'));
 }

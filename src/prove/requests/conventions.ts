@@ -38,7 +38,7 @@ const PATH = named('^/[!-~]*$', '/data', '/cache', '/srv');
 const USER_ID: Field = { range: [0, 2 ** 31 - 1], preferred: [1000] };
 export const NOT_FOR_EPHEMERAL = ['ports', 'resources', 'lifecycle', 'livenessProbe', 'readinessProbe', 'startupProbe'];
 
-/** By the name of the type that holds the field, and the field. `[]` is an item of a list. */
+/** Each key is the name of a type and one of its fields. `[]` is an item of a list. */
 export const FIELDS: Readonly<Record<string, Field>> = {
   name: named(SYNTAX.subdomain, 'example'),
   namespace: named(SYNTAX.label, 'default', 'shop'),

@@ -89,7 +89,7 @@ export function assumed(term: Term, request: UnknownRequest): Formula {
     : TRUE;
 }
 
-/** The API server's validation, as far as it is known here. A proof never relies on it. */
+/** Models the API server's validation, as far as it is known here. A proof never relies on it. */
 export function acceptable(term: Term, request: UnknownRequest): Formula {
   const { parent, name = '' } = term;
   if (term.root.origin.kind === 'call') return TRUE;

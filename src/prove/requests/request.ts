@@ -124,7 +124,7 @@ export function unknownRequest({ row, operation }: RequestType, catalog: ServedK
   };
 }
 
-/** The `request` that policies read. */
+/** Gives the `request` that policies read. */
 export function admissionOf({
   operation,
   object,
@@ -141,7 +141,7 @@ export function admissionOf({
   return mapOf({ ...Object.fromEntries(parts), ...envelope, operation: known(operation) });
 }
 
-/** The object that a rule judges, which for a deletion is the old one. */
+/** Gives the object that a rule judges, which for a deletion is the old one. */
 export function judged({ operation, object, oldObject }: UnknownRequest): Shape {
   return operation === 'DELETE' ? oldObject : object;
 }
@@ -167,7 +167,7 @@ export function creationOfOldObject(request: UnknownRequest): UnknownRequest {
   };
 }
 
-/** The same map with the value at a path changed. Where the path leads nowhere, the map stays as it is. */
+/** Gives the same map with the value at a path changed. Where the path leads nowhere, the map stays as it is. */
 export function changeAt(map: Shape, [step, ...rest]: readonly string[], change: (value: Shape) => Shape): Shape {
   if (typeOf(map) !== 'map') return map;
   if (step === undefined) return change(map);

@@ -78,7 +78,7 @@ function withoutImages(value: Json): Json {
     : value;
 }
 
-/** The value with one item of a longer list left out, or with a list turned round. */
+/** Yields the value with one item of a longer list left out, or with a list turned round. */
 function* variantsOf(value: Json, canReverse: boolean): Generator<Json> {
   if (Array.isArray(value)) {
     for (let at = 0; value.length > 1 && at < value.length; at++) yield value.toSpliced(at, 1);

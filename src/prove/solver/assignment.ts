@@ -13,7 +13,7 @@ export interface EqualityClass {
 /** The atoms that are enough to make a formula true. Any other atom may go either way. */
 export class Assignment {
   readonly literals = new Set<Formula>();
-  /** Every term that an atom speaks of, with the lists and maps that hold it. */
+  /** This holds every term that an atom speaks of, with the lists and maps that hold it. */
   readonly terms = new Set<Term>();
   readonly refuted: { readonly literal: Formula; readonly quantifier: Quantifier }[] = [];
   /** The items that were made up to satisfy a quantifier. */

@@ -46,7 +46,10 @@ function isWord(character: number): boolean {
   return character >= 0 && character < 128 && /\w/.test(String.fromCharCode(character));
 }
 
-/** The assertions that hold between two characters, as RE2's bits: line start and end, text start and end, boundary. */
+/**
+ * Gives the assertions that hold between two characters, as RE2's bits: line start and end, text start and end,
+ * boundary.
+ */
 function assertionsBetween(previous: number, next: number): number {
   const start = previous === END ? 1 | 4 : previous === NEWLINE ? 1 : 0;
   const end = next === END ? 2 | 8 : next === NEWLINE ? 2 : 0;
@@ -176,7 +179,7 @@ const READABLE = Array.from('abcdefghijklmnopqrstuvwxyz1234567890-./:_ABCDEFGHIJ
 /** Assertions tell line ends and word characters from the rest. Surrogates are no characters. */
 const COMMON_EDGES = [0, NEWLINE, NEWLINE + 1, 33, 48, 58, 65, 91, 95, 96, 97, 123, 127, 161, 0xd800, 0xe000];
 
-/** One character for each range within which no automaton sees a difference, the most readable first. */
+/** Gives one character for each range within which no automaton sees a difference, the most readable first. */
 function alphabetOf(machines: readonly Machine[]): number[] {
   const edges = [...new Set([...COMMON_EDGES, ...machines.flatMap((machine) => machine.edges)])]
     .filter((edge) => edge <= MAX_CODE_POINT)

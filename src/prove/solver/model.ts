@@ -266,7 +266,7 @@ function isWitness({ origin, parent }: Term): boolean {
   return parent !== undefined && isWitness(parent);
 }
 
-/** The texts and numbers that a call depends on, through other calls too. */
+/** Gives the texts and numbers that a call depends on, through other calls too. */
 function argumentsOf({ args }: OpaqueCall): TypedTerm[] {
   return args.flatMap((arg) => {
     if (arg.kind !== 'term') return [];

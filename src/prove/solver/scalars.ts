@@ -18,7 +18,7 @@ export function meets(demands: readonly Demand[], value: Value): boolean {
   return demands.every(({ test, literal }) => test.holds(value as never) === literal > 0);
 }
 
-/** The only values that can meet the demands, if one of the tests lists them. */
+/** Gives the only values that can meet the demands, if one of the tests lists them. */
 export function finiteValues(demands: readonly Demand[]): Value[] | undefined {
   const listed = demands.find(({ test, literal }) => literal > 0 && test.values)?.test.values;
   return listed?.filter((value) => meets(demands, value));
