@@ -4,7 +4,6 @@ import type { Controller } from './framework/host.ts';
 
 /** Every command loads this list for its flags, so each controller's code is imported only when it starts. */
 export const backgroundControllers: Controller[] = [
-  { start: async (host) => (await import('./authors.ts')).checkAuthors(host) },
   {
     flags: [
       {

@@ -64,6 +64,8 @@ export function namespaceRights(installation: Installation): JsonObject[] {
   if (shadow) return always;
   return [
     ...always,
+    // These hold the approvals of namespaced policies.
+    rule('', 'configmaps', WRITE),
     rule('kyverno.io', 'updaterequests', `${READ} ${WRITE}`),
     rule('', 'serviceaccounts', 'impersonate', [cleanupAccountName(installation)]),
   ];

@@ -12,6 +12,7 @@ import { cleanupPolicyCompiler } from './classic/cleanup/policy.ts';
 import { classicExceptionCompiler } from './classic/exception.ts';
 import { classicPolicyCompiler } from './classic/policy.ts';
 import { globalContextEntryCompiler } from './global-context-entry.ts';
+import { holding } from './hold.ts';
 import type { KindCompiler } from './kind-compiler.ts';
 
 export const kindCompilers: readonly KindCompiler[] = [
@@ -27,4 +28,4 @@ export const kindCompilers: readonly KindCompiler[] = [
   exceptionCompiler,
   validatingAdmissionPolicyCompiler,
   mutatingAdmissionPolicyCompiler,
-];
+].map(holding);

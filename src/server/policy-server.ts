@@ -10,6 +10,8 @@ import type { AdmissionRequest } from '../kube/admission.ts';
 import type { Awaitable, Ports } from '../runtime/ports.ts';
 import type { Request } from '../runtime/request.ts';
 import type { Policy } from '../runtime/rule.ts';
+import { Approvals } from '../controllers/authors/approvals.ts';
+import { checkAuthors } from '../controllers/authors/start.ts';
 import { backgroundControllers } from '../controllers/background.ts';
 import { followSecret, manageSecrets } from '../controllers/certificates/issuer.ts';
 import type { ServingCertificates } from '../controllers/certificates/serving.ts';
@@ -91,14 +93,18 @@ export async function startPolicyServer(
   };
 
   const settings = await watchSettings(cluster, namespace, name);
-  const store = new PolicyStore(cluster, settings, options);
+  const approvals = new Approvals(cluster, { name, namespace });
+  await approvals.ready;
+  // A shadow checks no authors, and shows tenants nothing.
+  const store = new PolicyStore(cluster, settings, options, (value) => (shadow ? value : approvals.mark(value)));
+  approvals.changed.onChange((uids) => store.amendAgain(uids));
   measureInvalid(store, registry);
   const moves = new Moves(store.set, (policy) => store.registeredGeneration(policy), life.signal);
   const session = { api: cluster.api, log, signal: life.signal };
   const kyverno = options.handover ? await KyvernoState.follow(session, options.handover) : undefined;
   const reachability = kyverno && (await followReachability(session, name, kyverno));
   const failsOpen = reachability?.failsOpen ?? new Observable(shadow);
-  const replicas = new Replicas(session, store, registry, { namespace, name, identity, leaseSeconds });
+  const replicas = new Replicas(session, store, approvals, registry, { namespace, name, identity, leaseSeconds });
   const registrar = new Registrar(cluster, options, {
     set: store.set,
     settings,
@@ -164,6 +170,8 @@ export async function startPolicyServer(
     host.afterAdmission(({ admission, evaluation: { results }, allowed }) =>
       recordResults(recorder, { source: 'admission', admission, results, blocked: !allowed, set: store.set.value }),
     );
+    checkAuthors(host, approvals, replicas);
+    whileLeader((signal) => void approvals.lead(store.set, signal));
     for (const controller of backgroundControllers) await controller.start(host);
   }
   const isOwnWrite = await ownWriteTest(host);

@@ -29,6 +29,9 @@ rules:
     resources: [leases]
     verbs: [get, list, watch, create, update, delete, patch]
   {{- if not .Values.shadow }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, update, delete]
   - apiGroups: [kyverno.io]
     resources: [updaterequests]
     verbs: [get, list, watch, create, update, delete]

@@ -6,6 +6,7 @@ import { type LeaseOptions, LEASES, type LeaseSpec } from '../../cluster/lease.t
 import { Membership, RENEWALS_PER_LEASE } from '../../cluster/membership.ts';
 import type { Session } from '../../cluster/session.ts';
 import { pause } from '../../cluster/timing.ts';
+import type { Approvals } from '../authors/approvals.ts';
 import { Observable } from '../framework/observable.ts';
 import type { PolicyStore, StoredPolicy } from '../policies/store.ts';
 
@@ -16,6 +17,8 @@ import type { PolicyStore, StoredPolicy } from '../policies/store.ts';
 const STALE_RENEWALS = 2;
 const LEAD_RENEWALS = 1.5;
 const CHECKS_PER_RENEWAL = 5;
+/** Approvals count as one more kind in what a replica has loaded. */
+const APPROVALS = 'approvals';
 
 /** What a replica writes in its Lease. */
 interface State {
@@ -39,6 +42,7 @@ export class Replicas {
   readonly changed = new Observable(undefined);
   readonly #session: Session;
   readonly #store: PolicyStore;
+  readonly #approvals: Approvals;
   readonly #options: LeaseOptions & { leaseSeconds: number };
   readonly #renewalMilliseconds: number;
   readonly #lastRenewal = new Observable<number | undefined>(undefined);
@@ -53,11 +57,13 @@ export class Replicas {
   constructor(
     session: Session,
     store: PolicyStore,
+    approvals: Approvals,
     registry: Registry,
     options: LeaseOptions & { leaseSeconds: number },
   ) {
     this.#session = session;
     this.#store = store;
+    this.#approvals = approvals;
     this.#options = options;
     this.#renewalMilliseconds = (options.leaseSeconds * 1000) / RENEWALS_PER_LEASE;
     const gauge: Gauge = new Gauge({
@@ -92,7 +98,9 @@ export class Replicas {
     });
     this.#membership = membership;
     // A lone replica has nobody to tell, and one that joins later is told at once.
-    this.#store.set.onChange(() => this.#others.length > 0 && membership.renewSoon(), this.#session.signal);
+    for (const loaded of [this.#store.set, this.#approvals.changed]) {
+      loaded.onChange(() => this.#others.length > 0 && membership.renewSoon(), this.#session.signal);
+    }
     await Promise.all([membership.ready, this.#lastRenewal.until(Boolean)]);
     this.#hasJoined = true;
     this.changed.set(undefined);
@@ -117,6 +125,12 @@ export class Replicas {
     return this.changed.until(() => wanted.every((each) => this.haveLoaded(each)));
   }
 
+  /** Resolves once this replica and every other ready one have seen the approval with this resource version. */
+  async untilApproved(version: number): Promise<void> {
+    await this.#approvals.changed.until(() => this.#approvals.position >= version);
+    await this.changed.until(() => this.haveLoaded({ since: { kind: APPROVALS, version } }));
+  }
+
   /** Whether each other process that shares the scan also has a replica's Lease, or has died. */
   async areAllAnnounced(): Promise<boolean> {
     const { namespace, name, identity } = this.#options;
@@ -134,7 +148,7 @@ export class Replicas {
 
   #state(url: string): State {
     const loaded = Object.fromEntries(Array.from(this.#store.positions, ([kind, { newest }]) => [kind, newest]));
-    return { ready: !this.#hasSteppedOut, url, loaded };
+    return { ready: !this.#hasSteppedOut, url, loaded: { ...loaded, [APPROVALS]: this.#approvals.position } };
   }
 
   #noteContact(): void {

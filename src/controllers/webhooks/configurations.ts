@@ -55,7 +55,7 @@ export function configurationOf(
     ...(Array.isArray(matchConditions) && matchConditions.length > 0 && { matchConditions }),
     ...(failsOpen && { failurePolicy: 'Ignore' }),
     admissionReviewVersions: ['v1'],
-    sideEffects: purpose === 'policies' ? 'None' : 'NoneOnDryRun',
+    sideEffects: 'NoneOnDryRun',
     clientConfig: {
       caBundle: Buffer.from(caBundle).toString('base64'),
       ...((webhookUrl

@@ -1,14 +1,14 @@
-// A namespaced policy runs with the server's rights, so it is accepted only from an author who holds every right that
-// it may use. A name or a kind that a variable gives could be anything, and so takes the right on all names or kinds.
-import { tolerate } from '../cluster/api-error.ts';
-import type { Discovery } from '../kube/discovery.ts';
-import { parseApiVersion } from '../kube/resource.ts';
-import type { Policy, Rule, Target } from '../runtime/rule.ts';
-import type { Right } from '../runtime/work.ts';
-import { groupBy } from '../values/group-by.ts';
-import { deepEqual, isObject, type Json, objectsAt } from '../values/json.ts';
-import { hasWildcard } from '../values/text/wildcard.ts';
-import type { AppliedPolicy, Host, Objections } from './framework/host.ts';
+// Asks the API server whether the author of a namespaced policy holds every right that it may use. A name or a kind that
+// a variable gives could be anything, and so takes the right on all names or kinds.
+import { tolerate } from '../../cluster/api-error.ts';
+import type { Discovery } from '../../kube/discovery.ts';
+import { parseApiVersion } from '../../kube/resource.ts';
+import type { Policy } from '../../runtime/rule.ts';
+import type { Right } from '../../runtime/work.ts';
+import { groupBy } from '../../values/group-by.ts';
+import { deepEqual, isObject, type Json, objectsAt } from '../../values/json.ts';
+import type { AppliedPolicy, Host, Objections } from '../framework/host.ts';
+import { rightsOf } from './rights.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const CHECKS_AT_ONCE = 16;
@@ -22,16 +22,16 @@ type Type = Pick<Access, 'group' | 'resource'>;
 /** Gives the accesses that the author does not have. */
 type Lacks = (accesses: readonly Access[]) => Promise<Access[]>;
 
-export function checkAuthors(host: Host): void {
-  host.checkPolicies((candidate) => checkAuthor(host, candidate));
-}
-
-async function checkAuthor(host: Host, { policy, previous, admission }: AppliedPolicy): Promise<Objections> {
+/** Gives undefined where there is nothing to check. */
+export async function checkAuthor(
+  host: Host,
+  { policy, previous, admission }: AppliedPolicy,
+): Promise<Objections | undefined> {
   const { namespace } = policy;
   const { spec, metadata } = admission.object ?? {};
   const isUnchanged =
     deepEqual(previous?.spec, spec) && deepEqual(previous?.metadata?.annotations, metadata?.annotations);
-  if (!namespace || isUnchanged) return {};
+  if (!namespace || isUnchanged) return undefined;
   const discovery = host.cluster.discovery.current;
   const rights = policy.rules.flatMap(rightsOf);
   const accesses = distinct(rights.flatMap((right) => accessesOf(right, discovery)));
@@ -57,31 +57,6 @@ async function checkAuthor(host: Host, { policy, previous, admission }: AppliedP
     return `${admission.userInfo.username} cannot ${verbs} ${object} in namespace ${namespace}, and so may not write a policy that does`;
   });
   return { errors };
-}
-
-function rightsOf({ phase, work, reads, targets, autogen }: Rule): Right[] {
-  // A rule that is derived for Pod controllers shows no more than the Pods themselves do.
-  if (autogen) return [];
-  const matched = (chosen: readonly Target[], ...verbs: string[]): Right[] =>
-    chosen.map(({ group, kind, resource }) => ({
-      group: exact(group),
-      kind: exact(kind),
-      resource: exact(resource),
-      verbs,
-    }));
-  // Work and expressions can copy a matched object to where the author reads it. A pattern can guess at a Secret.
-  const isSecret = ({ kind, resource }: Target): boolean =>
-    (exact(kind) ?? exact(resource) ?? 'Secret').toLowerCase().startsWith('secret');
-  return [
-    ...reads.lookups.map(({ verb, ...lookup }) => ({ ...lookup, verbs: [verb] })),
-    ...(reads.services.has('authorizer')
-      ? [{ group: 'authorization.k8s.io', resource: 'localsubjectaccessreviews', verbs: ['create'] }]
-      : []),
-    ...(work?.type === 'cleanup' ? matched(targets, 'list', 'delete') : (work?.writes ?? [])),
-    // A mutation changes other people's writes, the server's among them.
-    ...(phase === 'mutate' ? matched(targets, 'update') : []),
-    ...(work?.type === 'cleanup' ? [] : matched(work || reads.object ? targets : targets.filter(isSecret), 'get')),
-  ];
 }
 
 function accessesOf(right: Right, discovery: Discovery): Access[] {
@@ -165,10 +140,6 @@ function accessesOfRules(rules: Json | undefined): Access[] | undefined {
 function describeObject({ group, resource, subresource, name }: Access): string {
   if (resource === '*') return group === '*' ? 'resources of every kind' : `resources of every kind in ${group}`;
   return `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ''}${name ? ` "${name}"` : ''}`;
-}
-
-function exact(name: string): string | undefined {
-  return hasWildcard(name) ? undefined : name;
 }
 
 function distinct(accesses: readonly Access[]): Access[] {

@@ -1,0 +1,195 @@
+// Remembers which versions of namespaced policies may use the server's rights. A policy that was stored while no
+// webhook checked its author has no approval, and is held (rules/hold.ts).
+//
+// An approval is a line `UID GENERATION` in a ConfigMap in the server's namespace, where no tenant can write.
+// The webhook writes one when it has checked an author, and an administrator may write others.
+import { tolerate } from '../../cluster/api-error.ts';
+import { Cache } from '../../cluster/cache.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { CONFIG_MAPS } from '../../cluster/core-types.ts';
+import { pause } from '../../cluster/timing.ts';
+import { compile } from '../../engine/compile.ts';
+import type { PolicySet } from '../../engine/policy-set.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { withApproval } from '../../rules/hold.ts';
+import { messageOf } from '../../values/errors.ts';
+import { objectAt } from '../../values/json.ts';
+import { type ObjectReference, referenceTo } from '../events/event.ts';
+import { digest } from '../framework/digest.ts';
+import { Observable } from '../framework/observable.ts';
+import { rightsOf } from './rights.ts';
+
+/** The API server gives up on a write after a minute, so one that is not stored by this age never will be. */
+const TIDY_MILLISECONDS = 120_000;
+
+/** Where a server keeps its approvals. */
+export interface Home {
+  readonly name: string;
+  readonly namespace: string;
+}
+
+export interface Approval {
+  /** This is `UID GENERATION`. */
+  readonly version: string;
+  /**
+   * A digest of what was checked. The write may yet fail and leave its generation to another, so the webhook's approval
+   * holds only for these rights until the leader has seen it stored.
+   */
+  readonly checked: string | undefined;
+}
+
+/** One ConfigMap. */
+interface Entry {
+  readonly name: string;
+  readonly approvals: readonly Approval[];
+  /** This is set where the webhook wrote it. */
+  readonly policy: ObjectReference | undefined;
+  readonly seenAt: number;
+}
+
+export class Approvals {
+  /** Gives the UIDs of the policies that have gained or lost an approval. */
+  readonly changed = new Observable<ReadonlySet<string>>(new Set());
+  readonly #cluster: Cluster;
+  readonly #home: Home;
+  readonly #entries: Cache<Entry>;
+  readonly #byVersion = new Map<string, Set<Approval>>();
+
+  constructor(cluster: Cluster, home: Home) {
+    this.#cluster = cluster;
+    this.#home = home;
+    this.#entries = new Cache<Entry>(
+      cluster,
+      { ...CONFIG_MAPS, namespace: home.namespace },
+      { project: (map) => entryOf(map, home), onChange: (_, entry, previous) => this.#index(entry, previous) },
+    );
+  }
+
+  get ready(): Promise<void> {
+    return this.#entries.ready;
+  }
+
+  /** The resource version of the latest change that this replica has seen. */
+  get position(): number {
+    return this.#entries.position.newest;
+  }
+
+  /** Gives a stored document as the server is to compile it. */
+  mark(value: Resource): Resource {
+    if (!value.metadata?.namespace || value.kind === 'PolicyException') return value;
+    return withApproval(value, isApproved(value, this.#byVersion.get(versionOf(value)) ?? []));
+  }
+
+  /** Approves a policy that is about to be stored. It gives the approval's resource version, if it wrote one. */
+  async record(value: Resource): Promise<number | undefined> {
+    const policy = referenceTo(value);
+    const live = await this.#cluster.read(policy);
+    // A review may be forged, so it cannot approve a version that is stored already.
+    if (live && live.metadata?.uid === policy.uid && generationOf(live) >= generationOf(value)) return undefined;
+    const policies = `${versionOf(value)} ${checkedOf(value)}`;
+    const body = {
+      metadata: { name: `${prefixOf(this.#home)}-${digest(policies)}` },
+      data: { policies, for: JSON.stringify(policy) },
+    };
+    const { namespace } = this.#home;
+    const stored = await tolerate(this.#cluster.api.create({ ...CONFIG_MAPS, namespace }, body), 409);
+    return stored && Number(stored.metadata?.resourceVersion);
+  }
+
+  /** The leader makes the webhook's approvals final once their versions are stored, and deletes the others. */
+  async lead(set: Observable<PolicySet>, signal: AbortSignal): Promise<void> {
+    for (await pause(TIDY_MILLISECONDS, signal); !signal.aborted; await pause(TIDY_MILLISECONDS, signal)) {
+      await this.tidy(set.value, performance.now() - TIDY_MILLISECONDS).catch((error: unknown) =>
+        this.#cluster.log.warn({ error: messageOf(error) }, 'could not tidy the approvals of policies'),
+      );
+    }
+  }
+
+  /** It leaves alone the approvals that it first saw after `before`. */
+  async tidy({ policies }: PolicySet, before: number): Promise<void> {
+    const { api } = this.#cluster;
+    const loaded = new Set(policies.map(({ document }) => versionOf(document.value)));
+    for (const { name, approvals, policy, seenAt } of this.#entries.values()) {
+      const [approval] = approvals;
+      if (!policy || !approval || seenAt > before || (!approval.checked && loaded.has(approval.version))) continue;
+      const address = { ...CONFIG_MAPS, namespace: this.#home.namespace, name };
+      const live = await this.#cluster.read(policy);
+      if (!live || !isApproved(live, approvals)) await api.delete(address);
+      else
+        await api.replace(address, {
+          metadata: { name },
+          data: { policies: approval.version, for: JSON.stringify(policy) },
+        });
+    }
+  }
+
+  #index(entry: Entry | undefined, previous: Entry | undefined): void {
+    const [added, removed] = [entry?.approvals ?? [], previous?.approvals ?? []];
+    for (const approval of added) {
+      this.#byVersion.set(approval.version, (this.#byVersion.get(approval.version) ?? new Set()).add(approval));
+    }
+    for (const approval of removed) {
+      const alike = this.#byVersion.get(approval.version);
+      if (alike?.delete(approval) && alike.size === 0) this.#byVersion.delete(approval.version);
+    }
+    this.changed.set(new Set([...added, ...removed].map(({ version }) => version.split(' ')[0] ?? '')));
+  }
+}
+
+/** The approvals in a ConfigMap of the server's namespace. */
+export function approvalsIn(map: Resource, home: Home): Approval[] {
+  if (!map.metadata?.name?.startsWith(prefixOf(home))) return [];
+  return String(objectAt(map, 'data').policies ?? '')
+    .split('\n')
+    .map((line) => line.trim().split(/\s+/))
+    .flatMap(([uid, generation, checked]) => (generation ? [{ version: `${uid} ${generation}`, checked }] : []));
+}
+
+export function isApproved(value: Resource, approvals: Iterable<Approval>): boolean {
+  const wanted = versionOf(value);
+  return [...approvals].some(
+    ({ version, checked }) => version === wanted && (!checked || checked === checkedOf(value)),
+  );
+}
+
+/** The command with which an administrator approves this version of a policy. */
+export function approvalCommand(value: Resource, home: Home): string {
+  const version = versionOf(value);
+  const name = `${prefixOf(home)}-${version.replace(' ', '-')}`;
+  return `kubectl -n ${home.namespace} create configmap ${name} --from-literal='policies=${version}'`;
+}
+
+function entryOf(map: Resource, home: Home): Entry | undefined {
+  const approvals = approvalsIn(map, home);
+  if (approvals.length === 0) return undefined;
+  const policy = parseReference(objectAt(map, 'data').for);
+  return { name: map.metadata?.name ?? '', approvals, policy, seenAt: performance.now() };
+}
+
+function parseReference(text: unknown): ObjectReference | undefined {
+  try {
+    return JSON.parse(String(text)) as ObjectReference;
+  } catch {
+    return undefined;
+  }
+}
+
+function prefixOf({ name }: Home): string {
+  return `${name}-approved`;
+}
+
+function versionOf(value: Resource): string {
+  return `${value.metadata?.uid} ${generationOf(value)}`;
+}
+
+/** The API server raises the generation when a deletion starts, though the spec stays the same. */
+function generationOf({ metadata }: Resource): number {
+  return (metadata?.generation ?? 0) - Number(metadata?.deletionTimestamp !== undefined);
+}
+
+/** The spec itself would not do, since each version of a CRD may give it other defaults. */
+function checkedOf(value: Resource): string {
+  const { status: _, ...written } = withApproval(value, true);
+  const rights = compile([{ value: written }]).policies.flatMap(({ rules }) => rules.flatMap(rightsOf));
+  return digest([value.kind, value.metadata?.namespace, value.metadata?.name, rights]);
+}

@@ -1,0 +1,32 @@
+import { mayBeSecret } from '../../rules/hold.ts';
+import type { Rule, Target } from '../../runtime/rule.ts';
+import type { Right } from '../../runtime/work.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
+
+/** The rights that the author of a namespaced policy must hold for one of its rules. */
+export function rightsOf({ phase, work, reads, targets, autogen }: Rule): Right[] {
+  // A rule that is derived for Pod controllers shows no more than the Pods themselves do.
+  if (autogen) return [];
+  const matched = (chosen: readonly Target[], ...verbs: string[]): Right[] =>
+    chosen.map(({ group, kind, resource }) => ({
+      group: exact(group),
+      kind: exact(kind),
+      resource: exact(resource),
+      verbs,
+    }));
+  return [
+    ...reads.lookups.map(({ verb, ...lookup }) => ({ ...lookup, verbs: [verb] })),
+    ...(reads.services.has('authorizer')
+      ? [{ group: 'authorization.k8s.io', resource: 'localsubjectaccessreviews', verbs: ['create'] }]
+      : []),
+    ...(work?.type === 'cleanup' ? matched(targets, 'list', 'delete') : (work?.writes ?? [])),
+    // A mutation changes other people's writes, the server's among them.
+    ...(phase === 'mutate' ? matched(targets, 'update') : []),
+    // Work and expressions can copy a matched object to where the author reads it. A pattern can guess at a Secret.
+    ...(work?.type === 'cleanup' ? [] : matched(work || reads.object ? targets : targets.filter(mayBeSecret), 'get')),
+  ];
+}
+
+function exact(name: string): string | undefined {
+  return hasWildcard(name) ? undefined : name;
+}

@@ -1,0 +1,77 @@
+// A namespaced policy runs with the server's rights. Until someone who holds those rights has approved it, the server
+// marks it, and each rule that would use them is an error. The policy's other rules run as written.
+import type { Resource } from '../kube/resource.ts';
+import type { Outcome } from '../runtime/outcome.ts';
+import type { Policy, Rule, Target } from '../runtime/rule.ts';
+import { hasWildcard } from '../values/text/wildcard.ts';
+import type { KindCompiler } from './kind-compiler.ts';
+
+/** The server sets this only in its own copy of a policy, which is all that another thread gets to compile. */
+const UNAPPROVED = 'thyra.io/unapproved';
+
+const HELD: Outcome = {
+  status: 'error',
+  message: "the rule waits for an administrator's approval, as the policy's status explains",
+};
+
+export function withApproval(value: Resource, isApproved: boolean): Resource {
+  if (isApproved === !isMarked(value)) return value;
+  const { [UNAPPROVED]: _, ...annotations } = value.metadata?.annotations ?? {};
+  if (!isApproved) annotations[UNAPPROVED] = 'true';
+  return { ...value, metadata: { ...value.metadata, annotations } };
+}
+
+/** Whether a policy can do more than judge the requests and resources of its namespace. */
+export function needsApproval({ namespace, rules }: Policy): boolean {
+  return !!namespace && rules.some(usesRights);
+}
+
+export function isHeld(policy: Policy): boolean {
+  return isMarked(policy.document.value) && needsApproval(policy);
+}
+
+/** Gives a compiler that also holds the rules of a marked policy. */
+export function holding(compiler: KindCompiler): KindCompiler {
+  return {
+    ...compiler,
+    compile(...inputs) {
+      const compiled = compiler.compile(...inputs);
+      const { policy } = compiled;
+      if (!policy || !isHeld(policy)) return compiled;
+      return { policy: { ...policy, rules: policy.rules.map((rule) => (usesRights(rule) ? held(rule) : rule)) } };
+    },
+  };
+}
+
+export function mayBeSecret({ kind, resource }: Target): boolean {
+  return ([kind, resource].find((name) => !hasWildcard(name)) ?? 'Secret').toLowerCase().startsWith('secret');
+}
+
+function isMarked({ metadata }: Resource): boolean {
+  return metadata?.annotations?.[UNAPPROVED] !== undefined;
+}
+
+function usesRights(rule: Rule): boolean {
+  return !!rule.work || rule.phase === 'mutate' || readsGuarded(rule);
+}
+
+function readsGuarded({ reads, targets }: Rule): boolean {
+  return (
+    reads.lookups.length > 0 || reads.services.has('authorizer') || (reads.secretData && targets.some(mayBeSecret))
+  );
+}
+
+/** The rule keeps its `work`, so its triggers are recorded and wait. */
+function held(rule: Rule): Rule {
+  // Whether such a rule skips would already tell its author something of what it read.
+  if (readsGuarded(rule)) {
+    return { ...rule, precheck: undefined, properties: undefined, appliesExceptions: false, run: () => HELD };
+  }
+  return {
+    ...rule,
+    run(scope) {
+      const outcomes = [rule.run(scope) ?? []].flat();
+      return outcomes.every(({ status }) => status === 'skip') ? outcomes : HELD;
+    },
+  };
+}
