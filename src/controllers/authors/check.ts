@@ -3,6 +3,7 @@
 import { tolerate } from '../../cluster/api-error.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
+import { KINDS } from '../../policy/kinds.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { Right } from '../../runtime/work.ts';
 import { groupBy } from '../../values/group-by.ts';
@@ -16,6 +17,8 @@ const MAX_CHECKS = 1000;
 
 /** One question to the authorizer, about the policy's namespace. `*` is any group or resource. */
 type Access = { verb: string; group: string; resource: string; subresource?: string; name?: string };
+
+const EVERYTHING: Access = { verb: '*', group: '*', resource: '*' };
 
 type Type = Pick<Access, 'group' | 'resource'>;
 
@@ -34,7 +37,9 @@ export async function checkAuthor(
   if (!namespace || isUnchanged) return undefined;
   const discovery = host.cluster.discovery.current;
   const rights = policy.rules.flatMap(rightsOf);
-  const accesses = distinct(rights.flatMap((right) => accessesOf(right, discovery)));
+  const accesses = distinct(
+    rights.flatMap((right) => (writesPolicies(right, discovery) ? EVERYTHING : accessesOf(right, discovery))),
+  );
   if (accesses.length > MAX_CHECKS) return { errors: [`a namespaced policy may use at most ${MAX_CHECKS} rights`] };
   const lacks: Lacks = async (wanted) => {
     const lacking: Access[] = [];
@@ -53,10 +58,23 @@ export async function checkAuthor(
     if (lacking.length === 0) lacking.push(...(await lacksToGrant(host, policy, right, lacks)));
   const byObject = groupBy(distinct(lacking), describeObject);
   const errors = Array.from(byObject, ([object, each]) => {
-    const verbs = each.map(({ verb }) => verb).join(', ');
+    const verbs = each.map(({ verb }) => (verb === '*' ? 'do everything to' : verb)).join(', ');
     return `${admission.userInfo.username} cannot ${verbs} ${object} in namespace ${namespace}, and so may not write a policy that does`;
   });
   return { errors };
+}
+
+/** A policy that a rule writes or mutates would be checked against the rights of the server or of the requester. */
+function writesPolicies(right: Right, discovery: Discovery): boolean {
+  const isPolicy = ({ group, resource }: Type): boolean =>
+    KINDS.some(
+      (kind) =>
+        kind.role === 'policy' &&
+        kind.namespaced &&
+        [kind.group, '*'].includes(group) &&
+        [kind.plural, '*'].includes(resource),
+    );
+  return right.verbs.some((verb) => verb === 'create' || verb === 'update') && typesOf(right, discovery).some(isPolicy);
 }
 
 function accessesOf(right: Right, discovery: Discovery): Access[] {

@@ -77,6 +77,13 @@ export const TENANT_CASES = [
     [],
     [rule('', 'resourcequotas', 'update')],
   ],
+  [
+    'a mutation of policies',
+    classic({ match: match('kyverno.io/v1/Policy'), mutate: { patchStrategicMerge: { spec: { background: true } } } }),
+    [],
+    [rule('*', '*', '*')],
+  ],
+  ['a new policy', generating('kyverno.io/v1', 'Policy', { spec: {} }), [], [rule('*', '*', '*')]],
   ['a target', patching('cap'), [], [rule('', 'resourcequotas', 'get update', ['cap'])]],
   [
     'any target',
