@@ -40,7 +40,7 @@ export function rulesOf<Type extends Work['type']>(set: PolicySet, type: Type): 
 
 function index(set: PolicySet, type: Work['type']): Map<string, WorkRule> {
   const rules = new Map<string, WorkRule>();
-  for (const policy of set.policies) {
+  for (const policy of set.policiesWithWork) {
     for (const rule of policy.rules) {
       if (rule.work?.type !== type) continue;
       const key = ruleKey({ policy, rule });
