@@ -35,8 +35,11 @@ import { findRoute, type Route } from '../controllers/webhooks/routes.ts';
 import { Replicas } from '../controllers/replicas/replicas.ts';
 import { ownWriteTest } from '../controllers/framework/own-writes.ts';
 import { unlessKyvernoQueues, whileLeaderAnd } from './handover.ts';
+import { withDeadline } from './webhook/deadline.ts';
 
 const MAX_STOP_MILLISECONDS = 5000;
+/** The share of a webhook's timeout that a hook's lookups may take. The rest is for what it then writes. */
+const HOOK_SHARE = 0.85;
 
 export interface ServerOptions extends Registration, StoreOptions {
   readonly leaseSeconds: number;
@@ -135,6 +138,7 @@ export async function startPolicyServer(
     leaseSeconds,
     cluster,
     ports,
+    portsForReview: () => withDeadline(ports, performance.now() + options.webhookTimeout * 1000 * HOOK_SHARE),
     log,
     registry,
     inCharge,

@@ -67,6 +67,8 @@ export interface Host {
   readonly flags: Readonly<Record<string, unknown>>;
   readonly cluster: Cluster;
   readonly ports: Ports;
+  /** The same ports for a hook that a review waits for. A lookup fails in time for the review to be answered. */
+  portsForReview(): Ports;
   readonly log: Logger;
   readonly registry: Registry;
   /** Aborts at shutdown, after the last review. */

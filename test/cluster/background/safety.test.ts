@@ -1,5 +1,7 @@
 // Background work acts only on changes that really happened, and loses none of them.
 import { randomBytes, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
@@ -159,8 +161,19 @@ describe.concurrent('a review is only a hint', () => {
         validations: [{ expression: "request.userInfo.username != 'trudy'" }],
       },
     });
+    const service = createServer((_, reply) => setTimeout(() => reply.end('{"ok":false}'), 3500));
+    await once(service.listen(0, '127.0.0.1').unref(), 'listening');
+    const slowly = {
+      match: { any: [{ resources: { kinds: ['Pod/exec'] }, subjects: [{ kind: 'User', name: 'mallory' }] }] },
+      context: [{ name: 'answer', apiCall: { service: { url: `http://127.0.0.1:${service.address().port}` } } }],
+      validate: {
+        failureAction: 'Enforce',
+        deny: { conditions: { all: [{ key: '{{ answer.ok }}', operator: 'Equals', value: false }] } },
+      },
+    };
+    await enforce(cluster, clusterPolicy('not-mallory', slowly, { background: false, failurePolicy: 'Ignore' }));
     const exec = (user) => as(user, 'POST', pod, undefined, '/exec?command=true&stdout=true');
-    await expect(exec('trudy')).rejects.toThrow('denied');
+    for (const user of ['trudy', 'mallory']) await expect(exec(user)).rejects.toThrow('denied');
     await expect(exec('alice')).rejects.toThrow('does not have a host');
     await settles('exec');
     expect(await made('exec')).toEqual(['exec-alice']);

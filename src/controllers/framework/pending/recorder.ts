@@ -2,7 +2,6 @@
 // A server that is killed at any moment has then either not accepted the request, or left its work behind.
 import { LRUCache } from 'lru-cache';
 import { Cache } from '../../../cluster/cache.ts';
-import { pause } from '../../../cluster/timing.ts';
 import { evaluate } from '../../../engine/evaluate.ts';
 import { candidateRules, wouldMatch } from '../../../engine/match.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
@@ -28,7 +27,6 @@ import { headerOf, type RecordHeader, storeRecord, trimmed } from './store.ts';
 
 const MAX_OWN_TRIGGERS_A_MINUTE = 10;
 const MAX_COUNTED_TRIGGERS = 10_000;
-const MAX_SECOND_VERDICT_MS = 3000;
 
 /** What one policy has to do about a request. */
 interface PolicyWork {
@@ -159,14 +157,12 @@ class Recorder {
     if (!only) return false;
     const host = this.#host;
     const others: Request['only'] = (policy, rule) => !only(policy, rule);
-    const request = { admission, phases: ['validate'], trigger: 'admission', only: others } as const;
-    const verdict = evaluate(host.policies(), request, host.ports);
-    const evaluation =
-      verdict instanceof Promise ? await Promise.race([verdict, pause(MAX_SECOND_VERDICT_MS, host.signal)]) : verdict;
+    const waitForAudit = (): Promise<void> => Promise.resolve();
+    const request = { admission, phases: ['validate'], trigger: 'admission', only: others, waitForAudit } as const;
+    const { results, late } = await evaluate(host.policies(), request, host.portsForReview());
+    late?.catch(() => undefined);
     // An error may not recur in the other webhook. For all but a call, the cluster will show whether it did.
-    return (evaluation?.results ?? []).some(
-      ({ actions, outcome }) => actions.deny && (outcome.status === 'fail' || isCall(admission)),
-    );
+    return results.some(({ actions, outcome }) => actions.deny && (outcome.status === 'fail' || isCall(admission)));
   }
 }
 
