@@ -1,4 +1,7 @@
 import { expect, test } from 'vitest';
+import { wouldMatch } from '../../src/engine/match.ts';
+import { noPorts } from '../../src/runtime/no-ports.ts';
+import { admissionOf } from '../classic/harness.ts';
 import { conditions, configMap, load, policy, run } from './harness.ts';
 
 const generating = (generate, spec = {}, kind = 'GeneratingPolicy') => policy(kind, { generate: [generate], ...spec });
@@ -46,6 +49,18 @@ test('its webhook fails closed unless an annotation says otherwise, and then alo
   expect(needs(stating('Ignore'))).toEqual(['Ignore', 1]);
   expect(needs(stating('ignore'))).toEqual(['Fail', undefined]);
   expect(stating('ignore').diagnostics[0].fix).toContain('Fail or Ignore');
+});
+
+test.each([
+  ['holds', "object.data.a == '1'", 'yes'],
+  ['does not hold', "object.data.a == '2'", 'no'],
+  ['reads what is not there', "object.data.b == '1'", 'no'],
+  ['needs a lookup', "resource.Get('v1', 'configmaps', 'shop', 'a').data.a == '1'", 'yes'],
+  ['is too costly to try at admission', 'object.list.all(x, object.list.all(y, x + y >= 0))', 'maybe'],
+])('whether a request is recorded when a condition %s', async (_, expression, answer) => {
+  const [compiled] = load(generating({ expression: 'true' }, { matchConditions: conditions(expression) })).policies;
+  const object = { ...configMap('a', { a: '1' }), list: Array.from({ length: 2000 }, (_, at) => at) };
+  expect(await wouldMatch({ policy: compiled, rule: compiled.rules[0] }, admissionOf(object), noPorts)).toBe(answer);
 });
 
 test('a template takes whole values and text, and keeps text from a resource as data', async () => {
