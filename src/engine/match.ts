@@ -4,7 +4,7 @@ import { Suspension } from '../runtime/lookups.ts';
 import type { Ports } from '../runtime/ports.ts';
 import type { Phase } from '../runtime/request.ts';
 import type { Policy, Rule } from '../runtime/rule.ts';
-import { metered, type MeterListener } from '../values/meter.ts';
+import { metered } from '../values/meter.ts';
 import { stopIfCostly } from './pacer.ts';
 import type { PolicySet } from './policy-set.ts';
 import { parentKind, RequestScope } from './request-scope.ts';
@@ -30,7 +30,7 @@ export async function wouldMatch(
   for (;;) {
     scope.enter(policy, rule);
     try {
-      return metered(giveUpIfCostly(), () => {
+      return metered(stopIfCostly(), () => {
         if (!rule.matches(scope) || rule.isTrigger?.(scope) === false) return 'no';
         const outcome = rule.precheck?.(scope);
         return !outcome ? 'yes' : outcome.status === 'skip' ? 'no' : 'maybe';
@@ -40,16 +40,4 @@ export async function wouldMatch(
       await error.settled;
     }
   }
-}
-
-/** An expression would absorb an EvaluationError and go on, and `isTrigger` would take it for a condition's answer. */
-function giveUpIfCostly(): MeterListener {
-  const stop = stopIfCostly();
-  return (units) => {
-    try {
-      stop(units);
-    } catch (cause) {
-      throw new Error('the match is left to the leader', { cause });
-    }
-  };
 }
