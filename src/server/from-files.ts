@@ -1,6 +1,6 @@
 import type { KeyPair } from '../controllers/certificates/issue.ts';
 import { Observable } from '../controllers/framework/observable.ts';
-import { compile } from '../engine/compile.ts';
+import { compileInSlices } from '../controllers/compile-in-slices.ts';
 import { describeError, refuse, refuseErrors } from '../offline/input/input-error.ts';
 import { Inventory } from '../offline/lookups/inventory.ts';
 import { findManifests, manifestOf, readManifests } from '../offline/input/manifests.ts';
@@ -34,7 +34,7 @@ export async function fromFiles(paths: readonly string[], context: ServerContext
       .filter((source) => !files.has(source.file) && (loadedFiles.has(source.file) || !findManifests([source]).skipped))
       .map(({ file }) => file);
     if (empty.length > 0) refuse(`no manifests in ${empty.join(', ')}. To do without a file, delete it`);
-    const set = compile(
+    const set = await compileInSlices(
       documents.filter(({ value }) => isMeantAsPolicy(value)),
       { exceptionNamespaces },
     );

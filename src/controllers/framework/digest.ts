@@ -1,4 +1,6 @@
 import { createHash } from 'node:crypto';
+import { inSlices } from '../../cluster/slices.ts';
+import { formatInSlices, type JsonStyle } from '../../values/json/slices.ts';
 import { isObject } from '../../values/json.ts';
 
 /** Hashes a JSON value. Equal values give the same digest, whatever the order of their keys. */
@@ -8,4 +10,24 @@ export function digest(value: unknown): string {
     return isObject(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part;
   });
   return createHash('sha256').update(text).digest('hex').slice(0, 24);
+}
+
+const MAX_INDEX = 2 ** 32 - 2;
+const isIndex = (key: string): boolean => /^(?:0|[1-9]\d*)$/.test(key) && Number(key) <= MAX_INDEX;
+
+/** The text that `digest` hashes. An object keeps the keys that are array indices first, in their numeric order. */
+const SORTED: JsonStyle = {
+  keysOf(map) {
+    const keys = Object.keys(map);
+    const firstName = keys.findIndex((key) => !isIndex(key));
+    return firstName < 0 ? keys : keys.slice(0, firstName).concat(keys.slice(firstName).sort());
+  },
+  format: (scalar) => JSON.stringify(typeof scalar === 'bigint' ? String(scalar) : scalar),
+};
+
+/** Gives the same as `digest`, for a value that may be so large that reviews have to go on meanwhile. */
+export async function digestLarge(value: unknown): Promise<string> {
+  const hash = createHash('sha256');
+  await inSlices(formatInSlices(value, (text) => hash.update(text), SORTED));
+  return hash.digest('hex').slice(0, 24);
 }

@@ -33,8 +33,8 @@ export interface Admitted {
   readonly stage: 'mutate' | 'validate';
   /** Where `whole` is set, its objects hold only their names, UIDs and versions. */
   readonly admission: AdmissionRequest;
-  /** This is set for a large review. It parses all of it, which holds up other reviews. */
-  readonly whole?: (() => AdmissionRequest) | undefined;
+  /** This is set for a large review. It parses all of it. */
+  readonly whole?: (() => Awaitable<AdmissionRequest>) | undefined;
   /** This covers the phases mutate and verifyImages, or else the phase validate. */
   readonly evaluation: Evaluation;
   readonly allowed: boolean;

@@ -1,4 +1,3 @@
-import { compile } from '../../engine/compile.ts';
 import type { PolicyRule } from '../../engine/match.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import { KINDS } from '../../policy/kinds.ts';
@@ -6,6 +5,7 @@ import { ReadCollector, type Reads } from '../../runtime/reads.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
 import type { Work } from '../../runtime/work.ts';
 import type { Host } from './host.ts';
+import { compileInSlices } from '../compile-in-slices.ts';
 
 export type { PolicyRule };
 
@@ -79,6 +79,6 @@ export async function isRuleRemoved(
   const apiVersion = `${definition?.group}/${definition?.storageVersion}`;
   const value = definition && (await cluster.read({ apiVersion, kind, namespace, name: policyName }));
   if (!value) return true;
-  const [stored] = compile([{ value }]).policies;
+  const [stored] = (await compileInSlices([{ value }])).policies;
   return stored?.rules.every((rule) => (name && rule.name !== name) || (rule.phase !== type && !rule.broken)) ?? false;
 }

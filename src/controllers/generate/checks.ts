@@ -1,9 +1,9 @@
-import { compile } from '../../engine/compile.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { GenerateWork } from '../../runtime/work.ts';
 import { digest } from '../framework/digest.ts';
 import type { AppliedPolicy, Objections } from '../framework/host.ts';
 import { targetHashOf } from './origin.ts';
+import { compileInSlices } from '../compile-in-slices.ts';
 
 const STALE_TARGETS =
   'no synchronization will be performed to the old target resource upon policy updates: ' +
@@ -11,10 +11,10 @@ const STALE_TARGETS =
 const IMMUTABLE = 'changes of immutable fields of a rule spec in a generate rule is disallowed';
 
 /** Judges the generate rules of a policy that is being applied. */
-export function checkUpdate({ policy, previous }: AppliedPolicy): Objections {
+export async function checkUpdate({ policy, previous }: AppliedPolicy): Promise<Objections> {
   const after = workOf(policy);
   if (after.length === 0) return {};
-  const before = previous ? compile([{ value: previous }]).policies.flatMap(workOf) : [];
+  const before = previous ? (await compileInSlices([{ value: previous }])).policies.flatMap(workOf) : [];
   return checkChange(before, after);
 }
 

@@ -4,10 +4,11 @@
 import { ApiError, hasStatus, tolerate } from '../../../cluster/api-error.ts';
 import type { Cluster } from '../../../cluster/cluster.ts';
 import type { Collection } from '../../../cluster/paths.ts';
+import { inSlices } from '../../../cluster/slices.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { deepEqual, isObject, type Json, type JsonPath, objectsAt, own, valueAt } from '../../../values/json.ts';
-import { digest } from '../digest.ts';
+import { digestLarge } from '../digest.ts';
 import { type Evidence, isCall, type PendingRequest, type RecordSpec } from './record.ts';
 
 const MAX_CHANGED_PATHS = 64;
@@ -63,9 +64,15 @@ export async function observe(
   // If the API server worked from a stale object, it meets a conflict and sends another review.
   if (!supersedes || supersedes !== admission.oldObject?.metadata?.resourceVersion) return undefined;
   const [before, after] = [contentOf(oldObject), contentOf(admission.object)];
-  const paths = changedPaths(before, after, []).slice(0, MAX_CHANGED_PATHS);
+  const paths: JsonPath[] = [];
+  await inSlices(findChanges(before, after, [], paths));
   if (paths.length === 0) return undefined;
-  const update = { before: digest(before), after: digest(after), paths, values: valuesAt(after, paths) };
+  const update = {
+    before: await digestLarge(before),
+    after: await digestLarge(after),
+    paths,
+    values: await valuesAt(after, paths),
+  };
   return { admission: { ...admission, oldObject }, supersedes, evidence: { ...evidence, watchFrom: seen?.at, update } };
 }
 
@@ -142,12 +149,12 @@ async function showsUpdate(
 ): Promise<boolean> {
   const subresource = projectionOf(trigger, admission);
   const content = contentOf(subresource ? await cluster.read({ ...trigger, subresource }) : live);
-  if (!isStrict && digest(content) === after) return true;
+  if (!isStrict && (await digestLarge(content)) === after) return true;
   const next = evidence?.watchFrom && (await nextVersion(cluster, trigger, evidence.watchFrom));
-  if (next) return digest(contentOf(next)) === after;
+  if (next) return (await digestLarge(contentOf(next))) === after;
   // The API server keeps only minutes of history. Past that, the changed fields or a later request must show the update.
   return (
-    valuesAt(content, paths) === values ||
+    (await valuesAt(content, paths)) === values ||
     siblings.some((other) => other.evidence?.wasChecked && other.evidence.update?.before === after)
   );
 }
@@ -215,16 +222,33 @@ function contentOf(resource: Resource | null | undefined): Json {
   return { ...resource, metadata };
 }
 
-function changedPaths(before: Json | undefined, after: Json | undefined, path: JsonPath): JsonPath[] {
-  if (deepEqual(before, after)) return [];
+/** Adds the paths at which two values differ, up to the limit. It yields now and then, since they may be large. */
+function* findChanges(
+  before: Json | undefined,
+  after: Json | undefined,
+  path: JsonPath,
+  found: JsonPath[],
+): Generator<void, void> {
   const [old = {}, now = {}] = [before, after];
-  if (!isObject(old) || !isObject(now)) return [path];
-  const keys = [...new Set([...Object.keys(old), ...Object.keys(now)])];
-  return keys.length === 0 ? [path] : keys.flatMap((key) => changedPaths(own(old, key), own(now, key), [...path, key]));
+  if (!isObject(old) || !isObject(now)) {
+    if (!deepEqual(before, after)) found.push(path);
+    return yield;
+  }
+  let isEmpty = true;
+  for (const map of [old, now]) {
+    for (const [at, key] of Object.keys(map).entries()) {
+      if (found.length === MAX_CHANGED_PATHS) return;
+      if (at % 1000 === 0) yield;
+      isEmpty = false;
+      const [was, is] = [own(old, key), own(now, key)];
+      if (was !== is && (map === old || was === undefined)) yield* findChanges(was, is, [...path, key], found);
+    }
+  }
+  if (isEmpty && (before === undefined) !== (after === undefined)) found.push(path);
 }
 
-function valuesAt(content: Json, paths: readonly JsonPath[]): string {
-  return digest(paths.map((path) => valueAt(content, path)));
+function valuesAt(content: Json, paths: readonly JsonPath[]): Promise<string> {
+  return digestLarge(paths.map((path) => valueAt(content, path)));
 }
 
 /** When the API server says that the object was created or, for an update, last changed. */

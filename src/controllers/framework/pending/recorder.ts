@@ -71,7 +71,8 @@ class Recorder {
   beforeAdmitting({ admission, whole, only }: Admitted): Promise<void> | undefined {
     if (admission.dryRun || admission.resource.resource === UPDATE_REQUESTS.resource) return undefined;
     const candidates = this.#candidates(admission).filter(({ policy, rule }) => only?.(policy, rule.name) ?? true);
-    return candidates.length > 0 ? this.#record(whole?.() ?? admission, candidates, only) : undefined;
+    if (candidates.length === 0) return undefined;
+    return Promise.resolve(whole?.() ?? admission).then((review) => this.#record(review, candidates, only));
   }
 
   #candidates(admission: AdmissionRequest): TriggeredRule[] {

@@ -5,11 +5,11 @@ import { deflate, inflate } from 'node:zlib';
 import { tolerate } from '../../../cluster/api-error.ts';
 import { withoutManagedFields } from '../../../cluster/cache.ts';
 import type { Address } from '../../../cluster/paths.ts';
+import { formatLongJson, parseLongJson } from '../../../cluster/slices.ts';
 import { parentKind } from '../../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import { formatApiVersion } from '../../../kube/resource.ts';
 import { LAST_APPLIED } from '../../../runtime/reads.ts';
-import { formatJson, parseJson } from '../../../values/json/text.ts';
 import { type JsonObject, objectAt } from '../../../values/json.ts';
 import { digest } from '../digest.ts';
 import { RuleFailure } from '../failures.ts';
@@ -134,7 +134,7 @@ export async function readRequests(host: Host, { name, spec }: PendingRecord): P
       throw new RuleFailure(`the record does not open with the key in the Secret ${host.name}-records`);
     }
   }
-  return [parseJson((await promisify(inflate)(bytes)).toString()) as unknown as PendingRequest];
+  return [(await parseLongJson(await promisify(inflate)(bytes))) as unknown as PendingRequest];
 }
 
 export async function writeStatus(host: Host, name: string, status: RecordStatus): Promise<void> {
@@ -159,7 +159,7 @@ async function pack(
   name: string,
   request: PendingRequest,
 ): Promise<{ content: Pick<RecordSpec, 'requests' | 'packed'>; parts: string[] }> {
-  const plain = formatJson(request);
+  const plain = await formatLongJson(request);
   // Even a digest of a Secret would let its data be guessed.
   const isSealed = isAboutSecret(request.admission) && Boolean(request.admission.oldObject ?? request.evidence?.update);
   if (!isSealed && plain.length <= MAX_INLINE_CHARACTERS) return { content: { requests: [request] }, parts: [] };
