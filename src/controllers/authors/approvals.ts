@@ -12,6 +12,8 @@ import { compile } from '../../engine/compile.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { withApproval } from '../../rules/hold.ts';
+import type { Policy } from '../../runtime/rule.ts';
+import type { Right } from '../../runtime/work.ts';
 import { messageOf } from '../../values/errors.ts';
 import { objectAt } from '../../values/json.ts';
 import { type ObjectReference, referenceTo } from '../events/event.ts';
@@ -32,10 +34,10 @@ export interface Approval {
   /** This is `UID GENERATION`. */
   readonly version: string;
   /**
-   * A digest of what was checked. The write may yet fail and leave its generation to another, so the webhook's approval
-   * holds only for these rights until the leader has seen it stored.
+   * Digests of the spec and of the rights that were checked. The write may yet fail and leave its generation to another,
+   * so the webhook's approval holds only for one of these until the leader has seen it stored. Then there are none.
    */
-  readonly checked: string | undefined;
+  readonly checked: readonly string[];
 }
 
 /** One ConfigMap. */
@@ -81,12 +83,12 @@ export class Approvals {
   }
 
   /** Approves a policy that is about to be stored. It gives the approval's resource version, if it wrote one. */
-  async record(value: Resource): Promise<number | undefined> {
+  async record({ document: { value }, rules }: Policy): Promise<number | undefined> {
     const policy = referenceTo(value);
     const live = await this.#cluster.read(policy);
     // A review may be forged, so it cannot approve a version that is stored already.
     if (live && live.metadata?.uid === policy.uid && generationOf(live) >= generationOf(value)) return undefined;
-    const policies = `${versionOf(value)} ${checkedOf(value)}`;
+    const policies = `${versionOf(value)} ${digestOf(value, value.spec)} ${digestOf(value, rules.flatMap(rightsOf))}`;
     const body = {
       metadata: { name: `${prefixOf(this.#home)}-${digest(policies)}` },
       data: { policies, for: JSON.stringify(policy) },
@@ -111,7 +113,8 @@ export class Approvals {
     const loaded = new Set(policies.map(({ document }) => versionOf(document.value)));
     for (const { name, approvals, policy, seenAt } of this.#entries.values()) {
       const [approval] = approvals;
-      if (!policy || !approval || seenAt > before || (!approval.checked && loaded.has(approval.version))) continue;
+      if (!policy || !approval || seenAt > before || (approval.checked.length === 0 && loaded.has(approval.version)))
+        continue;
       const address = { ...CONFIG_MAPS, namespace: this.#home.namespace, name };
       const live = await this.#cluster.read(policy);
       if (!live || !isApproved(live, approvals)) await api.delete(address);
@@ -142,13 +145,16 @@ export function approvalsIn(map: Resource, home: Home): Approval[] {
   return String(objectAt(map, 'data').policies ?? '')
     .split('\n')
     .map((line) => line.trim().split(/\s+/))
-    .flatMap(([uid, generation, checked]) => (generation ? [{ version: `${uid} ${generation}`, checked }] : []));
+    .flatMap(([uid, generation, ...checked]) => (generation ? [{ version: `${uid} ${generation}`, checked }] : []));
 }
 
 export function isApproved(value: Resource, approvals: Iterable<Approval>): boolean {
   const wanted = versionOf(value);
+  // Each version of a CRD may give the spec other defaults. Only then is the policy compiled, which may take long.
+  const isChecked = (checked: readonly string[]): boolean =>
+    checked.includes(digestOf(value, value.spec)) || checked.includes(digestOf(value, rightsIn(value)));
   return [...approvals].some(
-    ({ version, checked }) => version === wanted && (!checked || checked === checkedOf(value)),
+    ({ version, checked }) => version === wanted && (checked.length === 0 || isChecked(checked)),
   );
 }
 
@@ -187,9 +193,11 @@ function generationOf({ metadata }: Resource): number {
   return (metadata?.generation ?? 0) - Number(metadata?.deletionTimestamp !== undefined);
 }
 
-/** The spec itself would not do, since each version of a CRD may give it other defaults. */
-function checkedOf(value: Resource): string {
+function rightsIn(value: Resource): Right[] {
   const { status: _, ...written } = withApproval(value, true);
-  const rights = compile([{ value: written }]).policies.flatMap(({ rules }) => rules.flatMap(rightsOf));
-  return digest([value.kind, value.metadata?.namespace, value.metadata?.name, rights]);
+  return compile([{ value: written }]).policies.flatMap(({ rules }) => rules.flatMap(rightsOf));
+}
+
+function digestOf({ kind, metadata }: Resource, checked: unknown): string {
+  return digest([kind, metadata?.namespace, metadata?.name, checked]);
 }

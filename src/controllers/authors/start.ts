@@ -14,7 +14,7 @@ export function checkAuthors(host: Host, approvals: Approvals, replicas: Replica
     const { policy, admission } = candidate;
     const objections = await checkAuthor(host, candidate);
     if (!objections || objections.errors?.length || admission.dryRun || !needsApproval(policy)) return objections ?? {};
-    const version = await approvals.record(policy.document.value);
+    const version = await approvals.record(policy);
     // A replica that saw the policy before its approval would hold it for a moment.
     if (version) await Promise.race([replicas.untilApproved(version), pause(MAX_SPREAD_MILLISECONDS, host.signal)]);
     return objections;
