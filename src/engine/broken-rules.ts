@@ -4,6 +4,7 @@ import type { Outcome } from '../runtime/outcome.ts';
 import type { Policy, Rule, Target } from '../runtime/rule.ts';
 import { valueAt, type JsonPath } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
+import { meter } from '../values/meter.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
 
 const MATCH_ALTERNATIVE = /^spec\/(?:rules\/\d+\/match\/.*\/\d+$|match\w+\/resourceRules\/)/;
@@ -13,6 +14,7 @@ const MATCH_ALTERNATIVE = /^spec\/(?:rules\/\d+\/match\/.*\/\d+$|match\w+\/resou
  * The other rules run as written. A fault that lies in no rule, such as a misspelt field of the spec, breaks them all.
  */
 export function withBrokenRules(policy: Policy, faults: readonly Diagnostic[]): Policy {
+  meter(2 * policy.rules.length * faults.length);
   const isShared = ({ path }: Diagnostic): boolean => !policy.rules.some((rule) => startsWith(path, rule.path));
   const shared = faults.filter(isShared);
   const rules = policy.rules.map((rule) => {

@@ -107,7 +107,7 @@ export class RequestScope implements Scope {
 
   /** A scope for rules that go on after the evaluation. It has the object as it is now, and the same lookups. */
   detached(): RequestScope {
-    const request = { ...this.request, admission: this.admission, waitForAudit: undefined };
+    const request = { ...this.request, admission: this.admission, waitForAudit: undefined, mayGiveUp: false };
     return new RequestScope(request, this.ports, this.#state);
   }
 

@@ -3,6 +3,7 @@ import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
 import { EvaluationError, messageOf } from '../values/errors.ts';
+import { checkGrowth } from '../values/json/size.ts';
 import { meter, UNITS_BETWEEN_CHECKS } from '../values/meter.ts';
 import { matchWildcard } from '../values/text/wildcard.ts';
 import type { PlannedRule } from './policy-set.ts';
@@ -70,6 +71,7 @@ function applyExceptions(all: readonly Exception[], scope: RequestScope): Outcom
     return undefined;
   }
   const matched = exceptions.filter((exception) => {
+    meter(20);
     const held = exception.matches(scope);
     scope.trace?.push({ step: 'exception', path: scope.rule.path, held, text: `exception ${exception.key}` });
     return held;
@@ -91,9 +93,7 @@ function withUnmetControl(failure: Outcome, exceptions: readonly Exception[], sc
 function finish(outcome: Outcome, rule: Rule, scope: RequestScope): Outcome {
   let final = outcome;
   if (outcome.status === 'fail' && isExistingViolation(rule, scope)) final = EXISTING_VIOLATION;
-  // MutatingPolicies in use add a field across kinds, and rely on the API server to drop it where it is unknown.
-  else if (outcome.patched && rule.phase === 'mutate' && scope.policy.language !== 'cel')
-    checkMutation(scope, outcome.patched);
+  else if (outcome.patched && rule.phase === 'mutate') checkMutation(scope, outcome.patched);
   return rule.properties ? { ...final, properties: { ...rule.properties(scope), ...final.properties } } : final;
 }
 
@@ -126,7 +126,9 @@ function errorOutcome(error: unknown): Outcome {
 
 /** Names the rule that broke a resource, where the API server could only say that some webhook did. */
 function checkMutation(scope: RequestScope, patched: Resource): void {
-  if (scope.request.payload || patched === scope.resource) return;
+  checkGrowth(scope.subject, patched);
+  // MutatingPolicies in use add a field across kinds, and rely on the API server to drop it where it is unknown.
+  if (scope.request.payload || patched === scope.resource || scope.policy.language === 'cel') return;
   const { kind } = scope.admission;
   const schema = builtinSchema(kind) ?? (scope.client.customSchema(kind) as Schema | undefined);
   const errors = schema ? newSchemaErrors(schema, scope.resource, patched) : [];

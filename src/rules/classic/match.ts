@@ -7,6 +7,7 @@ import type { JsonPath } from '../../values/json.ts';
 import { asText } from './variables/text.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
 import { compileClauses, hasBadSelector, type FilterClause } from './filter.ts';
+import { meter } from '../../values/meter.ts';
 
 export type Predicate = (scope: Scope) => boolean;
 
@@ -149,6 +150,7 @@ export function withoutExcluded(targets: Target[], exclude: Match | undefined): 
 }
 
 function coversWhole(filter: ResourceFilter, target: Target, operation: Operation): boolean {
+  meter(5);
   const { operations, kinds = [], ...others } = filter.resources ?? {};
   const conditions = [...Object.values(others), filter.subjects, filter.roles, filter.clusterRoles];
   if (!operations?.includes(operation) || conditions.some((each) => each && Object.keys(each).length > 0)) return false;

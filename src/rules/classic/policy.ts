@@ -9,7 +9,7 @@ import type { Context } from './variables/context.ts';
 import { explained } from './variables/entries.ts';
 import { compileMessage } from './variables/text.ts';
 import { messageOf } from '../../values/errors.ts';
-import { metered } from '../../values/meter.ts';
+import { meter, metered, UNITS_BETWEEN_CHECKS } from '../../values/meter.ts';
 import { once } from '../../values/once.ts';
 import { compileCelConditions } from '../cel/validate/classic.ts';
 import { nativeRequest } from '../native-request.ts';
@@ -43,21 +43,27 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
   const derive = autogenFor(policy);
   // A derived rule could only repeat the faults of its source, in places that the document does not have.
   const unreported = new SourceLocation({ ...location.compilation, diagnostics: [] });
+  const variantsOf = (bodies: readonly CompiledRule[], autogen: ClassicRule, index: number): Rule[] => {
+    const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index).forRule()];
+    // A request's time limit must not interrupt this, or the rule would stay half compiled.
+    const compiled = once(() => {
+      meter(UNITS_BETWEEN_CHECKS);
+      return metered(undefined, () => compileRule(variant, policy, at, isWanted));
+    });
+    return bodies.map(({ rule, operations }, body) =>
+      onFirstUse(rule, autogen, ruleTargets(variant, operations), () => compiled()[body]?.rule as Rule),
+    );
+  };
   const written: Rule[] = [];
   const derived: Rule[] = [];
   for (const [index, source] of rules.entries()) {
-    const bodies = compileRule(source, policy, location.at('spec', 'rules', index).forRule(), isWanted);
+    const place = location.at('spec', 'rules', index).forRule();
+    const { bodies, variants } = place.part(`rule ${source.name}`, () => {
+      const own = compileRule(source, policy, place, isWanted);
+      return { bodies: own, variants: derive(source).flatMap((autogen) => variantsOf(own, autogen, index)) };
+    });
     written.push(...bodies.map(({ rule }) => rule));
-    for (const autogen of derive(source)) {
-      const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index).forRule()];
-      // A request's time limit must not interrupt this, or the rule would stay half compiled.
-      const compiled = once(() => metered(undefined, () => compileRule(variant, policy, at, isWanted)));
-      derived.push(
-        ...bodies.map(({ rule, operations }, body) =>
-          onFirstUse(rule, autogen, ruleTargets(variant, operations), () => compiled()[body]?.rule as Rule),
-        ),
-      );
-    }
+    derived.push(...variants);
   }
   return {
     kind,

@@ -7,12 +7,14 @@ import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import type { Phase, Request } from '../../runtime/request.ts';
+import { Outgrown } from '../../runtime/scheduler.ts';
 import { once } from '../../values/once.ts';
 import { evaluateLarge, readOutline } from '../policy-thread/large-review.ts';
+import { reviewBody } from '../policy-thread/review-body.ts';
 import { auditWaits, withDeadline } from './deadline.ts';
 import type { ReviewAnswer, ReviewHandler } from './exchange.ts';
 import type { AdmissionMetrics } from './metrics/admission-metrics.ts';
-import { type EncodedPatch, encodePatch, parseReview } from './review.ts';
+import { type EncodedPatch, encodePatch, parseLongReview } from './review.ts';
 
 const PHASES: Record<Stage, readonly Phase[]> = { mutate: ['mutate', 'verifyImages'], validate: ['validate'] };
 
@@ -24,8 +26,8 @@ export interface Review {
   readonly stage: Stage;
   /** Where `whole` is set, its objects hold only their names. */
   readonly admission: AdmissionRequest;
-  /** Parses a large review on this thread, which holds up the others. */
-  readonly whole?: (() => AdmissionRequest) | undefined;
+  /** Parses all of a large review. */
+  readonly whole?: (() => Promise<AdmissionRequest>) | undefined;
   readonly evaluation: Evaluation;
   readonly allowed: boolean;
   readonly only: Request['only'];
@@ -36,7 +38,7 @@ export interface Review {
 /** What comes with the evaluation of a review that was judged on another thread. */
 interface LargeParts {
   readonly patch: EncodedPatch | undefined;
-  readonly whole: () => AdmissionRequest;
+  readonly whole: () => Promise<AdmissionRequest>;
 }
 
 export interface Enforcement {
@@ -62,16 +64,37 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   function judge(admission: AdmissionRequest, ports: Ports, started: number, body?: Buffer): Awaitable<ReviewAnswer> {
     const picked = (stage === 'mutate' && enforcement.narrowMutations?.(admission, only)) || only;
     const waitForAudit = lateReviews < MAX_LATE_REVIEWS ? auditWaits() : undefined;
-    const request: Request = { admission, phases, trigger: 'admission', only: picked, recordMutations, waitForAudit };
-    if (body) {
-      const whole = once(() => parseReview(body.toString()));
-      return evaluateLarge(enforcement.policies(), request, ports, body).then(({ evaluation, patch }) =>
-        conclude(admission, evaluation, started, { patch, whole }),
+    const request: Request = {
+      admission,
+      phases,
+      trigger: 'admission',
+      only: picked,
+      recordMutations,
+      waitForAudit,
+      mayGiveUp: true,
+    };
+    if (body) return judgeLarge(request, ports, started, body);
+    try {
+      const evaluation = evaluate(enforcement.policies(), request, ports);
+      if (!(evaluation instanceof Promise)) return conclude(admission, evaluation, started);
+      return evaluation.then(
+        (settled) => conclude(admission, settled, started),
+        (error: unknown) => judgeIfOutgrown(error, request, ports, started),
       );
+    } catch (error) {
+      return judgeIfOutgrown(error, request, ports, started);
     }
-    const evaluation = evaluate(enforcement.policies(), request, ports);
-    if (!(evaluation instanceof Promise)) return conclude(admission, evaluation, started);
-    return evaluation.then((settled) => conclude(admission, settled, started));
+  }
+
+  async function judgeLarge(request: Request, ports: Ports, started: number, body: Buffer): Promise<ReviewAnswer> {
+    const { evaluation, patch } = await evaluateLarge(enforcement.policies(), request, ports, body);
+    return conclude(request.admission, evaluation, started, { patch, whole: once(() => parseLongReview(body)) });
+  }
+
+  /** A review whose mutations make it large starts afresh, as if it had come so. */
+  function judgeIfOutgrown(error: unknown, request: Request, ports: Ports, started: number): Promise<ReviewAnswer> {
+    if (!(error instanceof Outgrown)) throw error;
+    return judgeLarge(request, ports, started, reviewBody(request.admission));
   }
 
   function conclude(
@@ -128,7 +151,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   }
 
   const unparsed: ReviewHandler['unparsed'] = async (body, started, deadline) =>
-    handle(await readOutline(body, enforcement.ports), started, deadline, body);
+    handle(await readOutline(body), started, deadline, body);
   return Object.assign(handle, { unparsed });
 }
 

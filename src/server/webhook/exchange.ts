@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { Awaitable } from '../../runtime/ports.ts';
+import { Overloaded } from '../../runtime/scheduler.ts';
 import { messageOf } from '../../values/errors.ts';
 import { scheduler } from '../policy-thread/scheduler.ts';
 import { MAX_BODY_BYTES, type Load } from './load.ts';
@@ -58,6 +59,7 @@ export function exchange(
 
   const fail = (error: unknown): void => {
     if (error instanceof MalformedReview) return endpoint.refuse(reply, 400, error.message);
+    if (error instanceof Overloaded) return shed(endpoint, reply, error.message);
     endpoint.fault(error);
     if (!reply.headersSent) endpoint.refuse(reply, 500, messageOf(error));
   };

@@ -1,3 +1,4 @@
+import { parseLongJson } from '../../cluster/slices.ts';
 import { OPERATIONS, type AdmissionRequest, type AdmissionResponse } from '../../kube/admission.ts';
 import type { PatchOperation } from '../../values/json/patch.ts';
 import { formatJson, parseJson } from '../../values/json/text.ts';
@@ -17,7 +18,23 @@ export class MalformedReview extends Error {}
 
 /** The request of an AdmissionReview, with the shape that the engine relies on. Throws a MalformedReview. */
 export function parseReview(text: string): AdmissionRequest {
-  const review = parse(text);
+  try {
+    return requestOf(parseJson(text));
+  } catch (error) {
+    throw asMalformed(error);
+  }
+}
+
+/** As `parseReview`, but other reviews go on meanwhile. */
+export async function parseLongReview(body: Buffer): Promise<AdmissionRequest> {
+  try {
+    return requestOf(await parseLongJson(body));
+  } catch (error) {
+    throw asMalformed(error);
+  }
+}
+
+function requestOf(review: Json): AdmissionRequest {
   if (!isObject(review) || review.apiVersion !== API_VERSION || review.kind !== 'AdmissionReview') {
     throw new MalformedReview(`the body is not an AdmissionReview of ${API_VERSION}`);
   }
@@ -63,15 +80,11 @@ export function formatReview(response: AdmissionResponse): string {
   return `{"apiVersion":"${API_VERSION}","kind":"AdmissionReview","response":${text}}`;
 }
 
-function parse(text: string): Json {
-  try {
-    return parseJson(text);
-  } catch (error) {
-    if (!(error instanceof TextError)) throw error;
-    // The parser's own words may quote the body, and a refusal is logged.
-    const cause = error.reason === TOO_DEEP ? TOO_DEEP : `line ${error.line}, column ${error.column}`;
-    throw new MalformedReview(`the body is not JSON: ${cause}`);
-  }
+function asMalformed(error: unknown): unknown {
+  if (!(error instanceof TextError)) return error;
+  // The parser's own words may quote the body, and a refusal is logged.
+  const cause = error.reason === TOO_DEEP ? TOO_DEEP : `line ${error.line}, column ${error.column}`;
+  return new MalformedReview(`the body is not JSON: ${cause}`);
 }
 
 function demand(holds: boolean, field: string, wanted: string): void {

@@ -27,6 +27,7 @@ export function compileScalar(pattern: null | boolean | number | bigint | string
   if (typeof pattern === 'boolean') return (value) => value === pattern;
   if (isNumeric(pattern))
     return (value) => value === pattern || (typeof value === 'string' && parseNumber(value) === Number(pattern));
+  meter(pattern.length * 8);
   const alternatives = alternativesOf(pattern).map((terms) =>
     terms.map((term) => translateTerm(term, compileComparison, both, either)),
   );
