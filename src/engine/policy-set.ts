@@ -253,6 +253,8 @@ interface Contents {
   readonly exceptions: ReadonlyMap<string, readonly Exception[]>;
 }
 
+/** Most namespaces have a few entries, whose index would take more memory than it saves time. */
+const MIN_REMEMBERED_ENTRIES = 10;
 const contents = new WeakMap<Bucket<Entry>, Contents>();
 
 function contentsOf(bucket: Bucket<Entry>): Contents {
@@ -264,7 +266,8 @@ function contentsOf(bucket: Bucket<Entry>): Contents {
       for (const name of new Set(entry.policyNames))
         if (!exceptions.get(name)?.push(entry)) exceptions.set(name, [entry]);
     }
-    contents.set(bucket, (found = { rules: bucket.filter(isRule), exceptions }));
+    found = { rules: bucket.filter(isRule), exceptions };
+    if (bucket.length >= MIN_REMEMBERED_ENTRIES) contents.set(bucket, found);
   }
   return found;
 }

@@ -1,3 +1,5 @@
+import { interned } from '../values/interned.ts';
+
 /** Each part may hold wildcards. */
 export interface KindSelector {
   readonly group: string;
@@ -7,9 +9,14 @@ export interface KindSelector {
 }
 
 const VERSION = /^(?:v\d+(?:(?:alpha|beta)\d*)?|\*)$/;
+const selectors = interned<KindSelector>();
 
 /** Reads `[[group/]version/]Kind[/subresource]`, where a dot may also stand before the subresource. */
 export function parseKindSelector(text: string): KindSelector {
+  return selectors(text, () => parse(text));
+}
+
+function parse(text: string): KindSelector {
   const parts = text.split('/');
   parts.push(...(parts.pop() ?? '').split('.'));
   const [group = '', version = '', kind = '', subresource = ''] = [...omittedParts(parts), ...parts];
