@@ -28,7 +28,7 @@ export interface Inspection {
 
 /** Something that makes the switch unsafe. */
 export interface Hazard {
-  readonly check: 'load' | 'meaning' | 'rights' | 'exceptions' | 'generated' | 'pending' | 'crds';
+  readonly check: 'load' | 'meaning' | 'rights' | 'authors' | 'exceptions' | 'generated' | 'pending' | 'crds';
   /** This is `Kind/name` or `Kind/namespace/name`, as `--accept` takes it. */
   readonly subject: string;
   readonly problem: string;

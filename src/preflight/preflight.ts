@@ -10,6 +10,7 @@ import { refuse } from '../offline/input/input-error.ts';
 import type { Ports } from '../runtime/ports.ts';
 import { objectAt, type JsonObject } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
+import { checkApprovals } from './authors.ts';
 import { checkCrds } from './crds.ts';
 import { checkAdoption, checkPendingWork } from './generated.ts';
 import { listServed, type Hazard, type Inspection } from './inspection.ts';
@@ -24,6 +25,7 @@ const CHECKS: readonly ((inspection: Inspection) => Hazard[] | Promise<Hazard[]>
   checkLoading,
   checkMeaning,
   checkRights,
+  checkApprovals,
   checkExceptions,
   checkAdoption,
   checkPendingWork,

@@ -9,6 +9,7 @@ const HEADINGS: Record<Hazard['check'], string> = {
   load: 'Policies that will not load',
   meaning: 'Policies whose meaning differs',
   rights: 'Rights that will be missing',
+  authors: 'Namespaced policies that need approval',
   exceptions: 'Exceptions that will stop or start counting',
   generated: 'Generated resources that will not be adopted',
   pending: "Kyverno's pending work",

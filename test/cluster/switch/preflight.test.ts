@@ -179,6 +179,16 @@ test('values that differ from what runs lose exceptions and rights', async () =>
 
 test('each hazard that is planted is found', async () => {
   await cluster.apply(HAZARDS);
+  const mutate = { patchStrategicMerge: { metadata: { labels: { a: 'b' } } } };
+  const spec = { rules: [{ name: 'label', match: { any: [{ resources: { kinds: ['Service'] } }] }, mutate }] };
+  const [reviewed] = await Promise.all(
+    ['reviewed', 'unreviewed'].map((name) =>
+      cluster.create({ apiVersion: 'kyverno.io/v1', kind: 'Policy', metadata: { name, namespace: 'default' }, spec }),
+    ),
+  );
+  const approval = { name: 'thyra-approved', namespace: 'kyverno' };
+  const data = { policies: `${reviewed.metadata.uid} 1` };
+  await cluster.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata: approval, data });
   await cluster.create(updateRequestFor(team));
   await cluster.create(cloneFor({ metadata: { name: 'exceptions', uid: 'of-a-deleted-namespace' } }, source));
   const annotations = {
@@ -193,6 +203,7 @@ test('each hazard that is planted is found', async () => {
   const { code, found, hazards, agreement } = await findings();
   expect(code).toBe(1);
   expect(found).toEqual([
+    'authors Policy/default/unreviewed',
     'crds CustomResourceDefinition',
     'exceptions PolicyException/exceptions/expired',
     'generated ClusterPolicy/sync-regcred',
