@@ -57,6 +57,15 @@ test.each([
   expect(refusals(policy(rule.replace('other', 'team')))).toBe('');
 });
 
+test('a target cannot be selected by its own fields, but may be tested by them', () => {
+  const ofTarget = (field) =>
+    refusals(classic(`mutate: {targets: [{apiVersion: v1, kind: Secret, ${field}}], patchStrategicMerge: {}}`));
+  expect(ofTarget('namespace: "{{ target.kind }}"')).toContain('target is not defined');
+  expect(ofTarget('selector: {matchLabels: {a: "{{ target.kind }}"}}')).toContain('target is not defined');
+  expect(ofTarget('preconditions: {all: [{key: "{{ target.kind }}", operator: Equals, value: a}]}')).toBe('');
+  expect(ofTarget('context: [{name: a, variable: {value: "{{ target.kind }}"}}]')).toBe('');
+});
+
 test('exceptions and cleanup policies', () => {
   const document = (kind, spec) => ({ apiVersion: 'kyverno.io/v2', kind, metadata: { name: 'p' }, spec });
   const exception = { exceptions: [], match: { any: [{ roles: ['a:b'] }] } };

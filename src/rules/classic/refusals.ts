@@ -148,7 +148,7 @@ function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, location: S
       at.refuse(`${ONLY_SELECT}: variable {{${text}}} is not allowed`, NO_BACKGROUND);
     const name = KNOWN_WORDS.test(text) ? undefined : /^-?\s*([a-z_]\w*)(?:\.(?:\w+|"[^"{]*"))*\s*$/i.exec(text)?.[1];
     if (name === undefined || location.compilation.givenVariables?.includes(name)) return;
-    const hasTarget = rule.mutate?.targets?.length && at.path[location.path.length] === 'mutate';
+    const hasTarget = rule.mutate?.targets?.length && isTargetFound(at.path.slice(location.path.length));
     const entries = partsOf(rule).flatMap(({ value }) => objectsAt(value, 'context'));
     const defined = [...entries.map((entry) => String(entry.name)), ...(hasTarget ? ['target'] : [])];
     if (defined.some((each) => name.startsWith(each.split('.')[0] ?? ''))) return;
@@ -168,6 +168,11 @@ function refuseVariables(rule: ClassicRule, { spec }: ClassicPolicy, location: S
     }
   };
   visit(rule, () => location);
+}
+
+/** `target` is defined throughout `mutate`, except in the fields that select a target. `path` starts at the rule. */
+function isTargetFound([type, block, , field]: SourceLocation['path']): boolean {
+  return type === 'mutate' && (block !== 'targets' || field === 'context' || field === 'preconditions');
 }
 
 /** A namespace that does not fit the generated kind. A kind that is not known is not checked. */
