@@ -10,7 +10,8 @@ import type { Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import { KINDS, type KindDefinition } from '../../policy/kinds.ts';
 import type { Policy } from '../../runtime/rule.ts';
-import { deepEqual, isObject, type JsonObject, objectsAt } from '../../values/json.ts';
+import { deepEqual, isObject, type JsonObject, objectAt, objectsAt } from '../../values/json.ts';
+import { formatJson, parseJson } from '../../values/json/text.ts';
 import { Observable } from '../framework/observable.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
 import { compileInSlices } from '../compile-in-slices.ts';
@@ -23,7 +24,8 @@ export interface StoreOptions {
 export interface StoredPolicy {
   readonly address: Address & { name: string };
   readonly resourceVersion: string | undefined;
-  readonly status: JsonObject;
+  /** A status repeats the policy's rules for Pod controllers and is seldom read, so it is kept as JSON text. */
+  readonly statusText: string;
   /** The same object for as long as only the status changes. */
   readonly document: Document;
   /** A replica that has followed this kind up to this resource version has this document, or a later one. */
@@ -34,6 +36,10 @@ export interface StoredPolicy {
 export const NOT_REGISTERED = 'The webhook is not registered: ';
 
 const WATCHED = KINDS.filter(({ role, storageVersion }) => storageVersion && ['policy', 'exception'].includes(role));
+
+export function storedStatus(entry: StoredPolicy | undefined): JsonObject {
+  return entry ? objectAt(parseJson(entry.statusText)) : {};
+}
 
 export function storeKey(resource: Resource): string {
   return `${resource.kind}.${kindOf(resource).group} ${keyOf(resource)}`;
@@ -116,7 +122,7 @@ export class PolicyStore {
 
   /** The generation of a classic policy that a leader last registered, as its status says. */
   registeredGeneration({ document }: Policy): number | undefined {
-    const conditions = objectsAt(this.stored.get(storeKey(document.value))?.status, 'conditions');
+    const conditions = objectsAt(storedStatus(this.stored.get(storeKey(document.value))), 'conditions');
     const { observedGeneration, message } = conditions.find(({ type }) => type === 'Ready') ?? {};
     if (typeof observedGeneration !== 'number') return undefined;
     return String(message).startsWith(NOT_REGISTERED) ? 0 : observedGeneration;
@@ -156,7 +162,7 @@ export class PolicyStore {
     const since = { kind: `${type.resource}.${type.group}`, version };
     // An object that starts with a spread and then gains a field gets a hidden class of its own, of some 250 bytes.
     const address = { namespace: metadata.namespace, name: metadata.name ?? '', ...type };
-    this.stored.set(key, { address, resourceVersion, status: isObject(status) ? status : {}, document, since });
+    this.stored.set(key, { address, resourceVersion, statusText: formatJson(status ?? {}), document, since });
     if (!isKnown) this.#place(value, document);
     return key;
   }

@@ -7,7 +7,7 @@ import type { Document } from '../../policy/document.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { deepEqual, isObject, type Json, type JsonObject } from '../../values/json.ts';
 import { listChanges } from '../../values/list-changes.ts';
-import { NOT_REGISTERED, storeKey, type PolicyStore } from '../policies/store.ts';
+import { NOT_REGISTERED, storedStatus, storeKey, type PolicyStore } from '../policies/store.ts';
 import type { Replicas } from '../replicas/replicas.ts';
 import type { Registrar } from '../webhooks/registrar.ts';
 import { isReported, statusOf } from './describe.ts';
@@ -84,7 +84,8 @@ export class StatusWriter {
     const entry = this.#store.stored.get(key);
     const kind = entry?.document.value.kind ?? '';
     if (!entry || kind === 'PolicyException') return;
-    const { document, address, resourceVersion = '', status: stored } = entry;
+    const { document, address, resourceVersion = '' } = entry;
+    const stored = storedStatus(entry);
     const policy = this.#compiled.get(document);
     const isRegistered = policy && this.#registrar.isRegistered(policy);
     const failure = this.#registrar.registered.value.fault;
