@@ -1,4 +1,4 @@
-import { hasStatus } from '../../cluster/api-error.ts';
+import { tolerate } from '../../cluster/api-error.ts';
 import { Cluster } from '../../cluster/cluster.ts';
 import { livePorts } from '../../cluster/live-ports.ts';
 import { scanTypes } from '../../cluster/scan-types.ts';
@@ -76,14 +76,9 @@ export class LiveInputs {
   readonly #exceptions = once(async (): Promise<Document[]> => {
     const namespaces = this.#flags.exceptionNamespaces ?? this.#installed.exceptionNamespaces;
     const counts = compileWildcards(namespaces);
-    try {
-      const stored = await readStored(this.#cluster, 'exception', namespaces);
-      return stored.filter(({ metadata }) => counts(metadata?.namespace ?? '')).map((value) => ({ value }));
-    } catch (error) {
-      if (!hasStatus(error, 403)) throw error;
-      console.error("warning: you may not read the cluster's exceptions, so they are left out");
-      return [];
-    }
+    const stored = await tolerate(readStored(this.#cluster, 'exception', namespaces), 403);
+    if (!stored) console.error("warning: you may not read the cluster's exceptions, so they are left out");
+    return (stored ?? []).filter(({ metadata }) => counts(metadata?.namespace ?? '')).map((value) => ({ value }));
   });
 
   /** Yields the local subjects, then the stored resources that the sets match. It closes the connection at the end. */

@@ -8,7 +8,7 @@ import { findExamples } from '../../prove/examples.ts';
 import type { Witness } from '../../prove/witness.ts';
 import { formatYaml } from '../../values/yaml.ts';
 import { readExceptions, readPolicies } from '../apply/policies.ts';
-import { locationOf, prefixOf, surroundingsOf } from '../prove/format.ts';
+import { locationOf, prefixOf, witnessFiles } from '../formats/witness.ts';
 import type { CreateTestFlags } from './flags.ts';
 
 /** The inputs of one suite, and the texts of the new files that they name. */
@@ -26,7 +26,7 @@ export async function exampleSuites(flags: CreateTestFlags): Promise<ExampleSuit
   for (const gap of gaps) console.error(`${prefixOf(await locationOf(gap))}warning: ${gap.construct}`);
   const groups: { key: string; members: Witness[] }[] = [];
   for (const example of examples) {
-    const key = formatYaml([valuesFor(example), surroundingsOf(example)]);
+    const key = formatYaml([valuesFor(example), witnessFiles(example)]);
     const group = groups.find(
       (each) => each.key === key && each.members.every((member) => nameOf(member) !== nameOf(example)),
     );
@@ -54,7 +54,7 @@ function valuesFor({ operation, object, oldObject, subResource }: Witness): Test
 
 function suiteOf(members: readonly Witness[], suffix: string): ExampleSuite {
   const first = members[0] as Witness;
-  const { user, context } = surroundingsOf(first);
+  const { user, context } = witnessFiles(first);
   // The body of a connection has no metadata, so a manifest carries the name of its Pod.
   const manifests = members.map(({ object, name, namespace = '' }) =>
     name ? { ...object, metadata: { name, namespace } } : object,
