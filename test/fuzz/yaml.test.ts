@@ -112,3 +112,20 @@ test('where the quick reader answers, the full parser agrees', () => {
   );
   expect(answered).toBeGreaterThan(fuzzOptions.numRuns / 2);
 });
+
+test('the quick reader folds and clips a text block as the full parser does', () => {
+  const line = fc.tuple(fc.nat(4), fc.constantFrom('', '', 'a', 'b ', '# c', 'd: e', '- f'));
+  const header = fc.constantFrom('a: |', 'a: >', 'a: |-', 'a: >- #c', '- >', '- a: >');
+  let answered = 0;
+  fc.assert(
+    fc.property(header, fc.array(line, { maxLength: 5 }), fc.constantFrom('', '\n'), (first, lines, last) => {
+      const text = [first, ...lines.map(([spaces, words]) => ' '.repeat(spaces) + words)].join('\n') + last;
+      const quick = readBlockStyle(text);
+      if (quick === undefined) return;
+      answered++;
+      expect(quick).toStrictEqual(load(text, { schema: readingSchema() }));
+    }),
+    { ...fuzzOptions, numRuns: fuzzOptions.numRuns * 10 },
+  );
+  expect(answered).toBeGreaterThan(fuzzOptions.numRuns);
+});

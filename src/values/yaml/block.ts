@@ -2,18 +2,27 @@ import type { Json, JsonObject } from '../json.ts';
 import { MAX_DEPTH, type Span } from '../text-error.ts';
 import { readPlainScalar } from './scalars.ts';
 
-const KEY = /(?:[A-Za-z_]|[=+^<]?\()[\w./()*-]{0,400}:(?![^ \n])/y;
+const KEY = /^(?:[A-Za-z_]|[=+^<]?\()[\w./()*-]{0,400}$/;
 const QUOTED = /^(?:"[^"\\]*"|'[^']*')$/;
 const INDICATOR = /^(?:[?:,[\]{}#&*!|>'"%@`]|-(?: |$))/;
-/** A scalar that is one word to the end of its line, as most are, and needs no search for a comment or a mark. */
-const WORD = /[\w/](?:[\w./:@-]*[\w/])?(?![^\n])/y;
 const TEXT_BLOCK = /^[|>]-?$/;
 const START = /---(?: +#.*| *)(?![^\n])/y;
-const [SPACE, HASH, DASH] = [0x20, 0x23, 0x2d];
+const [NEWLINE, SPACE, HASH, DASH, COLON] = [0x0a, 0x20, 0x23, 0x2d, 0x3a];
 
-const MAX_KNOWN_KEYS = 4096;
-/** Documents repeat their keys, and an object takes a key much sooner if it is the very string that it has seen. */
-const knownKeys = new Map<string, string>();
+/** Says which characters may be in a word, and which of those may also start or end one. */
+const [IN_WORD, AT_EDGE] = [1, 2];
+const WORD_CHARACTERS = Uint8Array.from({ length: 128 }, (_, code) => {
+  const character = String.fromCharCode(code);
+  return /[\w/]/.test(character) ? AT_EDGE : /[.:@-]/.test(character) ? IN_WORD : 0;
+});
+
+/** Documents repeat their keys, so each is kept at its hash. It then needs no new string, and no second check. */
+const KEY_SLOTS = 4096;
+const knownKeys = Array.from({ length: KEY_SLOTS }, () => '');
+
+/** Bytes are several times quicker to scan than a string is. A text that fits is read in this buffer. */
+const sharedBytes = new Uint8Array(64 * 1024);
+const encoder = new TextEncoder();
 
 const OTHER_STYLE = Symbol('other style');
 
@@ -22,7 +31,7 @@ export type EntryListener = (parent: Json, step: string | number, start: number,
 
 /**
  * Reads the YAML of most manifests and policies, several times faster than a full parser: printable ASCII in block
- * maps and lists, with each scalar on one line or in an even block. For anything else, valid or not, it gives undefined.
+ * maps and lists, with each scalar on one line or under a `|` or `>`. For anything else, valid or not, it gives undefined.
  */
 export function readBlockStyle(text: string, onEntry?: EntryListener): Json | undefined {
   if (/[^\n -~]/.test(text)) return undefined;
@@ -36,20 +45,25 @@ export function readBlockStyle(text: string, onEntry?: EntryListener): Json | un
 
 class BlockReader {
   readonly #text: string;
+  /** The text, with a line feed after it that ends every scan. */
+  readonly #bytes: Uint8Array;
   readonly #onEntry: EntryListener | undefined;
   #at = 0;
-  #lineEnd = -1;
   /** The column of `#at` at the start of a node, and -1 at the end of the text. */
   #column = 0;
 
   constructor(text: string, onEntry: EntryListener | undefined) {
     this.#onEntry = onEntry;
     this.#text = text;
+    this.#bytes = text.length < sharedBytes.length ? sharedBytes : new Uint8Array(text.length + 1);
+    encoder.encodeInto(text, this.#bytes);
+    this.#bytes[text.length] = NEWLINE;
   }
 
   document(): Json {
-    this.#nextLine();
-    if (this.#column === 0 && this.#sees(START)) this.#nextLine();
+    this.#lineAfter(-1);
+    START.lastIndex = this.#at;
+    if (this.#column === 0 && START.test(this.#text)) this.#lineAfter(START.lastIndex);
     if (this.#column < 0) throw OTHER_STYLE;
     const value = this.#collection(1);
     if (this.#column >= 0) throw OTHER_STYLE;
@@ -67,114 +81,135 @@ class BlockReader {
   #list(column: number, depth: number): Json[] {
     const items: Json[] = [];
     while (this.#column === column && this.#seesDash()) {
-      const dash = this.#at;
-      this.#skipSpaces(dash + 1);
-      this.#column += this.#at - dash;
-      const isNested = this.#sees(KEY) || this.#seesDash();
-      if (isNested) this.#onEntry?.(items, items.length, this.#at);
-      items.push(isNested ? this.#collection(depth + 1) : this.#scalar(items, items.length, this.#at, column));
+      const start = skipSpaces(this.#bytes, this.#at + 1);
+      this.#column += start - this.#at;
+      this.#at = start;
+      const isNested = keyAt(this.#text, this.#bytes, start) !== undefined || this.#seesDash();
+      if (isNested) this.#onEntry?.(items, items.length, start);
+      items.push(isNested ? this.#collection(depth + 1) : this.#scalar(items, items.length, start, column));
     }
     return items;
   }
 
   #map(column: number, depth: number): JsonObject {
+    const bytes = this.#bytes;
     const map: JsonObject = {};
     while (this.#column === column) {
-      if (!this.#sees(KEY)) throw OTHER_STYLE;
       const start = this.#at;
-      const written = this.#text.slice(start, KEY.lastIndex - 1);
-      const key = knownKeys.get(written) ?? newKey(written);
+      const key = keyAt(this.#text, bytes, start);
       // The full parser reports a repeated key.
-      if (map[key] !== undefined && !this.#onEntry) throw OTHER_STYLE;
-      this.#skipSpaces(KEY.lastIndex);
-      if (this.#hasContent()) {
-        map[key] = this.#scalar(map, key, start, column);
-      } else {
+      if (key === undefined || (map[key] !== undefined && !this.#onEntry)) throw OTHER_STYLE;
+      const at = (this.#at = skipSpaces(bytes, start + key.length + 1));
+      if (bytes[at] === NEWLINE || bytes[at] === HASH) {
         this.#onEntry?.(map, key, start);
-        this.#nextLine();
+        this.#lineAfter(endOfLine(bytes, at));
         const isNested = this.#column > column || (this.#column === column && this.#seesDash());
         map[key] = isNested ? this.#collection(depth + 1) : null;
+      } else {
+        map[key] = this.#scalar(map, key, start, column);
       }
     }
     return map;
   }
 
   #scalar(parent: Json, step: string | number, start: number, column: number): Json {
-    const isWord = this.#sees(WORD);
-    const rest = this.#text.slice(this.#at, this.#lineEnd);
+    const at = this.#at;
+    // Most scalars are one word to the end of the line, and need no search for a comment or a mark.
+    const wordEnd = endOfWord(this.#bytes, at);
+    const isWord = wordEnd > at && this.#bytes[wordEnd] === NEWLINE;
+    const end = isWord ? wordEnd : endOfLine(this.#bytes, wordEnd);
+    const rest = this.#text.slice(at, end);
     const written = isWord ? rest : withoutComment(rest);
-    this.#onEntry?.(parent, step, start, { start: this.#at, end: this.#at + written.length });
-    const value = isWord ? readPlainScalar(written) : this.#otherScalar(written, column);
-    this.#nextLine();
-    return value;
+    this.#onEntry?.(parent, step, start, { start: at, end: at + written.length });
+    if (!isWord && TEXT_BLOCK.test(written)) return this.#textBlock(written, end, column);
+    this.#lineAfter(end);
+    return isWord ? readPlainScalar(written) : INDICATOR.test(written) ? markedValue(written) : plainValue(written);
   }
 
-  #otherScalar(written: string, column: number): Json {
-    if (!INDICATOR.test(written)) return plainValue(written);
-    return TEXT_BLOCK.test(written) ? this.#textBlock(written, column) : markedValue(written);
-  }
-
-  /** The lines under a `|` or a `>`, where none is blank and all are indented alike. */
-  #textBlock(header: string, column: number): string {
-    const text = this.#text;
-    const lines: string[] = [];
-    let indent: number | undefined;
-    for (;;) {
-      const start = this.#lineEnd + 1;
-      let at = start;
-      while (text.charCodeAt(at) === SPACE) at++;
-      const end = text.indexOf('\n', at);
-      if (at === end || (at > start && end < 0)) throw OTHER_STYLE;
-      if (at - start <= column) break;
-      if (at - start !== (indent ??= at - start)) throw OTHER_STYLE;
-      lines.push(text.slice(at, end));
-      this.#lineEnd = end;
+  /** The lines under a `|` or a `>`, of which the first is not blank. */
+  #textBlock(header: string, headerEnd: number, column: number): string {
+    const bytes = this.#bytes;
+    if (headerEnd === this.#text.length) throw OTHER_STYLE;
+    const indent = skipSpaces(bytes, headerEnd + 1) - headerEnd - 1;
+    if (indent <= column || bytes[headerEnd + 1 + indent] === NEWLINE) throw OTHER_STYLE;
+    let value = '';
+    let breaks = '';
+    let lastFolds = false;
+    let end = headerEnd;
+    while (end < this.#text.length) {
+      const start = end + 1;
+      const spaces = skipSpaces(bytes, start) - start;
+      const isBlank = bytes[start + spaces] === NEWLINE && spaces <= indent;
+      if (!isBlank && spaces < indent) break;
+      end = endOfLine(bytes, start);
+      if (!isBlank) {
+        // Under `>`, the break between two lines that are not indented further is a space, or is lost among others.
+        const folds = header.startsWith('>') && spaces === indent;
+        value += (folds && lastFolds ? breaks.slice(1) || ' ' : breaks) + this.#text.slice(start + indent, end);
+        lastFolds = folds;
+        breaks = '';
+      }
+      breaks += '\n';
     }
-    if (lines.length === 0) throw OTHER_STYLE;
-    return lines.join(header.startsWith('|') ? '\n' : ' ') + (header.endsWith('-') ? '' : '\n');
+    this.#lineAfter(end);
+    return header.endsWith('-') ? value : `${value}\n`;
   }
 
-  /** Goes to the next line that is neither blank nor a comment. */
-  #nextLine(): void {
-    const text = this.#text;
-    while (this.#lineEnd < text.length) {
-      const start = this.#lineEnd + 1;
-      const end = text.indexOf('\n', start);
-      this.#lineEnd = end < 0 ? text.length : end;
-      this.#skipSpaces(start);
-      this.#column = this.#at - start;
-      if (this.#hasContent()) return;
+  /** Goes from the end of a line to the next line that is neither blank nor a comment. */
+  #lineAfter(lineEnd: number): void {
+    const bytes = this.#bytes;
+    for (let end = lineEnd; end < this.#text.length; end = endOfLine(bytes, this.#at)) {
+      const at = (this.#at = skipSpaces(bytes, end + 1));
+      this.#column = at - end - 1;
+      if (bytes[at] !== NEWLINE && bytes[at] !== HASH) return;
     }
     this.#column = -1;
   }
 
-  #skipSpaces(from: number): void {
-    let at = from;
-    while (at < this.#lineEnd && this.#text.charCodeAt(at) === SPACE) at++;
-    this.#at = at;
-  }
-
-  #hasContent(): boolean {
-    return this.#at < this.#lineEnd && this.#text.charCodeAt(this.#at) !== HASH;
-  }
-
   #seesDash(): boolean {
-    return this.#text.charCodeAt(this.#at) === DASH && this.#text.charCodeAt(this.#at + 1) === SPACE;
-  }
-
-  #sees(pattern: RegExp): boolean {
-    pattern.lastIndex = this.#at;
-    return pattern.test(this.#text);
+    return this.#bytes[this.#at] === DASH && this.#bytes[this.#at + 1] === SPACE;
   }
 }
 
-function newKey(written: string): string {
+function skipSpaces(bytes: Uint8Array, from: number): number {
+  let at = from;
+  while (bytes[at] === SPACE) at++;
+  return at;
+}
+
+function endOfLine(bytes: Uint8Array, from: number): number {
+  let at = from;
+  while (bytes[at] !== NEWLINE) at++;
+  return at;
+}
+
+/** Gives `start` if no word starts there. */
+function endOfWord(bytes: Uint8Array, start: number): number {
+  if (WORD_CHARACTERS[bytes[start] as number] !== AT_EDGE) return start;
+  let at = start + 1;
+  while (WORD_CHARACTERS[bytes[at] as number] !== 0) at++;
+  return WORD_CHARACTERS[bytes[at - 1] as number] === AT_EDGE ? at : start;
+}
+
+/** Gives the plain key that starts here, if one does. */
+function keyAt(text: string, bytes: Uint8Array, start: number): string | undefined {
+  let end = start;
+  let slot = 0;
+  for (let byte = bytes[end] as number; byte > SPACE && byte !== COLON; byte = bytes[++end] as number) {
+    slot = (slot * 31 + byte) & (KEY_SLOTS - 1);
+  }
+  if (end === start || bytes[end] !== COLON || (bytes[end + 1] as number) > SPACE) return undefined;
+  const known = knownKeys[slot] as string;
+  let same = 0;
+  while (same < known.length && known.charCodeAt(same) === bytes[start + same]) same++;
+  return same === known.length && start + same === end ? known : newKey(text.slice(start, end), slot);
+}
+
+function newKey(written: string, slot: number): string | undefined {
+  if (!KEY.test(written)) return undefined;
   if (readPlainScalar(written) !== written || written === '__proto__') throw OTHER_STYLE;
   // A slice would keep its whole file alive, and the name of a property is a string of its own.
-  const key = Object.keys({ [written]: 0 })[0] as string;
-  if (knownKeys.size >= MAX_KNOWN_KEYS) knownKeys.clear();
-  knownKeys.set(key, key);
-  return key;
+  return (knownKeys[slot] = Object.keys({ [written]: 0 })[0] as string);
 }
 
 function withoutComment(text: string): string {
