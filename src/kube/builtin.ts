@@ -47,10 +47,10 @@ function link({ $ref, ...schema }: StoredSchema): Schema {
 
 // Following a field only when it is read keeps the cost to the types in use, and lets a type hold itself.
 function linkOnUse(stored: Readonly<Record<string, StoredSchema>>): Record<string, Schema> {
-  const properties = {};
+  const properties: Record<string, Schema> = {};
   for (const [key, field] of Object.entries(stored)) {
-    let linked: Schema | undefined;
-    Object.defineProperty(properties, key, { enumerable: true, get: () => (linked ??= link(field)) });
+    const get = (): Schema | undefined => Object.defineProperty(properties, key, { value: link(field) })[key];
+    Object.defineProperty(properties, key, { enumerable: true, configurable: true, get });
   }
   return properties;
 }

@@ -59,7 +59,7 @@ export function isClosed(schema: Schema): boolean {
  * item, which are none for a list of scalars. For an apply configuration, read `x-kubernetes-list-type` instead.
  */
 export function strategicMergeKeys(list: Schema | undefined): readonly string[] | undefined {
-  if (!list?.['x-kubernetes-patch-strategy']?.split(',').includes('merge')) return undefined;
+  if (!list?.['x-kubernetes-patch-strategy']?.includes('merge')) return undefined;
   const key = list['x-kubernetes-patch-merge-key'];
   return list['x-kubernetes-list-map-keys'] ?? (key === undefined ? [] : [key]);
 }

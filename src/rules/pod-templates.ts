@@ -6,7 +6,7 @@ import type { Resource } from '../kube/resource.ts';
 import type { Outcome, Status } from '../runtime/outcome.ts';
 import type { Rule, Scope } from '../runtime/rule.ts';
 import { EvaluationError } from '../values/errors.ts';
-import { isObject, valueAt, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
+import { isObject, objectAt, setOwn, valueAt, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
 import { ScopeView } from './scope-view.ts';
 
 type RunRule = Rule['run'];
@@ -35,7 +35,7 @@ function completeTemplate(scope: Scope): Scope {
   const complete = (workload: Resource): Resource => {
     const template = valueAt(workload, path);
     if (!isObject(template)) return workload;
-    return replaceAt(workload, path, { ...template, metadata: podMetadata(workload, template) });
+    return replaceAt(workload, path, withField(template, 'metadata', podMetadata(workload, template)));
   };
   return new ScopeView(scope, mapObjects(scope.admission, complete));
 }
@@ -44,17 +44,23 @@ function completeTemplate(scope: Scope): Scope {
 export function onCompleteTemplate(run: RunRule): RunRule {
   return (scope) => {
     const view = withCompleteTemplate(scope);
-    const restore = (outcome: Outcome): Outcome => {
-      if (!outcome.patched) return outcome;
-      if (outcome.patched === view.resource) return { ...outcome, patched: scope.resource };
-      const path = templatePathIn(scope) ?? [];
-      const [before, after] = [valueAt(scope.resource, path), valueAt(outcome.patched, path)];
-      if (!isObject(before) || !isObject(after)) return outcome;
-      return { ...outcome, patched: replaceAt(outcome.patched, path, withOwnIdentity(after, before)) };
-    };
     const outcomes = run(view);
-    return outcomes && ('status' in outcomes ? restore(outcomes) : outcomes.map(restore));
+    if (outcomes && !('status' in outcomes)) return outcomes.map((outcome) => withoutLoans(outcome, scope, view));
+    return outcomes?.patched ? withoutLoans(outcomes, scope, view) : outcomes;
   };
+}
+
+function withoutLoans(outcome: Outcome, scope: Scope, view: Scope): Outcome {
+  if (!outcome.patched) return outcome;
+  if (outcome.patched === view.resource) return { ...outcome, patched: scope.resource };
+  const path = templatePathIn(scope) ?? [];
+  const before = valueAt(scope.resource, path);
+  const after = valueAt(outcome.patched, path);
+  if (!isObject(before) || !isObject(after)) return outcome;
+  const { metadata } = before;
+  const keepsMetadata = isObject(metadata) && after['metadata'] === objectAt(view.resource, ...path)['metadata'];
+  const template = keepsMetadata ? withField(after, 'metadata', metadata) : withOwnIdentity(after, before);
+  return { ...outcome, patched: replaceAt(outcome.patched, path, template) };
 }
 
 /** Runs a rule as it was written on each Pod template of a workload. The worst outcome is the result. */
@@ -109,7 +115,7 @@ function mapObjects(admission: AdmissionRequest, change: (workload: Resource) =>
 }
 
 function podMetadata({ metadata: workload }: Resource, { metadata }: JsonObject): JsonObject {
-  const completed = isObject(metadata) ? { ...metadata } : {};
+  const completed = copyOf(isObject(metadata) ? metadata : {});
   if (workload?.name) completed['name'] = workload.name;
   if (workload?.namespace) completed['namespace'] = workload.namespace;
   return completed;
@@ -134,11 +140,26 @@ function withOwnIdentity(changed: JsonObject, original: JsonObject): JsonObject 
 }
 
 function replaceAt(root: Resource, path: JsonPath, value: JsonObject): Resource {
-  const visit = (node: Json | undefined, depth: number): Json => {
-    const step = path[depth];
-    if (step === undefined) return value;
-    const child = visit(valueAt(node, [step]), depth + 1);
-    return Array.isArray(node) ? node.with(Number(step), child) : { ...(node as JsonObject), [step]: child };
-  };
-  return visit(root, 0) as Resource;
+  return replaceFrom(0, root, path, value) as Resource;
+}
+
+function replaceFrom(depth: number, node: Json | undefined, path: JsonPath, value: JsonObject): Json {
+  const step = path[depth];
+  if (step === undefined) return value;
+  if (Array.isArray(node)) return node.with(Number(step), replaceFrom(depth + 1, node[Number(step)], path, value));
+  const map = node as JsonObject;
+  return withField(map, String(step), replaceFrom(depth + 1, map[step], path, value));
+}
+
+function withField(map: JsonObject, key: string, value: Json): JsonObject {
+  const copy = copyOf(map);
+  setOwn(copy, key, value);
+  return copy;
+}
+
+/** Node 20 is slow to add a key to the result of a spread, and gives each such object a hidden class of its own. */
+function copyOf(map: JsonObject): JsonObject {
+  const copy: JsonObject = {};
+  for (const key in map) setOwn(copy, key, map[key] as Json);
+  return copy;
 }

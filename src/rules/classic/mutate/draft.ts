@@ -61,7 +61,7 @@ export class ListView {
 
   /** The places of all the items, in the list's order. */
   places(): number[] {
-    return this.#sorted([...this.items.keys()]);
+    return this.#sorted(this.items.map((_, at) => at));
   }
 
   /** The places of the items whose `field` is `value`, in the list's order. */
@@ -85,7 +85,7 @@ export class ListView {
   /** Puts the items at `places`, in that order, right behind the item at `anchor`, or with none at the front. */
   move(places: readonly number[], anchor?: number): void {
     const prefix = [...(anchor === undefined ? [] : this.#rankOf(anchor)), -++this.#moves];
-    for (const [order, at] of places.entries()) (this.#ranks ??= new Map()).set(at, [...prefix, order]);
+    places.forEach((at, order) => (this.#ranks ??= new Map()).set(at, [...prefix, order]));
   }
 
   /** The last item takes the free place, and keeps its rank. */

@@ -1,7 +1,7 @@
 import { isOrderedList } from '../../../kube/list-order.ts';
 import { fieldSchema, strategicMergeKeys, type Schema } from '../../../kube/openapi.ts';
 import { EvaluationError } from '../../../values/errors.ts';
-import { deepEqual, isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
+import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
 import { editMap } from '../../../values/json/wide-maps.ts';
 import { meter } from '../../../values/meter.ts';
 import type { Draft, ListView } from './draft.ts';
@@ -57,7 +57,6 @@ function mergeMap(
 
 function mergeList(current: Json | undefined, patch: MergePatch[], schema: Schema | undefined, draft: Draft): Json[] {
   const list = Array.isArray(current) ? current : [];
-  const isReplacement = (item: MergePatch): boolean => deepEqual(item as Json, { [DIRECTIVE]: 'replace' });
   const items = patch.filter((item) => !isReplacement(item));
   const keys = items.length < patch.length ? undefined : strategicMergeKeys(schema);
   if (keys) return mergeByKeys(draft.list(list), items, keys, schema, draft);
@@ -77,6 +76,10 @@ function mergeList(current: Json | undefined, patch: MergePatch[], schema: Schem
   );
 }
 
+function isReplacement(item: MergePatch): boolean {
+  return isObject(item) && own(item, DIRECTIVE) === 'replace' && Object.keys(item).length === 1;
+}
+
 /** As in Kyverno, the items that the patch names come first, but no item moves in a list whose order has meaning. */
 function mergeByKeys(
   view: ListView,
@@ -88,16 +91,16 @@ function mergeByKeys(
   const found = items.map((item) => (item instanceof ItemEdit ? item.index : findItem(view, item as Json, keys)));
   const existing = view.items.length;
   const isKept = new Map<number, boolean>();
-  for (const [order, item] of items.entries()) {
+  items.forEach((item, order) => {
     const at = found[order] ?? append(view, null);
     isKept.set(at, mergeItem(view, at, item instanceof ItemEdit ? item.patch : item, list, draft));
-  }
-  const [kept, removed] = [true, false].map((wanted) =>
-    [...isKept.keys()].filter((at) => isKept.get(at) === wanted),
-  ) as [number[], number[]];
-  if (isOrderedList(list)) placeNewItems(view, kept, existing);
-  else view.move(kept);
-  return withoutItems(view, removed);
+  });
+  const kept: number[] = [];
+  const removed: number[] = [];
+  isKept.forEach((stays, at) => (stays ? kept : removed).push(at));
+  if (!isOrderedList(list)) view.move(kept);
+  else if (view.items.length > existing) placeNewItems(view, kept, existing);
+  return removed.length > 0 ? withoutItems(view, removed) : view.items;
 }
 
 /** A new item stays behind every existing item that the patch names before it. */
@@ -132,7 +135,7 @@ function withoutItems(view: ListView, places: readonly number[]): Json[] {
 }
 
 function findItem(view: ListView, wanted: Json, keys: readonly string[]): number | undefined {
-  const [mainKey, ...others] = keys;
+  const mainKey = keys[0];
   if (mainKey === undefined || !isObject(wanted)) {
     meter(view.items.length);
     return view.places().find((at) => view.items[at] === wanted);
@@ -145,5 +148,5 @@ function findItem(view: ListView, wanted: Json, keys: readonly string[]): number
     own(item, key) === own(wanted, key) || !own(item, key) || !own(wanted, key);
   return view
     .placesOf(mainKey, own(wanted, mainKey))
-    .find((at) => others.every((key) => agrees(view.items[at] as JsonObject, key)));
+    .find((at) => keys.every((key) => agrees(view.items[at] as JsonObject, key)));
 }

@@ -68,9 +68,11 @@ function compileItems(spec: MutateForeach, location: SourceLocation, rebind: Reb
   // A merge puts new items at the front, so going backwards leaves them in the order of the loop's list.
   const isDescending = spec.order ? spec.order === 'Descending' : spec.patchStrategicMerge !== undefined;
   return (context, original, draft, positions = new Positions(original)) => {
-    const items = [...loop.items(context).entries()];
+    const items = loop.items(context);
     let resource = original;
-    for (const [index, item] of isDescending ? items.reverse() : items) {
+    for (let turn = 0; turn < items.length; turn++) {
+      const index = isDescending ? items.length - 1 - turn : turn;
+      const item = items[index] as Json;
       if (item === null) continue;
       const inner = loop.enter(context, item, index);
       if (explained('failed to evaluate preconditions', () => loop.check(inner))) continue;

@@ -39,10 +39,9 @@ function buildMap(map: JsonObject, child: Child): Overlay {
     if (anchor && isCondition(anchor)) {
       // `(key)` around additions asks only that the key be there.
       const adds = isObject(value) && Object.keys(value).some((key) => parseAnchor(key)?.kind === 'addition');
-      const matcher = adds ? undefined : compileMatcher(value);
-      const condition = { key: anchor.key, holds: (found: Json): boolean => !matcher?.(found) };
-      if (anchor.kind === 'global') conditions.unshift({ ...condition, unmet: UNMET_GLOBAL });
-      else conditions.push({ ...condition, unmet: UNMET });
+      const holds = adds ? () => true : compileCondition(value);
+      if (anchor.kind === 'global') conditions.unshift({ key: anchor.key, holds, unmet: UNMET_GLOBAL });
+      else conditions.push({ key: anchor.key, holds, unmet: UNMET });
       if (adds) fields.push({ key: anchor.key, overlay: child(value), onlyIfAbsent: false });
     } else {
       const onlyIfAbsent = anchor?.kind === 'addition';
@@ -66,14 +65,24 @@ function buildMap(map: JsonObject, child: Child): Overlay {
   };
 }
 
+function compileCondition(pattern: Json): (found: Json) => boolean {
+  // A loop builds `(name): '{{ element.name }}'` for each item, and then meets only the item of that name.
+  let matcher = isPlainName(pattern) ? undefined : compileMatcher(pattern);
+  return (found) => (!matcher && found === pattern) || !(matcher ??= compileMatcher(pattern))(found);
+}
+
 /** A plain item is merged in. An item with anchors is a rule for the items that are there already. */
 function buildList(list: Json[], child: Child): Overlay {
-  const items = list.map((item) => ({
-    overlay: child(item),
-    name: nameIn(item),
-    isRule: holdsAnchor(item, (anchor) => isCondition(anchor) || anchor.kind === 'addition'),
-    isGlobal: holdsAnchor(item, ({ kind }) => kind === 'global'),
-  }));
+  const items = list.map((item) => {
+    const isRule = holdsAnchor(item, makesRule);
+    const name = isObject(item) ? own(item, '(name)') : undefined;
+    return {
+      overlay: child(item),
+      name: isPlainName(name) ? name : undefined,
+      isRule,
+      isGlobal: isRule && holdsAnchor(item, ({ kind }) => kind === 'global'),
+    };
+  });
   return (current) => {
     const plain: MergePatch[] = [];
     const edits: ItemEdit[] = [];
@@ -91,12 +100,17 @@ function buildList(list: Json[], child: Child): Overlay {
   };
 }
 
-/** The one name that `(name)` asks for, where it is no wildcard and cannot equal another text as a number would. */
-function nameIn(item: Json): string | undefined {
-  const name = isObject(item) ? own(item, '(name)') : undefined;
-  const isPlain =
-    typeof name === 'string' && /^[\w.-]+$/.test(name) && !RANGE.test(name) && !/^(?:true|false)$/.test(name);
-  return isPlain && parseQuantity(name) === undefined && parseDuration(name) === undefined ? name : undefined;
+function makesRule(anchor: Anchor): boolean {
+  return isCondition(anchor) || anchor.kind === 'addition';
+}
+
+/** Whether a pattern asks for one text: it is no wildcard, and cannot equal another text as a number would. */
+function isPlainName(pattern: Json | undefined): pattern is string {
+  if (typeof pattern !== 'string' || pattern === 'true' || pattern === 'false') return false;
+  if (/^[A-Za-z][\w.-]*$/.test(pattern)) return true;
+  return (
+    /^[\w.-]+$/.test(pattern) && !RANGE.test(pattern) && !parseQuantity(pattern) && parseDuration(pattern) === undefined
+  );
 }
 
 function holdsForSome(overlay: Overlay, current: Json | undefined): boolean {
@@ -107,13 +121,17 @@ function holdsForSome(overlay: Overlay, current: Json | undefined): boolean {
 // Kyverno can address an item only by its name, so a policy does not expect items without one to change.
 function editsOf(overlay: Overlay, current: Json | undefined, name: string | undefined): ItemEdit[] {
   const view = viewOf(Array.isArray(current) ? current : []);
-  return (name === undefined ? view.places() : view.placesOf('name', name)).flatMap((index) => {
+  const edits: ItemEdit[] = [];
+  for (const index of name === undefined ? view.places() : view.placesOf('name', name)) {
     const item = view.items[index];
-    if (!isObject(item) || !item['name']) return [];
+    if (!isObject(item) || !item['name']) continue;
     const part = overlay(item) as Json | Unmet | undefined;
+    if (!isPatch(part) || !isObject(part)) continue;
     // A rule is for every item that it fits, so a name in it must not rename them.
-    return isPatch(part) && isObject(part) ? new ItemEdit(index, { ...part, name: item['name'] }) : [];
-  });
+    part['name'] = item['name'];
+    edits.push(new ItemEdit(index, part));
+  }
+  return edits;
 }
 
 function isPatch(result: MergePatch | Unmet | undefined): result is MergePatch {
