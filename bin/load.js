@@ -2,7 +2,6 @@
 // so the build saves that code beside each one. V8 ignores it if another version of V8 wrote it.
 // This folder is CommonJS, since starting the loader of ES modules is a tenth of a small run.
 const { readFileSync } = require('node:fs');
-const { createRequire } = require('node:module');
 const { join } = require('node:path');
 const { pathToFileURL } = require('node:url');
 const { Script } = require('node:vm');
@@ -17,7 +16,6 @@ const LIBRARIES = ['cborg', 'croner', 'fflate', 'js-yaml', 'lossless-json', 're2
 const SELDOM_USED = ['node:child_process', 'node:dns/promises', 'node:fs/promises', 'node:os', 'node:stream/consumers'];
 
 const fileOf = (name) => join(__dirname, '../dist', `${name}.cjs`);
-const requireInstalled = createRequire(fileOf('cli'));
 const loaded = new Map();
 
 const CACHE_ENDING = '.cache';
@@ -36,8 +34,8 @@ function load(name) {
 }
 
 function requireOnUse(name) {
-  const obtain = LIBRARIES.includes(name) ? load : SELDOM_USED.includes(name) ? requireInstalled : undefined;
-  if (!obtain) return requireInstalled(name);
+  const obtain = LIBRARIES.includes(name) ? load : SELDOM_USED.includes(name) ? require : undefined;
+  if (!obtain) return require(name);
   return new Proxy({}, { get: (_, key) => obtain(name)[key], ownKeys: () => Object.keys(obtain(name)) });
 }
 

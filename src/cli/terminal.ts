@@ -25,7 +25,8 @@ export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }
 
-const FLUSH_AT = 256 * 1024;
+/** V8 gives a much longer string memory of its own, which is slow to obtain. */
+const FLUSH_AT = 64 * 1024;
 
 /** Standard output in large pieces, since a system call a line would take longer than the work. */
 export class Output {

@@ -2,7 +2,7 @@
 // reads manifests, `lookups/` answers a policy's lookups from them, `results/` explains and compares outcomes, and
 // `suite/` runs test files. This file makes the admission request for one manifest and evaluates it.
 import { evaluate } from '../engine/evaluate.ts';
-import type { Evaluation, Result } from '../engine/evaluation.ts';
+import type { Evaluation } from '../engine/evaluation.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Operation, UserInfo } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
@@ -32,8 +32,30 @@ const STAGES = [PHASES.slice(0, PHASES.indexOf('validate')), PHASES.slice(PHASES
 
 /** Makes the request for a subject and evaluates it. `operation` comes before any in the values. */
 export async function judge(offline: OfflineContext, subject: Subject, operation?: Operation): Promise<Judgement> {
-  const { set, ports } = offline;
+  const { set, ports, values, userInfo } = offline;
   if (subject.payload) return { ...(await evaluate(set, payloadRequest(offline, subject.payload), ports)), subject };
+  const { resource, oldResource } = subject;
+  const evaluation = await (values || set.planForPayload('JSON').size > 0
+    ? evaluateInParts(offline, subject, operation)
+    : evaluate(
+        set,
+        { admission: admissionFor(resource, ports.discovery(), { operation, oldResource, userInfo }) },
+        ports,
+      ));
+  const { results, traces } = evaluation;
+  const patched = patchedBy(evaluation, resource);
+  if (ports.isPartial) return { patched, results, traces, subject };
+  const { original, ...shown } = withoutSecretData({ patched, results, traces }, resource);
+  return { ...shown, subject: { ...subject, resource: original } };
+}
+
+function patchedBy({ results, patched }: Evaluation, before: Resource): Resource {
+  return patched && patched !== before && results.some(({ outcome }) => outcome.patched) ? patched : before;
+}
+
+/** Policies need requests of their own where they are given different values, or are about payloads. */
+async function evaluateInParts(offline: OfflineContext, subject: Subject, operation?: Operation): Promise<Evaluation> {
+  const { set, ports } = offline;
   const evaluations: Evaluation[] = [];
   let patched = subject.resource;
   const groups = groupByValues(offline, subject.resource);
@@ -42,7 +64,7 @@ export async function judge(offline: OfflineContext, subject: Subject, operation
     for (const group of groups) {
       const request = resourceRequest(offline, { ...subject, resource: patched }, group, { operation, phases });
       const evaluation = await evaluate(set, request, ports);
-      if (evaluation.results.some(({ outcome }) => outcome.patched)) patched = evaluation.patched ?? patched;
+      patched = patchedBy(evaluation, patched);
       evaluations.push(evaluation);
     }
   }
@@ -51,11 +73,11 @@ export async function judge(offline: OfflineContext, subject: Subject, operation
     const request = payloadRequest(offline, { mode: 'JSON', value: patched });
     evaluations.push(await evaluate(set, { ...request, phases: ['validate'] }, ports));
   }
-  const results = ([] as Result[]).concat(...evaluations.map((evaluation) => evaluation.results));
-  const whole = { patched, results, traces: set.settings.trace ? evaluations.flatMap(({ traces }) => traces) : [] };
-  if (ports.isPartial) return { ...whole, subject };
-  const { original, ...shown } = withoutSecretData(whole, subject.resource);
-  return { ...shown, subject: { ...subject, resource: original } };
+  return {
+    patched,
+    results: evaluations.flatMap(({ results }) => results),
+    traces: evaluations.flatMap(({ traces }) => traces),
+  };
 }
 
 /** Policies that are given the same values, and so can share a request. Without `policies`, all of them. */

@@ -82,7 +82,7 @@ function manifestsIn(source: Source, later: (read: () => Document) => Document):
     const origin = template ? { file, text, index, template } : { file, text, index };
     const header = plainHeader(text, span);
     const read = (): Document => checked({ value: parseDocument(source, span) as Resource, origin }, header);
-    if (header) manifests.push({ ...header, read: () => later(read) });
+    if (header) manifests.push({ apiVersion: header.apiVersion, kind: header.kind, read: () => later(read) });
     else add(parseDocument(source, span), origin);
   }
   return { manifests, skipped };

@@ -38,7 +38,9 @@ export async function runSuite(suite: Suite, { strict, narrow = (each) => each }
     if (!expectation) continue;
     const { policy, rule = '', operation } = expectation;
     const checked = await checkExpectation(suite, expectation, await candidatesFor(operation));
-    rows.push(...checked.map((row) => ({ ...row, policy, rule, path: ['results', at] })));
+    const path = ['results', at];
+    for (const { resource, passed, reason, message } of checked)
+      rows.push({ resource, passed, reason, message, policy, rule, path });
   }
   for (const [at, check] of (suite.test.checks ?? []).entries()) {
     const checked = runCheck(check, judgementsOf(await candidatesFor(undefined)), suite.offline.ports);
