@@ -1,1 +1,0 @@
-export { locationOf, prefixOf, witnessFiles as surroundingsOf } from '../formats/witness.ts';
