@@ -19,7 +19,7 @@ export function loadVariable<T>(load: () => T): T {
 
 /** An expression of this height takes so little of the stack that even the longest chain of variables has room. */
 export const MAX_FREE_LEVELS = 6;
-const MAX_LEVELS = 600;
+const MAX_LEVELS = 800;
 let levelsInUse = 0;
 
 /**
