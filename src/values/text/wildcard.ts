@@ -40,6 +40,8 @@ export function compileWildcard(pattern: string): TextMatcher {
 
 /** Matches when any of the patterns does. */
 export function compileWildcards(patterns: readonly string[]): TextMatcher {
+  // Most lists hold one name, and a server may hold thousands of such lists.
+  if (patterns.length === 1) return compileWildcard(patterns[0] as string);
   const literals = new Set(patterns.filter((pattern) => !hasWildcard(pattern)));
   const matchers = patterns.filter(hasWildcard).map(compileWildcard);
   return (text) => {
