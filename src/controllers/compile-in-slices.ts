@@ -11,6 +11,8 @@ import { inParts } from '../values/parts.ts';
 /** A part cannot be interrupted, and one of this size takes about 50 ms. */
 const LIMITS = { part: 500_000, total: 20_000_000 };
 const MAX_SPEC_VALUES = 50_000;
+/** The plan of the webhooks goes through all the targets of a policy at once. */
+const MAX_TARGETS = 20_000;
 
 /** It sets no limit, since a policy that is already stored has to be enforced. */
 export async function compileInSlices(documents: readonly Document[], options?: CompileOptions): Promise<PolicySet> {
@@ -27,5 +29,11 @@ export async function compileWithinLimits(
   }
   const documents = [{ value }];
   const { result, units } = await inSlices(inParts(() => compile(documents, options), LIMITS));
+  const targets = result.policies.flatMap(({ rules }) => rules).reduce((sum, rule) => sum + rule.targets.length, 0);
+  if (targets > MAX_TARGETS) {
+    throw new LimitError(
+      `the rules and their autogen variants match more than the limit of ${MAX_TARGETS} kinds together`,
+    );
+  }
   return { set: result, units };
 }

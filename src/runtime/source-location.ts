@@ -1,7 +1,6 @@
 import type { Discovery } from '../kube/discovery.ts';
 import { REFUSED, type Diagnostic, type Document } from '../policy/document.ts';
-import { type JsonPath, valueAt } from '../values/json.ts';
-import { countValues } from '../values/json/size.ts';
+import { type Json, type JsonPath, valueAt } from '../values/json.ts';
 import { meter } from '../values/meter.ts';
 import { isInParts, part, rethrowStop } from '../values/parts.ts';
 import { ReadCollector } from './reads.ts';
@@ -27,7 +26,9 @@ export interface Compilation {
   readonly givenVariables?: readonly string[] | undefined;
 }
 
-const UNITS_PER_VALUE = 60;
+/** The key of a pattern or a patch takes longer to compile than the item of a list of allowed values. */
+const UNITS_PER_KEY = 120;
+const UNITS_PER_ITEM = 40;
 
 type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
 
@@ -67,7 +68,7 @@ export class SourceLocation {
     const { document, diagnostics } = this.compilation;
     const before = diagnostics.length;
     const { compiled, found } = part(document, `${stage} ${this.path.join('/')}`, name, () => {
-      meter(UNITS_PER_VALUE * countValues(valueAt(document.value, this.path)));
+      meter(unitsToCompile(valueAt(document.value, this.path)));
       return { compiled: compile(), found: diagnostics.slice(before) };
     });
     diagnostics.length = before;
@@ -98,4 +99,10 @@ export class SourceLocation {
     if (diagnostics.some((known) => known.message === message && known.path.join('/') === place)) return;
     diagnostics.push({ severity, document, path: this.path, message, ...detail });
   }
+}
+
+function unitsToCompile(value: Json | undefined): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  const each = Array.isArray(value) ? UNITS_PER_ITEM : UNITS_PER_KEY;
+  return Object.values(value).reduce<number>((units, item) => units + each + unitsToCompile(item), 0);
 }

@@ -7,10 +7,13 @@ import { GlobalContext } from '../controllers/global-context/store.ts';
 import { startPolicyServer } from './policy-server.ts';
 import { POLICY_PATH } from '../controllers/webhooks/configurations.ts';
 import { enforce, type Enforcement } from './webhook/enforcer.ts';
-import type { ReviewHandler } from './webhook/exchange.ts';
+import type { ReviewAnswer, ReviewHandler } from './webhook/exchange.ts';
+import { parseLongReview } from './webhook/review.ts';
+import type { AdmissionRequest } from '../kube/admission.ts';
 import { refuse } from '../offline/input/input-error.ts';
 import { refusingPods } from './callers.ts';
 import { followCertificateFiles } from './certificate-files.ts';
+import { lintLarge } from './policy-thread/large-review.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
 import { peersOf } from './peers.ts';
 import { mutatingAfter } from './handover.ts';
@@ -84,7 +87,13 @@ async function start(cluster: Cluster, context: ServerContext): Promise<PolicySo
       controllers.afterReview(review);
     },
   };
-  const judgePolicy: ReviewHandler = async (admission) => ({ response: await validator.review(admission) });
+  validator.lintLarge = lintLarge;
+  const reviewPolicy = async (admission: AdmissionRequest): Promise<ReviewAnswer> => ({
+    response: await validator.review(admission),
+  });
+  const judgePolicy: ReviewHandler = Object.assign(reviewPolicy, {
+    unparsed: (body: Buffer) => parseLongReview(body).then(reviewPolicy),
+  });
   const handlers = new LRUCache<string, ReviewHandler>({ max: MAX_REMEMBERED_ROUTES });
   return {
     keyPair: serving.keyPair,

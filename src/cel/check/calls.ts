@@ -1,3 +1,4 @@
+import { meter } from '../../values/meter.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { type Call, dottedName } from '../syntax/ast.ts';
 import { MACRO_NAMES } from '../syntax/macros.ts';
@@ -7,6 +8,8 @@ import { type Overload, withArity } from './overload.ts';
 import { BOOL, DYN, formatType, type Type } from './type.ts';
 
 export function checkCall(context: CheckerContext, node: Call): Type {
+  // This pays for planning the call too.
+  meter(150);
   const { declarations, inference } = context;
   if (node.name === '_&&_' || node.name === '_||_') {
     for (const arg of node.args) requireType(context, arg, BOOL);

@@ -62,8 +62,7 @@ class Parser {
 
   constructor(source: string) {
     this.#tokens = tokenize(source);
-    // This pays for checking and planning too.
-    meter(this.#tokens.length * 50);
+    meter(this.#tokens.length * 30);
     const end = this.#tokens.at(-1)?.end ?? 0;
     this.#end = { kind: 'end', text: '', start: Math.max(end - 1, 0), end };
   }

@@ -25,8 +25,8 @@ const MAX_BYTES_OF_A_SENDER = MAX_OPEN_BYTES / 3;
 const held = new Set<{ sender: string; bytes: number }>();
 
 /** Gives the request with only the names of its objects. Throws a MalformedReview. */
-export async function readOutline(body: Buffer, ports: Partial<Ports> = {}): Promise<AdmissionRequest> {
-  const read = await holding(body, [], (parties) => thread.run({ type: 'outline', body }, { parties, ports }));
+export async function readOutline(body: Buffer): Promise<AdmissionRequest> {
+  const read = await holding(body, [], (parties) => thread.run({ type: 'outline', body }, { parties, ports: {} }));
   if ('malformed' in read) throw new MalformedReview(read.malformed);
   return read.outline;
 }

@@ -56,11 +56,6 @@ function sizeOf(value: Json | undefined, levelsLeft: number): number {
   return size;
 }
 
-export function countValues(value: Json | undefined): number {
-  if (typeof value !== 'object' || value === null) return 1;
-  return Object.values(value).reduce<number>((count, item) => count + countValues(item), 1);
-}
-
 /** Gives the size that `checkSize` goes by, and the levels of lists and maps. */
 export function measure(value: Json): { size: number; depth: number } {
   return { size: sizeOf(value, MAX_VALUE_DEPTH), depth: lastDepth };
