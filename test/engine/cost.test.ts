@@ -34,6 +34,15 @@ const selecting = (at) => ({ resources: { kinds: ['Pod'], selector: { matchLabel
 const comparing = (key, value) => ({
   validate: { deny: { conditions: times(100, () => ({ key, operator: 'Equals', value })) } },
 });
+const exception = (at) => ({
+  apiVersion: 'kyverno.io/v2',
+  kind: 'PolicyException',
+  metadata: { name: `e${at}`, namespace: 'shop' },
+  spec: {
+    exceptions: [{ policyName: 'sample', ruleNames: ['check'] }],
+    match: { any: [{ resources: { kinds: ['Pod'], names: ['other'] } }] },
+  },
+});
 
 test.each([
   ['selectors with wildcards', policy(saying('no', { match: { any: times(100, selecting) } }))],
@@ -42,6 +51,7 @@ test.each([
     policy(comparing('{{ request.object.metadata }}', '{{ request.oldObject.metadata }}')),
   ],
   ['large values in a text', policy(comparing('a{{ request.object }}', 'a{{ request.object }}'))],
+  ['exceptions', [policy(saying('no')), ...times(600, exception)]],
 ])('a host can interrupt many %s', (_, documents) => {
   const set = compiled(documents);
   const check = vi.fn();

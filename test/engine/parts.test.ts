@@ -1,0 +1,86 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { compileWithinLimits } from '../../src/controllers/compile-in-slices.ts';
+import { compile, evaluate, noPorts } from '../../src/index.ts';
+import { inParts } from '../../src/values/parts.ts';
+import { admissionOf, pod, policy, saying } from '../classic/harness.ts';
+import { validatingPolicy } from '../webhook/fixtures.ts';
+
+const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+const rules = (count, make) => policy(times(count, (at) => ({ name: `r${at}`, ...make(at) })));
+const checking = (...expressions) => ({
+  validate: { cel: { expressions: expressions.map((expression) => ({ expression })) } },
+});
+const matching = (pattern) => policy({ validate: { pattern } });
+
+afterEach(() => vi.restoreAllMocks());
+
+test('a compilation that stops again and again gives the same policies and faults', () => {
+  const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
+  const documents = [
+    rules(6, (at) => saying(at % 2 ? `{{ request.name }} ${at}` : `{{ lenth(${at}) }}`)),
+    rules(3, (at) =>
+      checking(`object.kind.matches('^Pod|part${at}')`, at === 1 ? 'nonsense(' : `size(object) < ${at}`),
+    ),
+    validatingPolicy('cel', '', {
+      matchConstraints: { resourceRules },
+      variables: [{ name: 'part', expression: 'object.spec.containers[0].name + "part"' }],
+      validations: times(4, (at) => ({ expression: `size(variables.part) > ${3 * at}` })),
+    }),
+  ].map((value) => ({ value }));
+  let now = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => (now += 4));
+  const work = inParts(() => compile(documents));
+  let [slices, step] = [1, work.next()];
+  for (; !step.done; step = work.next()) slices++;
+  const summary = (set) => ({
+    faults: set.diagnostics.map(({ path, message }) => `${path} ${message}`),
+    rules: set.policies.flatMap((each) => each.rules.map(({ name, reads, broken }) => ({ name, reads, broken }))),
+    outcomes: evaluate(set, { admission: admissionOf(pod()) }, noPorts).results.map(({ outcome }) => outcome),
+  });
+  expect(slices).toBeGreaterThan(5);
+  expect(summary(step.value.result).faults).toHaveLength(4);
+  expect(summary(step.value.result)).toEqual(summary(compile(documents)));
+});
+
+test('a policy of many small parts is within the limits', async () => {
+  const { set } = await compileWithinLimits(
+    rules(200, (at) => checking(`object.metadata.name != 'name-${at}'`)),
+    {},
+  );
+  expect(set.policies[0].rules.length).toBeGreaterThanOrEqual(200);
+});
+
+const labels = (count, value) => Object.fromEntries(times(count, (at) => [`k${at}`, value]));
+const aliases = `- op: add\n  path: /a\n  value:\n    a0: &a0 [1]\n${times(6, (at) => `    a${at + 1}: &a${at + 1} [${times(8, () => `*a${at}`)}]\n`).join('')}`;
+const filters = (field) => ({ any: times(1000, (at) => ({ resources: { kinds: ['Pod'], [field]: [`n${at}`] } })) });
+
+test.each([
+  ['alternatives', matching({ kind: times(20_000, (at) => `n${at}`).join('|') }), 'rule check'],
+  ['keys', matching(labels(10_000, '?*')), 'rule check'],
+  ['references', matching({ ...labels(2000, '$(./../z)'), z: 'a' }), 'rule check'],
+  ['long paths', matching(times(150, () => 0).reduce((inner) => ({ a: inner }), labels(500, '{{@}}'))), 'rule check'],
+  ['filters', policy(saying('no', { match: filters('names'), exclude: filters('namespaces') })), 'rule check'],
+  ['aliases', policy({ mutate: { patchesJson6902: aliases } }), 'rule check'],
+  ['operators', policy(checking(times(5000, () => '1==2').join('||'))), 'a CEL expression'],
+  ['repeats', policy(checking(`object.kind.matches('${'a{1000}'.repeat(100)}')`)), 'a regular expression'],
+  [
+    'folded ranges',
+    policy(checking(`object.kind.matches(r'(?i)${'[B-\\x{1E942}]'.repeat(20)}')`)),
+    'a regular expression',
+  ],
+])('a part with too many %s is refused by name', async (_, value, name) => {
+  await expect(compileWithinLimits(value, {})).rejects.toThrow(`${name} takes more than the limit of 500000 steps`);
+});
+
+test('a whole policy has limits too', async () => {
+  await expect(compileWithinLimits(matching(labels(50_000, 1)), {})).rejects.toThrow('limit of 50000 values');
+  const match = { any: [{ resources: { kinds: times(5000, (at) => `Kind${at}`) } }] };
+  await expect(
+    compileWithinLimits(
+      rules(5, () => saying('no', { match })),
+      {},
+    ),
+  ).rejects.toThrow('limit of 20000 kinds');
+  const work = inParts(() => compile([{ value: rules(100, () => saying('no')) }]), { part: Infinity, total: 10_000 });
+  expect(() => [...work]).toThrow('the policy takes more than the limit of 10000 steps');
+});
