@@ -38,8 +38,10 @@ function compileException({ metadata, spec }: ClassicException, location: Source
   const references = lifted.map(({ policyName }) => policyName.split('/'));
   const inMatch = compileBlock(spec.match, at.at('match'), 'exception');
   const { any, all } = spec.conditions ?? {};
-  const conditions = compileConditions({ any: any?.length ? any : undefined, all }, at.at('conditions'), 'exception');
+  const conditions =
+    spec.conditions && compileConditions({ any: any?.length ? any : undefined, all }, at.at('conditions'), 'exception');
   const conditionsHold = (scope: Scope): boolean => {
+    if (!conditions) return true;
     try {
       // A classic rule's precheck, which comes first, has left its context here.
       const context = scope.memo as Context;

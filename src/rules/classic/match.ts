@@ -1,10 +1,11 @@
 import type { Operation } from '../../kube/admission.ts';
 import { parseKindSelector, type KindSelector } from '../../kube/kind-selector.ts';
-import type { Match, ResourceFilter } from '../../policy/types.ts';
+import type { Match, ResourceDescription, ResourceFilter } from '../../policy/types.ts';
 import type { Scope, Target } from '../../runtime/rule.ts';
 import type { SourceLocation } from '../../runtime/source-location.ts';
 import type { JsonPath } from '../../values/json.ts';
 import { asText } from './variables/text.ts';
+import { interned } from '../../values/interned.ts';
 import { matchWildcard } from '../../values/text/wildcard.ts';
 import { compileClauses, hasBadSelector, type FilterClause } from './filter.ts';
 import { meter } from '../../values/meter.ts';
@@ -95,8 +96,12 @@ function traced(
   };
 }
 
+type Bound = { [Field in 'kinds' | 'operations' | 'namespaces']?: ResourceDescription[Field] | undefined };
+
+const sharedTargets = interned<readonly Target[]>();
+
 /** Gives the requests that a match block may match. Under `all`, any one filter that names kinds bounds the whole. */
-export function targetsOf(block: Match, byDefault: readonly Operation[]): Target[] {
+export function targetsOf(block: Match, byDefault: readonly Operation[]): readonly Target[] {
   const descriptions = filtersIn(block).map(({ resources }) => resources ?? {});
   const bounds = block.any?.length
     ? descriptions
@@ -107,6 +112,14 @@ export function targetsOf(block: Match, byDefault: readonly Operation[]): Target
           namespaces: descriptions.find(({ namespaces }) => namespaces?.length)?.namespaces,
         },
       ];
+  const key = JSON.stringify([
+    byDefault,
+    bounds.map(({ kinds, operations, namespaces }) => [kinds, operations, namespaces]),
+  ]);
+  return sharedTargets(key, () => targetsWithin(bounds, byDefault));
+}
+
+function targetsWithin(bounds: readonly Bound[], byDefault: readonly Operation[]): Target[] {
   return bounds.flatMap(({ kinds, operations, namespaces }) =>
     (kinds?.length ? kinds : ['*']).map(parseKindSelector).flatMap((selector) => {
       // A spread would give each target a hidden class of its own, which takes more memory than the target.
@@ -137,7 +150,7 @@ export function namespacesOf(block: Match): string[] | undefined {
 }
 
 /** Takes from each target the operations that an exclude block holds for, whatever the resource and the user. */
-export function withoutExcluded(targets: Target[], exclude: Match | undefined): Target[] {
+export function withoutExcluded(targets: readonly Target[], exclude: Match | undefined): readonly Target[] {
   if (!exclude) return targets;
   const filters = filtersIn(exclude);
   return targets.map((target) => ({

@@ -41,17 +41,10 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
   const isWanted =
     conditions && compileCelConditions(conditions, location.at('spec', 'webhookConfiguration', 'matchConditions'));
   const derive = autogenFor(policy);
-  // A derived rule could only repeat the faults of its source, in places that the document does not have.
-  const unreported = new SourceLocation({ ...location.compilation, diagnostics: [] });
   const variantsOf = (bodies: readonly CompiledRule[], autogen: ClassicRule, index: number): Rule[] => {
-    const [variant, at] = [inAnyVersion(autogen), unreported.at('spec', 'rules', index).forRule()];
-    // A request's time limit must not interrupt this, or the rule would stay half compiled.
-    const compiled = once(() => {
-      meter(UNITS_BETWEEN_CHECKS);
-      return metered(undefined, () => compileRule(variant, policy, at, isWanted));
-    });
+    const compiled = once(() => compileDerived(autogen, index, policy, location, isWanted));
     return bodies.map(({ rule, operations }, body) =>
-      onFirstUse(rule, autogen, ruleTargets(variant, operations), () => compiled()[body]?.rule as Rule),
+      onFirstUse(rule, autogen, ruleTargets(inAnyVersion(autogen), operations), () => compiled()[body]?.rule as Rule),
     );
   };
   const written: Rule[] = [];
@@ -83,12 +76,26 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
     ),
     webhook: { timeoutSeconds: webhook?.timeoutSeconds ?? spec.webhookTimeoutSeconds, matchConditions: conditions },
     deprecations: () => deprecationsIn(spec),
-    rules: [...written, ...derived],
+    rules: written.concat(derived),
   };
 }
 
+function compileDerived(
+  autogen: ClassicRule,
+  index: number,
+  policy: ClassicPolicy,
+  { compilation }: SourceLocation,
+  isWanted: Predicate | undefined,
+): CompiledRule[] {
+  // A derived rule could only repeat the faults of its source, in places that the document does not have.
+  const unreported = new SourceLocation({ ...compilation, diagnostics: [] }, ['spec', 'rules', index]);
+  meter(UNITS_BETWEEN_CHECKS);
+  // A request's time limit must not interrupt this, or the rule would stay half compiled.
+  return metered(undefined, () => compileRule(inAnyVersion(autogen), policy, unreported, isWanted));
+}
+
 /** Most runs meet few of the Pod controllers, so a rule for them is compiled when a request first comes its way. */
-function onFirstUse(source: Rule, autogen: ClassicRule, targets: Target[], compiled: () => Rule): Rule {
+function onFirstUse(source: Rule, autogen: ClassicRule, targets: readonly Target[], compiled: () => Rule): Rule {
   return {
     ...source,
     name: autogen.name,
@@ -186,7 +193,7 @@ function withMatch(
   }));
 }
 
-function ruleTargets(rule: ClassicRule, byDefault: RuleBody['operations']): Target[] {
+function ruleTargets(rule: ClassicRule, byDefault: RuleBody['operations']): readonly Target[] {
   const targets = targetsOf(rule.match, byDefault);
   // A generate rule must also see the requests by which a trigger stops matching.
   return rule.generate ? targets : withoutExcluded(targets, rule.exclude);

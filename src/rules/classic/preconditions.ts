@@ -14,11 +14,13 @@ export interface Preconditions {
 }
 
 const NOT_MET: Outcome = { status: 'skip', message: 'preconditions not met' };
+const NONE: Preconditions = { enter: (context) => context, check: () => undefined };
 
 export function compilePreconditions(
   spec: { context?: ContextEntry[]; preconditions?: Conditions },
   location: SourceLocation,
 ): Preconditions {
+  if (!spec.context && !spec.preconditions) return NONE;
   const hold = compileConditions(spec.preconditions, location.at('preconditions'), 'precondition');
   return {
     enter: compileEntries(spec.context, location.at('context')),

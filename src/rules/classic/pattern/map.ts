@@ -29,7 +29,8 @@ export function orderFields<T>(
     else if (kind || nestsAnchors(text)) others.unshift(field);
     else others.push(field);
   }
-  return { guards, others };
+  // A list that grew by `push` has room for 17 items, and a copy has none to spare.
+  return { guards: guards.slice(), others: others.slice() };
 }
 
 export function buildMapMatcher(pattern: JsonObject, child: Child): Matcher {

@@ -1,12 +1,28 @@
 import { isObject, own, type Json, type JsonObject } from '../../../values/json.ts';
 import { overlay, splitDottedKey } from '../../../values/json/overlay.ts';
+import { once } from '../../../values/once.ts';
 import { compileImageExtraction, imagesVariable } from '../images.ts';
+import type { Reads } from '../../../runtime/reads.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import type { ImageExtractor } from '../../../policy/types.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { Context } from './context.ts';
 
-type Loaders = ReadonlyMap<string, (scope: Scope) => Json | undefined>;
+type Loader = (scope: Scope) => Json | undefined;
+
+/** What differs from rule to rule. */
+interface Source {
+  readonly reads: Reads;
+  images(): Loader;
+}
+
+const LOADERS = new Map<string, (scope: Scope, source: Source) => Json | undefined>([
+  // Roles take a lookup, so only a rule that reads them pays for it.
+  ['request', (scope, { reads }) => scope.shared(reads.roles ? requestWithRoles : plainRequest)],
+  ['images', (scope, { images }) => scope.shared(images())],
+  ['serviceAccountName', (scope) => serviceAccount(scope)?.[2] ?? ''],
+  ['serviceAccountNamespace', (scope) => serviceAccount(scope)?.[1] ?? ''],
+]);
 
 const SERVICE_ACCOUNT = /^system:serviceaccount:([^:]*):([^:]*)/;
 
@@ -15,17 +31,17 @@ export function compileBuiltIns(
   location: SourceLocation,
   extractors?: Readonly<Record<string, ImageExtractor[]>>,
 ): (scope: Scope) => Context {
-  const extract = compileImageExtraction(extractors, location);
-  if (extractors) location.reads.ofRequest(['object']);
-  const images = (scope: Scope): Json | undefined => imagesVariable(extract(scope));
-  const loaders: Loaders = new Map([
-    // Roles take a lookup, so only a rule that reads them pays for it.
-    ['request', (scope) => scope.shared(location.reads.roles ? requestWithRoles : plainRequest)],
-    ['images', (scope) => scope.shared(images)],
-    ['serviceAccountName', (scope) => serviceAccount(scope)?.[2] ?? ''],
-    ['serviceAccountNamespace', (scope) => serviceAccount(scope)?.[1] ?? ''],
-  ]);
-  return (scope) => new BuiltIns(scope, loaders);
+  const images = once((): Loader => {
+    const extract = compileImageExtraction(extractors, location);
+    return (scope) => imagesVariable(extract(scope));
+  });
+  if (extractors) {
+    // Their faults are reported now.
+    images();
+    location.reads.ofRequest(['object']);
+  }
+  const source = { reads: location.reads, images };
+  return (scope) => new BuiltIns(scope, source);
 }
 
 function plainRequest({ admission }: Scope): JsonObject {
@@ -42,18 +58,18 @@ function serviceAccount({ admission }: Scope): RegExpExecArray | null {
 }
 
 class BuiltIns extends Context {
-  readonly #loaders: Loaders;
+  readonly #source: Source;
   readonly #given: JsonObject | undefined;
 
-  constructor(scope: Scope, loaders: Loaders) {
+  constructor(scope: Scope, source: Source) {
     super(scope);
-    this.#loaders = loaders;
+    this.#source = source;
     const values = valuesFor(scope);
     this.#given = values && nest(values);
   }
 
   get(name: string): Json | undefined {
-    const value = this.#loaders.get(name)?.(this.scope);
+    const value = LOADERS.get(name)?.(this.scope, this.#source);
     const given = this.given(name);
     return given === undefined ? value : overlay(value, given);
   }
@@ -63,7 +79,7 @@ class BuiltIns extends Context {
   }
 
   names(): string[] {
-    return [...this.#loaders.keys(), ...Object.keys(this.#given ?? {})];
+    return [...LOADERS.keys(), ...Object.keys(this.#given ?? {})];
   }
 }
 

@@ -65,7 +65,12 @@ export class AdmissionMetrics {
         const hasRoom = !policy.namespace || this.#series.size < MAX_RULE_SERIES || this.#series.has(keyOf(own));
         const labels = hasRoom ? own : { ...own, policy_namespace: OTHER, policy_name: OTHER, rule_name: OTHER };
         const key = keyOf(labels);
-        const series = this.#series.get(key) ?? { key, labels, celFamily: celFamilyOf(policy), tallies: new Tallies() };
+        const series = this.#series.get(key) ?? {
+          key,
+          labels,
+          celFamily: celFamilyOf(policy),
+          tallies: new Tallies(hasRoom && !!policy.namespace),
+        };
         this.#series.set(key, series);
         this.#seriesByRule.set(rule, series);
         unused.delete(series);

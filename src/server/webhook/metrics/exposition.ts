@@ -30,15 +30,16 @@ export class Exposition {
   }
 
   toString(): string {
-    const lines: string[] = [];
+    // With many tenants the text is megabytes. `+=` only links its pieces, so it is copied once, when it is sent.
+    let text = '';
     for (const [name, { type, help, series }] of this.#families) {
-      lines.push(`# HELP ${name} ${help}`, `# TYPE ${name} ${type}`);
+      text += `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
       for (const [labels, tally] of series) {
-        if (type === 'histogram') lines.push(...histogramLines(name, labels, tally));
-        else lines.push(`${name}{${labels}} ${tally.count}`);
+        if (type !== 'histogram') text += `${name}{${labels}} ${tally.count}\n`;
+        else for (const line of histogramLines(name, labels, tally)) text += `${line}\n`;
       }
     }
-    return lines.map((line) => `${line}\n`).join('');
+    return text;
   }
 }
 

@@ -31,7 +31,7 @@ export class PolicyChanges {
   }
 
   #count(policy: Policy, change: string): void {
-    const labels = { ...policyLabels(policy), policy_change_type: change };
+    const labels = Object.assign(policyLabels(policy), { policy_change_type: change });
     const key = Object.values(labels).join('\n');
     const series = this.#series.get(key) ?? { labels, tally: new Tally() };
     series.tally.count++;

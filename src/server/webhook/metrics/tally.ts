@@ -31,8 +31,15 @@ export class Tallies {
   /** A count and a sum for each, of the times in the first bucket. */
   #quick = new Float64Array(0);
   readonly #slow = new Map<number, Tally>();
+  readonly #isSparse: boolean;
+
+  /** A tenant's rule meets only its own namespace, so a block with room for all the others would be nearly empty. */
+  constructor(isSparse = false) {
+    this.#isSparse = isSparse;
+  }
 
   add(index: number, seconds: number): void {
+    if (this.#isSparse) return this.#slowTally(index).add(seconds);
     const at = 2 * index;
     if (at >= this.#quick.length) this.#grow(at + 2);
     if (seconds > FIRST_BUCKET) return this.#slowTally(index).add(seconds);
@@ -42,6 +49,7 @@ export class Tallies {
 
   /** Gives the tallies that have counted something. */
   *entries(): Generator<[index: number, tally: Tally]> {
+    if (this.#isSparse) yield* this.#slow;
     for (let index = 0; 2 * index < this.#quick.length; index++) {
       const [count = 0, slow] = [this.#quick[2 * index], this.#slow.get(index)];
       if (count === 0 && !slow) continue;
