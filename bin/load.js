@@ -39,8 +39,22 @@ function requireOnUse(name) {
   return new Proxy({}, { get: (_, key) => obtain(name)[key], ownKeys: () => Object.keys(obtain(name)) });
 }
 
+/**
+ * Node 20 has only a slow optimizer, whose threads take the cores from a run of a second. Its code comes in time to help
+ * if it inlines nothing and takes only the hotter functions. Saved code fits only the flags that it was made under, so
+ * these are set after Node has loaded the modules of its own that every run needs.
+ */
+function optimizeLess() {
+  if (!process.version.startsWith('v20.')) return;
+  const { setFlagsFromString } = require('node:v8');
+  require('node:perf_hooks');
+  setFlagsFromString('--no-turbo-inlining --interrupt-budget=130000');
+}
+
 function run(command) {
-  return load(QUICK_COMMANDS.includes(command) ? command : 'cli');
+  if (!QUICK_COMMANDS.includes(command)) return load('cli');
+  optimizeLess();
+  return load(command);
 }
 
 module.exports = { QUICK_COMMANDS, LIBRARIES, CACHE_ENDING, fileOf, loaded, run };

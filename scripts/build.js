@@ -9,9 +9,10 @@ const BUNDLED = ['@noble/hashes', 'commander', 'fastest-levenshtein', 'ipaddr.js
 
 /** Between them they reach the code that usual runs need, so that it is saved compiled. */
 const WARM_UPS = [
+  // This is first, so that the libraries are left compiled for the quick commands, which have other flags of V8.
+  'lint examples/policies',
   'apply examples/policies scripts/warm-up/classic.yaml -r examples/manifests --policy-report --output-format json',
   'test scripts/warm-up',
-  'lint examples/policies',
 ];
 
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));

@@ -108,7 +108,7 @@ function compilePatches(text: string, location: SourceLocation): Edit {
     const locate: Locate = (pointer, visited, isInsertion) =>
       positions ? positions.find(resource, pointer, visited, isInsertion) : visited.index;
     const operations = explained('variable substitution failed', () => render(context, locate));
-    const options = { ...LENIENT, drafts: draft.copies, observe: positions?.record.bind(positions) };
+    const options = { drafts: draft.copies, observe: positions?.record.bind(positions), ...LENIENT };
     return asResource(explained('failed to patch resource', () => applyPatch(resource, operations, options)));
   };
 }
