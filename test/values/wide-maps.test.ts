@@ -43,6 +43,7 @@ test('copies of copies keep their own contents, whichever of them is edited late
       for (const [at, map] of maps.entries()) {
         expect(deepEqual(map, models[at]) && deepEqual(models[at], map)).toBe(true);
         expect(isUnchanged(maps[0], map)).toBe(deepEqual(models[0], models[at]));
+        expect(deepEqual(applyPatch(models[0], diff(maps[0], map)), models[at])).toBe(true);
         expect(deepEqual(applyPatch(models[at], diff(map, maps[0])), models[0])).toBe(true);
       }
     }),

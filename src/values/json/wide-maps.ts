@@ -118,9 +118,9 @@ export function editMap(copy: JsonObject, key: string, value: Json | undefined):
   else setOwn(copy, key, value);
 }
 
-/** The only keys in which a wide copy can differ from a map that it descends from. Otherwise it gives undefined. */
-export function editedKeys(copy: JsonObject, source: JsonObject): string[] | undefined {
-  return versions.get(copy)?.keysEditedSince(source);
+/** The only keys in which two wide maps can differ, if one descends from the other. Otherwise it gives undefined. */
+export function editedKeys(left: JsonObject, right: JsonObject): string[] | undefined {
+  return versions.get(left)?.keysEditedSince(right) ?? versions.get(right)?.keysEditedSince(left);
 }
 
 /** The same as `deepEqual`, but it looks only at the edited keys of a wide copy. */
