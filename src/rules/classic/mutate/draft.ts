@@ -7,6 +7,8 @@ type Rank = readonly number[];
 
 /** A shorter list is quicker to scan than to index. */
 const MIN_INDEXED = 16;
+/** Most mutations look up one item or two, and an index of a long list costs as much as several scans. */
+const SCANS_BEFORE_INDEX = 2;
 
 const views = new WeakMap<readonly Json[], ListView>();
 
@@ -54,6 +56,7 @@ export class ListView {
   #ranks: Map<number, Rank> | undefined;
   #indexes: Map<string, Map<unknown, Set<number>>> | undefined;
   #moves = 0;
+  #lookups = 0;
 
   constructor(items: Json[]) {
     this.items = items;
@@ -61,12 +64,26 @@ export class ListView {
 
   /** The places of all the items, in the list's order. */
   places(): number[] {
-    return this.#sorted(this.items.map((_, at) => at));
+    meter(this.items.length);
+    const ranks = this.#ranks;
+    if (!ranks) return this.items.map((_, at) => at);
+    // The items with no rank are in order already, so only the others are sorted, and then merged in.
+    const moved = this.#sorted([...ranks.keys()].sort((left, right) => left - right)).reverse();
+    const isNextBefore = (at: number): boolean => (this.#compare(moved.at(-1)!, at) || moved.at(-1)! - at) < 0;
+    const places: number[] = [];
+    for (let at = 0; at < this.items.length; at++) {
+      if (ranks.has(at)) continue;
+      while (moved.length > 0 && isNextBefore(at)) places.push(moved.pop()!);
+      places.push(at);
+    }
+    return places.concat(moved.reverse());
   }
 
   /** The places of the items whose `field` is `value`, in the list's order. */
   placesOf(field: string, value: Json | undefined): number[] {
-    if (this.items.length < MIN_INDEXED) return this.places().filter((at) => this.#valueAt(at, field) === value);
+    if (this.items.length < MIN_INDEXED || ++this.#lookups <= SCANS_BEFORE_INDEX) {
+      return this.places().filter((at) => this.#valueAt(at, field) === value);
+    }
     let index = (this.#indexes ??= new Map()).get(field);
     if (!index) {
       this.#indexes.set(field, (index = new Map()));
