@@ -5,6 +5,8 @@ import { readPlainScalar } from './scalars.ts';
 const KEY = /^(?:[A-Za-z_]|[=+^<]?\()[\w./()*-]{0,400}$/;
 const QUOTED = /^(?:"[^"\\]*"|'[^']*')$/;
 const INDICATOR = /^(?:[?:,[\]{}#&*!|>'"%@`]|-(?: |$))/;
+const FLOW_ITEM = /"[^"\\]*"|'[^']*'|[\w/][\w./-]*/g;
+const FLOW_LIST = new RegExp(`^\\[ *(?:${FLOW_ITEM.source})(?:, *(?:${FLOW_ITEM.source})){0,100} *\\]$`);
 const TEXT_BLOCK = /^[|>]-?$/;
 const START = /---(?: +#.*| *)(?![^\n])/y;
 const [NEWLINE, SPACE, HASH, DASH, COLON] = [0x0a, 0x20, 0x23, 0x2d, 0x3a];
@@ -31,7 +33,8 @@ export type EntryListener = (parent: Json, step: string | number, start: number,
 
 /**
  * Reads the YAML of most manifests and policies, several times faster than a full parser: printable ASCII in block
- * maps and lists, with each scalar on one line or under a `|` or `>`. For anything else, valid or not, it gives undefined.
+ * maps and lists, with each scalar or short `[a, b]` on one line, or under a `|` or `>`. For anything else, valid or
+ * not, it gives undefined.
  */
 export function readBlockStyle(text: string, onEntry?: EntryListener): Json | undefined {
   if (/[^\n -~]/.test(text)) return undefined;
@@ -86,7 +89,7 @@ class BlockReader {
       this.#at = start;
       const isNested = keyAt(this.#text, this.#bytes, start) !== undefined || this.#seesDash();
       if (isNested) this.#onEntry?.(items, items.length, start);
-      items.push(isNested ? this.#collection(depth + 1) : this.#scalar(items, items.length, start, column));
+      items.push(isNested ? this.#collection(depth + 1) : this.#value(items, items.length, start, column, depth));
     }
     return items;
   }
@@ -106,13 +109,14 @@ class BlockReader {
         const isNested = this.#column > column || (this.#column === column && this.#seesDash());
         map[key] = isNested ? this.#collection(depth + 1) : null;
       } else {
-        map[key] = this.#scalar(map, key, start, column);
+        map[key] = this.#value(map, key, start, column, depth);
       }
     }
     return map;
   }
 
-  #scalar(parent: Json, step: string | number, start: number, column: number): Json {
+  /** Reads a value that starts on the line of its key or dash. */
+  #value(parent: Json, step: string | number, start: number, column: number, depth: number): Json {
     const at = this.#at;
     // Most scalars are one word to the end of the line, and need no search for a comment or a mark.
     const wordEnd = endOfWord(this.#bytes, at);
@@ -123,7 +127,10 @@ class BlockReader {
     this.#onEntry?.(parent, step, start, { start: at, end: at + written.length });
     if (!isWord && TEXT_BLOCK.test(written)) return this.#textBlock(written, end, column);
     this.#lineAfter(end);
-    return isWord ? readPlainScalar(written) : INDICATOR.test(written) ? markedValue(written) : plainValue(written);
+    if (isWord) return readPlainScalar(written);
+    if (!INDICATOR.test(written)) return plainValue(written);
+    // A listener would want the place of each item.
+    return !this.#onEntry && depth < MAX_DEPTH && FLOW_LIST.test(written) ? flowList(written) : markedValue(written);
   }
 
   /** The lines under a `|` or a `>`, of which the first is not blank. */
@@ -220,6 +227,12 @@ function withoutComment(text: string): string {
 function plainValue(written: string): Json {
   if (written === '' || written.endsWith(':') || written.includes(': ')) throw OTHER_STYLE;
   return readPlainScalar(written);
+}
+
+function flowList(written: string): Json[] {
+  return (written.match(FLOW_ITEM) ?? []).map((item) =>
+    QUOTED.test(item) ? item.slice(1, -1) : readPlainScalar(item),
+  );
 }
 
 function markedValue(written: string): Json {

@@ -12,6 +12,8 @@ const TRUE = ['y', 'Y', 'yes', 'Yes', 'YES', 'true', 'True', 'TRUE', 'on', 'On',
 const BOOLEANS = new Set([...TRUE, 'n', 'N', 'no', 'No', 'NO', 'false', 'False', 'FALSE', 'off', 'Off', 'OFF']);
 const INTEGER = /^[-+]?(?:0[xX][\da-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9]\d{0,19})$/;
 const SMALL_INTEGER = /^[1-9]\d{0,14}$/;
+/** Every number is made of these, and quantities such as `64Mi` are not. */
+const NUMERALS = /^[-+.\d_a-fox]+$/i;
 const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 
@@ -50,6 +52,7 @@ function readInteger(text: string): number | bigint {
 export function readPlainScalar(text: string): Json {
   if (startsAsNumber(text)) {
     if (SMALL_INTEGER.test(text)) return Number(text);
+    if (!NUMERALS.test(text)) return text;
     if (isInteger(text)) return readInteger(text);
     return isFloat(text) ? Number(digitsOf(text)) : text;
   }
