@@ -6,7 +6,8 @@ import type { Resource } from '../kube/resource.ts';
 import type { Outcome, Status } from '../runtime/outcome.ts';
 import type { Rule, Scope } from '../runtime/rule.ts';
 import { EvaluationError } from '../values/errors.ts';
-import { isObject, objectAt, setOwn, valueAt, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
+import { isObject, objectAt, valueAt, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
+import { copyOf, withField } from '../values/json/copy.ts';
 import { ScopeView } from './scope-view.ts';
 
 type RunRule = Rule['run'];
@@ -111,7 +112,7 @@ function findTemplates(value: Json, path: JsonPath): JsonPath[] {
 
 function mapObjects(admission: AdmissionRequest, change: (workload: Resource) => Resource | null): AdmissionRequest {
   const { object, oldObject } = admission;
-  return { ...admission, object: object && change(object), oldObject: oldObject && change(oldObject) };
+  return Object.assign({}, admission, { object: object && change(object), oldObject: oldObject && change(oldObject) });
 }
 
 function podMetadata({ metadata: workload }: Resource, { metadata }: JsonObject): JsonObject {
@@ -149,17 +150,4 @@ function replaceFrom(depth: number, node: Json | undefined, path: JsonPath, valu
   if (Array.isArray(node)) return node.with(Number(step), replaceFrom(depth + 1, node[Number(step)], path, value));
   const map = node as JsonObject;
   return withField(map, String(step), replaceFrom(depth + 1, map[step], path, value));
-}
-
-function withField(map: JsonObject, key: string, value: Json): JsonObject {
-  const copy = copyOf(map);
-  setOwn(copy, key, value);
-  return copy;
-}
-
-/** Node 20 is slow to add a key to the result of a spread, and gives each such object a hidden class of its own. */
-function copyOf(map: JsonObject): JsonObject {
-  const copy: JsonObject = {};
-  for (const key in map) setOwn(copy, key, map[key] as Json);
-  return copy;
 }

@@ -8,7 +8,7 @@ export function formatTable(
   rows: readonly Cells[],
   colour?: (heading: string, cell: string) => Paint | undefined,
 ): string {
-  const lines = [headings, ...rows].map((cells) => cells.map((cell) => printable(cell).replaceAll('\n', ' ')));
+  const lines = [headings, ...rows].map((cells) => cells.map(onOneLine));
   const widths = headings.map((_, at) => lines.reduce((most, cells) => Math.max(most, cells[at]?.length ?? 0), 0));
   const rule = `│${widths.map((width) => '─'.repeat(width + 2)).join('│')}│\n`;
   const [head, ...body] = lines.map((cells) => {
@@ -16,6 +16,10 @@ export function formatTable(
     return `│ ${shown.join(' │ ')} │\n`;
   });
   return rule + head + rule + body.join('') + rule;
+}
+
+function onOneLine(cell: string): string {
+  return cell.includes('\n') ? printable(cell).replaceAll('\n', ' ') : printable(cell);
 }
 
 export function formatMarkdownTable(headings: Cells, rows: readonly Cells[]): string {

@@ -3,6 +3,7 @@ import { guessPlural } from '../../kube/plural.ts';
 import { kindOf, type GroupVersionKind, type Resource } from '../../kube/resource.ts';
 import { findKindDefinition } from '../../policy/kinds.ts';
 import { setOwn, type Json, type JsonObject } from '../../values/json.ts';
+import { withField } from '../../values/json/copy.ts';
 
 const VERBS = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
 const MAP_FIELDS = new Set(['annotations', 'labels', 'matchLabels', 'nodeSelector', 'data', 'stringData']);
@@ -19,7 +20,7 @@ export function guessResource(type: GroupVersionKind, discovery: Discovery): Api
 export function asSubmitted(manifest: Resource, discovery: Discovery, namespace = 'default'): Resource {
   const resource = fillEmptyMaps(manifest) as Resource;
   if (resource.metadata?.namespace || !guessResource(kindOf(resource), discovery).namespaced) return resource;
-  return { ...resource, metadata: { ...resource.metadata, namespace } };
+  return withField(resource, 'metadata', withField(resource.metadata ?? {}, 'namespace', namespace));
 }
 
 function fillEmptyMaps(value: Json[] | JsonObject): Json {
