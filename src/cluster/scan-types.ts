@@ -1,8 +1,7 @@
 import type { AdmissionRequest, Operation } from '../kube/admission.ts';
-import type { ApiResource, Discovery } from '../kube/discovery.ts';
+import { type ApiResource, type Discovery, selectsRow } from '../kube/discovery.ts';
 import type { Resource } from '../kube/resource.ts';
 import type { Target } from '../runtime/rule.ts';
-import { matchWildcard } from '../values/text/wildcard.ts';
 
 /** The stored types that some targets name, each once, in the most preferred version that a target allows. */
 export function scanTypes(discovery: Discovery, targets: readonly Target[]): ApiResource[] {
@@ -15,14 +14,7 @@ export function scanTypes(discovery: Discovery, targets: readonly Target[]): Api
 }
 
 export function targetsType(target: Target, row: ApiResource): boolean {
-  return (
-    matchWildcard(target.kind, row.kind) &&
-    matchWildcard(target.resource, row.resource) &&
-    matchWildcard(target.subresource, '') &&
-    matchWildcard(target.group, row.group) &&
-    matchWildcard(target.version, row.version) &&
-    (target.scope === undefined || (target.scope === 'Namespaced') === row.namespaced)
-  );
+  return selectsRow(target, row) && (target.scope === undefined || (target.scope === 'Namespaced') === row.namespaced);
 }
 
 /** Names a type across its versions. */

@@ -1,3 +1,5 @@
+import { matchWildcard } from '../values/text/wildcard.ts';
+
 /** One row of API discovery. For a subresource, `kind` is that of the parent and `bodyKind` that of what is sent. */
 export interface ApiResource {
   readonly group: string;
@@ -9,6 +11,19 @@ export interface ApiResource {
   readonly bodyKind?: { readonly group: string; readonly version: string; readonly kind: string };
   readonly namespaced: boolean;
   readonly verbs: readonly string[];
+}
+
+/** Names that may hold wildcards. One that is left out matches any, and an empty `subresource` the resource itself. */
+export type ResourceNames = Partial<Pick<ApiResource, 'group' | 'version' | 'kind' | 'resource' | 'subresource'>>;
+
+export function selectsRow(names: ResourceNames, row: ResourceNames): boolean {
+  return (
+    matchWildcard(names.kind ?? '*', row.kind ?? '') &&
+    matchWildcard(names.resource ?? '*', row.resource ?? '') &&
+    matchWildcard(names.subresource ?? '*', row.subresource ?? '') &&
+    matchWildcard(names.group ?? '*', row.group ?? '') &&
+    matchWildcard(names.version ?? '*', row.version ?? '')
+  );
 }
 
 /** What an API server serves, at one moment. Rows of a group's preferred version come first. */

@@ -5,11 +5,10 @@ import { matchesAnyWildcard, matchesWildcard } from '../../convert/cel/text.ts';
 import { type Cel, literal, local, method, name, select } from '../../convert/cel/tree.ts';
 import { isNamespaceName, NAMESPACE_LABEL } from '../../convert/native/narrow.ts';
 import { refuse } from '../../convert/refusal.ts';
-import type { ApiResource, Discovery } from '../../kube/discovery.ts';
+import { type ApiResource, type Discovery, selectsRow } from '../../kube/discovery.ts';
 import { isNamespace } from '../../kube/resource.ts';
 import type { MatchResources, NamedExpression, ResourceRule } from '../../policy/types.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
-import { matchWildcard } from '../../values/text/wildcard.ts';
 import { splitList } from '../settings/exclusions.ts';
 import { type FilterPatterns, parseResourceFilters } from '../settings/resource-filters.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
@@ -41,7 +40,7 @@ export function bypassedResources(settings: ClusterSettings, reached: readonly A
   ];
   const kinds = filters.filter(isWholeKind);
   const excludeResourceRules = reached
-    .filter((row) => isNeverSent(row) || kinds.some((filter) => selects(filter, row)))
+    .filter((row) => isNeverSent(row) || kinds.some((filter) => selectsRow(filter, row)))
     .map((row) => ({
       apiGroups: [row.group],
       apiVersions: [row.version],
@@ -82,11 +81,6 @@ function isNeverSent({ group, kind }: ApiResource): boolean {
   );
 }
 
-function selects(filter: FilterPatterns, row: ApiResource): boolean {
-  const parts = ['kind', 'group', 'version', 'subresource'] as const;
-  return parts.every((part) => matchWildcard(filter[part], row[part] ?? ''));
-}
-
 function pathOf({ resource, subresource }: ApiResource): string {
   return subresource ? `${resource}/${subresource}` : resource;
 }
@@ -97,7 +91,7 @@ function requestText(...path: string[]): Cel {
 }
 
 function isFiltered(filter: FilterPatterns, reached: readonly ApiResource[]): Cel {
-  const rows = reached.filter((row) => selects(filter, row));
+  const rows = reached.filter((row) => selectsRow(filter, row));
   const isRow = ({ group, resource, subresource = '' }: ApiResource): Cel =>
     and(
       binary(requestText('resource', 'group'), '==', literal(group)),

@@ -2,14 +2,14 @@
 import type { Operation } from '../../kube/admission.ts';
 import { builtinDiscovery, builtinSchema } from '../../kube/builtin.ts';
 import { schemaAmong, withCrds, withObjectFields } from '../../kube/crd.ts';
-import type { ApiResource, Discovery } from '../../kube/discovery.ts';
+import { type ApiResource, type Discovery, selectsRow } from '../../kube/discovery.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { guessPlural } from '../../kube/plural.ts';
 import { type GroupVersionKind, parseApiVersion, type Resource } from '../../kube/resource.ts';
 import type { Target } from '../../runtime/rule.ts';
 import { isObject, type Json } from '../../values/json.ts';
-import { hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
+import { hasWildcard } from '../../values/text/wildcard.ts';
 
 export interface RequestType {
   readonly row: Row;
@@ -87,7 +87,7 @@ export class ServedKinds {
       (row.subresource ? 150 : 100 * ['CREATE', 'UPDATE', 'DELETE'].indexOf(operation)) +
       (FAMILIAR_FIRST.indexOf(row.kind) + 1 || 10);
     return this.discovery.resources
-      .filter((row) => distinct.some((target) => selects(target, row)))
+      .filter((row) => distinct.some((target) => selectsRow(target, row)))
       .flatMap((row) => operationsOf(row).map((operation) => ({ row, operation })))
       .filter((type) => distinct.some((target) => covers(target, type)))
       .sort((left, right) => rank(left) - rank(right));
@@ -95,21 +95,7 @@ export class ServedKinds {
 }
 
 export function covers(target: Target, { row, operation }: RequestType): boolean {
-  return target.operations.includes(operation) && selects(target, row);
-}
-
-function selects(selector: Selector, row: ApiResource): boolean {
-  return (
-    namesKind(selector, row) && matchWildcard(selector.subresource, row.subresource ?? '') && namesApi(selector, row)
-  );
-}
-
-function namesKind(selector: Selector, { kind, resource }: Pick<ApiResource, 'kind' | 'resource'>): boolean {
-  return matchWildcard(selector.kind, kind) && matchWildcard(selector.resource, resource);
-}
-
-function namesApi(selector: Selector, { group, version }: Pick<ApiResource, 'group' | 'version'>): boolean {
-  return matchWildcard(selector.group, group) && matchWildcard(selector.version, version);
+  return target.operations.includes(operation) && selectsRow(target, row);
 }
 
 function nameOf({ group, version, kind, resource, subresource }: Selector): string {
@@ -149,7 +135,7 @@ function unservedRows(selectors: readonly Selector[], apiVersions: readonly stri
     );
   const literals = (names: readonly string[]): string[] => [...new Set(names.filter((name) => !hasWildcard(name)))];
   for (const type of kindsNamed(selectors, served)) {
-    const fitting = selectors.filter((selector) => namesKind(selector, type));
+    const fitting = selectors.filter(({ kind, resource }) => selectsRow({ kind, resource }, type));
     const known = served.findKind({ kind: type.kind });
     const isAnyKind = type.kind === OTHER_KIND;
     const versions = literals(fitting.map(({ version }) => version));
@@ -163,7 +149,7 @@ function unservedRows(selectors: readonly Selector[], apiVersions: readonly stri
             .filter(
               (each) =>
                 (each.kind !== '*' || each.resource !== '*') &&
-                !served.resources.some((row) => namesKind(each, row) && namesApi(each, row)),
+                !served.resources.some((row) => selectsRow({ ...each, subresource: '*' }, row)),
             )
             .map(({ group, version }) => ({
               group: hasWildcard(group) ? known.group : group,
