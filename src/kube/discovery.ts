@@ -26,6 +26,17 @@ export function selectsRow(names: ResourceNames, row: ResourceNames): boolean {
   );
 }
 
+/** Whether a rule of a webhook or an admission policy lists the row. Its only wildcard is a whole `*`. */
+export function ruleListsRow(
+  { apiGroups, apiVersions, resources }: Partial<Record<'apiGroups' | 'apiVersions' | 'resources', string[]>>,
+  { group, version, resource, subresource = '' }: ApiResource,
+): boolean {
+  const among = (list: readonly string[] = [], name: string): boolean => list.includes('*') || list.includes(name);
+  const isPath = ([parent = '', part = '']: string[]): boolean =>
+    among([parent], resource) && among([part], subresource);
+  return among(apiGroups, group) && among(apiVersions, version) && !!resources?.some((path) => isPath(path.split('/')));
+}
+
 /** What an API server serves, at one moment. Rows of a group's preferred version come first. */
 export class Discovery {
   readonly resources: readonly ApiResource[];

@@ -5,29 +5,13 @@ import { matchesAnyWildcard, matchesWildcard } from '../../convert/cel/text.ts';
 import { type Cel, literal, local, method, name, select } from '../../convert/cel/tree.ts';
 import { isNamespaceName, NAMESPACE_LABEL } from '../../convert/native/narrow.ts';
 import { refuse } from '../../convert/refusal.ts';
-import { type ApiResource, type Discovery, selectsRow } from '../../kube/discovery.ts';
+import { type ApiResource, selectsRow } from '../../kube/discovery.ts';
 import { isNamespace } from '../../kube/resource.ts';
-import type { MatchResources, NamedExpression, ResourceRule } from '../../policy/types.ts';
+import type { MatchResources, NamedExpression } from '../../policy/types.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
 import { splitList } from '../settings/exclusions.ts';
 import { type FilterPatterns, parseResourceFilters } from '../settings/resource-filters.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
-
-/** The resources that a policy's rules take in. */
-export function reachedBy(rules: readonly ResourceRule[], { resources }: Discovery): ApiResource[] {
-  const among = (list: readonly string[] = [], text: string): boolean => list.includes('*') || list.includes(text);
-  return resources.filter(({ group, version, resource, subresource = '' }) =>
-    rules.some(
-      (rule) =>
-        among(rule.apiGroups, group) &&
-        among(rule.apiVersions, version) &&
-        rule.resources?.some((each) => {
-          const [parent = '', part = ''] = each.split('/');
-          return among([parent], resource) && among([part], subresource);
-        }),
-    ),
-  );
-}
 
 /** The binding carries the webhook's selectors, and the filters on whole namespaces and whole kinds. */
 export function bypassedResources(settings: ClusterSettings, reached: readonly ApiResource[]): MatchResources {

@@ -1,12 +1,13 @@
 import { withUniqueNames } from '../../convert/native/cel-exceptions.ts';
 import { explaining, translateToNative, type NativeSources } from '../../convert/native/translate.ts';
 import { Refusal, refuse } from '../../convert/refusal.ts';
+import { ruleListsRow } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { ValidatingAdmissionPolicy } from '../../policy/types.ts';
 import { type JsonObject, objectAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
 import type { ClusterSettings } from '../settings/settings.ts';
-import { bypassConditions, bypassedResources, reachedBy } from './bypass.ts';
+import { bypassConditions, bypassedResources } from './bypass.ts';
 
 const PREFIXES: Readonly<Record<string, string>> = {
   ClusterPolicy: 'cpol',
@@ -58,7 +59,7 @@ function asManaged(resources: readonly Resource[], sources: NativePlanInputs): R
     const rules = matchConstraints?.resourceRules ?? [];
     const exempt = rules.flatMap(({ apiGroups = [] }) => apiGroups).find((group) => EXEMPT_GROUPS.includes(group));
     if (exempt) refuse(`the API server runs no native policy on ${exempt}`);
-    const reached = reachedBy(rules, discovery);
+    const reached = discovery.resources.filter((row) => rules.some((rule) => ruleListsRow(rule, row)));
     const bypasses = policy.asksForNative === 'annotation' ? explaining(() => bypassConditions(settings, reached)) : [];
     const conditions = withUniqueNames([...matchConditions, ...bypasses]);
     const native = managed(resource, conditions.length > 0 ? { matchConditions: conditions } : {});

@@ -1,3 +1,4 @@
+import { ruleListsRow } from '../../kube/discovery.ts';
 import { isEmptySelector } from '../../kube/selector.ts';
 import type { MatchResources, ResourceRule } from '../../policy/types.ts';
 import { and, any, FALSE, TRUE } from '../logic/formula.ts';
@@ -26,18 +27,9 @@ export function constraintsHold(constraints: MatchResources | undefined, request
 }
 
 function ruleCovers(rule: ResourceRule, { row, operation, name }: UnknownRequest): Formula {
-  const { apiGroups = [], apiVersions = [], resources = [], operations = [], resourceNames = [], scope } = rule;
-  const fits = (wanted: string, found: string): boolean => wanted === '*' || wanted === found;
-  const isNamed = resources.some((path) => {
-    const [resource = '', subresource = ''] = path.split('/');
-    return fits(resource, row.resource) && fits(subresource, row.subresource ?? '');
-  });
-  const isListed = [
-    [apiGroups, row.group] as const,
-    [apiVersions, row.version] as const,
-    [operations, operation] as const,
-  ].every(([names, found]) => names.some((wanted) => fits(wanted, found)));
-  if (!isNamed || !isListed || scope === (row.namespaced ? 'Cluster' : 'Namespaced')) return FALSE;
+  const { operations = [], resourceNames = [], scope } = rule;
+  const isListed = ruleListsRow(rule, row) && (operations.includes('*') || operations.includes(operation));
+  if (!isListed || scope === (row.namespaced ? 'Cluster' : 'Namespaced')) return FALSE;
   return resourceNames.length > 0 ? isOneOf(name, resourceNames) : TRUE;
 }
 
