@@ -3,6 +3,8 @@ import { compileSelector, isEmptySelector, type LabelMatcher, type LabelSelector
 import type { MatchResources, ResourceRule } from '../../policy/types.ts';
 import type { Scope, Target } from '../../runtime/rule.ts';
 import type { SourceLocation } from '../../runtime/source-location.ts';
+import { interned } from '../../values/interned.ts';
+import { formatJson } from '../../values/json/text.ts';
 import { faultOf } from './faults.ts';
 import { namespacesOfSelector } from './namespaces.ts';
 import { isAboutNamespace, namespaceOrStub } from './run.ts';
@@ -29,8 +31,16 @@ interface CompiledRule {
   readonly names: readonly string[];
 }
 
+const shared = interned<Constraints>();
+
 /** With no `resourceRules` every resource is selected, as for a binding. */
 export function compileConstraints(constraints: MatchResources | undefined, location: SourceLocation): Constraints {
+  // Each policy compiles its own, so that it hears of their faults. Equal ones are then kept only once.
+  const compiled = compileOwn(constraints, location);
+  return location.settings.trace ? compiled : shared(formatJson(constraints ?? {}), () => compiled);
+}
+
+function compileOwn(constraints: MatchResources | undefined, location: SourceLocation): Constraints {
   const included = compileRules(constraints?.resourceRules, location.at('resourceRules'));
   const excluded = compileRules(constraints?.excludeResourceRules, location.at('excludeResourceRules'));
   const objectLabels = compileLabels(constraints?.objectSelector, location.at('objectSelector'));
