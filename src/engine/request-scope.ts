@@ -70,7 +70,8 @@ export class RequestScope implements Scope {
     if (this.request.payload) {
       this.payload = value;
     } else {
-      this.admission = { ...this.admission, object: value };
+      // A spread would make a new hidden class each time.
+      this.admission = Object.assign({}, this.admission, { object: value });
       this.resource = judged(this.admission);
     }
   }

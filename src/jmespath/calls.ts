@@ -79,15 +79,15 @@ function compileArgument(node: Node, parameter: Parameter, compile: (node: Node)
   }
   const evaluate = compile(node);
   const types = parameter.split('|');
-  const checks = types.flatMap((type) => ACCEPTS[type] ?? []);
-  const expected = `[]jmespath.JpType{${types.map((type) => `"${type}"`).join(', ')}}`;
+  const checks = types.map((type) => ACCEPTS[type]);
   return (value, run) => {
     const argument = evaluate(value, run) ?? null;
     run.spendOnLength(argument);
-    for (const accepts of checks) if (accepts(argument)) return argument;
+    for (const accepts of checks) if (accepts?.(argument)) return argument;
     run.spendOnContents(argument);
     const shown = formatGoValue(argument);
     const brief = shown.length > MAX_SHOWN_VALUE ? `${shown.slice(0, MAX_SHOWN_VALUE)}...` : shown;
+    const expected = `[]jmespath.JpType{${types.map((type) => `"${type}"`).join(', ')}}`;
     throw new ArgumentError(`Invalid type for: ${brief}, expected: ${expected}`);
   };
 }
