@@ -1,6 +1,7 @@
 import { isNumeric, isObject, own, type Json, type JsonObject, type JsonPath } from '../values/json.ts';
 import { editedKeys } from '../values/json/wide-maps.ts';
 import { meter } from '../values/meter.ts';
+import { commonEnds } from '../values/list-changes.ts';
 import { didYouMean } from '../values/text/nearest.ts';
 import { formatPointer } from '../values/json/pointer.ts';
 import { mayBeNewerField } from './newer-fields.ts';
@@ -103,8 +104,9 @@ class Walk {
     this.#checkRange('the number of items', list.length, schema.minItems, schema.maxItems);
     if (!schema.items) return;
     // A merge moves the items that it names to the front, so those that it leaves alone shift.
-    const unchanged = known.length > 1 ? new Set(known) : undefined;
-    for (let at = 0; at < list.length; at++) {
+    const { head, tail } = commonEnds(known, list);
+    const unchanged = known.length > 1 ? new Set(known.slice(head, known.length - tail)) : undefined;
+    for (let at = head; at < list.length - tail; at++) {
       const item = list[at] as Json;
       if (unchanged?.has(item)) continue;
       this.#path.push(at);

@@ -1,5 +1,6 @@
 import { isObject, type Json, own } from '../json.ts';
 import { LimitError } from '../limit-error.ts';
+import { commonEnds } from '../list-changes.ts';
 import { meter } from '../meter.ts';
 import { editedKeys } from './wide-maps.ts';
 
@@ -90,8 +91,9 @@ export function growthOf(before: Json | undefined, after: Json | undefined, limi
   if (Array.isArray(after)) {
     const old = Array.isArray(before) ? before : [];
     // An insertion shifts the items after it. Each of those is free once, since a copy does add to the size.
-    const unused = old.length > MIN_SHIFTED_ITEMS ? new Set(old) : undefined;
-    for (let at = 0; at < after.length && size <= limit; at++) {
+    const { head, tail } = commonEnds(old, after);
+    const unused = old.length > MIN_SHIFTED_ITEMS ? new Set(old.slice(head, old.length - tail)) : undefined;
+    for (let at = head; at < after.length - tail && size <= limit; at++) {
       if (!unused?.delete(after[at] as Json)) size += growthOf(old[at], after[at], limit - size, depth + 1);
     }
   } else {
