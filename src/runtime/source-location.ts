@@ -102,6 +102,7 @@ export class SourceLocation {
 }
 
 function unitsToCompile(value: Json | undefined): number {
+  if (typeof value === 'string') return value.includes('{{') ? value.length : 0;
   if (typeof value !== 'object' || value === null) return 0;
   const each = Array.isArray(value) ? UNITS_PER_ITEM : UNITS_PER_KEY;
   return Object.values(value).reduce<number>((units, item) => units + each + unitsToCompile(item), 0);

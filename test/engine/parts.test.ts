@@ -72,6 +72,15 @@ test.each([
   await expect(compileWithinLimits(value, {})).rejects.toThrow(`${name} takes more than the limit of 500000 steps`);
 });
 
+test('a reference that is never closed stays text, however many there are', async () => {
+  const text = '$(.'.repeat(100_000);
+  const { set } = await compileWithinLimits(
+    policy({ mutate: { patchStrategicMerge: { spec: { hostname: `${text}\\$(` } } } }),
+    {},
+  );
+  expect(evaluate(set, { admission: admissionOf(pod()) }, noPorts).patched.spec.hostname).toBe(`${text}$(`);
+});
+
 test('a whole policy has limits too', async () => {
   await expect(compileWithinLimits(matching(labels(50_000, 1)), {})).rejects.toThrow('limit of 50000 values');
   const match = { any: [{ resources: { kinds: times(5000, (at) => `Kind${at}`) } }] };

@@ -1,7 +1,7 @@
 // A regular expression cannot be interrupted while it compiles, and a short one can take seconds. So its cost is
 // estimated from its text. The weights were measured on re2js, in the units of `meter.ts`.
 const PER_CHARACTER = 50;
-const PER_INSTRUCTION = 15;
+const PER_INSTRUCTION = 40;
 /** `\pL` stands for hundreds of ranges. */
 const PER_UNICODE_CLASS = 1500;
 /** Where case is ignored, a range such as `B-\x{1E942}` is folded one character at a time. */

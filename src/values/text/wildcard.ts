@@ -51,6 +51,7 @@ export function compileWildcards(patterns: readonly string[]): TextMatcher {
 }
 
 export function matchWildcard(pattern: string, text: string): boolean {
+  meter(1);
   return pattern === text || pattern === '*' || (hasWildcard(pattern) && compileWildcard(pattern)(text));
 }
 

@@ -3,8 +3,9 @@ import { meter } from '../../../values/meter.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 
-// Only a path is a reference, so `$(POD_NAME)` is left for Kubernetes to expand.
-const REFERENCE = /\\(\$\()|\$\((>=|<=|[<>!])?([./][^ )]*)\)/g;
+// Only a path is a reference, so `$(POD_NAME)` is left for Kubernetes to expand. One that is never closed matches
+// too, or the search would read the same text again from each `$(` within it.
+const REFERENCE = /\\(\$\()|\$\((>=|<=|[<>!])?([./][^ )]*)\)?/g;
 
 /** Replaces each `$(./../field)` with that field of the same value or else of its document, and `\$(` with `$(`. */
 export function resolveReferences(root: Json, location: SourceLocation): Json {
@@ -16,6 +17,7 @@ export function resolveReferences(root: Json, location: SourceLocation): Json {
     if (typeof value !== 'string') return value;
     return value.replaceAll(REFERENCE, (whole, escaped: string | undefined, operator = '', path: string) => {
       if (escaped) return escaped;
+      if (!whole.endsWith(')')) return whole.replaceAll('\\$(', '$(');
       const found = follow(root, place, path) ?? followInDocument(location, place, path);
       if (typeof found === 'string') meter(found.length);
       if (typeof found === 'string' || isNumeric(found)) return `${operator}${found}`;
