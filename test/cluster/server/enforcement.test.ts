@@ -306,3 +306,17 @@ test('a server in shadow logs, and neither blocks nor writes anything but its ow
   expect(JSON.stringify(await cluster.list('wgpolicyk8s.io/v1alpha2', 'PolicyReport'))).not.toContain('shadowed');
   thyra = await startThyra(cluster, { name: 'thyra', namespace: 'thyra' });
 });
+
+test('a large policy is linted and enforced, and one that is too costly to compile is refused by its limit', async () => {
+  const [rule] = requireLabel('team').spec.rules;
+  const misspelt = { ...rule, name: 'misspelt', validate: { pattern: { metadata: { lables: { team: '?*' } } } } };
+  const rules = [...Array.from({ length: 60 }, (_, at) => ({ ...rule, name: `rule-${at}` })), misspelt];
+  const large = { ...requireLabel('team'), spec: { rules } };
+  const { warnings } = await cluster.send('POST', `${await cluster.collectionPath(large)}?dryRun=All`, large);
+  expect(warnings.join()).toContain('lables');
+  await enforce(cluster, large);
+  expect(await attempt(cluster)).toContain('rule-59');
+  const name = Array.from({ length: 100_000 }, (_, at) => `n${at}`).join('|');
+  const costly = clusterPolicy('costly', { validate: { pattern: { metadata: { name } } } });
+  expect(await attempt(cluster, costly)).toContain('rule rule takes more than the limit of 500000 steps to compile');
+});
