@@ -420,16 +420,64 @@ test('a costly policy is judged on another thread, with its lookups, while other
     preconditions: { all: [{ key, operator: 'Equals', value: false }] },
     mutate: { patchStrategicMerge: { metadata: { labels: { owner: '{{ settings.data.owner }}' } } } },
   });
-  const server = await serveForTest(write('costly.yaml', costly, settings));
+  const server = await serveForTest(write('costly.yaml', addLabel('early'), costly, settings));
   const text = Array.from({ length: 50_000 }, (_, at) => 'ab'[Math.floor(Math.abs(Math.sin(at)) * 1000) % 2]).join('');
-  const heavy = { ...pod(), metadata: { ...pod().metadata, annotations: { text } } };
+  // A mutation turns so wide a map into a version, which cannot be sent to a thread as it is.
+  const labels = Object.fromEntries(Array.from({ length: 150 }, (_, at) => [`label-${at}`, 'x']));
+  const heavy = { ...pod(), metadata: { ...pod(labels).metadata, annotations: { text } } };
   let answer;
   const done = server.review('/mutate', heavy).then((response) => (answer = response));
   let others = 0;
   while (!answer) others += Number((await server.review('/validate', pod())).allowed);
   await done;
   expect(others).toBeGreaterThan(3);
-  expect(applyPatch(heavy, JSON.parse(atob(answer.patch))).metadata.labels).toEqual({ owner: 'ops' });
+  expect(applyPatch(heavy, JSON.parse(atob(answer.patch))).metadata.labels).toEqual({
+    ...labels,
+    early: 'yes',
+    owner: 'ops',
+  });
+});
+
+test('a small Pod that mutation makes large gets its whole patch, up to a limit', async () => {
+  const text = 'x'.repeat(20_000);
+  const padding = clusterPolicy('pad', {
+    mutate: { patchStrategicMerge: { spec: { containers: [{ '(name)': '*', workingDir: text }] } } },
+  });
+  const server = await serveForTest(write('growing.yaml', addLabel('first'), padding));
+  const withContainers = (length) => ({
+    ...pod(),
+    spec: { containers: Array.from({ length }, (_, at) => ({ name: `c${at}` })) },
+  });
+  const grown = applyPatch(
+    withContainers(50),
+    JSON.parse(atob((await server.review('/mutate', withContainers(50))).patch)),
+  );
+  expect(grown.metadata.labels).toEqual({ first: 'yes' });
+  expect(grown.spec.containers.filter(({ workingDir }) => workingDir === text)).toHaveLength(50);
+  const refusal = await server.post('/mutate', JSON.stringify(reviewOf(withContainers(1000))));
+  expect(refusal).toMatchObject({ status: 500, text: expect.stringContaining('limit of 16777216 bytes') });
+});
+
+test('a sender with too many costly requests gets 429 under Ignore, and another still gets its verdict', async () => {
+  const replies = [];
+  const { url } = await startService((_, reply) => replies.push(reply));
+  const costly = asking('costly', url, 'Ignore');
+  const key = "{{ regex_match('a[ab]{900}c', request.object.metadata.labels.text) }}";
+  costly.spec.rules[0].preconditions = { all: [{ key, operator: 'Equals', value: false }] };
+  const server = await serveForTest(write('crowded.yaml', costly), '--plain-http');
+  const send = (username) =>
+    server.post(
+      '/validate?timeout=30s',
+      JSON.stringify(reviewOf(pod({ text: 'x'.repeat(1000) }), { userInfo: { username } })),
+    );
+  // Each of these stays open until the service answers its lookup.
+  const flood = Array.from({ length: 17 }, () => send('eve'));
+  expect(await Promise.race(flood)).toMatchObject({ status: 429, text: expect.stringContaining('16 costly requests') });
+  const answers = Promise.all([send('bob'), ...flood]);
+  const answering = setInterval(() => replies.splice(0).forEach((reply) => reply.end('{"ok":false}')), 5);
+  const [other, ...own] = await answers.finally(() => clearInterval(answering));
+  expect(other.text).toContain('"allowed":false');
+  expect(own.filter(({ text }) => text.includes('"allowed":true'))).toEqual([]);
 });
 
 describe('a large review', () => {
