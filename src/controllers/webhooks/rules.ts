@@ -4,7 +4,7 @@ import { OPERATIONS, type Operation } from '../../kube/admission.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Policy, Rule, Target } from '../../runtime/rule.ts';
 import { groupBy } from '../../values/group-by.ts';
-import { hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
+import { compileWildcard, hasWildcard, matchWildcard } from '../../values/text/wildcard.ts';
 import { hasSharedPath, PHASES_OF, slotOf, type Family } from './placement.ts';
 
 /** Longer rules lose the resources that the cluster does not serve. If they are still too long, they become wildcards. */
@@ -33,10 +33,17 @@ interface Need {
 /** The needs of one policy, rule by rule. Policies that need the same share one of these. */
 type Needs = readonly (readonly Need[])[];
 
+const rowsByKind = new WeakMap<Discovery, Map<string, ApiResource[]>>();
+
 export function servedBy(discovery: Discovery, target: Target): ApiResource[] {
-  return discovery.resources.filter(
+  const byKind = rowsByKind.get(discovery) ?? groupBy(discovery.resources, ({ kind }) => kind);
+  rowsByKind.set(discovery, byKind);
+  const isKind = compileWildcard(target.kind);
+  const rows = hasWildcard(target.kind)
+    ? discovery.resources.filter(({ kind }) => isKind(kind))
+    : byKind.get(target.kind);
+  return (rows ?? []).filter(
     (row) =>
-      matchWildcard(target.kind, row.kind) &&
       matchWildcard(target.group, row.group) &&
       matchWildcard(target.version, row.version) &&
       matchWildcard(target.subresource, row.subresource ?? ''),
@@ -91,7 +98,9 @@ class NeedsCache {
   }
 
   #workOut(policy: Policy): Needs {
-    const rules = policy.rules.filter(({ phase }) => PHASES_OF[this.#family.stage].includes(phase));
+    const rules = [...distinctRules(policy).values()].filter(({ phase }) =>
+      PHASES_OF[this.#family.stage].includes(phase),
+    );
     const all = rules.map((rule) => rule.targets.flatMap((target) => this.#needsOfTarget(policy, rule, target)));
     // Thousands of made-up resources in one policy must not slow down every later plan.
     const isLong = JSON.stringify(all).length > 4 * MAX_RULES_BYTES;
@@ -153,15 +162,18 @@ const signatures = new WeakMap<Policy, string>();
 export function signatureOf(policy: Policy): string {
   let signature = signatures.get(policy);
   if (!signature) {
-    const { namespace, rules } = policy;
-    const targets = rules.map(({ phase, targets: all }) => [
-      phase,
-      all.map((target) => ({ ...target, namespaces: undefined })),
-    ]);
-    const text = JSON.stringify([!!namespace, hasSharedPath(policy) && slotOf(policy) === 'own', targets]);
+    const targets = [...distinctRules(policy).keys()];
+    const text = JSON.stringify([!!policy.namespace, hasSharedPath(policy) && slotOf(policy) === 'own', targets]);
     signatures.set(policy, (signature = createHash('sha256').update(text).digest('base64')));
   }
   return signature;
+}
+
+/** One rule for each set of needs, by a text that says which. The rules of a large policy mostly match the same kinds. */
+function distinctRules({ rules }: Policy): Map<string, Rule> {
+  const textOf = ({ phase, targets }: Rule): string =>
+    JSON.stringify([phase, targets.map((target) => ({ ...target, namespaces: undefined }))]);
+  return new Map(rules.map((rule) => [textOf(rule), rule]));
 }
 
 const caches = new WeakMap<Discovery, Map<Family, NeedsCache>>();

@@ -9,7 +9,7 @@ import { messageOf } from '../../../values/errors.ts';
 import { groupBy } from '../../../values/group-by.ts';
 import { outboxOf } from '../../reports/outbox.ts';
 import { resultOf } from '../../reports/rows.ts';
-import { digest } from '../digest.ts';
+import { digestLarge } from '../digest.ts';
 import { emitFailure, isOutage, RuleFailure } from '../failures.ts';
 import type { Host } from '../host.ts';
 import { measuredQueue, retryLimitMs } from '../queues.ts';
@@ -244,14 +244,16 @@ export class Processor<Type extends TriggeredType> {
 
   async #carryOut(items: Item<Type>[], live: Resource | undefined, failures: Map<Progress, Failure>): Promise<void> {
     const stored = items.filter((item) => verdictOf(item) === 'stored');
-    const latest = new Map(stored.map((item) => [effectOf(item), item]));
+    const effects = new Map<Item<Type>, string>();
+    for (const item of stored) effects.set(item, await effectOf(item));
+    const latest = new Map(stored.map((item) => [effects.get(item), item]));
     // While a rule lacks a right or the API server is away, its later requests wait, so that they keep their order.
     const blocked = new Map<WorkRule<Type>, Failure>();
     for (const item of items) {
       const { progress, request, owners } = item;
       const verdict = verdictOf(item);
       // A request that keeps failing gives way to a later one with the same effect, so that they do not pile up.
-      const isReplaced = verdict === 'stored' && progress.failures > 0 && latest.get(effectOf(item)) !== item;
+      const isReplaced = verdict === 'stored' && progress.failures > 0 && latest.get(effects.get(item)) !== item;
       if (verdict === 'unknown' || isReplaced) continue;
       for (const owner of owners) {
         const key = `${request.admission.uid} ${owner.rule.name}`;
@@ -321,8 +323,11 @@ function changeOf({ request }: Item<TriggeredType>): unknown {
 }
 
 /** Is equal for requests that the rules cannot tell apart, since they run on the trigger as it is stored now. */
-function effectOf({ request: { admission, rules, retracts, onlyAdopts }, owners }: Item<TriggeredType>): string {
+function effectOf({
+  request: { admission, rules, retracts, onlyAdopts },
+  owners,
+}: Item<TriggeredType>): Promise<string> {
   const { operation, subResource, object, oldObject, userInfo } = admission;
   const user = owners.some(({ reads }) => reads.requester) && userInfo;
-  return digest([operation, subResource, object, oldObject, user, rules, retracts, onlyAdopts]);
+  return digestLarge([operation, subResource, object, oldObject, user, rules, retracts, onlyAdopts]);
 }
