@@ -2,8 +2,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 
-/** The store loads the documents, and so must compare them and override their failure policy. */
-const EXEMPT = ['src/controllers/policies/store.ts'];
+/**
+ * The store loads the documents, and so must compare them and override their failure policy. Approvals mark them for
+ * the store, and digest a spec whole.
+ */
+const EXEMPT = ['src/controllers/policies/store.ts', 'src/controllers/authors/approvals.ts'];
 
 /** These take only a document's identity, or compare it whole. */
 const HARMLESS = /\b(?:referenceTo|storeKey|deepEqual)\([^()]*\)|\bdocument\.value\.(?:metadata|kind)\b/g;

@@ -82,6 +82,10 @@ export class Approvals {
     return withApproval(value, isApproved(value, this.#byVersion.get(versionOf(value)) ?? []));
   }
 
+  commandFor({ document }: Policy): string {
+    return approvalCommand(document.value, this.#home);
+  }
+
   /** Approves a policy that is about to be stored. It gives the approval's resource version, if it wrote one. */
   async record({ document: { value }, rules }: Policy): Promise<number | undefined> {
     const policy = referenceTo(value);

@@ -4,7 +4,7 @@ import { pause } from '../../cluster/timing.ts';
 import { isHeld, needsApproval } from '../../rules/hold.ts';
 import type { Host } from '../framework/host.ts';
 import type { Replicas } from '../replicas/replicas.ts';
-import { approvalCommand, type Approvals } from './approvals.ts';
+import type { Approvals } from './approvals.ts';
 import { checkAuthor } from './check.ts';
 
 const MAX_SPREAD_MILLISECONDS = 2000;
@@ -23,7 +23,7 @@ export function checkAuthors(host: Host, approvals: Approvals, replicas: Replica
     if (!isHeld(policy)) return [];
     return [
       'this version was stored with no check of its author, so its rules that use rights wait. ' +
-        `An administrator who has reviewed it can approve it with: ${approvalCommand(policy.document.value, host)}`,
+        `An administrator who has reviewed it can approve it with: ${approvals.commandFor(policy)}`,
     ];
   });
 }
