@@ -78,10 +78,12 @@ function checkPaths(operations: PatchOperation[], location: SourceLocation): Pat
 }
 
 export function isBare(text: string, { start, end }: TextVariable): boolean {
-  return (
-    /(?::|^\s*-|[[,])$/m.test(text.slice(0, start).trimEnd().split('\n').at(-1) ?? '') &&
-    /^[ \t]*(?:$|[\r\n,}\]#])/.test(text.slice(end))
-  );
+  // A patch may hold thousands of variables, so this reads only the characters next to one.
+  const before = text.slice(0, start).trimEnd();
+  const beforeDash = before.slice(0, -1);
+  const content = beforeDash.trimEnd();
+  const startsItem = before.endsWith('-') && (!content || beforeDash.slice(content.length).includes('\n'));
+  return (startsItem || /[:[,]/.test(before.slice(-1))) && /^[ \t]*(?:$|[\r\n,}\]#])/.test(text.slice(end));
 }
 
 /** Renders to nothing if the operation is about an item that the loop has already removed. */
