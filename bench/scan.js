@@ -1,9 +1,9 @@
 // The background scan on a real API server, beside a bare client that lists the same Pods and writes the same reports.
 //
-//   node bench/scan.js [--pods 20000] [--replicas 1] [--cel]
+//   node bench/scan.js [--pods 20000] [--replicas 1] [--cel] [--again]
 //
-// A scan is timed from the start of the server's process. A second scan, by a new process, shows what is written when
-// nothing has changed.
+// A scan is timed from the start of the server's process. With `--again` a second scan, by a new process, shows what
+// is written when nothing has changed. At the full size, the API server takes about 11 GiB.
 import { program } from 'commander';
 import { inParallel, metric, startCluster } from '../test/cluster/background/fixtures.js';
 import { eventually } from '../test/cluster/eventually.js';
@@ -13,10 +13,11 @@ import { countDirectly, namespaceNamed, removeDirectly, storeDirectly } from './
 import { podSecurityPolicies, workloadPods } from './inputs.js';
 import { mebibytes } from './servers.js';
 
-const { pods, replicas, cel } = program
+const { pods, replicas, cel, again } = program
   .option('--pods <count>', 'Pods to scan', Number, 20_000)
   .option('--replicas <count>', 'servers that share the scan', Number, 1)
   .option('--cel', 'use the CEL policies')
+  .option('--again', 'scan a second time')
   .parse()
   .opts();
 
@@ -99,8 +100,14 @@ const cluster = await startCluster();
 try {
   await storePods(cluster);
   await cluster.apply(podSecurityPolicies({ cel }));
-  const rows = { 'first scan': await scan(cluster), 'second scan': await scan(cluster) };
-  rows['bare client'] = await bareClient(cluster, await takeReports(cluster));
+  const rows = { 'first scan': await scan(cluster) };
+  if (again) rows['second scan'] = await scan(cluster);
+  const reports = await takeReports(cluster);
+  // The API server remembers the deleted reports, and the bare client must find it as the scan did.
+  await cluster.restartApiServer();
+  await eventually(() => cluster.request('GET', `${REPORTS}/policyreports`));
+  await eventually(() => cluster.request('GET', '/api/v1/namespaces/default/pods?resourceVersion=0'), PATIENCE);
+  rows['bare client'] = await bareClient(cluster, reports);
   const speed = rows['bare client'].seconds / rows['first scan'].seconds;
   for (const row of Object.values(rows)) for (const key in row) row[key] = Number(row[key].toFixed(1));
   console.table(rows);
