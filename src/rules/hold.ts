@@ -9,6 +9,12 @@ import type { KindCompiler } from './kind-compiler.ts';
 /** The server sets this only in its own copy of a policy, which is all that another thread gets to compile. */
 const UNAPPROVED = 'thyra.io/unapproved';
 
+/**
+ * To mutate a request takes no right of the server's, and to hold such a rule would deny the writes that it matches. It
+ * is held only for the kinds that grant or limit rights, where it could bend an administrator's write.
+ */
+const ABOUT_RIGHTS = /^(?:secret|role|resourcequota|limitrange)|polic/i;
+
 const HELD: Outcome = {
   status: 'error',
   message: "the rule waits for an administrator's approval, as the policy's status explains",
@@ -43,8 +49,13 @@ export function holding(compiler: KindCompiler): KindCompiler {
   };
 }
 
-export function mayBeSecret({ kind, resource }: Target): boolean {
-  return ([kind, resource].find((name) => !hasWildcard(name)) ?? 'Secret').toLowerCase().startsWith('secret');
+export function mayBeSecret(target: Target): boolean {
+  return mayBe(/^secret/i, target);
+}
+
+function mayBe(names: RegExp, { kind, resource }: Target): boolean {
+  const name = [kind, resource].find((each) => !hasWildcard(each));
+  return name === undefined || names.test(name);
 }
 
 function isMarked({ metadata }: Resource): boolean {
@@ -52,7 +63,8 @@ function isMarked({ metadata }: Resource): boolean {
 }
 
 function usesRights(rule: Rule): boolean {
-  return !!rule.work || rule.phase === 'mutate' || readsGuarded(rule);
+  const mutatesRights = rule.phase === 'mutate' && rule.targets.some((target) => mayBe(ABOUT_RIGHTS, target));
+  return !!rule.work || mutatesRights || readsGuarded(rule);
 }
 
 function readsGuarded({ reads, targets }: Rule): boolean {
@@ -65,7 +77,14 @@ function readsGuarded({ reads, targets }: Rule): boolean {
 function held(rule: Rule): Rule {
   // Whether such a rule skips would already tell its author something of what it read.
   if (readsGuarded(rule)) {
-    return { ...rule, precheck: undefined, properties: undefined, appliesExceptions: false, run: () => HELD };
+    return {
+      ...rule,
+      precheck: undefined,
+      properties: undefined,
+      shortcut: undefined,
+      appliesExceptions: false,
+      run: () => HELD,
+    };
   }
   return {
     ...rule,

@@ -12,6 +12,7 @@ const classic = (rule, kind = 'ConfigMap') => ({
 const validating = (expression, spec?) =>
   policy('NamespacedValidatingPolicy', { validations: [{ expression }], ...spec });
 const secret = { ...configMap(), kind: 'Secret', data: { a: 'YQ==' } };
+const quota = { apiVersion: 'v1', kind: 'ResourceQuota', metadata };
 const labelling = { mutate: { patchStrategicMerge: { metadata: { labels: { a: 'b' } } } } };
 const context = [{ name: 'other', configMap: { name: 'private', namespace: 'shop' } }];
 const unless = (key) => ({ all: [{ key, operator: 'Equals', value: 'never' }] });
@@ -21,7 +22,8 @@ test.each([
   ['would skip by a lookup', classic({ context, preconditions: unless('{{ other.data.a }}'), validate: { deny: {} } })],
   ['looks one up in CEL', validating("resource.Get('v1', 'configmaps', 'private').data.a == '1'")],
   ['reads Secret data', validating("object.data.a == 'YQ=='", { matchConstraints: on('secrets') }), secret],
-  ['mutates', classic(labelling)],
+  ['mutates a quota', classic(labelling, 'ResourceQuota'), quota],
+  ['mutates any kind', classic(labelling, '*')],
   [
     'mutates a target',
     classic({
@@ -54,17 +56,25 @@ test('a rule that only judges the resource in hand needs no approval, also besid
   const plain = withApproval(validating("object.metadata.name == 'other'"), false);
   expect(load(plain).policies.map(isHeld)).toEqual([false]);
   expect((await run(plain, configMap())).statuses).toEqual(['fail']);
-  const mixed = classic(labelling);
+  const mixed = classic(labelling, '*');
   mixed.spec.rules.push({ ...classic({ validate: { deny: {} } }).spec.rules[0], name: 'plain' });
   expect((await run(withApproval(mixed, false), configMap())).statuses).toEqual(['error', 'fail']);
 });
 
+test('a rule that only mutates an ordinary resource goes on, so that an upgrade denies no write for it', async () => {
+  const { statuses, patched } = await run(withApproval(classic(labelling), false), configMap());
+  expect([statuses, patched.metadata.labels.a]).toEqual([['pass'], 'b']);
+});
+
 test('a held rule still leaves alone what its own conditions do', async () => {
   const byCel = policy('NamespacedMutatingPolicy', {
+    matchConstraints: on('resourcequotas'),
     matchConditions: conditions('false'),
     mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: '[]' } }],
   });
-  for (const written of [classic({ ...labelling, preconditions: unless('{{ request.name }}') }), byCel]) {
-    expect((await run(withApproval(written, false), configMap())).statuses).not.toContain('error');
+  for (const written of [classic({ ...labelling, preconditions: unless('{{ request.name }}') }, '*'), byCel]) {
+    const held = withApproval(written, false);
+    expect(load(held).policies.map(isHeld)).toEqual([true]);
+    expect((await run(held, quota)).statuses).not.toContain('error');
   }
 });
