@@ -54,6 +54,9 @@ class Evaluator {
       const waiting = this.#runPhase(PHASES[at] as Phase);
       if (waiting) return waiting.then(() => this.from(at + 1));
     }
+    // Under `failurePolicy: Ignore` a review with no verdict is admitted, so a denial must not be given up.
+    const overload = this.#pacer?.overload;
+    if (overload && !this.#results.some(({ actions }) => actions.deny)) throw overload;
     const { subject, request } = this.#scope;
     const recorded = request.recordMutations ? recordMutations(request, subject, this.#results) : subject;
     const patched = withPlainMaps(recorded, request.payload?.value ?? request.admission.object);

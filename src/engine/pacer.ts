@@ -52,6 +52,8 @@ export function stopIfCostly(): MeterListener {
  * request to another thread, where it starts afresh. Neither changes a verdict.
  */
 export class Pacer {
+  /** This is set once a validating policy has been passed over, because the other thread had no room for it. */
+  overload: Overloaded | undefined;
   readonly #scheduler: Scheduler;
   readonly #scope: RequestScope;
   readonly #settings: CompileSettings;
@@ -96,7 +98,10 @@ export class Pacer {
     const started = clock.now();
     if (started - this.#sliceStarted > SLICE_MILLISECONDS) throw (this.#pause ??= this.#nextSlice());
     const moved = this.#moved?.get(step);
-    if (moved instanceof Overloaded && this.#scope.request.mayGiveUp) throw moved;
+    if (moved instanceof Overloaded && this.#scope.request.mayGiveUp) {
+      if (step.phase !== 'validate') throw moved;
+      return void (this.overload = moved);
+    }
     if (moved && !(moved instanceof Error)) {
       this.#moved?.delete(step);
       return this.#adopt(step, moved, results);

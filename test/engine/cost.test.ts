@@ -101,6 +101,12 @@ describe('with a scheduler', () => {
     await expect(review(lenient, () => Promise.reject(new Overloaded('full')))).rejects.toBeInstanceOf(Overloaded);
   });
 
+  test('a review that finds no room is still denied by a policy that needs none', async () => {
+    const denying = policy({ validate: { failureAction: 'Enforce', deny: {} } }, {}, { name: 'denying' });
+    const { results } = await review([costly, denying], () => Promise.reject(new Overloaded('full')));
+    expect(results).toMatchObject([{ policy: { name: 'denying' }, actions: { deny: true } }]);
+  });
+
   test('a missed deadline is overload only if the job had to wait for others', async () => {
     const late = (hasWaited) => async (_job, _ports, claim) => {
       claim.hasWaited = hasWaited;
