@@ -2,6 +2,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { compileWithinLimits } from '../../src/controllers/compile-in-slices.ts';
 import { compile, evaluate, noPorts } from '../../src/index.ts';
 import { inParts } from '../../src/values/parts.ts';
+import { policy as celPolicy } from '../cel-kinds/harness.ts';
 import { admissionOf, pod, policy, saying } from '../classic/harness.ts';
 import { validatingPolicy } from '../webhook/fixtures.ts';
 
@@ -40,6 +41,22 @@ test('a compilation that stops again and again gives the same policies and fault
   expect(slices).toBeGreaterThan(5);
   expect(summary(step.value.result).faults).toHaveLength(4);
   expect(summary(step.value.result)).toEqual(summary(compile(documents)));
+});
+
+test.each([
+  ['ValidatingPolicy', { validations: [{ expression: 'true' }] }],
+  ['MutatingPolicy', { mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: '[]' } }] }],
+  ['GeneratingPolicy', { generate: [{ expression: 'true' }] }],
+  ['NamespacedGeneratingPolicy', { generate: [{ expression: 'true' }] }],
+  ['DeletingPolicy', { schedule: '0 0 * * *' }],
+])('the compilation of a %s ends even if each slice has time for one part', (kind, spec) => {
+  const variables = times(5, (at) => ({ name: `v${at}`, expression: `'${kind} ${at}'` }));
+  const documents = [{ value: celPolicy(kind, { variables, ...spec }) }];
+  let now = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => (now += 1000));
+  const work = inParts(() => compile(documents));
+  const ends = times(100, () => work.next()).filter(({ value }) => value);
+  expect(ends).toMatchObject([{ value: { result: { policies: [{ kind }], diagnostics: [] } } }]);
 });
 
 test('a policy of many small parts is within the limits', async () => {

@@ -1,3 +1,5 @@
+// Each environment is made once. A compilation that has paused finds its finished expressions by their environment
+// (values/parts.ts), so with a new one for each attempt it might never end.
 import {
   authorizerLibrary,
   CelEnvironment,
@@ -14,6 +16,7 @@ import { clusterResourceLibrary, namespacedResourceLibrary } from './libraries/r
 let kyverno: CelEnvironment | undefined;
 let kubernetes: CelEnvironment | undefined;
 const extensions = new WeakMap<CelEnvironment, Map<Library, CelEnvironment>>();
+const mixed = new WeakMap<CelEnvironment, CelEnvironment>();
 
 /** What the policies.kyverno.io kinds may use. A namespaced policy's functions take no namespace. */
 export function kyvernoEnvironment(namespaced: boolean, ...extra: Library[]): CelEnvironment {
@@ -39,6 +42,13 @@ export function kubernetesEnvironment(...extra: Library[]): CelEnvironment {
     homogeneousLiterals: true,
   });
   return extra.reduce(extended, kubernetes);
+}
+
+/** Lets the items of one list or map literal be of different types. */
+export function withMixedLiterals(base: CelEnvironment): CelEnvironment {
+  const environment = mixed.get(base) ?? base.extend({ homogeneousLiterals: false });
+  mixed.set(base, environment);
+  return environment;
 }
 
 function extended(base: CelEnvironment, library: Library): CelEnvironment {

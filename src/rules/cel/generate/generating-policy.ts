@@ -8,7 +8,7 @@ import { once } from '../../../values/once.ts';
 import { compileAnnotations } from '../annotations.ts';
 import { allOf, compileEach } from '../conditions.ts';
 import { compileMatchConstraints } from '../constraints.ts';
-import { kyvernoEnvironment } from '../environments.ts';
+import { kyvernoEnvironment, withMixedLiterals } from '../environments.ts';
 import { Expressions } from '../expressions.ts';
 import { evaluationError, faultOf } from '../faults.ts';
 import { bothScopes, describePolicy, isNamespaced, KYVERNO_GROUP, REPORT_ONLY } from '../policy.ts';
@@ -35,7 +35,7 @@ export const generatingPolicyCompiler: KindCompiler = {
     const namespaced = isNamespaced(location);
     const library = namespaced ? namespacedGeneratorLibrary : clusterGeneratorLibrary;
     // Resources are written as literals, whose fields are of every type.
-    const environment = kyvernoEnvironment(namespaced, library).extend({ homogeneousLiterals: false });
+    const environment = withMixedLiterals(kyvernoEnvironment(namespaced, library));
     const expressions = new Expressions(environment, location, { variables: spec.variables, namespaced });
     const conditions = compileEach(expressions, spec.matchConditions, location.at('matchConditions'));
     const applies = allOf(conditions);
