@@ -89,8 +89,9 @@ export class Approvals {
   /** Approves a policy that is about to be stored. It gives the approval's resource version, if it wrote one. */
   async record({ document: { value }, rules }: Policy): Promise<number | undefined> {
     const policy = referenceTo(value);
+    // A review may be forged, so it cannot approve a version that is stored already, nor spell that UID in another way.
+    if (typeof policy.uid !== 'string' || /\s/.test(policy.uid)) return undefined;
     const live = await this.#cluster.read(policy);
-    // A review may be forged, so it cannot approve a version that is stored already.
     if (live && live.metadata?.uid === policy.uid && generationOf(live) >= generationOf(value)) return undefined;
     const policies = `${versionOf(value)} ${digestOf(value, value.spec)} ${digestOf(value, rules.flatMap(rightsOf))}`;
     const body = {

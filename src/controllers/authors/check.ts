@@ -32,8 +32,11 @@ export async function checkAuthor(
 ): Promise<Objections | undefined> {
   const { namespace } = policy;
   const { spec, metadata } = admission.object ?? {};
+  // Each generation needs an approval, and the API server starts one even where a client only writes 1 as 1.0.
   const isUnchanged =
-    deepEqual(previous?.spec, spec) && deepEqual(previous?.metadata?.annotations, metadata?.annotations);
+    previous?.metadata?.generation === metadata?.generation &&
+    deepEqual(previous?.spec, spec) &&
+    deepEqual(previous?.metadata?.annotations, metadata?.annotations);
   if (!namespace || isUnchanged) return undefined;
   const discovery = host.cluster.discovery.current;
   const rights = policy.rules.flatMap(rightsOf);

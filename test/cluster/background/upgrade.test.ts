@@ -132,14 +132,16 @@ test('the work of an unchecked one waits, whatever its tenant does, until the co
   const live = await cluster.patch(policy, { metadata: { annotations: { 'thyra.io/unapproved': 'false' } } });
   const { uid, generation } = live.metadata;
   await cluster.create(core('ConfigMap', 'later', 'kyverno-approved', { data: { policies: `${uid} ${generation}` } }));
-  for (const name of ['unchecked', 'other']) {
+  // The last ones would end the line of their approval early, or pass for another UID only until they are written.
+  const uids = [`${uid} ${generation}\n`, ` ${uid}`, [uid]];
+  for (const forged of [{}, { name: 'other' }, ...uids.map((each) => ({ uid: each }))]) {
     const request = {
       uid: 'forged',
       kind: { group: 'kyverno.io', version: 'v1', kind: 'Policy' },
       resource: { group: 'kyverno.io', version: 'v1', resource: 'policies' },
       operation: 'CREATE',
       userInfo: { username: 'admin', groups: ['system:masters'] },
-      object: { ...live, metadata: { ...live.metadata, name } },
+      object: { ...live, metadata: { ...live.metadata, ...forged } },
     };
     const body = JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request });
     const headers = { 'content-type': 'application/json' };
@@ -149,8 +151,10 @@ test('the work of an unchecked one waits, whatever its tenant does, until the co
       headers,
       body,
     });
-    expect(JSON.parse(text).response.allowed).toBe(true);
+    if (!forged.uid) expect(JSON.parse(text).response.allowed).toBe(true);
   }
+  const approvals = await cluster.list('v1', 'ConfigMap', { fieldSelector: 'metadata.namespace=kyverno' });
+  expect(approvals.flatMap(({ data }) => (data.for ? JSON.parse(data.for).name : []))).toEqual(['other']);
   await cluster.create(trigger('unchecked'));
   await eventually(async () => expect((await pendingRecords(cluster))[0].status.message).toContain('approval'));
   expect(await cluster.get(map('unchecked', 'later'))).toBeUndefined();
@@ -175,6 +179,19 @@ test('a checked edit is approved, and one that went past the webhook is not', as
   const metadata = { ...live.metadata, generation: live.metadata.generation + 1, resourceVersion: undefined };
   await restore({ ...generating('edited', 'third'), metadata });
   await eventually(async () => expect((await readyOf(live)).message).toContain('no check of its author'));
+});
+
+test('a write that raises the generation and changes nothing is approved too', async () => {
+  const context = [{ name: 'other', configMap: { name: 'other', namespace: 'later' } }];
+  const policy = tenantPolicy('whole', {
+    context,
+    mutate: { patchStrategicMerge: { template: { spec: { priority: 1 } } } },
+  });
+  await enforce(cluster, policy);
+  // The API server takes 1.0 for a change, and then stores it and sends it as 1.
+  const patch = JSON.stringify({ spec: (await cluster.get(policy)).spec }).replace('"priority":1', '$&.0');
+  shell(`kubectl -n later patch policies.kyverno.io whole --type merge -p '${patch}'`);
+  await eventually(async () => expect(await readyOf(policy)).toMatchObject({ observedGeneration: 2, status: 'True' }));
 });
 
 test('namespaces come to share a webhook only when the last replica that may not know its path has gone', async () => {
