@@ -3,6 +3,7 @@ import { reportRow } from '../engine/report.ts';
 import { isMeantAsPolicy, supportsPolicies } from '../policy/intent.ts';
 import type { Status, Violation } from '../runtime/outcome.ts';
 import { formatJson } from '../values/json/text.ts';
+import { withPlainMaps } from '../values/json/wide-maps.ts';
 import { compileOrRefuse } from './compile-or-refuse.ts';
 import { describeError, InputError, refuse, refuseErrors } from './input/input-error.ts';
 import { findManifests, manifestOf, readManifests } from './input/manifests.ts';
@@ -83,7 +84,7 @@ async function resultsOf(policies: Source[], given: Source[], { namespace }: Che
     };
     for (const result of (await judge({ set, ports }, subject)).results) {
       const { policy, rule = '', result: status, message, severity } = reportRow(result);
-      const violations = shownViolations(subject.resource, result.outcome);
+      const violations = withPlainMaps(shownViolations(subject.resource, result.outcome));
       results.push({ policy, rule, resource, status, message, severity, denies: result.actions.deny, violations });
     }
   }

@@ -91,3 +91,10 @@ test.each([
 test('the manual shows the example that the package check compiles and runs', () => {
   expect(readFileSync('docs/library.md', 'utf8')).toContain(readFileSync('examples/check.ts', 'utf8'));
 });
+
+test('a violation can be cloned, also where it shows a wide map that was mutated', async () => {
+  const labels = Object.fromEntries(Array.from({ length: 200 }, (_, at) => [`key-${at}`, 'value']));
+  const unlabelled = policy('unlabelled', { validate: { pattern: { metadata: { 'X(labels)': null } } } });
+  const report = await check([policy('team', addLabel({ team: 'red' })), unlabelled], [pod('wide', 'a:1', { labels })]);
+  expect(structuredClone(report).results.at(-1).violations).toMatchObject([{ found: { ...labels, team: 'red' } }]);
+});
