@@ -180,7 +180,7 @@ test('values that differ from what runs lose exceptions and rights', async () =>
 test('each hazard that is planted is found', async () => {
   await cluster.apply(HAZARDS);
   const mutate = { patchStrategicMerge: { metadata: { labels: { a: 'b' } } } };
-  const spec = { rules: [{ name: 'label', match: { any: [{ resources: { kinds: ['Service'] } }] }, mutate }] };
+  const spec = { rules: [{ name: 'label', match: { any: [{ resources: { kinds: ['ResourceQuota'] } }] }, mutate }] };
   const [reviewed] = await Promise.all(
     ['reviewed', 'unreviewed'].map((name) =>
       cluster.create({ apiVersion: 'kyverno.io/v1', kind: 'Policy', metadata: { name, namespace: 'default' }, spec }),
