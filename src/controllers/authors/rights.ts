@@ -1,12 +1,15 @@
+import { POD_CONTROLLERS } from '../../kube/pod-controllers.ts';
+import { parseApiVersion } from '../../kube/resource.ts';
 import { mayBeSecret } from '../../rules/hold.ts';
 import type { Rule, Target } from '../../runtime/rule.ts';
 import type { Right } from '../../runtime/work.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 
 /** The rights that the author of a namespaced policy must hold for one of its rules. */
-export function rightsOf({ phase, work, reads, targets, autogen }: Rule): Right[] {
-  // A rule that is derived for Pod controllers shows no more than the Pods themselves do.
-  if (autogen) return [];
+export function rightsOf({ phase, work, reads, targets: all, autogen }: Rule): Right[] {
+  // A built-in Pod controller shows no more than its Pods do, but a policy may name any kind as a controller.
+  const targets = autogen ? all.filter((target) => !isBuiltInController(target)) : all;
+  if (autogen && targets.length === 0) return [];
   const matched = (chosen: readonly Target[], ...verbs: string[]): Right[] =>
     chosen.map(({ group, kind, resource }) => ({
       group: exact(group),
@@ -25,6 +28,14 @@ export function rightsOf({ phase, work, reads, targets, autogen }: Rule): Right[
     // Work and expressions can copy a matched object to where the author reads it. A pattern can guess at a Secret.
     ...(work?.type === 'cleanup' ? [] : matched(work || reads.object ? targets : targets.filter(mayBeSecret), 'get')),
   ];
+}
+
+function isBuiltInController({ group, kind, resource }: Target): boolean {
+  return [...POD_CONTROLLERS].some(([name, { apiVersion }]) => {
+    const own = parseApiVersion(apiVersion).group;
+    // A classic rule cannot name the core group.
+    return (kind === name || resource === `${name.toLowerCase()}s`) && (group === own || (!own && group === '*'));
+  });
 }
 
 function exact(name: string): string | undefined {
