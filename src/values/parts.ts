@@ -5,6 +5,8 @@ import { LimitError } from './limit-error.ts';
 import { metered, unitsSpent } from './meter.ts';
 
 const SLICE_MILLISECONDS = 10;
+/** A slice is at least this share of the time so far. So the work ends even if it never finds its parts again. */
+const MIN_SHARE_OF_TIME = 1 / 200;
 
 /** It is not an Error, so code that catches only its own errors lets it pass. */
 const STOP = Symbol('stop');
@@ -33,7 +35,7 @@ export function rethrowStop(): void {
 
 /** Runs `work` as often as it takes, and yields after each slice of time. Throws a LimitError past `limits`. */
 export function* inParts<T>(work: () => T, limits?: PartLimits): Generator<void, { result: T; units: number }> {
-  const memory: Memory = { parts: new Map(), units: 0 };
+  const memory: Memory = { parts: new Map(), units: 0, milliseconds: 0 };
   for (;;) {
     const attempt = (current = new Attempt(memory, limits));
     try {
@@ -54,6 +56,7 @@ type Finished = { value: unknown } | { error: unknown };
 interface Memory {
   readonly parts: Map<object, Map<string, Finished>>;
   units: number;
+  milliseconds: number;
 }
 
 class Attempt {
@@ -97,8 +100,13 @@ class Attempt {
   /** An attempt spends at least as long on new parts as it took to get back to them, or few would ever be finished. */
   #isSliceOver(): boolean {
     const now = performance.now();
-    if (!this.#hasFinishedOne) this.#sliceEnd = now + Math.max(now - this.#started, SLICE_MILLISECONDS);
-    return now > this.#sliceEnd;
+    const spent = now - this.#started;
+    if (!this.#hasFinishedOne) {
+      this.#sliceEnd = now + Math.max(spent, SLICE_MILLISECONDS, this.#memory.milliseconds * MIN_SHARE_OF_TIME);
+    }
+    if (now <= this.#sliceEnd) return false;
+    if (!this.stop) this.#memory.milliseconds += spent;
+    return true;
   }
 
   #make(name: string, make: () => unknown): Finished {

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { compileWithinLimits } from '../../src/controllers/compile-in-slices.ts';
 import { compile, evaluate, noPorts } from '../../src/index.ts';
-import { inParts } from '../../src/values/parts.ts';
+import { inParts, part } from '../../src/values/parts.ts';
 import { policy as celPolicy } from '../cel-kinds/harness.ts';
 import { admissionOf, pod, policy, saying } from '../classic/harness.ts';
 import { validatingPolicy } from '../webhook/fixtures.ts';
@@ -57,6 +57,13 @@ test.each([
   const work = inParts(() => compile(documents));
   const ends = times(100, () => work.next()).filter(({ value }) => value);
   expect(ends).toMatchObject([{ value: { result: { policies: [{ kind }], diagnostics: [] } } }]);
+});
+
+test('work ends even if it never finds a finished part again', () => {
+  let now = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => now);
+  const work = inParts(() => times(10, () => part({}, '', 'a part', () => (now += 5))).length);
+  expect(times(1000, () => work.next()).filter(({ value }) => value)).toMatchObject([{ value: { result: 10 } }]);
 });
 
 test('a policy of many small parts is within the limits', async () => {
