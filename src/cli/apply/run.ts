@@ -8,6 +8,8 @@ import { openSession, type ApplySession } from './session.ts';
 
 /** With fewer subjects, the run would be over before a second thread had started. */
 const MIN_SUBJECTS_FOR_TWO_THREADS = 5000;
+/** The second thread compiles every policy and exception again, and each takes as long as a few subjects do. */
+const SUBJECTS_FOR_EACH_DOCUMENT = 3;
 
 /** Gives the exit status. */
 export async function apply(policies: readonly string[], flags: ApplyFlags): Promise<number> {
@@ -22,11 +24,12 @@ export async function apply(policies: readonly string[], flags: ApplyFlags): Pro
   return exitStatusOf(session);
 }
 
-function suitsTwoThreads({ run: { flags, count = 0 }, printers }: ApplySession): boolean {
+function suitsTwoThreads({ run: { flags, offline, count = 0 }, printers }: ApplySession): boolean {
   // A second thread would repeat every call to the outside, and cannot tell whether a terminal wants colour.
   if (flags.cluster || flags.registry || process.stdout.isTTY) return false;
+  const documents = offline.set.policies.length + offline.set.exceptions.length;
   return (
-    count >= MIN_SUBJECTS_FOR_TWO_THREADS &&
+    count >= Math.max(MIN_SUBJECTS_FOR_TWO_THREADS, SUBJECTS_FOR_EACH_DOCUMENT * documents) &&
     printers.every(({ inTwoSteps }) => inTwoSteps) &&
     availableParallelism() > 1
   );
