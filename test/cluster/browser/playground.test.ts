@@ -103,17 +103,17 @@ test('an edit marks the old verdict at once, and nothing is converted until that
   const { page, requests } = await playground.open();
   await page.locator('#resource .cm-content').click();
   // The check runs within the page, right after the edit and before any answer can come.
-  const afterEdit = page.evaluate(
-    () =>
-      new Promise((resolve) =>
-        new MutationObserver(() => resolve([results.ariaBusy, summary.textContent])).observe(summary, {
-          childList: true,
-        }),
-      ),
-  );
+  await page.locator('#results[aria-busy=false]').waitFor();
+  await page.evaluate(() => {
+    globalThis.afterEdit = new Promise((resolve) =>
+      new MutationObserver(() => resolve([results.ariaBusy, summary.textContent])).observe(summary, {
+        childList: true,
+      }),
+    );
+  });
   await page.keyboard.press('Control+End');
   await page.keyboard.insertText('# note');
-  expect(await afterEdit).toEqual(['true', 'Running…']);
+  expect(await page.evaluate(() => globalThis.afterEdit)).toEqual(['true', 'Running…']);
   await page.locator('#results[aria-busy=false]').waitFor();
   expect(requests.filter((url) => url.includes('converter'))).toEqual([]);
   await page.getByRole('tab', { name: 'As CEL' }).click();
