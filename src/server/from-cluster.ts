@@ -17,6 +17,8 @@ import { lintLarge } from './policy-thread/large-review.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
 import { peersOf } from './peers.ts';
 import { mutatingAfter } from './handover.ts';
+import { listChanges } from '../values/list-changes.ts';
+import { preloadFor } from './preload.ts';
 import { outsidePortsOf, type ServerContext, type PolicySource } from './source.ts';
 
 const MAX_REMEMBERED_ROUTES = 2000;
@@ -69,7 +71,13 @@ async function start(cluster: Cluster, context: ServerContext): Promise<PolicySo
   );
   const { set, validator, replicas, kyverno } = controllers;
   metrics.usePolicies(set.value.policies);
-  set.onChange(({ policies }) => metrics.usePolicies(policies));
+  set.onChange(({ policies }, previous) => {
+    metrics.usePolicies(policies);
+    preloadFor(listChanges(previous.policies, policies).added).catch((error: unknown) =>
+      log.error({ err: error }, 'could not load a library that a policy needs'),
+    );
+  });
+  await preloadFor(set.value.policies);
   await serving.keyPair.until(Boolean);
 
   const enforcement: Enforcement = {

@@ -15,6 +15,7 @@ import { readSources } from '../io/files/read.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { scheduler } from './policy-thread/scheduler.ts';
 import { pollFiles } from './poll-files.ts';
+import { preloadFor } from './preload.ts';
 import { outsidePortsOf, type ServerContext, type PolicySource } from './source.ts';
 
 export async function fromFiles(paths: readonly string[], context: ServerContext): Promise<PolicySource> {
@@ -43,6 +44,7 @@ export async function fromFiles(paths: readonly string[], context: ServerContext
     for (const diagnostic of set.diagnostics) {
       log.warn({ policy: diagnostic.document.value.metadata?.name }, summarizeDiagnostic(diagnostic));
     }
+    await preloadFor(set.policies);
     const inventory = new Inventory(documents.map(({ value }) => manifestOf(value)));
     const ports = { ...requiringNamespaces(offlinePorts(inventory, {}, outside)), scheduler };
     const enforcement = { ports, log, metrics, shadow, recordMutations, policies: () => set, afterReview };
