@@ -25,7 +25,6 @@ export function compilePreconditions(
   return {
     enter: compileEntries(spec.context, location.at('context')),
     check: (context) => {
-      if (!spec.preconditions) return undefined;
       const { held, messages } = hold(context);
       if (held) return undefined;
       const detail = messages.length > 0 && joinMessages(messages, context);
