@@ -1,5 +1,6 @@
 import type { Diagnostic } from '../policy/document.ts';
 import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
+import { unlessSkipped } from '../rules/unless-skipped.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Policy, Rule, Target } from '../runtime/rule.ts';
 import { valueAt, type JsonPath } from '../values/json.ts';
@@ -50,6 +51,7 @@ function brokenRule(rule: Rule, faults: readonly Diagnostic[], { document }: Pol
     const isRemoved = code === 'schema' && path.length !== rule.path.length;
     return isRemoved && /"enforce"/i.test(formatJson(valueAt(document.value, path) ?? null));
   });
+  const testsConditionsAsItRuns = !rule.precheck && (rule.phase === 'validate' || rule.phase === 'mutate');
   return {
     ...rule,
     work: undefined,
@@ -63,12 +65,7 @@ function brokenRule(rule: Rule, faults: readonly Diagnostic[], { document }: Pol
       const skip = rule.precheck?.(scope);
       return liesIn('preconditions', 'context') ? undefined : skip;
     },
-    run(scope) {
-      if (rule.precheck || (rule.phase !== 'validate' && rule.phase !== 'mutate')) return error;
-      // A rule with no precheck tests its match conditions as it runs, and they still say what it is not about.
-      const outcomes = [rule.run(scope) ?? []].flat();
-      return outcomes.every(({ status }) => status === 'skip') ? outcomes : error;
-    },
+    run: testsConditionsAsItRuns ? unlessSkipped(rule, error) : () => error,
     actions: hidesAction && rule.phase === 'validate' ? () => ({ deny: true, warn: false }) : rule.actions,
   };
 }

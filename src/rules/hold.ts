@@ -3,8 +3,9 @@
 import type { Resource } from '../kube/resource.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Policy, Rule, Target } from '../runtime/rule.ts';
-import { hasWildcard } from '../values/text/wildcard.ts';
+import { literalName } from '../values/text/wildcard.ts';
 import type { KindCompiler } from './kind-compiler.ts';
+import { unlessSkipped } from './unless-skipped.ts';
 
 /** The server sets this only in its own copy of a policy, which is all that another thread gets to compile. */
 const UNAPPROVED = 'thyra.io/unapproved';
@@ -54,7 +55,7 @@ export function mayBeSecret(target: Target): boolean {
 }
 
 function mayBe(names: RegExp, { kind, resource }: Target): boolean {
-  const name = [kind, resource].find((each) => !hasWildcard(each));
+  const name = literalName(kind) ?? literalName(resource);
   return name === undefined || names.test(name);
 }
 
@@ -75,22 +76,14 @@ function readsGuarded({ reads, targets }: Rule): boolean {
 
 /** The rule keeps its `work`, so its triggers are recorded and wait. */
 function held(rule: Rule): Rule {
+  if (!readsGuarded(rule)) return { ...rule, shortcut: undefined, run: unlessSkipped(rule, HELD) };
   // Whether such a rule skips would already tell its author something of what it read.
-  if (readsGuarded(rule)) {
-    return {
-      ...rule,
-      precheck: undefined,
-      properties: undefined,
-      shortcut: undefined,
-      appliesExceptions: false,
-      run: () => HELD,
-    };
-  }
   return {
     ...rule,
-    run(scope) {
-      const outcomes = [rule.run(scope) ?? []].flat();
-      return outcomes.every(({ status }) => status === 'skip') ? outcomes : HELD;
-    },
+    precheck: undefined,
+    properties: undefined,
+    shortcut: undefined,
+    appliesExceptions: false,
+    run: () => HELD,
   };
 }

@@ -10,6 +10,11 @@ export function hasWildcard(pattern: string): boolean {
   return pattern.includes('*') || pattern.includes('?');
 }
 
+/** Gives undefined for a pattern that stands for several names. */
+export function literalName(pattern: string): string | undefined {
+  return hasWildcard(pattern) ? undefined : pattern;
+}
+
 /** `*` is any run of characters and `?` is one. Time is at worst the product of the two lengths. */
 export function compileWildcard(pattern: string): TextMatcher {
   if (!hasWildcard(pattern)) return (text) => text === pattern;

@@ -10,7 +10,7 @@ import { fixed, fixedType } from '../variables/reads.ts';
 import { compileValue } from '../variables/template.ts';
 import { compileString, type Render } from '../variables/text.ts';
 import { EvaluationError } from '../../../values/errors.ts';
-import { hasWildcard, matchWildcard } from '../../../values/text/wildcard.ts';
+import { hasWildcard, literalName, matchWildcard } from '../../../values/text/wildcard.ts';
 
 interface Found extends Pick<MutatedTarget, 'storedAs'> {
   readonly resource: Resource;
@@ -77,8 +77,7 @@ function resolveKind(
   { ports }: Scope,
 ): { apiVersion: string; kind: string; subresource: string | undefined; namespaced: boolean } {
   const { group, version, kind, subresource } = parseKindSelector([apiVersion, kindText].filter(Boolean).join('/'));
-  const exact = (part: string): string | undefined => (hasWildcard(part) ? undefined : part);
-  const served = ports.discovery().findKind({ group: exact(group), version: exact(version), kind });
+  const served = ports.discovery().findKind({ group: literalName(group), version: literalName(version), kind });
   return {
     apiVersion: served ? formatApiVersion(served) : apiVersion,
     kind,
