@@ -1,3 +1,4 @@
+import { confineWrites } from '../runtime/confinement.ts';
 import { isSecret } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
@@ -94,6 +95,9 @@ function finish(outcome: Outcome, rule: Rule, scope: RequestScope): Outcome {
   let final = outcome;
   if (outcome.status === 'fail' && isExistingViolation(rule, scope)) final = EXISTING_VIOLATION;
   else if (outcome.patched && rule.phase === 'mutate') checkMutation(scope, outcome.patched);
+  else if (scope.policy.namespace && rule.work && rule.work.type !== 'cleanup') {
+    confineWrites(outcome, rule.work.writes, scope.ports.discovery());
+  }
   return rule.properties ? { ...final, properties: { ...rule.properties(scope), ...final.properties } } : final;
 }
 

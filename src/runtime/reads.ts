@@ -23,7 +23,7 @@ export interface Reads {
   readonly requester: boolean;
   /** The roles that are bound to the requester, which take a lookup. */
   readonly roles: boolean;
-  /** Whether an expression reads any of the object or old object, and so could pass it on. */
+  /** Whether it reads any of the object or old object, and so could pass it on. */
   readonly object: boolean;
   readonly oldObject: boolean;
   /** The fields of the object or old object that hold its data if it is a Secret. */
@@ -61,6 +61,11 @@ export class ReadCollector implements Reads {
     this.object ||= is('object', 'oldObject');
     this.oldObject ||= is('oldObject');
     this.secretData ||= is('object', 'oldObject') && reachesData(rest);
+  }
+
+  /** Notes that a message may name the images, containers or volumes of a Pod or a workload. */
+  ofPodSpec(): void {
+    this.ofRequest(['object', 'spec']);
   }
 
   lookUp(lookup: ResourceLookup): void {

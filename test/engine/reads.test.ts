@@ -53,6 +53,15 @@ describe('a classic rule', () => {
     expect(flagsOf(readsOf(generating(text)))).toEqual(flags);
   });
 
+  test.each([
+    [{ validate: { message: '{{ request.name }}', deny: {} } }, false],
+    [{ validate: { message: '{{ images.containers }}', deny: {} } }, true],
+    [{ validate: { podSecurity: { level: 'baseline' } } }, true],
+    [{ verifyImages: [{ imageReferences: ['*'] }] }, true],
+  ])('says whether its message can tell of the object: %j', (rule, tells) => {
+    expect(readsOf(policy(rule)).object).toBe(tells);
+  });
+
   test('reads the requester through its match block, and says nothing of the next rule', () => {
     const exclude = { any: [{ clusterRoles: ['admin'] }] };
     const value = policy(

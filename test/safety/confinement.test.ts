@@ -41,6 +41,37 @@ test('nor changes a target there that an expression makes up', async () => {
   expect(found).toMatchObject([OUTSIDE]);
 });
 
+test('nor one of another kind than its text names', async () => {
+  const mutating = cel.policy('NamespacedMutatingPolicy', {
+    evaluation: { mutateExisting: { enabled: true } },
+    targetMatchConstraints: { expression: "resource.Get('v1', 'configmaps', 'list')" },
+    mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: '[]' } }],
+  });
+  const holding = async (kind) => {
+    const existing = [{ ...cel.configMap('list'), items: [{ ...cel.configMap('cap'), kind }] }];
+    return (await cel.run(mutating, cel.configMap(), { phases: ['mutateExisting'], existing })).outcomes;
+  };
+  expect(await holding('ConfigMap')).toMatchObject([{ status: 'pass' }]);
+  expect(await holding('ResourceQuota')).toEqual([
+    { status: 'error', message: expect.stringContaining('may not write a ResourceQuota') },
+  ]);
+});
+
+test.each([
+  ["serviceAccount('bank', 'teller').group('').resource('secrets').namespace('shop')", 'pass'],
+  ["serviceAccount('bank', 'teller').group('').resource('secrets').namespace('bank')", 'error'],
+  ["serviceAccount('shop', 'web').group('').resource('secrets')", 'error'],
+  ["serviceAccount('shop', 'web').path('/metrics')", 'error'],
+  ["group('').resource('nodes')", 'pass'],
+])('it asks what others may do only in its namespace: %s', async (question, status) => {
+  const validations = [{ expression: `authorizer.${question}.check('get').allowed()` }];
+  const ports = { authorize: vi.fn(() => ({ allowed: true })) };
+  const { statuses } = await cel.run(cel.policy('NamespacedValidatingPolicy', { validations }), cel.configMap(), {
+    ports,
+  });
+  expect([statuses, ports.authorize.mock.calls.length]).toEqual([[status], status === 'pass' ? 1 : 0]);
+});
+
 test.each(['bank', undefined])('a controller does not write for it in the namespace %s', (namespace) => {
   expect(() => refuseOutside({ namespace: 'shop' }, 'shop')).not.toThrow();
   expect(() => refuseOutside({ namespace: 'shop' }, namespace)).toThrow('may not write outside it');

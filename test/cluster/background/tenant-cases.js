@@ -35,6 +35,13 @@ const patching = (name) =>
   });
 const binding = (name) =>
   generating(`${RBAC}/v1`, 'RoleBinding', { roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name } });
+const retargeting = (expression) =>
+  cel('NamespacedMutatingPolicy', {
+    evaluation: { mutateExisting: { enabled: true } },
+    targetMatchConstraints: { expression },
+    mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: '[]' } }],
+  });
+const literal = (kind) => `{'apiVersion': 'v1', 'kind': '${kind}', 'metadata': {'name': 'a'}}`;
 const mayBind = rule(RBAC, 'rolebindings', 'get create');
 const oneMap = rule('', 'configmaps', 'get', ['a']);
 
@@ -76,6 +83,18 @@ export const TENANT_CASES = [
     classic({ match: match('ResourceQuota'), mutate: { patchStrategicMerge: { spec: { hard: { pods: '9' } } } } }),
     [],
     [rule('', 'resourcequotas', 'update')],
+  ],
+  [
+    'a mutation of commands',
+    classic({ match: match('Pod/exec'), mutate: { patchStrategicMerge: { command: ['id'] } } }),
+    [rule('', 'pods', 'get update')],
+    [rule('', 'pods/exec', 'update')],
+  ],
+  [
+    'the images of Pods',
+    classic({ match: match('Pod'), validate: { message: '{{ images }}', deny: {} } }),
+    [],
+    [rule('', 'pods', 'get')],
   ],
   [
     'a mutation of policies',
@@ -127,6 +146,26 @@ export const TENANT_CASES = [
     [oneMap],
     [rule('', 'configmaps', 'get create')],
   ],
+  [
+    'a variable that is declared twice',
+    cel('NamespacedGeneratingPolicy', {
+      variables: [
+        { name: 'a', expression: literal('ConfigMap') },
+        { name: 'b', expression: 'variables.a' },
+        { name: 'a', expression: literal('ResourceQuota') },
+      ],
+      generate: [{ expression: 'generator.Apply([variables.b])' }],
+    }),
+    [rule('', 'configmaps', 'get create')],
+    [rule('*', '*', '*')],
+  ],
+  [
+    'a target that an expression looks up',
+    retargeting("resource.Get('v1', 'resourcequotas', 'cap')"),
+    [rule('', 'resourcequotas', 'get')],
+    [rule('', 'resourcequotas', 'update')],
+  ],
+  ['a target that an expression makes up', retargeting('object.metadata'), [rule('', '*', '*')], [rule('*', '*', '*')]],
 ];
 
 export const TENANT_BASICS = [

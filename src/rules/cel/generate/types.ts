@@ -1,4 +1,4 @@
-// Works out which types of resource a GeneratingPolicy may write, for the rights that it needs. The answer may be too
+// Works out which types of resource a CEL policy may write, for the rights that it needs. The answer may be too
 // wide but is never too narrow: wherever a type is not written out, it is "any type".
 import { childrenOf, type Expression, parseIfValid } from '../../../cel/index.ts';
 import type { NamedExpression } from '../../../policy/types.ts';
@@ -21,7 +21,12 @@ export class WrittenTypes {
 
   /** A variable may call `generator.Apply` too. */
   constructor(variables: readonly NamedExpression[] = []) {
-    for (const { name, expression } of variables) this.#variables.set(name, this.addExpression(expression));
+    const last = new Map(variables.map((variable) => [variable.name, variable]));
+    for (const variable of variables) {
+      const types = this.addExpression(variable.expression);
+      // Where a name is declared twice, even the variables in between read the later value.
+      if (last.get(variable.name) === variable) this.#variables.set(variable.name, types);
+    }
   }
 
   get all(): WrittenType[] {

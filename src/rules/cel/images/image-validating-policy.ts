@@ -32,6 +32,7 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
     const mode = payloadModeOf(policy.spec, ['JSON'], location);
     const actions = actionsOf(policy.spec.validationActions);
     noteSecrets(policy.spec.credentials?.secrets, location);
+    location.reads.ofPodSpec();
     checkControllers(policy.spec, location, !mode);
     const variants: Variant<Spec>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.flatMap((variant): Rule[] => {

@@ -4,13 +4,14 @@ import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Rule, Scope } from '../../../runtime/rule.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
-import type { MutateExistingWork } from '../../../runtime/work.ts';
+import type { MutateExistingWork, Right } from '../../../runtime/work.ts';
 import { EvaluationError } from '../../../values/errors.ts';
-import { hasWildcard } from '../../../values/text/wildcard.ts';
+import { hasWildcard, literalName } from '../../../values/text/wildcard.ts';
 import { compileConditions } from '../conditions.ts';
 import { compileConstraints, type Constraints, forAnyOperation } from '../constraints.ts';
 import type { Expressions, CompiledCondition } from '../expressions.ts';
 import { evaluationError } from '../faults.ts';
+import { WrittenTypes } from '../generate/types.ts';
 import { REPORT_ONLY } from '../policy.ts';
 import type { PolicyActivation } from '../run.ts';
 import { exceptionsCovering } from '../exception.ts';
@@ -52,7 +53,7 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
   const { reads } = location.forRule();
   for (const { group, version, resource } of expression ? [] : constraints.targets) {
     const apiVersion = hasWildcard(group + version) ? undefined : formatApiVersion({ group, version });
-    reads.lookUp({ verb: 'list', apiVersion, resource: hasWildcard(resource) ? undefined : resource });
+    reads.lookUp({ verb: 'list', apiVersion, resource: literalName(resource) });
   }
   const common = {
     name: '',
@@ -101,25 +102,34 @@ export function compileExistingRules(spec: MutatingPolicy['spec'], parts: Mutati
   return expression ? [triggered] : [triggered, scanned];
 }
 
-function workOf(
-  { matchConstraints, evaluation }: MutatingPolicy['spec'],
-  { targets }: Constraints,
-  { metadata }: Resource,
-): MutateExistingWork {
-  const exact = (name: string): string | undefined => (hasWildcard(name) ? undefined : name);
+function workOf(spec: MutatingPolicy['spec'], constraints: Constraints, { metadata }: Resource): MutateExistingWork {
+  const { matchConstraints, evaluation } = spec;
   return {
     type: 'mutateExisting',
     requestType: 'cel-mutate',
     runsOnDelete: matchConstraints?.resourceRules?.some((rule) => rule.operations?.includes('DELETE')) ?? false,
     skipBackgroundRequests: evaluation?.skipBackgroundRequests ?? true,
-    // The resource itself is read, and written back through the subresource.
-    writes: targets.flatMap(({ group, resource, subresource }) => [
-      { group: exact(group), resource: exact(resource), verbs: ['get'] },
-      { group: exact(group), resource: exact(resource), subresource: exact(subresource), verbs: ['update'] },
-    ]),
+    writes: writesOf(spec, constraints),
     onPolicyUpdate: metadata?.annotations?.[ONLY_ON_TRIGGER] !== 'true',
     subject: 'targets',
   };
+}
+
+function writesOf({ targetMatchConstraints, variables }: MutatingPolicy['spec'], { targets }: Constraints): Right[] {
+  const expression = targetMatchConstraints?.expression;
+  // With no resource rules to narrow them, the targets are whatever the expression gives.
+  if (expression && targets.length === 0) {
+    const types = new WrittenTypes(variables).addExpression(expression);
+    return types.map(({ apiVersion, kind, resource }) => ({ apiVersion, kind, resource, verbs: ['get', 'update'] }));
+  }
+  // The resource itself is read, and written back through the subresource.
+  return targets.flatMap(({ group, resource, subresource }) => {
+    const type = { group: literalName(group), resource: literalName(resource) };
+    return [
+      { ...type, verbs: ['get'] },
+      { ...type, subresource: literalName(subresource), verbs: ['update'] },
+    ];
+  });
 }
 
 function isScan(scope: Scope): boolean {

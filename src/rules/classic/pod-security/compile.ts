@@ -21,6 +21,7 @@ export function compilePodSecurity(
 ): (scope: Scope, extraExclusions: readonly PodSecurityExclusion[]) => Outcome | undefined {
   const controls = controlsOf(spec);
   check(spec, controls, location);
+  location.reads.ofPodSpec();
   const searches = controls.map((control) => ({ control, search: compileControl(control) }));
   const exclusions = (spec.exclude ?? []).map(compileExclusion);
   const standard = `${spec.level ?? ''}:${spec.version ?? ''}`;

@@ -20,6 +20,7 @@ export function noteQuery(query: Node, { reads }: SourceLocation): void {
     const hole = path.findIndex((name) => name.includes(HOLE));
     const [root, ...rest] = hole < 0 ? path : path.slice(0, hole);
     if (root === undefined || root === 'request') reads.ofRequest(rest);
+    else if (root === 'images') reads.ofPodSpec();
     else if (root === 'serviceAccountName' || root === 'serviceAccountNamespace') reads.requester = true;
   }
 }
