@@ -56,13 +56,19 @@ export function disclose(outcome: Outcome, scope: Scope): Outcome {
   };
 }
 
+/** The API server's refusals that quote no field of a resource, once its name and namespace are left out. */
 const SAFE_REFUSAL =
-  /^\S+(?: "[^"]*")? (?:is forbidden: User "[^"]*" cannot [\w -]+ resource .*|not found|already exists)$/;
+  /^(\S+)(?: "[^"]*")? (is forbidden: User "[^"]*" cannot [\w -]+ resource "[^"]*" in API group "[^"]*"|not found$|already exists$)/;
 
-/** What may be said of a failed write of an outcome's resource. The API server quotes the values that it refuses. */
+/**
+ * What may be said of a failed write of an outcome's resource. The API server quotes the values that it refuses, and a
+ * rule may have taken even the name from a Secret.
+ */
 export function describeWriteError(error: unknown, { sensitive }: Pick<Outcome, 'sensitive'>): string {
   const message = messageOf(error);
   const { status, reason } = error as { status?: number; reason?: string };
-  if (!sensitive || status === undefined || SAFE_REFUSAL.test(message)) return message;
+  if (!sensitive || status === undefined) return message;
+  const [, resource, cause] = SAFE_REFUSAL.exec(message) ?? [];
+  if (cause) return `${resource} ${WITHHELD} ${cause}`;
   return `the API server answered ${[status, reason].filter(Boolean).join(' ')}: ${BECAUSE} Secret data`;
 }

@@ -32,7 +32,7 @@ export interface MutatedTarget {
 export interface Outcome {
   readonly status: Status;
   readonly message: string;
-  /** A failure whose message is that of an error, which may quote what was looked up. */
+  /** Whether its message, like that of an error, may quote anything that the rule read. */
   readonly isFault?: boolean;
   /** The engine sets this if the rule read Secret data or writes a Secret. Its resources must not be shown. */
   readonly sensitive?: boolean;

@@ -28,9 +28,9 @@ const ports = {
   http: async () => ({ status: 200, body: secret }),
 };
 
-async function everythingSaid(documents, admission) {
+async function everythingSaid(documents, admission, request = { trigger: 'admission' }) {
   const set = compiled(documents, { trace: true });
-  const evaluation = await evaluate(set, { admission, trigger: 'admission' }, ports);
+  const evaluation = await evaluate(set, { admission, ...request }, ports);
   const { results, traces } = evaluation;
   expect(results.length).toBeGreaterThan(0);
   const { patch: _, ...decision } = decide(evaluation, admission);
@@ -93,6 +93,47 @@ test.each([
   [{ mutate: { patchStrategicMerge: { data: { '<(url)': 'x' } } } }],
 ])('a rule that reads a Secret with no expression does not show it: %j', async (rule) => {
   expect(await everythingSaid(policy({ match: SECRETS, ...rule }), admissionOf(secret))).not.toMatch(LEAK);
+});
+
+test.each([
+  [{}, '{{ time_to_cron(base64_decode(target.data.url)) }}'],
+  [{ context: [{ name: 'url', variable: { jmesPath: 'base64_decode(target.data.url)' } }] }, '{{ time_to_cron(url) }}'],
+])("a cleanup policy's error does not show its target's data: %#", async (rest, key) => {
+  const conditions = { all: [{ key, operator: 'Equals', value: 'x' }] };
+  const spec = { schedule: '@daily', match: SECRETS, conditions, ...rest };
+  const cleanup = { apiVersion: 'kyverno.io/v2', kind: 'ClusterCleanupPolicy', metadata: { name: 'c' }, spec };
+  expect(await everythingSaid(cleanup, admissionOf(secret), { phases: ['cleanup'] })).not.toMatch(LEAK);
+});
+
+describe('an image whose name is Secret data is not named', () => {
+  test('by a classic rule', async () => {
+    const jmesPath = "split(split(base64_decode(@), ':')[2], '@')[0]";
+    const rule = {
+      match: SECRETS,
+      imageExtractors: { Secret: [{ path: '/data/url', jmesPath }] },
+      verifyImages: [{ imageReferences: ['*'], mutateDigest: false, required: false }],
+    };
+    expect(await everythingSaid(policy(rule), admissionOf(secret))).not.toMatch(LEAK);
+  });
+
+  test.each([
+    ['object', { matchConstraints: cel.on('secrets') }, secret, true],
+    ["resource.Get('v1', 'secrets', 'shop', 'login')", {}, cel.configMap(), true],
+    ["resource.Get('v1', 'secrets', 'shop', 'login')", {}, cel.configMap(), false],
+  ])('by a CEL policy that takes it from %s: %#', async (source, spec, object, verifyDigest) => {
+    const value = cel.policy('ImageValidatingPolicy', {
+      matchImageReferences: [{ glob: '*' }],
+      images: [{ name: 'a', expression: `[string(base64.decode(${source}.data.url)).split(':')[2].split('@')[0]]` }],
+      attestors: [],
+      validationConfigurations: { mutateDigest: false, verifyDigest },
+      validations: [{ expression: 'false', messageExpression: 'images.a[0]' }],
+      auditAnnotations: [{ key: 'image', valueExpression: 'images.a[0]' }],
+      ...spec,
+    });
+    const admission = admissionOf(object);
+    expect(await everythingSaid(value, admission)).toContain('"status":"fail"');
+    expect(await everythingSaid(value, admission)).not.toMatch(LEAK);
+  });
 });
 
 test("an exception's error does not show it", async () => {
@@ -176,11 +217,16 @@ test("the API server's refusal of a write is shown only where it quotes no value
   const invalid = refusal(422, 'Secret "a" is invalid: metadata.labels: Invalid value: "canary"');
   const forbidden = refusal(
     403,
-    'secrets "a" is forbidden: User "thyra" cannot update resource "secrets" in API group ""',
+    'secrets "canary" is forbidden: User "thyra" cannot update resource "secrets" in API group "" in the namespace "canary"',
   );
   expect(describeWriteError(invalid, { sensitive: true })).not.toMatch(LEAK);
   expect(describeWriteError(invalid, {})).toBe(invalid.message);
-  expect(describeWriteError(forbidden, { sensitive: true })).toBe(forbidden.message);
+  expect(describeWriteError(forbidden, { sensitive: true })).toBe(
+    'secrets [withheld] is forbidden: User "thyra" cannot update resource "secrets" in API group ""',
+  );
+  expect(describeWriteError(refusal(404, 'namespaces "canary" not found'), { sensitive: true })).toBe(
+    'namespaces [withheld] not found',
+  );
 });
 
 test.each([

@@ -47,6 +47,11 @@ const RULES = {
     context: lookedUp,
     generate: { ...made, data: labelled('{{ base64_decode(found.data.url) }}') },
   },
+  'refused-address': {
+    match: go,
+    context: lookedUp,
+    generate: { ...made, namespace: `{{ split(${part('found.data')}, '@')[0] }}`, data: {} },
+  },
   'waiting-record': {
     match: on('Secret', 'leaving', ['DELETE']),
     generate: { ...made, namespace: 'absent', data: { data: { url: '{{ request.oldObject.data.url }}' } } },
@@ -122,7 +127,9 @@ test.each([[[]], [['--explain']], [['--policy-report']]])(
   'and out of what apply --cluster prints with %j',
   async (flags) => {
     const clone = { ...made, kind: 'Secret', clone: { namespace: 'default', name: 'login' } };
-    const rules = Object.entries({ ...RULES, clone: { match: go, generate: clone } }).map(([name, rule]) => ({
+    // The command names each resource that it would create, as the cluster would.
+    const { 'refused-address': _, ...unnamed } = RULES;
+    const rules = Object.entries({ ...unnamed, clone: { match: go, generate: clone } }).map(([name, rule]) => ({
       name,
       ...rule,
     }));

@@ -20,6 +20,8 @@ export class ImageInputs extends ExpressionInputs {
   readonly declared: ImageDeclarations;
   /** This is filled in once the images have been extracted. */
   images: Record<string, string[]> = {};
+  /** Whether an expression may have taken one of them from a Secret, so that no message may name it. */
+  mayBeSecretData = false;
   /** The key is the attestation and the image. The value is undefined for one that failed verification. */
   readonly payloads = new Map<string, Json | undefined>();
   /** An expression sees only a count of signers, so the causes of failed logins are kept for the policy's message. */

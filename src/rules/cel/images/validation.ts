@@ -1,5 +1,6 @@
 import type { ImageValidatingPolicy } from '../../../policy/types.ts';
 import { describeImage } from '../../../kube/image-info.ts';
+import { hasReadSecret } from '../../../runtime/disclosure.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
@@ -29,6 +30,7 @@ export function compileValidation(
     inputs.images = Object.fromEntries(
       extract(run).map(([name, all]) => [name, all.filter((image) => declared.selects(image, scope))]),
     );
+    inputs.mayBeSecretData = Boolean(spec.images?.length) && hasReadSecret(scope);
     const tagged = verifyDigest
       ? imagesOf(inputs).filter((image) => !describeImage(image, location.settings).digest)
       : [];
@@ -51,6 +53,7 @@ export function compileValidation(
     }
     const message = required && outcome?.status === 'pass' && firstUnverified(imagesOf(inputs), verified, inputs.scope);
     if (message) outcome = { ...outcome, status: 'fail', message };
+    if (outcome && inputs.mayBeSecretData) return { status: outcome.status, message: outcome.message, isFault: true };
     if (outcome?.status !== 'fail' || inputs.accessProblems.size === 0) return outcome;
     return { ...outcome, message: `${outcome.message} (${[...inputs.accessProblems].join('; ')})` };
   };

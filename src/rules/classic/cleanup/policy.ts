@@ -33,6 +33,8 @@ function compilePolicy({ kind = '', metadata, spec }: CleanupPolicy, location: S
     const source = (['configMap', 'imageRegistry'] as const).find((name) => entry[name]);
     if (source) at.at('context', index, source).refuse(`${source} is not allowed in a cleanup policy`, 'use apiCall');
   }
+  // The variable `target` is the whole resource.
+  location.reads.ofRequest(['object']);
   const builtIns = compileBuiltIns(at);
   const enter = compileEntries(spec.context, at.at('context'));
   const { any, all } = spec.conditions ?? {};

@@ -1,3 +1,4 @@
+import { isSecret } from '../../../runtime/disclosure.ts';
 import { compileImageExtraction } from '../images.ts';
 import type { Context } from '../variables/context.ts';
 import { compileActions } from '../action.ts';
@@ -16,6 +17,7 @@ export const verifyImagesRule: RuleType = (rule, policy, location) => {
   if (sources.length === 0) return [];
   const entries = sources.map((source, index) => compileEntry(source, location.at('verifyImages', index)));
   const extract = compileImageExtraction(rule.imageExtractors, location);
+  location.reads.ofPodSpec();
   const stated = new Set(sources.flatMap(({ failureAction }) => failureAction ?? []));
   if (stated.size > 1)
     location.at('verifyImages').warn('a rule has one failureAction, so all its entries are enforced');
@@ -41,7 +43,10 @@ export const verifyImagesRule: RuleType = (rule, policy, location) => {
     actions: phase === 'verifyImages' ? (scope) => ({ ...actions(scope), warn: true }) : actions,
     run(context) {
       const matches = matchesOf(context);
-      return matches.length > 0 ? judge(matches, context) : undefined;
+      if (matches.length === 0) return undefined;
+      const outcomes = judge(matches, context);
+      // Each message names an image, and a Secret has images only in its data.
+      return isSecret(context.scope) ? [outcomes].flat().map((each) => ({ ...each, isFault: true })) : outcomes;
     },
   });
   const checks = entries.some(({ required, verifyDigest }) => required || verifyDigest);
