@@ -3,9 +3,13 @@ import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Policy, Rule } from '../runtime/rule.ts';
 import type { TraceEvent } from '../runtime/trace.ts';
 
-export interface Result {
+/** A rule together with the policy that holds it. */
+export interface PolicyRule {
   readonly policy: Policy;
   readonly rule: Rule;
+}
+
+export interface Result extends PolicyRule {
   readonly outcome: Outcome;
   /** What this result does to an admission: a failure by the rule's action, an error by the failure policy. */
   readonly actions: Actions;
@@ -13,9 +17,7 @@ export interface Result {
 }
 
 /** The steps of one rule, whether or not it matched. */
-export interface RuleTrace {
-  readonly policy: Policy;
-  readonly rule: Rule;
+export interface RuleTrace extends PolicyRule {
   readonly events: readonly TraceEvent[];
 }
 

@@ -3,16 +3,13 @@ import type { AdmissionRequest } from '../kube/admission.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Ports } from '../runtime/ports.ts';
 import type { Phase } from '../runtime/request.ts';
-import type { Policy, Rule } from '../runtime/rule.ts';
 import { metered } from '../values/meter.ts';
+import type { PolicyRule } from './evaluation.ts';
 import { stopIfCostly } from './pacer.ts';
 import type { PolicySet } from './policy-set.ts';
 import { parentKind, RequestScope } from './request-scope.ts';
 
-export interface PolicyRule {
-  readonly policy: Policy;
-  readonly rule: Rule;
-}
+export type { PolicyRule };
 
 /** The rules of a phase that are about this kind, operation and namespace. Nothing is evaluated. */
 export function candidateRules(set: PolicySet, phase: Phase, admission: AdmissionRequest, ports: Ports): PolicyRule[] {

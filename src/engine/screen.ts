@@ -4,7 +4,8 @@ import { isSecret } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Policy, Rule, Scope, Shortcut } from '../runtime/rule.ts';
 import { metered } from '../values/meter.ts';
-import type { Result } from './evaluation.ts';
+import { once } from '../values/once.ts';
+import type { PolicyRule, Result } from './evaluation.ts';
 import type { PlanStep } from './policy-set.ts';
 import { MAX_SHAPES, ShapeTree } from './shape-tree.ts';
 
@@ -13,27 +14,27 @@ export const REQUESTS_BEFORE_SCREENING = 8;
 
 type RuleScope = Scope & { enter(policy: Policy, rule: Rule): void };
 
-interface Candidate {
-  readonly policy: Policy;
-  readonly rule: Rule;
+/** The shapes of the rules that have one subject. Each rule has a bit, and `first` lends the subject its scope. */
+interface Walk {
+  readonly first: PolicyRule;
+  readonly tree: ShapeTree;
+  bits: number;
 }
 
 /** Holds as many rules as one integer has bits. Its trees are built when a request first needs them. */
 class Batch {
-  readonly #candidates: readonly Candidate[];
   /** Every request that passes a rule shares its result, which is too quick to time. */
   readonly results: (Result | undefined)[] = [];
-  #walks: Map<Shortcut['subject'], { first: Candidate; tree: ShapeTree; bits: number }> | undefined;
+  readonly #walks: () => Map<Shortcut['subject'], Walk>;
 
-  constructor(candidates: readonly Candidate[]) {
-    this.#candidates = candidates;
+  constructor(candidates: readonly PolicyRule[]) {
+    this.#walks = once(() => metered(undefined, () => this.#build(candidates)));
   }
 
   /** Gives a bit for each rule whose subject has its shape. */
   fits(scope: RuleScope): number {
-    if (!this.#walks) metered(undefined, () => this.#build());
     let fitting = 0;
-    for (const [subject, { first, tree, bits }] of this.#walks ?? []) {
+    for (const [subject, { first, tree, bits }] of this.#walks()) {
       scope.enter(first.policy, first.rule);
       const value = subject(scope);
       if (value) fitting |= bits & ~tree.misfits(value);
@@ -41,30 +42,31 @@ class Batch {
     return fitting;
   }
 
-  #build(): void {
-    this.#walks = new Map();
-    for (const [place, candidate] of this.#candidates.entries()) {
+  #build(candidates: readonly PolicyRule[]): Map<Shortcut['subject'], Walk> {
+    const walks = new Map<Shortcut['subject'], Walk>();
+    for (const [place, candidate] of candidates.entries()) {
       const { policy, rule } = candidate;
       const shortcut = rule.shortcut?.();
       if (!shortcut) continue;
       const { subject, shape, outcome } = shortcut;
-      const walk = this.#walks.get(subject) ?? { first: candidate, tree: new ShapeTree(), bits: 0 };
-      this.#walks.set(subject, walk);
+      const walk = walks.get(subject) ?? { first: candidate, tree: new ShapeTree(), bits: 0 };
+      walks.set(subject, walk);
       walk.tree.add(shape, 1 << place);
       walk.bits |= 1 << place;
       this.results[place] = { policy, rule, outcome, actions: { deny: false, warn: false }, milliseconds: 0 };
     }
+    return walks;
   }
 }
 
 /** Says in which batch, and at which place in it, each rule of a plan is checked. */
 class Layout {
-  readonly candidates: readonly Candidate[];
+  readonly candidates: readonly PolicyRule[];
   readonly places = new Map<Rule, number>();
   readonly batches: Batch[] = [];
   requests = 0;
 
-  constructor(candidates: readonly Candidate[]) {
+  constructor(candidates: readonly PolicyRule[]) {
     this.candidates = candidates;
     for (const [at, { rule }] of candidates.entries()) {
       if (at % MAX_SHAPES === 0) this.batches.push(new Batch(candidates.slice(at, at + MAX_SHAPES)));
@@ -119,7 +121,7 @@ const layoutsByPlan = new WeakMap<readonly PlanStep[], Layout | null>();
 const layoutsByFirstRule = new WeakMap<Rule, WeakRef<Layout>[]>();
 
 /** The rules of particular namespaces are left out, or each namespace would need a layout of its own. */
-function candidatesIn(steps: readonly PlanStep[]): Candidate[] {
+function candidatesIn(steps: readonly PlanStep[]): PolicyRule[] {
   return steps
     .filter(({ policy }) => !policy.namespace && !policy.warnsOnPass)
     .flatMap(({ policy, rules }) => rules.map(({ rule }) => ({ policy, rule })))
@@ -127,11 +129,11 @@ function candidatesIn(steps: readonly PlanStep[]): Candidate[] {
 }
 
 /** Plans with the same candidates share a layout, as those of thousands of namespaces do. It goes with its last plan. */
-function sharedLayout(candidates: readonly Candidate[]): Layout | null {
+function sharedLayout(candidates: readonly PolicyRule[]): Layout | null {
   const first = candidates[0]?.rule;
   if (!first) return null;
   const known = layoutsByFirstRule.get(first)?.flatMap((reference) => reference.deref() ?? []) ?? [];
-  const isSame = ({ policy, rule }: Candidate, at: number): boolean =>
+  const isSame = ({ policy, rule }: PolicyRule, at: number): boolean =>
     policy === candidates[at]?.policy && rule === candidates[at].rule;
   const same = known.find((each) => each.candidates.length === candidates.length && each.candidates.every(isSame));
   if (same) return same;

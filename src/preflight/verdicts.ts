@@ -2,10 +2,9 @@
 import pLimit from 'p-limit';
 import { storedRequest, typeKey } from '../cluster/scan-types.ts';
 import { resultsOf, storedReports } from '../cluster/stored-reports.ts';
-import type { PolicyRule } from '../controllers/framework/rules.ts';
 import { unitOf, unitOfRow, type StoredRow } from '../controllers/reports/rows.ts';
 import { ScanPlan } from '../controllers/scan/plan.ts';
-import type { Result } from '../engine/evaluation.ts';
+import type { PolicyRule, Result } from '../engine/evaluation.ts';
 import { reportRow, reportSource, type ReportRow } from '../engine/report.ts';
 import { parseApiVersion, type Resource } from '../kube/resource.ts';
 import type { Policy } from '../runtime/rule.ts';

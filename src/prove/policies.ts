@@ -1,7 +1,6 @@
 // A set of policies as the prover sees it: each rule gives a formula for the requests that it fails.
 import { compile } from '../engine/compile.ts';
-import type { Evaluation, Result } from '../engine/evaluation.ts';
-import type { PolicyRule } from '../engine/match.ts';
+import type { Evaluation, PolicyRule, Result } from '../engine/evaluation.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Document } from '../policy/document.ts';
 import type { Policy, Target } from '../runtime/rule.ts';

@@ -1,8 +1,7 @@
-import type { Evaluation, Result } from '../engine/evaluation.ts';
+import type { Evaluation, PolicyRule, Result } from '../engine/evaluation.ts';
 import type { Policy, Target } from '../runtime/rule.ts';
 import { groupBy } from '../values/group-by.ts';
 import type { Place } from './logic/types.ts';
-import type { PolicyRule } from '../engine/match.ts';
 import { failuresIn, type Policies } from './policies.ts';
 import { type Example, judgeExample } from './requests/example.ts';
 import type { ServedKinds } from './requests/types.ts';
