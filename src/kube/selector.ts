@@ -52,3 +52,20 @@ function compileRequirement({ key, operator, values = [] }: LabelRequirement): (
       throw new EvaluationError(`"${operator}" is not a valid label selector operator`);
   }
 }
+
+const TERM = /^(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([^)]*)\))?$/;
+
+/** Reads a selector as a URL or kubectl spells it, such as `tier=web,env in (test, prod)`. */
+export function parseSelector(text: string | null): LabelRequirement[] {
+  return (text?.match(/(?:[^,(]|\([^()]*\)?)+/g) ?? []).map((term) => {
+    const [, absent, key, equality, value = '', membership, values = ''] = TERM.exec(term.trim()) ?? [];
+    if (!key) throw new EvaluationError(`"${term}" is not a valid selector`);
+    if (equality) return { key, operator: equality === '!=' ? 'NotIn' : 'In', values: [value] };
+    if (!membership) return { key, operator: absent ? 'DoesNotExist' : 'Exists' };
+    return {
+      key,
+      operator: membership === 'in' ? 'In' : 'NotIn',
+      values: values.split(',').map((each) => each.trim()),
+    };
+  });
+}

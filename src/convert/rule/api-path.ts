@@ -1,3 +1,6 @@
+import { parseResourcePath } from '../../kube/api-path.ts';
+import { formatApiVersion } from '../../kube/resource.ts';
+
 export interface ApiAddress {
   readonly apiVersion: string;
   readonly resource: string;
@@ -8,14 +11,16 @@ export interface ApiAddress {
   readonly selectors: readonly { readonly path: string[]; readonly operator: '==' | '!='; readonly value: string }[];
 }
 
-const PATH = /^\/?(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+))?\/([a-z\d.<>-]+)(?:\/([^/]+))?\/?$/;
+/** `<0>` and its like stand for the variables of the path. */
+const RESOURCE = /^[a-z\d.<>-]+$/;
 const TERM = /^([\w./-]+)(==?|!=)([^=()]*)$/;
 
 /** Gives undefined for a path that is no resource or list, or has a query that is more than equalities. */
 export function parseApiPath(text: string): ApiAddress | undefined {
   const [path = '', query = ''] = text.split('?');
-  const [, group, version, namespace = '', resource, name = ''] = PATH.exec(path) ?? [];
-  if (!version || !resource) return undefined;
+  const parsed = parseResourcePath(path.startsWith('/') ? path : `/${path}`);
+  if (!parsed || !RESOURCE.test(parsed.resource)) return undefined;
+  const { namespace = '', resource, name = '' } = parsed;
   const selectors: ApiAddress['selectors'][number][] = [];
   for (const [parameter, terms] of new URLSearchParams(query)) {
     for (const term of terms.split(',')) {
@@ -25,5 +30,5 @@ export function parseApiPath(text: string): ApiAddress | undefined {
       selectors.push({ path: steps, operator: operator === '!=' ? '!=' : '==', value });
     }
   }
-  return { apiVersion: group ? `${group}/${version}` : version, resource, namespace, name, selectors };
+  return { apiVersion: formatApiVersion(parsed), resource, namespace, name, selectors };
 }

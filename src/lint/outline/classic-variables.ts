@@ -1,3 +1,4 @@
+import { parseResourcePath } from '../../kube/api-path.ts';
 import { objectMetaSchema } from '../../kube/builtin.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import type { Catalog } from '../catalog.ts';
@@ -41,13 +42,11 @@ export function configMapShapes(): Shapes {
   ];
 }
 
-const API_PATH = /^\/(?:api|apis\/([^/]+))\/([^/]+)\/(?:namespaces\/[^/]+\/)?([^/]+)(\/[^/]+)?\/?$/;
-
 /** Gives the shapes of what the API server returns for a GET of this path. */
 export function apiCallShapes(catalog: Catalog, urlPath: string): Shapes {
-  const [, group = '', version, resource, name] =
-    API_PATH.exec(splitTemplate(urlPath).blanked.split('?')[0] ?? '') ?? [];
-  if (!version || !resource || resource.includes(HOLE)) return ANY;
+  const address = parseResourcePath(splitTemplate(urlPath).blanked.split('?')[0] ?? '');
+  if (!address || address.resource.includes(HOLE)) return ANY;
+  const { group, version, resource, name } = address;
   const rows = catalog.find({ group, version, kind: '*', resource, subresource: '' });
   if (rows.length === 0) return ANY;
   const shapes = catalog.shapesOf(rows);

@@ -1,12 +1,9 @@
+import { parseResourcePath } from '../../kube/api-path.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { formatApiVersion, type Resource } from '../../kube/resource.ts';
-import type { LabelRequirement } from '../../kube/selector.ts';
+import { parseSelector } from '../../kube/selector.ts';
 import { type ApiCall, NotGivenError, type ResourceQuery, type ResourceRef } from '../../runtime/ports.ts';
-import { EvaluationError } from '../../values/errors.ts';
 import { valueAt, type Json } from '../../values/json.ts';
-
-const RESOURCE_PATH = /^\/(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?\/?$/;
-const TERM = /^(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([^)]*)\))?$/;
 
 export interface ApiReader {
   discovery(): Discovery;
@@ -17,11 +14,12 @@ export interface ApiReader {
 /** Answers a GET of a resource or a list as an API server that held just these resources would. */
 export function answerApiCall({ method, path }: ApiCall, reader: ApiReader): Json {
   const { pathname, searchParams } = new URL(`https://api.invalid/${path.replace(/^\//, '')}`);
-  const [, group = '', version = '', namespace, resource = '', name] = RESOURCE_PATH.exec(pathname) ?? [];
-  const row = reader.discovery().findResource({ group, version, resource });
+  const address = parseResourcePath(pathname);
+  const row = address && reader.discovery().findResource(address);
   if (method !== 'GET' || !row) {
     throw new NotGivenError(`${method} ${pathname} cannot be answered from files: give its value or use a cluster`);
   }
+  const { namespace, resource, name } = address;
   const type = { apiVersion: formatApiVersion(row), kind: row.kind };
   if (name) {
     const found = reader.getResource({ ...type, namespace, name: name.replace(/%3a/gi, ':') });
@@ -36,18 +34,4 @@ export function answerApiCall({ method, path }: ApiCall, reader: ApiReader): Jso
     }),
   );
   return { ...type, kind: `${row.kind}List`, metadata: { resourceVersion: '' }, items };
-}
-
-export function parseSelector(text: string | null): LabelRequirement[] {
-  return (text?.match(/(?:[^,(]|\([^()]*\)?)+/g) ?? []).map((term) => {
-    const [, absent, key, equality, value = '', membership, values = ''] = TERM.exec(term.trim()) ?? [];
-    if (!key) throw new EvaluationError(`"${term}" is not a valid selector`);
-    if (equality) return { key, operator: equality === '!=' ? 'NotIn' : 'In', values: [value] };
-    if (!membership) return { key, operator: absent ? 'DoesNotExist' : 'Exists' };
-    return {
-      key,
-      operator: membership === 'in' ? 'In' : 'NotIn',
-      values: values.split(',').map((each) => each.trim()),
-    };
-  });
 }

@@ -1,4 +1,6 @@
 // The variables of a classic rule: the built-in ones, and its context entries.
+import { parseResourcePath, type ResourcePath } from '../../kube/api-path.ts';
+import { formatApiVersion } from '../../kube/resource.ts';
 import type { ClassicRule, ContextEntry } from '../../policy/types.ts';
 import { parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import type { Json } from '../../values/json.ts';
@@ -182,16 +184,22 @@ function lookUp(
   );
 }
 
-const RESOURCE_PATH =
-  /^\/(?:api\/|apis\/([a-z\d.-]+\/))([a-z\d]+)(?:\/namespaces\/([^/?#%]+))?\/([a-z\d]+)(?:\/([^/?#%]+))?\/?$/;
+/** A query, an escape or a variable in the resource's type could make the path address something else than it shows. */
+function plainAddress(path: string): ResourcePath | undefined {
+  const address = /[?#%]/.test(path) ? undefined : parseResourcePath(path);
+  const isPlain =
+    address && /^[a-z\d.-]*$/.test(address.group) && /^[a-z\d]+$/.test(address.version + address.resource);
+  return isPlain ? address : undefined;
+}
 
 /** A path that names a resource or a list is the same lookup as CEL's `resource.Get` or `resource.List`. */
 function readPath(path: Shape, { lookups }: UnknownRequest, place: Place, unparsed: () => Cases): Cases {
   const parts = partsOf(path);
   const spelt = parts.map((part, at) => literalOf(part) ?? `\uE000${at}\uE001`).join('');
-  const [, group = '', version, namespace = '', resource = '', name] = RESOURCE_PATH.exec(spelt) ?? [];
-  const row = version === undefined ? undefined : lookups.rowOf(group + version, { resource });
+  const address = plainAddress(spelt);
+  const row = address && lookups.rowOf(formatApiVersion(address), { resource: address.resource });
   if (!row) return unparsed();
+  const { namespace = '', name } = address;
   const fill = (step: string): Shape =>
     concatenate(
       step.split(/\uE000(\d+)\uE001/).map((part, at) => (at % 2 ? (parts[Number(part)] as Shape) : constant(part))),

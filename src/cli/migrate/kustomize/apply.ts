@@ -1,7 +1,6 @@
 // Applies kustomize's patches to a policy, as kustomize does for a custom resource.
 import { kindOf, type Resource } from '../../../kube/resource.ts';
-import { compileSelector } from '../../../kube/selector.ts';
-import { parseSelector } from '../../../offline/lookups/api-call.ts';
+import { compileSelector, parseSelector } from '../../../kube/selector.ts';
 import { isObject, type Json, type JsonObject } from '../../../values/json.ts';
 import { applyPatch, toPatchOperations } from '../../../values/json/patch.ts';
 import { compileRegex } from '../../../values/text/regex.ts';
