@@ -5,6 +5,9 @@ export const OPERATIONS = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'] as const;
 
 export type Operation = (typeof OPERATIONS)[number];
 
+/** A request for one of these subresources is a CONNECT, and no other request is. */
+export const CONNECT_SUBRESOURCES = ['exec', 'attach', 'portforward', 'proxy'];
+
 export type UserInfo = {
   username?: string;
   uid?: string;

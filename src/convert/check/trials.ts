@@ -1,4 +1,4 @@
-import type { AdmissionRequest, Operation, UserInfo } from '../../kube/admission.ts';
+import { type AdmissionRequest, CONNECT_SUBRESOURCES, type Operation, type UserInfo } from '../../kube/admission.ts';
 import { OPERATIONS } from '../../kube/admission.ts';
 import { guessPlural } from '../../kube/plural.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
@@ -48,7 +48,7 @@ export function* derivedTrials(env: Environment): Generator<Trial> {
     const isMixture = at >= choosers.length - RANDOM_TRIALS;
     const matched = concrete(pick(env.matched));
     const operation = isMixture && at % 4 === 0 && !env.isScan ? pick(OPERATIONS) : pick(env.operations);
-    if ((operation === 'CONNECT') !== /^(?:exec|attach|portforward|proxy)$/.test(matched.subresource)) continue;
+    if ((operation === 'CONNECT') !== CONNECT_SUBRESOURCES.includes(matched.subresource)) continue;
     const body = deriveBody(matched, env, choose);
     const old = operation === 'UPDATE' && random() < 0.7 ? deriveBody(matched, env, mixture(random, 0.2)) : body;
     const { userInfo, ...asked } = deriveObject(request, choose);

@@ -1,6 +1,6 @@
 // This folder translates the `match` and `exclude` of a classic rule. Kinds and operations become `matchConstraints`,
 // and whatever those cannot express becomes a match condition.
-import type { Operation } from '../../kube/admission.ts';
+import { CONNECT_SUBRESOURCES, type Operation } from '../../kube/admission.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { Match, MatchResources, ResourceFilter, ResourceRule } from '../../policy/types.ts';
 import { filtersIn } from '../../rules/classic/match.ts';
@@ -33,8 +33,6 @@ export interface MatchedKinds {
   readonly operations: readonly Operation[];
 }
 
-const CONNECTS = /^(?:exec|attach|portforward|proxy|\*)$/;
-
 /** Finds the resources and operations that a match block can match. Under `all`, the first list of kinds bounds them. */
 export function matchedKindsOf(match: Match, byDefault: readonly Operation[], catalog: KindCatalog): MatchedKinds[] {
   const groups = match.any?.length ? match.any.map((filter) => [filter]) : [filtersIn(match)];
@@ -42,7 +40,9 @@ export function matchedKindsOf(match: Match, byDefault: readonly Operation[], ca
     const kinds = filters.find(({ resources }) => resources?.kinds?.length)?.resources?.kinds ?? ['*'];
     const matched = kinds.flatMap((kind) => resolveKind(kind, catalog));
     const lists = filters.flatMap(({ resources }) => (resources?.operations?.length ? [resources.operations] : []));
-    const connects = matched.map(({ subresource }) => CONNECTS.test(subresource));
+    const connects = matched.map(
+      ({ subresource }) => subresource === '*' || CONNECT_SUBRESOURCES.includes(subresource),
+    );
     const occurs = (operation: Operation): boolean =>
       operation === 'CONNECT'
         ? connects.includes(true)

@@ -1,4 +1,5 @@
 // The admission request and its objects, as the classic language sees them.
+import { REQUEST_ADDRESS_FIELDS, USER_INFO_FIELDS } from '../../kube/admission-schema.ts';
 import { builtinSchema, objectMetaSchema } from '../../kube/builtin.ts';
 import type { Operation } from '../../kube/admission.ts';
 import type { Schema } from '../../kube/openapi.ts';
@@ -21,33 +22,14 @@ import {
 } from '../value/value.ts';
 import type { Environment } from './environment.ts';
 
-const texts = (...keys: string[]): Schema => ({
-  type: 'object',
-  properties: Object.fromEntries(keys.map((key) => [key, STRING])),
-  required: keys,
-});
-const TEXTS: Schema = { type: 'array', items: STRING };
-const [KIND, RESOURCE] = [texts('group', 'version', 'kind'), texts('group', 'version', 'resource')];
-
+/** The fields of `request` that a CEL policy can read as they are. `requestOf` works out the others. */
 export const REQUEST: Schema = {
   type: 'object',
   required: ['kind', 'resource', 'userInfo'],
   properties: {
-    ...texts('name', 'namespace', 'subResource', 'requestSubResource').properties,
-    kind: KIND,
-    resource: RESOURCE,
-    requestKind: KIND,
-    requestResource: RESOURCE,
+    ...REQUEST_ADDRESS_FIELDS,
     dryRun: BOOLEAN,
-    userInfo: {
-      type: 'object',
-      properties: {
-        username: STRING,
-        uid: STRING,
-        groups: TEXTS,
-        extra: { type: 'object', additionalProperties: TEXTS },
-      },
-    },
+    userInfo: { type: 'object', properties: USER_INFO_FIELDS },
   },
 };
 

@@ -1,4 +1,4 @@
-import { OPERATIONS } from '../../kube/admission.ts';
+import { CONNECT_SUBRESOURCES, OPERATIONS } from '../../kube/admission.ts';
 import type { LabelSelector } from '../../kube/selector.ts';
 import type { ResourceFilter } from '../../policy/types.ts';
 import { isObject, valueAt, type Json, type JsonPath } from '../../values/json.ts';
@@ -10,7 +10,6 @@ import { filtersOf, narrowingOfFilter } from '../outline/classic.ts';
 import { isOpenEnded, selectsOperation, type SelectingMention } from '../outline/outline.ts';
 
 const CODE = 'never-matches';
-const CONNECTED = ['exec', 'attach', 'portforward', 'proxy'];
 
 export function checkNeverMatches(input: LintInput): void {
   for (const check of [checkOperations, checkFilters, checkExclusion, checkPreconditions, checkTriggers]) check(input);
@@ -35,7 +34,7 @@ function checkOperations({ outline, findings }: LintInput): void {
         `no request has the operation "${unknown}"`,
         didYouMean(unknown, OPERATIONS) ?? `use one of ${OPERATIONS.join(', ')}`,
       );
-    } else if (CONNECTED.includes(names.subresource) && !operations.includes('CONNECT')) {
+    } else if (CONNECT_SUBRESOURCES.includes(names.subresource) && !operations.includes('CONNECT')) {
       findings.error(CODE, { path }, `a request for ${text} is always a CONNECT`, 'add CONNECT to the operations');
     } else if (names.subresource === '' && !isOpenEnded(selection) && operations.every((name) => name === 'CONNECT')) {
       findings.error(

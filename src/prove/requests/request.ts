@@ -1,4 +1,5 @@
 // An admission request of a known kind and operation, whose object, old object and user are unknown.
+import { USER_INFO_FIELDS } from '../../kube/admission-schema.ts';
 import type { Operation } from '../../kube/admission.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
@@ -37,7 +38,7 @@ const USER: Schema = {
   type: 'object',
   title: 'UserInfo',
   required: ['username', 'groups'],
-  properties: { username: TEXT, uid: TEXT, groups: TEXTS, extra: { type: 'object', additionalProperties: TEXTS } },
+  properties: USER_INFO_FIELDS,
 };
 const ROLES: Schema = {
   type: 'object',

@@ -1,5 +1,5 @@
 // The sorts of request that a question is about. Each is proved by itself, with its kind and operation as constants.
-import type { Operation } from '../../kube/admission.ts';
+import { CONNECT_SUBRESOURCES, type Operation } from '../../kube/admission.ts';
 import { builtinDiscovery, builtinSchema } from '../../kube/builtin.ts';
 import { schemaAmong, withCrds, withObjectFields } from '../../kube/crd.ts';
 import { type ApiResource, type Discovery, selectsRow } from '../../kube/discovery.ts';
@@ -28,7 +28,6 @@ type Selector = Omit<Target, 'operations'>;
 const OTHER_GROUP = 'example.com';
 const OTHER_KIND = 'Example';
 const VERBS = ['create', 'update', 'delete'];
-const CONNECTIONS = ['exec', 'attach', 'portforward', 'proxy'];
 const API_VERSION = /^[a-z0-9.-]+\/v\d+(?:(?:alpha|beta)\d+)?$/;
 const FAMILIAR_FIRST = ['Pod', 'Deployment', 'Service', 'ConfigMap', 'Namespace'];
 
@@ -103,7 +102,7 @@ function nameOf({ group, version, kind, resource, subresource }: Selector): stri
 }
 
 function operationsOf({ subresource = '', verbs }: ApiResource): Operation[] {
-  if (CONNECTIONS.includes(subresource)) return ['CONNECT'];
+  if (CONNECT_SUBRESOURCES.includes(subresource)) return ['CONNECT'];
   return VERBS.filter((verb) => verbs.includes(verb)).map((verb) => verb.toUpperCase() as Operation);
 }
 
