@@ -8,8 +8,9 @@ import type { AdmissionRequest } from '../kube/admission.ts';
 import type { Resource } from '../kube/resource.ts';
 import { type KindDefinition, KINDS } from '../policy/kinds.ts';
 import type { Ports } from '../runtime/ports.ts';
-import { objectsAt, valueAt } from '../values/json.ts';
+import { valueAt } from '../values/json.ts';
 import { hasWildcard } from '../values/text/wildcard.ts';
+import { DEPLOYMENTS, readKyvernoDeployment } from './kyverno-deployment.ts';
 import { splitList } from './settings/exclusions.ts';
 import { bypasses, parseSettings, type ClusterSettings } from './settings/settings.ts';
 
@@ -33,7 +34,6 @@ interface Server {
   readonly scanningDeployment?: Resource | undefined;
 }
 
-const DEPLOYMENTS = { group: 'apps', version: 'v1', resource: 'deployments' };
 const THYRA = 'app.kubernetes.io/name=thyra';
 const COMPONENT = 'app.kubernetes.io/component';
 const KYVERNO = `${COMPONENT} in (admission-controller,reports-controller)`;
@@ -61,7 +61,7 @@ export async function readInstalled(cluster: Cluster): Promise<Installed> {
 }
 
 function thyraServer(deployment: Resource): Server[] {
-  const args = argumentsOf(deployment);
+  const args = (valueAt(deployment, ['spec', 'template', 'spec', 'containers', 0, 'args']) ?? []) as string[];
   if (args[0] !== 'serve') return [];
   const namespace = flagIn(args, 'namespace') ?? DEFAULT_SERVER.namespace;
   const exceptionNamespaces = splitList(flagIn(args, 'exception-namespaces') ?? namespace);
@@ -73,10 +73,10 @@ function thyraServer(deployment: Resource): Server[] {
 
 function kyvernoServer(deployment: Resource, _: number, all: readonly Resource[]): Server[] {
   const isReporter = ({ metadata }: Resource): boolean => metadata?.labels?.[COMPONENT] === 'reports-controller';
-  const configMap = objectsAt(containerOf(deployment), 'env').find(({ name }) => name === 'INIT_CONFIG')?.['value'];
-  if (typeof configMap !== 'string' || isReporter(deployment)) return [];
-  const args = argumentsOf(deployment);
-  const allowed = flagIn(args, 'enablePolicyException') === 'true' ? flagIn(args, 'exceptionNamespace') : undefined;
+  const found = readKyvernoDeployment(deployment);
+  if (!found || isReporter(deployment)) return [];
+  const { flags, configMap } = found;
+  const allowed = flags.enablePolicyException === 'true' ? flags.exceptionNamespace : undefined;
   const isShadow = valueAt(deployment, ['spec', 'replicas']) === 0;
   return [
     {
@@ -89,14 +89,6 @@ function kyvernoServer(deployment: Resource, _: number, all: readonly Resource[]
       ),
     },
   ];
-}
-
-function containerOf(deployment: Resource): Resource {
-  return (valueAt(deployment, ['spec', 'template', 'spec', 'containers', 0]) ?? {}) as Resource;
-}
-
-function argumentsOf(deployment: Resource): string[] {
-  return (containerOf(deployment)['args'] ?? []) as string[];
 }
 
 function flagIn(args: readonly string[], name: string): string | undefined {

@@ -6,8 +6,8 @@ import { KINDS } from '../policy/kinds.ts';
 import { groupBy } from '../values/group-by.ts';
 import { objectAt, valueAt } from '../values/json.ts';
 import { parseYamlDocuments } from '../values/yaml.ts';
+import { findManifest, type Release } from './helm-release.ts';
 import { nameOf, type Hazard, type Inspection } from './inspection.ts';
-import { findManifest, type Release } from './kyverno.ts';
 
 const VERSIONS = new Map(
   KINDS.filter(({ storageVersion }) => storageVersion).map(({ plural, group, versions }) => [
