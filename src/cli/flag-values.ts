@@ -1,3 +1,5 @@
+// The parsers of the values of flags. Each throws commander's InvalidArgumentError, which it prints beside the flag's
+// name.
 import { InvalidArgumentError } from 'commander';
 import { parseDuration } from '../values/time/duration.ts';
 import type { ListenAddress } from '../server/webhook/server.ts';
@@ -30,6 +32,17 @@ export function wholeNumber(least: number, most: number): (text: string) => numb
     const value = Number(text);
     return Number.isInteger(value) && value >= least && value <= most ? value : invalid(`from ${least} to ${most}`);
   };
+}
+
+/** The parser of a flag that may be repeated and may hold several values with commas between. */
+export function commaList(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...text.split(',').filter(Boolean)];
+}
+
+export function exitStatus(text: string): number {
+  if (!/^\d{1,3}$/.test(text) || Number(text) > 255)
+    throw new InvalidArgumentError('It must be a number from 0 to 255.');
+  return Number(text);
 }
 
 function invalid(wanted: string): never {

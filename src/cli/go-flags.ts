@@ -27,8 +27,3 @@ export function spellBooleans(program: Command, words: readonly string[]): strin
   }
   return spelt;
 }
-
-/** The parser of a flag that may be repeated and may hold several values with commas between. */
-export function commaList(text: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, ...text.split(',').filter(Boolean)];
-}

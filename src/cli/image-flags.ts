@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { CREDENTIAL_PROVIDERS } from '../runtime/image-ports.ts';
-import { commaList } from './go-flags.ts';
+import { commaList } from './flag-values.ts';
 
 /** Adds the flags of every command that verifies images. */
 export function addTrustFlags(command: Command): Command {

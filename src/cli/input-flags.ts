@@ -1,5 +1,5 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
-import { commaList } from './go-flags.ts';
+import { type Command, Option } from 'commander';
+import { commaList } from './flag-values.ts';
 import { addTrustFlags } from './image-flags.ts';
 
 /** The flags that say what is judged and in what context. `apply`, `explain` and `diff` share them. */
@@ -77,10 +77,4 @@ export function addInputFlags(command: Command): Command {
     .option('--username <name>', 'the user for the Git repository')
     .option('--password <password>', 'the password or token for the Git repository')
     .option('--remove-color', 'use no colour');
-}
-
-export function exitStatus(text: string): number {
-  if (!/^\d{1,3}$/.test(text) || Number(text) > 255)
-    throw new InvalidArgumentError('It must be a number from 0 to 255.');
-  return Number(text);
 }

@@ -2,15 +2,14 @@
 import type { Document } from '../policy/document.ts';
 import { valueAt } from '../values/json.ts';
 import { findExample, obstacleOf, type SearchResult, type SearchGoal } from './find.ts';
-import { and, any } from './logic/formula.ts';
+import { failingQuery, passingQuery } from './goals.ts';
 import type { Place } from './logic/types.ts';
-import { is } from './logic/value.ts';
 import { containerLoopholes, fieldLoopholes } from './loopholes.ts';
 import { Policies } from './policies.ts';
 import { type ProveOptions, type Proof, type Question, questionAbout } from './prove.ts';
 import type { Example } from './requests/example.ts';
 import { describeFailures, type Witness, witnessOf } from './witness.ts';
-import { type WrittenRule, writtenRules } from './written-rules.ts';
+import { labelOf, type WrittenRule, writtenRules } from './written-rules.ts';
 
 export interface AuditFinding {
   readonly sort: 'never-fails' | 'never-passes' | 'covered' | 'loophole';
@@ -91,38 +90,6 @@ export function audit(documents: readonly Document[], options: ProveOptions = {}
     witnesses: findings.flatMap(({ witness }) => witness ?? []),
     obstacles: [...distinct.values()],
     rules: rules.length,
-  };
-}
-
-export function labelOf(policy: string, rule: string): string {
-  return rule && rule !== policy ? `${policy}/${rule}` : policy;
-}
-
-/** Asks for a request that the rule fails, and that `other` does not. */
-export function failingQuery(rule: WrittenRule, { catalog, typesFor }: Question, other?: WrittenRule): SearchGoal {
-  const { policies } = rule;
-  const fails = (each: WrittenRule, example: Example): boolean =>
-    Boolean(each.judge(example, catalog)?.failures.length);
-  return {
-    types: typesFor(rule.targets),
-    goal: (request) => ({
-      formula: and(policies.fails(request, rule.includes), -policies.fails(request, other?.includes ?? (() => false))),
-    }),
-    confirm: (examples) => examples.every((example) => fails(rule, example) && !(other && fails(other, example))),
-  };
-}
-
-/** Asks for a request on which the rule has this result. */
-export function passingQuery(rule: WrittenRule, { catalog, typesFor }: Question, status = 'pass'): SearchGoal {
-  return {
-    types: typesFor(rule.targets),
-    goal: (request) => ({
-      formula: any(rule.policies.outcomes(request, rule.includes).map(({ outcome }) => is(outcome, status))),
-    }),
-    confirm: (examples) =>
-      examples.every((example) =>
-        rule.judge(example, catalog)?.results.some(({ outcome }) => outcome.status === status),
-      ),
   };
 }
 

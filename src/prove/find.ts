@@ -10,7 +10,7 @@ import { type Example, exampleOf } from './requests/example.ts';
 import { acceptable, assumed, likely, withoutWildcards } from './requests/facts.ts';
 import { type UnknownRequest, unknownRequest } from './requests/request.ts';
 import { settle } from './requests/settle.ts';
-import type { ServedKinds, RequestType } from './requests/types.ts';
+import type { ServedKinds, RequestType } from './requests/served-kinds.ts';
 import type { Assignment } from './solver/assignment.ts';
 import { Model } from './solver/model.ts';
 import { Search } from './solver/search.ts';

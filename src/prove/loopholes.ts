@@ -11,7 +11,7 @@ import { ABSENT, bind, constant, is, isPresent, known, only, read, typeOf } from
 import { failsAny } from './policies.ts';
 import { fieldNameOf, NEEDED, NOT_FOR_EPHEMERAL } from './requests/conventions.ts';
 import { type UnknownRequest, unknownRequest } from './requests/request.ts';
-import type { ServedKinds, RequestType } from './requests/types.ts';
+import type { ServedKinds, RequestType } from './requests/served-kinds.ts';
 import type { WrittenRule } from './written-rules.ts';
 
 /** The query gives two examples: the one that the rule fails, and the one that it lets through. */

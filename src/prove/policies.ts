@@ -14,7 +14,7 @@ import { equalTexts } from './logic/text.ts';
 import type { Cases, Formula, Place, Probe } from './logic/types.ts';
 import { choose, constant, ERROR, is, isError, known } from './logic/value.ts';
 import { isForNamespace, type UnknownRequest } from './requests/request.ts';
-import { covers } from './requests/types.ts';
+import { covers } from './requests/served-kinds.ts';
 
 const OTHER_PHASES: Readonly<Record<string, string>> = {
   mutate: 'a mutation',

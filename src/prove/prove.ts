@@ -17,7 +17,7 @@ import type { Place } from './logic/types.ts';
 import { isError } from './logic/value.ts';
 import { failsAny, failuresIn, Policies } from './policies.ts';
 import { type Example, judgeExample } from './requests/example.ts';
-import { ServedKinds, type RequestType } from './requests/types.ts';
+import { ServedKinds, type RequestType } from './requests/served-kinds.ts';
 import { describeFailures, type WitnessFailure, type Witness, witnessOf } from './witness.ts';
 
 export interface ProveOptions {

@@ -4,7 +4,7 @@ import { groupBy } from '../values/group-by.ts';
 import type { Place } from './logic/types.ts';
 import { failuresIn, type Policies } from './policies.ts';
 import { type Example, judgeExample } from './requests/example.ts';
-import type { ServedKinds } from './requests/types.ts';
+import type { ServedKinds } from './requests/served-kinds.ts';
 
 /** A rule as its author wrote it, together with what autogen and bindings make of it. */
 export class WrittenRule {
@@ -50,4 +50,9 @@ export function writtenRules(policies: Policies): WrittenRule[] {
     ({ policy, rule }) => `${policies.set.policies.indexOf(policy)} ${rule.path.join()}`,
   );
   return Array.from(groups.values(), (variants) => new WrittenRule(policies, variants));
+}
+
+/** Gives `policy/rule`, or only the policy if the rule has no name of its own. */
+export function labelOf(policy: string, rule: string): string {
+  return rule && rule !== policy ? `${policy}/${rule}` : policy;
 }

@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import { OUTPUT_FORMATS, type ApplyFlags } from '../apply/flags.ts';
-import { addInputFlags, exitStatus } from '../input-flags.ts';
+import { exitStatus } from '../flag-values.ts';
+import { addInputFlags } from '../input-flags.ts';
 
 /** Kyverno's flags for work that Thyra always does, or does not need. */
 const WITHOUT_EFFECT = [

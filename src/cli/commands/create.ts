@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { commaList } from '../go-flags.ts';
+import { commaList } from '../flag-values.ts';
 import type { CreateTestFlags } from '../test/flags.ts';
 
 export function define(command: Command): void {

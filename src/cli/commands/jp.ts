@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { commaList } from '../go-flags.ts';
+import { commaList } from '../flag-values.ts';
 import type { QueryOptions } from '../jp/actions.ts';
 
 const actions = (): Promise<typeof import('../jp/actions.ts')> => import('../jp/actions.ts');

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
+import { commaList } from '../flag-values.ts';
 import { FINDING_FORMATS } from '../formats/finding-formats.ts';
-import { commaList } from '../go-flags.ts';
 import type { LintFlags } from '../lint/run.ts';
 
 export function define(command: Command): void {

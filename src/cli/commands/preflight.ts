@@ -1,6 +1,5 @@
 import { Option, type Command } from 'commander';
-import { label } from '../flag-values.ts';
-import { commaList } from '../go-flags.ts';
+import { commaList, label } from '../flag-values.ts';
 import { addTrustFlags } from '../image-flags.ts';
 import type { PreflightFlags } from '../preflight.ts';
 

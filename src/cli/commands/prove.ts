@@ -1,7 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { type Operation, OPERATIONS } from '../../kube/admission.ts';
-import { duration } from '../flag-values.ts';
-import { commaList } from '../go-flags.ts';
+import { commaList, duration } from '../flag-values.ts';
 import type { ProveFlags } from '../prove/run.ts';
 
 function operations(text: string): Operation[] {

@@ -1,7 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { SEVERITIES } from '../../report/failures.ts';
-import { wholeNumber } from '../flag-values.ts';
-import { commaList } from '../go-flags.ts';
+import { commaList, wholeNumber } from '../flag-values.ts';
 import { FORMATS, PARTS, type ReportFlags } from '../report/flags.ts';
 
 function listOf(allowed: readonly string[]): (text: string, earlier?: string[]) => string[] {

@@ -1,7 +1,6 @@
 import { Option, type Command } from 'commander';
 import { backgroundControllers } from '../../controllers/background.ts';
-import { address, duration, httpsUrl, label, wholeNumber } from '../flag-values.ts';
-import { commaList } from '../go-flags.ts';
+import { address, commaList, duration, httpsUrl, label, wholeNumber } from '../flag-values.ts';
 import { addTrustFlags } from '../image-flags.ts';
 import type { ServeOptions } from '../../server/options.ts';
 

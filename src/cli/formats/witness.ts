@@ -1,7 +1,7 @@
 import { locate } from '../../policy/position.ts';
-import { labelOf } from '../../prove/audit.ts';
 import type { Place } from '../../prove/logic/types.ts';
 import type { Witness } from '../../prove/witness.ts';
+import { labelOf } from '../../prove/written-rules.ts';
 import { formatYaml } from '../../values/yaml.ts';
 
 export interface FileLine {

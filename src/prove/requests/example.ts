@@ -17,7 +17,7 @@ import { NOW } from '../logic/value.ts';
 import { complete } from './complete.ts';
 import type { Lookup } from './lookups.ts';
 import { admissionOf, type UnknownRequest } from './request.ts';
-import type { ServedKinds } from './types.ts';
+import type { ServedKinds } from './served-kinds.ts';
 
 /** The answer to a lookup that is not of a resource, such as an HTTP call. */
 export interface LookupAnswer {

@@ -8,7 +8,7 @@ import { fieldOf, withFields } from '../logic/maps.ts';
 import { newTerm } from '../logic/term.ts';
 import type { Cases, Shape, Term } from '../logic/types.ts';
 import { bind, constant, known, mapOf, only, orElse, read } from '../logic/value.ts';
-import { type ServedKinds, guessKind } from './types.ts';
+import { type ServedKinds, guessKind } from './served-kinds.ts';
 
 export interface Lookup {
   /** `get` takes a namespace and a name, and `list` a namespace. The others are named for the engine's ports. */

@@ -13,7 +13,7 @@ import { concatenate } from '../logic/text.ts';
 import type { Cases, Shape, Term } from '../logic/types.ts';
 import { ABSENT, bind, bindAll, choose, constant, known, mapOf, only, orElse, read, typeOf } from '../logic/value.ts';
 import { SymbolicLookups } from './lookups.ts';
-import type { ServedKinds, RequestType, Row } from './types.ts';
+import type { ServedKinds, RequestType, Row } from './served-kinds.ts';
 
 export interface UnknownRequest {
   readonly row: Row;

@@ -4,7 +4,7 @@ import type { Resource } from '../../kube/resource.ts';
 import { deepEqual, isObject, type Json, valueAt } from '../../values/json.ts';
 import { checkDeadline } from '../logic/formula.ts';
 import { completed, type Example } from './example.ts';
-import type { ServedKinds } from './types.ts';
+import type { ServedKinds } from './served-kinds.ts';
 
 const MAX_SHORTENINGS = 200;
 const ANYONE = { username: 'someone', groups: ['system:authenticated'] };

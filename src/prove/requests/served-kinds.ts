@@ -1,4 +1,5 @@
-// The sorts of request that a question is about. Each is proved by itself, with its kind and operation as constants.
+// The kinds that a question is about, and the types of request that they can get. Each type is proved by itself, with
+// its kind and operation as constants.
 import { CONNECT_SUBRESOURCES, type Operation } from '../../kube/admission.ts';
 import { builtinDiscovery, builtinSchema } from '../../kube/builtin.ts';
 import { schemaAmong, withCrds, withObjectFields } from '../../kube/crd.ts';
