@@ -32,6 +32,9 @@ export type Metadata = JsonObject & {
 /** A Kubernetes object as plain JSON, with every field that it came with. */
 export type Resource = JsonObject & { apiVersion?: string; kind?: string; metadata?: Metadata };
 
+/** The API server gives every Namespace this label, with its name as the value. */
+export const NAMESPACE_LABEL = 'kubernetes.io/metadata.name';
+
 export function parseApiVersion(apiVersion: string): { group: string; version: string } {
   const slash = apiVersion.indexOf('/');
   return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };

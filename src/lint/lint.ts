@@ -59,12 +59,7 @@ export function isLintable(value: Resource): boolean {
 /** Reports what `compile` finds in the policies, and the mistakes that it lets pass. CRDs give schemas. */
 export function lint(documents: readonly Document[], options: LintOptions = {}): Diagnostic[] {
   const policies = documents.filter(({ value }) => isLintable(value));
-  const discovery = new Discovery(
-    new Catalog(
-      documents.map(({ value }) => value),
-      options,
-    ).rows,
-  );
+  const discovery = new Discovery(catalogOf(documents, options).rows);
   const set = compile(policies, { discovery });
   const loading = set.diagnostics.map((found) =>
     LINT_CODES.some((code) => code === found.code) ? found : { ...found, code: 'invalid-policy' },
@@ -81,6 +76,11 @@ export function lint(documents: readonly Document[], options: LintOptions = {}):
   return [...loading, ...findMistakes(documents, options), ...asWhole];
 }
 
+function catalogOf(documents: readonly Document[], options: CatalogOptions): Catalog {
+  const resources = documents.map(({ value }) => value);
+  return new Catalog(resources, options);
+}
+
 function notIgnored({ value }: Document, { diagnostics }: Findings): Diagnostic[] {
   const listed = value.metadata?.annotations?.[IGNORE_ANNOTATION];
   const ignored = typeof listed === 'string' ? listed.split(/[\s,]+/) : [];
@@ -89,10 +89,7 @@ function notIgnored({ value }: Document, { diagnostics }: Findings): Diagnostic[
 
 /** Reports only the mistakes that `compile` lets pass, rule by rule. */
 export function findMistakes(documents: readonly Document[], options: LintOptions = {}): Diagnostic[] {
-  const catalog = new Catalog(
-    documents.map(({ value }) => value),
-    options,
-  );
+  const catalog = catalogOf(documents, options);
   const rulesOf = (document: Document): OutlinedRule[] =>
     outlinesOf(document, catalog).map((outline) => ({ document, outline }));
   const mutates = ({ outline }: OutlinedRule): boolean => outline.effect === 'mutate';

@@ -7,7 +7,7 @@ import { isException } from '../policy/intent.ts';
 import { writtenRuleName } from '../rules/classic/autogen.ts';
 import type { Exception, Policy, Rule } from '../runtime/rule.ts';
 import { groupBy } from '../values/group-by.ts';
-import { isObject, valueAt } from '../values/json.ts';
+import { objectsAt, valueAt } from '../values/json.ts';
 import { isProblem, type Assessment, type RuleStatus } from './results.ts';
 
 export interface PolicyReference {
@@ -68,8 +68,7 @@ export function unreadyPolicies(stored: readonly Resource[]): UnreadyPolicy[] {
 
 function whyNotReady({ kind = '', status, metadata }: Resource): string | undefined {
   const holder = valueAt(status, ['conditionStatus']) ?? status;
-  const listed = valueAt(holder, ['conditions']);
-  const conditions = Array.isArray(listed) ? listed.filter(isObject) : [];
+  const conditions = objectsAt(holder, 'conditions');
   const failed = conditions.filter((condition) => condition.status !== 'True');
   if (failed.length > 0) return failed.map(({ type, message, reason }) => String(message || reason || type)).join('; ');
   const ready = valueAt(holder, ['ready']);

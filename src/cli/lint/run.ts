@@ -4,7 +4,7 @@ import { LINT_CODES, LOADING_CODES } from '../../lint/findings.ts';
 import { isLintable, lint } from '../../lint/lint.ts';
 import { refuse } from '../../offline/input/input-error.ts';
 import { readManifests } from '../../offline/input/manifests.ts';
-import type { Diagnostic, Document } from '../../policy/document.ts';
+import { type Diagnostic, type Document, isError } from '../../policy/document.ts';
 import { locateDiagnostic } from '../../policy/position.ts';
 import { didYouMean } from '../../values/text/nearest.ts';
 import { readInputs } from '../../io/files/inputs.ts';
@@ -36,7 +36,7 @@ export async function runLint(
   const isShown = ({ code = '', severity }: Diagnostic): boolean =>
     !ignore.includes(code) || (severity === 'error' && LOADING_CODES.some((name) => name === code));
   const diagnostics = await inTextOrder(lint(documents).filter(isShown), documents);
-  const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
+  const errors = diagnostics.filter(isError).length;
   process.stdout.write(await formatDiagnostics(diagnostics, outputFormat));
   console.error(
     `${counted(policies, 'policy', 'policies')}: ${counted(errors, 'error')}, ${counted(diagnostics.length - errors, 'warning')}`,

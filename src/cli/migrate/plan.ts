@@ -5,6 +5,7 @@ import { type Conversion, type ConvertOptions, convertPolicy } from '../../conve
 import { isCrd } from '../../kube/crd.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { Diagnostic, Document } from '../../policy/document.ts';
+import { isException } from '../../policy/intent.ts';
 import type { ClassicException } from '../../policy/types.ts';
 import { type ConversionProof, proveConversion } from '../../prove/prove.ts';
 import { deepEqual, type Json } from '../../values/json.ts';
@@ -25,8 +26,6 @@ export interface PolicyMigration {
 }
 
 export const isConverted = ({ conversion }: PolicyMigration): boolean => conversion.resources.length > 0;
-
-export const isException = ({ kind }: Resource): boolean => kind === 'PolicyException';
 
 /** The name by which a classic exception refers to a policy. */
 export function policyKey({ kind, metadata }: Resource): string {

@@ -152,16 +152,16 @@ export function checkSize(cel: Cel): number {
   return size;
 }
 
-const marks = new WeakMap<Cel, number>();
+const hashes = new WeakMap<Cel, number>();
 
 /** Hashes an expression, so that `isSame` can tell two apart without walking both to the one text in which they differ. */
 function hashOf(cel: Cel): number {
-  let mark = marks.get(cel);
-  if (mark !== undefined) return mark;
+  let hash = hashes.get(cel);
+  if (hash !== undefined) return hash;
   const value = constantOf(cel);
   const parts = typeof value === 'string' ? [...value].map((each) => each.charCodeAt(0)) : childrenOf(cel).map(hashOf);
-  marks.set(cel, (mark = parts.reduce((sum, part) => (Math.imul(sum, 16_777_619) + part) | 0, checkSize(cel))));
-  return mark;
+  hashes.set(cel, (hash = parts.reduce((sum, part) => (Math.imul(sum, 16_777_619) + part) | 0, checkSize(cel))));
+  return hash;
 }
 
 export function isSame(left: Cel, right: Cel): boolean {

@@ -1,5 +1,6 @@
 // Resource rules and selectors are cheaper than conditions, and show at a glance what a policy is about.
 import { OPERATIONS } from '../../kube/admission.ts';
+import { NAMESPACE_LABEL } from '../../kube/resource.ts';
 import type { Match, MatchResources, ResourceDescription, ResourceFilter, ResourceRule } from '../../policy/types.ts';
 import { filtersIn } from '../../rules/classic/match.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
@@ -7,7 +8,7 @@ import { matchedKindsOf, resourceRules, select } from '../match/selection.ts';
 import type { Environment } from '../rule/environment.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
 
-export const NAMESPACE_LABEL = 'kubernetes.io/metadata.name';
+export { NAMESPACE_LABEL };
 
 const EVERY_OPERATION = ['CREATE', 'UPDATE', 'CONNECT', 'DELETE'];
 

@@ -1,4 +1,4 @@
-import type { Resource } from '../../kube/resource.ts';
+import { NAMESPACE_LABEL, type Resource } from '../../kube/resource.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { failurePolicyOf, metadataFrom } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
@@ -7,7 +7,7 @@ import { refuseIfExpiring, unlessExempt } from '../rule/exceptions.ts';
 import { objectName, type Unit } from '../rule/unit.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
 import { validationFields } from '../validate/write.ts';
-import { NAMESPACE_LABEL, narrow } from './narrow.ts';
+import { narrow } from './narrow.ts';
 import { policyAndBinding } from './pair.ts';
 
 /** Writes a ValidatingAdmissionPolicy and its binding. Exceptions become exclusions. */

@@ -4,10 +4,11 @@ import { builtinSchema, objectMetaSchema } from '../../kube/builtin.ts';
 import type { Operation } from '../../kube/admission.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
+import { isNamespace } from '../../kube/resource.ts';
 import { UNKNOWN_USER } from '../../runtime/scoped-client.ts';
 import { binary, choose, isFalse, isTrue, not, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named, select } from '../cel/tree.ts';
-import { commonSchema, type Matched } from '../match/kinds.ts';
+import { commonSchema } from '../match/kinds.ts';
 import { refuse } from '../refusal.ts';
 import {
   BOOLEAN,
@@ -158,8 +159,6 @@ function userOf(user: TranslatedValue): TranslatedValue {
   const present = binary(call('size', orElse(groups, []).get), '>', literal(0));
   return { ...user, fields: (key) => (key === 'groups' ? { ...groups, present } : undefined) };
 }
-
-const isNamespace = ({ kind, group }: Matched): boolean => kind === 'Namespace' && group === '';
 
 export function isAboutNamespace(env: Environment): Cel {
   const { matched } = env;

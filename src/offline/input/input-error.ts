@@ -1,4 +1,4 @@
-import type { Diagnostic } from '../../policy/document.ts';
+import { type Diagnostic, isError } from '../../policy/document.ts';
 import { formatDiagnostic, formatExcerpt, printableLine, summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import { messageOf } from '../../values/errors.ts';
 import { TextError } from '../../values/text-error.ts';
@@ -21,7 +21,7 @@ export function refuse(message: string): never {
 }
 
 export function refuseErrors(diagnostics: readonly Diagnostic[]): void {
-  const errors = diagnostics.filter(({ severity }) => severity === 'error');
+  const errors = diagnostics.filter(isError);
   if (errors.length > 0) throw new InputError(errors);
 }
 

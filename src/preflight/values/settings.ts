@@ -1,5 +1,6 @@
 // Turns Kyverno's `config` values, or its ConfigMap, into the `settings` of Thyra's chart.
 import { defaultSettings } from '../../controllers/settings/settings.ts';
+import { NAMESPACE_LABEL } from '../../kube/resource.ts';
 import { objectAt, objectsAt, type Json, type JsonObject } from '../../values/json.ts';
 import { parseJson } from '../../values/json/text.ts';
 import type { ValuesReader } from './reader.ts';
@@ -75,7 +76,7 @@ export function withOwnBypass(settings: JsonObject, namespace: string): JsonObje
     ].flat();
     const selector = objectAt(webhooks, 'namespaceSelector');
     const expressions = objectsAt(selector, 'matchExpressions');
-    const outside = { key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [namespace] };
+    const outside = { key: NAMESPACE_LABEL, operator: 'NotIn', values: [namespace] };
     const isThere = expressions.some(
       ({ key, operator, values }) =>
         key === outside.key && operator === 'NotIn' && (values as Json[]).includes(namespace),

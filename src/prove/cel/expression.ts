@@ -6,7 +6,7 @@ import { isOpaque } from '../logic/equality.ts';
 import { and, or } from '../logic/formula.ts';
 import { afterErrors, gather, itemsOf, listOf, literalList, single } from '../logic/lists.ts';
 import { Unsupported } from '../logic/place.ts';
-import type { Cases, Place, Shape } from '../logic/types.ts';
+import type { Cases, Formula, Place, Shape } from '../logic/types.ts';
 import {
   ABSENT,
   bind,
@@ -183,6 +183,7 @@ function sourceOf(name: string, count: number, isMethod: boolean): string {
 
 /** `true` decides `||` and `false` decides `&&`, on either side and whatever the other side gives. */
 function logic(decisive: boolean, side: (at: number) => Cases): Cases {
+  const isBoolean = (value: Cases): Formula => or(is(value, !decisive), is(value, decisive));
   return choose(
     is(side(0), decisive),
     () => known(decisive),
@@ -192,7 +193,7 @@ function logic(decisive: boolean, side: (at: number) => Cases): Cases {
         () => known(decisive),
         () =>
           choose(
-            and(or(is(side(0), !decisive), is(side(0), decisive)), or(is(side(1), !decisive), is(side(1), decisive))),
+            and(isBoolean(side(0)), isBoolean(side(1))),
             () => known(!decisive),
             () => ERROR,
           ),

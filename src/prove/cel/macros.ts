@@ -29,7 +29,7 @@ import { optional } from './access.ts';
 type Evaluate = (node: Expression, locals?: Readonly<Record<string, Cases>>) => Cases;
 
 /** Whether a value is an error or no boolean. */
-export function isFaulty(value: Cases): Formula {
+function isFaulty(value: Cases): Formula {
   return holds(value, (shape) => typeOf(shape) !== 'boolean');
 }
 

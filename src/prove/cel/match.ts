@@ -1,4 +1,5 @@
 import { ruleListsRow } from '../../kube/discovery.ts';
+import { NAMESPACE_LABEL } from '../../kube/resource.ts';
 import { isEmptySelector } from '../../kube/selector.ts';
 import type { MatchResources, ResourceRule } from '../../policy/types.ts';
 import { and, any, FALSE, TRUE } from '../logic/formula.ts';
@@ -6,7 +7,6 @@ import { fieldOf, withFields } from '../logic/maps.ts';
 import { isOneOf } from '../logic/text.ts';
 import type { Cases, Formula } from '../logic/types.ts';
 import { bind, isConstant, only, orElse } from '../logic/value.ts';
-import { NAMESPACE_LABEL } from '../requests/lookups.ts';
 import { isForNamespace, judged, labelsOf, type UnknownRequest } from '../requests/request.ts';
 import { isSelected } from '../requests/selectors.ts';
 

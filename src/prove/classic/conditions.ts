@@ -1,7 +1,8 @@
 import type { Condition, Conditions } from '../../policy/types.ts';
+import { once } from '../../values/once.ts';
 import { probed, within } from '../logic/place.ts';
 import type { Cases, Place, Shape } from '../logic/types.ts';
-import { bind, bindAll, boolean, isConstant, known, memoize } from '../logic/value.ts';
+import { bind, bindAll, boolean, isConstant, known } from '../logic/value.ts';
 import { applyOperator } from './operators.ts';
 import { type SymbolicContext, renderValue } from './variables.ts';
 
@@ -9,8 +10,8 @@ import { type SymbolicContext, renderValue } from './variables.ts';
 export function conditionsHold(conditions: Conditions | undefined, context: SymbolicContext, place: Place): Cases {
   const until = (decisive: boolean, list: readonly Condition[], at: Place): Cases =>
     list.reduce<Cases>((before, condition, index) => {
-      const next = memoize(() => conditionHolds(condition, context, within(at, index)));
-      return bind(before, (held) => (isConstant(held, decisive) ? known(decisive) : next(undefined)));
+      const next = once(() => conditionHolds(condition, context, within(at, index)));
+      return bind(before, (held) => (isConstant(held, decisive) ? known(decisive) : next()));
     }, known(!decisive));
   if (Array.isArray(conditions)) return until(false, conditions, place);
   const any = conditions?.any ? until(true, conditions.any, within(place, 'any')) : known(true);

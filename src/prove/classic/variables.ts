@@ -134,7 +134,7 @@ function variableValue(inside: readonly Piece[], context: SymbolicContext, place
 }
 
 /** A text that is one variable gives that variable's value, of any type. */
-export function renderText(text: string, context: SymbolicContext, place: Place): Cases {
+function renderText(text: string, context: SymbolicContext, place: Place): Cases {
   const pieces = parseTemplate(text);
   const parts = pieces.map((piece) =>
     typeof piece === 'string' ? known(piece) : variableValue(piece.inside, context, place),

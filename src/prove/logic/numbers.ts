@@ -148,7 +148,7 @@ export const DECIMAL: Measure = {
   within: { regex: '^[+-]?(?:\\d+\\.?\\d*|\\.\\d+)(?:[eE][+-]?\\d+)?$' },
 };
 
-export function measurable({ name, parse, near, within }: Measure): Test {
+function measurable({ name, parse, near, within }: Measure): Test {
   const holds = (text: string): boolean => parse(text) !== undefined;
   return {
     key: name,

@@ -1,13 +1,9 @@
 // Adds what the API server needs and no policy asked about, such as an image, a selector or the volume of a mount.
 import { fieldSchema, type Schema } from '../../kube/openapi.ts';
-import { isObject, type Json, type JsonObject, valueAt } from '../../values/json.ts';
+import { isObject, type Json, type JsonObject, objectsAt, valueAt } from '../../values/json.ts';
 import { BACKEND, NEEDED } from './conventions.ts';
 
 const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
-
-function mapsIn(value: Json | undefined): JsonObject[] {
-  return Array.isArray(value) ? value.filter(isObject) : [];
-}
 
 function child(map: JsonObject, key: string): JsonObject {
   return (map[key] ??= {}) as JsonObject;
@@ -29,13 +25,13 @@ function oneOf(fallback: JsonObject, isChoice: (key: string) => boolean): (map: 
 }
 
 function completePod(spec: JsonObject): void {
-  const containers = CONTAINER_LISTS.flatMap((list) => mapsIn(spec[list]));
+  const containers = CONTAINER_LISTS.flatMap((list) => objectsAt(spec[list]));
   makeDistinct(containers, 'name');
-  makeDistinct(mapsIn(spec['volumes']), 'name');
+  makeDistinct(objectsAt(spec['volumes']), 'name');
   for (const container of containers) {
-    makeDistinct(mapsIn(container['volumeMounts']), 'mountPath');
-    for (const { name = '' } of mapsIn(container['volumeMounts'])) {
-      const volumes = mapsIn(spec['volumes']);
+    makeDistinct(objectsAt(container['volumeMounts']), 'mountPath');
+    for (const { name = '' } of objectsAt(container['volumeMounts'])) {
+      const volumes = objectsAt(spec['volumes']);
       if (!volumes.some((volume) => volume['name'] === name)) spec['volumes'] = [...volumes, { name, emptyDir: {} }];
     }
   }
@@ -48,7 +44,7 @@ function completePod(spec: JsonObject): void {
     }
   }
   if (spec['hostNetwork'] !== true) return;
-  for (const port of containers.flatMap((container) => mapsIn(container['ports'])))
+  for (const port of containers.flatMap((container) => objectsAt(container['ports'])))
     port['containerPort'] = port['hostPort'] || (port['containerPort'] ?? 8080);
 }
 
@@ -91,13 +87,13 @@ const STEPS: Readonly<Record<string, (map: JsonObject) => void>> = {
   ReplicationControllerSpec: (spec) => (spec['selector'] ??= templateLabels(spec)),
   JobSpec: (spec) => (child(child(spec, 'template'), 'spec')['restartPolicy'] ??= 'Never'),
   ServiceSpec: (spec) => {
-    const ports = mapsIn(spec['ports']);
+    const ports = objectsAt(spec['ports']);
     makeDistinct(ports, 'port');
     if (ports.length > 1) for (const [at, port] of ports.entries()) port['name'] ??= `port-${at + 1}`;
     if (spec['type'] === 'ExternalName') spec['externalName'] ??= 'example.com';
     else if (ports.some((port) => port['nodePort'])) spec['type'] ??= 'NodePort';
   },
-  IngressSpec: (spec) => mapsIn(spec['rules']).length > 0 || (spec['defaultBackend'] ??= structuredClone(BACKEND)),
+  IngressSpec: (spec) => objectsAt(spec['rules']).length > 0 || (spec['defaultBackend'] ??= structuredClone(BACKEND)),
   IngressBackend: oneOf(BACKEND, () => true),
   PersistentVolumeSpec: oneOf({ csi: { driver: 'example.com', volumeHandle: 'example' } }, (key) =>
     /^(?:hostPath|nfs|csi|local)$/.test(key),

@@ -4,7 +4,7 @@ import type { Evaluation } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
-import { formatApiVersion, kindOf, type Resource } from '../../kube/resource.ts';
+import { formatApiVersion, kindOf, NAMESPACE_LABEL, type Resource } from '../../kube/resource.ts';
 import { compileSelector } from '../../kube/selector.ts';
 import { answerApiCall, type ApiReader } from '../../offline/lookups/api-call.ts';
 import { noPorts } from '../../runtime/no-ports.ts';
@@ -66,7 +66,7 @@ export function exampleOf(request: UnknownRequest, values: Interpretation): Exam
 function asResource(found: Resource, row: ApiResource, [namespace, name]: Json[], at: number): Resource {
   const metadata = { ...found.metadata, name: String(name ?? found.metadata?.name ?? `existing-${at + 1}`) };
   if (row.namespaced) metadata.namespace = String(namespace || metadata.namespace || 'default');
-  if (row.kind === 'Namespace') metadata.labels = { ...metadata.labels, 'kubernetes.io/metadata.name': metadata.name };
+  if (row.kind === 'Namespace') metadata.labels = { ...metadata.labels, [NAMESPACE_LABEL]: metadata.name };
   const { apiVersion: _version, kind: _kind, metadata: _metadata, ...rest } = found;
   return { apiVersion: formatApiVersion(row), kind: row.kind, metadata, ...rest };
 }

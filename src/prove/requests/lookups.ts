@@ -1,7 +1,7 @@
 // A lookup is an unknown that both sides of a question share: the same question gets the same answer.
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { Schema } from '../../kube/openapi.ts';
-import { formatApiVersion, parseApiVersion } from '../../kube/resource.ts';
+import { formatApiVersion, NAMESPACE_LABEL, parseApiVersion } from '../../kube/resource.ts';
 import { describe } from '../logic/calls.ts';
 import { TRUE } from '../logic/formula.ts';
 import { fieldOf, withFields } from '../logic/maps.ts';
@@ -43,8 +43,6 @@ const IMAGE_DATA = open(
   },
   [...Object.keys(REFERENCE), 'manifest', 'configData'],
 );
-
-export const NAMESPACE_LABEL = 'kubernetes.io/metadata.name';
 
 export class SymbolicLookups {
   readonly #catalog: ServedKinds;

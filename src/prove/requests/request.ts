@@ -3,7 +3,7 @@ import { USER_INFO_FIELDS } from '../../kube/admission-schema.ts';
 import type { Operation } from '../../kube/admission.ts';
 import type { Schema } from '../../kube/openapi.ts';
 import { podTemplatePath } from '../../kube/pod-controllers.ts';
-import { formatApiVersion } from '../../kube/resource.ts';
+import { formatApiVersion, isNamespace } from '../../kube/resource.ts';
 import { UNKNOWN_USER } from '../../runtime/scoped-client.ts';
 import { TRUE } from '../logic/formula.ts';
 import { fieldAt, fieldOf, withFields } from '../logic/maps.ts';
@@ -103,14 +103,13 @@ export function unknownRequest({ row, operation }: RequestType, catalog: ServedK
     roles: input('roles', ROLES).as('map'),
     envelope: {
       // The API server names a Namespace as its own namespace, and a request that is made from a file does not.
-      ...(row.kind === 'Namespace' &&
-        row.group === '' && {
-          namespace: choose(
-            input('isOwnNamespace', { type: 'boolean' }).flag('true'),
-            () => only(name),
-            () => only(namespace),
-          ),
-        }),
+      ...(isNamespace(row) && {
+        namespace: choose(
+          input('isOwnNamespace', { type: 'boolean' }).flag('true'),
+          () => only(name),
+          () => only(namespace),
+        ),
+      }),
       uid: read(input('uid', TEXT)),
       kind: kindField,
       requestKind: kindField,
@@ -148,7 +147,7 @@ export function judged({ operation, object, oldObject }: UnknownRequest): Shape 
 }
 
 export function isForNamespace({ row }: UnknownRequest): boolean {
-  return row.kind === 'Namespace' && row.group === '';
+  return isNamespace(row);
 }
 
 export function labelsOf(resource: Cases, field: 'labels' | 'annotations' = 'labels'): Cases {
@@ -169,7 +168,7 @@ export function creationOfOldObject(request: UnknownRequest): UnknownRequest {
 }
 
 /** Gives the same map with the value at a path changed. Where the path leads nowhere, the map stays as it is. */
-export function changeAt(map: Shape, [step, ...rest]: readonly string[], change: (value: Shape) => Shape): Shape {
+function changeAt(map: Shape, [step, ...rest]: readonly string[], change: (value: Shape) => Shape): Shape {
   if (typeOf(map) !== 'map') return map;
   if (step === undefined) return change(map);
   return withFields(map, [[step, bind(fieldOf(map, step), (value) => only(changeAt(value, rest, change)))]]);

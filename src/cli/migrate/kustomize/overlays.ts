@@ -5,10 +5,11 @@ import { dirname, relative } from 'node:path';
 import { convertPolicy } from '../../../convert/convert.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import type { Document } from '../../../policy/document.ts';
+import { isException } from '../../../policy/intent.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { deepEqual, isObject, type Json, valueAt } from '../../../values/json.ts';
 import type { Contents } from '../contents.ts';
-import { identityOf, isConverted, isException, type PolicyMigration, policiesNamedBy, policyKey } from '../plan.ts';
+import { identityOf, isConverted, policiesNamedBy, policyKey, type PolicyMigration } from '../plan.ts';
 import { applyBody, bodiesFor, fitsAnyKind, type KustomizedPolicy, selects } from './apply.ts';
 import type { Kustomization, PatchEntry } from './read.ts';
 
