@@ -1,3 +1,4 @@
+// Translates a cleanup policy into a DeletingPolicy.
 import type { CleanupPolicy } from '../policy/types.ts';
 import { filtersIn } from '../rules/classic/match.ts';
 import { isTrue } from './cel/logic.ts';
@@ -5,7 +6,7 @@ import { CelPrinter } from './cel/print.ts';
 import { reads } from './cel/tree.ts';
 import { kyvernoPolicy, type Translation } from './manifest.ts';
 import { requirePlural } from './match/kinds.ts';
-import { select } from './match/selection.ts';
+import { translateSelection } from './match/selection.ts';
 import { refuse } from './refusal.ts';
 import { translateConditions } from './rule/conditions.ts';
 import { withEntries } from './rule/entries.ts';
@@ -30,7 +31,7 @@ export function translateCleanup(policy: CleanupPolicy, settings: ConversionSett
   );
   widest.matched.forEach(requirePlural);
   const outer = { ...widest, fromObject: true, isScan: true };
-  const { constraints, conditions } = select(spec, matchedKinds, ['spec'], outer);
+  const { constraints, conditions } = translateSelection(spec, matchedKinds, ['spec'], outer);
   const env = withEntries(
     spec.context,
     ['spec', 'context'],

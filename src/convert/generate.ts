@@ -1,3 +1,4 @@
+// Translates a generate rule into a GeneratingPolicy.
 import type { Generate, GenerateForeach } from '../policy/types.ts';
 import { hasVariables } from '../rules/classic/variables/syntax.ts';
 import { isObject, type JsonPath } from '../values/json.ts';
@@ -7,14 +8,14 @@ import { type Cel, isSame, list, literal, method, name, named } from './cel/tree
 import {
   failurePolicyOf,
   kyvernoPolicy,
-  present,
+  withoutUnset,
   settingsOf,
   splitConditions,
   writeExceptions,
   type WrittenPolicy,
 } from './manifest.ts';
 import { selects } from './match/filter.ts';
-import { select } from './match/selection.ts';
+import { translateSelection } from './match/selection.ts';
 import { spellText, translateValue } from './query/template.ts';
 import { at, refuse } from './refusal.ts';
 import type { Environment } from './rule/environment.ts';
@@ -29,7 +30,7 @@ import { orElse } from './value/value.ts';
 
 export function translateGenerate(unit: Unit, generate: Generate, settings: ConversionSettings): WrittenPolicy {
   const { env: outer, matchedKinds } = environmentOf(unit, ['CREATE', 'UPDATE', 'CONNECT'], settings);
-  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, outer);
+  const { constraints, conditions } = translateSelection(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const path = [...unit.path, 'generate'];
   const steps = generate.foreach?.flatMap((each, index) => {
@@ -46,7 +47,7 @@ export function translateGenerate(unit: Unit, generate: Generate, settings: Conv
   }));
   const { spec } = unit.policy;
   const toggle = (enabled: boolean | undefined): { enabled: true } | undefined => (enabled ? { enabled } : undefined);
-  const evaluation = present({
+  const evaluation = withoutUnset({
     synchronize: toggle(generate.synchronize),
     generateExisting: toggle(generate.generateExisting ?? spec.generateExisting ?? spec.generateExistingOnPolicyUpdate),
     orphanDownstreamOnPolicyDelete: toggle(generate.orphanDownstreamOnPolicyDelete),

@@ -29,7 +29,7 @@ const KYVERNO_API = 'policies.kyverno.io/v1';
 const STALE_ANNOTATIONS = [LAST_APPLIED, AUTOGEN_ANNOTATION];
 
 /** Leaves out what is undefined or an empty list. */
-export function present(fields: Record<string, unknown>): JsonObject {
+export function withoutUnset(fields: Record<string, unknown>): JsonObject {
   const kept = Object.entries(fields).filter(
     ([, value]) => value !== undefined && !(Array.isArray(value) && value.length === 0),
   );
@@ -43,7 +43,7 @@ export function oneLine(message: string): string {
 
 export function metadataFrom({ metadata }: Pick<Resource, 'metadata'>, name: string, namespace?: string): JsonObject {
   const kept = Object.entries(metadata?.annotations ?? {}).filter(([key]) => !STALE_ANNOTATIONS.includes(key));
-  return present({
+  return withoutUnset({
     name,
     namespace,
     labels: metadata?.labels,
@@ -63,7 +63,7 @@ export function kyvernoPolicy(
     kind: namespace ? `Namespaced${kind}` : kind,
     // A policy that names no namespace takes the one that it is applied to, as its source did.
     metadata: metadataFrom(source, name, source.metadata?.namespace && namespace),
-    spec: present(spec),
+    spec: withoutUnset(spec),
   };
 }
 
@@ -98,14 +98,15 @@ export function splitConditions(conditions: readonly NamedCondition[]): {
   matchConditions: NamedExpression[];
   guard: Cel;
 } {
-  const isLate = (cel: Cel): boolean => contains(cel, ({ op }) => op === 'variable') || reads(cel, 'namespaceObject');
+  const needsVariables = (cel: Cel): boolean =>
+    contains(cel, ({ op }) => op === 'variable') || reads(cel, 'namespaceObject');
   const printer = new CelPrinter();
   const matchConditions = conditions.flatMap(({ name, holds }, index) => {
-    const early = and(...conjunctsOf(holds).filter((part) => !isLate(part)));
+    const early = and(...conjunctsOf(holds).filter((part) => !needsVariables(part)));
     const isRepeat = conditions.findIndex((other) => other.name === name) < index;
     return isTrue(early) ? [] : [{ name: isRepeat ? `${name}-${index}` : name, expression: printer.print(early) }];
   });
-  const late = and(...conditions.flatMap(({ holds }) => conjunctsOf(holds).filter(isLate)));
+  const late = and(...conditions.flatMap(({ holds }) => conjunctsOf(holds).filter(needsVariables)));
   return { matchConditions, guard: isTrue(late) ? late : named('applies', late) };
 }
 

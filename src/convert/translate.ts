@@ -1,3 +1,4 @@
+// Divides a classic policy into units, and hands each to the translator of its type of rule.
 import type { Resource } from '../kube/resource.ts';
 import { dropNulls } from '../policy/drop-nulls.ts';
 import { RULE_FIELDS, type RuleField } from '../policy/schema/classic-policy.ts';

@@ -1,4 +1,4 @@
-// Builders that leave out what a reader would strike out: constants, repeats and double negations.
+// Builders of conditions that simplify as they go: they fold constants, and drop repeats and double negations.
 import { deepEqual } from '../../values/json.ts';
 import {
   call,

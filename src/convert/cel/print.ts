@@ -20,7 +20,7 @@ const TAKEN =
   );
 const ESCAPES: Readonly<Record<string, string>> = { '\\': '\\\\', "'": "\\'", '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
-/** These say how tightly each form binds. */
+/** The precedence of each operator. A higher one binds more tightly. */
 const LEVEL = { source: 0, '?:': 0, '||': 1, '&&': 2, relation: 3, sum: 4, product: 5, '!': 6, member: 7 };
 
 type Names = ReadonlyMap<Local, string>;

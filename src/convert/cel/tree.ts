@@ -1,3 +1,4 @@
+// This folder builds CEL. The converter makes a tree (this file, logic.ts and text.ts), and print.ts writes it as text.
 import { deepEqual, type Json } from '../../values/json.ts';
 import { refuse } from '../refusal.ts';
 

@@ -1,3 +1,5 @@
+// This folder is the self-check. trials.ts makes up requests and ports.ts the answers to their lookups. This file runs
+// the original and the converted policy on each, and compares what a user would notice.
 import { evaluate } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
@@ -10,7 +12,7 @@ import type { Translation } from '../manifest.ts';
 import { hasConflictingVariable, meaningOf } from './meaning.ts';
 import { derivedTrials, givenTrials, type Trial } from './trials.ts';
 
-/** These count how old and new compared. Only requests on which either had something to say are counted. */
+/** How the original and the converted policy compared. A request counts only if one of them gave a result for it. */
 export interface ComparisonCounts {
   /** This counts the requests made from the user's resources on which old and new agreed. */
   given: number;
@@ -33,7 +35,7 @@ export interface Disagreement {
   readonly products: readonly [Json, Json];
 }
 
-interface Subjects {
+interface ComparisonInputs {
   readonly before: PolicySet;
   readonly after: PolicySet;
   readonly translations: readonly Translation[];
@@ -49,7 +51,7 @@ interface Effect {
 }
 
 /** Runs old and new on the given and the derived requests, and stops at the first disagreement. */
-export function compareRuns({ before, after, translations, samples }: Subjects): ComparisonCounts {
+export function compareRuns({ before, after, translations, samples }: ComparisonInputs): ComparisonCounts {
   const evidence: ComparisonCounts = { given: 0, derived: 0, acted: 0, undecided: 0 };
   for (const env of new Set(translations.map((each) => each.env))) {
     const policies = translations.filter((each) => each.env === env).map(({ resources }) => resources[0]);

@@ -5,7 +5,7 @@ import { isObject, type Json, type JsonObject, setOwn } from '../../values/json.
 import type { InputShape } from '../value/shape.ts';
 import { type InferredType, typeOf } from '../value/value.ts';
 
-/** Chooses one of `count` ways for a field to be. The first is the plainest. */
+/** Chooses one of the `count` variants of a field, by its index. The first is the plainest. */
 export type Chooser = (shape: InputShape, count: number) => number;
 
 const PLAIN: Record<InferredType, Json[]> = {
@@ -22,7 +22,7 @@ const PLAIN: Record<InferredType, Json[]> = {
 const MAX_DEPTH = 24;
 
 /** Lists the values to try for a field. Undefined stands for an absent one. */
-export function waysOf(shape: InputShape, isRequired: boolean): (Json | undefined | typeof BUILD)[] {
+export function variantsOf(shape: InputShape, isRequired: boolean): (Json | undefined | typeof BUILD)[] {
   const type = typeOf(shape);
   const absent = isRequired ? [] : [undefined];
   if (shape.fields.size > 0 && type !== 'array')
@@ -55,10 +55,10 @@ function fitted(sample: Json, type: InferredType): Json[] {
 }
 
 export function derive(shape: InputShape, choose: Chooser, isRequired = true, depth = 0): Json | undefined {
-  const ways = waysOf(shape, isRequired);
-  const index = depth > MAX_DEPTH ? 0 : choose(shape, ways.length);
-  const way = ways[index];
-  if (way !== BUILD) return way;
+  const variants = variantsOf(shape, isRequired);
+  const index = depth > MAX_DEPTH ? 0 : choose(shape, variants.length);
+  const variant = variants[index];
+  if (variant !== BUILD) return variant;
   if (typeOf(shape) === 'array' || (shape.fields.size === 0 && shape.items)) {
     const items = Array.from(
       { length: index === 0 ? 1 : 2 },

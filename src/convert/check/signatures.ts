@@ -12,7 +12,7 @@ export function derivedSignatures(flipCoin: () => boolean, predicate: () => Json
   return {
     resolve: () => ({ digest: `sha256:${'1'.repeat(64)}` }),
     verify({ reference, signer, attestation }) {
-      const question = JSON.stringify([reference.replace(/:[^/@]*@/, '@'), attestation, essenceOf(signer)]);
+      const question = JSON.stringify([reference.replace(/:[^/@]*@/, '@'), attestation, signerFingerprint(signer)]);
       const isSigned = answers.get(question) ?? flipCoin();
       answers.set(question, isSigned);
       return isSigned ? { statements: [{ predicate: predicate() }] } : { refused: 'no matching signatures' };
@@ -21,7 +21,7 @@ export function derivedSignatures(flipCoin: () => boolean, predicate: () => Json
   };
 }
 
-function essenceOf(signer: Signer): unknown[] {
+function signerFingerprint(signer: Signer): unknown[] {
   if (signer.scheme !== 'cosign') return [signer.scheme === 'notary' && signer.certificates.trim()];
   const {
     key,

@@ -7,10 +7,10 @@ import type { Ports } from '../../runtime/ports.ts';
 import { valueAt, isObject, type Json, type JsonObject } from '../../values/json.ts';
 import { overlay } from '../../values/json/overlay.ts';
 import type { KindCatalog } from '../catalog.ts';
-import { bodyKindOf, type Matched } from '../match/kinds.ts';
+import { bodyKindOf, type MatchedResource } from '../match/kinds.ts';
 import type { Environment } from '../rule/environment.ts';
 import { seeded, type InputShape } from '../value/shape.ts';
-import { type Chooser, deriveObject, shapesWithin, waysOf } from './derive.ts';
+import { type Chooser, deriveObject, shapesWithin, variantsOf } from './derive.ts';
 import { derivedPorts } from './ports.ts';
 
 /** A request, with the ports that answer its lookups. */
@@ -28,8 +28,8 @@ export function* derivedTrials(env: Environment): Generator<Trial> {
   const { object, pod, request, namespace, lookups } = env.readings;
   const shapes = [object, pod, request, namespace, ...lookups.values()].flatMap(shapesWithin);
   const variations = shapes.flatMap((shape) =>
-    waysOf(shape, false)
-      .map((_, way) => ({ shape, way }))
+    variantsOf(shape, false)
+      .map((_, variant) => ({ shape, variant }))
       .slice(1),
   );
   const random = seeded(variations.length);
@@ -38,9 +38,9 @@ export function* derivedTrials(env: Environment): Generator<Trial> {
   const choosers: Chooser[] = [
     plain,
     ...variations.slice(0, MAX_VARIED_TRIALS).map(
-      ({ shape, way }): Chooser =>
+      ({ shape, variant }): Chooser =>
         (each, count) =>
-          each === shape ? way % count : 0,
+          each === shape ? variant % count : 0,
     ),
     ...Array.from({ length: RANDOM_TRIALS }, (_, at): Chooser => mixture(random, [0.15, 0.4, 0.8][at % 3] ?? 0)),
   ];
@@ -102,7 +102,7 @@ function mixture(random: () => number, share: number): Chooser {
     random() < (shape.fields.size > 0 ? share / 2 : share) ? Math.floor(random() * count) : 0;
 }
 
-function concrete(matched: Matched): Matched {
+function concrete(matched: MatchedResource): MatchedResource {
   const or = (part: string, example: string): string => (part === '*' ? example : part);
   const kind = or(matched.kind, 'Example');
   const resource = or(matched.resource, guessPlural(kind));
@@ -123,7 +123,7 @@ function identityOf({ metadata }: Resource): JsonObject {
   };
 }
 
-function deriveBody(matched: Matched, env: Environment, choose: Chooser): Resource {
+function deriveBody(matched: MatchedResource, env: Environment, choose: Chooser): Resource {
   const type = bodyKindOf(matched);
   let body: Resource = deriveObject(env.readings.object, choose);
   const template = podTemplatePath(type.kind);
@@ -156,7 +156,7 @@ function admissionOf(
   operation: Operation,
   { discovery }: KindCatalog,
   old = body,
-  matched?: Matched,
+  matched?: MatchedResource,
 ): AdmissionRequest {
   const kind = kindOf(body);
   const { group, version } = matched ?? kind;

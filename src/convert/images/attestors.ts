@@ -3,7 +3,7 @@ import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import type { Json, JsonObject } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
 import { wildcardRegex } from '../cel/text.ts';
-import { present } from '../manifest.ts';
+import { withoutUnset } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
 
 /** Turns a text with variables into a CEL expression of the policy. */
@@ -33,7 +33,7 @@ function notaryOf(attestor: Attestor, entry: ImageVerification, express: Express
     refuse('annotations or a repository for a Notary attestor, which the CEL kind lacks');
   const tsaCerts = textOrExpression(certificates?.ctlog?.tsaCertChain, express);
   const certs = textOrExpression([certificates?.cert, certificates?.certChain].filter(Boolean).join('\n'), express);
-  return { notary: present({ certs: certs ?? refuse('a Notary attestor with no certificate'), tsaCerts }) };
+  return { notary: withoutUnset({ certs: certs ?? refuse('a Notary attestor with no certificate'), tsaCerts }) };
 }
 
 function keyOf({ publicKeys, kms, secret }: NonNullable<Attestor['keys']>, express: Express): JsonObject {
@@ -56,7 +56,7 @@ function identityOf(
     return { subjectExpression: express(plain) };
   }
   if (plain && hasWildcard(plain) && !hasVariables(plain)) return { [`${key}RegExp`]: wildcardRegex(plain) };
-  return present({ [key]: plain, [`${key}RegExp`]: pattern });
+  return withoutUnset({ [key]: plain, [`${key}RegExp`]: pattern });
 }
 
 function cosignOf(attestor: Attestor, entry: ImageVerification, express: Express): JsonObject {
@@ -65,19 +65,19 @@ function cosignOf(attestor: Attestor, entry: ImageVerification, express: Express
   // The API server fills in sha256 at both levels, so another value is the one that was written.
   const hashAlgorithm = [keys?.signatureAlgorithm, signatureAlgorithm].find((name) => name && name !== 'sha256');
   const unlessEmpty = (fields: Record<string, unknown>): JsonObject | undefined =>
-    Object.keys(present(fields)).length > 0 ? present(fields) : undefined;
-  const cosign = present({
-    key: keys && present({ ...keyOf(keys, express), hashAlgorithm }),
+    Object.keys(withoutUnset(fields)).length > 0 ? withoutUnset(fields) : undefined;
+  const cosign = withoutUnset({
+    key: keys && withoutUnset({ ...keyOf(keys, express), hashAlgorithm }),
     keyless:
       keyless &&
-      present({
+      withoutUnset({
         identities: [{ ...identityOf(keyless, 'issuer', express), ...identityOf(keyless, 'subject', express) }],
         roots: keyless.roots,
         additionalExtensions: keyless.additionalExtensions,
       }),
     certificate:
       certificates &&
-      present({
+      withoutUnset({
         cert: textOrExpression(certificates.cert, express),
         certChain: textOrExpression(certificates.certChain, express),
       }),

@@ -6,17 +6,17 @@ import { modernized } from '../../rules/classic/verify-images/entry.ts';
 import type { JsonObject, JsonPath } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isTrue, macro } from '../cel/logic.ts';
 import { CelPrinter } from '../cel/print.ts';
-import { call, type Cel, concat, list, literal, local, name, named, select as selectField } from '../cel/tree.ts';
+import { call, type Cel, concat, list, literal, local, name, named, select } from '../cel/tree.ts';
 import {
   failurePolicyOf,
   kyvernoPolicy,
   NO_AUTOGEN,
-  present,
+  withoutUnset,
   settingsOf,
   writeExceptions,
   type WrittenPolicy,
 } from '../manifest.ts';
-import { select } from '../match/selection.ts';
+import { translateSelection } from '../match/selection.ts';
 import { spellValue } from '../query/compose.ts';
 import { translateText } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
@@ -46,7 +46,7 @@ export function translateImages(
     refuse('images outside Pods and their controllers, which a CEL policy does not pin to their digests', unit.path);
   if (unit.policy.spec.validationFailureActionOverrides?.length)
     refuse('action overrides for images', ['spec', 'validationFailureActionOverrides']);
-  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, outer);
+  const { constraints, conditions } = translateSelection(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const stated = entries.flatMap(({ failureAction }) => failureAction ?? []);
   const enforces = (stated.length > 0 ? stated : [unit.policy.spec.validationFailureAction ?? '']).some(
@@ -99,7 +99,7 @@ function translateEntry(
   const declare = (attestor: Attestor): Cel => {
     const signer = `signer${attestors.length + 1}`;
     attestors.push({ name: signer, ...translateAttestor(attestor, entry, express) });
-    return selectField(name('attestors'), signer);
+    return select(name('attestors'), signer);
   };
   const satisfies = ({ entries: written = [], count }: AttestorSet, verify: (signers: Cel) => Cel): Cel => {
     const entries = written.flatMap((each) => (holdsVariable(each.keys?.publicKeys) ? each : oneKeyEach(each)));
@@ -117,7 +117,7 @@ function translateEntry(
   const all = named(
     'allImages',
     concat(
-      CONTAINER_LISTS.map((key) => selectField(name('images'), key)),
+      CONTAINER_LISTS.map((key) => select(name('images'), key)),
       [],
     ),
   );
@@ -128,7 +128,7 @@ function translateEntry(
   const signed = isSigned(signers, (each) => call('verifyImageSignatures', image, each));
   const attested = attestations.map((attestation, index) => {
     const [statement, type] = [
-      selectField(name('attestations'), `statement${index + 1}`),
+      select(name('attestations'), `statement${index + 1}`),
       attestation.type || attestation.predicateType,
     ];
     if (!attestation.attestors?.length) refuse('an attestation that anyone may have signed');
@@ -136,7 +136,7 @@ function translateEntry(
     env.readings.lookups.set('predicate', shape);
     const payload = call('extractPayload', image, statement);
     const predicate = {
-      ...computed(entry.type === 'Notary' ? payload : selectField(payload, 'predicate')),
+      ...computed(entry.type === 'Notary' ? payload : select(payload, 'predicate')),
       shapes: [shape],
     };
     const holds = (attestation.conditions ?? []).map((group, place) =>
@@ -162,8 +162,8 @@ function translateEntry(
   }));
   return {
     checks: [...(isTrue(signed) ? [] : [forEach(signed, 'an image lacks a valid signature')]), ...attested],
-    fields: present({
-      validationConfigurations: present({
+    fields: withoutUnset({
+      validationConfigurations: withoutUnset({
         mutateDigest: entry.mutateDigest,
         verifyDigest: entry.verifyDigest,
         // `required` would refuse a skipped image. The validations themselves require all the others to be signed.

@@ -25,11 +25,12 @@ import { spellWildcard } from '../value/shape.ts';
 import { addSamples, field, knownValue, orElse, type TranslatedValue } from '../value/value.ts';
 import { isOfKinds } from './kinds.ts';
 
+/** Translates a `match` or `exclude` block into a condition on the request. */
 export function translateBlock(block: Match | undefined, env: Environment, isMatch = false): Cel {
   if (!block) return FALSE;
   return (block.any?.length ? or : and)(
     ...filtersIn(block).map((filter) =>
-      isEmpty(filter) ? FALSE : and(translateType(filter, env), translateRest(filter, env, isMatch)),
+      isEmpty(filter) ? FALSE : and(translateType(filter, env), translateNarrowing(filter, env, isMatch)),
     ),
   );
 }
@@ -50,7 +51,8 @@ function translateType({ resources: { kinds, operations } = {} }: ResourceFilter
   );
 }
 
-export function translateRest(
+/** Translates what a filter asks besides kinds and operations: names, namespaces, selectors and subjects. */
+export function translateNarrowing(
   { resources = {}, subjects, roles, clusterRoles }: ResourceFilter,
   env: Environment,
   isMatch: boolean,

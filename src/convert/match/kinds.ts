@@ -1,3 +1,4 @@
+// A classic rule names kinds, and a CEL policy names resources. This file finds the resources of each kind.
 import { objectMetaSchema } from '../../kube/builtin.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { type KindSelector, parseKindSelector } from '../../kube/kind-selector.ts';
@@ -12,7 +13,7 @@ import { refuse } from '../refusal.ts';
 import { STRING } from '../value/value.ts';
 
 /** A resource that a rule matches. A part that is not known is `*`. */
-export interface Matched extends KindSelector {
+export interface MatchedResource extends KindSelector {
   readonly resource: string;
   /** The row is absent if neither Kubernetes nor a CRD describes the kind. */
   readonly row?: ApiResource;
@@ -25,7 +26,7 @@ export interface Matched extends KindSelector {
 /** Built-in kinds that the API server no longer serves in any version. */
 const REMOVED_KINDS = [{ group: 'policy', kind: 'PodSecurityPolicy', plural: 'podsecuritypolicies' }];
 
-export function resolveKind(text: string, catalog: KindCatalog): Matched[] {
+export function resolveKind(text: string, catalog: KindCatalog): MatchedResource[] {
   const { discovery } = catalog;
   const wanted = parseKindSelector(text);
   const widen = (part: string): string => (hasWildcard(part) ? '*' : part);
@@ -57,7 +58,7 @@ export function resolveKind(text: string, catalog: KindCatalog): Matched[] {
 }
 
 /** A plural is never guessed, since a policy with a wrong one matches nothing and reports no fault. */
-function resolveUnserved(wanted: Omit<Matched, 'resource'>, catalog: KindCatalog): Matched[] {
+function resolveUnserved(wanted: Omit<MatchedResource, 'resource'>, catalog: KindCatalog): MatchedResource[] {
   const served = catalog.discovery.resources.map(({ group, kind, resource }) => ({ group, kind, plural: resource }));
   const known = [...served, ...REMOVED_KINDS, ...KINDS].find(
     ({ group, kind }) => kind === wanted.kind && ['*', 'extensions', group].includes(wanted.group),
@@ -69,21 +70,25 @@ function resolveUnserved(wanted: Omit<Matched, 'resource'>, catalog: KindCatalog
 }
 
 /** Whether the policy must take in every resource of the kind's group, and tell the kind by a condition. */
-export function lacksPlural({ kind, resource }: Matched): boolean {
+export function lacksPlural({ kind, resource }: MatchedResource): boolean {
   return resource === '*' && kind !== '*';
 }
 
-export function requirePlural(matched: Matched): void {
+export function requirePlural(matched: MatchedResource): void {
   if (lacksPlural(matched))
     refuse(`the kind ${matched.kind}, whose plural name is not known: give its CRD with -r, or use --cluster`);
 }
 
-export function bodyKindOf({ row, group, version, kind }: Matched): { group: string; version: string; kind: string } {
+export function bodyKindOf({ row, group, version, kind }: MatchedResource): {
+  group: string;
+  version: string;
+  kind: string;
+} {
   return row?.bodyKind ?? { group, version, kind };
 }
 
 /** Returns a schema that fits the body of every request for these resources. */
-export function commonSchema(matched: readonly Matched[], catalog: KindCatalog): Schema {
+export function commonSchema(matched: readonly MatchedResource[], catalog: KindCatalog): Schema {
   const schemas = matched.map((each) => (each.subresource === '*' ? undefined : catalog.schemaOf(bodyKindOf(each))));
   const hasMetadata = matched.every(({ subresource }, at) => !subresource || schemas[at]?.properties?.['metadata']);
   const shared = intersect(schemas);
@@ -116,7 +121,7 @@ function intersect(schemas: readonly (Schema | undefined)[], inAll = true): Sche
 }
 
 /** Whether a request, which is known to be for one of `matched`, is for one of `kinds`. */
-export function isOfKinds(kinds: readonly string[], matched: readonly Matched[]): Cel {
+export function isOfKinds(kinds: readonly string[], matched: readonly MatchedResource[]): Cel {
   const selectors = kinds.map(parseKindSelector);
   if (matched.every((each) => selectors.some((selector) => PARTS.every((part) => covers(selector, each, part)))))
     return TRUE;
@@ -157,17 +162,17 @@ export function isOfKinds(kinds: readonly string[], matched: readonly Matched[])
 
 const PARTS = ['kind', 'group', 'version', 'subresource'] as const;
 
-function covers(selector: KindSelector, matched: Matched, part: keyof KindSelector): boolean {
+function covers(selector: KindSelector, matched: MatchedResource, part: keyof KindSelector): boolean {
   return isOpen(matched, part) ? selector[part] === '*' : compileWildcard(selector[part])(matched[part]);
 }
 
 /** Whether the resource rule lets any value of this part through. */
-function isOpen(matched: Matched, part: keyof KindSelector): boolean {
+function isOpen(matched: MatchedResource, part: keyof KindSelector): boolean {
   return matched[part] === '*' || (part === 'kind' && lacksPlural(matched));
 }
 
 /** Lists the parts of the selector that a condition must test. Returns undefined if it can select none of `matched`. */
-function openParts(selector: KindSelector, matched: readonly Matched[]): (keyof KindSelector)[] | undefined {
+function openParts(selector: KindSelector, matched: readonly MatchedResource[]): (keyof KindSelector)[] | undefined {
   let left = matched;
   const open = PARTS.filter((part) => {
     const isSettled = left.every((each) => covers(selector, each, part));

@@ -12,8 +12,8 @@ import { at } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import type { JsonPath } from '../../values/json.ts';
 import type { Needs } from '../validate/missing.ts';
-import { translateBlock, translateRest } from './filter.ts';
-import { type Matched, resolveKind } from './kinds.ts';
+import { translateBlock, translateNarrowing } from './filter.ts';
+import { type MatchedResource, resolveKind } from './kinds.ts';
 
 export interface NamedCondition {
   readonly name: string;
@@ -29,7 +29,7 @@ export interface Selection {
 
 /** Some resources, and the operations on them that a match block may match. */
 export interface MatchedKinds {
-  readonly matched: readonly Matched[];
+  readonly matched: readonly MatchedResource[];
   readonly operations: readonly Operation[];
 }
 
@@ -54,7 +54,8 @@ export function matchedKindsOf(match: Match, byDefault: readonly Operation[], ca
   });
 }
 
-export function select(
+/** Translates the `match` and `exclude` of a rule. */
+export function translateSelection(
   rule: { match: Match; exclude?: Match | undefined },
   matchedKinds: readonly MatchedKinds[],
   path: JsonPath,
@@ -63,7 +64,7 @@ export function select(
   const { match, selectors } = liftSelectors(rule.match, env);
   const matches = at([...path, 'match'], () => {
     const filters = filtersIn(match);
-    const [first, ...others] = filters.map((filter) => translateRest(filter, env, true));
+    const [first, ...others] = filters.map((filter) => translateNarrowing(filter, env, true));
     const rulesSuffice = (match.any?.length || filters.length === 1) && !env.matched.some(({ isWider }) => isWider);
     return first && rulesSuffice && others.every((other) => isSame(other, first))
       ? first
@@ -92,7 +93,7 @@ function liftSelectors(match: Match, env: Environment): { match: Match; selector
   const liftsNamespace = isPlain(namespaceSelector) && env.matched.every(({ row }) => row?.namespaced);
   // An objectSelector is satisfied by the old object too, so an update still needs the condition.
   const liftsObject = isPlain(selector) && !env.operations.includes('UPDATE');
-  translateRest(filter, env, true);
+  translateNarrowing(filter, env, true);
   const resources = {
     ...filter.resources,
     ...(liftsNamespace && { namespaceSelector: undefined }),

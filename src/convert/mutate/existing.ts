@@ -13,7 +13,7 @@ import { matchesGlob } from '../cel/text.ts';
 import { call, type Cel, constantOf, contains, literal, name } from '../cel/tree.ts';
 import { kyvernoPolicy, NO_AUTOGEN, settingsOf, type WrittenPolicy } from '../manifest.ts';
 import { selects } from '../match/filter.ts';
-import { select } from '../match/selection.ts';
+import { translateSelection } from '../match/selection.ts';
 import { spellText } from '../query/template.ts';
 import { at, refuse } from '../refusal.ts';
 import { translateConditions } from '../rule/conditions.ts';
@@ -35,7 +35,7 @@ export function translateExisting(unit: Unit, mutate: Mutate, settings: Conversi
   const namesDeletion = filtersIn(unit.rule.match).some(({ resources }) => resources?.operations?.includes('DELETE'));
   const operations = OPERATIONS.filter((operation) => operation !== 'DELETE' || namesDeletion);
   const { env: outer, matchedKinds } = environmentOf(unit, operations, settings);
-  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, outer);
+  const { constraints, conditions } = translateSelection(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   // A classic exception is about the trigger and a CEL exception about the target, so it becomes a condition here.
   const exempt = exemptionsOf(unit, settings.exceptions, env).map(unlessExempt);

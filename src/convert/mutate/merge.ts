@@ -44,7 +44,7 @@ export function translateMerge(root: ResourcePart, pattern: Json, place: PatchPl
   return { when: not(unmet), edits, configuration: isStruct(part) ? part : undefined };
 }
 
-/** How an item of a patch picks the list item that belongs to the loop's element, if it does. */
+/** Finds the field by which an item of a patch refers to the loop's element, as `(name): '{{ element.name }}'` does. */
 export function addressOf(item: Json): ElementReference | undefined {
   for (const [written, value] of Object.entries(isObject(item) ? item : {})) {
     const anchor = parseAnchor(written);

@@ -185,7 +185,7 @@ function mergeOnce(foreach: Foreach, root: ResourcePart, pattern: Json): Patch {
   const others = keepBranches(pattern, undefined, (value) =>
     addressOf(value) ? false : typeof value === 'object' && value !== null ? undefined : true,
   );
-  // What no element picks is still merged only if the loop has an element.
+  // The rest of the patch does not depend on the element, but is merged only if the loop runs at least once.
   const hasElement = others === undefined ? TRUE : some(enter(elements()).items, () => TRUE);
   return { ...patch, when: and(hasElement, patch.when) };
 }

@@ -4,7 +4,7 @@ import type { JsonObject } from '../../values/json.ts';
 import { choose, isFalse, TRUE } from '../cel/logic.ts';
 import { CelPrinter } from '../cel/print.ts';
 import { type Cel, childrenOf, constantOf, literal, named, reads } from '../cel/tree.ts';
-import { present } from '../manifest.ts';
+import { withoutUnset } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
 import type { Environment } from '../rule/environment.ts';
 import { byTemplate } from '../rule/request.ts';
@@ -75,7 +75,7 @@ export function mutationFields(mutations: readonly MutationEntry[], { target, in
     const body = { expression: printer.print(expression) };
     return { patchType, [patchType === 'JSONPatch' ? 'jsonPatch' : 'applyConfiguration']: body };
   });
-  return present({ variables: printer.variables, mutations: written });
+  return withoutUnset({ variables: printer.variables, mutations: written });
 }
 
 function readsMutable(cel: Cel): boolean {

@@ -21,7 +21,7 @@ import {
   type NamedCondition,
   type MatchedKinds,
   resourceRules,
-  select,
+  translateSelection,
   withoutNamespaceSelector,
 } from '../match/selection.ts';
 import { writeMutatingAdmissionPolicy } from '../native/write.ts';
@@ -122,7 +122,7 @@ function translateRule(unit: Unit, earlier: readonly TranslatedRule[], settings:
   const { readings } = earlier.find(({ env }) => kindsOf(env) === kindsOf(widest))?.env ?? widest;
   const fromObject = widest.matched.every(({ subresource }) => !subresource);
   const outer = { ...widest, readings, operations, fromObject, isMutation: true };
-  const { constraints, conditions: selection } = select(unit.rule, matchedKinds, unit.path, outer);
+  const { constraints, conditions: selection } = translateSelection(unit.rule, matchedKinds, unit.path, outer);
   const { env, conditions: preconditions } = translatePreconditions(unit, outer);
   const path = env.autogen
     ? named(
@@ -201,7 +201,7 @@ function selectAll(
   return { constraints, selections };
 }
 
-/** Whether a match condition can say this, and no mutation can change the answer. */
+/** Whether the condition can be a match condition, which is evaluated once, before any mutation changes the object. */
 function isSettled(condition: Cel): boolean {
   const isMutable = (part: Cel): boolean =>
     part.op === 'variable' || (part.op === 'literal' && ['spec', 'labels', 'annotations'].includes(String(part.value)));

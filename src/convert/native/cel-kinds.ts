@@ -5,7 +5,7 @@ import { hasJsonPatch, rewriteMutations } from '../../rules/cel/mutate/autogen.t
 import { namesTargets } from '../../rules/cel/mutate/existing.ts';
 import { type Variant, withAutogen } from '../../rules/cel/autogen.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { metadataFrom, present } from '../manifest.ts';
+import { metadataFrom, withoutUnset } from '../manifest.ts';
 import { refuse } from '../refusal.ts';
 import { unusedName, withExceptions } from './cel-exceptions.ts';
 import { policyAndBinding } from './pair.ts';
@@ -20,7 +20,7 @@ export function nativeValidation(policy: ValidatingPolicy, exceptions: readonly 
     const { failurePolicy, matchConstraints, matchConditions, variables, auditAnnotations } = spec;
     // The API server takes a message of one line.
     const validations = spec.validations?.map((each) =>
-      present({ ...each, message: each.message?.replaceAll(/\s*\n\s*(?=\S)/g, ' ') }),
+      withoutUnset({ ...each, message: each.message?.replaceAll(/\s*\n\s*(?=\S)/g, ' ') }),
     );
     return policyAndBinding({
       kind: 'ValidatingAdmissionPolicy',
@@ -46,7 +46,7 @@ export function nativeMutation(
   return nativeVariants(variants).flatMap((variant) => {
     const spec = withExceptions(variant.spec, exceptions);
     const { failurePolicy, matchConstraints, matchConditions, variables, mutations } = spec;
-    const late = matchConditions?.find(isLate);
+    const late = matchConditions?.find(needsVariables);
     if (late) refuse(`the condition ${late.name}, since a native one cannot read variables or the namespace`);
     const reinvocationPolicy = spec.reinvocationPolicy || 'Never';
     return policyAndBinding({
@@ -69,13 +69,13 @@ function metadataOf(policy: Pick<Resource, 'metadata'>, { autogen = {} }: Varian
 }
 
 /** In a match condition the API server has no variables, and `namespaceObject` is always null. */
-function isLate({ expression }: NamedExpression): boolean {
+function needsVariables({ expression }: NamedExpression): boolean {
   return readsAny(expression, ['variables', 'namespaceObject']);
 }
 
 function withLateConditions(spec: ValidatingSpec): ValidatingSpec {
   const { matchConditions = [], variables = [] } = spec;
-  const late = matchConditions.filter(isLate);
+  const late = matchConditions.filter(needsVariables);
   if (late.length === 0) return spec;
   const name = unusedName('applies', variables);
   const guarded = (expression: string, otherwise: string): string =>

@@ -8,7 +8,7 @@ import { hasWildcard } from '../../values/text/wildcard.ts';
  * Names the feature for which Kyverno would generate no native policy, though its switch is on. Such a policy stays in
  * the webhook until it opts in, so that a change of engine does not move it.
  */
-export function beyondKyverno(policy: Policy, exceptions: readonly Exception[]): string | undefined {
+export function whyKyvernoWouldNotGenerate(policy: Policy, exceptions: readonly Exception[]): string | undefined {
   if (policy.language !== 'classic') {
     return policy.rules.some(({ autogen }) => autogen) ? 'autogen for Pod controllers' : undefined;
   }

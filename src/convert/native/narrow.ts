@@ -4,7 +4,7 @@ import { NAMESPACE_LABEL } from '../../kube/resource.ts';
 import type { Match, MatchResources, ResourceDescription, ResourceFilter, ResourceRule } from '../../policy/types.ts';
 import { filtersIn } from '../../rules/classic/match.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import { matchedKindsOf, resourceRules, select } from '../match/selection.ts';
+import { matchedKindsOf, resourceRules, translateSelection } from '../match/selection.ts';
 import type { Environment } from '../rule/environment.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
 
@@ -12,10 +12,12 @@ export { NAMESPACE_LABEL };
 
 const EVERY_OPERATION = ['CREATE', 'UPDATE', 'CONNECT', 'DELETE'];
 
-/** Filters on kinds, operations and names alone, which exclude no more than their source does. */
+/**
+ * The part of an `exclude` that resource rules can express: kinds, operations and names. It never excludes too much.
+ */
 interface Exclusion {
   readonly filters: readonly ResourceDescription[];
-  /** Whether they exclude no less either, so that no condition is needed. */
+  /** Whether the filters cover the whole `exclude`, so that no condition is needed. */
   readonly isWhole: boolean;
 }
 
@@ -34,7 +36,7 @@ export function narrow(draft: ValidationDraft): ValidationDraft {
   const { rest, names, namespaces } = splitMatch(unit.rule.match, env);
   const matchedKinds = matchedKindsOf(unit.rule.match, OPERATIONS, env.catalog);
   const remaining = { match: rest, exclude: excluded.isWhole ? undefined : unit.rule.exclude };
-  const { conditions } = select(remaining, matchedKinds, unit.path, env);
+  const { conditions } = translateSelection(remaining, matchedKinds, unit.path, env);
   const isUnbounded =
     filtersIn(unit.rule.match).every(({ resources }) => !resources?.operations?.length) &&
     matchedKinds.every(({ operations }) => operations.every((each) => env.operations.includes(each)));

@@ -1,7 +1,7 @@
 import type { Resource } from '../../kube/resource.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
 import type { JsonObject } from '../../values/json.ts';
-import { present } from '../manifest.ts';
+import { withoutUnset } from '../manifest.ts';
 import { refuseUnserved } from './source.ts';
 
 export type NativeKind = 'ValidatingAdmissionPolicy' | 'MutatingAdmissionPolicy';
@@ -17,15 +17,15 @@ interface Parts {
 /** Writes a policy, and the binding without which it does nothing. */
 export function policyAndBinding({ kind, version = 'v1', metadata, spec: fields, binding }: Parts): Resource[] {
   const apiVersion = `${NATIVE_GROUP}/${version}`;
-  const spec = present(fields);
+  const spec = withoutUnset(fields);
   refuseUnserved(spec);
   return [
     { apiVersion, kind, metadata, spec },
     {
       apiVersion,
       kind: `${kind}Binding`,
-      metadata: present({ name: `${String(metadata.name)}-binding`, labels: metadata.labels }),
-      spec: present({ policyName: metadata.name, ...binding }),
+      metadata: withoutUnset({ name: `${String(metadata.name)}-binding`, labels: metadata.labels }),
+      spec: withoutUnset({ policyName: metadata.name, ...binding }),
     },
   ];
 }

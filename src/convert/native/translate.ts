@@ -13,7 +13,7 @@ import type { Exception, Policy } from '../../runtime/rule.ts';
 import { convertPolicy } from '../convert.ts';
 import { Refusal, refuse } from '../refusal.ts';
 import { nativeMutation, nativeValidation } from './cel-kinds.ts';
-import { beyondKyverno } from './kyverno-limits.ts';
+import { whyKyvernoWouldNotGenerate } from './kyverno-limits.ts';
 import type { NativeKind } from './pair.ts';
 
 export interface NativeSources {
@@ -35,7 +35,7 @@ export function translateToNative(sources: NativeSources): readonly Resource[] {
   if (!policy.admission || policy.payloadMode) refuse('the policy is not for admission');
   const temporary = exceptions.find(({ expiresAt }) => expiresAt !== undefined);
   if (temporary) refuse(`cannot convert the exception ${temporary.key}, since the API server would not let it expire`);
-  const beyond = policy.asksForNative === 'annotation' ? undefined : beyondKyverno(policy, exceptions);
+  const beyond = policy.asksForNative === 'annotation' ? undefined : whyKyvernoWouldNotGenerate(policy, exceptions);
   if (beyond) refuse(`a policy with ${beyond} needs the annotation ${NATIVE_ANNOTATION}: "true"`);
   return policy.language === 'classic' ? translateClassic(sources) : copyCelKind(sources);
 }

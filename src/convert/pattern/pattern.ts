@@ -26,7 +26,7 @@ import {
 } from '../value/value.ts';
 import { compileScalar, matchesItself, RANGE } from '../../rules/classic/pattern/scalar.ts';
 import { matchesScalar, type Scalar } from './scalar.ts';
-import { always, asGuards, branch, type Ending, inTurn, passIf, skipped, type PatternState } from './state.ts';
+import { always, asGuards, branch, type PatternOutcome, inTurn, passIf, skipped, type PatternState } from './state.ts';
 
 /** Where in the policy a pattern is, and how to translate text with variables in it. */
 export interface PatternPlace {
@@ -59,7 +59,7 @@ export function matchPattern(value: TranslatedValue, pattern: Json, place: Patte
 function guarded(
   value: TranslatedValue,
   pattern: Json,
-  absent: Ending,
+  absent: PatternOutcome,
   match: (value: TranslatedValue) => PatternState,
 ): PatternState {
   if (isTrue(value.present)) return match(value);

@@ -2,8 +2,9 @@ import { and, choose, FALSE, not, or, TRUE } from '../cel/logic.ts';
 import type { Cel } from '../cel/tree.ts';
 
 /**
- * The four ways in which part of a pattern can end, of which exactly one holds. Where a condition is not met, that is
- * `decisive` for the map that holds the condition, and `unmet` further out, where a sibling that applies outweighs it.
+ * The four outcomes of a part of a pattern, of which exactly one holds. A conditional anchor that is not met gives
+ * `decisive` in the map that holds it, and that map is skipped. In the maps further out it gives `unmet`, and they are
+ * skipped only if none of their other anchors applies.
  */
 export interface PatternState {
   readonly pass: Cel;
@@ -12,12 +13,12 @@ export interface PatternState {
   readonly unmet: Cel;
 }
 
-export type Ending = keyof PatternState;
+export type PatternOutcome = keyof PatternState;
 
 const NEVER: PatternState = { pass: FALSE, fail: FALSE, decisive: FALSE, unmet: FALSE };
 
-export const always = (ending: Ending): PatternState => ({ ...NEVER, [ending]: TRUE });
-export const passIf = (test: Cel, otherwise: Ending = 'fail'): PatternState => ({
+export const always = (ending: PatternOutcome): PatternState => ({ ...NEVER, [ending]: TRUE });
+export const passIf = (test: Cel, otherwise: PatternOutcome = 'fail'): PatternState => ({
   ...NEVER,
   pass: test,
   [otherwise]: not(test),
@@ -25,7 +26,7 @@ export const passIf = (test: Cel, otherwise: Ending = 'fail'): PatternState => (
 export const skipped = ({ decisive, unmet }: PatternState): Cel => or(decisive, unmet);
 
 export function branch(test: Cel, yes: PatternState, no: PatternState): PatternState {
-  const pick = (ending: Ending): Cel => choose(test, yes[ending], no[ending]);
+  const pick = (ending: PatternOutcome): Cel => choose(test, yes[ending], no[ending]);
   return { pass: pick('pass'), fail: pick('fail'), decisive: pick('decisive'), unmet: pick('unmet') };
 }
 

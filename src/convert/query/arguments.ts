@@ -17,7 +17,7 @@ const CEL_TYPES: Readonly<Record<string, readonly string[]>> = {
 
 /** Notes that the classic rule gives an error if the argument is there and `holds` is false. */
 export function requireOf(argument: TranslatedValue, holds: Cel, env: Environment): void {
-  // No fault of CEL's own stands in for this test, so the need is not given as a plain read of the argument.
+  // CEL would not fail on this by itself. A plain read might be taken to fail anyway, so the need is given as a call.
   env.needs?.push({ get: call('type', argument.get), present: or(not(argument.present), holds), isArgument: true });
 }
 

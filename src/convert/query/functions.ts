@@ -42,7 +42,7 @@ function kyvernoOnly(translate: FunctionTranslation): FunctionTranslation {
   return (args, env) => (env.target === 'cel' ? translate(args, env) : refuse('a function that the API server lacks'));
 }
 
-function textMethod(method_: string, result: (get: Cel) => TranslatedValue = text): FunctionTranslation {
+function textMethod(methodName: string, result: (get: Cel) => TranslatedValue = text): FunctionTranslation {
   return ([subject, ...rest]) => {
     const args = rest.filter((arg) => arg !== NULL);
     addSamples(
@@ -52,7 +52,7 @@ function textMethod(method_: string, result: (get: Cel) => TranslatedValue = tex
         .map(knownValue)
         .flatMap((known) => (typeof known === 'string' ? `*${known}*` : [])),
     );
-    return result(method(subject.get, method_, ...args.map(({ get }) => get)));
+    return result(method(subject.get, methodName, ...args.map(({ get }) => get)));
   };
 }
 
@@ -244,29 +244,33 @@ const VARIADIC = new Set(['not_null', 'merge']);
 /** These give a sequence, which must be empty where the map is absent. */
 const WALK_MAPS = new Set(['keys', 'values']);
 
-export function translateCall(function_: string, args: readonly TranslatedValue[], env: Environment): TranslatedValue {
-  const folded = IMPURE.test(function_) ? undefined : fold(function_, args);
+export function translateCall(
+  functionName: string,
+  args: readonly TranslatedValue[],
+  env: Environment,
+): TranslatedValue {
+  const folded = IMPURE.test(functionName) ? undefined : fold(functionName, args);
   if (folded !== undefined) return constant(folded);
   const translate =
-    (Object.hasOwn(FUNCTIONS, function_) && FUNCTIONS[function_]) || refuse(`the function ${function_}()`);
-  if (args.some(({ isVirtual, values }) => isVirtual && !(values && function_ === 'values')))
-    refuse(`${function_}() of the images variable`);
+    (Object.hasOwn(FUNCTIONS, functionName) && FUNCTIONS[functionName]) || refuse(`the function ${functionName}()`);
+  if (args.some(({ isVirtual, values }) => isVirtual && !(values && functionName === 'values')))
+    refuse(`${functionName}() of the images variable`);
   const padded = (given: readonly TranslatedValue[]): [TranslatedValue, TranslatedValue, TranslatedValue] =>
-    [...given, ...(VARIADIC.has(function_) ? [] : [NULL, NULL, NULL].slice(given.length))] as [
+    [...given, ...(VARIADIC.has(functionName) ? [] : [NULL, NULL, NULL].slice(given.length))] as [
       TranslatedValue,
       TranslatedValue,
       TranslatedValue,
     ];
-  if (TAKE_NULL.has(function_)) return { ...translate(padded(args), env), isRestricted: areRestricted(args) };
-  // Given null, it gives a list that holds null, in which nothing is ever found.
-  if (function_ === 'to_array' && args[0]?.sequence) return orElse(args[0], []);
+  if (TAKE_NULL.has(functionName)) return { ...translate(padded(args), env), isRestricted: areRestricted(args) };
+  // `to_array(null)` is `[null]`, in which no test finds anything, so an empty list can stand for it.
+  if (functionName === 'to_array' && args[0]?.sequence) return orElse(args[0], []);
   env.needs?.push(...args.map(({ get, present }) => ({ get, present, isArgument: true })));
   if (args.some((arg) => knownValue(arg) === null)) return { ...NULL, nullable: false };
-  const { parameters = [], variadic } = ENGINE_FUNCTIONS.get(function_) ?? {};
+  const { parameters = [], variadic } = ENGINE_FUNCTIONS.get(functionName) ?? {};
   for (const [at, arg] of args.entries())
     if (!arg.isVirtual) requireOf(arg, fits(asPresent(arg), parameters[variadic ? 0 : at] ?? 'any'), env);
   const result = translate(
-    padded(args.map((arg) => (WALK_MAPS.has(function_) ? arg : arg.sequence ? orElse(arg, []) : asPresent(arg)))),
+    padded(args.map((arg) => (WALK_MAPS.has(functionName) ? arg : arg.sequence ? orElse(arg, []) : asPresent(arg)))),
     env,
   );
   const present = and(...args.map((arg) => arg.present));
@@ -275,11 +279,11 @@ export function translateCall(function_: string, args: readonly TranslatedValue[
   return { ...result, isRestricted, present: and(present, result.present), nullable: false };
 }
 
-function fold(function_: string, args: readonly TranslatedValue[]): Json | undefined {
+function fold(functionName: string, args: readonly TranslatedValue[]): Json | undefined {
   const known = knownValue(listOf(args.filter(({ isVirtual }) => !isVirtual)));
   if (!Array.isArray(known) || known.length < args.length) return undefined;
   try {
-    return compileJmesPath(`${function_}(${args.map((_, at) => `[${at}]`).join(', ')})`).run(known, {
+    return compileJmesPath(`${functionName}(${args.map((_, at) => `[${at}]`).join(', ')})`).run(known, {
       now: () => 0,
       random: () => 0,
     });

@@ -1,3 +1,5 @@
+// This folder translates JMESPath into CEL. This file walks the syntax tree, template.ts fills in `{{ }}` variables,
+// and functions.ts has a translation for each function.
 import type { Node, NodeOf } from '../../jmespath/ast.ts';
 import type { Json } from '../../values/json.ts';
 import { and, binary, choose, FALSE, isTrue, not, or, TRUE } from '../cel/logic.ts';
@@ -33,7 +35,9 @@ export interface Frame {
   readonly nested: readonly TranslatedValue[];
 }
 
-/** Between backticks it stands for JSON, and elsewhere for text. */
+/**
+ * Gives the text that stands for a nested variable while the expression is parsed. Between backticks it must be JSON.
+ */
 export function placeholder(index: number, isJson: boolean): string {
   return isJson ? `"__json${index}__"` : `__text${index}__`;
 }
@@ -173,7 +177,10 @@ function projection(list: TranslatedValue, right: Node, frame: Frame, condition?
   return collect({ ...items, item: forEach(items, right) }, list.present);
 }
 
-/** Translates a part that is evaluated only sometimes, or once for each item. `adapt` says so of what the part needs. */
+/**
+ * Translates a part that is evaluated only under a condition, or once for each item. `adapt` wraps each of its needs in
+ * that condition or loop.
+ */
 function needingIf(
   frame: Frame,
   adapt: (present: Cel) => Cel,
@@ -198,7 +205,7 @@ function logical(node: Node, left: TranslatedValue, right: TranslatedValue): Tra
   const areTests = [left, right].every((value) => typeOf(value) === 'boolean' && isTrue(value.present));
   if (areTests) return computed((node.type === 'or' ? or : and)(left.get, right.get), BOOLEAN);
   if (node.type === 'or') return { ...either(left, right), nullable: true, isBelowNull: undefined };
-  // As a value this is `left` where that is false, of which an expression uses nothing but its falsity.
+  // `a && b` gives `a` where that is false. An expression uses only its falsity, so here the value is absent instead.
   const present = and(truthy(left), right.present);
   if (typeOf(right) === 'boolean') return computed(and(truthy(left), truthy(right)), BOOLEAN);
   return { ...right, present, optional: undefined, either: undefined, nullable: true, isBelowNull: undefined };

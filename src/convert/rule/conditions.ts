@@ -12,13 +12,13 @@ import type { Environment, Need } from './environment.ts';
 import { membership } from './membership.ts';
 import { areEqual, areOrdered } from './operators.ts';
 
-type Translation = (key: TranslatedValue, value: TranslatedValue, env: Environment) => Cel;
+type OperatorTranslation = (key: TranslatedValue, value: TranslatedValue, env: Environment) => Cel;
 
-const equals: Translation = (key, value, env) => areEqual(key, withWildcards(value, env));
-const notEquals: Translation = (key, value) => not(areEqual(key, value));
+const equals: OperatorTranslation = (key, value, env) => areEqual(key, withWildcards(value, env));
+const notEquals: OperatorTranslation = (key, value) => not(areEqual(key, value));
 
 const among =
-  (quantifier: 'some' | 'every', wanted: boolean): Translation =>
+  (quantifier: 'some' | 'every', wanted: boolean): OperatorTranslation =>
   (key, value, env) =>
     membership(key, quantifier, wanted, value, {
       readsJson: env.target === 'cel',
@@ -33,7 +33,7 @@ function withWildcards(value: TranslatedValue, { matchDenies }: Environment): Tr
     : value;
 }
 
-const OPERATORS = new Map<string, Translation>([
+const OPERATORS = new Map<string, OperatorTranslation>([
   ['equals', equals],
   ['equal', equals],
   ['notequals', notEquals],
@@ -45,7 +45,7 @@ const OPERATORS = new Map<string, Translation>([
   ['in', among('every', true)],
   ['notin', among('some', false)],
   ...Object.entries(ORDERINGS).flatMap(([name, operator]) =>
-    ['', 'duration'].map((prefix): [string, Translation] => [
+    ['', 'duration'].map((prefix): [string, OperatorTranslation] => [
       prefix + name.toLowerCase(),
       (key, value) => areOrdered(key, operator, value),
     ]),
@@ -59,7 +59,7 @@ export function translateConditions(
   env: Environment,
   lenient = false,
 ): Cel {
-  const translateAll = (list: readonly Condition[] | undefined, place: JsonPath): Translated[] | undefined =>
+  const translateAll = (list: readonly Condition[] | undefined, place: JsonPath): TranslatedCondition[] | undefined =>
     list?.map((condition, index) => {
       const required: Cel[] = [];
       const needs: Need[] = [];
@@ -78,14 +78,14 @@ export function translateConditions(
   );
 }
 
-interface Translated {
+interface TranslatedCondition {
   readonly holds: Cel;
   readonly defined: Cel;
   readonly needs: Need[];
 }
 
 /** The classic engine stops at the first condition that decides, so a value is needed only if its condition is reached. */
-function needsInTurn(conditions: readonly Translated[], goesOn: (holds: Cel) => Cel): Need[] {
+function needsInTurn(conditions: readonly TranslatedCondition[], goesOn: (holds: Cel) => Cel): Need[] {
   return conditions.flatMap(({ needs }, index) => {
     const isReached = and(...conditions.slice(0, index).map(({ holds }) => goesOn(holds)));
     return needs.map((need) => ({ ...need, present: or(need.present, not(isReached)) }));

@@ -1,7 +1,7 @@
 import type { Operation } from '../../kube/admission.ts';
 import type { KindCatalog } from '../catalog.ts';
 import type { Cel } from '../cel/tree.ts';
-import type { Matched } from '../match/kinds.ts';
+import type { MatchedResource } from '../match/kinds.ts';
 import type { InputShape } from '../value/shape.ts';
 import type { TranslatedValue } from '../value/value.ts';
 
@@ -33,7 +33,7 @@ export interface Environment {
   readonly readings: RecordedReads;
   /** A Policy has a namespace, and a ClusterPolicy has none. */
   readonly namespace: string | undefined;
-  readonly matched: readonly Matched[];
+  readonly matched: readonly MatchedResource[];
   readonly operations: readonly Operation[];
   /** Whether the rule is written for Pods and reaches into the templates of their controllers too. */
   readonly autogen: boolean;

@@ -1,10 +1,11 @@
+// Translates the context entries that look something up into calls of Kyverno's CEL libraries.
 import type { Schema } from '../../kube/openapi.ts';
 import { formatApiVersion } from '../../kube/resource.ts';
 import type { ContextEntry } from '../../policy/types.ts';
 import { hasVariables, parseTemplate } from '../../rules/classic/variables/syntax.ts';
 import { binary, TRUE } from '../cel/logic.ts';
 import { call, type Cel, literal, method, name, named } from '../cel/tree.ts';
-import { type Matched, requirePlural, resolveKind } from '../match/kinds.ts';
+import { type MatchedResource, requirePlural, resolveKind } from '../match/kinds.ts';
 import { mapOf } from '../query/compose.ts';
 import { spellText, translateValue } from '../query/template.ts';
 import { refuse } from '../refusal.ts';
@@ -75,7 +76,7 @@ function schemaOf(apiVersion: string, resource: string, { catalog }: Environment
   };
 }
 
-/** Kyverno declares these replies to hold `any`, over which it compiles no loop. */
+/** Kyverno declares the replies of lookups as `any`, and compiles no loop over that type. It does over `dyn`. */
 const untyped = (get: Cel): Cel => call('dyn', get);
 
 /** The functions of a namespaced policy take no namespace. */
@@ -92,7 +93,10 @@ function callResource(
 }
 
 /** Resolves a kind that a rule clones or targets. It gives undefined if it is a variable or of no known version. */
-export function lookedUpKind(written: string, env: Environment): (Matched & { apiVersion: string }) | undefined {
+export function lookedUpKind(
+  written: string,
+  env: Environment,
+): (MatchedResource & { apiVersion: string }) | undefined {
   const [found] = hasVariables(written) ? [] : resolveKind(written, env.catalog);
   if (!found || found.version === '*') return undefined;
   requirePlural(found);

@@ -19,8 +19,8 @@ import {
   type TranslatedValue,
 } from '../value/value.ts';
 
-/** How the request's own data is read. */
-export interface Reading {
+/** Says how to read a list or a wildcard that comes from the request. */
+export interface MembershipOptions {
   /** Whether the target can read a list that is kept as JSON text. */
   readonly readsJson: boolean;
   /** Marks a value as one that may hold wildcards, where that must be allowed for. */
@@ -32,7 +32,7 @@ export function membership(
   quantifier: 'some' | 'every',
   wanted: boolean,
   value: TranslatedValue,
-  reading: Reading,
+  options: MembershipOptions,
 ): Cel {
   const key = given.unordered ?? given;
   const [known, members] = [knownValue(key), knownValue(value)];
@@ -40,7 +40,7 @@ export function membership(
   const isList = typeOf(key) === 'array';
   if (['number', 'boolean'].includes(typeOf(value)) && !(isList && quantifier === 'some')) return FALSE;
   const test = (item: TranslatedValue): Cel => {
-    const found = isMember(reading.widen(item), value.unordered ?? value, isList, reading);
+    const found = isMember(options.widen(item), value.unordered ?? value, isList, options);
     return wanted ? found : not(found);
   };
   if (Array.isArray(known)) return (quantifier === 'some' ? or : and)(...known.map((item) => test(constant(item))));
@@ -48,7 +48,7 @@ export function membership(
   return (quantifier === 'some' ? some : every)(itemsOf(asList(key)), test);
 }
 
-function isMember(item: TranslatedValue, value: TranslatedValue, inList: boolean, reading: Reading): Cel {
+function isMember(item: TranslatedValue, value: TranslatedValue, inList: boolean, options: MembershipOptions): Cel {
   const known = knownValue(value);
   if (typeof known === 'string' && isRange(known)) return matchesScalar(item, known);
   const inText = typeof known === 'string' && !inList ? listIn(known) : undefined;
@@ -62,15 +62,20 @@ function isMember(item: TranslatedValue, value: TranslatedValue, inList: boolean
   }
   // A list within a list is compared as its text, which no item has.
   const parts = value.parts?.filter((part) => typeOf(part) !== 'array');
-  const inItems = (list: TranslatedValue): Cel => some(itemsOf(list), (member) => isLike(item, reading.widen(member)));
-  if (parts) return or(...parts.map((part) => isLike(item, reading.widen(part))));
-  if (typeOf(value) === 'string') return isInText(item, value, inList, reading);
+  const inItems = (list: TranslatedValue): Cel => some(itemsOf(list), (member) => isLike(item, options.widen(member)));
+  if (parts) return or(...parts.map((part) => isLike(item, options.widen(part))));
+  if (typeOf(value) === 'string') return isInText(item, value, inList, options);
   if (typeOf(value) !== 'unknown') return inItems(asList(value));
   const text = { ...value, get: asText(value), schema: STRING, optional: undefined };
-  return choose(hasType(value.get, 'list'), inItems(value), isInText(item, text, inList, reading));
+  return choose(hasType(value.get, 'list'), inItems(value), isInText(item, text, inList, options));
 }
 
-function isInText(item: TranslatedValue, text: TranslatedValue, inList: boolean, { readsJson, widen }: Reading): Cel {
+function isInText(
+  item: TranslatedValue,
+  text: TranslatedValue,
+  inList: boolean,
+  { readsJson, widen }: MembershipOptions,
+): Cel {
   // Against one text, a key that is no list is never a pattern itself.
   const pattern = widen(text);
   const whole = inList

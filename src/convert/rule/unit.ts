@@ -1,3 +1,5 @@
+// This folder translates the parts that every type of rule has: its context, preconditions, loops and exceptions. This
+// file divides a policy into units, each of which becomes one new policy.
 import { OPERATIONS, type Operation } from '../../kube/admission.ts';
 import { parseKindSelector } from '../../kube/kind-selector.ts';
 import type { Document } from '../../policy/document.ts';
@@ -40,6 +42,10 @@ export interface Unit {
 
 const MAX_NAME_LENGTH = 63;
 
+/**
+ * Divides a policy into units. A rule for Pods alone and its autogen variants become one unit, and other rules one
+ * each.
+ */
 export function unitsOf(policy: ClassicPolicy): Unit[] {
   const derive = autogenFor(policy);
   const units = (policy.spec.rules ?? []).flatMap((rule, index): Pick<Unit, 'rule' | 'path' | 'sources'>[] => {
@@ -86,6 +92,7 @@ function isPod(text: string): boolean {
   return kind === 'Pod' && subresource === '';
 }
 
+/** Gives the environment in which a rule is translated. `byDefault` holds the operations of a match that names none. */
 export function environmentOf(
   unit: Pick<Unit, 'sources'> & { policy: Pick<ClassicPolicy, 'kind' | 'metadata'>; rule: { match: Match } },
   byDefault: readonly Operation[],

@@ -1,3 +1,5 @@
+// This folder translates validate rules. This file makes a draft that suits both targets, and write.ts or
+// native/write.ts turns it into a policy.
 import { OPERATIONS } from '../../kube/admission.ts';
 import type { ActionOverride, MatchResources, Validate } from '../../policy/types.ts';
 import { enforcementOf } from '../../rules/classic/action.ts';
@@ -6,7 +8,7 @@ import { matchesAnyWildcard } from '../cel/text.ts';
 import { type Cel, literal, named } from '../cel/tree.ts';
 import { failurePolicyOf, splitConditions } from '../manifest.ts';
 import { selects, translateBlock } from '../match/filter.ts';
-import { type NamedCondition, select } from '../match/selection.ts';
+import { type NamedCondition, translateSelection } from '../match/selection.ts';
 import { at, attempt, refuse } from '../refusal.ts';
 import { translatePreconditions } from '../rule/preconditions.ts';
 import type { Environment } from '../rule/environment.ts';
@@ -53,7 +55,7 @@ export function draftValidation(unit: Unit, validate: Validate, settings: Conver
   const operations = widest.operations.filter(canFail);
   const env = { ...widest, operations: operations.length > 0 ? operations : widest.operations };
   if (env.operations.length === 0) refuse('a match that no request can meet', [...unit.path, 'match']);
-  const { constraints, conditions } = select(unit.rule, matchedKinds, unit.path, env);
+  const { constraints, conditions } = translateSelection(unit.rule, matchedKinds, unit.path, env);
   const body = translateBody(unit, validate, env, settings);
   const enforced = isEnforced(unit, validate, env);
   return [true, false].flatMap((enforces) => {
@@ -91,8 +93,8 @@ function isDefined({ conditions, checks }: Body): Cel {
 function withPresenceChecks(body: Body): Body {
   const { guard } = splitConditions(body.conditions);
   const unsafe = body.conditions.filter(({ holds, needs }) => {
-    const isLate = !isTrue(splitConditions([{ name: '', holds }]).guard);
-    return needs && needs.reads.length > 0 && (isLate || !isErrorWithout(holds, needs));
+    const needsVariables = !isTrue(splitConditions([{ name: '', holds }]).guard);
+    return needs && needs.reads.length > 0 && (needsVariables || !isErrorWithout(holds, needs));
   });
   const missing = [
     ...unsafe.map(({ needs }) => needs),

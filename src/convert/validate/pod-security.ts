@@ -60,6 +60,7 @@ function excuseFor(exclusions: readonly TranslatedExclusion[], prefix: string, c
     );
 }
 
+/** Gives the condition under which a Pod meets one clause of a control, or is excused from it. */
 function translateClause(clause: Clause, pod: TranslatedValue, exclusions: readonly TranslatedExclusion[]): Cel {
   const spec = field(pod, 'spec');
   const ofPod = excuseFor(exclusions, 'spec.');
@@ -97,10 +98,12 @@ function translateClause(clause: Clause, pod: TranslatedValue, exclusions: reado
           excuse(clause.path, () => TRUE),
         );
       const plain = exclusions.filter(({ images }) => !images?.length);
-      const excusesHeir = excuseFor(plain, 'spec.containers[*].')(clause.path, () => TRUE);
+      const excusesFirstUnset = excuseFor(plain, 'spec.containers[*].')(clause.path, () => TRUE);
       return or(
         isInherited,
-        isFalse(excusesHeir) ? eachContainer(isSet) : allButHeir(spec, clause.path, excusesHeir, isSet, exclusions),
+        isFalse(excusesFirstUnset)
+          ? eachContainer(isSet)
+          : isSetExceptInFirst(spec, clause.path, excusesFirstUnset, isSet, exclusions),
       );
     }
     case 'volumes':
@@ -129,10 +132,10 @@ function translateClause(clause: Clause, pod: TranslatedValue, exclusions: reado
 }
 
 /** An exclusion without images also excuses the first ordinary container that leaves the field unset. */
-function allButHeir(
+function isSetExceptInFirst(
   spec: TranslatedValue,
   path: string,
-  excusesHeir: Cel,
+  excusesFirstUnset: Cel,
   isSet: (container: TranslatedValue, excuse: Excuse) => Cel,
   exclusions: readonly TranslatedExclusion[],
 ): Cel {
@@ -142,8 +145,8 @@ function allButHeir(
       const holds = isSet(all.item, excuseFor(exclusions, `spec.${name}[*].`, all.item));
       if (name !== 'containers') return every(all, () => holds);
       const others = itemsOf(field(spec, name));
-      const heir = itemAt(collect(where(others, not(fieldAt(others.item, path.split('.')).present))), 0);
-      return every(all, (container) => or(holds, and(excusesHeir, binary(container.get, '==', heir.get))));
+      const firstUnset = itemAt(collect(where(others, not(fieldAt(others.item, path.split('.')).present))), 0);
+      return every(all, (container) => or(holds, and(excusesFirstUnset, binary(container.get, '==', firstUnset.get))));
     }),
   );
 }

@@ -7,7 +7,7 @@ import {
   failurePolicyOf,
   kyvernoPolicy,
   NO_AUTOGEN,
-  present,
+  withoutUnset,
   settingsOf,
   splitConditions,
   writeExceptions,
@@ -29,11 +29,16 @@ export function validationFields(
   const validations = (needed.length > 0 ? needed : checks.slice(0, 1)).map(({ holds, message, fallback, reason }) => {
     const fixed = constantOf(message);
     const expression = printer.print(or(not(guard), holds));
-    if (typeof fixed === 'string') return present({ expression, message: fixed.trim() || undefined, reason });
-    return present({ expression, message: fallback || undefined, messageExpression: printer.print(message), reason });
+    if (typeof fixed === 'string') return withoutUnset({ expression, message: fixed.trim() || undefined, reason });
+    return withoutUnset({
+      expression,
+      message: fallback || undefined,
+      messageExpression: printer.print(message),
+      reason,
+    });
   });
   const auditAnnotations = annotations.map(({ key, value }) => ({ key, valueExpression: printer.print(value) }));
-  return present({
+  return withoutUnset({
     matchConstraints: constraints,
     matchConditions,
     variables: printer.variables,

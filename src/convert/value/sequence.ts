@@ -1,3 +1,4 @@
+// Lists, as the loops that would give their items. A projection or a filter adds to the loops, and builds no list.
 import type { Schema } from '../../kube/openapi.ts';
 import { and, binary, choose, isTrue, macro, not, TRUE } from '../cel/logic.ts';
 import { hasType } from '../cel/text.ts';

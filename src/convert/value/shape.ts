@@ -4,8 +4,8 @@ import { deepEqual, type Json } from '../../values/json.ts';
 import { randomText } from '../../values/text/random.ts';
 
 /**
- * This records what a rule reads of some input, and the values that it tells apart there. Test resources are made from
- * it.
+ * Records which fields of an input a rule reads, and which values it compares them with. The self-check makes its
+ * resources from this.
  */
 export class InputShape {
   readonly schema: Schema | undefined;

@@ -224,7 +224,7 @@ export function asText(value: TranslatedValue): Cel {
   return typeOf(value) === 'string' ? value.get : call('string', value.get);
 }
 
-/** Notes that the rule tells this value apart by these operands. */
+/** Records that the rule compares this value with these operands, so that the self-check tries values around them. */
 export function addSamples(value: TranslatedValue, operands: readonly Json[]): void {
   for (const shape of value.shapes ?? []) shape.add(operands.flatMap(samplesAround));
 }
