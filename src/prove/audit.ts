@@ -2,7 +2,7 @@
 import type { Document } from '../policy/document.ts';
 import { valueAt } from '../values/json.ts';
 import { findExample, obstacleOf, type SearchResult, type SearchGoal } from './find.ts';
-import { failingQuery, passingQuery } from './goals.ts';
+import { failingGoal, resultGoal } from './goals.ts';
 import type { Place } from './logic/types.ts';
 import { containerLoopholes, fieldLoopholes } from './loopholes.ts';
 import { Policies } from './policies.ts';
@@ -49,14 +49,14 @@ export function audit(documents: readonly Document[], options: ProveOptions = {}
       findings.push({ sort, policy: rule.policy.name, rule: rule.name, message, place: rule.place, ...detail });
     const isNone = ({ examples, obstacle }: SearchResult): boolean => !examples && !obstacle;
 
-    const failing = find(failingQuery(rule, question));
+    const failing = find(failingGoal(rule, question));
     if (isNone(failing)) report('never-fails', 'it can never fail');
-    else if (!deniesWhenItApplies(rule) && isNone(find(passingQuery(rule, question))))
+    else if (!deniesWhenItApplies(rule) && isNone(find(resultGoal(rule, question))))
       report('never-passes', 'it can never pass');
     const [example] = failing.examples ?? [];
     if (!example) continue;
     const covers = (wide: WrittenRule, narrow: WrittenRule): boolean =>
-      isNone(find(failingQuery(narrow, question, wide)));
+      isNone(find(failingGoal(narrow, question, wide)));
     // If two rules are equal, only the later one is reported.
     const cover = rules.find(
       (other, at) =>

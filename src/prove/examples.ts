@@ -5,7 +5,7 @@ import type { Document } from '../policy/document.ts';
 import { deepEqual } from '../values/json.ts';
 import { overlay } from '../values/json/overlay.ts';
 import { findExample, type SearchGoal } from './find.ts';
-import { passingQuery } from './goals.ts';
+import { resultGoal } from './goals.ts';
 import { any } from './logic/formula.ts';
 import type { Place } from './logic/types.ts';
 import { isError } from './logic/value.ts';
@@ -38,8 +38,8 @@ export function findExamples(documents: readonly Document[], options: ProveOptio
       if (point[held ? 'held' : 'broke'] > 0) continue;
       const wanted =
         point.sort === 'rule'
-          ? passingQuery(rule, question, held ? 'pass' : 'fail')
-          : conditionQuery(rule, point, held, question);
+          ? resultGoal(rule, question, held ? 'pass' : 'fail')
+          : conditionGoal(rule, point, held, question);
       const query: SearchGoal = { ...wanted, confirm: (found) => found.every(fitsInSuite) && wanted.confirm(found) };
       const { examples: [found] = [], obstacle } = findExample(query, question);
       const way = point.sort === 'rule' ? (held ? 'passes' : 'fails') : `is ${held}`;
@@ -64,12 +64,7 @@ export function findExamples(documents: readonly Document[], options: ProveOptio
   return { examples: examples.map((example) => witnessOf(example, [])), gaps };
 }
 
-function conditionQuery(
-  rule: WrittenRule,
-  { path }: Point,
-  held: boolean,
-  { catalog, typesFor }: Question,
-): SearchGoal {
+function conditionGoal(rule: WrittenRule, { path }: Point, held: boolean, { catalog, typesFor }: Question): SearchGoal {
   const isAtPoint = (steps: Point['path']): boolean => path.every((step, at) => steps[at] === step);
   return {
     types: typesFor(rule.targets),

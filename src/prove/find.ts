@@ -9,7 +9,7 @@ import { READABLE } from './requests/conventions.ts';
 import { type Example, exampleOf } from './requests/example.ts';
 import { acceptable, assumed, likely, withoutWildcards } from './requests/facts.ts';
 import { type UnknownRequest, unknownRequest } from './requests/request.ts';
-import { settle } from './requests/settle.ts';
+import { shrink } from './requests/shrink.ts';
 import type { ServedKinds, RequestType } from './requests/served-kinds.ts';
 import type { Assignment } from './solver/assignment.ts';
 import { Model } from './solver/model.ts';
@@ -41,17 +41,17 @@ const ATTEMPTS = [16, 6, 4, 2];
 
 const UNCONFIRMED = 'candidates that the engine did not confirm';
 
-export function findExample(query: SearchGoal, setting: SearchOptions): SearchResult {
+export function findExample(query: SearchGoal, options: SearchOptions): SearchResult {
   const obstacles: Place[] = [];
   const proved = new Set<string>();
   const stuck = new Set<string>();
   for (const type of query.types) {
-    // With no proof left to find, one workload that gave no witness speaks for the others.
+    // Once one Pod controller has left the question open there can be no proof, and the others would end the same way.
     const family = `${familyOf(type)} ${type.row.subresource} ${type.operation}`;
     if (stuck.has(family)) continue;
     const before = obstacles.length;
     try {
-      const found = findOfType(query, type, setting, ATTEMPTS[obstacles.length] ?? 1, proved);
+      const found = findOfType(query, type, options, ATTEMPTS[obstacles.length] ?? 1, proved);
       if (found.examples) return found;
       if (found.obstacle) obstacles.push(found.obstacle);
     } catch (error) {
@@ -110,13 +110,13 @@ function findOfType(
       const drafts = flaws.some(({ isFatal }) => isFatal)
         ? undefined
         : requests.map((each) => exampleOf(each, interpretation));
-      const examples = drafts && settle(drafts, catalog, confirm);
+      const examples = drafts && shrink(drafts, catalog, confirm);
       if (examples) return { examples };
       // A guess that keeps being wrong is given up, so that the search turns to differences that need none.
       if (attempt * 3 > attempts)
         for (const guess of flaws.flatMap(({ guesses = [] }) => guesses)) search.exclude([guess]);
       obstacle ??= flaws[0]?.place ?? guessIn(assignment);
-      for (const literals of flaws.length > 0 ? flaws.map((flaw) => flaw.literals) : [demandsOf(assignment)])
+      for (const literals of flaws.length > 0 ? flaws.map((flaw) => flaw.literals) : [positiveLiterals(assignment)])
         search.exclude(literals);
     }
   }
@@ -131,8 +131,11 @@ function findOfType(
   };
 }
 
-/** Ruling out what a candidate demands, whatever it leaves out, sends the next attempt further away. */
-function demandsOf({ literals }: Assignment): Formula[] {
+/**
+ * Gives the literals to rule out after a bad candidate. To leave out the negative ones rules out more candidates like
+ * it.
+ */
+function positiveLiterals({ literals }: Assignment): Formula[] {
   const demands = [...literals].filter((literal) => literal > 0);
   return demands.some((literal) => gateOf(literal).kind === 'some') ? demands : [...literals];
 }

@@ -7,7 +7,7 @@ import type { Example } from './requests/example.ts';
 import type { WrittenRule } from './written-rules.ts';
 
 /** Asks for a request that the rule fails, and that `other` does not. */
-export function failingQuery(rule: WrittenRule, { catalog, typesFor }: Question, other?: WrittenRule): SearchGoal {
+export function failingGoal(rule: WrittenRule, { catalog, typesFor }: Question, other?: WrittenRule): SearchGoal {
   const { policies } = rule;
   const fails = (each: WrittenRule, example: Example): boolean =>
     Boolean(each.judge(example, catalog)?.failures.length);
@@ -21,7 +21,7 @@ export function failingQuery(rule: WrittenRule, { catalog, typesFor }: Question,
 }
 
 /** Asks for a request on which the rule has this result. */
-export function passingQuery(rule: WrittenRule, { catalog, typesFor }: Question, status = 'pass'): SearchGoal {
+export function resultGoal(rule: WrittenRule, { catalog, typesFor }: Question, status = 'pass'): SearchGoal {
   return {
     types: typesFor(rule.targets),
     goal: (request) => ({

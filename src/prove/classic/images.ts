@@ -1,4 +1,5 @@
-// The `images` variable. It is an unknown function of the Pod, but for the values of each group, which policies loop over.
+// The `images` variable. Policies loop over the images of each list of containers, so those are modelled. The rest of
+// it is an unknown function of the Pod.
 import { describeImage, type ImageInfo } from '../../kube/image-info.ts';
 import { namesRegistry } from '../../kube/image-reference.ts';
 import { CONTAINER_LISTS, podTemplatePath } from '../../kube/pod-controllers.ts';

@@ -184,6 +184,7 @@ function eitherMatches(member: Shape, item: Shape, place: Place): Formula {
   return or(matchesWildcard(member, item, place), matchesWildcard(item, member, place));
 }
 
+/** Models AnyIn, AllIn, AnyNotIn and AllNotIn. `wanted` is false for the last two. */
 function areMembers(isAny: boolean, wanted: boolean, { key, value, place, unknown }: Operands): Formula {
   const [text, isText] = [literalOf(value), typeOf(value) === 'string'];
   const listed = text === undefined ? undefined : listIn(text);

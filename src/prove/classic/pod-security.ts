@@ -100,7 +100,7 @@ function breaks(
     );
   const dependsOnOrder = (clause: Clause): boolean =>
     clause.on === 'podOrContainers'
-      ? heirExclusions(clause.path, exclusions).length > 1
+      ? podWideExclusions(clause.path, exclusions).length > 1
       : clause.on === 'annotations' &&
         exclusions.some(({ restrictedField }) => restrictedField?.startsWith('metadata'));
   if (clauses.some(dependsOnOrder)) throw new Unsupported(place, 'this Pod Security exclusion');
@@ -109,7 +109,7 @@ function breaks(
 }
 
 /** As in Kyverno, an exclusion with no images excuses one ordinary container for leaving unset what it could inherit. */
-function heirExclusions(path: string, exclusions: readonly SymbolicExclusion[]): SymbolicExclusion[] {
+function podWideExclusions(path: string, exclusions: readonly SymbolicExclusion[]): SymbolicExclusion[] {
   return exclusions.filter(
     ({ images, restrictedField }) => !images?.length && (!restrictedField || restrictedField === `${ORDINARY}.${path}`),
   );
@@ -165,21 +165,24 @@ function breaksClause(
           flatMap(ordinary, (item) => single(item, test(item))),
           2,
         ) ?? TRUE;
-      const [heir] = heirExclusions(clause.path, exclusions);
-      // The heir is the first container that leaves the field unset, which may be one that is excused anyway.
+      const [podWide] = podWideExclusions(clause.path, exclusions);
+      // That exclusion goes to the first container that leaves the field unset, which may be one that is excused
+      // anyway.
       const isFirst = (): Formula =>
         exclusions.length === 1
           ? TRUE
           : or(
               -several(leavesUnset),
               choice(
-                `heir ${exclusions.indexOf(heir as SymbolicExclusion)} ${several(leavesUnset)} ${JSON.stringify(exclusions)}`,
+                `first unset ${exclusions.indexOf(podWide as SymbolicExclusion)} ${several(leavesUnset)} ${JSON.stringify(exclusions)}`,
                 naming(place, 'the order of containers'),
               ),
             );
-      const isHeir = heir ? and(heir.when ?? TRUE, -several((item) => isAtFault(item, ORDINARY)), isFirst()) : FALSE;
+      const isFirstExcused = podWide
+        ? and(podWide.when ?? TRUE, -several((item) => isAtFault(item, ORDINARY)), isFirst())
+        : FALSE;
       const isUnset = someContainer((container, prefix) =>
-        and(isAtFault(container, prefix), prefix === ORDINARY ? -isHeir : TRUE),
+        and(isAtFault(container, prefix), prefix === ORDINARY ? -isFirstExcused : TRUE),
       );
       return and(-(clause.inherits ? isAmong(inherited, clause.inherits) : isPresent(inherited)), isUnset);
     }

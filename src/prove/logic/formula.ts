@@ -114,6 +114,7 @@ export function truth(value: boolean): Formula {
   return value ? TRUE : FALSE;
 }
 
+/** Gives an atom that the logic does not model. A proof must hold whichever way it goes. */
 export function choice(key: string, place: Place): Formula {
   return intern(`choice ${key}`, () => ({ kind: 'choice', place }));
 }

@@ -1,3 +1,4 @@
+// Fields and entries of maps that may be partly unknown.
 import type { Value } from '../../cel/index.ts';
 import { all, TRUE } from './formula.ts';
 import { overMembers, single } from './lists.ts';
@@ -59,7 +60,7 @@ export function entryOf(map: Shape, key: Shape): Cases {
   );
 }
 
-/** A list with what `each` makes of every entry. */
+/** Gives the items of a list that holds the result of `each` for every entry of the map. */
 export function entriesOf(map: Shape, each: (key: Shape, value: Cases) => Cases): Segment[] {
   const { fields, rest } = partsOf(map);
   const listed = [...fields].flatMap(([name, value]) => single(each(constant(name), present(value)), isPresent(value)));

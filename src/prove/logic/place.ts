@@ -8,6 +8,7 @@ export function within({ document, path }: Place, ...steps: JsonPath): Place {
   return { document, path: [...path, ...steps] };
 }
 
+/** Gives the same place, with the construct that an undecided answer will blame. */
 export function naming(place: Place, construct: string): Place {
   return { ...place, construct };
 }

@@ -1,3 +1,4 @@
+// A term is one unknown value of the request. Its fields and items are made when a formula first names them.
 import { fieldSchema, isClosed, type Schema } from '../../kube/openapi.ts';
 import { allowedTypes } from '../../kube/schema-faults.ts';
 import { all, and, FALSE, intern, TRUE } from './formula.ts';

@@ -157,6 +157,7 @@ export type Segment =
   | { readonly when: Formula; readonly value: Cases }
   | { readonly when: Formula; readonly over: TypedTerm; readonly each: (member: Term) => readonly Segment[] };
 
+/** A value whose type is known, though its content may not be. */
 export type Shape =
   | TypedTerm
   | { readonly kind: 'constant'; readonly value: Value }
@@ -176,6 +177,7 @@ export type Shape =
   | { readonly kind: 'absent' }
   | { readonly kind: 'error'; readonly cause: Cause };
 
+/** The shape that a value has when a formula holds. */
 export interface Case {
   readonly when: Formula;
   readonly shape: Shape;

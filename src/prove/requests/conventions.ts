@@ -3,7 +3,7 @@ import type { Value } from '../../cel/index.ts';
 import type { JsonObject } from '../../values/json.ts';
 import { requiredFields } from '../logic/term.ts';
 import type { Term } from '../logic/types.ts';
-import type { Style } from '../solver/model.ts';
+import type { ValuePreferences } from '../solver/model.ts';
 
 const LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
 const SUBDOMAIN = `${LABEL}(?:\\.${LABEL})*`;
@@ -138,7 +138,7 @@ export function fieldNameOf({ origin, parent, name }: Term): string {
   return parent && origin.kind === 'item' ? `${fieldNameOf(parent)}[]` : `${parent?.schema?.title}.${name}`;
 }
 
-export const READABLE: Style = {
+export const READABLE: ValuePreferences = {
   preferred(term) {
     const { schema, origin } = term;
     if (origin.kind === 'root' && schema?.default) return [schema.default];

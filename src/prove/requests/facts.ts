@@ -49,6 +49,7 @@ function isPlain(text: TypedTerm): Formula {
 /** A text that can stand in a path as one step. */
 export const PATH_STEP = '^[^/%?#\\\\]+$';
 
+/** Gives what a proof may assume of one value. `ASSUMPTIONS` says the same to the user. */
 export function assumed(term: Term, request: UnknownRequest): Formula {
   const { schema, origin } = term;
   if (term.name === 'containers' && term.parent?.schema?.title === 'PodSpec') return isFilled(term);

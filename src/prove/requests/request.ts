@@ -58,13 +58,13 @@ export function unknownRequest({ row, operation }: RequestType, catalog: ServedK
   const sameKind = resources.filter((other) => other.kind === row.kind);
   const sameGroup = sameKind.filter((other) => other.group === row.group);
   /** A name that stands for all others is an unknown, which differs from those that have rows of their own. */
-  const naming = (field: string, value: string, taken: false | undefined | readonly string[]): Cases =>
+  const nameOrUnknown = (field: string, value: string, taken: false | undefined | readonly string[]): Cases =>
     taken
       ? read(input(field, { ...TEXT, default: value, not: { enum: taken.filter((each) => each !== value) } }))
       : known(value);
-  const kind = naming('kind', body.kind, row.isAnyKind && resources.map((other) => other.kind));
-  const group = naming('group', row.group, row.isAnyGroup && sameKind.map((other) => other.group));
-  const version = naming('version', row.version, row.isAnyVersion && sameGroup.map((other) => other.version));
+  const kind = nameOrUnknown('kind', body.kind, row.isAnyKind && resources.map((other) => other.kind));
+  const group = nameOrUnknown('group', row.group, row.isAnyGroup && sameKind.map((other) => other.group));
+  const version = nameOrUnknown('version', row.version, row.isAnyVersion && sameGroup.map((other) => other.version));
   const apiVersion =
     row.isAnyGroup || row.isAnyVersion
       ? bindAll([group, known('/'), version], (parts) => only(concatenate(parts, NOWHERE)))
@@ -86,7 +86,7 @@ export function unknownRequest({ row, operation }: RequestType, catalog: ServedK
     mapOf({
       group,
       version,
-      resource: naming('resource', row.resource, row.isAnyKind && resources.map((other) => other.resource)),
+      resource: nameOrUnknown('resource', row.resource, row.isAnyKind && resources.map((other) => other.resource)),
     }),
   );
   // Both are made for every operation, so that the terms after them have the same numbers in each.

@@ -142,7 +142,7 @@ function unservedRows(selectors: readonly Selector[], apiVersions: readonly stri
     const otherVersion = ['v1', 'v2', 'v99'].find((version) => !versions.includes(version)) ?? 'v100';
     const groups = literals(fitting.map(({ group }) => group));
     const otherGroup = groups.includes(OTHER_GROUP) ? `other.${groups.join('.')}` : OTHER_GROUP;
-    // A kind that is served has no other home, unless a policy spells one out.
+    // A kind that is served gets no made-up group or version, except those that a policy names.
     const homes = known
       ? [
           ...fitting

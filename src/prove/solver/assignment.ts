@@ -1,11 +1,11 @@
 import { gateOf } from '../logic/formula.ts';
 import type { Formula, Quantifier, Term, TypedTerm } from '../logic/types.ts';
-import { coreOf, type Demand, finiteValues, isContradictory } from './scalars.ts';
+import { unsatisfiableCore, type Constraint, finiteValues, isContradictory } from './scalars.ts';
 
-/** Texts or numbers that must be equal, with all that is demanded of them. */
+/** Texts or numbers that must be equal, with all the constraints on them. */
 export interface EqualityClass {
   readonly members: TypedTerm[];
-  readonly demands: Demand[];
+  readonly constraints: Constraint[];
   /** The equalities that join them. */
   readonly links: Formula[];
 }
@@ -27,7 +27,7 @@ export class Assignment {
 
   groupOf(subject: TypedTerm): EqualityClass {
     let group = this.#groups.get(subject);
-    if (!group) this.#groups.set(subject, (group = { members: [subject], demands: [], links: [] }));
+    if (!group) this.#groups.set(subject, (group = { members: [subject], constraints: [], links: [] }));
     return group;
   }
 
@@ -40,7 +40,7 @@ export class Assignment {
       if (literal < 0 && atom.count === 1) this.refuted.push({ literal, quantifier: atom });
     } else if (atom.kind === 'test') {
       this.#mention(atom.subject.term);
-      this.groupOf(atom.subject).demands.push({ test: atom.test, literal });
+      this.groupOf(atom.subject).constraints.push({ test: atom.test, literal });
     } else if (atom.kind === 'same') {
       const { left, right } = atom;
       this.#mention(left.term);
@@ -52,17 +52,19 @@ export class Assignment {
 
   /** Sets of literals that cannot all be true of any texts and numbers. */
   contradictions(): Formula[][] {
-    const literalsOf = (demands: readonly Demand[]): Formula[] => demands.map(({ literal }) => literal);
-    const impossible = this.groups.flatMap(({ members, demands, links }) => {
+    const literalsOf = (constraints: readonly Constraint[]): Formula[] => constraints.map(({ literal }) => literal);
+    const impossible = this.groups.flatMap(({ members, constraints, links }) => {
       const { type } = members[0] as TypedTerm;
-      return isContradictory(type, demands) ? [[...literalsOf(coreOf(type, demands)), ...links]] : [];
+      return isContradictory(type, constraints)
+        ? [[...literalsOf(unsatisfiableCore(type, constraints)), ...links]]
+        : [];
     });
     const indistinct = this.differences.flatMap(({ literal, left, right }) => {
       const [one, other] = [this.groupOf(left), this.groupOf(right)];
       if (one === other) return [[literal, ...one.links]];
-      const [mine, theirs] = [finiteValues(one.demands), finiteValues(other.demands)];
+      const [mine, theirs] = [finiteValues(one.constraints), finiteValues(other.constraints)];
       if (mine?.length !== 1 || theirs?.length !== 1 || mine[0] !== theirs[0]) return [];
-      return [[literal, ...[one, other].flatMap(({ demands, links }) => [...literalsOf(demands), ...links])]];
+      return [[literal, ...[one, other].flatMap(({ constraints, links }) => [...literalsOf(constraints), ...links])]];
     });
     return [...impossible, ...indistinct];
   }
@@ -70,7 +72,7 @@ export class Assignment {
   #join(into: EqualityClass, from: EqualityClass, link: Formula): void {
     if (into === from) return;
     into.members.push(...from.members);
-    into.demands.push(...from.demands);
+    into.constraints.push(...from.constraints);
     into.links.push(...from.links, link);
     for (const member of from.members) this.#groups.set(member, into);
   }

@@ -9,7 +9,7 @@ import type { Assignment, EqualityClass } from './assignment.ts';
 import { meets, valuesFor } from './scalars.ts';
 
 /** Says what to write where the assignment leaves a choice. */
-export interface Style {
+export interface ValuePreferences {
   /** Good values for a text or a number, the best first. */
   preferred(term: Term): readonly Value[];
   /** The fields that a map gets, unless the assignment rules them out. */
@@ -30,16 +30,16 @@ export class Model {
     readonly guesses?: Formula[];
   }[] = [];
   readonly #assignment: Assignment;
-  readonly #style: Style;
+  readonly #preferences: ValuePreferences;
   readonly #values = new Map<EqualityClass, Value>();
   readonly #built = new Map<Term, Value | undefined>();
 
-  constructor(assignment: Assignment, style: Style) {
+  constructor(assignment: Assignment, preferences: ValuePreferences) {
     this.#assignment = assignment;
-    this.#style = style;
+    this.#preferences = preferences;
     // A text with a fixed value goes first, so that the others can avoid it.
-    const isFixed = ({ demands }: EqualityClass): number =>
-      Number(demands.some(({ test, literal }) => literal > 0 && test.values));
+    const isFixed = ({ constraints }: EqualityClass): number =>
+      Number(constraints.some(({ test, literal }) => literal > 0 && test.values));
     for (const group of assignment.groups.sort((left, right) => isFixed(right) - isFixed(left))) this.#choose(group);
     this.#repairCalls();
   }
@@ -50,7 +50,7 @@ export class Model {
     const { term, type } = group.members[0] as TypedTerm;
     const taken = this.#takenFor(group);
     let [value, fallback]: (Value | undefined)[] = [];
-    for (const candidate of valuesFor(type, group.demands, this.#style.preferred(term))) {
+    for (const candidate of valuesFor(type, group.constraints, this.#preferences.preferred(term))) {
       fallback ??= candidate;
       if (taken.includes(candidate)) continue;
       value = candidate;
@@ -58,10 +58,10 @@ export class Model {
     }
     if (fallback === undefined && term.root.origin.kind !== 'call') {
       const place =
-        group.demands.find(({ test }) => test.place)?.test.place ??
+        group.constraints.find(({ test }) => test.place)?.test.place ??
         naming(NOWHERE, `the tests on ${term.name ?? 'a value'}`);
       this.flaws.push({
-        literals: [...group.demands.map(({ literal }) => literal), ...group.links],
+        literals: [...group.constraints.map(({ literal }) => literal), ...group.links],
         place,
         isFatal: true,
       });
@@ -114,7 +114,7 @@ export class Model {
 
   #makeMap(term: Term): JsonObject {
     const map: JsonObject = {};
-    const usual = this.#style.usualFields(term).map((name) => term.entry(name));
+    const usual = this.#preferences.usualFields(term).map((name) => term.entry(name));
     for (const entry of new Set([...usual, ...term.children.values()])) {
       if (entry.origin.kind !== 'entry' || !(this.#has(entry, 'present') ?? usual.includes(entry))) continue;
       const { key } = entry.origin;
@@ -176,7 +176,7 @@ export class Model {
     const left = wrong();
     if (left.length === 0) return;
     const calls = left.flatMap((guess) => guess.calls);
-    const inputs = calls.flatMap(argumentsOf).flatMap((arg) => this.#assignment.groupOf(arg).demands);
+    const inputs = calls.flatMap(argumentsOf).flatMap((arg) => this.#assignment.groupOf(arg).constraints);
     const related = guesses.filter((guess) => guess.calls.some((call) => calls.includes(call)));
     this.flaws.push({
       literals: [...related, ...inputs].map(({ literal }) => literal),
@@ -195,7 +195,7 @@ export class Model {
     const { type, term } = group.members[0] as TypedTerm;
     const wanted = this.#assignment.groups
       .filter(({ members }) => members.some((member) => calls.includes(member.term.root.origin as OpaqueCall)))
-      .flatMap(({ demands }) => demands.flatMap(({ test }) => test.samples));
+      .flatMap(({ constraints }) => constraints.flatMap(({ test }) => test.samples));
     const seeds = [...wanted, ...args.map((arg) => this.interpretation.valueOf(arg.term))].filter(
       (seed) => typeof seed !== 'object' && seed !== undefined,
     );
@@ -214,7 +214,7 @@ export class Model {
     const taken = this.#takenFor(group).filter((value) => value !== this.#values.get(group));
     const candidates = [
       ...variants,
-      ...this.#style.preferred(term),
+      ...this.#preferences.preferred(term),
       ...(type === 'string' ? AWKWARD_TEXTS : [0, 1, 100]),
     ];
     return [...new Set<Value>(candidates)]
@@ -223,7 +223,7 @@ export class Model {
           !taken.includes(value) &&
           (type !== 'integer' || Number.isInteger(value)) &&
           typeof value === (type === 'string' ? 'string' : 'number') &&
-          meets(group.demands, value),
+          meets(group.constraints, value),
       )
       .slice(0, MAX_REPAIR_VALUES);
   }

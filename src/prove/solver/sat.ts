@@ -28,8 +28,8 @@ export class Sat {
     return formula > 0 ? value : -value;
   }
 
-  /** How promising it is to decide that the formula holds. One that held before, or that took part in conflicts, is. */
-  promise(formula: Formula): number {
+  /** Ranks a decision that the formula holds. It ranks higher if the formula held before, or took part in conflicts. */
+  priority(formula: Formula): number {
     const variable = Math.abs(formula);
     const heldBefore = (this.#lastValues[variable] ?? 0) * formula > 0;
     return (this.#activity[variable] ?? 0) / this.#bump + (heldBefore ? 100 : 0);

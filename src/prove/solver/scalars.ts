@@ -7,61 +7,63 @@ import { typeOfValue } from '../logic/value.ts';
 import { findText, type LanguageConstraint } from './automata.ts';
 
 /** The test must hold if `literal` is positive, and must not if it is negative. */
-export interface Demand {
+export interface Constraint {
   readonly test: Test;
   readonly literal: Formula;
 }
 
 const FALLBACKS: readonly Value[] = ['example', 'other', '', '1', '2', 1, 2, 0, 3, -1, 1.5, 0.5, -0.5];
 
-export function meets(demands: readonly Demand[], value: Value): boolean {
-  return demands.every(({ test, literal }) => test.holds(value as never) === literal > 0);
+export function meets(constraints: readonly Constraint[], value: Value): boolean {
+  return constraints.every(({ test, literal }) => test.holds(value as never) === literal > 0);
 }
 
-/** Gives the only values that can meet the demands, if one of the tests lists them. */
-export function finiteValues(demands: readonly Demand[]): Value[] | undefined {
-  const listed = demands.find(({ test, literal }) => literal > 0 && test.values)?.test.values;
-  return listed?.filter((value) => meets(demands, value));
+/** Gives the only values that can meet the constraints, if one of the tests lists them. */
+export function finiteValues(constraints: readonly Constraint[]): Value[] | undefined {
+  const listed = constraints.find(({ test, literal }) => literal > 0 && test.values)?.test.values;
+  return listed?.filter((value) => meets(constraints, value));
 }
 
-/** Distinct values that meet the demands, the preferred and the readable ones first. */
+/** Distinct values that meet the constraints, the preferred and the readable ones first. */
 export function* valuesFor(
   type: TermType,
-  demands: readonly Demand[],
+  constraints: readonly Constraint[],
   preferred: readonly Value[] = [],
 ): Generator<Value, void> {
-  const finite = finiteValues(demands);
-  const samples = demands
+  const finite = finiteValues(constraints);
+  const samples = constraints
     .toSorted((left, right) => Math.sign(right.literal) - Math.sign(left.literal))
     .flatMap(({ test }) => test.samples);
   const tried = new Set<Value>();
-  for (const value of [...preferred, ...(finite ?? [...samples, ...FALLBACKS, ...midpoints(demands)])]) {
+  for (const value of [...preferred, ...(finite ?? [...samples, ...FALLBACKS, ...midpoints(constraints)])]) {
     if (tried.has(value) || typeOfValue(value) !== type) continue;
     tried.add(value);
-    if (meets(demands, value)) yield value;
+    if (meets(constraints, value)) yield value;
   }
   if (finite || type !== 'string') return;
   const found: string[] = [];
   while (found.length < MAX_SEARCHES) {
     const others = found.length > 0 ? [{ test: oneOf(found), literal: -1 }] : [];
-    const text = search([...demands, ...others]);
+    const text = search([...constraints, ...others]);
     if (typeof text !== 'string') return;
     found.push(text);
-    if (!tried.has(text) && meets(demands, text)) yield text;
+    if (!tried.has(text) && meets(constraints, text)) yield text;
   }
 }
 
 const MAX_SEARCHES = 4;
 
-function midpoints(demands: readonly Demand[]): number[] {
-  const amounts = demands.flatMap(({ test: { bound } }) => (bound?.measure === 'number' ? [Number(bound.amount)] : []));
+function midpoints(constraints: readonly Constraint[]): number[] {
+  const amounts = constraints.flatMap(({ test: { bound } }) =>
+    bound?.measure === 'number' ? [Number(bound.amount)] : [],
+  );
   return amounts.flatMap((one) => amounts.map((other) => (one + other) / 2));
 }
 
 const searches = new LRUCache<string, { text: string | null | undefined }>({ max: 20_000 });
 
-function search(demands: readonly Demand[]): string | null | undefined {
-  const memberships = demands.flatMap(({ test, literal }): LanguageConstraint[] => {
+function search(constraints: readonly Constraint[]): string | null | undefined {
+  const memberships = constraints.flatMap(({ test, literal }): LanguageConstraint[] => {
     const language = test.language ?? (literal > 0 ? test.within : undefined);
     return language ? [{ language, isIn: literal > 0 }] : [];
   });
@@ -75,10 +77,10 @@ function search(demands: readonly Demand[]): string | null | undefined {
 }
 
 /** Whether an amount would have to reach one bound and stay under a lower one. */
-function boundsClash(type: TermType, demands: readonly Demand[]): boolean {
-  return demands.some(({ test: { bound: low }, literal }) => {
+function boundsClash(type: TermType, constraints: readonly Constraint[]): boolean {
+  return constraints.some(({ test: { bound: low }, literal }) => {
     if (!low || literal < 0 || (type === 'string') === (low.measure === 'number')) return false;
-    return demands.some(
+    return constraints.some(
       ({ test: { bound: high }, literal: other }) =>
         other < 0 &&
         high?.measure === low.measure &&
@@ -87,31 +89,31 @@ function boundsClash(type: TermType, demands: readonly Demand[]): boolean {
   });
 }
 
-/** Whether no number is written as a text that meets the demands on its text. */
-function cannotBeWritten(demands: readonly Demand[]): boolean {
-  const onText = demands.flatMap(({ test, literal }) =>
+/** Whether no number is written as a text that meets the constraints on its text. */
+function cannotBeWritten(constraints: readonly Constraint[]): boolean {
+  const onText = constraints.flatMap(({ test, literal }) =>
     test.written ? [{ test: { ...test, language: test.written }, literal }] : [],
   );
   return onText.length > 0 && search([...onText, { test: regexTest(NUMBER_SYNTAX), literal: 1 }]) === null;
 }
 
-/** Gives true only if no value at all meets the demands. */
-export function isContradictory(type: TermType, demands: readonly Demand[]): boolean {
-  const finite = finiteValues(demands);
+/** Gives true only if no value at all meets the constraints. */
+export function isContradictory(type: TermType, constraints: readonly Constraint[]): boolean {
+  const finite = finiteValues(constraints);
   if (finite) return finite.length === 0;
-  if (boundsClash(type, demands)) return true;
-  if (type !== 'string') return cannotBeWritten(demands);
-  if (meets(demands, 'example')) return false;
-  if (demands.some(({ test, literal }) => literal > 0 && test.samples.some((sample) => meets(demands, sample))))
+  if (boundsClash(type, constraints)) return true;
+  if (type !== 'string') return cannotBeWritten(constraints);
+  if (meets(constraints, 'example')) return false;
+  if (constraints.some(({ test, literal }) => literal > 0 && test.samples.some((sample) => meets(constraints, sample))))
     return false;
-  return search(demands) === null;
+  return search(constraints) === null;
 }
 
-/** Cuts contradictory demands down to a few that still contradict each other, so that the solver learns more. */
-export function coreOf(type: TermType, demands: readonly Demand[]): Demand[] {
-  let core = [...demands];
-  for (const demand of demands.toSorted((left, right) => left.literal - right.literal)) {
-    const rest = core.filter((each) => each !== demand);
+/** Cuts contradictory constraints down to a few that still contradict each other, so that the solver learns more. */
+export function unsatisfiableCore(type: TermType, constraints: readonly Constraint[]): Constraint[] {
+  let core = [...constraints];
+  for (const constraint of constraints.toSorted((left, right) => left.literal - right.literal)) {
+    const rest = core.filter((each) => each !== constraint);
     if (isContradictory(type, rest)) core = rest;
   }
   return core;

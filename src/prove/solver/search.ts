@@ -87,7 +87,7 @@ export class Search {
       const value = this.#sat.value(-part);
       if (value < 0) continue;
       if (visited.has(-part)) return -part;
-      const score = (value > 0 ? 1000 : this.#sat.promise(-part)) + (part > 0 ? 0.01 : 0);
+      const score = (value > 0 ? 1000 : this.#sat.priority(-part)) + (part > 0 ? 0.01 : 0);
       if (score > bestScore) [best, bestScore] = [-part, score];
     }
     return this.#sat.value(best) > 0 || this.#sat.decide(best) ? best : undefined;

@@ -10,7 +10,7 @@ const MAX_SHORTENINGS = 200;
 const ANYONE = { username: 'someone', groups: ['system:authenticated'] };
 
 /** Gives undefined if the engine confirms neither the drafts nor anything near them. */
-export function settle(
+export function shrink(
   drafts: readonly Example[],
   catalog: ServedKinds,
   confirm: (examples: readonly Example[]) => boolean,
