@@ -55,7 +55,7 @@ const PROGRESS_EVERY_MS = 250;
 let nextProgressAt = 1000;
 let showsProgress = false;
 
-/** A line on a terminal, from the second second of a run. */
+/** Shows a line of progress on a terminal, once the run has lasted a second. */
 export function showProgress(done: number, all: number | undefined): void {
   if (!process.stderr.isTTY || performance.now() < nextProgressAt) return;
   nextProgressAt = performance.now() + PROGRESS_EVERY_MS;

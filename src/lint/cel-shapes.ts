@@ -9,12 +9,12 @@ import {
 } from '../cel/syntax/ast.ts';
 import { parseIfValid } from '../cel/syntax/parser.ts';
 import type { Json } from '../values/json.ts';
-import { useConstant } from './constants.ts';
+import { checkConstant } from './constants.ts';
 import type { Findings, FindingPlace } from './findings.ts';
 import { HOLE } from './jmespath-shapes.ts';
 import type { CelExpression } from './outline/outline.ts';
-import { usePointer } from './pointers.ts';
-import { ANY, canBe, itemsOf, listOf, TEXT, union, useField, valuesOf, type Shapes } from './shapes.ts';
+import { resolvePointer } from './pointers.ts';
+import { ANY, canBe, itemsOf, listOf, TEXT, union, resolveField, valuesOf, type Shapes } from './shapes.ts';
 
 type Variables = CelExpression['variables'];
 
@@ -84,7 +84,7 @@ class Inference {
 
   #field(shapes: Shapes, name: string, span: Span, guarded: boolean): Shapes {
     const listFix = `reach the items with all, exists or map, as in .all(item, item.${name} …)`;
-    return useField(shapes, { name, place: this.#place(span), guarded, listFix, inCel: true }, this.#findings);
+    return resolveField(shapes, { name, place: this.#place(span), guarded, listFix, inCel: true }, this.#findings);
   }
 
   #call({ name, target, args }: Call, variables: Variables): Shapes {
@@ -128,7 +128,7 @@ class Inference {
       this.#constant(this.#field(shapes, unescapeName(name), at, false), value);
       if (node.name !== 'JSONPatch' || (name !== 'path' && name !== 'from')) continue;
       const pointer = knownText(value);
-      usePointer(
+      resolvePointer(
         this.#subject,
         pointer,
         this.#expression,
@@ -158,7 +158,7 @@ class Inference {
 
   #constant(shapes: Shapes, node: Expression | undefined): void {
     const value = constantOf(node);
-    if (node && value !== undefined) useConstant(shapes, value, this.#place(node), this.#findings);
+    if (node && value !== undefined) checkConstant(shapes, value, this.#place(node), this.#findings);
   }
 
   #place({ start, end }: Span): FindingPlace {

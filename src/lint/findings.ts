@@ -47,8 +47,8 @@ export class Findings {
   }
 
   add(severity: Diagnostic['severity'], code: LintCode, place: FindingPlace, message: string, fix: string): void {
-    // One expression often repeats a name, first to test for it and then to read it. And the first check to mark a
-    // part of a text is enough.
+    // An expression often names a field twice, first to test for it and then to read it, so equal findings are merged.
+    // So are those of two checks on the same span.
     const identity = JSON.stringify([place.path, message]);
     const spot = place.span ? JSON.stringify([place.path, place.span]) : identity;
     if (this.#seen.has(identity) || this.#seen.has(spot)) return;

@@ -3,7 +3,7 @@ import { JmesPathSyntaxError } from '../jmespath/errors.ts';
 import { parseJmesPath } from '../jmespath/parser.ts';
 import { typeOf } from '../kube/schema-faults.ts';
 import { didYouMean } from '../values/text/nearest.ts';
-import { useConstant } from './constants.ts';
+import { checkConstant } from './constants.ts';
 import type { Findings, FindingPlace } from './findings.ts';
 import type { OutlinedQuery } from './outline/outline.ts';
 import {
@@ -16,7 +16,7 @@ import {
   itemsOf,
   listOf,
   union,
-  useField,
+  resolveField,
   valuesOf,
   type Shapes,
 } from './shapes.ts';
@@ -124,7 +124,7 @@ class Inference {
       const fix = didYouMean(name, names) ?? `add it to the rule's context, or use one of ${abridge(names)}`;
       this.#findings?.error('undefined-variable', place, `undefined variable "${name}"`, fix);
     } else {
-      useField(
+      resolveField(
         current,
         { name, place, guarded, listFix: `write [].${name} for every item, or [0].${name} for the first` },
         this.#findings,
@@ -147,7 +147,7 @@ class Inference {
 
   #compare(shapes: Shapes, other: Node): void {
     if (other.type !== 'literal' || (typeof other.value === 'string' && other.value.includes(HOLE))) return;
-    useConstant(shapes, other.value, this.#place(other), this.#findings);
+    checkConstant(shapes, other.value, this.#place(other), this.#findings);
   }
 
   #call({ name, args }: NodeOf<'call'>, current: Shapes, guarded: boolean): Shapes {

@@ -71,7 +71,7 @@ export function fieldNames(shapes: Shapes): string[] {
   return [...new Set(shapes.flatMap(({ properties }) => Object.keys(properties ?? {})))];
 }
 
-export interface FieldUse {
+export interface FieldAccess {
   readonly name: string;
   readonly place: FindingPlace;
   /** Whether the policy allows for the field's absence, so that it may be meant for another version of Kubernetes. */
@@ -83,9 +83,9 @@ export interface FieldUse {
 }
 
 /** Gives the shapes of a field, and reports the field if it cannot exist. */
-export function useField(
+export function resolveField(
   shapes: Shapes,
-  { name, place, guarded, listFix, inCel }: FieldUse,
+  { name, place, guarded, listFix, inCel }: FieldAccess,
   findings: Findings | undefined,
 ): Shapes {
   const field = fieldOf(shapes, name);
@@ -111,12 +111,12 @@ export function useField(
     : `unknown field "${name}"${owners && ` in ${owners}`}`;
   const fix = nearest
     ? `did you mean "${nearest}"?`
-    : (elsewhere(shapes, names, name) ?? `use one of ${abridge(names)}`);
+    : (suggestNestedField(shapes, names, name) ?? `use one of ${abridge(names)}`);
   findings.add(guarded && !nearest ? 'warning' : 'error', 'unknown-field', place, message, fix);
   return field;
 }
 
-function elsewhere(shapes: Shapes, names: readonly string[], name: string): string | undefined {
+function suggestNestedField(shapes: Shapes, names: readonly string[], name: string): string | undefined {
   const holder = names.find((candidate) => fieldNames(fieldOf(shapes, candidate)).includes(name));
   return holder && `did you mean "${holder}.${name}"?`;
 }

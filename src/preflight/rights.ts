@@ -30,19 +30,19 @@ export async function checkRights(inspection: Inspection): Promise<Hazard[]> {
         return type ? [{ ...lookup, type, verbs: [verb], namespace: policy.namespace ?? lookup.namespace }] : [];
       });
     const scanned = policy.background ? policy.rules.filter(({ work }) => !work).flatMap(({ targets }) => targets) : [];
-    // A kind that Kyverno may not scan loses nothing.
+    // If Kyverno may not scan a kind either, the switch loses no reports on it.
     const scans = scanTypes(discovery, scanned)
       .map((type) => ({ type, verbs: ['get', 'list', 'watch'] }))
       .filter((need) => holds(scanner, need));
     return [
-      ...lacking(grants, 'server', subject, [...server, ...lookups, ...scans]),
-      ...lacking(grants, 'cleanup', subject, cleanup),
+      ...missingRights(grants, 'server', subject, [...server, ...lookups, ...scans]),
+      ...missingRights(grants, 'cleanup', subject, cleanup),
     ];
   });
   const ofEntries = documents.flatMap(({ value }) => {
     const { group = '', resource, namespace } = objectAt(value, 'spec', 'kubernetesResource') as Record<string, string>;
     const type = resource && discovery.findResource({ group, resource });
-    return type ? lacking(grants, 'server', nameOf(value), [{ type, namespace, verbs: ['list', 'watch'] }]) : [];
+    return type ? missingRights(grants, 'server', nameOf(value), [{ type, namespace, verbs: ['list', 'watch'] }]) : [];
   });
   return [...ofPolicies, ...ofEntries, ...(isOn('cleanup') ? await checkTtlLabel(inspection, grants) : [])];
 }
@@ -58,12 +58,17 @@ async function checkTtlLabel({ cluster }: Inspection, grants: Grants): Promise<H
     const need = { type, verbs: ['list', 'watch', 'delete'] };
     if (!holds(before, need) || holds(grants.cleanup, need)) continue;
     const labelled = await listServed(cluster, { ...type, metadataOnly: true, labelSelector: TTL_LABEL });
-    if (labelled.length > 0) hazards.push(...lacking(grants, 'cleanup', `ttl/${typeKey(type)}`, [need]));
+    if (labelled.length > 0) hazards.push(...missingRights(grants, 'cleanup', `ttl/${typeKey(type)}`, [need]));
   }
   return hazards;
 }
 
-function lacking(grants: Grants, account: keyof typeof ACCOUNTS, subject: string, needs: readonly Need[]): Hazard[] {
+function missingRights(
+  grants: Grants,
+  account: keyof typeof ACCOUNTS,
+  subject: string,
+  needs: readonly Need[],
+): Hazard[] {
   const resourceOf = ({ type, subresource }: Need): string => type.resource + (subresource ? `/${subresource}` : '');
   const unmet = [...groupBy(needs, (need) => `${need.type.group} ${resourceOf(need)}`).values()].flatMap((ofType) => {
     const verbs = [...new Set(ofType.flatMap((need) => unmetVerbs(grants[account], need)))];

@@ -69,11 +69,14 @@ export async function compareVerdicts(inspection: Inspection, mayReachRegistries
     const mine = candidates.find(({ rule }) => rule === row.rule) ?? candidates[0];
     // A rule that does not apply gives a skip in one engine where it may give no row in the other.
     if ((mine?.result ?? 'skip') === row.result) return 'agreed';
-    return excuse(owner, resource, writtenAt(row)) ?? disagreement(resource, owner.policy.document.value, row, mine);
+    return (
+      whyNotComparable(owner, resource, writtenAt(row)) ??
+      disagreement(resource, owner.policy.document.value, row, mine)
+    );
   }
 
-  /** Why Kyverno may rightly have said something else at that time. */
-  function excuse({ policy, rule }: PolicyRule, resource: Resource, time: number): Count | undefined {
+  /** Gives the reason, if there is one, why Kyverno's row from that time may rightly differ from today's verdict. */
+  function whyNotComparable({ policy, rule }: PolicyRule, resource: Resource, time: number): Count | undefined {
     const exceptions = set.exceptionsOf(policy, rule);
     const inputs = [resource, ...[policy, ...exceptions].map(({ document }) => document.value)];
     if (inputs.some((input) => changedAt(input) > time)) return 'stale';
@@ -87,7 +90,7 @@ export async function compareVerdicts(inspection: Inspection, mayReachRegistries
     for (const result of results) {
       const { policy, rule, outcome } = result;
       if (rule.phase === 'mutate' || ['pass', 'skip'].includes(outcome.status) || units.has(unitOf(result))) continue;
-      if (excuse(result, resource, time)) continue;
+      if (whyNotComparable(result, resource, time)) continue;
       unreported.push([policyKey(policy), disagreement(resource, policy.document.value, undefined, reportRow(result))]);
     }
   }

@@ -1,4 +1,5 @@
-// What a cluster's policies and exceptions amount to, given the stored results.
+// Describes a cluster's policies and exceptions: which are not Ready, which could be enforced, and what each exception
+// lifts.
 import { reportSource } from '../engine/report.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Resource } from '../kube/resource.ts';

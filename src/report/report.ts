@@ -82,7 +82,7 @@ export async function readReport(options: ReportOptions): Promise<Report> {
     states.flatMap((state) => rows(state).map((row) => ({ cluster: state.cluster, ...row })));
   const isPolicy = matcherOf(options.policy);
   const isNamespace = matcherOf(options.namespace);
-  // What is cluster-wide concerns every namespace.
+  // A key with fewer parts has no namespace. It is cluster-wide, and so passes any filter on namespaces.
   const isWithin = (key: string, parts = 2): boolean =>
     key.split('/').length < parts || isNamespace(key.split('/')[0] ?? '');
   const isChosen = ({ policy }: { policy: string }): boolean => isPolicy(policy) && isWithin(policy);

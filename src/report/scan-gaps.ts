@@ -1,4 +1,5 @@
-// A rule about Pods and Secrets has results, and may pass them all, although the scan may not read one Secret.
+// Finds the kinds that the scan cannot see. For example, a rule about Pods and Secrets may pass on every stored result
+// only because the scan may not read Secrets.
 import { tolerate } from '../cluster/api-error.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { scanTypes, typeKey } from '../cluster/scan-types.ts';

@@ -25,7 +25,10 @@ export interface Resources {
   readonly names: readonly string[];
 }
 
-/** `parsesNow` is for a run that will fail anyway, which should name every unreadable file. */
+/**
+ * `parsesNow` is set once the run is sure to fail. Every manifest is then parsed at once, so that each bad file is
+ * named.
+ */
 export async function readResources(
   flags: InputFlags,
   readManifests: InputReader,

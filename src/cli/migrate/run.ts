@@ -52,7 +52,11 @@ export async function runMigrate(paths: readonly string[], flags: MigrateFlags):
   const repository = await PolicyRepository.open(paths, flags.output);
   const contents = await readContents(repository);
   checkInputs(contents);
-  const { outcomes, overlays } = settle(await convertAll(contents, flags), contents, repository.root);
+  const { outcomes, overlays } = withoutBlockedConversions(
+    await convertAll(contents, flags),
+    contents,
+    repository.root,
+  );
   for (const outcome of outcomes) await report(outcome);
   const replacements = [
     ...outcomes.filter(isConverted).map(policyReplacement),
@@ -98,7 +102,7 @@ async function convertAll(contents: Contents, flags: MigrateFlags): Promise<Poli
 }
 
 /** Keeps classic each policy whose conversion would break a kustomization or take another policy's name. */
-function settle(
+function withoutBlockedConversions(
   converted: readonly PolicyMigration[],
   contents: Contents,
   root: string,

@@ -1,7 +1,8 @@
 import { createHash, verify, type KeyObject } from 'node:crypto';
 import type { TLogEntryWithInclusionProof, TransparencyLogEntry } from '@sigstore/bundle';
 import type { TrustMaterial } from '@sigstore/verify';
-// The package's own Verifier takes neither intoto 0.0.1 entries nor chains that come with the signature.
+// Checks entries of the Rekor transparency log. The Verifier of @sigstore/verify takes neither intoto 0.0.1 entries nor
+// chains that come with the signature, so this file calls its parts.
 import { LogCheckpoint } from '@sigstore/verify/dist/tlog/checkpoint.js';
 import { verifyTLogBody, verifyTLogInclusion } from '@sigstore/verify/dist/tlog/index.js';
 import { verifyMerkleInclusion } from '@sigstore/verify/dist/tlog/merkle.js';

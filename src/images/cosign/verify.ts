@@ -67,7 +67,7 @@ export async function verifyCosign(
 
 /** One good signature is enough, whatever became of the search in another format. */
 function anySignature(attempts: Promise<Accepted[]>[]): Promise<Accepted[]> {
-  return Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(mostTelling(errors)));
+  return Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(errorToReport(errors)));
 }
 
 /** Every statement is held to the policy's conditions, so a search that may have missed one cannot pass. */
@@ -75,7 +75,7 @@ async function allStatements(attempts: Promise<Accepted[]>[]): Promise<Accepted[
   const settled = await Promise.allSettled(attempts);
   const statements = settled.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
   const errors: unknown[] = settled.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
-  if (statements.length === 0) throw mostTelling(errors);
+  if (statements.length === 0) throw errorToReport(errors);
   // Artifactory answers 403 for a tag that does not exist.
   const gap = errors.find((error) => ![NothingFound, NoneAccepted, AccessDenied].some((type) => error instanceof type));
   if (gap) throw gap;
@@ -83,7 +83,7 @@ async function allStatements(attempts: Promise<Accepted[]>[]): Promise<Accepted[
 }
 
 /** Bad evidence in one format is not excused by an outage in another. */
-function mostTelling(errors: unknown[]): unknown {
+function errorToReport(errors: unknown[]): unknown {
   return (
     errors.find((error) => error instanceof NoneAccepted) ??
     errors.find((error) => error instanceof Outage) ??

@@ -152,7 +152,8 @@ export class RegistryClient {
     { location, access, method, route, accept, maxBytes }: Pull,
     { origin, authorization }: Session,
   ): Promise<HttpResponse> {
-    // A Pod's own pull Secret must not be able to turn a verdict into an outage by spoiling the header.
+    // A token that is invalid in a header would look like an outage, which a Pod's own pull Secret must not be able to
+    // cause.
     if (authorization && /[^\x20-\x7e]/.test(authorization))
       throw new Rejection('a registry token is not valid in a header');
     return this.#http.send({

@@ -87,7 +87,10 @@ export class Repository {
     return manifest;
   }
 
-  /** Reads a tag or a digest that may not exist. The registry is always asked, so a deleted signature is missed. */
+  /**
+   * Reads a tag or a digest that may not exist. It always asks the registry, so it notices that a signature was
+   * deleted.
+   */
   async findManifest(identifier: string): Promise<ImageManifest | undefined> {
     if (isDigest(identifier) && !this.#client.content.has(this.#keyOf(identifier))) return this.#download(identifier);
     const head = await this.#head(identifier);

@@ -46,7 +46,10 @@ export class Traffic implements Http {
     this.#timeoutMs = requestTimeoutMs;
   }
 
-  /** A hung host must not cost each review its whole time. The request still goes on, so that an answer ends that. */
+  /**
+   * A request to a silent host fails early, so that the host does not use up the time of every review. The request goes
+   * on in the background, and an answer clears the mark.
+   */
   async send(request: RegistryRequest): Promise<HttpResponse> {
     const { host } = new URL(request.url);
     const sent = this.#withRetries(request, host);

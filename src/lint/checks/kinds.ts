@@ -15,11 +15,11 @@ const SHORTEST_FOR_TWO_EDITS = 8;
 export function checkKinds({ outline, catalog, findings }: LintInput): void {
   for (const mention of [...outline.selections, ...outline.mentions]) {
     if (mention.rows.length === 0 && !isOpenEnded(mention) && !isComputed(mention.text))
-      explain(mention, catalog, findings);
+      reportUnknownKind(mention, catalog, findings);
   }
 }
 
-function explain({ path, text, names, by }: Mention, catalog: Catalog, findings: Findings): void {
+function reportUnknownKind({ path, text, names, by }: Mention, catalog: Catalog, findings: Findings): void {
   const place = { path };
   const name = names[by];
   const parents = catalog.find({ ...names, subresource: '' });

@@ -1,10 +1,10 @@
 import { describeType, typeOf } from '../../kube/schema-faults.ts';
 import type { LintInput } from '../check.ts';
-import { useConstant, useText } from '../constants.ts';
+import { checkConstant, checkEnumValue } from '../constants.ts';
 import { atKey, type Findings } from '../findings.ts';
 import { isOpenKey, patternNodes, type PatternNode } from '../outline/pattern-nodes.ts';
 import { isComputed } from '../outline/templates.ts';
-import { canBe, describe, itemsOf, union, useField } from '../shapes.ts';
+import { canBe, describe, itemsOf, union, resolveField } from '../shapes.ts';
 
 /** Checks the fields and values of patterns, merge patches and generated data against the kind's schema. */
 export function checkPatternFields({ outline, findings }: LintInput): void {
@@ -15,7 +15,7 @@ function checkNode(node: PatternNode, findings: Findings): void {
   const { parent, name, anchor, path, shapes } = node;
   if (parent && name !== undefined && !isOpenKey(name) && canBe(parent.shapes, 'object')) {
     const guarded = anchor === '=' || anchor === 'X';
-    useField(parent.shapes, { name, place: atKey(path), guarded, listFix: '' }, findings);
+    resolveField(parent.shapes, { name, place: atKey(path), guarded, listFix: '' }, findings);
   }
   if (anchor === 'X' || shapes.length === 0) return;
   checkValue(node, findings);
@@ -30,16 +30,16 @@ function checkValue({ path, value, shapes, matched }: PatternNode, findings: Fin
     findings.error('wrong-type', place, `the field is ${describe(shapes)}, not ${describeType(type)}`, fix);
   };
   if (typeof value === 'object') return canBe(shapes, type) ? undefined : mismatch();
-  if (!matched) return useConstant(shapes, value, place, findings);
+  if (!matched) return checkConstant(shapes, value, place, findings);
 
   // `*` asks only that the field be there. Any other scalar is tried on a scalar, or on each item of a list.
   if (value === '*') return;
   const tried = union(shapes, itemsOf(shapes));
   const scalars = tried.filter((schema) => schema.type !== 'array' && schema.type !== 'object');
   if (scalars.length === 0) return mismatch();
-  if (typeof value === 'boolean') return useConstant(scalars, value, place, findings);
+  if (typeof value === 'boolean') return checkConstant(scalars, value, place, findings);
   for (const part of String(value).split(/[|&]/)) {
     const text = part.trim().replace(/^!/, '');
-    if (/^\w+$/.test(text)) useText(scalars, text, place, findings);
+    if (/^\w+$/.test(text)) checkEnumValue(scalars, text, place, findings);
   }
 }

@@ -29,22 +29,22 @@ export interface ManifestList {
 
 /** The items of a List count as manifests. This, and a manifest's `read`, throw an InputError that names every bad file. */
 export function findManifests(sources: readonly Source[]): ManifestList {
-  const nameAll = <T>(attempt: () => T): T => {
+  const reportingEveryFile = <T>(attempt: () => T): T => {
     try {
       return attempt();
     } catch (error) {
-      if (error instanceof InputError) throwAll(sources.flatMap(faultIn));
+      if (error instanceof InputError) throwAll(sources.flatMap(errorsIn));
       throw error;
     }
   };
-  const found = nameAll(() => sources.map((source) => manifestsIn(source, nameAll)));
+  const found = reportingEveryFile(() => sources.map((source) => manifestsIn(source, reportingEveryFile)));
   return {
     manifests: found.flatMap(({ manifests }) => manifests),
     skipped: found.reduce((sum, { skipped }) => sum + skipped, 0),
   };
 }
 
-function faultIn(source: Source): InputError[] {
+function errorsIn(source: Source): InputError[] {
   try {
     for (const manifest of manifestsIn(source, (read) => read()).manifests) manifest.read();
     return [];
@@ -54,7 +54,7 @@ function faultIn(source: Source): InputError[] {
   }
 }
 
-/** `later` runs the parse of each manifest that is put off. */
+/** A manifest with a plain header is parsed only when it is read. `later` wraps that parse. */
 function manifestsIn(source: Source, later: (read: () => Document) => Document): ManifestList {
   const { file, text, templates, fault } = source;
   if (fault) throw new InputError(fault);
@@ -106,7 +106,7 @@ function plainHeader(text: string, { start, end }: Span): Pick<Manifest, 'apiVer
   return apiVersion && kind && !kind.endsWith('List') && !TOOL_FILE.test(apiVersion) ? { apiVersion, kind } : undefined;
 }
 
-// Two of the three are enough, so that a manifest that lacks one is an error and is not passed over.
+// Two of these fields are enough, so that a manifest that lacks the third is an error and is not skipped.
 function looksLikeManifest(value: Resource): boolean {
   return [value.apiVersion, value.kind, value.metadata].filter((field) => field !== undefined).length >= 2;
 }

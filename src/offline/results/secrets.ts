@@ -18,7 +18,7 @@ export function shownViolations(resource: Resource, { violations = [] }: Outcome
 
 const IDENTITY = /^(?:apiVersion|kind|metadata\/name(?:space)?)$/;
 
-/** Equal values get the same number, so that two runs can still be compared. */
+/** Numbers the hidden values. Equal ones share a number, so that `diff` can still compare two runs. */
 const numbers = new Map<Json, number>();
 
 /**

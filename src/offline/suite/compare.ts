@@ -19,8 +19,8 @@ export function compareResource(
   const namesakes = expected.flatMap((resources) => labelled(resources, rowLabel(actual)));
   if (namesakes.length === 0)
     return { passed: false, reason: NOT_LISTED, message: `${file} does not hold ${rowLabel(actual)}` };
-  const got = tidy(withoutControllerLabels(actual));
-  const found = namesakes.map((wanted) => differences(tidy(withoutControllerLabels(wanted)), got));
+  const got = withoutEmptyValues(withoutControllerLabels(actual));
+  const found = namesakes.map((wanted) => differences(withoutEmptyValues(withoutControllerLabels(wanted)), got));
   if (found.some(({ length }) => length === 0)) return undefined;
   const lines = (found[0] ?? []).map((difference) => `  ${formatDifference(difference, 'want', 'got')}`);
   return {
@@ -31,14 +31,14 @@ export function compareResource(
 }
 
 /** Existing suites rely on null, `{}` and `[]` being the same as nothing. */
-function tidy(value: Json): Json | undefined {
+function withoutEmptyValues(value: Json): Json | undefined {
   if (Array.isArray(value)) {
-    const items = value.map(tidy).filter((item) => item !== undefined);
+    const items = value.map(withoutEmptyValues).filter((item) => item !== undefined);
     return items.length > 0 ? items : undefined;
   }
   if (!isObject(value)) return value ?? undefined;
   const members = Object.entries(value)
-    .map(([key, member]) => [key, tidy(member)])
+    .map(([key, member]) => [key, withoutEmptyValues(member)])
     .filter(([, member]) => member !== undefined);
   return members.length > 0 ? Object.fromEntries(members) : undefined;
 }

@@ -5,7 +5,7 @@ import { overlay } from '../../values/json/overlay.ts';
 import type { KyvernoInstallation } from '../kyverno.ts';
 import { ValuesReader } from './reader.ts';
 import { settingsFromConfigMap, settingsFromValues, withOwnBypass } from './settings.ts';
-import { ALWAYS, REASONS, RENAMED, SWITCHES, VALUED_FLAGS } from './tables.ts';
+import { BUILT_IN, REASONS, RENAMED, SWITCHES, VALUED_FLAGS } from './tables.ts';
 
 export interface CarriedValues {
   readonly values: JsonObject;
@@ -27,7 +27,7 @@ export function carryValues(kyverno: KyvernoInstallation, given: JsonObject | un
   };
   put('registrySecrets', kyverno.flags?.imagePullSecrets?.split(',').filter(Boolean));
   for (const [from, to] of RENAMED) put(to, theirs.take(from));
-  for (const [path, value] of ALWAYS) if (theirs.peek(path) === value) theirs.take(path);
+  for (const [path, value] of BUILT_IN) if (theirs.peek(path) === value) theirs.take(path);
   const reports = ['reportsController.enabled', 'features.policyReports.enabled'].map((path) => theirs.take(path));
   if (reports.includes(false)) put('controllers.reports', false);
   put('extraEnv', [

@@ -81,7 +81,7 @@ export const SWITCHES: readonly [theirs: string, when: boolean, flag: string][] 
 ];
 
 /** Values that ask for what Thyra does anyway. */
-export const ALWAYS: readonly [theirs: string, value: string | boolean][] = [
+export const BUILT_IN: readonly [theirs: string, value: string | boolean][] = [
   ['features.logging.format', 'json'],
   ['features.protectManagedResources.enabled', false],
   ['features.autoUpdateWebhooks.enabled', true],

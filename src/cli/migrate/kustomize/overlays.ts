@@ -176,7 +176,10 @@ export class Overlays {
     }
   }
 
-  /** Keeps a policy classic, or every policy that an exception names. `reason` lacks only its object. */
+  /**
+   * Keeps a policy classic, or every policy that an exception names. `reason` is a sentence that still lacks its last
+   * word, such as "it".
+   */
   #block({ document }: Deployed, reason: string): void {
     if (this.#outcomes.has(document)) this.obstacles.set(document, `${reason} it`);
     if (!this.#contents.exceptions.includes(document)) return;

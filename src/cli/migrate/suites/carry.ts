@@ -10,7 +10,7 @@ import { checkExpectation, choose } from '../../../offline/suite/expectations.ts
 import type { Suite } from '../../../offline/suite/load.ts';
 import { deepEqual, type Json } from '../../../values/json.ts';
 import { isConverted, type PolicyMigration } from '../plan.ts';
-import { combined, hiding, PLAIN, type TestSetup, situationOf } from './settings.ts';
+import { combineSetups, withSubjectsHidden, NO_SETUP, type TestSetup, requiredSetupOf } from './setup.ts';
 
 /** An expectation of the new suite. */
 export interface Carried {
@@ -21,22 +21,22 @@ export interface Carried {
   readonly products?: readonly Resource[] | undefined;
 }
 
-/** Expectations that can share one test, because one setting serves them all. */
+/** Expectations that can share one test, because one setup serves them all. */
 export interface ExpectationGroup {
-  setting: TestSetup;
+  setup: TestSetup;
   readonly carried: Carried[];
 }
 
 export interface CarriedSuite {
   readonly groups: readonly ExpectationGroup[];
-  /** The expectations that rest on values which no setting reproduces, each with the names of those values. */
+  /** The expectations that rest on values which no setup reproduces, each with the names of those values. */
   readonly dropped: readonly { readonly expectation: Expectation; readonly given: readonly string[] }[];
   /** How many passed before and fail now. */
   readonly broken: number;
   readonly failedBefore: number;
 }
 
-/** The languages draw the line between these results differently. */
+/** The two languages may name the same outcome differently, so a classic result may become one of these. */
 const EQUIVALENTS: Readonly<Record<string, readonly string[]>> = { pass: ['skip'], skip: ['pass'], error: ['fail'] };
 
 /** A suite that judges its resources only once for each operation. */
@@ -64,7 +64,7 @@ export class SuiteRunner {
   }
 }
 
-type RunnerFor = (setting: TestSetup) => Promise<SuiteRunner>;
+type RunnerFor = (setup: TestSetup) => Promise<SuiteRunner>;
 
 /** One expectation about one resource, with the new policies that now answer for it. */
 interface Case {
@@ -78,24 +78,26 @@ export async function carryOver(
   outcomes: readonly PolicyMigration[],
   runnerFor: RunnerFor,
 ): Promise<CarriedSuite> {
-  const main: ExpectationGroup = { setting: PLAIN, carried: [] };
+  const main: ExpectationGroup = { setup: NO_SETUP, carried: [] };
   const groups = [main];
   const members = new Map<ExpectationGroup, Case[]>();
   const dropped: CarriedSuite['dropped'][number][] = [];
   let [broken, failedBefore] = [0, 0];
 
   const place = async (each: Case, wanted: TestSetup): Promise<boolean> => {
-    for (const group of [...groups, { setting: wanted, carried: [] }]) {
+    for (const group of [...groups, { setup: wanted, carried: [] }]) {
       const cases = [...(members.get(group) ?? []), each];
-      const setting = cases.length === 1 ? wanted : combined(group.setting, wanted);
-      if (!setting) continue;
-      const runner = await runnerFor(setting);
-      // A new setting must not spoil the cases that the group has already.
-      const others = isDeepStrictEqual(setting, group.setting) ? [] : cases.slice(0, -1);
-      const [carried, ...rest] = await Promise.all([each, ...others].map((one) => settle(one, before, runner)));
+      const setup = cases.length === 1 ? wanted : combineSetups(group.setup, wanted);
+      if (!setup) continue;
+      const runner = await runnerFor(setup);
+      // A new setup must not spoil the cases that the group has already.
+      const others = isDeepStrictEqual(setup, group.setup) ? [] : cases.slice(0, -1);
+      const [carried, ...rest] = await Promise.all(
+        [each, ...others].map((one) => successorsThatHold(one, before, runner)),
+      );
       if (!carried || rest.includes(undefined)) continue;
       if (!groups.includes(group)) groups.push(group);
-      group.setting = setting;
+      group.setup = setup;
       group.carried.push(...carried);
       members.set(group, cases);
       return true;
@@ -113,19 +115,19 @@ export async function carryOver(
       const held = await before.holds(original);
       const [candidate] = await before.chosen(original);
       const rules = translations.flatMap((each) => each.rules);
-      const situation =
+      const required =
         outcome &&
         candidate &&
-        situationOf(outcome, rules, candidate.judgement.subject.resource, before.suite.offline.values ?? {});
-      const operation = original.operation ?? (situation?.operation as Expectation['operation']);
+        requiredSetupOf(outcome, rules, candidate.judgement.subject.resource, before.suite.offline.values ?? {});
+      const operation = original.operation ?? (required?.operation as Expectation['operation']);
       const successors =
         policies.size > 0 ? [...policies].map((policy) => renamed(original, policy, operation)) : [original];
       const each = { source, original, successors };
-      const setting = situation?.setting ?? PLAIN;
+      const setup = required?.setup ?? NO_SETUP;
       const subjects = before.suite.subjects.map(({ subject }) => subject.resource);
-      if (held && ((await place(each, setting)) || (await place(each, hiding(subjects, setting))))) continue;
-      if (held && situation?.given.length) {
-        dropped.push({ expectation: original, given: situation.given });
+      if (held && ((await place(each, setup)) || (await place(each, withSubjectsHidden(subjects, setup))))) continue;
+      if (held && required?.given.length) {
+        dropped.push({ expectation: original, given: required.given });
         continue;
       }
       if (held) broken++;
@@ -144,7 +146,7 @@ function isAbout({ policy: written }: Expectation, { policy: { value } }: Policy
   );
 }
 
-/** Each resource may have values of its own, and so a setting and a result of its own. */
+/** Each resource may have values of its own, and so a setup and a result of its own. */
 async function byResource(expectation: Expectation, runner: SuiteRunner): Promise<Expectation[]> {
   const { resources = [], resourceSpecs = [], ...rest } = expectation;
   const isOpen = resources.length + resourceSpecs.length === 0 || resources.some((name) => /[*?]/.test(name));
@@ -169,7 +171,7 @@ function renamed(
 }
 
 /** The expectations that say of the new policies what the original said of the old. It gives undefined if none hold. */
-async function settle(
+async function successorsThatHold(
   { source, original, successors }: Case,
   before: SuiteRunner,
   after: SuiteRunner,

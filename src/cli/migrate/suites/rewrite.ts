@@ -20,7 +20,7 @@ import { exceptionReplacement, rewriteFile } from '../rewrite.ts';
 import { asComment, formatValue, printLike, withLineEndsOf } from '../yaml/format.ts';
 import { type Carried, carryOver, type ExpectationGroup, SuiteRunner } from './carry.ts';
 import { type FoundSuite, pathsIn } from './find.ts';
-import { definitionsFor, type TestSetup } from './settings.ts';
+import { definitionsFor, type TestSetup } from './setup.ts';
 
 const CLI_API = 'cli.kyverno.io/v1alpha1';
 
@@ -93,9 +93,9 @@ class SuiteRewrite {
     const outcomes = this.#withOwnExceptions(deployed, contents);
     this.#definitions = definitionsFor(resources, deployed[0]?.options.catalog?.discovery);
     const runners = new Map<string, Promise<SuiteRunner>>();
-    const runnerFor = (setting: TestSetup): Promise<SuiteRunner> => {
-      const key = JSON.stringify(setting);
-      const runner = runners.get(key) ?? this.#load(setting);
+    const runnerFor = (setup: TestSetup): Promise<SuiteRunner> => {
+      const key = JSON.stringify(setup);
+      const runner = runners.get(key) ?? this.#load(setup);
       runners.set(key, runner);
       return runner;
     };
@@ -104,7 +104,7 @@ class SuiteRewrite {
       (await runSuite({ ...suite, test: { ...suite.test, results: [] } })).rows.filter(({ passed }) => !passed).length;
     const brokenChecks =
       groups[0] && test.checks
-        ? (await failedChecks(await runnerFor(groups[0].setting))) - (await failedChecks(before))
+        ? (await failedChecks(await runnerFor(groups[0].setup))) - (await failedChecks(before))
         : 0;
 
     const lost = dropped.map(
@@ -169,18 +169,18 @@ class SuiteRewrite {
     return basename(file);
   }
 
-  /** The test with a setting. `store` is given each file that the setting needs, and returns its name. */
-  #inSetting(setting: TestSetup, store: (name: string, text: string) => string): TestFile {
+  /** The test with a setup. `store` is given each file that the setup needs, and returns its name. */
+  #withSetup(setup: TestSetup, store: (name: string, text: string) => string): TestFile {
     const test = this.#test;
     const read = (path: string): ReturnType<PolicyRepository['source']> =>
       this.#repository.source(resolve(this.#folder, path));
-    const resources = [...setting.resources, ...this.#definitions];
+    const resources = [...setup.resources, ...this.#definitions];
     const changed = { ...test };
-    if (resources.length + setting.images.length > 0) {
+    if (resources.length + setup.images.length > 0) {
       const { spec } = (test.context && readTypedFile(read(test.context), contextFile)[0]?.value) || {};
       const lists = {
         resources: [...resources, ...(spec?.resources ?? [])],
-        images: [...setting.images, ...(spec?.images ?? [])],
+        images: [...setup.images, ...(spec?.images ?? [])],
       };
       const filled = Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0));
       changed.context = store(
@@ -188,22 +188,22 @@ class SuiteRewrite {
         formatValue({ apiVersion: CLI_API, kind: 'Context', metadata: { name: 'context' }, spec: filled } as Json),
       );
     }
-    if (setting.username) {
+    if (setup.username) {
       const user = (test.userinfo && readTypedFile(read(test.userinfo), userInfoFile)[0]?.value) || {};
-      const userInfo = { ...user.userInfo, username: setting.username };
+      const userInfo = { ...user.userInfo, username: setup.username };
       changed.userinfo = store(
         'user.yaml',
         formatValue({ apiVersion: CLI_API, kind: 'UserInfo', ...user, userInfo } as Json),
       );
     }
-    if (Object.keys(setting.objectValues).length > 0)
-      changed.values = { ...test.values, globalValues: { ...test.values?.globalValues, ...setting.objectValues } };
+    if (Object.keys(setup.objectValues).length > 0)
+      changed.values = { ...test.values, globalValues: { ...test.values?.globalValues, ...setup.objectValues } };
     return changed;
   }
 
-  async #load(setting: TestSetup): Promise<SuiteRunner> {
+  async #load(setup: TestSetup): Promise<SuiteRunner> {
     const drafts = new Map<string, string>();
-    const test = this.#inSetting(setting, (name, text) => {
+    const test = this.#withSetup(setup, (name, text) => {
       const file = this.#repository.freePath(this.#folder, name);
       drafts.set(file, text);
       return basename(file);
@@ -222,8 +222,8 @@ class SuiteRewrite {
   ): Promise<string> {
     const { test: original } = this.#suite;
     const carried = merged(await this.#withProducts(group.carried, groups, before));
-    const inSetting = this.#inSetting(group.setting, (name, text) => this.#keep(name, text));
-    const { checks, ...rest } = inSetting;
+    const withSetup = this.#withSetup(group.setup, (name, text) => this.#keep(name, text));
+    const { checks, ...rest } = withSetup;
     const name = `${original.metadata?.name ?? original.name ?? 'test'}-${index + 1}`;
     const test = this.#relocated({
       ...(index === 0 ? { ...rest, ...(checks && { checks }) } : { ...rest, metadata: { ...original.metadata, name } }),

@@ -1,5 +1,5 @@
-// A values file gives a classic rule anything it asks for, and a CEL policy nothing. This works out the request, the
-// user and the cluster in which a CEL policy would see what the values said.
+// A test's values file gives a classic rule the results of its lookups, and a CEL policy ignores it. This file works
+// out the request, the user and the resources with which a CEL policy sees the same values.
 import { definitionOf, type StandIns, standInsFor } from '../../../convert/stand-ins/context.ts';
 import type { Operation } from '../../../kube/admission.ts';
 import { builtinDiscovery } from '../../../kube/builtin.ts';
@@ -18,21 +18,21 @@ export interface TestSetup extends StandIns {
   readonly username: string | undefined;
 }
 
-export const PLAIN: TestSetup = { resources: [], images: [], objectValues: {}, username: undefined };
+export const NO_SETUP: TestSetup = { resources: [], images: [], objectValues: {}, username: undefined };
 
-export interface Situation {
-  readonly setting: TestSetup;
+export interface RequiredSetup {
+  readonly setup: TestSetup;
   readonly operation: Operation | undefined;
   /** The names of the values that the classic rule was given. */
   readonly given: readonly string[];
 }
 
-export function situationOf(
+export function requiredSetupOf(
   { policy, options }: PolicyMigration,
   ruleNames: readonly string[],
   resource: Resource,
   values: Values,
-): Situation {
+): RequiredSetup {
   const { metadata, spec } = policy.value as ClassicPolicy;
   const name = metadata?.name ?? '';
   const own = resourceValues(values, name, resource.metadata?.name);
@@ -46,7 +46,7 @@ export function situationOf(
   const user =
     all['request.userInfo.username'] ?? (account && `system:serviceaccount:${String(home)}:${String(account)}`);
   return {
-    setting: {
+    setup: {
       ...standInsFor(rules, all, resource, options.catalog?.discovery),
       objectValues: Object.fromEntries(objectValues),
       username: user ? String(user) : undefined,
@@ -57,7 +57,7 @@ export function situationOf(
 }
 
 /** Gives undefined if the two differ in the request. Only a run shows whether their stand-in resources conflict. */
-export function combined(one: TestSetup, other: TestSetup): TestSetup | undefined {
+export function combineSetups(one: TestSetup, other: TestSetup): TestSetup | undefined {
   if (!deepEqual(one.objectValues, other.objectValues) || one.username !== other.username) return undefined;
   const union = <T>(first: readonly T[], second: readonly T[], keyOf: (item: T) => Json): T[] => [
     ...first,
@@ -80,14 +80,17 @@ export function definitionsFor(resources: readonly Resource[], discovery: Discov
   return [...rows].flatMap((row) => (row && row.resource !== guessPlural(row.kind) ? [definitionOf(row)] : []));
 }
 
-/** A lookup finds the resources under test too, which the values did not. Empty namesakes in the context hide them. */
-export function hiding(subjects: readonly Resource[], setting: TestSetup): TestSetup {
+/**
+ * A lookup also finds the resources under test, which the values did not hold. An empty resource of the same name in
+ * the context file hides each of them.
+ */
+export function withSubjectsHidden(subjects: readonly Resource[], setup: TestSetup): TestSetup {
   const namesakes = subjects
-    .filter(({ kind }) => setting.resources.some((each) => each.kind === kind))
+    .filter(({ kind }) => setup.resources.some((each) => each.kind === kind))
     .map(({ apiVersion = '', kind = '', metadata: { name = '', namespace } = {} }) => ({
       apiVersion,
       kind,
       metadata: { name, ...(namespace && { namespace }) },
     }));
-  return { ...setting, resources: [...setting.resources, ...namesakes] };
+  return { ...setup, resources: [...setup.resources, ...namesakes] };
 }
