@@ -1,4 +1,4 @@
-// The ways of writing a policy that mean one thing to Kyverno 1.19 and another to Thyra. docs/compatibility.md gives the
+// The ways of writing a policy that mean one thing to Kyverno 1.19 and another to Thyra. docs/differences.md gives the
 // reason for each. They are properties of a policy's text, since Kyverno's reading of it is not compiled here.
 import { AUTOGEN_ANNOTATION } from '../rules/classic/autogen.ts';
 import { parseAnchor } from '../rules/classic/pattern/anchor.ts';
