@@ -4,8 +4,6 @@ import { messageOf } from '../../values/errors.ts';
 import type { Host } from '../framework/host.ts';
 import { probe } from './probe.ts';
 
-/** The probe reaches only one API server. The others get this long to follow, since each reloads once a second. */
-export const FOLLOW_MS = 2000;
 const RETRY_MS = 15_000;
 
 export interface ActivationState {
@@ -51,7 +49,6 @@ export class Activations {
     activation.isAsked = true;
     try {
       await this.#nextProbe(kind);
-      await pause(FOLLOW_MS, this.#signal);
       activation.isActive = true;
     } catch (error) {
       activation.fault = messageOf(error);

@@ -14,10 +14,12 @@ import type { Host } from '../framework/host.ts';
 import { measuredQueue } from '../framework/queues.ts';
 import { policyKey } from '../framework/rules.ts';
 import { nativeStatus } from '../status/describe.ts';
-import { Activations, FOLLOW_MS } from './activations.ts';
+import { Activations } from './activations.ts';
 import { NameTakenError, NativeObjects } from './objects.ts';
 import { type NativePlan, planNative, type NativePlanInputs } from './plan.ts';
 
+/** API servers follow webhook configurations by a watch, and tell nobody when they have. */
+const FOLLOW_MS = 2000;
 const WEBHOOK_POLL_MS = 250;
 const NAME_POLL_MS = 30_000;
 const MAX_DELAY_MS = 3_600_000;
