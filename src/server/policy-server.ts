@@ -25,6 +25,7 @@ import { followReachability } from '../controllers/handover/reachability.ts';
 import { PolicyValidator } from '../controllers/policies/validator.ts';
 import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
+import { checkFilters } from '../controllers/settings/check-filters.ts';
 import { bypasses } from '../controllers/settings/settings.ts';
 import { watchSettings } from '../controllers/settings/watch.ts';
 import { StatusWriter } from '../controllers/status/writer.ts';
@@ -120,6 +121,7 @@ export async function startPolicyServer(
   const recorder = new EventRecorder(cluster, settings, registry, { ...options, identity });
   const validator = new PolicyValidator(cluster, ports, store);
   validator.checks.push(({ policy }) => registrar.check(policy));
+  validator.checks.push(({ policy }) => checkFilters(policy, settings.value, cluster.discovery.current));
   registrar.trusted.onChange((trusted) => serving.observe(trusted));
   await Promise.all([store.start(), globalContext.start(ports), registrar.start()]);
   if (options.tlsSecret) await followSecret(cluster, namespace, options.tlsSecret, serving);

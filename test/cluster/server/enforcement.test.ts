@@ -96,6 +96,25 @@ test('an exception counts only from the allowed namespace', async () => {
   expect(await attempt(cluster)).toContain('needs team');
 });
 
+test('a rule that the filters leave with no request says so when it is applied', async () => {
+  const warningsFor = async (policy) =>
+    (await cluster.send('POST', `${await cluster.collectionPath(policy)}?dryRun=All`, policy)).warnings.join();
+  const classic = (...kinds) => {
+    const rules = [{ ...requireLabel('any').spec.rules[0], match: { any: [{ resources: { kinds } }] } }];
+    return { ...requireLabel('any'), spec: { rules } };
+  };
+  const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['nodes'] }];
+  const unseen = [
+    classic('Node'),
+    validatingPolicy('nodes', 'true', { matchConstraints: { resourceRules } }),
+    { ...classic('Pod'), kind: 'Policy', metadata: { name: 'system', namespace: 'kube-system' } },
+  ];
+  for (const policy of unseen) expect(await warningsFor(policy)).toContain('NOT ENFORCED');
+  for (const policy of [classic('Pod'), classic('Deployment', 'ReplicaSet'), classic('*')]) {
+    expect(await warningsFor(policy)).not.toContain('NOT ENFORCED');
+  }
+});
+
 test('a selector that the API server refuses holds up no policy', async () => {
   const odd = validatingPolicy('odd', 'false');
   odd.spec.matchConstraints.objectSelector = { matchExpressions: [{ key: 'not a key', operator: 'DoesNotExist' }] };
