@@ -7,7 +7,10 @@ export interface QueueOptions {
   /** If this throws, the key is tried again after a back-off. No key runs twice at once. */
   readonly work: (key: string) => Promise<void>;
   readonly concurrency?: number;
-  /** How many keys may be waiting, delayed or running. Past it a new key is dropped. */
+  /**
+   * How many keys may be waiting, delayed or running. Past it a new key is dropped, so set it only where the caller
+   * has another way to get the work done. A key names a stored object, so the cluster's size bounds the other queues.
+   */
   readonly maxKeys?: number;
   /** By default a key is tried until it succeeds. */
   readonly maxAttempts?: number;
@@ -16,7 +19,6 @@ export interface QueueOptions {
   readonly onFailure?: (key: string, error: unknown, attempts: number) => void;
 }
 
-const MAX_KEYS = 10_000;
 const FIRST_RETRY_MS = 100;
 const MAX_RETRY_MS = 30_000;
 
@@ -59,7 +61,7 @@ export class WorkQueue {
     if (this.#session.signal.aborted) return false;
     let item = this.#items.get(key);
     if (!item) {
-      if (this.#items.size >= (this.#options.maxKeys ?? MAX_KEYS)) {
+      if (this.#items.size >= (this.#options.maxKeys ?? Infinity)) {
         this.drops++;
         return false;
       }

@@ -22,7 +22,15 @@ test('a key added many times runs once, and once more if it is added while it ru
   expect(runs).toEqual(['start a', 'end a', 'start a', 'end a']);
 });
 
-test('a full queue drops new keys and counts them', () => {
+test('a queue runs every key, however many wait', async () => {
+  const done = new Set();
+  const queue = queueOf({ work: async (key) => void done.add(key) });
+  for (let at = 0; at < 25_000; at++) queue.add(String(at));
+  await vi.waitFor(() => expect(queue.depth).toBe(0), 30_000);
+  expect(done.size).toBe(25_000);
+});
+
+test('a queue that is given a limit drops new keys and counts them', () => {
   const queue = queueOf({ maxKeys: 2, work: async () => {} });
   expect(['a', 'b', 'c', 'a'].map((key) => queue.add(key))).toEqual([true, true, false, true]);
   expect(queue.drops).toBe(1);

@@ -58,7 +58,7 @@ export class TtlController {
     });
   }
 
-  // Only what is due soon is queued, so the queue's bound is no limit on how many resources carry the label.
+  // Only what is due soon is queued, so that a resource which expires in a year holds no timer.
   #schedule(type: string, key: string, expiring: Expiring | undefined): void {
     const item = `${type} ${key}`;
     const remaining = (expiring?.at ?? Infinity) - Date.now();

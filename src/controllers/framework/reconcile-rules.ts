@@ -29,7 +29,6 @@ export function reconcileRules(
     const queue = measuredQueue(host, signal, {
       name: `${source}-rules`,
       concurrency: 4,
-      maxKeys: Infinity,
       work: (key) => reconcile(key),
       onFailure: (key, error, attempts) => {
         const rule = rulesOf(host.policies(), type).get(key);

@@ -40,7 +40,6 @@ export function carryOutUpdateRequests(host: Host, namespace: string): void {
     const queue = measuredQueue(host, signal, {
       name: 'handover',
       concurrency: 16,
-      maxKeys: Infinity,
       async work(name) {
         const request = await session.api.get({ ...UPDATE_REQUESTS, namespace, name });
         if (!request || !isKyvernosPendingWork(request)) return;

@@ -17,6 +17,8 @@ import { TypeScan } from './type-scan.ts';
 const SETTLE_MS = 1000;
 const MAX_SETTLING_MS = 10_000;
 const CHANGE_SETTLE_MS = 200;
+// Past either of these, the resource's kind is scanned whole.
+const MAX_CHANGES = 10_000;
 const MAX_CHANGE_ATTEMPTS = 5;
 const MAX_RETRY_MS = 300_000;
 const STALE_ROWS = 'stale rows';
@@ -55,6 +57,7 @@ class Scanner {
     this.#changes = measuredQueue(host, signal, {
       name: 'scan-changes',
       concurrency: 4,
+      maxKeys: MAX_CHANGES,
       maxAttempts: MAX_CHANGE_ATTEMPTS,
       work: async (item) => {
         const [type = '', key = ''] = item.split(/ (.*)/);

@@ -60,7 +60,7 @@ export class StatusWriter {
 
   lead(signal: AbortSignal): void {
     // There is one key for each stored policy at most, so the queue needs no bound of its own.
-    const options = { name: 'status', work: (key: string) => this.#write(key), concurrency: 4, maxKeys: Infinity };
+    const options = { name: 'status', work: (key: string) => this.#write(key), concurrency: 4 };
     this.#queue = new WorkQueue({ log: this.#cluster.log, signal }, options);
     for (const key of this.#store.stored.keys()) this.#queue.add(key);
   }

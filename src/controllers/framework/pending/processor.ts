@@ -86,7 +86,6 @@ export class Processor<Type extends TriggeredType> {
     this.#queue = measuredQueue(host, session.signal, {
       name: WORK_NAMES[type],
       concurrency: 8,
-      maxKeys: Infinity,
       get maxRetryMs() {
         return retryLimitMs(groups.size);
       },
