@@ -39,7 +39,7 @@ export function neededRights(
 }
 
 /** What a rule needs in order to write or delete. */
-export function writeNeeds(policy: Policy, { work, targets }: Rule, discovery: Discovery): Need[] {
+function writeNeeds(policy: Policy, { work, targets }: Rule, discovery: Discovery): Need[] {
   if (work?.type !== 'cleanup') return resolve(policy, work?.writes ?? [], discovery);
   const { namespace } = policy;
   return scanTypes(discovery, targets)

@@ -1,4 +1,4 @@
-import type { PolicyRule } from '../../engine/match.ts';
+import type { PolicyRule } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import { KINDS } from '../../policy/kinds.ts';
 import { ReadCollector, type Reads } from '../../runtime/reads.ts';
