@@ -6,7 +6,7 @@ import { withLabels } from '../../rules/classic/generate/labels.ts';
 import type { GeneratedResource } from '../../runtime/outcome.ts';
 import { referenceTo } from '../events/event.ts';
 import { digest } from '../framework/digest.ts';
-import { isTerminating, refuseOutside, RuleFailure, writeFailure } from '../framework/failures.ts';
+import { isRefusal, isTerminating, refuseOutside, RuleFailure, writeFailure } from '../framework/failures.ts';
 import type { Host } from '../framework/host.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
 import type { Job as AnyJob } from '../framework/pending/task.ts';
@@ -35,6 +35,9 @@ import { changeKey, type Watches } from './watches.ts';
 import { fingerprint, writeDownstream } from './write.ts';
 
 type Job = AnyJob<'generate'>;
+
+/** This stands for a message that would quote a name which may come from Secret data. */
+const UNPLACED = 'the kind, name or namespace of a generated resource is missing or not valid';
 
 /** One resource that a job's rule gave. */
 interface Wanted extends GeneratedResource {
@@ -176,7 +179,7 @@ export class Generator {
       for (const generated of outcome.generated ?? []) {
         await this.#locate(generated.resource).then(
           (target) => wanted.push({ ...generated, target, sensitive: outcome.sensitive }),
-          (error: unknown) => failures.push(error),
+          (error: unknown) => failures.push(outcome.sensitive && isRefusal(error) ? new RuleFailure(UNPLACED) : error),
         );
       }
     }
