@@ -40,7 +40,7 @@ export class RuleReconciler {
   async reconcile(key: string): Promise<void> {
     const { state, watches, index, listedSources } = this.#sync;
     const owner = rulesOf(this.#host.policies(), 'generate').get(key);
-    const stored = state.rules.get(key);
+    const stored = state.get(key);
     if (!owner) return stored && this.#reconcileMissing(key, stored);
     this.#missedAt.delete(key);
     if (!owner.work.synchronize) {
@@ -126,6 +126,6 @@ export class RuleReconciler {
     state.remove(key);
     this.#sync.listedSources.forget(key);
     await state.save();
-    watches.keepOnly([...state.rules.values()].flatMap((each) => each.types));
+    watches.keepOnly(state.rules.flatMap((each) => each.state.types));
   }
 }

@@ -42,7 +42,7 @@ export async function startGenerate(host: Host): Promise<void> {
       const sync = await synchronizerOf(session);
       if (key !== STORED_RULES) return (reconciler ??= new RuleReconciler(host, session, queue, sync)).reconcile(key);
       // A policy may have been deleted while there was no leader.
-      for (const rule of sync.state.rules.keys()) queue.add(rule);
+      for (const { rule } of sync.state.rules) queue.add(rule);
     };
   });
 }

@@ -1,24 +1,18 @@
-// What the generate controller must remember across restarts. The leader keeps it in the Secret `NAME-generate`.
-import { createHash, randomBytes } from 'node:crypto';
-import { tolerate } from '../../cluster/api-error.ts';
-import { SECRETS } from '../../cluster/core-types.ts';
+// What the generate controller must remember across restarts. The leader stores it in pages (state-pages.ts).
+import { createHash } from 'node:crypto';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { Session } from '../../cluster/session.ts';
 import type { GroupVersionResource, Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import { groupBy } from '../../values/group-by.ts';
-import { objectAt } from '../../values/json.ts';
 import { type ObjectReference, referenceTo } from '../events/event.ts';
 import { ruleKey, type WorkRule } from '../framework/rules.ts';
 import type { Claim } from './origin.ts';
+import { type PageTexts, readPages, StatePages, type StoredPages } from './state-pages.ts';
 
 // The API server's clock stamps a trigger, and this server's stamps a rule.
 const MAX_CLOCK_SKEW_MS = 5000;
-// A Secret holds 1 MiB.
-const MAX_STATE_BYTES = 1_000_000;
 const SHORT_UID_LENGTH = 8;
-
-type Place = typeof SECRETS & { namespace: string; name: string };
 
 /** The request with which a rule is run again for a stored trigger. */
 export type Replay = Pick<Claim, 'operation' | 'user'>;
@@ -40,47 +34,61 @@ export interface RuleState {
 /** For each rule, this holds each replay as JSON, with the short UIDs of its triggers joined into one text. */
 type StoredTriggers = [rule: string, [replay: string, uids: string][]][];
 
+interface RuleEntry {
+  readonly rule: string;
+  state: RuleState;
+}
+
+/** A trigger whose age does not show that the rule ran for it. */
+interface TriggerEntry {
+  readonly rule: string;
+  readonly uid: string;
+  /** A `Replay`, as JSON. */
+  replay: string;
+}
+
+type Entry = RuleEntry | TriggerEntry;
+
 export class GenerateState {
   /** It signs origins. */
   readonly key: Buffer;
-  readonly #session: Session;
-  readonly #place: Place;
-  readonly #rules: Map<string, RuleState>;
-  /** By rule and short UID, the replay as JSON for each trigger whose age does not show that the rule ran for it. */
-  readonly #triggers = new Map<string, Map<string, string>>();
-  #isSaved = true;
-  #saving: Promise<void> = Promise.resolve();
+  readonly #pages: StatePages<Entry>;
+  readonly #rules = new Map<string, RuleEntry>();
+  /** By rule, and then by short UID. */
+  readonly #triggers = new Map<string, Map<string, TriggerEntry>>();
 
   static async load(session: Session, namespace: string, name: string): Promise<GenerateState> {
-    const place = { ...SECRETS, namespace, name };
-    return new GenerateState(session, place, await session.api.get(place));
+    return new GenerateState(session, await readPages(session, namespace, name));
   }
 
-  private constructor(session: Session, place: Place, secret: Resource | undefined) {
-    const { key, rules, triggers } = objectAt(secret, 'data') as Record<string, string | undefined>;
-    const parse = (text: string | undefined): unknown =>
-      key && text ? JSON.parse(Buffer.from(text, 'base64').toString()) : [];
-    this.#session = session;
-    this.#place = place;
-    this.key = key ? Buffer.from(key, 'base64') : randomBytes(32);
-    this.#rules = new Map(parse(rules) as [string, RuleState][]);
-    for (const [rule, replays] of parse(triggers) as StoredTriggers) {
-      for (const [replay, uids] of replays) {
-        for (let at = 0; at < uids.length; at += SHORT_UID_LENGTH) {
-          this.#triggersOf(rule).set(uids.slice(at, at + SHORT_UID_LENGTH), replay);
-        }
+  private constructor(session: Session, stored: StoredPages) {
+    this.key = stored.key;
+    this.#pages = new StatePages(session, stored, format);
+    for (const [number, texts] of stored.pages) {
+      const entries = parse(texts);
+      this.#pages.restore(number, entries, texts);
+      for (const entry of entries) {
+        // A leader that died while it split a page has left some entries on both halves.
+        const twin = 'state' in entry ? this.#rules.get(entry.rule) : this.#triggersOf(entry.rule).get(entry.uid);
+        if (twin) this.#pages.delete(twin);
+        if ('state' in entry) this.#rules.set(entry.rule, entry);
+        else this.#triggersOf(entry.rule).set(entry.uid, entry);
       }
     }
   }
 
-  get rules(): ReadonlyMap<string, RuleState> {
-    return this.#rules;
+  get rules(): RuleEntry[] {
+    return [...this.#rules.values()];
+  }
+
+  get(rule: string): RuleState | undefined {
+    return this.#rules.get(rule)?.state;
   }
 
   /** Brings a rule's state up to date in memory. `type` is one more type that the rule writes. */
   update(owner: WorkRule<'generate'>, change: { adopted?: true; type?: GroupVersionResource } = {}): RuleState {
     const policy = referenceTo(owner.policy.document.value);
-    const old = this.#rules.get(ruleKey(owner));
+    const old = this.get(ruleKey(owner));
     // Triggers that came between a policy and another of the same name were never generated for.
     const { since = Date.now(), adopted = false } = old && old.policy.uid === policy.uid ? old : {};
     const types = new Map(
@@ -94,14 +102,19 @@ export class GenerateState {
       types: [...types.values()],
       removes: owner.work.deletesWithRule,
     };
-    if (JSON.stringify(state) !== JSON.stringify(old)) this.#isSaved = false;
-    this.#rules.set(ruleKey(owner), state);
+    if (JSON.stringify(state) === JSON.stringify(old)) return state;
+    const entry = Object.assign(this.#rules.get(ruleKey(owner)) ?? { rule: ruleKey(owner) }, { state });
+    this.#rules.set(entry.rule, entry);
+    this.#pages.put(entry);
     return state;
   }
 
   remove(rule: string): void {
+    const own = this.#rules.get(rule);
+    for (const entry of this.#triggersOf(rule).values()) this.#pages.delete(entry);
+    if (own) this.#pages.delete(own);
     this.#triggers.delete(rule);
-    if (this.#rules.delete(rule)) this.#isSaved = false;
+    this.#rules.delete(rule);
   }
 
   /**
@@ -110,7 +123,7 @@ export class GenerateState {
    */
   replayFor(owner: WorkRule<'generate'>, trigger: Resource): Replay | undefined {
     const known = this.#triggers.get(ruleKey(owner))?.get(shortUid(trigger));
-    if (known) return JSON.parse(known) as Replay;
+    if (known) return JSON.parse(known.replay) as Replay;
     return owner.work.generateExisting || this.#wasAdmittedSince(owner, trigger) ? {} : undefined;
   }
 
@@ -119,82 +132,72 @@ export class GenerateState {
     const isImplied =
       !user && (owner.work.generateExisting || (operation === 'CREATE' && this.#wasAdmittedSince(owner, trigger)));
     if (!operation || isImplied) return;
-    const [triggers, replay] = [this.#triggersOf(ruleKey(owner)), JSON.stringify({ operation, user })];
-    if (triggers.get(shortUid(trigger)) !== replay) this.#isSaved = false;
-    triggers.set(shortUid(trigger), replay);
+    const [rule, uid, replay] = [ruleKey(owner), shortUid(trigger), JSON.stringify({ operation, user })];
+    const known = this.#triggersOf(rule).get(uid);
+    if (known?.replay === replay) return;
+    const entry = Object.assign(known ?? { rule, uid }, { replay });
+    this.#triggersOf(rule).set(uid, entry);
+    this.#pages.put(entry);
   }
 
   /** Starts a walk over all of a rule's triggers. `finish` forgets the remembered ones that were not seen. */
   startPruning(rule: string): { see(trigger: Resource): void; finish(): void } {
-    const unseen = new Set(this.#triggers.get(rule)?.keys());
+    const unseen = new Map(this.#triggers.get(rule));
     return {
       see: (trigger) => void unseen.delete(shortUid(trigger)),
       finish: () => {
-        for (const uid of unseen) if (this.#triggers.get(rule)?.delete(uid)) this.#isSaved = false;
+        for (const [uid, entry] of unseen) if (this.#triggers.get(rule)?.delete(uid)) this.#pages.delete(entry);
       },
     };
   }
 
   /** Resolves once every change so far is stored. */
   save(): Promise<void> {
-    const write = (): Promise<void> => this.#write();
-    return (this.#saving = this.#saving.then(write, write));
+    return this.#pages.save();
   }
 
   #wasAdmittedSince(owner: WorkRule<'generate'>, { metadata = {} }: Resource): boolean {
     const { policy, rule, work, reads } = owner;
     const wasSkipped = work.skipBackgroundRequests && metadata.labels?.[GenerateLabel.policyName] !== undefined;
     const runsOnCreate = policy.admission && rule.targets.some(({ operations }) => operations.includes('CREATE'));
-    const since = this.#rules.get(ruleKey(owner))?.since ?? Infinity;
+    const since = this.get(ruleKey(owner))?.since ?? Infinity;
     // A stored trigger does not say who created it.
     if (reads.requester || wasSkipped || !runsOnCreate) return false;
     return Date.parse(metadata.creationTimestamp ?? '') > since + MAX_CLOCK_SKEW_MS;
   }
 
-  #triggersOf(rule: string): Map<string, string> {
+  #triggersOf(rule: string): Map<string, TriggerEntry> {
     if (!this.#triggers.has(rule)) this.#triggers.set(rule, new Map());
     return this.#triggers.get(rule)!;
   }
+}
 
-  async #write(): Promise<void> {
-    if (this.#isSaved) return;
-    const { api, signal } = this.#session;
-    signal.throwIfAborted();
-    this.#isSaved = true;
-    const rules = Buffer.from(JSON.stringify([...this.#rules]));
-    const triggers = Buffer.from(JSON.stringify(this.#storedTriggers(MAX_STATE_BYTES - rules.length)));
-    const data = {
-      key: this.key.toString('base64'),
-      rules: rules.toString('base64'),
-      triggers: triggers.toString('base64'),
-    };
-    const secret = { metadata: { name: this.#place.name }, data };
-    try {
-      const replaced = await tolerate(api.replace(this.#place, secret), 404);
-      if (!replaced) await api.create({ ...this.#place, name: undefined }, secret);
-    } catch (error) {
-      this.#isSaved = false;
-      throw error;
-    }
-  }
+function format(entries: readonly Entry[]): PageTexts {
+  const rules = entries.flatMap((entry) => ('state' in entry ? [[entry.rule, entry.state]] : []));
+  const remembered = entries.filter((entry) => 'uid' in entry);
+  const triggers: StoredTriggers = Array.from(
+    groupBy(remembered, ({ rule }) => rule),
+    ([rule, own]) => [
+      rule,
+      Array.from(
+        groupBy(own, ({ replay }) => replay),
+        ([replay, same]) => [replay, same.map(({ uid }) => uid).join('')],
+      ),
+    ],
+  );
+  return { rules: JSON.stringify(rules), triggers: JSON.stringify(triggers) };
+}
 
-  /** The rules that come first in the room are those of cluster policies, so that a tenant cannot crowd them out. */
-  #storedTriggers(room: number): StoredTriggers {
-    const isNamespaced = (rule: string): number => Number(Boolean(this.#rules.get(rule)?.policy.namespace));
-    const stored: StoredTriggers = [];
-    for (const [rule, triggers] of [...this.#triggers].sort(([a], [b]) => isNamespaced(a) - isNamespaced(b))) {
-      const byReplay = groupBy(triggers.keys(), (uid) => triggers.get(uid)!);
-      const entry: StoredTriggers[number] = [rule, Array.from(byReplay, ([replay, uids]) => [replay, uids.join('')])];
-      const size = Buffer.byteLength(JSON.stringify(entry)) + 1;
-      if (size > room) {
-        this.#session.log.warn({ rule }, 'there is no room to store which triggers a synchronized rule has run for');
-      } else {
-        room -= size;
-        stored.push(entry);
+function parse({ rules, triggers }: PageTexts): Entry[] {
+  const entries: Entry[] = (JSON.parse(rules) as [string, RuleState][]).map(([rule, state]) => ({ rule, state }));
+  for (const [rule, replays] of JSON.parse(triggers) as StoredTriggers) {
+    for (const [replay, uids] of replays) {
+      for (let at = 0; at < uids.length; at += SHORT_UID_LENGTH) {
+        entries.push({ rule, uid: uids.slice(at, at + SHORT_UID_LENGTH), replay });
       }
     }
-    return stored;
   }
+  return entries;
 }
 
 function shortUid({ metadata }: Resource): string {

@@ -50,7 +50,6 @@ export class Synchronizer {
     this.#queue = measuredQueue(host, session.signal, {
       name: 'synchronize',
       concurrency: 8,
-      maxKeys: Infinity,
       work: (job) => this.lock.run(job, () => this.#repair(job)),
       onFailure: (job) => this.#note(job, ANY_REASON),
     });
@@ -78,7 +77,7 @@ export class Synchronizer {
     const job = jobKey(ruleKey(task), uid);
     return this.lock.run(job, async () => {
       if ((task.runs && (await this.generator.generate(task, task.onlyAdopts))) || !task.retracts) return;
-      await this.watches.ready(this.state.rules.get(ruleKey(task))?.types ?? []);
+      await this.watches.ready(this.state.get(ruleKey(task))?.types ?? []);
       const origin = this.index.ofJob(job)[0]?.origin;
       if (!origin) return;
       // The signed origin says which trigger has to be gone. The request could name another.

@@ -1,7 +1,11 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { Cluster } from '../../../src/cluster/cluster.ts';
+import { rulesOf } from '../../../src/controllers/framework/rules.ts';
+import { GenerateState } from '../../../src/controllers/generate/state.ts';
+import { compile } from '../../../src/engine/compile.ts';
 import { eventually } from '../eventually.js';
 import { enforce, startThyra } from '../thyra.js';
-import { clusterPolicy, core, matching, pendingRecords, startCluster } from './fixtures.js';
+import { clusterPolicy, core, matching, metric, pendingRecords, startCluster } from './fixtures.js';
 
 let cluster, thyra;
 beforeAll(async () => {
@@ -161,6 +165,76 @@ test('a lasting failure is an Event, and the work is done once it can be', async
   });
   await cluster.create(core('Namespace', '', 'later'));
   await eventually(async () => expect(await cluster.get(core('ConfigMap', 'later', 'failing'))).toBeDefined());
+});
+
+test('a retraction whose lookup fails waits, says why, and is done once the lookup works', async () => {
+  const policy = generating('retracted');
+  const records = async () => (await pendingRecords(cluster)).filter(({ spec }) => spec.policy === 'retracted');
+  Object.assign(policy.spec.rules[0], {
+    context: [{ name: 'gate', apiCall: { urlPath: '/api/v1/namespaces/default/configmaps/gate', jmesPath: 'data' } }],
+    preconditions: { all: [{ key: '{{ gate.state }}', operator: 'Equals', value: 'open' }] },
+  });
+  await cluster.create(map('gate', { state: 'open' }));
+  await enforce(cluster, policy);
+  await cluster.create(trigger('retracted', 'retracted'));
+  await holds('retracted', { key: 'right' });
+  await eventually(async () => expect(await records()).toEqual([]));
+  await eventually(async () => expect(await metric([thyra], 'thyra_queue_depth{queue="synchronize"}')).toBe(0));
+
+  await cluster.delete(map('gate'));
+  await cluster.patch(trigger('retracted'), { metadata: { labels: { set: 'none' } } });
+  await eventually(async () =>
+    expect(await records()).toMatchObject([
+      { spec: { requests: [{ rules: [], retracts: ['rule'] }] }, status: { state: 'Failed' } },
+    ]),
+  );
+  expect(await cluster.get(map('retracted'))).toBeDefined();
+  await cluster.create(map('gate', { state: 'open' }));
+  await goes('retracted');
+  await eventually(async () => expect(await records()).toEqual([]));
+});
+
+test('the state of synchronized rules outgrows one object, is read back whole, and shrinks again', async () => {
+  const client = await Cluster.open({ kubeconfig: cluster.kubeconfig });
+  onTestFinished(() => client.close());
+  const load = (api = client.api) => GenerateState.load({ api, signal: client.signal }, 'kyverno', 'large');
+  const pages = () => cluster.list('v1', 'ConfigMap', { labelSelector: 'thyra/state-of=large' });
+  const [owner] = rulesOf(compile([{ value: generating('large') }]), 'generate').values();
+  const named = (name) => ({ ...owner, rule: { ...owner.rule, name } });
+  const triggers = Array.from({ length: 1200 }, (_, at) => ({ metadata: { uid: String(at) } }));
+  const replay = ({ metadata }) => ({ operation: 'CREATE', user: { username: metadata.uid.padEnd(1000, '.') } });
+  const fill = (state, some) => some.forEach((each) => state.remember(owner, each, replay(each)));
+  const state = await load();
+  state.update(owner);
+  fill(state, triggers.slice(0, 150));
+  await state.save();
+
+  // This leader dies after it has written the new pages, and before it has trimmed the first.
+  const replace = (place, body) =>
+    place.resource === 'secrets' ? Promise.reject(new Error('killed')) : client.api.replace(place, body);
+  const dying = await load(
+    new Proxy(client.api, { get: (api, key) => (key === 'replace' ? replace : api[key].bind(api)) }),
+  );
+  fill(dying, triggers.slice(150, 220));
+  await expect(dying.save()).rejects.toThrow('killed');
+
+  const next = await load();
+  fill(next, triggers.slice(150));
+  for (let at = 0; at < 6000; at++) next.update(named(`rule-${at}`));
+  await next.save();
+  const whole = await load();
+  expect(triggers.map((each) => whole.replayFor(owner, each))).toEqual(triggers.map(replay));
+  expect(whole.rules).toHaveLength(6001);
+
+  const [page] = await pages();
+  await cluster.patch(page, {
+    data: { triggers: page.data.triggers.replaceAll('..', '!!'), rules: '[["forged",{}]]' },
+  });
+  expect((await load()).get('forged')).toBeUndefined();
+  for (const { rule } of whole.rules) whole.remove(rule);
+  await whole.save();
+  expect(await pages()).toEqual([]);
+  expect((await load()).replayFor(owner, triggers[140])).toBeUndefined();
 });
 
 test('mutating an existing resource does not loop, even where it is its own trigger', async () => {
