@@ -70,8 +70,11 @@ export interface Rule {
   readonly broken?: string;
   /** Whether the rule is about this request. A rule that is not gives no result. If this throws, the result is an error. */
   matches(scope: Scope): boolean;
-  /** Whether a request that it matches is worth a pending record. The rule itself does not run at admission. */
-  isTrigger?(scope: Scope): boolean;
+  /**
+   * Whether a request that it matches is worth a pending record. The rule itself does not run at admission. `error` is
+   * for a condition that fails on the request, which no retry could mend.
+   */
+  isTrigger?(scope: Scope): boolean | 'error';
   /** Whether `matches` holds for every request that `targets` cover. */
   readonly matchesItsTargets?: boolean;
   /** Runs after `matches`. An outcome from it is the rule's result, and comes before any exception. */
