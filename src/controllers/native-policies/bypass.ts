@@ -3,10 +3,10 @@ import { and, binary, isTrue, macro, not, or, TRUE } from '../../convert/cel/log
 import { CelPrinter } from '../../convert/cel/print.ts';
 import { matchesAnyWildcard, matchesWildcard } from '../../convert/cel/text.ts';
 import { type Cel, literal, local, method, name, select } from '../../convert/cel/tree.ts';
-import { isNamespaceName, NAMESPACE_LABEL } from '../../convert/native/narrow.ts';
+import { isNamespaceName } from '../../convert/native/narrow.ts';
 import { refuse } from '../../convert/refusal.ts';
 import { type ApiResource, selectsRow } from '../../kube/discovery.ts';
-import { isNamespace } from '../../kube/resource.ts';
+import { isNamespace, NAMESPACE_LABEL } from '../../kube/resource.ts';
 import type { MatchResources, NamedExpression } from '../../policy/types.ts';
 import { NATIVE_GROUP } from '../../rules/cel/policy.ts';
 import { splitList } from '../settings/exclusions.ts';

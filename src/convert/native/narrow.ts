@@ -8,8 +8,6 @@ import { matchedKindsOf, resourceRules, translateSelection } from '../match/sele
 import type { Environment } from '../rule/environment.ts';
 import type { ValidationDraft } from '../validate/draft.ts';
 
-export { NAMESPACE_LABEL };
-
 const EVERY_OPERATION = ['CREATE', 'UPDATE', 'CONNECT', 'DELETE'];
 
 /**
