@@ -9,26 +9,28 @@ import { stopIfCostly } from './pacer.ts';
 import type { PolicySet } from './policy-set.ts';
 import { parentKind, RequestScope } from './request-scope.ts';
 
-export type { PolicyRule };
-
 /** The rules of a phase that are about this kind, operation and namespace. Nothing is evaluated. */
 export function candidateRules(set: PolicySet, phase: Phase, admission: AdmissionRequest, ports: Ports): PolicyRule[] {
   const steps = set.planForResource(admission, parentKind(admission, ports)).get(phase) ?? [];
   return steps.flatMap(({ policy, rules }) => rules.map(({ rule }) => ({ policy, rule })));
 }
 
-/** Tries a rule's match block and preconditions. The answer is `maybe` if one gives an error or is costly. */
+/**
+ * Tries a rule's match block and preconditions. The answer is `maybe` if one gives an error or is costly, and `error`
+ * only where the rule's `isTrigger` says so.
+ */
 export async function wouldMatch(
   { policy, rule }: PolicyRule,
   admission: AdmissionRequest,
   ports: Ports,
-): Promise<'yes' | 'no' | 'maybe'> {
+): Promise<'yes' | 'no' | 'maybe' | 'error'> {
   const scope = new RequestScope({ admission }, ports);
   for (;;) {
     scope.enter(policy, rule);
     try {
       return metered(stopIfCostly(), () => {
-        if (!rule.matches(scope) || rule.isTrigger?.(scope) === false) return 'no';
+        const isTrigger = rule.matches(scope) && (rule.isTrigger?.(scope) ?? true);
+        if (isTrigger !== true) return isTrigger || 'no';
         const outcome = rule.precheck?.(scope);
         return !outcome ? 'yes' : outcome.status === 'skip' ? 'no' : 'maybe';
       });
