@@ -12,6 +12,7 @@ const portable = [
 ];
 const rows = [
   ...portable,
+  ['pacing'],
   ['cluster', 'images', 'install'],
   ['io'],
   ['controllers'],

@@ -3,17 +3,19 @@ export { mutationPolicies } from './inputs/mutations.js';
 export { podSecurityPolicies } from './inputs/pod-security.js';
 export { workload, workloadPods } from './inputs/workload.js';
 
-/** The admission request that creates a Pod. */
-export function creationOf(pod) {
+/** The admission request that creates an object. */
+export function creationOf(object) {
+  const { apiVersion, kind, metadata } = object;
+  const [version, group = ''] = apiVersion.split('/').reverse();
   return {
-    uid: pod.metadata.name,
-    kind: { group: '', version: 'v1', kind: 'Pod' },
-    resource: { group: '', version: 'v1', resource: 'pods' },
+    uid: metadata.name,
+    kind: { group, version, kind },
+    resource: { group, version, resource: `${kind.toLowerCase()}s` },
     operation: 'CREATE',
-    name: pod.metadata.name,
-    namespace: pod.metadata.namespace,
+    name: metadata.name,
+    namespace: metadata.namespace,
     userInfo: { username: 'bench' },
-    object: pod,
+    object,
     oldObject: null,
     dryRun: false,
   };

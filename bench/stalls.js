@@ -14,10 +14,10 @@ const isPolicy = ({ kind }) => kind.endsWith('Policy');
 const brief = (message) => `refused: ${message.replaceAll(/\s+/g, ' ').slice(-70)}`;
 
 /** Sends ordinary reviews one after another until `act` ends. It is given the agent, and gives its outcome as text. */
-async function longestWait(url, pid, act) {
+async function longestWait(url, pid, act, unrelated = pod(1, { namespace: 'other' })) {
   const agent = new Agent({ keepAlive: true });
   const cpuTime = () => parseInt(readFileSync(`/proc/${pid}/task/${pid}/schedstat`, 'utf8'), 10) / 1e6;
-  const ordinary = reviewText(pod(1, { namespace: 'other' }));
+  const ordinary = reviewText(unrelated);
   const sendOrdinary = () => post(url, ordinary, agent);
   try {
     // An API server keeps its connections open, so the handshakes are made first.
@@ -36,14 +36,17 @@ async function longestWait(url, pid, act) {
   }
 }
 
-async function measureReview([path, policies, costly]) {
+async function measureReview([path, policies, costly, { count = 1, ordinary } = {}]) {
   const server = await startStandalone(policies);
   const body = reviewText(costly);
-  const wait = await longestWait(server.url, server.pid, async (agent) => {
-    const { status, text } = await post(new URL(`/${path}?timeout=30s`, server.url).href, body, agent);
+  const act = async (agent) => {
+    const send = () => post(new URL(`/${path}?timeout=30s`, server.url).href, body, agent);
+    for (let left = count; left > 1; left--) await send();
+    const { status, text } = await send();
     const response = status === 200 ? JSON.parse(text).response : { status: { message: `${status} ${text}` } };
     return response.allowed ? 'admitted' : brief(response.status.message);
-  }).finally(server.stop);
+  };
+  const wait = await longestWait(server.url, server.pid, act, ordinary).finally(server.stop);
   return `${Math.round(body.length / 1024)} KiB; ${wait}`;
 }
 

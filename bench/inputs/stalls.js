@@ -46,7 +46,24 @@ const ANNOTATION = 'request.object.metadata.annotations.text';
 const given = (value) => pod(1, { annotations: { text: value } });
 const quoting = { validate: { message: `{{ ${ANNOTATION} }}`, deny: {} } };
 
-/** Each case has the webhook's path, the policies and the Pod. */
+const checking = (expressions) => ({
+  validate: { cel: { expressions: expressions.map((each) => ({ expression: each })) } },
+});
+const keysOf = (count, value) => Object.fromEntries(times(count, (at) => [`k${at}`, value]));
+const widePattern = { validate: { pattern: { metadata: { labels: keysOf(3400, '?*') } } } };
+const regexes = checking(times(20, (at) => `!object.spec.containers[0].name.matches('${at}${'a{1000}'.repeat(12)}')`));
+/** With no namespace in its match, a rule has autogen variants and is screened. */
+const everywhere = (rules) =>
+  classic(rules.map((rule) => ({ match: { any: [{ resources: { kinds: ['Pod'] } }] }, ...rule })));
+const besideServices = { count: 40, ordinary: { apiVersion: 'v1', kind: 'Service', metadata: pod(1).metadata } };
+const deployment = {
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  metadata: pod(1).metadata,
+  spec: { template: { spec: pod(1).spec } },
+};
+
+/** Each case has the webhook's path, the policies, and the object. It may say how often that is sent, and what the unrelated review holds. */
 export const REVIEWS = {
   'merge-loop': ['mutate', [classic(defaults)], pod(5000)],
   'patch-loop': ['mutate', [classic(patches)], pod(5000)],
@@ -90,6 +107,10 @@ export const REVIEWS = {
   ],
   selectors: ['validate', [classic({ ...pattern, match: { any: times(1000, selecting) } })], wide(5000)],
   exceptions: ['validate', [classic(pattern), ...times(2000, exception)], wide(1000)],
+  // The first requests for a kind compile its autogen variants, and a later one builds its screen.
+  'first-rules': ['validate', [everywhere(times(1000, () => pattern))], deployment, besideServices],
+  'first-patterns': ['validate', [everywhere(times(10, () => widePattern))], deployment, besideServices],
+  'first-regexes': ['validate', [everywhere([regexes])], deployment, besideServices],
 };
 
 const onConfigMaps = (name, rule) => {
@@ -101,12 +122,9 @@ const configMap = (name, keys, value = 'v') => ({
   apiVersion: 'v1',
   kind: 'ConfigMap',
   metadata: { name, namespace: 'costly' },
-  data: Object.fromEntries(times(keys, (at) => [`k${at}`, value])),
+  data: keysOf(keys, value),
 });
 const quiet = (policy) => ({ ...policy, spec: { ...policy.spec, background: false } });
-const checking = (expressions) => ({
-  validate: { cel: { expressions: expressions.map((each) => ({ expression: each })) } },
-});
 const listing = (rule) => ({
   context: [{ name: 'all', apiCall: { urlPath: '/api/v1/namespaces/costly/podtemplates' } }],
   ...rule,
@@ -148,17 +166,14 @@ const kyvernoWebhook = {
 /** Each case has what is stored first, and then the write that is measured. A policy is measured until it is enforced. */
 export const WRITES = {
   'many-rules': { write: quiet(classic(times(1000, () => pattern))) },
+  'most-rules': { write: quiet(classic(times(1900, () => pattern))) },
   'many-expressions': {
     write: quiet(
       classic(times(100, (rule) => checking(times(10, (at) => `${expression} || size(object) > ${rule * 10 + at}`)))),
     ),
   },
-  'many-regexes': {
-    write: quiet(classic(checking(times(20, (at) => `object.kind.matches('${at}${'a{1000}'.repeat(12)}')`)))),
-  },
-  'largest-rule': {
-    write: quiet(classic({ validate: { pattern: { metadata: { labels: configMap('', 3400, '?*').data } } } })),
-  },
+  'many-regexes': { write: quiet(classic(regexes)) },
+  'largest-rule': { write: quiet(classic(widePattern)) },
   'largest-expression': { write: quiet(classic(checking([times(750, (at) => `1+${at}==2`).join('||')]))) },
   'refused-policy': { write: quiet(classic(times(7000, () => pattern))) },
   lookup: {

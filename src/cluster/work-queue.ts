@@ -1,3 +1,4 @@
+import { SLICE_MILLISECONDS, takeTurn } from '../pacing/pause.ts';
 import { messageOf } from '../values/errors.ts';
 import type { Session } from './session.ts';
 import { backoff } from './timing.ts';
@@ -89,14 +90,19 @@ export class WorkQueue {
     this.#waiting.add(key);
     if (this.#workers >= (this.#options.concurrency ?? 1)) return;
     this.#workers++;
-    setImmediate(() => void this.#drain());
+    void takeTurn().then(() => this.#drain());
   }
 
   async #drain(): Promise<void> {
+    let sliceEnd = performance.now() + SLICE_MILLISECONDS;
     // A Set's iterator skips what other workers have taken, and reaches what is added meanwhile.
     for (const key of this.#waiting) {
       this.#waiting.delete(key);
       await this.#run(key, this.#items.get(key)!);
+      if (performance.now() < sliceEnd) continue;
+      // Work that waits for nothing would otherwise go through the whole queue with no turn for reviews.
+      await takeTurn();
+      sliceEnd = performance.now() + SLICE_MILLISECONDS;
     }
     this.#workers--;
   }

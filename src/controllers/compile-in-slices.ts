@@ -3,6 +3,7 @@ import { inSlices } from '../cluster/slices.ts';
 import { compile, type CompileOptions } from '../engine/compile.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Resource } from '../kube/resource.ts';
+import { takeTurn } from '../pacing/pause.ts';
 import type { Document } from '../policy/document.ts';
 import { isLargerThan } from '../values/json/size.ts';
 import { LimitError } from '../values/limit-error.ts';
@@ -16,6 +17,7 @@ const MAX_TARGETS = 20_000;
 
 /** It sets no limit, since a policy that is already stored has to be enforced. */
 export async function compileInSlices(documents: readonly Document[], options?: CompileOptions): Promise<PolicySet> {
+  await takeTurn();
   return (await inSlices(inParts(() => compile(documents, options)))).result;
 }
 
@@ -28,6 +30,7 @@ export async function compileWithinLimits(
     throw new LimitError(`the spec holds more than the limit of ${MAX_SPEC_VALUES} values`);
   }
   const documents = [{ value }];
+  await takeTurn();
   const { result, units } = await inSlices(inParts(() => compile(documents, options), LIMITS));
   const targets = result.policies.flatMap(({ rules }) => rules).reduce((sum, rule) => sum + rule.targets.length, 0);
   if (targets > MAX_TARGETS) {

@@ -1,3 +1,4 @@
+import { loadInTurns } from '../pacing/libraries.ts';
 import type { Policy } from '../runtime/rule.ts';
 
 /**
@@ -10,5 +11,5 @@ export async function preloadFor(policies: readonly Policy[]): Promise<void> {
   const readsImages = verifies || rules.some(({ reads }) => reads.services.has('registry'));
   if (readsImages || rules.some(({ reads }) => reads.services.has('http'))) await import('../cluster/outbound.ts');
   if (readsImages) await import('../images/ports.ts');
-  if (verifies) await import('../images/verifier.ts');
+  if (verifies) await loadInTurns('@sigstore/verify').then(() => import('../images/verifier.ts'));
 }

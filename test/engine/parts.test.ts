@@ -43,6 +43,23 @@ test('a compilation that stops again and again gives the same policies and fault
   expect(summary(step.value.result)).toEqual(summary(compile(documents)));
 });
 
+test('requests that first meet an autogen rule share its compilation, and pause between its parts', async () => {
+  const expressions = times(6, (at) => `size(object.spec.containers) + ${at} < ${at === 5 ? 0 : 77}`);
+  const set = compile([{ value: policy(checking(...expressions)) }]);
+  const spec = { template: { metadata: {}, spec: pod().spec } };
+  const admission = admissionOf({ ...pod(), apiVersion: 'apps/v1', kind: 'Deployment', spec });
+  let now = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => (now += 4));
+  const pause = vi.fn(async () => {});
+  const ports = { ...noPorts, scheduler: { pause, cpuTime: () => 0 } };
+  const first = times(2, () => evaluate(set, { admission }, ports));
+  expect(first).toEqual([expect.any(Promise), expect.any(Promise)]);
+  expect(pause).toHaveBeenCalledOnce();
+  const failed = { results: [{ outcome: { status: 'fail', message: expect.stringContaining('+ 5 < 0') } }] };
+  expect(await Promise.all(first)).toMatchObject([failed, failed]);
+  expect(evaluate(set, { admission }, noPorts)).toMatchObject(failed);
+});
+
 test.each([
   ['ValidatingPolicy', { validations: [{ expression: 'true' }] }],
   ['MutatingPolicy', { mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: '[]' } }] }],

@@ -3,6 +3,7 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import { SECRETS } from '../../cluster/core-types.ts';
 import { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { loadInTurns } from '../../pacing/libraries.ts';
 import { type Observable, watchOne } from '../framework/observable.ts';
 import type { Registration } from '../webhooks/configurations.ts';
 import type { KeyPair, CertificateRequest } from './issue.ts';
@@ -62,6 +63,7 @@ export async function manageSecrets(
   }
 
   async function store(secret: Secret, secretName: string, order: CertificateRequest, others = ''): Promise<void> {
+    for (const library of ['reflect-metadata', '@peculiar/x509']) await loadInTurns(library);
     const { cert, key } = await (await import('./issue.ts')).issue(order);
     const encode = (text: string): string => Buffer.from(text).toString('base64');
     const body = {

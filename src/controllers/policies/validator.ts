@@ -2,6 +2,7 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import { asOneLine } from '../../engine/decision.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { takeTurn } from '../../pacing/pause.ts';
 import type { Diagnostic, Document } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
@@ -78,13 +79,12 @@ export class PolicyValidator {
     }
     const fitsSchema = !diagnostics.some(({ severity, code }) => severity === 'error' && code === 'schema');
     const previous = admission.oldObject ?? undefined;
-    const checked = policies
+    const checks = policies
       .filter(({ rules }) => !rules.some((rule) => rule.broken))
-      .flatMap((policy) => this.checks.map(async (check) => check({ policy, previous, admission })));
-    return [
-      found,
-      ...(await Promise.all([fitsSchema ? this.#lint({ value }, policies, compiled.units) : {}, ...checked])),
-    ];
+      .flatMap((policy) => this.checks.map((check) => () => check({ policy, previous, admission })));
+    if (fitsSchema) checks.unshift(() => this.#lint({ value }, policies, compiled.units));
+    // Each check goes through the whole policy, so reviews get a turn between them.
+    return [found, ...(await Promise.all(checks.map((check) => takeTurn().then(check))))];
   }
 }
 

@@ -3,17 +3,17 @@ import { ExpiringCache } from '../cache.ts';
 import type { Http } from '../registry/traffic.ts';
 import { Rejection } from '../rejection.ts';
 import { CloudApi, type KmsKey } from './api.ts';
+import { VENDORS } from './vendors.ts';
 
 /** A rotated or disabled key stops counting within this time. */
 const KEY_LIFE_MS = 5 * 60_000;
 const MAX_KEYS = 1000;
 
-/** Each vendor's library is loaded by the first policy that needs it. */
 const SERVICES = {
-  awskms: () => import('./aws.ts'),
-  gcpkms: () => import('./google.ts'),
-  azurekms: () => import('./azure.ts'),
-  hashivault: () => import('./vault.ts'),
+  awskms: VENDORS.aws,
+  gcpkms: VENDORS.google,
+  azurekms: VENDORS.azure,
+  hashivault: VENDORS.vault,
 };
 
 /** Fetches public keys by their URIs. Signatures are then checked locally, so a KMS is not asked about each image. */

@@ -6,6 +6,7 @@ import type { Credential } from '../registry/docker-config.ts';
 import type { Http } from '../registry/traffic.ts';
 import { AccessDenied } from '../rejection.ts';
 import { CloudApi } from './api.ts';
+import { VENDORS } from './vendors.ts';
 
 /** Google's metadata service may hand out a token that has only five minutes left. */
 const LOGIN_LIFE_MS = 4 * 60_000;
@@ -23,15 +24,15 @@ const CLOUDS = [
     title: 'AWS',
     hosts:
       /^\d{12}\.dkr[.-]ecr(?:-fips)?\.[a-z]{2,4}(?:-[a-z]+)+-\d+\.(?:amazonaws\.com(?:\.cn)?|on\.aws|on\.amazonwebservices\.com\.cn)$/,
-    load: () => import('./aws.ts'),
+    load: VENDORS.aws,
   },
   {
     provider: 'google',
     title: 'Google Cloud',
     hosts: /^(?:(?:[\w-]+\.)?gcr\.io|[\w.-]+\.pkg\.dev)$/,
-    load: () => import('./google.ts'),
+    load: VENDORS.google,
   },
-  { provider: 'azure', title: 'Azure', hosts: /^[\w.-]+\.azurecr\.(?:io|cn|us)$/, load: () => import('./azure.ts') },
+  { provider: 'azure', title: 'Azure', hosts: /^[\w.-]+\.azurecr\.(?:io|cn|us)$/, load: VENDORS.azure },
 ];
 
 /** Logs in to ECR, Artifact Registry and ACR with the identity of this process. */

@@ -4,6 +4,7 @@ import { createHash, createPublicKey } from 'node:crypto';
 import { TrustedRoot } from '@sigstore/protobuf-specs';
 import { toTrustMaterial, type TrustMaterial } from '@sigstore/verify';
 import type { Transparency } from '../../runtime/image-ports.ts';
+import { loadInTurns } from '../../pacing/libraries.ts';
 import { messageOf } from '../../values/errors.ts';
 import { ExpiringCache } from '../cache.ts';
 import type { Http } from '../registry/traffic.ts';
@@ -38,6 +39,7 @@ export class TrustRoots {
 
   async #update(tuf: Transparency['tuf']): Promise<string> {
     try {
+      await loadInTurns('tuf-js');
       const { download, fetchTrustedRoot } = await import('./tuf.ts');
       if (!tuf) return await fetchTrustedRoot(this.#traffic, this.#settings.tufMirror, this.#settings.tufRoot);
       const root = tuf.rootUrl

@@ -2,27 +2,24 @@
 // of a rule, such as `validate`, is compiled by the folder of that name, which `rule-types.ts` lists.
 import type { ClassicPolicy, ClassicRule } from '../../policy/types.ts';
 import { tryRender } from './conditions/conditions.ts';
-import type { Policy, Rule, Scope, Shortcut, Target } from '../../runtime/rule.ts';
+import type { Policy, Rule, Scope, Target } from '../../runtime/rule.ts';
 import { SourceLocation } from '../../runtime/source-location.ts';
 import { compileBuiltIns } from './variables/built-ins.ts';
 import type { Context } from './variables/context.ts';
 import { explained } from './variables/entries.ts';
 import { compileMessage } from './variables/text.ts';
 import { messageOf } from '../../values/errors.ts';
-import { meter, metered, UNITS_BETWEEN_CHECKS } from '../../values/meter.ts';
-import { once } from '../../values/once.ts';
 import { compileCelConditions } from '../cel/validate/classic.ts';
 import { nativeRequest } from '../native-request.ts';
 import type { KindCompiler } from '../kind-compiler.ts';
 import { compileActions, NO_ACTIONS } from './action.ts';
-import { onCompleteTemplate, withCompleteTemplate } from '../pod-templates.ts';
 import { autogenFor, inAnyVersion } from './autogen.ts';
 import { checkPolicy, deprecationsIn } from './checks.ts';
+import { Deferred, onFirstUse } from './first-use.ts';
 import { compilePreconditions } from './preconditions.ts';
 import { compileMatch, matchesItsTargets, type Predicate, targetsOf, withoutExcluded } from './match.ts';
 import type { RuleBody } from './rule-type.ts';
 import { RULE_TYPES } from './rule-types.ts';
-import { subjectOf } from './validate/pattern.ts';
 
 export const classicPolicyCompiler: KindCompiler = {
   group: 'kyverno.io',
@@ -42,9 +39,14 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
     conditions && compileCelConditions(conditions, location.at('spec', 'webhookConfiguration', 'matchConditions'));
   const derive = autogenFor(policy);
   const variantsOf = (bodies: readonly CompiledRule[], autogen: ClassicRule, index: number): Rule[] => {
-    const compiled = once(() => compileDerived(autogen, index, policy, location, isWanted));
+    const compiled = new Deferred(() => compileDerived(autogen, index, policy, location, isWanted));
     return bodies.map(({ rule, operations }, body) =>
-      onFirstUse(rule, autogen, ruleTargets(inAnyVersion(autogen), operations), () => compiled()[body]?.rule as Rule),
+      onFirstUse(rule, {
+        autogen,
+        targets: ruleTargets(inAnyVersion(autogen), operations),
+        rules: compiled,
+        index: body,
+      }),
     );
   };
   const written: Rule[] = [];
@@ -86,33 +88,10 @@ function compileDerived(
   policy: ClassicPolicy,
   { compilation }: SourceLocation,
   isWanted: Predicate | undefined,
-): CompiledRule[] {
+): Rule[] {
   // A derived rule could only repeat the faults of its source, in places that the document does not have.
   const unreported = new SourceLocation({ ...compilation, diagnostics: [] }, ['spec', 'rules', index]);
-  meter(UNITS_BETWEEN_CHECKS);
-  // A request's time limit must not interrupt this, or the rule would stay half compiled.
-  return metered(undefined, () => compileRule(inAnyVersion(autogen), policy, unreported, isWanted));
-}
-
-/** Most runs meet few of the Pod controllers, so a rule for them is compiled when a request first comes its way. */
-function onFirstUse(source: Rule, autogen: ClassicRule, targets: readonly Target[], compiled: () => Rule): Rule {
-  return {
-    ...source,
-    name: autogen.name,
-    autogen,
-    targets,
-    matches: (scope) => compiled().matches(scope),
-    precheck: (scope) => compiled().precheck?.(withCompleteTemplate(scope)),
-    run: onCompleteTemplate((scope) => compiled().run(scope)),
-    shortcut: source.shortcut && (() => onTemplate(compiled().shortcut?.())),
-    properties: source.properties && ((scope) => compiled().properties?.(withCompleteTemplate(scope)) ?? {}),
-  };
-}
-
-const templateSubject: Shortcut['subject'] = (scope) => subjectOf(withCompleteTemplate(scope));
-
-function onTemplate(shortcut: Shortcut | undefined): Shortcut | undefined {
-  return shortcut && { ...shortcut, subject: templateSubject };
+  return compileRule(inAnyVersion(autogen), policy, unreported, isWanted).map(({ rule }) => rule);
 }
 
 interface CompiledRule {

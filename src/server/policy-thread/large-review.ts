@@ -1,6 +1,6 @@
 // To parse a review of megabytes, or to find its patch, takes long and cannot be interrupted. So the main thread leaves
 // such a review as bytes. Another thread reads and judges it, and sends back only names, results and the finished patch.
-import { formatLongJson, pause } from '../../cluster/slices.ts';
+import { formatLongJson } from '../../cluster/slices.ts';
 import type { WebhookState } from '../../controllers/handover/kyverno.ts';
 import { unenforcedWarnings } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';
@@ -8,6 +8,7 @@ import { documentsOf } from '../../engine/pacer.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import { parentKind } from '../../engine/request-scope.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
+import { pause } from '../../pacing/pause.ts';
 import type { Document } from '../../policy/document.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { PHASES, type Request } from '../../runtime/request.ts';

@@ -1,6 +1,6 @@
 // The server judges reviews on its main thread. A policy that is costly on one request, such as a regular expression
 // over a huge annotation, is run on a second thread, so that other reviews go on. `engine/pacer.ts` decides when.
-import { pause } from '../../cluster/slices.ts';
+import { pause } from '../../pacing/pause.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { type Claim, type JobResult, Overloaded, type PolicyJob, type Scheduler } from '../../runtime/scheduler.ts';

@@ -13,8 +13,12 @@ import { notePattern } from '../variables/reads.ts';
 import { compileBuilt, isLiteral } from '../variables/template.ts';
 import { asText } from '../variables/text.ts';
 import type { Json, JsonObject, JsonPath } from '../../../values/json.ts';
+import { isLargerThan } from '../../../values/json/size.ts';
 import { formatJson } from '../../../values/json/text.ts';
 import { passed, type ValidateCheck, type Wording } from './check.ts';
+
+/** A screen is built from many shortcuts at once, and that cannot be interrupted. */
+const MAX_SHORTCUT_VALUES = 200;
 
 type Match = (context: Context, subject: JsonObject) => Miss | undefined;
 
@@ -71,7 +75,8 @@ function alternativePassed(ruleName: string, index: number): Outcome {
 /** Of several patterns only the first gives a shortcut, since the message names the first that matches. */
 export function patternShortcut({ pattern, anyPattern }: Validate, ruleName: string): Shortcut | undefined {
   const first = pattern ?? (Array.isArray(anyPattern) ? anyPattern[0] : undefined);
-  const shape = first !== undefined && isLiteral(first) ? shapeOf(first) : undefined;
+  const shape =
+    first !== undefined && !isLargerThan(first, MAX_SHORTCUT_VALUES) && isLiteral(first) ? shapeOf(first) : undefined;
   const outcome = first === pattern ? passed(ruleName) : alternativePassed(ruleName, 0);
   return shape && { subject: subjectOf, shape, outcome };
 }

@@ -59,9 +59,10 @@ export class AdmissionMetrics {
       this.#seriesByRule.delete(rule);
     }
     for (const policy of changes.added) {
+      const ofPolicy = policyLabels(policy);
+      const keyOf = (labels: MetricLabels): string => [policy.kind, ...Object.values(labels)].join('\n');
       for (const rule of policy.rules) {
-        const keyOf = (labels: MetricLabels): string => [policy.kind, ...Object.values(labels)].join('\n');
-        const own = { ...policyLabels(policy), ...ruleLabels(rule) };
+        const own = { ...ofPolicy, ...ruleLabels(rule) };
         const hasRoom = !policy.namespace || this.#series.size < MAX_RULE_SERIES || this.#series.has(keyOf(own));
         const labels = hasRoom ? own : { ...own, policy_namespace: OTHER, policy_name: OTHER, rule_name: OTHER };
         const key = keyOf(labels);

@@ -1,0 +1,67 @@
+// The last test needs a process that has not loaded its library yet.
+import { createRequire } from 'node:module';
+import { afterEach, expect, test, vi } from 'vitest';
+import { inSlices } from '../../src/cluster/slices.ts';
+import { WorkQueue } from '../../src/cluster/work-queue.ts';
+import { loadInTurns } from '../../src/pacing/libraries.ts';
+import { takeTurn } from '../../src/pacing/pause.ts';
+
+afterEach(() => vi.restoreAllMocks());
+
+/** Runs `work` while it counts the turns of the event loop. `work` is given a function that reads the count. */
+async function countingTurns(work, onTurn = () => {}) {
+  let turns = 0;
+  let next = setImmediate(function count() {
+    turns++;
+    onTurn();
+    next = setImmediate(count);
+  });
+  try {
+    return await work(() => turns);
+  } finally {
+    clearImmediate(next);
+  }
+}
+
+function slowClock() {
+  let now = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => (now += 50));
+}
+
+test('steps that are ready together each get a turn of their own', async () => {
+  const turns = await countingTurns((turn) => Promise.all([1, 2, 3].map(() => takeTurn().then(turn))));
+  expect(new Set(turns).size).toBe(3);
+});
+
+test('short work ends at once, and a long last step is followed by a turn for others', async () => {
+  const oneStep = () => ({ next: () => ({ done: true, value: 'done' }) });
+  vi.spyOn(performance, 'now').mockReturnValue(0);
+  expect(inSlices(oneStep())).toBe('done');
+  slowClock();
+  const [result, turns] = await countingTurns(async (turn) => [await inSlices(oneStep()), turn()]);
+  expect(result).toBe('done');
+  expect(turns).toBeGreaterThan(0);
+});
+
+test('a queue of long work that waits for nothing lets others in between its keys', async () => {
+  slowClock();
+  const turns = [];
+  await countingTurns(async (turn) => {
+    const work = async () => void turns.push(turn());
+    const queue = new WorkQueue({ signal: new AbortController().signal }, { name: 'test', work });
+    for (const key of 'abc') queue.add(key);
+    await vi.waitFor(() => expect(queue.depth).toBe(0), 30_000);
+  });
+  expect(new Set(turns).size).toBe(3);
+});
+
+test('a library is loaded a package at a time', async () => {
+  const { cache } = createRequire(import.meta.url);
+  const loaded = () => Object.keys(cache).filter((path) => /@tufjs.*\.js$|tuf-js.*\.js$/.test(path));
+  const sizes = new Set();
+  const note = () => sizes.add(loaded().length);
+  await countingTurns(() => loadInTurns('tuf-js').then(note), note);
+  expect(loaded().some((path) => path.includes('tuf-js'))).toBe(true);
+  // They are: nothing, `@tufjs/canonical-json`, `@tufjs/models` as well, and all.
+  expect(sizes.size).toBeGreaterThanOrEqual(4);
+});
