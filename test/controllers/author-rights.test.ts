@@ -40,3 +40,23 @@ test.each([
     expect([...new Set(rights.map(({ kind, resource }) => kind ?? resource))]).toEqual(names);
   },
 );
+
+test.each([
+  [{ message: '{{ request.name }}', deny: {} }, []],
+  // The inner variable may give `a || request.object`.
+  [{ message: '{{ request.name.{{ request.uid }} }}', deny: {} }, ['get']],
+  [{ manifests: { attestors: [{ entries: [{ keyless: { issuer: 'a', subject: 'b' } }] }] } }, ['get']],
+  [
+    {
+      manifests: {
+        attestors: [{ entries: [{ keyless: { issuer: 'a', subject: 'b' } }] }],
+        dryRun: { enable: true, namespace: 'shop' },
+      },
+    },
+    ['create', 'get'],
+  ],
+])('an author needs these verbs on the kind that a rule matches (%#)', (validate, verbs) => {
+  const rules = [{ name: 'r', match: { any: [{ resources: { kinds: ['ConfigMap'] } }] }, validate }];
+  const rights = load({ ...classic(), spec: { rules } }).policies.flatMap((each) => each.rules.flatMap(rightsOf));
+  expect(rights.map((right) => `${right.verbs} ${right.kind}`)).toEqual(verbs.map((verb) => `${verb} ConfigMap`));
+});

@@ -26,7 +26,14 @@ const ports = {
     path.endsWith('secrets') ? { kind: 'SecretList', items: [{ data: secret.data }] } : secret,
   globalContext: async (name, projection) => (projection ? secret.data : name === 'one' ? secret : [secret]),
   http: async () => ({ status: 200, body: secret }),
+  // A registry's refusal quotes what it was asked for.
+  images: { signatures: { resolve: refusal, verify: refusal, readSignedManifests: refusal } },
 };
+
+function refusal({ reference, signer, source }) {
+  if (!signer && reference.includes('nginx')) return { digest: `sha256:${'0'.repeat(64)}` };
+  return { refused: JSON.stringify([reference, signer, source]), accessDenied: true };
+}
 
 async function everythingSaid(documents, admission, request = { trigger: 'admission' }) {
   const set = compiled(documents, { trace: true });
@@ -61,6 +68,7 @@ describe.each([
   const validate = (body) => ({ validate: { failureAction: 'Enforce', allowExistingViolations: false, ...body } });
   const target = { apiVersion: 'v1', kind: 'Secret', name: 'login', namespace: 'shop' };
   const generate = { apiVersion: 'v1', kind: 'ConfigMap', name: 'a', namespace: 'shop' };
+  const attestors = [{ entries: [{ annotations: { by: value }, keyless: { issuer: 'a', subject: value } }] }];
 
   test.each([
     ['a message', validate({ message: `it is ${value}`, deny: {} })],
@@ -81,6 +89,8 @@ describe.each([
     ["a JSON Patch's error", { mutate: { patchesJson6902: `[{ "op": "${value}", "path": "/a" }]` } }],
     ["a target's error", { mutate: { targets: [target], patchStrategicMerge: { type: fault } } }],
     ["a generation's error", { generate: { ...generate, data: { data: { a: fault } } } }],
+    ["a manifest's signer", validate({ manifests: { attestors } })],
+    ...(source.context ? [["an image's signer", { verifyImages: [{ imageReferences: ['*'], attestors }] }]] : []),
   ])('does not show it in %s', async (_name, rule) => {
     expect(await everythingSaid(policy({ ...source, ...rule }), admission)).not.toMatch(LEAK);
   });
@@ -134,6 +144,21 @@ describe('an image whose name is Secret data is not named', () => {
     expect(await everythingSaid(value, admission)).toContain('"status":"fail"');
     expect(await everythingSaid(value, admission)).not.toMatch(LEAK);
   });
+});
+
+test("a registry's refusal is not quoted once a CEL policy has read a Secret", async () => {
+  const subjectExpression = "string(base64.decode(resource.Get('v1', 'secrets', 'shop', 'login').data.url))";
+  const value = cel.policy('ImageValidatingPolicy', {
+    matchConstraints: cel.on('pods'),
+    matchImageReferences: [{ glob: '*' }],
+    attestors: [{ name: 'a', cosign: { keyless: { identities: [{ issuer: 'a', subjectExpression }] } } }],
+    validations: [
+      { expression: 'verifyImageSignatures(images.containers[0], [attestors.a]) > 0', message: 'unsigned' },
+    ],
+  });
+  const said = await everythingSaid(value, admissionOf(pod()));
+  expect(said).toContain('unsigned');
+  expect(said).not.toMatch(LEAK);
 });
 
 test("an exception's error does not show it", async () => {

@@ -72,6 +72,17 @@ test.each([
   expect([statuses, ports.authorize.mock.calls.length]).toEqual([[status], status === 'pass' ? 1 : 0]);
 });
 
+test.each([
+  ['k8s://shop/{{ request.name }}', 1],
+  [AIMED, 0],
+])('it reads a key only from a Secret that its text states: %s', (publicKeys, reads) => {
+  const getResource = vi.fn();
+  const images = { signatures: { resolve: () => ({ digest: `sha256:${'0'.repeat(64)}` }) } };
+  const entry = { imageReferences: ['*'], useCache: false, attestors: [{ entries: [{ keys: { publicKeys } }] }] };
+  const [outcome] = tenantRule({ verifyImages: [entry] }, { getResource, images }, 'k8s://shop/web');
+  expect([outcome.status, getResource.mock.calls.length]).toEqual(['fail', reads]);
+});
+
 test.each(['bank', undefined])('a controller does not write for it in the namespace %s', (namespace) => {
   expect(() => refuseOutside({ namespace: 'shop' }, 'shop')).not.toThrow();
   expect(() => refuseOutside({ namespace: 'shop' }, namespace)).toThrow('may not write outside it');

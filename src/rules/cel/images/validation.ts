@@ -54,7 +54,7 @@ export function compileValidation(
     const message = required && outcome?.status === 'pass' && firstUnverified(imagesOf(inputs), verified, inputs.scope);
     if (message) outcome = { ...outcome, status: 'fail', message };
     if (outcome && inputs.mayBeSecretData) return { status: outcome.status, message: outcome.message, isFault: true };
-    if (outcome?.status !== 'fail' || inputs.accessProblems.size === 0) return outcome;
+    if (outcome?.status !== 'fail' || inputs.accessProblems.size === 0 || hasReadSecret(inputs.scope)) return outcome;
     return { ...outcome, message: `${outcome.message} (${[...inputs.accessProblems].join('; ')})` };
   };
 }

@@ -27,6 +27,8 @@ export function noteQuery(query: Node, { reads }: SourceLocation): void {
 
 /** Notes the reads of a query that holds variables. Each is taken for a name, an index or a literal. */
 export function noteNestedQuery(pieces: readonly Piece[], location: SourceLocation): void {
+  // A tenant could have one give more of the query, such as `a || request.object`, to read without the right.
+  if (location.compilation.document.value.kind === 'Policy') location.reads.ofRequest(['object']);
   const text = pieces.reduce<string>((before, piece) => {
     if (typeof piece === 'string') return before + piece;
     return before + (/[[:`]\s*$/.test(before) ? '0' : HOLE);

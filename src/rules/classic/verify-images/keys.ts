@@ -22,6 +22,9 @@ export function loadKey(text: string, scope: Scope): { key: string } | ImageRefu
   if (isKmsUri(text.trim())) return { key: text.trim() };
   const [, namespace, name] = SECRET_REFERENCE.exec(text.trim()) ?? [];
   if (!namespace || !name) return { refused: KEY_FORMS };
+  // The author of a namespaced policy is asked only for the Secrets that its text states.
+  const isStated = scope.rule.reads.lookups.some((each) => each.kind === 'Secret' && (each.name ?? name) === name);
+  if (scope.policy.namespace && !isStated) return { refused: 'a namespaced policy must write out k8s:// in its key' };
   const key = scope.client.publicKey(namespace, name, 'cosign.pub');
   return key ? { key } : { refused: `there is no Secret ${namespace}/${name} with a cosign.pub` };
 }

@@ -1,14 +1,18 @@
 import type { Resource } from '../../../kube/resource.ts';
 import type { Manifests } from '../../../policy/types.ts';
+import { hasReadSecret } from '../../../runtime/disclosure.ts';
 import { annotationMismatch, type Signer } from '../../../runtime/image-ports.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import { formatJson } from '../../../values/json/text.ts';
 import { valueAt, type Json } from '../../../values/json.ts';
+import { literalName } from '../../../values/text/wildcard.ts';
 import { faultOf } from '../../cel/faults.ts';
 import { compileActions } from '../action.ts';
+import { targetsOf } from '../match.ts';
 import type { RuleType } from '../rule-type.ts';
+import { hasVariables } from '../variables/syntax.ts';
 import { failed, PASSED, tallySet, worstOf, type AttestorResult } from './attestors.ts';
 import { checkAttestorSets } from './checks.ts';
 import { compileFillIn } from './fill-in.ts';
@@ -21,25 +25,33 @@ const SIGNATURE_FIELDS = ['message', 'signature*', 'certificate*', 'bundle*', 'r
 const NO_MESSAGE = 'YAML manifest not found for this resource: message not found';
 
 /** `validate.manifests`: the resource must be what was signed with `kubectl sigstore`. */
-export const manifestsRule: RuleType = ({ validate }, policy, location) => {
+export const manifestsRule: RuleType = ({ validate, match }, policy, location) => {
   if (!validate?.manifests) return [];
   const at = location.at('validate', 'manifests');
   if (!validate.manifests.attestors?.length) at.error('attestors are required');
   checkAttestorSets(validate.manifests.attestors, false, at);
   location.reads.ofRequest(['object']);
+  // A dry run takes the right to create, and the author of a namespaced policy must hold what it uses.
+  for (const { kind } of validate.manifests.dryRun?.enable && policy.kind === 'Policy' ? targetsOf(match, []) : []) {
+    location.reads.lookUp({ verb: 'create', kind: literalName(kind) });
+  }
+  const isComputed = hasVariables(formatJson(validate.manifests as Json));
   const manifestsOf = compileFillIn(validate.manifests, at);
   return [
     {
       phase: 'validate',
       operations: ['CREATE', 'UPDATE'],
       ...compileActions(validate, policy),
-      run: (context) =>
-        context.scope.admission.operation === 'DELETE' ? undefined : verify(manifestsOf(context), context.scope),
+      run(context) {
+        const { scope } = context;
+        if (scope.admission.operation === 'DELETE') return undefined;
+        return verify(manifestsOf(context), scope, isComputed && hasReadSecret(scope));
+      },
     },
   ];
 };
 
-function verify(manifests: Manifests, scope: Scope): Outcome {
+function verify(manifests: Manifests, scope: Scope, mayQuoteSecret: boolean): Outcome {
   // The dry run below comes back here, without a signature.
   if (manifests.dryRun?.enable && scope.admission.dryRun)
     return { status: 'pass', message: 'allowed because of DryRun request' };
@@ -55,6 +67,8 @@ function verify(manifests: Manifests, scope: Scope): Outcome {
   return {
     status,
     message: `manifest verification failed; verifiedCount ${passed}; requiredCount ${required}; message ${reasons.join(',')}`,
+    // A reason quotes what its attestor asked for. A difference within a Secret names only the key, and may be shown.
+    isFault: mayQuoteSecret,
   };
 }
 

@@ -1,4 +1,4 @@
-import { isSecret } from '../../../runtime/disclosure.ts';
+import { hasReadSecret, isSecret } from '../../../runtime/disclosure.ts';
 import { compileImageExtraction } from '../images.ts';
 import type { Context } from '../variables/context.ts';
 import { compileActions } from '../action.ts';
@@ -45,8 +45,9 @@ export const verifyImagesRule: RuleType = (rule, policy, location) => {
       const matches = matchesOf(context);
       if (matches.length === 0) return undefined;
       const outcomes = judge(matches, context);
-      // Each message names an image, and a Secret has images only in its data.
-      return isSecret(context.scope) ? [outcomes].flat().map((each) => ({ ...each, isFault: true })) : outcomes;
+      if (!hasReadSecret(context.scope)) return outcomes;
+      // A failure quotes what the attestors asked for. Each message names an image, which a Secret has only in its data.
+      return [outcomes].flat().map((each) => ({ ...each, isFault: each.status === 'fail' || isSecret(context.scope) }));
     },
   });
   const checks = entries.some(({ required, verifyDigest }) => required || verifyDigest);
