@@ -111,6 +111,7 @@ describe('a CEL policy', () => {
       variables: [{ name: 'unused', expression: 'nope' }],
       validations: [{ expression: 'true' }],
     }),
+    cel('ImageValidatingPolicy', { validations: [{ expression: 'true' }] }),
     cel('MutatingPolicy', { mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: '[' } }] }),
   ])('is an error for what its conditions choose: %#', (value) => {
     expect(answer(value).allowed).toBe(false);

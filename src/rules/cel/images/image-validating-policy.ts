@@ -59,7 +59,7 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
 
 function compileRuns(spec: Spec, location: SourceLocation): Record<'validate' | 'pin', Rule['run']> {
   const expressions = kyvernoExpressions(spec, location, imageVerifyLibrary);
-  const { attestations = [], attestors } = spec;
+  const { attestations = [], attestors = [] } = spec;
   attestations.forEach((attestation, index) => {
     const at = location.at('attestations', index);
     checkExactlyOne(attestation, ['intoto', 'referrer'], at);
