@@ -26,7 +26,7 @@ import { PolicyValidator } from '../controllers/policies/validator.ts';
 import { measureInvalid } from '../controllers/policies/invalid-metric.ts';
 import { PolicyStore, type StoreOptions } from '../controllers/policies/store.ts';
 import { checkFilters } from '../controllers/settings/check-filters.ts';
-import { bypasses } from '../controllers/settings/settings.ts';
+import { type Bypass, bypasses } from '../controllers/settings/settings.ts';
 import { watchSettings } from '../controllers/settings/watch.ts';
 import { StatusWriter } from '../controllers/status/writer.ts';
 import type { Registration } from '../controllers/webhooks/configurations.ts';
@@ -71,7 +71,7 @@ export interface PolicyServer {
   /** This is undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];
   findRoute(path: string): Route | undefined;
-  bypasses(admission: AdmissionRequest, ports: Ports): Awaitable<boolean>;
+  bypasses(admission: AdmissionRequest, ports: Ports): Awaitable<Bypass>;
   narrowMutations(admission: AdmissionRequest, only: Request['only']): Request['only'];
   beforeAdmitting(admitted: Admitted): Promise<unknown> | undefined;
   afterReview(admitted: Admitted): void;

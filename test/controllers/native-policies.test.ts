@@ -229,6 +229,7 @@ test.each([
     'cannot own',
     { ...denyAll({ match: any({ kinds: ['Pod'] }) }), kind: 'Policy', metadata: { name: 'p', namespace: 'a' } },
   ],
+  ['only the webhook judge the kind Node', denyAll({ match: any({ kinds: ['Node'] }) })],
   ['serves no kind Widget', denyAll({ match: any({ kinds: ['Widget'] }) })],
   ['no native policy on authorization.k8s.io', denyAll({ match: any({ kinds: ['SelfSubjectRulesReview'] }) })],
   ["only Kyverno's CEL", validatingPolicy('p', "resource.List('v1', 'pods', 'a').items.size() > 0")],

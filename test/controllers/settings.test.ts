@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { bypasses, parseSettings } from '../../src/controllers/settings/settings.ts';
 import { builtinDiscovery } from '../../src/kube/builtin.ts';
+import { load, on, policy } from '../cel-kinds/harness.ts';
+import { policy as classic } from '../classic/harness.ts';
 import { pod, reviewOf } from '../webhook/fixtures.ts';
 
 const ports = { discovery: builtinDiscovery, roles: async () => ({ roles: ['ci:deployer'], clusterRoles: [] }) };
@@ -13,11 +15,49 @@ test.each([
   [{ namespace: 'kube-system' }, true],
   [{ kind: kind('Namespace'), namespace: '', name: 'kube-system' }, true],
   [{ kind: kind('Lease', 'coordination.k8s.io') }, true],
-  [{ kind: kind('Binding'), subResource: 'binding' }, true],
   [{ kind: kind('PodExecOptions'), subResource: 'exec' }, false],
   [{ userInfo: { groups: ['system:nodes'] } }, true],
 ])('by default %j is bypassed: %s', (request, expected) => {
   expect(bypassed({}, request)).toBe(expected);
+});
+
+const seeing = (policy, request, data = {}) => {
+  const bypass = bypassed(data, request);
+  const [compiled] = load(policy).policies;
+  return compiled.rules.some(({ name }) => bypass === false || (bypass !== true && !bypass(compiled, name)));
+};
+const about = (name, resource, rest = {}) => ({
+  kind: kind(name),
+  resource: { group: '', version: 'v1', resource },
+  ...rest,
+});
+const matching = (kinds, body = { validate: { deny: {} } }) =>
+  classic({ match: { any: [{ resources: { kinds } }] }, ...body });
+const inCel = (resources) =>
+  policy('ValidatingPolicy', { matchConstraints: on(resources), validations: [{ expression: 'false' }] });
+const [node, replicaSet] = [about('Node', 'nodes'), about('ReplicaSet', 'replicasets')];
+const binding = about('Binding', 'pods', { subResource: 'binding' });
+
+test.each([
+  [matching(['Node']), node, true],
+  [inCel('nodes'), node, true],
+  [matching(['Deployment', 'ReplicaSet']), replicaSet, true],
+  [matching(['Pod/binding']), { ...binding, userInfo: { username: 'system:kube-scheduler' } }, true],
+  [matching(['*']), node, false],
+  [matching(['Pod/*']), binding, false],
+  [matching(['Pod']), replicaSet, false],
+  [inCel('pods'), replicaSet, false],
+  [matching(['Node'], { generate: { kind: 'ConfigMap', name: 'a', namespace: 'b', data: {} } }), node, false],
+  [matching(['Event']), about('Event', 'events'), false],
+  [matching(['ReplicaSet']), { ...replicaSet, namespace: 'kube-system' }, false],
+  [matching(['Node']), { ...node, userInfo: { groups: ['system:nodes'] } }, false],
+  [matching(['Node']), { ...node, userInfo: { username: 'system:serviceaccount:kube-system:node-controller' } }, false],
+])('by default, a kind of the control plane is seen only by a rule that names it (%#)', (written, request, sees) => {
+  expect(seeing(written, request)).toBe(sees);
+});
+
+test('a filter that is given holds even for a rule that names its kind', () => {
+  expect(seeing(matching(['Node']), node, { resourceFilters: '[Node,*,*]' })).toBe(false);
 });
 
 test('given filters replace the default ones', () => {

@@ -1,12 +1,12 @@
 import { withUniqueNames } from '../../convert/native/cel-exceptions.ts';
 import { explaining, translateToNative, type NativeSources } from '../../convert/native/translate.ts';
 import { Refusal, refuse } from '../../convert/refusal.ts';
-import { ruleListsRow } from '../../kube/discovery.ts';
+import { type ApiResource, ruleListsRow } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { ValidatingAdmissionPolicy } from '../../policy/types.ts';
 import { type JsonObject, objectAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
-import type { ClusterSettings } from '../settings/settings.ts';
+import { type ClusterSettings, namesKind } from '../settings/settings.ts';
 import { bypassConditions, bypassedResources } from './bypass.ts';
 
 const PREFIXES: Readonly<Record<string, string>> = {
@@ -60,10 +60,20 @@ function asManaged(resources: readonly Resource[], sources: NativePlanInputs): R
     const exempt = rules.flatMap(({ apiGroups = [] }) => apiGroups).find((group) => EXEMPT_GROUPS.includes(group));
     if (exempt) refuse(`the API server runs no native policy on ${exempt}`);
     const reached = discovery.resources.filter((row) => rules.some((rule) => ruleListsRow(rule, row)));
+    // The binding leaves a filtered kind out whole, and the webhook still runs a rule that names it.
+    const named = reached.find(
+      (row) => isOnlyForNamingRules(row, settings) && policy.rules.some((rule) => namesKind(rule, row)),
+    );
+    if (named) refuse(`the default resourceFilters let only the webhook judge the kind ${named.kind}`);
     const bypasses = policy.asksForNative === 'annotation' ? explaining(() => bypassConditions(settings, reached)) : [];
     const conditions = withUniqueNames([...matchConditions, ...bypasses]);
     const native = managed(resource, conditions.length > 0 ? { matchConditions: conditions } : {});
     const matchResources = bypassedResources(settings, reached) as JsonObject;
     return [native, managed(binding, { policyName: native.metadata?.name ?? '', matchResources })];
   });
+}
+
+function isOnlyForNamingRules(row: ApiResource, settings: ClusterSettings): boolean {
+  const { subresource = '' } = row;
+  return settings.filtersResource(row, subresource, '', '') && !settings.filtersFirmly(row, subresource, '', '');
 }

@@ -2,9 +2,12 @@
 // requests away from all policies, such as `resourceFilters: '[*,kube-system,*]'`.
 import { parentKind } from '../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { ApiResource } from '../../kube/discovery.ts';
 import type { GroupVersionKind } from '../../kube/resource.ts';
 import { compileSelector, type LabelSelector } from '../../kube/selector.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import type { PolicyIdentity } from '../../runtime/request.ts';
+import type { Policy, Rule, Target } from '../../runtime/rule.ts';
 import { messageOf } from '../../values/errors.ts';
 import { parseJson } from '../../values/json/text.ts';
 import { isObject } from '../../values/json.ts';
@@ -20,6 +23,8 @@ export interface ClusterSettings {
   /** The text of each key. Native policies translate it into CEL. */
   readonly written: Data;
   filtersResource(kind: GroupVersionKind, subresource: string, namespace: string, name: string): boolean;
+  /** Says the same of the filters that hold even for a rule which names the kind. Filters that are given all do. */
+  filtersFirmly: ClusterSettings['filtersResource'];
   excludesUser(user: AdmissionRequest['userInfo'], ports: Ports): Awaitable<boolean>;
   readonly defaultRegistry: string;
   readonly spellDefaultRegistry: boolean;
@@ -46,25 +51,29 @@ type Data = Record<
   string
 >;
 
-const FILTERED_KINDS = [
-  'Event',
-  'Lease',
+/** This server and the cluster's own parts write these in order to run, so a rule on them could lock them out or loop. */
+const OWN_KINDS = ['Event', 'Lease', 'TokenReview', 'SubjectAccessReview', 'SelfSubjectAccessReview'];
+/** These are kept from wildcards, autogen and background work, and from every rule if the control plane writes them. */
+const CONTROL_PLANE_KINDS = [
   'Binding',
   'Pod/binding',
-  'TokenReview',
-  'SubjectAccessReview',
-  'SelfSubjectAccessReview',
   ...['Node', 'APIService', 'ReplicaSet'].flatMap((kind) => [kind, `${kind}/?*`]),
 ];
+/** The scheduler is not among these, since a rule about bindings is meant for its requests. */
+const CONTROL_PLANE_USER = /^system:(?:apiserver$|(?:kube|cloud)-controller-manager$|serviceaccount:kube-system:)/;
+
+function filtersOf(namespace: string, kinds: readonly string[]): string {
+  return [
+    ...[namespace, 'kube-system', 'kube-public', 'kube-node-lease'].map((name) => `[*/*,${name},*]`),
+    ...kinds.map((kind) => `[${kind},*,*]`),
+  ].join(' ');
+}
 
 /** These are the defaults of Kyverno's chart, with a filter on Leases added. */
 export function defaultSettings(namespace: string): Data {
   const outside = (name: string): object => ({ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [name] });
   return {
-    resourceFilters: [
-      ...[namespace, 'kube-system', 'kube-public', 'kube-node-lease'].map((name) => `[*/*,${name},*]`),
-      ...FILTERED_KINDS.map((kind) => `[${kind},*,*]`),
-    ].join(' '),
+    resourceFilters: filtersOf(namespace, [...OWN_KINDS, ...CONTROL_PLANE_KINDS]),
     excludeGroups: 'system:nodes',
     excludeUsernames: '',
     excludeRoles: '',
@@ -93,6 +102,7 @@ export function parseSettings(given: Partial<Data>, namespace: string): ClusterS
   return {
     written: data,
     filtersResource: read('resourceFilters', compileResourceFilters),
+    filtersFirmly: compileResourceFilters(given.resourceFilters ?? filtersOf(namespace, OWN_KINDS)),
     excludesUser: compileExclusions(data),
     defaultRegistry: read('defaultRegistry', (text) => text || 'docker.io'),
     spellDefaultRegistry: read('enableDefaultRegistryMutation', parseFlag),
@@ -135,12 +145,29 @@ function parseConditions(text: string): MatchCondition[] {
   return value as MatchCondition[];
 }
 
-/** Whether the settings keep a request from every policy. */
-export function bypasses(settings: ClusterSettings, admission: AdmissionRequest, ports: Ports): Awaitable<boolean> {
+/** Whether a request is kept from the policies: from all, from none, or from each rule that the function picks. */
+export type Bypass = boolean | ((policy: PolicyIdentity, rule: string) => boolean);
+
+export function bypasses(settings: ClusterSettings, admission: AdmissionRequest, ports: Ports): Awaitable<Bypass> {
   const { subResource = '', namespace = '', name = '', userInfo } = admission;
   // A filter names a subresource by the kind of its parent, and the request has that of its body.
   const kind = parentKind(admission, ports);
   // The records of pending work are the engine's own, and a policy on them could set off work without end.
   if (kind.kind === 'UpdateRequest' && kind.group === 'kyverno.io') return true;
-  return settings.filtersResource(kind, subResource, namespace, name) || settings.excludesUser(userInfo, ports);
+  if (!settings.filtersResource(kind, subResource, namespace, name)) return settings.excludesUser(userInfo, ports);
+  if (settings.filtersFirmly(kind, subResource, namespace, name)) return true;
+  if (CONTROL_PLANE_USER.test(userInfo.username ?? '')) return true;
+  const type = { kind: kind.kind, resource: admission.resource.resource };
+  const isUnnamed: Bypass = (policy, ruleName) =>
+    !(policy as Policy).rules.some((rule) => rule.name === ruleName && namesKind(rule, type));
+  const isExcluded = settings.excludesUser(userInfo, ports);
+  return isExcluded instanceof Promise ? isExcluded.then((is) => is || isUnnamed) : isExcluded || isUnnamed;
+}
+
+/** Whether the author of an admission rule wrote this kind out, and so means the rule to see it. */
+export function namesKind({ autogen, work, targets }: Rule, type: Pick<ApiResource, 'kind' | 'resource'>): boolean {
+  const isNamed = ({ kind, resource, subresource }: Target): boolean =>
+    // Only the bindings of a Pod are filtered, and `Pod/*` does not name them.
+    (kind === type.kind || resource === type.resource) && (type.kind !== 'Pod' || subresource === 'binding');
+  return !autogen && !work && targets.some(isNamed);
 }

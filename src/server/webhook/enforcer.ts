@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Bypass } from '../../controllers/settings/settings.ts';
 import type { Stage } from '../../controllers/webhooks/placement.ts';
 import { decide, type Decision } from '../../engine/decision.ts';
 import { evaluate } from '../../engine/evaluate.ts';
@@ -49,8 +50,8 @@ export interface Enforcement {
   readonly shadow: boolean;
   readonly recordMutations: boolean;
   policies(): PolicySet;
-  /** Whether a request is admitted without a look. */
-  bypasses?(admission: AdmissionRequest, ports: Ports): Awaitable<boolean>;
+  /** Whether a request is admitted without a look, or which rules do not see it. */
+  bypasses?(admission: AdmissionRequest, ports: Ports): Awaitable<Bypass>;
   narrowMutations?(admission: AdmissionRequest, only: Request['only']): Request['only'];
   beforeAdmitting?(review: Review): Promise<unknown> | undefined;
   afterReview(review: Review): void;
@@ -61,8 +62,14 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   const { log, metrics, shadow, recordMutations } = enforcement;
   const phases = PHASES[stage];
 
-  function judge(admission: AdmissionRequest, ports: Ports, started: number, body?: Buffer): Awaitable<ReviewAnswer> {
-    const picked = (stage === 'mutate' && enforcement.narrowMutations?.(admission, only)) || only;
+  function judge(
+    admission: AdmissionRequest,
+    rules: Request['only'],
+    ports: Ports,
+    started: number,
+    body?: Buffer,
+  ): Awaitable<ReviewAnswer> {
+    const picked = (stage === 'mutate' && enforcement.narrowMutations?.(admission, rules)) || rules;
     const waitForAudit = lateReviews < MAX_LATE_REVIEWS ? auditWaits() : undefined;
     const request: Request = {
       admission,
@@ -76,9 +83,9 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
     if (body) return judgeLarge(request, ports, started, body);
     try {
       const evaluation = evaluate(enforcement.policies(), request, ports);
-      if (!(evaluation instanceof Promise)) return conclude(admission, evaluation, started);
+      if (!(evaluation instanceof Promise)) return conclude(request, evaluation, started);
       return evaluation.then(
-        (settled) => conclude(admission, settled, started),
+        (settled) => conclude(request, settled, started),
         (error: unknown) => judgeIfOutgrown(error, request, ports, started),
       );
     } catch (error) {
@@ -88,7 +95,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
 
   async function judgeLarge(request: Request, ports: Ports, started: number, body: Buffer): Promise<ReviewAnswer> {
     const { evaluation, patch } = await evaluateLarge(enforcement.policies(), request, ports, body);
-    return conclude(request.admission, evaluation, started, { patch, whole: once(() => parseLongReview(body)) });
+    return conclude(request, evaluation, started, { patch, whole: once(() => parseLongReview(body)) });
   }
 
   /** A review whose mutations make it large starts afresh, as if it had come so. */
@@ -98,7 +105,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   }
 
   function conclude(
-    admission: AdmissionRequest,
+    { admission, only: picked }: Request,
     evaluation: Evaluation,
     started: number,
     large?: LargeParts,
@@ -106,7 +113,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
     const decision = decide(evaluation, admission);
     const { allowed } = decision;
     const patch = large ? large.patch : encodePatch(decision.patch);
-    const review = { stage, admission, whole: large?.whole, evaluation, allowed, only, started };
+    const review = { stage, admission, whole: large?.whole, evaluation, allowed, only: picked, started };
     const answer = {
       response: shadow ? { uid: admission.uid, allowed: true } : responseOf(admission.uid, decision, patch),
       afterwards: (): void => {
@@ -144,15 +151,21 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
   ): Awaitable<ReviewAnswer> {
     const ports = withDeadline(enforcement.ports, deadline);
     const bypassed = enforcement.bypasses?.(admission, ports) ?? false;
-    if (bypassed === false) return judge(admission, ports, started, body);
-    const admitted = { response: { uid: admission.uid, allowed: true } };
-    if (bypassed === true) return admitted;
-    return bypassed.then((is) => (is ? admitted : judge(admission, ports, started, body)));
+    if (bypassed === false) return judge(admission, only, ports, started, body);
+    const answer = (bypass: Bypass): Awaitable<ReviewAnswer> =>
+      bypass === true
+        ? { response: { uid: admission.uid, allowed: true } }
+        : judge(admission, bypass ? without(bypass, only) : only, ports, started, body);
+    return bypassed instanceof Promise ? bypassed.then(answer) : answer(bypassed);
   }
 
   const unparsed: ReviewHandler['unparsed'] = async (body, started, deadline) =>
     handle(await readOutline(body), started, deadline, body);
   return Object.assign(handle, { unparsed });
+}
+
+function without(isLeftOut: NonNullable<Request['only']>, only: Request['only']): Request['only'] {
+  return (policy, rule) => !isLeftOut(policy, rule) && (only?.(policy, rule) ?? true);
 }
 
 function responseOf(uid: string, decision: Decision, patch: EncodedPatch | undefined): AdmissionResponse {

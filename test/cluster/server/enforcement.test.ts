@@ -103,16 +103,28 @@ test('a rule that the filters leave with no request says so when it is applied',
     const rules = [{ ...requireLabel('any').spec.rules[0], match: { any: [{ resources: { kinds } }] } }];
     return { ...requireLabel('any'), spec: { rules } };
   };
-  const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['nodes'] }];
+  const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['events'] }];
   const unseen = [
-    classic('Node'),
-    validatingPolicy('nodes', 'true', { matchConstraints: { resourceRules } }),
+    classic('Event'),
+    validatingPolicy('events', 'true', { matchConstraints: { resourceRules } }),
     { ...classic('Pod'), kind: 'Policy', metadata: { name: 'system', namespace: 'kube-system' } },
   ];
   for (const policy of unseen) expect(await warningsFor(policy)).toContain('NOT ENFORCED');
-  for (const policy of [classic('Pod'), classic('Deployment', 'ReplicaSet'), classic('*')]) {
+  for (const policy of [classic('Pod'), classic('Node'), classic('Deployment', 'ReplicaSet'), classic('*')]) {
     expect(await warningsFor(policy)).not.toContain('NOT ENFORCED');
   }
+});
+
+test('a Node is judged by a rule that names its kind, and by no wildcard', async () => {
+  const rules = ['Node', '*'].map((kind, at) => ({
+    name: ['named', 'wildcard'][at],
+    match: { any: [{ resources: { kinds: [kind], names: ['worker'] } }] },
+    validate: { failureAction: 'Enforce', deny: {} },
+  }));
+  await enforce(cluster, { ...requireLabel('any'), spec: { background: false, rules } });
+  const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: 'worker' } };
+  await untilAnswer(cluster, node, 'named');
+  expect(await attempt(cluster, node)).not.toContain('wildcard');
 });
 
 test('a selector that the API server refuses holds up no policy', async () => {
