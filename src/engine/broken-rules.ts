@@ -51,7 +51,7 @@ function brokenRule(rule: Rule, faults: readonly Diagnostic[], { document }: Pol
     const isRemoved = code === 'schema' && path.length !== rule.path.length;
     return isRemoved && /"enforce"/i.test(formatJson(valueAt(document.value, path) ?? null));
   });
-  const testsConditionsAsItRuns = !rule.precheck && (rule.phase === 'validate' || rule.phase === 'mutate');
+  const testsConditionsAsItRuns = !rule.precheck && ['validate', 'mutate', 'verifyImages'].includes(rule.phase);
   return {
     ...rule,
     work: undefined,
