@@ -169,11 +169,15 @@ export function signatureOf(policy: Policy): string {
   return signature;
 }
 
+const distinctByPolicy = new WeakMap<Policy, Map<string, Rule>>();
+
 /** One rule for each set of needs, by a text that says which. The rules of a large policy mostly match the same kinds. */
-function distinctRules({ rules }: Policy): Map<string, Rule> {
+function distinctRules(policy: Policy): Map<string, Rule> {
   const textOf = ({ phase, targets }: Rule): string =>
     JSON.stringify([phase, targets.map((target) => ({ ...target, namespaces: undefined }))]);
-  return new Map(rules.map((rule) => [textOf(rule), rule]));
+  const distinct = distinctByPolicy.get(policy) ?? new Map(policy.rules.map((rule) => [textOf(rule), rule]));
+  distinctByPolicy.set(policy, distinct);
+  return distinct;
 }
 
 const caches = new WeakMap<Discovery, Map<Family, NeedsCache>>();
