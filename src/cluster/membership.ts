@@ -19,9 +19,11 @@ export type Share = (key: string) => boolean;
 export interface Notes {
   own(): string;
   /** This member's Lease has been written. */
-  renewed(): void;
+  renewed?(): void;
   /** Another member has come, gone or renewed its Lease. */
-  changed(): void;
+  changed?(): void;
+  /** Another member has died with this note. Its Lease stays until this succeeds. */
+  died?(note: string): Promise<void>;
 }
 
 interface Member {
@@ -68,7 +70,7 @@ export class Membership {
         }),
         onChange: (_, member, before) => {
           if ((member ?? before)?.name === this.#own) return;
-          notes?.changed();
+          notes?.changed?.();
           if (member && before) return;
           const previous = this.#share;
           this.#share = shareOf(
@@ -113,7 +115,7 @@ export class Membership {
       const wait = (this.#wait = childController(signal));
       try {
         await api.patch(address, 'apply', { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata, spec });
-        this.#notes?.renewed();
+        this.#notes?.renewed?.();
         await this.#removeDead(reachableSince);
       } catch (error) {
         // The others could not renew either.
@@ -128,8 +130,9 @@ export class Membership {
   }
 
   async #removeDead(reachableSince: number): Promise<void> {
-    for (const { name, version, leaseMs, seenAt } of this.#members.values()) {
+    for (const { name, version, leaseMs, seenAt, note } of this.#members.values()) {
       if (performance.now() - Math.max(seenAt, reachableSince) <= leaseMs) continue;
+      if (note) await this.#notes?.died?.(note);
       const address = { ...LEASES, namespace: this.#options.namespace, name };
       await tolerate(this.#session.api.delete(address, { preconditions: { resourceVersion: version } }), 409);
     }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
 import { seal, unseal } from '../../src/controllers/framework/pending/seal.ts';
 import { readRequests, storeRecord, trimmed } from '../../src/controllers/framework/pending/store.ts';
-import { revise, unitOfRow } from '../../src/controllers/reports/rows.ts';
+import { revise, stamped, timeOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
 
 test('a record holds no body that its rules do not read, and no Secret data unless they read that', () => {
   const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': 'before', kept: 'yes' };
@@ -72,6 +72,12 @@ test('a revision replaces only its own rules, and an unchanged row keeps its tim
     ['a', 'pass', 1],
     ['b', 'fail', 2],
   ]);
+});
+
+test('a row that arrives late does not replace that of a later request', () => {
+  const stored = revise([], revision(stamped(row('a', 'pass'), 2500, '9'), stamped(row('b', 'pass'), 1000, '5')), 0);
+  const late = { ...revision(row('a', 'fail'), row('b', 'fail')), isNewer: (each) => timeOf(each) > 2400 };
+  expect(revise(stored, late, 3000).map(({ result }) => result)).toEqual(['pass', 'fail']);
 });
 
 test('a report that is too long keeps its failures', () => {

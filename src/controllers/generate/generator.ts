@@ -78,7 +78,7 @@ export class Generator {
     if (failed && (await this.#removeSourceless(job))) return true;
     if (failed) throw new RuleFailure(failed.outcome.message);
     if (failures.length > 0) throw failures[0];
-    outboxOf(this.#parts.host).add(job.trigger, results);
+    await outboxOf(this.#parts.host).add(job.trigger, results);
     if (!applied(results)) return this.#removeSourceless(job);
     // A list that is empty now may have sources later.
     if (wanted.length === 0 && job.work.synchronize && job.reads.lists) {

@@ -68,7 +68,7 @@ async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, 
   });
 }
 
-function report(host: Host, { work, trigger }: Job<'mutateExisting'>, results: readonly Result[]): void {
+async function report(host: Host, { work, trigger }: Job<'mutateExisting'>, results: readonly Result[]): Promise<void> {
   if (work.subject === 'trigger') return outboxOf(host).add(trigger, results);
-  for (const result of results) outboxOf(host).add(result.outcome.target?.before ?? trigger, [result]);
+  for (const result of results) await outboxOf(host).add(result.outcome.target?.before ?? trigger, [result]);
 }

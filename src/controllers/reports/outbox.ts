@@ -1,106 +1,155 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { hasStatus } from '../../cluster/api-error.ts';
+import { UnknownKindError } from '../../cluster/discovery.ts';
 import { pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
-import type { ReportRow } from '../../engine/report.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
+import { messageOf } from '../../values/errors.ts';
 import { type ObjectReference, referenceTo } from '../events/event.ts';
 import { type Host, oncePerServer } from '../framework/host.ts';
-import { measuredQueue } from '../framework/queues.ts';
-import { policyKey } from '../framework/rules.ts';
-import { unitOf } from './rows.ts';
+import { KeyedLock, measuredQueue, retryLimitMs } from '../framework/queues.ts';
+import { policyKey, type PolicyRule } from '../framework/rules.ts';
+import { storeBatches } from './backlog.ts';
+import { type Batch, wasStored } from './batch.ts';
+import { type Revision, stamped, type StoredRow, timeOf, unitOf, unitOfRow, versionOf } from './rows.ts';
 import { canOwnReport } from './settings.ts';
 import { type ReportStore, reportStore } from './store.ts';
 
-const MAX_WAITING = 5000;
-const MAX_BATCHES = 8;
-const MAX_ATTEMPTS = 7;
 const SETTLE_MS = 300;
-// With the concurrency, this holds report writing to 100 resources a second, however fast admission runs.
+/** A batch that has had no turn by this age moves to the backlog, where a crash cannot lose it. */
+const MAX_UNSAFE_MS = 1000;
+const MOVE_EVERY_MS = 500;
+const MAX_FLUSH_MS = 2000;
+const MAX_ADOPTED = 5000;
+/** Only the last of many requests for the same rows matters, but some of the latest may yet be denied. */
+const MAX_RIVALS = 8;
+// With the concurrency, this holds a replica to 100 resources a second, however fast admission runs.
 const PACE_MS = 40;
 const CONCURRENCY = 4;
 
-/** Says whether the write that some results are about has been stored. Undefined is "not yet". */
-export type StoredTest = (live: Resource | undefined) => boolean | undefined;
-
-interface Batch {
-  readonly subject: ObjectReference;
-  readonly isStored: StoredTest;
-  readonly units: { unit: string; policy: string; rows: ReportRow[] }[];
+interface Waiting {
+  readonly batch: Batch;
+  /** This is set for a batch from the backlog, and is called when it no longer waits. */
+  readonly done?: () => void;
+  wasTried?: boolean;
 }
 
-/** Holds results until they are merged into reports. All that gather for one resource cost one write. */
+/** Holds results until they are merged into reports, and drops none. All that gather for one resource cost one write. */
 class Outbox {
   readonly #host: Host;
   readonly #store: ReportStore;
-  readonly #waiting = new Map<string, Batch[]>();
+  readonly #waiting = new Map<string, Waiting[]>();
   readonly #queue: WorkQueue;
+  readonly #lock = new KeyedLock();
+  #adopted = 0;
 
   constructor(host: Host) {
+    const waiting = this.#waiting;
     this.#host = host;
     this.#store = reportStore(host);
     this.#queue = measuredQueue(host, host.signal, {
       name: 'reports',
       concurrency: CONCURRENCY,
-      maxKeys: MAX_WAITING,
-      maxAttempts: MAX_ATTEMPTS,
-      work: (key) => this.#send(key).finally(() => pause(PACE_MS, host.signal)),
-      onFailure: (key, _, attempts) => attempts >= MAX_ATTEMPTS && this.#waiting.delete(key),
+      get maxRetryMs() {
+        return retryLimitMs(waiting.size);
+      },
+      work: (key) => {
+        // The backlog is worked off at full speed, or it could grow for ever.
+        const isPaced = waiting.get(key)?.some(({ done }) => !done);
+        return this.#send(key).finally(() => isPaced && pause(PACE_MS, host.signal));
+      },
     });
+    void this.#keepSafe();
+    host.onStop(() => this.#flush());
   }
 
-  /** Queues results about a resource that is known to be stored. */
-  add(resource: Resource, results: readonly Result[]): void {
+  /** Whether it would take more from the backlog. */
+  get hasRoom(): boolean {
+    return this.#adopted < MAX_ADOPTED;
+  }
+
+  /** A crash now would lose nothing from before this time. */
+  get safeUntil(): number {
+    return this.#unsafe().reduce((oldest, { batch }) => Math.min(oldest, batch.at), Date.now());
+  }
+
+  /** The rows of some results. They also replace the rows of the `cleared` rules. */
+  contentOf(results: readonly Result[], cleared: readonly PolicyRule[] = []): Pick<Batch, 'units' | 'rows'> {
+    const units = new Map([...results, ...cleared].map((each) => [unitOf(each), policyKey(each.policy)]));
+    return { units: [...units], rows: this.#store.rowsOf(results) };
+  }
+
+  /**
+   * Reports the results of background work. It writes them at once, so that the work's record outlives the write. If
+   * that fails they wait here, since to repeat the work could repeat a patch.
+   */
+  async add(resource: Resource, results: readonly Result[]): Promise<void> {
     const subject = referenceTo(resource);
     const reported = results.filter((result) => this.#store.reports(result));
     const type = this.#host.cluster.discovery.current.findKind(kindOf(resource));
     if (!subject.uid || !type || !canOwnReport(type) || reported.length === 0) return;
-    this.addUnconfirmed(subject, reported, (live) => live?.metadata?.uid === subject.uid);
+    const key = this.#hold({ batch: { subject, at: Date.now(), ...this.contentOf(reported) } });
+    await this.#send(key).catch(() => this.#queue.add(key, SETTLE_MS));
   }
 
-  addUnconfirmed(subject: ObjectReference, results: readonly Result[], isStored: StoredTest): void {
-    const key = `${subject.apiVersion} ${subject.kind} ${subject.namespace ?? ''} ${subject.name}`;
-    if (!this.#queue.add(key, SETTLE_MS)) return;
-    const units = new Map<string, Batch['units'][number]>();
-    for (const result of results) {
-      const unit = unitOf(result);
-      if (!units.has(unit)) units.set(unit, { unit, policy: policyKey(result.policy), rows: [] });
-      units.get(unit)?.rows.push(...this.#store.rowsOf([result]));
-    }
-    const batch = { subject, isStored, units: [...units.values()] };
-    // When too many batches wait, one that this batch wholly replaces is dropped first.
-    const earlier = this.#waiting.get(key) ?? [];
-    const spare =
-      earlier.length < MAX_BATCHES
-        ? undefined
-        : (earlier.find((old) => old.units.every(({ unit }) => units.has(unit))) ?? earlier[0]);
-    this.#waiting.set(key, [...earlier.filter((old) => old !== spare), batch]);
+  queue(batch: Batch): void {
+    this.#queue.add(this.#hold({ batch }), SETTLE_MS);
   }
 
-  async #send(key: string): Promise<void> {
-    const batches = this.#waiting.get(key) ?? [];
-    const subject = batches.at(-1)?.subject;
-    if (!subject) return;
-    const live = await this.#read(subject);
-    const verdicts = batches.map((batch) =>
-      live === 'unreadable' ? batch.subject.uid === subject.uid : batch.isStored(live),
+  /** Takes batches from the backlog, and resolves when none of them waits any more. */
+  adopt(batches: readonly Batch[]): Promise<unknown> {
+    const adoptOne = async (batch: Batch): Promise<void> => {
+      this.#adopted++;
+      await new Promise<void>((done) => this.#queue.add(this.#hold({ batch, done })));
+      this.#adopted--;
+    };
+    return Promise.all(batches.map(adoptOne));
+  }
+
+  #hold(entry: Waiting): string {
+    const key = keyOf(entry.batch);
+    const units = new Set(entry.batch.units.map(([unit]) => unit));
+    const all = [...(this.#waiting.get(key) ?? []), entry].sort((a, b) => a.batch.at - b.batch.at);
+    const rivals = all.filter(
+      ({ batch }) => batch.at <= entry.batch.at && batch.units.every(([unit]) => units.has(unit)),
     );
-    const uid = live === 'unreadable' ? subject.uid : live?.metadata?.uid;
-    const policies = policyKeysOf(this.#host.policies());
-    const stored = batches.filter((_, at) => verdicts[at]).flatMap((batch) => batch.units);
-    const latest = new Map(stored.filter(({ policy }) => policies.has(policy)).map(({ unit, rows }) => [unit, rows]));
-    if (uid && latest.size > 0) {
-      await this.#store.write(
-        { ...subject, uid },
-        { units: new Set(latest.keys()), rows: [...latest.values()].flat() },
-      );
-    }
-    const done = new Set(batches.filter((_, at) => verdicts[at] !== undefined));
-    const left = (this.#waiting.get(key) ?? []).filter((batch) => !done.has(batch));
+    this.#waiting.set(key, all);
+    if (rivals.length > MAX_RIVALS) this.#release(rivals[0]!.batch);
+    return key;
+  }
+
+  #release(batch: Batch): void {
+    const key = keyOf(batch);
+    const all = this.#waiting.get(key) ?? [];
+    const left = all.filter((each) => each.batch !== batch);
+    all.find((each) => each.batch === batch)?.done?.();
     if (left.length > 0) this.#waiting.set(key, left);
     else this.#waiting.delete(key);
-    if (verdicts.includes(undefined)) this.#queue.add(key, 4 * SETTLE_MS);
+  }
+
+  #send(key: string): Promise<void> {
+    return this.#lock.run(key, async () => {
+      const entries = this.#waiting.get(key) ?? [];
+      for (const entry of entries) entry.wasTried = true;
+      const batches = entries.map(({ batch }) => batch);
+      if (batches.length === 0) return;
+      const { subject } = batches.findLast((batch) => batch.subject.uid) ?? batches[0]!;
+      const read = await this.#read(subject);
+      const live = read === 'unreadable' ? undefined : read;
+      const uid = read === 'unreadable' ? subject.uid : live?.metadata?.uid;
+      const verdicts = await Promise.all(
+        batches.map(async (batch) => (read === 'unreadable' ? batch.subject.uid === uid : wasStored(batch, live))),
+      );
+      const stored = batches.filter((_, at) => verdicts[at]);
+      const revision = revisionOf(stored, policyKeysOf(this.#host.policies()), live?.metadata?.resourceVersion);
+      if (uid && revision) await this.#store.write({ ...subject, uid }, revision);
+      for (const [at, batch] of batches.entries()) if (verdicts[at] !== undefined) this.#release(batch);
+      // The longer a request has waited, the less likely it is to be stored.
+      const latest = batches.findLast((_, at) => verdicts[at] === undefined);
+      if (latest) this.#queue.add(key, SETTLE_MS + Date.now() - latest.at);
+    });
   }
 
   // If the server may not read the resource, it writes the report anyway. The garbage collector removes a stray report.
@@ -109,9 +158,63 @@ class Outbox {
       return await this.#host.cluster.read(subject);
     } catch (error) {
       if (hasStatus(error, 403, 405)) return 'unreadable';
+      if (error instanceof UnknownKindError) return undefined;
       throw error;
     }
   }
+
+  #unsafe(): Waiting[] {
+    return [...this.#waiting.values()].flat().filter(({ done }) => !done);
+  }
+
+  /** A batch whose write fails stays here, where later ones replace it. In the backlog they would pile up without end. */
+  async #keepSafe(): Promise<void> {
+    const { signal } = this.#host;
+    for (await pause(MOVE_EVERY_MS, signal); !signal.aborted; await pause(MOVE_EVERY_MS, signal)) {
+      const latest = Date.now() - MAX_UNSAFE_MS;
+      await this.#moveToBacklog(this.#unsafe().filter(({ batch, wasTried }) => !wasTried && batch.at < latest));
+    }
+  }
+
+  /** At shutdown, what cannot be written in a moment is left to the next leader. */
+  async #flush(): Promise<void> {
+    const keys = new Set(this.#unsafe().map(({ batch }) => keyOf(batch))).values();
+    let isOver = false;
+    const work = async (): Promise<void> => {
+      for (const key of keys) if (!isOver) await this.#send(key).catch(() => undefined);
+    };
+    await Promise.race([Promise.all(Array.from({ length: CONCURRENCY }, work)), sleep(MAX_FLUSH_MS)]);
+    isOver = true;
+    await this.#moveToBacklog(this.#unsafe());
+  }
+
+  async #moveToBacklog(entries: readonly Waiting[]): Promise<void> {
+    const batches = entries.map(({ batch }) => batch);
+    await storeBatches(this.#host, batches, (batch) => this.#release(batch)).catch((error: unknown) =>
+      this.#host.log.warn({ error: messageOf(error) }, 'could not store the report rows that wait'),
+    );
+  }
+}
+
+function keyOf({ subject }: Batch): string {
+  return `${subject.apiVersion} ${subject.kind} ${subject.namespace ?? ''} ${subject.name}`;
+}
+
+/** Each unit gets its rows from the last batch that has it, unless another replica has reported a later request. */
+function revisionOf(batches: Batch[], policies: Set<string>, version: string | undefined): Revision | undefined {
+  const latest = new Map<string, Batch>();
+  for (const batch of batches)
+    for (const [unit, policy] of batch.units) if (policies.has(policy)) latest.set(unit, batch);
+  const rows = batches.flatMap((batch) => {
+    const own = batch.rows.filter((row) => latest.get(unitOfRow(row)) === batch);
+    return batch.write ? own.map((row) => stamped(row, batch.at, version)) : own;
+  });
+  const isNewer = (row: StoredRow): boolean => {
+    const { at, write } = latest.get(unitOfRow(row))!;
+    // Replicas' clocks may differ, so versions count before times.
+    return timeOf(row) > at && !(Number(versionOf(row)) <= Number(write?.oldVersion));
+  };
+  return latest.size > 0 ? { units: latest, rows, isNewer } : undefined;
 }
 
 const policyKeys = new WeakMap<PolicySet, Set<string>>();

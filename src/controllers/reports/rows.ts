@@ -18,7 +18,23 @@ export type StoredRow = ReportRow & { timestamp?: { seconds: number; nanos: numb
 /** Replaces the rows of some units with others. */
 export interface Revision {
   readonly units: Pick<ReadonlySet<string>, 'has'>;
-  readonly rows: readonly ReportRow[];
+  readonly rows: readonly StoredRow[];
+  /** Is asked about the stored rows of those units. A unit that has a newer row stays as it is. */
+  isNewer?(stored: StoredRow): boolean;
+}
+
+/** A row from admission has the time of its request, and names the version of the resource that it was written for. */
+export function stamped(row: ReportRow, at: number, resourceVersion: string | undefined): StoredRow {
+  const timestamp = { seconds: Math.floor(at / 1000), nanos: (at % 1000) * 1e6 };
+  return { ...row, timestamp, properties: { ...row.properties, ...(resourceVersion && { resourceVersion }) } };
+}
+
+export function timeOf({ timestamp }: StoredRow): number {
+  return (timestamp?.seconds ?? 0) * 1000 + (timestamp?.nanos ?? 0) / 1e6;
+}
+
+export function versionOf({ properties }: StoredRow): string | undefined {
+  return properties?.resourceVersion;
 }
 
 /** A unit is what is evaluated at once, and whose rows are so replaced together: a classic rule, or any other policy. */
@@ -70,11 +86,14 @@ function describe(resource: Resource): string {
 }
 
 /** Gives a report's new rows, or undefined if nothing would change. An unchanged row keeps its time. */
-export function revise(stored: readonly StoredRow[], { units, rows }: Revision, now: number): StoredRow[] | undefined {
+export function revise(stored: readonly StoredRow[], revision: Revision, now: number): StoredRow[] | undefined {
+  const { units, rows, isNewer } = revision;
+  const newer = new Set(stored.filter((row) => units.has(unitOfRow(row)) && isNewer?.(row)).map(unitOfRow));
+  const stays = (unit: string): boolean => !units.has(unit) || newer.has(unit);
   const known = new Map(stored.map((row) => [rowText(row), row]));
   const timestamp = { seconds: Math.floor(now / 1000), nanos: 0 };
-  const fresh = rows.map((row) => ({ timestamp, ...row }));
-  const revised = bounded([...stored.filter((row) => !units.has(unitOfRow(row))), ...fresh])
+  const fresh = rows.filter((row) => !newer.has(unitOfRow(row))).map((row) => ({ timestamp, ...row }));
+  const revised = bounded([...stored.filter((row) => stays(unitOfRow(row))), ...fresh])
     .map((row) => (known.size > 0 && known.get(rowText(row))) || row)
     .sort(byName);
   const kept = new Set(stored);
@@ -91,7 +110,7 @@ function rowText({ source, policy, rule, result, message, scored, category, seve
 }
 
 /** Cuts long texts until the rows fit in a report. If that is not enough it leaves rows out, passes and skips first. */
-function bounded(all: StoredRow[]): StoredRow[] {
+export function bounded(all: StoredRow[]): StoredRow[] {
   const isQuiet = ({ result }: StoredRow): number => Number(result === 'pass' || result === 'skip');
   let rows = all.sort((a, b) => isQuiet(a) - isQuiet(b) || byName(a, b)).slice(0, MAX_ROWS);
   for (let length = MAX_MESSAGE_CHARACTERS; storedBytes(rows) > MAX_ROWS_BYTES; length /= 2) {

@@ -1,5 +1,6 @@
 // This folder writes PolicyReports. The scan writes its rows through the store in this file. Rows from admission and from
-// other controllers first wait in the outbox, so that several changes to one resource cost one write.
+// other controllers first wait in the outbox, so that several changes to one resource cost one write. Rows that
+// wait long move to the backlog in the cluster, and lost-rows.ts repairs the reports after a replica has died.
 import { STATUSES } from '../../runtime/outcome.ts';
 import { Counter } from 'prom-client';
 import { hasStatus } from '../../cluster/api-error.ts';

@@ -5,6 +5,8 @@ import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import { type Host, backgroundIntervalMs } from '../framework/host.ts';
+import { noteLoss } from '../reports/lost-rows.ts';
+import { outboxOf } from '../reports/outbox.ts';
 import { reportStore } from '../reports/store.ts';
 import { measuredQueue, sessionOf } from '../framework/queues.ts';
 import { Namespaces } from './namespaces.ts';
@@ -74,6 +76,7 @@ class Scanner {
         for (const scan of this.#scans.values()) scan.requestGainedSince(previous);
         this.#requestStale(undefined);
       },
+      { own: () => String(outboxOf(host).safeUntil), died: (note) => noteLoss(host, Number(note)) },
     );
   }
 

@@ -1,9 +1,21 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
+import { exchange } from '../http.js';
 import { enforce, runThyra, startThyra } from '../thyra.js';
-import { clusterPolicy, core, inParallel, matching, metric, reportsOf, startCluster } from './fixtures.js';
+import {
+  clusterPolicy,
+  core,
+  inParallel,
+  matching,
+  metric,
+  pendingRecords,
+  reportsOf,
+  startCluster,
+} from './fixtures.js';
 
 const PODS = 60;
 const SCANNED = 'thyra_scan_resources_total{resource="pods"}';
@@ -44,7 +56,10 @@ beforeAll(async () => {
   await inParallel(PODS, 8, (at) =>
     cluster.create(pod(`pod-${at}`, at % 3 ? 'app:1' : 'app:latest', at % 2 ? { team: 'a' } : {})),
   );
-  thyra = await startThyra(cluster, { replicas: 3, flags: ['--exception-namespaces=default', '--shutdown-delay=0s'] });
+  thyra = await startThyra(cluster, {
+    replicas: 3,
+    flags: ['--exception-namespaces=default', '--shutdown-delay=0s', '--lease-seconds=8'],
+  });
   await eventually(
     async () =>
       (await cluster.list('coordination.k8s.io/v1', 'Lease', { labelSelector: 'thyra/member-of=kyverno-scan' }))
@@ -175,3 +190,127 @@ test.each(['CREATE', 'UPDATE'])(
     }
   },
 );
+
+describe('rows from admission', () => {
+  const map = (name, labels) => core('ConfigMap', 'default', name, {}, { labels: { judged: 'yes', ...labels } });
+  const rule = { ...classic.spec.rules[0], match: matching('ConfigMap', { judged: 'yes' }) };
+  const byUser = {
+    ...rule,
+    validate: { ...rule.validate, message: '{{ request.userInfo.username }} left out the team.' },
+  };
+  const both = (result) => [`by-user ${result}`, `plain ${result}`];
+  const shows = (name, results) => eventually(async () => expect(await resultsFor(name)).toEqual(results));
+  const reported = async (prefix) => (await reportsOf(cluster)).filter(({ scope }) => scope.name.startsWith(prefix));
+  const review = (operation, object, oldObject) =>
+    exchange(`${thyra.url}/validate/fail`, {
+      rejectUnauthorized: false,
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({
+        apiVersion: 'admission.k8s.io/v1',
+        kind: 'AdmissionReview',
+        request: {
+          uid: 'forged',
+          kind: { group: '', version: 'v1', kind: 'ConfigMap' },
+          resource: { group: '', version: 'v1', resource: 'configmaps' },
+          namespace: 'default',
+          name: object.metadata.name,
+          userInfo: { username: 'mallory' },
+          ...{ operation, object, oldObject },
+        },
+      }),
+    });
+  /** Has the API server refuse every write of a report, at once or after a long wait. What it gives ends that. */
+  async function refuseReports({ slowly = false } = {}) {
+    let hangs = false;
+    const sockets = [];
+    const webhook = createServer((socket) => (hangs ? sockets.push(socket.on('error', () => {})) : socket.destroy()));
+    await once(webhook.listen(0, '127.0.0.1').unref(), 'listening');
+    const rules = [{ apiGroups: ['wgpolicyk8s.io'], apiVersions: ['*'], operations: ['*'], resources: ['*'] }];
+    const clientConfig = { url: `https://127.0.0.1:${webhook.address().port}` };
+    const refusal = await cluster.create({
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'ValidatingWebhookConfiguration',
+      metadata: { name: 'no-reports' },
+      webhooks: [
+        { name: 'no.reports.example', rules, clientConfig, sideEffects: 'None', admissionReviewVersions: ['v1'] },
+      ],
+    });
+    const probe = { apiVersion: 'wgpolicyk8s.io/v1alpha2', kind: 'PolicyReport', metadata: map('probe').metadata };
+    await eventually(() => expect(cluster.create(probe, { dryRun: 'All' })).rejects.toThrow('no.reports.example'));
+    hangs = slowly;
+    return () => {
+      webhook.close();
+      for (const socket of sockets) socket.destroy();
+      return cluster.delete(refusal);
+    };
+  }
+
+  beforeAll(async () => {
+    await enforce(cluster, clusterPolicy('plain', rule, { background: false }));
+    await enforce(cluster, clusterPolicy('by-user', byUser, { background: false }));
+  });
+
+  test('name their version, and go when it stops matching unless they are about a request', async () => {
+    const { metadata } = await cluster.create(map('moved'));
+    await shows('moved', both('fail'));
+    const [{ results }] = await reported('moved');
+    expect(results.map((row) => row.properties.resourceVersion)).toEqual(Array(2).fill(metadata.resourceVersion));
+    await cluster.patch(map('moved'), { metadata: { labels: { judged: 'no' } } });
+    await shows('moved', ['by-user fail']);
+  });
+
+  test('follow an update that only removes a field, of which the API server notes no time', async () => {
+    await cluster.patch(pod('pod-1'), { metadata: { labels: { team: null } } });
+    await shows('pod-1', ['team fail']);
+  });
+
+  test('are not written for an update that the cluster does not show', async () => {
+    const stored = await cluster.create(map('forged'));
+    await shows('forged', both('fail'));
+    const claimed = { ...stored, metadata: { ...stored.metadata, ...map('forged', { team: 'a' }).metadata } };
+    delete claimed.metadata.managedFields;
+    await review('UPDATE', claimed, { metadata: { ...stored.metadata, resourceVersion: '1' } });
+    await eventually(async () => expect(await metric([thyra], 'thyra_queue_depth{queue="reports"}')).toBe(0));
+    expect(await resultsFor('forged')).toEqual(both('fail'));
+  });
+
+  test('outlast refused writes and a restart', async () => {
+    const allow = await refuseReports();
+    await inParallel(20, 8, (at) => cluster.create(map(`restarted-${at}`)));
+    await thyra.kill('SIGTERM');
+    expect((await pendingRecords(cluster)).flatMap(({ spec }) => spec.batches)).toHaveLength(20);
+    await thyra.start();
+    await eventually(async () => (await metric([thyra], 'thyra_queue_retries_total{queue="reports"}')) > 0);
+    await allow();
+    await eventually(async () => expect(await reported('restarted-')).toHaveLength(20));
+    await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
+  });
+
+  test('outlast a crash if they have waited, and are else worked out again or shown as errors', async () => {
+    for (const name of ['changed', 'untouched']) await cluster.create(map(name, { team: 'a' }));
+    for (const name of ['changed', 'untouched']) await shows(name, both('pass'));
+    const allow = await refuseReports({ slowly: true });
+    await cluster.patch(map('changed'), { metadata: { labels: { team: null } } });
+    // The first four keep every writer busy.
+    const names = Array.from({ length: 8 }, (_, at) => `crashed-${at}`);
+    for (const name of names) await cluster.create(map(name));
+    const waiting = async () =>
+      (await pendingRecords(cluster)).flatMap(({ spec }) => spec.batches.map(({ subject }) => subject.name));
+    await eventually(async () => expect(await waiting()).toContain(names.at(-1)));
+    await thyra.kill('SIGKILL');
+    const saved = await waiting();
+    await allow();
+    // This saves the wait for the dead replica's Leases to run out.
+    for (const lease of await cluster.list('coordination.k8s.io/v1', 'Lease', { namespace: 'kyverno' })) {
+      const typed = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', ...lease };
+      await cluster.patch(typed, { spec: { leaseDurationSeconds: 1 } });
+    }
+    await thyra.start();
+    for (const name of ['changed', ...names]) {
+      await shows(name, saved.includes(name) ? both('fail') : ['by-user error', 'plain fail']);
+    }
+    await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
+    expect(await resultsFor('untouched')).toEqual(both('pass'));
+  });
+});

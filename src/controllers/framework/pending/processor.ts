@@ -286,7 +286,7 @@ export class Processor<Type extends TriggeredType> {
     if (retryCount < FAILURES_BEFORE_STATUS || !(isNews || Number.isInteger(Math.log2(retryCount)))) return;
     if (owner && progress.shown === undefined) {
       emitFailure(host, WORK_NAMES[this.#type], owner, error, trigger);
-      if (trigger) outboxOf(host).add(trigger, [resultOf(owner, { status: 'error', message: reason })]);
+      if (trigger) await outboxOf(host).add(trigger, [resultOf(owner, { status: 'error', message: reason })]);
     }
     const confirmed = [...progress.verdicts].flatMap(([uid, verdict]) => (verdict === 'stored' ? [uid] : []));
     const done = [...progress.done];

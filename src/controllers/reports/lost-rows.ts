@@ -1,0 +1,192 @@
+// A replica that dies takes along the rows of the last reviews that it answered, and no scan covers their rules. This
+// pass finds the resources that it may have judged. A rule that needs only the resource is run again, and any other
+// gets an error in place of a result that may be out of date.
+import { tolerate } from '../../cluster/api-error.ts';
+import { scanTypes, storedRequest, typeKey } from '../../cluster/scan-types.ts';
+import { evaluate } from '../../engine/evaluate.ts';
+import { candidateRules, wouldMatch } from '../../engine/match.ts';
+import type { ReportRow } from '../../engine/report.ts';
+import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { ApiResource } from '../../kube/discovery.ts';
+import type { Resource } from '../../kube/resource.ts';
+import { messageOf } from '../../values/errors.ts';
+import { groupBy } from '../../values/group-by.ts';
+import { referenceTo } from '../events/event.ts';
+import { isOutage } from '../framework/failures.ts';
+import type { Host } from '../framework/host.ts';
+import { sessionOf } from '../framework/queues.ts';
+import type { PolicyRule } from '../framework/rules.ts';
+import { walk } from '../framework/walk.ts';
+import { storeLoss } from './backlog.ts';
+import { creationTime, lastWrite } from './batch.ts';
+import { resultOf, stamped, type StoredRow, timeOf, unitOf, unitOfRow, versionOf } from './rows.ts';
+import { canOwnReport } from './settings.ts';
+import { reportStore } from './store.ts';
+
+// The API server stamps a write before it calls its webhooks, and by its own clock.
+const MAX_STAMP_AGE_MS = 15_000;
+const PHASES = ['mutate', 'verifyImages', 'validate'] as const;
+const LOST = 'a replica of the server died, and may have taken along the result for the latest write to this resource';
+
+/** What a report says of one unit. */
+interface Reported {
+  readonly at: number;
+  readonly version: string | undefined;
+  readonly results: string;
+}
+
+/** Has the leader repair the reports. `safeUntil` is what the dead replica last said of its outbox. */
+export async function noteLoss(host: Host, safeUntil: number): Promise<void> {
+  if (!host.inCharge.value || unscannedRules(host).length === 0) return;
+  await storeLoss(host, safeUntil - MAX_STAMP_AGE_MS).catch((error: unknown) => {
+    // Until this returns, the dead replica keeps its share of the scan.
+    if (isOutage(error)) throw error;
+    host.log.warn({ error: messageOf(error) }, 'could not ask for the repair of reports after a replica died');
+  });
+}
+
+export async function repairLostRows(host: Host, signal: AbortSignal, since: number): Promise<void> {
+  const session = sessionOf(host, signal);
+  const rules = unscannedRules(host);
+  const units = new Set(rules.map(unitOf));
+  const reports = new Map<string | undefined, Map<string, Reported>>();
+  for (const namespaced of [true, false]) {
+    await walk(session, reportStore(host).collection(namespaced), async ({ metadata, results = [] }) => {
+      const own = [...groupBy(results as StoredRow[], unitOfRow)].filter(([unit]) => units.has(unit));
+      if (own.length > 0) reports.set(metadata?.name, new Map(own.map(([unit, rows]) => [unit, summaryOf(rows)])));
+    });
+  }
+  const targets = rules.flatMap(({ rule }) => rule.targets);
+  for (const type of scanTypes(host.cluster.discovery.current, targets).filter(canOwnReport)) {
+    const visit = async (resource: Resource): Promise<void> => {
+      const { uid, namespace = '', name = '', deletionTimestamp } = resource.metadata ?? {};
+      if (deletionTimestamp || host.settings().filtersResource(type, '', namespace, name)) return;
+      await repair(host, type, resource, { since, units, reported: reports.get(uid) });
+    };
+    // A kind that the server may not list cannot be repaired, and must not hold up the others.
+    if (
+      !(await tolerate(
+        walk(session, type, visit).then(() => true),
+        403,
+        404,
+      ))
+    ) {
+      host.log.warn({ resource: typeKey(type) }, 'could not check the reports of a kind after a replica died');
+    }
+  }
+  signal.throwIfAborted();
+}
+
+interface Suspicion {
+  readonly since: number;
+  readonly units: ReadonlySet<string>;
+  readonly reported: ReadonlyMap<string, Reported> | undefined;
+}
+
+async function repair(host: Host, type: ApiResource, resource: Resource, given: Suspicion): Promise<void> {
+  const store = reportStore(host);
+  const { resourceVersion } = resource.metadata ?? {};
+  const writtenAt = Math.max(lastWrite(resource), creationTime(resource));
+  if (!given.reported && writtenAt < given.since) return;
+  const seen = new Set<string>();
+  const revised = new Map<string, StoredRow[]>();
+  for (const operation of ['UPDATE', 'CREATE'] as const) {
+    const admission = storedRequest(type, resource, operation);
+    for (const owner of PHASES.flatMap((phase) => candidateRules(host.policies(), phase, admission, host.ports))) {
+      const unit = unitOf(owner);
+      if (!given.units.has(unit) || seen.has(unit)) continue;
+      const old = given.reported?.get(unit);
+      const isCreation = operation === 'CREATE';
+      const at = isCreation ? creationTime(resource) : writtenAt;
+      const isRecent = at >= Math.max(given.since, creationTime(owner.policy.document.value));
+      // A resource that has only been created has been through no rule for updates.
+      if (!old && (!isRecent || (!isCreation && writtenAt === creationTime(resource)))) continue;
+      seen.add(unit);
+      if (old && (isCreation || (old.version ? old.version === resourceVersion : !isRecent))) continue;
+      const canJudge = needsOnlyResource(host, owner);
+      const rows = await (canJudge
+        ? judgeAgain(host, owner, admission, old)
+        : markLost(host, owner, admission, old, isRecent));
+      // An error keeps an early time, so that a row which is still on its way replaces it.
+      const time = canJudge ? Date.now() : (old?.at ?? given.since);
+      if (rows)
+        revised.set(
+          unit,
+          rows.map((row) => stamped(row, time, resourceVersion)),
+        );
+    }
+  }
+  if (revised.size === 0) return;
+  const isNewer = (row: StoredRow): boolean => timeOf(row) !== given.reported?.get(unitOfRow(row))?.at;
+  await store.write(referenceTo(resource), { units: revised, rows: [...revised.values()].flat(), isNewer });
+}
+
+/** Gives undefined if the report is right as it is. */
+async function judgeAgain(
+  host: Host,
+  { policy, rule }: PolicyRule,
+  admission: AdmissionRequest,
+  old: Reported | undefined,
+): Promise<ReportRow[] | undefined> {
+  const only = (other: unknown): boolean => other === policy;
+  const { results } = await evaluate(host.policies(), { admission, phases: ['validate'], only }, host.ports);
+  const unit = unitOf({ policy, rule });
+  const rows = reportStore(host).rowsOf(results.filter((result) => unitOf(result) === unit));
+  return resultsOf(rows) === (old?.results ?? '') ? undefined : rows;
+}
+
+/** Gives undefined if nothing suggests that a result was lost. */
+async function markLost(
+  host: Host,
+  owner: PolicyRule,
+  admission: AdmissionRequest,
+  old: Reported | undefined,
+  isRecent: boolean,
+): Promise<ReportRow[] | undefined> {
+  const isLost = old ? isOutdated(old, admission.object, isRecent) : await lacksRow(host, owner, admission);
+  if (!isLost) return undefined;
+  const message = old ? `${LOST}; the one before was ${old.results}` : LOST;
+  return reportStore(host).rowsOf([resultOf(owner, { status: 'error', message })]);
+}
+
+/** The resource has a newer version than the row, but that may be only a change of status. */
+function isOutdated({ at, version }: Reported, resource: AdmissionRequest['object'], isRecent: boolean): boolean {
+  if (lastWrite(resource) > at) return isRecent;
+  // Some writes leave no new stamp. The newer version is from one of those, unless a subresource accounts for it.
+  return version !== undefined && lastWrite(resource, true) < at - (at % 1000);
+}
+
+async function lacksRow(host: Host, owner: PolicyRule, admission: AdmissionRequest): Promise<boolean> {
+  // A mutation of a resource that has no name yet gets no row, and nor does a result that the flags leave out.
+  if (owner.rule.phase === 'mutate' || !reportStore(host).settings.results.has('pass')) return false;
+  return (await wouldMatch(owner, admission, host.ports)) !== 'no';
+}
+
+function needsOnlyResource(host: Host, { policy, rule }: PolicyRule): boolean {
+  const all = [rule, ...host.policies().exceptionsOf(policy, rule)].map(({ reads }) => reads);
+  const needsMore = all.some(
+    (each) => each.requester || each.oldObject || each.lookups.length + each.services.size > 0,
+  );
+  return rule.phase === 'validate' && !needsMore;
+}
+
+/** The rules whose rows come only from admission. */
+function unscannedRules(host: Host): PolicyRule[] {
+  const store = reportStore(host);
+  return host
+    .policies()
+    .policies.flatMap((policy) => (policy.admission ? policy.rules.map((rule) => ({ policy, rule })) : []))
+    .filter((each) => PHASES.some((phase) => phase === each.rule.phase))
+    .filter((each) => store.reports(each) && !store.coverage.units.has(unitOf(each)));
+}
+
+function summaryOf(rows: readonly StoredRow[]): Reported {
+  return { at: timeOf(rows[0]!), version: versionOf(rows[0]!), results: resultsOf(rows) };
+}
+
+function resultsOf(rows: readonly ReportRow[]): string {
+  return rows
+    .map(({ result }) => result)
+    .sort()
+    .join(', ');
+}
