@@ -26,8 +26,16 @@ const SORTED: JsonStyle = {
 };
 
 /** Gives the same as `digest`, for a value that may be so large that reviews have to go on meanwhile. */
-export async function digestLarge(value: unknown): Promise<string> {
+export async function digestLarge(value: unknown, style = SORTED): Promise<string> {
   const hash = createHash('sha256');
-  await inSlices(formatInSlices(value, (text) => hash.update(text), SORTED));
+  await inSlices(formatInSlices(value, (text) => hash.update(text), style));
   return hash.digest('hex').slice(0, 24);
+}
+
+const isBlank = (value: unknown): boolean => value === null || (Array.isArray(value) && value.length === 0);
+const AS_STORED: JsonStyle = { ...SORTED, keysOf: (map) => SORTED.keysOf(map).filter((key) => !isBlank(map[key])) };
+
+/** Is equal for a resource in a review and as it is read back, where an empty list such as a Role's `rules` is null. */
+export function digestStored(value: unknown): Promise<string> {
+  return digestLarge(value, AS_STORED);
 }

@@ -74,6 +74,7 @@ const forge = (request, path = '/validate/fail') =>
 describe.concurrent('a review is only a hint', () => {
   beforeAll(async () => {
     const rules = [{ apiGroups: [''], resources: ['serviceaccounts', 'pods/exec'], verbs: ['*'] }];
+    rules.push({ apiGroups: ['rbac.authorization.k8s.io'], resources: ['roles'], verbs: ['patch'] });
     for (const user of ['alice', 'mallory', 'trudy']) await grant(cluster, user, rules);
   });
 
@@ -177,6 +178,15 @@ describe.concurrent('a review is only a hint', () => {
     await expect(exec('alice')).rejects.toThrow('does not have a host');
     await settles('exec');
     expect(await made('exec')).toEqual(['exec-alice']);
+  });
+
+  test('an update counts though its empty list is stored as null', async () => {
+    const role = { ...core('Role', 'default', 'emptied'), apiVersion: 'rbac.authorization.k8s.io/v1' };
+    await cluster.create({ ...role, rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }] });
+    await enforce(cluster, naming('emptied', on('Role', 'emptied', 'UPDATE')));
+    await as('alice', 'PATCH', role, { rules: [] });
+    await settles('emptied');
+    expect(await made('emptied')).toEqual(['emptied-alice']);
   });
 
   test('each of many quick updates is credited to its own user', async () => {

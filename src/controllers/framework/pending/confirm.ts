@@ -8,7 +8,7 @@ import { inSlices } from '../../../cluster/slices.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { deepEqual, isObject, type Json, type JsonPath, objectsAt, own, valueAt } from '../../../values/json.ts';
-import { digestLarge } from '../digest.ts';
+import { digestStored } from '../digest.ts';
 import { type Evidence, isCall, type PendingRequest, type RecordSpec } from './record.ts';
 
 const MAX_CHANGED_PATHS = 64;
@@ -68,8 +68,8 @@ export async function observe(
   await inSlices(findChanges(before, after, [], paths));
   if (paths.length === 0) return undefined;
   const update = {
-    before: await digestLarge(before),
-    after: await digestLarge(after),
+    before: await digestStored(before),
+    after: await digestStored(after),
     paths,
     values: await valuesAt(after, paths),
   };
@@ -149,9 +149,9 @@ async function showsUpdate(
 ): Promise<boolean> {
   const subresource = projectionOf(trigger, admission);
   const content = contentOf(subresource ? await cluster.read({ ...trigger, subresource }) : live);
-  if (!isStrict && (await digestLarge(content)) === after) return true;
+  if (!isStrict && (await digestStored(content)) === after) return true;
   const next = evidence?.watchFrom && (await nextVersion(cluster, trigger, evidence.watchFrom));
-  if (next) return (await digestLarge(contentOf(next))) === after;
+  if (next) return (await digestStored(contentOf(next))) === after;
   // The API server keeps only minutes of history. Past that, the changed fields or a later request must show the update.
   return (
     (await valuesAt(content, paths)) === values ||
@@ -248,7 +248,7 @@ function* findChanges(
 }
 
 function valuesAt(content: Json, paths: readonly JsonPath[]): Promise<string> {
-  return digestLarge(paths.map((path) => valueAt(content, path)));
+  return digestStored(paths.map((path) => ({ value: valueAt(content, path) })));
 }
 
 /** When the API server says that the object was created or, for an update, last changed. */
