@@ -3,12 +3,11 @@ import type { Result } from '../../engine/evaluation.ts';
 import { candidateRules } from '../../engine/match.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import { formatApiVersion } from '../../kube/resource.ts';
-import type { Awaitable } from '../../runtime/ports.ts';
 import { messageOf } from '../../values/errors.ts';
 import type { Admitted, Host } from '../framework/host.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 import { drainBacklog } from './backlog.ts';
-import { type AdmittedWrite, type Batch, creationOf, updateOf } from './batch.ts';
+import { type Batch, writeOf } from './batch.ts';
 import { repairLostRows } from './lost-rows.ts';
 import { outboxOf } from './outbox.ts';
 import { unitOf } from './rows.ts';
@@ -26,7 +25,7 @@ export function reportAdmissions(host: Host): void {
   /** The first results of reviews whose Audit rules are still running. */
   const early = new WeakMap<AdmissionRequest, { results: readonly Result[]; at: number }>();
   host.afterAdmission((admitted) => {
-    const { stage, admission, evaluation, allowed, whole } = admitted;
+    const { admission, evaluation, allowed } = admitted;
     if (!allowed || !getsReport(host, admission)) return;
     const scanned = store.coverage.watches(typeKey(admission.resource)) ? store.coverage.units : undefined;
     const isOurs = (each: PolicyRule): boolean => !scanned?.has(unitOf(each)) && store.reports(each);
@@ -35,9 +34,7 @@ export function reportAdmissions(host: Host): void {
     if (evaluation.late) early.set(admission, { results, at });
     const cleared = evaluation.late ? [] : rulesAboutVersion(host, admitted).filter(isOurs);
     if (results.length + cleared.length === 0) return;
-    const written = (): Awaitable<AdmissionRequest> =>
-      whole?.() ?? { ...admission, object: (stage === 'mutate' && evaluation.patched) || admission.object };
-    queueReview(host, admission, { at, ...outbox.contentOf(results, cleared) }, written);
+    void queueReview(host, admitted, { at, ...outbox.contentOf(results, cleared) });
   });
   host.whileLeader((signal) =>
     drainBacklog(host, signal, {
@@ -52,7 +49,7 @@ export function reportAdmissions(host: Host): void {
 export function reportRequest(host: Host, admission: AdmissionRequest, results: readonly Result[]): void {
   const reported = results.filter((result) => reportStore(host).reports(result));
   if (reported.length === 0 || !getsReport(host, admission)) return;
-  queueReview(host, admission, { at: Date.now(), ...outboxOf(host).contentOf(reported) }, () => admission);
+  void queueReview(host, { stage: 'validate', admission }, { at: Date.now(), ...outboxOf(host).contentOf(reported) });
 }
 
 function getsReport(host: Host, { dryRun, subResource, operation, resource, object, name }: AdmissionRequest): boolean {
@@ -60,20 +57,19 @@ function getsReport(host: Host, { dryRun, subResource, operation, resource, obje
   return Boolean(object.metadata?.name ?? name) && canOwnReport(resource) && host.inCharge.value;
 }
 
-/** `written` gives the whole request, with the object as it is to be stored. */
-function queueReview(
+async function queueReview(
   host: Host,
-  admission: AdmissionRequest,
+  { stage, admission, whole }: Pick<Admitted, 'stage' | 'admission' | 'whole'>,
   content: Omit<Batch, 'subject'>,
-  written: () => Awaitable<AdmissionRequest>,
-): void {
+): Promise<void> {
   const { name = admission.name ?? '', namespace, uid } = admission.object?.metadata ?? {};
   const subject = { apiVersion: formatApiVersion(admission.kind), kind: admission.kind.kind, namespace, name, uid };
-  const queue = (write: AdmittedWrite): void => outboxOf(host).queue({ ...content, subject, write });
-  if (admission.operation === 'CREATE') return queue(creationOf(admission, content.at));
-  Promise.resolve(written())
-    .then(async (request) => queue(await updateOf(request, content.at)))
-    .catch((error: unknown) => host.log.error({ error: messageOf(error) }, 'could not report a review'));
+  try {
+    const write = await writeOf((await whole?.()) ?? admission, stage === 'validate', content.at);
+    outboxOf(host).queue({ ...content, subject, write });
+  } catch (error) {
+    host.log.error({ error: messageOf(error) }, 'could not report a review');
+  }
 }
 
 /**

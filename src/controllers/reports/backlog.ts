@@ -14,9 +14,11 @@ import { bounded } from './rows.ts';
 
 const WORK_NAME = 'report';
 const MAX_RECORD_CHARACTERS = 200_000;
+const MAX_RECORDS = 400;
+const LABELLED = { labelSelector: `${WORK_LABEL}=${WORK_NAME}`, metadataOnly: true };
 const ROOM_POLL_MS = 200;
 
-/** A record holds either rows, or the time from which a replica that died may have held rows. */
+/** A record holds either rows, or the time from which rows may have been lost. */
 type BacklogSpec = { batches: Batch[]; lostSince?: undefined } | { lostSince: number };
 
 export interface BacklogWork {
@@ -24,6 +26,10 @@ export interface BacklogWork {
   /** Resolves once none of the batches waits any more. */
   write(batches: readonly Batch[]): Promise<unknown>;
   repair(since: number): Promise<void>;
+}
+
+export async function isBacklogFull({ cluster, namespace }: Host): Promise<boolean> {
+  return (await cluster.api.list({ ...UPDATE_REQUESTS, namespace, ...LABELLED })).length >= MAX_RECORDS;
 }
 
 /** `stored` is told of each share of the batches that has become safe. */
@@ -82,7 +88,7 @@ export function drainBacklog(host: Host, signal: AbortSignal, work: BacklogWork)
   });
   void new Cache(
     sessionOf(host, signal),
-    { ...collection, labelSelector: `${WORK_LABEL}=${WORK_NAME}`, metadataOnly: true },
+    { ...collection, ...LABELLED },
     {
       project: ({ metadata }) => metadata?.name,
       onChange: (_, name, known) => name && !known && waiting.add(name),

@@ -1,11 +1,12 @@
 // A batch is the results of one review, or of one piece of background work, on their way to a resource's report.
-// A review is only a hint, so its rows are written once the cluster shows that its write was stored.
+// A review is only a hint, so its rows are written once the cluster shows that this very write was stored.
 import type { ReportRow } from '../../engine/report.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { objectAt, objectsAt } from '../../values/json.ts';
 import type { ObjectReference } from '../events/event.ts';
-import { digestLarge } from '../framework/digest.ts';
+import { digestStored } from '../framework/digest.ts';
+import type { History } from './history.ts';
 
 // The API server gives up on a request after a minute.
 const MAX_STORING_MS = 65_000;
@@ -23,45 +24,56 @@ export interface Batch {
   readonly write?: AdmittedWrite;
 }
 
-/** What the cluster must show of a write. A creation has only `since`. */
+/** What the cluster must show of a write. */
 export interface AdmittedWrite {
-  /** The API server's stamp on the resource is no older than this. */
-  readonly since: number;
+  /** This is absent for a creation. */
   readonly oldVersion?: string;
-  /** An update that only removes fields gets no new stamp. It is known by this digest of the resource. */
-  readonly content?: string;
+  /** Whether the resource is past all mutations. If it is not, `digest` covers only its managed fields. */
+  readonly isFinal: boolean;
+  readonly digest: string;
+  /** The API server's stamp on the resource is no older than this. It serves where there is no history. */
+  readonly since: number;
 }
 
-export function creationOf({ object }: AdmissionRequest, at: number): AdmittedWrite {
+export async function writeOf(
+  { operation, object, oldObject }: AdmissionRequest,
+  isFinal: boolean,
+  at: number,
+): Promise<AdmittedWrite> {
+  const known = { isFinal, digest: await digestOf(object ?? {}, isFinal) };
   // A resource has no UID yet while it is being mutated, so only its age tells it from an older one of that name.
-  return { since: at - (object?.metadata?.uid ? MAX_STORING_MS : MAX_CLOCK_SKEW_MS) };
-}
-
-export async function updateOf({ object, oldObject }: AdmissionRequest, at: number): Promise<AdmittedWrite> {
-  const oldVersion = String(oldObject?.metadata?.resourceVersion);
-  const since = lastWrite(object);
-  if (since > at - MAX_CLOCK_SKEW_MS) return { oldVersion, since };
-  return { oldVersion, since: at, content: await contentDigest(object ?? {}) };
+  if (operation === 'CREATE') return { ...known, since: at - (isFinal ? MAX_STORING_MS : MAX_CLOCK_SKEW_MS) };
+  const stamp = lastWrite(object);
+  const since = stamp > at - MAX_CLOCK_SKEW_MS ? stamp : at;
+  return { ...known, since, oldVersion: String(oldObject?.metadata?.resourceVersion) };
 }
 
 /** Whether the write that a batch is about has been stored. Undefined is "not yet". */
 export async function wasStored(
   { subject, at, write }: Batch,
-  live: Resource | undefined,
+  history: History | undefined,
 ): Promise<boolean | undefined> {
-  const { uid, resourceVersion } = live?.metadata ?? {};
+  const { uid, resourceVersion } = history?.live.metadata ?? {};
   if (!write) return uid === subject.uid;
-  const notYet = Date.now() - at > MAX_STORING_MS ? false : undefined;
-  if (write.oldVersion === undefined) {
-    if (!live) return notYet;
-    const createdAt = creationTime(live);
-    return uid === (subject.uid ?? uid) && createdAt > write.since && createdAt < at + MAX_STORING_MS;
-  }
-  if (!live || uid !== subject.uid) return false;
-  if (resourceVersion === write.oldVersion) return notYet;
-  // Managed fields can be cleared, and then there are no stamps to go by.
-  const isStamped = !live.metadata?.managedFields || lastWrite(live) >= write.since;
-  return isStamped || write.content === (await contentDigest(live));
+  const { oldVersion, since } = write;
+  const isRecent = Date.now() - at <= MAX_STORING_MS;
+  const notYet = isRecent ? undefined : false;
+  if (!history) return oldVersion === undefined ? notYet : false;
+  if (uid !== (subject.uid ?? uid)) return false;
+  const { live } = history;
+  const isAdmitted = async (version: Resource): Promise<boolean> =>
+    // A later webhook may have cleared the managed fields, and a mutation has nothing else to be known by.
+    (!write.isFinal && !version.metadata?.managedFields) || write.digest === (await digestOf(version, write.isFinal));
+  if (oldVersion === undefined) {
+    if (creationTime(live) <= since || creationTime(live) >= at + MAX_STORING_MS) return false;
+    if (await isAdmitted(live)) return true;
+  } else if (resourceVersion === oldVersion) return notYet;
+  const next = await history.versionAfter(oldVersion);
+  if (typeof next === 'object') return isAdmitted(next);
+  // The API server keeps minutes of history, so a recent write cannot have expired from it.
+  if (next === 'none' || (next === 'expired' && isRecent)) return false;
+  // An update that only removes fields gets no new stamp, and managed fields can be cleared.
+  return oldVersion === undefined || !live.metadata?.managedFields || lastWrite(live) >= since || isAdmitted(live);
 }
 
 export function creationTime({ metadata }: Resource): number {
@@ -75,9 +87,11 @@ export function lastWrite(resource: Resource | null | undefined, ofSubresources 
     .reduce((latest, { time }) => Math.max(latest, Date.parse(String(time)) || 0), 0);
 }
 
-function contentDigest(resource: Resource): Promise<string> {
-  const { apiVersion: _version, status: _status, metadata, ...content } = resource;
-  // A digest of a Secret would let its data be guessed.
-  const body = content.kind === 'Secret' ? Object.keys(objectAt(resource, 'data')).sort() : content;
-  return digestLarge([metadata?.labels ?? {}, body]);
+function digestOf(resource: Resource, isFinal: boolean): Promise<string> {
+  const { resourceVersion: _version, generation: _count, ...metadata } = resource.metadata ?? {};
+  // The API server notes who set which fields before it calls the mutating webhooks.
+  if (!isFinal) return digestStored(metadata.managedFields);
+  if (resource.kind !== 'Secret') return digestStored({ ...resource, metadata });
+  // A digest of a Secret's data would let it be guessed, and an annotation may hold a copy.
+  return digestStored([metadata.managedFields, metadata.labels, Object.keys(objectAt(resource, 'data')).sort()]);
 }

@@ -1,7 +1,7 @@
-// A replica that dies takes along the rows of the last reviews that it answered, and no scan covers their rules. This
-// pass finds the resources that it may have judged. A rule that needs only the resource is run again, and any other
-// gets an error in place of a result that may be out of date.
-import { tolerate } from '../../cluster/api-error.ts';
+// A replica that dies, or finds the backlog full, loses the rows of its last reviews, and no scan covers their rules.
+// This pass finds the resources that it may have judged. A rule that needs only the resource is run again, and any
+// other gets an error in place of a result that may be out of date.
+import { hasStatus } from '../../cluster/api-error.ts';
 import { scanTypes, storedRequest, typeKey } from '../../cluster/scan-types.ts';
 import { evaluate } from '../../engine/evaluate.ts';
 import { candidateRules, wouldMatch } from '../../engine/match.ts';
@@ -26,7 +26,7 @@ import { reportStore } from './store.ts';
 // The API server stamps a write before it calls its webhooks, and by its own clock.
 const MAX_STAMP_AGE_MS = 15_000;
 const PHASES = ['mutate', 'verifyImages', 'validate'] as const;
-const LOST = 'a replica of the server died, and may have taken along the result for the latest write to this resource';
+const LOST = 'the result for the latest write to this resource may be lost, since a replica died or was overloaded';
 
 /** What a report says of one unit. */
 interface Reported {
@@ -35,13 +35,13 @@ interface Reported {
   readonly results: string;
 }
 
-/** Has the leader repair the reports. `safeUntil` is what the dead replica last said of its outbox. */
+/** Has the leader repair the reports. No row from before `safeUntil` is lost. */
 export async function noteLoss(host: Host, safeUntil: number): Promise<void> {
   if (!host.inCharge.value || unscannedRules(host).length === 0) return;
   await storeLoss(host, safeUntil - MAX_STAMP_AGE_MS).catch((error: unknown) => {
     // Until this returns, the dead replica keeps its share of the scan.
     if (isOutage(error)) throw error;
-    host.log.warn({ error: messageOf(error) }, 'could not ask for the repair of reports after a replica died');
+    host.log.warn({ error: messageOf(error) }, 'could not ask for the repair of reports');
   });
 }
 
@@ -64,15 +64,10 @@ export async function repairLostRows(host: Host, signal: AbortSignal, since: num
       await repair(host, type, resource, { since, units, reported: reports.get(uid) });
     };
     // A kind that the server may not list cannot be repaired, and must not hold up the others.
-    if (
-      !(await tolerate(
-        walk(session, type, visit).then(() => true),
-        403,
-        404,
-      ))
-    ) {
-      host.log.warn({ resource: typeKey(type) }, 'could not check the reports of a kind after a replica died');
-    }
+    await walk(session, type, visit).catch((error: unknown) => {
+      if (!hasStatus(error, 403, 404)) throw error;
+      host.log.warn({ resource: typeKey(type) }, 'could not repair the reports of a kind');
+    });
   }
   signal.throwIfAborted();
 }

@@ -11,8 +11,10 @@ import { type ObjectReference, referenceTo } from '../events/event.ts';
 import { type Host, oncePerServer } from '../framework/host.ts';
 import { KeyedLock, measuredQueue, retryLimitMs } from '../framework/queues.ts';
 import { policyKey, type PolicyRule } from '../framework/rules.ts';
-import { storeBatches } from './backlog.ts';
+import { isBacklogFull, storeBatches } from './backlog.ts';
 import { type Batch, wasStored } from './batch.ts';
+import { History } from './history.ts';
+import { noteLoss } from './lost-rows.ts';
 import { type Revision, stamped, type StoredRow, timeOf, unitOf, unitOfRow, versionOf } from './rows.ts';
 import { canOwnReport } from './settings.ts';
 import { type ReportStore, reportStore } from './store.ts';
@@ -23,6 +25,7 @@ const MAX_UNSAFE_MS = 1000;
 const MOVE_EVERY_MS = 500;
 const MAX_FLUSH_MS = 2000;
 const MAX_ADOPTED = 5000;
+const MINUTE_MS = 60_000;
 /** Only the last of many requests for the same rows matters, but some of the latest may yet be denied. */
 const MAX_RIVALS = 8;
 // With the concurrency, this holds a replica to 100 resources a second, however fast admission runs.
@@ -36,7 +39,7 @@ interface Waiting {
   wasTried?: boolean;
 }
 
-/** Holds results until they are merged into reports, and drops none. All that gather for one resource cost one write. */
+/** Holds results until they are merged into reports. All that gather for one resource cost one write. */
 class Outbox {
   readonly #host: Host;
   readonly #store: ReportStore;
@@ -139,8 +142,9 @@ class Outbox {
       const read = await this.#read(subject);
       const live = read === 'unreadable' ? undefined : read;
       const uid = read === 'unreadable' ? subject.uid : live?.metadata?.uid;
+      const history = live && new History(this.#host.cluster, live);
       const verdicts = await Promise.all(
-        batches.map(async (batch) => (read === 'unreadable' ? batch.subject.uid === uid : wasStored(batch, live))),
+        batches.map(async (batch) => (read === 'unreadable' ? batch.subject.uid === uid : wasStored(batch, history))),
       );
       const stored = batches.filter((_, at) => verdicts[at]);
       const revision = revisionOf(stored, policyKeysOf(this.#host.policies()), live?.metadata?.resourceVersion);
@@ -183,16 +187,27 @@ class Outbox {
     const work = async (): Promise<void> => {
       for (const key of keys) if (!isOver) await this.#send(key).catch(() => undefined);
     };
-    await Promise.race([Promise.all(Array.from({ length: CONCURRENCY }, work)), sleep(MAX_FLUSH_MS)]);
+    await Promise.race([
+      Promise.all(Array.from({ length: CONCURRENCY }, work)),
+      sleep(MAX_FLUSH_MS, undefined, { ref: false }),
+    ]);
     isOver = true;
     await this.#moveToBacklog(this.#unsafe());
   }
 
   async #moveToBacklog(entries: readonly Waiting[]): Promise<void> {
+    const host = this.#host;
     const batches = entries.map(({ batch }) => batch);
-    await storeBatches(this.#host, batches, (batch) => this.#release(batch)).catch((error: unknown) =>
-      this.#host.log.warn({ error: messageOf(error) }, 'could not store the report rows that wait'),
-    );
+    if (batches.length === 0) return;
+    try {
+      if (!(await isBacklogFull(host))) return await storeBatches(host, batches, (batch) => this.#release(batch));
+      // A flood must not fill etcd, so these rows are repaired like those of a dead replica, once for each minute.
+      const oldest = batches.reduce((time, { at }) => Math.min(time, at), Infinity);
+      await noteLoss(host, oldest - (oldest % MINUTE_MS));
+      for (const batch of batches) this.#release(batch);
+    } catch (error) {
+      host.log.warn({ error: messageOf(error) }, 'could not store the report rows that wait');
+    }
   }
 }
 

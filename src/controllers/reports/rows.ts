@@ -132,7 +132,8 @@ function cut(text: string, length: number): string {
 
 // The API server writes each of these characters as an escape of six bytes.
 function storedBytes(rows: readonly StoredRow[]): number {
-  return Buffer.byteLength(JSON.stringify(rows).replace(/[<>&\u2028\u2029]/g, '\\u0000'));
+  const text = JSON.stringify(rows);
+  return Buffer.byteLength(text) + 5 * (text.length - text.replace(/[<>&\u2028\u2029]+/g, '').length);
 }
 
 function byName(a: StoredRow, b: StoredRow): number {

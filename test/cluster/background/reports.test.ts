@@ -200,6 +200,8 @@ describe('rows from admission', () => {
   };
   const both = (result) => [`by-user ${result}`, `plain ${result}`];
   const shows = (name, results) => eventually(async () => expect(await resultsFor(name)).toEqual(results));
+  const settled = () =>
+    eventually(async () => expect(await metric([thyra], 'thyra_queue_depth{queue="reports"}')).toBe(0));
   const reported = async (prefix) => (await reportsOf(cluster)).filter(({ scope }) => scope.name.startsWith(prefix));
   const review = (operation, object, oldObject) =>
     exchange(`${thyra.url}/validate/fail`, {
@@ -265,14 +267,49 @@ describe('rows from admission', () => {
     await shows('pod-1', ['team fail']);
   });
 
-  test('are not written for an update that the cluster does not show', async () => {
+  test('are written for a request that the next one overtakes at once', async () => {
+    await cluster.create(map('overtaken', { team: 'a' }));
+    await cluster.patch(map('overtaken'), { metadata: { labels: { team: null } } });
+    await cluster.patch(map('overtaken'), { metadata: { labels: { judged: 'no' } } });
+    await shows('overtaken', ['by-user fail']);
+  });
+
+  test('are not written for a forged review, even when a real change follows', async () => {
     const stored = await cluster.create(map('forged'));
     await shows('forged', both('fail'));
-    const claimed = { ...stored, metadata: { ...stored.metadata, ...map('forged', { team: 'a' }).metadata } };
-    delete claimed.metadata.managedFields;
-    await review('UPDATE', claimed, { metadata: { ...stored.metadata, resourceVersion: '1' } });
-    await eventually(async () => expect(await metric([thyra], 'thyra_queue_depth{queue="reports"}')).toBe(0));
-    expect(await resultsFor('forged')).toEqual(both('fail'));
+    const changed = (metadata) => ({ ...stored, metadata: { ...stored.metadata, ...metadata } });
+    await review('CREATE', changed({ annotations: { a: 'b' } }));
+    await review('UPDATE', stored, changed({ resourceVersion: '1' }));
+    await review('UPDATE', stored, stored);
+    await review('UPDATE', changed({ annotations: { a: 'b' } }), stored);
+    await cluster.patch(stored, { metadata: { labels: { judged: 'no' } } });
+    await settled();
+    await shows('forged', ['by-user fail']);
+    expect(JSON.stringify(await reported('forged'))).not.toContain('mallory');
+  });
+
+  test('of a mutation are written only if that very request is stored', async () => {
+    const mutate = { patchStrategicMerge: { data: { added: 'yes' } } };
+    const policy = clusterPolicy('adding', { match: matching('ConfigMap', { adding: 'yes' }), mutate });
+    const plain = (name) => core('ConfigMap', 'default', `adding-${name}`, { data: { key: '' } });
+    const chosen = { metadata: { labels: { adding: 'yes' } } };
+    const invalid = { ...chosen, data: { 'not a key': '' } };
+    const named = (name, body) => ({
+      ...plain(name),
+      ...body,
+      metadata: { ...plain(name).metadata, ...body.metadata },
+    });
+    await enforce(cluster, policy);
+    await expect(cluster.create(named('refused', invalid))).rejects.toMatchObject({ status: 422 });
+    await cluster.create(plain('refused'));
+    await expect(cluster.patch(plain('refused'), invalid)).rejects.toMatchObject({ status: 422 });
+    await cluster.patch(plain('refused'), { data: { other: '' } });
+    await cluster.create(named('created', chosen));
+    await cluster.create(plain('updated'));
+    await cluster.patch(plain('updated'), chosen);
+    for (const name of ['created', 'updated']) await shows(`adding-${name}`, ['adding pass']);
+    await settled();
+    expect(await resultsFor('adding-refused')).toBeUndefined();
   });
 
   test('outlast refused writes and a restart', async () => {
