@@ -7,7 +7,7 @@ import type { Host } from '../framework/host.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { refuseOutside, RuleFailure, writeFailure } from '../framework/failures.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
-import type { Job } from '../framework/pending/task.ts';
+import type { Job, Steps } from '../framework/pending/task.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 import { runRule } from '../framework/run-rule.ts';
 
@@ -17,7 +17,7 @@ const MAX_CONFLICTS = 5;
  * Writes what a rule makes of its targets. On a conflict the rule runs again on fresh targets. `written` holds the
  * targets that are done, so that a patch that appends is not applied twice by a retry.
  */
-export async function mutateTargets(host: Host, owner: Job<'mutateExisting'>, written: Set<string>): Promise<void> {
+export async function mutateTargets(host: Host, owner: Job<'mutateExisting'>, written: Steps): Promise<void> {
   // A request with no UID comes from a pass over stored resources.
   const trigger = owner.admission.uid === '' && owner.work.subject === 'targets' ? 'background' : undefined;
   for (let attempt = 1; ; attempt++) {
@@ -35,7 +35,7 @@ export async function mutateTargets(host: Host, owner: Job<'mutateExisting'>, wr
   }
 }
 
-async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, written: Set<string>): Promise<void> {
+async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, written: Steps): Promise<void> {
   const { before, after, subresource, storedAs } = target;
   const related = referenceTo(before);
   const key = `${related.uid} ${subresource}`;

@@ -7,7 +7,7 @@ import { emitFailure, isOutage, RuleFailure } from '../framework/failures.ts';
 import type { Host } from '../framework/host.ts';
 import { startPending } from '../framework/pending/start.ts';
 import { recordConfirmed } from '../framework/pending/store.ts';
-import type { Job, Task } from '../framework/pending/task.ts';
+import type { Job, Steps, Task } from '../framework/pending/task.ts';
 import { KeyedLock } from '../framework/queues.ts';
 import { reconcileRules } from '../framework/reconcile-rules.ts';
 import { checkRights, missingRights, neededRights } from '../framework/rights.ts';
@@ -21,14 +21,25 @@ export async function startMutateExisting(host: Host): Promise<void> {
   checkRights(host, 'mutateExisting');
 
   // A retry skips the targets that an earlier attempt wrote, so that a patch which appends is applied once.
-  const written = new LRUCache<string, Set<string>>({ max: MAX_UNFINISHED_TASKS, memoMethod: () => new Set() });
-  const mutate = async (task: Job<'mutateExisting'>): Promise<void> => {
+  // A record saves those of its own attempts. This holds those of a pass, which has no record until it fails.
+  const written = new LRUCache<string, Set<string>>({ max: MAX_UNFINISHED_TASKS });
+  const mutate = async (task: Job<'mutateExisting'>, saved?: Steps): Promise<void> => {
     const key = `${task.admission.uid} ${task.trigger.metadata?.uid} ${ruleKey(task)}`;
-    await mutateTargets(host, task, written.memo(key));
+    // Each pass starts afresh. A target that the last one wrote may have drifted, or the policy may have changed.
+    if (!saved) written.set(key, new Set());
+    const known = written.get(key);
+    await mutateTargets(host, task, {
+      has: (target) => known?.has(target) === true || saved?.has(target) === true,
+      add: (target) => (saved ?? known)?.add(target),
+    });
     written.delete(key);
   };
 
-  await startPending(host, 'mutateExisting', () => (task) => mutate({ ...task, admission: asAdmitted(task) }));
+  await startPending(
+    host,
+    'mutateExisting',
+    () => (task, done) => mutate({ ...task, admission: asAdmitted(task) }, done),
+  );
 
   // Triggers often share targets, so one at a time keeps them from conflicting with each other.
   const lock = new KeyedLock();

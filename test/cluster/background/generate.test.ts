@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../../src/cluster/cluster.ts';
 import { rulesOf } from '../../../src/controllers/framework/rules.ts';
 import { GenerateState } from '../../../src/controllers/generate/state.ts';
@@ -33,6 +33,7 @@ const generating = (name, generate = {}) =>
   });
 const trigger = (name, set) => core('ServiceAccount', 'default', name, {}, { labels: { set } });
 const map = (name, data?, metadata?) => core('ConfigMap', 'default', name, data && { data }, metadata);
+const target = (name) => ({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default', name });
 const holds = (name, data) => eventually(async () => expect((await cluster.get(map(name)))?.data).toEqual(data));
 const goes = (name) => eventually(async () => expect(await cluster.get(map(name))).toBeUndefined());
 
@@ -285,12 +286,49 @@ test("a pending record gives a rule a Secret's old data, and shows it to nobody"
   }
 });
 
-test('a policy that is deleted while no server runs still takes its resources with it', async () => {
-  await enforce(cluster, generating('brief'));
-  await cluster.create(trigger('brief', 'brief'));
-  await holds('brief', { key: 'right' });
-  await thyra.kill('SIGTERM');
-  await cluster.delete(generating('brief'));
-  await thyra.start();
-  await goes('brief');
+test('a pass brings an edited policy to its targets, though it fails on one of them', async () => {
+  const policy = (key) =>
+    clusterPolicy('gapped', {
+      match: matching('ServiceAccount', { set: 'gapped' }),
+      mutate: {
+        mutateExistingOnPolicyUpdate: true,
+        targets: [target('present'), { ...target('*'), selector: { matchLabels: { gapped: 'yes' } } }],
+        patchStrategicMerge: { data: { key, copy: '{{ target.data.original }}' } },
+      },
+    });
+  const lacking = map('lacking', {}, { labels: { gapped: 'yes' } });
+  await cluster.apply([map('present', { original: 'a' }), lacking, trigger('gapped', 'gapped')]);
+  for (const key of ['first', 'second']) {
+    await enforce(cluster, policy(key));
+    await holds('present', { original: 'a', copy: 'a', key });
+  }
+  await cluster.delete(policy('second'));
+});
+
+describe('across a restart', () => {
+  const records = async () => (await pendingRecords(cluster)).filter(({ spec }) => spec.policy === 'partly');
+
+  beforeAll(async () => {
+    await enforce(cluster, generating('brief'));
+    await cluster.create(trigger('brief', 'brief'));
+    await holds('brief', { key: 'right' });
+    const targets = ['open', 'locked'].map(target);
+    const mutate = { targets, patchStrategicMerge: { data: { tally: '{{ target.data.tally }}x' } } };
+    await cluster.apply([map('open', { tally: '-' }), { ...map('locked', { tally: '-' }), immutable: true }]);
+    await enforce(cluster, clusterPolicy('partly', { match: matching('ServiceAccount', { set: 'partly' }), mutate }));
+    await cluster.create(trigger('partly', 'partly'));
+    await eventually(async () => expect((await records())[0].status.done).toHaveLength(1));
+    await thyra.kill('SIGTERM');
+    await cluster.delete(generating('brief'));
+    await thyra.start();
+  });
+
+  test('a patch that appends reaches each target once, though one of them was stuck', async () => {
+    await eventually(() => cluster.delete(map('locked')));
+    await cluster.create(map('locked', { tally: '-' }));
+    await eventually(async () => expect(await records()).toEqual([]));
+    for (const name of ['open', 'locked']) await holds(name, { tally: '-x' });
+  });
+
+  test('a policy that was deleted while no server ran still takes its resources with it', () => goes('brief'));
 });

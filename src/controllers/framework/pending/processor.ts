@@ -9,7 +9,7 @@ import { messageOf } from '../../../values/errors.ts';
 import { groupBy } from '../../../values/group-by.ts';
 import { outboxOf } from '../../reports/outbox.ts';
 import { resultOf } from '../../reports/rows.ts';
-import { digestLarge } from '../digest.ts';
+import { digest, digestLarge } from '../digest.ts';
 import { emitFailure, isOutage, RuleFailure } from '../failures.ts';
 import type { Host } from '../host.ts';
 import { measuredQueue, retryLimitMs } from '../queues.ts';
@@ -29,7 +29,7 @@ import {
   WORK_NAMES,
 } from './record.ts';
 import { readRequests, removeRecord, writeStatus } from './store.ts';
-import { type Task, taskOf } from './task.ts';
+import { type Perform, type Steps, type Task, taskOf } from './task.ts';
 
 // The API server gives up on a request after a minute, so one that is not stored by then never will be.
 const MAX_STORING_MS = 65_000;
@@ -37,6 +37,8 @@ const FIRST_LOOK_MS = 15;
 const MAX_LOOK_MS = 5000;
 const FAILURES_BEFORE_STATUS = 3;
 const MAX_MESSAGE_CHARACTERS = 4096;
+// These fit in etcd beside the rest of a record.
+const MAX_SAVED_STEPS = 20_000;
 const UNPROVEN =
   'Thyra could not get the trigger when it was deleted, and has found no history that shows the deletion. ' +
   `Let it watch that kind, or, if the deletion happened, annotate this UpdateRequest with ${CONFIRMED_ANNOTATION}=true`;
@@ -72,12 +74,12 @@ export class Processor<Type extends TriggeredType> {
   readonly #host: Host;
   readonly #session: Session;
   readonly #type: Type;
-  readonly #perform: (task: Task<Type>) => Promise<void>;
+  readonly #perform: Perform<Type>;
   readonly #queue: WorkQueue;
   /** The records by group, and then by name. A group is about one trigger and policy, and is worked on in order. */
   readonly #groups = new Map<string, Map<string, Progress>>();
 
-  constructor(host: Host, session: Session, type: Type, perform: (task: Task<Type>) => Promise<void>) {
+  constructor(host: Host, session: Session, type: Type, perform: Perform<Type>) {
     const groups = this.#groups;
     this.#host = host;
     this.#session = session;
@@ -258,7 +260,7 @@ export class Processor<Type extends TriggeredType> {
         const key = `${request.admission.uid} ${owner.rule.name}`;
         const task = taskOf(owner, progress.record.spec.resource, request, live, verdict === 'stored');
         if (!task || progress.done.has(key)) continue;
-        const failure = blocked.get(owner) ?? (await this.#attempt(task));
+        const failure = blocked.get(owner) ?? (await this.#attempt(task, stepsOf(progress, key)));
         // An unproven request has only retracted, and its rule may still have to run.
         if (!failure && verdict !== 'unproven') progress.done.add(key);
         if (failure && !failures.has(progress)) failures.set(progress, failure);
@@ -267,9 +269,9 @@ export class Processor<Type extends TriggeredType> {
     }
   }
 
-  async #attempt(task: Task<Type>): Promise<Failure | undefined> {
+  async #attempt(task: Task<Type>, steps: Steps): Promise<Failure | undefined> {
     this.#session.signal.throwIfAborted();
-    return this.#perform(task).then(
+    return this.#perform(task, steps).then(
       () => undefined,
       (error: unknown) => ({ error, owner: task, trigger: task.trigger }),
     );
@@ -282,14 +284,17 @@ export class Processor<Type extends TriggeredType> {
     const reason = messageOf(error).slice(0, MAX_MESSAGE_CHARACTERS);
     const message = owner?.rule.name ? `rule ${owner.rule.name}: ${reason}` : reason;
     const isNews = message !== progress.shown;
+    const confirmed = [...progress.verdicts].flatMap(([uid, verdict]) => (verdict === 'stored' ? [uid] : []));
+    const done = [...progress.done].slice(0, MAX_SAVED_STEPS);
     // An unchanged status is written ever more rarely.
-    if (retryCount < FAILURES_BEFORE_STATUS || !(isNews || Number.isInteger(Math.log2(retryCount)))) return;
+    if (retryCount < FAILURES_BEFORE_STATUS || !(isNews || Number.isInteger(Math.log2(retryCount)))) {
+      const isSaved = done.length === (progress.record.status.done?.length ?? 0);
+      return isSaved ? undefined : writeStatus(host, progress.record.name, { confirmed, done });
+    }
     if (owner && progress.shown === undefined) {
       emitFailure(host, WORK_NAMES[this.#type], owner, error, trigger);
       if (trigger) await outboxOf(host).add(trigger, [resultOf(owner, { status: 'error', message: reason })]);
     }
-    const confirmed = [...progress.verdicts].flatMap(([uid, verdict]) => (verdict === 'stored' ? [uid] : []));
-    const done = [...progress.done];
     await writeStatus(host, progress.record.name, { state: 'Failed', message, retryCount, confirmed, done });
     progress.shown = message;
   }
@@ -300,6 +305,10 @@ function verdictOf({ progress, request, owners }: Item<TriggeredType>): Confirma
   if (hasLostItsRules) return 'never';
   const found = progress.verdicts.get(request.admission.uid) ?? 'unknown';
   return request.isConfirmed || (found === 'unproven' && progress.record.isVouchedFor) ? 'stored' : found;
+}
+
+function stepsOf({ done }: Progress, task: string): Steps {
+  return { has: (step) => done.has(digest([task, step])), add: (step) => done.add(digest([task, step])) };
 }
 
 function isOverdue({ seenAt }: Progress): boolean {

@@ -64,7 +64,7 @@ export type RecordStatus = {
   retryCount?: number;
   /** The UIDs of the requests that the cluster has confirmed. The evidence for that does not last. */
   confirmed?: string[];
-  /** `UID rule` for each rule that has finished with a request. */
+  /** `UID rule` for each rule that has finished with a request, and a digest for each step of one that has not. */
   done?: string[];
 };
 

@@ -10,13 +10,13 @@ import { changedRules, policyKeyOf } from '../rules.ts';
 import { Processor } from './processor.ts';
 import type { TriggeredType } from './record.ts';
 import { startRecorder } from './recorder.ts';
-import type { Task } from './task.ts';
+import type { Perform } from './task.ts';
 
-/** `lead` is called each time that this replica becomes the leader. A task that throws is given again. */
+/** `lead` is called each time that this replica becomes the leader. */
 export async function startPending<Type extends TriggeredType>(
   host: Host,
   type: Type,
-  lead: (session: Session) => (task: Task<Type>) => Promise<void>,
+  lead: (session: Session) => Perform<Type>,
 ): Promise<void> {
   await startRecorder(host, type);
   let processor: Processor<Type> | undefined;

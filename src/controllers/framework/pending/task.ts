@@ -21,6 +21,12 @@ export interface Task<Type extends TriggeredType> extends Job<Type> {
   readonly onlyAdopts: boolean;
 }
 
+/** The steps of a task that are done. If the task fails they are saved in its record, so the next leader knows them too. */
+export type Steps = Pick<Set<string>, 'has'> & { add(step: string): unknown };
+
+/** Carries out a task. One that throws is given again. */
+export type Perform<Type extends TriggeredType> = (task: Task<Type>, done: Steps) => Promise<void>;
+
 /** `live` is the stored trigger. With `isConfirmed` false, or the trigger gone, all that is left to do is to retract. */
 export function taskOf<Type extends TriggeredType>(
   owner: WorkRule<Type>,
