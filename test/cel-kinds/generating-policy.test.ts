@@ -54,7 +54,7 @@ test('its webhook fails closed unless an annotation says otherwise, and then alo
 test.each([
   ['holds', "object.data.a == '1'", 'yes'],
   ['does not hold', "object.data.a == '2'", 'no'],
-  ['reads what is not there', "object.data.b == '1'", 'no'],
+  ['reads what is not there', "object.data.b == '1'", 'error'],
   ['needs a lookup', "resource.Get('v1', 'configmaps', 'shop', 'a').data.a == '1'", 'yes'],
   ['is too costly to try at admission', 'object.list.all(x, object.list.all(y, x + y >= 0))', 'maybe'],
 ])('whether a request is recorded when a condition %s', async (_, expression, answer) => {

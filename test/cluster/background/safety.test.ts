@@ -6,7 +6,16 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
 import { exchange } from '../http.js';
 import { enforce, startThyra } from '../thyra.js';
-import { clusterPolicy, core, grant, pendingRecords, SERVER, serverKubeconfig, startCluster } from './fixtures.js';
+import {
+  clusterPolicy,
+  core,
+  grant,
+  pendingRecords,
+  reportsOf,
+  SERVER,
+  serverKubeconfig,
+  startCluster,
+} from './fixtures.js';
 import { TENANT_BASICS, TENANT_CASES } from './tenant-cases.js';
 
 let cluster, thyra;
@@ -344,7 +353,15 @@ describe('across a restart', () => {
         { template: { spec: { containers: [{ name: 'a', image: 'a' }] } } },
         { labels },
       );
+    const fieldSelector = 'reason=PolicyError,involvedObject.name=closed-new';
+    const events = () => cluster.list('v1', 'Event', { fieldSelector });
+    await cluster.create(template('unlabelled-too'));
     const unlabelled = await cluster.create(template('unlabelled'));
+    await eventually(async () => {
+      const report = (await reportsOf(cluster)).find(({ scope }) => scope.name === 'unlabelled');
+      expect(report.results).toMatchObject([{ policy: 'closed-new', result: 'error' }]);
+      expect(await events()).toMatchObject([{ message: expect.stringContaining('labels') }]);
+    });
     await cluster.delete(unlabelled);
     expect(await recordsOf('closed-new')).toEqual([]);
 

@@ -9,10 +9,13 @@ import type { Ports } from '../../../runtime/ports.ts';
 import type { Request } from '../../../runtime/request.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { groupBy } from '../../../values/group-by.ts';
+import { reportRequest } from '../../reports/admission.ts';
+import { emitFailure, RuleFailure } from '../failures.ts';
 import type { Admitted, Host } from '../host.ts';
 import { ownWriteTest } from '../own-writes.ts';
 import { sessionOf } from '../queues.ts';
 import { ruleKey, rulesOf } from '../rules.ts';
+import { runRule } from '../run-rule.ts';
 import { observe } from './confirm.ts';
 import {
   groupOf,
@@ -47,6 +50,8 @@ class Recorder {
   readonly #ports: Ports;
   /** How often the server's own writes have fired each trigger within a minute. */
   readonly #ownTriggers = new LRUCache<string, number>({ max: MAX_COUNTED_TRIGGERS, ttl: 60_000, noUpdateTTL: true });
+  /** The rules whose condition has caused an Event within a minute. */
+  readonly #announced = new LRUCache<string, true>({ max: MAX_COUNTED_TRIGGERS, ttl: 60_000 });
   /** The number of stored records in each group. */
   readonly #pending = new Map<string, number>();
 
@@ -125,8 +130,9 @@ class Recorder {
     for (const each of candidates) {
       if (isOwnWrite && each.work.skipBackgroundRequests) continue;
       const now = isDelete && !each.work.runsOnDelete ? 'no' : await wouldMatch(each, admission, this.#ports);
-      if (now !== 'no') runs.push(each);
-      const staysMatched = isDelete ? now !== 'no' : now === 'yes' && comparesOld(each);
+      if (now === 'error') void this.#reportError(each, admission);
+      if (mayMatch(now)) runs.push(each);
+      const staysMatched = isDelete ? mayMatch(now) : now === 'yes' && comparesOld(each);
       if (isSynchronized(each) && !staysMatched && (await this.#mayHaveMatched(each, admission))) retracts.push(each);
     }
     // A record with no rules tells the leader that this request, and not a pending one, made the change.
@@ -141,7 +147,21 @@ class Recorder {
 
   async #mayHaveMatched(owner: TriggeredRule, admission: AdmissionRequest): Promise<boolean> {
     const answers = await Promise.all(pastRequests(admission).map((past) => wouldMatch(owner, past, this.#ports)));
-    return answers.some((answer) => answer !== 'no');
+    return answers.some(mayMatch);
+  }
+
+  /** A condition that fails on a request leaves no record, since every retry would fail too. No review waits for this. */
+  async #reportError(owner: TriggeredRule, admission: AdmissionRequest): Promise<void> {
+    const host = this.#host;
+    // The rule stops at that condition, and only the engine knows what its message may say.
+    const results = await runRule(host, owner, admission).catch(() => []);
+    const failed = results.filter(({ outcome }) => outcome.status === 'error');
+    reportRequest(host, admission, failed);
+    // Each write of the kind may meet the same fault, and those Events would crowd out all others.
+    if (!failed[0] || this.#announced.has(ruleKey(owner))) return;
+    this.#announced.set(ruleKey(owner), true);
+    const trigger = admission.object ?? admission.oldObject ?? undefined;
+    emitFailure(host, WORK_NAMES[this.#type], owner, new RuleFailure(failed[0].outcome.message), trigger);
   }
 
   /** A rule that acts on the server's own writes, and changes its trigger each time, would otherwise never stop. */
@@ -165,6 +185,10 @@ class Recorder {
     // An error may not recur in the other webhook. For all but a call, the cluster will show whether it did.
     return results.some(({ actions, outcome }) => actions.deny && (outcome.status === 'fail' || isCall(admission)));
   }
+}
+
+function mayMatch(answer: Awaited<ReturnType<typeof wouldMatch>>): boolean {
+  return answer === 'yes' || answer === 'maybe';
 }
 
 function isSynchronized({ work }: TriggeredRule): boolean {

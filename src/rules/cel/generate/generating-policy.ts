@@ -59,7 +59,6 @@ export const generatingPolicyCompiler: KindCompiler = {
       work: workOf(policy, written.all, namespaced),
       targets,
       matches,
-      // This answers as the API server does for a webhook that is Ignore, where a condition that fails is not met.
       isTrigger(scope) {
         // A trigger that stops matching must still be seen, for what it generated to be removed.
         if (spec.evaluation?.synchronize?.enabled && scope.admission.operation !== 'CREATE') return true;
@@ -67,7 +66,7 @@ export const generatingPolicyCompiler: KindCompiler = {
           return screen()(expressions.start(scope));
         } catch (error) {
           faultOf(error);
-          return false;
+          return 'error';
         }
       },
       run(scope) {
