@@ -31,6 +31,18 @@ test.each([
   expect(changeOf(before, after)).toEqual({ units: [`kyverno ${policy} name`], lists, stale: [], scans: true });
 });
 
+test('an exception that expires has its rule judged again, once', () => {
+  const exception = exceptionFor(everywhere, 'a');
+  exception.metadata.labels = { 'cleanup.kyverno.io/ttl': '2999-01-01' };
+  const sets = [compile([everywhere, exception].map((value) => ({ value })))];
+  const plan = new ScanPlan(sets, builtinDiscovery(), () => true);
+  const expiry = Date.parse('2999-01-01');
+  expect(plan.nextExpiry).toBe(expiry);
+  const listsAt = (now) => plan.update(sets, builtinDiscovery(), now).rescans.get('pods')?.namespaces.lists;
+  expect([expiry, expiry + 1, expiry + 2].map(listsAt)).toEqual([undefined, ['a'], undefined]);
+  expect(plan.nextExpiry).toBe(Infinity);
+});
+
 test('a rule that moves to another namespace is judged again in both', () => {
   expect(changeOf([shared('a')], [shared('b')]).lists).toEqual(['a', 'b']);
 });

@@ -54,6 +54,7 @@ export class ScanPlan {
   #counts = new Map<ApiResource, number>();
   #rowsByTarget = new Map<string, ApiResource[]>();
   #discovery: Discovery | undefined;
+  #updatedAt = 0;
 
   constructor(
     sets: readonly PolicySet[],
@@ -64,6 +65,12 @@ export class ScanPlan {
     this.#reports = reports;
     this.#isScanning = isScanning;
     this.update(sets, discovery);
+  }
+
+  /** When an exception next expires, which calls for an update too. */
+  get nextExpiry(): number {
+    const times = this.sets.flatMap(({ exceptions }) => exceptions.map(({ expiresAt = Infinity }) => expiresAt));
+    return times.reduce((next, time) => (time >= this.#updatedAt ? Math.min(next, time) : next), Infinity);
   }
 
   /** The rules that may have rows of this unit in reports. */
@@ -87,7 +94,7 @@ export class ScanPlan {
   }
 
   /** Each set must be a later state of the one that was given in its place before. */
-  update(sets: readonly PolicySet[], discovery: Discovery): PlanChanges {
+  update(sets: readonly PolicySet[], discovery: Discovery, now = Date.now()): PlanChanges {
     if (discovery !== this.#discovery) this.#discover(discovery);
     const changes: PlanChanges = { rescans: new Map(), stale: new Namespaces() };
     for (const [at, set] of sets.entries()) {
@@ -102,8 +109,12 @@ export class ScanPlan {
       for (const each of [...removed, ...added])
         this.#rescan(changes, each, homeOf(each.policy) ?? allNamespaces(each.rule.targets));
       const exceptions = listChanges(previous.exceptions, set.exceptions);
-      this.#rescanExcepted(changes, set, [...exceptions.removed, ...exceptions.added]);
+      const expired = set.exceptions.filter(
+        ({ expiresAt = Infinity }) => expiresAt >= this.#updatedAt && expiresAt < now,
+      );
+      this.#rescanExcepted(changes, set, [...exceptions.removed, ...exceptions.added, ...expired]);
     }
+    this.#updatedAt = now;
     if (!sameItems(this.sets, sets)) this.sets = sets;
     this.types.clear();
     for (const [row, count] of this.#counts) {

@@ -23,6 +23,7 @@ const CHANGE_SETTLE_MS = 200;
 const MAX_CHANGES = 10_000;
 const MAX_CHANGE_ATTEMPTS = 5;
 const MAX_RETRY_MS = 300_000;
+const MAX_TIMER_MS = 86_400_000;
 const STALE_ROWS = 'stale rows';
 
 export function startScanner(host: Host): void {
@@ -126,6 +127,8 @@ class Scanner {
     this.#lastChange = performance.now();
     const host = this.#host;
     const { rescans, stale } = this.#plan.update([host.policies(), this.#native.set], host.cluster.discovery.current);
+    const untilExpiry = this.#plan.nextExpiry - Date.now() + 1;
+    if (untilExpiry < Infinity) this.#plans.add('', Math.min(untilExpiry, MAX_TIMER_MS));
     if (!stale.isEmpty) this.#requestStale(stale.names);
     const { types } = this.#plan;
     for (const [type, scan] of this.#scans) {
