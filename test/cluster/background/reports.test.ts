@@ -218,7 +218,9 @@ describe('rows from admission', () => {
           namespace: 'default',
           name: object.metadata.name,
           userInfo: { username: 'mallory' },
-          ...{ operation, object, oldObject },
+          operation,
+          object,
+          oldObject,
         },
       }),
     });

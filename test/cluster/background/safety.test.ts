@@ -234,7 +234,8 @@ describe.concurrent('no work is lost', () => {
     const data = { length: 'of {{ length(request.oldObject.binaryData.blob) }}' };
     const generate = making('after-{{ request.oldObject.metadata.labels.n }}', data, { namespace: 'late' });
     await enforce(cluster, clusterPolicy('large', { match: on('ConfigMap', 'large', 'UPDATE', 'DELETE'), generate }));
-    for (const n of ['1', '2']) await cluster.patch(large, { metadata: { labels: { n } } });
+    // The first large review starts a thread, which on a starved machine can outlast the webhook's timeout.
+    for (const n of ['1', '2']) await eventually(() => cluster.patch(large, { metadata: { labels: { n } } }));
     await cluster.delete(large);
     await cluster.create(core('Namespace', '', 'late'));
     await settles('large');
