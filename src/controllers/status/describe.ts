@@ -1,9 +1,12 @@
 import type { Phase } from '../../runtime/request.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { isObject, valueAt, type JsonObject } from '../../values/json.ts';
+import { isLargerThan } from '../../values/json/size.ts';
 import { condition, mergeConditions } from './conditions.ts';
 
 const CLASSIC_KINDS = ['ClusterPolicy', 'Policy'];
+/** The variants of a very large policy are not shown, since etcd would refuse its whole status. */
+const MAX_AUTOGEN_VALUES = 10_000;
 
 export interface StatusInputs {
   readonly kind: string;
@@ -66,7 +69,7 @@ function classicStatus(
       [condition('Ready', !reason, reason || 'Ready'), ...extra],
       generation,
     ),
-    autogen: derived.length > 0 ? { rules: derived } : {},
+    autogen: derived.length > 0 && !isLargerThan(derived, MAX_AUTOGEN_VALUES) ? { rules: derived } : {},
     rulecount: {
       validate: count('validate') - checksImages.length,
       mutate: count('mutate', 'mutateExisting'),
@@ -97,7 +100,7 @@ function celStatus(
     ...(!kind.endsWith('ImageValidatingPolicy') && { generated: false }),
     ...stored,
     conditionStatus,
-    autogen: Object.keys(configs).length > 0 ? { configs } : {},
+    autogen: Object.keys(configs).length > 0 && !isLargerThan(configs, MAX_AUTOGEN_VALUES) ? { configs } : {},
   };
 }
 
