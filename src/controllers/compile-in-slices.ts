@@ -7,10 +7,9 @@ import { takeTurn } from '../pacing/pause.ts';
 import type { Document } from '../policy/document.ts';
 import { isLargerThan } from '../values/json/size.ts';
 import { LimitError } from '../values/limit-error.ts';
-import { inParts } from '../values/parts.ts';
+import { inParts, MAX_PART_UNITS } from '../values/parts.ts';
 
-/** A part cannot be interrupted, and one of this size takes about 50 ms. */
-const LIMITS = { part: 500_000, total: 20_000_000 };
+const LIMITS = { part: MAX_PART_UNITS, total: 20_000_000 };
 const MAX_SPEC_VALUES = 50_000;
 /** The plan of the webhooks goes through all the targets of a policy at once. */
 const MAX_TARGETS = 20_000;

@@ -79,7 +79,8 @@ export function compile(documents: readonly Document[], options: CompileOptions 
     ),
     settings,
   };
-  const set = new PolicySet(parts, reusable);
+  // To index thousands of rules takes a slice of its own.
+  const set = part(documents, 'index', 'the policy', () => new PolicySet(parts, reusable));
   memories.set(set, memory);
   return set;
 }

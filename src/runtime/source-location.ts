@@ -29,6 +29,7 @@ export interface Compilation {
 /** The key of a pattern or a patch takes longer to compile than the item of a list of allowed values. */
 const UNITS_PER_KEY = 120;
 const UNITS_PER_ITEM = 40;
+const GROUP_ITEMS = 40;
 
 type Detail = Pick<Diagnostic, 'fix' | 'span' | 'onKey' | 'code'>;
 
@@ -65,12 +66,33 @@ export class SourceLocation {
   /** Compiles what is at this place as one part (see `values/parts.ts`). A finished part reports its faults again. */
   part<T>(name: string, compile: () => T, stage = 'compile'): T {
     if (!isInParts()) return compile();
+    const charged = (): T => {
+      meter(unitsToCompile(valueAt(this.compilation.document.value, this.path)));
+      return compile();
+    };
+    return this.stage(stage, charged, name);
+  }
+
+  /** Maps the items of the list at this place in groups, so that a restart passes over a finished group in one step. */
+  mapInParts<T, R>(items: readonly T[], compile: (item: T, index: number) => R, stage = 'compile'): R[] {
+    if (!isInParts()) return items.map(compile);
+    return Array.from({ length: Math.ceil(items.length / GROUP_ITEMS) }, (_, group) => group * GROUP_ITEMS).flatMap(
+      (first) =>
+        this.stage(`${stage} from ${first}`, () =>
+          items.slice(first, first + GROUP_ITEMS).map((item, at) => compile(item, first + at)),
+        ),
+    );
+  }
+
+  /** As `part`, for a stage of work that is not charged by the size of what is at this place. */
+  stage<T>(stage: string, compile: () => T, name = 'the policy'): T {
+    if (!isInParts()) return compile();
     const { document, diagnostics } = this.compilation;
     const before = diagnostics.length;
-    const { compiled, found } = part(document, `${stage} ${this.path.join('/')}`, name, () => {
-      meter(unitsToCompile(valueAt(document.value, this.path)));
-      return { compiled: compile(), found: diagnostics.slice(before) };
-    });
+    const { compiled, found } = part(document, `${stage} ${this.path.join('/')}`, name, () => ({
+      compiled: compile(),
+      found: diagnostics.slice(before),
+    }));
     diagnostics.length = before;
     for (const diagnostic of found) diagnostics.push(diagnostic);
     return compiled;

@@ -19,6 +19,7 @@ test('a compilation that stops again and again gives the same policies and fault
   const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
   const documents = [
     rules(6, (at) => saying(at % 2 ? `{{ request.name }} ${at}` : `{{ lenth(${at}) }}`)),
+    rules(90, (at) => ({ name: `r${at % 89}`, ...saying(at === 45 ? '{{ lenth(1) }}' : 'no') })),
     rules(3, (at) =>
       checking(`object.kind.matches('^Pod|part${at}')`, at === 1 ? 'nonsense(' : `size(object) < ${at}`),
     ),
@@ -39,7 +40,7 @@ test('a compilation that stops again and again gives the same policies and fault
     outcomes: evaluate(set, { admission: admissionOf(pod()) }, noPorts).results.map(({ outcome }) => outcome),
   });
   expect(slices).toBeGreaterThan(5);
-  expect(summary(step.value.result).faults).toHaveLength(4);
+  expect(summary(step.value.result).faults).toHaveLength(6);
   expect(summary(step.value.result)).toEqual(summary(compile(documents)));
 });
 
@@ -51,13 +52,27 @@ test('requests that first meet an autogen rule share its compilation, and pause 
   let now = 0;
   vi.spyOn(performance, 'now').mockImplementation(() => (now += 4));
   const pause = vi.fn(async () => {});
-  const ports = { ...noPorts, scheduler: { pause, cpuTime: () => 0 } };
+  const ports = { ...noPorts, scheduler: { pause, cpuTime: () => 0, runElsewhere: vi.fn() } };
   const first = times(2, () => evaluate(set, { admission }, ports));
   expect(first).toEqual([expect.any(Promise), expect.any(Promise)]);
   expect(pause).toHaveBeenCalledOnce();
   const failed = { results: [{ outcome: { status: 'fail', message: expect.stringContaining('+ 5 < 0') } }] };
   expect(await Promise.all(first)).toMatchObject([failed, failed]);
   expect(evaluate(set, { admission }, noPorts)).toMatchObject(failed);
+});
+
+test('the autogen variant of a stored rule past the limit is compiled on another thread', async () => {
+  const set = compile([{ value: matching(Object.fromEntries(times(5000, (at) => [`=(key${at})`, '?*']))) }]);
+  const spec = { template: { metadata: {}, spec: pod().spec } };
+  const admission = admissionOf({ ...pod(), apiVersion: 'apps/v1', kind: 'Deployment', spec });
+  const runElsewhere = vi.fn(async () => ({ results: [] }));
+  await evaluate(
+    set,
+    { admission },
+    { ...noPorts, scheduler: { pause: async () => {}, cpuTime: () => 0, runElsewhere } },
+  );
+  expect(runElsewhere).toHaveBeenCalledOnce();
+  expect(evaluate(set, { admission }, noPorts).results).toMatchObject([{ outcome: { status: 'pass' } }]);
 });
 
 test.each([

@@ -12,7 +12,6 @@ import { refuseRule, refuseSettings } from './refusals.ts';
 /** Checks what a schema cannot say and what concerns every type of rule. */
 export function checkPolicy(policy: ClassicPolicy, location: SourceLocation): void {
   const { kind, spec } = policy;
-  const names = new Set<string>();
   const at = location.at('spec');
   const rules = spec.rules ?? [];
   if (spec.admission === false && spec.background === false) {
@@ -24,16 +23,17 @@ export function checkPolicy(policy: ClassicPolicy, location: SourceLocation): vo
     );
   }
   checkOverrides(spec.validationFailureActionOverrides, at.at('validationFailureActionOverrides'));
-  for (const [index, rule] of rules.entries()) {
+  const firstPlaces = new Map(rules.map(({ name }, index) => [name, index] as const).reverse());
+  const checkOne = (rule: ClassicRule, index: number): void => {
     const ruleLocation = at.at('rules', index);
-    if (names.has(rule.name)) ruleLocation.at('name').error(`Duplicate rule name: '${rule.name}'`);
-    names.add(rule.name);
+    if (firstPlaces.get(rule.name) !== index) ruleLocation.at('name').error(`Duplicate rule name: '${rule.name}'`);
     const check = (): void => {
       checkRule(rule, ruleLocation);
       refuseRule(rule, policy, ruleLocation);
     };
     ruleLocation.part(`rule ${rule.name}`, check, 'check');
-  }
+  };
+  at.at('rules').mapInParts(rules, checkOne, 'check');
   checkAutogenAnnotation(policy, location);
   refuseSettings(policy, location);
 }

@@ -2,36 +2,47 @@
 import type { ClassicRule } from '../../policy/types.ts';
 import { Suspension } from '../../runtime/lookups.ts';
 import type { Rule, Scope, Shortcut, Target } from '../../runtime/rule.ts';
+import { LimitError } from '../../values/limit-error.ts';
 import { meter, metered, UNITS_BETWEEN_CHECKS } from '../../values/meter.ts';
-import { inParts } from '../../values/parts.ts';
+import { inParts, MAX_PART_UNITS } from '../../values/parts.ts';
 import { onCompleteTemplate, withCompleteTemplate } from '../pod-templates.ts';
 import { subjectOf } from './validate/pattern.ts';
+
+type Work<T> = Generator<void, { result: T }>;
 
 /** A compilation that the requests which need it carry on, a slice at a time. */
 export class Deferred<T extends object> {
   result: T | undefined;
   readonly #compile: () => T;
-  #paused: { work: Generator<void, { result: T }>; suspension?: Suspension | undefined } | undefined;
+  #work: Work<T> | undefined;
+  #pause: Suspension | undefined;
+  /** Only a policy that was stored with no check can have a part past the limit. */
+  #hasHugePart = false;
 
   constructor(compile: () => T) {
     this.#compile = compile;
   }
 
   /** In a host that serves other requests too, it throws a Suspension after each slice. */
-  finish({ ports: { scheduler } }: Scope): T {
+  finish(scope: Scope): T {
     if (this.result) return this.result;
-    if (this.#paused?.suspension) throw this.#paused.suspension;
-    meter(UNITS_BETWEEN_CHECKS);
+    if (this.#pause) throw this.#pause;
+    // A server answers the larger charge by moving the policy to another thread.
+    meter(this.#hasHugePart ? MAX_PART_UNITS : UNITS_BETWEEN_CHECKS);
+    const { scheduler } = scope.ports;
     // A request's time limit must not interrupt a compilation, or the rule would stay half compiled.
-    if (!scheduler) return (this.result = metered(undefined, this.#compile));
-    const work = this.#paused?.work ?? inParts(this.#compile);
-    this.#paused = undefined;
-    const step = work.next();
-    if (step.done) return (this.result = step.value.result);
-    const resume = (): void => void (this.#paused = { work });
-    const suspension = new Suspension(scheduler.pause().then(resume, resume));
-    this.#paused = { work, suspension };
-    throw suspension;
+    if (!scheduler?.runElsewhere || this.#hasHugePart) return (this.result = metered(undefined, this.#compile));
+    try {
+      const step = (this.#work ??= inParts(this.#compile, { part: MAX_PART_UNITS, total: Infinity })).next();
+      if (step.done) return (this.result = step.value.result);
+    } catch (error) {
+      this.#work = undefined;
+      if (!(error instanceof LimitError)) throw error;
+      this.#hasHugePart = true;
+      return this.finish(scope);
+    }
+    const resume = (): void => (this.#pause = undefined);
+    throw (this.#pause = new Suspension(scheduler.pause().then(resume, resume)));
   }
 }
 

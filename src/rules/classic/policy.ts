@@ -32,34 +32,33 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
   const rules = (given.spec.rules ?? []).map((rule) => ({ ...rule, name: rule.name ?? '', match: rule.match ?? {} }));
   const policy = { ...given, spec: { ...given.spec, rules } };
   const { spec, metadata, kind = '' } = policy;
-  checkPolicy(policy, location);
+  location.stage('checks', () => checkPolicy(policy, location));
   const webhook = spec.webhookConfiguration;
   const conditions = webhook?.matchConditions;
   const isWanted =
     conditions && compileCelConditions(conditions, location.at('spec', 'webhookConfiguration', 'matchConditions'));
-  const derive = autogenFor(policy);
+  const derive = location.stage('autogen', () => autogenFor(policy));
   const variantsOf = (bodies: readonly CompiledRule[], autogen: ClassicRule, index: number): Rule[] => {
-    const compiled = new Deferred(() => compileDerived(autogen, index, policy, location, isWanted));
+    const deferred = new Deferred(() => compileDerived(autogen, index, policy, location, isWanted));
     return bodies.map(({ rule, operations }, body) =>
       onFirstUse(rule, {
         autogen,
         targets: ruleTargets(inAnyVersion(autogen), operations),
-        rules: compiled,
+        rules: deferred,
         index: body,
       }),
     );
   };
-  const written: Rule[] = [];
-  const derived: Rule[] = [];
-  for (const [index, source] of rules.entries()) {
+  const compiled = location.at('spec', 'rules').mapInParts(rules, (source, index) => {
     const place = location.at('spec', 'rules', index).forRule();
-    const { bodies, variants } = place.part(`rule ${source.name}`, () => {
+    return place.part(`rule ${source.name}`, () => {
       const own = compileRule(source, policy, place, isWanted);
-      return { bodies: own, variants: derive(source).flatMap((autogen) => variantsOf(own, autogen, index)) };
+      return {
+        written: own.map(({ rule }) => rule),
+        derived: derive(source).flatMap((autogen) => variantsOf(own, autogen, index)),
+      };
     });
-    written.push(...bodies.map(({ rule }) => rule));
-    derived.push(...variants);
-  }
+  });
   return {
     kind,
     name: metadata?.name ?? metadata?.generateName ?? '',
@@ -78,7 +77,7 @@ function compilePolicy(given: ClassicPolicy, location: SourceLocation): Policy {
     ),
     webhook: { timeoutSeconds: webhook?.timeoutSeconds ?? spec.webhookTimeoutSeconds, matchConditions: conditions },
     deprecations: () => deprecationsIn(spec),
-    rules: written.concat(derived),
+    rules: [...compiled.flatMap(({ written }) => written), ...compiled.flatMap(({ derived }) => derived)],
   };
 }
 
@@ -91,7 +90,10 @@ function compileDerived(
 ): Rule[] {
   // A derived rule could only repeat the faults of its source, in places that the document does not have.
   const unreported = new SourceLocation({ ...compilation, diagnostics: [] }, ['spec', 'rules', index]);
-  return compileRule(inAnyVersion(autogen), policy, unreported, isWanted).map(({ rule }) => rule);
+  const bodies = unreported.part(`rule ${autogen.name}`, () =>
+    compileRule(inAnyVersion(autogen), policy, unreported, isWanted),
+  );
+  return bodies.map(({ rule }) => rule);
 }
 
 interface CompiledRule {
