@@ -92,13 +92,14 @@ test('gives only a payload that was verified', async () => {
   expect((await outcome(verify('bob'), read)).message).toContain('has not been verified');
 });
 
-test('extractPayload reads the newest referrer, however the registry lists them', async () => {
+test('a policy with no attestors reads the newest referrer, however the registry lists them', async () => {
   const { registry, image, judge } = await setUp();
   for (const week of [2, 3, 1]) {
     const created = { 'org.opencontainers.image.created': `2026-01-${week}0T00:00:00Z` };
     registry.attach(image, 'scan', 'application/json', JSON.stringify({ week }), image.digest, created);
   }
   const checked = checking('extractPayload(images.containers[0], attestations.scan).week == 3', {
+    attestors: [],
     attestations: [{ name: 'scan', referrer: { type: 'scan' } }],
     validationConfigurations: { required: false },
   });
@@ -120,7 +121,7 @@ test('verifies Notary referrers, in JSON mode too', async () => {
   const read = "extractPayload(images.used[0], attestations.sbom).format == 'cdx'";
   const payload = { mode: 'JSON', value: { image: image.pinned } };
   const status = async (...expressions) => (await judge(checking(expressions, spec), {}, { payload })).outcome.status;
-  expect([await status(read), await status(verify, read)]).toEqual(['pass', 'error']);
+  expect([await status(read), await status(verify, read)]).toEqual(['error', 'error']);
   registry.attach(sbom, SIGNATURE, ...(await jws(sbom, [signer])));
   expect(await status(verify, read)).toBe('pass');
 });

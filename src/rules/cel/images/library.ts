@@ -64,9 +64,9 @@ function countSigners(
   const verified = withOthersStarted(run, image, ask).filter((statements) => statements !== undefined);
   if (attestors.length > 0) VerifiedImages.of(scope).record(scope, image, verified.length > 0);
   if (attestation) {
-    const key = `${attestation.name} ${image}`;
     const statement = verified[0]?.at(-1);
-    payloads.set(key, (attestation.referrer ? statement?.predicate : statement) ?? payloads.get(key));
+    const payload = attestation.referrer ? statement?.predicate : statement;
+    if (payload !== undefined) payloads.set(`${attestation.name} ${image}`, payload);
   }
   return verified.length;
 }
@@ -134,7 +134,7 @@ function pinned(run: ImageRun, image: string): string | undefined {
   return isRefusal(resolved) ? noteRefusal(run, resolved) : `${repositoryOf(info)}@${resolved.digest}`;
 }
 
-/** A referrer that the policy never tried to verify is read as it is. One that failed is not. */
+/** A payload must have been verified. Only a policy that names no signer at all reads a referrer as it is. */
 function extractPayload(run: ImageRun, image: string, name: string): Value {
   const { scope, declared, payloads } = run.host;
   const attestation = attestationOf(run, name);
@@ -142,7 +142,7 @@ function extractPayload(run: ImageRun, image: string, name: string): Value {
   const verified = payloads.get(key);
   if (verified !== undefined || attestation.referrer) scope.lookups.expose('response');
   if (verified !== undefined) return verified;
-  if (payloads.has(key) || !attestation.referrer) {
+  if (!attestation.referrer || Object.keys(declared.attestors).length > 0) {
     throw new EvaluationError(`failed to get payload: attestation ${name} of ${image} has not been verified`);
   }
   const reference = pinned(run, image);
