@@ -92,6 +92,26 @@ test('gives only a payload that was verified', async () => {
   expect((await outcome(verify('bob'), read)).message).toContain('has not been verified');
 });
 
+test.each([
+  ['https://cosign.sigstore.dev/attestation/vuln/v1', (time) => ({ metadata: { scanFinishedOn: time } })],
+  ['https://cyclonedx.org/bom', (time) => ({ metadata: { timestamp: time } })],
+  ['https://example.com/scan', (time) => ({ timestamp: time })],
+])('an old %s that is attached last is not taken for the newest', async (type, dated) => {
+  const { registry, image, judge } = await setUp();
+  attest(registry, image, alice, type, { week: 2, ...dated('2026-01-12T00:00:00Z') });
+  attest(registry, image, alice, type, { week: 1, ...dated('2026-01-05T00:00:00Z') });
+  attest(registry, image, alice, type, { week: 0 });
+  attest(registry, image, bob, type, { week: 1, ...dated('2026-01-05T00:00:00Z') });
+  const checked = checking(
+    [
+      'verifyAttestationSignatures(images.containers[0], attestations.scan, [attestors.bob, attestors.alice]) == 2',
+      'extractPayload(images.containers[0], attestations.scan).predicate.week == 2',
+    ],
+    { attestations: [{ name: 'scan', intoto: { type } }] },
+  );
+  expect((await judge(checked, podOf(image.tagged))).outcome).toMatchObject({ status: 'pass' });
+});
+
 test('a policy with no attestors reads the newest referrer, however the registry lists them', async () => {
   const { registry, image, judge } = await setUp();
   for (const week of [2, 3, 1]) {

@@ -149,9 +149,10 @@ test('holds every attestation of the type to the conditions', async () => {
   expect(await judge(demanding('{{ critical }}'), image)).toMatchObject(failing(`predicate ${SCAN}: too many`));
 });
 
-test('validate compares named attestations', async () => {
+test('validate compares the newest of each named attestation', async () => {
   const { registry, image } = await signedImage();
-  attest(registry, image, alice, SCAN, { found: ['a', 'b'] });
+  attest(registry, image, alice, SCAN, { found: ['a', 'b'], timestamp: '2026-01-12T00:00:00Z' });
+  attest(registry, image, alice, SCAN, { found: ['a'], timestamp: '2026-01-05T00:00:00Z' });
   attest(registry, image, alice, 'vex', { excused: ['a'] });
   const attestations = [
     { name: 'scan', type: SCAN, ...signedBy(byKey(alice)) },

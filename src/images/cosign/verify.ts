@@ -1,5 +1,6 @@
 // This folder verifies cosign signatures and attestations. It finds them in either of cosign's storage formats
 // (classic-format.ts, bundle-format.ts), and checks each against the policy's key or identity (signature-check.ts).
+import { statementTime } from '../../rules/cel/images/statement-time.ts';
 import type { CosignSigner } from '../../runtime/image-ports.ts';
 import type { JsonObject } from '../../values/json.ts';
 import type { Repository } from '../registry/repository.ts';
@@ -62,7 +63,10 @@ export async function verifyCosign(
   };
   const attempts = signer.formats.map(verifyFormat);
   const accepted = await (attestation ? allStatements(attempts) : anySignature(attempts));
-  return accepted.toSorted((a, b) => a.signedAt - b.signedAt).map(({ statement }) => statement);
+  const madeAt = ({ statement, signedAt }: Accepted): number => statementTime(statement) ?? signedAt;
+  return accepted
+    .toSorted((a, b) => madeAt(a) - madeAt(b) || a.signedAt - b.signedAt)
+    .map(({ statement }) => statement);
 }
 
 /** One good signature is enough, whatever became of the search in another format. */

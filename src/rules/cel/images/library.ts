@@ -12,6 +12,7 @@ import { repositoryOf } from '../../classic/verify-images/verify-image.ts';
 import type { ImageInputs } from './inputs.ts';
 import { VerifiedImages } from './verified-images.ts';
 import type { CompiledAttestor } from './signers.ts';
+import { newestOf } from './statement-time.ts';
 
 export const ATTESTOR_TYPE = 'imageverify.Attestor';
 
@@ -64,7 +65,7 @@ function countSigners(
   const verified = withOthersStarted(run, image, ask).filter((statements) => statements !== undefined);
   if (attestors.length > 0) VerifiedImages.of(scope).record(scope, image, verified.length > 0);
   if (attestation) {
-    const statement = verified[0]?.at(-1);
+    const statement = newestOf(verified.flatMap((statements) => statements.slice(-1)));
     const payload = attestation.referrer ? statement?.predicate : statement;
     if (payload !== undefined) payloads.set(`${attestation.name} ${image}`, payload);
   }

@@ -114,7 +114,7 @@ class ImageCheck {
         return failed(`attestation checks failed for ${this.#reference} and predicate ${type}: ${objection}`);
       }
     }
-    if (name && !this.#named.has(name)) this.#named.set(name, answer.statements[0]?.predicate ?? null);
+    if (name && !this.#named.has(name)) this.#named.set(name, answer.statements.at(-1)?.predicate ?? null);
     return PASSED;
   }
 
