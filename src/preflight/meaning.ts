@@ -1,10 +1,11 @@
 // The ways of writing a policy that mean one thing to Kyverno 1.19 and another to Thyra. docs/differences.md gives the
 // reason for each. They are properties of a policy's text, since Kyverno's reading of it is not compiled here.
 import { AUTOGEN_ANNOTATION } from '../rules/classic/autogen.ts';
+import { holdsAnchor } from '../rules/classic/mutate/overlay.ts';
 import { parseAnchor } from '../rules/classic/pattern/anchor.ts';
 import type { Policy } from '../runtime/rule.ts';
 import { groupBy } from '../values/group-by.ts';
-import { objectAt, objectsAt, valueAt, type Json, type JsonObject } from '../values/json.ts';
+import { deepEqual, objectAt, objectsAt, valueAt, type Json, type JsonObject } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
 import { partsOf } from '../values/json/walk.ts';
 import { nameOf, type Hazard, type Inspection } from './inspection.ts';
@@ -32,6 +33,18 @@ const REVIEW = "If Thyra's reading is what you meant, pass the policy to --accep
 function valuesOfKey(root: Json | undefined, ...keys: string[]): Json[] {
   const isWanted = (step: string): boolean => keys.includes(parseAnchor(step)?.key ?? step);
   return partsOf(root).flatMap(({ value, path }) => (isWanted(String(path.at(-1))) ? [value] : []));
+}
+
+/** The API server fills in these two fields itself, so it stores the same with or without them. */
+const DEFAULTED_MAPS = ['emptyDir', 'resources'];
+
+function addsEmptyMap(patch: Json): boolean {
+  const items = partsOf(patch).filter(
+    ({ value, path }) => typeof path.at(-1) === 'number' && !holdsAnchor(value, () => true),
+  );
+  return items
+    .flatMap(({ value }) => partsOf(value))
+    .some(({ value, path }) => deepEqual(value, {}) && !DEFAULTED_MAPS.includes(String(path.at(-1))));
 }
 
 const DIFFERENCES: readonly Difference[] = [
@@ -75,6 +88,11 @@ const DIFFERENCES: readonly Difference[] = [
     problem:
       'Kyverno moves each init container or variable that the merge names to the front of its list. Thyra keeps their order.',
     remedy: `Check that no workload relies on the changed order. ${REVIEW}`,
+  },
+  {
+    shows: ({ body }) => valuesOfKey(body, 'patchStrategicMerge').some(addsEmptyMap),
+    problem: 'Its merge adds a list item that holds an empty map. Kyverno drops the map, and Thyra keeps it.',
+    remedy: `Remove the map if it is not meant. ${REVIEW}`,
   },
   {
     shows: ({ body }) =>

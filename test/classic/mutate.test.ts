@@ -17,6 +17,22 @@ describe('patchStrategicMerge', () => {
     expect(patched.metadata).toBe(object.metadata);
   });
 
+  test('an item that is added keeps its empty maps', () => {
+    const from = [{ podSelector: {} }, { namespaceSelector: {}, podSelector: { matchLabels: { app: 'web' } } }];
+    const spec = { ingress: [{ from, ports: [{ port: 80 }] }] };
+    const match = { any: [{ resources: { kinds: ['NetworkPolicy'] } }] };
+    const object = { ...pod(), apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', spec: {} };
+    expect(run(policy({ match, mutate: { patchStrategicMerge: { spec } } }), object).patched.spec).toEqual(spec);
+    const { patched } = run(merging('spec: {volumes: [{name: cache, emptyDir: {}}]}'), pod());
+    expect(patched.spec.volumes).toEqual([{ name: 'cache', emptyDir: {} }]);
+  });
+
+  test('an empty map adds nothing to what is there, since most of a Pod cannot be updated', () => {
+    const object = pod({ containers });
+    const rule = merging('spec: {affinity: {}, containers: [{name: a, securityContext: {}}]}');
+    expect(run(rule, object).patched).toEqual(object);
+  });
+
   test('a condition picks items, and an addition spares what each has', () => {
     const policies = (text) =>
       run(merging(text), pod({ containers })).patched.spec.containers.map((each) => each.imagePullPolicy);

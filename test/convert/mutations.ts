@@ -33,10 +33,11 @@ export const MUTATIONS = [
     ['ApplyConfiguration'],
     eachContainer('request.object.spec.containers', { ...byName, resources: { requests: { '+(cpu)': '100m' } } }),
   ],
+  ['a new item with an empty map', ['JSONPatch'], merge({ spec: { volumes: [{ name: 'cache', emptyDir: {} }] } })],
   [
-    'a new item with an empty map',
-    ['ApplyConfiguration'],
-    merge({ spec: { volumes: [{ name: 'cache', emptyDir: {} }] } }),
+    'empty maps in an item that is there and in a new one',
+    ['JSONPatch'],
+    merge({ spec: { containers: ['app', 'new'].map((name) => ({ name, image: 'a', lifecycle: { preStop: {} } })) } }),
   ],
   [
     'a loop over two lists',

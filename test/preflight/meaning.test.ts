@@ -38,6 +38,11 @@ test.each([
   ['metadata.namespace', classic(NAMESPACE_PATTERN), classic(NAMESPACE_PATTERN, 'Service')],
   ['metadata.namespace', classic(denying('request.object.metadata.namespace')), classic(denying('request.namespace'))],
   ['keeps their order', classic(merging('{{ element.name }}')), classic(merging('added'))],
+  [
+    'an empty map',
+    classic('mutate: {patchStrategicMerge: {spec: {ingress: [{from: [{podSelector: {}}]}]}}}', 'NetworkPolicy'),
+    classic('mutate: {patchStrategicMerge: {spec: {affinity: {}, volumes: [{name: a, emptyDir: {}}]}}}'),
+  ],
   ['by their index', classic(removing('Ascending')), classic(removing('Descending'))],
   [
     'JSON Patches',

@@ -1,7 +1,8 @@
 // Plain items of a strategic merge patch, which are merged into a list by their key.
 import { isOrderedList } from '../../kube/list-order.ts';
 import { strategicMergeKeys } from '../../kube/openapi.ts';
-import { isObject, type Json, type JsonObject, own } from '../../values/json.ts';
+import { deepEqual, isObject, type Json, type JsonObject, own } from '../../values/json.ts';
+import { partsOf } from '../../values/json/walk.ts';
 import { binary, FALSE, isFalse, macro, not, TRUE } from '../cel/logic.ts';
 import { type Cel, concat, contains, list, literal, local, method, named, select } from '../cel/tree.ts';
 import { translateValue } from '../query/template.ts';
@@ -30,8 +31,13 @@ export function mergeItems(
       : (asWholeList(target, wanted, place) ?? itemByItem(target, wanted, key, place, merge));
   // An apply configuration appends new items, where the original put them first.
   const isAlike = isMergeable(schema) && keys?.length === 1 && (isFalse(present) || !isOrderedList(schema));
-  const included = isAlike ? asConfiguration(target, wanted, place, merge) : undefined;
+  // It would also add an empty map to an item that is there, which the original gives only to a new one.
+  const included = isAlike && !wanted.some(holdsEmptyMap) ? asConfiguration(target, wanted, place, merge) : undefined;
   return { unmet: FALSE, active: TRUE, edits, included };
+}
+
+function holdsEmptyMap(item: Json): boolean {
+  return partsOf(item).some(({ value }) => deepEqual(value, {}));
 }
 
 function asConfiguration(

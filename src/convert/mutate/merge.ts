@@ -208,31 +208,14 @@ function overlayList(target: ResourcePart, pattern: Json[], place: PatchPlace): 
   const rest = pattern.filter((item) => !isGlobal(item));
   const [rule, ...otherRules] = rest.filter((item) => isRule(item) || (place.elementFor && addressOf(item)));
   if (otherRules.length > 0) refuse('several items with anchors in one list of a patch');
-  const written = rest.filter((item) => item !== rule);
-  if (!arePlainItems(written)) refuse('a list of a patch that mixes maps with other values');
-  const plain = written.map(withoutEmptyMaps).filter(isObject);
+  const plain = rest.filter((item) => item !== rule);
+  if (!arePlainItems(plain)) refuse('a list of a patch that mixes maps with other values');
   const edited = rule === undefined ? undefined : editItems(target, rule, within(place, pattern.indexOf(rule)));
-  const merged = plain[0] && mergeItems(target, plain, within(place, pattern.indexOf(written[0] as Json)), overlay);
+  const merged = plain[0] && mergeItems(target, plain, within(place, pattern.indexOf(plain[0])), overlay);
   if (!edited || !merged) return { ...(edited ?? merged ?? NOTHING), unmet };
   if (!strategicMergeKeys(target.value.schema) || merged.edits.length === 1)
     refuse('plain items beside an item with anchors in this list of a patch');
   return { unmet, active: TRUE, edits: [...edited.edits, ...merged.edits], included: undefined };
-}
-
-/**
- * The classic engine leaves out a map that sets nothing, such as `emptyDir: {}`. It gives undefined if nothing is left.
- */
-function withoutEmptyMaps(pattern: Json): Json | undefined {
-  if (Array.isArray(pattern) && isObject(pattern[0])) {
-    const items = pattern.map(withoutEmptyMaps).filter((item) => item !== undefined);
-    return items.length > 0 ? items : undefined;
-  }
-  if (!isObject(pattern)) return pattern;
-  const entries = Object.entries(pattern).flatMap(([key, value]) => {
-    const kept = withoutEmptyMaps(value);
-    return kept === undefined ? [] : [[key, kept] as const];
-  });
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 /** An empty list has no item that breaks a global condition, so the condition holds for it. */

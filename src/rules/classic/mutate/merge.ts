@@ -93,7 +93,8 @@ function mergeByKeys(
   const isKept = new Map<number, boolean>();
   items.forEach((item, order) => {
     const at = found[order] ?? append(view, null);
-    isKept.set(at, mergeItem(view, at, item instanceof ItemEdit ? item.patch : item, list, draft));
+    const patch = item instanceof ItemEdit ? item.patch : at < existing ? withoutEmptyMaps(item as Json) : item;
+    isKept.set(at, mergeItem(view, at, patch, list, draft));
   });
   const kept: number[] = [];
   const removed: number[] = [];
@@ -101,6 +102,13 @@ function mergeByKeys(
   if (!isOrderedList(list)) view.move(kept);
   else if (view.items.length > existing) placeNewItems(view, kept, existing);
   return removed.length > 0 ? withoutItems(view, removed) : view.items;
+}
+
+/** An empty map adds nothing to an item that is there, since the API server refuses most changes to a stored Pod. */
+function withoutEmptyMaps(patch: Json): Json {
+  if (!isObject(patch) || own(patch, DIRECTIVE) === 'replace') return patch;
+  const fields = Object.entries(patch).map(([key, value]) => [key, withoutEmptyMaps(value)] as const);
+  return Object.fromEntries(fields.filter(([, value]) => !isObject(value) || Object.keys(value).length > 0));
 }
 
 /** A new item stays behind every existing item that the patch names before it. */

@@ -19,13 +19,18 @@ export class Unmet {
 const UNMET = new Unmet(false);
 const UNMET_GLOBAL = new Unmet(true);
 
-/** Settles the anchors of a `patchStrategicMerge` against a value. Undefined means that there is nothing to merge. */
-export type Overlay = (current: Json | undefined) => MergePatch | Unmet | undefined;
+/**
+ * Settles the anchors of a `patchStrategicMerge` against a value. Undefined means that there is nothing to merge. An empty
+ * map is such a case, except in a plain item of a list, where `podSelector: {}` or `emptyDir: {}` is part of the item.
+ */
+export type Overlay = (current: Json | undefined, isInItem?: boolean) => MergePatch | Unmet | undefined;
+
+const EMPTY_MAP: Overlay = (_, isInItem) => (isInItem ? {} : undefined);
 
 type Child = (part: Json) => Overlay;
 
 export function buildOverlay(level: Json, child: Child): Overlay {
-  if (isObject(level)) return buildMap(level, child);
+  if (isObject(level)) return Object.keys(level).length > 0 ? buildMap(level, child) : EMPTY_MAP;
   if (Array.isArray(level) && isObject(level[0])) return buildList(level, child);
   return () => level;
 }
@@ -48,7 +53,7 @@ function buildMap(map: JsonObject, child: Child): Overlay {
       fields.push({ key: onlyIfAbsent ? anchor.key : text, overlay: child(value), onlyIfAbsent });
     }
   }
-  return (current) => {
+  return (current, isInItem) => {
     const existing = isObject(current) ? current : {};
     for (const { key, holds, unmet } of conditions) {
       const found = own(existing, key);
@@ -57,7 +62,7 @@ function buildMap(map: JsonObject, child: Child): Overlay {
     let patch: JsonObject | undefined;
     for (const { key, overlay, onlyIfAbsent } of fields) {
       const found = own(existing, key);
-      const part = onlyIfAbsent && found !== undefined ? undefined : overlay(found);
+      const part = onlyIfAbsent && found !== undefined ? undefined : overlay(found, isInItem);
       if (part instanceof Unmet) return part;
       if (part !== undefined) setOwn((patch ??= {}), key, part as Json);
     }
@@ -92,7 +97,7 @@ function buildList(list: Json[], child: Child): Overlay {
       } else if (isRule) {
         for (const edit of editsOf(overlay, current, name)) edits.push(edit);
       } else {
-        const part = overlay(undefined);
+        const part = overlay(undefined, true);
         if (isPatch(part)) plain.push(part);
       }
     }
