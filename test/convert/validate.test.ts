@@ -361,3 +361,19 @@ test.each([
   expect(diagnostics).toEqual([]);
   expect(evidence.acted).toBeGreaterThan(0);
 });
+
+test('an HTTP reply that is not a success is an error, whatever its body says', () => {
+  const context = [{ name: 'answer', apiCall: { service: { url: 'https://checks.example/pods' } } }];
+  const policy = classic({ context, ...denyAll(equals('{{ answer.blocked || `false` }}', true)) }, enforced);
+  const replies = [
+    { status: 200, body: { blocked: true } },
+    { status: 201, body: { blocked: false } },
+    { status: 302, body: {} },
+    { status: 403, body: { statusCode: 200 } },
+    { status: 503, body: 'overloaded' },
+  ];
+  for (const { verdict } of [engineOf([policy]), engineOf(convert(policy))]) {
+    const verdicts = replies.map((reply) => verdict(clean, {}, { http: () => reply }));
+    expect(verdicts).toEqual(['fail', 'ok', 'error', 'error', 'error']);
+  }
+});

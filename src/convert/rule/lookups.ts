@@ -3,8 +3,9 @@ import type { Schema } from '../../kube/openapi.ts';
 import { formatApiVersion } from '../../kube/resource.ts';
 import type { ContextEntry } from '../../policy/types.ts';
 import { hasVariables, parseTemplate } from '../../rules/classic/variables/syntax.ts';
-import { binary, TRUE } from '../cel/logic.ts';
-import { call, type Cel, literal, method, name, named } from '../cel/tree.ts';
+import { binary, choose, macro, not, or, TRUE } from '../cel/logic.ts';
+import { hasType } from '../cel/text.ts';
+import { call, type Cel, concat, list, literal, local, method, name, named, select } from '../cel/tree.ts';
 import { type MatchedResource, requirePlural, resolveKind } from '../match/kinds.ts';
 import { mapOf } from '../query/compose.ts';
 import { spellText, translateValue } from '../query/template.ts';
@@ -181,6 +182,19 @@ function callService(
     source.method === 'POST'
       ? method(client, 'Post', text(url), bodyOf(source, env), ...sent)
       : method(client, 'Get', text(url), ...sent);
-  env.note('an HTTP reply that is not a success was an error, and is now read like any other');
-  return reply('http', untyped(get), undefined, env);
+  return reply('http', ifSuccessful(get), undefined, env);
+}
+
+/**
+ * A classic rule gives an error for a reply that is not a success, and CEL's `http` gives the reply. CEL cannot raise an
+ * error, so the expression reads a key that is not there. The message is then "no such key: HTTP 503".
+ */
+function ifSuccessful(request: Cel): Cel {
+  const response = local('response');
+  const status = select(response, 'statusCode');
+  // Kyverno 1.17 gives the error itself, and gives the body of a success with no status.
+  const statusClass = binary(method(select(response, 'statusCode', true), 'orValue', literal(200)), '/', literal(100));
+  const isSuccess = or(not(hasType(response, 'map')), binary(statusClass, '==', literal(2)));
+  const error = select(untyped(literal({})), concat([literal('HTTP '), call('string', status)]));
+  return select(macro(list([untyped(request)]), 'map', response, choose(isSuccess, response, error)), literal(0));
 }
