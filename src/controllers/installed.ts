@@ -141,7 +141,7 @@ export function reachesPolicies(
   };
   const webhook = compile([{ value: JSON.parse(JSON.stringify(value)) as Resource }]);
   return async (admission, ports) => {
-    if (await bypasses(settings, admission, ports)) return false;
+    if ((await bypasses(settings, admission, ports)) === true) return false;
     const { results } = await evaluate(webhook, { admission }, ports);
     return results.some(({ outcome }) => outcome.status !== 'skip');
   };

@@ -34,12 +34,12 @@ const STAGES = [PHASES.slice(0, PHASES.indexOf('validate')), PHASES.slice(PHASES
 export async function judge(offline: OfflineContext, subject: Subject, operation?: Operation): Promise<Judgement> {
   const { set, ports, values, userInfo } = offline;
   if (subject.payload) return { ...(await evaluate(set, payloadRequest(offline, subject.payload), ports)), subject };
-  const { resource, oldResource } = subject;
+  const { resource, oldResource, only } = subject;
   const evaluation = await (values || set.planForPayload('JSON').size > 0
     ? evaluateInParts(offline, subject, operation)
     : evaluate(
         set,
-        { admission: admissionFor(resource, ports.discovery(), { operation, oldResource, userInfo }) },
+        { admission: admissionFor(resource, ports.discovery(), { operation, oldResource, userInfo }), only },
         ports,
       ));
   const { results, traces } = evaluation;
@@ -100,7 +100,7 @@ function groupByValues({ set, values = {} }: OfflineContext, { metadata }: Resou
 
 function resourceRequest(
   offline: OfflineContext,
-  { resource, oldResource }: Subject,
+  { resource, oldResource, only }: Subject,
   group: ValuesGroup,
   { operation, phases }: Pick<Request, 'phases'> & { operation?: Operation },
 ): Request {
@@ -112,14 +112,14 @@ function resourceRequest(
     subresources: values?.subresources,
   };
   const plain = admissionFor(resource, ports.discovery(), options);
-  if (!values) return { admission: plain };
+  if (!values) return { admission: plain, only };
   const { admission, variables } = applyValues(plain, group.values);
   const { policies } = group;
   return {
     admission,
     phases,
     values: (policy, rule) => ({ ...variables, ...ruleValues(values, policy, rule) }),
-    only: policies && ((policy) => policies.includes(policy as Policy)),
+    only: policies ? (policy, rule) => policies.includes(policy as Policy) && (only?.(policy, rule) ?? true) : only,
   };
 }
 

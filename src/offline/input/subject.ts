@@ -13,6 +13,8 @@ export interface Subject {
   /** What an UPDATE replaces. */
   readonly oldResource?: Resource | null | undefined;
   readonly payload?: Request['payload'];
+  /** The rules that a cluster's settings let see it, where those are not all. */
+  readonly only?: Request['only'];
   readonly origin?: DocumentOrigin | undefined;
 }
 
