@@ -130,9 +130,10 @@ test('one rule that cannot be translated stops the whole policy', () => {
 });
 
 test("a disagreement on the user's resource stops the policy", () => {
-  // Without a schema the field is taken to be a scalar, and here it is a list.
-  const policy = classic({ validate: { pattern: { spec: { size: 'a*' } } } }, {}, ['Widget']);
-  const widget = { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name: 'odd' }, spec: { size: ['ab'] } };
+  // Two variables are compared as they are written, and the classic rule compares these as durations.
+  const policy = classic(denyAll(equals('{{ request.object.spec.a }}', '{{ request.object.spec.b }}')), {}, ['Widget']);
+  const spec = { a: '1h', b: '60m' };
+  const widget = { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name: 'odd' }, spec };
   const { resources, diagnostics } = convertPolicy({ value: policy }, { resources: [widget] });
   expect(resources).toEqual([]);
   expect(diagnostics[0].message).toContain('disagrees on CREATE of Widget odd');
@@ -375,5 +376,21 @@ test('an HTTP reply that is not a success is an error, whatever its body says', 
   for (const { verdict } of [engineOf([policy]), engineOf(convert(policy))]) {
     const verdicts = replies.map((reply) => verdict(clean, {}, { http: () => reply }));
     expect(verdicts).toEqual(['fail', 'ok', 'error', 'error', 'error']);
+  }
+});
+
+test.each([
+  [{ routes: [{ tls: true }] }, [{ tls: true }], [{}, 'all']],
+  [{ '=(routes)': ['!admin'] }, ['web'], [{}, { web: 'admin' }]],
+  [{ '^(routes)': ['web'] }, ['web'], [{ web: 1 }]],
+  [{ routes: '!admin' }, ['web'], [['web', 'admin'], {}, null]],
+  [{ routes: { tls: true } }, { tls: true }, [[{ tls: true }]]],
+  [{ routes: { '=(tls)': true } }, {}, [[], [{ tls: false }], 'all']],
+])('with no CRD, a value of another shape than in %j fails', (spec, fitting, others) => {
+  const policy = classic({ validate: { pattern: { spec } } }, enforced, ['example.com/v1/Widget']);
+  const widget = (routes) => ({ ...clean, apiVersion: 'example.com/v1', kind: 'Widget', spec: { routes } });
+  for (const { verdict } of [engineOf([policy]), engineOf(convert(policy, { resources: [widget(fitting)] }))]) {
+    expect(verdict(widget(fitting))).toBe('ok');
+    expect(others.map((routes) => verdict(widget(routes)))).toEqual(others.map(() => 'fail'));
   }
 });

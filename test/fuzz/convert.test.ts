@@ -33,7 +33,7 @@ const leafPattern = fc.oneof(
   of(true, false, 0, 5, 1.5, null),
 );
 const [text, integer, flag] = [of(...TEXTS), of(0, 1, 5, 12), fc.boolean()];
-const any = fc.oneof(text, integer, flag, of(1.5));
+const any = fc.oneof(text, integer, flag, of(1.5), of([], {}, ['a', 5], [{}]));
 
 // A layout says where maps, lists and scalars lie, as a schema does. Patterns and resources are made from the same one.
 const CUSTOM = {

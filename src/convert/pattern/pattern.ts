@@ -5,9 +5,9 @@ import { holdsAnchors, orderFields } from '../../rules/classic/pattern/map.ts';
 import { hasVariables } from '../../rules/classic/variables/syntax.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../values/json.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
-import { and, binary, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
-import { compareAsQuantities, matchesGlob, matchesWildcard } from '../cel/text.ts';
-import { type Cel, literal, method, select } from '../cel/tree.ts';
+import { and, binary, choose, FALSE, isFalse, isTrue, not, or, TRUE } from '../cel/logic.ts';
+import { compareAsQuantities, hasType, matchesGlob, matchesWildcard } from '../cel/text.ts';
+import { type Cel, list, literal, local, method, select } from '../cel/tree.ts';
 import { at, refuse } from '../refusal.ts';
 import { cases } from '../value/cases.ts';
 import { every, itemsOf, keysOf, some, where } from '../value/sequence.ts';
@@ -45,7 +45,6 @@ type Kind = Anchor['kind'] | undefined;
 
 const below = (place: PatternPlace, step: string | number): PatternPlace => ({ ...place, path: [...place.path, step] });
 
-/** A resource is taken to have maps and lists where the pattern has them, as its schema would require. */
 export function matchPattern(value: TranslatedValue, pattern: Json, place: PatternPlace): PatternState {
   return at(place.path, () => {
     const isLeaf = typeof pattern !== 'object' || pattern === null;
@@ -80,13 +79,26 @@ function misfits(value: TranslatedValue, pattern: Json): boolean {
 
 function matchPresent(value: TranslatedValue, pattern: Json, place: PatternPlace): PatternState {
   if (misfits(value, pattern)) return always('fail');
-  if (isObject(pattern)) return matchMap(value, pattern, place);
-  if (!Array.isArray(pattern)) return passIf(matchesLeaf(value, pattern, place));
+  if (typeof pattern !== 'object' || pattern === null) return passIf(matchesEach(value, pattern, place));
+  return Array.isArray(pattern)
+    ? branch(hasShape(value, 'list'), matchList(value, pattern, place), always('fail'))
+    : branch(hasShape(value, 'map'), matchMap(value, pattern, place), always('fail'));
+}
+
+/** Tests the shape of a value whose schema is not known. CEL would otherwise loop over a map as it does over a list. */
+function hasShape(value: TranslatedValue, shape: 'list' | 'map'): Cel {
+  return typeOf(value) === 'unknown' ? or(not(value.present), hasType(value.get, shape)) : TRUE;
+}
+
+function matchList(value: TranslatedValue, pattern: Json[], place: PatternPlace): PatternState {
   const [first] = pattern;
   if (first === undefined) return always('fail');
   if (Array.isArray(first)) refuse('a list of lists in a pattern', place.path);
   const items = itemsOf(value);
-  const item = matchPattern(items.item, first, below(place, 0));
+  const inner = below(place, 0);
+  const item = isObject(first)
+    ? matchPattern(items.item, first, inner)
+    : at(inner.path, () => passIf(matchesOne(items.item, first, inner)));
   const fail = some(items, () => item.fail);
   const skips = skipped(item);
   const unmet = isFalse(skips)
@@ -96,6 +108,24 @@ function matchPresent(value: TranslatedValue, pattern: Json, place: PatternPlace
         every(items, () => skips),
       );
   return { pass: and(not(fail), not(unmet)), fail, decisive: FALSE, unmet };
+}
+
+/** A leaf of a pattern is about each item of a list, and a value whose schema is not known may be one. */
+function matchesEach(value: TranslatedValue, pattern: Scalar, place: PatternPlace): Cel {
+  if (typeOf(value) !== 'unknown' || knownValue(value) !== undefined) return matchesLeaf(value, pattern, place);
+  const over = choose(hasType(value.get, 'list'), value.get, list([value.get]));
+  const each = local('item');
+  const item = { ...value, get: each, either: undefined };
+  return every({ loops: [{ local: each, over, where: TRUE }], item }, () => matchesOne(item, pattern, place));
+}
+
+/** A map, a list or null differs from every text, but does not match `!text`. */
+function matchesOne(value: TranslatedValue, pattern: Scalar, place: PatternPlace): Cel {
+  const matches = matchesLeaf(value, pattern, place);
+  if (typeOf(value) !== 'unknown' || typeof pattern !== 'string') return matches;
+  const failsNull = pattern.includes('!') && !compileScalar(pattern)(null);
+  const isNull = failsNull ? binary(value.get, '==', literal(null)) : FALSE;
+  return and(not(or(hasType(value.get, 'list'), hasType(value.get, 'map'), isNull)), matches);
 }
 
 function matchesLeaf(value: TranslatedValue, pattern: Scalar, place: PatternPlace): Cel {
@@ -194,9 +224,10 @@ function matchField(value: TranslatedValue, kind: Kind, wanted: Json, place: Pat
   }
 }
 
-function hasEach(list: TranslatedValue, wanted: Json, place: PatternPlace): Cel {
-  if (!Array.isArray(wanted) || misfits(list, wanted)) return FALSE;
+function hasEach(value: TranslatedValue, wanted: Json, place: PatternPlace): Cel {
+  if (!Array.isArray(wanted) || misfits(value, wanted)) return FALSE;
   return and(
-    ...wanted.map((each, index) => some(itemsOf(list), (item) => matchPattern(item, each, below(place, index)).pass)),
+    hasShape(value, 'list'),
+    ...wanted.map((each, index) => some(itemsOf(value), (item) => matchPattern(item, each, below(place, index)).pass)),
   );
 }
