@@ -1,8 +1,8 @@
 import { once as nextEvent } from 'node:events';
-import type { LookupFunction } from 'node:net';
+import { isIP, type LookupFunction } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
-import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
+import { Agent, type Dispatcher, errors, Pool, ProxyAgent } from 'undici';
 import type { HttpCall, HttpReply } from '../runtime/ports.ts';
 import type { Json } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
@@ -50,6 +50,12 @@ export interface OutboundResponse {
   readonly status: number;
   readonly headers: Readonly<Record<string, string | string[] | undefined>>;
   readonly body: Buffer;
+}
+
+interface Route {
+  readonly agent: Dispatcher;
+  /** Where this is set, it is the URL's origin with a checked address in place of the name. */
+  readonly pinnedOrigin: string | undefined;
 }
 
 /**
@@ -111,15 +117,22 @@ export class OutboundClient {
       ([name, value]) => [name.toLowerCase(), value] as const,
     );
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const agent = await this.#route(url, request);
-      const response = await agent.request({
-        origin: url.origin,
-        path: url.pathname + url.search,
-        method,
-        headers: Object.fromEntries(headers),
-        body,
-        signal,
-      });
+      const { agent, pinnedOrigin } = await this.#route(url, request);
+      const response = await agent
+        .request({
+          origin: pinnedOrigin ?? url.origin,
+          path: url.pathname + url.search,
+          method,
+          headers: { ...Object.fromEntries(headers), ...(pinnedOrigin && { host: url.host }) },
+          body,
+          signal,
+        })
+        .catch((error: unknown) => {
+          if (!pinnedOrigin || !(error instanceof errors.RequestAbortedError)) throw error;
+          throw new Error(
+            `the proxy refused a tunnel to the address of ${url.host}, so --namespaced-policy-hosts must name that host`,
+          );
+        });
       const { statusCode: status, headers: received } = response;
       if (!REDIRECTS.has(status) || typeof received.location !== 'string') {
         const maxBytes = request.maxBytes ?? this.#options.maxBytes ?? MAX_RESPONSE_BYTES;
@@ -139,31 +152,39 @@ export class OutboundClient {
   }
 
   /** Checks that the URL may be called, and chooses the pool of connections for it. */
-  async #route(url: URL, { caBundle, insecure, namespaced }: OutboundRequest): Promise<Dispatcher> {
+  async #route(url: URL, { caBundle, insecure, namespaced }: OutboundRequest): Promise<Route> {
     const publicOnly = Boolean(namespaced) && this.#guard.needsPublicAddress(url);
     this.#guard.checkUrl(url, publicOnly);
     const proxy = proxyFor(url);
-    if (proxy && publicOnly) {
-      // The proxy makes the connection, so the lookup that guards a direct one would never run.
-      const addresses = await this.#resolver.resolve(url.hostname.replace(/^\[|\]$/g, '')).catch(() => {
-        throw new Error(`${url.hostname} does not resolve, so --namespaced-policy-hosts must name it`);
-      });
-      for (const { address } of addresses) this.#guard.checkAddress(address, true);
-    }
+    const isName = !isIP(url.hostname.replace(/^\[|\]$/g, ''));
+    const pinnedOrigin = proxy && publicOnly && isName ? await this.#pin(url) : undefined;
+    const servername = pinnedOrigin && url.hostname;
     const isSecure = url.protocol === 'https:' || Boolean(proxy?.startsWith('https:'));
     // An open connection is not checked again, so calls under different rules must not share one.
-    const key = JSON.stringify([proxy, publicOnly, isSecure, Boolean(insecure), caBundle]);
+    const key = JSON.stringify([proxy, publicOnly, isSecure, Boolean(insecure), caBundle, servername]);
     let agent = this.#agents.get(key);
     if (!agent) {
       const system = isSecure ? { secureContext: this.#systemTrust() } : {};
-      const tls = { ...(caBundle ? { ca: caBundle } : system), rejectUnauthorized: !insecure };
+      const tls = { ...(caBundle ? { ca: caBundle } : system), rejectUnauthorized: !insecure, servername };
       const connections = MAX_CONNECTIONS_PER_HOST;
+      // Outside a tunnel, a proxy would put the address in place of the name in the Host header.
+      const proxyTunnel = pinnedOrigin !== undefined;
       agent = proxy
-        ? new ProxyAgent({ uri: proxy, connections, requestTls: tls, proxyTls: system, proxyTunnel: false, factory })
+        ? new ProxyAgent({ uri: proxy, connections, requestTls: tls, proxyTls: system, proxyTunnel, factory })
         : new Agent({ connections, connect: { ...tls, lookup: this.#guardedLookup(publicOnly) } });
       this.#agents.set(key, agent);
     }
-    return agent;
+    return { agent, pinnedOrigin };
+  }
+
+  /** A proxy would resolve a name again, and might be given a private address then. So it is told the checked one. */
+  async #pin(url: URL): Promise<string> {
+    const addresses = await this.#resolver.resolve(url.hostname).catch(() => []);
+    for (const { address } of addresses) this.#guard.checkAddress(address, true);
+    const chosen = addresses.find(({ family }) => family === 4) ?? addresses[0];
+    if (!chosen) throw new Error(`${url.hostname} does not resolve, so --namespaced-policy-hosts must name it`);
+    const host = chosen.family === 4 ? chosen.address : `[${chosen.address}]`;
+    return `${url.protocol}//${host}${url.port && `:${url.port}`}`;
   }
 
   /** The addresses that are checked are the ones connected to, so a name cannot change its answer in between. */

@@ -2,7 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { NameResolver } from '../../../src/cluster/outbound-dns.ts';
 import { OutboundClient } from '../../../src/cluster/outbound.ts';
 import { issue } from '../../../src/controllers/certificates/issue.ts';
 import { temporaryFolder } from '../child.js';
@@ -13,10 +14,17 @@ const folder = temporaryFolder('proxy');
 const authority = join(folder.path, 'authority.pem');
 let squid, plain, secure;
 
-const answer = ({ url, headers }, response) => url === '/hang' || response.end(headers.via ? 'proxied' : 'direct');
+function answer({ url, headers, socket }, response) {
+  if (url === '/names') response.end(`${socket.servername} ${headers.host}`);
+  else if (url !== '/hang') response.end(headers.via ? 'proxied' : 'direct');
+}
 
 beforeAll(async () => {
-  const keyPair = await issue({ commonName: 'private', hosts: ['127.0.0.2'], milliseconds: 3_600_000 });
+  const keyPair = await issue({
+    commonName: 'private',
+    hosts: ['127.0.0.2', 'registry.test'],
+    milliseconds: 3_600_000,
+  });
   writeFileSync(authority, keyPair.cert);
   const tlsPort = await listenBehindProxy(createSecureServer(keyPair, answer));
   secure = `https://127.0.0.2:${tlsPort}`;
@@ -27,11 +35,11 @@ beforeAll(async () => {
 afterEach(() => vi.unstubAllEnvs());
 afterAll(() => squid?.stop().then(folder.remove));
 
-async function get(url, env, client = new OutboundClient()) {
+async function get(url, env, client = new OutboundClient(), namespaced = false) {
   const unset = { NO_PROXY: '', no_proxy: '', http_proxy: '', https_proxy: '', SSL_CERT_FILE: '', SSL_CERT_DIR: '' };
   const all = { ...unset, HTTP_PROXY: squid.address, HTTPS_PROXY: squid.address, ...env };
   for (const [name, value] of Object.entries(all)) vi.stubEnv(name, value);
-  return (await client.send({ url })).body.toString();
+  return (await client.send({ url, namespaced })).body.toString();
 }
 
 test('plain HTTP goes through a proxy that has no scheme and refuses CONNECT, unless NO_PROXY covers it', async () => {
@@ -53,4 +61,18 @@ test('HTTPS is tunnelled, and SSL_CERT_FILE and SSL_CERT_DIR name a private auth
   // Squid cannot add its header inside a tunnel.
   expect(await get(secure, { SSL_CERT_FILE: authority })).toBe('direct');
   expect(await get(secure, { SSL_CERT_DIR: folder.path, NO_PROXY: '*' })).toBe('direct');
+});
+
+test("for a namespaced policy, the proxy is told the address that was checked, and not the host's name", async () => {
+  const resolve = vi.spyOn(NameResolver.prototype, 'resolve').mockResolvedValue([{ address: '127.0.0.2', family: 4 }]);
+  onTestFinished(() => resolve.mockRestore());
+  const asTenant = (origin, name, namespacedPolicyHosts = ['127.0.0.2/32']) => {
+    const client = new OutboundClient({ namespacedPolicyHosts });
+    return get(`${origin.replace('127.0.0.2', name)}/names`, { SSL_CERT_FILE: authority }, client, true);
+  };
+  expect(await asTenant(secure, 'registry.test')).toBe(`registry.test registry.test:${new URL(secure).port}`);
+  await expect(asTenant(secure, 'other.test')).rejects.toThrow("does not match certificate's altnames");
+  await expect(asTenant(secure, 'registry.test', [])).rejects.toThrow('a private address');
+  await expect(asTenant(plain, 'registry.test')).rejects.toThrow('the proxy refused a tunnel');
+  expect(squid.log()).not.toContain('.test');
 });
