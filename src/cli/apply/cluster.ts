@@ -3,6 +3,7 @@ import { Cluster } from '../../cluster/cluster.ts';
 import { livePorts } from '../../cluster/live-ports.ts';
 import { scanTypes } from '../../cluster/scan-types.ts';
 import { reachesPolicies, readInstalled, readStored, type Installed } from '../../controllers/installed.ts';
+import { bypasses } from '../../controllers/settings/settings.ts';
 import type { CompileOptions } from '../../engine/compile.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import { kindOf } from '../../kube/resource.ts';
@@ -81,20 +82,26 @@ export class LiveInputs {
     return (stored ?? []).filter(({ metadata }) => counts(metadata?.namespace ?? '')).map((value) => ({ value }));
   });
 
-  /** Yields the local subjects, then the stored resources that the sets match. It closes the connection at the end. */
+  /** Yields the local subjects, then any stored resources that the sets match. It closes the connection at the end. */
   async *subjects(
     local: Iterable<Subject>,
     sets: readonly PolicySet[],
-    names: readonly string[],
+    { fromCluster, names }: { fromCluster: boolean; names: readonly string[] },
   ): AsyncIterable<Subject> {
-    const reaches = reachesPolicies(this.#installed.settings);
+    const { settings } = this.#installed;
+    const reaches = reachesPolicies(settings);
     const { userInfo } = this.#context;
+    const policies = sets.flatMap((set) => set.policies);
     let bypassed = 0;
     try {
-      for (const subjects of [local, this.#stored(sets, names)]) {
+      for (const subjects of [local, this.#stored(fromCluster ? sets : [], names)]) {
         for await (const subject of subjects) {
           const admission = admissionFor(subject.resource, this.ports.discovery(), { userInfo });
-          if (subject.payload || (await reaches(admission, this.ports))) yield subject;
+          const bypass = await bypasses(settings, admission, this.ports);
+          const only: Subject['only'] =
+            typeof bypass === 'boolean' ? undefined : (policy, rule) => !bypass(policy, rule);
+          const isSeen = !only || policies.some((policy) => policy.rules.some(({ name }) => only(policy, name)));
+          if (subject.payload || (isSeen && (await reaches(admission, this.ports)))) yield { ...subject, only };
           else bypassed++;
         }
       }

@@ -85,8 +85,8 @@ export async function openInputs(
     const subjectsBetween: LoadedInputs['subjectsBetween'] = (start, end) =>
       resources.between(start, end, ports.discovery());
     const local = subjectsBetween(0, resources.count);
-    const listed = resources.fromCluster ? contexts.map(({ set }) => set) : [];
-    const subjects = live?.subjects(local, listed, resources.names) ?? local;
+    const sets = contexts.map(({ set }) => set);
+    const subjects = live?.subjects(local, sets, resources) ?? local;
     return { contexts, subjects, subjectsBetween, count: resources.fromCluster ? undefined : resources.count };
   } catch (error) {
     await live?.close();

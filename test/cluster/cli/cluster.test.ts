@@ -155,6 +155,15 @@ describe('with an engine installed', () => {
     ]);
   });
 
+  test('apply judges a ReplicaSet only by a rule that names its kind', () => {
+    const folder = workspace({
+      ...files,
+      'sets.yaml': policy('sets', { validate: { deny: {} } }, { kinds: ['ReplicaSet'] }),
+    });
+    const line = `apply all.yaml sets.yaml -r web-1 --cluster --kubeconfig ${plane.kubeconfig} --output-format json`;
+    expect(JSON.parse(folder.run(line).stdout).results).toMatchObject([{ policy: 'sets', result: 'fail' }]);
+  });
+
   test('migrate takes the plural of a custom kind from the cluster', async () => {
     const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
     await plane.apply({
