@@ -127,9 +127,7 @@ test.each([[[]], [['--explain']], [['--policy-report']]])(
   'and out of what apply --cluster prints with %j',
   async (flags) => {
     const clone = { ...made, kind: 'Secret', clone: { namespace: 'default', name: 'login' } };
-    // The command names each resource that it would create, as the cluster would.
-    const { 'refused-address': _, ...unnamed } = RULES;
-    const rules = Object.entries({ ...unnamed, clone: { match: go, generate: clone } }).map(([name, rule]) => ({
+    const rules = Object.entries({ ...RULES, clone: { match: go, generate: clone } }).map(([name, rule]) => ({
       name,
       ...rule,
     }));

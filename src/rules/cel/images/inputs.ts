@@ -22,8 +22,8 @@ export class ImageInputs extends ExpressionInputs {
   images: Record<string, string[]> = {};
   /** Whether an expression may have taken one of them from a Secret, so that no message may name it. */
   mayBeSecretData = false;
-  /** The key is the attestation and the image. The value is undefined for one that failed verification. */
-  readonly payloads = new Map<string, Json | undefined>();
+  /** The verified payloads, by attestation and image. */
+  readonly payloads = new Map<string, Json>();
   /** An expression sees only a count of signers, so the causes of failed logins are kept for the policy's message. */
   readonly accessProblems = new Set<string>();
 
