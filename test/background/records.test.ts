@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { signOrigin, verifyOrigin } from '../../src/controllers/generate/origin.ts';
+import { signOrigin, verifyOrigin, withOthers } from '../../src/controllers/generate/origin.ts';
 import { seal, unseal } from '../../src/controllers/framework/pending/seal.ts';
 import { readRequests, storeRecord, trimmed } from '../../src/controllers/framework/pending/store.ts';
 import { revise, stamped, timeOf, unitOfRow } from '../../src/controllers/reports/rows.ts';
@@ -51,6 +51,14 @@ test('an origin holds only unchanged, on its own resource and under its own key'
   expect(verify('key', { ...target, namespace: 'b' }, text)).toBeUndefined();
   expect(verify('key', target, text.replace('"1"', '"2"'))).toBeUndefined();
   expect(verify('other', target, text)).toBeUndefined();
+});
+
+test('an origin fits in an annotation, however many groups its requesters are in', () => {
+  const user = { username: 'ann', groups: Array.from({ length: 300 }, (_, at) => `group-${at}`.padEnd(36, '0')) };
+  const claims = Array.from({ length: 30 }, (_, at) => ({ rule: 'r', trigger: { uid: `${at}` }, user }));
+  const origin = withOthers({ rule: 'r', trigger: { uid: 'owner' }, user }, claims);
+  expect(JSON.stringify(origin).length).toBeLessThan(100_000);
+  expect([origin.hasMore, origin.others.at(-1).trigger.uid]).toEqual([true, '29']);
 });
 
 const row = (rule, result) => ({

@@ -34,6 +34,8 @@ export interface Origin extends Claim {
 }
 
 const MAX_OTHER_CLAIMS = 32;
+// A resource's annotations hold 256 KiB together, and a claim may list hundreds of its requester's groups.
+const MAX_OTHERS_BYTES = 64 * 1024;
 
 /** An origin with these claims as its others. The latest are kept. */
 export function withOthers(origin: Origin, claims: readonly Claim[], hadMore = false): Origin {
@@ -45,7 +47,8 @@ export function withOthers(origin: Origin, claims: readonly Claim[], hadMore = f
   );
   distinct.delete(jobKeyOf(origin));
   const others = [...distinct.values()].slice(-MAX_OTHER_CLAIMS);
-  const hasMore = hadMore || distinct.size > MAX_OTHER_CLAIMS;
+  while (Buffer.byteLength(JSON.stringify(others)) > MAX_OTHERS_BYTES) others.shift();
+  const hasMore = hadMore || distinct.size > others.length;
   return { ...origin, others: others.length > 0 ? others : undefined, hasMore: hasMore || undefined };
 }
 
