@@ -91,7 +91,8 @@ function digestOf(resource: Resource, isFinal: boolean): Promise<string> {
   const { resourceVersion: _version, generation: _count, ...metadata } = resource.metadata ?? {};
   // The API server notes who set which fields before it calls the mutating webhooks.
   if (!isFinal) return digestStored(metadata.managedFields);
-  if (resource.kind !== 'Secret') return digestStored({ ...resource, metadata });
+  // A new resource's status gets its defaults only when it is read back.
+  if (resource.kind !== 'Secret') return digestStored({ ...resource, metadata, status: null });
   // A digest of a Secret's data would let it be guessed, and an annotation may hold a copy.
   return digestStored([metadata.managedFields, metadata.labels, Object.keys(objectAt(resource, 'data')).sort()]);
 }

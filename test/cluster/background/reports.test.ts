@@ -193,7 +193,10 @@ test.each(['CREATE', 'UPDATE'])(
 
 describe('rows from admission', () => {
   const map = (name, labels) => core('ConfigMap', 'default', name, {}, { labels: { judged: 'yes', ...labels } });
-  const rule = { ...classic.spec.rules[0], match: matching('ConfigMap', { judged: 'yes' }) };
+  const match = {
+    any: ['ConfigMap', 'PersistentVolumeClaim'].flatMap((kind) => matching(kind, { judged: 'yes' }).any),
+  };
+  const rule = { validate: classic.spec.rules[0].validate, match };
   const byUser = {
     ...rule,
     validate: { ...rule.validate, message: '{{ request.userInfo.username }} left out the team.' },
@@ -267,6 +270,12 @@ describe('rows from admission', () => {
   test('follow an update that only removes a field, of which the API server notes no time', async () => {
     await cluster.patch(pod('pod-1'), { metadata: { labels: { team: null } } });
     await shows('pod-1', ['team fail']);
+  });
+
+  test('are written for a resource whose status is filled in after admission', async () => {
+    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+    await cluster.create({ ...map('claim'), kind: 'PersistentVolumeClaim', spec });
+    await shows('claim', both('fail'));
   });
 
   test('are written for a request that the next one overtakes at once', async () => {
