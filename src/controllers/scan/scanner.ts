@@ -1,9 +1,11 @@
 // The background scan judges stored resources and keeps their reports current. `ScanPlan` says which rules cover which
 // types, a `TypeScan` lists and watches one type, and the replicas divide the resources among themselves.
+import { Cache } from '../../cluster/cache.ts';
 import { Membership } from '../../cluster/membership.ts';
 import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
+import { digest } from '../framework/digest.ts';
 import { type Host, backgroundIntervalMs } from '../framework/host.ts';
 import { noteLoss } from '../reports/lost-rows.ts';
 import { outboxOf } from '../reports/outbox.ts';
@@ -25,6 +27,7 @@ const MAX_CHANGE_ATTEMPTS = 5;
 const MAX_RETRY_MS = 300_000;
 const MAX_TIMER_MS = 86_400_000;
 const STALE_ROWS = 'stale rows';
+const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces', metadataOnly: true };
 
 export function startScanner(host: Host): void {
   if (reportStore(host).settings.types) new Scanner(host).start();
@@ -42,6 +45,8 @@ class Scanner {
   readonly #plan: ScanPlan;
   /** Where stale rows are to be looked for. */
   #stale = new Namespaces();
+  /** The namespaces whose labels have changed, and so may have come under other rules. */
+  #relabelled = new Namespaces();
   #lastChange = 0;
 
   constructor(host: Host) {
@@ -86,6 +91,7 @@ class Scanner {
     host.onStop(() => this.#members.left);
     host.onPolicies(() => this.#plans.add(''));
     host.cluster.discovery.onChange(() => this.#plans.add(''), host.signal);
+    if (host.flags.backgroundScan !== false) this.#followNamespaces();
     this.#replan();
     this.#requestStale(undefined);
     const scanAll = (): void => {
@@ -94,6 +100,17 @@ class Scanner {
     };
     every(backgroundIntervalMs(host), host.signal, scanAll);
     host.inCharge.onChange((isInCharge) => isInCharge && scanAll());
+  }
+
+  #followNamespaces(): void {
+    void new Cache<string>(sessionOf(this.#host, this.#host.signal), NAMESPACES, {
+      project: ({ metadata }) => digest(metadata?.labels),
+      onChange: (name, labels, before) => {
+        if (!labels || !before || labels === before) return;
+        this.#relabelled.add([name]);
+        this.#plans.add('', CHANGE_SETTLE_MS);
+      },
+    }).ready;
   }
 
   async #pass(type: string): Promise<void> {
@@ -137,6 +154,10 @@ class Scanner {
       this.#scans.delete(type);
     }
     for (const [type, rescan] of rescans) this.#scans.get(type)?.request(rescan);
+    const relabelled = { units: this.#plan.units, namespaces: this.#relabelled };
+    this.#relabelled = new Namespaces();
+    for (const scan of this.#scans.values())
+      if (scan.row.namespaced && !relabelled.namespaces.isEmpty) scan.request(relabelled);
     for (const [type, { row }] of types) if (!this.#scans.has(type)) this.#scans.set(type, this.#startScan(type, row));
   }
 

@@ -25,6 +25,7 @@ const pod = (name, image, labels = {}) =>
   core('Pod', 'default', name, { spec: { containers: [{ name: 'main', image }] } }, { labels });
 const classic = clusterPolicy('team', {
   match: matching('Pod'),
+  exclude: { any: [{ resources: { namespaceSelector: { matchLabels: { exempt: 'yes' } } } }] },
   validate: { failureAction: 'Audit', message: 'A team is needed.', pattern: { metadata: { labels: { team: '?*' } } } },
 });
 const cel = {
@@ -134,7 +135,7 @@ test('a report follows its resource, an exception and a deleted policy', async (
   await eventually(async () => expect(await resultsFor('pod-2')).toEqual(['team skip']));
 });
 
-test("a tenant's policy has only its own namespace scanned, and takes its rows with it", async () => {
+test("a tenant's policy has only its own namespace scanned, and rows follow it and the namespace's labels", async () => {
   const idle = async () => (await metric([thyra], 'thyra_queue_depth{queue="scan')) === 0;
   await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'tenant' } });
   const own = await cluster.create(core('Pod', 'tenant', 'own', { spec: pod('own', 'app:1').spec }));
@@ -148,6 +149,9 @@ test("a tenant's policy has only its own namespace scanned, and takes its rows w
   expect((await metric([thyra], SCANNED)) - before).toBeLessThan(PODS);
   await cluster.delete(policy);
   await eventually(async () => expect(await resultsFor('own')).toEqual(['team fail']));
+  await eventually(idle);
+  await cluster.patch(core('Namespace', '', 'tenant'), { metadata: { labels: { exempt: 'yes' } } });
+  await eventually(async () => expect(await resultsFor('own')).toBeUndefined());
   await cluster.delete(classic);
   await eventually(async () => expect(await reportsOf(cluster)).toEqual([]));
   await cluster.delete(own);
