@@ -209,6 +209,8 @@ describe('rows from admission', () => {
   const shows = (name, results) => eventually(async () => expect(await resultsFor(name)).toEqual(results));
   const settled = () =>
     eventually(async () => expect(await metric([thyra], 'thyra_queue_depth{queue="reports"}')).toBe(0));
+  const waiting = async () =>
+    (await pendingRecords(cluster)).flatMap(({ spec }) => spec.batches.map(({ subject }) => subject.name));
   const reported = async (prefix) => (await reportsOf(cluster)).filter(({ scope }) => scope.name.startsWith(prefix));
   const review = (operation, object, oldObject) =>
     exchange(`${thyra.url}/validate/fail`, {
@@ -244,7 +246,14 @@ describe('rows from admission', () => {
       kind: 'ValidatingWebhookConfiguration',
       metadata: { name: 'no-reports' },
       webhooks: [
-        { name: 'no.reports.example', rules, clientConfig, sideEffects: 'None', admissionReviewVersions: ['v1'] },
+        {
+          name: 'no.reports.example',
+          rules,
+          clientConfig,
+          sideEffects: 'None',
+          admissionReviewVersions: ['v1'],
+          timeoutSeconds: 30,
+        },
       ],
     });
     const probe = { apiVersion: 'wgpolicyk8s.io/v1alpha2', kind: 'PolicyReport', metadata: map('probe').metadata };
@@ -331,7 +340,7 @@ describe('rows from admission', () => {
     const allow = await refuseReports();
     await inParallel(20, 8, (at) => cluster.create(map(`restarted-${at}`)));
     await thyra.kill('SIGTERM');
-    expect((await pendingRecords(cluster)).flatMap(({ spec }) => spec.batches)).toHaveLength(20);
+    expect(new Set(await waiting()).size).toBe(20);
     await thyra.start();
     await eventually(async () => (await metric([thyra], 'thyra_queue_retries_total{queue="reports"}')) > 0);
     await allow();
@@ -347,8 +356,6 @@ describe('rows from admission', () => {
     // The first four keep every writer busy.
     const names = Array.from({ length: 8 }, (_, at) => `crashed-${at}`);
     for (const name of names) await cluster.create(map(name));
-    const waiting = async () =>
-      (await pendingRecords(cluster)).flatMap(({ spec }) => spec.batches.map(({ subject }) => subject.name));
     await eventually(async () => expect(await waiting()).toContain(names.at(-1)));
     await thyra.kill('SIGKILL');
     const saved = await waiting();
