@@ -4,6 +4,7 @@ import { compileInSlices } from '../controllers/compile-in-slices.ts';
 import { describeError, refuse, refuseErrors } from '../offline/input/input-error.ts';
 import { Inventory } from '../offline/lookups/inventory.ts';
 import { findManifests, manifestOf, readManifests } from '../offline/input/manifests.ts';
+import { noRules } from '../policy/check.ts';
 import { isMeantAsPolicy } from '../policy/intent.ts';
 import { offlinePorts } from '../offline/lookups/ports.ts';
 import { summarizeDiagnostic } from '../policy/format-diagnostic.ts';
@@ -40,6 +41,8 @@ export async function fromFiles(paths: readonly string[], context: ServerContext
       { exceptionNamespaces },
     );
     refuseErrors(set.diagnostics);
+    // A file that was cut off after `rules:` is still valid.
+    refuseErrors(set.policies.filter(({ rules }) => rules.length === 0).map(({ document }) => noRules(document)));
     if (set.policies.length === 0) refuse(`no policies in ${paths.join(', ')}`);
     for (const diagnostic of set.diagnostics) {
       log.warn({ policy: diagnostic.document.value.metadata?.name }, summarizeDiagnostic(diagnostic));

@@ -170,7 +170,8 @@ test('reloads changed files, and keeps the last good set when they are broken', 
   const server = await serveForTest(write('changing.yaml', requireLabel('team')), '--plain-http');
   write('changing.yaml', requireLabel('tier'));
   await eventually(async () => (await server.review('/validate', pod({ tier: 'a' }))).allowed);
-  for (const [turn, broken] of ['a: [', clusterPolicy('typo', { validat: {} }), ''].entries()) {
+  const cutOff = { ...requireLabel('tier'), spec: { rules: null } };
+  for (const [turn, broken] of ['a: [', clusterPolicy('typo', { validat: {} }), '', cutOff].entries()) {
     write('changing.yaml', broken);
     await eventually(() => server.logged('kept the last good policies').length > turn);
     expect((await server.review('/validate', pod())).status.message).toContain('needs tier');
