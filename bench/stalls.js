@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startControlPlane } from '../test/cluster/control-plane.js';
 import { ensurePrograms } from '../test/cluster/programs.js';
 import { enforce, installCrds, startThyra } from '../test/cluster/thyra.js';
+import { EVIDENCE } from './inputs/evidence.js';
 import { pod, REVIEWS, WRITES } from './inputs/stalls.js';
 import { post, reviewText, startStandalone } from './servers.js';
 
@@ -82,11 +83,12 @@ async function measureWrite({ stored = [], write, flags }) {
   }
 }
 
-const names = Object.keys({ ...REVIEWS, ...WRITES });
+const names = Object.keys({ ...REVIEWS, ...EVIDENCE, ...WRITES });
 try {
   for (const name of process.argv.length > 2 ? process.argv.slice(2) : names) {
     if (!names.includes(name)) throw new Error(`the cases are ${names.join(', ')}`);
-    console.log(`${name}: ${await (REVIEWS[name] ? measureReview(REVIEWS[name]) : measureWrite(WRITES[name]))}`);
+    const review = REVIEWS[name] ?? (await EVIDENCE[name]?.());
+    console.log(`${name}: ${await (review ? measureReview(review) : measureWrite(WRITES[name]))}`);
   }
 } finally {
   await cluster?.stop();

@@ -1,21 +1,23 @@
 // Costly reviews, policies and lookups, for bench/stalls.js.
 const CONTAINERS = 'request.object.spec.containers';
 
-const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+export const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 
 export function pod(containers, metadata = {}) {
   const spec = { containers: times(containers, (at) => ({ name: `c${at}`, image: 'nginx:1' })) };
   return { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'web', namespace: 'costly', ...metadata }, spec };
 }
 
-function classic(rules, name = 'costly') {
+export function classic(rules, name = 'costly') {
   const match = { any: [{ resources: { kinds: ['Pod'], namespaces: ['costly'] } }] };
   const named = [rules].flat().map((rule, at) => ({ name: `rule-${at}`, match, ...rule }));
   const spec = { validationFailureAction: 'Enforce', rules: named };
   return { apiVersion: 'kyverno.io/v1', kind: 'ClusterPolicy', metadata: { name }, spec };
 }
 
-const denying = (key) => ({ validate: { deny: { conditions: { all: [{ key, operator: 'Equals', value: true }] } } } });
+export const denying = (key) => ({
+  validate: { deny: { conditions: { all: [{ key, operator: 'Equals', value: true }] } } },
+});
 const merging = (container) => ({ patchStrategicMerge: { spec: { containers: [container] } } });
 const looping = (patch) => ({ mutate: { foreach: [{ list: CONTAINERS, ...patch }] } });
 

@@ -4,7 +4,7 @@ import { formatJson } from '../values/json/text.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
 import { type Address, type Collection, formatPath, type QueryParameters } from './paths.ts';
-import { parseLongJson } from './slices.ts';
+import { parseLongJson } from '../pacing/slices.ts';
 import type { Exchange, Transport } from './transport.ts';
 
 const MAX_RESPONSE_BYTES = 64 << 20;

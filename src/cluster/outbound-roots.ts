@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { rootCertificates } from 'node:tls';
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { takeTurn } from '../pacing/pause.ts';
 
 /** Debian, Red Hat and Alpine keep their bundles here. Kyverno's chart mounts a private bundle at the first. */
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
@@ -19,6 +20,15 @@ export function trustedAuthorities(env: NodeJS.ProcessEnv = process.env): string
   const found = files.flatMap((file) => ifReadable(() => readFileSync(file, 'latin1').match(CERTIFICATE) ?? []));
   // Most certificates are in several of these places, and OpenSSL is slow to parse each copy.
   return [...new Map([...rootCertificates, ...found].map((pem) => [pem.replace(/\s/g, ''), pem])).values()];
+}
+
+/** To parse all the authorities takes up to a tenth of a second, so they are added one at a time. */
+export async function systemTrust(): Promise<SecureContext> {
+  await takeTurn();
+  const [first, ...others] = trustedAuthorities();
+  const trust = createSecureContext({ ca: first });
+  for (const pem of others) await takeTurn().then(() => trust.context.addCACert(pem));
+  return trust;
 }
 
 /** Like Go, this passes over a location that is missing. */

@@ -1,8 +1,8 @@
 import { once as nextEvent } from 'node:events';
 import { isIP, type LookupFunction } from 'node:net';
-import { createSecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import { Agent, type Dispatcher, errors, Pool, ProxyAgent } from 'undici';
+import { parseLongJson } from '../pacing/slices.ts';
 import type { HttpCall, HttpReply } from '../runtime/ports.ts';
 import type { Json } from '../values/json.ts';
 import { formatJson } from '../values/json/text.ts';
@@ -11,8 +11,7 @@ import { readBounded } from './bounded-body.ts';
 import { NameResolver } from './outbound-dns.ts';
 import { OutboundGuard, type OutboundRules } from './outbound-guard.ts';
 import { proxyFor } from './outbound-proxy.ts';
-import { trustedAuthorities } from './outbound-roots.ts';
-import { parseLongJson } from './slices.ts';
+import { systemTrust } from './outbound-roots.ts';
 
 const MAX_RESPONSE_BYTES = 2 << 20;
 /** The responses that are being read may hold this much together, before those that are not small are cut off. */
@@ -67,7 +66,7 @@ export class OutboundClient {
   readonly #guard: OutboundGuard;
   readonly #agents = new LRUCache<string, Dispatcher>({ max: MAX_AGENTS, dispose: (agent) => void agent.close() });
   readonly #resolver = new NameResolver();
-  readonly #systemTrust = once(() => createSecureContext({ ca: trustedAuthorities() }));
+  readonly #systemTrust = once(systemTrust);
   #bufferedBytes = 0;
 
   constructor(options: OutboundOptions = {}) {
@@ -160,11 +159,11 @@ export class OutboundClient {
     const pinnedOrigin = proxy && publicOnly && isName ? await this.#pin(url) : undefined;
     const servername = pinnedOrigin && url.hostname;
     const isSecure = url.protocol === 'https:' || Boolean(proxy?.startsWith('https:'));
+    const system = isSecure ? { secureContext: await this.#systemTrust() } : {};
     // An open connection is not checked again, so calls under different rules must not share one.
     const key = JSON.stringify([proxy, publicOnly, isSecure, Boolean(insecure), caBundle, servername]);
     let agent = this.#agents.get(key);
     if (!agent) {
-      const system = isSecure ? { secureContext: this.#systemTrust() } : {};
       const tls = { ...(caBundle ? { ca: caBundle } : system), rejectUnauthorized: !insecure, servername };
       const connections = MAX_CONNECTIONS_PER_HOST;
       // Outside a tunnel, a proxy would put the address in place of the name in the Host header.

@@ -90,7 +90,7 @@ export class WorkQueue {
     this.#waiting.add(key);
     if (this.#workers >= (this.#options.concurrency ?? 1)) return;
     this.#workers++;
-    void takeTurn().then(() => this.#drain());
+    setImmediate(() => void takeTurn().then(() => this.#drain()));
   }
 
   async #drain(): Promise<void> {

@@ -1,5 +1,5 @@
 // A server compiles policies on the thread that answers reviews, so it does that a part at a time (values/parts.ts).
-import { inSlices } from '../cluster/slices.ts';
+import { inSlices } from '../pacing/slices.ts';
 import { compile, type CompileOptions } from '../engine/compile.ts';
 import type { PolicySet } from '../engine/policy-set.ts';
 import type { Resource } from '../kube/resource.ts';

@@ -46,22 +46,21 @@ export class Validity {
 interface Bounds<T> {
   readonly lifeMs: number;
   readonly maxEntries: number;
-  readonly size?: { readonly max: number; readonly of: (value: T) => number };
+  readonly size?: { readonly max: number; readonly of: (value: T) => Promise<number> };
 }
 
 /** Keeps each answer while it is valid, and loads a missing one once for all who wait. It keeps no failure. */
 export class ExpiringCache<T extends object> {
   readonly #lifeMs: number;
+  readonly #size: Bounds<T>['size'];
   readonly #entries: LRUCache<string, { value: T; until: number; confirmedAt: number }>;
   readonly #loads = new SingleFlight();
   readonly #confirmations = new SingleFlight();
 
   constructor({ lifeMs, maxEntries, size }: Bounds<T>) {
     this.#lifeMs = lifeMs;
-    this.#entries = new LRUCache({
-      max: maxEntries,
-      ...(size && { maxSize: size.max, sizeCalculation: ({ value }) => size.of(value) }),
-    });
+    this.#size = size;
+    this.#entries = new LRUCache({ max: maxEntries, ...(size && { maxSize: size.max }) });
   }
 
   peek(key: string): T | undefined {
@@ -97,8 +96,9 @@ export class ExpiringCache<T extends object> {
     return this.#loads.run(host, key, async () => {
       const validity = new Validity(this.#lifeMs);
       const value = await load(validity);
-      if (Date.now() < validity.until)
-        this.#entries.set(key, { value, until: validity.until, confirmedAt: Date.now() });
+      if (Date.now() >= validity.until) return value;
+      const options = this.#size && { size: await this.#size.of(value) };
+      this.#entries.set(key, { value, until: validity.until, confirmedAt: Date.now() }, options);
       return value;
     });
   }

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../values/json.ts';
 import type { ImageManifest, Repository } from './registry/repository.ts';
 import { Rejection } from './rejection.ts';
-import { parseObject } from './untrusted-json.ts';
+import { readObject } from './untrusted-json.ts';
 
 const MAX_INDEX_DEPTH = 3;
 
@@ -24,6 +24,6 @@ export async function readMetadata(repository: Repository, top: ImageManifest): 
     repository: repository.location.path,
     manifestList: image === top ? null : top.content,
     manifest: image.content,
-    configData: parseObject(await repository.blob(config), 'the config'),
+    configData: await readObject(await repository.blob(config), 'the config'),
   };
 }

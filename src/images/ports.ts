@@ -8,6 +8,7 @@
 //
 // A check throws a Rejection when the evidence is missing or wrong, and an Outage when a service could not be asked.
 import { createHash } from 'node:crypto';
+import { jsonLength } from '../pacing/slices.ts';
 import { isKmsUri } from '../rules/classic/verify-images/kms-uri.ts';
 import type {
   ImagePorts,
@@ -18,8 +19,7 @@ import type {
   VerifyQuery,
 } from '../runtime/image-ports.ts';
 import { messageOf } from '../values/errors.ts';
-import { formatJson } from '../values/json/text.ts';
-import type { Json, JsonObject } from '../values/json.ts';
+import type { JsonObject } from '../values/json.ts';
 import { once } from '../values/once.ts';
 import { ExpiringCache, type Validity } from './cache.ts';
 import { KmsKeys } from './cloud/kms.ts';
@@ -70,10 +70,10 @@ class Images {
     this.#settings = settings;
     this.#client = new RegistryClient(settings, traffic);
     this.#kms = new KmsKeys(traffic);
-    this.#cache = new ExpiringCache({
+    this.#cache = new ExpiringCache<JsonObject>({
       lifeMs: settings.cacheMs ?? DEFAULT_CACHE_MS,
       maxEntries: MAX_CACHE_ENTRIES,
-      size: { max: MAX_CACHE_SIZE, of: (value) => formatJson(value).length },
+      size: { max: MAX_CACHE_SIZE, of: jsonLength },
     });
     this.#verifiers = once(async () => (await import('./verifier.ts')).createVerifiers(settings, traffic));
   }
@@ -128,21 +128,21 @@ class Images {
     }
   }
 
-  async readSignedManifests(query: ManifestQuery): Promise<{ documents: Json[] } | ImageRefusal> {
+  async readSignedManifests(query: ManifestQuery): Promise<{ texts: string[] } | ImageRefusal> {
     const { source } = query;
     const verifier = await this.#verifierFor(query);
     try {
       const signer = await this.#withKmsKey(query);
-      if ('annotations' in source) return { documents: await verifier.annotatedManifests(source.annotations, signer) };
+      if ('annotations' in source) return { texts: await verifier.annotatedManifests(source.annotations, signer) };
       const repository = this.#open({ ...query, ...source });
       const digest = repository.location.digest || (await repository.resolve());
       const key = this.#keyOf(query, ['manifests', repository.name, digest, signer]);
       const read = async (validity: Validity): Promise<JsonObject> => ({
-        documents: await verifier.imageManifests(repository, digest, signer, validity),
+        texts: await verifier.imageManifests(repository, digest, signer, validity),
       });
       const { host } = repository.location;
       return (await (this.#cache.confirmed(host, key, read) ?? this.#cache.reload(host, key, read))) as {
-        documents: Json[];
+        texts: string[];
       };
     } catch (error) {
       return refusalOf(error);

@@ -1,7 +1,7 @@
 import { valueAt, type JsonObject } from '../values/json.ts';
 import type { ImageManifest, Repository } from './registry/repository.ts';
 import { acceptedOf, Rejection } from './rejection.ts';
-import { parseObject } from './untrusted-json.ts';
+import { readObject } from './untrusted-json.ts';
 
 /** Gives the referrers of one type that `check` accepts, each as its manifest with its one layer as `predicate`. */
 export async function readReferrers(
@@ -16,7 +16,7 @@ export async function readReferrers(
     await check?.(referrer.digest);
     const [layer, ...others] = referrer.content.layers ?? [];
     if (!layer || others.length > 0) throw new Rejection('it does not have exactly one layer');
-    return { ...referrer.content, predicate: parseObject(await repository.blob(layer), 'the attestation') };
+    return { ...referrer.content, predicate: await readObject(await repository.blob(layer), 'the attestation') };
   };
   const referrers = await repository.referrers(digest, (type) => type === artifactType);
   return acceptedOf(referrers, read, {

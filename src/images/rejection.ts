@@ -1,3 +1,4 @@
+import { takeTurn } from '../pacing/pause.ts';
 import { annotationMismatch } from '../runtime/image-ports.ts';
 import { messageOf } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
@@ -26,7 +27,7 @@ export async function acceptedOf<T, R>(
   check: (candidate: T) => Promise<R>,
   { headline, all = false }: { headline: string; all?: boolean },
 ): Promise<R[]> {
-  const settled = await Promise.allSettled(candidates.map(check));
+  const settled = await Promise.allSettled(candidates.map((candidate) => takeTurn().then(() => check(candidate))));
   const accepted = settled.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   if (accepted.length > 0 && !all) return accepted;
   const reasons = new Set(settled.flatMap((result) => (result.status === 'rejected' ? reasonOf(result.reason) : [])));

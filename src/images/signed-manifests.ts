@@ -1,12 +1,13 @@
-import { gunzipSync } from 'node:zlib';
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
 import { parseTar } from 'nanotar';
-import type { Json } from '../values/json.ts';
-import { parseYamlDocuments } from '../values/yaml.ts';
+import { takeTurn } from '../pacing/pause.ts';
 import { parseLogBundle } from './cosign/rekor.ts';
 import type { SignatureCheck } from './cosign/signature-check.ts';
 import type { Repository } from './registry/repository.ts';
 import { acceptedOf, Rejection } from './rejection.ts';
-import { parseCertificates } from './trust/certificates.ts';
+import { enclosedCertificates, pemBlocks } from './trust/certificates.ts';
+import { MAX_PROOF_BYTES } from './untrusted-json.ts';
 
 const MAX_UNPACKED_BYTES = 8 << 20;
 const MAX_SIGNATURES = 16;
@@ -16,52 +17,56 @@ const MAX_LAYERS = 16;
 export async function readAnnotatedManifests(
   annotations: Readonly<Record<string, string>>,
   check: SignatureCheck,
-): Promise<Json[]> {
-  const unpack = (name: string): Buffer => gunzip(Buffer.from(annotations[name] ?? '', 'base64'));
-  const message = unpack('message');
+): Promise<string[]> {
+  const decode = (name: string): Buffer => Buffer.from(annotations[name] ?? '', 'base64');
+  const proof = async (name: string): Promise<string | undefined> =>
+    annotations[name] ? (await unpack(decode(name), MAX_PROOF_BYTES)).toString() : undefined;
+  const message = await unpack(decode('message'), MAX_UNPACKED_BYTES);
   const suffixes = Object.keys(annotations).flatMap(
     (name) => /^signature(_\d+)?$/.exec(name)?.map((part) => part ?? '')[1] ?? [],
   );
   if (suffixes.length > MAX_SIGNATURES)
     throw new Rejection(`there are more than the limit of ${MAX_SIGNATURES} signatures`);
-  const accept = async (suffix: string): Promise<Date[]> =>
-    check.verify({
+  const accept = async (suffix: string): Promise<Date[]> => {
+    const [certificate, bundle] = [await proof(`certificate${suffix}`), await proof(`bundle${suffix}`)];
+    await takeTurn();
+    return check.verify({
       signed: message,
       payload: message,
-      value: Buffer.from(annotations[`signature${suffix}`] ?? '', 'base64'),
-      certificates: annotations[`certificate${suffix}`]
-        ? parseCertificates(unpack(`certificate${suffix}`).toString())
-        : [],
-      logEntries: annotations[`bundle${suffix}`] ? [parseLogBundle(unpack(`bundle${suffix}`).toString())] : [],
+      value: decode(`signature${suffix}`),
+      certificates: certificate === undefined ? [] : enclosedCertificates(pemBlocks(certificate)),
+      logEntries: bundle === undefined ? [] : [parseLogBundle(bundle)],
       timestamps: [],
     });
+  };
   await acceptedOf(suffixes, accept, { headline: 'failed to verify signature' });
-  return documentsIn(message);
+  return textsIn(message);
 }
 
 /** Gives the manifests in the layers of an image whose digest has been verified. */
-export async function readImageManifests(repository: Repository, digest: string): Promise<Json[]> {
+export async function readImageManifests(repository: Repository, digest: string): Promise<string[]> {
   const { layers = [] } = (await repository.manifest(digest)).content;
   if (layers.length > MAX_LAYERS) throw new Rejection(`the bundle is past the limit of ${MAX_LAYERS} layers`);
-  return (await Promise.all(layers.map(async (layer) => documentsIn(await repository.blob(layer))))).flat();
+  return (await Promise.all(layers.map(async (layer) => textsIn(await repository.blob(layer))))).flat();
 }
 
 /** The signer packs YAML text, or a tarball of files. Only what has been verified gets here. */
-function documentsIn(packed: Buffer): Json[] {
-  const bytes = packed[0] === 0x1f && packed[1] === 0x8b ? gunzip(packed) : packed;
-  if (bytes.toString('latin1', 257, 262) !== 'ustar') return parseYamlDocuments(bytes.toString());
+async function textsIn(packed: Buffer): Promise<string[]> {
+  const bytes = packed[0] === 0x1f && packed[1] === 0x8b ? await unpack(packed, MAX_UNPACKED_BYTES) : packed;
+  await takeTurn();
+  if (bytes.toString('latin1', 257, 262) !== 'ustar') return [bytes.toString()];
   return parseTar(new Uint8Array(bytes))
     .filter(({ type }) => type === 'file')
-    .flatMap(({ text }) => parseYamlDocuments(text));
+    .map(({ text }) => text);
 }
 
-function gunzip(bytes: Buffer): Buffer {
+async function unpack(bytes: Buffer, maxOutputLength: number): Promise<Buffer> {
   try {
-    return gunzipSync(bytes, { maxOutputLength: MAX_UNPACKED_BYTES });
+    return await promisify(gunzip)(bytes, { maxOutputLength });
   } catch (error) {
     throw new Rejection(
       error instanceof RangeError
-        ? `the message unpacks past the limit of ${MAX_UNPACKED_BYTES} bytes`
+        ? `the message unpacks past the limit of ${maxOutputLength} bytes`
         : 'the message is not gzip data',
     );
   }

@@ -1,5 +1,5 @@
 import type { CosignSigner, Signer } from '../runtime/image-ports.ts';
-import type { Json, JsonObject } from '../values/json.ts';
+import type { JsonObject } from '../values/json.ts';
 import type { Validity } from './cache.ts';
 import { SignatureCheck, type Sigstore } from './cosign/signature-check.ts';
 import { verifyCosign } from './cosign/verify.ts';
@@ -51,7 +51,7 @@ export class Verifier {
     return readReferrers(repository, digest, attestation);
   }
 
-  async annotatedManifests(annotations: Record<string, string>, signer: CosignSigner): Promise<Json[]> {
+  async annotatedManifests(annotations: Record<string, string>, signer: CosignSigner): Promise<string[]> {
     return readAnnotatedManifests(annotations, new SignatureCheck(signer, this.#sigstore));
   }
 
@@ -60,7 +60,7 @@ export class Verifier {
     digest: string,
     signer: CosignSigner,
     validity: Validity,
-  ): Promise<Json[]> {
+  ): Promise<string[]> {
     await verifyCosign(repository, digest, signer, undefined, { ...this.#sigstore, validity });
     return readImageManifests(repository, digest);
   }

@@ -3,8 +3,11 @@ import { setImmediate } from 'node:timers/promises';
 
 /** Long work lets reviews have a turn this often. */
 export const SLICE_MILLISECONDS = 10;
+/** Steps follow each other with no pause until they have taken this long, or the line would crawl on a busy server. */
+const SHARED_MILLISECONDS = 2;
 
 let lastInLine: Promise<void> = Promise.resolve();
+let resumedAt = -Infinity;
 
 /** A review that has arrived meanwhile is read in one turn of the event loop, and judged at the end of that turn. */
 export async function pause(): Promise<void> {
@@ -12,7 +15,15 @@ export async function pause(): Promise<void> {
   await setImmediate();
 }
 
-/** All long work stands in one line, with a pause between any two steps. So a review waits for one step at most. */
+/** All long work stands in one line, with a pause after each long step. So a review waits for one such step at most. */
 export function takeTurn(): Promise<void> {
-  return (lastInLine = lastInLine.then(pause));
+  return (lastInLine = lastInLine.then(pauseIfDue));
+}
+
+async function pauseIfDue(): Promise<void> {
+  // A tick comes after all pending promise callbacks, and so after the step whose turn it was.
+  await new Promise((resolve) => process.nextTick(resolve));
+  if (performance.now() - resumedAt < SHARED_MILLISECONDS) return;
+  await pause();
+  resumedAt = performance.now();
 }

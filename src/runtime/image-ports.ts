@@ -101,7 +101,8 @@ export interface SignaturePorts {
   resolve(query: ImageQuery): Answer<{ digest: string }>;
   /** Each statement has a `predicate`. */
   verify(query: VerifyQuery): Answer<{ statements: JsonObject[] }>;
-  readSignedManifests(query: ManifestQuery): Answer<{ documents: Json[] }>;
+  /** Each text is a YAML file that the signer has signed. */
+  readSignedManifests(query: ManifestQuery): Answer<{ texts: string[] }>;
 }
 
 export interface ImagePorts {

@@ -12,6 +12,7 @@ const MAX_ALIAS_GROWTH = 3 * 1024 * 1024;
 
 /** Every document, an empty one as null. Throws a TextError. */
 export function parseYamlDocuments(text: string): Json[] {
+  meter(text.length);
   return splitYamlDocuments(text).map((span) => parseYamlSpan(text, span));
 }
 

@@ -1,7 +1,7 @@
 // The last test needs a process that has not loaded its library yet.
 import { createRequire } from 'node:module';
 import { afterEach, expect, test, vi } from 'vitest';
-import { inSlices } from '../../src/cluster/slices.ts';
+import { inSlices } from '../../src/pacing/slices.ts';
 import { WorkQueue } from '../../src/cluster/work-queue.ts';
 import { loadInTurns } from '../../src/pacing/libraries.ts';
 import { takeTurn } from '../../src/pacing/pause.ts';
@@ -23,19 +23,31 @@ async function countingTurns(work, onTurn = () => {}) {
   }
 }
 
+let now = 0;
+
 function slowClock() {
-  let now = 0;
   vi.spyOn(performance, 'now').mockImplementation(() => (now += 50));
 }
 
-test('steps that are ready together each get a turn of their own', async () => {
-  const turns = await countingTurns((turn) => Promise.all([1, 2, 3].map(() => takeTurn().then(turn))));
-  expect(new Set(turns).size).toBe(3);
+test.each([
+  ['long steps each get a turn of their own', 50, 3],
+  ['short steps share a turn', 0, 1],
+])('%s', async (_, milliseconds, expected) => {
+  now += 1000;
+  vi.spyOn(performance, 'now').mockImplementation(() => now);
+  const step = async (turn) => {
+    await takeTurn();
+    await Promise.resolve();
+    now += milliseconds;
+    return turn();
+  };
+  const turns = await countingTurns((turn) => Promise.all([turn, turn, turn].map(step)));
+  expect(new Set(turns).size).toBe(expected);
 });
 
 test('short work ends at once, and a long last step is followed by a turn for others', async () => {
   const oneStep = () => ({ next: () => ({ done: true, value: 'done' }) });
-  vi.spyOn(performance, 'now').mockReturnValue(0);
+  vi.spyOn(performance, 'now').mockReturnValue(now);
   expect(inSlices(oneStep())).toBe('done');
   slowClock();
   const [result, turns] = await countingTurns(async (turn) => [await inSlices(oneStep()), turn()]);
@@ -56,6 +68,7 @@ test('a queue of long work that waits for nothing lets others in between its key
 });
 
 test('a library is loaded a package at a time', async () => {
+  slowClock();
   const { cache } = createRequire(import.meta.url);
   const loaded = () => Object.keys(cache).filter((path) => /@tufjs.*\.js$|tuf-js.*\.js$/.test(path));
   const sizes = new Set();

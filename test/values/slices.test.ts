@@ -37,7 +37,7 @@ test('parsing in slices agrees with parsing at once, on damaged text too', () =>
       const whole = formatJson(value, indent);
       const at = place % whole.length;
       const bytes = Buffer.from(whole.slice(0, at) + added + whole.slice(at + removed));
-      const inSlices = attempt(() => finish(parseInSlices(bytes, sliceLength)).value);
+      const inSlices = attempt(() => finish(parseInSlices(bytes, { sliceLength })).value);
       expect(inSlices).toBe(attempt(() => parseJson(bytes.toString())));
     }),
     { numRuns: 1000 },
@@ -45,7 +45,7 @@ test('parsing in slices agrees with parsing at once, on damaged text too', () =>
 });
 
 test('it keeps large integers, and the limit on nesting', () => {
-  const parse = (text) => finish(parseInSlices(Buffer.from(text), 4)).value;
+  const parse = (text) => finish(parseInSlices(Buffer.from(text), { sliceLength: 4 })).value;
   expect(parse('{"a":[1,9007199254740993],"a":[9007199254740995]}')).toEqual({ a: [9007199254740995n] });
   expect(parse('['.repeat(200) + ']'.repeat(200))).toHaveLength(1);
   expect(() => parse('['.repeat(201) + ']'.repeat(201))).toThrow('limit of 200');
@@ -70,4 +70,11 @@ test.each([
 ])('%s takes many slices', (_, value) => {
   expect(finish(parseInSlices(Buffer.from(formatJson(value)))).slices).toBeGreaterThan(20);
   expect(finish(formatInSlices(value, () => {})).slices).toBeGreaterThan(9);
+});
+
+test('one long text takes several slices, and a long key is refused', () => {
+  const text = '"\\'.repeat(2 << 20);
+  const { value, slices } = finish(parseInSlices(Buffer.from(formatJson({ text, big: 2n ** 60n }))));
+  expect([value.text === text, value.big, slices > 8]).toEqual([true, 2n ** 60n, true]);
+  expect(() => finish(parseInSlices(Buffer.from(formatJson({ [text]: 1 }))))).toThrow('a key is longer');
 });

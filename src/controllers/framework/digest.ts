@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { inSlices } from '../../cluster/slices.ts';
+import { inSlices } from '../../pacing/slices.ts';
 import { formatInSlices, type JsonStyle } from '../../values/json/slices.ts';
 import { isObject } from '../../values/json.ts';
 

@@ -1,11 +1,16 @@
-import { createHash, X509Certificate } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { bundleFromJSON, type Bundle } from '@sigstore/bundle';
 import { HashAlgorithm } from '@sigstore/protobuf-specs';
+import { isLargerThan } from '../../values/json/size.ts';
 import { valueAt } from '../../values/json.ts';
 import type { Descriptor } from '../registry/repository.ts';
 import { Rejection } from '../rejection.ts';
-import { parseObject } from '../untrusted-json.ts';
+import { enclosedCertificates } from '../trust/certificates.ts';
+import { MAX_PROOF_BYTES, readObject } from '../untrusted-json.ts';
 import { statementClaim, type SignedClaim, type ClaimReader, type SignatureSearch } from './signature.ts';
+
+/** A value stands for 32 characters of text. */
+const MAX_PROOF_VALUES = MAX_PROOF_BYTES / 32;
 
 const HASHES = new Map([
   [HashAlgorithm.SHA2_256, 'sha256'],
@@ -33,11 +38,13 @@ async function readBundle(
   layer: Descriptor,
   { imageRepository, signatureRepository, digest }: SignatureSearch,
 ): Promise<SignedClaim> {
-  const { content, verificationMaterial: material } = bundleFromJSON(
-    parseObject(await signatureRepository.blob(layer), 'the bundle'),
-  );
+  const bundle = await readObject(await signatureRepository.blob(layer), 'the bundle');
+  if (isLargerThan([bundle.verificationMaterial, valueAt(bundle, ['dsseEnvelope', 'signatures'])], MAX_PROOF_VALUES)) {
+    throw new Rejection(`the proof is past the limit of ${MAX_PROOF_BYTES} bytes`);
+  }
+  const { content, verificationMaterial: material } = bundleFromJSON(bundle);
   const proofs = {
-    certificates: certificatesOf(material.content).map(({ rawBytes }) => new X509Certificate(rawBytes)),
+    certificates: enclosedCertificates(certificatesOf(material.content).map(({ rawBytes }) => rawBytes)),
     logEntries: material.tlogEntries,
     timestamps:
       material.timestampVerificationData?.rfc3161Timestamps.map(({ signedTimestamp }) => signedTimestamp) ?? [],

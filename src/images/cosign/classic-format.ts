@@ -1,7 +1,7 @@
 import { valueAt } from '../../values/json.ts';
 import { tagFor, type Descriptor, type Repository } from '../registry/repository.ts';
-import { parseCertificates } from '../trust/certificates.ts';
-import { parseObject } from '../untrusted-json.ts';
+import { enclosedCertificates, pemBlocks } from '../trust/certificates.ts';
+import { checkProofSize, parseObject, readObject } from '../untrusted-json.ts';
 import { parseLogBundle } from './rekor.ts';
 import { simpleClaim, statementClaim, type SignedClaim, type ClaimReader, type SignatureSearch } from './signature.ts';
 
@@ -45,8 +45,9 @@ async function readLayer(
     annotation('bundle'),
     annotation('rfc3161timestamp'),
   ];
+  checkProofSize([certificate, annotation('chain'), bundle, timestamp].join('').length, 'the proof');
   const proofs = {
-    certificates: certificate ? parseCertificates(`${certificate}\n${annotation('chain') ?? ''}`) : [],
+    certificates: certificate ? enclosedCertificates(pemBlocks(`${certificate}\n${annotation('chain') ?? ''}`)) : [],
     logEntries: bundle ? [parseLogBundle(bundle)] : [],
     timestamps: timestamp ? [fromBase64(parseObject(timestamp, 'the timestamp').SignedRFC3161Timestamp)] : [],
   };
@@ -56,7 +57,7 @@ async function readLayer(
       value: fromBase64(layer.annotations?.['dev.cosignproject.cosign/signature']),
     });
   }
-  const envelope = parseObject(blob, 'the attestation');
+  const envelope = await readObject(blob, 'the attestation');
   const value = fromBase64(valueAt(envelope, ['signatures', 0, 'sig']));
   return statementClaim(
     String(envelope.payloadType),

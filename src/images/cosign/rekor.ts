@@ -6,12 +6,15 @@ import type { TrustMaterial } from '@sigstore/verify';
 import { LogCheckpoint } from '@sigstore/verify/dist/tlog/checkpoint.js';
 import { verifyTLogBody, verifyTLogInclusion } from '@sigstore/verify/dist/tlog/index.js';
 import { verifyMerkleInclusion } from '@sigstore/verify/dist/tlog/merkle.js';
+import { formatLongJson } from '../../pacing/slices.ts';
 import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
 import type { Http } from '../registry/traffic.ts';
 import { Rejection } from '../rejection.ts';
-import { parseObject, parseQuietly } from '../untrusted-json.ts';
+import { parseObject, readQuietly } from '../untrusted-json.ts';
 import type { Signature } from './signature.ts';
 
+/** Further log entries or timestamps of one signature are not read. */
+export const MAX_PROOFS = 10;
 const MAX_REKOR_BYTES = 4 << 20;
 const MAX_CHECKPOINT_SIGNATURES = 32;
 
@@ -34,16 +37,17 @@ export async function findLogEntries(
     url: `${url.replace(/\/$/, '')}/api/v1/log/entries/retrieve`,
     method: 'POST',
     headers: { 'content-type': 'application/json' },
-    body: JSON.stringify({
+    body: await formatLongJson({
       entries: [{ apiVersion: '0.0.1', ...proposal(signature, Buffer.from(pem).toString('base64')) }],
     }),
     maxBytes: MAX_REKOR_BYTES,
   });
   if (response.status !== 200) throw new Rejection(`the transparency log answered with status ${response.status}`);
-  const found = parseQuietly(response.body);
+  const found = await readQuietly(response.body);
   if (!Array.isArray(found)) throw new Rejection("the transparency log's answer is not a JSON list");
   return (found as Record<string, JsonObject>[])
-    .flatMap((byId) => Object.values(byId))
+    .slice(0, MAX_PROOFS)
+    .flatMap((byId) => Object.values(byId).slice(0, 1))
     .map((entry) => toEntry(entry, valueAt(entry, ['verification', 'signedEntryTimestamp'])));
 }
 

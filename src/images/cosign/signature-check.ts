@@ -1,6 +1,8 @@
 import { constants, createHash, createPublicKey, verify, X509Certificate, type KeyObject } from 'node:crypto';
+import { promisify } from 'node:util';
 import type { TrustMaterial } from '@sigstore/verify';
 import { verifySCTs } from '@sigstore/verify/dist/key/sct.js';
+import { takeTurn } from '../../pacing/pause.ts';
 import type { CosignSigner } from '../../runtime/image-ports.ts';
 import type { Validity } from '../cache.ts';
 import type { Http } from '../registry/traffic.ts';
@@ -9,11 +11,10 @@ import { detailsOf, parseCertificates, verifyChain } from '../trust/certificates
 import { logWithKey, type TrustRoots } from '../trust/roots.ts';
 import { statedTime, verifyTimestamp } from '../trust/timestamps.ts';
 import { checkIdentity } from './identity.ts';
-import { findLogEntries, verifyLogEntry } from './rekor.ts';
+import { findLogEntries, MAX_PROOFS, verifyLogEntry } from './rekor.ts';
 import type { Signature } from './signature.ts';
 
 const PUBLIC_REKOR = 'https://rekor.sigstore.dev';
-const MAX_PROOFS = 10;
 
 export interface Sigstore {
   readonly roots: TrustRoots;
@@ -43,7 +44,8 @@ export class SignatureCheck {
     const leaf = this.#key ? undefined : (this.#certificate ?? signature.certificates[0]);
     const key = this.#key ?? leaf?.publicKey;
     if (!key) throw new Rejection('no certificate found on signature');
-    if (!isSignedBy(key, signature, this.#signer)) throw new Rejection('invalid signature');
+    if (!(await isSignedBy(key, signature, this.#signer))) throw new Rejection('invalid signature');
+    await takeTurn();
     // The identity is checked before anything that needs a service, so that an outage cannot excuse the wrong signer.
     if (leaf) checkIdentity(detailsOf(leaf), this.#signer);
 
@@ -85,7 +87,7 @@ export class SignatureCheck {
       tsaChain ? parseCertificates(tsaChain) : certificatesOf(authorities, at);
     const times = acceptedOf(
       timestamps.slice(0, MAX_PROOFS),
-      async (der) => verifyTimestamp(der, envelope ?? value, trustedAt(statedTime(der))).at,
+      async (der) => (await verifyTimestamp(der, envelope ?? value, trustedAt(statedTime(der)))).at,
       {
         headline: 'no valid timestamp',
       },
@@ -97,7 +99,7 @@ export class SignatureCheck {
   async #checkChain(leaf: X509Certificate, signature: Signature, at: Date): Promise<X509Certificate[]> {
     const { roots, ignoreSct, ctlogKey } = this.#signer;
     const trusted = roots ? parseCertificates(roots) : certificatesOf((await this.#trust()).certificateAuthorities, at);
-    const chain = verifyChain(leaf, {
+    const chain = await verifyChain(leaf, {
       trusted,
       intermediates: signature.certificates.slice(1),
       at,
@@ -117,11 +119,13 @@ export class SignatureCheck {
   }
 }
 
-function isSignedBy(key: KeyObject, { signed, value }: Signature, signer: CosignSigner): boolean {
+/** An attestation may hold megabytes, so it is hashed off the main thread. */
+function isSignedBy(key: KeyObject, { signed, value }: Signature, signer: CosignSigner): Promise<boolean> {
+  const check = promisify(verify);
   const { hash = 'sha256', pss, prehashed } = signer;
   if (key.asymmetricKeyType === 'ed25519')
-    return verify(null, prehashed ? createHash(hash).update(signed).digest() : signed, key, value);
-  return verify(hash, signed, pss ? { key, padding: constants.RSA_PKCS1_PSS_PADDING } : key, value);
+    return check(null, prehashed ? createHash(hash).update(signed).digest() : signed, key, value);
+  return check(hash, signed, pss ? { key, padding: constants.RSA_PKCS1_PSS_PADDING } : key, value);
 }
 
 function parseKey(pem: string): KeyObject {

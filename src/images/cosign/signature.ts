@@ -4,7 +4,7 @@ import { dsse } from '@sigstore/core';
 import { isObject, valueAt, type Json, type JsonObject } from '../../values/json.ts';
 import type { Repository } from '../registry/repository.ts';
 import { Rejection } from '../rejection.ts';
-import { parseObject } from '../untrusted-json.ts';
+import { parseObject, readObject } from '../untrusted-json.ts';
 
 const IN_TOTO = 'application/vnd.in-toto+json';
 
@@ -57,9 +57,14 @@ export function simpleClaim(payload: Buffer, proofs: Proofs): SignedClaim {
 }
 
 /** Reads the claim of an in-toto statement in a DSSE envelope. */
-export function statementClaim(payloadType: string, payload: Buffer, proofs: Proofs, digest: string): SignedClaim {
+export async function statementClaim(
+  payloadType: string,
+  payload: Buffer,
+  proofs: Proofs,
+  digest: string,
+): Promise<SignedClaim> {
   if (payloadType !== IN_TOTO) throw new Rejection('the envelope does not hold an in-toto statement');
-  const statement = parseObject(payload, 'the statement');
+  const statement = await readObject(payload, 'the statement');
   const [algorithm = '', hex] = digest.split(':');
   const subjects = Array.isArray(statement.subject) ? statement.subject : [];
   const subject = subjects.find((one) => valueAt(one, ['digest', algorithm]) === hex);

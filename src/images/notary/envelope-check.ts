@@ -45,9 +45,9 @@ export async function checkEnvelope(
   const stamp =
     timestampAuthorities &&
     envelope.timestamp &&
-    verifyTimestamp(envelope.timestamp, envelope.signature, timestampAuthorities);
+    (await verifyTimestamp(envelope.timestamp, envelope.signature, timestampAuthorities));
   const at = stamp?.at ?? new Date();
-  const chain = verifyChain(leaf, { trusted: authorities, intermediates, at, usage: 'code signing' });
+  const chain = await verifyChain(leaf, { trusted: authorities, intermediates, at, usage: 'code signing' });
   const { targetArtifact } = parseObject(envelope.payload, 'the signed payload');
   if (!isObject(targetArtifact)) throw new Rejection('the signed payload names no artifact');
   checkTarget(targetArtifact);

@@ -1,8 +1,9 @@
-import { X509Certificate } from 'node:crypto';
+import type { X509Certificate } from 'node:crypto';
 import { decode, encode } from 'cborg';
 import { isObject } from '../../values/json.ts';
 import { Rejection } from '../rejection.ts';
-import { parseObject } from '../untrusted-json.ts';
+import { enclosedCertificates } from '../trust/certificates.ts';
+import { checkProofSize, parseObject } from '../untrusted-json.ts';
 
 const TIMESTAMP = 'io.cncf.notary.timestampSignature';
 const COSE_SIGN1_TAG = 0xd2;
@@ -32,6 +33,7 @@ export interface Envelope {
 }
 
 export function parseEnvelope(mediaType: string | undefined, bytes: Buffer): Envelope {
+  checkProofSize(bytes.length, 'the envelope');
   if (mediaType === 'application/jose+json') return parseJws(bytes);
   if (mediaType === 'application/cose') return parseCose(bytes);
   throw new Rejection('the signature is neither JWS nor COSE');
@@ -57,7 +59,7 @@ function parseJws(bytes: Buffer): Envelope {
     signed: Buffer.from(`${encoded}.${payload}`),
     payload: Buffer.from(payload, 'base64url'),
     signature: Buffer.from(signature, 'base64url'),
-    chain: [header.x5c ?? []].flat().map((der) => new X509Certificate(Buffer.from(String(der), 'base64'))),
+    chain: enclosedCertificates([header.x5c ?? []].flat().map((der) => Buffer.from(String(der), 'base64'))),
     timestamp: typeof timestamp === 'string' ? Buffer.from(timestamp, 'base64') : undefined,
   };
 }
@@ -78,10 +80,7 @@ function parseCose(bytes: Buffer): Envelope {
     signed: encode(['Signature1', encoded, new Uint8Array(), payload]),
     payload: Buffer.from(payload),
     signature: Buffer.from(signature),
-    chain: [header.get(COSE_CHAIN)]
-      .flat()
-      .filter(isBytes)
-      .map((der) => new X509Certificate(der)),
+    chain: enclosedCertificates([header.get(COSE_CHAIN)].flat().filter(isBytes)),
     timestamp: isBytes(timestamp) ? timestamp : undefined,
   };
 }

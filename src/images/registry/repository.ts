@@ -1,8 +1,9 @@
-import { createHash } from 'node:crypto';
+import { subtle } from 'node:crypto';
+import { takeTurn } from '../../pacing/pause.ts';
 import { valueAt, type JsonObject } from '../../values/json.ts';
 import { AccessDenied, Outage, Rejection } from '../rejection.ts';
 import type { HttpResponse } from '../settings.ts';
-import { parseConfig, parseObject } from '../untrusted-json.ts';
+import { readObject, readQuietly } from '../untrusted-json.ts';
 import type { Access } from './access.ts';
 import { deniedBy, isRefused, type Pull, type RegistryClient } from './client.ts';
 import { locate, type RepositoryAddress } from './location.ts';
@@ -13,6 +14,8 @@ const MAX_BLOB_BYTES = 16 << 20;
 /** This limit covers all that one lookup reads. */
 const MAX_TOTAL_BYTES = 64 << 20;
 const MAX_LOOKUP_MS = 30_000;
+const MAX_LAYERS = 1000;
+const MAX_INDEX_ENTRIES = 25_000;
 const MAX_REFERRERS = 100;
 const MAX_REFERRER_PAGES = 10;
 /** An error or a challenge may come in place of a small blob, and needs this much room. */
@@ -82,7 +85,7 @@ export class Repository {
   }
 
   async manifest(digest: string): Promise<ImageManifest> {
-    const manifest = this.#cachedManifest(digest) ?? (await this.#download(digest));
+    const manifest = (await this.#cachedManifest(digest)) ?? (await this.#download(digest));
     if (!manifest) throw this.#notFound(digest);
     return manifest;
   }
@@ -94,10 +97,17 @@ export class Repository {
   async findManifest(identifier: string): Promise<ImageManifest | undefined> {
     if (isDigest(identifier) && !this.#client.content.has(this.#keyOf(identifier))) return this.#download(identifier);
     const head = await this.#head(identifier);
-    return head && ((head.digest && this.#cachedManifest(head.digest)) || this.#download(identifier));
+    return head && ((head.digest && (await this.#cachedManifest(head.digest))) || this.#download(identifier));
   }
 
-  async blob({ digest, size }: Descriptor): Promise<Buffer> {
+  /** Many blobs may arrive together, so what the caller does with each waits for its turn. */
+  async blob(descriptor: Descriptor): Promise<Buffer> {
+    const bytes = await this.#blob(descriptor);
+    await takeTurn();
+    return bytes;
+  }
+
+  async #blob({ digest, size }: Descriptor): Promise<Buffer> {
     if (!(size >= 0 && size <= MAX_BLOB_BYTES))
       throw new Rejection(`a blob is past the limit of ${MAX_BLOB_BYTES} bytes`);
     this.#spend(size);
@@ -110,7 +120,7 @@ export class Repository {
       throw error instanceof Oversized ? new Rejection(`the blob ${digest} is larger than its descriptor says`) : error;
     });
     const bytes = this.#bodyOf(response);
-    checkContent(bytes, digest);
+    await checkContent(bytes, digest);
     this.#client.content.set(this.#keyOf(digest), bytes);
     return bytes;
   }
@@ -141,11 +151,11 @@ export class Repository {
       const pull = this.#pull({ route, accept: OCI_INDEX, maxBytes: MAX_MANIFEST_BYTES, mayBeUnsupported: true });
       const response = page === 0 ? await pull.catch(unlessUnsupported) : await pull;
       // Harbor and Artifactory have answered 401, 403, 501 and a web page where the specification says 404.
-      if (!response || (page === 0 && !isReferrerList(response))) {
+      if (!response || (page === 0 && !(await isReferrerList(response)))) {
         return (await this.findManifest(tagFor(digest)))?.content.manifests ?? [];
       }
       this.#spend(response.body.length);
-      const index: ImageManifest['content'] = parseObject(this.#bodyOf(response), 'a list of referrers');
+      const index = await readManifest(this.#bodyOf(response), 'a list of referrers');
       found.push(...(index.manifests ?? []));
       // Only the query of the link is taken, so that it cannot lead credentials elsewhere.
       query = /^<[^>?]*(\?[^>#]*)>\s*;\s*rel="?next/.exec(String(response.headers.link ?? ''))?.[1] ?? '';
@@ -171,20 +181,20 @@ export class Repository {
     const response = await this.#pull({ ...MANIFEST_PULL, route: manifestRoute(identifier) });
     if (response.status === 404) return undefined;
     const bytes = this.#bodyOf(response);
-    if (isDigest(identifier)) checkContent(bytes, identifier);
-    const manifest = this.#toManifest(isDigest(identifier) ? identifier : digestOf(bytes, 'sha256'), bytes);
+    if (isDigest(identifier)) await checkContent(bytes, identifier);
+    const manifest = await this.#toManifest(isDigest(identifier) ? identifier : await digestOf(bytes, 'sha256'), bytes);
     this.#client.content.set(this.#keyOf(manifest.digest), bytes);
     return manifest;
   }
 
-  #cachedManifest(digest: string): ImageManifest | undefined {
+  async #cachedManifest(digest: string): Promise<ImageManifest | undefined> {
     const bytes = this.#client.content.get(this.#keyOf(digest));
     return bytes && this.#toManifest(digest, bytes);
   }
 
-  #toManifest(digest: string, bytes: Buffer): ImageManifest {
+  async #toManifest(digest: string, bytes: Buffer): Promise<ImageManifest> {
     this.#spend(bytes.length);
-    return { digest, bytes, content: parseObject(bytes, 'a manifest') };
+    return { digest, bytes, content: await readManifest(bytes, 'a manifest') };
   }
 
   /** What one set of credentials has read is never served under another. */
@@ -216,6 +226,14 @@ export class Repository {
   }
 }
 
+async function readManifest(bytes: Buffer, what: string): Promise<ImageManifest['content']> {
+  const content: ImageManifest['content'] = await readObject(bytes, what);
+  if (Number(content.layers?.length) > MAX_LAYERS || Number(content.manifests?.length) > MAX_INDEX_ENTRIES) {
+    throw new Rejection(`${what} is past the limit of ${MAX_LAYERS} layers or ${MAX_INDEX_ENTRIES} manifests`);
+  }
+  return content;
+}
+
 function createdAt({ content }: ImageManifest): number {
   return Date.parse(String(valueAt(content, ['annotations', 'org.opencontainers.image.created']))) || 0;
 }
@@ -224,8 +242,9 @@ function unlessUnsupported(error: unknown): undefined {
   if (!(error instanceof NotImplemented || error instanceof AccessDenied)) throw error;
 }
 
-function isReferrerList({ status, headers, body }: HttpResponse): boolean {
-  return status === 200 && (/rel="?next/.test(String(headers.link)) || Array.isArray(parseConfig(body).manifests));
+async function isReferrerList({ status, headers, body }: HttpResponse): Promise<boolean> {
+  if (status !== 200) return false;
+  return /rel="?next/.test(String(headers.link)) || Array.isArray(valueAt(await readQuietly(body), ['manifests']));
 }
 
 function isDigest(identifier: string): boolean {
@@ -241,8 +260,10 @@ export function tagFor(digest: string): string {
   return digest.replace(':', '-');
 }
 
-function digestOf(bytes: Buffer, algorithm: string): string {
-  return `${algorithm}:${createHash(algorithm).update(bytes).digest('hex')}`;
+/** This hashes off the main thread. */
+async function digestOf(bytes: Buffer, algorithm: string): Promise<string> {
+  const hash = await subtle.digest(algorithm.replace('sha', 'SHA-'), bytes);
+  return `${algorithm}:${Buffer.from(hash).toString('hex')}`;
 }
 
 function checkedDigest(digest: string): string {
@@ -250,8 +271,8 @@ function checkedDigest(digest: string): string {
   return digest;
 }
 
-function checkContent(bytes: Buffer, digest: string): void {
-  if (digestOf(bytes, digest.slice(0, digest.indexOf(':'))) !== digest) {
+async function checkContent(bytes: Buffer, digest: string): Promise<void> {
+  if ((await digestOf(bytes, digest.slice(0, digest.indexOf(':')))) !== digest) {
     throw new Rejection(`the registry's content does not match the digest ${digest}`);
   }
 }

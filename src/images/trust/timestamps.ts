@@ -1,7 +1,7 @@
-import { X509Certificate } from 'node:crypto';
+import type { X509Certificate } from 'node:crypto';
 import { ASN1Obj, RFC3161Timestamp } from '@sigstore/core';
 import { Rejection } from '../rejection.ts';
-import { detailsOf, verifyChain } from './certificates.ts';
+import { detailsOf, enclosedCertificates, verifyChain } from './certificates.ts';
 
 const GEN_TIME = 4;
 const GENERALIZED_TIME = /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(?:\.\d+)?Z$/;
@@ -19,23 +19,23 @@ export function statedTime(der: Uint8Array): Date {
 }
 
 /** Gives the time at which a trusted authority saw `data`, and that authority's chain. */
-export function verifyTimestamp(
+export async function verifyTimestamp(
   der: Uint8Array,
   data: Buffer,
   trusted: readonly X509Certificate[],
-): { at: Date; chain: X509Certificate[] } {
+): Promise<{ at: Date; chain: X509Certificate[] }> {
   const response = responseOf(der);
   const timestamp = new Timestamp(response);
   const signedData = response.subs[1]?.subs[1]?.subs[0];
   const enclosed = signedData?.subs.find(({ tag }) => tag.isContextSpecific(0))?.subs ?? [];
-  const intermediates = enclosed.map((certificate) => new X509Certificate(certificate.toDER()));
+  const intermediates = enclosedCertificates(enclosed.map((certificate) => certificate.toDER()));
   const signer = [...trusted, ...intermediates].find((certificate) => {
     const { serialNumber, issuer } = detailsOf(certificate);
     return serialNumber.equals(timestamp.signerSerialNumber) && issuer.equals(timestamp.signerIssuer);
   });
   if (!signer) throw new Rejection('the timestamp is from an unknown authority');
   const at = timeOf(timestamp);
-  const chain = verifyChain(signer, { trusted, intermediates, at, usage: 'timestamping' });
+  const chain = await verifyChain(signer, { trusted, intermediates, at, usage: 'timestamping' });
   timestamp.verify(data, signer.publicKey);
   return { at, chain };
 }

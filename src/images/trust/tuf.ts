@@ -6,9 +6,8 @@ import { Readable } from 'node:stream';
 import { BaseFetcher, Updater } from 'tuf-js';
 import { DownloadHTTPError } from 'tuf-js/dist/error.js';
 import type { Http } from '../registry/traffic.ts';
-import { parseObject } from '../untrusted-json.ts';
+import { MAX_PROOF_BYTES, parseObject } from '../untrusted-json.ts';
 
-const MAX_TUF_FILE_BYTES = 5 << 20;
 const TARGET = 'trusted_root.json';
 
 /** TUF's requests go through the host's client like all others. */
@@ -26,7 +25,7 @@ class Fetcher extends BaseFetcher {
 }
 
 export async function download(traffic: Http, url: string): Promise<Buffer> {
-  const { status, body } = await traffic.send({ url, maxBytes: MAX_TUF_FILE_BYTES });
+  const { status, body } = await traffic.send({ url, maxBytes: MAX_PROOF_BYTES });
   if (status !== 200) throw new DownloadHTTPError(`${url} answered with status ${status}`, status);
   // The library's message for what is not JSON would quote it.
   parseObject(body, url);

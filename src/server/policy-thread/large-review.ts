@@ -1,6 +1,6 @@
 // To parse a review of megabytes, or to find its patch, takes long and cannot be interrupted. So the main thread leaves
 // such a review as bytes. Another thread reads and judges it, and sends back only names, results and the finished patch.
-import { formatLongJson } from '../../cluster/slices.ts';
+import { formatLongJson } from '../../pacing/slices.ts';
 import type { WebhookState } from '../../controllers/handover/kyverno.ts';
 import { unenforcedWarnings } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';

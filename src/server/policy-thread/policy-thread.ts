@@ -1,6 +1,6 @@
 // The main thread's handle on another thread. It sends tasks there in fair turns, and answers their lookups.
 import { Worker } from 'node:worker_threads';
-import { formatLongJson } from '../../cluster/slices.ts';
+import { formatLongJson } from '../../pacing/slices.ts';
 import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
 import { Overloaded } from '../../runtime/scheduler.ts';
 import { messageOf } from '../../values/errors.ts';

@@ -1,4 +1,4 @@
-import { parseLongJson } from '../../cluster/slices.ts';
+import { parseLongJson } from '../../pacing/slices.ts';
 import { OPERATIONS, type AdmissionRequest, type AdmissionResponse } from '../../kube/admission.ts';
 import type { PatchOperation } from '../../values/json/patch.ts';
 import { formatJson, parseJson } from '../../values/json/text.ts';

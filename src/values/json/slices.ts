@@ -1,13 +1,17 @@
 // JSON.parse and JSON.stringify cannot be interrupted, and take a tenth of a second for a few megabytes. These
 // generators do the same work and yield after each slice of it, so that a server can answer reviews in between.
 import { isObject, type Json, type JsonObject, setOwn } from '../json.ts';
+import { LimitError } from '../limit-error.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP } from '../text-error.ts';
 import { formatJson, parseJson } from './text.ts';
 
 const SLICE_LENGTH = 64 * 1024;
 const VALUES_IN_A_SLICE = 10_000;
+const MAX_KEY_BYTES = 1 << 20;
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = new TextEncoder().encode('"\\,[]{}');
+const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP, COLON, SPACE] = new TextEncoder().encode(
+  '"\\,[]{}: ',
+);
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
 /** A list or map whose end has not been reached. The numbers are offsets in the text. */
@@ -18,12 +22,18 @@ interface Open {
   member: number;
   /** The members that are parsed. It stays undefined for a short container, which is parsed along with its parent. */
   built: Json[] | JsonObject | undefined;
-  /** The value of the last member, if that was a long container, and where it lay. */
+  /** The value of the last member, if that was a long container or text, and where it lay. */
   long: { value: Json; start: number; end: number } | undefined;
 }
 
-/** As `parseJson`. It finds the ends of members itself, and hands runs of them to that function. */
-export function* parseInSlices(bytes: Uint8Array, sliceLength = SLICE_LENGTH): Generator<void, Json> {
+/**
+ * As `parseJson`. It finds the ends of members itself, and hands runs of them to that function. It throws a LimitError
+ * past `maxValues`.
+ */
+export function* parseInSlices(
+  bytes: Uint8Array,
+  { sliceLength = SLICE_LENGTH, maxValues = Infinity } = {},
+): Generator<void, Json> {
   const textOf = (from: number, to: number): string => decoder.decode(bytes.subarray(from, to));
   const fail = (reason: string): never => {
     throw new TextError(reason, '', 0);
@@ -41,7 +51,7 @@ export function* parseInSlices(bytes: Uint8Array, sliceLength = SLICE_LENGTH): G
     }
   }
 
-  /** An empty list stands in for a long container, so that the parser still checks the text around it. */
+  /** An empty list stands in for a long value, so that the parser still checks the text around it. */
   const around = (from: number, long: NonNullable<Open['long']>, to: number): string =>
     `${textOf(from, long.start)}[]${textOf(long.end, to)}`;
 
@@ -56,13 +66,36 @@ export function* parseInSlices(bytes: Uint8Array, sliceLength = SLICE_LENGTH): G
     open.long = undefined;
   }
 
+  /** `parseJson` is slow on a text that is damaged, or that stands beside a large integer. So a long one is read apart. */
+  function* readLongText(open: Open, start: number, end: number): Generator<void, void> {
+    if (bytes.subarray(end).find((byte) => byte > (SPACE as number)) === COLON) {
+      return end - start > MAX_KEY_BYTES ? fail(`a key is longer than the limit of ${MAX_KEY_BYTES} bytes`) : undefined;
+    }
+    if (open.long) fail('a comma is missing');
+    yield;
+    try {
+      open.long = { value: JSON.parse(textOf(start, end)) as string, start, end };
+    } catch {
+      fail('a text is damaged');
+    }
+    yield;
+  }
+
+  const scanLength = 16 * sliceLength + 1;
   const root = openAt(-1);
   const outer: Open[] = [];
   let open = root;
-  for (let at = 0; at < bytes.length; at++) {
+  for (let at = 0, yieldedAt = 0, values = 0; at < bytes.length; at++) {
     const byte = bytes[at];
+    if (at - yieldedAt > scanLength) yield void (yieldedAt = at);
+    if ((byte === COMMA || byte === OPEN_LIST || byte === OPEN_MAP) && ++values > maxValues) {
+      throw new LimitError(`it holds more than the limit of ${maxValues} values`);
+    }
     if (byte === QUOTE) {
-      at = endOfText(bytes, at);
+      const start = at;
+      at = scanText(bytes, at + 1, scanLength);
+      while (at < bytes.length && bytes[at] !== QUOTE) yield void (at = scanText(bytes, at, scanLength));
+      if (at - start > sliceLength) yield* readLongText(open, start, at + 1);
     } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
       if (outer.push(open) > MAX_DEPTH) fail(TOO_DEEP);
       open = openAt(at);
@@ -89,9 +122,11 @@ function openAt(start: number): Open {
   return { start, from: start + 1, member: start + 1, built: undefined, long: undefined };
 }
 
-function endOfText(bytes: Uint8Array, start: number): number {
-  let at = start + 1;
-  while (at < bytes.length && bytes[at] !== QUOTE) at += bytes[at] === BACKSLASH ? 2 : 1;
+/** Goes on to the quote that ends a text, or for about `length` bytes. */
+function scanText(bytes: Uint8Array, start: number, length: number): number {
+  const end = Math.min(start + length, bytes.length);
+  let at = start;
+  while (at < end && bytes[at] !== QUOTE) at += bytes[at] === BACKSLASH ? 2 : 1;
   return at;
 }
 

@@ -145,7 +145,7 @@ test.each([
   expect(await verdict(ports)).toMatchObject(failing('has expired'));
 });
 
-test('a timestamp from an RSA authority may be signed with any SHA-2 hash', () => {
+test('a timestamp from an RSA authority may be signed with any SHA-2 hash', async () => {
   openssl(
     'req -x509 -newkey rsa:2048 -nodes -keyout tsa.key -out tsa.pem -subj /CN=tsa -addext extendedKeyUsage=critical,timeStamping',
   );
@@ -159,8 +159,8 @@ test('a timestamp from an RSA authority may be signed with any SHA-2 hash', () =
       `[tsa]\ndefault_tsa=t\n[t]\nserial=serial\ndefault_policy=1.2.3\ndigests=sha256\nsigner_digest=${hash}\n`,
     );
     const reply = openssl('ts -reply -config tsa.conf -queryfile query -signer tsa.pem -inkey tsa.key');
-    expect(verifyTimestamp(reply, read('data'), trusted).chain).toEqual(trusted);
+    expect((await verifyTimestamp(reply, read('data'), trusted)).chain).toEqual(trusted);
     reply[reply.length - 1] ^= 1;
-    expect(() => verifyTimestamp(reply, read('data'), trusted)).toThrow('signature verification failed');
+    await expect(verifyTimestamp(reply, read('data'), trusted)).rejects.toThrow('signature verification failed');
   }
 });

@@ -4,7 +4,7 @@
 import { ApiError, hasStatus, tolerate } from '../../../cluster/api-error.ts';
 import type { Cluster } from '../../../cluster/cluster.ts';
 import type { Collection } from '../../../cluster/paths.ts';
-import { inSlices } from '../../../cluster/slices.ts';
+import { inSlices } from '../../../pacing/slices.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import type { Resource } from '../../../kube/resource.ts';
 import { deepEqual, isObject, type Json, type JsonPath, objectsAt, own, valueAt } from '../../../values/json.ts';

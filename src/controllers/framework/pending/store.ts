@@ -5,7 +5,7 @@ import { deflate, inflate } from 'node:zlib';
 import { tolerate } from '../../../cluster/api-error.ts';
 import { withoutManagedFields } from '../../../cluster/cache.ts';
 import type { Address } from '../../../cluster/paths.ts';
-import { formatLongJson, parseLongJson } from '../../../cluster/slices.ts';
+import { formatLongJson, parseLongJson } from '../../../pacing/slices.ts';
 import { parentKind } from '../../../engine/request-scope.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import { formatApiVersion } from '../../../kube/resource.ts';

@@ -1,9 +1,9 @@
 // The structures here are those of RFC 6960, section 4.
-import { createHash, X509Certificate } from 'node:crypto';
+import { createHash, type X509Certificate } from 'node:crypto';
 import { Der, TAG } from '../../../values/x509/der.ts';
 import type { Http } from '../../registry/traffic.ts';
 import { Rejection } from '../../rejection.ts';
-import { hasIssued, isValid } from '../certificates.ts';
+import { enclosedCertificates, hasIssued, isValid } from '../certificates.ts';
 import { checkPeriod, fetchDer, identityOf, isSignedBy, sameBytes, type RevocationStatus } from './signed-answer.ts';
 
 const MAX_RESPONSE_BYTES = 64 << 10;
@@ -54,9 +54,10 @@ export async function askOcsp(
 
 /** An issuer may let another key answer for it, but only through a certificate that says so. */
 function delegatesOf(signed: Der, issuer: X509Certificate): X509Certificate[] {
-  return (signed.tagged(0)?.part(0).parts() ?? [])
-    .map(({ raw }) => new X509Certificate(raw))
-    .filter((one) => one.keyUsage?.includes(OCSP_SIGNING) && isValid(one, new Date()) && hasIssued(issuer, one));
+  const enclosed = signed.tagged(0)?.part(0).parts() ?? [];
+  return enclosedCertificates(enclosed.map(({ raw }) => raw)).filter(
+    (one) => one.keyUsage?.includes(OCSP_SIGNING) && isValid(one, new Date()) && hasIssued(issuer, one),
+  );
 }
 
 function sequence(...parts: Uint8Array[]): Buffer {

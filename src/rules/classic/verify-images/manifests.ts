@@ -1,13 +1,15 @@
 import type { Resource } from '../../../kube/resource.ts';
 import type { Manifests } from '../../../policy/types.ts';
 import { hasReadSecret } from '../../../runtime/disclosure.ts';
-import { annotationMismatch, type Signer } from '../../../runtime/image-ports.ts';
+import { annotationMismatch, type ImageRefusal, type Signer } from '../../../runtime/image-ports.ts';
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import { formatJson } from '../../../values/json/text.ts';
 import { valueAt, type Json } from '../../../values/json.ts';
+import { TextError } from '../../../values/text-error.ts';
 import { literalName } from '../../../values/text/wildcard.ts';
+import { parseYamlDocuments } from '../../../values/yaml.ts';
 import { faultOf } from '../../cel/faults.ts';
 import { compileActions } from '../action.ts';
 import { targetsOf } from '../match.ts';
@@ -93,21 +95,22 @@ function judge(given: Signer, manifests: Manifests, scope: Scope): AttestorResul
     signer,
     source: reference ? { reference } : { annotations },
   });
+  const signed = isRefusal(answer) ? answer : documentsIn(answer.texts);
   // Kyverno reports a wrong signature as an error. So does Thyra, wherever an error denies as a failure does.
-  if (isRefusal(answer))
-    return { status: scope.policy.failurePolicy === 'Fail' ? 'error' : 'fail', reasons: [answer.refused] };
+  if (isRefusal(signed))
+    return { status: scope.policy.failurePolicy === 'Fail' ? 'error' : 'fail', reasons: [signed.refused] };
 
   const ignored = [
     ...(manifests.ignoreFields ?? []),
     { fields: SIGNATURE_FIELDS.map((name) => `metadata.annotations.${prefix}${name}`) },
   ];
-  const compare = (signed: Json): ManifestDifference[] => {
-    const found = differences(signed, resource, ignored);
+  const compare = (document: Json): ManifestDifference[] => {
+    const found = differences(document, resource, ignored);
     const defaulted =
-      found.length > 0 && manifests.dryRun?.enable && dryRun(signed as Resource, manifests.dryRun.namespace, scope);
+      found.length > 0 && manifests.dryRun?.enable && dryRun(document as Resource, manifests.dryRun.namespace, scope);
     return defaulted ? differences(defaulted, resource, ignored) : found;
   };
-  const [items] = answer.documents
+  const [items] = signed
     .filter((document) => isManifestOf(document, resource))
     .map(compare)
     .toSorted((left, right) => left.length - right.length);
@@ -115,6 +118,16 @@ function judge(given: Signer, manifests: Manifests, scope: Scope): AttestorResul
   if (items.length === 0) return PASSED;
   const shown = resource.kind === 'Secret' ? items.map(({ key }) => ({ key })) : items;
   return failed(`failed to verify signature. diff found; ${formatJson({ items: shown })}`);
+}
+
+/** The texts are parsed here and not by the port, so that a server can move a long parse to another thread. */
+function documentsIn(texts: readonly string[]): Json[] | ImageRefusal {
+  try {
+    return texts.flatMap((text) => parseYamlDocuments(text));
+  } catch (error) {
+    if (error instanceof TextError) return { refused: error.message };
+    throw error;
+  }
 }
 
 function isManifestOf(document: Json, { kind, metadata }: Resource): boolean {

@@ -9,7 +9,7 @@ import type {
 import type { Awaitable } from '../../../runtime/ports.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
-import { valueAt, type Json, type JsonObject } from '../../../values/json.ts';
+import { valueAt, type JsonObject } from '../../../values/json.ts';
 
 export function isRefusal(answer: object): answer is ImageRefusal {
   return 'refused' in answer;
@@ -37,7 +37,7 @@ export class Registry {
     return this.#ask('verify', query, (ports) => ports.verify(query));
   }
 
-  readSignedManifests(question: Pick<ManifestQuery, 'signer' | 'source'>): { documents: Json[] } | ImageRefusal {
+  readSignedManifests(question: Pick<ManifestQuery, 'signer' | 'source'>): { texts: string[] } | ImageRefusal {
     const query = { ...this.#access, ...question };
     return this.#ask('manifests', query, (ports) => ports.readSignedManifests(query));
   }

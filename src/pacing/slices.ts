@@ -1,5 +1,5 @@
 // Long work on the main thread is written as a generator, and run here a slice at a time, so that reviews go on.
-import { SLICE_MILLISECONDS, takeTurn } from '../pacing/pause.ts';
+import { SLICE_MILLISECONDS, takeTurn } from './pause.ts';
 import type { Awaitable } from '../runtime/ports.ts';
 import type { Json } from '../values/json.ts';
 import { formatInSlices, parseInSlices } from '../values/json/slices.ts';
@@ -18,14 +18,20 @@ export function inSlices<T>(work: Generator<void, T>): Awaitable<T> {
   }
 }
 
-/** Throws a TextError. */
-export function parseLongJson(text: Buffer | string): Awaitable<Json> {
+/** Throws a TextError, or a LimitError if a long text holds more than `maxValues`. */
+export function parseLongJson(text: Buffer | string, maxValues = Infinity): Awaitable<Json> {
   if (text.length < LONG_TEXT_BYTES) return parseJson(text.toString());
-  return inSlices(parseInSlices(typeof text === 'string' ? Buffer.from(text) : text));
+  return inSlices(parseInSlices(typeof text === 'string' ? Buffer.from(text) : text, { maxValues }));
 }
 
 export async function formatLongJson(value: unknown): Promise<Buffer> {
   const pieces: Buffer[] = [];
   await inSlices(formatInSlices(value, (text) => pieces.push(Buffer.from(text))));
   return Buffer.concat(pieces);
+}
+
+export async function jsonLength(value: unknown): Promise<number> {
+  let length = 0;
+  await inSlices(formatInSlices(value, (text) => (length += text.length)));
+  return length;
 }
