@@ -187,7 +187,7 @@ function callService(
 
 /**
  * A classic rule gives an error for a reply that is not a success, and CEL's `http` gives the reply. CEL cannot raise an
- * error, so the expression reads a key that is not there. The message is then "no such key: HTTP 503".
+ * error, so the expression reads a key that is not there.
  */
 function ifSuccessful(request: Cel): Cel {
   const response = local('response');
