@@ -93,7 +93,8 @@ async function repair(host: Host, type: ApiResource, resource: Resource, given: 
       const old = given.reported?.get(unit);
       const isCreation = operation === 'CREATE';
       const at = isCreation ? creationTime(resource) : writtenAt;
-      const isRecent = at >= Math.max(given.since, creationTime(owner.policy.document.value));
+      const isRecent =
+        at >= Math.max(given.since, creationTime({ metadata: owner.policy.document.value.metadata ?? {} }));
       // A resource that has only been created has been through no rule for updates.
       if (!old && (!isRecent || (!isCreation && writtenAt === creationTime(resource)))) continue;
       seen.add(unit);
