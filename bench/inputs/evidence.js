@@ -76,6 +76,12 @@ export const EVIDENCE = {
     attach('sig', layers);
     return ['mutate', [verifying({ attestors })], object];
   },
+  async 'many-images'() {
+    const [{ image }] = (await startRegistry()).object.spec.containers;
+    const object = pod(1000);
+    for (const container of object.spec.containers) container.image = image.replace('/app', `/${container.name}`);
+    return ['mutate', [verifying({ attestors })], object];
+  },
   'signed-manifest'() {
     const message = `kind: Pod\nlist:\n${'- a\n'.repeat(500_000)}`;
     const annotations = {

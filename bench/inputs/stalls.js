@@ -150,6 +150,44 @@ const generating = {
   },
 };
 
+const generatingMany = {
+  apiVersion: 'policies.kyverno.io/v1',
+  kind: 'GeneratingPolicy',
+  metadata: { name: 'many-generated' },
+  spec: {
+    matchConstraints: {
+      resourceRules: [
+        {
+          apiGroups: [''],
+          apiVersions: ['v1'],
+          operations: ['CREATE'],
+          resources: ['configmaps'],
+          resourceNames: ['many-generated'],
+        },
+      ],
+    },
+    generate: [
+      {
+        expression: `generator.Apply('costly', object.data.map(key, {
+          'apiVersion': dyn('v1'), 'kind': dyn('ConfigMap'), 'metadata': dyn({'name': key}) }))`,
+      },
+    ],
+  },
+};
+const entry = {
+  apiVersion: 'kyverno.io/v2',
+  kind: 'GlobalContextEntry',
+  metadata: { name: 'bulk' },
+  spec: {
+    kubernetesResource: { version: 'v1', resource: 'podtemplates', namespace: 'costly' },
+    projections: [{ name: 'keys', jmesPath: 'sort([].template.spec.tolerations[].to_upper(key))' }],
+  },
+};
+const asNative = (policy) => ({
+  ...policy,
+  metadata: { ...policy.metadata, annotations: { 'thyra.io/generate-native': 'true' } },
+});
+
 /** It stands for a Kyverno that still mutates, and has no rules, so that it is never called. */
 const kyvernoWebhook = {
   apiVersion: 'admissionregistration.k8s.io/v1',
@@ -178,6 +216,57 @@ export const WRITES = {
   'largest-rule': { write: quiet(classic(widePattern)) },
   'largest-expression': { write: quiet(classic(checking([times(750, (at) => `1+${at}==2`).join('||')]))) },
   'refused-policy': { write: quiet(classic(times(7000, () => pattern))) },
+  'linted-policy': {
+    write: quiet(classic(times(110, (at) => ({ mutate: merging({ '(name)': '*', workingDir: `/${at}` }) })))),
+  },
+  'native-policy': { write: asNative(quiet(classic(times(300, () => pattern)))) },
+  scan: {
+    stored: bulk,
+    write: classic({
+      match: { any: [{ resources: { kinds: ['PodTemplate'] } }] },
+      ...denying('{{ length(to_string(request.object)) }}'),
+    }),
+  },
+  projection: {
+    stored: [
+      ...bulk,
+      entry,
+      onConfigMaps('projection', {
+        context: [{ name: 'keys', globalReference: { name: 'bulk.keys' } }],
+        ...denying('{{ length(keys) }}'),
+      }),
+    ],
+    write: configMap('projection', 1),
+  },
+  'large-target': {
+    stored: [
+      configMap('target', 70_000),
+      onConfigMaps('large-target', {
+        mutate: {
+          targets: [{ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'costly', name: 'target' }],
+          patchStrategicMerge: { data: { added: 'yes' } },
+        },
+      }),
+    ],
+    write: configMap('large-target', 1),
+  },
+  'large-clone': {
+    stored: [
+      configMap('source', 70_000),
+      onConfigMaps('large-clone', {
+        generate: {
+          apiVersion: 'v1',
+          kind: 'ConfigMap',
+          name: 'copy',
+          namespace: 'costly',
+          synchronize: true,
+          clone: { namespace: 'costly', name: 'source' },
+        },
+      }),
+    ],
+    write: configMap('large-clone', 1),
+  },
+  'many-generated': { stored: [generatingMany], write: configMap('many-generated', 5000) },
   lookup: {
     stored: [...bulk, onConfigMaps('lookup', listing(denying('{{ length(all.items) }}')))],
     write: configMap('lookup', 1),
