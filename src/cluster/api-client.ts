@@ -1,15 +1,19 @@
 import type { Resource } from '../kube/resource.ts';
+import { formatLongJson, parseLongJson } from '../pacing/slices.ts';
 import { valueAt, type Json, type JsonObject } from '../values/json.ts';
+import { isLargerThan } from '../values/json/size.ts';
 import { formatJson } from '../values/json/text.ts';
+import { metered } from '../values/meter.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
 import { type Address, type Collection, formatPath, type QueryParameters } from './paths.ts';
-import { parseLongJson } from '../pacing/slices.ts';
 import type { Exchange, Transport } from './transport.ts';
 
 const MAX_RESPONSE_BYTES = 64 << 20;
 const MAX_EVENT_CHARACTERS = 16 << 20;
 const MAX_SILENCE_MS = 30_000;
+/** A body of more values is written in slices. */
+const LONG_BODY_VALUES = 10_000;
 const PAGE_SIZE = 250;
 const SELF_REVIEWS = { group: 'authorization.k8s.io', version: 'v1', resource: 'selfsubjectaccessreviews' };
 const WATCH_SECONDS = 240;
@@ -65,7 +69,7 @@ export class ApiClient {
       method,
       path,
       headers: { accept: 'application/json, */*', 'content-type': 'application/json', ...this.#headers, ...headers },
-      body: body === undefined ? undefined : formatJson(body),
+      body: body === undefined ? undefined : isLong(body) ? await formatLongJson(body) : formatJson(body),
       timeoutMs,
       signal,
     });
@@ -201,4 +205,9 @@ function collectionPath(collection: Collection, query: QueryParameters): string 
 function accept({ metadataOnly }: Collection, suffix: 'List' | ''): Record<string, string> {
   const partial = `application/json;as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1,`;
   return { accept: `${metadataOnly ? partial : ''}application/json` };
+}
+
+/** A rule may be the caller, and its time limit must not interrupt a call. */
+function isLong(body: Json): boolean {
+  return metered(undefined, () => isLargerThan(body, LONG_BODY_VALUES));
 }

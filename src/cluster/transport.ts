@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 import { Agent, type Dispatcher, ProxyAgent } from 'undici';
 import { isObject, valueAt } from '../values/json.ts';
 import { ApiError } from './api-error.ts';
@@ -38,7 +39,7 @@ export interface Exchange {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   readonly path: string;
   readonly headers: Readonly<Record<string, string>>;
-  readonly body?: string | undefined;
+  readonly body?: string | Buffer | undefined;
   /** The longest silence, before the headers or within the body. */
   readonly timeoutMs: number;
   /** A watch holds its connection, so it takes none from the bounded pool. */
@@ -146,7 +147,9 @@ export class Transport {
 
   #agent({ ca, cert, key }: Credentials, connections: number | null): Dispatcher {
     const { serverName, insecure, proxy } = this.#connection;
-    const tls = { ca, cert, key, rejectUnauthorized: !insecure, ...(serverName && { servername: serverName }) };
+    // Otherwise each connection would parse the certificates again, and all watches may reconnect at once.
+    const secureContext = createSecureContext({ ca, cert, key });
+    const tls = { secureContext, rejectUnauthorized: !insecure, ...(serverName && { servername: serverName }) };
     const pool = { connections, keepAliveTimeout: 30_000 };
     return proxy
       ? new ProxyAgent({ ...pool, uri: proxy, requestTls: tls, proxyTunnel: false })
