@@ -36,6 +36,7 @@ import { findRoute, type Route } from '../controllers/webhooks/routes.ts';
 import { Replicas } from '../controllers/replicas/replicas.ts';
 import { ownWriteTest } from '../controllers/framework/own-writes.ts';
 import { unlessKyvernoQueues, whileLeaderAnd } from './handover.ts';
+import { translateElsewhere } from './policy-thread/native-form.ts';
 import { withDeadline } from './webhook/deadline.ts';
 
 const MAX_STOP_MILLISECONDS = 5000;
@@ -164,6 +165,7 @@ export async function startPolicyServer(
     checkPolicies: (check) => validator.checks.push(check),
     addStatus: (policy, fields) => statuses.add(policy, fields),
     checkReadiness: (check) => statuses.checks.push(check),
+    translateToNative: translateElsewhere,
     delegate: (policy, delegated) => registrar.delegate(policy, delegated),
     isInWebhooks: (policy) => registrar.isInWebhooks(policy),
   };

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { planNative } from '../../src/controllers/native-policies/plan.ts';
+import { translateToNative } from '../../src/convert/native/translate.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
 import { compile } from '../../src/engine/compile.ts';
 import { decide } from '../../src/engine/decision.ts';
@@ -20,7 +21,7 @@ const setOf = (values) => {
 function plan(values, settings = {}) {
   const { policies, exceptions } = setOf([values].flat());
   const given = { discovery, settings: parseSettings(settings, 'thyra'), manager: 'thyra' };
-  return planNative({ policy: policies[0], exceptions, ...given });
+  return planNative({ policy: policies[0], exceptions, ...given }, translateToNative);
 }
 const optedIn = (policy) => ({
   ...policy,
@@ -72,8 +73,8 @@ const RESOURCES = ['a', 'b'].flatMap((name) => [
   ...['ConfigMap', 'Secret'].flatMap((kind) => ['a', 'b'].map((within) => object(kind, name, within, { app: name }))),
 ]);
 
-function expectSameMeaning(values) {
-  const { objects, refusal } = plan(values);
+async function expectSameMeaning(values) {
+  const { objects, refusal } = await plan(values);
   expect(refusal).toBeUndefined();
   const verdicts = (set) =>
     RESOURCES.flatMap((resource) =>
@@ -104,20 +105,20 @@ describe('a classic rule means the same in native form', () => {
     all: { all: any({ kinds: ['ConfigMap', 'Secret'] }, { kinds: ['Secret'], names: ['a*'] }).any },
     flat: { resources: { kinds: ['Secret'], name: 'b' } },
   };
-  test.each(Object.entries(blocks))('with %s', (_, block) => {
-    expectSameMeaning(optedIn(denyAll({ match: block })));
-    expectSameMeaning(optedIn(denyAll({ exclude: block })));
-    expectSameMeaning([optedIn(denyAll()), classicException(block.resources ? { all: [block] } : block)]);
+  test.each(Object.entries(blocks))('with %s', async (_, block) => {
+    await expectSameMeaning(optedIn(denyAll({ match: block })));
+    await expectSameMeaning(optedIn(denyAll({ exclude: block })));
+    await expectSameMeaning([optedIn(denyAll()), classicException(block.resources ? { all: [block] } : block)]);
   });
 
-  test('with a namespace excluded, whatever is in it', () => {
-    expectSameMeaning(denyAll({ exclude: any({ namespaces: ['a'] }) }));
+  test('with a namespace excluded, whatever is in it', async () => {
+    await expectSameMeaning(denyAll({ exclude: any({ namespaces: ['a'] }) }));
   });
 
-  test('resource rules say what they can, and a condition guards the deletion of a collection', () => {
+  test('resource rules say what they can, and a condition guards the deletion of a collection', async () => {
     const exclude = any({ kinds: ['Pod'], names: ['b'] });
     const match = { kinds: ['Pod'], names: ['a', 'b'], namespaces: ['x'] };
-    const { spec } = plan(denyAll({ match: any({ ...match, operations: WRITES }), exclude })).objects[0];
+    const { spec } = (await plan(denyAll({ match: any({ ...match, operations: WRITES }), exclude }))).objects[0];
     const rule = {
       apiGroups: [''],
       apiVersions: ['v1'],
@@ -130,24 +131,24 @@ describe('a classic rule means the same in native form', () => {
       resourceRules: [{ ...rule, resourceNames: ['a', 'b'] }],
       excludeResourceRules: [{ ...rule, resourceNames: ['b'] }],
     });
-    const deleting = setOf(plan(denyAll({ match: any(match), exclude })).objects);
+    const deleting = setOf((await plan(denyAll({ match: any(match), exclude }))).objects);
     const verdicts = ['a', 'b'].map((name) => denies(deleting, object('Pod', name, 'x'), 'DELETE', { name: '' }));
     expect(verdicts).toEqual([true, false]);
   });
 
-  test("an exception to a Pod's rule does not exempt its controllers", () => {
+  test("an exception to a Pod's rule does not exempt its controllers", async () => {
     const policy = optedIn({ ...requireLabel('team'), metadata: { name: 'p' } });
-    const set = setOf(plan([policy, classicException(any({ kinds: ['Pod', 'Deployment'] }))]).objects);
+    const set = setOf((await plan([policy, classicException(any({ kinds: ['Pod', 'Deployment'] }))])).objects);
     const deployment = { ...pod(), apiVersion: 'apps/v1', kind: 'Deployment', spec: { template: pod() } };
     expect([pod(), deployment].map((each) => denies(set, each))).toEqual([false, true]);
   });
 
-  test('parameters and the action reach the binding', () => {
+  test('parameters and the action reach the binding', async () => {
     const cel = { paramKind: { apiVersion: 'v1', kind: 'ConfigMap' }, paramRef: { name: 'limits', namespace: 'a' } };
     const policy = denyAll({}, cel);
     policy.spec.validationFailureAction = 'Enforce';
     policy.spec.rules[0].validate.failureAction = 'Audit';
-    const [{ spec }, binding] = plan(policy).objects;
+    const [{ spec }, binding] = (await plan(policy)).objects;
     expect(spec.paramKind).toEqual(cel.paramKind);
     expect(binding.spec).toMatchObject({
       policyName: 'cpol-p',
@@ -158,22 +159,22 @@ describe('a classic rule means the same in native form', () => {
 });
 
 describe('a ValidatingPolicy means the same in native form', () => {
-  test('an exception needs all of its conditions', () => {
+  test('an exception needs all of its conditions', async () => {
     const both = celException('both', ["object.metadata.name == 'a' // by name", "request.namespace == 'b'"]);
-    expectSameMeaning([validatingPolicy('p', 'false'), both]);
+    await expectSameMeaning([validatingPolicy('p', 'false'), both]);
   });
 
-  test('conditions on the namespace or on variables are not match conditions', () => {
+  test('conditions on the namespace or on variables are not match conditions', async () => {
     const variables = [{ name: 'applies', expression: 'object.metadata.name' }];
     const matchConditions = [{ name: 'c0', expression: "variables.applies == 'a'" }];
     const exception = celException('e', ["namespaceObject.metadata.name == 'b'"]);
-    const spec = expectSameMeaning([validatingPolicy('p', 'false', { variables, matchConditions }), exception]);
+    const spec = await expectSameMeaning([validatingPolicy('p', 'false', { variables, matchConditions }), exception]);
     expect(spec.matchConditions).toBeUndefined();
   });
 
-  test('allowed values count only where their exception matches, and stay text', () => {
+  test('allowed values count only where their exception matches, and stay text', async () => {
     const variables = [{ name: 'allowed', expression: "exceptions.allowedValues + ['exceptions.allowedValues']" }];
-    const spec = expectSameMeaning([
+    const spec = await expectSameMeaning([
       validatingPolicy('p', 'object.metadata.name in variables.allowed', { variables }),
       celException('one', ["request.namespace == 'b'"], { allowedValues: ['a'] }),
       celException('two', [], { allowedValues: ["', 'b"] }),
@@ -181,16 +182,16 @@ describe('a ValidatingPolicy means the same in native form', () => {
     expect(spec.variables[1].expression).toBe("variables.allowedValues + ['exceptions.allowedValues']");
   });
 
-  test('each family of Pod controllers gets a policy', () => {
+  test('each family of Pod controllers gets a policy', async () => {
     const policy = validatingPolicy('p', '!has(object.spec.hostPID)');
     policy.spec.matchConstraints.resourceRules[0].resources = ['pods'];
-    expect(plan(policy).refusal).toContain('autogen');
-    const names = plan(optedIn(policy)).objects.flatMap(({ spec }) => spec.policyName ?? []);
+    expect((await plan(policy)).refusal).toContain('autogen');
+    const names = (await plan(optedIn(policy))).objects.flatMap(({ spec }) => spec.policyName ?? []);
     expect(names).toEqual(['vpol-p', 'vpol-p-defaults', 'vpol-p-cronjobs']);
   });
 });
 
-test('what bypasses the webhook bypasses its native form', () => {
+test('what bypasses the webhook bypasses its native form', async () => {
   const policy = optedIn(denyAll({ match: any({ kinds: ['*'] }) }));
   policy.spec.background = false;
   const lease = { ...object('Lease', 'a'), apiVersion: 'coordination.k8s.io/v1' };
@@ -199,7 +200,7 @@ test('what bypasses the webhook bypasses its native form', () => {
     kind: 'ValidatingWebhookConfiguration',
     metadata: { name: 'a' },
   };
-  const standard = setOf(plan(policy).objects);
+  const standard = setOf((await plan(policy)).objects);
   const bypassing = [
     object('Pod', 'a', 'thyra'),
     object('Pod', 'a', 'kube-system'),
@@ -211,7 +212,7 @@ test('what bypasses the webhook bypasses its native form', () => {
   expect(denies(standard, pod())).toBe(true);
 
   const settings = { resourceFilters: '[Secret,a,b*] [*,tmp-*,*]', excludeGroups: 'team:*', excludeUsernames: '!ci' };
-  const set = setOf(plan(policy, settings).objects);
+  const set = setOf((await plan(policy, settings)).objects);
   const resources = [object('Secret', 'b'), namespace('tmp-1'), object('Secret', 'a'), object('ConfigMap', 'b')];
   expect(resources.map((each) => denies(set, each))).toEqual([false, false, true, true]);
   const as = (username) => denies(set, pod(), 'CREATE', { userInfo: { username, groups: ['team:a'] } });
@@ -242,8 +243,8 @@ test.each([
     'a fault in it would exempt',
     [validatingPolicy('p', 'false', { failurePolicy: 'Ignore' }), celException('e', ['object.a == 1'])],
   ],
-])('nothing is generated, and the reason says "%s"', (reason, values) => {
-  expect(plan(values)).toEqual({ objects: [], refusal: expect.stringContaining(reason) });
+])('nothing is generated, and the reason says "%s"', async (reason, values) => {
+  expect(await plan(values)).toEqual({ objects: [], refusal: expect.stringContaining(reason) });
 });
 
 test('a policy must ask', () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { planNative } from '../../src/controllers/native-policies/plan.ts';
+import { translateToNative } from '../../src/convert/native/translate.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
 import { builtinDiscovery } from '../../src/kube/builtin.ts';
 import * as cel from '../cel-kinds/harness.ts';
@@ -37,21 +38,21 @@ test.each([
   ],
   ['a user', { match: on(HPA, { subjects: [{ kind: 'User', name: 'root' }] }), background: false }],
   ['a version', { match: on(`autoscaling/v1/${HPA}`) }],
-])('in native form, an exception that depends on %s does not exempt the whole kind', (_, spec) => {
+])('in native form, an exception that depends on %s does not exempt the whole kind', async (_, spec) => {
   const rule = {
     match: on(HPA),
     validate: { failureAction: 'Enforce', cel: { expressions: [{ expression: 'false' }] } },
   };
   const source = policy(rule, {}, { annotations: { 'thyra.io/generate-native': 'true' } });
-  const exclusionsOf = (given) => {
+  const exclusionsOf = async (given) => {
     const { policies, exceptions } = compiled([source, exception('sample', given)]);
     const world = { discovery: builtinDiscovery(), settings: parseSettings({}, 'thyra'), manager: 'thyra' };
-    const { objects, refusal } = planNative({ policy: policies[0], exceptions, ...world });
+    const { objects, refusal } = await planNative({ policy: policies[0], exceptions, ...world }, translateToNative);
     expect(refusal).toBeUndefined();
     return objects.flatMap((object) => object.spec.matchConstraints?.excludeResourceRules ?? []);
   };
-  expect(exclusionsOf({ match: on(HPA) })).not.toEqual([]);
-  expect(exclusionsOf(spec)).toEqual([]);
+  expect(await exclusionsOf({ match: on(HPA) })).not.toEqual([]);
+  expect(await exclusionsOf(spec)).toEqual([]);
 });
 
 test.each([

@@ -4,6 +4,7 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Cluster } from '../../cluster/cluster.ts';
+import type { NativeSources } from '../../convert/native/translate.ts';
 import type { Evaluation } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
@@ -112,6 +113,8 @@ export interface Host {
    * is asked again every few seconds until it gives none. The policy stays in the webhooks.
    */
   checkReadiness(check: (policy: Policy) => Promise<readonly string[]>): void;
+  /** As the function of that name, but on another thread, since it can take seconds. */
+  translateToNative(sources: NativeSources): Promise<readonly Resource[]>;
   /** Takes a policy out of the webhooks, or puts it back, while the API server enforces it. For the leader. */
   delegate(policy: Policy, delegated: boolean): void;
   /** Whether the webhook configurations, as last written, send this policy's requests. For the leader. */

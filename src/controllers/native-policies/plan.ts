@@ -1,11 +1,12 @@
 import { withUniqueNames } from '../../convert/native/cel-exceptions.ts';
-import { explaining, translateToNative, type NativeSources } from '../../convert/native/translate.ts';
+import { checkNativeSources, explaining, type NativeSources } from '../../convert/native/translate.ts';
 import { Refusal, refuse } from '../../convert/refusal.ts';
 import { type ApiResource, ruleListsRow } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { ValidatingAdmissionPolicy } from '../../policy/types.ts';
 import { type JsonObject, objectAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
+import type { Host } from '../framework/host.ts';
 import { type ClusterSettings, namesKind } from '../settings/settings.ts';
 import { bypassConditions, bypassedResources } from './bypass.ts';
 
@@ -30,9 +31,10 @@ export interface NativePlan {
 }
 
 /** Gives the native form of the whole policy, or a refusal if any part has none. */
-export function planNative(sources: NativePlanInputs): NativePlan {
+export async function planNative(sources: NativePlanInputs, translate: Host['translateToNative']): Promise<NativePlan> {
   try {
-    return { objects: asManaged(translateToNative(sources), sources) };
+    checkNativeSources(sources);
+    return { objects: asManaged(await translate(sources), sources) };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return { objects: [], refusal: error.message };

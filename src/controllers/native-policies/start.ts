@@ -26,7 +26,8 @@ const MAX_DELAY_MS = 3_600_000;
 
 interface State {
   readonly sources: NativePlanInputs;
-  readonly plan: NativePlan;
+  /** It is undefined until the translation has ended. */
+  plan: NativePlan | undefined;
 }
 
 export function startNativePolicies(host: Host): void {
@@ -87,7 +88,9 @@ class NativePolicyController {
       const hadAny = this.#states.delete(key) || this.#objects.ownedBy(key).length > 0;
       return hadAny ? this.#withdraw(key, policy, 'not enabled') : undefined;
     }
-    const { sources, plan } = this.#stateOf(key, policy);
+    const state = this.#stateOf(key, policy);
+    const { plan } = state;
+    if (!plan) return this.#host.delegate(policy, false);
     if (plan.refusal) return this.#withdraw(key, policy, plan.refusal);
     try {
       await this.#install(key, policy, plan);
@@ -97,7 +100,7 @@ class NativePolicyController {
       if (isFinal || hasStatus(error, 403, 404)) await this.#withdraw(key, policy, messageOf(error));
       if (!isFinal) throw error;
       if (error instanceof NameTakenError) this.#queue.add(key, NAME_POLL_MS);
-      else this.#states.set(key, { sources, plan: { objects: [], refusal: error.message } });
+      else if (state.plan === plan) state.plan = { objects: [], refusal: error.message };
     }
   }
 
@@ -116,8 +119,16 @@ class NativePolicyController {
     if (soonest < Infinity) this.#queue.add(key, Math.min(soonest + 1, MAX_DELAY_MS));
     const known = this.#states.get(key);
     if (known && isSame(known.sources, sources)) return known;
-    const state = { sources, plan: planNative(sources) };
+    // Kinds come and go often and seldom change a plan, so the old one holds meanwhile.
+    const isClose = known && isSame({ ...known.sources, discovery: sources.discovery }, sources);
+    const state = { sources, plan: isClose ? known.plan : undefined };
     this.#states.set(key, state);
+    void planNative(sources, this.#host.translateToNative)
+      .catch((error: unknown) => ({ objects: [], refusal: messageOf(error) }))
+      .then((plan) => {
+        state.plan = plan;
+        this.#queue.add(key);
+      });
     return state;
   }
 

@@ -29,7 +29,12 @@ export function nativeKindOf({ kind }: Policy): NativeKind {
 
 /** Each native policy is followed by its binding. Throws a Refusal if any part has no native form. */
 export function translateToNative(sources: NativeSources): readonly Resource[] {
-  const { policy, exceptions } = sources;
+  checkNativeSources(sources);
+  return sources.policy.language === 'classic' ? translateClassic(sources) : copyCelKind(sources);
+}
+
+/** Throws the Refusals that need no translation. */
+export function checkNativeSources({ policy, exceptions }: NativeSources): void {
   if (policy.rules.some((rule) => rule.broken)) refuse('the policy is invalid');
   if (policy.namespace) refuse('a namespaced policy cannot own a cluster-wide one');
   if (!policy.admission || policy.payloadMode) refuse('the policy is not for admission');
@@ -37,7 +42,6 @@ export function translateToNative(sources: NativeSources): readonly Resource[] {
   if (temporary) refuse(`cannot convert the exception ${temporary.key}, since the API server would not let it expire`);
   const beyond = policy.asksForNative === 'annotation' ? undefined : whyKyvernoWouldNotGenerate(policy, exceptions);
   if (beyond) refuse(`a policy with ${beyond} needs the annotation ${NATIVE_ANNOTATION}: "true"`);
-  return policy.language === 'classic' ? translateClassic(sources) : copyCelKind(sources);
 }
 
 function translateClassic({ policy, exceptions, discovery }: NativeSources): readonly Resource[] {

@@ -33,7 +33,9 @@ export type Task =
   | { type: 'review'; job: ReviewJob }
   | { type: 'mutate-once'; body: Uint8Array; response: AdmissionResponse; kyverno: WebhookState }
   /** The JSON text lists the policy, and then those that are installed. */
-  | { type: 'lint'; documents: Uint8Array };
+  | { type: 'lint'; documents: Uint8Array }
+  /** The JSON text lists the policy, and then its exceptions. */
+  | { type: 'native'; documents: Uint8Array };
 
 /** What each type of task ends with. A review sends its verdict first, and ends with the results that came late. */
 export interface TaskResults {
@@ -42,6 +44,8 @@ export interface TaskResults {
   review: ReviewResults;
   'mutate-once': AdmissionResponse;
   lint: string[];
+  /** `resources` is JSON text. */
+  native: { resources: string } | { refusal: string };
 }
 
 export type ToThread =

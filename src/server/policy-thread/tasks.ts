@@ -1,7 +1,8 @@
-// The work that the main thread hands over: a costly policy, a large review, or the lint of a large policy.
+// The work that the main thread hands over: a costly policy, a large review, a policy's lint, or its native form.
 import { LRUCache } from 'lru-cache';
 import { mutateOnce } from '../../controllers/handover/once.ts';
 import { lintWarnings } from '../../controllers/lint-warnings.ts';
+import { Refusal } from '../../convert/refusal.ts';
 import { compile } from '../../engine/compile.ts';
 import { decide } from '../../engine/decision.ts';
 import { evaluate } from '../../engine/evaluate.ts';
@@ -43,9 +44,10 @@ export async function runTask(
   if (task.type === 'review') return runReview(task.job, ports, sendVerdict);
   if (task.type === 'mutate-once') return runMutateOnce(task, ports as never);
   if (task.type === 'lint') {
-    const [document, ...installed] = (parseJson(textOf(task.documents)) as Resource[]).map((value) => ({ value }));
+    const [document, ...installed] = documentsIn(task.documents);
     return lintWarnings(document as Document, ports, installed);
   }
+  if (task.type === 'native') return translate(documentsIn(task.documents), ports);
   try {
     return { outline: outlineOf(parse(task.body)) };
   } catch (error) {
@@ -109,6 +111,22 @@ function runMutateOnce(
   { mutate }: { mutate(body: Uint8Array): Promise<AdmissionResponse> },
 ): Promise<AdmissionResponse> {
   return mutateOnce(parse(body), response, kyverno, (again) => mutate(reviewBody(again)));
+}
+
+async function translate(documents: readonly Document[], ports: Ports): Promise<TaskResults['native']> {
+  const { translateToNative } = await import('../../convert/native/translate.ts');
+  const { policies, exceptions } = compile(documents);
+  try {
+    const sources = { policy: policies[0] as Policy, exceptions, discovery: ports.discovery() };
+    return { resources: formatJson(translateToNative(sources)) };
+  } catch (error) {
+    if (error instanceof Refusal) return { refusal: error.message };
+    throw error;
+  }
+}
+
+function documentsIn(json: Uint8Array): Document[] {
+  return (parseJson(textOf(json)) as Resource[]).map((value) => ({ value }));
 }
 
 function withoutResources(outcome: Outcome): Outcome {
