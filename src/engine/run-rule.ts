@@ -5,7 +5,7 @@ import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
 import { EvaluationError, messageOf } from '../values/errors.ts';
 import { checkGrowth } from '../values/json/size.ts';
-import { meter, UNITS_BETWEEN_CHECKS } from '../values/meter.ts';
+import { meter, metered, UNITS_BETWEEN_CHECKS } from '../values/meter.ts';
 import { matchWildcard } from '../values/text/wildcard.ts';
 import type { PlannedRule } from './policy-set.ts';
 import type { RequestScope } from './request-scope.ts';
@@ -56,7 +56,8 @@ export function actionsFor({ status }: Outcome, scope: RequestScope): Actions {
 // A rule whose action cannot be worked out is enforced.
 function ruleActions(scope: RequestScope): Actions {
   try {
-    return scope.rule.actions(scope);
+    // An interruption here would be taken for such a fault, and an audited rule that is too costly would deny.
+    return metered(undefined, () => scope.rule.actions(scope));
   } catch (error) {
     if (error instanceof Suspension) throw error;
     return DENY;

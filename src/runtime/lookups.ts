@@ -1,7 +1,11 @@
 import { EvaluationError, messageOf } from '../values/errors.ts';
+import { meter, metered, UNITS_BETWEEN_CHECKS } from '../values/meter.ts';
 import type { Awaitable } from './ports.ts';
 
 const MAX_LOOKUPS = 2000;
+/** These are the meter's units to put a question into words, and to start a port's work. */
+const UNITS_TO_ASK = 20;
+const UNITS_TO_START = 500;
 
 /**
  * Thrown through a rule whose lookup has no answer yet. The engine waits for `settled` and runs the policy again from
@@ -36,13 +40,16 @@ export class Lookups {
   }
 
   #answer(key: string, ask: () => unknown): Answer {
+    meter(UNITS_TO_ASK + (key.length >> 3));
     let answer = this.#answers.get(key);
     if (answer) return answer;
     if (this.#answers.size >= MAX_LOOKUPS) {
       return new EvaluationError(`a request may make at most ${MAX_LOOKUPS} lookups`);
     }
+    meter(UNITS_TO_START);
     try {
-      const value = ask();
+      // If the host interrupted a port, that would be remembered as the port's failure.
+      const value = metered(undefined, ask);
       answer = value instanceof Promise ? this.#await(key, value) : { value };
     } catch (error) {
       answer = failure(error);
@@ -70,11 +77,14 @@ export function mapConcurrently<T, R>(items: readonly T[], step: (item: T, index
   const results: R[] = [];
   const waits: Promise<unknown>[] = [];
   for (const [index, item] of items.entries()) {
+    meter(50);
     try {
       results.push(step(item, index));
     } catch (error) {
       if (!(error instanceof Suspension)) throw error;
       waits.push(error.settled);
+      // The host's interruption is a Suspension too. Its check throws that again, and so ends the loop.
+      meter(UNITS_BETWEEN_CHECKS);
     }
   }
   if (waits.length > 0) throw new Suspension(Promise.all(waits));

@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { evaluate, noPorts } from '../../src/index.ts';
 import { Outgrown, Overloaded } from '../../src/runtime/scheduler.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
-import { metered } from '../../src/values/meter.ts';
+import { meter, metered } from '../../src/values/meter.ts';
 import * as cel from '../cel-kinds/harness.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
 
@@ -77,6 +77,23 @@ describe('with a scheduler', () => {
     const runElsewhere = vi.fn(async () => ({ results: [{ rule: 0, outcome, actions: {}, milliseconds: 1 }] }));
     expect(outcomes(await judge(runElsewhere))).toMatchObject([outcome, { message: 'cheap' }]);
     expect(runElsewhere.mock.calls).toMatchObject([[{ documents: [costly], rules: ['check'] }, {}, {}]]);
+  });
+
+  test("a port's own work is never interrupted, since that would be taken for its answer", async () => {
+    const globalContext = () => (meter(1_000_000), 'data');
+    const reading = policy(saying('{{ entry }}', { context: [{ name: 'entry', globalReference: { name: 'e' } }] }));
+    const evaluation = await run(reading, pod(), { ports: { ...portsWith(vi.fn()), globalContext } });
+    expect(outcomes(evaluation)).toMatchObject([{ status: 'fail', message: 'data' }]);
+  });
+
+  test('a long text in a JSON patch moves its policy, and is not taken for one that does not parse', async () => {
+    const patchesJson6902 =
+      '- op: add\n  path: /spec/containers/0/args\n  value: {{ request.object.metadata.annotations.args }}';
+    const annotations = { args: JSON.stringify(['a'.repeat(110_000)]) };
+    const runElsewhere = vi.fn(async () => ({ results: [] }));
+    const evaluation = await review(policy({ mutate: { patchesJson6902 } }), runElsewhere, pod({}, { annotations }));
+    expect(runElsewhere).toHaveBeenCalledOnce();
+    expect(evaluation.results).toEqual([]);
   });
 
   test('if that fails, the policy is an error and the others are still judged', async () => {

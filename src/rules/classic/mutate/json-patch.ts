@@ -6,6 +6,7 @@ import { messageOf } from '../../../values/errors.ts';
 import { isObject, type Json, type JsonObject } from '../../../values/json.ts';
 import { toPatchOperations, type PatchOperation } from '../../../values/json/patch.ts';
 import { checkSize } from '../../../values/json/size.ts';
+import { TextError } from '../../../values/text-error.ts';
 import { parseYaml } from '../../../values/yaml.ts';
 import type { Visited } from './positions.ts';
 
@@ -157,7 +158,8 @@ function typed(value: Json): Json {
   const text = value.trim();
   try {
     return /^(?:[[{"']|[\w.+-]+$)/.test(text) ? parseYaml(text) : text;
-  } catch {
+  } catch (error) {
+    if (!(error instanceof TextError)) throw error;
     return text;
   }
 }
