@@ -7,12 +7,13 @@ import { compile } from '../../engine/compile.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { isError } from '../../policy/document.ts';
 import { summarizeDiagnostic } from '../../policy/format-diagnostic.ts';
-import { project, refreshMilliseconds, type EntrySpec } from '../../rules/global-context-entry.ts';
+import { refreshMilliseconds, type EntrySpec } from '../../rules/global-context-entry.ts';
 import { fetchEntryData } from '../../runtime/entry-call.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import { EvaluationError, messageOf } from '../../values/errors.ts';
 import type { Json } from '../../values/json.ts';
 import { Observable } from '../framework/observable.ts';
+import { CachedProjection, type ProjectElsewhere } from './projection.ts';
 
 const MAX_WATCHED_RESOURCES = 50_000;
 const MIN_REFRESH_MILLISECONDS = 1000;
@@ -32,25 +33,28 @@ export class CachedEntry {
   readonly resource: Resource;
   readonly state = new Observable<EntryState>(undefined);
   readonly #life: AbortController;
-  readonly #projected = new Map<string, Json>();
+  readonly #projections = new Map<string, CachedProjection>();
+  #data: Json | undefined;
 
-  constructor(session: Session, ports: Ports, resource: Resource) {
+  constructor(session: Session, ports: Ports, resource: Resource, elsewhere: ProjectElsewhere) {
     this.resource = resource;
     this.#life = childController(session.signal);
-    this.state.onChange(() => this.#projected.clear());
+    this.state.onChange(() => {
+      this.#data = undefined;
+      for (const projection of this.#projections.values()) projection.forget();
+    });
     const fault = compile([{ value: resource }]).diagnostics.find(isError);
-    const { kubernetesResource, apiCall } = resource.spec as EntrySpec;
     if (fault) this.state.set({ fault: summarizeDiagnostic(fault) });
-    else if (apiCall) void this.#poll(apiCall, ports);
-    else if (kubernetesResource) this.#watch(session, kubernetesResource);
+    else this.#start(session, ports, resource.spec as EntrySpec, elsewhere);
   }
 
-  read(projection: string): Awaitable<Json> {
-    const state = this.state.value;
-    if (!state) return this.state.until(Boolean).then(() => this.read(projection));
-    if ('fault' in state) throw new EvaluationError(state.summary ?? state.fault);
-    if (!this.#projected.has(projection)) this.#projected.set(projection, this.#project(state.load, projection));
-    return this.#projected.get(projection) as Json;
+  read(name: string): Awaitable<Json> {
+    if (!this.state.value) return this.state.until(Boolean).then(() => this.read(name));
+    const data = this.#load();
+    if (!name) return data;
+    const projection = this.#projections.get(name);
+    if (!projection) throw new EvaluationError(`projection "${name}" not found`);
+    return projection.read();
   }
 
   stop(): void {
@@ -58,10 +62,19 @@ export class CachedEntry {
     if (!this.state.value) this.state.set({ fault: 'the entry was changed or deleted before it had loaded' });
   }
 
-  #project(load: () => Json, name: string): Json {
-    return name
-      ? project(this.resource.spec as EntrySpec, name, load(), { now: Date.now, random: Math.random })
-      : load();
+  #start(session: Session, ports: Ports, spec: EntrySpec, elsewhere: ProjectElsewhere): void {
+    const { kubernetesResource, apiCall, projections = [] } = spec;
+    for (const { name = '' } of projections) {
+      this.#projections.set(name, new CachedProjection(spec, name, () => this.#load(), elsewhere));
+    }
+    if (apiCall) void this.#poll(apiCall, ports);
+    else if (kubernetesResource) this.#watch(session, kubernetesResource);
+  }
+
+  #load(): Json {
+    const state = this.state.value ?? { fault: 'the entry has not loaded' };
+    if ('fault' in state) throw new EvaluationError(state.summary ?? state.fault);
+    return (this.#data ??= state.load());
   }
 
   #watch({ api, log }: Session, { group = '', ...rest }: NonNullable<EntrySpec['kubernetesResource']>): void {

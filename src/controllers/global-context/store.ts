@@ -10,19 +10,26 @@ import { deepEqual, valueAt, type Json } from '../../values/json.ts';
 import { referenceTo, type PolicyEvent } from '../events/event.ts';
 import { condition, mergeConditions, timestamp } from '../status/conditions.ts';
 import { CachedEntry } from './entry.ts';
+import type { ProjectElsewhere } from './projection.ts';
+import { project } from '../../rules/global-context-entry.ts';
 
 const MAX_ENTRIES = 1000;
 const MIN_STATUS_MILLISECONDS = 10_000;
 const KIND = { group: 'kyverno.io', kind: 'GlobalContextEntry' };
+
+const projectHere: ProjectElsewhere = async (spec, name, data) =>
+  project(spec, name, data, { now: Date.now, random: Math.random });
 
 /** The cluster's GlobalContextEntries. Every replica loads their data, and the leader writes their status. */
 export class GlobalContext {
   readonly #cluster: Cluster;
   readonly #type: { group: string; version: string; resource: string };
   readonly #entries = new Map<string, CachedEntry>();
+  readonly #elsewhere: ProjectElsewhere;
   #statuses: WorkQueue | undefined;
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, elsewhere: ProjectElsewhere = projectHere) {
+    this.#elsewhere = elsewhere;
     this.#cluster = cluster;
     const version = cluster.discovery.current.findKind(KIND)?.version ?? 'v2beta1';
     this.#type = { group: KIND.group, version, resource: 'globalcontextentries' };
@@ -55,7 +62,7 @@ export class GlobalContext {
     if (this.#entries.size >= MAX_ENTRIES) {
       return this.#cluster.log.warn({ entry: name }, `at most ${MAX_ENTRIES} global context entries are loaded`);
     }
-    const entry = new CachedEntry(this.#cluster, ports, resource);
+    const entry = new CachedEntry(this.#cluster, ports, resource, this.#elsewhere);
     this.#entries.set(name, entry);
     entry.state.onChange((state = { fault: '' }, previous) => {
       const isNews = !previous || 'fault' in state !== 'fault' in previous;
