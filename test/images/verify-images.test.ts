@@ -2,6 +2,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { decide } from '../../src/engine/decision.ts';
 import { evaluate } from '../../src/engine/evaluate.ts';
 import { noPorts } from '../../src/runtime/no-ports.ts';
+import { metered } from '../../src/values/meter.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run, statuses } from '../classic/harness.ts';
 import {
   attest,
@@ -39,6 +40,28 @@ test('pins the verified digest, and writes the annotation afresh', async () => {
   ]);
   expect(evaluation.patched.spec.containers[0].image).toBe(`${image.tagged}@${image.digest}`);
   expect(JSON.parse(evaluation.patched.metadata.annotations[ANNOTATION])).toEqual({ [image.pinned]: 'pass' });
+});
+
+test('many images give one changed resource, and a host can interrupt their lookups', () => {
+  const digest = `sha256:${'a'.repeat(64)}`;
+  const images = Array.from({ length: 300 }, (_, at) => `registry.test/app-${at}`);
+  const signatures = { resolve: () => ({ digest }), verify: () => ({ statements: [] }) };
+  const set = compiled(verifying(signedBy(byKey(alice))));
+  const admission = admissionOf(pod({ containers: images.map((image, at) => ({ name: `c${at}`, image })) }));
+  const check = vi.fn();
+  const evaluation = metered(check, () =>
+    evaluate(set, { admission, phases: ['verifyImages'] }, { ...noPorts, images: { signatures } }),
+  );
+  expect(check.mock.calls.length).toBeGreaterThan(images.length / 10);
+  expect(outcomes(evaluation).filter(({ patched }) => patched)).toHaveLength(1);
+  const { spec, metadata } = evaluation.patched;
+  expect(spec.containers.map(({ image }) => image)).toEqual(images.map((image) => `${image}:latest@${digest}`));
+  expect(Object.entries(JSON.parse(metadata.annotations[ANNOTATION]))).toEqual(
+    images
+      .map((image) => `${image}@${digest}`)
+      .sort()
+      .map((image) => [image, 'pass']),
+  );
 });
 
 test('a forged annotation skips nothing, in either phase or on an update', async () => {

@@ -13,6 +13,7 @@ import type { ImageInputs } from './inputs.ts';
 import { VerifiedImages } from './verified-images.ts';
 import type { CompiledAttestor } from './signers.ts';
 import { newestOf } from './statement-time.ts';
+import { meter, UNITS_BETWEEN_CHECKS } from '../../../values/meter.ts';
 
 export const ATTESTOR_TYPE = 'imageverify.Attestor';
 
@@ -84,6 +85,8 @@ function withOthersStarted<T>({ host }: ImageRun, image: string, ask: (image: st
       } catch (later) {
         // The lookup keeps its answer or its fault for when the policy asks.
         if (!(later instanceof Suspension)) faultOf(later);
+        // The host's interruption is a Suspension too. Its check throws that again, and so ends the loop.
+        meter(UNITS_BETWEEN_CHECKS);
       }
     }
     throw error;

@@ -3,13 +3,12 @@ import type { FoundImage } from '../images.ts';
 import { valueAt } from '../../../values/json.ts';
 import { applyPatch } from '../../../values/json/patch.ts';
 import { formatPointer } from '../../../values/json/pointer.ts';
+import { meter } from '../../../values/meter.ts';
 
 const ANNOTATION = 'kyverno.io/verify-images';
 
-type Statuses = Readonly<Record<string, string>>;
-
 /** Holds what earlier rules of a request wrote. The annotation's own text is never read, since anyone can write it. */
-const written = new WeakMap<object, Statuses>();
+const written = new WeakMap<object, ReadonlyMap<string, string>>();
 
 /** Adds the digest to an image. Where the field holds more than the image, as in `oci://…`, the rest is kept. */
 export function pinImage(resource: Resource, { path, info }: FoundImage, digest: string): Resource {
@@ -19,13 +18,20 @@ export function pinImage(resource: Resource, { path, info }: FoundImage, digest:
   return applyPatch(resource, [{ op: 'replace', path: formatPointer(path), value }]) as Resource;
 }
 
-/** Adds an image to the annotation, which informs people and proves nothing. */
-export function recordImage(resource: Resource, image: string, status: 'pass' | 'fail' | 'skip'): Resource {
+export type ImageStatus = readonly [image: string, status: 'pass' | 'fail' | 'skip'];
+
+/** Adds images to the annotation, which informs people and proves nothing. */
+export function recordImages(resource: Resource, images: readonly ImageStatus[]): Resource {
+  if (images.length === 0) return resource;
   const before = resource.metadata?.annotations;
-  const earlier = (before && written.get(before)) ?? {};
-  const stands = earlier[image] === 'fail' || (status === 'skip' && earlier[image] === 'pass');
-  const statuses = stands ? earlier : { ...earlier, [image]: status };
-  const annotations = { ...before, [ANNOTATION]: JSON.stringify(statuses, Object.keys(statuses).toSorted()) };
+  const statuses = new Map(before && written.get(before));
+  meter(20 * (statuses.size + images.length));
+  for (const [image, status] of images) {
+    const earlier = statuses.get(image);
+    if (earlier !== 'fail' && !(status === 'skip' && earlier === 'pass')) statuses.set(image, status);
+  }
+  const members = [...statuses.keys()].sort().map((image) => `${JSON.stringify(image)}:"${statuses.get(image)}"`);
+  const annotations = { ...before, [ANNOTATION]: `{${members.join(',')}}` };
   written.set(annotations, statuses);
   return { ...resource, metadata: { ...resource.metadata, annotations } };
 }

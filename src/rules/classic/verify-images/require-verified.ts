@@ -1,5 +1,6 @@
 import { mapConcurrently } from '../../../runtime/lookups.ts';
 import type { Outcome } from '../../../runtime/outcome.ts';
+import { meter } from '../../../values/meter.ts';
 import type { Context } from '../variables/context.ts';
 import { isSkipped, isSkippedByTag } from './skip.ts';
 import type { MatchedImage } from './verify-and-pin.ts';
@@ -37,8 +38,7 @@ function judge(match: MatchedImage, matches: readonly MatchedImage[], context: C
 /** An entry that names no signer asks that another entry of its rule has verified the image. */
 function signedOutcome({ entry, image }: MatchedImage, matches: readonly MatchedImage[], context: Context): Outcome {
   const { reference } = image.info;
-  const siblings = matches.filter((other) => other.image === image && other.entry.verifies).map((other) => other.entry);
-  const judges = entry.verifies ? [entry] : siblings;
+  const judges = entry.verifies ? [entry] : entriesThatVerify(image, matches);
   const unskipped = judges.filter((one) => !isSkipped(one, image.info, context));
   if (isSkipped(entry, image.info, context) || (judges.length > 0 && unskipped.length === 0))
     return { status: 'skip', message: reference };
@@ -47,4 +47,9 @@ function signedOutcome({ entry, image }: MatchedImage, matches: readonly Matched
     return { status: 'fail', message: `unverified image ${reference}` };
   }
   return verdicts.find(({ status }) => status === 'error') ?? VERIFIED;
+}
+
+function entriesThatVerify(image: MatchedImage['image'], matches: readonly MatchedImage[]): MatchedImage['entry'][] {
+  meter(matches.length);
+  return matches.filter((match) => match.image === image && match.entry.verifies).map(({ entry }) => entry);
 }

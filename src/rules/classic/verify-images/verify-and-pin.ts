@@ -4,7 +4,7 @@ import type { Outcome } from '../../../runtime/outcome.ts';
 import type { Context } from '../variables/context.ts';
 import { faultOf } from '../../cel/faults.ts';
 import type { ImageRule } from './entry.ts';
-import { pinImage, recordImage } from './patches.ts';
+import { type ImageStatus, pinImage, recordImages } from './patches.ts';
 import { isRefusal, Registry } from './registry.ts';
 import { isSkipped, isSkippedByTag } from './skip.ts';
 import { repositoryOf, verifyImage } from './verify-image.ts';
@@ -20,17 +20,23 @@ type Verdict = Pick<Outcome, 'status' | 'message'> & { readonly digest?: string 
 export function verifyAndPin(matches: readonly MatchedImage[], context: Context): Outcome[] {
   const verdicts = mapConcurrently(matches, (match) => ({ ...match, verdict: judge(match, context) }));
   let patched = context.scope.resource;
-  return verdicts.flatMap(({ entry, image, verdict }) => {
+  const recorded: ImageStatus[] = [];
+  const outcomes = verdicts.flatMap(({ entry, image, verdict }): Outcome | [] => {
     if (!verdict) return [];
     const { status, message, digest } = verdict;
     if (status === 'error') return { status, message };
     const pins = entry.mutateDigest && !image.info.digest && digest;
     if (pins) patched = pinImage(patched, image, pins);
     if (entry.verifies && status !== 'warn') {
-      patched = recordImage(patched, pins ? `${repositoryOf(image.info)}@${pins}` : image.info.reference, status);
+      recorded.push([pins ? `${repositoryOf(image.info)}@${pins}` : image.info.reference, status]);
     }
-    return { status, message, patched };
+    return { status, message };
   });
+  // One outcome holds all the changes. A copy of the resource for each image would grow with the square of their number.
+  const last = outcomes.findLastIndex(({ status }) => status !== 'error');
+  return outcomes.map((outcome, at) =>
+    at === last ? { ...outcome, patched: recordImages(patched, recorded) } : outcome,
+  );
 }
 
 function judge({ entry, image: { info } }: MatchedImage, context: Context): Verdict | undefined {
