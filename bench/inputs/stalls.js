@@ -267,6 +267,54 @@ export const WRITES = {
     write: configMap('large-clone', 1),
   },
   'many-generated': { stored: [generatingMany], write: configMap('many-generated', 5000) },
+  'tenant-policy': {
+    write: {
+      ...classic(
+        times(600, (at) => ({
+          match: { any: [{ resources: { kinds: ['Secret'] } }] },
+          context: [{ name: 'map', configMap: { name: `m${at}`, namespace: 'costly' } }],
+          ...pattern,
+        })),
+      ),
+      kind: 'Policy',
+      metadata: { name: 'costly', namespace: 'costly' },
+    },
+  },
+  'generate-rules': {
+    write: classic(
+      times(600, (at) => ({
+        generate: { ...generating.generate, name: `made-${at}`, synchronize: true, generateExisting: true },
+      })),
+    ),
+  },
+  'many-kinds': {
+    write: quiet(
+      classic(
+        times(1000, (at) => ({
+          ...pattern,
+          match: { any: [{ resources: { kinds: [at % 2 ? '*' : '*/*'], namespaces: ['costly'], names: [`n${at}`] } }] },
+        })),
+      ),
+    ),
+  },
+  'wide-exception': {
+    stored: [classic(pattern)],
+    write: { ...exception(0), spec: { ...exception(0).spec, match: { any: times(1000, selecting) } } },
+  },
+  'cel-policy': {
+    write: {
+      apiVersion: 'policies.kyverno.io/v1',
+      kind: 'ValidatingPolicy',
+      metadata: { name: 'costly' },
+      spec: {
+        matchConstraints: {
+          resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
+          namespaceSelector: { matchLabels: { a: 'b' } },
+        },
+        validations: times(400, (at) => ({ expression: `${expression} || size(object.spec.containers) > ${at}` })),
+      },
+    },
+  },
   lookup: {
     stored: [...bulk, onConfigMaps('lookup', listing(denying('{{ length(all.items) }}')))],
     write: configMap('lookup', 1),

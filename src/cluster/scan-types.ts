@@ -1,10 +1,24 @@
+import { LRUCache } from 'lru-cache';
 import type { AdmissionRequest, Operation } from '../kube/admission.ts';
 import { type ApiResource, type Discovery, selectsRow } from '../kube/discovery.ts';
 import type { Resource } from '../kube/resource.ts';
 import type { Target } from '../runtime/rule.ts';
 
+const MAX_REMEMBERED_SEARCHES = 1000;
+
+/** The rules of a large policy mostly name the same kinds, and each search goes through all that a cluster serves. */
+const searches = new WeakMap<Discovery, LRUCache<string, readonly ApiResource[]>>();
+
 /** The stored types that some targets name, each once, in the most preferred version that a target allows. */
-export function scanTypes(discovery: Discovery, targets: readonly Target[]): ApiResource[] {
+export function scanTypes(discovery: Discovery, targets: readonly Target[]): readonly ApiResource[] {
+  const known = searches.get(discovery) ?? new LRUCache({ max: MAX_REMEMBERED_SEARCHES });
+  const key = JSON.stringify(targets, ['group', 'version', 'kind', 'resource', 'subresource', 'scope']);
+  const types = known.get(key) ?? search(discovery, targets);
+  searches.set(discovery, known.set(key, types));
+  return types;
+}
+
+function search(discovery: Discovery, targets: readonly Target[]): ApiResource[] {
   const found = new Map<string, ApiResource>();
   for (const row of discovery.resources) {
     if (row.subresource || !row.verbs.includes('list') || found.has(typeKey(row))) continue;

@@ -48,6 +48,7 @@ export class ReadCollector implements Reads {
   secretData = false;
   readonly lookups: ResourceLookup[] = [];
   readonly services = new Set<'http' | 'globalContext' | 'registry' | 'authorizer'>();
+  #lookupTexts: Set<string> | undefined;
 
   get lists(): boolean {
     return this.lookups.some(({ verb }) => verb === 'list');
@@ -70,7 +71,9 @@ export class ReadCollector implements Reads {
 
   lookUp(lookup: ResourceLookup): void {
     const text = JSON.stringify(lookup);
-    if (!this.lookups.some((known) => JSON.stringify(known) === text)) this.lookups.push(lookup);
+    if (this.#lookupTexts?.has(text)) return;
+    (this.#lookupTexts ??= new Set()).add(text);
+    this.lookups.push(lookup);
   }
 
   add(other: Reads): void {

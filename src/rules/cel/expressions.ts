@@ -17,10 +17,11 @@ import type { TraceEvent } from '../../runtime/trace.ts';
 import { EvaluationError } from '../../values/errors.ts';
 import { MAX_VALUE_DEPTH } from '../../values/json/size.ts';
 import { meter } from '../../values/meter.ts';
+import { part } from '../../values/parts.ts';
 import { MAX_DEPTH } from '../../values/text-error.ts';
 import { Compiler, VARIABLES_TYPE } from './compiler.ts';
 import { inContext } from './faults.ts';
-import { noteReads } from './reads.ts';
+import { readsOf } from './reads.ts';
 import { ExpressionInputs, type PolicyActivation } from './run.ts';
 import { tracedTest, tracedVariable } from './tracing.ts';
 
@@ -120,8 +121,9 @@ export class Expressions {
     meter(50 + source.length);
     try {
       const program = this.#compiler.compile(source, expect);
-      noteReads(program.ast, location.reads, this.#options.namespaced ?? false);
-      if (this.#options.namespaced && program.variables.has('http')) {
+      const { namespaced = false } = this.#options;
+      location.reads.add(part(program, `reads ${namespaced}`, 'an expression', () => readsOf(program.ast, namespaced)));
+      if (namespaced && program.variables.has('http')) {
         location.error('http.* is not allowed in namespaced policies');
       }
       return program;

@@ -1,13 +1,14 @@
 import { childrenOf, type Expression } from '../../cel/index.ts';
-import type { ReadCollector, ResourceLookup } from '../../runtime/reads.ts';
+import { ReadCollector, type Reads, type ResourceLookup } from '../../runtime/reads.ts';
 
 type Call = Extract<Expression, { kind: 'call' }>;
 type Path = readonly string[];
 
 const VERBS: Readonly<Record<string, ResourceLookup['verb']>> = { get: 'get', list: 'list', post: 'create' };
 
-/** Notes what an expression reads. The `resource` functions of a namespaced policy take no namespace. */
-export function noteReads(expression: Expression, reads: ReadCollector, namespaced: boolean): void {
+/** Gives what an expression reads. The `resource` functions of a namespaced policy take no namespace. */
+export function readsOf(expression: Expression, namespaced: boolean): Reads {
+  const reads = new ReadCollector();
   const use = (node: Expression, locals: Path): void => {
     const path = locate(node, locals);
     if (path) notePath(path, reads);
@@ -30,6 +31,7 @@ export function noteReads(expression: Expression, reads: ReadCollector, namespac
     return undefined;
   };
   use(expression, []);
+  return reads;
 }
 
 function notePath([root, ...rest]: Path, reads: ReadCollector): void {
