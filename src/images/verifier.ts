@@ -1,3 +1,4 @@
+import { takeTurn } from '../pacing/pause.ts';
 import type { CosignSigner, Signer } from '../runtime/image-ports.ts';
 import type { JsonObject } from '../values/json.ts';
 import type { Validity } from './cache.ts';
@@ -42,6 +43,8 @@ export class Verifier {
     attestation: string | undefined,
     validity: Validity,
   ): Promise<JsonObject[]> {
+    // To read a key takes a while, and one request may ask about a thousand images at once.
+    await takeTurn();
     const { digest } = repository.location;
     if (signer.scheme === 'cosign')
       return verifyCosign(repository, digest, signer, attestation, { ...this.#sigstore, validity });
