@@ -14,7 +14,7 @@ import { refuse } from '../offline/input/input-error.ts';
 import { refusingPods } from './callers.ts';
 import { followCertificateFiles } from './certificate-files.ts';
 import { lintLarge } from './policy-thread/large-review.ts';
-import { scheduler } from './policy-thread/scheduler.ts';
+import { projectElsewhere, scheduler } from './policy-thread/scheduler.ts';
 import { peersOf } from './peers.ts';
 import { mutatingAfter } from './handover.ts';
 import { listChanges } from '../values/list-changes.ts';
@@ -54,7 +54,7 @@ async function start(cluster: Cluster, context: ServerContext): Promise<PolicySo
   const { options, log, registry, metrics } = context;
   const { shadow = false, recordMutations = false, forceFailurePolicyIgnore = false, omitEvents = [] } = options;
   const { exceptionNamespaces = [options.namespace] } = options;
-  const globalContext = new GlobalContext(cluster);
+  const globalContext = new GlobalContext(cluster, projectElsewhere);
   const outside = outsidePortsOf(options, (ref) => cluster.read(ref));
   const live = livePorts(cluster, {
     ...outside,

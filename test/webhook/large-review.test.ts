@@ -44,3 +44,10 @@ test('a costly policy that makes the object large sends none of it back', async 
   expect((await within(2000)).patched).toEqual(pod(bulk));
   expect(await within(500)).toEqual({ results: [], hasOutgrown: true });
 });
+
+test('a projection gives its JSON text, or its fault', async () => {
+  const spec = { projections: [{ name: 'sorted', jmesPath: 'sort(@)' }] };
+  const over = (text) => runTask({ type: 'projection', spec, name: 'sorted', data: Buffer.from(text) }, noPorts);
+  expect(String((await over('[9007199254740993,1]')).json)).toBe('[1,9007199254740993]');
+  expect(await over('7')).toEqual({ fault: expect.stringContaining('Invalid type') });
+});

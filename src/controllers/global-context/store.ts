@@ -11,14 +11,10 @@ import { referenceTo, type PolicyEvent } from '../events/event.ts';
 import { condition, mergeConditions, timestamp } from '../status/conditions.ts';
 import { CachedEntry } from './entry.ts';
 import type { ProjectElsewhere } from './projection.ts';
-import { project } from '../../rules/global-context-entry.ts';
 
 const MAX_ENTRIES = 1000;
 const MIN_STATUS_MILLISECONDS = 10_000;
 const KIND = { group: 'kyverno.io', kind: 'GlobalContextEntry' };
-
-const projectHere: ProjectElsewhere = async (spec, name, data) =>
-  project(spec, name, data, { now: Date.now, random: Math.random });
 
 /** The cluster's GlobalContextEntries. Every replica loads their data, and the leader writes their status. */
 export class GlobalContext {
@@ -28,7 +24,7 @@ export class GlobalContext {
   readonly #elsewhere: ProjectElsewhere;
   #statuses: WorkQueue | undefined;
 
-  constructor(cluster: Cluster, elsewhere: ProjectElsewhere = projectHere) {
+  constructor(cluster: Cluster, elsewhere: ProjectElsewhere) {
     this.#elsewhere = elsewhere;
     this.#cluster = cluster;
     const version = cluster.discovery.current.findKind(KIND)?.version ?? 'v2beta1';

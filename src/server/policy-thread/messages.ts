@@ -1,6 +1,7 @@
 import type { WebhookState } from '../../controllers/handover/kyverno.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
+import type { EntrySpec } from '../../rules/global-context-entry.ts';
 import type { Phase } from '../../runtime/request.ts';
 import type { PolicyJob, JobResult } from '../../runtime/scheduler.ts';
 import type { EncodedPatch } from '../webhook/review.ts';
@@ -35,7 +36,9 @@ export type Task =
   /** The JSON text lists the policy, and then those that are installed. */
   | { type: 'lint'; documents: Uint8Array }
   /** The JSON text lists the policy, and then its exceptions. */
-  | { type: 'native'; documents: Uint8Array };
+  | { type: 'native'; documents: Uint8Array }
+  /** `data` is the JSON text of a GlobalContextEntry's data. */
+  | { type: 'projection'; spec: EntrySpec; name: string; data: Uint8Array };
 
 /** What each type of task ends with. A review sends its verdict first, and ends with the results that came late. */
 export interface TaskResults {
@@ -44,6 +47,7 @@ export interface TaskResults {
   review: ReviewResults;
   'mutate-once': AdmissionResponse;
   lint: string[];
+  projection: { json: Uint8Array } | { fault: string };
   /** `resources` is JSON text. */
   native: { resources: string } | { refusal: string };
 }

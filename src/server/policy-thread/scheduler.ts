@@ -1,9 +1,12 @@
 // The server judges reviews on its main thread. A policy that is costly on one request, such as a regular expression
 // over a huge annotation, is run on a second thread, so that other reviews go on. `engine/pacer.ts` decides when.
 import { pause } from '../../pacing/pause.ts';
+import { formatLongJson, parseLongJson } from '../../pacing/slices.ts';
+import type { ProjectElsewhere } from '../../controllers/global-context/projection.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import { type Claim, type JobResult, Overloaded, type PolicyJob, type Scheduler } from '../../runtime/scheduler.ts';
+import { EvaluationError } from '../../values/errors.ts';
 import { PolicyThread } from './policy-thread.ts';
 
 const MAX_REQUESTS_OF_A_SENDER = 16;
@@ -51,4 +54,14 @@ export function schedulerOn(thread: Pick<PolicyThread, 'run'>): Required<Schedul
   return { pause, cpuTime, runElsewhere };
 }
 
-export const scheduler: Scheduler = schedulerOn(new PolicyThread());
+const costlyThread = new PolicyThread();
+
+export const scheduler: Scheduler = schedulerOn(costlyThread);
+
+/** Many reviews share a projection, so it waits as long as it takes. Each of them has its own deadline. */
+export const projectElsewhere: ProjectElsewhere = async (spec, name, data) => {
+  const task = { type: 'projection', spec, name, data: await formatLongJson(data) } as const;
+  const result = await costlyThread.run(task, { parties: [`projection ${name}`], ports: {}, isPatient: true });
+  if ('fault' in result) throw new EvaluationError(result.fault);
+  return parseLongJson(Buffer.from(result.json.buffer, result.json.byteOffset, result.json.length));
+};

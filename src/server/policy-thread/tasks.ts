@@ -1,4 +1,4 @@
-// The work that the main thread hands over: a costly policy, a large review, a policy's lint, or its native form.
+// The work that the main thread hands over: a costly policy or projection, a large review, a policy's lint, or its native form.
 import { LRUCache } from 'lru-cache';
 import { mutateOnce } from '../../controllers/handover/once.ts';
 import { lintWarnings } from '../../controllers/lint-warnings.ts';
@@ -12,11 +12,13 @@ import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.t
 import type { Resource } from '../../kube/resource.ts';
 import type { Document } from '../../policy/document.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
+import { project } from '../../rules/global-context-entry.ts';
 import type { Outcome } from '../../runtime/outcome.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { Request } from '../../runtime/request.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { PolicyJob, JobResult } from '../../runtime/scheduler.ts';
+import { EvaluationError } from '../../values/errors.ts';
 import { growthOf } from '../../values/json/size.ts';
 import { formatJson, parseJson } from '../../values/json/text.ts';
 import { type Json, type JsonObject, objectAt } from '../../values/json.ts';
@@ -43,6 +45,7 @@ export async function runTask(
   if (task.type === 'policy') return runPolicy(task.job, ports);
   if (task.type === 'review') return runReview(task.job, ports, sendVerdict);
   if (task.type === 'mutate-once') return runMutateOnce(task, ports as never);
+  if (task.type === 'projection') return runProjection(task, ports);
   if (task.type === 'lint') {
     const [document, ...installed] = documentsIn(task.documents);
     return lintWarnings(document as Document, ports, installed);
@@ -127,6 +130,18 @@ async function translate(documents: readonly Document[], ports: Ports): Promise<
 
 function documentsIn(json: Uint8Array): Document[] {
   return (parseJson(textOf(json)) as Resource[]).map((value) => ({ value }));
+}
+
+function runProjection(
+  { spec, name, data }: Extract<Task, { type: 'projection' }>,
+  ports: Ports,
+): TaskResults['projection'] {
+  try {
+    return { json: Buffer.from(formatJson(project(spec, name, parseJson(textOf(data)), ports))) };
+  } catch (error) {
+    if (error instanceof EvaluationError) return { fault: error.message };
+    throw error;
+  }
 }
 
 function withoutResources(outcome: Outcome): Outcome {
