@@ -120,7 +120,14 @@ export class Pacer {
       const cause = moved?.message ?? `it takes more than the limit of ${MAX_MILLISECONDS / 1000} seconds`;
       throw (interruption ??= canMove && !moved ? this.#move(step) : new Error(`the policy is too costly: ${cause}`));
     };
+    const { subject } = this.#scope;
+    const count = results.length;
     metered(check, () => runStep(step, this.#scope, results, undefined));
+    if (!(interruption instanceof Suspension)) return;
+    // Some code caught the interruption and went on, so what the policy gave cannot be trusted.
+    this.#scope.subject = subject;
+    results.length = count;
+    throw interruption;
   }
 
   #nextSlice(): Suspension {
