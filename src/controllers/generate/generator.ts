@@ -2,10 +2,11 @@
 import type { Session } from '../../cluster/session.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { takeTurn } from '../../pacing/pause.ts';
 import { withLabels } from '../../rules/classic/generate/labels.ts';
 import type { GeneratedResource } from '../../runtime/outcome.ts';
 import { referenceTo } from '../events/event.ts';
-import { digest } from '../framework/digest.ts';
+import { digestLarge } from '../framework/digest.ts';
 import { isRefusal, isTerminating, refuseOutside, RuleFailure, writeFailure } from '../framework/failures.ts';
 import type { Host } from '../framework/host.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
@@ -71,6 +72,9 @@ export class Generator {
     const failed = results.find(({ outcome }) => outcome.status === 'error' || outcome.status === 'fail');
     if (onlyAdopt && !failed && !(await this.#findsLeftover(job, wanted))) return false;
     for (const each of wanted) {
+      // A write that fails before it reaches the network would give reviews no turn.
+      await takeTurn();
+      this.#parts.session.signal.throwIfAborted();
       await this.#lock
         .run(targetKey(each.target), () => this.#write(job, each))
         .catch((error: unknown) => isTerminating(error) || failures.push(writeFailure(error, each)));
@@ -177,6 +181,7 @@ export class Generator {
     const failures: unknown[] = [];
     for (const { outcome } of results) {
       for (const generated of outcome.generated ?? []) {
+        await takeTurn();
         await this.#locate(generated.resource).then(
           (target) => wanted.push({ ...generated, target, sensitive: outcome.sensitive }),
           (error: unknown) => failures.push(outcome.sensitive && isRefusal(error) ? new RuleFailure(UNPLACED) : error),
@@ -223,7 +228,7 @@ export class Generator {
         return this.#addClaim(target, live, signed, claim);
       const others = inherited ?? (held ? [...(held.others ?? []), held] : []);
       origin = withOthers(
-        originOf(job, wanted, state.key),
+        await originOf(job, wanted, state.key),
         others.filter(({ operation }) => operation),
         held?.hasMore,
       );
@@ -234,7 +239,7 @@ export class Generator {
     const { stored, isNew } = await writeDownstream(session.api, job.work, target, desired, live, settled);
     if (isNew) this.#announce(job, stored);
     if (!origin || stored.metadata?.deletionTimestamp) return;
-    index.put(target, origin, stored.metadata ?? {}, fingerprint(stored));
+    index.put(target, origin, stored.metadata ?? {}, await fingerprint(stored));
     wrote(jobKeyOf(origin), changeKey(target, stored.metadata?.resourceVersion));
     if (wanted.source) watches.followSources(target);
   }
@@ -312,12 +317,12 @@ export function applied(results: readonly Result[]): boolean {
   return results.some(({ outcome }) => outcome.status === 'pass' && (outcome.generated || !outcome.exceptions?.length));
 }
 
-function originOf(job: Job, { resource, source }: GeneratedResource, key: Buffer): Origin {
+async function originOf(job: Job, { resource, source }: GeneratedResource, key: Buffer): Promise<Origin> {
   return {
     ...claimOf(job),
     source: source && `${source.metadata?.namespace ?? ''}/${source.metadata?.name}`,
     targetHash: targetHashOf(job.work),
     // Without the key, a Secret's data could be guessed from its annotation.
-    content: digest([key.toString('base64'), resource]),
+    content: await digestLarge([key.toString('base64'), resource]),
   };
 }

@@ -1,10 +1,10 @@
 import type { ApiClient } from '../../cluster/api-client.ts';
-import { tolerate } from '../../cluster/api-error.ts';
+import { hasStatus } from '../../cluster/api-error.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { GenerateLabel } from '../../rules/classic/generate/labels.ts';
 import type { GenerateWork } from '../../runtime/work.ts';
 import { isObject, type Json, own } from '../../values/json.ts';
-import { digest } from '../framework/digest.ts';
+import { digestLarge } from '../framework/digest.ts';
 import { OWN_WRITE } from '../framework/own-writes.ts';
 import type { TargetAddress } from './origin.ts';
 
@@ -37,7 +37,8 @@ export async function writeDownstream(
   if (!(synchronize || isReapplied) || live.metadata?.deletionTimestamp) return untouched;
   // The annotations hold a digest of what the rule gave, so they differ when that does.
   const isSameRule = contains(live.metadata?.annotations, desired.metadata?.annotations);
-  if (isSameRule && [settled, fingerprint(desired)].includes(fingerprint(live))) return untouched;
+  const found = isSameRule && (await fingerprint(live));
+  if (found && (found === settled || found === (await fingerprint(desired)))) return untouched;
   const { finalizers, ownerReferences, resourceVersion = '' } = live.metadata ?? {};
   const metadata = {
     ...(finalizers && { finalizers }),
@@ -48,14 +49,18 @@ export async function writeDownstream(
   const updating = serverSideApply
     ? api.patch(target, 'apply', desired)
     : api.replace(target, { ...desired, metadata }, { query: OWN_WRITE });
-  // What the cluster filled in for good, such as a claim's volume, cannot be taken out again.
-  const stored = await (isSameRule && contains(live, desired) ? tolerate(updating, 422) : updating);
-  return { stored: stored ?? live, isNew: false };
+  try {
+    return { stored: await updating, isNew: false };
+  } catch (error) {
+    // What the cluster filled in for good, such as a claim's volume, cannot be taken out again.
+    if (hasStatus(error, 422) && isSameRule && contains(live, desired)) return untouched;
+    throw error;
+  }
 }
 
 /** Hashes the fields that synchronization keeps equal to the source. Other controllers may add annotations, finalizers and a status. */
-export function fingerprint({ metadata, ...content }: Resource): string {
-  return digest([{ ...content, status: null }, metadata?.labels]);
+export function fingerprint({ metadata, ...content }: Resource): Promise<string> {
+  return digestLarge([{ ...content, status: null }, metadata?.labels]);
 }
 
 function contains(whole: Json | undefined, part: Json | undefined): boolean {
