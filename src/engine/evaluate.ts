@@ -59,7 +59,9 @@ class Evaluator {
     if (overload && !this.#results.some(({ actions }) => actions.deny)) throw overload;
     const { subject, request } = this.#scope;
     const recorded = request.recordMutations ? recordMutations(request, subject, this.#results) : subject;
-    const patched = withPlainMaps(recorded, request.payload?.value ?? request.admission.object);
+    const given = request.payload?.value ?? request.admission.object;
+    // A scan only asks whether the resource changed, and to copy a wide map for that would hold up reviews.
+    const patched = request.trigger === 'background' ? recorded : withPlainMaps(recorded, given);
     const late = this.#late && Promise.all(this.#late).then((all) => all.flatMap(({ results }) => results));
     return { results: this.#results, patched, late, warnings: this.#warnings, traces: this.#traces ?? NO_TRACES };
   }

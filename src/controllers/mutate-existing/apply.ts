@@ -1,7 +1,8 @@
 import { hasStatus } from '../../cluster/api-error.ts';
 import type { Result } from '../../engine/evaluation.ts';
+import { takeTurn } from '../../pacing/pause.ts';
 import type { MutatedTarget } from '../../runtime/outcome.ts';
-import { deepEqual } from '../../values/json.ts';
+import { isUnchanged } from '../../values/json/wide-maps.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
 import { outboxOf } from '../reports/outbox.ts';
@@ -39,7 +40,11 @@ async function write(host: Host, { policy }: PolicyRule, target: MutatedTarget, 
   const { before, after, subresource, storedAs } = target;
   const related = referenceTo(before);
   const key = `${related.uid} ${subresource}`;
-  if (written.has(key) || deepEqual(before, after)) return;
+  if (written.has(key)) return;
+  // Targets may be many or large, so reviews get a turn on either side of the comparison.
+  await takeTurn();
+  if (isUnchanged(after, before)) return;
+  await takeTurn();
   // The address and version come from what was read, whatever the patch did to them.
   const address = await host.cluster.locate({ ...related, ...storedAs });
   refuseOutside(policy, address.namespace);

@@ -4,7 +4,7 @@ import { PolicySet, type PlanStep } from '../../engine/policy-set.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import type { Phase, PolicyIdentity, Request } from '../../runtime/request.ts';
-import { deepEqual } from '../../values/json.ts';
+import { isUnchanged } from '../../values/json/wide-maps.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 import { isReportable } from '../reports/rows.ts';
 
@@ -44,7 +44,7 @@ export async function judgeStored(
     for (const step of stepsOf(admission, 'mutate').filter(({ policy }) => !judged.has(policy))) {
       judged.add(step.policy);
       const { results, patched } = await run(setOf(step, set), admission, 'mutate', [step]);
-      all.push(deepEqual(patched, admission.object) ? results : results.map(asUnapplied));
+      all.push(isUnchanged(patched, admission.object) ? results : results.map(asUnapplied));
     }
   }
   return all.flat().filter(isReportable);

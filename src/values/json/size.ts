@@ -2,7 +2,7 @@ import { isObject, type Json, own } from '../json.ts';
 import { LimitError } from '../limit-error.ts';
 import { commonEnds } from '../list-changes.ts';
 import { meter } from '../meter.ts';
-import { editedKeys } from './wide-maps.ts';
+import { editedKeys, keysOf } from './wide-maps.ts';
 
 const MAX_SIZE = 10_000_000;
 const CHARACTERS_PER_UNIT = 8;
@@ -98,7 +98,7 @@ export function growthOf(before: Json | undefined, after: Json | undefined, limi
     }
   } else {
     const old = isObject(before) ? before : undefined;
-    for (const key of (old && editedKeys(after, old)) ?? Object.keys(after)) {
+    for (const key of (old && editedKeys(after, old)) ?? keysOf(after)) {
       const added = growthOf(old && own(old, key), after[key], limit - size, depth + 1);
       if (added > 0 && (size += added + key.length / CHARACTERS_PER_VALUE) > limit) break;
     }

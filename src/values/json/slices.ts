@@ -4,6 +4,7 @@ import { isObject, type Json, type JsonObject, setOwn } from '../json.ts';
 import { LimitError } from '../limit-error.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP } from '../text-error.ts';
 import { formatJson, parseJson } from './text.ts';
+import { keysOf } from './wide-maps.ts';
 
 const SLICE_LENGTH = 64 * 1024;
 const VALUES_IN_A_SLICE = 10_000;
@@ -135,7 +136,7 @@ export interface JsonStyle {
   format(scalar: Json): string;
 }
 
-const PLAIN: JsonStyle = { keysOf: Object.keys, format: formatJson };
+const PLAIN: JsonStyle = { keysOf, format: formatJson };
 
 /** Gives `write` the text of `formatJson`, piece by piece. */
 export function* formatInSlices(root: unknown, write: (text: string) => void, style = PLAIN): Generator<void, void> {

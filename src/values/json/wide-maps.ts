@@ -112,6 +112,11 @@ export function copyMap(source: JsonObject): JsonObject {
   return copy;
 }
 
+/** The same as `Object.keys`, which takes five times as long for a version, since it asks the Proxy about each key. */
+export function keysOf(map: JsonObject): string[] {
+  return versions.get(map)?.ownKeys() ?? Object.keys(map);
+}
+
 /** A value of undefined removes the key. */
 export function editMap(copy: JsonObject, key: string, value: Json | undefined): void {
   if (value === undefined) delete copy[key];
