@@ -54,7 +54,8 @@ export class QueryState {
   spendOnContents(value: Json): void {
     this.spendOnLength(value);
     if (Array.isArray(value)) for (const item of value) this.spendOnContents(item);
-    else if (isObject(value)) for (const item of Object.values(value)) this.spendOnContents(item);
+    // Object.values takes several times as long on a wide map, and nothing can interrupt it.
+    else if (isObject(value)) for (const key of Object.keys(value)) this.spendOnContents(value[key] as Json);
   }
 }
 

@@ -1,11 +1,15 @@
 import { isObject, type Json } from '../values/json.ts';
+import { meter } from '../values/meter.ts';
 
 /** Zero is true. Null, false and whatever is empty are not. */
 export function isTruthy(value: Json | undefined): boolean {
   if (typeof value !== 'object') return value !== undefined && value !== false && value !== '';
   if (Array.isArray(value)) return value.length > 0;
-  for (const _ in value) return true;
-  return false;
+  if (value === null) return false;
+  // There is no way to find one key of a wide map without listing them all.
+  const { length } = Object.keys(value);
+  meter(length);
+  return length > 0;
 }
 
 export function typeName(value: Json): string {

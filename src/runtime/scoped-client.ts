@@ -18,6 +18,7 @@ import type {
   ResourceRef,
   Roles,
 } from './ports.ts';
+import { formatJson } from '../values/json/text.ts';
 
 /** No policy names this user, and no role is bound to them. */
 export const UNKNOWN_USER: UserInfo = { username: 'thyra:unknown-user', groups: ['thyra:unknown-group'] };
@@ -134,7 +135,6 @@ export class ScopedClient {
   }
 
   #ask<T>(port: string, question: unknown, ask: () => Awaitable<T>): T {
-    const text = JSON.stringify(question, (_, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value));
-    return this.#lookups.get(`${port} ${text}`, ask);
+    return this.#lookups.get(`${port} ${formatJson(question)}`, ask);
   }
 }

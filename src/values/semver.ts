@@ -1,3 +1,5 @@
+import { meter } from './meter.ts';
+
 /** A semantic version (semver.org, 2.0.0). */
 export interface Version {
   readonly major: bigint;
@@ -54,6 +56,7 @@ export function compareVersions(left: Version, right: Version): -1 | 0 | 1 {
 
 /** Reads the ranges of Go's blang/semver: `>=1.2.0 <2.0.0 || 3.x`, where a space is "and". */
 export function parseVersionRange(text: string): VersionRange | undefined {
+  meter(8 * text.length);
   const alternatives: VersionRange[][] = [];
   for (const alternative of text.split('||')) {
     const words = alternative.split(' ').filter(Boolean).join(' ');

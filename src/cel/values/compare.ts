@@ -1,4 +1,4 @@
-import { compareText } from '../../values/text/go-format.ts';
+import { compareText, meterSort } from '../../values/text/go-format.ts';
 import { charge, chargeText } from '../cost.ts';
 import { fail, noSuchOverload } from '../errors.ts';
 import { entryOf, isMap, keysOf } from './maps.ts';
@@ -59,6 +59,7 @@ export function compare(left: Value, right: Value): number {
 
 /** The items, in the order of their keys. */
 export function sortByKeys(keyed: (readonly [item: Value, key: Value])[]): Value[] {
+  meterSort(keyed.length);
   const types = new Set(keyed.map(([, key]) => typeNameOf(key)));
   if (types.size > 1) fail('list elements must have the same type');
   if (!Array.from(types).every((type) => ORDERED_TYPES.includes(type))) fail('list elements must be comparable');

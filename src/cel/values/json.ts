@@ -23,7 +23,9 @@ export function convertToJson(value: Value, depth = 0): Json {
     return items.every((item, at) => item === value[at]) ? (value as Json[]) : items;
   }
   let copy: JsonObject | undefined;
-  for (const [key, item] of Object.entries(value)) {
+  // On a wide map, Object.entries takes several times as long, and nothing can interrupt it.
+  for (const key of Object.keys(value)) {
+    const item = (value as Record<string, Value>)[key] as Value;
     const converted = item === undefined ? item : convertToJson(item, depth + 1);
     if (converted !== item) setOwn((copy ??= { ...(value as JsonObject) }), key, converted);
   }

@@ -3,6 +3,7 @@ import { charge } from '../cost.ts';
 import { fail } from '../errors.ts';
 import { Uint, wholeNumberIn } from './numbers.ts';
 import { isInt, isPlainMap, Opaque, type PlainMap, typeNameOf, type Value } from './value.ts';
+import { meter } from '../../values/meter.ts';
 
 type Entry = readonly [key: Value, value: Value];
 
@@ -46,7 +47,9 @@ export function keysOf(map: MapValue): readonly Value[] {
 }
 
 export function entriesOf(map: MapValue): readonly Entry[] {
-  return keysOf(map).map((key) => [key, entryOf(map, key) as Value]);
+  const keys = keysOf(map);
+  meter(8 * keys.length);
+  return keys.map((key) => [key, entryOf(map, key) as Value]);
 }
 
 /** Builds a plain object for as long as the keys allow. */
@@ -58,6 +61,7 @@ export class MapBuilder {
   }
 
   set(key: Value, value: Value): void {
+    meter(10);
     if (!(this.map instanceof KeyedMap)) {
       if (typeof key === 'string') return setOwn(this.map as JsonObject, key, value as Json);
       const keyed = new KeyedMap();

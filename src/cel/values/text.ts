@@ -1,11 +1,12 @@
 import { formatDouble, isDouble, numberIn } from './numbers.ts';
 import { typeNameOf, type Value } from './value.ts';
+import { charactersOf } from '../../values/text/characters.ts';
 
 const SURROGATE = /[\uD800-\uDFFF]/;
 
 /** CEL counts and indexes a string by code point. A string without surrogate pairs can be indexed as it is. */
 export function codePoints(text: string): string | string[] {
-  return SURROGATE.test(text) ? Array.from(text) : text;
+  return SURROGATE.test(text) ? charactersOf(text) : text;
 }
 
 export function textOf(points: string | string[]): string {

@@ -13,6 +13,7 @@ import {
 } from '../../values/quantity.ts';
 import { functionError } from '../errors.ts';
 import { define, type JmesPathFunction } from './definition.ts';
+import { meter } from '../../values/meter.ts';
 
 interface Operands {
   number: number;
@@ -95,6 +96,7 @@ function binary(name: string, operator: Operator, note: string): JmesPathFunctio
 }
 
 function apply(name: string, operator: Operator, leftValue: Json, rightValue: Json): Json {
+  meter(20);
   const left = operandOf(name, leftValue);
   const right = operandOf(name, rightValue);
   const operate = operator[kindOf(left)][kindOf(right)] as ((left: Operand, right: Operand) => Operand) | undefined;

@@ -50,7 +50,7 @@ export const matchingFunctions = [
     'whether every entry of the first map is in the second',
     (wanted, labels, run) => {
       run.spendOnContents(wanted);
-      return Object.entries(wanted).every(([key, value]) => deepEqual(value, own(labels, key)));
+      return Object.keys(wanted).every((key) => deepEqual(wanted[key], own(labels, key)));
     },
   ),
   define(

@@ -1,6 +1,8 @@
 import { checkTextLength } from '../run.ts';
 import { compareText } from '../../values/text/go-format.ts';
 import { define, type Numeric } from './definition.ts';
+import { meter } from '../../values/meter.ts';
+import { charactersOf } from '../../values/text/characters.ts';
 
 export const textFunctions = [
   define('starts_with', ['string', 'string'], 'bool', 'whether a text begins with another', (text, prefix) =>
@@ -46,7 +48,7 @@ export const textFunctions = [
     text.startsWith(prefix) ? text.slice(prefix.length) : text,
   ),
   define('truncate', ['string', 'number'], 'string', 'the first so many characters', (text, length) =>
-    Array.from(text)
+    charactersOf(text)
       .slice(0, Math.max(Number(length), 0))
       .join(''),
   ),
@@ -62,16 +64,19 @@ function toLower(text: string): string {
 
 /** Go maps one character to one, whatever stands beside it, so `ß` does not become `SS`. */
 function changeCase(text: string, change: (part: string) => string): string {
+  if (!/\P{ASCII}/u.test(text)) return change(text);
+  meter(8 * text.length);
   return text.replace(/\p{ASCII}+|./gsu, (part) => (change(part).length === part.length ? change(part) : part));
 }
 
 function join(separator: string, parts: readonly string[]): string {
+  meter(2 * parts.length);
   checkTextLength(parts.reduce((length, part) => length + part.length + separator.length, -separator.length));
   return parts.join(separator);
 }
 
 function split(text: string, separator: string): string[] {
-  return separator === '' ? Array.from(text) : text.split(separator);
+  return separator === '' ? charactersOf(text) : text.split(separator);
 }
 
 function replace(text: string, old: string, replacement: string, times: Numeric): string {
@@ -83,8 +88,8 @@ function replace(text: string, old: string, replacement: string, times: Numeric)
 }
 
 function trim(text: string, unwanted: string): string {
-  const cut = new Set(unwanted);
-  const characters = Array.from(text);
+  const cut = new Set(charactersOf(unwanted));
+  const characters = charactersOf(text);
   const kept = (character: string): boolean => !cut.has(character);
   return characters.slice(characters.findIndex(kept), characters.findLastIndex(kept) + 1).join('');
 }

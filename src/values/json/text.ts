@@ -2,9 +2,11 @@ import { parse as parseLosslessly } from 'lossless-json';
 import { messageOf } from '../errors.ts';
 import { isObject, type Json } from '../json.ts';
 import { MAX_DEPTH, TextError, TOO_DEEP } from '../text-error.ts';
+import { meter } from '../meter.ts';
 
 /** Throws a TextError. The last of two equal keys wins. */
 export function parseJson(text: string): Json {
+  meter(text.length);
   let value: Json;
   try {
     value = JSON.parse(text) as Json;
@@ -47,6 +49,7 @@ function inspect(value: Json | undefined, depth: number): number {
 }
 
 function parseExactly(text: string): Json {
+  meter(3 * text.length);
   try {
     return parseLosslessly(text, undefined, { parseNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
   } catch (error) {

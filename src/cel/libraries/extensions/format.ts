@@ -9,6 +9,8 @@ import { Duration, Timestamp } from '../../values/time.ts';
 import { isList, typeNameOf, TypeValue, type Value } from '../../values/value.ts';
 import { parseDouble } from '../standard/conversions.ts';
 import { quote } from './strings.ts';
+import { meter } from '../../../values/meter.ts';
+import { meterSort } from '../../../values/text/go-format.ts';
 
 /** The most digits that JavaScript prints. */
 const MAX_PRECISION = 100;
@@ -63,6 +65,7 @@ function show(value: Value): string {
   if (isList(value)) return `[${value.map(item).join(', ')}]`;
   if (isMap(value)) {
     const entries = entriesOf(value).map(([key, part]) => [item(key), item(part)] as const);
+    meterSort(entries.length);
     entries.sort(([left], [right]) => (left < right ? -1 : 1));
     return `{${entries.map((entry) => entry.join(':')).join(', ')}}`;
   }
@@ -82,8 +85,10 @@ function digitsOf(value: Value, radix: number, rule: string): string {
 
 function hexadecimal(value: Value): string {
   const bytes = typeof value === 'string' ? Bytes.of(value) : value;
-  if (bytes instanceof Bytes) return bytesToHex(bytes.value);
-  return digitsOf(value, 16, 'only integers, byte buffers, and strings can be formatted as hex');
+  if (!(bytes instanceof Bytes))
+    return digitsOf(value, 16, 'only integers, byte buffers, and strings can be formatted as hex');
+  meter(2 * bytes.value.length);
+  return bytesToHex(bytes.value);
 }
 
 function doubleFor(clause: string, value: Value): number {
@@ -121,6 +126,7 @@ function clause(verb: string, precision: number, value: Value): string {
 }
 
 function format(template: string, args: Value[]): string {
+  meter(2 * template.length);
   let next = 0;
   return template.replace(/%(?:\.(\d+))?(.?)/gsu, (whole, digits: string | undefined, verb: string) => {
     if (whole === '%%') return '%';

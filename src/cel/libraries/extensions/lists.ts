@@ -3,6 +3,7 @@ import { fail } from '../../errors.ts';
 import type { Library } from '../../library.ts';
 import { includes, ORDERED_TYPES, sortByKeys } from '../../values/compare.ts';
 import { type Int, isList, type Value } from '../../values/value.ts';
+import { meter } from '../../../values/meter.ts';
 
 function slice(list: Value[], start: Int, end: Int): Value[] {
   const refuse = (reason: string): never => fail(`cannot slice(${start}, ${end}), ${reason}`);
@@ -27,6 +28,7 @@ function flatten(list: readonly Value[], depth: Int = 1): Value[] {
 }
 
 function distinct(list: Value[]): Value[] {
+  meter(5 * list.length);
   if (list.every((item) => typeof item === 'string')) return [...new Set(list)];
   const kept: Value[] = [];
   for (const item of list) if (!includes(kept, item)) kept.push(item);
@@ -36,10 +38,12 @@ function distinct(list: Value[]): Value[] {
 function range(count: Int): Value[] {
   const length = Math.max(Number(count), 0);
   charge(length);
+  meter(2 * length);
   return Array.from({ length }, (_, at) => at);
 }
 
 function sort(list: Value[]): Value[] {
+  meter(3 * list.length);
   return sortByKeys(list.map((item) => [item, item]));
 }
 

@@ -2,7 +2,8 @@ import { fail } from '../../errors.ts';
 import type { Functions, Library } from '../../library.ts';
 import { compare } from '../../values/compare.ts';
 import { int, narrow, numberIn, Uint } from '../../values/numbers.ts';
-import type { Int, Value } from '../../values/value.ts';
+import { type Int, isList, type Value } from '../../values/value.ts';
+import { meter } from '../../../values/meter.ts';
 
 /** Halves round away from zero. */
 export function round(value: number): number {
@@ -10,12 +11,16 @@ export function round(value: number): number {
 }
 
 function extreme(name: string, direction: number): Functions {
-  const pick = (values: Value[]): Value => {
+  const pick = (values: readonly Value[]): Value => {
+    meter(4 * values.length);
     if (values.length === 0) fail(`math.${name}(list) argument must not be empty`);
     if (values.some((value) => numberIn(value) === undefined)) fail(`no such overload: math.${name}`);
     return values.reduce((best, value) => (compare(value, best) === direction ? value : best));
   };
-  return { [`math.${name}(dyn...): dyn`]: (...values: Value[]) => pick(values.length === 1 ? values.flat() : values) };
+  return {
+    [`math.${name}(dyn...): dyn`]: (...values: Value[]) =>
+      pick(values.length === 1 && isList(values[0]) ? values[0] : values),
+  };
 }
 
 function bitwise(name: string, operate: (a: bigint, b: bigint) => bigint): Functions {

@@ -3,11 +3,15 @@ import { fail } from '../../errors.ts';
 import type { Library } from '../../library.ts';
 import { codePoints, textOf } from '../../values/text.ts';
 import { type Int, typeNameOf, type Value } from '../../values/value.ts';
+import { meter } from '../../../values/meter.ts';
+import { charactersOf } from '../../../values/text/characters.ts';
 
 const ESCAPES = new Map(Array.from('\x07\b\f\n\r\t\v\\"', (character, at) => [character, `\\${'abfnrtv\\"'[at]}`]));
 
 export function quote(text: string): string {
-  return `"${Array.from(text, (character) => ESCAPES.get(character) ?? character).join('')}"`;
+  return `"${charactersOf(text)
+    .map((character) => ESCAPES.get(character) ?? character)
+    .join('')}"`;
 }
 
 function position(index: Int, length: number): number {
@@ -35,7 +39,7 @@ function search(find: (text: string, part: string, from?: number) => number): (.
 /** Splits into at most `limit` pieces, the last of which holds the rest. A negative limit means no limit. */
 function split(text: string, separator: string, limit: Int = -1): string[] {
   if (limit === 0) return [];
-  const pieces = separator === '' ? Array.from(text) : text.split(separator);
+  const pieces = separator === '' ? charactersOf(text) : text.split(separator);
   if (limit < 0 || limit >= pieces.length) return pieces;
   const rest = pieces.splice(Number(limit) - 1);
   return [...pieces, rest.join(separator)];
@@ -50,9 +54,15 @@ function join(list: readonly Value[], separator = ''): string {
 }
 
 function replace(text: string, old: string, replacement: string, limit: Int = -1): string {
-  const pieces = old === '' ? ['', ...text, ''] : text.split(old);
+  const pieces = old === '' ? ['', ...charactersOf(text), ''] : text.split(old);
+  meter(3 * pieces.length);
   const rest = limit < 0 ? [] : pieces.splice(Number(limit) + 1);
   return [join(pieces, replacement), ...rest].join(old);
+}
+
+function replaceRuns(text: string, runs: RegExp, change: (run: string) => string): string {
+  meter(2 * text.length);
+  return text.replace(runs, change);
 }
 
 function trim(text: string): string {
@@ -77,8 +87,8 @@ export const strings: Library = {
     '<string>.indexOf(string, int): int': indexOf,
     '<string>.lastIndexOf(string): int': lastIndexOf,
     '<string>.lastIndexOf(string, int): int': lastIndexOf,
-    '<string>.lowerAscii(): string': (text: string) => text.replace(/[A-Z]+/g, (run) => run.toLowerCase()),
-    '<string>.upperAscii(): string': (text: string) => text.replace(/[a-z]+/g, (run) => run.toUpperCase()),
+    '<string>.lowerAscii(): string': (text: string) => replaceRuns(text, /[A-Z]+/g, (run) => run.toLowerCase()),
+    '<string>.upperAscii(): string': (text: string) => replaceRuns(text, /[a-z]+/g, (run) => run.toUpperCase()),
     '<string>.replace(string, string): string': replace,
     '<string>.replace(string, string, int): string': replace,
     '<string>.split(string): list(string)': split,

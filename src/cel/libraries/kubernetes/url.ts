@@ -3,6 +3,7 @@ import { fail } from '../../errors.ts';
 import type { Library } from '../../library.ts';
 import { entryOf, MapBuilder } from '../../values/maps.ts';
 import { Handle, type Value } from '../../values/value.ts';
+import { meter } from '../../../values/meter.ts';
 
 // The standard URL class repairs and normalises where Go's net/url, which Kubernetes uses, refuses or keeps as written.
 // A policy that allows hosts must see the same host as the API server would.
@@ -88,6 +89,7 @@ function hostAndPort({ value: { host } }: Url): [string, string] {
 
 function escapedPath({ value: { path } }: Url): string {
   if (/^[\w.~!$&'()*+,;=:@/%[\]-]*$/.test(path)) return path;
+  meter(8 * path.length);
   const escape = (run: string): string =>
     Array.from(new TextEncoder().encode(run), (byte) => `%${byte.toString(16).toUpperCase().padStart(2, '0')}`).join(
       '',
@@ -96,6 +98,7 @@ function escapedPath({ value: { path } }: Url): string {
 }
 
 function queryOf({ value: { query } }: Url): Value {
+  meter(3 * query.length);
   const builder = new MapBuilder();
   for (const pair of query.split('&')) {
     if (pair === '' || pair.includes(';') || BAD_ESCAPE.test(pair)) continue;

@@ -50,7 +50,9 @@ class Merger {
 
   #mergeMap(live: JsonObject | undefined, patch: JsonObject, schema: Schema | undefined, path: string): JsonObject {
     let merged = live ?? {};
-    for (const [key, item] of Object.entries(patch)) {
+    for (const key of Object.keys(patch)) {
+      meter(10);
+      const item = patch[key] as Json;
       const before = live && own(live, key);
       const field = fieldSchema(schema, key);
       // A field that the object has may come from a later Kubernetes than the schema does.
@@ -67,7 +69,7 @@ class Merger {
 
   /** The patch's items keep their order, and the others stay ahead of whichever of those they were ahead of. */
   #mergeList(live: Json[], patch: Json[], schema: Schema | undefined, path: string): Json[] {
-    meter(10 * (live.length + patch.length));
+    meter(30 * (live.length + patch.length));
     const liveKeys = live.map((item) => identify(item, schema, path));
     const liveIndexes = new Map(liveKeys.map((key, at) => [key, at]));
     const patchItems = new Map(patch.map((item) => [identify(item, schema, path), item]));

@@ -1,4 +1,4 @@
-import { formatGoValue } from '../../../values/text/go-format.ts';
+import { formatGoValue, formatGoValues } from '../../../values/text/go-format.ts';
 import type { Json } from '../../../values/json.ts';
 import { compileWildcard, hasWildcard, matchWildcard } from '../../../values/text/wildcard.ts';
 import { compileScalar, isRange } from '../pattern/scalar.ts';
@@ -21,6 +21,7 @@ export function membership(quantifier: 'some' | 'every', wanted: boolean): Opera
     return (key) => {
       if (!Array.isArray(key)) return typeof key !== 'object' && forOne?.(formatGoValue(key)) === wanted;
       if (key.length === 1 && typeof value === 'string' && formatGoValue(key[0] ?? null) === value) return wanted;
+      meter(3 * key.length);
       return asSet !== undefined && key[quantifier]((item) => asSet(formatGoValue(item)) === wanted);
     };
   };
@@ -30,10 +31,11 @@ export function membership(quantifier: 'some' | 'every', wanted: boolean): Opera
 export function oldMembership(wanted: boolean): Operator {
   return (value) => {
     const items = typeof value === 'string' ? listIn(value) : value;
-    const contains = Array.isArray(value) ? wildcardSet(value.map(formatGoValue)) : undefined;
+    const contains = Array.isArray(value) ? wildcardSet(formatGoValues(value)) : undefined;
     return (key) => {
       if (Array.isArray(key)) {
         if (key.length === 1 && key[0] === value) return wanted;
+        meter(3 * (key.length + (Array.isArray(items) ? items.length : 0)));
         const members = Array.isArray(items) && new Set(items);
         return members && key.every((item) => members.has(item)) === wanted;
       }
@@ -46,7 +48,7 @@ export function oldMembership(wanted: boolean): Operator {
 }
 
 function setOf(value: Json, quantifier: 'some' | 'every'): Contains {
-  if (Array.isArray(value)) return wildcardSet(value.map(formatGoValue));
+  if (Array.isArray(value)) return wildcardSet(formatGoValues(value));
   if (typeof value === 'string') return isRange(value) ? compileScalar(value) : wildcardSet(listIn(value) ?? [value]);
   return typeof value !== 'object' && quantifier === 'some' ? wildcardSet([formatGoValue(value)]) : undefined;
 }
@@ -73,9 +75,12 @@ function wildcardSet(members: readonly string[]): (item: string) => boolean {
 /** A list kept as JSON text, as in a ConfigMap. */
 export function listIn(text: string): string[] | undefined {
   if (!text.trimStart().startsWith('[')) return undefined;
+  meter(text.length);
   try {
-    return (JSON.parse(text) as Json[]).map(formatGoValue);
-  } catch {
+    return formatGoValues(JSON.parse(text) as Json[]);
+  } catch (error) {
+    // A RangeError is from a list that is nested too deeply to be written out.
+    if (!(error instanceof SyntaxError || error instanceof RangeError)) throw error;
     return undefined;
   }
 }

@@ -6,6 +6,7 @@ import { parseDuration } from '../../../values/time/duration.ts';
 import { RANGE } from '../pattern/scalar.ts';
 import { viewOf } from './draft.ts';
 import { ItemEdit, type MergePatch } from './merge.ts';
+import { meter } from '../../../values/meter.ts';
 
 /** A condition that did not hold. In a list it rules out one item; a global one rules out the whole patch. */
 export class Unmet {
@@ -39,6 +40,7 @@ function buildMap(map: JsonObject, child: Child): Overlay {
   const conditions: { key: string; holds: (value: Json) => boolean; unmet: Unmet }[] = [];
   const fields: { key: string; overlay: Overlay; onlyIfAbsent: boolean }[] = [];
   for (const text in map) {
+    meter(3);
     const value = map[text] as Json;
     const anchor = parseAnchor(text);
     if (anchor && isCondition(anchor)) {
@@ -54,6 +56,7 @@ function buildMap(map: JsonObject, child: Child): Overlay {
     }
   }
   return (current, isInItem) => {
+    meter(5 + 8 * fields.length);
     const existing = isObject(current) ? current : {};
     for (const { key, holds, unmet } of conditions) {
       const found = own(existing, key);
@@ -79,6 +82,7 @@ function compileCondition(pattern: Json): (found: Json) => boolean {
 /** A plain item is merged in. An item with anchors is a rule for the items that are there already. */
 function buildList(list: Json[], child: Child): Overlay {
   const items = list.map((item) => {
+    meter(3);
     const isRule = holdsAnchor(item, makesRule);
     const name = isObject(item) ? own(item, '(name)') : undefined;
     return {

@@ -2,6 +2,8 @@ import { isObject, type Json, type JsonObject } from '../../../values/json.ts';
 import { compileWildcard, hasWildcard } from '../../../values/text/wildcard.ts';
 import { parseAnchor, type Anchor } from './anchor.ts';
 import { Miss, type Matcher } from './miss.ts';
+import { meter } from '../../../values/meter.ts';
+import { meterSort } from '../../../values/text/go-format.ts';
 
 type Child = (part: Json) => Matcher;
 
@@ -34,8 +36,10 @@ export function orderFields<T>(
 }
 
 export function buildMapMatcher(pattern: JsonObject, child: Child): Matcher {
+  const keys = Object.keys(pattern);
+  meter(8 * keys.length);
   const { guards, others } = orderFields(
-    Object.keys(pattern),
+    keys,
     (text) => holdsAnchors(pattern[text] ?? null),
     (text, key, kind) => buildField(key, kind, valueMatcher(kind, pattern[text] ?? null, child)),
   );
@@ -84,7 +88,9 @@ export function isSpecialKey(key: string): boolean {
 function checkByNames({ key, matcher, isOptional }: Field, isCondition: boolean): Field['special'] {
   const matches = compileWildcard(key);
   return (map) => {
-    const names = Object.keys(map).filter(matches).sort();
+    const names = Object.keys(map).filter(matches);
+    meterSort(names.length);
+    names.sort();
     if (names.length === 0) return isOptional ? undefined : matcher(undefined)?.under(key);
     const misses = names.flatMap((name) => matcher(map[name])?.under(name) ?? []);
     return isCondition && misses.length < names.length ? undefined : misses[0];

@@ -3,6 +3,7 @@ import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { compileWildcards } from '../../../values/text/wildcard.ts';
 import type { Control } from './controls.ts';
 import { type ControlFinding, formatField } from './findings.ts';
+import { meter } from '../../../values/meter.ts';
 
 /** Gives the findings of a control that are left. */
 export type Exclusion = (control: Control, findings: readonly ControlFinding[]) => readonly ControlFinding[];
@@ -32,6 +33,7 @@ export function compileExclusion({ controlName, images, restrictedField, values 
 
   return (control, findings) => {
     if (control.name !== controlName) return findings;
+    meter(20 * findings.length);
     if (coversImage) {
       return findings.filter((finding) => {
         const image = finding.container && (finding.container.value.image ?? '');

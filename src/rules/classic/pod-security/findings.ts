@@ -3,6 +3,7 @@ import { isObject, type Json, type JsonPath, valueAt } from '../../../values/jso
 import { compileWildcards } from '../../../values/text/wildcard.ts';
 import type { Clause, Control, Field } from './controls.ts';
 import { asList, asMap, type PodPart, type Pod, unreadable } from './pod.ts';
+import { meter } from '../../../values/meter.ts';
 
 /** One field that breaks a control. Its path is from the Pod. */
 export interface ControlFinding extends Violation {
@@ -119,7 +120,9 @@ function searchAnnotations(clause: Clause & { on: 'annotations' }): Search {
   const isAllowed = compileWildcards(clause.allowed);
   const wanted = describeWanted({ path: '', allowed: clause.allowed });
   return ({ annotations }, findings) => {
-    for (const key of Object.keys(annotations).filter(isRestricted).sort()) {
+    const keys = Object.keys(annotations).filter(isRestricted);
+    meter(100 * keys.length);
+    for (const key of keys.sort()) {
       const found = annotations[key];
       const culprit = textOf(found);
       if (!isAllowed(culprit))

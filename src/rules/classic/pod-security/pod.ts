@@ -3,6 +3,7 @@ import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { isObject, type Json, type JsonObject, type JsonPath } from '../../../values/json.ts';
 import { templatePathIn } from '../../pod-templates.ts';
+import { meter } from '../../../values/meter.ts';
 
 /** A Pod's spec or one of its containers. */
 export interface PodPart {
@@ -42,9 +43,11 @@ export function asMap(value: Json | undefined, name: string | undefined): JsonOb
 }
 
 export function asList(value: Json | undefined, name: string | undefined): readonly Json[] {
-  if (Array.isArray(value)) return value;
   if (value === undefined || value === null) return [];
-  throw unreadable(`${name} is not a list`);
+  if (!Array.isArray(value)) throw unreadable(`${name} is not a list`);
+  // Each item may be a finding, which is then sorted, tried against the exclusions and described.
+  meter(50 * value.length);
+  return value;
 }
 
 export function unreadable(cause: string): EvaluationError {
