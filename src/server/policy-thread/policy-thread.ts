@@ -1,5 +1,6 @@
 // The main thread's handle on another thread. It sends tasks there in fair turns, and answers their lookups.
 import { Worker } from 'node:worker_threads';
+import { takeTurn } from '../../pacing/pause.ts';
 import { formatLongJson } from '../../pacing/slices.ts';
 import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
 import { Overloaded } from '../../runtime/scheduler.ts';
@@ -105,6 +106,8 @@ export class PolicyThread {
   async #answer(worker: Worker, pending: Pending, call: Extract<FromThread, { type: 'call' }>): Promise<void> {
     const { options } = pending;
     this.#countCalls(pending, +1);
+    // A task may make two thousand calls at once.
+    await takeTurn();
     const answer = await answerOf(options.ports, call.port, call.args);
     if (!this.#pending.has(call.id)) return;
     clearTimeout(pending.slowLookup);
