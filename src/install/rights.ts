@@ -35,6 +35,8 @@ export function clusterRights(installation: Installation): JsonObject[] {
     rule('', 'namespaces configmaps', READ),
     // The server refuses a caller whose address is a Pod's.
     rule('', 'pods', 'list'),
+    // A rule on a Pod's binding looks up its Node. If that were forbidden, no Pod could be scheduled.
+    rule('', 'nodes', 'get'),
     rule(RBAC, 'rolebindings clusterrolebindings', READ),
     // The author of a namespaced policy must hold the rights of any role that the policy binds.
     rule(RBAC, 'roles clusterroles', 'get'),

@@ -80,6 +80,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+  # A rule on a Pod's binding looks up its Node. If that were forbidden, no Pod could be scheduled.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, clusterrolebindings]
     verbs: [get, list, watch]

@@ -163,6 +163,10 @@ test('its Pod meets the restricted Pod Security Standard', async () => {
   await admit(spec);
 });
 
+test("it may look up the Node of a Pod's binding", async () => {
+  expect(await may('thyra:thyra', 'get', 'nodes')).toBe(true);
+});
+
 test("it lacks the rights that it does not need, and takes in roles written for Kyverno's", async () => {
   expect(await may('thyra:thyra', 'get', 'secrets', '-n', 'default')).toBe(false);
   expect(await may('thyra:thyra', 'update', 'validatingwebhookconfigurations/other')).toBe(false);
