@@ -18,6 +18,8 @@ export interface StuckWork {
 /** Takes an UpdateRequest, in which Thyra and Kyverno both record background work. */
 export function stuckWork(record: Resource, now: number): StuckWork | undefined {
   const text = (...path: (string | number)[]): string => String(valueAt(record, path) ?? '');
+  // Report rows that wait are kept in UpdateRequests too, and have no policy or trigger.
+  if (text('spec', 'requestType') === 'report') return undefined;
   const since = text('metadata', 'creationTimestamp');
   const state = text('status', 'state');
   const isOverdue = ['', 'Pending'].includes(state) && now - Date.parse(since) > MAX_QUIET_MILLISECONDS;

@@ -5,6 +5,7 @@ import { builtinDiscovery } from '../../src/kube/builtin.ts';
 import { auditPolicies, countChecks } from '../../src/report/policies.ts';
 import { StoredResults } from '../../src/report/results.ts';
 import { scanGaps } from '../../src/report/scan-gaps.ts';
+import { stuckWork } from '../../src/report/stuck-work.ts';
 import { Owners } from '../../src/report/workloads.ts';
 import { noLatest, policy } from '../cli/workspace.ts';
 
@@ -80,4 +81,12 @@ test.each([
   const isPast = (name) =>
     owners.isPastRevision({ apiVersion: 'apps/v1', kind: 'ReplicaSet', namespace: 'shop', name });
   expect(stored.replicasets.map(({ metadata }) => metadata.name).filter(isPast)).toEqual(expected);
+});
+
+test.each([
+  ['generate', true],
+  ['report', false],
+])('whether an old record of the type %s is stuck work: %s', (requestType, expected) => {
+  const record = { metadata: { creationTimestamp: '2020-01-01T00:00:00Z' }, spec: { requestType } };
+  expect(stuckWork(record, Date.now()) !== undefined).toBe(expected);
 });
