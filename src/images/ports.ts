@@ -8,7 +8,6 @@
 //
 // A check throws a Rejection when the evidence is missing or wrong, and an Outage when a service could not be asked.
 import { createHash } from 'node:crypto';
-import { takeTurn } from '../pacing/pause.ts';
 import { jsonLength } from '../pacing/slices.ts';
 import { isKmsUri } from '../rules/classic/verify-images/kms-uri.ts';
 import type {
@@ -79,9 +78,7 @@ class Images {
     this.#verifiers = once(async () => (await import('./verifier.ts')).createVerifiers(settings, traffic));
   }
 
-  /** One request may ask about a thousand images at once, so each lookup starts in its turn. */
   async data(query: ImageQuery): Promise<JsonObject> {
-    await takeTurn();
     try {
       const repository = this.#open(query);
       const { host, tag, digest: named } = repository.location;
@@ -97,7 +94,6 @@ class Images {
   }
 
   async resolve(query: ImageQuery): Promise<{ digest: string } | ImageRefusal> {
-    await takeTurn();
     try {
       return { digest: await this.#open(query).resolve() };
     } catch (error) {
