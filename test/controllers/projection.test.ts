@@ -3,13 +3,13 @@ import { CachedProjection } from '../../src/controllers/global-context/projectio
 import { EvaluationError } from '../../src/values/errors.ts';
 import { metered } from '../../src/values/meter.ts';
 
-const spec = { projections: [{ name: 'count', jmesPath: 'length(@)' }] };
+const spec = { projections: [{ name: 'count', jmesPath: 'length(list)' }] };
 /** To pass over this list is one operation of more steps than the main thread takes. */
 const long = (extra = 0) => Array.from({ length: 500_000 + extra });
 
 function projectionOf(data, elsewhere) {
   const entry = { data };
-  const projection = new CachedProjection(spec, 'count', () => entry.data, elsewhere);
+  const projection = new CachedProjection(spec, 'count', () => ({ list: entry.data }), elsewhere);
   const change = (next) => {
     entry.data = next;
     projection.forget();
@@ -26,8 +26,17 @@ test("a cheap projection is computed at once, and not under its reader's check",
   expect(read).toThrow('Invalid type');
 });
 
+test.each([
+  ['sort([].metadata.name)[0]', (items) => items],
+  ['sort(items[].metadata.name)[0]', (items) => ({ items })],
+])('%s stays here over many resources, which would take far longer to send', (jmesPath, dataOf) => {
+  const data = dataOf(Array.from({ length: 20_000 }, (_, at) => ({ metadata: { name: `pod-${at}` } })));
+  const projection = new CachedProjection({ projections: [{ name: 'p', jmesPath }] }, 'p', () => data, vi.fn());
+  expect(projection.read()).toBe('pod-0');
+});
+
 test('a costly projection is computed elsewhere, once for all its readers', async () => {
-  const elsewhere = vi.fn(async (_spec, _name, data) => data.length);
+  const elsewhere = vi.fn(async (_spec, _name, data) => data.list.length);
   const { read } = projectionOf(long(), elsewhere);
   expect(await Promise.all([read(), read()])).toEqual([500_000, 500_000]);
   expect(read()).toBe(500_000);
@@ -38,7 +47,7 @@ test('changes during a job share one further job, and no reader gets older data 
   const ends = [];
   const { read, change } = projectionOf(
     long(),
-    (_spec, _name, data) => new Promise((resolve) => ends.push(() => resolve(data.length))),
+    (_spec, _name, data) => new Promise((resolve) => ends.push(() => resolve(data.list.length))),
   );
   const first = read();
   await vi.waitFor(() => expect(ends).toHaveLength(1));

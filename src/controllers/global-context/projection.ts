@@ -2,8 +2,11 @@ import { stopIfCostly } from '../../engine/pacer.ts';
 import { project, type EntrySpec } from '../../rules/global-context-entry.ts';
 import type { Awaitable } from '../../runtime/ports.ts';
 import { EvaluationError } from '../../values/errors.ts';
-import type { Json } from '../../values/json.ts';
-import { metered } from '../../values/meter.ts';
+import { type Json, valueAt } from '../../values/json.ts';
+import { type MeterListener, metered, unitsSpent } from '../../values/meter.ts';
+
+/** This is enough to pick a few fields of a resource, and to sort by them. */
+const UNITS_FOR_A_RESOURCE = 100;
 
 /** Computes a projection on another thread. It throws an EvaluationError only for a fault of the projection itself. */
 export type ProjectElsewhere = (spec: EntrySpec, name: string, data: Json) => Promise<Json>;
@@ -44,7 +47,8 @@ export class CachedProjection {
   #computeHere(): Known | undefined {
     const sources = { now: Date.now, random: Math.random };
     try {
-      return { value: metered(stopIfCostly(), () => project(this.#spec, this.#name, this.#load(), sources)) };
+      const data = this.#load();
+      return { value: metered(stopIfWorthMoving(data), () => project(this.#spec, this.#name, data, sources)) };
     } catch (error) {
       return error instanceof EvaluationError ? error : undefined;
     }
@@ -66,4 +70,17 @@ export class CachedProjection {
     );
     return (this.#waiting = job);
   }
+}
+
+/**
+ * To send 40,000 Pods to another thread takes seconds, and a hundred times as long as one pass over them. The reviews
+ * that read the projection would time out, so work that only grows with the number of resources stays here.
+ */
+function stopIfWorthMoving(data: Json): MeterListener {
+  const resources = Array.isArray(data) ? data : valueAt(data, ['items']);
+  const allowed = unitsSpent() + UNITS_FOR_A_RESOURCE * (Array.isArray(resources) ? resources.length : 0);
+  const stop = stopIfCostly();
+  return (units) => {
+    if (unitsSpent() > allowed) stop(units);
+  };
 }
