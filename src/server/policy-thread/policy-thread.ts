@@ -109,6 +109,8 @@ export class PolicyThread {
     // A task may make two thousand calls at once.
     await takeTurn();
     const answer = await answerOf(options.ports, call.port, call.args);
+    // Their answers may come at once too, as at a review's deadline.
+    await takeTurn();
     if (!this.#pending.has(call.id)) return;
     clearTimeout(pending.slowLookup);
     const turn = this.#turns.take(options);
