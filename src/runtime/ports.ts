@@ -61,6 +61,8 @@ export interface Ports {
   http(call: HttpCall): Awaitable<HttpReply>;
   /** The data of a GlobalContextEntry, or of one of its projections. */
   globalContext(name: string, projection?: string): Awaitable<Json>;
+  /** The kind of the resources in an entry. With this, the reader of a projection need not be given the whole entry. */
+  globalContextKind?: ((name: string) => Awaitable<Json | undefined>) | undefined;
   authorize(query: AccessQuery): Awaitable<AccessReply>;
   /** The IP addresses of a host name, for `is_external_url`. */
   addressesOf?: ((host: string) => Awaitable<string[]>) | undefined;

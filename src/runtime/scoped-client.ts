@@ -25,7 +25,7 @@ export const UNKNOWN_USER: UserInfo = { username: 'thyra:unknown-user', groups: 
 
 const SECRET_KINDS = new Set<unknown>(['Secret', 'SecretList', 'TokenRequest']);
 
-function kindIn(answer: Json): Json | undefined {
+export function kindIn(answer: Json): Json | undefined {
   return valueAt(answer, Array.isArray(answer) ? [0, 'kind'] : ['kind']);
 }
 
@@ -103,10 +103,12 @@ export class ScopedClient {
     const read = (part?: string): Json =>
       this.#ask('global', [name, part], () => this.#ports.globalContext(name, part));
     // Only the whole entry shows whether a projection is made of Secrets, and its query may fail on them.
-    const whole = read();
-    this.#lookups.expose('response');
-    this.#exposing(whole, kindIn(whole));
-    return projection ? read(projection) : whole;
+    const kind =
+      projection && this.#ports.globalContextKind
+        ? this.#ask('global kind', name, () => this.#ports.globalContextKind?.(name))
+        : kindIn(read());
+    this.#lookups.expose(SECRET_KINDS.has(kind) ? 'secret' : 'response');
+    return read(projection || undefined);
   }
 
   authorize(query: AccessQuery): AccessReply {

@@ -60,7 +60,7 @@ async function start(cluster: Cluster, context: ServerContext): Promise<PolicySo
     ...outside,
     globalContext: (name, projection) => globalContext.read(name, projection),
   });
-  const ports = { ...outside, ...live, scheduler };
+  const ports = { ...outside, ...live, globalContextKind: (name: string) => globalContext.kindOf(name), scheduler };
   const serving = new ServingCertificates();
   const { clientCa, trustedCallerNamespaces: trusted } = options;
   const checkCaller = clientCa || trusted.includes('*') ? undefined : await refusingPods(cluster, trusted);

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { evaluate, noPorts } from '../../src/index.ts';
+import { WITHHELD } from '../../src/runtime/disclosure.ts';
 import { Outgrown, Overloaded } from '../../src/runtime/scheduler.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
 import { meter, metered } from '../../src/values/meter.ts';
@@ -58,6 +59,19 @@ test.each([
   const admission = admissionOf(labelled, { operation: 'UPDATE', oldObject: structuredClone(labelled) });
   metered(check, () => evaluate(set, { admission }, noPorts));
   expect(check.mock.calls.length).toBeGreaterThan(1);
+});
+
+test.each([
+  ['Pod', 'data'],
+  ['Secret', WITHHELD],
+])('the reader of a projection of %ss asks for their kind, and not for the whole entry', (kind, message) => {
+  const globalContext = vi.fn(() => 'data');
+  const reading = policy(
+    saying('{{ part }}', { context: [{ name: 'part', globalReference: { name: 'entry.part' } }] }),
+  );
+  const evaluation = run(reading, pod(), { ports: { globalContext, globalContextKind: () => kind } });
+  expect(outcomes(evaluation)).toMatchObject([{ status: 'fail', message }]);
+  expect(globalContext.mock.calls).toEqual([['entry', 'part']]);
 });
 
 describe('with a scheduler', () => {

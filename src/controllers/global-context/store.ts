@@ -6,6 +6,7 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { type Awaitable, MissingEntryError, type Ports } from '../../runtime/ports.ts';
+import { kindIn } from '../../runtime/scoped-client.ts';
 import { deepEqual, valueAt, type Json } from '../../values/json.ts';
 import { referenceTo, type PolicyEvent } from '../events/event.ts';
 import { condition, mergeConditions, timestamp } from '../status/conditions.ts';
@@ -40,6 +41,11 @@ export class GlobalContext {
     const entry = this.#entries.get(name);
     if (!entry) throw new MissingEntryError(name);
     return entry.read(projection);
+  }
+
+  kindOf(name: string): Awaitable<Json | undefined> {
+    const data = this.read(name);
+    return data instanceof Promise ? data.then(kindIn) : kindIn(data);
   }
 
   lead(signal: AbortSignal, emit: (event: PolicyEvent) => void): void {
