@@ -75,7 +75,8 @@ function compileArgument(node: Node, parameter: Parameter, compile: (node: Node)
       throw new JmesPathSyntaxError('this argument must be an expression reference', node.span, 'put & before it');
     }
     const operand = compile(node.operand);
-    return (_, run) => (item: Json) => operand(item, run) ?? null;
+    const place = node.span.start;
+    return (_, run) => Object.assign((item: Json) => operand(item, run) ?? null, { place });
   }
   const evaluate = compile(node);
   const types = parameter.split('|');

@@ -45,14 +45,14 @@ export function compileEvaluator(ast: Node): QueryEvaluator {
         return slice(compile(node.left), node);
       // The parser puts a flatten only on the left of a projection.
       case 'projection': {
-        if (node.left.type !== 'flatten') return project(compile(node.left), compile(node.right));
+        if (node.left.type !== 'flatten') return project(node, compile(node.left), compile(node.right));
         const [left, right] = [forgiving(compile(node.left.left)), compile(node.right)];
-        return projectFlattened(left, right === current ? undefined : right);
+        return projectFlattened(node, left, right === current ? undefined : right);
       }
       case 'valueProjection':
-        return project(mapValues(forgiving(compile(node.left))), compile(node.right));
+        return project(node, mapValues(forgiving(compile(node.left))), compile(node.right));
       case 'filter':
-        return project(forgiving(compile(node.left)), compile(node.right), compile(node.condition));
+        return project(node, forgiving(compile(node.left)), compile(node.right), compile(node.condition));
       case 'child':
       case 'pipe':
       case 'or':

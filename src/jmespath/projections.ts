@@ -1,15 +1,19 @@
 import { isObject, type Json } from '../values/json.ts';
-import type { NodeOf } from './ast.ts';
+import { isLongLoop, loopInParts } from '../values/long-loops.ts';
+import type { Span } from '../values/text-error.ts';
+import type { Node, NodeOf } from './ast.ts';
 import { ArgumentError } from './errors.ts';
 import type { QueryEvaluator, QueryState } from './run.ts';
 import { sortedEntries } from '../values/text/go-format.ts';
 import { isTruthy } from './semantics.ts';
 
-export function project(left: QueryEvaluator, right: QueryEvaluator, condition?: QueryEvaluator): QueryEvaluator {
-  return (value, run) => {
-    const items = left(value, run);
-    if (!Array.isArray(items)) return null;
-    run.spend(items.length);
+export function project(
+  { span }: Node,
+  left: QueryEvaluator,
+  right: QueryEvaluator,
+  condition?: QueryEvaluator,
+): QueryEvaluator {
+  return looping(span, left, (items, run) => {
     const results: Json[] = [];
     for (const item of items) {
       if (condition && !isTruthy(condition(item, run))) continue;
@@ -17,19 +21,20 @@ export function project(left: QueryEvaluator, right: QueryEvaluator, condition?:
       if (result !== undefined && result !== null) results.push(result);
     }
     return results;
-  };
+  });
 }
 
 /** Evaluates `left[].right` in one pass, without the flattened list in between. */
-export function projectFlattened(left: QueryEvaluator, right: QueryEvaluator | undefined): QueryEvaluator {
+export function projectFlattened(
+  { span }: Node,
+  left: QueryEvaluator,
+  right: QueryEvaluator | undefined,
+): QueryEvaluator {
   const add = (item: Json, results: Json[], run: QueryState): void => {
     const result = right ? right(item, run) : item;
     if (result !== undefined && result !== null) results.push(result);
   };
-  return (value, run) => {
-    const items = left(value, run);
-    if (!Array.isArray(items)) return null;
-    run.spend(items.length);
+  return looping(span, left, (items, run) => {
     const results: Json[] = [];
     for (const item of items) {
       if (Array.isArray(item)) {
@@ -40,6 +45,16 @@ export function projectFlattened(left: QueryEvaluator, right: QueryEvaluator | u
       }
     }
     return results;
+  });
+}
+
+function looping(span: Span, left: QueryEvaluator, pass: (items: Json[], run: QueryState) => Json[]): QueryEvaluator {
+  return (value, run) => {
+    const items = left(value, run);
+    if (!Array.isArray(items)) return null;
+    run.spend(items.length);
+    if (!isLongLoop(items)) return pass(items, run);
+    return loopInParts(items, `${span.start}-${span.end}`, (from, to) => pass(items.slice(from, to), run));
   };
 }
 

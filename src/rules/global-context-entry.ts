@@ -6,6 +6,7 @@ import type { SourceLocation } from '../runtime/source-location.ts';
 import { EvaluationError } from '../values/errors.ts';
 import type { Json } from '../values/json.ts';
 import { once } from '../values/once.ts';
+import { part } from '../values/parts.ts';
 import { parseDuration } from '../values/time/duration.ts';
 import { compileQuery } from './classic/variables/queries.ts';
 import type { KindCompiler } from './kind-compiler.ts';
@@ -67,7 +68,9 @@ export function project(
   if (!projection) throw new EvaluationError(`projection "${name}" not found`);
   const { expression, jmesPath = '' } = projection;
   if (expression === undefined) return compileJmesPath(jmesPath).run(data, { now, random });
-  return toJson(compileExpression(expression).evaluate(new Activation({ object: data }, { now, random }, undefined)));
+  // The loops of a program are found again in the next slice only if the program is the same.
+  const program = part(spec, name, 'a projection', () => compileExpression(expression));
+  return toJson(program.evaluate(new Activation({ object: data }, { now, random }, undefined)));
 }
 
 export function refreshMilliseconds({ refreshInterval = '10m' }: NonNullable<EntrySpec['apiCall']>): number {

@@ -1,11 +1,15 @@
-import { expect, test, vi } from 'vitest';
+import { afterEach, expect, test, vi } from 'vitest';
 import { CachedProjection } from '../../src/controllers/global-context/projection.ts';
+import { project } from '../../src/rules/global-context-entry.ts';
 import { EvaluationError } from '../../src/values/errors.ts';
+import { deepEqual } from '../../src/values/json.ts';
 import { metered } from '../../src/values/meter.ts';
 
 const spec = { projections: [{ name: 'count', jmesPath: 'length(list)' }] };
 /** To pass over this list is one operation of more steps than the main thread takes. */
 const long = (extra = 0) => Array.from({ length: 500_000 + extra });
+
+afterEach(() => vi.restoreAllMocks());
 
 function projectionOf(data, elsewhere) {
   const entry = { data };
@@ -27,12 +31,30 @@ test("a cheap projection is computed at once, and not under its reader's check",
 });
 
 test.each([
-  ['sort([].metadata.name)[0]', (items) => items],
-  ['sort(items[].metadata.name)[0]', (items) => ({ items })],
-])('%s stays here over many resources, which would take far longer to send', (jmesPath, dataOf) => {
-  const data = dataOf(Array.from({ length: 20_000 }, (_, at) => ({ metadata: { name: `pod-${at}` } })));
-  const projection = new CachedProjection({ projections: [{ name: 'p', jmesPath }] }, 'p', () => data, vi.fn());
-  expect(projection.read()).toBe('pod-0');
+  [{ jmesPath: 'sort([].metadata.name)' }],
+  [{ jmesPath: 'sort(items[].metadata.name)' }, (items) => ({ items })],
+  [{ jmesPath: '[[?odd].metadata.name | [*].to_upper(@), [?!odd].[metadata.name][], [*].odd]' }],
+  [
+    {
+      jmesPath:
+        '[sort_by(@, &metadata.name)[].odd, sort_by(@, &to_string(odd))[].metadata.name, max_by(@, &metadata.name)]',
+    },
+  ],
+  [{ expression: 'object.filter(o, o.odd).map(o, [o.metadata.name, object.size()])' }],
+  [{ expression: '[object.map(o, o.odd), object.transformList(at, o, at)]' }],
+  [{ expression: '[true, false].map(odd, object.filter(o, o.odd == odd)[0].metadata.name)' }],
+])('%j over many resources stays here, and gives the same in slices', async (written, dataOf = (items) => items) => {
+  const data = dataOf(
+    Array.from({ length: 20_000 }, (_, at) => ({ odd: at % 2 > 0, metadata: { name: `pod-${at}` } })),
+  );
+  const given = { projections: [{ name: 'p', ...written }] };
+  const whole = project(given, 'p', data, { now: Date.now, random: Math.random });
+  let now = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => (now += 1));
+  const answer = new CachedProjection(given, 'p', () => data, vi.fn()).read();
+  // Only an outermost loop of CEL is cut into parts.
+  expect(answer instanceof Promise).toBe(!written.expression?.startsWith('[true'));
+  expect(deepEqual(await answer, whole)).toBe(true);
 });
 
 test('a costly projection is computed elsewhere, once for all its readers', async () => {

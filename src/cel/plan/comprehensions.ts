@@ -1,4 +1,5 @@
 import type { EvaluationError } from '../../values/errors.ts';
+import { isLongLoop, loopInParts } from '../../values/long-loops.ts';
 import type { Activation } from '../activation.ts';
 import { charge } from '../cost.ts';
 import { fail, noSuchOverload } from '../errors.ts';
@@ -100,14 +101,15 @@ function quantifier(loop: Loop, decisive: boolean): Step {
   };
 }
 
+let plannedLoops = 0;
+
 function collect<T>(loop: Loop, produce: (activation: Activation) => T): (activation: Activation) => T[] {
   const [rangeOf, filter] = [loop.range.run, loop.filter?.run];
-  return (activation) => {
-    const range = rangeOf(activation);
-    const items = itemsOf(range);
+  const key = `loop ${++plannedLoops}`;
+  const pass = (activation: Activation, range: Value, items: readonly Value[], from: number, to: number): T[] => {
     const results: T[] = [];
     let fault: EvaluationError | undefined;
-    for (let at = 0; at < items.length; at++) {
+    for (let at = from; at < to; at++) {
       enter(activation, loop, range, items[at] as Value, at);
       try {
         const kept = filter ? filter(activation) : true;
@@ -120,6 +122,13 @@ function collect<T>(loop: Loop, produce: (activation: Activation) => T): (activa
       }
     }
     return fault ? raise(fault) : results;
+  };
+  return (activation) => {
+    const range = rangeOf(activation);
+    const items = itemsOf(range);
+    // An inner loop may read the variables of an outer one, so its results cannot be remembered.
+    if (loop.slot > 0 || !isLongLoop(items)) return pass(activation, range, items, 0, items.length);
+    return loopInParts(items, key, (from, to) => pass(activation, range, items, from, to));
   };
 }
 

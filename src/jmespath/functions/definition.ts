@@ -4,7 +4,8 @@ import type { QueryState } from '../run.ts';
 export type Numeric = number | bigint;
 
 /** An `&expression` argument. */
-export type ExpressionReference = (item: Json) => Json;
+/** `place` tells it from the other references of its query. */
+export type ExpressionReference = ((item: Json) => Json) & { readonly place?: number };
 
 interface ArgumentTypes {
   any: Json;
