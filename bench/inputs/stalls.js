@@ -227,6 +227,20 @@ export const WRITES = {
       ...denying('{{ length(to_string(request.object)) }}'),
     }),
   },
+  'wide-scan': {
+    stored: [
+      {
+        ...bulk[0],
+        metadata: { name: 'wide', namespace: 'costly', labels: keysOf(70_000, 'v') },
+        template: { spec: pod(1).spec },
+      },
+    ],
+    write: classic(
+      [annotating.spec.rules[0], { validate: { pattern: { metadata: { labels: { '*': '?*' } } } } }].map(
+        (rule, at) => ({ ...rule, name: `r${at}`, match: { any: [{ resources: { kinds: ['PodTemplate'] } }] } }),
+      ),
+    ),
+  },
   projection: {
     stored: [
       ...bulk,

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { digest, digestLarge } from '../../src/controllers/framework/digest.ts';
+import { digest, digestLarge, fingerprint } from '../../src/controllers/framework/digest.ts';
 import { formatInSlices, parseInSlices } from '../../src/values/json/slices.ts';
 import { formatJson, parseJson } from '../../src/values/json/text.ts';
 
@@ -77,4 +77,11 @@ test('one long text takes several slices, and a long key is refused', () => {
   const { value, slices } = finish(parseInSlices(Buffer.from(formatJson({ text, big: 2n ** 60n }))));
   expect([value.text === text, value.big, slices > 8]).toEqual([true, 2n ** 60n, true]);
   expect(() => finish(parseInSlices(Buffer.from(formatJson({ [text]: 1 }))))).toThrow('a key is longer');
+});
+
+test('a fingerprint follows a small part, and the version of one too large to hash at once', () => {
+  const at = (resourceVersion, part) => fingerprint({ metadata: { uid: 'a', resourceVersion } }, part);
+  expect(at('1', { a: 1 })).toBe(at('2', { a: 1 }));
+  expect(at('1', { a: 1 })).not.toBe(at('1', { a: 2 }));
+  expect(at('1', entries)).not.toBe(at('2', entries));
 });

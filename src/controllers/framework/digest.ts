@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto';
+import type { Resource } from '../../kube/resource.ts';
 import { inSlices } from '../../pacing/slices.ts';
+import { isLargerThan } from '../../values/json/size.ts';
 import { formatInSlices, type JsonStyle } from '../../values/json/slices.ts';
 import { isObject } from '../../values/json.ts';
 
@@ -10,6 +12,13 @@ export function digest(value: unknown): string {
     return isObject(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part;
   });
   return createHash('sha256').update(text).digest('hex').slice(0, 24);
+}
+
+const MAX_QUICK_VALUES = 10_000;
+
+/** Gives a text that changes when this part of a resource does. For a part too large to hash at once, any change counts. */
+export function fingerprint({ metadata }: Resource, part: unknown): string {
+  return digest(isLargerThan(part, MAX_QUICK_VALUES) ? [metadata?.uid, metadata?.resourceVersion] : part);
 }
 
 const MAX_INDEX = 2 ** 32 - 2;

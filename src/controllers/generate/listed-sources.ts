@@ -3,7 +3,7 @@
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Metadata } from '../../kube/resource.ts';
-import { digest } from '../framework/digest.ts';
+import { fingerprint } from '../framework/digest.ts';
 import { servedType } from '../framework/rights.ts';
 import type { WorkRule } from '../framework/rules.ts';
 import type { DownstreamIndex } from './downstreams.ts';
@@ -50,11 +50,13 @@ export class ListedSources {
     for (const [key, { rules }] of this.#places) if (rules.delete(rule) && rules.size === 0) this.#places.delete(key);
   }
 
-  see(type: string, { namespace = '', name = '', labels }: Metadata, exists: boolean): void {
+  see(type: string, metadata: Metadata, exists: boolean): void {
+    const { namespace = '', name = '' } = metadata;
     const place = this.#places.get(`${type} ${namespace}`);
     if (!exists) return void place?.labels.delete(name);
-    if (!place || place.labels.get(name) === digest(labels)) return;
-    place.labels.set(name, digest(labels));
+    const labels = place && fingerprint({ metadata }, metadata.labels);
+    if (!labels || place.labels.get(name) === labels) return;
+    place.labels.set(name, labels);
     const served = new Set(this.#index.clonedFrom(type, namespace).map(({ origin }) => origin.rule));
     for (const [rule, notify] of place.rules) if (!served.has(rule)) notify();
   }

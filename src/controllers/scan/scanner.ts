@@ -5,7 +5,7 @@ import { Membership } from '../../cluster/membership.ts';
 import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
-import { digest } from '../framework/digest.ts';
+import { fingerprint } from '../framework/digest.ts';
 import { type Host, backgroundIntervalMs } from '../framework/host.ts';
 import { noteLoss } from '../reports/lost-rows.ts';
 import { outboxOf } from '../reports/outbox.ts';
@@ -104,7 +104,7 @@ class Scanner {
 
   #followNamespaces(): void {
     void new Cache<string>(sessionOf(this.#host, this.#host.signal), NAMESPACES, {
-      project: ({ metadata }) => digest(metadata?.labels),
+      project: (namespace) => fingerprint(namespace, namespace.metadata?.labels),
       onChange: (name, labels, before) => {
         if (!labels || !before || labels === before) return;
         this.#relabelled.add([name]);
