@@ -33,10 +33,12 @@ export function formatPath(address: Address, query: QueryParameters = {}): strin
 }
 
 // The server decodes a path before it routes it, so escaping alone would not keep a name within its segment.
+export function isPathSegment(name: string): boolean {
+  return !['', '.', '..'].includes(name) && !/[/%]/.test(name);
+}
+
 function encodeSegment(segment: string): string {
-  if (['', '.', '..'].includes(segment) || /[/%]/.test(segment)) {
-    throw new Error(`"${segment}" cannot be the name of a resource or namespace`);
-  }
+  if (!isPathSegment(segment)) throw new Error(`"${segment}" cannot be the name of a resource or namespace`);
   return encodeURIComponent(segment);
 }
 

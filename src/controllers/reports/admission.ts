@@ -1,3 +1,4 @@
+import { isPathSegment } from '../../cluster/paths.ts';
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import { candidateRules } from '../../engine/match.ts';
@@ -13,6 +14,9 @@ import { outboxOf } from './outbox.ts';
 import { unitOf } from './rows.ts';
 import { canOwnReport } from './settings.ts';
 import { reportStore } from './store.ts';
+
+/** Even when it is escaped, such a name fits in the 1 MiB that the API server allows for the headers of a request. */
+const MAX_NAME_CHARACTERS = 65_536;
 
 /**
  * Reports what admission found. Rules that the scan covers are left to it: its watch sees the resource as it was
@@ -54,7 +58,12 @@ export function reportRequest(host: Host, admission: AdmissionRequest, results: 
 
 function getsReport(host: Host, { dryRun, subResource, operation, resource, object, name }: AdmissionRequest): boolean {
   if (dryRun || subResource || !object || operation === 'CONNECT' || object.metadata?.deletionTimestamp) return false;
-  return Boolean(object.metadata?.name ?? name) && canOwnReport(resource) && host.inCharge.value;
+  return canBeRead(object.metadata?.name ?? name) && canOwnReport(resource) && host.inCharge.value;
+}
+
+/** The API server checks a name only after the mutations. To read one that fits in no URL would be retried for ever. */
+function canBeRead(name = ''): boolean {
+  return name.length <= MAX_NAME_CHARACTERS && isPathSegment(name);
 }
 
 async function queueReview(

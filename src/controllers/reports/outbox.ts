@@ -162,7 +162,8 @@ class Outbox {
       return await this.#host.cluster.read(subject);
     } catch (error) {
       if (hasStatus(error, 403, 405)) return 'unreadable';
-      if (error instanceof UnknownKindError) return undefined;
+      // A proxy in front of the API server may refuse a long name.
+      if (error instanceof UnknownKindError || hasStatus(error, 400, 414, 431)) return undefined;
       throw error;
     }
   }

@@ -325,6 +325,10 @@ describe('rows from admission', () => {
     });
     await enforce(cluster, policy);
     await expect(cluster.create(named('refused', invalid))).rejects.toMatchObject({ status: 422 });
+    // The API server checks a name only after the mutations, and no URL can hold these.
+    for (const name of ['a%b', 'a/b', 'a'.repeat(1_200_000)]) {
+      await eventually(() => expect(cluster.create(named(name, chosen))).rejects.toMatchObject({ status: 422 }));
+    }
     await cluster.create(plain('refused'));
     await expect(cluster.patch(plain('refused'), invalid)).rejects.toMatchObject({ status: 422 });
     await cluster.patch(plain('refused'), { data: { other: '' } });
