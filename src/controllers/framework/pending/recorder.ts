@@ -219,6 +219,7 @@ function withoutSlowLookups(ports: Ports): Ports {
     apiCall: later,
     http: later,
     globalContext: later,
+    globalContextKind: later,
     images: new Proxy(ports.images, { get: () => later }),
   };
 }
