@@ -3,8 +3,7 @@ import type { QueryState } from '../run.ts';
 
 export type Numeric = number | bigint;
 
-/** An `&expression` argument. */
-/** `place` tells it from the other references of its query. */
+/** An `&expression` argument. `place` tells it from the other references of its query. */
 export type ExpressionReference = ((item: Json) => Json) & { readonly place?: number };
 
 interface ArgumentTypes {
