@@ -1,6 +1,6 @@
 // The main thread's handle on another thread. It sends tasks there in fair turns, and answers their lookups.
 import { Worker } from 'node:worker_threads';
-import { takeTurn } from '../../pacing/pause.ts';
+import { SLICE_MILLISECONDS, takeTurn } from '../../pacing/pause.ts';
 import { formatLongJson } from '../../pacing/slices.ts';
 import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
 import { Overloaded } from '../../runtime/scheduler.ts';
@@ -57,15 +57,19 @@ export class PolicyThread {
     if (this.#turns.holder) options.onWait?.();
     await this.#turns.take(options, isPatient ? Infinity : MAX_WAIT_MILLISECONDS);
     const id = ++this.#lastId;
-    clearTimeout(this.#idle);
     try {
+      const started = performance.now();
+      const plain = withPlainMaps(task);
+      // To copy a wide map to the thread takes as long again.
+      if (performance.now() - started > SLICE_MILLISECONDS) await takeTurn();
+      clearTimeout(this.#idle);
       return await new Promise((resolve, reject) => {
         this.#pending.set(id, { options, openCalls: 0, resolve: resolve as Pending['resolve'], reject });
         const [kinds, isPartial] = [ports.discovery?.().resources ?? [], ports.isPartial ?? false];
         const message: ToThread = {
           type: 'task',
           id,
-          task: withPlainMaps(task),
+          task: plain,
           ports: pathsOf(ports),
           isPartial,
           kinds,
