@@ -10,7 +10,7 @@ let lastInLine: Promise<void> = Promise.resolve();
 let resumedAt = -Infinity;
 
 /** A review that has arrived meanwhile is read in one turn of the event loop, and judged at the end of that turn. */
-export async function pause(): Promise<void> {
+async function letReviewsIn(): Promise<void> {
   await setImmediate();
   await setImmediate();
 }
@@ -20,10 +20,15 @@ export function takeTurn(): Promise<void> {
   return (lastInLine = lastInLine.then(pauseIfDue));
 }
 
+/** Lets reviews in, and then waits in line, or the slices of all the work that has paused would follow one another. */
+export function pause(): Promise<void> {
+  return letReviewsIn().then(takeTurn);
+}
+
 async function pauseIfDue(): Promise<void> {
   // A tick comes after all pending promise callbacks, and so after the step whose turn it was.
   await new Promise((resolve) => process.nextTick(resolve));
   if (performance.now() - resumedAt < SHARED_MILLISECONDS) return;
-  await pause();
+  await letReviewsIn();
   resumedAt = performance.now();
 }

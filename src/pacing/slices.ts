@@ -25,6 +25,8 @@ export function parseLongJson(text: Buffer | string, maxValues = Infinity): Awai
 }
 
 export async function formatLongJson(value: unknown): Promise<Buffer> {
+  // The caller has often just gone through the value, to learn that it is long.
+  await takeTurn();
   const pieces: Buffer[] = [];
   await inSlices(formatInSlices(value, (text) => pieces.push(Buffer.from(text))));
   return Buffer.concat(pieces);

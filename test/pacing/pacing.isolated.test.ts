@@ -4,7 +4,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { inSlices } from '../../src/pacing/slices.ts';
 import { WorkQueue } from '../../src/cluster/work-queue.ts';
 import { loadInTurns } from '../../src/pacing/libraries.ts';
-import { takeTurn } from '../../src/pacing/pause.ts';
+import { pause, takeTurn } from '../../src/pacing/pause.ts';
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -30,13 +30,14 @@ function slowClock() {
 }
 
 test.each([
-  ['long steps each get a turn of their own', 50, 3],
-  ['short steps share a turn', 0, 1],
-])('%s', async (_, milliseconds, expected) => {
+  ['long steps each get a turn of their own', takeTurn, 50, 3],
+  ['so do those that have paused together', pause, 50, 3],
+  ['short steps share a turn', takeTurn, 0, 1],
+])('%s', async (_, wait, milliseconds, expected) => {
   now += 1000;
   vi.spyOn(performance, 'now').mockImplementation(() => now);
   const step = async (turn) => {
-    await takeTurn();
+    await wait();
     await Promise.resolve();
     now += milliseconds;
     return turn();

@@ -1,6 +1,7 @@
 import { evaluate } from '../../engine/evaluate.ts';
 import type { Result } from '../../engine/evaluation.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
+import { takeTurn } from '../../pacing/pause.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
 import { type Host, oncePerServer } from './host.ts';
@@ -16,6 +17,7 @@ export async function runRule(
   const key = policyKey(policy);
   const only = (other: PolicyIdentity, name: string): boolean =>
     (name === rule.name || policy.stopAtFirst === true) && policyKey(other) === key;
+  await takeTurn();
   const { results } = await evaluate(
     host.policies(),
     { admission, phases: [rule.phase], only, trigger },

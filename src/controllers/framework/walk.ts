@@ -1,9 +1,9 @@
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { scanTypes, storedRequest } from '../../cluster/scan-types.ts';
 import type { Collection } from '../../cluster/paths.ts';
 import type { Session } from '../../cluster/session.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
+import { takeTurn } from '../../pacing/pause.ts';
 import type { Host } from './host.ts';
 import type { PolicyRule } from './rules.ts';
 
@@ -21,7 +21,7 @@ export async function walk(
     const work = async (): Promise<void> => {
       for (const item of remaining) {
         // Admission shares this thread, and a visit that awaits nothing would keep it waiting.
-        await yieldToEventLoop();
+        await takeTurn();
         if (signal.aborted) return;
         await visit(item).catch((error: unknown) => (failures[0] ??= error));
       }

@@ -2,7 +2,8 @@ import { evaluate } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';
 import { PolicySet, type PlanStep } from '../../engine/policy-set.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
-import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import { takeTurn } from '../../pacing/pause.ts';
+import type { Ports } from '../../runtime/ports.ts';
 import type { Phase, PolicyIdentity, Request } from '../../runtime/request.ts';
 import { isUnchanged } from '../../values/json/wide-maps.ts';
 import type { PolicyRule } from '../framework/rules.ts';
@@ -25,13 +26,10 @@ export async function judgeStored(
       const rules = step.rules.filter(({ rule }) => isChosen({ policy: step.policy, rule }));
       return rules.length > 0 ? { phase, policy: step.policy, rules } : [];
     });
-  const run = (
-    within: PolicySet,
-    admission: AdmissionRequest,
-    phase: Phase,
-    steps: PlanStep[],
-  ): Awaitable<Evaluation> =>
-    evaluate(within, { admission, phases: [phase], trigger: 'background', only: among(steps) }, ports);
+  const run = (within: PolicySet, admission: AdmissionRequest, phase: Phase, steps: PlanStep[]): Promise<Evaluation> =>
+    takeTurn().then(() =>
+      evaluate(within, { admission, phases: [phase], trigger: 'background', only: among(steps) }, ports),
+    );
 
   const all: (readonly Result[])[] = [];
   for (const phase of ['verifyImages', 'validate'] as const) {
