@@ -37,7 +37,11 @@ export const MUTATIONS = [
   [
     'empty maps in an item that is there and in a new one',
     ['JSONPatch'],
-    merge({ spec: { containers: ['app', 'new'].map((name) => ({ name, image: 'a', lifecycle: { preStop: {} } })) } }),
+    merge({
+      spec: {
+        containers: ['app', 'new'].map((name) => ({ name, image: 'a:1', securityContext: { capabilities: {} } })),
+      },
+    }),
   ],
   [
     'a loop over two lists',
