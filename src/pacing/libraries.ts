@@ -3,6 +3,12 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { takeTurn } from './pause.ts';
 
+interface Manifest {
+  readonly type?: string;
+  readonly exports?: unknown;
+  readonly dependencies?: Record<string, string>;
+}
+
 const loading = new Map<string, Promise<void>>();
 
 /**
@@ -21,7 +27,9 @@ async function loadPackage(name: string, importer: string, seen: Set<string>): P
   const manifest = manifests?.find(existsSync);
   if (!manifest || seen.has(manifest)) return;
   seen.add(manifest);
-  const { dependencies = {} } = require(manifest) as { dependencies?: Record<string, string> };
+  const { type, exports = {}, dependencies = {} } = require(manifest) as Manifest;
+  // A library imports an ES module only on demand. Below such a one may lie a polyfill that replaces Node's globals.
+  if (type === 'module' && !JSON.stringify(exports).includes('"require"')) return;
   for (const dependency of Object.keys(dependencies)) await loadPackage(dependency, realpathSync(manifest), seen);
   await takeTurn();
   try {

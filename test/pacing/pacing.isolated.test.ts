@@ -1,4 +1,4 @@
-// The last test needs a process that has not loaded its library yet.
+// The last tests need a process that has not loaded their libraries yet.
 import { createRequire } from 'node:module';
 import { afterEach, expect, test, vi } from 'vitest';
 import { inSlices } from '../../src/pacing/slices.ts';
@@ -78,4 +78,10 @@ test('a library is loaded a package at a time', async () => {
   expect(loaded().some((path) => path.includes('tuf-js'))).toBe(true);
   // They are: nothing, `@tufjs/canonical-json`, `@tufjs/models` as well, and all.
   expect(sizes.size).toBeGreaterThanOrEqual(4);
+});
+
+test("a polyfill that a library never loads does not replace Node's globals", async () => {
+  const before = ReadableStream;
+  await loadInTurns('google-auth-library');
+  expect(globalThis.ReadableStream).toBe(before);
 });
