@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { startControlPlane } from '../control-plane.js';
 import { eventually } from '../eventually.js';
 import { installCrds } from '../thyra.js';
+import { exchange } from '../http.js';
 
 export const core = (kind, namespace, name, rest = {}, metadata = {}) => ({
   apiVersion: 'v1',
@@ -87,3 +88,24 @@ export async function serverKubeconfig(cluster, except) {
   await grant(cluster, SERVER, [{ apiGroups: [''], resources: ['secrets'], verbs: ['*'] }], 'kyverno');
   return cluster.serviceAccountKubeconfig('default', 'thyra');
 }
+
+/** Sends a server a review that no API server sent, about a core kind in the namespace `default`. */
+export const sendReview = (url, kind, request) =>
+  exchange(url, {
+    rejectUnauthorized: false,
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({
+      apiVersion: 'admission.k8s.io/v1',
+      kind: 'AdmissionReview',
+      request: {
+        uid: randomUUID(),
+        kind: { group: '', version: 'v1', kind },
+        resource: { group: '', version: 'v1', resource: `${kind.toLowerCase()}s` },
+        namespace: 'default',
+        name: (request.object ?? request.oldObject).metadata.name,
+        userInfo: { username: 'mallory' },
+        ...request,
+      },
+    }),
+  });

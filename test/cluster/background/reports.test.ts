@@ -4,7 +4,6 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
-import { exchange } from '../http.js';
 import { enforce, runThyra, startThyra } from '../thyra.js';
 import {
   clusterPolicy,
@@ -14,6 +13,7 @@ import {
   metric,
   pendingRecords,
   reportsOf,
+  sendReview,
   startCluster,
 } from './fixtures.js';
 
@@ -213,26 +213,7 @@ describe('rows from admission', () => {
     (await pendingRecords(cluster)).flatMap(({ spec }) => spec.batches.map(({ subject }) => subject.name));
   const reported = async (prefix) => (await reportsOf(cluster)).filter(({ scope }) => scope.name.startsWith(prefix));
   const review = (operation, object, oldObject) =>
-    exchange(`${thyra.url}/validate/fail`, {
-      rejectUnauthorized: false,
-      method: 'POST',
-      headers: { 'content-type': 'application/json' },
-      body: JSON.stringify({
-        apiVersion: 'admission.k8s.io/v1',
-        kind: 'AdmissionReview',
-        request: {
-          uid: 'forged',
-          kind: { group: '', version: 'v1', kind: 'ConfigMap' },
-          resource: { group: '', version: 'v1', resource: 'configmaps' },
-          namespace: 'default',
-          name: object.metadata.name,
-          userInfo: { username: 'mallory' },
-          operation,
-          object,
-          oldObject,
-        },
-      }),
-    });
+    sendReview(`${thyra.url}/validate/fail`, 'ConfigMap', { uid: 'forged', operation, object, oldObject });
   /** Has the API server refuse every write of a report, at once or after a long wait. What it gives ends that. */
   async function refuseReports({ slowly = false } = {}) {
     let hangs = false;

@@ -1,10 +1,9 @@
 // Background work acts only on changes that really happened, and loses none of them.
-import { randomBytes, randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../eventually.js';
-import { exchange } from '../http.js';
 import { enforce, startThyra } from '../thyra.js';
 import {
   clusterPolicy,
@@ -12,6 +11,7 @@ import {
   grant,
   pendingRecords,
   reportsOf,
+  sendReview,
   SERVER,
   serverKubeconfig,
   startCluster,
@@ -61,24 +61,7 @@ const naming = (name, match) =>
 
 /** Sends the test server a review that no API server sent. */
 const forge = (request, path = '/validate/fail') =>
-  exchange(`${thyra.url}${path}`, {
-    rejectUnauthorized: false,
-    method: 'POST',
-    headers: { 'content-type': 'application/json' },
-    body: JSON.stringify({
-      apiVersion: 'admission.k8s.io/v1',
-      kind: 'AdmissionReview',
-      request: {
-        uid: randomUUID(),
-        kind: { group: '', version: 'v1', kind: 'ServiceAccount' },
-        resource: { group: '', version: 'v1', resource: 'serviceaccounts' },
-        namespace: 'default',
-        name: (request.object ?? request.oldObject).metadata.name,
-        userInfo: { username: 'mallory' },
-        ...request,
-      },
-    }),
-  }).then(({ status }) => expect(status).toBe(200));
+  sendReview(`${thyra.url}${path}`, 'ServiceAccount', request).then(({ status }) => expect(status).toBe(200));
 
 describe.concurrent('a review is only a hint', () => {
   beforeAll(async () => {
