@@ -3,7 +3,6 @@ import { formatLongJson, parseLongJson } from '../pacing/slices.ts';
 import { valueAt, type Json, type JsonObject } from '../values/json.ts';
 import { isLargerThan } from '../values/json/size.ts';
 import { formatJson } from '../values/json/text.ts';
-import { metered } from '../values/meter.ts';
 import { hasStatus, tolerate } from './api-error.ts';
 import { OversizedError, readBounded } from './bounded-body.ts';
 import { type Address, type Collection, formatPath, type QueryParameters } from './paths.ts';
@@ -65,11 +64,12 @@ export class ApiClient {
 
   async call(method: Exchange['method'], path: string, options: CallOptions = {}): Promise<Json> {
     const { body, headers, signal, maxBytes = MAX_RESPONSE_BYTES, timeoutMs = MAX_SILENCE_MS } = options;
+    const isLong = isLargerThan(body, LONG_BODY_VALUES);
     const response = await this.#transport.send({
       method,
       path,
       headers: { accept: 'application/json, */*', 'content-type': 'application/json', ...this.#headers, ...headers },
-      body: body === undefined ? undefined : isLong(body) ? await formatLongJson(body) : formatJson(body),
+      body: body === undefined ? undefined : isLong ? await formatLongJson(body) : formatJson(body),
       timeoutMs,
       signal,
     });
@@ -205,9 +205,4 @@ function collectionPath(collection: Collection, query: QueryParameters): string 
 function accept({ metadataOnly }: Collection, suffix: 'List' | ''): Record<string, string> {
   const partial = `application/json;as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1,`;
   return { accept: `${metadataOnly ? partial : ''}application/json` };
-}
-
-/** A rule may be the caller, and its time limit must not interrupt a call. */
-function isLong(body: Json): boolean {
-  return metered(undefined, () => isLargerThan(body, LONG_BODY_VALUES));
 }

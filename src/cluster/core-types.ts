@@ -6,3 +6,4 @@ export const CUSTOM_DEFINITIONS = {
   version: 'v1',
   resource: 'customresourcedefinitions',
 };
+export const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces' };

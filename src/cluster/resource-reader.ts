@@ -3,12 +3,11 @@ import type { Resource } from '../kube/resource.ts';
 import type { Awaitable, ResourceRef } from '../runtime/ports.ts';
 import { Cache, withoutManagedFields } from './cache.ts';
 import type { Cluster } from './cluster.ts';
-import { CONFIG_MAPS } from './core-types.ts';
+import { CONFIG_MAPS, NAMESPACES } from './core-types.ts';
 
 const MAX_WATCHED_CONFIG_MAPS = 100;
 const MAX_REMEMBERED_READS = 1000;
 const UNUSED_WATCH_MS = 600_000;
-const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces' };
 
 /**
  * Reads single resources. A server answers for Namespaces, and for the ConfigMaps that policies have asked for, from

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { digest, digestLarge, fingerprint } from '../../src/controllers/framework/digest.ts';
+import { digest, digestLarge, quickDigest } from '../../src/controllers/framework/digest.ts';
 import { formatInSlices, parseInSlices } from '../../src/values/json/slices.ts';
 import { formatJson, parseJson } from '../../src/values/json/text.ts';
 
@@ -79,8 +79,8 @@ test('one long text takes several slices, and a long key is refused', () => {
   expect(() => finish(parseInSlices(Buffer.from(formatJson({ [text]: 1 }))))).toThrow('a key is longer');
 });
 
-test('a fingerprint follows a small part, and the version of one too large to hash at once', () => {
-  const at = (resourceVersion, part) => fingerprint({ metadata: { uid: 'a', resourceVersion } }, part);
+test('a quick digest follows a small part, and the version of one too large to hash at once', () => {
+  const at = (resourceVersion, part) => quickDigest({ metadata: { uid: 'a', resourceVersion } }, part);
   expect(at('1', { a: 1 })).toBe(at('2', { a: 1 }));
   expect(at('1', { a: 1 })).not.toBe(at('1', { a: 2 }));
   expect(at('1', entries)).not.toBe(at('2', entries));

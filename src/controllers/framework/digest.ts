@@ -17,7 +17,7 @@ export function digest(value: unknown): string {
 const MAX_QUICK_VALUES = 10_000;
 
 /** Gives a text that changes when this part of a resource does. For a part too large to hash at once, any change counts. */
-export function fingerprint({ metadata }: Resource, part: unknown): string {
+export function quickDigest({ metadata }: Resource, part: unknown): string {
   return digest(isLargerThan(part, MAX_QUICK_VALUES) ? [metadata?.uid, metadata?.resourceVersion] : part);
 }
 

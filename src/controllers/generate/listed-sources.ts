@@ -3,7 +3,7 @@
 import { typeKey } from '../../cluster/scan-types.ts';
 import type { ApiResource, Discovery } from '../../kube/discovery.ts';
 import type { Metadata } from '../../kube/resource.ts';
-import { fingerprint } from '../framework/digest.ts';
+import { quickDigest } from '../framework/digest.ts';
 import { servedType } from '../framework/rights.ts';
 import type { WorkRule } from '../framework/rules.ts';
 import type { DownstreamIndex } from './downstreams.ts';
@@ -54,7 +54,7 @@ export class ListedSources {
     const { namespace = '', name = '' } = metadata;
     const place = this.#places.get(`${type} ${namespace}`);
     if (!exists) return void place?.labels.delete(name);
-    const labels = place && fingerprint({ metadata }, metadata.labels);
+    const labels = place && quickDigest({ metadata }, metadata.labels);
     if (!labels || place.labels.get(name) === labels) return;
     place.labels.set(name, labels);
     const served = new Set(this.#index.clonedFrom(type, namespace).map(({ origin }) => origin.rule));

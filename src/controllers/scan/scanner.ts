@@ -1,11 +1,12 @@
 // The background scan judges stored resources and keeps their reports current. `ScanPlan` says which rules cover which
 // types, a `TypeScan` lists and watches one type, and the replicas divide the resources among themselves.
 import { Cache } from '../../cluster/cache.ts';
+import { NAMESPACES } from '../../cluster/core-types.ts';
 import { Membership } from '../../cluster/membership.ts';
 import { every, pause } from '../../cluster/timing.ts';
 import type { WorkQueue } from '../../cluster/work-queue.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
-import { fingerprint } from '../framework/digest.ts';
+import { quickDigest } from '../framework/digest.ts';
 import { type Host, backgroundIntervalMs } from '../framework/host.ts';
 import { noteLoss } from '../reports/lost-rows.ts';
 import { outboxOf } from '../reports/outbox.ts';
@@ -27,7 +28,6 @@ const MAX_CHANGE_ATTEMPTS = 5;
 const MAX_RETRY_MS = 300_000;
 const MAX_TIMER_MS = 86_400_000;
 const STALE_ROWS = 'stale rows';
-const NAMESPACES = { group: '', version: 'v1', resource: 'namespaces', metadataOnly: true };
 
 export function startScanner(host: Host): void {
   if (reportStore(host).settings.types) new Scanner(host).start();
@@ -103,14 +103,18 @@ class Scanner {
   }
 
   #followNamespaces(): void {
-    void new Cache<string>(sessionOf(this.#host, this.#host.signal), NAMESPACES, {
-      project: (namespace) => fingerprint(namespace, namespace.metadata?.labels),
-      onChange: (name, labels, before) => {
-        if (!labels || !before || labels === before) return;
-        this.#relabelled.add([name]);
-        this.#plans.add('', CHANGE_SETTLE_MS);
+    void new Cache<string>(
+      sessionOf(this.#host, this.#host.signal),
+      { ...NAMESPACES, metadataOnly: true },
+      {
+        project: (namespace) => quickDigest(namespace, namespace.metadata?.labels),
+        onChange: (name, labels, before) => {
+          if (!labels || !before || labels === before) return;
+          this.#relabelled.add([name]);
+          this.#plans.add('', CHANGE_SETTLE_MS);
+        },
       },
-    }).ready;
+    ).ready;
   }
 
   async #pass(type: string): Promise<void> {

@@ -10,7 +10,7 @@ import { referenceTo } from '../events/event.ts';
 import { type Host, oncePerServer } from '../framework/host.ts';
 import { rowsDigest, unitOf } from '../reports/rows.ts';
 import { reportStore, SCANNED } from '../reports/store.ts';
-import { fingerprint } from '../framework/digest.ts';
+import { quickDigest } from '../framework/digest.ts';
 import { sessionOf } from '../framework/queues.ts';
 import { walk } from '../framework/walk.ts';
 import { Namespaces } from './namespaces.ts';
@@ -165,7 +165,7 @@ function nothingDue(): Due {
 // A change of status alone leaves the generation as it is, and waits for the next interval.
 function digestOf(resource: Resource): string {
   const { uid, generation, resourceVersion, labels, annotations } = resource.metadata ?? {};
-  return fingerprint(resource, [uid, generation ?? resourceVersion, labels, annotations]);
+  return quickDigest(resource, [uid, generation ?? resourceVersion, labels, annotations]);
 }
 
 const metricsOf = oncePerServer(({ registry }) => ({

@@ -1,6 +1,6 @@
 // The structures here are those of RFC 5280, section 5.
 import type { X509Certificate } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { takeTurn } from '../../../pacing/pause.ts';
 import { TAG, type Der } from '../../../values/x509/der.ts';
 import type { Http } from '../../registry/traffic.ts';
 import { Rejection } from '../../rejection.ts';
@@ -40,7 +40,7 @@ async function hasSerial(entries: Der, serial: Der): Promise<boolean> {
   let count = 0;
   for (const { content } of entries.eachPart()) {
     if (sameBytes(content.subarray(0, serial.raw.length), serial.raw)) return true;
-    if (++count % ENTRIES_PER_TURN === 0) await nextTurn();
+    if (++count % ENTRIES_PER_TURN === 0) await takeTurn();
   }
   return false;
 }
