@@ -1,6 +1,8 @@
 // Child processes, ports and folders that do not outlive the test that made them, even if it is killed.
 import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -35,16 +37,25 @@ export function temporaryFolder(prefix) {
   };
 }
 
-/** A loopback port below the range that outgoing connections use, so that it stays free across a restart. */
+/**
+ * A loopback port that no other test is given while this process lives. It lies below the range that outgoing
+ * connections use, so it stays free across a restart.
+ */
 export async function freePort() {
   for (;;) {
     const port = randomInt(10_000, 32_000);
-    const server = createServer();
-    const free = await new Promise((resolve) => {
-      server.once('error', () => resolve(false));
-      server.listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
-    });
-    if (free) return port;
+    // A program takes a while to listen, so the UDP port of the same number is held as a lock on it.
+    const lock = createSocket('udp4').bind(port, '127.0.0.1').unref();
+    try {
+      await once(lock, 'listening');
+      const probe = createServer().listen(port, '127.0.0.1');
+      await once(probe, 'listening');
+      await once(probe.close(), 'close');
+      return port;
+    } catch (error) {
+      lock.close();
+      if (error.code !== 'EADDRINUSE') throw error;
+    }
   }
 }
 

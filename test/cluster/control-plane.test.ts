@@ -5,7 +5,7 @@ import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { startChild } from './child.js';
+import { freePort, startChild } from './child.js';
 import { startControlPlane } from './control-plane.js';
 import { eventually } from './eventually.js';
 import { exchange } from './http.js';
@@ -25,6 +25,15 @@ test('objects survive a restart of the API server, and a write waits for a pause
   expect(await Promise.race([write, sleep(500, 'waiting')])).toBe('waiting');
   await pause;
   expect(await write).toMatchObject(settings('during'));
+});
+
+test('no port is given out twice, by one process or by two', async () => {
+  const ours = await Promise.all(Array.from({ length: 400 }, freePort));
+  const program = `const { freePort } = await import(process.argv[1]);
+    console.log(JSON.stringify(await Promise.all(Array.from({ length: 400 }, freePort))));`;
+  const module = new URL('child.js', import.meta.url).href;
+  const { stdout } = await startChild(process.execPath, ['--input-type=module', '-e', program, module]).exited;
+  expect(new Set([...ours, ...JSON.parse(stdout)]).size).toBe(800);
 });
 
 test('a killed test leaves no process or folder', async () => {
