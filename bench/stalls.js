@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startControlPlane } from '../test/cluster/control-plane.js';
 import { ensurePrograms } from '../test/cluster/programs.js';
 import { enforce, installCrds, startThyra } from '../test/cluster/thyra.js';
-import { EVIDENCE } from './inputs/evidence.js';
+import { CROWDS, EVIDENCE } from './inputs/evidence.js';
 import { pod, REVIEWS, WRITES } from './inputs/stalls.js';
 import { post, reviewText, startStandalone } from './servers.js';
 
@@ -51,6 +51,31 @@ async function measureReview([path, policies, costly, { count = 1, ordinary } = 
   return `${Math.round(body.length / 1024)} KiB; ${wait}`;
 }
 
+/** A review that waits for a registry cannot be measured in CPU time, so this sets its time beside its time alone. */
+async function measureCrowd([policies, costly, unrelated]) {
+  const server = await startStandalone(policies);
+  const agent = new Agent({ keepAlive: true });
+  const send = async (object) => {
+    const started = performance.now();
+    const { text } = await post(new URL('/mutate?timeout=30s', server.url).href, reviewText(object), agent);
+    return { ...JSON.parse(text).response, time: performance.now() - started };
+  };
+  try {
+    await Promise.all([send(unrelated), send(unrelated)]);
+    const alone = await send(unrelated);
+    const outcome = send(costly);
+    const beside = [];
+    do beside.push(await send(unrelated));
+    while (!(await Promise.race([outcome, sleep(1)])));
+    const longest = Math.max(...beside.map(({ time }) => time));
+    const refused = beside.filter(({ allowed }) => !allowed).length;
+    return `${Math.round(alone.time)} ms alone, at most ${Math.round(longest)} ms beside it; ${refused} of ${beside.length} refused`;
+  } finally {
+    agent.destroy();
+    await server.stop();
+  }
+}
+
 let cluster;
 
 async function measureWrite({ stored = [], write, flags }) {
@@ -83,12 +108,17 @@ async function measureWrite({ stored = [], write, flags }) {
   }
 }
 
-const names = Object.keys({ ...REVIEWS, ...EVIDENCE, ...WRITES });
+async function measure(name) {
+  if (CROWDS[name]) return measureCrowd(await CROWDS[name]());
+  const review = REVIEWS[name] ?? (await EVIDENCE[name]?.());
+  return review ? measureReview(review) : measureWrite(WRITES[name]);
+}
+
+const names = Object.keys({ ...REVIEWS, ...EVIDENCE, ...CROWDS, ...WRITES });
 try {
   for (const name of process.argv.length > 2 ? process.argv.slice(2) : names) {
     if (!names.includes(name)) throw new Error(`the cases are ${names.join(', ')}`);
-    const review = REVIEWS[name] ?? (await EVIDENCE[name]?.());
-    console.log(`${name}: ${await (review ? measureReview(review) : measureWrite(WRITES[name]))}`);
+    console.log(`${name}: ${await measure(name)}`);
   }
 } finally {
   await cluster?.stop();

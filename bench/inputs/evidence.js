@@ -2,6 +2,7 @@
 import { createHash, generateKeyPairSync, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { classic, denying, pod, times } from './stalls.js';
 
@@ -24,14 +25,15 @@ function attestation(digest, predicate) {
 }
 
 /** A registry on loopback with one image. `attach` adds the layers of its `.sig` or `.att` tag. */
-async function startRegistry(config = {}) {
+async function startRegistry(config = {}, delay = 0) {
   const content = new Map();
   const put = (body, ...names) => {
     const digest = `sha256:${createHash('sha256').update(body).digest('hex')}`;
     for (const name of [digest, ...names]) content.set(name, { body, digest });
     return { digest, size: body.length };
   };
-  const server = createServer(({ url }, response) => {
+  const server = createServer(async ({ url }, response) => {
+    if (delay > 0) await sleep(delay);
     const found = url.includes('/referrers/') ? undefined : content.get(url.split('/').at(-1));
     response.writeHead(found ? 200 : 404, found && { 'docker-content-digest': found.digest }).end(found?.body);
   });
@@ -59,6 +61,38 @@ async function configured(config) {
   return ['validate', [classic(rule)], (await startRegistry(config)).object];
 }
 
+function signatures({ digest, put, attach }, count, rest) {
+  const layers = times(count, (at) => {
+    const optional = { at, ...rest };
+    const payload = JSON.stringify({ critical: { image: { 'docker-manifest-digest': digest } }, optional });
+    return { ...put(payload), annotations: { 'dev.cosignproject.cosign/signature': signed(payload) } };
+  });
+  attach('sig', layers);
+}
+
+/** The registry serves its one image under every name. */
+function podOfImages({ object }, count) {
+  const many = pod(count);
+  for (const each of many.spec.containers)
+    each.image = object.spec.containers[0].image.replace('/app', `/${each.name}`);
+  return many;
+}
+
+/** An ordinary Pod needs a signature checked too. Each gives the policies, the costly Pod and the ordinary one. */
+export const CROWDS = {
+  async 'crowded-registry'() {
+    const registry = await startRegistry({}, 20);
+    signatures(registry, 1);
+    return [[verifying({ attestors, useCache: false })], podOfImages(registry, 1000), registry.object];
+  },
+  async 'crowded-checks'() {
+    const [costly, other] = [await startRegistry(), await startRegistry()];
+    signatures(costly, 100, { list: times(40_000, () => ({})) });
+    signatures(other, 1);
+    return [[verifying({ attestors, useCache: false })], podOfImages(costly, 5), other.object];
+  },
+};
+
 /** Each gives a case like those of REVIEWS. */
 export const EVIDENCE = {
   'large-attestation': () => attested(1, { components: components(130_000) }),
@@ -67,21 +101,11 @@ export const EVIDENCE = {
   'dense-config': () => configured({ history: times(490_000, () => ({})) }),
   'refused-config': () => configured({ history: times(5_000_000, () => ({})) }),
   async 'many-signatures'() {
-    const { object, digest, put, attach } = await startRegistry();
-    const layers = times(100, (at) => {
-      const optional = { at, list: times(40_000, () => ({})) };
-      const payload = JSON.stringify({ critical: { image: { 'docker-manifest-digest': digest } }, optional });
-      return { ...put(payload), annotations: { 'dev.cosignproject.cosign/signature': signed(payload) } };
-    });
-    attach('sig', layers);
-    return ['mutate', [verifying({ attestors })], object];
+    const registry = await startRegistry();
+    signatures(registry, 100, { list: times(40_000, () => ({})) });
+    return ['mutate', [verifying({ attestors })], registry.object];
   },
-  async 'many-images'() {
-    const [{ image }] = (await startRegistry()).object.spec.containers;
-    const object = pod(1000);
-    for (const container of object.spec.containers) container.image = image.replace('/app', `/${container.name}`);
-    return ['mutate', [verifying({ attestors })], object];
-  },
+  'many-images': async () => ['mutate', [verifying({ attestors })], podOfImages(await startRegistry(), 1000)],
   'signed-manifest'() {
     const message = `kind: Pod\nlist:\n${'- a\n'.repeat(500_000)}`;
     const annotations = {

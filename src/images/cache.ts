@@ -1,34 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { Outage } from './rejection.ts';
+import { SingleFlight } from './single-flight.ts';
 
-const MAX_LOOKUPS_PER_HOST = 1000;
 /** A signature that was deleted from its registry stops counting within this time. */
 const CONFIRMATION_LIFE_MS = 60_000;
 const MAX_CONFIRMATION_WAIT_MS = 2000;
-
-/** Lets concurrent callers with one key share one piece of work. It remembers nothing once that work is done. */
-export class SingleFlight {
-  readonly #byHost = new Map<string, Map<string, Promise<unknown>>>();
-
-  /** Each host has its own limit, so the lookups that wait on a hung host never crowd out another host's. */
-  run<T>(host: string, key: string, start: () => Promise<T>): Promise<T> {
-    const pending = this.#byHost.get(host) ?? new Map<string, Promise<unknown>>();
-    let work = pending.get(key) as Promise<T> | undefined;
-    if (work) return work;
-    if (pending.size >= MAX_LOOKUPS_PER_HOST) {
-      return Promise.reject(
-        new Outage(`more than the limit of ${MAX_LOOKUPS_PER_HOST} image lookups are under way for ${host}`),
-      );
-    }
-    work = start().finally(() => {
-      pending.delete(key);
-      if (pending.size === 0) this.#byHost.delete(host);
-    });
-    this.#byHost.set(host, pending.set(key, work));
-    return work;
-  }
-}
 
 /** The time until which an answer may be reused. Each piece of evidence that expires sooner shortens it. */
 export class Validity {

@@ -1,5 +1,6 @@
 import type { OutboundClient } from '../cluster/outbound.ts';
 import type { ImageSettings } from '../images/settings.ts';
+import { onBehalfOf, type Requester } from '../pacing/requester.ts';
 import { isKmsUri } from '../rules/classic/verify-images/kms-uri.ts';
 import type { ImagePorts } from '../runtime/image-ports.ts';
 import { type Awaitable, NotGivenError, type Ports } from '../runtime/ports.ts';
@@ -55,6 +56,21 @@ export function imagePorts(
       verify: (query) => use(({ signatures }) => signatures.verify(query)),
       readSignedManifests: (query) => use(({ signatures }) => signatures.readSignedManifests(query)),
     },
+  };
+}
+
+/** Gives the same ports, whose work takes turns with that of other requesters. */
+export function imagesFor(requester: Requester, images: ImagePorts): ImagePorts {
+  const { signatures } = images;
+  return {
+    data: (query) => onBehalfOf(requester, () => images.data(query)),
+    ...(signatures && {
+      signatures: {
+        resolve: (query) => onBehalfOf(requester, () => signatures.resolve(query)),
+        verify: (query) => onBehalfOf(requester, () => signatures.verify(query)),
+        readSignedManifests: (query) => onBehalfOf(requester, () => signatures.readSignedManifests(query)),
+      },
+    }),
   };
 }
 

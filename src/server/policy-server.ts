@@ -35,6 +35,7 @@ import { Moves } from '../controllers/webhooks/moves.ts';
 import { findRoute, type Route } from '../controllers/webhooks/routes.ts';
 import { Replicas } from '../controllers/replicas/replicas.ts';
 import { ownWriteTest } from '../controllers/framework/own-writes.ts';
+import { imagesFor } from '../io/image-ports.ts';
 import { unlessKyvernoQueues, whileLeaderAnd } from './handover.ts';
 import { translateElsewhere } from './policy-thread/native-form.ts';
 import { withDeadline } from './webhook/deadline.ts';
@@ -140,7 +141,8 @@ export async function startPolicyServer(
     identity,
     leaseSeconds,
     cluster,
-    ports,
+    // The image lookups of all background work take one share, as those of one review do.
+    ports: { ...ports, images: imagesFor({ namespace }, ports.images) },
     portsForReview: () => withDeadline(ports, performance.now() + options.webhookTimeout * 1000 * HOOK_SHARE),
     log,
     registry,

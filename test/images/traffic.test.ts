@@ -5,6 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { OutboundClient } from '../../src/cluster/outbound.ts';
 import { Traffic } from '../../src/images/registry/traffic.ts';
+import { noPorts } from '../../src/runtime/no-ports.ts';
+import { withDeadline } from '../../src/server/webhook/deadline.ts';
 import { on, policy as celPolicy, run as runCel } from '../cel-kinds/harness.ts';
 import { outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
 import { attest, byKey, judge, keyPair, podOf, portsWith, signedBy, signImage, verifying } from './harness.ts';
@@ -157,8 +159,59 @@ test('lookups on hung registries neither delay nor crowd out those of a healthy 
   const images = portsWith({ send });
   const ask = (host, tag) => images.signatures.resolve({ reference: `hung${host}.test/app:${tag}` });
   for (let at = 0; at < 1000; at++) void [ask(0, at), ask(1 + (at % 500), at)];
-  await expect(ask(0, 'more')).rejects.toThrow('limit of 1000 image lookups are under way for hung0.test');
+  await expect(ask(0, 'more')).rejects.toThrow('limit of 1000 image lookups under way for hung0.test');
   expect((await judge(SIGNED, image, images)).status).toBe('pass');
+});
+
+describe('a review of many images in one registry', () => {
+  /** The registry answers only when it is told to, and then with the digest. */
+  function heldRegistry() {
+    const held = [];
+    const headers = { 'docker-content-digest': `sha256:${'a'.repeat(64)}` };
+    const send = ({ url }) =>
+      new Promise((resolve) => held.push({ url, answer: () => resolve({ status: 200, headers, body: Buffer.of() }) }));
+    const ports = { ...noPorts, images: portsWith({ send }) };
+    const review = (namespace) => {
+      const { signatures } = withDeadline(ports, performance.now() + 60_000, namespace).images;
+      return (name) => signatures.resolve({ reference: `busy.test/${name}:v1` }).catch(({ message }) => message);
+    };
+    /** Answers in order, and gives the number of requests that were sent before the one for `name`. */
+    async function placeOf(name) {
+      for (let at = 0; ; at++) {
+        await vi.waitFor(() => expect(held.length).toBeGreaterThan(at), { timeout: 60_000, interval: 1 });
+        if (held[at].url.includes(`/${name}/`)) return at;
+        held[at].answer();
+      }
+    }
+    return { review, placeOf };
+  }
+  const askMany = (ask, count, stem) => Array.from({ length: count }, (_, at) => ask(`${stem}-${at}`));
+
+  test.each([
+    ['another image', 'small'],
+    ['one of those images', 'big-999'],
+  ])('takes turns with a review of %s', async (_, name) => {
+    const { review, placeOf } = heldRegistry();
+    askMany(review('shop'), 1000, 'big');
+    void review('shop')(name);
+    // Twelve requests to a host are under way at once.
+    expect(await placeOf(name)).toBe(13);
+  });
+
+  test('shares the turns and the limit of its namespace, and leaves another namespace its own', async () => {
+    const { review, placeOf } = heldRegistry();
+    for (let at = 0; at < 20; at++) askMany(review('shop'), 100, `big-${at}`);
+    expect(await review('shop')('more')).toContain('the namespace is past the limit of 2000 image lookups');
+    void review('blog')('small');
+    expect(await placeOf('small')).toBe(13);
+  });
+
+  test('is not asked about twice by two small reviews', async () => {
+    const { review, placeOf } = heldRegistry();
+    for (const namespace of ['shop', 'blog']) void review(namespace)('same');
+    void review('blog')('last');
+    expect(await placeOf('last')).toBe(1);
+  });
 });
 
 test('a handshake that never ends is cut off at the time limit', async () => {

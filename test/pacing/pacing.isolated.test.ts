@@ -5,6 +5,7 @@ import { inSlices } from '../../src/pacing/slices.ts';
 import { WorkQueue } from '../../src/cluster/work-queue.ts';
 import { loadInTurns } from '../../src/pacing/libraries.ts';
 import { pause, takeTurn } from '../../src/pacing/pause.ts';
+import { onBehalfOf } from '../../src/pacing/requester.ts';
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -44,6 +45,14 @@ test.each([
   };
   const turns = await countingTurns((turn) => Promise.all([turn, turn, turn].map(step)));
   expect(new Set(turns).size).toBe(expected);
+});
+
+test('namespaces take turns in the line, and so do the reviews of one namespace', async () => {
+  const order = [];
+  const steps = (namespace, ...names) =>
+    onBehalfOf({ namespace }, () => names.map((name) => takeTurn().then(() => order.push(name))));
+  await Promise.all([...steps('shop', 'a1', 'a2', 'a3'), ...steps('shop', 'b1'), ...steps('blog', 'c1', 'c2')]);
+  expect(order).toEqual(['a1', 'c1', 'b1', 'c2', 'a2', 'a3']);
 });
 
 test('short work ends at once, and a long last step is followed by a turn for others', async () => {

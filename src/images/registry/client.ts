@@ -1,10 +1,10 @@
 // This folder reads manifests and blobs from OCI registries. This file speaks HTTP and authenticates, and repository.ts
 // checks what comes back against its digest.
 import { LRUCache } from 'lru-cache';
-import { SingleFlight } from '../cache.ts';
 import { CloudLogins } from '../cloud/login.ts';
 import { AccessDenied, Rejection } from '../rejection.ts';
 import type { HttpResponse, ImageSettings } from '../settings.ts';
+import { SingleFlight } from '../single-flight.ts';
 import { parseConfig } from '../untrusted-json.ts';
 import { storedCredentials, type Access } from './access.ts';
 import { parseChallenge, type Challenge } from './challenge.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { limitFunction } from 'p-limit';
+import { FairLine } from '../../pacing/fair-line.ts';
 import { messageOf } from '../../values/errors.ts';
 import { Outage } from '../rejection.ts';
 import type { HttpResponse, ImageSettings, Send } from '../settings.ts';
@@ -16,8 +16,6 @@ const FIRST_BACKOFF_MS = 200;
 const RETRIED = new Set([408, 429, 500, 502, 503, 504]);
 
 export type RegistryRequest = Omit<Parameters<Send>[0], 'timeoutMs'>;
-
-type Limit = (send: () => Promise<HttpResponse>) => Promise<HttpResponse>;
 
 export interface Http {
   send(request: RegistryRequest): Promise<HttpResponse>;
@@ -36,7 +34,7 @@ export class NotImplemented extends Outage {}
 export class Traffic implements Http {
   readonly #send: Send;
   readonly #timeoutMs: number;
-  readonly #byHost = new Map<string, { readonly limit: Limit; users: number }>();
+  readonly #byHost = new Map<string, { readonly line: FairLine; users: number }>();
   readonly #answeredAt = new LRUCache<string, number>({ max: MAX_REMEMBERED_HOSTS });
   /** The hosts that have answered nothing for the whole time limit of a request. */
   readonly #silent = new LRUCache<string, true>({ max: MAX_REMEMBERED_HOSTS, ttl: SILENCE_MEMORY_MS });
@@ -77,12 +75,13 @@ export class Traffic implements Http {
   }
 
   async #inTurn(host: string, send: () => Promise<HttpResponse>): Promise<HttpResponse> {
-    const queue = this.#byHost.get(host) ?? { limit: hostLimit(), users: 0 };
+    const queue = this.#byHost.get(host) ?? { line: new FairLine(), users: 0 };
     this.#byHost.set(host, queue);
-    queue.users++;
+    if (++queue.users > MAX_REQUESTS_PER_HOST) await queue.line.join();
     try {
-      return await queue.limit(send);
+      return await send();
     } finally {
+      queue.line.admitNext();
       if (--queue.users === 0) this.#byHost.delete(host);
     }
   }
@@ -109,10 +108,6 @@ export class Traffic implements Http {
       throw code ? new Unreachable(message) : new Outage(message);
     }
   }
-}
-
-function hostLimit(): Limit {
-  return limitFunction((send) => send(), { concurrency: MAX_REQUESTS_PER_HOST });
 }
 
 function retryAfter({ headers }: HttpResponse): number {

@@ -1,6 +1,7 @@
 // The main thread's handle on another thread. It sends tasks there in fair turns, and answers their lookups.
 import { Worker } from 'node:worker_threads';
 import { SLICE_MILLISECONDS, takeTurn } from '../../pacing/pause.ts';
+import type { Requester } from '../../pacing/requester.ts';
 import { formatLongJson } from '../../pacing/slices.ts';
 import { MissingEntryError, NotGivenError, type Ports } from '../../runtime/ports.ts';
 import { Overloaded } from '../../runtime/scheduler.ts';
@@ -33,6 +34,8 @@ export interface TaskOptions extends Seat {
 
 interface Pending {
   readonly options: TaskOptions;
+  /** A task may make two thousand calls at once, so they wait in a line of their own. */
+  readonly requester: Requester;
   openCalls: number;
   slowLookup?: NodeJS.Timeout;
   resolve(result: TaskResults[Task['type']]): void;
@@ -64,7 +67,13 @@ export class PolicyThread {
       if (performance.now() - started > SLICE_MILLISECONDS) await takeTurn();
       clearTimeout(this.#idle);
       return await new Promise((resolve, reject) => {
-        this.#pending.set(id, { options, openCalls: 0, resolve: resolve as Pending['resolve'], reject });
+        this.#pending.set(id, {
+          options,
+          requester: { namespace: '' },
+          openCalls: 0,
+          resolve: resolve as Pending['resolve'],
+          reject,
+        });
         const [kinds, isPartial] = [ports.discovery?.().resources ?? [], ports.isPartial ?? false];
         const message: ToThread = {
           type: 'task',
@@ -108,13 +117,12 @@ export class PolicyThread {
 
   /** The thread computes again once it has the answer, so that waits for the task's turn. */
   async #answer(worker: Worker, pending: Pending, call: Extract<FromThread, { type: 'call' }>): Promise<void> {
-    const { options } = pending;
+    const { options, requester } = pending;
     this.#countCalls(pending, +1);
-    // A task may make two thousand calls at once.
-    await takeTurn();
+    await takeTurn(requester);
     const answer = await answerOf(options.ports, call.port, call.args);
-    // Their answers may come at once too, as at a review's deadline.
-    await takeTurn();
+    // Many answers may come at once, as at a review's deadline.
+    await takeTurn(requester);
     if (!this.#pending.has(call.id)) return;
     clearTimeout(pending.slowLookup);
     const turn = this.#turns.take(options);

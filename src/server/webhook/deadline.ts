@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { imagesFor } from '../../io/image-ports.ts';
+import type { Requester } from '../../pacing/requester.ts';
 import type { Ports } from '../../runtime/ports.ts';
 import type { Request } from '../../runtime/request.ts';
 import { EvaluationError } from '../../values/errors.ts';
@@ -26,20 +28,23 @@ export function auditWaits(): Request['waitForAudit'] {
 /**
  * Ports whose answers fail once the deadline, on the clock of `performance.now()`, has passed. So a slow lookup is an
  * error of the policy that asked, under its own failure policy, and the others still get their say.
+ * The image lookups of these ports take turns with those of other reviews.
  */
-export function withDeadline(ports: Ports, deadline: number): Ports {
-  return new Proxy(ports, new Deadline(deadline)) as Ports;
+export function withDeadline(ports: Ports, deadline: number, namespace = ''): Ports {
+  return new Proxy(ports, new Deadline(deadline, namespace)) as Ports;
 }
 
-class Deadline implements ProxyHandler<object> {
+class Deadline implements ProxyHandler<object>, Requester {
   readonly #at: number;
+  readonly namespace: string;
 
-  constructor(at: number) {
+  constructor(at: number, namespace: string) {
     this.#at = at;
+    this.namespace = namespace;
   }
 
   get(target: object, key: string | symbol): unknown {
-    const member: unknown = Reflect.get(target, key);
+    const member: unknown = key === 'images' ? imagesFor(this, (target as Ports).images) : Reflect.get(target, key);
     if (typeof member === 'object' && member !== null) return new Proxy(member, this);
     if (typeof member !== 'function') return member;
     return (...args: unknown[]): unknown => {

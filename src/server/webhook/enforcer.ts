@@ -149,7 +149,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
     deadline: number,
     body?: Buffer,
   ): Awaitable<ReviewAnswer> {
-    const ports = withDeadline(enforcement.ports, deadline);
+    const ports = withDeadline(enforcement.ports, deadline, admission.namespace);
     const bypassed = enforcement.bypasses?.(admission, ports) ?? false;
     if (bypassed === false) return judge(admission, only, ports, started, body);
     const answer = (bypass: Bypass): Awaitable<ReviewAnswer> =>
