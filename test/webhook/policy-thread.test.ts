@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { takeTurn } from '../../src/pacing/pause.ts';
 import { Overloaded } from '../../src/runtime/scheduler.ts';
 import { PolicyThread } from '../../src/server/policy-thread/policy-thread.ts';
 import { schedulerOn } from '../../src/server/policy-thread/scheduler.ts';
@@ -89,6 +90,16 @@ test('a task of many policies gives way between them, and takes the blame alone 
   start('next', ['bob']);
   await after();
   expect(started()).toContain('next');
+});
+
+test("a task's many lookups do not stand before the server's other work", async () => {
+  const { start, after, worker, sent } = scripted();
+  const apiCall = vi.fn(() => new Promise(() => {}));
+  start('asking', ['eve'], { ports: { apiCall } });
+  await after();
+  for (let call = 0; call < 100; call++) worker.emit('message', { ...LOOKUP, id: sent[0].id, call });
+  await takeTurn();
+  expect(apiCall).toHaveBeenCalledOnce();
 });
 
 test('a large answer crosses as text', async () => {
