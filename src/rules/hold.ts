@@ -9,6 +9,8 @@ import { unlessSkipped } from './unless-skipped.ts';
 
 /** The server sets this only in its own copy of a policy, which is all that another thread gets to compile. */
 const UNAPPROVED = 'thyra.io/unapproved';
+/** With this value the policy is approved, except to log in with the pull Secrets of the resources that it judges. */
+const PULL_SECRETS = 'pull-secrets';
 
 /**
  * To mutate a request takes no right of the server's, and to hold such a rule would deny the writes that it matches. It
@@ -21,10 +23,11 @@ const HELD: Outcome = {
   message: "the rule waits for an administrator's approval, as the policy's status explains",
 };
 
-export function withApproval(value: Resource, isApproved: boolean): Resource {
-  if (isApproved === !isMarked(value)) return value;
+export function withApproval(value: Resource, isApproved: boolean, coversPullSecrets = true): Resource {
+  const mark = !isApproved ? 'true' : coversPullSecrets ? undefined : PULL_SECRETS;
+  if (mark === markOf(value)) return value;
   const { [UNAPPROVED]: _, ...annotations } = value.metadata?.annotations ?? {};
-  if (!isApproved) annotations[UNAPPROVED] = 'true';
+  if (mark) annotations[UNAPPROVED] = mark;
   return { ...value, metadata: { ...value.metadata, annotations } };
 }
 
@@ -34,7 +37,13 @@ export function needsApproval({ namespace, rules }: Policy): boolean {
 }
 
 export function isHeld(policy: Policy): boolean {
-  return isMarked(policy.document.value) && needsApproval(policy);
+  const mark = markOf(policy.document.value);
+  return mark !== undefined && mark !== PULL_SECRETS && needsApproval(policy);
+}
+
+/** A resource may name any Secret of its namespace. A rule that may not use those still runs, as public images need none. */
+export function mayUsePullSecrets({ namespace, document }: Policy): boolean {
+  return !namespace || markOf(document.value) === undefined;
 }
 
 /** Gives a compiler that also holds the rules of a marked policy. */
@@ -59,8 +68,8 @@ function mayBe(names: RegExp, { kind, resource }: Target): boolean {
   return name === undefined || names.test(name);
 }
 
-function isMarked({ metadata }: Resource): boolean {
-  return metadata?.annotations?.[UNAPPROVED] !== undefined;
+function markOf({ metadata }: Resource): string | undefined {
+  return metadata?.annotations?.[UNAPPROVED];
 }
 
 function usesRights(rule: Rule): boolean {

@@ -28,6 +28,8 @@ export interface Reads {
   readonly oldObject: boolean;
   /** The fields of the object or old object that hold its data if it is a Secret. */
   readonly secretData: boolean;
+  /** Whether it logs in to registries with the `imagePullSecrets` of the resource that it judges. */
+  readonly pullSecrets: boolean;
   /** Whether any of `lookups` is a list, so that a resource which does not exist yet may concern the rule. */
   readonly lists: boolean;
   /** Context entries, CEL's `resource` functions, `paramRef`, clone sources and mutation targets. */
@@ -39,6 +41,8 @@ export interface Reads {
 /** kubectl keeps a second copy of an object, and so of a Secret's data, in this annotation. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
+const FLAGS = ['requester', 'roles', 'object', 'oldObject', 'secretData', 'pullSecrets'] as const;
+
 /** Collects the reads of one rule while it is compiled. */
 export class ReadCollector implements Reads {
   requester = false;
@@ -46,6 +50,7 @@ export class ReadCollector implements Reads {
   object = false;
   oldObject = false;
   secretData = false;
+  pullSecrets = false;
   readonly lookups: ResourceLookup[] = [];
   readonly services = new Set<'http' | 'globalContext' | 'registry' | 'authorizer'>();
   #lookupTexts: Set<string> | undefined;
@@ -77,7 +82,7 @@ export class ReadCollector implements Reads {
   }
 
   add(other: Reads): void {
-    for (const flag of ['requester', 'roles', 'object', 'oldObject', 'secretData'] as const) this[flag] ||= other[flag];
+    for (const flag of FLAGS) this[flag] ||= other[flag];
     for (const lookup of other.lookups) this.lookUp(lookup);
     for (const service of other.services) this.services.add(service);
   }

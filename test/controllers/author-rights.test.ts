@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
+import { checkAuthor } from '../../src/controllers/authors/check.ts';
+import { recheckAuthors } from '../../src/controllers/authors/recheck.ts';
 import { rightsOf } from '../../src/controllers/authors/rights.ts';
+import { noPorts } from '../../src/runtime/no-ports.ts';
 import { load, on, policy } from '../cel-kinds/harness.ts';
 
 const classic = (controllers?) => ({
@@ -59,4 +62,57 @@ test.each([
   const rules = [{ name: 'r', match: { any: [{ resources: { kinds: ['ConfigMap'] } }] }, validate }];
   const rights = load({ ...classic(), spec: { rules } }).policies.flatMap((each) => each.rules.flatMap(rightsOf));
   expect(rights.map((right) => `${right.verbs} ${right.kind}`)).toEqual(verbs.map((verb) => `${verb} ConfigMap`));
+});
+
+const GET_PODS = { verb: 'get', group: '', resource: 'pods' };
+const ann = { username: 'ann', groups: ['team'] };
+const session = { ...ann, uid: '1', extra: { token: ['private'] } };
+
+test.each([
+  ['holds it by name', session, () => true, [GET_PODS]],
+  ["holds it only by a token's extra fields", session, ({ extra }) => !!extra, undefined],
+  ['is in system:masters', { ...ann, groups: ['system:masters'] }, () => true, undefined],
+])('what is asked again about an author who %s', async (_, userInfo, allows, accesses) => {
+  const host = {
+    cluster: { discovery: { current: noPorts.discovery() } },
+    ports: { authorize: ({ user }) => ({ allowed: allows(user) }) },
+  };
+  const object = classic();
+  const { author } = await checkAuthor(host, { policy: load(object).policies[0], admission: { userInfo, object } });
+  expect(author).toEqual({ user: { username: 'ann', groups: userInfo.groups }, accesses });
+});
+
+/** Runs one round over ann's approvals in these namespaces. `answer` also gets the number of earlier questions. */
+async function recheck(namespaces, answer, author = {}) {
+  const [asked, written] = [[], []];
+  const entries = namespaces.map((namespace) => ({
+    approvals: [{ policy: { namespace }, author: { user: ann, accesses: [GET_PODS], ...author } }],
+  }));
+  const authorize = async ({ resourceAttributes }) => answer(resourceAttributes, asked.push(resourceAttributes) - 1);
+  const host = { ports: { authorize }, log: { warn() {} }, signal: new AbortController().signal };
+  await recheckAuthors(host, { entries, rewrite: (_, approval) => written.push(approval.author) }, 0);
+  return { questions: asked.length, written };
+}
+
+test('10,000 policies of one author share their questions', async () => {
+  const everywhere = Array.from({ length: 10_000 }, (_, at) => `team-${at}`);
+  expect(await recheck(everywhere, () => ({ allowed: true }))).toEqual({ questions: 1, written: [] });
+  const inShop = ({ namespace }) => ({ allowed: namespace === 'shop' });
+  expect(await recheck(Array(100).fill('shop'), inShop)).toEqual({ questions: 2, written: [] });
+});
+
+test.concurrent.each([
+  ['is denied', () => ({ allowed: false }), [{ lost: GET_PODS }]],
+  ['is denied for a moment', (_, earlier) => ({ allowed: earlier > 1 }), []],
+  ['meets an error in the authorizer', () => ({ allowed: false, error: 'no answer' }), []],
+  ['meets an outage', () => Promise.reject(new Error('refused')), []],
+])('what is noted of a right that %s', async (_, answer, written) => {
+  expect((await recheck(['shop'], answer)).written).toMatchObject(written);
+});
+
+test('an author who can no longer get Secrets loses only the pull Secrets', async () => {
+  const { written } = await recheck(['shop'], ({ resource }) => ({ allowed: resource === 'pods' }), {
+    getsSecrets: true,
+  });
+  expect(written).toEqual([{ user: ann, accesses: [GET_PODS], getsSecrets: false }]);
 });

@@ -7,7 +7,9 @@ import { decide } from '../../src/engine/decision.ts';
 import { findAuth } from '../../src/images/registry/docker-config.ts';
 import { locate } from '../../src/images/registry/location.ts';
 import { withDeadline } from '../../src/server/webhook/deadline.ts';
+import { withApproval } from '../../src/rules/hold.ts';
 import { noPorts } from '../../src/runtime/no-ports.ts';
+import * as cel from '../cel-kinds/harness.ts';
 import { admissionOf, outcomes, pod, policy, run, saying, statuses } from '../classic/harness.ts';
 import { base64, byKey, failing, judge, keyPair, podOf, portsWith, signedBy, signImage, verifying } from './harness.ts';
 import { listen, startRegistry } from './registry.ts';
@@ -101,6 +103,26 @@ test("tries the policy's pull Secrets and then the Pod's, which stay in its name
     'pass',
   ]);
   expect(read).toEqual(['thyra/stale', 'shop/secret']);
+});
+
+test.each([
+  verifying(SIGNED, {}, { namespace: 'shop' }),
+  cel.policy('NamespacedImageValidatingPolicy', {
+    matchConstraints: cel.on('pods'),
+    attestors: [{ name: 'a', cosign: { key: { data: key.pem }, ctlog: { insecureIgnoreTlog: true } } }],
+    validations: [{ expression: 'verifyImageSignatures(images.containers[0], [attestors.a]) > 0' }],
+  }),
+])("a $kind uses the Pod's pull Secrets only if its approval covers them", async (written) => {
+  const { registry, image } = await signedImage();
+  const object = pod({ ...podOf(image.tagged).spec, imagePullSecrets: [{ name: 'secret' }] });
+  const judged = async (value, images = portsWith({ getSecret: () => pullSecret(registry.host) })) =>
+    statuses(await run(value, object, { ports: { images } })).at(-1);
+  const uncovered = [withApproval(written, false), withApproval(written, true, false)];
+  for (const each of uncovered) expect(await judged(each)).toBe('pass');
+  demand(registry, BASIC);
+  const images = portsWith({ getSecret: () => pullSecret(registry.host) });
+  expect(await judged(withApproval(written, true), images)).toBe('pass');
+  for (const each of uncovered) expect(await judged(each, images)).toBe('fail');
 });
 
 test("a namespaced policy gets neither the engine's credentials nor what they have cached", async () => {

@@ -2,7 +2,7 @@
 // webhook checked its author has no approval, and is held (rules/hold.ts).
 //
 // An approval is a line `UID GENERATION` in a ConfigMap in the server's namespace, where no tenant can write.
-// The webhook writes one when it has checked an author, and an administrator may write others.
+// The webhook writes one when it has checked an author, and adds who that was. An administrator may write others.
 import { tolerate } from '../../cluster/api-error.ts';
 import { Cache } from '../../cluster/cache.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
@@ -19,10 +19,14 @@ import { objectAt } from '../../values/json.ts';
 import { type ObjectReference, referenceTo } from '../events/event.ts';
 import { digest } from '../framework/digest.ts';
 import { Observable } from '../framework/observable.ts';
+import type { Author } from './check.ts';
 import { rightsOf } from './rights.ts';
 
 /** The API server gives up on a write after a minute, so one that is not stored by this age never will be. */
 const TIDY_MILLISECONDS = 120_000;
+
+/** A new value of this annotation makes its writer the author of a policy whose spec stays the same. */
+export const TAKE_OVER = 'thyra.io/take-over';
 
 /** Where a server keeps its approvals. */
 export interface Home {
@@ -38,14 +42,16 @@ export interface Approval {
    * so the webhook's approval holds only for one of these until the leader has seen it stored. Then there are none.
    */
   readonly checked: readonly string[];
+  /** These are set where the webhook wrote it. */
+  readonly policy: ObjectReference | undefined;
+  readonly author: Author | undefined;
 }
 
-/** One ConfigMap. */
-interface Entry {
+/** One ConfigMap. The webhook's hold one approval each. */
+export interface Entry {
   readonly name: string;
+  readonly resourceVersion: string;
   readonly approvals: readonly Approval[];
-  /** This is set where the webhook wrote it. */
-  readonly policy: ObjectReference | undefined;
   readonly seenAt: number;
 }
 
@@ -76,10 +82,21 @@ export class Approvals {
     return this.#entries.position.newest;
   }
 
+  get entries(): Entry[] {
+    return [...this.#entries.values()];
+  }
+
   /** Gives a stored document as the server is to compile it. */
   mark(value: Resource): Resource {
     if (!value.metadata?.namespace || value.kind === 'PolicyException') return value;
-    return withApproval(value, isApproved(value, this.#byVersion.get(versionOf(value)) ?? []));
+    const inForce = this.#given(value).filter(({ author }) => !author?.lost);
+    const coversPullSecrets = inForce.some(({ policy, author }) => !policy || author?.getsSecrets);
+    return withApproval(value, inForce.length > 0, coversPullSecrets);
+  }
+
+  /** The authors who were checked for this version of a policy. */
+  authorsOf({ document }: Policy): Author[] {
+    return this.#given(document.value).flatMap(({ author }) => author ?? []);
   }
 
   commandFor({ document }: Policy): string {
@@ -87,20 +104,26 @@ export class Approvals {
   }
 
   /** Approves a policy that is about to be stored. It gives the approval's resource version, if it wrote one. */
-  async record({ document: { value }, rules }: Policy): Promise<number | undefined> {
+  async record({ document: { value }, rules }: Policy, author: Author): Promise<number | undefined> {
     const policy = referenceTo(value);
     // A review may be forged, so it cannot approve a version that is stored already, nor spell that UID in another way.
     if (typeof policy.uid !== 'string' || /\s/.test(policy.uid)) return undefined;
     const live = await this.#cluster.read(policy);
-    if (live && live.metadata?.uid === policy.uid && generationOf(live) >= generationOf(value)) return undefined;
-    const policies = `${versionOf(value)} ${digestOf(value, value.spec)} ${digestOf(value, rules.flatMap(rightsOf))}`;
-    const body = {
-      metadata: { name: `${prefixOf(this.#home)}-${digest(policies)}` },
-      data: { policies, for: JSON.stringify(policy) },
-    };
+    const isStored = live && live.metadata?.uid === policy.uid && generationOf(live) >= generationOf(value);
+    if (isStored && takeOverOf(live) === takeOverOf(value)) return undefined;
+    const checked = [digestOf(value, value.spec), digestOf(value, rules.flatMap(rightsOf))];
+    const data = dataOf({ version: versionOf(value), checked, policy, author });
+    const body = { metadata: { name: `${prefixOf(this.#home)}-${digest(data)}` }, data };
     const { namespace } = this.#home;
     const stored = await tolerate(this.#cluster.api.create({ ...CONFIG_MAPS, namespace }, body), 409);
     return stored && Number(stored.metadata?.resourceVersion);
+  }
+
+  /** Replaces an approval of the webhook's, unless it has changed since it was read. */
+  async rewrite({ name, resourceVersion }: Entry, approval: Approval): Promise<void> {
+    const address = { ...CONFIG_MAPS, namespace: this.#home.namespace, name };
+    const body = { metadata: { name, resourceVersion }, data: dataOf(approval) };
+    await tolerate(this.#cluster.api.replace(address, body), 404, 409);
   }
 
   /** The leader makes the webhook's approvals final once their versions are stored, and deletes the others. */
@@ -114,21 +137,19 @@ export class Approvals {
 
   /** It leaves alone the approvals that it first saw after `before`. */
   async tidy({ policies }: PolicySet, before: number): Promise<void> {
-    const { api } = this.#cluster;
     const loaded = new Set(policies.map(({ document }) => versionOf(document.value)));
-    for (const { name, approvals, policy, seenAt } of this.#entries.values()) {
-      const [approval] = approvals;
-      if (!policy || !approval || seenAt > before || (approval.checked.length === 0 && loaded.has(approval.version)))
+    for (const entry of this.#entries.values()) {
+      const [approval] = entry.approvals;
+      if (!approval?.policy || entry.seenAt > before || (approval.checked.length === 0 && loaded.has(approval.version)))
         continue;
-      const address = { ...CONFIG_MAPS, namespace: this.#home.namespace, name };
-      const live = await this.#cluster.read(policy);
-      if (!live || !isApproved(live, approvals)) await api.delete(address);
-      else
-        await api.replace(address, {
-          metadata: { name },
-          data: { policies: approval.version, for: JSON.stringify(policy) },
-        });
+      const live = await this.#cluster.read(approval.policy);
+      if (live && isFor(live, approval)) await this.rewrite(entry, { ...approval, checked: [] });
+      else await this.#cluster.api.delete({ ...CONFIG_MAPS, namespace: this.#home.namespace, name: entry.name });
     }
+  }
+
+  #given(value: Resource): Approval[] {
+    return [...(this.#byVersion.get(versionOf(value)) ?? [])].filter((approval) => isFor(value, approval));
   }
 
   #index(entry: Entry | undefined, previous: Entry | undefined): void {
@@ -147,19 +168,32 @@ export class Approvals {
 /** The approvals in a ConfigMap of the server's namespace. */
 export function approvalsIn(map: Resource, home: Home): Approval[] {
   if (!map.metadata?.name?.startsWith(prefixOf(home))) return [];
-  return String(objectAt(map, 'data').policies ?? '')
+  const data = objectAt(map, 'data');
+  const origin = { policy: parsed<ObjectReference>(data.for), author: parsed<Author>(data.author) };
+  return String(data.policies ?? '')
     .split('\n')
     .map((line) => line.trim().split(/\s+/))
-    .flatMap(([uid, generation, ...checked]) => (generation ? [{ version: `${uid} ${generation}`, checked }] : []));
+    .flatMap(([uid, generation, ...checked]) =>
+      generation ? [{ version: `${uid} ${generation}`, checked, ...origin }] : [],
+    );
 }
 
-export function isApproved(value: Resource, approvals: Iterable<Approval>): boolean {
-  const wanted = versionOf(value);
+function dataOf({ version, checked, policy, author }: Approval): Record<string, string> {
+  const policies = [version, ...checked].join(' ');
+  return { policies, for: JSON.stringify(policy), ...(author && { author: JSON.stringify(author) }) };
+}
+
+export function isApproved(value: Resource, approvals: readonly Approval[]): boolean {
+  return approvals.some((approval) => !approval.author?.lost && isFor(value, approval));
+}
+
+function isFor(value: Resource, { version, checked }: Approval): boolean {
+  if (version !== versionOf(value)) return false;
   // Each version of a CRD may give the spec other defaults. Only then is the policy compiled, which may take long.
-  const isChecked = (checked: readonly string[]): boolean =>
-    checked.includes(digestOf(value, value.spec)) || checked.includes(digestOf(value, rightsIn(value)));
-  return [...approvals].some(
-    ({ version, checked }) => version === wanted && (checked.length === 0 || isChecked(checked)),
+  return (
+    checked.length === 0 ||
+    checked.includes(digestOf(value, value.spec)) ||
+    checked.includes(digestOf(value, rightsIn(value)))
   );
 }
 
@@ -173,13 +207,13 @@ export function approvalCommand(value: Resource, home: Home): string {
 function entryOf(map: Resource, home: Home): Entry | undefined {
   const approvals = approvalsIn(map, home);
   if (approvals.length === 0) return undefined;
-  const policy = parseReference(objectAt(map, 'data').for);
-  return { name: map.metadata?.name ?? '', approvals, policy, seenAt: performance.now() };
+  const { name = '', resourceVersion = '' } = map.metadata ?? {};
+  return { name, resourceVersion, approvals, seenAt: performance.now() };
 }
 
-function parseReference(text: unknown): ObjectReference | undefined {
+function parsed<T>(text: unknown): T | undefined {
   try {
-    return JSON.parse(String(text)) as ObjectReference;
+    return JSON.parse(String(text)) as T;
   } catch {
     return undefined;
   }
@@ -203,6 +237,12 @@ function rightsIn(value: Resource): Right[] {
   return compile([{ value: written }]).policies.flatMap(({ rules }) => rules.flatMap(rightsOf));
 }
 
-function digestOf({ kind, metadata }: Resource, checked: unknown): string {
-  return digest([kind, metadata?.namespace, metadata?.name, checked]);
+function takeOverOf({ metadata }: Resource): string | undefined {
+  return metadata?.annotations?.[TAKE_OVER] || undefined;
+}
+
+function digestOf(value: Resource, checked: unknown): string {
+  const { kind, metadata } = value;
+  const takeOver = takeOverOf(value);
+  return digest([kind, metadata?.namespace, metadata?.name, checked, ...(takeOver ? [takeOver] : [])]);
 }

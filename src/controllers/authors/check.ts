@@ -1,6 +1,7 @@
 // Asks the API server whether the author of a namespaced policy holds every right that it may use. A name or a kind that
 // a variable gives could be anything, and so takes the right on all names or kinds.
 import { tolerate } from '../../cluster/api-error.ts';
+import type { UserInfo } from '../../kube/admission.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
 import { KINDS } from '../../policy/kinds.ts';
@@ -16,9 +17,23 @@ const CHECKS_AT_ONCE = 16;
 const MAX_CHECKS = 1000;
 
 /** One question to the authorizer, about the policy's namespace. `*` is any group or resource. */
-type Access = { verb: string; group: string; resource: string; subresource?: string; name?: string };
+export type Access = { verb: string; group: string; resource: string; subresource?: string; name?: string };
 
 const EVERYTHING: Access = { verb: '*', group: '*', resource: '*' };
+/** The pull Secrets that a judged resource names could be any. */
+export const ANY_SECRET: Access = { verb: 'get', group: '', resource: 'secrets' };
+
+/** What a check has shown of a policy's author. It is kept with the approval, and recheck.ts keeps it current. */
+export interface Author {
+  /** This is only the name and the groups. The rest belongs to one session, and may hold a credential. */
+  readonly user: UserInfo;
+  /** The rights to ask about again. This is left out where a later answer would prove nothing. */
+  readonly accesses?: readonly Access[] | undefined;
+  /** One of those that the author no longer has. */
+  readonly lost?: Access | undefined;
+  /** Whether they may get any Secret. This is left out if the policy has no use for that, or they never could. */
+  readonly getsSecrets?: boolean | undefined;
+}
 
 type Type = Pick<Access, 'group' | 'resource'>;
 
@@ -29,7 +44,7 @@ type Lacks = (accesses: readonly Access[]) => Promise<Access[]>;
 export async function checkAuthor(
   host: Host,
   { policy, previous, admission }: AppliedPolicy,
-): Promise<Objections | undefined> {
+): Promise<(Objections & { author?: Author }) | undefined> {
   const { namespace } = policy;
   const { spec, metadata } = admission.object ?? {};
   // Each generation needs an approval, and the API server starts one even where a client only writes 1 as 1.0.
@@ -44,27 +59,56 @@ export async function checkAuthor(
     rights.flatMap((right) => (writesPolicies(right, discovery) ? EVERYTHING : accessesOf(right, discovery))),
   );
   if (accesses.length > MAX_CHECKS) return { errors: [`a namespaced policy may use at most ${MAX_CHECKS} rights`] };
+  const held: Access[] = [];
   const lacks: Lacks = async (wanted) => {
-    const lacking: Access[] = [];
-    for (let at = 0; at < wanted.length && lacking.length === 0; at += CHECKS_AT_ONCE) {
-      const some = wanted.slice(at, at + CHECKS_AT_ONCE);
-      const ask = async (access: Access): Promise<boolean> =>
-        (await host.ports.authorize({ user: admission.userInfo, resourceAttributes: { ...access, namespace } }))
-          .allowed;
-      const allowed = await Promise.all(some.map(ask));
-      lacking.push(...some.filter((_, index) => !allowed[index]));
-    }
+    const lacking = await lackedBy(host, admission.userInfo, namespace, wanted);
+    if (lacking.length === 0) held.push(...wanted);
     return lacking;
   };
   const lacking = await lacks(accesses);
   for (const right of rights)
     if (lacking.length === 0) lacking.push(...(await lacksToGrant(host, policy, right, lacks)));
-  const byObject = groupBy(distinct(lacking), describeObject);
-  const errors = Array.from(byObject, ([object, each]) => {
-    const verbs = each.map(({ verb }) => (verb === '*' ? 'do everything to' : verb)).join(', ');
-    return `${admission.userInfo.username} cannot ${verbs} ${object} in namespace ${namespace}, and so may not write a policy that does`;
-  });
-  return { errors };
+  const cannot = (text: string): string => `${admission.userInfo.username} cannot ${text} in namespace ${namespace}`;
+  const errors = describeAccesses(lacking).map((text) => `${cannot(text)}, and so may not write a policy that does`);
+  if (errors.length > 0) return { errors };
+  const author = await authorOf(host, admission.userInfo, policy, distinct(held));
+  if (author.getsSecrets || !usesPullSecrets(policy)) return { author };
+  const warning = `${cannot('get secrets')}, so this policy will not use a resource's imagePullSecrets. For private images, name a Secret in the policy`;
+  return { author, warnings: [warning] };
+}
+
+async function authorOf(host: Host, session: UserInfo, policy: Policy, held: readonly Access[]): Promise<Author> {
+  const holds = async (who: UserInfo, accesses: readonly Access[]): Promise<boolean> =>
+    (await lackedBy(host, who, policy.namespace ?? '', accesses)).length === 0;
+  const getsSecrets = (usesPullSecrets(policy) && (await holds(session, [ANY_SECRET]))) || undefined;
+  const user = { username: session.username, groups: session.groups };
+  // The API server lets this group do everything, whatever RBAC says.
+  if (user.groups?.includes('system:masters')) return { user, getsSecrets };
+  // An authorizer other than RBAC may go by a token's extra fields. It would deny the bare name, though nothing was lost.
+  const isLasting = !(session.extra || session.uid) || (await holds(user, getsSecrets ? [...held, ANY_SECRET] : held));
+  return { user, accesses: isLasting ? held : undefined, getsSecrets };
+}
+
+function usesPullSecrets({ rules }: Policy): boolean {
+  return rules.some(({ reads }) => reads.pullSecrets);
+}
+
+/** It stops asking once it has found some. */
+async function lackedBy(
+  { ports }: Host,
+  user: UserInfo,
+  namespace: string,
+  wanted: readonly Access[],
+): Promise<Access[]> {
+  const ask = async (access: Access): Promise<boolean> =>
+    (await ports.authorize({ user, resourceAttributes: { ...access, namespace } })).allowed;
+  const lacking: Access[] = [];
+  for (let at = 0; at < wanted.length && lacking.length === 0; at += CHECKS_AT_ONCE) {
+    const some = wanted.slice(at, at + CHECKS_AT_ONCE);
+    const allowed = await Promise.all(some.map(ask));
+    lacking.push(...some.filter((_, index) => !allowed[index]));
+  }
+  return lacking;
 }
 
 /** A policy that a rule writes or mutates would be checked against the rights of the server or of the requester. */
@@ -156,6 +200,14 @@ function accessesOfRules(rules: Json | undefined): Access[] | undefined {
     }
   }
   return accesses;
+}
+
+/** Gives a phrase for each object, such as `get, update resourcequotas "cap"`. */
+export function describeAccesses(accesses: readonly Access[]): string[] {
+  return Array.from(groupBy(distinct(accesses), describeObject), ([object, each]) => {
+    const verbs = each.map(({ verb }) => (verb === '*' ? 'do everything to' : verb));
+    return `${verbs.join(', ')} ${object}`;
+  });
 }
 
 function describeObject({ group, resource, subresource, name }: Access): string {

@@ -1,29 +1,42 @@
 // A namespaced policy runs with the server's rights, so it is accepted only from an author who holds them too
-// (check.ts). Kubernetes does not record who wrote an object, so the server remembers each check (approvals.ts).
+// (check.ts). Kubernetes does not record who wrote an object, so the server remembers each check (approvals.ts), and
+// the leader repeats it (recheck.ts).
 import { pause } from '../../cluster/timing.ts';
 import { isHeld, needsApproval } from '../../rules/hold.ts';
-import type { Host } from '../framework/host.ts';
+import { backgroundIntervalMs, type Host } from '../framework/host.ts';
 import type { Replicas } from '../replicas/replicas.ts';
-import type { Approvals } from './approvals.ts';
-import { checkAuthor } from './check.ts';
+import { type Approvals, TAKE_OVER } from './approvals.ts';
+import { checkAuthor, describeAccesses } from './check.ts';
+import { recheckAuthors } from './recheck.ts';
 
 const MAX_SPREAD_MILLISECONDS = 2000;
+const MAX_REST_MILLISECONDS = 30_000;
 
 export function checkAuthors(host: Host, approvals: Approvals, replicas: Replicas): void {
   host.checkPolicies(async (candidate) => {
     const { policy, admission } = candidate;
-    const objections = await checkAuthor(host, candidate);
-    if (!objections || objections.errors?.length || admission.dryRun || !needsApproval(policy)) return objections ?? {};
-    const version = await approvals.record(policy);
+    const { author, ...objections } = (await checkAuthor(host, candidate)) ?? {};
+    if (!author || admission.dryRun || !(needsApproval(policy) || author.getsSecrets)) return objections;
+    const version = await approvals.record(policy, author);
     // A replica that saw the policy before its approval would hold it for a moment.
     if (version) await Promise.race([replicas.untilApproved(version), pause(MAX_SPREAD_MILLISECONDS, host.signal)]);
     return objections;
   });
   host.checkReadiness(async (policy) => {
     if (!isHeld(policy)) return [];
+    const { user, lost } = approvals.authorsOf(policy).at(-1) ?? {};
+    const cause = lost
+      ? `its author ${user?.username} can no longer ${describeAccesses([lost])[0]} in namespace ${policy.namespace}, so its rules that use rights wait until that right returns`
+      : 'this version was stored with no check of its author, so its rules that use rights wait';
     return [
-      'this version was stored with no check of its author, so its rules that use rights wait. ' +
+      `${cause}. Someone who holds its rights can apply it again with a new value of the annotation ${TAKE_OVER}. ` +
         `An administrator who has reviewed it can approve it with: ${approvals.commandFor(policy)}`,
     ];
+  });
+  const rest = Math.min(backgroundIntervalMs(host), MAX_REST_MILLISECONDS);
+  host.whileLeader(async (signal) => {
+    for (await pause(rest, signal); !signal.aborted; await pause(rest, signal)) {
+      await recheckAuthors({ ...host, signal }, approvals);
+    }
   });
 }

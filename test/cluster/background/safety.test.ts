@@ -3,6 +3,12 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { Cluster } from '../../../src/cluster/cluster.ts';
+import { livePorts } from '../../../src/cluster/live-ports.ts';
+import { Approvals } from '../../../src/controllers/authors/approvals.ts';
+import { recheckAuthors } from '../../../src/controllers/authors/recheck.ts';
+import { compile } from '../../../src/engine/compile.ts';
+import { mayUsePullSecrets } from '../../../src/rules/hold.ts';
 import { eventually } from '../eventually.js';
 import { enforce, startThyra } from '../thyra.js';
 import {
@@ -196,7 +202,82 @@ describe.concurrent('a review is only a hint', () => {
 });
 
 describe.concurrent("a namespaced policy lends its author none of the server's rights", () => {
-  beforeAll(() => cluster.create(core('Namespace', '', 'tenant')));
+  let client, approvals;
+  beforeAll(async () => {
+    await cluster.create(core('Namespace', '', 'tenant'));
+    client = await Cluster.open({ kubeconfig: cluster.kubeconfig });
+    approvals = new Approvals(client, { name: 'kyverno', namespace: 'kyverno' });
+    await approvals.ready;
+  });
+  afterAll(() => client?.close());
+
+  const reading = (resource) => [{ apiGroups: [''], resources: [resource], verbs: ['get'] }];
+  const tenantPolicy = (name, rule) => ({
+    ...clusterPolicy(name, { match: on('ServiceAccount', name), ...rule }, { background: false }),
+    kind: 'Policy',
+    metadata: { name, namespace: 'tenant' },
+  });
+  const write = async (user, policy) =>
+    cluster.send('POST', await cluster.collectionPath(policy), policy, {
+      'impersonate-user': user,
+      'impersonate-extra-token': 'private',
+    });
+  const takeOver = (user, policy) =>
+    as(user, 'PATCH', policy, { metadata: { annotations: { 'thyra.io/take-over': user } } });
+
+  test('its rules wait while its author lacks a right, or until another takes it over', async () => {
+    const policy = tenantPolicy('lapsing', {
+      context: [{ name: 'found', configMap: { name: 'settings', namespace: 'tenant' } }],
+      validate: { failureAction: 'Enforce', message: 'read {{ found.metadata.name }}', deny: {} },
+    });
+    await cluster.create(core('ConfigMap', 'tenant', 'settings'));
+    await Promise.all([
+      grant(cluster, 'ann', TENANT_BASICS, 'tenant'),
+      grant(cluster, 'bob', [...TENANT_BASICS, ...reading('configmaps')], 'tenant'),
+    ]);
+    const revoke = await grant(cluster, 'ann', reading('configmaps'), 'tenant');
+    await write('ann', policy);
+    const isOurs = ({ approvals: [first] }) => first.policy.name === 'lapsing';
+    const shows = (status, denial) =>
+      eventually(async () => {
+        // The leader does this twice a minute.
+        const ours = { entries: approvals.entries.filter(isOurs), rewrite: approvals.rewrite.bind(approvals) };
+        await recheckAuthors({ ports: livePorts(client, {}), log: client.log, signal: client.signal }, ours, 0);
+        expect((await cluster.get(policy)).status.conditions[0].message).toContain(status);
+        const attempt = cluster.create(core('ServiceAccount', 'tenant', 'lapsing'), { dryRun: 'All' });
+        expect(await attempt.catch(String)).toContain(denial);
+      });
+    const isHeld = () => shows('its author ann can no longer get configmaps "settings" in namespace tenant', 'waits');
+    const runs = () => shows('Ready', 'read settings');
+    await runs();
+    expect(JSON.stringify(approvals.entries.filter(isOurs))).not.toContain('private');
+
+    await revoke();
+    await isHeld();
+    const revokeAgain = await grant(cluster, 'ann', reading('configmaps'), 'tenant');
+    await runs();
+
+    await revokeAgain();
+    await isHeld();
+    await expect(takeOver('ann', policy)).rejects.toThrow('ann cannot get configmaps');
+    await takeOver('bob', policy);
+    await runs();
+  });
+
+  test("it uses a resource's pull Secrets only if its author may get Secrets", async () => {
+    const policy = tenantPolicy('pulling', { verifyImages: [{ imageReferences: ['registry.test/*'] }] });
+    const usesThem = async () =>
+      mayUsePullSecrets(compile([{ value: approvals.mark(await cluster.get(policy)) }]).policies[0]);
+    await Promise.all([
+      grant(cluster, 'cat', TENANT_BASICS, 'tenant'),
+      grant(cluster, 'dan', [...TENANT_BASICS, ...reading('secrets')], 'tenant'),
+    ]);
+    expect((await write('cat', policy)).warnings.join()).toContain('cat cannot get secrets in namespace tenant');
+    await eventually(async () => expect((await cluster.get(policy)).status.conditions[0].status).toBe('True'));
+    expect(await usesThem()).toBe(false);
+    await takeOver('dan', policy);
+    await eventually(usesThem);
+  });
 
   test.each(TENANT_CASES)('%s', async (name, body, tooFew, enough) => {
     const author = name.replaceAll(' ', '-').toLowerCase();

@@ -33,6 +33,7 @@ export const imageValidatingPolicyCompiler: KindCompiler = {
     const actions = actionsOf(policy.spec.validationActions);
     noteSecrets(policy.spec.credentials?.secrets, location);
     location.reads.ofPodSpec();
+    location.reads.pullSecrets = true;
     checkControllers(policy.spec, location, !mode);
     const variants: Variant<Spec>[] = mode ? [{ spec: policy.spec }] : withAutogen(policy.spec);
     const rules = variants.flatMap((variant): Rule[] => {

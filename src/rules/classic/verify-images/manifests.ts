@@ -33,6 +33,7 @@ export const manifestsRule: RuleType = ({ validate, match }, policy, location) =
   if (!validate.manifests.attestors?.length) at.error('attestors are required');
   checkAttestorSets(validate.manifests.attestors, false, at);
   location.reads.ofRequest(['object']);
+  location.reads.pullSecrets = true;
   // A dry run takes the right to create, and the author of a namespaced policy must hold what it uses.
   for (const { kind } of validate.manifests.dryRun?.enable && policy.kind === 'Policy' ? targetsOf(match, []) : []) {
     location.reads.lookUp({ verb: 'create', kind: literalName(kind) });

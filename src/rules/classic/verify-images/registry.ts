@@ -10,6 +10,7 @@ import type { Awaitable } from '../../../runtime/ports.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import { EvaluationError } from '../../../values/errors.ts';
 import { valueAt, type JsonObject } from '../../../values/json.ts';
+import { mayUsePullSecrets } from '../../hold.ts';
 
 export function isRefusal(answer: object): answer is ImageRefusal {
   return 'refused' in answer;
@@ -22,7 +23,8 @@ export class Registry {
 
   constructor(scope: Scope, credentials: RegistryCredentials | undefined) {
     this.#scope = scope;
-    this.#access = { credentials, pullSecrets: scope.shared(pullSecretsOf), confinedTo: scope.client.confinedTo };
+    const pullSecrets = mayUsePullSecrets(scope.policy) ? scope.shared(pullSecretsOf) : [];
+    this.#access = { credentials, pullSecrets, confinedTo: scope.client.confinedTo };
   }
 
   resolve(reference: string): { digest: string } | ImageRefusal {

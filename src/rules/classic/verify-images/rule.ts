@@ -18,6 +18,7 @@ export const verifyImagesRule: RuleType = (rule, policy, location) => {
   const entries = sources.map((source, index) => compileEntry(source, location.at('verifyImages', index)));
   const extract = compileImageExtraction(rule.imageExtractors, location);
   location.reads.ofPodSpec();
+  location.reads.pullSecrets = true;
   const stated = new Set(sources.flatMap(({ failureAction }) => failureAction ?? []));
   if (stated.size > 1)
     location.at('verifyImages').warn('a rule has one failureAction, so all its entries are enforced');
