@@ -36,7 +36,8 @@ export function clusterRights(installation: Installation): JsonObject[] {
     // The server refuses a caller whose address is a Pod's.
     rule('', 'pods', 'list'),
     // A rule on a Pod's binding looks up its Node. If that were forbidden, no Pod could be scheduled.
-    rule('', 'nodes', 'get'),
+    // The role `view` does not cover Nodes, which a rule may also name for the scan or as its trigger.
+    rule('', 'nodes', READ),
     rule(RBAC, 'rolebindings clusterrolebindings', READ),
     // The author of a namespaced policy must hold the rights of any role that the policy binds.
     rule(RBAC, 'roles clusterroles', 'get'),

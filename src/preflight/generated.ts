@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { tolerate } from '../cluster/api-error.ts';
 import { storedRequest } from '../cluster/scan-types.ts';
 import { rulesOf, type WorkRule } from '../controllers/framework/rules.ts';
+import { hidesFrom } from '../controllers/settings/settings.ts';
 import { evaluate } from '../engine/evaluate.ts';
 import type { ApiResource } from '../kube/discovery.ts';
 import type { Resource } from '../kube/resource.ts';
@@ -81,7 +82,7 @@ async function obstacleTo(
   if (reads.requester)
     return { problem: 'the rule depends on who wrote the trigger, which is not stored', remedy: touch };
   const { type, trigger } = found;
-  if (settings.filtersResource(type, '', trigger.metadata?.namespace ?? '', trigger.metadata?.name ?? '')) {
+  if (hidesFrom(settings, rule, type, trigger.metadata?.namespace, trigger.metadata?.name)) {
     return { problem: 'resourceFilters leave out its trigger', remedy: `Narrow the filter. ${remove}` };
   }
   const operation = rule.targets.some(({ operations }) => operations.includes('CREATE')) ? 'CREATE' : 'UPDATE';

@@ -6,7 +6,8 @@ import { policy as classic } from '../classic/harness.ts';
 import { pod, reviewOf } from '../webhook/fixtures.ts';
 
 const ports = { discovery: builtinDiscovery, roles: async () => ({ roles: ['ci:deployer'], clusterRoles: [] }) };
-const bypassed = (data, request) => bypasses(parseSettings(data, 'thyra'), reviewOf(pod(), request).request, ports);
+const bypassed = (data, request, recordsWork?) =>
+  bypasses(parseSettings(data, 'thyra'), reviewOf(pod(), request).request, ports, recordsWork);
 const kind = (name, group = '') => ({ group, version: 'v1', kind: name });
 
 test.each([
@@ -21,8 +22,8 @@ test.each([
   expect(bypassed({}, request)).toBe(expected);
 });
 
-const seeing = (policy, request, data = {}) => {
-  const bypass = bypassed(data, request);
+const seeing = (policy, request, data = {}, recordsWork = false) => {
+  const bypass = bypassed(data, request, recordsWork);
   const [compiled] = load(policy).policies;
   return compiled.rules.some(({ name }) => bypass === false || (bypass !== true && !bypass(compiled, name)));
 };
@@ -33,6 +34,7 @@ const about = (name, resource, rest = {}) => ({
 });
 const matching = (kinds, body = { validate: { deny: {} } }) =>
   classic({ match: { any: [{ resources: { kinds } }] }, ...body });
+const generating = (name) => matching([name], { generate: { kind: 'ConfigMap', name: 'a', namespace: 'b', data: {} } });
 const inCel = (resources) =>
   policy('ValidatingPolicy', { matchConstraints: on(resources), validations: [{ expression: 'false' }] });
 const [node, replicaSet] = [about('Node', 'nodes'), about('ReplicaSet', 'replicasets')];
@@ -47,7 +49,8 @@ test.each([
   [matching(['Pod/*']), binding, false],
   [matching(['Pod']), replicaSet, false],
   [inCel('pods'), replicaSet, false],
-  [matching(['Node'], { generate: { kind: 'ConfigMap', name: 'a', namespace: 'b', data: {} } }), node, false],
+  [generating('Node'), node, true],
+  [generating('*'), node, false],
   [matching(['Event']), about('Event', 'events'), false],
   [matching(['ReplicaSet']), { ...replicaSet, namespace: 'kube-system' }, false],
   [matching(['Node']), { ...node, userInfo: { groups: ['system:nodes'] } }, false],
@@ -55,6 +58,27 @@ test.each([
 ])('by default, a kind of the control plane is seen only by a rule that names it (%#)', (written, request, sees) => {
   expect(seeing(written, request)).toBe(sees);
 });
+
+const kubelet = { ...node, userInfo: { username: 'system:node:a', groups: ['system:nodes'] } };
+const rollout = { ...replicaSet, userInfo: { username: 'system:serviceaccount:kube-system:deployment-controller' } };
+
+test.each([
+  [generating('Node'), kubelet, {}, true],
+  [generating('ReplicaSet'), rollout, {}, true],
+  [matching(['Node']), kubelet, {}, false],
+  [matching(['ReplicaSet']), rollout, {}, false],
+  [generating('*'), rollout, {}, false],
+  [generating('Pod'), { userInfo: kubelet.userInfo }, {}, false],
+  [generating('Lease'), about('Lease', 'leases'), {}, false],
+  [generating('Node'), kubelet, { excludeGroups: 'system:nodes' }, false],
+  [generating('ReplicaSet'), rollout, { excludeUsernames: '*-controller' }, false],
+  [generating('Node'), node, { resourceFilters: '[Node,*,*]' }, false],
+])(
+  "the control plane's writes trigger work, unless given settings say otherwise (%#)",
+  (written, request, data, sees) => {
+    expect(seeing(written, request, data, true)).toBe(sees);
+  },
+);
 
 test('a filter that is given holds even for a rule that names its kind', () => {
   expect(seeing(matching(['Node']), node, { resourceFilters: '[Node,*,*]' })).toBe(false);

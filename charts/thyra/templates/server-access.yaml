@@ -81,9 +81,10 @@ rules:
     resources: [pods]
     verbs: [list]
   # A rule on a Pod's binding looks up its Node. If that were forbidden, no Pod could be scheduled.
+  # The role `view` does not cover Nodes, which a rule may also name for the scan or as its trigger.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
+    verbs: [get, list, watch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, clusterrolebindings]
     verbs: [get, list, watch]

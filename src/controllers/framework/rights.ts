@@ -7,9 +7,10 @@ import { parseApiVersion } from '../../kube/resource.ts';
 import type { Policy, Rule } from '../../runtime/rule.ts';
 import type { Right, Work } from '../../runtime/work.ts';
 import { hasWildcard } from '../../values/text/wildcard.ts';
+import { isOnlyForNamingRules, namesKind } from '../settings/settings.ts';
 import type { Host } from './host.ts';
 import { ownUser } from './own-writes.ts';
-import { rulesOf } from './rules.ts';
+import { type PolicyRule, rulesOf } from './rules.ts';
 
 const RECHECK_MS = 30_000;
 
@@ -116,7 +117,8 @@ export function checkRights(host: Host, type: Work['type'], as?: string): void {
   });
   host.checkReadiness(async (policy) => {
     const { server, cleanup } = neededRights(policy, host.cluster.discovery.current, type);
-    return [...(await missingRights(host, cleanup, as)), ...(await missingRights(host, server))];
+    const watched = type === 'cleanup' ? [] : watchNeeds(host, policy, ({ rule }) => rule.work?.type === type);
+    return [...(await missingRights(host, cleanup, as)), ...(await missingRights(host, [...server, ...watched]))];
   });
   // Nothing announces that a right was taken away, so the status is worked out again from time to time.
   host.whileLeader((signal) =>
@@ -124,4 +126,26 @@ export function checkRights(host: Host, type: Work['type'], as?: string): void {
       for (const { policy } of rulesOf(host.policies(), type).values()) host.addStatus(policy, {});
     }),
   );
+}
+
+/** Keeps a policy from being Ready while the scan may not watch a kind of the control plane that it names. */
+export function checkScanRights(host: Host, isScanned: (rule: PolicyRule) => boolean): void {
+  host.checkReadiness((policy) => missingRights(host, watchNeeds(host, policy, isScanned)));
+  host.whileLeader((signal) =>
+    every(RECHECK_MS, signal, () => {
+      for (const policy of host.policies().policies)
+        if (watchNeeds(host, policy, isScanned).length > 0) host.addStatus(policy, {});
+    }),
+  );
+}
+
+/** Roles that were written for the default filters lack these kinds, so a rule that names one would miss what is stored. */
+function watchNeeds(host: Host, policy: Policy, isChosen: (rule: PolicyRule) => boolean): Need[] {
+  return policy.rules
+    .filter((rule) => isChosen({ policy, rule }))
+    .flatMap((rule) =>
+      scanTypes(host.cluster.discovery.current, rule.targets)
+        .filter((type) => namesKind(rule, type) && isOnlyForNamingRules(host.settings(), type))
+        .map((type) => ({ type, verbs: ['list', 'watch'], namespace: rule.work && policy.namespace })),
+    );
 }

@@ -4,6 +4,7 @@ import type { Session } from '../../cluster/session.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { takeTurn } from '../../pacing/pause.ts';
+import { hidesFrom } from '../settings/settings.ts';
 import type { Host } from './host.ts';
 import type { PolicyRule } from './rules.ts';
 
@@ -44,7 +45,7 @@ export async function walkTargets(
     if (policy.namespace && !row.namespaced) continue;
     await walk(session, { ...row, namespace: policy.namespace }, async (resource) => {
       const { namespace = '', name = '', deletionTimestamp } = resource.metadata ?? {};
-      if (deletionTimestamp || host.settings().filtersResource(row, '', namespace, name)) return;
+      if (deletionTimestamp || hidesFrom(host.settings(), rule, row, namespace, name)) return;
       await visit(storedRequest(row, resource, operation), resource);
     }).catch((error: unknown) => failures.push(error));
   }

@@ -80,7 +80,7 @@ export class ScanPlan {
 
   /** Without `units`, it selects every rule that is scanned. */
   select(row: ApiResource, units?: ReadonlySet<string>): ScanSelection {
-    const isChosen = (each: PolicyRule): boolean => (units?.has(unitOf(each)) ?? true) && this.#scans(each);
+    const isChosen = (each: PolicyRule): boolean => (units?.has(unitOf(each)) ?? true) && this.scans(each);
     return {
       has: (unit) => (units?.has(unit) ?? true) && this.#covers(unit, row),
       evaluate: async (created, ports) => {
@@ -125,11 +125,11 @@ export class ScanPlan {
 
   #covers(unit: string, row: ApiResource): boolean {
     return this.rulesOf(unit).some(
-      (each) => this.#scans(each) && each.rule.targets.some((target) => targetsType(target, row)),
+      (each) => this.scans(each) && each.rule.targets.some((target) => targetsType(target, row)),
     );
   }
 
-  #scans(each: PolicyRule): boolean {
+  scans(each: PolicyRule): boolean {
     const { policy, rule } = each;
     return (
       this.#isScanning &&
@@ -161,7 +161,7 @@ export class ScanPlan {
       .concat(change > 0 ? each : []);
     if (rules.length > 0) this.#reported.set(unit, rules);
     else this.#reported.delete(unit);
-    if (rules.some((other) => this.#scans(other))) this.units.add(unit);
+    if (rules.some((other) => this.scans(other))) this.units.add(unit);
     else this.units.delete(unit);
     this.#count(each, change);
   }
@@ -171,7 +171,7 @@ export class ScanPlan {
   }
 
   #rowsOf(each: PolicyRule): Set<ApiResource> {
-    const rows = this.#scans(each) ? each.rule.targets.flatMap((target) => this.#rowsOfTarget(target)) : [];
+    const rows = this.scans(each) ? each.rule.targets.flatMap((target) => this.#rowsOfTarget(target)) : [];
     return new Set(rows.filter(({ namespaced }) => namespaced || !each.policy.namespace));
   }
 

@@ -12,6 +12,7 @@ import { noteLoss } from '../reports/lost-rows.ts';
 import { outboxOf } from '../reports/outbox.ts';
 import { reportStore } from '../reports/store.ts';
 import { measuredQueue, sessionOf } from '../framework/queues.ts';
+import { checkScanRights } from '../framework/rights.ts';
 import { Namespaces } from './namespaces.ts';
 import { NativePolicies } from './native-policies.ts';
 import { ScanPlan } from './plan.ts';
@@ -88,6 +89,7 @@ class Scanner {
 
   start(): void {
     const host = this.#host;
+    checkScanRights(host, (rule) => this.#plan.scans(rule));
     host.onStop(() => this.#members.left);
     host.onPolicies(() => this.#plans.add(''));
     host.cluster.discovery.onChange(() => this.#plans.add(''), host.signal);

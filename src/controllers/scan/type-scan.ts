@@ -13,6 +13,7 @@ import { reportStore, SCANNED } from '../reports/store.ts';
 import { quickDigest } from '../framework/digest.ts';
 import { sessionOf } from '../framework/queues.ts';
 import { walk } from '../framework/walk.ts';
+import { hidesFrom } from '../settings/settings.ts';
 import { Namespaces } from './namespaces.ts';
 import type { Rescan, ScanPlan, ScanSelection } from './plan.ts';
 
@@ -125,9 +126,11 @@ export class TypeScan {
     const { sets } = this.#plan;
     const { namespace = '', name = '', deletionTimestamp } = resource.metadata ?? {};
     if (deletionTimestamp) return;
-    const isFiltered = host.flags.scanHonorsFilters && host.settings().filtersResource(this.row, '', namespace, name);
+    const filters = host.flags.scanHonorsFilters ? host.settings() : undefined;
     const admission = storedRequest(this.row, resource);
-    const results = isFiltered ? [] : await selection.evaluate(admission, host.ports);
+    const isFiltered = filters?.filtersFirmly(this.row, '', namespace, name);
+    const found = isFiltered ? [] : await selection.evaluate(admission, host.ports);
+    const results = filters ? found.filter(({ rule }) => !hidesFrom(filters, rule, this.row, namespace, name)) : found;
     metricsOf(host).resources.inc({ resource: typeKey(this.row) });
     const rows = store.rowsOf(results);
     const isCurrent = reported === null ? rows.length === 0 : selection === this.#all && reported === rowsDigest(rows);

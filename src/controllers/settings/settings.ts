@@ -1,7 +1,7 @@
 // The server's settings come from a ConfigMap with Kyverno's keys, which watch.ts follows. Most of them keep some
 // requests away from all policies, such as `resourceFilters: '[*,kube-system,*]'`.
 import { parentKind } from '../../engine/request-scope.ts';
-import type { AdmissionRequest } from '../../kube/admission.ts';
+import type { AdmissionRequest, UserInfo } from '../../kube/admission.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { GroupVersionKind } from '../../kube/resource.ts';
 import { compileSelector, type LabelSelector } from '../../kube/selector.ts';
@@ -25,7 +25,9 @@ export interface ClusterSettings {
   filtersResource(kind: GroupVersionKind, subresource: string, namespace: string, name: string): boolean;
   /** Says the same of the filters that hold even for a rule which names the kind. Filters that are given all do. */
   filtersFirmly: ClusterSettings['filtersResource'];
-  excludesUser(user: AdmissionRequest['userInfo'], ports: Ports): Awaitable<boolean>;
+  excludesUser(user: UserInfo, ports: Ports): Awaitable<boolean>;
+  /** Says the same of the exclusions that are given, and so not of the default one of nodes. */
+  excludesUserFirmly: ClusterSettings['excludesUser'];
   readonly defaultRegistry: string;
   readonly spellDefaultRegistry: boolean;
   readonly successEvents: boolean;
@@ -53,7 +55,7 @@ type Data = Record<
 
 /** This server and the cluster's own parts write these in order to run, so a rule on them could lock them out or loop. */
 const OWN_KINDS = ['Event', 'Lease', 'TokenReview', 'SubjectAccessReview', 'SelfSubjectAccessReview'];
-/** These are kept from wildcards, autogen and background work, and from every rule if the control plane writes them. */
+/** These are kept from wildcards and autogen, and from every verdict and mutation if the control plane writes them. */
 const CONTROL_PLANE_KINDS = [
   'Binding',
   'Pod/binding',
@@ -104,6 +106,7 @@ export function parseSettings(given: Partial<Data>, namespace: string): ClusterS
     filtersResource: read('resourceFilters', compileResourceFilters),
     filtersFirmly: compileResourceFilters(given.resourceFilters ?? filtersOf(namespace, OWN_KINDS)),
     excludesUser: compileExclusions(data),
+    excludesUserFirmly: compileExclusions({ ...data, excludeGroups: given.excludeGroups ?? '' }),
     defaultRegistry: read('defaultRegistry', (text) => text || 'docker.io'),
     spellDefaultRegistry: read('enableDefaultRegistryMutation', parseFlag),
     successEvents: read('generateSuccessEvents', parseFlag),
@@ -148,7 +151,16 @@ function parseConditions(text: string): MatchCondition[] {
 /** Whether a request is kept from the policies: from all, from none, or from each rule that the function picks. */
 export type Bypass = boolean | ((policy: PolicyIdentity, rule: string) => boolean);
 
-export function bypasses(settings: ClusterSettings, admission: AdmissionRequest, ports: Ports): Awaitable<Bypass> {
+/**
+ * `recordsWork` is for the call of a webhook that records background work. Such work changes no verdict, so a rule that
+ * names a kind of the control plane is triggered by the control plane's own writes too.
+ */
+export function bypasses(
+  settings: ClusterSettings,
+  admission: AdmissionRequest,
+  ports: Ports,
+  recordsWork = false,
+): Awaitable<Bypass> {
   const { subResource = '', namespace = '', name = '', userInfo } = admission;
   // A filter names a subresource by the kind of its parent, and the request has that of its body.
   const kind = parentKind(admission, ports);
@@ -156,18 +168,49 @@ export function bypasses(settings: ClusterSettings, admission: AdmissionRequest,
   if (kind.kind === 'UpdateRequest' && kind.group === 'kyverno.io') return true;
   if (!settings.filtersResource(kind, subResource, namespace, name)) return settings.excludesUser(userInfo, ports);
   if (settings.filtersFirmly(kind, subResource, namespace, name)) return true;
-  if (CONTROL_PLANE_USER.test(userInfo.username ?? '')) return true;
   const type = { kind: kind.kind, resource: admission.resource.resource };
-  const isUnnamed: Bypass = (policy, ruleName) =>
-    !(policy as Policy).rules.some((rule) => rule.name === ruleName && namesKind(rule, type));
-  const isExcluded = settings.excludesUser(userInfo, ports);
-  return isExcluded instanceof Promise ? isExcluded.then((is) => is || isUnnamed) : isExcluded || isUnnamed;
+  const allBut =
+    (isChosen: (rule: Rule) => boolean): Bypass =>
+    (policy, ruleName) =>
+      !(policy as Policy).rules.some((rule) => rule.name === ruleName && isChosen(rule) && namesKind(rule, type));
+  const onlyWork = allBut(({ work }) => work !== undefined);
+  const decide = (isExcluded: boolean): Awaitable<Bypass> => {
+    if (!isExcluded && !CONTROL_PLANE_USER.test(userInfo.username ?? '')) return allBut(() => true);
+    return !recordsWork || andThen(settings.excludesUserFirmly(userInfo, ports), (is) => is || onlyWork);
+  };
+  return andThen(settings.excludesUser(userInfo, ports), decide);
 }
 
-/** Whether the author of an admission rule wrote this kind out, and so means the rule to see it. */
-export function namesKind({ autogen, work, targets }: Rule, type: Pick<ApiResource, 'kind' | 'resource'>): boolean {
+function andThen<T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>): Awaitable<U> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+/** Whether the author of a rule wrote this kind out, and so means the rule to see it. */
+export function namesKind({ autogen, targets }: Rule, type: Pick<ApiResource, 'kind' | 'resource'>): boolean {
   const isNamed = ({ kind, resource, subresource }: Target): boolean =>
     // Only the bindings of a Pod are filtered, and `Pod/*` does not name them.
     (kind === type.kind || resource === type.resource) && (type.kind !== 'Pod' || subresource === 'binding');
-  return !autogen && !work && targets.some(isNamed);
+  return !autogen && targets.some(isNamed);
+}
+
+/** Whether the filters keep a resource from one rule. */
+export function hidesFrom(
+  settings: ClusterSettings,
+  rule: Rule,
+  type: ApiResource,
+  namespace = '',
+  name = '',
+): boolean {
+  const filters = namesKind(rule, type) ? settings.filtersFirmly : settings.filtersResource;
+  return filters(type, type.subresource ?? '', namespace, name);
+}
+
+/** Whether the filters keep a whole kind from all rules but those that name it. */
+export function isOnlyForNamingRules(settings: ClusterSettings, kind: GroupVersionKind, subresource = ''): boolean {
+  return settings.filtersResource(kind, subresource, '', '') && !settings.filtersFirmly(kind, subresource, '', '');
+}
+
+/** Whether a request is about such a kind. By default those are Nodes, ReplicaSets, APIServices and bindings. */
+export function isOfControlPlaneKind(settings: ClusterSettings, admission: AdmissionRequest, ports: Ports): boolean {
+  return isOnlyForNamingRules(settings, parentKind(admission, ports), admission.subResource);
 }

@@ -25,7 +25,10 @@ beforeAll(async () => {
       apiVersion: `${RBAC}/v1`,
       kind: 'ClusterRole',
       metadata: { name: 'sweeper' },
-      rules: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'list', 'watch', 'delete'] }],
+      rules: [
+        { apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'list', 'watch', 'delete'] },
+        { apiGroups: ['apps'], resources: ['replicasets'], verbs: ['get', 'list', 'delete'] },
+      ],
     },
     {
       apiVersion: `${RBAC}/v1`,
@@ -42,7 +45,7 @@ afterAll(async () => {
   await cluster?.stop();
 });
 
-test('a policy deletes what its conditions choose, and nothing on which they fail', async () => {
+test.concurrent('a policy deletes what its conditions choose, and nothing on which they fail', async () => {
   const maps = [
     map('big', { set: 'sized' }, { size: '9' }),
     map('small', { set: 'sized' }, { size: '1' }),
@@ -58,6 +61,20 @@ test('a policy deletes what its conditions choose, and nothing on which they fai
   expect(
     (await cluster.list('v1', 'ConfigMap', { labelSelector: 'set=sized' })).map(({ metadata }) => metadata.name),
   ).toEqual(['broken', 'small']);
+});
+
+test.concurrent('a policy that names ReplicaSets deletes them, but not in kube-system', async () => {
+  const labels = { set: 'empty' };
+  const template = { metadata: { labels }, spec: { containers: [{ name: 'a', image: 'a' }] } };
+  const spec = { replicas: 0, selector: { matchLabels: labels }, template };
+  const [spared, swept] = ['kube-system', 'default'].map((namespace) => ({
+    ...core('ReplicaSet', namespace, 'empty', { spec }, { labels }),
+    apiVersion: 'apps/v1',
+  }));
+  const policy = cleaning('empty', 'ReplicaSet');
+  await cluster.apply([spared, swept, policy]);
+  await eventually(async () => expect((await cluster.get(policy)).status.lastExecutionTime).toBeDefined());
+  expect([await cluster.get(spared), await cluster.get(swept)]).toEqual([expect.anything(), undefined]);
 });
 
 test('a policy that lacks the rights is refused, with the rule that is missing', async () => {

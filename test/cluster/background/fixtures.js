@@ -109,3 +109,19 @@ export const sendReview = (url, kind, request) =>
       },
     }),
   });
+
+/** Has a quota refuse every new object of a kind in one namespace. What it returns ends that. */
+export async function refuseCreation(cluster, namespace, apiVersion, kind) {
+  const hard = { [`count/${kind.toLowerCase()}s.${apiVersion.split('/')[0]}`]: '0' };
+  const quota = await cluster.create(core('ResourceQuota', namespace, 'none', { spec: { hard } }));
+  // No controller manager runs, so nothing else would count the objects.
+  await cluster.request('PUT', `${await cluster.pathOf(quota)}/status`, { ...quota, status: { hard, used: hard } });
+  const probe = { apiVersion, kind, metadata: { name: 'probe', namespace } };
+  await eventually(() =>
+    cluster.create(probe, { dryRun: 'All' }).then(
+      () => false,
+      ({ message }) => message.includes('exceeded quota'),
+    ),
+  );
+  return () => cluster.delete(quota);
+}

@@ -1,25 +1,29 @@
 // Step 1 of pending work: before a request is admitted, each replica stores a record of the work that it will cause.
 // A server that is killed at any moment has then either not accepted the request, or left its work behind.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { Cache } from '../../../cluster/cache.ts';
+import { backoff, pause } from '../../../cluster/timing.ts';
 import { evaluate } from '../../../engine/evaluate.ts';
 import { candidateRules, wouldMatch } from '../../../engine/match.ts';
 import type { AdmissionRequest } from '../../../kube/admission.ts';
 import type { Ports } from '../../../runtime/ports.ts';
 import type { Request } from '../../../runtime/request.ts';
-import { EvaluationError } from '../../../values/errors.ts';
+import { EvaluationError, messageOf } from '../../../values/errors.ts';
 import { groupBy } from '../../../values/group-by.ts';
 import { reportRequest } from '../../reports/admission.ts';
+import { bypasses, isOfControlPlaneKind } from '../../settings/settings.ts';
 import { emitFailure, RuleFailure } from '../failures.ts';
 import type { Admitted, Host } from '../host.ts';
 import { ownWriteTest } from '../own-writes.ts';
-import { sessionOf } from '../queues.ts';
+import { retryLimitMs, sessionOf } from '../queues.ts';
 import { ruleKey, rulesOf } from '../rules.ts';
 import { runRule } from '../run-rule.ts';
 import { observe } from './confirm.ts';
 import {
   groupOf,
   isCall,
+  type PendingRequest,
   type TriggeredRule,
   type TriggeredType,
   UPDATE_REQUESTS,
@@ -30,6 +34,10 @@ import { headerOf, type RecordHeader, storeRecord, trimmed } from './store.ts';
 
 const MAX_OWN_TRIGGERS_A_MINUTE = 10;
 const MAX_COUNTED_TRIGGERS = 10_000;
+/** This is within the shortest timeout that a webhook can have. */
+const MAX_STORE_WAIT_MS = 500;
+const MAX_UNSTORED = 1000;
+const FIRST_RETRY_MS = 100;
 
 /** What one policy has to do about a request. */
 interface PolicyWork {
@@ -54,6 +62,7 @@ class Recorder {
   readonly #announced = new LRUCache<string, true>({ max: MAX_COUNTED_TRIGGERS, ttl: 60_000 });
   /** The number of stored records in each group. */
   readonly #pending = new Map<string, number>();
+  #unstored = 0;
 
   constructor(host: Host, type: TriggeredType, isOwnWrite: (admission: AdmissionRequest) => boolean) {
     this.#host = host;
@@ -114,11 +123,40 @@ class Recorder {
       };
       const names = (rules: readonly TriggeredRule[]): string[] => rules.map(({ rule }) => rule.name);
       const request = { admission: trimmed(admission, keeps), rules: names(runs), retracts: names(retracts) };
-      if (!isRepeat) return storeRecord(host, header, { ...request, ...observed });
+      const owner = [...runs, ...retracts][0];
+      if (!isRepeat) return this.#store(owner, header, { ...request, ...observed });
       // Without evidence, the record is no rival of the first deletion's.
-      return retracts.length > 0 ? storeRecord(host, header, request) : [];
+      return retracts.length > 0 ? this.#store(owner, header, request) : [];
     });
     await Promise.all(stores.flat());
+  }
+
+  /** The cluster runs on writes of Nodes, ReplicaSets and the like, so none is refused for want of its record. */
+  #store(owner: TriggeredRule | undefined, header: RecordHeader, request: PendingRequest): Promise<void> {
+    const host = this.#host;
+    if (!isOfControlPlaneKind(host.settings(), request.admission, host.ports))
+      return storeRecord(host, header, request);
+    const stored = this.#storeWithRetries(header, request).catch((error: unknown) => {
+      const message = `a change of ${header.spec.resource.name} could not be recorded: ${messageOf(error)}`;
+      host.log.error({ policy: header.spec.policy, error: message }, 'a trigger is lost');
+      if (owner) emitFailure(host, WORK_NAMES[this.#type], owner, new Error(message));
+    });
+    return Promise.race([stored, sleep(MAX_STORE_WAIT_MS, undefined, { ref: false })]);
+  }
+
+  async #storeWithRetries(header: RecordHeader, request: PendingRequest): Promise<void> {
+    const host = this.#host;
+    for (let failures = 1; ; failures++) {
+      try {
+        return await storeRecord(host, header, request);
+      } catch (error) {
+        if (host.signal.aborted || this.#unstored >= MAX_UNSTORED) throw error;
+        if (failures === 1) host.log.warn({ error: messageOf(error) }, 'a record waits to be stored');
+      }
+      this.#unstored++;
+      await pause(backoff(failures, FIRST_RETRY_MS, retryLimitMs(this.#unstored)), host.signal);
+      this.#unstored--;
+    }
   }
 
   /** Gives nothing if the policy, whose candidate rules these are, needs no record of the request. */
@@ -177,7 +215,10 @@ class Recorder {
   async #isDeniedElsewhere(admission: AdmissionRequest, only: Request['only']): Promise<boolean> {
     if (!only) return false;
     const host = this.#host;
-    const others: Request['only'] = (policy, rule) => !only(policy, rule);
+    // The other webhooks leave out the rules that the filters keep from this request, as this one has.
+    const bypass = await bypasses(host.settings(), admission, host.portsForReview());
+    if (bypass === true) return false;
+    const others: Request['only'] = (policy, rule) => !only(policy, rule) && !(bypass && bypass(policy, rule));
     const waitForAudit = (): Promise<void> => Promise.resolve();
     const request = { admission, phases: ['validate'], trigger: 'admission', only: others, waitForAudit } as const;
     const { results, late } = await evaluate(host.policies(), request, host.portsForReview());
