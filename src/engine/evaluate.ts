@@ -16,6 +16,7 @@ import type { Plan, PolicySet, PlanStep } from './policy-set.ts';
 import { RequestScope } from './request-scope.ts';
 import { runStep } from './run-step.ts';
 import { Screen } from './screen.ts';
+import { followsSecretMutation } from './secret-mutations.ts';
 
 /** Gives its answer at once, unless a rule has to wait for a port. A fault in a rule is a result, and is not thrown. */
 export function evaluate(set: PolicySet, request: Request, ports: Ports): Awaitable<Evaluation> {
@@ -23,7 +24,7 @@ export function evaluate(set: PolicySet, request: Request, ports: Ports): Awaita
   const plan = request.payload
     ? set.planForPayload(request.payload.mode)
     : set.planForResource(request.admission, scope.kind);
-  return new Evaluator(set, scope, plan).from(0);
+  return new Evaluator(set, scope, plan).start();
 }
 
 const NO_TRACES: readonly RuleTrace[] = [];
@@ -47,6 +48,16 @@ class Evaluator {
     this.#traces = set.settings.trace ? [] : undefined;
     const { scheduler } = ports;
     this.#pacer = scheduler && !this.#traces ? new Pacer(scheduler, this.#scope, set.settings) : undefined;
+  }
+
+  start(): Awaitable<Evaluation> {
+    try {
+      this.#scope.holdsSecretData = followsSecretMutation(this.#plan, this.#scope);
+    } catch (error) {
+      if (!(error instanceof Suspension)) throw error;
+      return error.settled.then(() => this.start());
+    }
+    return this.from(0);
   }
 
   from(firstPhase: number): Awaitable<Evaluation> {

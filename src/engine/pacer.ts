@@ -1,4 +1,5 @@
 import type { Resource } from '../kube/resource.ts';
+import { mayHaveWrittenSecret } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Exception, Policy } from '../runtime/rule.ts';
 import {
@@ -158,7 +159,7 @@ export class Pacer {
   }
 
   #jobOf({ policy, phase, rules }: PlanStep): PolicyJob {
-    const { request, admission, payload } = this.#scope;
+    const { request, admission, payload, holdsSecretData } = this.#scope;
     const exceptions = new Set(rules.flatMap((planned) => planned.exceptions));
     return {
       documents: documentsOf([policy], [...exceptions]),
@@ -167,6 +168,7 @@ export class Pacer {
         admission,
         phases: [phase],
         trigger: request.trigger,
+        holdsSecretData,
         payload: request.payload && { mode: request.payload.mode, value: payload ?? null },
       },
       rules: rules.map(({ rule }) => rule.name).filter((name) => request.only?.(policy, name) ?? true),
@@ -177,8 +179,11 @@ export class Pacer {
 
   #adopt({ policy }: PlanStep, moved: JobResult, results: Result[]): void {
     if (moved.hasOutgrown) throw new Outgrown();
-    for (const result of moved.results)
-      results.push({ ...result, policy, rule: policy.rules[result.rule] as Result['rule'] });
+    for (const result of moved.results) {
+      const rule = policy.rules[result.rule] as Result['rule'];
+      results.push({ ...result, policy, rule });
+      if (mayHaveWrittenSecret(rule, result.outcome)) this.#scope.holdsSecretData = true;
+    }
     if (moved.patched) this.#scope.subject = moved.patched;
   }
 }

@@ -17,6 +17,7 @@ const NO_EXCEPTIONS: readonly Exception[] = [];
 class RequestState {
   lookups: Lookups | undefined;
   now: number | undefined;
+  holdsSecretData = false;
   randoms: Map<Rule, number[]> | undefined;
 }
 
@@ -53,6 +54,14 @@ export class RequestScope implements Scope {
 
   get lookups(): Lookups {
     return (this.#state.lookups ??= new Lookups());
+  }
+
+  get holdsSecretData(): boolean {
+    return this.#state.holdsSecretData || this.request.holdsSecretData === true;
+  }
+
+  set holdsSecretData(value: boolean) {
+    this.#state.holdsSecretData = value;
   }
 
   get client(): ScopedClient {

@@ -1,5 +1,5 @@
 import { confineWrites } from '../runtime/confinement.ts';
-import { isSecret } from '../runtime/disclosure.ts';
+import { reachesSecretData } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Actions, Exception, Rule } from '../runtime/rule.ts';
@@ -67,7 +67,7 @@ function ruleActions(scope: RequestScope): Actions {
 function applyExceptions(all: readonly Exception[], scope: RequestScope): Outcome | undefined {
   if (all.length === 0) return undefined;
   const exceptions = all.filter(({ expiresAt }) => expiresAt === undefined || scope.now() <= expiresAt);
-  if (isSecret(scope) && exceptions.some(({ reads }) => reads.secretData)) scope.lookups.expose('secret');
+  if (exceptions.some(({ reads }) => reachesSecretData(reads, scope))) scope.lookups.expose('secret');
   if (scope.rule.appliesExceptions) {
     scope.exceptions = exceptions;
     return undefined;

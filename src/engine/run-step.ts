@@ -1,4 +1,4 @@
-import { disclose, hasReadSecret, WITHHELD } from '../runtime/disclosure.ts';
+import { disclose, hasReadSecret, mayHaveWrittenSecret, WITHHELD } from '../runtime/disclosure.ts';
 import type { Outcome } from '../runtime/outcome.ts';
 import type { Result, RuleTrace } from './evaluation.ts';
 import type { PlanStep } from './policy-set.ts';
@@ -10,13 +10,14 @@ import { actionsFor, isSeveral, runRule } from './run-rule.ts';
  * leaves no result and no change behind, and one with an error contributes no patch.
  */
 export function runStep(step: PlanStep, scope: RequestScope, results: Result[], traces: RuleTrace[] | undefined): void {
-  const before = scope.subject;
+  const { subject: before, holdsSecretData } = scope;
   const firstResult = results.length;
   const firstTrace = traces?.length ?? 0;
   try {
     runRules(step, scope, results, traces);
   } catch (error) {
     scope.subject = before;
+    scope.holdsSecretData = holdsSecretData;
     results.length = firstResult;
     if (traces) traces.length = firstTrace;
     throw error;
@@ -63,4 +64,5 @@ function record(given: Outcome, milliseconds: number, scope: RequestScope, resul
   const outcome = disclose(given, scope);
   if (!outcome.silent) results.push({ policy, rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
   if (outcome.patched) scope.subject = outcome.patched;
+  if (mayHaveWrittenSecret(rule, outcome)) scope.holdsSecretData = true;
 }

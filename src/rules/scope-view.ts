@@ -43,6 +43,10 @@ export class ScopeView implements Scope {
     return this.#outer.lookups;
   }
 
+  get holdsSecretData(): boolean {
+    return this.#outer.holdsSecretData;
+  }
+
   get exceptions(): Scope['exceptions'] {
     return this.#outer.exceptions;
   }

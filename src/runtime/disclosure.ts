@@ -3,24 +3,35 @@
 // an expression can cut, decode or rearrange them.
 import { messageOf } from '../values/errors.ts';
 import type { Outcome } from './outcome.ts';
-import type { Scope } from './rule.ts';
+import type { Reads } from './reads.ts';
+import type { Rule, Scope } from './rule.ts';
 
 /** Stands in a message for a variable that may hold Secret data. */
 export const WITHHELD = '[withheld]';
 
 const BECAUSE = 'the details are withheld, because they may quote';
 
-/** Whether the running rule has read Secret data so far, from a lookup or from the request. */
+/** Whether the running rule has read Secret data so far, from a lookup, from the request, or where a mutation put it. */
 export function hasReadSecret(scope: Scope): boolean {
   // A trace of files is for the person who gave those files.
   if (scope.trace && scope.ports.isPartial) return false;
   if (scope.lookups.exposure === 'secret') return true;
   const { rule } = scope;
   // A patch can test, move and copy any field without an expression.
-  return isSecret(scope) && (rule.reads.secretData || rule.phase === 'mutate');
+  return rule.phase === 'mutate' ? isSecret(scope) || scope.holdsSecretData : reachesSecretData(rule.reads, scope);
 }
 
-export function isSecret({ kind }: Scope): boolean {
+/** Whether these reads of the request may include Secret data. */
+export function reachesSecretData({ secretData, content }: Reads, scope: Scope): boolean {
+  return (secretData && isSecret(scope)) || (content && scope.holdsSecretData);
+}
+
+/** A mutation that changed nothing counts too, since an earlier call of the webhook may have made its change. */
+export function mayHaveWrittenSecret({ phase }: Rule, { sensitive, status }: Outcome): boolean {
+  return phase === 'mutate' && sensitive === true && status !== 'error';
+}
+
+export function isSecret({ kind }: Pick<Scope, 'kind'>): boolean {
   return kind.kind === 'Secret' && kind.group === '';
 }
 

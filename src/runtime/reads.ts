@@ -26,8 +26,12 @@ export interface Reads {
   /** Whether it reads any of the object or old object, and so could pass it on. */
   readonly object: boolean;
   readonly oldObject: boolean;
+  /** Any of the object or old object but its type, name and namespace. */
+  readonly content: boolean;
   /** The fields of the object or old object that hold its data if it is a Secret. */
   readonly secretData: boolean;
+  /** Whether one of `lookups` may give it a Secret, other than as a login or a public key. */
+  readonly secretLookups: boolean;
   /** Whether it logs in to registries with the `imagePullSecrets` of the resource that it judges. */
   readonly pullSecrets: boolean;
   /** Whether any of `lookups` is a list, so that a resource which does not exist yet may concern the rule. */
@@ -41,7 +45,18 @@ export interface Reads {
 /** kubectl keeps a second copy of an object, and so of a Secret's data, in this annotation. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-const FLAGS = ['requester', 'roles', 'object', 'oldObject', 'secretData', 'pullSecrets'] as const;
+const FLAGS = [
+  'requester',
+  'roles',
+  'object',
+  'oldObject',
+  'content',
+  'secretData',
+  'secretLookups',
+  'pullSecrets',
+] as const;
+
+const IDENTITY = /^(?:apiVersion|kind|metadata\/name(?:space)?)$/;
 
 /** Collects the reads of one rule while it is compiled. */
 export class ReadCollector implements Reads {
@@ -49,7 +64,9 @@ export class ReadCollector implements Reads {
   roles = false;
   object = false;
   oldObject = false;
+  content = false;
   secretData = false;
+  secretLookups = false;
   pullSecrets = false;
   readonly lookups: ResourceLookup[] = [];
   readonly services = new Set<'http' | 'globalContext' | 'registry' | 'authorizer'>();
@@ -66,6 +83,7 @@ export class ReadCollector implements Reads {
     this.roles ||= is('roles', 'clusterRoles');
     this.object ||= is('object', 'oldObject');
     this.oldObject ||= is('oldObject');
+    this.content ||= is('object', 'oldObject') && !IDENTITY.test(rest.join('/'));
     this.secretData ||= is('object', 'oldObject') && reachesData(rest);
   }
 
@@ -74,7 +92,13 @@ export class ReadCollector implements Reads {
     this.ofRequest(['object', 'spec']);
   }
 
+  /** Notes a lookup whose answer the rule's expressions get to see. */
   lookUp(lookup: ResourceLookup): void {
+    this.secretLookups ||= mayGiveSecret(lookup);
+    this.lookUpUnseen(lookup);
+  }
+
+  lookUpUnseen(lookup: ResourceLookup): void {
     const text = JSON.stringify(lookup);
     if (this.#lookupTexts?.has(text)) return;
     (this.#lookupTexts ??= new Set()).add(text);
@@ -83,9 +107,13 @@ export class ReadCollector implements Reads {
 
   add(other: Reads): void {
     for (const flag of FLAGS) this[flag] ||= other[flag];
-    for (const lookup of other.lookups) this.lookUp(lookup);
+    for (const lookup of other.lookups) this.lookUpUnseen(lookup);
     for (const service of other.services) this.services.add(service);
   }
+}
+
+function mayGiveSecret({ apiVersion = 'v1', kind, resource, subresource }: ResourceLookup): boolean {
+  return apiVersion === 'v1' && (subresource === 'token' || /^secrets?$/i.test(kind ?? resource ?? 'secrets'));
 }
 
 function reachesData([field, key, annotation]: readonly string[]): boolean {

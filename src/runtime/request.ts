@@ -40,6 +40,8 @@ export interface Request {
    * the host has no room is an error.
    */
   readonly mayGiveUp?: boolean;
+  /** Says that a rule outside this evaluation may have written Secret data into the object. */
+  readonly holdsSecretData?: boolean;
   /** Narrows the run to some rules. */
   readonly only?: (policy: PolicyIdentity, rule: string) => boolean;
 }

@@ -180,6 +180,8 @@ export interface Scope {
   /** These serve the lookups that `client` does not offer. Whoever uses these must confine a namespaced policy. */
   readonly ports: Ports;
   readonly lookups: Lookups;
+  /** Whether a mutate rule may have written Secret data into the object. `disclosure.ts` goes by it. */
+  readonly holdsSecretData: boolean;
   /** The partial exceptions that matched. */
   readonly exceptions: readonly Exception[];
   /** There is a trace only in a set that was compiled with tracing. */

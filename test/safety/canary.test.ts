@@ -1,11 +1,12 @@
 // Plants a value on every path by which a rule can read a Secret, makes the rule fail in every way that could quote
 // it, and looks for it in all that leaves the engine. test/cluster/server/canary.test.ts covers what a server adds.
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { recordResults } from '../../src/controllers/events/describe.ts';
 import { reportRow } from '../../src/engine/report.ts';
 import { compile, decide, evaluate, noPorts } from '../../src/index.ts';
 import { judge } from '../../src/offline/judge.ts';
 import { describeWriteError } from '../../src/runtime/disclosure.ts';
+import { runTask } from '../../src/server/policy-thread/tasks.ts';
 import * as cel from '../cel-kinds/harness.ts';
 import { admissionOf, compiled, outcomes, pod, policy, run } from '../classic/harness.ts';
 
@@ -159,6 +160,126 @@ test("a registry's refusal is not quoted once a CEL policy has read a Secret", a
   const said = await everythingSaid(value, admissionOf(pod()));
   expect(said).toContain('unsigned');
   expect(said).not.toMatch(LEAK);
+});
+
+describe('Secret data that a mutate rule has written into a Pod', () => {
+  const written = (value) => ({
+    metadata: { labels: { [`at-${value}`]: value } },
+    spec: { containers: [{ name: value, image: value, env: [{ name: 'URL', value }] }] },
+  });
+  const word = "{{ split(split(base64_decode(found.data.url), ':')[2], '@')[0] }}";
+  const writing = (rest) =>
+    policy(
+      {
+        ...entry({ apiCall: { urlPath: '/api/v1/namespaces/shop/secrets/login' } }),
+        mutate: { patchStrategicMerge: written(word) },
+        ...rest,
+      },
+      {},
+      { name: 'writer' },
+    );
+  const path = "request.object.spec.containers[?name != 'app'] | [0].env[0].value";
+  const inCel = 'object.spec.containers.filter(c, has(c.env))[0].env[0].value';
+  const validating = (spec) => cel.policy('ValidatingPolicy', { matchConstraints: cel.on('pods'), ...spec });
+  const denyingIf = (rest) =>
+    policy({ validate: { message: `{{ request.object.metadata.name }} has {{ ${path} }}`, deny: {} }, ...rest });
+  const denying = denyingIf({});
+  const mutated = admissionOf({
+    ...pod(written('canary').spec),
+    metadata: { ...pod().metadata, ...written('canary').metadata },
+  });
+  const validation = { trigger: 'admission', phases: ['validate'] };
+
+  test.each([
+    ['a message', denying],
+    ['a loop', policy({ validate: { message: '{{ element }}', foreach: [{ list: `[${path}]`, deny: {} }] } })],
+    ['the images', policy({ validate: { message: '{{ images }}', deny: {} } })],
+    ['an anchor that skips', policy({ validate: { pattern: { spec: { containers: [{ '<(image)': 'x' }] } } } })],
+    ["a pattern's path", policy({ validate: { pattern: { metadata: { labels: { 'at-*': 'x' } } } } })],
+    ['an error', policy({ validate: { pattern: { kind: `{{ time_to_cron(${path}) }}` } } })],
+    ['a property of the report', policy({ reportProperties: { url: `{{ ${path} }}` }, validate: { deny: {} } })],
+    ['a Pod Security control', policy({ validate: { podSecurity: { level: 'restricted', version: 'latest' } } })],
+    ['an image rule', policy({ verifyImages: [{ imageReferences: ['*'], mutateDigest: false, required: false }] })],
+    [
+      'a messageExpression',
+      validating({ validations: [{ expression: 'false', messageExpression: `string(${inCel})` }] }),
+    ],
+    ['an error in CEL', validating({ validations: [{ expression: `{'a': true}[${inCel}]` }] })],
+    [
+      'an audit annotation',
+      validating({ validations: [{ expression: 'true' }], auditAnnotations: [{ key: 'a', valueExpression: inCel }] }),
+    ],
+  ])('is not shown in %s, in that review or in the validating one', async (_, reader) => {
+    expect(await everythingSaid(reader, mutated, validation)).toMatch(LEAK);
+    expect(await everythingSaid([writing(), reader], admissionOf(pod()))).not.toMatch(LEAK);
+    expect(await everythingSaid([writing(), reader], mutated, validation)).not.toMatch(LEAK);
+  });
+
+  test("is not shown from a workload's template", async () => {
+    const reader = validating({ validations: [{ expression: 'false', messageExpression: `string(${inCel})` }] });
+    const workload = admissionOf(cel.deployment(written('canary').spec));
+    expect(await everythingSaid(reader, workload, validation)).toMatch(LEAK);
+    expect(await everythingSaid([writing(), reader], workload, validation)).not.toMatch(LEAK);
+  });
+
+  test('is not shown by a later mutation, whatever the first read it through', async () => {
+    const failing = policy({ mutate: { patchStrategicMerge: { spec: { hostname: `{{ time_to_cron(${path}) }}` } } } });
+    const said = await everythingSaid(
+      [writing(entry({ globalReference: { name: 'one' } })), failing],
+      admissionOf(pod()),
+    );
+    expect(said).toContain('the details are withheld');
+    expect(said).not.toMatch(LEAK);
+  });
+
+  test.each(['mutate', 'validate'])('is not shown when the phase %s moves to another thread', async (phase) => {
+    // A search in so long a text moves its policy at once.
+    const costly = {
+      all: [{ key: "{{ regex_match('b', request.object.spec.hostname) }}", operator: 'Equals', value: false }],
+    };
+    const runElsewhere = vi.fn((job) => runTask({ type: 'policy', job }, ports));
+    const scheduler = { pause: async () => {}, cpuTime: () => 0, runElsewhere };
+    const admission = admissionOf(pod({ ...pod().spec, hostname: 'a'.repeat(600_000) }));
+    const { results } = await evaluate(
+      compiled([
+        writing(phase === 'mutate' && { preconditions: costly }),
+        denyingIf(phase === 'validate' && { preconditions: costly }),
+      ]),
+      { admission },
+      { ...ports, scheduler },
+    );
+    expect(runElsewhere).toHaveBeenCalledOnce();
+    expect(results.at(-1).outcome.message).toContain('has [withheld]');
+  });
+
+  test.each([
+    ['does not match', { match: { any: [{ resources: { kinds: ['Pod'], names: ['other'] } }] } }],
+    [
+      'uses a Secret only to log in',
+      entry({ imageRegistry: { reference: 'a', imageRegistryCredentials: { secrets: ['a'] } } }),
+    ],
+  ])('is not suspected where the rule %s', async (_, rest) => {
+    expect(await everythingSaid([writing(rest), denying], mutated, validation)).toContain('has canary');
+  });
+
+  test("leaves the Pod's name in a message", async () => {
+    const named = validating({
+      validations: [{ expression: 'false', messageExpression: "'not ' + object.metadata.name" }],
+    });
+    const said = await everythingSaid([writing(), denying, named], admissionOf(pod()));
+    expect(said).toContain(`${pod().metadata.name} has [withheld]`);
+    expect(said).toContain(`not ${pod().metadata.name}`);
+  });
+});
+
+test("nor is a Secret's data that a mutate rule has copied to one of its labels", async () => {
+  const patchesJson6902 = '[{ "op": "copy", "from": "/data", "path": "/metadata/labels" }]';
+  const copying = policy({ match: SECRETS, mutate: { patchesJson6902 } }, {}, { name: 'writer' });
+  const quoting = policy({
+    match: SECRETS,
+    validate: { message: 'has {{ request.object.metadata.labels }}', deny: {} },
+  });
+  expect(await everythingSaid([copying, quoting], admissionOf(secret))).toContain('has [withheld]');
 });
 
 test("an exception's error does not show it", async () => {

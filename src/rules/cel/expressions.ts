@@ -10,7 +10,7 @@ import {
   type Value,
 } from '../../cel/index.ts';
 import type { NamedExpression } from '../../policy/types.ts';
-import { describeFault, hasReadSecret, isSecret } from '../../runtime/disclosure.ts';
+import { describeFault, hasReadSecret, reachesSecretData } from '../../runtime/disclosure.ts';
 import type { Scope } from '../../runtime/rule.ts';
 import { SourceLocation } from '../../runtime/source-location.ts';
 import type { TraceEvent } from '../../runtime/trace.ts';
@@ -87,7 +87,7 @@ export class Expressions {
       const { scope } = run.host;
       try {
         const value = evaluate(run);
-        const readsData = secretData && (isSecret(scope) || scope.rule.phase === 'mutateExisting');
+        const readsData = reachesSecretData(own.reads, scope) || (secretData && scope.rule.phase === 'mutateExisting');
         return (isIndirect || readsData) && hasReadSecret(scope) ? '' : value;
       } catch (error) {
         throw error instanceof EvaluationError ? new EvaluationError(describeFault(error.message, scope)) : error;

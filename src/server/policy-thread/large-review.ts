@@ -5,8 +5,9 @@ import type { WebhookState } from '../../controllers/handover/kyverno.ts';
 import { unenforcedWarnings } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';
 import { documentsOf } from '../../engine/pacer.ts';
-import type { PolicySet } from '../../engine/policy-set.ts';
+import type { Plan, PolicySet } from '../../engine/policy-set.ts';
 import { parentKind } from '../../engine/request-scope.ts';
+import { secretMutationsOutside } from '../../engine/secret-mutations.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import { pause } from '../../pacing/pause.ts';
 import type { Document } from '../../policy/document.ts';
@@ -41,10 +42,23 @@ export async function evaluateLarge(
 ): Promise<{ evaluation: Evaluation; patch: EncodedPatch | undefined }> {
   const { phases = PHASES, recordMutations = false } = request;
   const blank = { results: [], patched: undefined, warnings: unenforcedWarnings(set, request), traces: [] };
-  const { policies, rules, exceptions } = rulesFor(set, request, ports);
+  const kind = parentKind(request.admission, ports);
+  const plan = set.planForResource(request.admission, kind);
+  const { policies, rules, exceptions } = rulesFor(set, plan, request);
   if (policies.length === 0) return { evaluation: blank, patch: undefined };
   const documents = documentsOf(policies, exceptions);
-  const job = { body, documents, settings: set.settings, phases, rules, recordMutations, now: ports.now() };
+  // An outline is too little to tell whether such a rule matches.
+  const holdsSecretData = secretMutationsOutside(plan, request, kind).length > 0;
+  const job = {
+    body,
+    documents,
+    settings: set.settings,
+    phases,
+    rules,
+    recordMutations,
+    holdsSecretData,
+    now: ports.now(),
+  };
   const adopt = (results: ReviewResults): Result[] =>
     results.map((result) => {
       const policy = policies[result.policy] as Policy;
@@ -86,10 +100,9 @@ export async function lintLarge(document: Document, ports: Ports, installed: rea
 /** The policies and exceptions that a request needs, in the set's order, with the names of each policy's rules. */
 function rulesFor(
   set: PolicySet,
-  { admission, phases = PHASES, only }: Request,
-  ports: Ports,
+  plan: Plan,
+  { phases = PHASES, only }: Request,
 ): { policies: Policy[]; rules: string[][]; exceptions: Exception[] } {
-  const plan = set.planForResource(admission, parentKind(admission, ports));
   const names = new Map<Policy, string[]>();
   const exceptions = new Set<Exception>();
   for (const { policy, rules } of phases.flatMap((phase) => plan.get(phase) ?? [])) {

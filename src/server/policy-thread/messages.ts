@@ -16,6 +16,7 @@ export interface ReviewJob extends Pick<PolicyJob, 'documents' | 'settings' | 'n
   /** For each policy among the documents, in their order, the names of the rules to run. */
   readonly rules: readonly (readonly string[])[];
   readonly recordMutations: boolean;
+  readonly holdsSecretData: boolean;
 }
 
 /** `policy` is an index into the job's policies. */

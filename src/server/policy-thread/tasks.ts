@@ -84,7 +84,7 @@ function fitsIn(room: number, values: readonly (Json | undefined)[]): boolean {
 }
 
 async function runReview(job: ReviewJob, ports: Ports, send: (verdict: Verdict) => void): Promise<ReviewResults> {
-  const { phases, rules, recordMutations } = job;
+  const { phases, rules, recordMutations, holdsSecretData } = job;
   const set = setOf(job);
   if (set.policies.length !== rules.length) throw new Error('a policy did not compile on the thread of large reviews');
   const places = new Map(set.policies.map((policy, at) => [policy, at]));
@@ -92,7 +92,15 @@ async function runReview(job: ReviewJob, ports: Ports, send: (verdict: Verdict) 
   const only: Request['only'] = (policy, rule) => rules[placeOf(policy as Policy)]?.includes(rule) ?? false;
   const admission = parse(job.body);
   const waitForAudit = auditWaits();
-  const request: Request = { admission, phases, trigger: 'admission', only, recordMutations, waitForAudit };
+  const request: Request = {
+    admission,
+    phases,
+    trigger: 'admission',
+    only,
+    recordMutations,
+    waitForAudit,
+    holdsSecretData,
+  };
   const evaluation = await evaluate(set, request, ports);
   const portable = ({ policy, rule, outcome, ...rest }: Result): ReviewResults[number] => ({
     ...rest,

@@ -34,6 +34,13 @@ const RULES = {
     context: [{ name: 'found', globalReference: { name: 'watched.broken' } }],
     validate: denyOn('{{ found }}'),
   },
+  // The API server calls a different webhook for each of these two.
+  'written-data': {
+    match: go,
+    context: lookedUp,
+    mutate: { patchStrategicMerge: { data: { url: '{{ base64_decode(found.data.url) }}' } } },
+  },
+  'written-message': { match: go, validate: { message: '{{ request.object.data }}', deny: {} } },
   'scan-skip': { match: on('Secret', 'login'), validate: { pattern: { data: { '<(url)': 'x' } } } },
   'refused-patch': {
     match: go,
@@ -110,7 +117,10 @@ test('Secret data stays out of Events, reports, records, statuses, metrics and t
       ...reports.flatMap(({ results = [] }) => results.map(({ policy }) => policy)),
     ];
     expect(told).toEqual(
-      expect.arrayContaining([...Object.keys(RULES).filter((name) => name !== 'waiting-record'), 'cleanup-error']),
+      expect.arrayContaining([
+        ...Object.keys(RULES).filter((name) => !['waiting-record', 'written-data'].includes(name)),
+        'cleanup-error',
+      ]),
     );
     expect(JSON.stringify(records)).toContain('waiting-record');
   });

@@ -30,7 +30,7 @@ export function compileValidation(
     inputs.images = Object.fromEntries(
       extract(run).map(([name, all]) => [name, all.filter((image) => declared.selects(image, scope))]),
     );
-    inputs.mayBeSecretData = Boolean(spec.images?.length) && hasReadSecret(scope);
+    inputs.mayBeSecretData = (Boolean(spec.images?.length) || scope.holdsSecretData) && hasReadSecret(scope);
     const tagged = verifyDigest
       ? imagesOf(inputs).filter((image) => !describeImage(image, location.settings).digest)
       : [];

@@ -49,14 +49,17 @@ export function compilePodSecurity(
         exceptions,
       };
     }
-    const causes = failures.map((failure) => describeFailure(failure, pod)).join('');
+    // A description quotes the Pod's names and values, and the properties list its images.
+    const causes = scope.holdsSecretData
+      ? [...new Set(failures.map(({ control }) => control.name))].join(', ')
+      : failures.map((failure) => describeFailure(failure, pod)).join('');
     return {
       status: 'fail',
       message: `Validation rule '${scope.rule.name}' failed. It violates PodSecurity "${standard}": ${causes}`,
       violations: failures.flatMap(({ findings }) =>
         findings.map(({ path, found, wanted }) => ({ path: [...pod.path, ...path], found, wanted })),
       ),
-      properties: reportProperties(spec, failures, settings),
+      ...(!scope.holdsSecretData && { properties: reportProperties(spec, failures, settings) }),
     };
   };
 }

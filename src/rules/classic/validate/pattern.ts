@@ -116,9 +116,9 @@ function failure(
   return { status: 'fail', message: `validation error: ${lead}${detail}`, violations };
 }
 
-/** Whether each step is a key of the resource or is written in the policy. */
+/** Whether each step is written in the policy, or is a key of a resource into which no rule wrote Secret data. */
 function isPlainPath(path: JsonPath, { scope }: Context): boolean {
-  const known = formatJson([scope.resource, scope.policy.document.value]);
+  const known = formatJson([scope.holdsSecretData ? null : scope.resource, scope.policy.document.value]);
   return path.every(
     (step) => typeof step === 'number' || [`"${step}":`, `(${step})":`].some((key) => known.includes(key)),
   );

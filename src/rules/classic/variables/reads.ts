@@ -4,7 +4,9 @@ import { parseJmesPath } from '../../../jmespath/parser.ts';
 import { pathsRead } from '../../../jmespath/paths.ts';
 import { parseKindSelector } from '../../../kube/kind-selector.ts';
 import { formatApiVersion } from '../../../kube/resource.ts';
+import { reachesSecretData } from '../../../runtime/disclosure.ts';
 import { ReadCollector, type ResourceLookup } from '../../../runtime/reads.ts';
+import type { Scope } from '../../../runtime/rule.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { isObject, type Json } from '../../../values/json.ts';
 import { hasWildcard } from '../../../values/text/wildcard.ts';
@@ -42,14 +44,14 @@ export function noteNestedQuery(pieces: readonly Piece[], location: SourceLocati
 }
 
 /** Whether a variable may hold Secret data that its rule has read. A context entry or a loop's item always may. */
-export function mayHoldSecret({ inside }: TextVariable, isAboutSecret: boolean): boolean {
+export function mayHoldSecret({ inside }: TextVariable, scope: Scope): boolean {
   const [text] = inside;
   if (inside.length > 1 || typeof text !== 'string') return true;
   return pathsRead(parseJmesPath(text.replace(/^\s*-/, ''))).some(([root = '', ...rest]) => {
     if (root !== 'request' && root !== 'target') return !/^(?:serviceAccountName|elementIndex)/.test(root);
     const reads = new ReadCollector();
     reads.ofRequest(root === 'target' ? ['object', ...rest] : rest);
-    return reads.secretData && (isAboutSecret || root === 'target');
+    return root === 'target' ? reads.secretData : reachesSecretData(reads, scope);
   });
 }
 

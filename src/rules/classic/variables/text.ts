@@ -9,7 +9,7 @@ import type { Json, JsonPath } from '../../../values/json.ts';
 import { countingLevels, MAX_FREE_LEVELS } from '../../../values/limit-error.ts';
 import { meter, unitsSpent } from '../../../values/meter.ts';
 import { parseAnchor } from '../pattern/anchor.ts';
-import { hasReadSecret, isSecret, WITHHELD } from '../../../runtime/disclosure.ts';
+import { hasReadSecret, WITHHELD } from '../../../runtime/disclosure.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import type { Context } from './context.ts';
 import { noteHeld } from './held.ts';
@@ -52,7 +52,7 @@ export function compileMessage(text: string, location: SourceLocation): Render<s
     const whole = render(context);
     if (!hasReadSecret(scope)) return whole;
     const show = (piece: TextVariable): string =>
-      mayHoldSecret(piece, isSecret(scope)) ? WITHHELD : asText(compileVariable(piece, location)(context));
+      mayHoldSecret(piece, scope) ? WITHHELD : asText(compileVariable(piece, location)(context));
     return parseTemplate(text)
       .map((piece) => (typeof piece === 'string' ? piece : show(piece)))
       .join('');

@@ -33,7 +33,7 @@ export function loadKey(text: string, scope: Scope): { key: string } | ImageRefu
 export function noteSecrets(references: readonly string[] | undefined, { reads }: SourceLocation): void {
   for (const reference of references ?? []) {
     const [name, namespace] = hasVariables(reference) ? [] : reference.split('/').reverse();
-    reads.lookUp({ verb: 'get', apiVersion: 'v1', kind: 'Secret', namespace, name });
+    reads.lookUpUnseen({ verb: 'get', apiVersion: 'v1', kind: 'Secret', namespace, name });
   }
 }
 

@@ -48,7 +48,7 @@ export const manifestsRule: RuleType = ({ validate, match }, policy, location) =
       run(context) {
         const { scope } = context;
         if (scope.admission.operation === 'DELETE') return undefined;
-        return verify(manifestsOf(context), scope, isComputed && hasReadSecret(scope));
+        return verify(manifestsOf(context), scope, (isComputed || scope.holdsSecretData) && hasReadSecret(scope));
       },
     },
   ];

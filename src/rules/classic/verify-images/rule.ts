@@ -47,8 +47,9 @@ export const verifyImagesRule: RuleType = (rule, policy, location) => {
       if (matches.length === 0) return undefined;
       const outcomes = judge(matches, context);
       if (!hasReadSecret(context.scope)) return outcomes;
-      // A failure quotes what the attestors asked for. Each message names an image, which a Secret has only in its data.
-      return [outcomes].flat().map((each) => ({ ...each, isFault: each.status === 'fail' || isSecret(context.scope) }));
+      // A failure quotes what the attestors asked for. Each message names an image, which may itself be Secret data.
+      const namesSecret = isSecret(context.scope) || context.scope.holdsSecretData;
+      return [outcomes].flat().map((each) => ({ ...each, isFault: each.status === 'fail' || namesSecret }));
     },
   });
   const checks = entries.some(({ required, verifyDigest }) => required || verifyDigest);
