@@ -43,6 +43,7 @@ test('the body of a failed call stays out of the result', async () => {
 
 test.each([
   ['mutate', { mutate: { patchStrategicMerge: { data: { copy: '{{ request.object.data.password }}' } } } }],
+  ['mutate', { mutate: { patchStrategicMerge: { data: { '{{ request.object.data.password }}': 'eA==' } } } }],
   ['validate', { validate: { failureAction: 'Enforce', message: '{{ request.object.data.password }}', deny: {} } }],
 ])('the log of a review at /%s holds nothing of a Secret', (stage, rule) => {
   const set = compiled(policy({ match: SECRETS, ...rule }));

@@ -6,6 +6,7 @@ import { evaluate } from '../../engine/evaluate.ts';
 import type { Evaluation, Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
+import { WITHHELD } from '../../runtime/disclosure.ts';
 import type { Awaitable, Ports } from '../../runtime/ports.ts';
 import type { Phase, Request } from '../../runtime/request.ts';
 import { Outgrown } from '../../runtime/scheduler.ts';
@@ -193,7 +194,9 @@ function logReview(log: Logger, review: Review, patch: EncodedPatch | undefined,
     if (allowed ? outcome.patched : actions.deny)
       rules += `${rules && ' '}${policy.name}${rule.name && '/'}${rule.name}`;
   }
-  const paths = patch?.paths;
+  // A rule may have made a key of Secret data.
+  const isSensitive = review.evaluation.results.some(({ outcome }) => outcome.sensitive);
+  const paths = patch && (isSensitive ? [WITHHELD] : patch.paths);
   const fields = { uid, kind: kind.kind, namespace, name, operation, user: userInfo.username, rules, paths };
   if (!notable) log.debug(fields, paths ? 'mutated' : 'admitted');
   else if (shadow) log.info(fields, allowed ? 'would have mutated' : 'would have denied');
