@@ -73,7 +73,7 @@ export interface PolicyServer {
   /** This is undefined until the webhook configurations exist. */
   readonly trusted: Registrar['trusted'];
   findRoute(path: string): Route | undefined;
-  bypasses(admission: AdmissionRequest, ports: Ports): Awaitable<Bypass>;
+  bypasses(admission: AdmissionRequest, ports: Ports, recordsWork: boolean): Awaitable<Bypass>;
   narrowMutations(admission: AdmissionRequest, only: Request['only']): Request['only'];
   beforeAdmitting(admitted: Admitted): Promise<unknown> | undefined;
   afterReview(admitted: Admitted): void;
@@ -209,7 +209,7 @@ export async function startPolicyServer(
     findRoute: (path) => findRoute(path, moves),
     validator,
     trusted: registrar.trusted,
-    bypasses: (admission, limited) => bypasses(settings.value, admission, limited),
+    bypasses: (admission, limited, recordsWork) => bypasses(settings.value, admission, limited, recordsWork),
     narrowMutations: (admission, only) => (isOwnWrite(admission) ? forBackgroundWrite(only) : only),
     beforeAdmitting: kyverno ? unlessKyvernoQueues(kyverno, host, beforeAdmitting) : beforeAdmitting,
     afterReview: (admitted) => {

@@ -1,13 +1,13 @@
 import { withUniqueNames } from '../../convert/native/cel-exceptions.ts';
 import { checkNativeSources, explaining, type NativeSources } from '../../convert/native/translate.ts';
 import { Refusal, refuse } from '../../convert/refusal.ts';
-import { type ApiResource, ruleListsRow } from '../../kube/discovery.ts';
+import { ruleListsRow } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import type { ValidatingAdmissionPolicy } from '../../policy/types.ts';
 import { type JsonObject, objectAt } from '../../values/json.ts';
 import { referenceTo } from '../events/event.ts';
 import type { Host } from '../framework/host.ts';
-import { type ClusterSettings, namesKind } from '../settings/settings.ts';
+import { type ClusterSettings, isOnlyForNamingRules, namesKind } from '../settings/settings.ts';
 import { bypassConditions, bypassedResources } from './bypass.ts';
 
 const PREFIXES: Readonly<Record<string, string>> = {
@@ -64,7 +64,8 @@ function asManaged(resources: readonly Resource[], sources: NativePlanInputs): R
     const reached = discovery.resources.filter((row) => rules.some((rule) => ruleListsRow(rule, row)));
     // The binding leaves a filtered kind out whole, and the webhook still runs a rule that names it.
     const named = reached.find(
-      (row) => isOnlyForNamingRules(row, settings) && policy.rules.some((rule) => namesKind(rule, row)),
+      (row) =>
+        isOnlyForNamingRules(settings, row, row.subresource) && policy.rules.some((rule) => namesKind(rule, row)),
     );
     if (named) refuse(`the default resourceFilters let only the webhook judge the kind ${named.kind}`);
     const bypasses = policy.asksForNative === 'annotation' ? explaining(() => bypassConditions(settings, reached)) : [];
@@ -73,9 +74,4 @@ function asManaged(resources: readonly Resource[], sources: NativePlanInputs): R
     const matchResources = bypassedResources(settings, reached) as JsonObject;
     return [native, managed(binding, { policyName: native.metadata?.name ?? '', matchResources })];
   });
-}
-
-function isOnlyForNamingRules(row: ApiResource, settings: ClusterSettings): boolean {
-  const { subresource = '' } = row;
-  return settings.filtersResource(row, subresource, '', '') && !settings.filtersFirmly(row, subresource, '', '');
 }

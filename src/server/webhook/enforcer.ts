@@ -52,7 +52,7 @@ export interface Enforcement {
   readonly recordMutations: boolean;
   policies(): PolicySet;
   /** Whether a request is admitted without a look, or which rules do not see it. */
-  bypasses?(admission: AdmissionRequest, ports: Ports): Awaitable<Bypass>;
+  bypasses?(admission: AdmissionRequest, ports: Ports, recordsWork: boolean): Awaitable<Bypass>;
   narrowMutations?(admission: AdmissionRequest, only: Request['only']): Request['only'];
   beforeAdmitting?(review: Review): Promise<unknown> | undefined;
   afterReview(review: Review): void;
@@ -151,7 +151,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
     body?: Buffer,
   ): Awaitable<ReviewAnswer> {
     const ports = withDeadline(enforcement.ports, deadline, admission.namespace);
-    const bypassed = enforcement.bypasses?.(admission, ports) ?? false;
+    const bypassed = enforcement.bypasses?.(admission, ports, stage === 'validate') ?? false;
     if (bypassed === false) return judge(admission, only, ports, started, body);
     const answer = (bypass: Bypass): Awaitable<ReviewAnswer> =>
       bypass === true
