@@ -44,7 +44,7 @@ export function reportAdmissions(host: Host): void {
     drainBacklog(host, signal, {
       hasRoom: () => outbox.hasRoom,
       write: (batches) => outbox.adopt(batches),
-      repair: (since) => repairLostRows(host, signal, since),
+      repair: (loss) => repairLostRows(host, signal, loss),
     }),
   );
 }

@@ -17,7 +17,7 @@ import type { Host } from '../framework/host.ts';
 import { sessionOf } from '../framework/queues.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 import { walk } from '../framework/walk.ts';
-import { storeLoss } from './backlog.ts';
+import { type Loss, storeLoss } from './backlog.ts';
 import { creationTime, lastWrite } from './batch.ts';
 import { resultOf, stamped, type StoredRow, timeOf, unitOf, unitOfRow, versionOf } from './rows.ts';
 import { canOwnReport } from './settings.ts';
@@ -25,6 +25,8 @@ import { reportStore } from './store.ts';
 
 // The API server stamps a write before it calls its webhooks, and by its own clock.
 const MAX_STAMP_AGE_MS = 15_000;
+/** Each failure may take as long as a webhook's timeout, so the rest of that namespace waits for the next attempt. */
+const MAX_FAILURES_IN_NAMESPACE = 8;
 const PHASES = ['mutate', 'verifyImages', 'validate'] as const;
 const LOST = 'the result for the latest write to this resource may be lost, since a replica died or was overloaded';
 
@@ -38,38 +40,55 @@ interface Reported {
 /** Has the leader repair the reports. No row from before `safeUntil` is lost. */
 export async function noteLoss(host: Host, safeUntil: number): Promise<void> {
   if (!host.inCharge.value || unscannedRules(host).length === 0) return;
-  await storeLoss(host, safeUntil - MAX_STAMP_AGE_MS).catch((error: unknown) => {
+  await requestRepair(host, safeUntil).catch((error: unknown) => {
     // Until this returns, the dead replica keeps its share of the scan.
     if (isOutage(error)) throw error;
     host.log.warn({ error: messageOf(error) }, 'could not ask for the repair of reports');
   });
 }
 
-export async function repairLostRows(host: Host, signal: AbortSignal, since: number): Promise<void> {
+export function requestRepair(host: Host, safeUntil: number, namespace?: string): Promise<void> {
+  return storeLoss(host, { lostSince: safeUntil - MAX_STAMP_AGE_MS, namespace });
+}
+
+/** A repair of the whole cluster leaves each namespace that refuses it to a repair of its own. That one then throws. */
+export async function repairLostRows(host: Host, signal: AbortSignal, loss: Loss): Promise<void> {
+  const { lostSince: since, namespace: within } = loss;
   const session = sessionOf(host, signal);
   const rules = unscannedRules(host);
   const units = new Set(rules.map(unitOf));
+  const scopes = within === undefined ? [true, false] : [within !== ''];
   const reports = new Map<string | undefined, Map<string, Reported>>();
-  for (const namespaced of [true, false]) {
-    await walk(session, reportStore(host).collection(namespaced), async ({ metadata, results = [] }) => {
+  for (const namespaced of scopes) {
+    const collection = { ...reportStore(host).collection(namespaced), namespace: within };
+    await walk(session, collection, async ({ metadata, results = [] }) => {
       const own = [...groupBy(results as StoredRow[], unitOfRow)].filter(([unit]) => units.has(unit));
       if (own.length > 0) reports.set(metadata?.name, new Map(own.map(([unit, rows]) => [unit, summaryOf(rows)])));
     });
   }
   const targets = rules.flatMap(({ rule }) => rule.targets);
+  const failures = new Map<string, unknown[]>();
   for (const type of scanTypes(host.cluster.discovery.current, targets).filter(canOwnReport)) {
+    if (!scopes.includes(type.namespaced)) continue;
     const visit = async (resource: Resource): Promise<void> => {
       const { uid, namespace = '', name = '', deletionTimestamp } = resource.metadata ?? {};
       if (deletionTimestamp || host.settings().filtersResource(type, '', namespace, name)) return;
-      await repair(host, type, resource, { since, units, reported: reports.get(uid) });
+      if ((failures.get(namespace)?.length ?? 0) >= MAX_FAILURES_IN_NAMESPACE) return;
+      await repair(host, type, resource, { since, units, reported: reports.get(uid) }).catch((error: unknown) =>
+        failures.set(namespace, [...(failures.get(namespace) ?? []), error]),
+      );
     };
     // A kind that the server may not list cannot be repaired, and must not hold up the others.
-    await walk(session, type, visit).catch((error: unknown) => {
+    await walk(session, { ...type, namespace: within }, visit).catch((error: unknown) => {
       if (!hasStatus(error, 403, 404)) throw error;
       host.log.warn({ resource: typeKey(type) }, 'could not repair the reports of a kind');
     });
   }
   signal.throwIfAborted();
+  for (const [namespace, [error]] of failures) {
+    if (within !== undefined) throw error;
+    await storeLoss(host, { lostSince: since, namespace });
+  }
 }
 
 interface Suspicion {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Counter } from 'prom-client';
 import { hasStatus } from '../../cluster/api-error.ts';
 import { UnknownKindError } from '../../cluster/discovery.ts';
 import { pause } from '../../cluster/timing.ts';
@@ -7,17 +8,19 @@ import type { Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import { kindOf, type Resource } from '../../kube/resource.ts';
 import { messageOf } from '../../values/errors.ts';
+import { groupBy } from '../../values/group-by.ts';
 import { type ObjectReference, referenceTo } from '../events/event.ts';
 import { type Host, oncePerServer } from '../framework/host.ts';
-import { KeyedLock, measuredQueue, retryLimitMs } from '../framework/queues.ts';
+import { KeyedLock, measuredQueue } from '../framework/queues.ts';
 import { policyKey, type PolicyRule } from '../framework/rules.ts';
 import { isBacklogFull, storeBatches } from './backlog.ts';
 import { type Batch, wasStored } from './batch.ts';
 import { History } from './history.ts';
-import { noteLoss } from './lost-rows.ts';
+import { requestRepair } from './lost-rows.ts';
 import { type Revision, stamped, type StoredRow, timeOf, unitOf, unitOfRow, versionOf } from './rows.ts';
 import { canOwnReport } from './settings.ts';
 import { type ReportStore, reportStore } from './store.ts';
+import { StuckWrites } from './stuck-writes.ts';
 
 const SETTLE_MS = 300;
 /** A batch that has had no turn by this age moves to the backlog, where a crash cannot lose it. */
@@ -25,7 +28,10 @@ const MAX_UNSAFE_MS = 1000;
 const MOVE_EVERY_MS = 500;
 const MAX_FLUSH_MS = 2000;
 const MAX_ADOPTED = 5000;
-const MINUTE_MS = 60_000;
+/** Writes that keep failing may hold a quarter of the backlog's records. */
+const MAX_STUCK_RECORDS = 100;
+/** While the backlog is full, this many batches of the quietest namespaces wait in memory. */
+const MAX_SPARED = 1000;
 /** Only the last of many requests for the same rows matters, but some of the latest may yet be denied. */
 const MAX_RIVALS = 8;
 // With the concurrency, this holds a replica to 100 resources a second, however fast admission runs.
@@ -34,6 +40,8 @@ const CONCURRENCY = 4;
 
 interface Waiting {
   readonly batch: Batch;
+  /** For a batch from the backlog, these are all that its record holds. */
+  readonly record?: readonly Batch[];
   /** This is set for a batch from the backlog, and is called when it no longer waits. */
   readonly done?: () => void;
   wasTried?: boolean;
@@ -46,7 +54,8 @@ class Outbox {
   readonly #waiting = new Map<string, Waiting[]>();
   readonly #queue: WorkQueue;
   readonly #lock = new KeyedLock();
-  #adopted = 0;
+  readonly #stuck: StuckWrites;
+  readonly #overflows: Counter;
 
   constructor(host: Host) {
     const waiting = this.#waiting;
@@ -55,22 +64,26 @@ class Outbox {
     this.#queue = measuredQueue(host, host.signal, {
       name: 'reports',
       concurrency: CONCURRENCY,
-      get maxRetryMs() {
-        return retryLimitMs(waiting.size);
-      },
-      work: (key) => {
+      work: async (key) => {
         // The backlog is worked off at full speed, or it could grow for ever.
         const isPaced = waiting.get(key)?.some(({ done }) => !done);
-        return this.#send(key).finally(() => isPaced && pause(PACE_MS, host.signal));
+        await this.#sendOrSetAside(key);
+        if (isPaced) await pause(PACE_MS, host.signal);
       },
+    });
+    this.#stuck = new StuckWrites(host, (key) => this.#send(key));
+    this.#overflows = new Counter({
+      name: 'thyra_report_overflows_total',
+      help: 'Reviews whose rows found no room in the backlog, and were left to a repair.',
+      registers: [host.registry],
     });
     void this.#keepSafe();
     host.onStop(() => this.#flush());
   }
 
-  /** Whether it would take more from the backlog. */
+  /** Whether it would take more from the backlog. Stuck batches do not count, or they would keep all others out. */
   get hasRoom(): boolean {
-    return this.#adopted < MAX_ADOPTED;
+    return this.#adopted({ stuck: false }).length < MAX_ADOPTED;
   }
 
   /** A crash now would lose nothing from before this time. */
@@ -94,7 +107,7 @@ class Outbox {
     const type = this.#host.cluster.discovery.current.findKind(kindOf(resource));
     if (!subject.uid || !type || !canOwnReport(type) || reported.length === 0) return;
     const key = this.#hold({ batch: { subject, at: Date.now(), ...this.contentOf(reported) } });
-    await this.#send(key).catch(() => this.#queue.add(key, SETTLE_MS));
+    await this.#sendOrSetAside(key);
   }
 
   queue(batch: Batch): void {
@@ -103,11 +116,8 @@ class Outbox {
 
   /** Takes batches from the backlog, and resolves when none of them waits any more. */
   adopt(batches: readonly Batch[]): Promise<unknown> {
-    const adoptOne = async (batch: Batch): Promise<void> => {
-      this.#adopted++;
-      await new Promise<void>((done) => this.#queue.add(this.#hold({ batch, done })));
-      this.#adopted--;
-    };
+    const adoptOne = (batch: Batch): Promise<void> =>
+      new Promise((done) => this.#queue.add(this.#hold({ batch, record: batches, done })));
     return Promise.all(batches.map(adoptOne));
   }
 
@@ -130,6 +140,14 @@ class Outbox {
     all.find((each) => each.batch === batch)?.done?.();
     if (left.length > 0) this.#waiting.set(key, left);
     else this.#waiting.delete(key);
+  }
+
+  async #sendOrSetAside(key: string): Promise<void> {
+    const [first] = this.#waiting.get(key) ?? [];
+    if (!first) return;
+    const setAside = (): void => this.#stuck.add(namespaceOf(first), key);
+    if (this.#stuck.holds(namespaceOf(first))) setAside();
+    else await this.#send(key).catch(setAside);
   }
 
   #send(key: string): Promise<void> {
@@ -172,13 +190,33 @@ class Outbox {
     return [...this.#waiting.values()].flat().filter(({ done }) => !done);
   }
 
+  #adopted({ stuck }: { stuck: boolean }): Waiting[] {
+    const found: Waiting[] = [];
+    for (const [key, entries] of this.#waiting)
+      for (const entry of entries)
+        if (entry.done && this.#stuck.isStuck(namespaceOf(entry), key) === stuck) found.push(entry);
+    return found;
+  }
+
   /** A batch whose write fails stays here, where later ones replace it. In the backlog they would pile up without end. */
   async #keepSafe(): Promise<void> {
     const { signal } = this.#host;
     for (await pause(MOVE_EVERY_MS, signal); !signal.aborted; await pause(MOVE_EVERY_MS, signal)) {
       const latest = Date.now() - MAX_UNSAFE_MS;
-      await this.#moveToBacklog(this.#unsafe().filter(({ batch, wasTried }) => !wasTried && batch.at < latest));
+      const overdue = this.#unsafe().filter(({ batch, wasTried }) => !wasTried && batch.at < latest);
+      await this.#moveToBacklog(overdue, MAX_SPARED);
+      await this.#freeRecords();
     }
+  }
+
+  /** If stuck batches hold too much of the backlog, the namespace that holds the most gives way. */
+  async #freeRecords(): Promise<void> {
+    const stuck = this.#adopted({ stuck: true });
+    const recordsOf = (entries: Waiting[]): number => new Set(entries.map(({ record }) => record)).size;
+    if (recordsOf(stuck) <= MAX_STUCK_RECORDS) return;
+    const shares = [...groupBy(stuck, namespaceOf)].map(([name, own]) => ({ name, own, records: recordsOf(own) }));
+    const { name, own } = shares.reduce((most, each) => (each.records > most.records ? each : most));
+    await this.#leaveToRepair(own, name).catch((error: unknown) => this.#warnUnstored(error));
   }
 
   /** At shutdown, what cannot be written in a moment is left to the next leader. */
@@ -193,23 +231,39 @@ class Outbox {
       sleep(MAX_FLUSH_MS, undefined, { ref: false }),
     ]);
     isOver = true;
-    await this.#moveToBacklog(this.#unsafe());
+    await this.#moveToBacklog(this.#unsafe(), 0);
   }
 
-  async #moveToBacklog(entries: readonly Waiting[]): Promise<void> {
+  async #moveToBacklog(entries: readonly Waiting[], maxSpared: number): Promise<void> {
     const host = this.#host;
     const batches = entries.map(({ batch }) => batch);
     if (batches.length === 0) return;
     try {
       if (!(await isBacklogFull(host))) return await storeBatches(host, batches, (batch) => this.#release(batch));
-      // A flood must not fill etcd, so these rows are repaired like those of a dead replica, once for each minute.
-      const oldest = batches.reduce((time, { at }) => Math.min(time, at), Infinity);
-      await noteLoss(host, oldest - (oldest % MINUTE_MS));
-      for (const batch of batches) this.#release(batch);
+      // A flood must not fill etcd, and must not cost other namespaces their rows.
+      const quietestFirst = [...groupBy(entries, namespaceOf).values()].sort((a, b) => a.length - b.length).flat();
+      if (entries.length > maxSpared) await this.#leaveToRepair(quietestFirst.slice(maxSpared));
     } catch (error) {
-      host.log.warn({ error: messageOf(error) }, 'could not store the report rows that wait');
+      this.#warnUnstored(error);
     }
   }
+
+  /** Gives up some rows, but only once the cluster holds a record that has them repaired like those of a dead replica. */
+  async #leaveToRepair(entries: readonly Waiting[], namespace?: string): Promise<void> {
+    const oldest = entries.reduce((time, { batch }) => Math.min(time, batch.at), Infinity);
+    await requestRepair(this.#host, oldest, namespace);
+    for (const { batch } of entries) this.#release(batch);
+    this.#overflows.inc(entries.length);
+    this.#host.log.warn({ namespace, reviews: entries.length }, 'report rows found no room, and are left to a repair');
+  }
+
+  #warnUnstored(error: unknown): void {
+    this.#host.log.warn({ error: messageOf(error) }, 'could not store the report rows that wait');
+  }
+}
+
+function namespaceOf({ batch }: Waiting): string {
+  return batch.subject.namespace ?? '';
 }
 
 function keyOf({ subject }: Batch): string {

@@ -12,6 +12,7 @@ import {
   matching,
   metric,
   pendingRecords,
+  refuseCreation,
   reportsOf,
   sendReview,
   startCluster,
@@ -327,9 +328,53 @@ describe('rows from admission', () => {
     await thyra.kill('SIGTERM');
     expect(new Set(await waiting()).size).toBe(20);
     await thyra.start();
-    await eventually(async () => (await metric([thyra], 'thyra_queue_retries_total{queue="reports"}')) > 0);
+    await eventually(async () => (await metric([thyra], 'thyra_queue_retries_total{queue="reports-stuck"}')) > 0);
     await allow();
     await eventually(async () => expect(await reported('restarted-')).toHaveLength(20));
+    await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
+  });
+
+  test('are not held up by a namespace that refuses thousands, whose own are repaired once it stops', async () => {
+    const allow = await refuseCreation(cluster, 'tenant', 'wgpolicyk8s.io/v1alpha2', 'PolicyReport');
+    const at = Date.now();
+    const inTenant = (name, labels?) => core('ConfigMap', 'tenant', name, {}, { labels });
+    await cluster.create(inTenant('refused', { judged: 'yes' }));
+    const row = { source: 'kyverno', policy: 'plain', rule: 'rule', result: 'pass', message: '', scored: true };
+    /** Stores a record as a replica would, with one batch for each unit. */
+    const store = async (object, units) => {
+      const {
+        apiVersion,
+        kind,
+        metadata: { name, namespace, uid },
+      } = await cluster.create(object);
+      const batches = units.map((unit) => ({
+        subject: { apiVersion, kind, name, namespace, uid },
+        at,
+        units: [[`kyverno plain ${unit}`, 'ClusterPolicy//plain']],
+        rows: [{ ...row, rule: unit }],
+      }));
+      const metadata = { name: `report-${name}`, namespace: 'kyverno', labels: { 'thyra/work': 'report' } };
+      await cluster.create({
+        apiVersion: 'kyverno.io/v2',
+        kind: 'UpdateRequest',
+        metadata,
+        spec: { requestType: 'report', batches },
+      });
+    };
+    const units = Array.from({ length: 51 }, (_, unit) => `rule-${unit}`);
+    await inParallel(100, 8, (record) => store(inTenant(`held-${record}`), units));
+    await store(core('ConfigMap', 'default', 'bystander'), ['rule']);
+    await shows('bystander', ['plain pass']);
+    expect(await metric([thyra], 'thyra_report_overflows_total')).toBe(0);
+    await store(inTenant('one-too-many'), units);
+    await eventually(async () =>
+      expect(await pendingRecords(cluster)).toMatchObject([
+        { spec: { namespace: 'tenant' }, status: { message: expect.stringContaining('exceeded quota') } },
+      ]),
+    );
+    expect(await metric([thyra], 'thyra_report_overflows_total')).toBe(101 * units.length);
+    await allow();
+    await eventually(async () => expect(await resultsFor('refused')).toContain('plain fail'));
     await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
   });
 
