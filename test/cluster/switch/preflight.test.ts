@@ -30,13 +30,13 @@ spec:
 ---
 apiVersion: kyverno.io/v1
 kind: ClusterPolicy
-metadata: {name: counts-nodes}
+metadata: {name: counts-volumes}
 spec:
   rules:
     - name: r
       match: {any: [{resources: {kinds: [Service]}}]}
-      context: [{name: nodes, apiCall: {urlPath: /api/v1/nodes, jmesPath: length(items)}}]
-      validate: {deny: {conditions: [{key: '{{ nodes }}', operator: Equals, value: -1}]}}
+      context: [{name: volumes, apiCall: {urlPath: /api/v1/persistentvolumes, jmesPath: length(items)}}]
+      validate: {deny: {conditions: [{key: '{{ volumes }}', operator: Equals, value: -1}]}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -211,7 +211,7 @@ test('each hazard that is planted is found', async () => {
     'meaning ClusterPolicy/not-default',
     'pending UpdateRequest/sync-regcred',
     'rights ClusterPolicy/add-budget',
-    'rights ClusterPolicy/counts-nodes',
+    'rights ClusterPolicy/counts-volumes',
     'rights ttl/poddisruptionbudgets.policy',
   ]);
   expect(hazards.find(({ check }) => check === 'generated').problem).toMatch(
