@@ -67,6 +67,23 @@ test.concurrent('no row is given up until its loss is on record', async ({ onTes
   expect(specs()).toHaveLength(1);
 });
 
+test.concurrent('stuck rows that hold too many records give way, those of the namespace that holds the most', async ({
+  onTestFinished,
+}) => {
+  const { host, overflows, specs } = replica(onTestFinished);
+  host.cluster.read = () => Promise.reject(new ApiError(500, 'a webhook failed'));
+  const freed = [];
+  for (const [name, namespace] of ['small', ...Array(100).fill('large')].entries()) {
+    const batch = { subject: { kind: 'Pod', namespace, name }, at: 100_000, units: [], rows: [] };
+    void outboxOf(host)
+      .adopt([batch])
+      .then(() => freed.push(namespace));
+  }
+  await eventually(() => freed.length > 0);
+  expect([freed, await overflows()]).toEqual([Array(100).fill('large'), 100]);
+  expect(specs()).toMatchObject([{ lostSince: 85_000, namespace: 'large' }]);
+});
+
 test('losses in one place share a record, which keeps the earliest time', async ({ onTestFinished }) => {
   const { host, specs } = replica(onTestFinished);
   for (const [lostSince, namespace] of [[2], [1], [3], [4, 'shop'], [5, '']])
