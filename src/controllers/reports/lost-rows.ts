@@ -4,6 +4,7 @@
 import { hasStatus } from '../../cluster/api-error.ts';
 import { scanTypes, storedRequest, typeKey } from '../../cluster/scan-types.ts';
 import { evaluate } from '../../engine/evaluate.ts';
+import type { Result } from '../../engine/evaluation.ts';
 import { candidateRules, wouldMatch } from '../../engine/match.ts';
 import type { ReportRow } from '../../engine/report.ts';
 import type { AdmissionRequest } from '../../kube/admission.ts';
@@ -11,15 +12,18 @@ import type { ApiResource } from '../../kube/discovery.ts';
 import type { Resource } from '../../kube/resource.ts';
 import { messageOf } from '../../values/errors.ts';
 import { groupBy } from '../../values/group-by.ts';
+import { objectsAt } from '../../values/json.ts';
+import { isUnchanged } from '../../values/json/wide-maps.ts';
 import { referenceTo } from '../events/event.ts';
 import { isOutage } from '../framework/failures.ts';
 import type { Host } from '../framework/host.ts';
 import { sessionOf } from '../framework/queues.ts';
 import type { PolicyRule } from '../framework/rules.ts';
 import { walk } from '../framework/walk.ts';
+import { hidesFrom, isOnlyForNamingRules } from '../settings/settings.ts';
 import { type Loss, storeLoss } from './backlog.ts';
 import { creationTime, lastWrite } from './batch.ts';
-import { resultOf, stamped, type StoredRow, timeOf, unitOf, unitOfRow, versionOf } from './rows.ts';
+import { isReportable, resultOf, stamped, type StoredRow, timeOf, unitOf, unitOfRow, versionOf } from './rows.ts';
 import { canOwnReport } from './settings.ts';
 import { reportStore } from './store.ts';
 
@@ -28,6 +32,7 @@ const MAX_STAMP_AGE_MS = 15_000;
 /** Each failure may take as long as a webhook's timeout, so the rest of that namespace waits for the next attempt. */
 const MAX_FAILURES_IN_NAMESPACE = 8;
 const PHASES = ['mutate', 'verifyImages', 'validate'] as const;
+const CONTROL_PLANE_MANAGER = /^(?:kubelet|kube-apiserver|(?:kube|(?:.+-)?cloud)-controller-manager)$/;
 const LOST = 'the result for the latest write to this resource may be lost, since a replica died or was overloaded';
 
 /** What a report says of one unit. */
@@ -72,7 +77,7 @@ export async function repairLostRows(host: Host, signal: AbortSignal, loss: Loss
     if (!scopes.includes(type.namespaced)) continue;
     const visit = async (resource: Resource): Promise<void> => {
       const { uid, namespace = '', name = '', deletionTimestamp } = resource.metadata ?? {};
-      if (deletionTimestamp || host.settings().filtersResource(type, '', namespace, name)) return;
+      if (deletionTimestamp || host.settings().filtersFirmly(type, '', namespace, name)) return;
       if ((failures.get(namespace)?.length ?? 0) >= MAX_FAILURES_IN_NAMESPACE) return;
       await repair(host, type, resource, { since, units, reported: reports.get(uid) }).catch((error: unknown) =>
         failures.set(namespace, [...(failures.get(namespace) ?? []), error]),
@@ -99,8 +104,10 @@ interface Suspicion {
 
 async function repair(host: Host, type: ApiResource, resource: Resource, given: Suspicion): Promise<void> {
   const store = reportStore(host);
-  const { resourceVersion } = resource.metadata ?? {};
-  const writtenAt = Math.max(lastWrite(resource), creationTime(resource));
+  const { resourceVersion, namespace, name } = resource.metadata ?? {};
+  const judged = isOnlyForNamingRules(host.settings(), type) ? apartFromControlPlane(resource) : resource;
+  if (!judged) return;
+  const writtenAt = Math.max(lastWrite(judged), creationTime(resource));
   if (!given.reported && writtenAt < given.since) return;
   const seen = new Set<string>();
   const revised = new Map<string, StoredRow[]>();
@@ -108,7 +115,8 @@ async function repair(host: Host, type: ApiResource, resource: Resource, given: 
     const admission = storedRequest(type, resource, operation);
     for (const owner of PHASES.flatMap((phase) => candidateRules(host.policies(), phase, admission, host.ports))) {
       const unit = unitOf(owner);
-      if (!given.units.has(unit) || seen.has(unit)) continue;
+      if (!given.units.has(unit) || seen.has(unit) || hidesFrom(host.settings(), owner.rule, type, namespace, name))
+        continue;
       const old = given.reported?.get(unit);
       const isCreation = operation === 'CREATE';
       const at = isCreation ? creationTime(resource) : writtenAt;
@@ -118,10 +126,9 @@ async function repair(host: Host, type: ApiResource, resource: Resource, given: 
       if (!old && (!isRecent || (!isCreation && writtenAt === creationTime(resource)))) continue;
       seen.add(unit);
       if (old && (isCreation || (old.version ? old.version === resourceVersion : !isRecent))) continue;
-      const canJudge = needsOnlyResource(host, owner);
-      const rows = await (canJudge
-        ? judgeAgain(host, owner, admission, old)
-        : markLost(host, owner, admission, old, isRecent));
+      const canJudge = owner.rule.phase === 'validate' && needsOnlyResource(host, owner);
+      if (old && !canJudge && !isOutdated(old, judged, isRecent)) continue;
+      const rows = await (canJudge ? judgeAgain : markLost)(host, owner, admission, old);
       // An error keeps an early time, so that a row which is still on its way replaces it.
       const time = canJudge ? Date.now() : (old?.at ?? given.since);
       if (rows)
@@ -139,14 +146,11 @@ async function repair(host: Host, type: ApiResource, resource: Resource, given: 
 /** Gives undefined if the report is right as it is. */
 async function judgeAgain(
   host: Host,
-  { policy, rule }: PolicyRule,
+  owner: PolicyRule,
   admission: AdmissionRequest,
   old: Reported | undefined,
 ): Promise<ReportRow[] | undefined> {
-  const only = (other: unknown): boolean => other === policy;
-  const { results } = await evaluate(host.policies(), { admission, phases: ['validate'], only }, host.ports);
-  const unit = unitOf({ policy, rule });
-  const rows = reportStore(host).rowsOf(results.filter((result) => unitOf(result) === unit));
+  const rows = reportStore(host).rowsOf(await runAgain(host, owner, admission));
   return resultsOf(rows) === (old?.results ?? '') ? undefined : rows;
 }
 
@@ -156,33 +160,59 @@ async function markLost(
   owner: PolicyRule,
   admission: AdmissionRequest,
   old: Reported | undefined,
-  isRecent: boolean,
 ): Promise<ReportRow[] | undefined> {
-  const isLost = old ? isOutdated(old, admission.object, isRecent) : await lacksRow(host, owner, admission);
-  if (!isLost) return undefined;
-  const message = old ? `${LOST}; the one before was ${old.results}` : LOST;
-  return reportStore(host).rowsOf([resultOf(owner, { status: 'error', message })]);
+  const message = old ? `${LOST}; the one before was ${old.results}` : await missingRowMessage(host, owner, admission);
+  return message ? reportStore(host).rowsOf([resultOf(owner, { status: 'error', message })]) : undefined;
+}
+
+async function runAgain(host: Host, owner: PolicyRule, admission: AdmissionRequest): Promise<Result[]> {
+  const only = (other: unknown): boolean => other === owner.policy;
+  const { results } = await evaluate(host.policies(), { admission, phases: [owner.rule.phase], only }, host.ports);
+  return results.filter((result) => unitOf(result) === unitOf(owner));
+}
+
+/**
+ * No rule judges what the control plane writes to its own kinds, so those writes count like changes of status. It gives
+ * undefined if nobody else has written the resource.
+ */
+function apartFromControlPlane(resource: Resource): Resource | undefined {
+  const managedFields = objectsAt(resource, 'metadata', 'managedFields').map((entry) =>
+    CONTROL_PLANE_MANAGER.test(String(entry.manager)) ? { ...entry, subresource: 'status' } : entry,
+  );
+  if (managedFields.length > 0 && managedFields.every(({ subresource }) => subresource)) return undefined;
+  return { ...resource, metadata: { ...resource.metadata, managedFields } };
 }
 
 /** The resource has a newer version than the row, but that may be only a change of status. */
-function isOutdated({ at, version }: Reported, resource: AdmissionRequest['object'], isRecent: boolean): boolean {
+function isOutdated({ at, version }: Reported, resource: Resource, isRecent: boolean): boolean {
   if (lastWrite(resource) > at) return isRecent;
   // Some writes leave no new stamp. The newer version is from one of those, unless a subresource accounts for it.
   return version !== undefined && lastWrite(resource, true) < at - (at % 1000);
 }
 
-async function lacksRow(host: Host, owner: PolicyRule, admission: AdmissionRequest): Promise<boolean> {
-  // A mutation of a resource that has no name yet gets no row, and nor does a result that the flags leave out.
-  if (owner.rule.phase === 'mutate' || !reportStore(host).settings.results.has('pass')) return false;
-  return (await wouldMatch(owner, admission, host.ports)) !== 'no';
+/** Gives undefined if the request may well have had no row. */
+async function missingRowMessage(
+  host: Host,
+  owner: PolicyRule,
+  admission: AdmissionRequest,
+): Promise<string | undefined> {
+  const { results: reported } = reportStore(host).settings;
+  const isMutation = owner.rule.phase === 'mutate';
+  // A result that the flags leave out gets no row, and nor does a mutation of a resource that has no name yet.
+  if (!reported.has('pass') || (isMutation && !reported.has('skip'))) return undefined;
+  if (isMutation && admission.operation === 'CREATE' && admission.object?.metadata?.generateName) return undefined;
+  if (!isMutation || !needsOnlyResource(host, owner))
+    return (await wouldMatch(owner, admission, host.ports)) === 'no' ? undefined : LOST;
+  // A mutation may have made its own precondition false, so a skip counts too. Nothing shows which rule made a change.
+  const results = (await runAgain(host, owner, admission)).filter(isReportable);
+  if (results.length === 0) return undefined;
+  const changes = results.some(({ outcome }) => outcome.patched && !isUnchanged(outcome.patched, admission.object));
+  return `${LOST}; the rule would ${changes ? 'still' : 'not'} change the stored resource`;
 }
 
 function needsOnlyResource(host: Host, { policy, rule }: PolicyRule): boolean {
   const all = [rule, ...host.policies().exceptionsOf(policy, rule)].map(({ reads }) => reads);
-  const needsMore = all.some(
-    (each) => each.requester || each.oldObject || each.lookups.length + each.services.size > 0,
-  );
-  return rule.phase === 'validate' && !needsMore;
+  return !all.some((each) => each.requester || each.oldObject || each.lookups.length + each.services.size > 0);
 }
 
 /** The rules whose rows come only from admission. */

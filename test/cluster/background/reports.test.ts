@@ -8,6 +8,7 @@ import { enforce, runThyra, startThyra } from '../thyra.js';
 import {
   clusterPolicy,
   core,
+  grant,
   inParallel,
   matching,
   metric,
@@ -199,7 +200,7 @@ test.each(['CREATE', 'UPDATE'])(
 describe('rows from admission', () => {
   const map = (name, labels) => core('ConfigMap', 'default', name, {}, { labels: { judged: 'yes', ...labels } });
   const match = {
-    any: ['ConfigMap', 'PersistentVolumeClaim'].flatMap((kind) => matching(kind, { judged: 'yes' }).any),
+    any: ['ConfigMap', 'PersistentVolumeClaim', 'Node'].flatMap((kind) => matching(kind, { judged: 'yes' }).any),
   };
   const rule = { validate: classic.spec.rules[0].validate, match };
   const byUser = {
@@ -334,11 +335,9 @@ describe('rows from admission', () => {
     await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
   });
 
-  test('are not held up by a namespace that refuses thousands, whose own are repaired once it stops', async () => {
+  test('are not held up by a namespace that refuses thousands, whose own are written once it stops', async () => {
     const allow = await refuseCreation(cluster, 'tenant', 'wgpolicyk8s.io/v1alpha2', 'PolicyReport');
     const at = Date.now();
-    const inTenant = (name, labels?) => core('ConfigMap', 'tenant', name, {}, { labels });
-    await cluster.create(inTenant('refused', { judged: 'yes' }));
     const row = { source: 'kyverno', policy: 'plain', rule: 'rule', result: 'pass', message: '', scored: true };
     /** Stores a record as a replica would, with one batch for each unit. */
     const store = async (object, units) => {
@@ -351,7 +350,7 @@ describe('rows from admission', () => {
         subject: { apiVersion, kind, name, namespace, uid },
         at,
         units: [[`kyverno plain ${unit}`, 'ClusterPolicy//plain']],
-        rows: [{ ...row, rule: unit }],
+        rows: unit === units[0] ? [{ ...row, rule: unit }] : [],
       }));
       const metadata = { name: `report-${name}`, namespace: 'kyverno', labels: { 'thyra/work': 'report' } };
       await cluster.create({
@@ -361,21 +360,13 @@ describe('rows from admission', () => {
         spec: { requestType: 'report', batches },
       });
     };
-    const units = Array.from({ length: 51 }, (_, unit) => `rule-${unit}`);
-    await inParallel(100, 8, (record) => store(inTenant(`held-${record}`), units));
+    const units = Array.from({ length: 500 }, (_, unit) => `rule-${unit}`);
+    await inParallel(12, 4, (record) => store(core('ConfigMap', 'tenant', `held-${record}`), units));
     await store(core('ConfigMap', 'default', 'bystander'), ['rule']);
     await shows('bystander', ['plain pass']);
-    expect(await metric([thyra], 'thyra_report_overflows_total')).toBe(0);
-    await store(inTenant('one-too-many'), units);
-    await eventually(async () =>
-      expect(await pendingRecords(cluster)).toMatchObject([
-        { spec: { namespace: 'tenant' }, status: { message: expect.stringContaining('exceeded quota') } },
-      ]),
-    );
-    expect(await metric([thyra], 'thyra_report_overflows_total')).toBe(101 * units.length);
     await allow();
-    await eventually(async () => expect(await resultsFor('refused')).toContain('plain fail'));
     await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
+    expect(await reported('held-')).toHaveLength(12);
   });
 
   test('outlast a crash if they have waited, and are else worked out again or shown as errors', async () => {
@@ -401,5 +392,41 @@ describe('rows from admission', () => {
     }
     await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
     expect(await resultsFor('untouched')).toEqual(both('pass'));
+  });
+
+  test('are repaired for a Node unless the control plane wrote it, for a mutation that has no row, and after a refusal', async () => {
+    const reports = async () => [
+      ...(await reportsOf(cluster)),
+      ...(await cluster.list('wgpolicyk8s.io/v1alpha2', 'ClusterPolicyReport')),
+    ];
+    const lost = async () => (await reports()).filter(({ scope }) => scope.name.startsWith('lost-'));
+    const lostSince = Date.now() - 2000;
+    const node = (name) => core('Node', '', name, {}, { labels: { judged: 'yes' } });
+    const adding = (metadata) => core('ConfigMap', 'tenant', '', {}, { labels: { adding: 'yes' }, ...metadata });
+    await cluster.create(node('lost-node'));
+    await cluster.create(adding({ name: 'lost-mutated' }));
+    await cluster.create(adding({ generateName: 'lost-unnamed' }));
+    const asControlPlane = { 'impersonate-user': 'system:apiserver' };
+    await grant(cluster, 'system:apiserver', [{ apiGroups: [''], resources: ['nodes'], verbs: ['create'] }]);
+    await cluster.request('POST', '/api/v1/nodes?fieldManager=kube-apiserver', node('lost-unjudged'), asControlPlane);
+    await eventually(async () => expect(await lost()).toHaveLength(2));
+    for (const report of await lost()) await cluster.delete(report);
+    const allow = await refuseCreation(cluster, 'tenant', 'wgpolicyk8s.io/v1alpha2', 'PolicyReport');
+    const metadata = { name: 'report-lost-test', namespace: 'kyverno', labels: { 'thyra/work': 'report' } };
+    await cluster.create({
+      apiVersion: 'kyverno.io/v2',
+      kind: 'UpdateRequest',
+      metadata,
+      spec: { requestType: 'report', lostSince },
+    });
+    const refused = { spec: { namespace: 'tenant' }, status: { message: expect.stringContaining('exceeded quota') } };
+    await eventually(async () => expect(await pendingRecords(cluster)).toMatchObject([refused]));
+    await allow();
+    await eventually(async () => expect(await pendingRecords(cluster)).toEqual([]));
+    expect((await lost()).flatMap(({ scope, results }) => results.map((row) => line(scope, row))).sort()).toEqual([
+      expect.stringMatching(/lost-mutated \| adding .* error .* would not change the stored resource/),
+      expect.stringMatching(/lost-node \| by-user .* error/),
+      expect.stringMatching(/lost-node \| plain .* fail/),
+    ]);
   });
 });
