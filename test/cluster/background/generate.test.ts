@@ -5,7 +5,16 @@ import { GenerateState } from '../../../src/controllers/generate/state.ts';
 import { compile } from '../../../src/engine/compile.ts';
 import { eventually } from '../eventually.js';
 import { enforce, startThyra } from '../thyra.js';
-import { clusterPolicy, core, matching, metric, pendingRecords, startCluster } from './fixtures.js';
+import {
+  clusterPolicy,
+  core,
+  grant,
+  matching,
+  metric,
+  pendingRecords,
+  refuseCreation,
+  startCluster,
+} from './fixtures.js';
 
 let cluster, thyra;
 beforeAll(async () => {
@@ -303,6 +312,45 @@ test('a pass brings an edited policy to its targets, though it fails on one of t
     await holds('present', { original: 'a', copy: 'a', key });
   }
   await cluster.delete(policy('second'));
+});
+
+describe('a rule that names a kind of the control plane', () => {
+  const node = (name, set) => core('Node', '', name, {}, { labels: { set } });
+  const asKubelet = { 'impersonate-user': 'system:node:joined', 'impersonate-group': 'system:nodes' };
+
+  test('generates for stored Nodes, and for one that a kubelet registers, even while records are refused', async () => {
+    await grant(cluster, asKubelet['impersonate-user'], [{ apiGroups: [''], resources: ['nodes'], verbs: ['create'] }]);
+    await cluster.create(node('stored-node', 'nodes'));
+    const { generate } = generating('nodes', { generateExisting: true }).spec.rules[0];
+    await enforce(cluster, clusterPolicy('nodes', { match: matching('Node', { set: 'nodes' }), generate }));
+    await holds('stored-node', { key: 'right' });
+    const allow = await refuseCreation(cluster, 'kyverno', 'kyverno.io/v2', 'UpdateRequest');
+    await cluster.request('POST', '/api/v1/nodes', node('joined', 'nodes'), asKubelet);
+    await eventually(() => thyra.log().includes('a record waits to be stored'));
+    await allow();
+    await holds('joined', { key: 'right' });
+  });
+
+  test('mutates a stored Node, and is slowed when something keeps undoing that', async () => {
+    const targets = [{ apiVersion: 'v1', kind: 'Node', name: 'fought' }];
+    const patchStrategicMerge = { metadata: { labels: { ours: 'yes' } } };
+    const mutate = { mutateExistingOnPolicyUpdate: true, targets, patchStrategicMerge };
+    const fought = await cluster.create(node('fought', 'fought'));
+    const policy = clusterPolicy('fought', { match: matching('Node', { set: 'fought' }), mutate });
+    await enforce(cluster, policy);
+    const isSlowed = async () =>
+      (await pendingRecords(cluster)).some(({ status }) => status?.message?.includes('undoing'));
+    let undone = 0;
+    await eventually(async () => {
+      for (; (await cluster.get(fought)).metadata.labels.ours; undone++) {
+        await cluster.patch(fought, { metadata: { labels: { ours: null } } });
+        await eventually(async () => Boolean((await cluster.get(fought)).metadata.labels.ours) || isSlowed());
+      }
+      return isSlowed();
+    });
+    expect(undone).toBeGreaterThan(10);
+    await cluster.delete(policy);
+  });
 });
 
 describe('across a restart', () => {
