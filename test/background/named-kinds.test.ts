@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { checkRights, checkScanRights } from '../../src/controllers/framework/rights.ts';
+import { walkTargets } from '../../src/controllers/framework/walk.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
 import { builtinDiscovery } from '../../src/kube/builtin.ts';
 import { load } from '../cel-kinds/harness.ts';
@@ -39,3 +40,32 @@ test.each([
     expect(await obstacles(kind, body, settings)).toEqual(said.map((rule) => expect.stringContaining(rule)));
   },
 );
+
+test.each([
+  [{ generateExisting: true }, undefined, 'requires permissions list for resource v1/Secret; '],
+  [{ synchronize: true }, undefined, 'requires permissions list for resource v1/Secret; '],
+  [{ generateExisting: true }, ['shop'], 'requires permissions list for resource v1/Secret in namespace shop; '],
+])('a rule with %j needs to list its triggers', async (flags, namespaces, said) => {
+  const match = { any: [{ resources: { kinds: ['Secret'], namespaces } }] };
+  const body = { match, generate: { ...generate.generate, ...flags } };
+  expect(await obstacles('Secret', body, {})).toContainEqual(expect.stringContaining(said));
+});
+
+test('a pass lists only the namespaces that its rule names, since the server may have rights in no others', async () => {
+  const listed = [];
+  const api = { pages: ({ resource, namespace }) => (listed.push([resource, namespace]), []) };
+  const any = [
+    { resources: { kinds: ['Secret', 'Namespace'], namespaces: ['a', 'b'] } },
+    { resources: { kinds: ['Secret'], namespaces: ['b'] } },
+    { resources: { kinds: ['Pod'], namespaces: ['team-*'] } },
+  ];
+  const [compiled] = load(policy({ match: { any }, ...generate })).policies;
+  const host = { cluster: { discovery: { current: builtinDiscovery() } } };
+  await walkTargets(host, { api }, { policy: compiled, rule: compiled.rules[0] }, async () => {});
+  expect(listed.sort()).toEqual([
+    ['namespaces', undefined],
+    ['pods', undefined],
+    ['secrets', 'a'],
+    ['secrets', 'b'],
+  ]);
+});

@@ -11,6 +11,7 @@ import { isOnlyForNamingRules, namesKind } from '../settings/settings.ts';
 import type { Host } from './host.ts';
 import { ownUser } from './own-writes.ts';
 import { type PolicyRule, rulesOf } from './rules.ts';
+import { namespacesToList } from './walk.ts';
 
 const RECHECK_MS = 30_000;
 
@@ -48,15 +49,19 @@ function writeNeeds(policy: Policy, { work, targets }: Rule, discovery: Discover
     .map((type) => ({ type, verbs: ['list', 'delete'], namespace }));
 }
 
-/** The server reads a trigger to confirm its change. A wildcard names types that the rule may never meet. */
-function triggerNeeds({ namespace }: Policy, { work, targets }: Rule, discovery: Discovery): Need[] {
+/**
+ * The server reads a trigger to confirm its change, and lists the stored ones for a rule that covers those too. A
+ * wildcard names types that the rule may never meet.
+ */
+function triggerNeeds(policy: Policy, rule: Rule, discovery: Discovery): Need[] {
+  const { work, targets } = rule;
+  if (!work || work.type === 'cleanup') return [];
+  const lists = work.type === 'generate' ? work.generateExisting || work.synchronize : work.onPolicyUpdate;
+  const verbs = lists ? ['get', 'list'] : ['get'];
   const named = targets.filter(({ kind, resource }) => !hasWildcard(kind) || !hasWildcard(resource));
-  return (work?.type === 'cleanup' ? [] : named).flatMap((target) => {
-    const places = namespace ? [namespace] : target.namespaces?.some(hasWildcard) ? undefined : target.namespaces;
-    return scanTypes(discovery, [target]).flatMap((type) =>
-      (places ?? [undefined]).map((place) => ({ type, verbs: ['get'], namespace: place })),
-    );
-  });
+  return scanTypes(discovery, named).flatMap((type) =>
+    namespacesToList({ policy, rule }, type).map((namespace) => ({ type, verbs, namespace })),
+  );
 }
 
 /** A type that is unknown until run time, or is not served, is left out. */
@@ -146,6 +151,10 @@ function watchNeeds(host: Host, policy: Policy, isChosen: (rule: PolicyRule) => 
     .flatMap((rule) =>
       scanTypes(host.cluster.discovery.current, rule.targets)
         .filter((type) => namesKind(rule, type) && isOnlyForNamingRules(host.settings(), type))
-        .map((type) => ({ type, verbs: ['list', 'watch'], namespace: rule.work && policy.namespace })),
+        .flatMap((type) => {
+          // The scan watches all namespaces, whatever its rules name.
+          const places = rule.work ? namespacesToList({ policy, rule }, type) : [undefined];
+          return places.map((namespace) => ({ type, verbs: ['list', 'watch'], namespace }));
+        }),
     );
 }
