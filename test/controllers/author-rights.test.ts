@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { expect, test } from 'vitest';
+import { every } from '../../src/cluster/timing.ts';
 import { checkAuthor } from '../../src/controllers/authors/check.ts';
-import { recheckAuthors } from '../../src/controllers/authors/recheck.ts';
+import { Rechecker } from '../../src/controllers/authors/recheck.ts';
 import { rightsOf } from '../../src/controllers/authors/rights.ts';
 import { noPorts } from '../../src/runtime/no-ports.ts';
 import { load, on, policy } from '../cel-kinds/harness.ts';
@@ -90,7 +92,7 @@ async function recheck(namespaces, answer, author = {}) {
   }));
   const authorize = async ({ resourceAttributes }) => answer(resourceAttributes, asked.push(resourceAttributes) - 1);
   const host = { ports: { authorize }, log: { warn() {} }, signal: new AbortController().signal };
-  await recheckAuthors(host, { entries, rewrite: (_, approval) => written.push(approval.author) }, 0);
+  await new Rechecker(host, { entries, rewrite: (_, approval) => written.push(approval.author) }, 0).round();
   return { questions: asked.length, written };
 }
 
@@ -99,6 +101,34 @@ test('10,000 policies of one author share their questions', async () => {
   expect(await recheck(everywhere, () => ({ allowed: true }))).toEqual({ questions: 1, written: [] });
   const inShop = ({ namespace }) => ({ allowed: namespace === 'shop' });
   expect(await recheck(Array(100).fill('shop'), inShop)).toEqual({ questions: 2, written: [] });
+});
+
+const byName = Array.from({ length: 1000 }, (_, at) => ({ ...GET_PODS, name: `pod-${at}` }));
+
+test('a right on all names answers for each name', async () => {
+  const inShop = ({ namespace }) => ({ allowed: namespace === 'shop' });
+  expect(await recheck(['shop'], inShop, { accesses: byName })).toEqual({ questions: 2, written: [] });
+});
+
+test('a namespace with many rights to check holds up no other, in its own round or the next', async () => {
+  const entryIn = (namespace, accesses) => ({
+    approvals: [{ policy: { namespace }, author: { user: ann, accesses } }],
+  });
+  const entries = [entryIn('busy', byName), entryIn('shop', [GET_PODS])];
+  const names = [];
+  const authorize = async ({ resourceAttributes: { name } }) => ({ allowed: !!name && names.push(name) > 0 });
+  const term = new AbortController();
+  let writes = 0;
+  const rewrite = () => ++writes === 2 && term.abort();
+  const rechecker = new Rechecker(
+    { ports: { authorize }, log: { warn() {} }, signal: term.signal },
+    { entries, rewrite },
+    0,
+  );
+  every(20, term.signal, () => rechecker.round());
+  await once(term.signal, 'abort');
+  expect(names.length).toBeLessThan(100);
+  expect(names).toEqual([...new Set(names)]);
 });
 
 test.concurrent.each([

@@ -1,16 +1,16 @@
 // A namespaced policy runs with the server's rights, so it is accepted only from an author who holds them too
 // (check.ts). Kubernetes does not record who wrote an object, so the server remembers each check (approvals.ts), and
 // the leader repeats it (recheck.ts).
-import { pause } from '../../cluster/timing.ts';
+import { every, pause } from '../../cluster/timing.ts';
 import { isHeld, needsApproval } from '../../rules/hold.ts';
 import { backgroundIntervalMs, type Host } from '../framework/host.ts';
 import type { Replicas } from '../replicas/replicas.ts';
 import { type Approvals, TAKE_OVER } from './approvals.ts';
 import { checkAuthor, describeAccesses } from './check.ts';
-import { recheckAuthors } from './recheck.ts';
+import { Rechecker } from './recheck.ts';
 
 const MAX_SPREAD_MILLISECONDS = 2000;
-const MAX_REST_MILLISECONDS = 30_000;
+const MAX_ROUND_MILLISECONDS = 30_000;
 
 export function checkAuthors(host: Host, approvals: Approvals, replicas: Replicas): void {
   host.checkPolicies(async (candidate) => {
@@ -33,10 +33,8 @@ export function checkAuthors(host: Host, approvals: Approvals, replicas: Replica
         `An administrator who has reviewed it can approve it with: ${approvals.commandFor(policy)}`,
     ];
   });
-  const rest = Math.min(backgroundIntervalMs(host), MAX_REST_MILLISECONDS);
-  host.whileLeader(async (signal) => {
-    for (await pause(rest, signal); !signal.aborted; await pause(rest, signal)) {
-      await recheckAuthors({ ...host, signal }, approvals);
-    }
+  host.whileLeader((signal) => {
+    const rechecker = new Rechecker({ ...host, signal }, approvals);
+    every(Math.min(backgroundIntervalMs(host), MAX_ROUND_MILLISECONDS), signal, () => void rechecker.round());
   });
 }

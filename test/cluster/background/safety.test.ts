@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Cluster } from '../../../src/cluster/cluster.ts';
 import { livePorts } from '../../../src/cluster/live-ports.ts';
 import { Approvals } from '../../../src/controllers/authors/approvals.ts';
-import { recheckAuthors } from '../../../src/controllers/authors/recheck.ts';
+import { Rechecker } from '../../../src/controllers/authors/recheck.ts';
 import { compile } from '../../../src/engine/compile.ts';
 import { mayUsePullSecrets } from '../../../src/rules/hold.ts';
 import { eventually } from '../eventually.js';
@@ -242,7 +242,7 @@ describe.concurrent("a namespaced policy lends its author none of the server's r
       eventually(async () => {
         // The leader does this twice a minute.
         const ours = { entries: approvals.entries.filter(isOurs), rewrite: approvals.rewrite.bind(approvals) };
-        await recheckAuthors({ ports: livePorts(client, {}), log: client.log, signal: client.signal }, ours, 0);
+        await new Rechecker({ ports: livePorts(client, {}), log: client.log, signal: client.signal }, ours, 0).round();
         expect((await cluster.get(policy)).status.conditions[0].message).toContain(status);
         const attempt = cluster.create(core('ServiceAccount', 'tenant', 'lapsing'), { dryRun: 'All' });
         expect(await attempt.catch(String)).toContain(denial);
