@@ -182,7 +182,7 @@ export class Pacer {
     for (const result of moved.results) {
       const rule = policy.rules[result.rule] as Result['rule'];
       results.push({ ...result, policy, rule });
-      if (mayHaveWrittenSecret(rule, result.outcome)) this.#scope.holdsSecretData = true;
+      if (mayHaveWrittenSecret(rule, result.outcome, this.#scope)) this.#scope.holdsSecretData = true;
     }
     if (moved.patched) this.#scope.subject = moved.patched;
   }

@@ -64,5 +64,5 @@ function record(given: Outcome, milliseconds: number, scope: RequestScope, resul
   const outcome = disclose(given, scope);
   if (!outcome.silent) results.push({ policy, rule, outcome, actions: actionsFor(outcome, scope), milliseconds });
   if (outcome.patched) scope.subject = outcome.patched;
-  if (mayHaveWrittenSecret(rule, outcome)) scope.holdsSecretData = true;
+  if (mayHaveWrittenSecret(rule, outcome, scope)) scope.holdsSecretData = true;
 }

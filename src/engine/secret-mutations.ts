@@ -1,7 +1,7 @@
 // The API server sends one write to several webhooks, and none is told what the others read. So an evaluation that
 // leaves out a mutate rule goes by that rule's text: if it can read Secret data, it may have put some into the object.
 import type { GroupVersionKind } from '../kube/resource.ts';
-import { isSecret } from '../runtime/disclosure.ts';
+import { canCopySecret } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Request } from '../runtime/request.ts';
 import { metered } from '../values/meter.ts';
@@ -25,7 +25,7 @@ export function secretMutationsOutside(
   let readers = bySteps.get(steps);
   if (!readers) {
     const all = steps.flatMap(({ policy, rules }) => rules.map(({ rule }) => ({ policy, rule })));
-    bySteps.set(steps, (readers = all.filter(({ rule }) => rule.reads.secretLookups || isSecret({ kind }))));
+    bySteps.set(steps, (readers = all.filter(({ rule }) => canCopySecret(rule.reads, { kind }))));
   }
   if (readers.length === 0 || (phases && !phases.includes('mutate'))) return readers;
   return readers.filter(({ policy, rule }) => only && !only(policy, rule.name));

@@ -27,8 +27,15 @@ export function reachesSecretData({ secretData, content }: Reads, scope: Scope):
 }
 
 /** A mutation that changed nothing counts too, since an earlier call of the webhook may have made its change. */
-export function mayHaveWrittenSecret({ phase }: Rule, { sensitive, status }: Outcome): boolean {
-  return phase === 'mutate' && sensitive === true && status !== 'error';
+export function mayHaveWrittenSecret({ phase, reads }: Rule, { sensitive, status }: Outcome, scope: Scope): boolean {
+  if (phase !== 'mutate' || !sensitive || status === 'error') return false;
+  // Every mutation of a Secret is sensitive, even one that only adds a fixed label.
+  return !isSecret(scope) || canCopySecret(reads, scope) || reads.services.size > 0;
+}
+
+/** Whether the text of a mutate rule shows a way to take Secret data and write it somewhere else. */
+export function canCopySecret({ secretLookups, secretData, jsonPatch }: Reads, scope: Pick<Scope, 'kind'>): boolean {
+  return secretLookups || (isSecret(scope) && (secretData || jsonPatch));
 }
 
 export function isSecret({ kind }: Pick<Scope, 'kind'>): boolean {

@@ -32,6 +32,8 @@ export interface Reads {
   readonly secretData: boolean;
   /** Whether one of `lookups` may give it a Secret, other than as a login or a public key. */
   readonly secretLookups: boolean;
+  /** Whether it has a JSON Patch, which can copy any field without an expression. */
+  readonly jsonPatch: boolean;
   /** Whether it logs in to registries with the `imagePullSecrets` of the resource that it judges. */
   readonly pullSecrets: boolean;
   /** Whether any of `lookups` is a list, so that a resource which does not exist yet may concern the rule. */
@@ -53,6 +55,7 @@ const FLAGS = [
   'content',
   'secretData',
   'secretLookups',
+  'jsonPatch',
   'pullSecrets',
 ] as const;
 
@@ -67,6 +70,7 @@ export class ReadCollector implements Reads {
   content = false;
   secretData = false;
   secretLookups = false;
+  jsonPatch = false;
   pullSecrets = false;
   readonly lookups: ResourceLookup[] = [];
   readonly services = new Set<'http' | 'globalContext' | 'registry' | 'authorizer'>();
@@ -92,13 +96,9 @@ export class ReadCollector implements Reads {
     this.ofRequest(['object', 'spec']);
   }
 
-  /** Notes a lookup whose answer the rule's expressions get to see. */
-  lookUp(lookup: ResourceLookup): void {
-    this.secretLookups ||= mayGiveSecret(lookup);
-    this.lookUpUnseen(lookup);
-  }
-
-  lookUpUnseen(lookup: ResourceLookup): void {
+  /** `showsSecret` is for a caller that knows more than `lookup` says. */
+  lookUp(lookup: ResourceLookup, showsSecret = mayGiveSecret(lookup)): void {
+    this.secretLookups ||= showsSecret;
     const text = JSON.stringify(lookup);
     if (this.#lookupTexts?.has(text)) return;
     (this.#lookupTexts ??= new Set()).add(text);
@@ -107,12 +107,17 @@ export class ReadCollector implements Reads {
 
   add(other: Reads): void {
     for (const flag of FLAGS) this[flag] ||= other[flag];
-    for (const lookup of other.lookups) this.lookUpUnseen(lookup);
+    for (const lookup of other.lookups) this.lookUp(lookup, false);
     for (const service of other.services) this.services.add(service);
   }
 }
 
-function mayGiveSecret({ apiVersion = 'v1', kind, resource, subresource }: ResourceLookup): boolean {
+export function mayGiveSecret({
+  apiVersion = 'v1',
+  kind,
+  resource,
+  subresource,
+}: Omit<ResourceLookup, 'verb'>): boolean {
   return apiVersion === 'v1' && (subresource === 'token' || /^secrets?$/i.test(kind ?? resource ?? 'secrets'));
 }
 

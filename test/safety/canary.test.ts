@@ -258,8 +258,23 @@ describe('Secret data that a mutate rule has written into a Pod', () => {
       'uses a Secret only to log in',
       entry({ imageRegistry: { reference: 'a', imageRegistryCredentials: { secrets: ['a'] } } }),
     ],
+    [
+      'looks up an owner of any group',
+      entry({ apiCall: { urlPath: '/apis/{{ request.object.spec.type }}/namespaces/shop/{{ request.name }}/a' } }),
+    ],
   ])('is not suspected where the rule %s', async (_, rest) => {
     expect(await everythingSaid([writing(rest), denying], mutated, validation)).toContain('has canary');
+  });
+
+  test.each([
+    ["object.apiVersion, 'replicasets', 'shop', 'a'", 'has canary'],
+    ["object.apiVersion, 'secrets', 'shop', 'a'", 'has [withheld]'],
+    ["object.apiVersion, object.kind, 'shop', 'a'", 'has [withheld]'],
+  ])('is suspected of resource.Get(%s) only if that may be a Secret', async (args, said) => {
+    const expression = `Object{spec: Object.spec{hostname: string(resource.Get(${args}).kind)}}`;
+    const mutations = [{ patchType: 'ApplyConfiguration', applyConfiguration: { expression } }];
+    const writer = cel.policy('MutatingPolicy', { matchConstraints: cel.on('pods'), mutations });
+    expect(await everythingSaid([writer, denying], mutated, validation)).toContain(said);
   });
 
   test("leaves the Pod's name in a message", async () => {
@@ -272,14 +287,32 @@ describe('Secret data that a mutate rule has written into a Pod', () => {
   });
 });
 
-test("nor is a Secret's data that a mutate rule has copied to one of its labels", async () => {
-  const patchesJson6902 = '[{ "op": "copy", "from": "/data", "path": "/metadata/labels" }]';
-  const copying = policy({ match: SECRETS, mutate: { patchesJson6902 } }, {}, { name: 'writer' });
-  const quoting = policy({
-    match: SECRETS,
-    validate: { message: 'has {{ request.object.metadata.labels }}', deny: {} },
-  });
-  expect(await everythingSaid([copying, quoting], admissionOf(secret))).toContain('has [withheld]');
+const mutatingSecrets = (mutate) => policy({ match: SECRETS, mutate }, {}, { name: 'writer' });
+const labelling = (url) => mutatingSecrets({ patchStrategicMerge: { metadata: { labels: { url } } } });
+const COPY = "[JSONPatch{op: 'copy', from: '/data', path: '/metadata/labels'}]";
+
+test.each([
+  ['a variable', labelling('{{ request.object.data.url }}'), 'has [withheld]'],
+  [
+    'a JSON Patch',
+    mutatingSecrets({ patchesJson6902: '[{ "op": "copy", "from": "/data", "path": "/metadata/labels" }]' }),
+    'has [withheld]',
+  ],
+  [
+    'a JSON Patch in CEL',
+    cel.policy('MutatingPolicy', {
+      matchConstraints: cel.on('secrets'),
+      mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression: COPY } }],
+    }),
+    'has [withheld]',
+  ],
+  ['a fixed value', labelling('plain'), 'has plain'],
+])("a Secret's label is withheld only if a mutate rule may have copied data there: %s", async (_, writer, said) => {
+  const message = 'has {{ request.object.metadata.labels.url }}';
+  const quoting = policy({ match: SECRETS, validate: { message, deny: {} } });
+  const admission = admissionOf({ ...secret, metadata: { ...secret.metadata, labels: { url: 'plain' } } });
+  expect(await everythingSaid([writer, quoting], admission)).toContain(said);
+  expect(await everythingSaid([writer, quoting], admission, { phases: ['validate'] })).toContain(said);
 });
 
 test("an exception's error does not show it", async () => {

@@ -1,5 +1,5 @@
 import { childrenOf, type Expression } from '../../cel/index.ts';
-import { ReadCollector, type Reads, type ResourceLookup } from '../../runtime/reads.ts';
+import { mayGiveSecret, ReadCollector, type Reads, type ResourceLookup } from '../../runtime/reads.ts';
 
 type Call = Extract<Expression, { kind: 'call' }>;
 type Path = readonly string[];
@@ -53,7 +53,9 @@ function noteLookup({ name, args }: Call, reads: ReadCollector, namespaced: bool
     type = { apiVersion: textOf(first.args[0]), kind: textOf(first.args[1]) };
   } else if (textOf(first) === undefined) {
     // The first argument may be a version or a whole type, so the places of the others are unknown too.
-    return reads.lookUp({ verb });
+    // Only the longer form of `Get` is sure to have the resource's name second.
+    const isSpelledOut = verb === 'get' && args.length === (namespaced ? 3 : 4);
+    return reads.lookUp({ verb }, !isSpelledOut || mayGiveSecret({ resource: textOf(second) }));
   } else {
     const [resource, subresource] = textOf(second)?.split('/') ?? [];
     type = { apiVersion: textOf(first), resource, subresource };

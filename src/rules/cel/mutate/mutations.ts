@@ -30,6 +30,7 @@ export function compileMutations(
   return (mutations ?? []).flatMap(({ patchType, jsonPatch, applyConfiguration: configuration }, index): Mutator[] => {
     if (patchType === 'JSONPatch' && jsonPatch?.expression) {
       const at = location.at(index, 'jsonPatch', 'expression');
+      at.reads.jsonPatch = true;
       const evaluate = expressions.compile(jsonPatch.expression, at, { expect: ['list', 'dyn'] });
       return [(run) => patchWith(evaluate(run), run.host.object as Json) as Resource];
     }

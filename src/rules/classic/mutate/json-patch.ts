@@ -31,6 +31,7 @@ type RenderPatch = (context: Context, locate: Locate) => PatchOperation[];
  * a value from a resource fills its own field and can never add operations.
  */
 export function compileJsonPatch(written: string, location: SourceLocation): RenderPatch {
+  location.reads.jsonPatch = true;
   const text = written.replaceAll('\\$(', '$(');
   const slots: Slot[] = [];
   const marked = parseTemplate(text)

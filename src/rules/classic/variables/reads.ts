@@ -5,7 +5,7 @@ import { pathsRead } from '../../../jmespath/paths.ts';
 import { parseKindSelector } from '../../../kube/kind-selector.ts';
 import { formatApiVersion } from '../../../kube/resource.ts';
 import { reachesSecretData } from '../../../runtime/disclosure.ts';
-import { ReadCollector, type ResourceLookup } from '../../../runtime/reads.ts';
+import { mayGiveSecret, ReadCollector, type ResourceLookup } from '../../../runtime/reads.ts';
 import type { Scope } from '../../../runtime/rule.ts';
 import type { SourceLocation } from '../../../runtime/source-location.ts';
 import { isObject, type Json } from '../../../values/json.ts';
@@ -110,8 +110,11 @@ export function notePathCall(
   const stated = lookupOfPath(method, parseTemplate(urlPath));
   // Where a variable names the resource, it may hold several steps of the path.
   const isOpen = stated && !stated.resource;
-  if (stated) reads.lookUp(stated);
-  if (isOpen && method === 'GET') for (const verb of ['get', 'list'] as const) reads.lookUp({ ...stated, verb });
+  // Secrets are served under `/api`, so no group that a variable gives has them.
+  const showsSecret = !!stated && !/^\/?apis\//.test(urlPath) && mayGiveSecret(stated);
+  if (stated) reads.lookUp(stated, showsSecret);
+  if (isOpen && method === 'GET')
+    for (const verb of ['get', 'list'] as const) reads.lookUp({ ...stated, verb }, showsSecret);
   return (path) => {
     const made = lookupOfPath(method, [path]);
     const keeps = (field: keyof ResourceLookup): boolean => !stated?.[field] || stated[field] === made?.[field];

@@ -33,7 +33,8 @@ export function loadKey(text: string, scope: Scope): { key: string } | ImageRefu
 export function noteSecrets(references: readonly string[] | undefined, { reads }: SourceLocation): void {
   for (const reference of references ?? []) {
     const [name, namespace] = hasVariables(reference) ? [] : reference.split('/').reverse();
-    reads.lookUpUnseen({ verb: 'get', apiVersion: 'v1', kind: 'Secret', namespace, name });
+    // The rule's expressions never see a login, and a public key is no secret.
+    reads.lookUp({ verb: 'get', apiVersion: 'v1', kind: 'Secret', namespace, name }, false);
   }
 }
 
