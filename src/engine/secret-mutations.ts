@@ -4,7 +4,7 @@ import type { GroupVersionKind } from '../kube/resource.ts';
 import { canCopySecret } from '../runtime/disclosure.ts';
 import { Suspension } from '../runtime/lookups.ts';
 import type { Request } from '../runtime/request.ts';
-import { metered } from '../values/meter.ts';
+import { meter, metered } from '../values/meter.ts';
 import type { PolicyRule } from './evaluation.ts';
 import { stopIfCostly } from './pacer.ts';
 import type { Plan, PlanStep } from './policy-set.ts';
@@ -31,15 +31,20 @@ export function secretMutationsOutside(
   return readers.filter(({ policy, rule }) => only && !only(policy, rule.name));
 }
 
-/** Whether one of those rules matches the request. It may throw a Suspension. */
+/** Whether one of those rules matches the request, or it is too costly to tell. It may throw a Suspension. */
 export function followsSecretMutation(plan: Plan, scope: RequestScope): boolean {
-  return secretMutationsOutside(plan, scope.request, scope.kind).some(({ policy, rule }) => {
+  const rules = secretMutationsOutside(plan, scope.request, scope.kind);
+  if (rules.length === 0) return false;
+  const matches = ({ policy, rule }: PolicyRule): boolean => {
+    meter(50);
     scope.enter(policy, rule);
-    try {
-      return metered(stopIfCostly(), () => rule.matches(scope));
-    } catch (error) {
-      if (error instanceof Suspension) throw error;
-      return true;
-    }
-  });
+    return rule.matches(scope);
+  };
+  try {
+    // Nothing pauses between these rules, so they share one allowance.
+    return metered(stopIfCostly(), () => rules.some(matches));
+  } catch (error) {
+    if (error instanceof Suspension) throw error;
+    return true;
+  }
 }

@@ -277,6 +277,17 @@ describe('Secret data that a mutate rule has written into a Pod', () => {
     expect(await everythingSaid([writer, denying], mutated, validation)).toContain(said);
   });
 
+  test('is suspected once many rules together are too costly to match', async () => {
+    const [rule] = writing().spec.rules;
+    const rules = Array.from({ length: 300 }, (_, at) => ({ ...rule, name: `rule-${at}` }));
+    const expression = 'object.spec.ports.exists(a, object.spec.ports.exists(b, a + b < 0))';
+    const webhookConfiguration = { matchConditions: [{ name: 'never', expression }] };
+    const set = compiled([policy(rules, { webhookConfiguration }, { name: 'writer' }), denying]);
+    const admission = admissionOf(pod({ ...mutated.object.spec, ports: [...Array(100).keys()] }));
+    const { results } = await evaluate(set, { admission, ...validation }, ports);
+    expect(results.at(-1).outcome.message).toContain('has [withheld]');
+  });
+
   test("leaves the Pod's name in a message", async () => {
     const named = validating({
       validations: [{ expression: 'false', messageExpression: "'not ' + object.metadata.name" }],
