@@ -41,6 +41,10 @@ export function isHeld(policy: Policy): boolean {
   return mark !== undefined && mark !== PULL_SECRETS && needsApproval(policy);
 }
 
+export function usesPullSecrets({ rules }: Policy): boolean {
+  return rules.some(({ reads }) => reads.pullSecrets);
+}
+
 /** A resource may name any Secret of its namespace. A rule that may not use those still runs, as public images need none. */
 export function mayUsePullSecrets({ namespace, document }: Policy): boolean {
   return !namespace || markOf(document.value) === undefined;

@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { compile } from '../../src/engine/compile.ts';
 import { builtinDiscovery } from '../../src/kube/builtin.ts';
+import { checkApprovals } from '../../src/preflight/authors.ts';
 import { checkCrds } from '../../src/preflight/crds.ts';
 import { checkExceptions } from '../../src/preflight/policies.ts';
 import { compareVerdicts } from '../../src/preflight/verdicts.ts';
@@ -100,4 +101,24 @@ test('a rule that only one engine applies to a resource is a disagreement, unles
 
 test('a policy on which Kyverno reports nothing gives no disagreement', async () => {
   expect(await agreementWith([['deleted', 'r', 'pass']])).toMatchObject({ agreed: 0, stale: 1, disagreements: [] });
+});
+
+test.each([
+  ['Policy', [], [expect.stringContaining('imagePullSecrets')]],
+  ['Policy', [{ metadata: { name: 'thyra-approved' }, data: { policies: 'a 1' } }], []],
+  ['ClusterPolicy', [], []],
+])('an image rule that would lose the use of pull Secrets is named (%#)', async (kind, maps, problems) => {
+  const match = { any: [{ resources: { kinds: ['Pod'] } }] };
+  const value = {
+    apiVersion: 'kyverno.io/v1',
+    kind,
+    metadata: { name: 'images', uid: 'a', generation: 1, ...(kind === 'Policy' && { namespace: 'shop' }) },
+    spec: { rules: [{ name: 'pin', match, verifyImages: [{ imageReferences: ['*'] }] }] },
+  };
+  const hazards = await checkApprovals({
+    cluster: { api: { list: async () => maps } },
+    kyverno: {},
+    set: compile([{ value }]),
+  });
+  expect(hazards.map(({ problem }) => problem)).toEqual(problems);
 });

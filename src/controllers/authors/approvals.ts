@@ -89,14 +89,14 @@ export class Approvals {
   /** Gives a stored document as the server is to compile it. */
   mark(value: Resource): Resource {
     if (!value.metadata?.namespace || value.kind === 'PolicyException') return value;
-    const inForce = this.#given(value).filter(({ author }) => !author?.lost);
-    const coversPullSecrets = inForce.some(({ policy, author }) => !policy || author?.getsSecrets);
-    return withApproval(value, inForce.length > 0, coversPullSecrets);
+    const approvals = inForce(value, [...(this.#byVersion.get(versionOf(value)) ?? [])]);
+    return withApproval(value, approvals.length > 0, approvals.some(coversPullSecrets));
   }
 
   /** The authors who were checked for this version of a policy. */
-  authorsOf({ document }: Policy): Author[] {
-    return this.#given(document.value).flatMap(({ author }) => author ?? []);
+  authorsOf({ document: { value } }: Policy): Author[] {
+    const given = [...(this.#byVersion.get(versionOf(value)) ?? [])].filter((approval) => isFor(value, approval));
+    return given.flatMap(({ author }) => author ?? []);
   }
 
   commandFor({ document }: Policy): string {
@@ -148,10 +148,6 @@ export class Approvals {
     }
   }
 
-  #given(value: Resource): Approval[] {
-    return [...(this.#byVersion.get(versionOf(value)) ?? [])].filter((approval) => isFor(value, approval));
-  }
-
   #index(entry: Entry | undefined, previous: Entry | undefined): void {
     const [added, removed] = [entry?.approvals ?? [], previous?.approvals ?? []];
     for (const approval of added) {
@@ -183,8 +179,14 @@ function dataOf({ version, checked, policy, author }: Approval): Record<string, 
   return { policies, for: JSON.stringify(policy), ...(author && { author: JSON.stringify(author) }) };
 }
 
-export function isApproved(value: Resource, approvals: readonly Approval[]): boolean {
-  return approvals.some((approval) => !approval.author?.lost && isFor(value, approval));
+/** Those of the approvals that let this version of a policy use rights. */
+export function inForce(value: Resource, approvals: readonly Approval[]): Approval[] {
+  return approvals.filter((approval) => !approval.author?.lost && isFor(value, approval));
+}
+
+/** An administrator's approval always does. */
+export function coversPullSecrets({ policy, author }: Approval): boolean {
+  return !policy || author?.getsSecrets === true;
 }
 
 function isFor(value: Resource, { version, checked }: Approval): boolean {

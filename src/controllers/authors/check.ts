@@ -5,6 +5,7 @@ import type { UserInfo } from '../../kube/admission.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { parseApiVersion } from '../../kube/resource.ts';
 import { KINDS } from '../../policy/kinds.ts';
+import { usesPullSecrets } from '../../rules/hold.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import type { Right } from '../../runtime/work.ts';
 import { groupBy } from '../../values/group-by.ts';
@@ -87,10 +88,6 @@ async function authorOf(host: Host, session: UserInfo, policy: Policy, held: rea
   // An authorizer other than RBAC may go by a token's extra fields. It would deny the bare name, though nothing was lost.
   const isLasting = !(session.extra || session.uid) || (await holds(user, getsSecrets ? [...held, ANY_SECRET] : held));
   return { user, accesses: isLasting ? held : undefined, getsSecrets };
-}
-
-function usesPullSecrets({ rules }: Policy): boolean {
-  return rules.some(({ reads }) => reads.pullSecrets);
 }
 
 /** It stops asking once it has found some. */
