@@ -1,6 +1,6 @@
 // Plants a value on every path by which a rule can read a Secret, makes the rule fail in every way that could quote
 // it, and looks for it in all that leaves the engine. test/cluster/server/canary.test.ts covers what a server adds.
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { recordResults } from '../../src/controllers/events/describe.ts';
 import { reportRow } from '../../src/engine/report.ts';
 import { compile, decide, evaluate, noPorts } from '../../src/index.ts';
@@ -279,11 +279,15 @@ describe('Secret data that a mutate rule has written into a Pod', () => {
 
   test('is suspected once many rules together are too costly to match', async () => {
     const [rule] = writing().spec.rules;
-    const rules = Array.from({ length: 300 }, (_, at) => ({ ...rule, name: `rule-${at}` }));
+    const rules = Array.from({ length: 50 }, (_, at) => ({ ...rule, name: `rule-${at}` }));
     const expression = 'object.spec.ports.exists(a, object.spec.ports.exists(b, a + b < 0))';
     const webhookConfiguration = { matchConditions: [{ name: 'never', expression }] };
     const set = compiled([policy(rules, { webhookConfiguration }, { name: 'writer' }), denying]);
-    const admission = admissionOf(pod({ ...mutated.object.spec, ports: [...Array(100).keys()] }));
+    const admission = admissionOf(pod({ ...mutated.object.spec, ports: [...Array(40).keys()] }));
+    // Each reading of the clock takes a millisecond, and one rule causes only a few.
+    let now = 0;
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now++);
+    onTestFinished(() => clock.mockRestore());
     const { results } = await evaluate(set, { admission, ...validation }, ports);
     expect(results.at(-1).outcome.message).toContain('has [withheld]');
   });
