@@ -1,11 +1,5 @@
 import { CONFIG_MAPS } from '../cluster/core-types.ts';
-import {
-  type Approval,
-  approvalCommand,
-  approvalsIn,
-  coversPullSecrets,
-  inForce,
-} from '../controllers/authors/approvals.ts';
+import { approvalCommand, approvalsIn, type Standing, standingOf } from '../controllers/authors/approvals.ts';
 import { needsApproval, usesPullSecrets } from '../rules/hold.ts';
 import type { Policy } from '../runtime/rule.ts';
 import { listServed, nameOf, type Hazard, type Inspection } from './inspection.ts';
@@ -16,16 +10,16 @@ export async function checkApprovals({ cluster, kyverno: { namespace }, set }: I
   const approvals = (await listServed(cluster, { ...CONFIG_MAPS, namespace })).flatMap((map) => approvalsIn(map, home));
   return set.policies.flatMap((policy): Hazard[] => {
     const { value } = policy.document;
-    const problem = policy.namespace && problemOf(policy, inForce(value, approvals));
+    const problem = policy.namespace && problemOf(policy, standingOf(value, approvals));
     const remedy = `Review it, and then run: ${approvalCommand(value, home)}`;
     return problem ? [{ check: 'authors', subject: nameOf(value), problem, remedy }] : [];
   });
 }
 
-function problemOf(policy: Policy, approvals: readonly Approval[]): string | undefined {
-  if (needsApproval(policy) && approvals.length === 0)
+function problemOf(policy: Policy, { isApproved, coversPullSecrets }: Standing): string | undefined {
+  if (needsApproval(policy) && !isApproved)
     return 'Nothing shows that its author holds the rights that it uses, so the rules that use them will be errors.';
-  if (usesPullSecrets(policy) && !approvals.some(coversPullSecrets))
+  if (usesPullSecrets(policy) && !coversPullSecrets)
     return "Nothing shows that its author may read Secrets, so an image that needs a resource's imagePullSecrets will fail.";
   return undefined;
 }

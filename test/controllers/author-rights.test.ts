@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { every } from '../../src/cluster/timing.ts';
+import { standingOf } from '../../src/controllers/authors/approvals.ts';
 import { checkAuthor } from '../../src/controllers/authors/check.ts';
 import { Rechecker } from '../../src/controllers/authors/recheck.ts';
 import { rightsOf } from '../../src/controllers/authors/rights.ts';
@@ -145,4 +146,24 @@ test('an author who can no longer get Secrets loses only the pull Secrets', asyn
     getsSecrets: true,
   });
   expect(written).toEqual([{ user: ann, accesses: [GET_PODS], getsSecrets: false }]);
+});
+
+const [lapsed, able, plain] = [{ lost: GET_PODS }, { getsSecrets: true }, {}];
+
+test.each([
+  ['an author who has lost a right, and a rival', lapsed, able, 60, [false, false]],
+  ['an author who may not get Secrets, and a rival', plain, able, 60, [true, false]],
+  ['an author who has lost a right, and a successor', lapsed, able, 61, [true, true]],
+  ['an author who may get Secrets, and a successor who may not', able, plain, 61, [true, false]],
+  ['an author who has lost a right, and an administrator', lapsed, undefined, 0, [true, true]],
+])('what a policy may do with the approvals of %s', (_, first, second, seconds, expected) => {
+  const approvals = [first, second].map((author, at) => ({
+    version: 'a 1',
+    checked: [],
+    policy: author && {},
+    author,
+    createdAt: at * seconds * 1000,
+  }));
+  const { isApproved, coversPullSecrets } = standingOf({ metadata: { uid: 'a', generation: 1 } }, approvals);
+  expect([isApproved, coversPullSecrets]).toEqual(expected);
 });

@@ -3,6 +3,7 @@
 //
 // An approval is a line `UID GENERATION` in a ConfigMap in the server's namespace, where no tenant can write.
 // The webhook writes one when it has checked an author, and adds who that was. An administrator may write others.
+import { randomUUID } from 'node:crypto';
 import { tolerate } from '../../cluster/api-error.ts';
 import { Cache } from '../../cluster/cache.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
@@ -22,8 +23,10 @@ import { Observable } from '../framework/observable.ts';
 import type { Author } from './check.ts';
 import { rightsOf } from './rights.ts';
 
-/** The API server gives up on a write after a minute, so one that is not stored by this age never will be. */
-const TIDY_MILLISECONDS = 120_000;
+/** The API server gives up on a write after this long. */
+const WRITE_MILLISECONDS = 60_000;
+/** A write that is not stored by this age never will be. */
+const TIDY_MILLISECONDS = 2 * WRITE_MILLISECONDS;
 
 /** A new value of this annotation makes its writer the author of a policy whose spec stays the same. */
 export const TAKE_OVER = 'thyra.io/take-over';
@@ -45,6 +48,15 @@ export interface Approval {
   /** These are set where the webhook wrote it. */
   readonly policy: ObjectReference | undefined;
   readonly author: Author | undefined;
+  readonly createdAt: number;
+}
+
+/** What the approvals allow one version of a policy. */
+export interface Standing {
+  readonly isApproved: boolean;
+  readonly coversPullSecrets: boolean;
+  /** An author whose loss of a right holds the policy. */
+  readonly lapsed?: Author | undefined;
 }
 
 /** One ConfigMap. The webhook's hold one approval each. */
@@ -89,14 +101,12 @@ export class Approvals {
   /** Gives a stored document as the server is to compile it. */
   mark(value: Resource): Resource {
     if (!value.metadata?.namespace || value.kind === 'PolicyException') return value;
-    const approvals = inForce(value, [...(this.#byVersion.get(versionOf(value)) ?? [])]);
-    return withApproval(value, approvals.length > 0, approvals.some(coversPullSecrets));
+    const { isApproved, coversPullSecrets } = this.standingOf(value);
+    return withApproval(value, isApproved, coversPullSecrets);
   }
 
-  /** The authors who were checked for this version of a policy. */
-  authorsOf({ document: { value } }: Policy): Author[] {
-    const given = [...(this.#byVersion.get(versionOf(value)) ?? [])].filter((approval) => isFor(value, approval));
-    return given.flatMap(({ author }) => author ?? []);
+  standingOf(value: Resource): Standing {
+    return standingOf(value, [...(this.#byVersion.get(versionOf(value)) ?? [])]);
   }
 
   commandFor({ document }: Policy): string {
@@ -113,7 +123,8 @@ export class Approvals {
     if (isStored && takeOverOf(live) === takeOverOf(value)) return undefined;
     const checked = [digestOf(value, value.spec), digestOf(value, rules.flatMap(rightsOf))];
     const data = dataOf({ version: versionOf(value), checked, policy, author });
-    const body = { metadata: { name: `${prefixOf(this.#home)}-${digest(data)}` }, data };
+    // Each review leaves its own approval, since the time of the latest tells who the author is.
+    const body = { metadata: { name: `${prefixOf(this.#home)}-${randomUUID()}` }, data };
     const { namespace } = this.#home;
     const stored = await tolerate(this.#cluster.api.create({ ...CONFIG_MAPS, namespace }, body), 409);
     return stored && Number(stored.metadata?.resourceVersion);
@@ -143,7 +154,7 @@ export class Approvals {
       if (!approval?.policy || entry.seenAt > before || (approval.checked.length === 0 && loaded.has(approval.version)))
         continue;
       const live = await this.#cluster.read(approval.policy);
-      if (live && isFor(live, approval)) await this.rewrite(entry, { ...approval, checked: [] });
+      if (live && isFor(live)(approval)) await this.rewrite(entry, { ...approval, checked: [] });
       else await this.#cluster.api.delete({ ...CONFIG_MAPS, namespace: this.#home.namespace, name: entry.name });
     }
   }
@@ -165,7 +176,8 @@ export class Approvals {
 export function approvalsIn(map: Resource, home: Home): Approval[] {
   if (!map.metadata?.name?.startsWith(prefixOf(home))) return [];
   const data = objectAt(map, 'data');
-  const origin = { policy: parsed<ObjectReference>(data.for), author: parsed<Author>(data.author) };
+  const createdAt = Date.parse(String(map.metadata.creationTimestamp)) || 0;
+  const origin = { policy: parsed<ObjectReference>(data.for), author: parsed<Author>(data.author), createdAt };
   return String(data.policies ?? '')
     .split('\n')
     .map((line) => line.trim().split(/\s+/))
@@ -174,29 +186,35 @@ export function approvalsIn(map: Resource, home: Home): Approval[] {
     );
 }
 
-function dataOf({ version, checked, policy, author }: Approval): Record<string, string> {
+function dataOf({ version, checked, policy, author }: Omit<Approval, 'createdAt'>): Record<string, string> {
   const policies = [version, ...checked].join(' ');
   return { policies, for: JSON.stringify(policy), ...(author && { author: JSON.stringify(author) }) };
 }
 
-/** Those of the approvals that let this version of a policy use rights. */
-export function inForce(value: Resource, approvals: readonly Approval[]): Approval[] {
-  return approvals.filter((approval) => !approval.author?.lost && isFor(value, approval));
+/**
+ * The cluster does not show which review led to a write, and one may be forged. Any review within a write's time of the
+ * latest may be the real one, so the policy may do only what all of their authors may.
+ */
+export function standingOf(value: Resource, approvals: readonly Approval[]): Standing {
+  const given = approvals.filter(isFor(value));
+  const isByAdministrator = given.some(({ policy }) => !policy);
+  if (isByAdministrator || given.length === 0)
+    return { isApproved: isByAdministrator, coversPullSecrets: isByAdministrator };
+  const latest = given.reduce((time, { createdAt }) => Math.max(time, createdAt), 0);
+  const authors = given.filter(({ createdAt }) => createdAt >= latest - WRITE_MILLISECONDS).map(({ author }) => author);
+  const lapsed = authors.find((author) => author?.lost);
+  return { isApproved: !lapsed, coversPullSecrets: !lapsed && authors.every((author) => author?.getsSecrets), lapsed };
 }
 
-/** An administrator's approval always does. */
-export function coversPullSecrets({ policy, author }: Approval): boolean {
-  return !policy || author?.getsSecrets === true;
-}
-
-function isFor(value: Resource, { version, checked }: Approval): boolean {
-  if (version !== versionOf(value)) return false;
+function isFor(value: Resource): (approval: Approval) => boolean {
+  const wanted = versionOf(value);
+  let spec: string | undefined;
+  let rights: string | undefined;
+  const ofSpec = (): string => (spec ??= digestOf(value, value.spec));
   // Each version of a CRD may give the spec other defaults. Only then is the policy compiled, which may take long.
-  return (
-    checked.length === 0 ||
-    checked.includes(digestOf(value, value.spec)) ||
-    checked.includes(digestOf(value, rightsIn(value)))
-  );
+  const ofRights = (): string => (rights ??= digestOf(value, rightsIn(value)));
+  return ({ version, checked }) =>
+    version === wanted && (checked.length === 0 || checked.includes(ofSpec()) || checked.includes(ofRights()));
 }
 
 /** The command with which an administrator approves this version of a policy. */

@@ -2,7 +2,7 @@
 // (check.ts). Kubernetes does not record who wrote an object, so the server remembers each check (approvals.ts), and
 // the leader repeats it (recheck.ts).
 import { every, pause } from '../../cluster/timing.ts';
-import { isHeld, needsApproval } from '../../rules/hold.ts';
+import { isHeld, needsApproval, usesPullSecrets } from '../../rules/hold.ts';
 import { backgroundIntervalMs, type Host } from '../framework/host.ts';
 import type { Replicas } from '../replicas/replicas.ts';
 import { type Approvals, TAKE_OVER } from './approvals.ts';
@@ -16,7 +16,7 @@ export function checkAuthors(host: Host, approvals: Approvals, replicas: Replica
   host.checkPolicies(async (candidate) => {
     const { policy, admission } = candidate;
     const { author, ...objections } = (await checkAuthor(host, candidate)) ?? {};
-    if (!author || admission.dryRun || !(needsApproval(policy) || author.getsSecrets)) return objections;
+    if (!author || admission.dryRun || !(needsApproval(policy) || usesPullSecrets(policy))) return objections;
     const version = await approvals.record(policy, author);
     // A replica that saw the policy before its approval would hold it for a moment.
     if (version) await Promise.race([replicas.untilApproved(version), pause(MAX_SPREAD_MILLISECONDS, host.signal)]);
@@ -24,7 +24,7 @@ export function checkAuthors(host: Host, approvals: Approvals, replicas: Replica
   });
   host.checkReadiness(async (policy) => {
     if (!isHeld(policy)) return [];
-    const { user, lost } = approvals.authorsOf(policy).at(-1) ?? {};
+    const { user, lost } = approvals.standingOf(policy.document.value).lapsed ?? {};
     const cause = lost
       ? `its author ${user?.username} can no longer ${describeAccesses([lost])[0]} in namespace ${policy.namespace}, so its rules that use rights wait until that right returns`
       : 'this version was stored with no check of its author, so its rules that use rights wait';

@@ -275,6 +275,26 @@ describe.concurrent("a namespaced policy lends its author none of the server's r
     expect((await write('cat', policy)).warnings.join()).toContain('cat cannot get secrets in namespace tenant');
     await eventually(async () => expect((await cluster.get(policy)).status.conditions[0].status).toBe('True'));
     expect(await usesThem()).toBe(false);
+
+    // A forged review names an administrator for the very change that the tenant then makes.
+    const oldObject = await cluster.get(policy);
+    const object = { ...oldObject, metadata: { ...oldObject.metadata, annotations: { 'thyra.io/take-over': 'cat' } } };
+    const type = { group: 'kyverno.io', version: 'v1' };
+    const about = {
+      kind: { ...type, kind: 'Policy' },
+      resource: { ...type, resource: 'policies' },
+      namespace: 'tenant',
+    };
+    const userInfo = { username: 'root', groups: ['system:masters'] };
+    await forge({ ...about, operation: 'UPDATE', userInfo, oldObject, object }, '/policyvalidate');
+    await takeOver('cat', policy);
+    const authors = () =>
+      approvals.entries.flatMap(({ approvals: [first] }) =>
+        first.policy.name === 'pulling' ? first.author.user.username : [],
+      );
+    await eventually(() => authors().includes('root') && authors().filter((name) => name === 'cat').length >= 2);
+    expect(await usesThem()).toBe(false);
+
     await takeOver('dan', policy);
     await eventually(usesThem);
   });
