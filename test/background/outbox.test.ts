@@ -14,6 +14,7 @@ function replica(onTestFinished) {
   const put = async (_, record) => {
     if (state.isRefusing) throw new ApiError(403, 'exceeded quota');
     state.losses.set(record.metadata.name, record);
+    return record;
   };
   const api = {
     list: async () => Array(400).fill({}),
@@ -93,4 +94,12 @@ test('losses in one place share a record, which keeps the earliest time', async 
     [4, 'shop'],
     [5, ''],
   ]);
+});
+
+test('a loss is noted though a repair removes its record at that moment', async ({ onTestFinished }) => {
+  const { host, state, specs } = replica(onTestFinished);
+  await storeLoss(host, { lostSince: 1 });
+  host.cluster.api.replace = () => (state.losses.clear(), Promise.reject(new ApiError(404, 'not found')));
+  await storeLoss(host, { lostSince: 2 });
+  expect(specs()).toHaveLength(1);
 });

@@ -67,9 +67,10 @@ export async function storeLoss({ cluster: { api }, namespace }: Host, loss: Los
   const lostSince = Math.min(loss.lostSince, Number(objectAt(stored, 'spec').lostSince ?? Infinity));
   // The time makes this a change, so that a repair which is under way does not remove the record.
   const record = recordOf(name, { ...loss, lostSince, notedAt: Date.now() });
-  await (stored
-    ? api.replace({ ...collection, name }, { ...stored, spec: record.spec })
-    : api.create(collection, record));
+  // A repair may have removed the record since it was read.
+  const replaced =
+    stored && (await tolerate(api.replace({ ...collection, name }, { ...stored, spec: record.spec }), 404));
+  if (!replaced) await api.create(collection, record);
 }
 
 async function storeRecord({ cluster, namespace }: Host, spec: { batches: Batch[] }): Promise<void> {
