@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { ApiError } from '../../src/cluster/api-error.ts';
+import { observe } from '../../src/controllers/framework/pending/confirm.ts';
 import { checkRights, checkScanRights } from '../../src/controllers/framework/rights.ts';
 import { walkTargets } from '../../src/controllers/framework/walk.ts';
 import { parseSettings } from '../../src/controllers/settings/settings.ts';
@@ -68,4 +70,13 @@ test('a pass lists only the namespaces that its rule names, since the server may
     ['secrets', 'a'],
     ['secrets', 'b'],
   ]);
+});
+
+test('a trigger that cannot be read just now is recorded as unchecked, if its write must proceed', async () => {
+  const type = { resource: 'nodes', verbs: ['get'] };
+  const cluster = { discovery: { resolve: () => type }, read: () => Promise.reject(new ApiError(429, 'too many')) };
+  const admission = { operation: 'CREATE', resource: type };
+  const trigger = { name: 'a', uid: 'a' };
+  await expect(observe(cluster, trigger, admission)).rejects.toThrow('too many');
+  expect(await observe(cluster, trigger, admission, true)).toMatchObject({ evidence: { wasChecked: false } });
 });

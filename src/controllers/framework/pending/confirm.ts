@@ -1,6 +1,7 @@
 // A review is only a hint: it may be forged, or the request may be denied after Thyra has admitted it.
 // `observe` reads the trigger before the request is admitted, and `confirm` asks later whether the cluster went from
 // that state to the one that the request asked for.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasStatus, tolerate } from '../../../cluster/api-error.ts';
 import type { Cluster } from '../../../cluster/cluster.ts';
 import type { Collection } from '../../../cluster/paths.ts';
@@ -12,6 +13,7 @@ import { digestStored } from '../digest.ts';
 import { type Evidence, isCall, type PendingRequest, type RecordSpec } from './record.ts';
 
 const MAX_CHANGED_PATHS = 64;
+const MAX_READ_MS = 2000;
 const MAX_WATCH_MS = 10_000;
 /** A watch gives past changes at once, and one that has none to give stays silent. */
 const MAX_HISTORY_MS = 2000;
@@ -30,19 +32,25 @@ export interface Observation {
 /** `unknown` means that the request may still be stored, and `unproven` that the cluster no longer shows if it was. */
 export type Confirmation = 'stored' | 'unknown' | 'unproven' | 'never';
 
-/** Gives undefined for a request that cannot be stored as it claims, or that would change nothing. */
+/**
+ * Gives undefined for a request that cannot be stored as it claims, or that would change nothing. A request that
+ * `mustProceed` waits only briefly for a read, and is otherwise treated as one whose trigger may not be read.
+ */
 export async function observe(
   cluster: Cluster,
   trigger: Trigger,
   admission: AdmissionRequest,
+  mustProceed = false,
 ): Promise<Observation | undefined> {
+  const attempt = <T>(read: Promise<T>): Promise<T | undefined> =>
+    mustProceed ? Promise.race([read.catch(() => undefined), sleep(MAX_READ_MS, undefined, { ref: false })]) : read;
   const type = await cluster.discovery.resolve(trigger.apiVersion, trigger.kind);
   const isConsistent =
     type.resource === admission.resource.resource &&
     (!type.namespaced || trigger.namespace === admission.namespace) &&
     trigger.name === (admission.name || trigger.name);
   if (!isConsistent || !trigger.name || !type.verbs.includes('get')) return undefined;
-  const seen = await tolerate(readWithPlace(cluster, trigger, admission), 403);
+  const seen = await attempt(tolerate(readWithPlace(cluster, trigger, admission), 403));
   const evidence: Evidence = { recordedAt: Date.now(), wasChecked: seen !== undefined };
   const live = seen?.live;
   if (isCall(admission)) {
@@ -57,7 +65,7 @@ export async function observe(
   if (seen && !exists) return undefined;
   const oldObject = live ?? admission.oldObject;
   if (admission.operation === 'DELETE') {
-    const watchFrom = seen ? undefined : await presentVersion(cluster);
+    const watchFrom = seen ? undefined : await attempt(presentVersion(cluster));
     return { admission: { ...admission, oldObject }, evidence: { ...evidence, watchFrom } };
   }
   const supersedes = oldObject?.metadata?.resourceVersion;

@@ -103,7 +103,8 @@ class Recorder {
     const host = this.#host;
     const byPolicy = groupBy(candidates, ({ policy }) => policy).values();
     const planned = (await Promise.all(Array.from(byPolicy, (rules) => this.#plan(review, rules)))).flat();
-    const seen = planned[0] && (await observe(host.cluster, planned[0].header.spec.resource, review));
+    const mustProceed = isOfControlPlaneKind(host.settings(), review, host.ports);
+    const seen = planned[0] && (await observe(host.cluster, planned[0].header.spec.resource, review, mustProceed));
     if (!seen) return;
     const { admission, ...observed } = seen;
     const isDelete = admission.operation === 'DELETE';
