@@ -257,3 +257,16 @@ test('a tenant’s conditions are never run on cluster-wide resources', () => {
   });
   expect(fields.rules.map(({ scope }) => scope)).toEqual(['Namespaced']);
 });
+
+test("the control plane's writes of Nodes reach no webhook that fails closed, unless given filters let rules judge them", () => {
+  const generate = { apiVersion: 'v1', kind: 'ConfigMap', name: 'a', namespace: 'b', data: {} };
+  const generating = clusterPolicy('nodes', { match: { any: [{ resources: { kinds: ['Node'] } }] }, generate });
+  const shapeOf = (value, data = {}) =>
+    planWebhooks('validate', setOf(value).policies, { ...given, settings: parseSettings(data, 'thyra') }).map(
+      ({ fields }) => [fields.failurePolicy, ...fields.matchConditions.map(({ name }) => name)].join(' '),
+    );
+  expect(shapeOf(generating)).toEqual(['Fail thyra-exclude-nodes', 'Ignore thyra-only-nodes']);
+  expect(shapeOf(about('status', { kinds: ['Node/status'] }))).toEqual(['Fail thyra-exclude-nodes']);
+  expect(shapeOf(about('pods', { kinds: ['Pod'] }))).toEqual(['Fail']);
+  expect(shapeOf(generating, { resourceFilters: '[Event,*,*]' })).toEqual(['Fail']);
+});

@@ -62,7 +62,8 @@ const CONTROL_PLANE_KINDS = [
   ...['Node', 'APIService', 'ReplicaSet'].flatMap((kind) => [kind, `${kind}/?*`]),
 ];
 /** The scheduler is not among these, since a rule about bindings is meant for its requests. */
-const CONTROL_PLANE_USER = /^system:(?:apiserver$|(?:kube|cloud)-controller-manager$|serviceaccount:kube-system:)/;
+export const CONTROL_PLANE_USER =
+  /^system:(?:apiserver$|(?:kube|cloud)-controller-manager$|serviceaccount:kube-system:)/;
 
 function filtersOf(namespace: string, kinds: readonly string[]): string {
   return [

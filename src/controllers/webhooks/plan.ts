@@ -8,6 +8,7 @@ import type { LabelSelector } from '../../kube/selector.ts';
 import type { Policy } from '../../runtime/rule.ts';
 import { groupBy } from '../../values/group-by.ts';
 import { sameItems } from '../../values/list-changes.ts';
+import { sparingNodes } from './nodes.ts';
 import { belongsTo, FAMILIES, needsOwnWebhook, PHASES_OF, POOL_PATH, slotOf } from './placement.ts';
 import type { Family, Stage } from './placement.ts';
 import { signatureOf } from './rules.ts';
@@ -104,7 +105,8 @@ export function planWebhooks(stage: Stage, policies: readonly Policy[], context:
   });
   // Tenants come last, so that they never take the room of a cluster-wide policy.
   for (const { family, members } of tenants) planner.addNamespaced(family, members);
-  return withUniqueNames(planner.webhooks.filter(({ fields }) => fields.rules.length > 0));
+  const webhooks = planner.webhooks.filter(({ fields }) => fields.rules.length > 0);
+  return withUniqueNames(webhooks.flatMap((webhook) => sparingNodes(webhook, stage, context.settings)));
 }
 
 class Planner {

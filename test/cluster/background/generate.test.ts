@@ -314,10 +314,10 @@ test('a pass brings an edited policy to its targets, though it fails on one of t
   await cluster.delete(policy('second'));
 });
 
-describe('a rule that names a kind of the control plane', () => {
-  const node = (name, set) => core('Node', '', name, {}, { labels: { set } });
-  const asKubelet = { 'impersonate-user': 'system:node:joined', 'impersonate-group': 'system:nodes' };
+const node = (name, set) => core('Node', '', name, {}, { labels: { set } });
+const asKubelet = { 'impersonate-user': 'system:node:joined', 'impersonate-group': 'system:nodes' };
 
+describe('a rule that names a kind of the control plane', () => {
   test('generates for stored Nodes, and for one that a kubelet registers, even while records are refused', async () => {
     await grant(cluster, asKubelet['impersonate-user'], [{ apiGroups: [''], resources: ['nodes'], verbs: ['create'] }]);
     await cluster.create(node('stored-node', 'nodes'));
@@ -368,6 +368,8 @@ describe('across a restart', () => {
     await eventually(async () => expect((await records())[0].status.done).toHaveLength(1));
     await thyra.kill('SIGTERM');
     await cluster.delete(generating('brief'));
+    await expect(cluster.create(node('by-hand', 'nodes'))).rejects.toThrow('failed calling webhook');
+    await cluster.request('POST', '/api/v1/nodes', node('joined-in-outage', 'nodes'), asKubelet);
     await thyra.start();
   });
 
@@ -377,6 +379,9 @@ describe('across a restart', () => {
     await eventually(async () => expect(await records()).toEqual([]));
     for (const name of ['open', 'locked']) await holds(name, { tally: '-x' });
   });
+
+  test('a Node that its kubelet registered meanwhile gets its resource', () =>
+    holds('joined-in-outage', { key: 'right' }));
 
   test('a policy that was deleted while no server ran still takes its resources with it', () => goes('brief'));
 });
