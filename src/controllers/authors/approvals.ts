@@ -101,12 +101,12 @@ export class Approvals {
   /** Gives a stored document as the server is to compile it. */
   mark(value: Resource): Resource {
     if (!value.metadata?.namespace || value.kind === 'PolicyException') return value;
-    const { isApproved, coversPullSecrets } = this.standingOf(value);
+    const { isApproved, coversPullSecrets } = this.#standingOf(value);
     return withApproval(value, isApproved, coversPullSecrets);
   }
 
-  standingOf(value: Resource): Standing {
-    return standingOf(value, [...(this.#byVersion.get(versionOf(value)) ?? [])]);
+  lapsedAuthorOf({ document }: Policy): Author | undefined {
+    return this.#standingOf(document.value).lapsed;
   }
 
   commandFor({ document }: Policy): string {
@@ -157,6 +157,10 @@ export class Approvals {
       if (live && isFor(live)(approval)) await this.rewrite(entry, { ...approval, checked: [] });
       else await this.#cluster.api.delete({ ...CONFIG_MAPS, namespace: this.#home.namespace, name: entry.name });
     }
+  }
+
+  #standingOf(value: Resource): Standing {
+    return standingOf(value, [...(this.#byVersion.get(versionOf(value)) ?? [])]);
   }
 
   #index(entry: Entry | undefined, previous: Entry | undefined): void {

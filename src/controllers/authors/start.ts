@@ -24,7 +24,7 @@ export function checkAuthors(host: Host, approvals: Approvals, replicas: Replica
   });
   host.checkReadiness(async (policy) => {
     if (!isHeld(policy)) return [];
-    const { user, lost } = approvals.standingOf(policy.document.value).lapsed ?? {};
+    const { user, lost } = approvals.lapsedAuthorOf(policy) ?? {};
     const cause = lost
       ? `its author ${user?.username} can no longer ${describeAccesses([lost])[0]} in namespace ${policy.namespace}, so its rules that use rights wait until that right returns`
       : 'this version was stored with no check of its author, so its rules that use rights wait';
