@@ -40,6 +40,8 @@ async function checked(write, object, { expect = [] }, { bindings }) {
   } catch (error) {
     // A broken connection, to the API server or from it to Thyra, is not the refusal that a scenario expects.
     if (!error.status || error.message.includes('failed calling webhook')) throw error;
+    // Nor is a conflict with a write of the object's status.
+    if (error.body?.reason === 'Conflict') throw error;
     refusal = error;
   }
   const applicable = expect.filter(({ match }) => !match || mismatches(match, object).length === 0);
