@@ -1,6 +1,6 @@
-// Installs the package outside the checkout, from a tarball and from a git URL, and uses its command and library.
+// Installs the last commit's package outside the checkout, from a tarball and from a git URL, and uses its command and library.
 import { execFileSync } from 'node:child_process';
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -40,7 +40,11 @@ function tryInstalled(folder, source) {
 
 const scratch = mkdtempSync(join(tmpdir(), 'thyra-package-'));
 try {
-  const tarball = run('.', 'npm', 'pack', '--silent', '--pack-destination', scratch).trim().split('\n').at(-1);
+  // Packing builds again, so it is done in a clone, and tests can use this folder's build meanwhile.
+  const clone = join(scratch, 'clone');
+  run('.', 'git', 'clone', '--quiet', '.', clone);
+  symlinkSync(resolve('node_modules'), join(clone, 'node_modules'));
+  const tarball = run(clone, 'npm', 'pack', '--silent', '--pack-destination', scratch).trim().split('\n').at(-1);
   tryInstalled(join(scratch, 'from-tarball'), join(scratch, tarball));
   tryInstalled(join(scratch, 'from-git'), `git+${pathToFileURL(resolve('.'))}`);
   console.log('The package works when installed from a tarball and from git.');
