@@ -19,6 +19,8 @@ export interface EnvironmentOptions {
 }
 
 export interface ProgramOptions {
+  /** Runs each stage of compiling, so that a server can pause between them. */
+  readonly stage?: <T>(name: string, make: () => T) => T;
   /** The types that the result may have, by name (`bool`, `list`). Name `dyn` to allow that too. */
   readonly expect?: readonly string[];
 }
@@ -54,13 +56,14 @@ export class CelEnvironment {
   }
 
   /** Throws a CelCompileError. */
-  compile(source: string, { expect }: ProgramOptions = {}): Program {
-    const ast = parse(source);
-    const checked = check(ast, this.#declarations, this.#homogeneousLiterals);
+  compile(source: string, { expect, stage = (_, make) => make() }: ProgramOptions = {}): Program {
+    const ast = stage('parse', () => parse(source));
+    const checked = stage('check', () => check(ast, this.#declarations, this.#homogeneousLiterals));
     const { type, variables } = checked;
     if (expect && !expect.includes(type.name)) {
       throw new CelCompileError(`must evaluate to ${expect.join(' or ')} but got ${formatType(type)}`, ast);
     }
-    return { source, ast, type, variables, evaluate: countingLevels(heightOf(ast), plan(ast, checked)) };
+    const evaluate = stage('plan', () => countingLevels(heightOf(ast), plan(ast, checked)));
+    return { source, ast, type, variables, evaluate };
   }
 }

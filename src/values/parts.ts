@@ -2,7 +2,7 @@
 // regular expression. A server stops between two parts, lets reviews have a turn, and starts again with the finished
 // parts remembered, as the engine does around a lookup.
 import { LimitError } from './limit-error.ts';
-import { metered, unitsSpent } from './meter.ts';
+import { meter, metered, unitsSpent } from './meter.ts';
 
 /** A part cannot be interrupted, and one of this size takes about 50 ms. */
 export const MAX_PART_UNITS = 500_000;
@@ -24,6 +24,11 @@ let current: Attempt | undefined;
 /** Gives what `make` does, which must be the same whenever `owner` and `key` are. `name` is for messages. */
 export function part<T>(owner: object, key: string, name: string, make: () => T): T {
   return current ? current.part(owner, key, name, make) : make();
+}
+
+/** As `part`, for one stage of the running part. There may be a pause before it, but its units count as that part's. */
+export function stage<T>(owner: object, key: string, make: () => T): T {
+  return current ? current.stage(owner, key, make) : make();
 }
 
 export function isInParts(): boolean {
@@ -53,7 +58,7 @@ export function* inParts<T>(work: () => T, limits?: PartLimits): Generator<void,
   }
 }
 
-type Finished = { value: unknown } | { error: unknown };
+type Finished = { value: unknown; units?: number } | { error: unknown };
 
 interface Memory {
   readonly parts: Map<object, Map<string, Finished>>;
@@ -76,16 +81,34 @@ class Attempt {
   }
 
   part<T>(owner: object, key: string, name: string, make: () => T): T {
+    return this.#once(owner, key, () => this.#make(name, make)) as T;
+  }
+
+  stage<T>(owner: object, key: string, make: () => T): T {
+    return this.#once(owner, key, () => {
+      const { unitsAtStart } = this.#running;
+      const started = unitsSpent();
+      const value = make();
+      rethrowStop();
+      // A part within this stage has paid for itself, and has moved the running part's start by as much.
+      return { value, units: unitsSpent() - started - (this.#running.unitsAtStart - unitsAtStart) };
+    }) as T;
+  }
+
+  #once(owner: object, key: string, make: () => Finished): unknown {
     const { parts } = this.#memory;
     let finished = parts.get(owner)?.get(key);
     if (!finished) {
       if (this.#isSliceOver()) this.stop ??= 'pause';
       rethrowStop();
-      finished = this.#make(name, make);
+      finished = make();
+      this.#hasFinishedOne = true;
       parts.set(owner, (parts.get(owner) ?? new Map<string, Finished>()).set(key, finished));
+    } else if ('units' in finished) {
+      meter(finished.units ?? 0);
     }
     if ('error' in finished) throw finished.error;
-    return finished.value as T;
+    return finished.value;
   }
 
   checkLimits(): void {
@@ -123,7 +146,6 @@ class Attempt {
     }
     this.#memory.units += this.stop ? 0 : unitsSpent() - this.#running.unitsAtStart;
     this.checkLimits();
-    this.#hasFinishedOne = true;
     this.#running = { name: outer.name, unitsAtStart: outer.unitsAtStart + unitsSpent() - started };
     return finished;
   }

@@ -1,7 +1,8 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { compileWithinLimits } from '../../src/controllers/compile-in-slices.ts';
 import { compile, evaluate, noPorts } from '../../src/index.ts';
-import { inParts, part } from '../../src/values/parts.ts';
+import { meter } from '../../src/values/meter.ts';
+import { inParts, part, stage } from '../../src/values/parts.ts';
 import { policy as celPolicy } from '../cel-kinds/harness.ts';
 import { admissionOf, pod, policy, saying } from '../classic/harness.ts';
 import { validatingPolicy } from '../webhook/fixtures.ts';
@@ -42,6 +43,20 @@ test('a compilation that stops again and again gives the same policies and fault
   expect(slices).toBeGreaterThan(5);
   expect(summary(step.value.result).faults).toHaveLength(6);
   expect(summary(step.value.result)).toEqual(summary(compile(documents)));
+});
+
+test('a part pauses between its stages, runs each once, and is charged for all of them', () => {
+  let now = 0;
+  vi.spyOn(performance, 'now').mockImplementation(() => now);
+  const slow = vi.fn(() => {
+    now += 50;
+    meter(10_000);
+  });
+  const work = () => part(slow, 'all', 'it', () => ['a', 'b', 'c'].map((key) => stage(slow, key, slow)));
+  const slices = inParts(work, { part: 30_000, total: Infinity });
+  expect(times(3, () => slices.next())).toMatchObject([{ done: false }, { done: false }, { value: { units: 30_000 } }]);
+  expect(slow).toHaveBeenCalledTimes(3);
+  expect(() => [...inParts(work, { part: 29_999, total: Infinity })]).toThrow('it takes more than the limit');
 });
 
 test('requests that first meet an autogen rule share its compilation, and pause between its parts', async () => {

@@ -1,6 +1,6 @@
 import { type CelEnvironment, formatType, objectType, type Program, type Type } from '../../cel/index.ts';
 import { meter } from '../../values/meter.ts';
-import { part } from '../../values/parts.ts';
+import { part, stage } from '../../values/parts.ts';
 
 export const VARIABLES_TYPE = 'kyverno.variables';
 
@@ -39,7 +39,9 @@ export class Compiler {
     meter(key.length >> 3);
     const known = this.#programs.get(key);
     if (known) return known;
-    const program = part(this.#base, key, 'a CEL expression', () => this.#environment.compile(source, { expect }));
+    const program = part(this.#base, key, 'a CEL expression', () =>
+      this.#environment.compile(source, { expect, stage: (name, make) => stage(this.#base, `${name} ${key}`, make) }),
+    );
     if (this.#programs.size >= MAX_REMEMBERED) this.#programs.clear();
     if (key.length <= MAX_REMEMBERED_LENGTH) this.#programs.set(key, program);
     return program;
