@@ -9,6 +9,11 @@ import { EvaluationError } from '../values/errors.ts';
 
 export type Awaitable<T> = T | Promise<T>;
 
+/** Goes on at once with a value that is there already, so that the fast path makes no promise. */
+export function andThen<T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>): Awaitable<U> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
 export type ResourceRef = { apiVersion: string; kind: string; namespace?: string; name: string; subresource?: string };
 
 /** With no namespace, a namespaced kind is listed in all of them. */

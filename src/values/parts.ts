@@ -4,7 +4,7 @@
 import { LimitError } from './limit-error.ts';
 import { meter, metered, unitsSpent } from './meter.ts';
 
-/** A part cannot be interrupted, and one of this size takes about 50 ms. */
+/** A part can pause only between its stages, and one of this size takes about 50 ms. */
 export const MAX_PART_UNITS = 500_000;
 const SLICE_MILLISECONDS = 10;
 /** A slice is at least this share of the time so far. So the work ends even if it never finds its parts again. */

@@ -5,7 +5,7 @@ import { tolerate } from '../../cluster/api-error.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { WorkQueue } from '../../cluster/work-queue.ts';
 import type { Resource } from '../../kube/resource.ts';
-import { type Awaitable, MissingEntryError, type Ports } from '../../runtime/ports.ts';
+import { andThen, type Awaitable, MissingEntryError, type Ports } from '../../runtime/ports.ts';
 import { kindIn } from '../../runtime/scoped-client.ts';
 import { deepEqual, valueAt, type Json } from '../../values/json.ts';
 import { referenceTo, type PolicyEvent } from '../events/event.ts';
@@ -45,7 +45,7 @@ export class GlobalContext {
 
   kindOf(name: string): Awaitable<Json | undefined> {
     const data = this.read(name);
-    return data instanceof Promise ? data.then(kindIn) : kindIn(data);
+    return andThen(data, kindIn);
   }
 
   lead(signal: AbortSignal, emit: (event: PolicyEvent) => void): void {

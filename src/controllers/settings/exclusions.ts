@@ -1,5 +1,5 @@
 import type { UserInfo } from '../../kube/admission.ts';
-import type { Awaitable, Ports, Roles } from '../../runtime/ports.ts';
+import { andThen, type Awaitable, type Ports, type Roles } from '../../runtime/ports.ts';
 import { compileWildcards, type TextMatcher } from '../../values/text/wildcard.ts';
 
 export type ExclusionKey = 'excludeUsernames' | 'excludeGroups' | 'excludeRoles' | 'excludeClusterRoles';
@@ -27,10 +27,7 @@ export function compileExclusions(
   if (splitList(`${data.excludeRoles},${data.excludeClusterRoles}`).length === 0) {
     return (user) => excludes(user, NO_ROLES);
   }
-  return (user, ports) => {
-    const bound = ports.roles(user);
-    return bound instanceof Promise ? bound.then((known) => excludes(user, known)) : excludes(user, bound);
-  };
+  return (user, ports) => andThen(ports.roles(user), (bound) => excludes(user, bound));
 }
 
 export function splitList(text: string): string[] {

@@ -5,7 +5,7 @@ import type { AdmissionRequest, UserInfo } from '../../kube/admission.ts';
 import type { ApiResource } from '../../kube/discovery.ts';
 import type { GroupVersionKind } from '../../kube/resource.ts';
 import { compileSelector, type LabelSelector } from '../../kube/selector.ts';
-import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import { andThen, type Awaitable, type Ports } from '../../runtime/ports.ts';
 import type { PolicyIdentity } from '../../runtime/request.ts';
 import type { Policy, Rule, Target } from '../../runtime/rule.ts';
 import { messageOf } from '../../values/errors.ts';
@@ -180,10 +180,6 @@ export function bypasses(
     return !recordsWork || andThen(settings.excludesUserFirmly(userInfo, ports), (is) => is || onlyWork);
   };
   return andThen(settings.excludesUser(userInfo, ports), decide);
-}
-
-function andThen<T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>): Awaitable<U> {
-  return value instanceof Promise ? value.then(next) : next(value);
 }
 
 /** Whether the author of a rule wrote this kind out, and so means the rule to see it. */

@@ -7,7 +7,7 @@ import type { Evaluation, Result } from '../../engine/evaluation.ts';
 import type { PolicySet } from '../../engine/policy-set.ts';
 import type { AdmissionRequest, AdmissionResponse } from '../../kube/admission.ts';
 import { WITHHELD } from '../../runtime/disclosure.ts';
-import type { Awaitable, Ports } from '../../runtime/ports.ts';
+import { andThen, type Awaitable, type Ports } from '../../runtime/ports.ts';
 import type { Phase, Request } from '../../runtime/request.ts';
 import { Outgrown } from '../../runtime/scheduler.ts';
 import { once } from '../../values/once.ts';
@@ -157,7 +157,7 @@ export function enforce(enforcement: Enforcement, stage: Stage, only?: Request['
       bypass === true
         ? { response: { uid: admission.uid, allowed: true } }
         : judge(admission, bypass ? without(bypass, only) : only, ports, started, body);
-    return bypassed instanceof Promise ? bypassed.then(answer) : answer(bypassed);
+    return andThen(bypassed, answer);
   }
 
   const unparsed: ReviewHandler['unparsed'] = async (body, started, deadline) =>
@@ -195,8 +195,8 @@ function logReview(log: Logger, review: Review, patch: EncodedPatch | undefined,
       rules += `${rules && ' '}${policy.name}${rule.name && '/'}${rule.name}`;
   }
   // A rule may have made a key of Secret data.
-  const isSensitive = review.evaluation.results.some(({ outcome }) => outcome.sensitive);
-  const paths = patch && (isSensitive ? [WITHHELD] : patch.paths);
+  const isSensitive = patch && review.evaluation.results.some(({ outcome }) => outcome.sensitive);
+  const paths = isSensitive ? [WITHHELD] : patch?.paths;
   const fields = { uid, kind: kind.kind, namespace, name, operation, user: userInfo.username, rules, paths };
   if (!notable) log.debug(fields, paths ? 'mutated' : 'admitted');
   else if (shadow) log.info(fields, allowed ? 'would have mutated' : 'would have denied');
